@@ -1,0 +1,132 @@
+"""The contestants. Each takes a case and gives the certainty of every goal that has evidence."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import clips
+
+import expert
+from benchmarks.workloads import THRESHOLD, Workload
+
+Runner = Callable[[dict], dict[str, float]]
+
+# A premise within 1e-9 of the threshold does not hold, and the peers must agree on that.
+LEVEL = THRESHOLD + 1e-9
+
+# As in the examples that come with CLIPS, each contribution is a fact, and one rule merges them in pairs.
+_CLIPS_PRELUDE = """
+(deftemplate attribute (slot name) (slot certainty))
+(deffunction combined (?a ?b)
+   (if (and (> ?a 0) (> ?b 0)) then (return (- (+ ?a ?b) (* ?a ?b))))
+   (if (and (< ?a 0) (< ?b 0)) then (return (+ ?a ?b (* ?a ?b))))
+   (/ (+ ?a ?b) (- 1 (min (abs ?a) (abs ?b)))))
+(defrule combine-certainties (declare (salience 100))
+   ?first <- (attribute (name ?name) (certainty ?a))
+   ?second <- (attribute (name ?name) (certainty ?b))
+   (test (neq ?first ?second))
+   =>
+   (retract ?first)
+   (modify ?second (certainty (combined ?a ?b))))
+(deffunction answer (?names ?certainties)
+   (foreach ?name ?names (assert (attribute (name ?name) (certainty (nth$ ?name-index ?certainties))))))
+(deffunction goals (?names)
+   (bind ?found (create$))
+   (do-for-all-facts ((?fact attribute)) (member$ ?fact:name ?names)
+      (bind ?found (create$ ?found ?fact:name ?fact:certainty)))
+   ?found)
+"""
+
+
+def expert_runner(workload: Workload) -> Runner:
+    kb = expert.loads(workload.text())
+
+    def run(case: dict) -> dict[str, float]:
+        found = kb.run(case).conclusions
+        return {goal: cf if value else -cf for goal, findings in found.items() for value, cf in findings}
+
+    return run
+
+
+def clips_text(workload: Workload) -> str:
+    rules = []
+    for number, rule in enumerate(workload.rules):
+        patterns, strengths = [], []
+        for place, (name, negated) in enumerate(rule.conditions):
+            test = f"(< ?c{place} {-LEVEL})" if negated else f"(> ?c{place} {LEVEL})"
+            patterns.append(f"(attribute (name {name}) (certainty ?c{place}&:{test}))")
+            strengths.append(f"(- 0 ?c{place})" if negated else f"?c{place}")
+        action = f"(assert (attribute (name {rule.conclusion}) (certainty (* {rule.cf} (min {' '.join(strengths)})))))"
+        rules.append(
+            f"(defrule r{number} (declare (salience {-rule.layer})) {' '.join(patterns)} => {action})"
+        )
+    return _CLIPS_PRELUDE + "\n".join(rules)
+
+
+@contextmanager
+def as_file(text: str, name: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        path.write_text(text, encoding="utf-8")
+        yield str(path)
+
+
+def load_clips(path: str) -> clips.Environment:
+    environment = clips.Environment()
+    environment.load(path)
+    environment.eval("(set-fact-duplication TRUE)")
+    return environment
+
+
+def clips_runner(workload: Workload) -> Runner:
+    """The answers go in, and the goals come out, in one call each, which is quicker than a call for each fact."""
+    with as_file(clips_text(workload), "rules.clp") as path:
+        environment = load_clips(path)
+    inputs, goals = ([clips.Symbol(name) for name in names] for names in (workload.inputs, workload.goals))
+
+    def run(case: dict) -> dict[str, float]:
+        environment.reset()
+        environment.call("answer", inputs, [_certainty(case[name]) for name in workload.inputs])
+        environment.run()
+        found = environment.call("goals", goals)
+        return dict(zip(found[0::2], found[1::2], strict=True))
+
+    return run
+
+
+def _certainty(answer: bool | dict) -> float:
+    return 1.0 if answer is True else -1.0 if answer is False else answer["yes"]
+
+
+def _combined(a: float, b: float) -> float:
+    if a >= 0 and b >= 0:
+        return a + b - a * b
+    if a <= 0 and b <= 0:
+        return a + b + a * b
+    return (a + b) / (1 - min(abs(a), abs(b)))
+
+
+def python_runner(workload: Workload, tuned: bool) -> Runner:
+    """The rules as one function over local variables, which checks nothing and cannot explain.
+
+    Plainly written, a rule takes the `min` of its conditions. Tuned, it stops at the first that fails,
+    and makes no call for `min`.
+    """
+    lines = [f"{name} = certainty(case[{name!r}])" for name in workload.inputs]
+    lines += [f"{name} = 0.0" for layer in workload.layers for name in layer]
+    for rule in workload.rules:
+        terms = ["-" * negated + name for name, negated in rule.conditions]
+        conclude = f"    {rule.conclusion} = combined({rule.conclusion}, premise * {rule.cf})"
+        if tuned:
+            tests = [
+                f"{name} < {-LEVEL}" if negated else f"{name} > {LEVEL}" for name, negated in rule.conditions
+            ]
+            lines += [f"if {' and '.join(tests)}:", f"    premise = {terms[0]}"]
+            lines += [*(f"    if {term} < premise: premise = {term}" for term in terms[1:]), conclude]
+        else:
+            lines += [f"premise = min({', '.join(terms)})", f"if premise > {LEVEL}:", conclude]
+    lines.append(f"return {{{', '.join(f'{goal!r}: {goal}' for goal in workload.goals)}}}")
+    scope = {"certainty": _certainty, "combined": _combined}
+    exec("def run(case):\n    " + "\n    ".join(lines), scope)
+    return scope["run"]

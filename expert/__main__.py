@@ -1,0 +1,5 @@
+import sys
+
+from expert.cli import main
+
+sys.exit(main())

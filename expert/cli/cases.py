@@ -1,0 +1,78 @@
+"""What the commands share: their common arguments, case files and JSON output."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from expert.errors import AnswerError
+from expert.files import read_text
+from expert.language.sources import Sources
+
+
+def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kb", metavar="KB", help="a .kb file, or the name of a bundled example")
+    parser.add_argument(
+        "--goal",
+        action="append",
+        metavar="G",
+        help="pursue this attribute instead of the goals; may be repeated",
+    )
+
+
+def print_json(data: Any, stream: TextIO) -> None:
+    print(json.dumps(data, indent=2), file=stream)
+
+
+@contextmanager
+def case_file(name: str) -> Iterator[dict[str, Any]]:
+    """The answers in a JSON file, or for `-` on standard input. A bad one is reported at its place."""
+    text = sys.stdin.read() if name == "-" else read_text(Path(name))
+    sources = Sources()
+    sources.add("<stdin>" if name == "-" else name, text)
+    try:
+        if (answers := _parse(text, sources)) is not None:
+            yield answers
+    except AnswerError as error:
+        if (at := _place_of(error.key, text)) is None:
+            raise
+        sources.report(at, str(error), "")
+    sources.raise_faults()
+
+
+def _parse(text: str, sources: Sources) -> dict[str, Any] | None:
+    example = 'A case is a JSON object, like {"smell": true, "gauge": "low"}.'
+    try:
+        answers = json.loads(text, object_pairs_hook=_without_repeats)
+        if isinstance(answers, dict):
+            return answers
+        sources.report(0, "this is not a case", example)
+    except json.JSONDecodeError as error:
+        sources.report(error.pos, f"this is not valid JSON: {error.msg}", example)
+    except (RecursionError, ValueError):
+        sources.report(0, "this JSON is nested too deeply, or holds a huge number", example)
+    return None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping and mapping[key] != value:
+            raise AnswerError(key, "this has two different answers. Keep one of them.")
+        mapping[key] = value
+    return mapping
+
+
+def _place_of(key: str, text: str) -> int | None:
+    """Where the key is written. For a key inside a list of instances, that is only sure if it is unique."""
+    for spelling in (key, key.rpartition(".")[2]):
+        places = [
+            match.start() for match in re.finditer(rf'"\s*{re.escape(spelling)}\s*"\s*:', text, re.IGNORECASE)
+        ]
+        if len(places) == 1 or (places and spelling == key):
+            return places[-1]
+    return None

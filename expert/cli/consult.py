@@ -1,0 +1,35 @@
+"""answer questions at a prompt, and get conclusions with reasons"""
+
+import argparse
+import sys
+from functools import partial
+from pathlib import Path
+
+import expert
+from expert.cli.cases import add_common_arguments, case_file, print_json
+from expert.render.terminal import Terminal
+from expert.repl.consultation import Consultation
+from expert.repl.piped import run_piped
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_common_arguments(parser)
+    parser.add_argument("--case", metavar="FILE", help="start from the answers in this case file")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    dialogue = sys.stderr if arguments.json else sys.stdout
+    consultation = Consultation(partial(expert.load, arguments.kb), arguments.goal, Terminal(dialogue))
+    if arguments.case:
+        with case_file(arguments.case) as answers:
+            consultation.resume(answers, Path(arguments.case))
+    if sys.stdin.isatty():
+        # Only a terminal needs prompt-toolkit, which is slow to import.
+        from expert.repl.interactive import run_interactively
+
+        run_interactively(consultation)
+    else:
+        run_piped(consultation, sys.stdin, Terminal(sys.stderr))
+    if arguments.json:
+        print_json(consultation.result.to_dict(), sys.stdout)
+    return 0

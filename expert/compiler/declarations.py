@@ -1,0 +1,193 @@
+"""Checks the statements that declare things: settings, contexts, attributes and host functions."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from expert.compiler.names import Names
+from expert.compiler.program import Attribute, Context, Slot
+from expert.language import syntax
+from expert.language.syntax import Token
+from expert.operators.functions import Signature
+from expert.operators.values import Call
+from expert.text import fold
+
+HostFunctions = Mapping[str, Callable[..., Any]]
+
+MAX_CONTEXT_DEPTH = 20
+
+
+def declare(statements: list[syntax.Statement], names: Names, host: HostFunctions) -> None:
+    """Fills in the program's settings, contexts and attributes. Formulas and defaults come with the rules."""
+    names.broken = {fold(statement.name.text) for statement in statements if type(statement) is syntax.Broken}
+    _settings([statement for statement in statements if type(statement) is syntax.Setting], names)
+    contexts = _contexts([statement for statement in statements if type(statement) is syntax.Context], names)
+    declared: list[tuple[Attribute | Context, list[syntax.Option]]] = list(contexts)
+    for statement in statements:
+        if type(statement) is syntax.Attribute and (attribute := _attribute(statement, names)):
+            declared.append((attribute, statement.options))
+        elif type(statement) is syntax.Function:
+            _function(statement, names, host)
+    for subject, options in declared:
+        _options(subject, options, names)
+
+
+def report_repeat(names: Names, name: Token, what: str, earlier: int) -> None:
+    file, line, _ = names.program.sources.locate(earlier)
+    names.report(
+        name.at, f"{what} {name.text} is already in use", f"See {file}:{line}. Rename or remove one."
+    )
+
+
+def _settings(settings: list[syntax.Setting], names: Names) -> None:
+    # The main file has the lowest positions, so its title wins over those of the files that it includes.
+    values = sorted(settings, key=lambda setting: setting.at)
+    names.program.title = next((setting.value.text for setting in values if setting.name == "title"), None)
+    thresholds = [setting.value for setting in values if setting.name == "threshold"]
+    if thresholds:
+        names.program.threshold = _level(thresholds[0], names, "the threshold")
+    for threshold in thresholds[1:]:
+        if float(threshold.text) != float(thresholds[0].text):
+            names.report(
+                threshold.at, f"the threshold is already {thresholds[0].text}", "Keep one of the two."
+            )
+
+
+def _level(numeral: Token, names: Names, what: str) -> float:
+    level = names.number(numeral, 0, 1, what)
+    if float(numeral.text) == 1:
+        names.report(numeral.at, f"{what} cannot be 1, since nothing is above that", "Use a number below 1.")
+    return level
+
+
+def _contexts(statements: list[syntax.Context], names: Names) -> list[tuple[Context, list[syntax.Option]]]:
+    root = names.program.contexts[0]
+    declared: dict[Context, syntax.Context] = {}
+    for statement in statements:
+        name = statement.name
+        if earlier := names.contexts.get(fold(name.text)):
+            report_repeat(names, name, "the name", earlier.at)
+        else:
+            names.contexts[fold(name.text)] = context = Context(name.text, 0, name.at)
+            declared[context] = statement
+    for context, statement in declared.items():
+        parent = (statement.parent and names.context(statement.parent)) or root
+        if parent.sees(context):
+            names.report(context.at, f"{context.name} is inside itself", "Contexts form a tree.")
+            parent = root
+        elif len(parent.lineage()) + _height(context) > MAX_CONTEXT_DEPTH:
+            names.report(
+                context.at, f"contexts nest more than {MAX_CONTEXT_DEPTH} deep here", "Flatten them."
+            )
+            parent = root
+        context.parent = parent
+        parent.children.append(context)
+        parent.members[fold(context.name)] = context
+    for context in sorted(declared, key=lambda context: len(context.lineage())):
+        context.index = len(names.program.contexts)
+        names.program.contexts.append(context)
+    return [(context, statement.options) for context, statement in declared.items()]
+
+
+def _height(context: Context) -> int:
+    return max((1 + _height(child) for child in context.children), default=0)
+
+
+def _attribute(statement: syntax.Attribute, names: Names) -> Attribute | None:
+    name, kind, key = statement.name, statement.type, fold(statement.name.text)
+    if earlier := names.program.attributes.get(key) or names.contexts.get(key):
+        report_repeat(names, name, "the name", earlier.at)
+        return None
+    context = (statement.context and names.context(statement.context)) or names.program.contexts[0]
+    attribute = names.program.attributes[key] = context.members[key] = Attribute(
+        name.text, kind.name, context, name.at
+    )
+
+    stack: list[tuple[syntax.Branch, str | None]] = [(branch, None) for branch in reversed(kind.values)]
+    while stack:
+        branch, parent = stack.pop()
+        value = branch.value.text
+        if not value.strip() or value != value.strip():
+            names.report(branch.value.at, "a value cannot be empty, or start or end with a space", "Trim it.")
+        elif fold(value) in attribute.values:
+            names.report(branch.value.at, f"{name.text} already has the value {value}", "Remove one of them.")
+        else:
+            attribute.values[fold(value)] = value
+            if parent is not None:
+                attribute.parents[value] = parent
+            parent = value
+        stack += [(child, parent) for child in reversed(branch.children)]
+
+    several = kind.name in ("any of", "hierarchy")
+    slotted: Iterable[str | None] = attribute.values.values() if several else [None]
+    attribute.slots = {value: Slot(attribute, value) for value in slotted}
+    for value, parent in attribute.parents.items():
+        attribute.slots[parent].children.append(attribute.slots[value])
+    if kind.low:
+        attribute.low = names.number(kind.low)
+    if kind.high:
+        attribute.high = names.number(kind.high)
+        if attribute.high < attribute.low:
+            names.report(kind.high.at, "this range is empty", "Put the lower end first.")
+    return attribute
+
+
+def _options(subject: Attribute | Context, options: list[syntax.Option], names: Names) -> None:
+    seen = set()
+    for option in options:
+        name, value = option.name, option.value
+        group = name.split()[0] if isinstance(subject, Attribute) else name
+        if group in seen:
+            names.report(option.at, f"{subject.name} has this option twice", "Keep one of the two.")
+        seen.add(group)
+        text = value if isinstance(value, Token) else None
+        if name in ("label", "help") and text:
+            setattr(subject, name, text.text)
+        elif isinstance(subject, Attribute):
+            _attribute_option(subject, option, text, names)
+        elif name in ("ask", "ask first"):
+            setattr(subject, "prompt" if name == "ask" else "first_prompt", text and names.template(text))
+            names.require_visible(names.take_used(), subject.parent or subject)
+        else:
+            names.report(
+                option.at, f"a context has no `{name}`", "Its options are ask, ask first, label and help."
+            )
+
+
+def _attribute_option(attribute: Attribute, option: syntax.Option, text: Token | None, names: Names) -> None:
+    if option.name.startswith("ask"):
+        attribute.ask, attribute.prompt = option.name, names.template(text) if text else None
+        names.require_visible(names.take_used(), attribute.context)
+    elif option.name == "unit" and text:
+        attribute.unit = text.text
+    elif option.name == "cost" and text:
+        attribute.cost = names.number(text, 0, what="a cost")
+    elif option.name == "establish" and text:
+        attribute.establish = _level(text, names, "the establish level")
+        if attribute.type != "hierarchy":
+            names.report(option.at, "only a hierarchy has an establish level", "Remove this option.")
+
+
+def _function(statement: syntax.Function, names: Names, host: HostFunctions) -> None:
+    name = statement.name
+    types = [*(kind for _, kind in statement.parameters), statement.result]
+    supplied = next((function for key, function in host.items() if fold(key) == fold(name.text)), None)
+    if fold(name.text) in names.functions:
+        names.report(name.at, f"the function {name.text} is declared twice", "Keep one of the two.")
+    elif not statement.parameters:
+        names.report(
+            name.at, "a function needs an argument", "Make a value that comes from outside an input."
+        )
+    elif any(kind.values or kind.low or kind.high or kind.name == "series" for kind in types):
+        names.report(
+            name.at, "this function has a type that cannot be passed", "Use number, date, text or yes/no."
+        )
+    elif not callable(supplied):
+        hint = f"Pass it from Python: expert.load(path, functions={{{name.text!r}: …}})"
+        names.report(name.at, f"the host has not supplied the function {name.text}", hint)
+    else:
+        *parameters, result = (kind.name for kind in types)
+        call = Call(supplied, parameters, result, name.text)
+        names.functions[fold(name.text)] = [Signature(tuple(parameters), result, call)]
+        names.program.has_host_functions = True
+        return
+    names.broken.add(fold(name.text))

@@ -1,0 +1,351 @@
+"""Types expressions: the one grammar of the parser becomes premises and values."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from expert.compiler import terms
+from expert.compiler.names import INVALID, Names
+from expert.compiler.program import LISTED_TYPES, Attribute, Context
+from expert.compiler.terms import NO, TRUE, YES, Apply, Compare, Constant, Expression, Is, Logic, Premise
+from expert.language import syntax
+from expert.language.syntax import Call, Operation, Token
+from expert.operators.functions import FUNCTIONS
+from expert.text import fold, listing
+
+MAX_DEPTH = 100
+TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
+
+_LOGIC = frozenset(["not", "unproven", "and", "or", "xor", "implies", "iff", "unless"])
+_ORDER = frozenset(["<", "<=", ">", ">="])
+_PREMISES = _LOGIC | _ORDER | {"is", "=", "!=", "in", "known", "unknown", "exists", "forall"}
+_AGGREGATES = ("count", "sum", "min", "max", "avg")
+_SPECIAL_FORMS = {
+    "certainty": "certainty(PREMISE)",
+    "when": "when(PREMISE, A, B)",
+    "score": "score(PREMISE, …)",
+}
+
+Like = Attribute | str | None
+"""What an expression is compared with or assigned to, which says how to read a bare name in it."""
+
+T = TypeVar("T")
+
+
+def negate(premise: Premise) -> Premise:
+    return Logic("not", (premise,))
+
+
+def truth_of(node: syntax.Expression | None) -> bool | None:
+    return TRUTHS.get(node.text.lower()) if isinstance(node, Token) else None
+
+
+class Typer:
+    """After a fault it gives `TRUE` or `INVALID` and goes on, so that every fault is reported."""
+
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self.report = names.report
+        self._depth = 0
+        self._flags: dict[str, Is] = {}
+
+    def premise(self, node: syntax.Expression) -> Premise:
+        if type(node) is Token:
+            return self._flag(node)
+        if isinstance(node, Operation) and node.operator in _PREMISES:
+            return self._nested(lambda: self._premise_operation(node), node.at) or TRUE
+        return self._as_premise(self.value(node), node.at)
+
+    def value(self, node: syntax.Expression, like: Like = None) -> Expression:
+        if isinstance(node, Token):
+            return self._leaf(node, like)
+        return self._nested(lambda: self._compound(node, like), node.at) or INVALID
+
+    def typed(self, node: syntax.Expression, kind: str, what: str, like: Like = None) -> Expression:
+        value = self.value(node, like or kind)
+        if value.type in (kind, "invalid"):
+            return value
+        self.report(node.at, f"{what} needs a {kind}, and this is a {value.type}", _TYPE_HINTS[kind])
+        return INVALID
+
+    def _nested(self, check: Callable[[], T], at: int) -> T | None:
+        if self._depth >= MAX_DEPTH:
+            self.report(at, f"this is nested more than {MAX_DEPTH} deep", "Name parts of it with formulas.")
+            return None
+        self._depth += 1
+        result = check()
+        self._depth -= 1
+        return result
+
+    # Premises
+
+    def _flag(self, name: Token) -> Premise:
+        if name.type != "NAME":
+            return self._as_premise(self.names.literal(name), name.at)
+        if not (flag := self._flags.get(name.text)):
+            if (truth := truth_of(name)) is not None and not self.names.find(name):
+                return TRUE if truth else terms.Truth(False)
+            if not (attribute := self.names.attribute(name)):
+                return TRUE
+            if attribute.type != "yes/no":
+                example = f"is {next(iter(attribute.values.values()))}" if attribute.values else "is known"
+                hint = f"Test its value, as in: {attribute.name} {example}"
+                self.report(name.at, f"{attribute.name} is not a yes/no attribute", hint)
+                return TRUE
+            flag = self._flags[name.text] = Is(attribute, True)
+        self.names.note_read(flag.attribute, name.at)
+        return flag
+
+    def _as_premise(self, value: Expression, at: int) -> Premise:
+        if value.type == "yes/no":
+            return Compare("=", (value, YES))
+        if value.type != "invalid":
+            self.report(at, f"this is a {value.type}, not a premise", "Compare it with something.")
+        return TRUE
+
+    def _premise_operation(self, node: Operation) -> Premise:
+        operator, operands = node.operator, node.operands
+        if operator in _LOGIC:
+            return Logic(operator, [self.premise(operand) for operand in operands])
+        if operator in ("known", "unknown"):
+            known = self._known(operands[0])
+            return known if operator == "known" else negate(known)
+        if operator in ("exists", "forall"):
+            context, body = self._within(operands[0], lambda: [self.premise(body) for body in operands[1:]])
+            return terms.Quantified(operator, context, body[0] if body else TRUE) if context else TRUE
+        if operator == "in" and len(operands) == 2:
+            subject, among = operands
+            items = among.operands if isinstance(among, Operation) and among.operator == "list" else [among]
+            return self.among(subject, items, "is")
+        if operator in _ORDER or operator == "in":
+            return self._ordering(operator, operands)
+        return self.equality(operator, *operands)
+
+    def _known(self, node: syntax.Expression) -> Premise:
+        if not isinstance(node, Token) or node.type != "NAME":
+            self.report(node.at, "only an attribute can be known or unknown", "Name this with a formula.")
+        elif attribute := self.names.attribute(node):
+            self.names.note_read(attribute, node.at)
+            return terms.Known(attribute)
+        return TRUE
+
+    def among(self, subject: syntax.Expression, items: list[syntax.Expression], operator: str) -> Premise:
+        options = [self.equality(operator, subject, item) for item in items]
+        return Logic("or", options) if len(options) > 1 else options[0]
+
+    def equality(self, operator: str, left: syntax.Expression, right: syntax.Expression) -> Premise:
+        """`is`, `=` or `!=`."""
+        attribute = self.attribute_in(left)
+        other = None if attribute else self.attribute_in(right)
+        if other and isinstance(left, Token) and (left.type != "NAME" or fold(left.text) in other.values):
+            attribute, left, right = other, right, left
+
+        stored: Premise
+        if self._is_premise(left):
+            premise, truth = self.premise(left), None if self.attribute_in(right) else truth_of(right)
+            if truth is None and isinstance(right, Token) and not self.attribute_in(right):
+                self.report(
+                    right.at, f"{right.text} is not yes or no", "Write yes or no, or name an attribute."
+                )
+                return TRUE
+            stored = Logic("iff", (premise, self.premise(right))) if truth is None else premise
+            return negate(stored) if (truth is False) != (operator == "!=") else stored
+        if attribute and attribute.type in LISTED_TYPES and self.names_a_value(attribute, right):
+            assert isinstance(right, Token)
+            self.names.note_read(attribute, left.at)
+            declared = self.names.listed_value(attribute, right)
+            stored = TRUE if declared is None else Is(attribute, declared)
+            return negate(stored) if operator == "!=" else stored
+
+        first = self.value(left)
+        second = self._matching(right, first, attribute)
+        if INVALID in (first, second):
+            return TRUE
+        if operator == "is" and isinstance(first, terms.Read) and isinstance(second, Constant):
+            return Is(first.attribute, second.value)
+        return Compare("!=" if operator == "!=" else "=", (first, second))
+
+    def _matching(self, node: syntax.Expression, first: Expression, like: Like = None) -> Expression:
+        if first is INVALID:
+            return INVALID if isinstance(node, Token) else self.value(node, "text")
+        return self.typed(node, first.type, "this comparison", like)
+
+    def _ordering(self, operator: str, operands: list[syntax.Expression]) -> Premise:
+        for operand in operands:
+            if (attribute := self.attribute_in(operand)) and attribute.type in LISTED_TYPES:
+                hint = f"List the ones that you mean: {attribute.name} in (a, b)"
+                self.report(operand.at, f"the values of {attribute.name} have no order", hint)
+                return TRUE
+        first = self.value(operands[0])
+        values = [first, *(self._matching(operand, first) for operand in operands[1:])]
+        match values:
+            case [_, Constant(value=low), Constant(value=high)] if INVALID not in values and low > high:  # type: ignore[operator]
+                self.report(operands[1].at, "this range is empty", "Put the lower end first.")
+        return TRUE if INVALID in values else Compare(operator, values)
+
+    def attribute_in(self, node: syntax.Expression) -> Attribute | None:
+        return self.names.find(node) if isinstance(node, Token) else None
+
+    def names_a_value(self, attribute: Attribute, node: syntax.Expression) -> bool:
+        """Whether the node is meant as one of the attribute's listed values, rightly spelt or not."""
+        if not isinstance(node, Token):
+            return False
+        other = self.names.find(node)
+        return fold(node.text) in attribute.values or not other or other.type not in ("one of", "text")
+
+    def _is_premise(self, node: syntax.Expression) -> bool:
+        if isinstance(node, Operation):
+            return node.operator in _PREMISES
+        attribute = self.attribute_in(node)
+        return attribute is not None and attribute.type == "yes/no"
+
+    def _within(self, name: syntax.Expression, check: Callable[[], T]) -> tuple[Context | None, T]:
+        """Checks something that is evaluated for each instance of the named context."""
+        assert isinstance(name, Token)
+        context, outside = self.names.context(name), len(self.names.used)
+        result = check()
+        used = self.names.take_used(outside)
+        if context:
+            self.names.require_visible(used, context)
+        return context, result
+
+    # Values
+
+    def _leaf(self, token: Token, like: Like) -> Expression:
+        if isinstance(like, Attribute) and like.values and self.names_a_value(like, token):
+            declared = self.names.listed_value(like, token)
+            return INVALID if declared is None else Constant("text", declared)
+        if token.type != "NAME":
+            return self.names.literal(token)
+        if not self.names.find(token):
+            if (like.type if isinstance(like, Attribute) else like) == "text":
+                return self.names.literal(token)
+            if (truth := truth_of(token)) is not None:
+                return YES if truth else NO
+        if not (attribute := self.names.attribute(token)):
+            return INVALID
+        if attribute.type == "yes/no":
+            return terms.When("yes/no", self._flag(token), YES, NO)
+        if attribute.type in ("any of", "hierarchy", "series"):
+            hint = f"Test it with `is`: {attribute.name} is {next(iter(attribute.values.values()), 'known')}"
+            self.report(token.at, f"{attribute.name} can have several values, so it has no one value", hint)
+            return INVALID
+        self.names.note_read(attribute, token.at)
+        return terms.Read("text" if attribute.type == "one of" else attribute.type, attribute)
+
+    def _compound(self, node: Operation | Call, like: Like) -> Expression:
+        if isinstance(node, Call):
+            return self._call(node, like)
+        if node.operator in _PREMISES:
+            return terms.When("yes/no", self.premise(node), YES, NO)
+        if node.operator not in FUNCTIONS:
+            hint = "A list goes after `in`, a weight in score(…), and `for` or `where` in an aggregate."
+            self.report(node.at, "this is not a value", hint)
+            return INVALID
+        operands = [self.value(operand) for operand in node.operands]
+        match node.operator, operands:
+            case "-", [Constant("number", float(number))]:
+                return Constant("number", -number)
+            case "+", [first, *rest] if any(operand.type != "number" for operand in operands):
+                if len(rest) > MAX_DEPTH:
+                    self.report(
+                        node.at, f"this joins more than {MAX_DEPTH} parts", "Name some with formulas."
+                    )
+                    return INVALID
+                for operand in rest:
+                    first = self._apply("+", [first, operand], node.at)
+                return first
+        return self._apply(node.operator, operands, node.at)
+
+    def _apply(self, name: str, operands: list[Expression], at: int) -> Expression:
+        if INVALID in operands:
+            return INVALID
+        types = tuple(operand.type for operand in operands)
+        signatures = self.names.functions.get(fold(name)) or FUNCTIONS[fold(name)]
+        for signature in signatures:
+            if signature.accepts(types):
+                return Apply(signature.result, name, signature, operands)
+        hint = f"It takes {listing([f'({_commas(signature.parameters)})' for signature in signatures])}."
+        if "yes/no" in types:
+            hint += " To count premises, use score(…)."
+        self.report(at, f"`{name}` cannot take ({_commas(types)})", hint)
+        return INVALID
+
+    def _call(self, call: Call, like: Like) -> Expression:
+        name, arguments = fold(call.name.text), call.arguments
+        if name not in self.names.functions:
+            if name in _SPECIAL_FORMS:
+                return self._special_form(name, call, like)
+            if name in _AGGREGATES and (len(arguments) == 1 or name not in FUNCTIONS):
+                return self._aggregate(name, call)
+            if name not in FUNCTIONS:
+                if name not in self.names.broken:
+                    known = [
+                        *self.names.functions,
+                        *filter(str.isidentifier, FUNCTIONS),
+                        *_SPECIAL_FORMS,
+                        *_AGGREGATES,
+                    ]
+                    hint = f"Declare a function of the host: function {call.name.text}(x: number): number"
+                    message = f"{call.name.text} is not a function"
+                    self.names.program.sources.report_unknown(call.at, message, name, known, hint)
+                return INVALID
+        return self._apply(name, [self.value(argument) for argument in arguments], call.at)
+
+    def _special_form(self, name: str, call: Call, like: Like) -> Expression:
+        match name, call.arguments:
+            case "certainty", [premise]:
+                return terms.CertaintyOf(self.premise(premise))
+            case "when", [premise, then, otherwise]:
+                condition, first = self.premise(premise), self.value(then, like)
+                second = INVALID if first is INVALID else self.typed(otherwise, first.type, "when", like)
+                return INVALID if second is INVALID else terms.When(first.type, condition, first, second)
+            case "score", [_, *_]:
+                premises, weights = [], []
+                for item in call.arguments:
+                    weight = 1.0
+                    match item:
+                        case Operation(":", [premise, Token() as numeral]):
+                            item, weight = premise, self.names.number(numeral)
+                    premises.append(self.premise(item))
+                    weights.append(weight)
+                return terms.Score(premises, weights)
+        self.report(call.at, f"{name} has the wrong number of arguments", f"Write: {_SPECIAL_FORMS[name]}")
+        return INVALID
+
+    def _aggregate(self, name: str, call: Call) -> Expression:
+        term: syntax.Expression | None = None
+        where: list[syntax.Expression] = []
+        match call.arguments:
+            case [Token("NAME") as over] if name == "count":
+                pass
+            case [Operation("where", [Token() as over, *where])] if name == "count":
+                pass
+            case [Operation("for", [term, Token() as over, *where])] if name != "count":
+                pass
+            case _:
+                form = "CONTEXT" if name == "count" else "VALUE for CONTEXT"
+                self.report(
+                    call.at, f"this is not how {name} is used", f"Write: {name}({form} where PREMISE)"
+                )
+                return INVALID
+        context, (value, filter_) = self._within(
+            over, lambda: (self.value(term) if term else None, self.premise(where[0]) if where else TRUE)
+        )
+        kind = value.type if value else "number"
+        if kind not in ("number", "invalid") and (kind != "date" or name not in ("min", "max")):
+            self.report(call.at, f"{name} cannot take a {kind}", "Give it a number, or use count(… where …).")
+        elif context and value is not INVALID:
+            return terms.Aggregate(kind, name, context, value, filter_)
+        return INVALID
+
+
+def _commas(words: tuple[str, ...]) -> str:
+    return ", ".join(words)
+
+
+_TYPE_HINTS = {
+    "number": "Write a number without quotes, or name a number attribute.",
+    "date": "A date is written 2026-03-01, without quotes.",
+    "text": "Put the text in quotes, or use text(…).",
+    "yes/no": "Write yes, no or a premise.",
+}

@@ -1,0 +1,99 @@
+"""How the nodes of the graph are found again: by slot, by input and by fault."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from expert.compiler.program import Advice, Attribute, Conclusion, Context, Rule, Slot
+from expert.operators.base import Ref
+from expert.operators.codec import Value
+
+
+class Valued(NamedTuple):
+    """An expression. `low` and `high` differ from `value` only where an undecided score leaves a range."""
+
+    value: Ref
+    certainty: Ref
+    low: Ref
+    high: Ref
+
+    @classmethod
+    def exact(cls, value: Ref, certainty: Ref) -> "Valued":
+        return cls(value, certainty, value, value)
+
+
+class Evidence(NamedTuple):
+    """What one conclusion contributes. `value` is only for a number, date or text."""
+
+    conclusion: Conclusion
+    contribution: Ref
+    value: Ref = 0
+
+
+@dataclass(slots=True)
+class Scalar:
+    """A number, date or text: its most certain value, that value's certainty, and that of any other."""
+
+    reading: Valued
+    certainty: Ref
+    stored: Callable[[Value], Ref]
+
+
+@dataclass(slots=True)
+class Holding:
+    """What a slot holds: a certainty for each listed value (True for `yes/no`), or else a scalar."""
+
+    certainties: dict[Value, Ref] = field(default_factory=dict)
+    scalar: Scalar | None = None
+
+
+@dataclass(slots=True)
+class Inputs:
+    """The nodes that an answer fills in."""
+
+    certainties: dict[Value, int] = field(default_factory=dict)
+    """For a scalar, only the values that premises name."""
+    value: int | None = None
+    certainty: int | None = None
+    answered: int | None = None
+    """1 or -1. Only an attribute that has something to fall back on needs it."""
+
+
+class Fault(NamedTuple):
+    """A node that is positive where something is wrong."""
+
+    ref: Ref
+    kind: str
+    """`contradiction`, `range`, `strength`, `stray` or `host`."""
+    subject: Slot | Conclusion | Advice | Rule
+    culprits: tuple[Ref, ...] = ()
+    """The value that is out of place, or the calls that may have failed."""
+
+
+@dataclass(slots=True)
+class Landmarks:
+    """The nodes that the engine fills in and reads out."""
+
+    inputs: dict[Attribute, Inputs] = field(default_factory=dict)
+    closed: dict[Context, int] = field(default_factory=dict)
+    """In a context's parent: 1 if the list of instances is closed, else 0."""
+    holdings: dict[Slot, Holding] = field(default_factory=dict)
+    ruled: dict[Slot, Holding] = field(default_factory=dict)
+    """As the rules and the default leave it, whatever the answer."""
+    bases: dict[Slot, Holding] = field(default_factory=dict)
+    """As the rules that read their own slot see it."""
+    evidence: dict[Slot, list[Evidence]] = field(default_factory=dict)
+    blanked: dict[Slot, Ref] = field(default_factory=dict)
+    """Positive where a fault empties a single-valued attribute."""
+    carried: dict[Slot, int] = field(default_factory=dict)
+    """For a slot on a cycle, the strongest contribution from the cycle."""
+    known_by_rules: dict[Attribute, Ref] = field(default_factory=dict)
+    """For the attributes that are only asked if their rules leave them unknown."""
+    faults: list[Fault] = field(default_factory=list)
+    advice: list[tuple[Advice, Ref]] = field(default_factory=list)
+    stops: list[Ref] = field(default_factory=list)
+    premises: dict[object, Ref] = field(default_factory=dict)
+    """By (term, context, the slot that is read at its base or None), as are the next two."""
+    values: dict[object, Valued] = field(default_factory=dict)
+    turns: dict[object, list[Ref]] = field(default_factory=dict)
+    """For a table, whether each row is free to fire."""

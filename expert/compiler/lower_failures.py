@@ -1,0 +1,57 @@
+"""Works out where the failure of a host's function spoils a term.
+
+Every call is made as soon as its arguments are known. Its failure is harmless only where the author has
+guarded it: in the branch of a `when` that is not taken, or beside a condition that decides by itself.
+"""
+
+from expert.compiler import terms
+from expert.compiler.lower_terms import TermLowering
+from expert.operators.base import Ref
+from expert.operators.values import FAILURE, Call
+
+
+class FailureLowering:
+    def __init__(self, lowering: TermLowering) -> None:
+        self.lowering = lowering
+        self.graph = lowering.graph
+        self.calls: list[Ref] = []
+
+    def spoils(self, term: terms.Term) -> Ref:
+        """A node that is 1 where the term is spoilt, else -1."""
+        graph, lowering = self.graph, self.lowering
+        if not any(map(_calls_host, terms.walk(term))):
+            return graph.constant(-1.0)
+        match term:
+            case terms.Logic("and" | "or" | "implies" as operator, operands):
+                spoilt = [self.spoils(operand) for operand in operands]
+                decisive = []
+                for place, operand in enumerate(operands):
+                    ref = lowering.premise(operand)
+                    denies = operator == "and" or (operator == "implies" and place == 0)
+                    decisive.append(graph.least([graph.holds(~ref if denies else ref), ~spoilt[place]]))
+                return graph.least([graph.most(spoilt), ~graph.most(decisive)])
+            case terms.When(_, condition, then, otherwise):
+                ref = lowering.premise(condition)
+                taken = [self.where(ref, then), self.where(~ref, otherwise)]
+                return graph.most([self.spoils(condition), *taken])
+            case terms.Quantified(_, context, premise) | terms.Aggregate(context=context, filter=premise):
+                with graph.inside(context):
+                    spoilt = [self.spoils(premise)]
+                    if isinstance(term, terms.Aggregate) and term.term:
+                        spoilt.append(self.where(lowering.premise(premise), term.term))
+                    sound = ~graph.most(spoilt)
+                return ~lowering.forall(sound, context, while_open=True)
+        spoilt = [self.spoils(part) for part in terms.parts(term)]
+        if isinstance(term, terms.Apply) and _calls_host(term):
+            self.calls.append(lowering.call(term))
+            spoilt.append(graph.add(FAILURE, self.calls[-1]))
+        return graph.most(spoilt)
+
+    def where(self, guard: Ref, term: terms.Term) -> Ref:
+        """Whether the guard holds and the term is spoilt."""
+        return self.graph.least([self.graph.holds(guard), self.spoils(term)])
+
+
+def _calls_host(term: terms.Term) -> bool:
+    operator = term.signature.operator if isinstance(term, terms.Apply) else None
+    return isinstance(operator, Call) and operator.host_name is not None

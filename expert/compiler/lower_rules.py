@@ -1,0 +1,156 @@
+"""Lowers a rule to what it contributes, and to the faults that applying it can have."""
+
+from expert.compiler import terms
+from expert.compiler.holdings import Evidence, Fault
+from expert.compiler.lower_failures import FailureLowering
+from expert.compiler.lower_terms import TermLowering
+from expert.compiler.program import Advice, Attribute, Conclusion, Program, Rule, Table
+from expert.operators.base import Ref
+from expert.operators.certainty import SAME, SCALE, STRENGTH, Fire, Turn
+from expert.operators.values import EQUAL, LESS
+
+
+class RuleLowering:
+    def __init__(self, program: Program, lowering: TermLowering) -> None:
+        self.program = program
+        self.terms = lowering
+        self.graph = lowering.graph
+        self.marks = lowering.marks
+        self.faults: list[Fault] = []
+        """Those found since the caller last took them."""
+        self.tables: dict[Attribute, dict[Turn, list[Ref]]] = {}
+        """The tables that conclude each attribute, with the turns of their rows."""
+        self._fire = Fire(self.graph.level)
+
+    def fire(self, conditions: list[Ref], cf: float) -> Ref:
+        """The contribution of a rule with these conditions."""
+        size = self.graph.fresh(self._fire, conditions or [self.graph.constant(1.0)], abs(cf))
+        return size if cf >= 0 else ~size
+
+    def conditions(self, rule: Rule) -> list[Ref]:
+        premise = self.terms.premise
+        conditions = [premise(conjunct) for conjunct in terms.conjuncts(rule.premise)]
+        if rule.table:
+            conditions.insert(0, self._turns(rule.table)[rule.row])
+        for exception in rule.overridden_by:
+            conditions.append(~self.graph.holds(premise(exception.premise)))
+        return conditions
+
+    def _turns(self, table: Table) -> list[Ref]:
+        graph = self.graph
+        key = table, graph.context, self.terms.own
+        if key not in self.marks.turns:
+            premises = [self.terms.premise(row.premise) for row in table.rows]
+            turn = Turn(graph.level, premises, table.outcomes)
+            latest = max(graph.times[ref if ref >= 0 else ~ref] for ref in premises)
+            self.marks.turns[key] = [
+                graph.fresh(turn, [ref], row, latest) for row, ref in enumerate(premises)
+            ]
+        return self.marks.turns[key]
+
+    def decided(self, attribute: Attribute) -> list[Ref]:
+        """For each table that concludes the attribute, whether a row has fired or all have failed."""
+        graph, decided = self.graph, []
+        for turn, turns in self.tables.get(attribute, {}).items():
+            fired = [
+                graph.least([free, graph.holds(ref)]) for free, ref in zip(turns, turn.premises, strict=True)
+            ]
+            decided.append(graph.most([*fired, graph.least([graph.holds(~ref) for ref in turn.premises])]))
+        return decided
+
+    def advice(self, advice: Advice) -> Ref:
+        conditions = self.conditions(advice.rule)
+        self.note_failures(advice, advice.rule, conditions)
+        return self._because(self.fire(conditions, advice.cf), advice)
+
+    def evidence(self, conclusion: Conclusion) -> Evidence:
+        graph, rule = self.graph, conclusion.rule
+        conditions = self.conditions(rule)
+        self.note_failures(
+            conclusion, rule, conditions, conclusion.expression or conclusion.condition, conclusion.strength
+        )
+        if rule.table:
+            turns = self._turns(rule.table)
+            turn = graph.operators[turns[0]]
+            assert isinstance(turn, Turn)
+            self.tables.setdefault(conclusion.attribute, {})[turn] = turns
+        if rule.kind == "formula" and conclusion.attribute.type == "yes/no":
+            return Evidence(conclusion, self.formula(self.terms.premise(rule.premise), conclusion))
+
+        value = 0
+        if conclusion.expression:
+            valued = self.terms.value(conclusion.expression)
+            value, certainty = valued.value, self.terms.certainty_of(valued)
+            self._note_misfit(conclusion, [*conditions, certainty], value)
+            conditions.append(certainty)
+        elif (
+            not conclusion.attribute.values and conclusion.value is not None and conclusion.value is not True
+        ):
+            value = graph.constant(graph.codec.encode(conclusion.value))
+        if conclusion.condition:
+            conditions.append(self.terms.premise(conclusion.condition))
+        contribution = self.fire(conditions, conclusion.cf)
+        if conclusion.strength:
+            strength = self._strength(conclusion, conclusion.strength, conditions)
+            contribution = graph.fresh(SCALE, [contribution, strength])
+        return Evidence(conclusion, self._because(contribution, conclusion), value)
+
+    def formula(self, ref: Ref, conclusion: Conclusion) -> Ref:
+        return self._because(self.graph.fresh(SAME, [ref]), conclusion)
+
+    def _because(self, ref: Ref, reason: Conclusion | Advice) -> Ref:
+        if ref not in self.graph.constants:
+            self.graph.reasons[ref if ref >= 0 else ~ref] = reason
+        return ref
+
+    def _strength(self, conclusion: Conclusion, strength: terms.Expression, conditions: list[Ref]) -> Ref:
+        graph, valued = self.graph, self.terms.value(strength)
+        self._note(
+            "strength",
+            conclusion,
+            [*conditions, valued.certainty, self._outside(valued.value, -1, 1)],
+            valued.value,
+        )
+        return graph.select(
+            graph.holds(valued.certainty), graph.add(STRENGTH, valued.value), graph.constant(0.0)
+        )
+
+    def _note_misfit(self, conclusion: Conclusion, conditions: list[Ref], value: Ref) -> None:
+        graph, attribute = self.graph, conclusion.attribute
+        if conclusion.may_stray:
+            codes = [graph.constant(graph.codec.encode(text)) for text in attribute.values.values()]
+            self._note(
+                "stray", conclusion, [*conditions, *(~graph.add(EQUAL, value, code) for code in codes)], value
+            )
+        elif attribute.has_range and conclusion.cf > 0:
+            self._note(
+                "range", conclusion, [*conditions, self._outside(value, attribute.low, attribute.high)], value
+            )
+
+    def _outside(self, value: Ref, low: float, high: float) -> Ref:
+        graph = self.graph
+        return graph.most(
+            [graph.add(LESS, value, graph.constant(low)), graph.add(LESS, graph.constant(high), value)]
+        )
+
+    def _note(self, kind: str, conclusion: Conclusion, conditions: list[Ref], culprit: Ref) -> None:
+        self.faults.append(
+            Fault(self.graph.holds(self.graph.least(conditions)), kind, conclusion, (culprit,))
+        )
+
+    def note_failures(
+        self,
+        subject: Conclusion | Advice | Rule,
+        rule: Rule,
+        conditions: list[Ref],
+        *results: terms.Term | None,
+    ) -> None:
+        """`results` are the terms that only count once the conditions hold."""
+        if not self.program.has_host_functions:
+            return
+        graph, failures = self.graph, FailureLowering(self.terms)
+        premises = [failures.spoils(each.premise) for each in (rule, *rule.overridden_by)]
+        spoilt = [graph.least([*conditions[: bool(rule.table)], graph.most(premises)])]
+        spoilt += [failures.where(graph.least(conditions), term) for term in results if term]
+        if failures.calls:
+            self.faults.append(Fault(graph.most(spoilt), "host", subject, tuple(failures.calls)))

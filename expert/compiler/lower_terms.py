@@ -1,0 +1,279 @@
+"""Lowers premises and expressions to nodes in the graph's current context."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import product
+
+import numpy as np
+
+from expert.compiler import terms
+from expert.compiler.graph import Graph, node_of
+from expert.compiler.holdings import Holding, Landmarks, Valued
+from expert.compiler.program import Attribute, Context, Slot
+from expert.operators.base import Operator, Ref
+from expert.operators.certainty import AS_NUMBER, SCALE
+from expert.operators.functions import TEXT_ORDER
+from expert.operators.pools import Leader, Reading
+from expert.operators.values import (
+    ADD,
+    AGREED,
+    DEFINED,
+    DIVIDE,
+    EQUAL,
+    FINITE,
+    HIGHEST,
+    LESS,
+    LOWEST,
+    Call,
+    Cornered,
+)
+
+
+class TermLowering:
+    def __init__(self, graph: Graph, marks: Landmarks) -> None:
+        self.graph = graph
+        self.marks = marks
+        self.own: Slot | None = None
+        """The slot that is being concluded, while lowering a rule that reads it."""
+        self.leader = Leader(graph.level, ties_clash=False)
+
+    def holding(self, slot: Slot) -> Holding:
+        return self.marks.bases[slot] if slot is self.own else self.marks.holdings[slot]
+
+    def premise(self, term: terms.Premise) -> Ref:
+        key = term, self.graph.context, self.own
+        if (ref := self.marks.premises.get(key)) is None:
+            ref = self.marks.premises[key] = self._premise(term)
+        return ref
+
+    def value(self, term: terms.Expression) -> Valued:
+        key = term, self.graph.context, self.own
+        if (valued := self.marks.values.get(key)) is None:
+            valued = self.marks.values[key] = self._value(term)
+        return valued
+
+    def certainty_of(self, valued: Valued) -> Ref:
+        """The certainty of an expression's value: 0 where it is unknown or undefined."""
+        return self.graph.least([valued.certainty, self.graph.add(DEFINED, valued.value)])
+
+    def known(self, attribute: Attribute, holdings: Iterable[Holding]) -> Ref:
+        """A node in the attribute's own context."""
+        graph = self.graph
+        with graph.inside(attribute.context, attribute):
+            certainties: list[Ref] = []
+            for holding in holdings:
+                certainties += [holding.scalar.certainty] if holding.scalar else holding.certainties.values()
+            if attribute.type == "yes/no":
+                return graph.decided(certainties[0])
+            return graph.holds(graph.most(certainties))
+
+    # Premises
+
+    def _premise(self, term: terms.Premise) -> Ref:
+        graph = self.graph
+        if type(term) is terms.Logic:
+            return self._logic(term.operator, [self.premise(operand) for operand in term.operands])
+        match term:
+            case terms.Is(attribute, value):
+                holding = self.holding(attribute.slot(value))
+                if not holding.scalar:
+                    return graph.lift(holding.certainties[value])
+                with graph.inside(attribute.context, attribute):
+                    stored = holding.scalar.stored(value)
+                return graph.lift(stored)
+            case terms.Known(attribute):
+                return graph.lift(self.known(attribute, map(self.holding, attribute.slots.values())))
+            case terms.Compare():
+                return self._compare(term)
+            case terms.Quantified(operator, context, body):
+                with graph.inside(context):
+                    ref = self.premise(body)
+                return self.forall(ref, context) if operator == "forall" else ~self.forall(~ref, context)
+        assert isinstance(term, terms.Truth)
+        return graph.constant(1.0 if term.holds else -1.0)
+
+    def _logic(self, operator: str, refs: list[Ref]) -> Ref:
+        graph = self.graph
+        match operator:
+            case "not":
+                return ~refs[0]
+            case "and":
+                return graph.least(refs)
+            case "or":
+                return graph.most(refs)
+            case "unproven":
+                return ~graph.holds(refs[0])
+        first, second = refs
+        if operator == "unless":
+            return graph.least([first, ~graph.holds(second)])
+        implies = graph.most([~first, second])
+        if operator == "implies":
+            return implies
+        both_ways = graph.least([implies, graph.most([~second, first])])
+        return both_ways if operator == "iff" else ~both_ways
+
+    def _below(self, context: Context) -> list[Context]:
+        """The contexts to reduce over, innermost first, to get from `context` to the current one."""
+        top = self.graph.context.above(context)
+        return context.lineage()[: len(top.lineage()) - 1 : -1]
+
+    def forall(self, ref: Ref, context: Context, while_open: bool = False) -> Ref:
+        """The least over the instances. Unless `while_open`, it cannot hold until their list is closed."""
+        for inner in self._below(context):
+            ref = self.graph.gather(ref)
+            if not while_open:
+                with self.graph.inside(self.graph.contexts[node_of(ref)]):
+                    ref = self.graph.least([ref, self.marks.closed[inner]])
+        return self.graph.lift(ref)
+
+    def _compare(self, term: terms.Compare) -> Ref:
+        graph = self.graph
+        operands = [self.value(operand) for operand in term.operands]
+        is_text = term.operands[0].type == "text"
+        first, second = operands[:2]
+        certainties = [operand.certainty for operand in operands]
+        match term.operator:
+            case "<" | ">=":
+                sign = self._less(first, second, is_text)
+            case ">" | "<=":
+                sign = self._less(second, first, is_text)
+            case "in":
+                sign = graph.least(
+                    [~self._less(first, second, is_text), ~self._less(operands[2], first, is_text)]
+                )
+                certainties += [graph.add(DEFINED, end.low) for end in operands[1:]]
+            case _ if first.low == first.high and second.low == second.high:
+                sign = graph.add(EQUAL, first.value, second.value)
+            case _:
+                sign = graph.least([~self._less(first, second), ~self._less(second, first)])
+        certainty = graph.least(certainties)
+        scaled = sign if graph.constants.get(certainty) == 1 else graph.add(SCALE, sign, certainty)
+        return ~scaled if term.operator in (">=", "<=", "!=") else scaled
+
+    def _less(self, first: Valued, second: Valued, is_text: bool = False) -> Ref:
+        graph = self.graph
+        if is_text:
+            return graph.add(
+                LESS, graph.add(TEXT_ORDER.operator, first.value, second.value), graph.constant(0.0)
+            )
+        surely, possibly = graph.add(LESS, first.high, second.low), graph.add(LESS, first.low, second.high)
+        if surely == possibly:
+            return surely
+        return graph.most([surely, graph.least([possibly, graph.constant(0.0)])])
+
+    # Values
+
+    def _value(self, term: terms.Expression) -> Valued:
+        graph = self.graph
+        match term:
+            case terms.Constant():
+                return Valued.exact(graph.constant(graph.codec.encode(term.value)), graph.constant(1.0))
+            case terms.Read():
+                return Valued(*map(graph.lift, self._read(term.attribute)))
+            case terms.Apply():
+                return self._apply(term)
+            case terms.CertaintyOf():
+                return Valued.exact(graph.add(AS_NUMBER, self.premise(term.premise)), graph.constant(1.0))
+            case terms.When():
+                return self._when(
+                    self.premise(term.condition), self.value(term.then), self.value(term.otherwise)
+                )
+            case terms.Score():
+                return self._score([self.premise(premise) for premise in term.premises], term.weights)
+        return self._aggregate(term)
+
+    def _read(self, attribute: Attribute) -> Valued:
+        graph, holding = self.graph, self.holding(attribute.slots[None])
+        if holding.scalar:
+            return holding.scalar.reading
+        with graph.inside(attribute.context, attribute):
+            args = []
+            for value, certainty in holding.certainties.items():
+                args += [graph.constant(graph.codec.encode(value)), certainty]
+            return Valued.exact(
+                *(graph.add(self.leader, *args, param=part) for part in (Reading.VALUE, Reading.CERTAINTY))
+            )
+
+    def call(self, term: terms.Apply) -> Ref:
+        return self.graph.add(
+            term.signature.operator, *(self.value(operand).value for operand in term.operands)
+        )
+
+    def _apply(self, term: terms.Apply) -> Valued:
+        graph, operator = self.graph, term.signature.operator
+        operands = [self.value(operand) for operand in term.operands]
+        certainty = graph.least([operand.certainty for operand in operands])
+        if corners := self._corners(operator, operands):
+            ends = [graph.add(operator, *corner) for corner in corners]
+            return self._ranged(graph.add(LOWEST, *ends), graph.add(HIGHEST, *ends), certainty)
+        value = self.call(term)
+        if isinstance(operator, Call) and operator.host_name is not None:
+            value = graph.add(FINITE, value)
+        return Valued.exact(value, certainty)
+
+    def _corners(self, operator: Operator, operands: list[Valued]) -> list[Sequence[Ref]]:
+        """Where the operator's extremes lie, if some operand is a range and they can be told."""
+        lows, highs = [operand.low for operand in operands], [operand.high for operand in operands]
+        if lows == highs:
+            return []
+        if operator is DIVIDE and lows[1] == highs[1]:
+            return list(product([lows[0], highs[0]], lows[1:]))
+        return (
+            list(dict.fromkeys(map(tuple, operator.corners(lows, highs))))
+            if isinstance(operator, Cornered)
+            else []
+        )
+
+    def _ranged(self, low: Ref, high: Ref, certainty: Ref) -> Valued:
+        return Valued(self.graph.add(AGREED, low, high), certainty, low, high)
+
+    def _when(self, condition: Ref, then: Valued, otherwise: Valued) -> Valued:
+        graph = self.graph
+        holds, fails, unknown = graph.holds(condition), graph.holds(~condition), graph.constant(math.nan)
+
+        def choose(first: Ref, second: Ref, neither: Ref) -> Ref:
+            return graph.select(holds, first, graph.select(fails, second, neither))
+
+        certainties = graph.least([condition, then.certainty]), graph.least([~condition, otherwise.certainty])
+        return Valued(
+            choose(then.value, otherwise.value, unknown),
+            choose(*certainties, graph.constant(0.0)),
+            choose(then.low, otherwise.low, unknown),
+            choose(then.high, otherwise.high, unknown),
+        )
+
+    def _score(self, premises: list[Ref], weights: Sequence[float]) -> Valued:
+        graph, zero = self.graph, self.graph.constant(0.0)
+        lows, highs = [], []
+        for premise, weight in zip(premises, weights, strict=True):
+            won = graph.select(graph.holds(premise), graph.constant(weight), zero)
+            not_lost = graph.select(graph.holds(~premise), zero, graph.constant(weight))
+            lows.append(won if weight > 0 else not_lost)
+            highs.append(not_lost if weight > 0 else won)
+        return self._ranged(graph.add(ADD, *lows), graph.add(ADD, *highs), graph.constant(1.0))
+
+    def _aggregate(self, term: terms.Aggregate) -> Valued:
+        graph, context = self.graph, term.context
+        extreme = {"min": np.fmin, "max": np.fmax}.get(term.operator)
+        absent = math.nan if extreme else 0.0
+        with graph.inside(context):
+            filter_, one = self.premise(term.filter), graph.constant(1.0)
+            counted, item = (
+                graph.holds(filter_),
+                self.value(term.term) if term.term else Valued.exact(one, one),
+            )
+            # An instance counts for certain once its filter is decided, and then as surely as its term.
+            sure = graph.select(counted, self.certainty_of(item), graph.holds(~filter_))
+            parts = [graph.select(counted, value, graph.constant(absent)) for value in (item.value, one)]
+        totals = []
+        for part in parts[: 1 + (term.operator == "avg")]:
+            for _ in self._below(context):
+                part = graph.gather(part, extreme or np.add, absent)
+            totals.append(graph.lift(part))
+        total = graph.add(DIVIDE, *totals) if term.operator == "avg" else graph.add(FINITE, *totals)
+        certainty = self.forall(sure, context)
+        complete = graph.holds(certainty)
+        return Valued.exact(
+            graph.select(complete, total, graph.constant(math.nan)),
+            graph.select(complete, certainty, graph.constant(0.0)),
+        )

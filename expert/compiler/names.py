@@ -1,0 +1,142 @@
+"""Resolves the names, literals and templates in a knowledge base, and reports those that are wrong."""
+
+import math
+import re
+from datetime import date
+
+from expert.compiler.program import Attribute, Context, Program, Template
+from expert.compiler.terms import Constant
+from expert.language.syntax import Token
+from expert.operators.functions import Signature
+from expert.text import fold, listing
+
+INVALID = Constant("invalid", 0)
+"""Stands for an expression whose fault has been reported, so that nothing more is said about it."""
+
+Used = list[tuple[Context, str, int]]
+"""The attributes of contexts that something reads: the context, the name and the place of each."""
+
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*([^\s{}]+)\s*\}")
+
+
+class Names:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.report = program.sources.report
+        self.contexts: dict[str, Context] = {}
+        self.functions: dict[str, list[Signature]] = {}
+        self.broken: set[str] = set()
+        """Names whose declarations have a fault."""
+        self.used: Used = []
+
+    def find(self, name: Token) -> Attribute | None:
+        return self.program.attributes.get(fold(name.text)) if name.type == "NAME" else None
+
+    def attribute(self, name: Token) -> Attribute | None:
+        """The attribute of that name, or None after a report."""
+        if attribute := self.program.attributes.get(fold(name.text)):
+            return attribute
+        word = fold(name.text)
+        if word in self.contexts:
+            self.report(
+                name.at, f"{name.text} is a context", f"Use exists {name.text} (…) or count({name.text})."
+            )
+        elif word not in self.broken:
+            attributes = self.program.attributes.values()
+            message = f"{name.text} is not a declared attribute"
+            if owner := next((known for known in attributes if word in known.values), None):
+                self.report(name.at, message, f"Did you mean {owner.name} is {name.text}?")
+            else:
+                hint = f"Declare it, as in: attribute {name.text}: yes/no"
+                self.program.sources.report_unknown(
+                    name.at, message, word, (a.name for a in attributes), hint
+                )
+        return None
+
+    def note_read(self, attribute: Attribute, at: int) -> None:
+        if attribute.context.parent:
+            self.used.append((attribute.context, attribute.name, at))
+
+    def context(self, name: Token) -> Context | None:
+        context = self.contexts.get(fold(name.text))
+        if not context and fold(name.text) not in self.broken:
+            known = [context.name for context in self.contexts.values()]
+            message = f"{name.text} is not a declared context"
+            self.program.sources.report_unknown(
+                name.at, message, name.text, known, f"Add: context {name.text}"
+            )
+        return context
+
+    def listed_value(self, attribute: Attribute, value: Token) -> str | None:
+        declared = attribute.values.get(fold(value.text))
+        if declared is None:
+            known = list(attribute.values.values())
+            message = f"{value.text} is not a value of {attribute.name}"
+            self.program.sources.report_unknown(
+                value.at, message, value.text, known, f"Use {listing(known)}."
+            )
+        return declared
+
+    def number(self, numeral: Token, low: float = -math.inf, high: float = math.inf, what: str = "") -> float:
+        number = float(numeral.text)
+        if not math.isfinite(number):
+            self.report(numeral.at, "this number is too large", "The largest is about 1e308.")
+            return 0.0
+        if not low <= number <= high:
+            allowed = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
+            percent = f" For {number:g}%, write {number / 100:g}." if high == 1 and abs(number) <= 100 else ""
+            self.report(numeral.at, f"{what} cannot be {numeral.text}", f"Use a number {allowed}.{percent}")
+        return min(max(number, low), high)
+
+    def literal(self, token: Token) -> Constant:
+        if token.type == "NUMERAL":
+            return Constant("number", self.number(token))
+        if token.type != "ISO_DATE":
+            return Constant("text", token.text)
+        try:
+            return Constant("date", date(*map(int, token.text.split("-"))))
+        except ValueError:
+            self.report(
+                token.at, f"there is no such date as {token.text}", "A date is written year-month-day."
+            )
+            return INVALID
+
+    def template(self, text: Token) -> Template:
+        parts: list[str | Attribute] = []
+        position = 0
+        for match in _PLACEHOLDER.finditer(text.text):
+            parts.append(text.text[position : match.start()])
+            position = match.end()
+            if match[1] is None:
+                parts.append(match[0][0])
+                continue
+            start = self.program.sources.between(text.at, text.at + 2 * len(text.text) + 200).find(match[0])
+            name = Token("NAME", match[1], text.at + start + 1)
+            if attribute := self.attribute(name):
+                if attribute.type == "series":
+                    self.report(
+                        name.at, f"{attribute.name} is a series, which cannot go in a text", "Remove it."
+                    )
+                self.note_read(attribute, name.at)
+                parts.append(attribute)
+        return (*parts, text.text[position:])
+
+    def deepest(self, used: Used) -> Context:
+        """The context that can see most of what was read."""
+        contexts = [context for context, _, _ in used]
+        return max(contexts, key=lambda context: len(context.lineage()), default=self.program.contexts[0])
+
+    def take_used(self, since: int = 0) -> Used:
+        used = self.used[since:]
+        del self.used[since:]
+        return used
+
+    def require_visible(self, used: Used, scope: Context) -> None:
+        for context, name, at in used:
+            if not scope.sees(context):
+                where = f"each {scope.name}" if scope.parent else "the case as a whole"
+                self.report(
+                    at,
+                    f"{name} belongs to each {context.name}, but this is about {where}",
+                    f"Say which: exists {context.name} (…), forall {context.name} (…) or an aggregate.",
+                )

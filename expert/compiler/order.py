@@ -1,0 +1,201 @@
+"""Finds the order in which slots are completed, and which of them form cycles."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from expert.compiler import terms
+from expert.compiler.program import Conclusion, Program, Rule, Slot, Table
+from expert.compiler.wording import word_slot
+
+Reads = dict[Slot, str | None]
+"""The slots that something reads, each with what keeps that reading off a cycle, if anything does."""
+
+_BARRIERS = {"not": "negation", "xor": "negation", "iff": "negation", "unproven": "`unproven`"}
+
+
+class Need(NamedTuple):
+    """Why one slot waits for another."""
+
+    barrier: str | None
+    rule: Rule | None
+
+
+def note_reads(term: terms.Term, reads: Reads, barrier: str | None = None) -> None:
+    if type(term) is terms.Is:
+        slot = term.attribute.slot(term.value)
+        reads[slot] = barrier or reads.get(slot)
+    elif type(term) is terms.Logic:
+        for place, operand in enumerate(term.operands):
+            own = _BARRIERS.get(term.operator)
+            if (term.operator, place) in (("implies", 0), ("unless", 1)):
+                own = f"`{term.operator}`"
+            note_reads(operand, reads, barrier or own)
+    elif isinstance(term, terms.Known | terms.Read):
+        own = "`known`" if isinstance(term, terms.Known) else "a single-valued attribute"
+        reads.update(dict.fromkeys(term.attribute.slots.values(), barrier or own))
+    else:
+        kinds: dict[type, str] = {terms.CertaintyOf: "`certainty`", terms.Aggregate: "an aggregate"}
+        own = kinds.get(
+            type(term), "`when` or `score`" if isinstance(term, terms.When | terms.Score) else None
+        )
+        for part in terms.parts(term):
+            note_reads(part, reads, barrier or own)
+
+
+def conclusion_reads(conclusion: Conclusion) -> Reads:
+    """What the conclusion reads, apart from the other rows of its table."""
+    reads: Reads = {}
+    note_reads(conclusion.rule.premise, reads)
+    for exception in conclusion.rule.overridden_by:
+        note_reads(exception.premise, reads, "`overrides`")
+    for term in (conclusion.condition, conclusion.expression, conclusion.strength):
+        if term:
+            note_reads(term, reads)
+    return reads
+
+
+def order_slots(program: Program) -> None:
+    """Sets `program.order`, marks self-reference and cycles on the conclusions, and reports bad cycles."""
+    tables: dict[Table, Reads] = {}
+    slots = [slot for attribute in program.attributes.values() for slot in attribute.slots.values()]
+    needs = {slot: _needs(slot, tables) for slot in slots}
+    for slot in slots:
+        formula = slot.attribute.formula
+        if formula and any(conclusion.reads_own_slot for conclusion in slot.conclusions):
+            program.sources.report(
+                formula.at, f"the formula for {formula.name} reads itself", "Use two attributes."
+            )
+    program.order = list(_components(needs))
+    for component in program.order:
+        if len(component) > 1:
+            _check_cycle(component, needs, program)
+
+
+def _needs(slot: Slot, tables: dict[Table, Reads]) -> dict[Slot, Need]:
+    attribute = slot.attribute
+    needs: dict[Slot, Need] = {}
+    limit = None
+    if attribute.type not in ("yes/no", "any of"):
+        limit = "a hierarchy" if attribute.type == "hierarchy" else "a single-valued attribute"
+    if attribute.default and attribute.slot(attribute.default.value) is slot:
+        limit = "a default"
+        needs = dict.fromkeys(attribute.slots.values(), Need(limit, attribute.default.rule))
+
+    for conclusion in slot.conclusions:
+        rule, reads = conclusion.rule, conclusion_reads(conclusion)
+        if rule.table:
+            if rule.table not in tables:
+                tables[rule.table] = {}
+                for row in rule.table.rows:
+                    note_reads(row.premise, tables[rule.table], "a decision table")
+            reads |= tables[rule.table]
+        conclusion.reads_own_slot = slot in reads
+        may_deny = conclusion.cf < 0 or conclusion.strength or rule.kind == "formula"
+        own = limit or (
+            ("a formula" if rule.kind == "formula" else "a negative conclusion") if may_deny else None
+        )
+        for read, barrier in reads.items():
+            if barrier or own or read not in needs:
+                needs[read] = Need(barrier or own, rule)
+
+    if attribute.type == "hierarchy":
+        gate = slot.gate()
+        for other in slot.children if slot.is_grouping else [gate] if gate else []:
+            needs[other] = Need(limit, None)
+    needs.pop(slot, None)
+    return needs
+
+
+def _components(needs: dict[Slot, dict[Slot, Need]]) -> Iterator[list[Slot]]:
+    """Strongly connected components, each after those that it needs: Tarjan's method, without recursion."""
+    lowest: dict[Slot, int] = {}
+    finished = len(needs)
+    waiting: list[Slot] = []
+    for root in needs:
+        if root in lowest:
+            continue
+        lowest[root] = 0
+        waiting.append(root)
+        path = [(root, 0, iter(needs[root]))]
+        while path:
+            slot, place, remaining = path[-1]
+            for other in remaining:
+                if other not in lowest:
+                    lowest[other] = len(waiting)
+                    path.append((other, len(waiting), iter(needs[other])))
+                    waiting.append(other)
+                    break
+                if lowest[other] < lowest[slot]:
+                    lowest[slot] = lowest[other]
+            else:
+                path.pop()
+                if lowest[slot] == place:
+                    component = waiting[place:]
+                    del waiting[place:]
+                    lowest.update(dict.fromkeys(component, finished))
+                    yield component
+                else:
+                    lowest[path[-1][0]] = min(lowest[path[-1][0]], lowest[slot])
+
+
+def _check_cycle(component: list[Slot], needs: dict[Slot, dict[Slot, Need]], program: Program) -> None:
+    members = set(component)
+    barred = [
+        (slot, other, need.barrier, need.rule)
+        for slot in component
+        for other, need in needs[slot].items()
+        if other in members and need.barrier and need.rule
+    ]
+    if barred:
+        _report_cycle(*min(barred, key=lambda edge: edge[3].at), needs, program)
+        return
+    for slot in component:
+        reads = {conclusion: conclusion_reads(conclusion) for conclusion in slot.conclusions}
+        for conclusion in slot.conclusions:
+            conclusion.on_cycle = any(read in members and read is not slot for read in reads[conclusion])
+        if not any(conclusion.on_cycle and not conclusion.reads_own_slot for conclusion in slot.conclusions):
+            continue
+        # What a self-referring rule reads comes round the cycle, so that rule is on the cycle too.
+        for conclusion in slot.conclusions:
+            if conclusion.reads_own_slot:
+                conclusion.on_cycle = True
+                may_deny = conclusion.cf < 0 or conclusion.strength or conclusion.rule.table
+                if barrier := reads[conclusion].get(slot) or ("a negative conclusion" if may_deny else None):
+                    other = next(other for other in needs[slot] if other in members)
+                    _report_cycle(slot, other, barrier, conclusion.rule, needs, program)
+
+
+def _report_cycle(
+    slot: Slot, other: Slot, barrier: str, rule: Rule, needs: dict[Slot, dict[Slot, Need]], program: Program
+) -> None:
+    attribute = slot.attribute
+    if other.attribute is attribute and slot.value in attribute.ancestors(other.value or ""):
+        message = f"this concludes {slot.value} from {other.value}, which is below it in {attribute.name}"
+        program.sources.report(
+            rule.at, message, "A node is only tried once the nodes above it are established."
+        )
+        return
+    came_from = {other: slot}
+    frontier = deque([other])
+    while slot not in came_from:
+        current = frontier.popleft()
+        fresh = [following for following in needs[current] if following not in came_from]
+        came_from |= dict.fromkeys(fresh, current)
+        frontier += fresh
+    steps: list[str] = []
+    current = slot
+    while not steps or current is not slot:
+        source = needs[came_from[current]][current].rule
+        steps.append(
+            f"{word_slot(current)} ({program.label(source) if source else 'its place in the hierarchy'})"
+        )
+        current = came_from[current]
+    steps.reverse()
+    if len(steps) > 12:
+        steps[6:-5] = [f"… {len(steps) - 11} more"]
+    program.sources.report(
+        rule.at,
+        f"a cycle goes through {barrier}: {word_slot(slot)} needs {', which needs '.join(steps)}",
+        "Only positive rules on yes/no attributes and `any of` values may form a cycle.",
+    )

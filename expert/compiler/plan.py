@@ -1,0 +1,184 @@
+"""Gives each node a row of an array, and groups the nodes into steps of a few numpy calls each."""
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from expert.compiler.graph import Graph, node_of
+from expert.compiler.holdings import Landmarks
+from expert.compiler.lower_slots import lower
+from expert.compiler.program import Attribute, Context, Program
+from expert.operators.base import Array, Indices, Operator, Ref
+from expert.operators.certainty import NEGATE
+
+# Padding this many arguments costs about as much as starting another step.
+_SPARE_ARGUMENTS = 400
+
+
+class Step(NamedTuple):
+    """One operator on many nodes. Contexts are given by their indexes."""
+
+    operator: Operator
+    source: int
+    args: Indices
+    """Rows of the source context, as `[argument, node]`."""
+    params: Array
+    target: int
+    rows: slice
+    negated_rows: slice | None
+
+
+class Carry(NamedTuple):
+    """The rows of one context that take evidence from one round of a loop to the next."""
+
+    context: int
+    rows: Indices
+    sources: Indices
+    rounds: Indices
+    """Where to note the last round that raised each, so that explanations never go in circles."""
+
+
+class Loop(NamedTuple):
+    """Steps that are repeated until what they carry round stops growing."""
+
+    steps: list[Step]
+    carries: list[Carry]
+
+
+@dataclass(slots=True)
+class Head:
+    """The first rows of a context, which are filled in before evaluation."""
+
+    blank: "array[float]"
+    low: Array
+    high: Array
+    """With `low`, each row's bounds while its question is unasked."""
+    questions: Indices
+    """For each row, its place in `Plan.askable`, or -1."""
+    carried: list[int]
+    """The rows that loops write to."""
+
+
+class Plan:
+    def __init__(self, program: Program, assuming: bool = False) -> None:
+        self.program = program
+        self.graph, self.marks = lower(program, assuming)
+        self.rows = [-1] * (2 * len(self.graph.times))
+        """Indexed by a `Ref`. A negation has a row only if some node reads it."""
+        self.heights = [0] * len(program.contexts)
+        askable: list[Attribute | Context] = [each for each in self.marks.inputs if each.accepts_answers]
+        self.askable = {subject: place for place, subject in enumerate(askable + program.contexts[1:])}
+        self.subjects: dict[int, Attribute | Context] = {}
+        """What to ask in order to fill in each input node."""
+        self._negated = {~arg for args in self.graph.args for arg in args if arg < 0}
+        self.steps: list[Step | Loop] = []
+
+        given: list[list[int]] = [[] for _ in program.contexts]
+        groups: dict[tuple[int, int], dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+        graph = self.graph
+        for node, (time, operator, context) in enumerate(
+            zip(graph.times, graph.operators, graph.contexts, strict=True)
+        ):
+            if time:
+                arity = len(graph.args[node]) if operator.padding is None else 0
+                groups[time, graph.loop_times.get(node, 0)][operator, context, arity].append(node)
+            else:
+                given[context.index].append(node)
+        self._lay_out_heads(given)
+        self._lay_out_steps(groups)
+
+    def _claim(self, refs: list[Ref], context: int) -> slice:
+        start = self.heights[context]
+        for row, ref in enumerate(refs, start):
+            self.rows[ref] = row
+        self.heights[context] += len(refs)
+        return slice(start, start + len(refs))
+
+    def _lay_out_heads(self, given: list[list[int]]) -> None:
+        self.heads: list[Head] = []
+        for context, nodes in enumerate(given):
+            self._claim(nodes, context)
+            blank = array("d", [self.graph.params[node] for node in nodes])
+            self.heads.append(Head(blank, np.array(blank), np.array(blank), np.full(len(nodes), -1), []))
+            if negated := [~node for node in nodes if node in self._negated]:
+                rows = np.array([[self.rows[~ref] for ref in negated]])
+                self.steps.append(
+                    Step(NEGATE, context, rows, np.zeros(0), context, self._claim(negated, context), None)
+                )
+        for subject, place in self.askable.items():
+            for node, low, high in _input_bounds(subject, self.marks):
+                head, row = self.heads[self.graph.contexts[node].index], self.rows[node]
+                head.low[row], head.high[row], head.questions[row] = low, high, place
+                self.subjects[node] = subject
+
+    def _lay_out_steps(self, groups: dict[tuple[int, int], dict[object, list[int]]]) -> None:
+        loops: dict[int, Loop] = {}
+        for time, time_in_loop in sorted(groups):
+            steps = [
+                self._step(batch)
+                for nodes in groups[time, time_in_loop].values()
+                for batch in _batches(nodes, self.graph)
+            ]
+            if not time_in_loop:
+                self.steps += steps
+                continue
+            if time not in loops:
+                loops[time] = Loop([], [])
+                self.steps.append(loops[time])
+            loops[time].steps.extend(steps)
+        carried = defaultdict(list)
+        for node, (time, round_node) in self.graph.loop_starts.items():
+            refs = node, self.graph.args[node][0], round_node
+            carried[time, self.graph.contexts[node].index].append([self.rows[ref] for ref in refs])
+        for (time, context), rows in carried.items():
+            self.heads[context].carried += [row for row, _, _ in rows]
+            loops[time].carries.append(Carry(context, *np.array(rows).T))
+
+    def _step(self, nodes: list[int]) -> Step:
+        graph, rows = self.graph, self.rows
+        operator, context, first = graph.operators[nodes[0]], graph.contexts[nodes[0]], graph.args[nodes[0]]
+        args = [[rows[arg] for arg in graph.args[node]] for node in nodes]
+        if operator.padding is not None and len(args[-1]) < len(first):
+            graph.context = context
+            padding = rows[graph.constant(operator.padding)]
+            args = [each + [padding] * (len(first) - len(each)) for each in args]
+        own = self._claim(nodes, context.index)
+        negated = (
+            None if self._negated.isdisjoint(nodes) else self._claim([~node for node in nodes], context.index)
+        )
+        params = np.array([graph.params[node] for node in nodes], float)[:, None]
+        source = graph.contexts[node_of(first[0])].index
+        return Step(operator, source, np.array(args).T.copy(), params, context.index, own, negated)
+
+
+def _batches(nodes: list[int], graph: Graph) -> Iterator[list[int]]:
+    """Splits nodes with the same operator where padding them to one arity would waste too much."""
+    batch: list[int] = []
+    used = 0
+    for node in sorted(nodes, key=lambda node: -len(graph.args[node])):
+        if batch and len(graph.args[batch[0]]) * len(batch) > used * 1.5 + _SPARE_ARGUMENTS:
+            yield batch
+            batch, used = [], 0
+        batch.append(node)
+        used += len(graph.args[node])
+    yield batch
+
+
+def _input_bounds(subject: Attribute | Context, marks: Landmarks) -> Iterator[tuple[int, float, float]]:
+    if isinstance(subject, Context):
+        yield marks.closed[subject], 0.0, 1.0
+        return
+    inputs = marks.inputs[subject]
+    for node in inputs.certainties.values():
+        yield node, -1.0, 1.0
+    if inputs.answered is not None:
+        yield inputs.answered, -1.0, 1.0
+    if inputs.value is not None and inputs.certainty is not None:
+        has_width = subject.type == "number" and subject.low < subject.high
+        yield (inputs.value, subject.low, subject.high) if has_width else (inputs.value, -math.inf, math.inf)
+        yield inputs.certainty, 0.0, 1.0

@@ -1,0 +1,198 @@
+"""A knowledge base with its names resolved and its types checked. Its parts compare by identity."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from expert.compiler.terms import Expression, Premise
+from expert.language.sources import Sources
+from expert.operators.certainty import TOLERANCE
+from expert.operators.codec import Value
+
+SCALAR_TYPES = frozenset(["number", "date", "text"])
+LISTED_TYPES = frozenset(["one of", "any of", "hierarchy"])
+
+Template = tuple["str | Attribute", ...]
+"""A text with attributes in it, to be replaced by their values."""
+
+
+@dataclass(eq=False, slots=True)
+class Context:
+    """A kind of thing that a case can have several of. The case itself is the root context."""
+
+    name: str
+    index: int
+    at: int = 0
+    parent: Context | None = None
+    children: list[Context] = field(default_factory=list)
+    members: dict[str, Attribute | Context] = field(default_factory=dict)
+    """Its attributes and child contexts, by folded name."""
+    label: str | None = None
+    help: str | None = None
+    prompt: Template | None = None
+    first_prompt: Template | None = None
+
+    def lineage(self) -> list[Context]:
+        """The contexts from the root down to this one."""
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+    def sees(self, other: Context) -> bool:
+        return other is self or (self.parent is not None and self.parent.sees(other))
+
+    def above(self, target: Context) -> Context:
+        """The context under which `exists target` looks, when it is written in this one."""
+        return next(context for context in reversed(target.lineage()[:-1]) if self.sees(context))
+
+
+@dataclass(eq=False, slots=True)
+class Attribute:
+    name: str
+    type: str
+    context: Context
+    at: int
+    values: dict[str, str] = field(default_factory=dict)
+    """The declared values in order, by folded spelling."""
+    parents: dict[str, str] = field(default_factory=dict)
+    """In a hierarchy, the node above each node that has one."""
+    establish: float | None = None
+    low: float = -math.inf
+    high: float = math.inf
+    ask: str | None = None
+    """The option as written: `ask`, `ask first` or `ask always`."""
+    prompt: Template | None = None
+    label: str | None = None
+    help: str | None = None
+    unit: str | None = None
+    cost: float | None = None
+    default: Conclusion | None = None
+    formula: Rule | None = None
+    concluded: bool = False
+    slots: dict[str | None, Slot] = field(default_factory=dict)
+
+    @property
+    def accepts_answers(self) -> bool:
+        return self.ask is not None or not self.concluded
+
+    @property
+    def has_range(self) -> bool:
+        return self.low > -math.inf or self.high < math.inf
+
+    def slot(self, value: Value | None) -> Slot:
+        return self.slots[None if None in self.slots else str(value)]
+
+    def ancestors(self, value: str) -> list[str]:
+        """In a hierarchy, the nodes above this one, nearest first."""
+        above = []
+        while (value := self.parents.get(value, "")) != "":
+            above.append(value)
+        return above
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    """What is completed in one go: an attribute, or one value of an `any of` or a hierarchy."""
+
+    attribute: Attribute
+    value: str | None
+    conclusions: list[Conclusion] = field(default_factory=list)
+    children: list[Slot] = field(default_factory=list)
+
+    @property
+    def is_grouping(self) -> bool:
+        return bool(self.children) and not self.conclusions
+
+    def gate(self) -> Slot | None:
+        """The node of the hierarchy that must be established before this one is tried."""
+        above = (self.attribute.slots[value] for value in self.attribute.ancestors(self.value or ""))
+        return next((slot for slot in above if not slot.is_grouping), None)
+
+
+@dataclass(eq=False, slots=True)
+class Rule:
+    """A rule, one half of an `if … else`, a row of a table, a formula or a default."""
+
+    kind: str
+    name: str | None
+    reason: str | None
+    premise: Premise
+    at: int
+    end: int
+    overridden_by: list[Rule] = field(default_factory=list)
+    table: Table | None = None
+    row: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Table:
+    rows: list[Rule] = field(default_factory=list)
+    outcomes: list[int] = field(default_factory=list)
+    """Rows that conclude the same have the same number."""
+
+
+@dataclass(eq=False, slots=True)
+class Conclusion:
+    rule: Rule
+    attribute: Attribute
+    value: Value | None
+    """True for a `yes/no` attribute, where "no" is a negative cf. None if it comes from `expression`."""
+    cf: float
+    expression: Expression | None = None
+    strength: Expression | None = None
+    """A cf in brackets, by which `cf` (then 1 or -1) is multiplied."""
+    condition: Premise | None = None
+    """Where one conclusion as written may give several values, the condition for this one."""
+    may_stray: bool = False
+    """Whether `expression` may give a text that is not among the attribute's values."""
+    order: int = 0
+    reads_own_slot: bool = False
+    on_cycle: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Advice:
+    rule: Rule
+    text: Template
+    context: Context
+    cf: float
+    order: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Program:
+    sources: Sources
+    contexts: list[Context]
+    """Parents come before their children, so the root is first."""
+    title: str | None = None
+    threshold: float = 0.2
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    """By folded name."""
+    goals: list[Attribute] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    advice: list[Advice] = field(default_factory=list)
+    stops: list[tuple[Rule, Context]] = field(default_factory=list)
+    has_host_functions: bool = False
+    order: list[list[Slot]] = field(default_factory=list)
+    """The slots in the order of evaluation. Those that share a list are a cycle."""
+
+    @property
+    def level(self) -> float:
+        """A certainty holds when it is above this."""
+        return self.threshold + TOLERANCE
+
+    def establish_level(self, hierarchy: Attribute) -> float:
+        return self.level if hierarchy.establish is None else hierarchy.establish + TOLERANCE
+
+    def label(self, rule: Rule) -> str:
+        """What explanations and errors call the rule."""
+        if rule.kind in ("formula", "default"):
+            return f"the {rule.kind} for {rule.name}"
+        if rule.table:
+            return f"table {rule.name}, row {rule.row + 1}"
+        if rule.name is None:
+            file, line, _ = self.sources.locate(rule.at)
+            name = f"the rule at {PurePath(file).name}:{line}"
+        else:
+            name = f"rule {rule.name}"
+        return f"{name} (else)" if rule.kind == "else" else name

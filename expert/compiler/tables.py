@@ -1,0 +1,197 @@
+"""Turns a decision table into one rule for each row."""
+
+import re
+from collections.abc import Hashable
+
+from expert.compiler.expressions import negate
+from expert.compiler.names import Names, Used
+from expert.compiler.program import LISTED_TYPES, Attribute, Rule, Table
+from expert.compiler.rules import RuleChecker
+from expert.compiler.terms import TRUE, Logic, Premise
+from expert.language import syntax
+from expert.language.builder import SUBJECT
+from expert.language.parser import parse_cell
+from expert.language.syntax import Operation, Token
+from expert.text import fold
+
+_ANYTHING = ("", "-", "–", "—")
+_RULE_LINE = re.compile(r":?-{3,}:?")
+_NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
+_DASHED_RANGE = re.compile(r"(-?[\d.]+)\s*[-–]\s*(-?[\d.]+)")
+_COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
+_HAS_SYNTAX = re.compile(r'["“]|^[<>=!]|^\w+\(|^(not\s|known$|unknown$)', re.IGNORECASE)
+
+Heading = tuple[str, syntax.Expression | None]
+
+
+class TableChecker:
+    def __init__(self, statement: syntax.Table, rules: RuleChecker) -> None:
+        self.statement = statement
+        self.rules = rules
+        self.typer = rules.typer
+        self.names = rules.names
+        self.report = rules.report
+        self.sources = rules.program.sources
+        self._conditions: dict[tuple[int, str], Premise] = {}
+
+    def check(self) -> None:
+        statement = self.statement
+        lines = [row for row in statement.rows if not all(_RULE_LINE.fullmatch(cell.text) for cell in row)]
+        if len(lines) < 2:
+            self.report(
+                statement.name.at, "this table has no rows", "Give it a heading and at least one row."
+            )
+            return
+        headings = self._headings(lines[0])
+        if not headings:
+            return
+        table = Table()
+        outcomes: dict[Hashable, int] = {}
+        concluded = []
+        for cells in lines[1:]:
+            if len(cells) < len(headings) or any(cell.text for cell in cells[len(headings) :]):
+                message = f"this row has {len(cells)} cells, and the heading has {len(headings)}"
+                self.report(cells[0].at, message, "Give each column a cell, with - for anything.")
+                continue
+            columns = list(zip(headings, cells, strict=False))
+            conditions = [
+                self._condition(number, subject, cell)
+                for number, ((kind, subject), cell) in enumerate(columns)
+                if kind == "if" and subject and cell.text not in _ANYTHING
+            ]
+            premise = (
+                Logic("and", conditions) if len(conditions) > 1 else conditions[0] if conditions else TRUE
+            )
+            reason = statement.reason.text if statement.reason else None
+            row = Rule("row", statement.name.text, reason, premise, statement.at, statement.end)
+            row.table, row.row = table, len(table.rows)
+            table.rows.append(row)
+            concluded.append(self._conclusions(columns))
+            table.outcomes.append(outcomes.setdefault(_outcome(columns, self.names), len(outcomes)))
+        # Whether a row fires depends on the rows before it, so each sees all that the table reads.
+        used: Used = list(
+            {name: (context, name, at) for context, name, at in self.names.take_used()}.values()
+        )
+        for row, conclusions in zip(table.rows, concluded, strict=True):
+            self.rules.conclude(row, conclusions, used)
+        self.rules.register(statement.name, table.rows)
+
+    def _headings(self, cells: list[Token]) -> list[Heading]:
+        """What each column is for, or nothing after a fault."""
+        while len(cells) > 1 and not cells[-1].text:
+            cells = cells[:-1]
+        faults = self.sources.fault_count
+        headings = [parse_cell(cell, "heading", self.sources) or ("", None) for cell in cells]
+        for number, (kind, subject) in enumerate(headings):
+            if isinstance(subject, Token) and subject.type == "NAME" and not self.names.attribute(subject):
+                faults = -1
+            elif kind == "cf" and (number == 0 or headings[number - 1][0] in ("if", "cf")):
+                self.report(
+                    cells[number].at, "a cf column follows its conclusion", "Move it after a `then` column."
+                )
+        if faults == self.sources.fault_count and all(kind in ("if", "cf") for kind, _ in headings):
+            self.report(cells[-1].at, "this table concludes nothing", "Head a column `then ATTRIBUTE`.")
+        return headings if faults == self.sources.fault_count else []
+
+    def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
+        """A cell's syntax. As in a spreadsheet, listed values and plain texts need no quotes."""
+        whole = [cell.text]
+        pieces = [piece.strip() for piece in cell.text.split(",")] if several else whole
+        if attribute and attribute.type in LISTED_TYPES:
+            spelt = next(
+                (texts for texts in (whole, pieces) if all(fold(t) in attribute.values for t in texts)), []
+            )
+        elif attribute and attribute.type == "text":
+            names_attribute = fold(cell.text) in self.rules.program.attributes
+            spelt = [] if names_attribute or _HAS_SYNTAX.search(cell.text) else pieces
+        else:
+            spelt = []
+            if self._is_ambiguous(cell):
+                return None
+        if spelt:
+            return Operation("list", [Token("STRING", text, cell.at) for text in spelt], cell.at)
+        parsed: Operation | None = parse_cell(cell, "cell", self.sources)
+        return parsed
+
+    def _is_ambiguous(self, cell: Token) -> bool:
+        if dashed := _DASHED_RANGE.fullmatch(cell.text.removeprefix("not ")):
+            hint = f"Write a range as {dashed[1]}..{dashed[2]}, and a difference in brackets."
+            self.report(cell.at, f"{cell.text} could be a range or a difference", hint)
+        elif _COMMA_IN_NUMBER.fullmatch(cell.text):
+            hint = "Write numbers like 1234.5, and put a space after each comma in a list."
+            self.report(cell.at, f"{cell.text} could be one number or a list", hint)
+        else:
+            return False
+        return True
+
+    def _condition(self, column: int, subject: syntax.Expression, cell: Token) -> Premise:
+        if condition := self._conditions.get((column, cell.text)):
+            return condition
+        faults = self.sources.fault_count
+        parsed = self._parse(cell, self.typer.attribute_in(subject), several=True)
+        condition = self._test(parsed, subject) if parsed else TRUE
+        if faults == self.sources.fault_count:
+            self._conditions[column, cell.text] = condition
+        return condition
+
+    def _test(self, cell: syntax.Expression, subject: syntax.Expression) -> Premise:
+        assert isinstance(cell, Operation)
+        if cell.operator == "not":
+            return negate(self._test(cell.operands[0], subject))
+        if cell.operator == "list":
+            return self.typer.among(subject, cell.operands, "=")
+        operands = [subject if operand is SUBJECT else operand for operand in cell.operands]
+        return self.typer.premise(Operation(cell.operator, operands, cell.at))
+
+    def _conclusions(self, columns: list[tuple[Heading, Token]]) -> list[syntax.Conclusion]:
+        conclusions: list[syntax.Conclusion] = []
+        latest: list[syntax.Conclusion] = []
+        for (kind, subject), cell in columns:
+            if kind == "cf":
+                if cell.text not in _ANYTHING and (strength := self._values(cell, None)):
+                    for conclusion in latest:
+                        conclusion.strength = strength[0][0]
+            elif kind == "if" or cell.text in _ANYTHING:
+                latest = []
+            elif isinstance(subject, Token):
+                values = self._values(cell, self.names.find(subject))
+                latest = [syntax.Conclusion(subject, value, negated) for value, negated in values]
+                conclusions += latest
+            else:
+                quoted = re.fullmatch(r'"((?:[^"\\]|\\.)*)"', cell.text)
+                text = re.sub(r'\\(["\\])', r"\1", quoted[1]) if quoted else cell.text
+                latest = [syntax.Conclusion(Token("STRING", text, cell.at))]
+                conclusions += latest
+        return conclusions
+
+    def _values(self, cell: Token, attribute: Attribute | None) -> list[tuple[syntax.Expression, bool]]:
+        """The values that a cell concludes, each with whether it is denied."""
+        several = attribute is not None and attribute.type in ("any of", "hierarchy")
+        match self._parse(cell, attribute, several):
+            case None:
+                return []
+            case Operation("list", values) if several or len(values) == 1:
+                return [(value, False) for value in values]
+            case Operation("not", [Operation("list", values)]) if attribute:
+                return [(value, True) for value in values]
+        self.report(cell.at, "this cell should give a value", "Write one value or expression, or - for none.")
+        return []
+
+
+def _outcome(columns: list[tuple[Heading, Token]], names: Names) -> Hashable:
+    """Equal for rows that conclude the same, however they space it, case it or write its numbers."""
+    outcome: list[Hashable] = []
+    for (kind, subject), cell in columns:
+        attribute = names.find(subject) if isinstance(subject, Token) else None
+        text = cell.text.strip('"')
+        if kind == "if":
+            continue
+        if cell.text in _ANYTHING:
+            outcome.append(1.0 if kind == "cf" else None)
+        elif kind == "advise" or (attribute and attribute.type == "text"):
+            outcome.append(text)
+        elif attribute and fold(text) in attribute.values:
+            outcome.append(fold(text))
+        else:
+            outcome.append(float(text) if _NUMBER.fullmatch(text) else fold("".join(text.split())))
+    return tuple(outcome)

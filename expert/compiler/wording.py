@@ -1,0 +1,125 @@
+"""Writes checked terms back in the language, with names as they were declared."""
+
+from expert.compiler import terms
+from expert.compiler.program import Attribute, Conclusion, Slot, Template
+from expert.language.lexer import is_plain_name, quote
+from expert.operators.codec import Value
+from expert.text import show_value
+
+_BINDING = {
+    "unless": 1, "iff": 2, "implies": 3, "or": 4, "xor": 4, "and": 5, "not": 6, "unproven": 6,
+    "+": 8, "-": 8, "*": 9, "/": 9, "^": 11,
+}  # fmt: skip
+_COMPARISON, _MINUS, _ATOM = 7, 10, 12
+
+
+def word_value(attribute: Attribute, value: Value) -> str:
+    if isinstance(value, str):
+        return value if attribute.type != "text" and is_plain_name(value) else quote(value)
+    return show_value(value)
+
+
+def word_fact(attribute: Attribute, value: Value | None, negated: bool = False, key: str = "") -> str:
+    """`flag`, `not flag`, `a is v` or `a is not v`."""
+    key = key or attribute.name
+    if value is None or isinstance(value, bool):
+        return f"not {key}" if negated != (value is False) else key
+    return f"{key} is {'not ' * negated}{word_value(attribute, value)}"
+
+
+def word_slot(slot: Slot) -> str:
+    return word_fact(slot.attribute, slot.value)
+
+
+def word_conclusion(conclusion: Conclusion) -> str:
+    """What is concluded, without its cf."""
+    attribute, negated = conclusion.attribute, conclusion.cf < 0
+    if conclusion.value is None and conclusion.expression:
+        return f"{attribute.name} is {'not ' * negated}{word(conclusion.expression)}"
+    return word_fact(attribute, conclusion.value, negated)
+
+
+def word_template(template: Template) -> str:
+    return "".join(part if isinstance(part, str) else f"{{{part.name}}}" for part in template)
+
+
+def word(term: terms.Term, binding: int = 0) -> str:
+    """The term as text, in brackets if it binds more loosely than `binding`."""
+    text, own = _worded(term)
+    return f"({text})" if own < binding else text
+
+
+def _worded(term: terms.Term) -> tuple[str, int]:
+    match term:
+        case terms.Truth():
+            return show_value(term.holds), _ATOM
+        case terms.Is():
+            return word_fact(term.attribute, term.value), _COMPARISON
+        case terms.Known():
+            return f"{term.attribute.name} is known", _COMPARISON
+        case terms.Logic("not", [terms.Is(attribute, value)]) if value is not True:
+            return word_fact(attribute, value, negated=True), _COMPARISON
+        case terms.Logic("not", [terms.Known(attribute)]):
+            return f"{attribute.name} is unknown", _COMPARISON
+        case terms.Logic("or", [terms.Is(attribute), *_]) if values := _values_among(term, attribute):
+            return f"{attribute.name} in ({', '.join(values)})", _COMPARISON
+        case terms.Logic(operator, [operand]):
+            return f"{operator} {word(operand, _BINDING['not'])}", _BINDING["not"]
+        case terms.Compare("=", [operand, terms.YES]):
+            return word(operand), _ATOM
+        case terms.Compare("in", [value, low, high]):
+            return f"{word(value)} in {word(low)}..{word(high)}", _COMPARISON
+        case terms.Compare(operator, [left, right]):
+            return f"{word(left)} {operator} {word(right)}", _COMPARISON
+        case terms.Apply(name="-", operands=[operand]):
+            return f"-{word(operand, _MINUS)}", _MINUS
+        case terms.Logic(operator, operands) | terms.Apply(name=operator, operands=operands) if (
+            operator in _BINDING
+        ):
+            binding = _BINDING[operator]
+            loose = len(operands) - 1 if operator in ("implies", "^") else 0
+            words = [word(operand, binding + (place != loose)) for place, operand in enumerate(operands)]
+            return f" {operator} ".join(words), binding
+        case terms.Constant(kind, value):
+            text = quote(str(value)) if kind == "text" else show_value(value)
+            return text, _MINUS if text.startswith("-") else _ATOM
+    return _worded_call(term), _ATOM
+
+
+def _values_among(term: terms.Logic, attribute: Attribute) -> list[str]:
+    """The values, if the `or` only lists values of this attribute."""
+    options = [each for each in term.operands if isinstance(each, terms.Is) and each.attribute is attribute]
+    is_list = len(options) == len(term.operands) and attribute.type != "yes/no"
+    return [word_value(attribute, option.value) for option in options] if is_list else []
+
+
+def _worded_call(term: terms.Term) -> str:
+    match term:
+        case terms.Read():
+            return term.attribute.name
+        case terms.Quantified(operator, context, body):
+            return f"{operator} {context.name}" + ("" if body is terms.TRUE else f" ({word(body)})")
+        case terms.When(_, condition, terms.YES, terms.NO):
+            return word(condition, _COMPARISON)
+        case terms.Score(premises, weights):
+            suffixes = ["" if weight == 1 else f": {show_value(weight)}" for weight in weights]
+            return f"score({', '.join(map(str.__add__, map(word, premises), suffixes))})"
+        case terms.Aggregate(_, operator, context, value, filter_):
+            what = f"{word(value)} for {context.name}" if value else context.name
+            return f"{operator}({what}{'' if filter_ is terms.TRUE else f' where {word(filter_)}'})"
+    name = (
+        term.name
+        if isinstance(term, terms.Apply)
+        else "when"
+        if isinstance(term, terms.When)
+        else "certainty"
+    )
+    return f"{name}({', '.join(map(word, terms.parts(term)))})"
+
+
+def word_range(attribute: Attribute) -> str:
+    """The numbers that an attribute allows, in words."""
+    low, high = (show_value(end) for end in (attribute.low, attribute.high))
+    if high == "inf":
+        return "a number" if low == "-inf" else f"a number of {low} or more"
+    return f"a number up to {high}" if low == "-inf" else f"a number from {low} to {high}"

@@ -1,0 +1,1 @@
+"""Evaluates a plan on cases, chooses questions and explains."""

@@ -1,0 +1,285 @@
+"""Turns any spelling of an answer into one form, and back. Every front end goes through here."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, datetime, time
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from expert.compiler.program import LISTED_TYPES, Attribute
+from expert.compiler.wording import word_range
+from expert.operators.codec import Value, plain_number
+from expert.text import closest, fold, listing, show_value
+
+Answer = float | dict[Value, float] | tuple[Value | None, ...] | None
+"""The certainty of "yes"; a certainty for each value named; a checklist or a series; or unknown."""
+
+Shorthand = Callable[[str], str]
+"""Expands what a front end lets people type for a value, such as its number in a menu."""
+
+_TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1", "1.0"], True)
+_TRUTHS |= dict.fromkeys(["no", "n", "false", "f", "0", "0.0"], False)
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_IS_NUMBER = re.compile(_NUMBER).fullmatch
+_WITH_CERTAINTY = re.compile(rf"(.*?\S)\s+(cf\s+)?({_NUMBER})", re.IGNORECASE).fullmatch
+_DATE = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?:[T ]00:00(?::00(?:\.0+)?)?)?").fullmatch
+_LONGEST_PART = 1000
+
+
+class Refusal(Exception):
+    """What is wrong with an answer. Whoever knows its key turns this into an `AnswerError`."""
+
+
+def allowed(attribute: Attribute) -> str:
+    """What the attribute accepts, in words."""
+    values = list(attribute.values.values())
+    if attribute.type == "yes/no":
+        return "yes or no"
+    if attribute.type == "one of":
+        return listing(values)
+    if attribute.type == "series":
+        return f"a list in which each is {listing(values) if values else word_range(attribute)}"
+    if values:
+        return f"any of {listing(values, 'and')}, or none"
+    return {"number": word_range(attribute), "date": "a date like 2026-03-01", "text": "a text"}[
+        attribute.type
+    ]
+
+
+def _refuse(attribute: Attribute, raw: object, hint: str = "") -> Refusal:
+    shown = show_value(raw) if isinstance(raw, float) else _shown(raw)
+    return Refusal(f"{shown} is not allowed. Give {allowed(attribute)}.{hint and ' '}{hint}")
+
+
+def _shown(raw: object) -> str:
+    too_big = isinstance(raw, int) and abs(raw) > 10**60
+    text = (
+        "this number"
+        if too_big
+        else repr(raw)
+        if isinstance(raw, str | int | date)
+        else f"a {type(raw).__name__}"
+    )
+    return text if len(text) <= 60 else f"{text[:60]}…"
+
+
+def _plain(raw: Any) -> Any:
+    if isinstance(raw, np.datetime64):
+        return raw.astype("datetime64[us]").item()
+    return raw.tolist() if isinstance(raw, np.generic | np.ndarray) else raw
+
+
+def read_value(attribute: Attribute, raw: Any) -> Value:
+    """One value of the attribute, with no certainty."""
+    raw = _plain(raw)
+    if isinstance(raw, str):
+        raw = raw.strip()
+    if attribute.values:
+        return _listed(attribute, raw)
+    if attribute.type == "yes/no":
+        truth = _TRUTHS.get(raw.lower()) if isinstance(raw, str) else raw == 1 if raw in (0, 1) else None
+        if truth is None:
+            is_number = isinstance(raw, Number) or (isinstance(raw, str) and _IS_NUMBER(raw))
+            raise _refuse(
+                attribute, raw, "A certainty goes with its value, as in: yes 0.7" if is_number else ""
+            )
+        return truth
+    if attribute.type == "date":
+        return _date(attribute, raw)
+    if attribute.type != "text":
+        return _number(attribute, raw)
+    if (
+        isinstance(raw, bool)
+        or not isinstance(raw, str | int | float)
+        or (isinstance(raw, int) and abs(raw) > 10**60)
+    ):
+        raise _refuse(attribute, raw)
+    return show_value(raw)
+
+
+def _listed(attribute: Attribute, raw: Any) -> str:
+    spellings = [raw] if isinstance(raw, str) else []
+    if isinstance(raw, int | float) and abs(raw) < 10**60:
+        spellings = [show_value(raw), str(raw)]
+    for spelling in spellings:
+        if declared := attribute.values.get(fold(spelling)):
+            return declared
+    near = closest(raw, attribute.values.values()) if isinstance(raw, str) else None
+    raise _refuse(attribute, raw, f"Did you mean {near}?" if near else "")
+
+
+def _number(attribute: Attribute, raw: Any) -> float:
+    text = raw
+    if isinstance(raw, str):
+        text = raw.replace("−", "-")
+        if attribute.unit and text.lower().endswith(attribute.unit.lower()):
+            text = text[: -len(attribute.unit)].rstrip()
+        if not _IS_NUMBER(text):
+            has_separator = re.search(r"\d[,' \xa0\u202f]\d", text)
+            raise _refuse(
+                attribute, raw, "Write it like 1234.5, with no other separator." if has_separator else ""
+            )
+    elif isinstance(raw, bool | complex) or not isinstance(raw, Number):
+        raise _refuse(attribute, raw)
+    try:
+        number = float(text)
+    except (OverflowError, ValueError):
+        raise _refuse(attribute, raw) from None
+    if not (math.isfinite(number) and attribute.low <= number <= attribute.high):
+        raise _refuse(attribute, number)
+    return number
+
+
+def _date(attribute: Attribute, raw: Any) -> date:
+    if isinstance(raw, datetime):
+        if raw.time() == time():
+            return raw.date()
+        raise _refuse(attribute, str(raw), "It cannot have a time of day.")
+    if isinstance(raw, date):
+        return raw
+    if isinstance(raw, str) and (match := _DATE(raw)):
+        try:
+            return date(*map(int, match.groups()))
+        except ValueError:
+            raise _refuse(attribute, raw, "There is no such day.") from None
+    raise _refuse(attribute, raw)
+
+
+def _is_unknown(attribute: Attribute, raw: Any) -> bool:
+    if isinstance(raw, str):
+        word = fold(raw.strip())
+        spellings = ("unknown",) if attribute.type == "text" else ("unknown", "?", "")
+        return word in spellings and word not in attribute.values
+    return raw is None or (isinstance(raw, float) and math.isnan(raw))
+
+
+def read_answer(attribute: Attribute, raw: Any, shorthand: Shorthand = str) -> Answer:
+    raw = _plain(raw)
+    if _is_unknown(attribute, raw):
+        return None
+    if attribute.type == "series":
+        items = _split(raw) if isinstance(raw, str) else raw
+        if not isinstance(items, list | tuple):
+            raise _refuse(attribute, raw)
+        return tuple(
+            None if _is_unknown(attribute, _plain(item)) else read_value(attribute, item) for item in items
+        )
+    several = attribute.type in ("any of", "hierarchy")
+    if isinstance(raw, Mapping):
+        return _certainties(attribute, [(read_value(attribute, value), cf) for value, cf in raw.items()])
+    if isinstance(raw, str) and attribute.type != "text":
+        if several and fold(raw.strip()) == "none" and "none" not in attribute.values:
+            return ()
+        pairs = _typed(attribute, raw.strip(), shorthand)
+    elif several and isinstance(raw, list | tuple | set | frozenset):
+        pairs = [(read_value(attribute, item), None) for item in raw]
+    else:
+        pairs = [(read_value(attribute, raw), None)]
+    if several and all(cf is None for _, cf in pairs):
+        named = {value for value, _ in pairs}
+        return tuple(value for value in attribute.values.values() if value in named)
+    return _certainties(attribute, [(value, 1.0 if cf is None else cf) for value, cf in pairs])
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return [
+            part.strip() for part in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+        ]
+    except csv.Error:
+        return [text]
+
+
+def _typed(attribute: Attribute, text: str, shorthand: Shorthand) -> list[tuple[Value, float | None]]:
+    """Values with optional certainties, as in `neg 0.8, pos 0.2`."""
+    is_number = attribute.type == "number"
+    whole = fold(text) in attribute.values or "," not in text or (is_number and re.search(r"\d,\d", text))
+    pairs: list[tuple[Value, float | None]] = []
+    for part in [text] if whole else filter(None, _split(text)):
+        cf = None
+        match = fold(part) not in attribute.values and len(part) < _LONGEST_PART and _WITH_CERTAINTY(part)
+        # "1 000" is a thousand, badly written, and not 1 with a certainty of 0.
+        if match and (not is_number or match[2] or re.fullmatch(r"-?0?\.\d+|-?1(\.0+)?", match[3])):
+            part, cf = match[1], float(match[3])
+        if attribute.type in LISTED_TYPES and fold(part) not in attribute.values:
+            part = part.strip('"')
+        pairs.append((read_value(attribute, shorthand(part)), cf))
+    if not pairs:
+        raise _refuse(attribute, text)
+    return pairs
+
+
+def _certainties(attribute: Attribute, pairs: Iterable[tuple[Value, Any]]) -> Answer:
+    certainties: dict[Value, float] = {}
+    for value, cf in pairs:
+        cf = _plain(cf)
+        if isinstance(cf, bool | complex) or not isinstance(cf, Number) or not -1 <= cf <= 1:  # type: ignore[operator]
+            shown = show_value(cf) if isinstance(cf, float) else _shown(cf)
+            raise Refusal(f"the certainty of {show_value(value)} is {shown}. Give a number from -1 to 1.")
+        if value in certainties:
+            raise Refusal(f"{show_value(value)} is named twice. Give each value once.")
+        certainties[value] = float(cf)  # type: ignore[arg-type]
+    if not certainties:
+        return None
+    if attribute.type == "yes/no":
+        if len(certainties) > 1:
+            raise Refusal("both yes and no are given. Give one of them, with its certainty.")
+        return certainties[True] if True in certainties else -certainties[False]
+    if len(certainties) > 1 and attribute.type not in ("any of", "hierarchy"):
+        _require_one_leader(attribute, certainties)
+    return certainties
+
+
+def _require_one_leader(attribute: Attribute, certainties: dict[Value, float]) -> None:
+    top = max(certainties.values())
+    leaders = [
+        show_value(value) for value, cf in certainties.items() if cf == top or top - 1e-9 <= cf <= top < 1
+    ]
+    if len(leaders) > 1 and (top == 1 or (top > 0 and attribute.type in ("number", "date"))):
+        example = f"{leaders[0]} 0.6, {leaders[1]} 0.4"
+        raise Refusal(
+            f"{listing(leaders, 'and')} cannot be equally certain. Give one value, or weigh them: {example}"
+        )
+
+
+def to_json(value: Value | None) -> Any:
+    return (
+        plain_number(value)
+        if isinstance(value, float)
+        else value.isoformat()
+        if isinstance(value, date)
+        else value
+    )
+
+
+def write_answer(attribute: Attribute | None, answer: Answer) -> Any:
+    """The answer as a case file holds it. With no attribute, it says whether an instance exists."""
+    if isinstance(answer, float):
+        return answer > 0 if abs(answer) == 1 else {"yes": answer} if answer >= 0 else {"no": -answer}
+    if isinstance(answer, tuple):
+        return [_exactly(value) for value in answer]
+    if answer is None or attribute is None:
+        return None
+    (first, cf), *others = answer.items()
+    if cf == 1 and not others and None in attribute.slots and not _is_unknown(attribute, first):
+        return _exactly(first)
+    return {str(_exactly(value)): cf for value, cf in answer.items()}
+
+
+def _exactly(value: Value | None) -> Any:
+    return value if isinstance(value, float) and not value.is_integer() else to_json(value)
+
+
+def word_answer(answer: Answer) -> str:
+    """The answer as it would be typed."""
+    if isinstance(answer, float):
+        answer = {answer >= 0: abs(answer)}
+    if isinstance(answer, dict):
+        return ", ".join(show_value(value) + ("" if cf == 1 else f" {cf:g}") for value, cf in answer.items())
+    if answer is None:
+        return "unknown"
+    return ", ".join("?" if value is None else show_value(value) for value in answer) or "none"

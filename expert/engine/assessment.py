@@ -1,0 +1,44 @@
+"""One case, evaluated. What only some callers want is worked out when they ask."""
+
+from collections.abc import Sequence
+
+from expert.compiler.holdings import Fault
+from expert.compiler.program import Attribute
+from expert.engine.backward import Search, Wanted
+from expert.engine.case import Instance
+from expert.engine.faults import describe
+from expert.engine.machine import Machine
+from expert.engine.outlook import Outlook
+
+
+class Assessment:
+    """Raises `Contradiction` or `RuleError` for a fault that no unasked question could remove."""
+
+    __slots__ = ("_outlook", "case", "machine", "pending", "state")
+
+    def __init__(self, machine: Machine, case: Instance) -> None:
+        self.machine = machine
+        self.case = case
+        self.state = machine.run([case])
+        self._outlook: Outlook | None = None
+        self.pending: list[tuple[Fault, Instance]] = []
+        if machine.faults.groups:
+            self.pending = [(fault, instance) for fault, instance, _ in machine.faults.positives(self.state)]
+        if self.pending:
+            bounds = [self.outlook.bounds(fault.ref, instance) for fault, instance in self.pending]
+            lasting = [found for found, (low, _) in zip(self.pending, bounds, strict=True) if low > 0]
+            if lasting or not any(low < high for low, high in bounds):
+                raise describe(self.state, *(lasting or self.pending)[0])
+
+    @property
+    def outlook(self) -> Outlook:
+        if not self._outlook:
+            self._outlook = Outlook(self.machine, self.state)
+        return self._outlook
+
+    def wanted(self, goals: Sequence[Attribute] | None) -> Wanted | None:
+        """The next thing to ask for these goals, or by default for the program's goals and its advice."""
+        plan = self.machine.plan
+        if len(self.case.answers) == len(plan.marks.inputs) and len(plan.program.contexts) == 1:
+            return None
+        return Search(self.outlook).next_question(goals or plan.program.goals, not goals, self.pending)

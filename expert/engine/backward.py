@@ -1,0 +1,194 @@
+"""Backward chaining: walks from the goals, through whatever could still change, to an unasked input."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from expert.compiler.holdings import Fault
+from expert.compiler.program import Advice, Attribute, Conclusion, Context
+from expert.engine.case import Instance
+from expert.engine.outlook import Outlook
+from expert.operators.base import EVERYTHING, Inquiry, Ref, Window, crossing
+from expert.operators.instances import Every
+
+Purpose = Attribute | Advice | Fault | None
+"""What a question serves in the end: a goal, advice, a pending fault, or nothing, for `ask always`."""
+
+_POSITIVE = crossing(0.0)
+_LAST = 1 << 60
+
+
+class Lead(NamedTuple):
+    """A node that matters within its window."""
+
+    ref: Ref
+    instance: Instance
+    window: Window
+
+
+@dataclass(slots=True, eq=False)
+class Trail:
+    """A rule that is being tried, and the one that it is being tried for."""
+
+    reason: Conclusion | Advice
+    instance: Instance
+    above: "Trail | None"
+
+
+@dataclass(slots=True)
+class Wanted:
+    """An attribute of the instance, or whether the instance has one more of a context."""
+
+    subject: Attribute | Context
+    instance: Instance
+    trail: Trail | None = None
+    purpose: Purpose = None
+    number: int = 0
+    """Which instance to ask about, if not the one after the last."""
+
+
+class Search:
+    def __init__(self, outlook: Outlook) -> None:
+        self.outlook = outlook
+        self.machine = outlook.machine
+        self.plan = outlook.machine.plan
+        self.graph = self.plan.graph
+        self.case = outlook.state.instances[0][0]
+        self._seen: set[Lead] = set()
+        self._postponed: set[tuple[Attribute, Instance]] = set()
+
+    def next_question(
+        self, goals: Sequence[Attribute], with_advice: bool, faults: Iterable[tuple[Fault, Instance]]
+    ) -> Wanted | None:
+        for stop, instance, _ in self.machine.stops.positives(self.outlook.state):
+            if self.outlook.bounds(stop, instance)[0] > 0:
+                return None
+        for instance in self.case.walk():
+            for attribute in self.machine.always[instance.context]:
+                if attribute not in instance.answers:
+                    return Wanted(attribute, instance)
+        for purpose, leads in self._purposes(goals, with_advice, faults):
+            if wanted := self._follow(leads):
+                wanted.purpose = purpose
+                return wanted
+        return None
+
+    def _purposes(
+        self, goals: Sequence[Attribute], with_advice: bool, faults: Iterable[tuple[Fault, Instance]]
+    ) -> Iterator[tuple[Purpose, list[Lead]]]:
+        for goal in goals:
+            for instance in self._instances(self.case, goal.context):
+                yield goal, self._leads_for(goal, instance)
+        for advice, ref in self.plan.marks.advice if with_advice else ():
+            for instance in self._instances(self.case, advice.context):
+                low, high = self.outlook.bounds(ref, instance)
+                if low <= 0 < high or (high > 0 and self.outlook.is_phantom(instance)):
+                    yield advice, [Lead(ref, instance, _POSITIVE)]
+                elif low > 0:
+                    for part in advice.text:
+                        if isinstance(part, Attribute):
+                            yield advice, self._leads_for(part, instance.up(part.context))
+        for fault, instance in faults:
+            yield fault, self._mattering([(fault.ref, _POSITIVE)], instance)
+
+    def _instances(self, case: Instance, context: Context) -> Iterator[Instance]:
+        """Those of the context in order, each list followed by its phantom if it has one."""
+        if not context.parent:
+            yield case
+            return
+        for parent in self._instances(case, context.parent):
+            yield from parent.of(context)
+            if phantom := self.outlook.phantoms.get((parent, context)):
+                yield phantom
+
+    def _leads_for(self, attribute: Attribute, instance: Instance) -> list[Lead]:
+        refs: list[Ref] = []
+        for slot in attribute.slots.values():
+            held = self.plan.marks.holdings[slot]
+            refs += (
+                [held.scalar.certainty, held.scalar.reading.value]
+                if held.scalar
+                else held.certainties.values()
+            )
+        if self.outlook.is_phantom(instance):
+            return [Lead(refs[0], instance, EVERYTHING)]
+        return self._in_rule_order(attribute, self._mattering([(ref, EVERYTHING) for ref in refs], instance))
+
+    def _follow(self, leads: list[Lead]) -> Wanted | None:
+        """Depth first, without recursion. A node that matters always has an argument that does."""
+        graph = self.graph
+        stack: list[tuple[Lead | Wanted, Trail | None]] = [(lead, None) for lead in reversed(leads)]
+        while stack:
+            lead, trail = stack.pop()
+            if isinstance(lead, Wanted):
+                return lead
+            if lead in self._seen:
+                continue
+            self._seen.add(lead)
+            ref, instance, _ = lead
+            node = ref if ref >= 0 else ~ref
+            if self.outlook.is_phantom(instance):
+                while instance.parent and self.outlook.is_phantom(instance.parent):
+                    instance = instance.parent
+                return Wanted(instance.context, instance.parent or instance, trail)
+
+            if subject := self.plan.subjects.get(node):
+                if isinstance(subject, Context) or subject not in self.plan.marks.known_by_rules:
+                    return Wanted(subject, instance, trail)
+                if (subject, instance) in self._postponed:
+                    continue
+                # Its rules are tried first, and it is only asked if they have no question left.
+                self._postponed.add((subject, instance))
+                stack.append((Wanted(subject, instance, trail), trail))
+                leads = self._mattering([(self.plan.marks.known_by_rules[subject], _POSITIVE)], instance)
+            else:
+                if reason := graph.reasons.get(node):
+                    trail = Trail(reason, instance, trail)
+                owner = graph.owners[node]
+                leads = self._in_rule_order(owner, self._below(lead)) if owner else self._below(lead)
+            stack += [(each, trail) for each in reversed(leads)]
+        return None
+
+    def _in_rule_order(self, attribute: Attribute, leads: list[Lead]) -> list[Lead]:
+        """Looks through the nodes that assemble the attribute to its rules, and puts those in order."""
+        graph = self.graph
+        found: list[tuple[int, Lead]] = []
+        pending, opened = leads[::-1], set()
+        while pending:
+            lead = pending.pop()
+            node = lead.ref if lead.ref >= 0 else ~lead.ref
+            if graph.owners[node] is not attribute or node in self.plan.subjects:
+                reason = graph.reasons.get(node)
+                found.append((reason.order if reason else _LAST, lead))
+            elif lead not in opened:
+                opened.add(lead)
+                pending += reversed(self._below(lead))
+        found.sort(key=lambda item: item[0])
+        return [lead for _, lead in found]
+
+    def _below(self, lead: Lead) -> list[Lead]:
+        """The arguments through which the node could change."""
+        ref, instance, window = lead
+        if ref < 0:
+            ref, window = ~ref, (-window[1], -window[0])
+        graph, bounds = self.graph, partial(self.outlook.bounds, instance=instance)
+        operator, args = graph.operators[ref], graph.args[ref]
+        needs = operator.needs(Inquiry(args, graph.params[ref], window, bounds(ref)[1], bounds))
+        source = graph.contexts[args[0] if args[0] >= 0 else ~args[0]]
+        if source.parent is not instance.context:
+            return self._mattering(needs, instance.up(source))
+        ((arg, window),) = needs
+        leads = [lead for child in instance.of(source) for lead in self._mattering([(arg, window)], child)]
+        phantom = self.outlook.phantoms.get((instance, source))
+        if phantom and isinstance(operator, Every) and self.outlook.bounds(arg, phantom)[0] < window[1]:
+            leads.append(Lead(arg, phantom, window))
+        return leads
+
+    def _mattering(self, needs: Iterable[tuple[Ref, Window]], instance: Instance) -> list[Lead]:
+        leads = []
+        for ref, window in needs:
+            low, high = self.outlook.bounds(ref, instance)
+            if low < high and low < window[1] and high > window[0]:
+                leads.append(Lead(ref, instance, window))
+        return leads

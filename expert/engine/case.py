@@ -1,0 +1,194 @@
+"""A case as a tree of instances with their answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from expert.compiler.program import Attribute, Context, Program
+from expert.engine.answers import Answer, write_answer
+from expert.engine.keys import MAX_INSTANCES, Key, Path, read_entries
+from expert.errors import AnswerError, ExpertError
+
+Entries = dict[Key, Answer]
+
+
+class Instance:
+    """The case itself, or one thing in it."""
+
+    __slots__ = ("answers", "children", "column", "context", "ends", "number", "parent")
+
+    def __init__(
+        self, context: Context, parent: Instance | None = None, number: int = 0, column: int = 0
+    ) -> None:
+        self.context = context
+        self.parent = parent
+        self.number = number
+        self.column = column
+        self.answers: dict[Attribute, Answer] = {}
+        self.children: dict[Context, list[Instance]] = {}
+        self.ends: dict[tuple[Context, int], bool] = {}
+        """For each numbered instance that was asked about and not affirmed, whether the answer was "no"."""
+
+    @property
+    def path(self) -> Path:
+        return (*self.parent.path, (self.context, self.number)) if self.parent else ()
+
+    def key(self, attribute: Attribute) -> str:
+        return str(Key(self.up(attribute.context).path, attribute))
+
+    def up(self, context: Context) -> Instance:
+        instance = self
+        while instance.context is not context and instance.parent:
+            instance = instance.parent
+        return instance
+
+    def of(self, context: Context) -> list[Instance]:
+        """The instances of a context directly below this one."""
+        return self.children.get(context, [])
+
+    def at(self, path: Path) -> Instance | None:
+        instance = self
+        for context, number in path:
+            if number > len(instance.of(context)):
+                return None
+            instance = instance.of(context)[number - 1]
+        return instance
+
+    def below(self, context: Context) -> list[Instance]:
+        """The instances of this one's context, or of any below it."""
+        if context is self.context or not context.parent:
+            return [self]
+        return [child for parent in self.below(context.parent) for child in parent.of(context)]
+
+    def end(self, context: Context) -> bool | None:
+        """True if the list is closed, False if nobody knows whether it is, None if that can be asked."""
+        return self.ends.get((context, len(self.of(context)) + 1))
+
+    def walk(self) -> Iterator[Instance]:
+        yield self
+        for context in self.context.children:
+            for child in self.of(context):
+                yield from child.walk()
+
+    def entries(self) -> Entries:
+        entries: Entries = {}
+        for instance in self.walk():
+            path = instance.path
+            if path:
+                entries[Key(path, None)] = 1.0
+            entries |= {Key(path, attribute): answer for attribute, answer in instance.answers.items()}
+            entries |= {Key((*path, end), None): -1.0 if no else None for end, no in instance.ends.items()}
+        return entries
+
+
+class CaseReader:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._flags = {
+            member.name: member
+            for member in program.contexts[0].members.values()
+            if isinstance(member, Attribute) and member.type == "yes/no" and member.accepts_answers
+        }
+
+    def read(self, answers: Mapping[str, Any]) -> Instance:
+        case = Instance(self.program.contexts[0])
+        # The commonest answers skip the general reader, which would cost more than evaluating the rules.
+        flag_named, given, others = self._flags.get, case.answers, {}
+        for key, raw in require_mapping(answers).items():
+            flag = flag_named(key)
+            if flag is None:
+                others[key] = raw
+            elif raw is True:
+                given[flag] = 1.0
+            elif raw is False:
+                given[flag] = -1.0
+            elif (
+                type(raw) is dict
+                and len(raw) == 1
+                and type(cf := raw.get("yes")) is float
+                and -1.0 <= cf <= 1.0
+            ):
+                given[flag] = cf
+            else:
+                others[key] = raw
+        return fill(case, read_entries(self.program, others)) if others else case
+
+
+def require_mapping(answers: Mapping[str, Any]) -> Mapping[str, Any]:
+    if type(answers) is not dict and not isinstance(answers, Mapping):
+        raise ExpertError(f"a case is a mapping from keys to answers, not a {type(answers).__name__}")
+    return answers
+
+
+def fill(case: Instance, entries: Iterable[tuple[Key, Answer]]) -> Instance:
+    """Adds the answers to the case, with the instances that their keys imply."""
+    count = 0
+    ended = set()
+    for key, answer in entries:
+        path, subject = key
+        instance = case
+        for context, number in path if subject or answer == 1 else path[:-1]:
+            siblings = instance.children.setdefault(context, [])
+            if number > len(siblings):
+                count += number - len(siblings)
+                if count > MAX_INSTANCES:
+                    raise AnswerError(str(key), f"a case can have at most {MAX_INSTANCES:,} instances.")
+                siblings += [
+                    Instance(context, instance, each) for each in range(len(siblings) + 1, number + 1)
+                ]
+            instance = siblings[number - 1]
+        if isinstance(subject, Attribute):
+            if instance.answers.setdefault(subject, answer) != answer:
+                raise AnswerError(str(key), "this has two different answers. Keep one of them.")
+        elif answer != 1:
+            instance.ends[path[-1]] = answer is not None or instance.ends.get(path[-1], False)
+            ended.add(instance)
+    for instance in ended:
+        for (context, number), is_no in list(instance.ends.items()):
+            if number <= len(instance.of(context)):
+                if is_no:
+                    key = Key((*instance.path, (context, number)), None)
+                    raise AnswerError(
+                        str(key), "the case says that there is no such instance, yet also that there is."
+                    )
+                del instance.ends[context, number]
+    return case
+
+
+def write_entries(entries: Entries) -> dict[str, Any]:
+    return {str(key): write_answer(key.attribute, answer) for key, answer in entries.items()}
+
+
+def answered(entries: Entries, changes: Iterable[tuple[Key, Answer]]) -> Entries:
+    """The entries with new answers in place of old ones. Ending a list drops what came after."""
+    entries = dict(entries)
+    for key, answer in changes:
+        if key.subject is None and answer != 1:
+            entries = forgotten(entries, key)
+        entries.pop(key, None)
+        entries[key] = answer
+    return entries
+
+
+def forgotten(entries: Entries, key: Key) -> Entries:
+    """The entries without the key. For an instance or a list, that is all from there to the list's end."""
+    if isinstance(key.subject, Attribute):
+        return {other: answer for other, answer in entries.items() if other != key}
+    *above, (context, number) = (*key.path, (key.subject, 1)) if key.subject else key.path
+    prefix, depth = tuple(above), len(above)
+
+    def is_lost(path: Path) -> bool:
+        return (
+            len(path) > depth
+            and path[:depth] == prefix
+            and path[depth][0] is context
+            and path[depth][1] >= number
+        )
+
+    kept = {other: answer for other, answer in entries.items() if not is_lost(other.path)}
+    # The instances before it stay, even if only the lost keys implied them.
+    existed = any(other.subject or entries[other] == 1 for other in entries.keys() - kept.keys())
+    if existed and (survivor := (*prefix, (context, number - 1)) if number > 1 else prefix):
+        kept.setdefault(Key(survivor, None), 1.0)
+    return kept

@@ -1,0 +1,92 @@
+"""Puts contradictions, and rules that cannot be applied, into words."""
+
+from itertools import combinations
+
+from expert.compiler.graph import node_of
+from expert.compiler.holdings import Evidence, Fault
+from expert.compiler.program import SCALAR_TYPES, Conclusion, Rule, Slot
+from expert.compiler.wording import word_fact
+from expert.engine.answers import allowed
+from expert.engine.case import Instance
+from expert.engine.forward import State
+from expert.engine.keys import word_path
+from expert.engine.readout import weigh
+from expert.errors import Contradiction, ExpertError, RuleError
+from expert.operators.certainty import TOLERANCE
+from expert.operators.codec import Value
+from expert.operators.values import FAILED
+from expert.text import listing, show_value
+
+
+def describe(state: State, fault: Fault, instance: Instance) -> ExpertError:
+    subject = fault.subject
+    if isinstance(subject, Slot):
+        return Contradiction(_contradiction(state, subject, instance))
+    label = state.plan.program.label(subject if isinstance(subject, Rule) else subject.rule)
+    if instance.parent:
+        label += f", for {word_path(instance.path)},"
+    if fault.kind == "host":
+        return _host_failure(state, fault, instance, label)
+    assert isinstance(subject, Conclusion)
+    kind = "text" if fault.kind == "stray" else "number"
+    value = show_value(state.scene.codec.decode(kind, state.read(fault.culprits[0], instance)))
+    if fault.kind == "strength":
+        return RuleError(f"{label} works out a cf of {value}, which is not in -1..1")
+    attribute = subject.attribute
+    return RuleError(f"{label} makes {attribute.name} {value}, but it must be {allowed(attribute)}")
+
+
+def _host_failure(state: State, fault: Fault, instance: Instance, label: str) -> RuleError:
+    graph, case = state.plan.graph, instance.up(state.plan.program.contexts[0])
+    for call in map(node_of, fault.culprits):
+        context = graph.contexts[call]
+        for place in (instance if context.sees(instance.context) else case).below(context):
+            if state.read(call, place) == FAILED:
+                arguments = [state.read(arg, place) for arg in graph.args[call]]
+                what, cause = state.scene.failures[graph.operators[call], *arguments]
+                error = RuleError(f"{label} calls {what}, which failed: {type(cause).__name__}: {cause}")
+                error.__cause__ = cause
+                return error
+    raise AssertionError("a fault was reported with no failed call")
+
+
+def concluded_value(state: State, evidence: Evidence, instance: Instance) -> Value | None:
+    attribute = evidence.conclusion.attribute
+    if attribute.type in SCALAR_TYPES:
+        return state.scene.codec.decode(attribute.type, state.read(evidence.value, instance))
+    return evidence.conclusion.value
+
+
+def _contradiction(state: State, slot: Slot, instance: Instance) -> str:
+    program, attribute = state.plan.program, slot.attribute
+    sources: dict[tuple[Value | None, bool], list[tuple[float, str]]] = {}
+    for evidence in state.plan.marks.evidence[slot]:
+        if contribution := state.read(evidence.contribution, instance):
+            claim = concluded_value(state, evidence, instance), contribution < 0
+            sources.setdefault(claim, []).append((abs(contribution), program.label(evidence.conclusion.rule)))
+
+    def says(claim: tuple[Value | None, bool], at_least: float) -> str:
+        labels = sorted({label for size, label in sources[claim] if size >= at_least})
+        fact = word_fact(attribute, *claim, key=instance.key(attribute))
+        return f"{listing(labels, 'and', 3)} {'says' if len(labels) == 1 else 'say'} {fact}"
+
+    certain = sorted((claim for claim, found in sources.items() if max(found)[0] == 1), key=str)
+    for first, second in combinations(certain, 2):
+        opposite = first[0] == second[0]
+        if opposite or not (first[1] or second[1]):
+            return f"{says(first, 1)}, but {says(second, 1)}, both for certain"
+    tied = _tied(state, slot, instance)
+    return f"{says((tied[0], False), 0)}, but {says((tied[1], False), 0)}, and neither is more certain"
+
+
+def _tied(state: State, slot: Slot, instance: Instance) -> list[Value]:
+    """The values that share the lead, at the first stage of the slot at which any do."""
+    evidence = state.plan.marks.evidence[slot]
+    by_rules = [each for each in evidence if each.conclusion.rule.kind != "default"]
+    for stage in ([each for each in by_rules if not each.conclusion.reads_own_slot], by_rules, evidence):
+        found = weigh(state, slot.attribute, stage, instance)
+        top = max(found.values(), default=0.0)
+        leaders = sorted(value for value, cf in found.items() if cf >= top - 2 * TOLERANCE)
+        if len(leaders) > 1 and top > state.plan.program.level:
+            return leaders
+    raise AssertionError("a contradiction was reported with no cause")

@@ -1,0 +1,156 @@
+"""Reads conclusions and advice out of an evaluated state."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from expert.compiler.holdings import Evidence
+from expert.compiler.program import Attribute, Template
+from expert.engine.case import Instance
+from expert.engine.forward import State
+from expert.engine.inputs import certainties_in
+from expert.engine.machine import Machine
+from expert.operators.certainty import neat_one
+from expert.operators.codec import Value, plain_number
+from expert.operators.pools import pool
+from expert.text import listing, show_value
+
+
+class Finding(NamedTuple):
+    value: Value
+    cf: float
+
+
+def certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
+    """The certainty of each listed value, or of each number, date or text with evidence."""
+    marks = state.plan.marks
+    found: dict[Value, float] = {}
+    for slot in attribute.slots.values():
+        holding = marks.holdings[slot]
+        if holding.scalar:
+            return _scalar_certainties(state, attribute, instance)
+        for value, ref in holding.certainties.items():
+            found[value] = neat_one(state.read(ref, instance))
+    return found
+
+
+def certainty_of(state: State, attribute: Attribute, value: Value, instance: Instance) -> float:
+    """The certainty of any value. For a `yes/no` attribute that is True or False."""
+    holding = state.plan.marks.holdings[attribute.slot(value)]
+    if holding.scalar:
+        found = _scalar_certainties(state, attribute, instance)
+        return found.get(value, -1.0 if 1 in found.values() else 0.0)
+    if value is False:
+        return neat_one(state.read(~holding.certainties[True], instance))
+    return neat_one(state.read(holding.certainties[value], instance))
+
+
+def _scalar_certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
+    marks, slot = state.plan.marks, attribute.slots[None]
+    scalar = marks.holdings[slot].scalar
+    assert scalar
+    decode = state.scene.codec.decode
+    leader = (
+        decode(attribute.type, state.read(scalar.reading.value, instance))
+        if attribute.type != "series"
+        else None
+    )
+    if leader is not None and state.read(scalar.certainty, instance) == 1:
+        return {leader: 1.0}
+    inputs = marks.inputs.get(attribute)
+    if inputs and (inputs.answered is None or state.read(inputs.answered, instance) > 0):
+        # The arrays keep only the leading value, which is all that a row of a table has to go on.
+        answer = instance.up(attribute.context).answers.get(attribute)
+        if answer is None and leader is not None:
+            return {leader: state.read(scalar.certainty, instance)}
+        given = certainties_in(attribute, answer)
+        return {plain_number(value) if isinstance(value, float) else value: cf for value, cf in given.items()}
+    if slot in marks.blanked and state.read(marks.blanked[slot], instance) > 0:
+        return {}
+    return weigh(state, attribute, marks.evidence[slot], instance)
+
+
+def weigh(
+    state: State, attribute: Attribute, evidence: list[Evidence], instance: Instance
+) -> dict[Value, float]:
+    """The certainty that this evidence gives each value of a number, date or text."""
+    pairs = [[state.read(each.value, instance), state.read(each.contribution, instance)] for each in evidence]
+    with np.errstate(all="ignore"):
+        pooled = pool(*np.array(pairs).reshape(-1, 2).T[:, :, None])
+    values = [state.scene.codec.decode(attribute.type, number) for number in pooled.values.tolist()]
+    return {
+        v: neat_one(cf) for v, cf in zip(values, pooled.certainties.tolist(), strict=True) if v is not None
+    }
+
+
+def tie_order(attribute: Attribute) -> list[str]:
+    """The order of equally certain listed values: as declared, but the more specific first."""
+    values = list(attribute.values.values())
+    return sorted(values, key=lambda value: -len(attribute.ancestors(value))) if attribute.parents else values
+
+
+def findings(state: State, attribute: Attribute, instance: Instance) -> list[Finding]:
+    """The values with evidence, most certain first. For `yes/no`, the side that is favoured."""
+    found = certainties(state, attribute, instance)
+    if attribute.type == "yes/no":
+        return [Finding(found[True] > 0, abs(found[True]))] if found[True] else []
+    order: Sequence[Value] = tie_order(attribute) if attribute.values and found else sorted(found)
+    ranked = sorted((Finding(value, found[value]) for value in order if found[value]), key=_rank)
+    return ranked[:1] if ranked and ranked[0].cf == 1 and None in attribute.slots else ranked
+
+
+def _rank(finding: Finding) -> tuple[bool, float]:
+    return finding.cf < 1, -round(finding.cf, 9)
+
+
+def best_of(state: State, attribute: Attribute, ranked: list[Finding]) -> Finding | None:
+    """The best finding that holds. In a hierarchy, an established node gives way to one below it."""
+    program = state.plan.program
+    if attribute.parents:
+        established = [each for each in ranked if each.cf > program.establish_level(attribute)]
+        refined = {above for each in established for above in attribute.ancestors(str(each.value))}
+        ranked = [each for each in ranked if each.value not in refined]
+    if not attribute.values and len(ranked) > 1 and _rank(ranked[0]) == _rank(ranked[1]):
+        return None  # Two texts tie, and nothing declared says which comes first.
+    return ranked[0] if ranked and ranked[0].cf > program.level else None
+
+
+def word_held(state: State, attribute: Attribute, instance: Instance) -> str | None:
+    """What holds of the attribute, for use in a sentence."""
+    ranked = findings(state, attribute, instance)
+    if attribute.type == "any of":
+        held = [str(each.value) for each in ranked if each.cf > state.plan.program.level]
+        ruled_out = len(ranked) == len(attribute.values) and ranked[0].cf < -state.plan.program.level
+        return listing(held, "and", len(held)) or ("none" if ruled_out else None)
+    best = best_of(state, attribute, ranked)
+    return show_value(best.value) if best else None
+
+
+def fill_in(state: State, template: Template, instance: Instance, in_prompt: bool = False) -> str:
+    words = []
+    for part in template:
+        if isinstance(part, str):
+            words.append(part)
+        elif (held := word_held(state, part, instance)) is not None:
+            words.append(held)
+        else:
+            words.append(f"[{label_of(part)}]" if in_prompt else "unknown")
+    return "".join(words)
+
+
+def label_of(attribute: Attribute) -> str:
+    return attribute.label or attribute.name.replace("_", " ")
+
+
+def advice_by_case(machine: Machine, state: State) -> dict[int, list[str]]:
+    """The advice for each column that has any: the strongest first, then in alphabetical order."""
+    strengths: dict[int, dict[str, float]] = {}
+    root = machine.program.contexts[0]
+    for advice, instance, strength in machine.advice.positives(state):
+        text = fill_in(state, advice.text, instance)
+        texts = strengths.setdefault(instance.up(root).column, {})
+        texts[text] = max(round(strength, 9), texts.get(text, 0.0))
+    return {
+        column: sorted(texts, key=lambda text: (-texts[text], text)) for column, texts in strengths.items()
+    }

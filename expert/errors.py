@@ -1,0 +1,66 @@
+"""The errors that the package raises on purpose."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from expert.text import printable, width
+
+_EXCERPT_WIDTH = 120
+
+
+class ExpertError(Exception):
+    """The base of every error that bad input can cause."""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One fault at one place in a file. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+    message: str
+    excerpt: str = ""
+    suggestion: str = ""
+
+    def __str__(self) -> str:
+        lines = [f"{self.file}:{self.line}:{self.column}: error: {self.message}"]
+        if self.excerpt.strip():
+            start = max(0, self.column - _EXCERPT_WIDTH * 3 // 4)
+            shown = self.excerpt[start : start + _EXCERPT_WIDTH].replace("\t", " ")
+            indent = width(printable(shown[: self.column - 1 - start]))
+            lines += [f"    {shown}", f"    {' ' * indent}^"]
+        if self.suggestion:
+            lines.append(f"    {self.suggestion}")
+        return "\n".join(map(printable, lines))
+
+
+class LoadError(ExpertError):
+    """A file cannot be used. `diagnostics` holds every fault that was found in it."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = list(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class AnswerError(ExpertError):
+    """A key is not declared, or does not accept the answer given for it."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key = key
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
+
+
+class Contradiction(ExpertError):
+    """Two sources are at odds, and no unasked question can reconcile them."""
+
+
+class RuleError(ExpertError):
+    """A rule cannot be applied to this case: a host function failed, or a result is out of range."""

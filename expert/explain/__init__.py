@@ -1,0 +1,1 @@
+"""Explanations, rebuilt on demand from an evaluated state."""

@@ -1,0 +1,40 @@
+"""Keeps an explanation readable: each fact is explained once, and deep ones in sections of their own."""
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+
+from expert.explain.scope import Scope
+from expert.explanation import Explanation
+
+_FACT_DEPTH = 8
+_MOST_DEPTH = 3 * _FACT_DEPTH
+
+Reasons = Callable[[Scope], list[Explanation]]
+
+
+class Sections:
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[Hashable, Explanation, Scope, Reasons]] = deque()
+        self._place: dict[Hashable, str] = {}
+
+    def expand(self, identity: Hashable, line: Explanation, scope: Scope, reasons: Reasons) -> Explanation:
+        """The line with its reasons under it, or with a pointer to where they are."""
+        if identity not in self._place and scope.depth >= _MOST_DEPTH:
+            self._place[identity] = "see below"
+            self._waiting.append((identity, replace(line), replace(scope, depth=0), reasons))
+        if identity in self._place:
+            line.detail = "; ".join(filter(None, [line.detail, self._place[identity]]))
+        else:
+            self._place[identity] = "see above"
+            line.children = reasons(scope.deeper(_FACT_DEPTH))
+        return line
+
+    def finish(self, first: list[Explanation]) -> Explanation:
+        """The whole explanation: these sections, and then those that were put off."""
+        sections = list(first)
+        while self._waiting:
+            identity, line, scope, reasons = self._waiting.popleft()
+            del self._place[identity]
+            sections.append(self.expand(identity, line, scope, reasons))
+        return Explanation("summary", "", children=sections)

@@ -1,0 +1,91 @@
+"""`why`: the rules that a question is asked for, from the nearest up to the goal."""
+
+from collections.abc import Iterator
+
+from expert.compiler import terms
+from expert.compiler.holdings import Fault
+from expert.compiler.program import Advice, Attribute, Conclusion
+from expert.compiler.wording import word, word_conclusion, word_template
+from expert.engine.backward import Trail, Wanted
+from expert.engine.forward import State
+from expert.engine.keys import word_path
+from expert.explain.scope import Scope, note
+from expert.explanation import Explanation
+from expert.operators.certainty import TOLERANCE
+from expert.text import show_certainty
+
+
+def why_steps(state: State, wanted: Wanted) -> Iterator[Explanation]:
+    """A step for each rule on the way up, and a last one for what they serve."""
+    sought: object = wanted.subject
+    trail = wanted.trail
+    while trail:
+        yield _step(state, trail, sought)
+        if isinstance(trail.reason, Conclusion):
+            sought = trail.reason.attribute
+        trail = trail.above
+    yield note(_purpose(wanted))
+
+
+def why_briefly(state: State, wanted: Wanted) -> str:
+    if not wanted.trail:
+        return _purpose(wanted)
+    step = _step(state, wanted.trail, wanted.subject)
+    conditions = _conditions(wanted.trail)
+    premise = (
+        word(terms.Logic("and", conditions) if len(conditions) > 1 else conditions[0]) if conditions else ""
+    )
+    return f"{step.text} {step.detail} {premise}".rstrip()
+
+
+def _purpose(wanted: Wanted) -> str:
+    match wanted.purpose:
+        case Attribute(name=name):
+            return f"{name} is a goal"
+        case Advice(text=text):
+            return f'it bears on the advice "{word_template(text)}"'
+        case Fault(kind=kind):
+            return (
+                f"the answer may remove a {'contradiction' if kind == 'contradiction' else 'fault in a rule'}"
+            )
+    is_always = isinstance(wanted.subject, Attribute) and wanted.subject.ask == "ask always"
+    return "this is always asked" if is_always else "this was asked for by its key"
+
+
+def _conditions(trail: Trail) -> list[terms.Premise]:
+    rule = trail.reason.rule
+    exceptions = [terms.Logic("unproven", [other.premise]) for other in rule.overridden_by]
+    return [*terms.conjuncts(rule.premise), *exceptions]
+
+
+def _step(state: State, trail: Trail, sought: object) -> Explanation:
+    reason, rule = trail.reason, trail.reason.rule
+    scope = Scope(state, trail.instance).for_rule(reason)
+    if isinstance(reason, Advice):
+        aim = f'would advise "{word_template(reason.text)}"'
+    else:
+        aim = f"would conclude {word_conclusion(reason)}"
+        if reason.strength or abs(reason.cf) != 1:
+            aim += (
+                f" cf {f'({word(reason.strength)})' if reason.strength else show_certainty(abs(reason.cf))}"
+            )
+    if trail.instance.parent:
+        aim += f" for {word_path(trail.instance.path)}"
+
+    lines = []
+    for place, condition in enumerate(_conditions(trail)):
+        is_exception = place >= len(terms.conjuncts(rule.premise))
+        certainty = 0.0 if is_exception else scope.certainty(condition)
+        line = Explanation("condition", word(condition), certainty if abs(certainty) > TOLERANCE else None)
+        mentions = (
+            getattr(part, "attribute", None) or getattr(part, "context", None)
+            for part in terms.walk(condition)
+        )
+        if sought in mentions:
+            line.certainty, line.detail = None, "being found out"
+        else:
+            line.detail = "holds" if certainty > scope.program.level else "not known yet"
+        lines.append(line)
+    if rule.row:
+        lines.append(note("and if no earlier row applies"))
+    return scope.rule_line(rule, f"{aim} if" if _conditions(trail) else aim, lines)

@@ -1,0 +1,171 @@
+"""Loading a knowledge base, and running it."""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from expert.bundled import examples
+from expert.compiler.checker import check
+from expert.compiler.plan import Plan
+from expert.compiler.program import Attribute
+from expert.engine.assessment import Assessment
+from expert.engine.case import CaseReader, Entries, Instance, answered, fill, require_mapping, write_entries
+from expert.engine.keys import find_attribute, read_entries
+from expert.engine.machine import Machine
+from expert.errors import ExpertError
+from expert.files import read_text
+from expert.language.loader import Bundle, load_statements
+from expert.result import Result
+from expert.session import Session
+from expert.tables.csv_file import CsvTable
+from expert.tables.runner import run_table
+from expert.text import closest, fold, listing
+
+Functions = Mapping[str, Callable[..., Any]]
+Answers = Mapping[str, Any]
+Goals = str | Iterable[str] | None
+
+
+def load(path: str | os.PathLike[str], *, functions: Functions | None = None) -> KnowledgeBase:
+    """Reads a `.kb` file, or the bundled example of that name. `functions` supplies those it declares."""
+    file = Path(path)
+    if not os.path.lexists(file) or (not file.suffix and os.path.isdir(file)):  # noqa: PTH112
+        bundled = examples()
+        name = str(file).removesuffix(".kb")
+        if name not in bundled:
+            near = closest(name, [*bundled, *map(str, file.parent.glob("*.kb"))], 0.75)
+            hint = f"Did you mean {near}?" if near else f"The examples are {listing(list(bundled), 'and')}."
+            raise ExpertError(f"there is no knowledge base {file}. {hint}")
+        file = bundled[name]
+    return KnowledgeBase(Bundle(str(file), read_text(file), file.parent, file.resolve()), functions or {})
+
+
+def loads(
+    text: str,
+    *,
+    functions: Functions | None = None,
+    folder: str | os.PathLike[str] | None = None,
+    name: str = "<text>",
+) -> KnowledgeBase:
+    """Reads a knowledge base from text. It can only name other files if it is given a `folder`."""
+    return KnowledgeBase(Bundle(name, text, None if folder is None else Path(folder)), functions or {})
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes millions of objects and no garbage; looking for some would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class KnowledgeBase:
+    """Made by `load` or `loads`. It never changes, so threads can share it, and it can be pickled."""
+
+    def __init__(self, bundle: Bundle, functions: Functions) -> None:
+        self._bundle = bundle
+        self._functions = dict(functions)
+        with _without_collection():
+            self.program = check(load_statements(bundle), self._functions)
+            self._machine = Machine(Plan(self.program))
+            self._reader = CaseReader(self.program)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KnowledgeBase, (self._bundle, self._functions)
+
+    def __repr__(self) -> str:
+        return f"<KnowledgeBase {self.title or self._bundle.name!r}>"
+
+    @property
+    def title(self) -> str | None:
+        return self.program.title
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that it was read from."""
+        return [*filter(None, [self._bundle.path]), *(path for path, _ in self._bundle.files.values())]
+
+    @property
+    def goals(self) -> list[str]:
+        return [goal.name for goal in self.program.goals]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The attributes that accept answers."""
+        return [attribute.name for attribute in self.program.attributes.values() if attribute.accepts_answers]
+
+    @property
+    def rules(self) -> list[str]:
+        """The names of the rules and tables that have one."""
+        return list(dict.fromkeys(rule.name for rule in self.program.rules if rule.name))
+
+    def rule(self, name: str) -> str:
+        """A rule or a table, or an attribute's formula, as its author wrote it."""
+        attribute = self.program.attributes.get(fold(name))
+        for rule in [*self.program.rules, *filter(None, [attribute.formula if attribute else None])]:
+            if rule.name and fold(rule.name) == fold(name):
+                return self.program.sources.between(rule.at, rule.end)
+        near = closest(name, self.rules)
+        raise ExpertError(f"there is no rule {name}." + (f" Did you mean {near}?" if near else ""))
+
+    def run(
+        self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
+    ) -> Result:
+        """Draws the conclusions from one case. `assume` may also set attributes that rules conclude."""
+        if assume:
+            return self.session(answers, goals=goals, assume=assume).result()
+        case = self._reader.read({} if answers is None else answers)
+        return Result(self, Assessment(self._machine, case), None if goals is None else self._goals(goals))
+
+    def session(
+        self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
+    ) -> Session:
+        """Starts a consultation, from these answers if there are any."""
+        return Session(self, self._entries(answers, False), self._entries(assume, True), self._goals(goals))
+
+    def run_table(
+        self, columns: Mapping[str, Any], *, goals: Goals = None, next: bool = False
+    ) -> dict[str, Any]:
+        """Runs each row of a dict of columns, and returns those columns with the conclusions after them."""
+        return run_table(self._machine, columns, self._goals(goals), next)
+
+    def read_case(self, answers: Answers, changes: Answers | None = None) -> dict[str, Any]:
+        """The case checked but not run, with flat keys and plain answers, and any changes made to it."""
+        return write_entries(answered(self._entries(answers, False), self._entries(changes, False).items()))
+
+    def open_table(self, path: Path, shared: Answers, goals: Goals, with_next: bool) -> CsvTable:
+        """A CSV file of cases, ready to run. It is for the command line."""
+        return CsvTable(path, shared, self._machine, self._goals(goals), with_next)
+
+    def assess(self, entries: Entries) -> Assessment:
+        """Evaluates answers that have been read already. It is for `Session` and `Result`."""
+        assuming = any(key.attribute and not key.attribute.accepts_answers for key in entries)
+        case = fill(Instance(self.program.contexts[0]), entries.items())
+        return Assessment(self._assuming_machine if assuming else self._machine, case)
+
+    @cached_property
+    def _assuming_machine(self) -> Machine:
+        """Lets any attribute be set. That takes more steps, so ordinary cases do without it."""
+        with _without_collection():
+            return Machine(Plan(self.program, assuming=True))
+
+    def _entries(self, answers: Answers | None, assuming: bool) -> Entries:
+        entries = list(
+            read_entries(self.program, require_mapping({} if answers is None else answers), assuming)
+        )
+        fill(Instance(self.program.contexts[0]), entries)  # Refuses a key with two answers.
+        return dict(entries)
+
+    def _goals(self, names: Goals) -> list[Attribute] | None:
+        names = [names] if isinstance(names, str) else names or ()
+        return list(dict.fromkeys(find_attribute(self.program, name) for name in names)) or None

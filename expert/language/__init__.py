@@ -1,0 +1,1 @@
+"""From the text of a knowledge base to its syntax tree."""

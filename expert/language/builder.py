@@ -1,0 +1,202 @@
+"""Builds the syntax tree as the parser reduces: one method for each alias in the grammar."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lark import Transformer
+
+from expert.language import syntax
+from expert.language.lexer import split_row
+from expert.language.syntax import Branch, Conclusion, Expression, Operation, Option, Token, Type
+
+Parts = list[Any]
+
+# Stands for the column's subject in the premise that a table's cell makes.
+SUBJECT = Token("SUBJECT", "", 0)
+
+
+def _operation(operator: str) -> Callable[[Any, Parts], Operation]:
+    return lambda _, parts: Operation(operator, [part for part in parts if part], parts[0].at)
+
+
+def _chain(operator: str) -> Callable[[Any, Parts], Operation]:
+    def extend(_: Any, parts: Parts) -> Operation:
+        left, right = parts
+        if type(left) is Operation and left.operator == operator:
+            left.operands.append(right)
+            return left
+        return Operation(operator, parts, left.at)
+
+    return extend
+
+
+def _negated(premise: Expression) -> Operation:
+    return Operation("not", [premise], premise.at)
+
+
+def _leaves(values: list[Token]) -> list[Branch]:
+    return [Branch(value, []) for value in values]
+
+
+class Builder(Transformer[Any, Any]):
+    def items(self, parts: Parts) -> Parts:
+        return parts
+
+    def text(self, parts: Parts) -> Token:
+        return Token("STRING", " ".join(part.text for part in parts), parts[0].at)
+
+    def negative(self, parts: Parts) -> Token:
+        return Token("NUMERAL", "-" + parts[0].text, parts[0].at - 1)
+
+    # Statements
+
+    def title(self, parts: Parts) -> syntax.Setting:
+        return syntax.Setting("title", parts[0])
+
+    def threshold(self, parts: Parts) -> syntax.Setting:
+        return syntax.Setting("threshold", parts[0])
+
+    def include(self, parts: Parts) -> syntax.Include:
+        return syntax.Include(*parts)
+
+    def goal(self, parts: Parts) -> syntax.Goal:
+        return syntax.Goal(*parts)
+
+    def stop(self, parts: Parts) -> syntax.Stop:
+        return syntax.Stop(*parts)
+
+    def context(self, parts: Parts) -> syntax.Context:
+        return syntax.Context(parts[0], parts[1], parts[2:])
+
+    def attribute(self, parts: Parts) -> syntax.Attribute:
+        return syntax.Attribute(parts[0], parts[1], parts[2], parts[3:])
+
+    def function(self, parts: Parts) -> syntax.Function:
+        return syntax.Function(parts[0], parts[1] or [], parts[2])
+
+    def table(self, parts: Parts) -> syntax.Table:
+        return syntax.Table(parts[0], parts[1], [split_row(row) for row in parts[2:]])
+
+    def table_file(self, parts: Parts) -> syntax.Table:
+        return syntax.Table(parts[0], parts[1], [], parts[2])
+
+    def rule(self, parts: Parts) -> syntax.Rule:
+        header, premise, conclusions, otherwise = parts
+        name, reason, overrides = header or (None, None, None)
+        return syntax.Rule(name, reason, overrides or [], premise, conclusions, otherwise or [])
+
+    header = bounds = parameter = items
+
+    # Types and options
+
+    def flag_type(self, parts: Parts) -> Type:
+        return Type("yes/no")
+
+    def one_of_type(self, parts: Parts) -> Type:
+        return Type("one of", _leaves(parts[0]))
+
+    def any_of_type(self, parts: Parts) -> Type:
+        return Type("any of", _leaves(parts[0]))
+
+    def hierarchy_type(self, parts: Parts) -> Type:
+        return Type("hierarchy", parts[0])
+
+    def number_type(self, parts: Parts) -> Type:
+        return Type("number", [], *parts[0] or ())
+
+    def date_type(self, parts: Parts) -> Type:
+        return Type("date")
+
+    def text_type(self, parts: Parts) -> Type:
+        return Type("text")
+
+    def number_series_type(self, parts: Parts) -> Type:
+        return Type("series", [], *parts[0] or ())
+
+    def value_series_type(self, parts: Parts) -> Type:
+        return Type("series", _leaves(parts[0]))
+
+    def branch(self, parts: Parts) -> Branch:
+        return Branch(parts[0], parts[1] or [])
+
+    def ask(self, parts: Parts) -> Option:
+        word, when, prompt = parts
+        return Option(f"ask {when.text.lower()}" if when else "ask", prompt, word.at)
+
+    def default(self, parts: Parts) -> Option:
+        return Option("default", parts[1], parts[0].at, parts[2])
+
+    def option(self, parts: Parts) -> Option:
+        return Option(parts[0].text.lower(), parts[1], parts[0].at)
+
+    # Conclusions
+
+    def affirm(self, parts: Parts) -> Conclusion:
+        return Conclusion(parts[0], None, False, parts[1])
+
+    def deny(self, parts: Parts) -> Conclusion:
+        return Conclusion(parts[0], None, True, parts[1])
+
+    def assign(self, parts: Parts) -> Conclusion:
+        return Conclusion(parts[0], parts[1], False, parts[2])
+
+    def exclude(self, parts: Parts) -> Conclusion:
+        return Conclusion(parts[0], parts[1], True, parts[2])
+
+    advise = affirm
+
+    # Expressions
+
+    and_, or_, add = map(_chain, ["and", "or", "+"])
+    unless, iff, implies, xor = map(_operation, ["unless", "iff", "implies", "xor"])
+    not_, unproven, known, unknown = map(_operation, ["not", "unproven", "known", "unknown"])
+    is_, equal, in_, list_ = map(_operation, ["is", "=", "in", "list"])
+    subtract, multiply, divide, power, minus = map(_operation, ["-", "*", "/", "^", "-"])
+    exists, forall = map(_operation, ["exists", "forall"])
+    weighted, each, filtered = map(_operation, [":", "for", "where"])
+
+    def compare(self, parts: Parts) -> Operation:
+        return Operation(parts[1].text, [parts[0], parts[2]], parts[0].at)
+
+    def is_not(self, parts: Parts) -> Operation:
+        return _negated(Operation("is", parts, parts[0].at))
+
+    def not_in(self, parts: Parts) -> Operation:
+        return _negated(Operation("in", [part for part in parts if part], parts[0].at))
+
+    def call(self, parts: Parts) -> syntax.Call:
+        return syntax.Call(parts[0], parts[1] or [], parts[0].at)
+
+    # Decision tables
+
+    def condition_heading(self, parts: Parts) -> tuple[str, Expression | None]:
+        return "if", parts[0]
+
+    def conclusion_heading(self, parts: Parts) -> tuple[str, Expression | None]:
+        return "then", parts[0]
+
+    def advice_heading(self, parts: Parts) -> tuple[str, Expression | None]:
+        return "advise", None
+
+    def strength_heading(self, parts: Parts) -> tuple[str, Expression | None]:
+        return "cf", None
+
+    def compare_cell(self, parts: Parts) -> Operation:
+        return Operation(parts[0].text, [SUBJECT, parts[1]], parts[0].at)
+
+    def list_cell(self, parts: Parts) -> Operation:
+        first = parts[0]
+        bracketed = len(parts) == 1 and isinstance(first, Operation) and first.operator == "list"
+        return Operation("list", first.operands if bracketed else parts, first.at)
+
+    def range_cell(self, parts: Parts) -> Operation:
+        return Operation("in", [SUBJECT, *parts], parts[0].at)
+
+    def known_cell(self, parts: Parts) -> Operation:
+        return Operation("known", [SUBJECT], 0)
+
+    def unknown_cell(self, parts: Parts) -> Operation:
+        return Operation("unknown", [SUBJECT], 0)
+
+    def not_cell(self, parts: Parts) -> Operation:
+        return _negated(parts[0])

@@ -1,0 +1,98 @@
+"""Gathers the statements of a knowledge base from its file and the files that it names."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from expert.errors import ExpertError
+from expert.files import read_text
+from expert.language import syntax
+from expert.language.parser import parse
+from expert.language.sources import Sources
+from expert.language.syntax import Token
+from expert.spreadsheet import CsvError, read_rows
+
+
+@dataclass
+class Bundle:
+    """Everything that a knowledge base was read from, so that it can be rebuilt with no files at hand."""
+
+    name: str
+    text: str
+    folder: Path | None
+    path: Path | None = None
+    # For each path as written, the file that it led to and that file's text.
+    files: dict[Path, tuple[Path, str]] = field(default_factory=dict)
+
+
+@dataclass
+class Loaded:
+    statements: list[syntax.Statement]
+    sources: Sources
+    whole: bool
+    """False if an included file is missing, when reports of undeclared names would only be noise."""
+
+
+def load_statements(bundle: Bundle) -> Loaded:
+    """The statements in order, with an included file's at the place where it is first named."""
+    loaded = Loaded([], Sources(), whole=True)
+    sources = loaded.sources
+
+    def read(name: Token, folder: Path | None) -> tuple[Path, Path, str] | None:
+        if folder is None:
+            sources.report(name.at, "this text has no folder to read from", "Pass folder= to expert.loads.")
+            return None
+        path = folder / name.text.replace("\\", "/")
+        try:
+            if path not in bundle.files:
+                text = read_text(path)
+                bundle.files[path] = path.resolve(), text
+        except (ExpertError, ValueError) as error:
+            problem = str(error).partition("\n")[0]
+            sources.report(name.at, problem, "The path is relative to this file, and the text is UTF-8.")
+            return None
+        return path, *bundle.files[path]
+
+    def statements_of(name: str, text: str) -> list[syntax.Statement]:
+        text = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
+        return parse(text, sources.add(name, text), sources)[::-1]
+
+    included = {bundle.path}
+    stack = [(statements_of(bundle.name, bundle.text), bundle.folder)]
+    while stack:
+        waiting, folder = stack[-1]
+        if not waiting:
+            stack.pop()
+            continue
+        statement = waiting.pop()
+        if isinstance(statement, syntax.Include):
+            if not (found := read(statement.path, folder)):
+                loaded.whole = False
+            elif found[1] not in included:
+                included.add(found[1])
+                stack.append((statements_of(str(found[0]), found[2]), found[0].parent))
+            continue
+        if isinstance(statement, syntax.Table) and statement.path:
+            if not (found := read(statement.path, folder)):
+                continue
+            statement.rows = _table_rows(found[0], found[2], sources)
+        loaded.statements.append(statement)
+    return loaded
+
+
+def _table_rows(path: Path, text: str, sources: Sources) -> list[list[Token]]:
+    base = sources.add(str(path), text)
+    lines = text.split("\n")
+    starts = [0, *(match.end() for match in re.finditer("\n", text))]
+    rows = []
+    try:
+        for number, cells in read_rows(line + "\n" for line in lines):
+            line, column, row = lines[number - 1], 0, []
+            for cell in map(str.strip, cells):
+                column = max(column, line.find(cell, column))
+                row.append(Token("CELL", cell, base + starts[number - 1] + min(column, len(line))))
+                column += len(cell) + 1
+            rows.append(row)
+    except CsvError as error:
+        sources.report(base + starts[error.line - 1], str(error), "Check its quotes.")
+    return rows

@@ -1,0 +1,73 @@
+"""The texts that make up one knowledge base, and the faults found in them."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from expert.errors import Diagnostic, LoadError
+from expert.text import closest
+
+# Looking for a similar name reads every name, so a file with thousands of faults would take minutes.
+_MOST_SUGGESTIONS = 100
+
+
+@dataclass
+class _File:
+    name: str
+    text: str
+    base: int
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+
+class Sources:
+    """Lays files end to end, so that a place in any of them is one integer."""
+
+    def __init__(self) -> None:
+        self._files: list[_File] = []
+        self._faults: dict[tuple[int, str], Diagnostic] = {}
+
+    def add(self, name: str, text: str) -> int:
+        """Returns the position of the text's first character."""
+        base = self._files[-1].base + len(self._files[-1].text) + 1 if self._files else 0
+        self._files.append(_File(name, text, base))
+        return base
+
+    def _file(self, at: int) -> _File:
+        return self._files[bisect_right(self._files, at, key=lambda file: file.base) - 1]
+
+    def locate(self, at: int) -> tuple[str, int, int]:
+        """The file, line and column of a position."""
+        file = self._file(at)
+        line = bisect_right(file.line_starts, at - file.base)
+        return file.name, line, at - file.base - file.line_starts[line - 1] + 1
+
+    def between(self, at: int, end: int) -> str:
+        file = self._file(at)
+        return file.text[at - file.base : end - file.base]
+
+    def line_at(self, at: int) -> str:
+        file = self._file(at)
+        start = file.line_starts[self.locate(at)[1] - 1]
+        end = file.text.find("\n", start)
+        return file.text[start : end if end >= 0 else None]
+
+    @property
+    def fault_count(self) -> int:
+        return len(self._faults)
+
+    def report(self, at: int, message: str, suggestion: str) -> None:
+        self._faults[at, message] = Diagnostic(*self.locate(at), message, self.line_at(at), suggestion)
+
+    def report_unknown(self, at: int, message: str, word: str, known: Iterable[str], otherwise: str) -> None:
+        """Reports a word that is not among the known ones, and suggests the nearest."""
+        near = closest(word, known) if len(self._faults) < _MOST_SUGGESTIONS else None
+        self.report(at, message, f"Did you mean {near}?" if near else otherwise)
+
+    def raise_faults(self) -> None:
+        if self._faults:
+            raise LoadError(self._faults[key] for key in sorted(self._faults))

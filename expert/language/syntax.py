@@ -1,0 +1,145 @@
+"""The syntax tree. `at` is a position in the address space of `Sources`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Token:
+    """A word or sign. Names and literals are also the leaves of expressions."""
+
+    type: str
+    text: str
+    at: int
+
+
+@dataclass(slots=True)
+class Operation:
+    """An operator with its operands. Chains of `and`, `or` and `+` are flat."""
+
+    operator: str
+    operands: list[Expression]
+    at: int
+
+
+@dataclass(slots=True)
+class Call:
+    name: Token
+    arguments: list[Expression]
+    at: int
+
+
+Expression = Token | Operation | Call
+
+
+@dataclass(slots=True)
+class Branch:
+    """A declared value, and in a hierarchy the values below it."""
+
+    value: Token
+    children: list[Branch]
+
+
+@dataclass(slots=True)
+class Type:
+    name: str
+    values: list[Branch] = field(default_factory=list)
+    low: Token | None = None
+    high: Token | None = None
+
+
+@dataclass(slots=True)
+class Option:
+    name: str
+    value: Expression | None
+    at: int
+    strength: Expression | None = None
+
+
+@dataclass(slots=True)
+class Conclusion:
+    """`subject` is an attribute's name or, for advice, its text."""
+
+    subject: Token
+    value: Expression | None = None
+    negated: bool = False
+    strength: Expression | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Statement:
+    at: int = 0
+    end: int = 0
+
+
+@dataclass(slots=True)
+class Setting(Statement):
+    """`title` or `threshold`."""
+
+    name: str
+    value: Token
+
+
+@dataclass(slots=True)
+class Include(Statement):
+    path: Token
+
+
+@dataclass(slots=True)
+class Goal(Statement):
+    names: list[Token]
+
+
+@dataclass(slots=True)
+class Stop(Statement):
+    premise: Expression
+
+
+@dataclass(slots=True)
+class Context(Statement):
+    name: Token
+    parent: Token | None
+    options: list[Option]
+
+
+@dataclass(slots=True)
+class Attribute(Statement):
+    name: Token
+    context: Token | None
+    type: Type
+    options: list[Option]
+
+
+@dataclass(slots=True)
+class Function(Statement):
+    name: Token
+    parameters: list[tuple[Token, Type]]
+    result: Type
+
+
+@dataclass(slots=True)
+class Rule(Statement):
+    name: Token | None
+    reason: Token | None
+    overrides: list[Token]
+    premise: Expression
+    conclusions: list[Conclusion]
+    otherwise: list[Conclusion]
+
+
+@dataclass(slots=True)
+class Table(Statement):
+    """The first row is the heading. Cells are still text, since what they mean depends on their column."""
+
+    name: Token
+    reason: Token | None
+    rows: list[list[Token]]
+    path: Token | None = None
+
+
+@dataclass(slots=True)
+class Broken(Statement):
+    """A statement that could not be parsed. Its name is kept so that uses of it are not reported too."""
+
+    name: Token

@@ -1,0 +1,107 @@
+"""What an operator is, and what it may know about the cases that it works on."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expert.operators.codec import Codec
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Bounds = tuple[Array, Array]
+
+Ref = int
+"""A node of the graph, or with `~` its negation."""
+
+Window = tuple[float, float]
+"""The stretch of a node's range in which a change would matter to whatever reads it."""
+
+EVERYTHING: Window = (-math.inf, math.inf)
+
+
+def crossing(level: float) -> Window:
+    """The window of a reader that only cares whether a node is above the level."""
+    return level, math.nextafter(level, math.inf)
+
+
+class Phase(IntEnum):
+    """The order of operators within a dependency level. Nodes that agree on it share their numpy calls."""
+
+    INPUT = 0
+    LIFT = 1
+    ARITHMETIC = 2
+    COMPARE = 3
+    SCALE = 4
+    TEST = 5
+    LOGIC = 6
+    REDUCE = 7
+    TURN = 8
+    FIRE = 9
+    COMBINE = 10
+    TALLY = 11
+    RIVAL = 12
+    BLANK = 13
+    SELECT = 14
+    LOOP = 15
+
+
+@dataclass(slots=True)
+class Columns:
+    """The columns of one context: its instances, in the order of their parents.
+
+    For bounds, each open list also has a phantom column after the real ones, for an instance to come.
+    """
+
+    parents: Indices
+    real: int
+
+
+@dataclass(slots=True)
+class Scene:
+    columns: list[Columns]
+    codec: Codec
+    calls: dict[Any, float]
+    """The result of each call to a Python function, by operator and arguments."""
+    failures: dict[Any, tuple[str, Exception]]
+    """For a call that failed, how it reads and what it raised."""
+
+
+class Inquiry(NamedTuple):
+    """A node that could still change within `window`."""
+
+    args: tuple[Ref, ...]
+    param: float
+    window: Window
+    high: float
+    """The node's upper bound."""
+    bounds: Callable[[Ref], tuple[float, float]]
+
+
+class Operator:
+    """Arguments come as `x[argument, node, column]`, and each node's own constant as `param[node, 0]`."""
+
+    phase = Phase.ARITHMETIC
+    padding: float | None = None
+    """An argument that changes nothing, so that nodes with fewer arguments can share a step."""
+    foldable = True
+    """Whether constant arguments make a constant result."""
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        raise NotImplementedError
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        """The least and greatest values. This serves any operator that rises with its arguments."""
+        return self.value(low, param, scene), self.value(high, param, scene)
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        """The arguments to ask about, in order. The caller drops those that are settled in their window."""
+        return [(arg, EVERYTHING) for arg in node.args]
+
+
+def sign_of(truth: NDArray[np.bool_]) -> Array:
+    return truth * 2.0 - 1.0

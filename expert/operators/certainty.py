@@ -1,0 +1,309 @@
+"""The arithmetic of certainty factors."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from expert.operators.base import (
+    EVERYTHING,
+    Array,
+    Bounds,
+    Inquiry,
+    Operator,
+    Phase,
+    Ref,
+    Scene,
+    Window,
+    crossing,
+    sign_of,
+)
+
+TOLERANCE = 1e-9
+NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
+"""The greatest certainty that is not certain."""
+
+# numpy is quicker with these than with Python floats, which shows when there is only one case.
+_ZERO, _ONE, _FAINT = np.array(0.0), np.array(1.0), np.array(1e-14)
+
+
+def neat(certainty: Array, places: int = 14) -> Array:
+    """Certainties without rounding noise. What was short of certain stays so."""
+    scale = 10.0**places
+    limit = np.where(np.abs(certainty) == 1, scale, scale - 1)
+    rounded: Array = np.copysign(np.minimum(np.rint(np.abs(certainty) * scale), limit), certainty) / scale
+    rounded[np.abs(certainty) <= TOLERANCE] = 0.0
+    return rounded
+
+
+def neat_one(certainty: float) -> float:
+    """`neat` for a single number."""
+    size = abs(certainty)
+    if size == 1 or size <= TOLERANCE:
+        return certainty if size == 1 else 0.0
+    return math.copysign(min(round(size * 1e14), 1e14 - 1), certainty) / 1e14
+
+
+def balance(doubt_for: Array, doubt_against: Array) -> Array:
+    """MYCIN's combination, from the products of 1 - |c| over the positive and the negative evidence."""
+    result: Array = (doubt_against - doubt_for) / np.maximum(doubt_for, doubt_against)
+    return result
+
+
+def careful_balance(doubt_for: Array, doubt_against: Array) -> Array:
+    """`balance` where a doubt may be tiny or 0. Only a doubt of 0 makes a certainty, and two give 0."""
+    result = np.minimum(balance(doubt_for, doubt_against), np.where(doubt_for == 0, 1, NEARLY_CERTAIN))
+    result = np.maximum(result, np.where(doubt_against == 0, -1, -NEARLY_CERTAIN))
+    result[np.isnan(result)] = 0.0
+    return result
+
+
+def balance_logs(logs: Array) -> Array:
+    """`careful_balance` from the logarithms of the two doubts, for so much evidence that they underflow."""
+    doubts = np.exp(np.maximum(logs - logs.max(0), -700.0))
+    doubts[np.isinf(logs)] = 0.0
+    return careful_balance(*doubts)
+
+
+@np.errstate(all="ignore")
+def combine(contributions: Sequence[float]) -> float:
+    signed = np.array([contributions, [-each for each in contributions]])
+    result: float = balance_logs(np.log1p(-np.maximum(signed, 0)).sum(1, keepdims=True)).item()
+    return result
+
+
+class Least(Operator):
+    """`and`. With negated arguments and result it is `or`."""
+
+    phase = Phase.LOGIC
+    padding = 1.0
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        least: Array = np.minimum.reduce(x)
+        return least
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        window = node.window[0], min(node.window[1], node.high)
+        return [(arg, window) for arg in node.args]
+
+
+class Fire(Operator):
+    """A rule: if the least of its conditions holds, that times the size of its cf, else 0."""
+
+    phase = Phase.FIRE
+    padding = 1.0
+
+    def __init__(self, level: float) -> None:
+        self.level = level
+        self._level = np.array(level)
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        premise: Array = np.minimum.reduce(x)
+        if premise.size < 400:  # Quicker to start, but slower for each element.
+            np.putmask(premise, premise <= self._level, _ZERO)
+        else:
+            premise *= premise > self._level
+        premise *= param
+        return premise
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        ceiling = min([node.bounds(arg)[1] for arg in node.args])
+        low, just_above = crossing(max(self.level, node.window[0] / node.param))
+        window = low, max(just_above, min(node.window[1] / node.param, ceiling))
+        return [(arg, window) for arg in node.args]
+
+
+class Combine(Operator):
+    """Weighs contributions, given as their sizes: one for, one against, one for, and so on."""
+
+    phase = Phase.COMBINE
+    padding = 0.0
+    # A factor that is not 0 is at least 2^-53, so a product of this many cannot underflow.
+    _SAFE_PRODUCT = 19
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        factors = (_ONE - x).reshape(len(x) // 2, 2, *x.shape[1:])
+        doubts = np.multiply.reduce(factors)
+        if not np.count_nonzero(doubts < _FAINT):
+            return balance(doubts[0], doubts[1])
+        if len(factors) <= self._SAFE_PRODUCT:
+            return careful_balance(doubts[0], doubts[1])
+        return balance_logs(np.log(factors).sum(0))
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        worst, best = low.copy(), high.copy()
+        worst[1::2], best[1::2] = high[1::2], low[1::2]
+        least, most = self.value(worst, param, scene), self.value(best, param, scene)
+        # What is certain for good could only be contradicted, and that is not worth a question.
+        proved, refuted = low[0::2].max(0) == 1, low[1::2].max(0) == 1
+        settled = proved | refuted
+        least[settled] = most[settled] = (proved * 1.0 - refuted)[settled]
+        return least, most
+
+
+class Above(Operator):
+    """1 if the argument is above the node's level, else -1."""
+
+    phase = Phase.TEST
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        return sign_of(x[0] > param)
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        return [(node.args[0], crossing(node.param))]
+
+
+class Tally(Operator):
+    """How many of the arguments are certain."""
+
+    phase = Phase.TALLY
+    padding = 0.0
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        tally: Array = np.add.reduce(x == _ONE, dtype=np.float64)
+        return tally
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        return [(arg, crossing(NEARLY_CERTAIN)) for arg in node.args]
+
+
+class Rival(Operator):
+    """One value of a single-valued attribute, given the tally of them all: -1 if another is certain."""
+
+    phase = Phase.RIVAL
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        return np.where((x[1] > _ZERO) & (x[0] < _ONE), -1.0, x[0])
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        proved = low[0] == 1
+        may_lose = (high[1] > (high[0] == 1)) & ~proved
+        return np.where(may_lose, -1.0, low[0]), np.where((low[1] > 0) & ~proved, -1.0, high[0])
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        own, tally = node.args
+        has_rival = node.bounds(tally)[1] > (node.bounds(own)[1] == 1)
+        return [(own, node.window), (tally, EVERYTHING)] if has_rival else [(own, node.window)]
+
+
+class Blank(Operator):
+    """The first argument, or the node's stand-in for unknown while the second reports a fault.
+
+    A fault either goes away or becomes an error, so it has no part in the bounds.
+    """
+
+    phase = Phase.BLANK
+    foldable = False
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        return np.where(x[1] > _ZERO, param, x[0])
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        return low[0], high[0]
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        return [(node.args[0], node.window)]
+
+
+class Scale(Operator):
+    """A product of two numbers in -1..1."""
+
+    phase = Phase.SCALE
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        product: Array = x[0] * x[1]
+        return product
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        corners = np.array([low[0] * low[1], low[0] * high[1], high[0] * low[1], high[0] * high[1]])
+        return corners.min(0), corners.max(0)
+
+
+class Strength(Operator):
+    """A value as a cf: 0 if it is undefined or out of range."""
+
+    phase = Phase.COMPARE
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        return np.where(np.abs(x[0]) <= 1 + 1e-14, np.clip(x[0], -1, 1), 0.0)
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        open_, settled = low[0] < high[0], self.value(low, param, scene)
+        return np.where(open_, np.clip(low[0], -1, 0), settled), np.where(
+            open_, np.clip(high[0], 0, 1), settled
+        )
+
+
+class Same(Operator):
+    """Its argument. It marks where a formula ends, and carries evidence round a cycle."""
+
+    phase = Phase.FIRE
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        same: Array = x[0]
+        return same
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        return [(arg, node.window) for arg in node.args]
+
+
+class Negate(Operator):
+    """`not`, for the rows that start filled in. Any other row is negated by the step that computes it."""
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        negated: Array = -x[0]
+        return negated
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        return -high[0], -low[0]
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        return [(~node.args[0], node.window)]
+
+
+class AsNumber(Operator):
+    """A certainty for use in arithmetic, where two within the tolerance should be equal."""
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        return neat(x[0], 9)
+
+
+class Turn(Operator):
+    """Whether the rows before leave each row of one decision table free to fire.
+
+    Its nodes are the rows in order, with their premises as arguments and their numbers as constants.
+    """
+
+    phase = Phase.TURN
+    foldable = False
+
+    def __init__(self, level: float, premises: list[Ref], outcomes: list[int]) -> None:
+        self.level = level
+        self.premises = premises
+        self.outcomes = outcomes
+        self._outcomes = np.array(outcomes)
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        holds, standing = x[0] > self.level, x[0] >= -self.level
+        holds[-1] = standing[-1] = True  # No row comes after the last, so it can stand in for "none".
+        first = standing.argmax(0)
+        alike = self._outcomes[:, None] == self._outcomes[first]
+        opposed = standing & ~alike
+        opposed[-1] = True
+        free = (param <= first) | (alike & (param <= opposed.argmax(0)))
+        return sign_of(free & (param <= holds.argmax(0)))
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        return self.value(high, param, scene), self.value(low, param, scene)
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        row = int(node.param)
+        for premise, outcome in zip(self.premises[:row], self.outcomes, strict=False):
+            yield premise, crossing(self.level)
+            if outcome != self.outcomes[row]:
+                yield ~premise, crossing(self.level)
+
+
+LEAST, COMBINE, ABOVE, TALLY, RIVAL = Least(), Combine(), Above(), Tally(), Rival()
+BLANK, SCALE, STRENGTH = Blank(), Scale(), Strength()
+SAME, NEGATE, AS_NUMBER = Same(), Negate(), AsNumber()

@@ -1,0 +1,48 @@
+"""Every value is a float in the engine's arrays: NaN is unknown, a date is its ordinal, a text a code."""
+
+import math
+from datetime import date
+
+Value = bool | int | float | str | date
+
+
+class Codec:
+    """Numbers the texts of one evaluation, after those of the knowledge base, which are shared."""
+
+    __slots__ = ("_codes", "_shared_codes", "_shared_texts", "_texts")
+
+    def __init__(self, shared: "Codec | None" = None) -> None:
+        self._texts: list[str] = []
+        self._codes: dict[str, float] = {}
+        self._shared_texts: list[str] = shared._texts if shared else []
+        self._shared_codes: dict[str, float] = shared._codes if shared else {}
+
+    def encode(self, value: Value) -> float:
+        if isinstance(value, str):
+            code = self._shared_codes.get(value, self._codes.get(value))
+            if code is None:
+                code = self._codes[value] = float(len(self._shared_texts) + len(self._texts))
+                self._texts.append(value)
+            return code
+        if isinstance(value, bool):
+            return 1.0 if value else -1.0
+        return float(value.toordinal() if isinstance(value, date) else value)
+
+    def decode(self, kind: str, number: float) -> Value | None:
+        if not math.isfinite(number):
+            return None
+        if kind == "number":
+            return plain_number(number)
+        if kind == "date":
+            return date.fromordinal(int(number))
+        if kind == "yes/no":
+            return number > 0
+        index = int(number) - len(self._shared_texts)
+        return self._texts[index] if index >= 0 else self._shared_texts[int(number)]
+
+
+def plain_number(number: float) -> int | float:
+    """The number without the noise of binary arithmetic, and as an int if it is whole."""
+    if not number.is_integer():
+        number = float(f"{number:.15g}")
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

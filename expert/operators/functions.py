@@ -1,0 +1,137 @@
+"""The built-in functions and arithmetic signs, with their types."""
+
+import calendar
+import operator
+from collections.abc import Callable
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from expert.operators.base import Array, Operator
+from expert.operators.values import ADD, DIVIDE, HIGHEST, LOWEST, Arithmetic, Call, Cornered, Rising, tidy
+from expert.text import show_value
+
+NUMBER, DATE, TEXT, FLAG = "number", "date", "text", "yes/no"
+
+
+class Signature(NamedTuple):
+    parameters: tuple[str, ...]
+    result: str
+    operator: Operator
+    repeats: bool = False
+    """Whether more arguments like the last may follow."""
+
+    def accepts(self, types: tuple[str, ...]) -> bool:
+        extra = max(len(types) - len(self.parameters), 0) * self.repeats
+        return types == self.parameters + self.parameters[-1:] * extra
+
+
+def _exact(x: Array) -> Array:
+    return tidy(x, np.abs(x))
+
+
+def _round(x: Array, places: Array | float = 0.0) -> Array:
+    """Takes halves away from zero."""
+    up, down = 10.0 ** np.maximum(np.rint(places), 0), 10.0 ** np.maximum(-np.rint(places), 0)
+    rounded: Array = np.copysign(np.floor(_exact(np.abs(x) * up / down) + 0.5), x) * down / up
+    return rounded
+
+
+def _subtract(a: Array, b: Array) -> Array:
+    return ADD.function(a, -b)
+
+
+def _remainder(a: Array, b: Array) -> Array:
+    return _subtract(a, b * np.floor(_exact(a / b)))
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    return np.where(np.isnan(base + exponent), np.nan, base**exponent)
+
+
+def _days_later(day: Array, days: Array) -> Array:
+    later = day + np.floor(_exact(days))
+    return np.where((later >= 1) & (later <= date.max.toordinal()), later, np.nan)
+
+
+def _add_months(day: date, months: int) -> date:
+    year, month = divmod(day.year * 12 + day.month - 1 + operator.index(months), 12)
+    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
+
+
+def _months_between(start: date, end: date) -> int:
+    """Whole months, counted so that `add_months` by the result does not pass the end."""
+    if end < start:
+        return -_months_between(end, start)
+    months = (end.year - start.year) * 12 + end.month - start.month
+    return months - (_add_months(start, months) > end)
+
+
+def _numeric(op: Operator, count: int = 1) -> Signature:
+    return Signature((NUMBER,) * count, NUMBER, op)
+
+
+def _python(function: Callable[..., Any], *types: str) -> Signature:
+    """The last type is the result's."""
+    return Signature(types[:-1], types[-1], Call(function, types[:-1], types[-1]))
+
+
+_SUBTRACT = Cornered(_subtract)
+_LATER = Signature((DATE, NUMBER), DATE, Arithmetic(_days_later))
+_LOG = _numeric(Arithmetic(np.log))
+TEXT_ORDER = _python(lambda a, b: (a > b) - (a < b), TEXT, TEXT, NUMBER)
+
+FUNCTIONS: dict[str, list[Signature]] = {
+    "+": [
+        Signature((NUMBER, NUMBER), NUMBER, ADD, repeats=True),
+        _LATER,
+        Signature((NUMBER, DATE), DATE, Arithmetic(lambda days, day: _days_later(day, days))),
+        _python(operator.add, TEXT, TEXT, TEXT),
+    ],
+    "-": [
+        _numeric(_SUBTRACT, 2),
+        _numeric(Cornered(np.negative)),
+        Signature((DATE, DATE), NUMBER, _SUBTRACT),
+        Signature((DATE, NUMBER), DATE, Arithmetic(lambda day, days: _days_later(day, -days))),
+    ],
+    "*": [_numeric(Cornered(np.multiply), 2)],
+    "/": [_numeric(DIVIDE, 2)],
+    "^": [_numeric(Arithmetic(_power), 2)],
+    "min": [Signature((kind, kind), kind, LOWEST, repeats=True) for kind in (NUMBER, DATE)],
+    "max": [Signature((kind, kind), kind, HIGHEST, repeats=True) for kind in (NUMBER, DATE)],
+    "abs": [_numeric(Arithmetic(np.abs))],
+    "round": [_numeric(Rising(_round)), _numeric(Arithmetic(_round), 2)],
+    "floor": [_numeric(Rising(lambda x: np.floor(_exact(x))))],
+    "ceil": [_numeric(Rising(lambda x: np.ceil(_exact(x))))],
+    "mod": [_numeric(Arithmetic(_remainder), 2)],
+    "sqrt": [_numeric(Arithmetic(np.sqrt))],
+    "exp": [_numeric(Arithmetic(np.exp))],
+    "ln": [_LOG],
+    "log": [_LOG, _numeric(Arithmetic(lambda x, base: np.log(x) / np.log(base)), 2)],
+    "log10": [_numeric(Arithmetic(np.log10))],
+    "sin": [_numeric(Arithmetic(np.sin))],
+    "cos": [_numeric(Arithmetic(np.cos))],
+    "tan": [_numeric(Arithmetic(np.tan))],
+    "date": [_python(date, NUMBER, NUMBER, NUMBER, DATE)],
+    "year": [_python(operator.attrgetter("year"), DATE, NUMBER)],
+    "month": [_python(operator.attrgetter("month"), DATE, NUMBER)],
+    "day": [_python(operator.attrgetter("day"), DATE, NUMBER)],
+    "weekday": [_python(date.isoweekday, DATE, NUMBER)],
+    "add_days": [_LATER],
+    "add_months": [_python(_add_months, DATE, NUMBER, DATE)],
+    "add_years": [_python(lambda day, years: _add_months(day, years * 12), DATE, NUMBER, DATE)],
+    "days_between": [Signature((DATE, DATE), NUMBER, Cornered(lambda start, end: end - start))],
+    "months_between": [_python(_months_between, DATE, DATE, NUMBER)],
+    "years_between": [_python(lambda start, end: int(_months_between(start, end) / 12), DATE, DATE, NUMBER)],
+    "text": [_python(show_value, kind, TEXT) for kind in (NUMBER, DATE, TEXT)],
+    "length": [_python(len, TEXT, NUMBER)],
+    "lower": [_python(str.lower, TEXT, TEXT)],
+    "upper": [_python(str.upper, TEXT, TEXT)],
+    "trim": [_python(str.strip, TEXT, TEXT)],
+    "left": [_python(lambda text, count: text[: max(count, 0)], TEXT, NUMBER, TEXT)],
+    "right": [_python(lambda text, count: text[max(len(text) - count, 0) :], TEXT, NUMBER, TEXT)],
+    "contains": [_python(operator.contains, TEXT, TEXT, FLAG)],
+    "starts_with": [_python(str.startswith, TEXT, TEXT, FLAG)],
+    "ends_with": [_python(str.endswith, TEXT, TEXT, FLAG)],
+}

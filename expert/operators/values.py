@@ -1,0 +1,245 @@
+"""Operators on numbers, dates and texts.
+
+The bounds of a value take three forms. Equal bounds, or NaN for both, are settled. The whole line means
+that it could be anything or undefined. Any other interval holds the value whenever its operands are known.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime
+from itertools import product
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expert.operators.base import (
+    EVERYTHING,
+    Array,
+    Bounds,
+    Inquiry,
+    Operator,
+    Phase,
+    Ref,
+    Scene,
+    Window,
+    sign_of,
+)
+from expert.text import show_value
+
+FAILED = math.inf
+"""What a call to a host's function gives when the function raises."""
+
+
+def tidy(x: Array, scale: Array) -> Array:
+    """Moves x onto a short decimal if only the rounding of numbers of size `scale` keeps it from one."""
+    unit = 10.0 ** np.maximum(12 - np.floor(np.log10(scale)), 0)
+    short = np.rint(x * unit) / unit
+    return np.where(np.abs(short - x) <= 1e-15 * scale, short, x)
+
+
+def _slack(x: Array) -> Array:
+    """How far a number may be from x and still equal it."""
+    slack: Array = np.minimum(np.abs(x) * 1e-14, 0.25)
+    return slack
+
+
+def is_open(low: Array, high: Array) -> NDArray[np.bool_]:
+    return low < high
+
+
+def is_anything(low: Array, high: Array) -> NDArray[np.bool_]:
+    return np.logical_and(low == -np.inf, high == np.inf)
+
+
+def _anything_where(wide: NDArray[np.bool_] | np.bool_, low: Array, high: Array) -> Bounds:
+    return np.where(wide, -np.inf, low), np.where(wide, np.inf, high)
+
+
+class Function(Operator):
+    """A function of values that is undefined where an argument is, and otherwise hard to foresee."""
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        open_ = is_open(low, high)
+        settled = self.value(np.where(open_, np.nan, low), param, scene)
+        return _anything_where(open_.any(0) & ~np.isnan(low).any(0), settled, settled)
+
+
+class Arithmetic(Function):
+    def __init__(self, function: Callable[..., Array]) -> None:
+        self.function = function
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        result = self.function(*x)
+        return np.where(np.isfinite(result), result, np.nan)
+
+
+class Cornered(Arithmetic):
+    """A function whose extremes lie at the extremes of its arguments."""
+
+    def corners(self, lows: Sequence[Any], highs: Sequence[Any]) -> Iterable[Sequence[Any]]:
+        return product(*zip(lows, highs, strict=True))
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        ends = np.array([self.function(*corner) for corner in self.corners(list(low), list(high))])
+        least, most = ends.min(0), ends.max(0)
+        open_ = is_open(low, high).any(0)
+        undefined = np.isnan(low).any(0) | (~open_ & ~np.isfinite(least))
+        least[undefined] = most[undefined] = np.nan
+        return _anything_where((is_anything(low, high).any(0) | np.isnan(least)) & ~undefined, least, most)
+
+
+class Rising(Cornered):
+    """A function that rises with each of its arguments, so that two corners are enough."""
+
+    def __init__(self, function: Callable[..., Array], padding: float | None = None) -> None:
+        super().__init__(function)
+        self.padding = padding
+
+    def corners(self, lows: Sequence[Any], highs: Sequence[Any]) -> Iterable[Sequence[Any]]:
+        return lows, highs
+
+
+class Call(Function):
+    """A Python function, called once for each distinct set of known arguments."""
+
+    foldable = False
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        parameters: Sequence[str],
+        result: str,
+        host_name: str | None = None,
+    ) -> None:
+        self.function = function
+        self.parameters = parameters
+        self.result = result
+        self.host_name = host_name
+        """The declared name, if the function is the host's."""
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        results = np.full(x.shape[1:], np.nan)
+        known = ~np.isnan(x).any(0)
+        calls = scene.calls
+        keys = [(self, *arguments) for arguments in x[:, known].T.tolist()]
+        for key in set(keys).difference(calls):
+            calls[key] = self._call(key, scene)
+        results[known] = [calls[key] for key in keys]
+        return results
+
+    def _call(self, key: tuple[Any, ...], scene: Scene) -> float:
+        arguments = list(map(scene.codec.decode, self.parameters, key[1:]))
+        try:
+            result = self.function(*arguments)
+            if result is None:
+                return math.nan
+            number = scene.codec.encode(self._checked(result) if self.host_name else result)
+            return number if math.isfinite(number) else math.nan
+        except Exception as error:
+            if not self.host_name:  # Such as the 30th of February.
+                return math.nan
+            scene.failures[key] = f"{self.host_name}({', '.join(map(show_value, arguments))})", error
+            return FAILED
+
+    def _checked(self, result: Any) -> Any:
+        if isinstance(result, np.generic):
+            result = result.item()
+        expected = {"number": Number, "date": date, "text": str, "yes/no": bool}[self.result]
+        if not isinstance(result, expected) or isinstance(result, bool) != (expected is bool):
+            raise TypeError(f"it returned {result!r:.60} where its declaration says {self.result}")
+        return result.date() if isinstance(result, datetime) else result
+
+
+class Defined(Operator):
+    """1 if the value is defined, else 0."""
+
+    phase = Phase.TEST
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        defined: Array = np.isfinite(x[0]) * 1.0
+        return defined
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        may = ~np.isnan(low[0])
+        return (may & ~is_anything(low[0], high[0])) * 1.0, may * 1.0
+
+
+class Failed(Operator):
+    """1 if a call to a host's function failed, else -1."""
+
+    phase = Phase.TEST
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        return sign_of(x[0] == FAILED)
+
+
+class Select(Operator):
+    """The second argument if the first is positive, else the third."""
+
+    phase = Phase.SELECT
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        chosen: Array = np.where(x[0] > 0, x[1], x[2])
+        return chosen
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        may, must = high[0] > 0, low[0] > 0
+        lows = np.where(may, low[1], low[2]), np.where(must, low[1], low[2])
+        most = np.maximum(np.where(may, high[1], high[2]), np.where(must, high[1], high[2]))
+        return _anything_where(np.isnan(lows[0]) != np.isnan(lows[1]), np.minimum(*lows), most)
+
+    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+        condition, then, otherwise = node.args
+        low, high = node.bounds(condition)
+        if low <= 0 < high:
+            return [(condition, EVERYTHING)]
+        return [(then if low > 0 else otherwise, node.window)]
+
+
+class Comparison(Operator):
+    """1 or -1, and 0 if an operand is undefined."""
+
+    phase = Phase.COMPARE
+
+    def outcomes(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Whether it may be true and whether it may be false, for operands between these bounds."""
+        raise NotImplementedError
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        true, false = self.outcomes(x, x)
+        return np.subtract(true, false, dtype=np.float64)
+
+    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+        true, false = self.outcomes(low, high)
+        unsure = is_anything(low, high).any(0) | np.isnan(low).any(0)
+        return np.where(false, -1.0, ~unsure), np.where(true, 1.0, unsure - 1.0)
+
+
+class Less(Comparison):
+    def outcomes(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        highest = high[1] - _slack(high[1])
+        lowest = highest if low is high else low[1] - _slack(low[1])
+        return low[0] < highest, high[0] >= lowest
+
+
+class Equal(Comparison):
+    def outcomes(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        slack = _slack(high[1])
+        overlap = np.maximum(low[0] - high[1], low[1] - high[0]) <= slack
+        return overlap, np.maximum(high[0] - low[1], high[1] - low[0]) > slack
+
+
+def _add(*terms: Array) -> Array:
+    stacked = np.array(terms)
+    return tidy(stacked.sum(0), np.abs(stacked).sum(0))
+
+
+DEFINED, FAILURE, SELECT, LESS, EQUAL = Defined(), Failed(), Select(), Less(), Equal()
+ADD = Rising(_add, padding=0.0)
+LOWEST = Rising(lambda *values: np.minimum.reduce(values))
+HIGHEST = Rising(lambda *values: np.maximum.reduce(values))
+DIVIDE = Arithmetic(np.divide)
+FINITE = Arithmetic(np.positive)
+AGREED = Arithmetic(lambda low, high: np.where(low == high, low, np.nan))

@@ -1,0 +1,1 @@
+"""Results, questions and explanations as styled lines, shared by the front ends."""

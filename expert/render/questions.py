@@ -1,0 +1,51 @@
+"""A question as it is put at a prompt."""
+
+from collections.abc import Iterator
+
+from expert.question import Question
+from expert.render.terminal import Line, Terminal
+
+_MOST_CHOICES = 40
+
+
+def is_numbered(question: Question) -> bool:
+    """Whether choices can be picked by number, which would be confusing if they were numbers themselves."""
+    return question.type != "series" and not any(map(str.isdigit, question.choices or ["0"]))
+
+
+def question_lines(question: Question, terminal: Terminal) -> Iterator[Line]:
+    yield []
+    if instance := question.key.rpartition(".")[0]:
+        yield [("accent", instance.replace("[", " ").replace("]", "").replace(".", ", "))]
+    yield from terminal.wrapped(question.prompt, "strong")
+    if question.help:
+        yield from terminal.wrapped(question.help, "faint", "  ")
+    yield from terminal.wrapped(_expected(question), "", "  ")
+
+
+def _expected(question: Question) -> str:
+    choices = question.choices or []
+    if is_numbered(question):
+        choices = [f"{number})\xa0{choice}" for number, choice in enumerate(choices, 1)]
+    menu = "   ".join(choices[:_MOST_CHOICES])
+    if len(choices) > _MOST_CHOICES:
+        menu += f"   … and {len(choices) - _MOST_CHOICES} more"
+    low, high = question.range or (None, None)
+    limits = (
+        f" from {low} to {high}"
+        if None not in (low, high)
+        else f" from {low}"
+        if low is not None
+        else f" up to {high}"
+        if high is not None
+        else ""
+    )
+    number = f"a number{limits}" + (f" ({question.unit})" if question.unit else "")
+    return {
+        "any of": f"{menu}   (any that apply, with commas, or none)",
+        "hierarchy": f"{menu}   (any that apply, with commas, or none)",
+        "series": f"{menu or number}   (in order, with commas, and ? for a gap)",
+        "number": number,
+        "date": "a date, like 2026-03-01",
+        "text": "any text",
+    }.get(question.type, menu)

@@ -1,0 +1,97 @@
+"""Conclusions as ranked bars, and a hierarchy as a tree."""
+
+from collections.abc import Iterator
+
+from expert.compiler.program import Attribute
+from expert.engine.keys import read_key
+from expert.engine.readout import Finding
+from expert.explanation import Explanation
+from expert.render.terminal import Line, Terminal
+from expert.result import Result
+from expert.text import show_certainty, show_value, width
+
+_BAR_WIDTH = 20
+_WIDEST_NAME = 40
+
+Row = tuple[str, float, str]
+"""A name, its certainty and a remark."""
+
+
+def result_lines(result: Result, terminal: Terminal) -> Iterator[Line]:
+    program = result.kb.program
+    sections = []
+    for key, found in result.conclusions.items():
+        goal = read_key(program, key).attribute
+        assert goal
+        rows = (
+            _tree(goal, found, program.establish_level(goal))
+            if goal.type == "hierarchy"
+            else _ranked(goal, found)
+        )
+        sections.append((key, goal, rows))
+    column = min(
+        max((width(name) for _, _, rows in sections for name, _, _ in rows), default=0), _WIDEST_NAME
+    )
+
+    for key, goal, rows in sections:
+        yield [("strong", key), ("faint", f"  {goal.label}" if goal.label else "")]
+        for name, certainty, remark in rows:
+            style = "bad" if certainty < 0 else "good" if certainty > program.level else "faint"
+            bar = ("░" if certainty < 0 else "█") * max(round(abs(certainty) * _BAR_WIDTH), 1)
+            padded = name + " " * (column - width(name))
+            number = show_certainty(certainty)
+            yield [
+                ("", f"  {padded}  "),
+                (style, f"{bar:{_BAR_WIDTH}}"),
+                ("", f"  {number:7}"),
+                ("faint", remark),
+            ]
+        if not rows:
+            yield [("faint", "  no conclusion")]
+    if not sections and not result.advice:
+        yield [("faint", "no conclusion")]
+    for heading, style, texts in (
+        ("Advice", "strong", result.advice),
+        ("Pending", "warning", result.pending),
+    ):
+        if texts:
+            yield from [[], [(style, heading)]]
+        for text in texts:
+            yield from terminal.wrapped(text, "", "  • ", "    ")
+
+
+def shown_value(goal: Attribute, finding: Finding) -> str:
+    return show_value(finding.value) + (f" {goal.unit}" if goal.unit and goal.type == "number" else "")
+
+
+def _ranked(goal: Attribute, found: list[Finding]) -> list[Row]:
+    return [(shown_value(goal, finding), finding.cf, "") for finding in found]
+
+
+def _tree(goal: Attribute, found: list[Finding], level: float) -> list[Row]:
+    below: dict[str | None, list[Finding]] = {}
+    shown = {finding.value for finding in found}
+    for finding in found:
+        parent = next((above for above in goal.ancestors(str(finding.value)) if above in shown), None)
+        below.setdefault(parent, []).append(finding)
+    rows = []
+    stack = [(finding, "", "") for finding in reversed(below.get(None, []))]
+    while stack:
+        (value, certainty), guide, indent = stack.pop()
+        status = "established" if certainty > level else "rejected" if certainty < -level else "suspended"
+        rows.append((f"{guide}{value}", certainty, f" {status}"))
+        for place, child in enumerate(reversed(below.get(str(value), []))):
+            stack.append((child, indent + ("├─ " if place else "└─ "), indent + ("│  " if place else "   ")))
+    return rows
+
+
+def explanation_lines(explanation: Explanation) -> Iterator[Line]:
+    styles = {"fact": "strong", "rule": "accent", "note": "faint"}
+    for guide, node in explanation.outline():
+        text, certainty, detail = node.parts() if node else ("", "", "")
+        yield [
+            ("faint", guide),
+            (styles.get(node.kind if node else "", ""), text),
+            ("good", certainty),
+            ("", detail),
+        ]

@@ -1,0 +1,70 @@
+"""The commands of the prompt, and how they are told from answers."""
+
+import re
+from typing import NamedTuple
+
+from expert.compiler.program import Program
+from expert.question import Question
+from expert.text import fold
+
+
+class Usage(NamedTuple):
+    arguments: str
+    purpose: str
+
+
+COMMANDS = {
+    "why": Usage("", "the rule that this question serves; again, one goal further up"),
+    "how": Usage("[KEY [VALUE]]", "the rules and answers behind a conclusion"),
+    "whynot": Usage("KEY [VALUE]", "what keeps a conclusion from holding"),
+    "whatif": Usage("KEY ANSWER", "what another answer would change, without changing it"),
+    "back": Usage("", "take back the last answer"),
+    "change": Usage("KEY [ANSWER]", "answer a question again"),
+    "answers": Usage("", "the answers so far"),
+    "status": Usage("", "the conclusions so far"),
+    "rule": Usage("NAME", "a rule as its author wrote it"),
+    "save": Usage("FILE", "write the answers to a case file"),
+    "reload": Usage("", "read the knowledge base again, and keep the answers"),
+    "help": Usage("", "this list"),
+    "quit": Usage("", "leave"),
+}
+_ALIASES = {"exit": "quit"}
+_COMMAND = re.compile(
+    r"(:?)\s*(why\s+not\b|what\s+if\b|\w+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL
+).fullmatch
+
+
+class Command(NamedTuple):
+    name: str
+    argument: str
+
+
+def read_command(line: str, question: Question | None, program: Program) -> Command | None:
+    """The command in a line, or None if it is an answer. After a colon, any word is taken for a command."""
+    match = _COMMAND(line.strip())
+    if not match:
+        return None
+    name = "".join(match[2].lower().split())
+    command = Command(_ALIASES.get(name, name), match[3] or "")
+    if match[1]:
+        return command
+    if command.name not in COMMANDS or (question and _could_be_answer(command, line, question, program)):
+        return None
+    return command
+
+
+def _could_be_answer(command: Command, line: str, question: Question, program: Program) -> bool:
+    if question.type != "text":
+        first = fold(line.split(",")[0].strip())
+        return any(
+            choice in (first, first.rpartition(" ")[0]) for choice in map(fold, question.choices or [])
+        )
+    # Any words can be a text, so here they only make a command if they fit it.
+    if not command.argument:
+        return False
+    word = fold(re.split(r"[\s=]", command.argument)[0])
+    if command.name == "save":
+        return not command.argument.endswith(".json")
+    if command.name == "rule":
+        return not any(fold(rule.name or "") == word for rule in program.rules)
+    return not COMMANDS[command.name].arguments or word.rpartition(".")[2] not in program.attributes

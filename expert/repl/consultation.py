@@ -1,0 +1,301 @@
+"""What the prompt does with each line. It reads nothing itself, so it works with or without a terminal."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from expert.engine.answers import word_answer
+from expert.engine.keys import read_entries
+from expert.errors import AnswerError, ExpertError
+from expert.explanation import Explanation
+from expert.knowledge_base import KnowledgeBase
+from expert.question import Question
+from expert.render.questions import question_lines
+from expert.render.results import explanation_lines, result_lines
+from expert.render.terminal import Line, Terminal
+from expert.repl.commands import COMMANDS, Command, read_command
+from expert.repl.typed import typed_answer
+from expert.result import Result
+from expert.text import closest, fold, listing, width
+
+_MOST_LINES = 300
+_KEY_AND_REST = re.compile(r"([^\s=]*)\s*(?:=|is\s)?\s*(.*)", re.IGNORECASE | re.DOTALL).match
+
+
+class Consultation:
+    def __init__(
+        self, load: Callable[[], KnowledgeBase], goals: list[str] | None, terminal: Terminal
+    ) -> None:
+        self._load = load
+        self._goals = goals
+        self.terminal = terminal
+        self.session = load().session(goals=goals)
+        self.may_replace: Callable[[Path], bool] = lambda path: False
+        """Asked before `save` replaces a file that this consultation has not read or written."""
+        self.has_left = False
+        self.case_file: Path | None = None
+        self._saved: dict[str, Any] = {}
+        self._earlier: list[dict[str, Any]] = []
+        self._set_aside: dict[str, Any] = {}
+        self._changing: Question | None = None
+        self._whys = 0
+        self._shown: object = None
+
+    def resume(self, answers: Mapping[str, Any], case_file: Path) -> None:
+        self.session = self.kb.session(answers, goals=self._goals)
+        self.case_file, self._saved = case_file, self.session.answers
+
+    @property
+    def kb(self) -> KnowledgeBase:
+        return self.session.kb
+
+    @property
+    def result(self) -> Result:
+        return self.session.result()
+
+    @property
+    def question(self) -> Question | None:
+        return self._changing or self.session.next_question()
+
+    @property
+    def has_unsaved_answers(self) -> bool:
+        return self.session.answers not in ({}, self._saved)
+
+    def greet(self) -> None:
+        self.terminal.say(self.kb.title or "Consultation", "strong")
+        self.terminal.say(
+            "Answer by value, number or first letters, or say unknown. `help` lists the commands.", "faint"
+        )
+
+    def present(self) -> None:
+        """Puts the question, or shows the conclusions if there is none and they are new."""
+        if question := self.question:
+            self.terminal.write(question_lines(question, self.terminal))
+        elif self._shown is not self.result:
+            self._shown = self.result
+            self.show_conclusions("Conclusions")
+
+    def show_conclusions(self, heading: str) -> None:
+        self.terminal.write([[], [("accent", heading)], *result_lines(self.result, self.terminal)])
+
+    def command_in(self, line: str) -> Command | None:
+        return read_command(line, self.question, self.kb.program)
+
+    def check(self, line: str) -> Any:
+        """The answer in a line that holds no command. Raises `ExpertError` if there is none."""
+        if question := self.question:
+            if not line.strip():
+                raise AnswerError(question.key, "type an answer, or unknown.")
+            return typed_answer(self.kb.program, question, line)
+        raise ExpertError(_no_such_command(line.split()[0] if line.strip() else "", "No question is open."))
+
+    def take(self, line: str) -> None:
+        """Acts on one line. If it raises `ExpertError`, nothing has changed."""
+        if not (command := self.command_in(line)):
+            answer = self.check(line)
+            assert self.question
+            self._answer(self.question.key, answer)
+            return
+        if command.name not in COMMANDS:
+            raise ExpertError(_no_such_command(command.name, f"There is no command {command.name}."))
+        usage = COMMANDS[command.name].arguments
+        if command.argument and not usage:
+            raise ExpertError(f"Nothing follows `{command.name}`.")
+        getattr(self, f"_do_{command.name}")(command.argument)
+
+    def _answer(self, key: str, answer: Any) -> None:
+        before = self.session.answers
+        self.session.answer(key, answer)
+        self._earlier.append(before)
+        self._changing, self._whys = None, 0
+        if lost := [
+            other for other in before.keys() - self.session.answers.keys() if before[other] is not False
+        ]:
+            self.terminal.say(
+                f"That drops the answers for {listing(sorted(lost), 'and', 5)}. `back` restores them.",
+                "warning",
+            )
+
+    def _explain(self, explanations: Iterable[Explanation]) -> None:
+        for explanation in explanations:
+            lines = explanation_lines(explanation)
+            self.terminal.write(islice(lines, _MOST_LINES))
+            if rest := sum(1 for _ in lines):
+                self.terminal.say(
+                    f"… and {rest:,} more lines. Ask about any fact above to go on from there.", "faint"
+                )
+
+    # Keys as they are typed
+
+    def _keys(self, name: str) -> list[str]:
+        """A bare name in a context means each instance that has it."""
+        if "[" in name:
+            return [name]
+        if not (keys := self.result.keys(name)):
+            raise AnswerError(name, "this case has no instance with this attribute yet.")
+        return keys
+
+    def _one_key(self, name: str) -> str:
+        keys = self._keys(name)
+        asking = self.question.key if self.question else ""
+        near = [key for key in keys if asking.startswith(key.rpartition(".")[0] + ".")]
+        if len(keys) > 1 and len(near) != 1:
+            raise AnswerError(name, f"say which: {listing(keys, most=6)}.")
+        return (near or keys)[0]
+
+    def _about(self, argument: str) -> list[tuple[str, str | None]]:
+        """The keys and value in `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`."""
+        name, value = _split(argument)
+        attributes = self.kb.program.attributes
+        if name.lower() == "not" and value:
+            name, value = value, "no"
+        if fold(name) not in attributes:
+            owners = [each for each in attributes.values() if fold(argument.strip('"')) in each.values]
+            if owners := [each for each in owners if each.concluded] or owners:
+                return [(key, argument.strip('"')) for owner in owners for key in self._keys(owner.name)]
+        return [(key, value.strip('"') or None) for key in self._keys(name)]
+
+    # Commands
+
+    def _do_why(self, _: str) -> None:
+        if not self.question:
+            raise ExpertError("No question is open. `how` explains the conclusions.")
+        steps = self.question.why().children
+        place = min(self._whys, len(steps) - 1)
+        is_last_rule = place == len(steps) - 2
+        self._explain(steps[place : place + 1 + is_last_rule])
+        self._whys += 1
+
+    def _do_how(self, argument: str) -> None:
+        self._explain(
+            [self.result.how(*each) for each in self._about(argument)] if argument else [self.result.how()]
+        )
+
+    def _do_whynot(self, argument: str) -> None:
+        self._explain([self.result.why_not(*each) for each in self._about(_required(argument, "whynot"))])
+
+    def _do_whatif(self, argument: str) -> None:
+        name, text = _split(argument)
+        key, text = self._one_key(_required(name, "whatif")), _required(text, "whatif")
+        attribute = self.kb.program.attributes.get(fold(key.rpartition(".")[2]))
+        is_asked = not attribute or attribute.accepts_answers
+        answer = typed_answer(self.kb.program, self.result.question(key), text) if is_asked else text
+        self._explain([self.result.what_if({key: answer})])
+
+    def _do_change(self, argument: str) -> None:
+        name, text = _split(_required(argument, "change"))
+        question = self.result.question(self._one_key(name))
+        if text:
+            self._answer(question.key, typed_answer(self.kb.program, question, text))
+        else:
+            self._changing, self._whys = question, 0
+
+    def _do_back(self, _: str) -> None:
+        answers = self.session.answers
+        if self._changing:
+            self._changing = None
+        elif self._earlier:
+            self.session = self.kb.session(self._earlier.pop(), goals=self._goals)
+        elif answers:
+            self.session.forget(list(answers)[-1])
+        else:
+            raise ExpertError("There is no answer to take back.")
+        self._whys = 0
+
+    def _do_answers(self, _: str) -> None:
+        entries = read_entries(self.kb.program, self.session.answers)
+        self.terminal.write(
+            _columns([(str(key), word_answer(answer)) for key, answer in entries])
+            or [[("faint", "No answers yet.")]]
+        )
+
+    def _do_status(self, _: str) -> None:
+        self.show_conclusions("Conclusions so far" if self.session.next_question() else "Conclusions")
+
+    def _do_rule(self, argument: str) -> None:
+        self.terminal.say(self.kb.rule(_required(argument, "rule")))
+
+    def _do_save(self, argument: str) -> None:
+        self.save(argument.strip("\"'") or _required(str(self.case_file or ""), "save"))
+
+    def save(self, name: str) -> None:
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
+        if path.suffix.lower() == ".kb":
+            raise ExpertError("A .kb file is a knowledge base. Save a case as a .json file.")
+        if os.path.isfile(path) and path != self.case_file and not self.may_replace(path):  # noqa: PTH113
+            raise ExpertError(f"{path} exists, and was left as it is. Choose another name.")
+        self.session.save(path)
+        self.case_file, self._saved = path, self.session.answers
+        self.terminal.say(f"Saved to {path}.", "good")
+
+    def _do_reload(self, _: str) -> None:
+        kb = self._load()
+        answers, set_aside = self._set_aside | self.session.answers, {}
+        try:
+            session = kb.session(answers, goals=self._goals)
+        except ExpertError:
+            session = kb.session(goals=self._goals)
+            for key, answer in answers.items():
+                try:
+                    session.answer(key, answer)
+                except ExpertError as error:
+                    set_aside[key] = answer
+                    self.terminal.say(
+                        f"The answer for {key} is set aside until the next reload: {error}", "warning"
+                    )
+        self.session, self._set_aside = session, set_aside
+        self._earlier, self._changing, self._whys = [], None, 0
+        self.terminal.say("Reloaded.", "good")
+
+    def _do_help(self, _: str) -> None:
+        answers = [
+            ("low, 2, lo", "a value, its number or its first letters"),
+            ("yes 0.7", "how sure you are, from -1 to 1"),
+            ("neg 0.8, pos 0.2", "several values, each with its certainty"),
+            ("cough, fever", "all that apply, or none"),
+            ("unknown", "you cannot say"),
+        ]
+        commands = [(f"{name} {usage.arguments}", usage.purpose) for name, usage in COMMANDS.items()]
+        lines = _columns(answers + commands)
+        self.terminal.write(
+            [
+                [("strong", "Answers")],
+                *lines[: len(answers)],
+                [("strong", "Commands")],
+                *lines[len(answers) :],
+            ]
+        )
+        self.terminal.say(
+            "Where a value is spelt like a command, put a colon before the command: `:why`.", "faint"
+        )
+
+    def _do_quit(self, _: str) -> None:
+        self.has_left = True
+
+
+def _split(argument: str) -> tuple[str, str]:
+    match = _KEY_AND_REST(argument)
+    assert match
+    return match[1], match[2]
+
+
+def _required(argument: str, command: str) -> str:
+    if not argument:
+        raise ExpertError(f"Type: {command} {COMMANDS[command].arguments}")
+    return argument
+
+
+def _no_such_command(word: str, problem: str) -> str:
+    near = closest(word, COMMANDS)
+    return f"{problem} " + (f"Did you mean `{near}`?" if near else "`help` lists the commands.")
+
+
+def _columns(rows: list[tuple[str, str]]) -> list[Line]:
+    column = max((width(first) for first, _ in rows), default=0)
+    return [
+        [("accent", f"  {first}{' ' * (column - width(first))}"), ("", f"  {second}")]
+        for first, second in rows
+    ]

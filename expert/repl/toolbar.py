@@ -1,0 +1,22 @@
+"""The line under the prompt: the leading conclusions so far."""
+
+from expert.result import Result
+from expert.text import printable, show_certainty, show_value
+
+_MOST_GOALS = 6
+_MOST_VALUES = 3
+
+
+def toolbar_text(result: Result) -> str:
+    level = result.kb.program.level
+    leading = []
+    for key, found in result.conclusions.items():
+        held = [
+            f"{show_value(value)} {show_certainty(cf)}" for value, cf in found[:_MOST_VALUES] if cf > level
+        ]
+        if held:
+            leading.append(f"{key}: {', '.join(held)}")
+    # In a consultation about several instances, the latest is the one of interest.
+    leading = leading[-_MOST_GOALS:][::-1] if any("[" in each for each in leading) else leading[:_MOST_GOALS]
+    parts = ["a contradiction is pending"] * bool(result.pending) + (leading or ["no conclusions yet"])
+    return printable(" " + "  |  ".join(parts)).replace("\n", " ")

@@ -1,0 +1,49 @@
+"""What may be typed at a question beyond the usual spellings: a choice's number, or the start of a word."""
+
+from typing import Any
+
+from expert.compiler.program import Program
+from expert.engine.answers import Refusal, write_answer
+from expert.engine.keys import read_entry, read_key
+from expert.errors import AnswerError
+from expert.question import Question
+from expert.render.questions import is_numbered
+from expert.text import fold, listing
+
+
+def special_words(question: Question) -> list[str]:
+    words = ["none", "unknown"] if question.type in ("any of", "hierarchy") else ["unknown"]
+    return [word for word in words if word not in map(fold, question.choices or [])]
+
+
+def _expand(word: str, question: Question, extra: list[str]) -> str:
+    choices, folded = question.choices or [], fold(word)
+    if not word or folded in map(fold, choices):
+        return word
+    if (
+        is_numbered(question)
+        and word.isascii()
+        and word.isdigit()
+        and len(word) < 8
+        and 1 <= int(word) <= len(choices)
+    ):
+        return choices[int(word) - 1]
+    matches = [choice for choice in choices + extra if fold(choice).startswith(folded)]
+    if len(matches) > 1:
+        raise Refusal(f"{word!r} could be {listing(matches)}. Type more of it.")
+    return matches[0] if matches else word
+
+
+def typed_answer(program: Program, question: Question, line: str) -> Any:
+    """The answer as a case file would hold it. Raises `AnswerError`."""
+    key, line = read_key(program, question.key), line.strip()
+    raw: Any = line
+    if question.type == "text":
+        is_quoted = len(line) > 1 and line[0] == line[-1] == '"'
+        raw = {line[1:-1]: 1.0} if is_quoted else None if line == "?" else line
+    elif any(word.startswith(fold(line)) for word in special_words(question)):
+        try:
+            raw = _expand(line, question, special_words(question))
+        except Refusal as refusal:
+            raise AnswerError(question.key, str(refusal)) from None
+    return write_answer(key.attribute, read_entry(key, raw, True, lambda word: _expand(word, question, [])))

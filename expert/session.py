@@ -1,0 +1,82 @@
+"""A consultation in progress: a knowledge base and the answers so far."""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from expert.compiler.program import Attribute, Context
+from expert.engine.case import Entries, answered, forgotten, write_entries
+from expert.engine.keys import read_entries, read_key
+from expert.files import replacing
+from expert.question import Question
+from expert.result import Result
+
+if TYPE_CHECKING:
+    from expert.knowledge_base import KnowledgeBase
+
+
+class Session:
+    """Made by `KnowledgeBase.session`. A call that raises leaves it as it was."""
+
+    def __init__(
+        self, kb: KnowledgeBase, answers: Entries, assumed: Entries, goals: Sequence[Attribute] | None
+    ) -> None:
+        self.kb = kb
+        self._assumed = assumed
+        self._goals = goals
+        self._move_to(answers)
+
+    def _move_to(self, answers: Entries) -> None:
+        entries = answered(answers, self._assumed.items()) if self._assumed else answers
+        self._result = Result(self.kb, self.kb.assess(entries), self._goals)
+        self._answers = answers
+
+    @property
+    def answers(self) -> dict[str, Any]:
+        """The answers in the order given, as a case with flat keys."""
+        return write_entries(self._answers)
+
+    def next_question(self) -> Question | None:
+        """The question that matters next, or None when no answer could change a conclusion."""
+        return self._result.next
+
+    def answer(self, key: str, answer: Any) -> None:
+        """Answers a key, in place of any earlier answer. Ending a list drops the instances after it."""
+        self.update({key: answer})
+
+    def update(self, answers: Mapping[str, Any]) -> None:
+        """Gives several answers as one change."""
+        changes = list(read_entries(self.kb.program, answers))
+        kept = self._answers
+        for key in (read_key(self.kb.program, text) for text in answers):
+            if isinstance(key.subject, Context):
+                kept = forgotten(kept, key)
+        self._move_to(answered(kept, changes))
+
+    def forget(self, key: str) -> None:
+        """Takes back an answer. For an instance, that is all that was said from it to the end of its list."""
+        self._move_to(forgotten(self._answers, read_key(self.kb.program, key)))
+
+    def result(self) -> Result:
+        """The conclusions from the answers so far. Later answers do not change it."""
+        return self._result
+
+    def copy(self) -> Session:
+        """An independent session with the same answers."""
+        return copy.copy(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the answers as a case file, whole or not at all."""
+        lines = [f"  {_json(key)}: {_json(answer)}" for key, answer in self.answers.items()]
+        with replacing(Path(path)) as stream:
+            stream.write("{\n" + ",\n".join(lines) + "\n}\n" if lines else "{}\n")
+
+
+def _json(data: Any) -> str:
+    text = json.dumps(data, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(data)

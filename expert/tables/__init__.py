@@ -1,0 +1,1 @@
+"""Runs a knowledge base over many cases, one to a row."""

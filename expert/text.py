@@ -1,0 +1,59 @@
+"""Small text helpers that every layer shares."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+# Control codes, bidirectional overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def fold(name: str) -> str:
+    """The form in which names and declared values are matched."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+
+
+def printable(text: str) -> str:
+    """The text with control codes spelt out, so that it cannot drive a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def width(text: str) -> int:
+    """How many terminal cells the text takes."""
+    return sum(
+        0 if unicodedata.combining(letter) else 2 if unicodedata.east_asian_width(letter) in "WF" else 1
+        for letter in text
+    )
+
+
+def closest(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The candidate that the word is most likely a misspelling of."""
+    by_fold = {fold(candidate): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(fold(word[:100]), by_fold, 1, cutoff)
+    return by_fold[matches[0]] if matches else None
+
+
+def listing(words: Sequence[str], last: str = "or", most: int = 20) -> str:
+    """`a, b or c`, cut short where the list is long."""
+    if len(words) > most:
+        return f"{', '.join(words[:most])} {last} {len(words) - most} more"
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def show_value(value: object) -> str:
+    """A value as a person writes it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value + 0.0:.15g}"
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def show_certainty(certainty: float) -> str:
+    """A certainty to four places. Only what is certain reads as 1."""
+    if abs(certainty) < 1:
+        certainty = max(-0.9999, min(0.9999, certainty))
+    rounded = round(certainty, 4) + 0.0
+    return f"{certainty:.1g}" if not rounded and abs(certainty) > 1e-9 else f"{rounded:g}"

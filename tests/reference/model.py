@@ -1,0 +1,140 @@
+"""A knowledge base as plain data, and its text."""
+
+from dataclasses import dataclass, field
+
+# The root context is "". Each context is followed by those that it is inside.
+LINEAGE = {"": [""], "part": ["part", ""], "piece": ["piece", "part", ""]}
+TREE = {"top": None, "mid": "top", "leaf": "mid", "twig": "mid", "side": "top", "other": None}
+TREE_TEXT = "top (mid (leaf, twig), side), other"
+
+
+@dataclass(eq=False)
+class Attribute:
+    name: str
+    type: str
+    context: str
+    values: tuple = ()
+    ask: str | None = None
+    default: tuple | None = None
+    formula: tuple | None = None
+    establish: float | None = None
+    is_input: bool = True
+
+
+@dataclass(eq=False)
+class Conclusion:
+    attribute: Attribute
+    value: object
+    cf: object
+
+
+@dataclass(eq=False)
+class Rule:
+    name: str
+    premise: tuple
+    then: list
+    otherwise: list = field(default_factory=list)
+    overrides: "Rule | None" = None
+
+
+@dataclass(eq=False)
+class Table:
+    """Each row is its cells as (text, premise), or None for anything, and its conclusion."""
+
+    name: str
+    columns: list
+    rows: list
+
+
+@dataclass
+class Model:
+    threshold: float
+    contexts: list
+    attributes: list
+    rules: list
+    goals: list
+
+
+def text(term):
+    kind, *parts = term
+    match kind:
+        case "flag" | "read":
+            return parts[0].name
+        case "const":
+            return f"({parts[0]})"
+        case "is":
+            return f"({parts[0].name} is {parts[1]})"
+        case "known":
+            return f"({parts[0].name} is known)"
+        case "not" | "unproven":
+            return f"({kind} {text(parts[0])})"
+        case "in":
+            return "({} in {}..{})".format(*map(text, parts))
+        case "exists" | "forall":
+            return f"{kind} {parts[0]} ({text(parts[1])})"
+        case "certainty" | "when" | "max" | "abs":
+            return f"{kind}({', '.join(map(text, parts))})"
+        case "score":
+            return f"score({', '.join(f'{text(premise)}: {weight}' for premise, weight in parts)})"
+        case "aggregate":
+            name, context, value, where = parts
+            return f"{name}({f'{text(value)} for ' if value else ''}{context} where {text(where)})"
+    return "(" + f" {kind} ".join(map(text, parts)) + ")"
+
+
+def value_text(value):
+    return "yes" if value is True else text(value) if isinstance(value, tuple) else str(value)
+
+
+def conclusions_text(conclusions):
+    return " and ".join(
+        f"{c.attribute.name} is {value_text(c.value)} cf {value_text(c.cf)}" for c in conclusions
+    )
+
+
+def attribute_text(attribute):
+    kind = {
+        "one of": f"one of {', '.join(attribute.values)}",
+        "any of": f"any of {', '.join(attribute.values)}",
+        "hierarchy": f"hierarchy of {TREE_TEXT}",
+        "number": "number 0..5" if attribute.is_input else "number",
+    }.get(attribute.type, attribute.type)
+    words = ["attribute", attribute.name, attribute.context and f"of {attribute.context}", ":", kind]
+    if attribute.formula:
+        words += ["=", text(attribute.formula)]
+    if attribute.ask:
+        words += [attribute.ask, '"?"']
+    if attribute.default:
+        words += ["default", value_text(attribute.default[0]), "cf", str(attribute.default[1])]
+    if attribute.establish is not None:
+        words += ["establish", str(attribute.establish)]
+    return " ".join(words)
+
+
+def rule_text(rule):
+    if isinstance(rule, Table):
+        lines = [[*(column.name for column in rule.columns), f"then {rule.rows[0][1].attribute.name}", "cf"]]
+        for cells, conclusion in rule.rows:
+            lines.append(
+                [
+                    *(cell[0] if cell else "-" for cell in cells),
+                    value_text(conclusion.value),
+                    str(conclusion.cf),
+                ]
+            )
+        return f"table {rule.name}\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    overrides = f" overrides {rule.overrides.name}" if rule.overrides else ""
+    otherwise = f" else {conclusions_text(rule.otherwise)}" if rule.otherwise else ""
+    return (
+        f"rule {rule.name}{overrides}: if {text(rule.premise)} then {conclusions_text(rule.then)}{otherwise}"
+    )
+
+
+def statements(model):
+    lines = [f"threshold {model.threshold}", f"goal {', '.join(goal.name for goal in model.goals)}"]
+    lines += ["context part", "context piece in part"][: len(model.contexts) - 1]
+    return (
+        lines
+        + [attribute_text(each) for each in model.attributes]
+        + [rule_text(each) for each in model.rules]
+    )
