@@ -19,9 +19,9 @@ from benchmarks.peers import (
     as_file,
     clips_runner,
     clips_text,
-    expert_runner,
     load_clips,
     python_runner,
+    signed,
 )
 from benchmarks.timing import race, require_equal, shown, times
 from benchmarks.workloads import Workload, chain, layered
@@ -49,12 +49,16 @@ def _each(run, cases: list[dict]) -> None:
         run(case)
 
 
+def _conclusions(kb: expert.KnowledgeBase, case: dict) -> dict:
+    return kb.run(case).conclusions
+
+
 def one_case() -> Rows:
     """One case through `kb.run`"""
     yield ["Work", "expert", "CLIPS", "Python, plain", "Python, tuned"]
     for name, workload, uncertain in _variants():
         cases = workload.cases(max(50_000 // len(workload.rules), 20), uncertain)
-        ours = expert_runner(workload)
+        ours = partial(_conclusions, expert.loads(workload.text()))
         peers = {
             "CLIPS": clips_runner(workload),
             "plain": python_runner(workload, False),
@@ -62,7 +66,7 @@ def one_case() -> Rows:
         }
         for case in cases:
             for peer, run in peers.items():
-                require_equal(peer, run(case), ours(case))
+                require_equal(peer, run(case), signed(ours(case)))
         seconds = race({peer: partial(_each, run, cases) for peer, run in {"expert": ours, **peers}.items()})
         cells = [
             f"{shown(seconds[peer] / len(cases))} ({times(seconds[peer] / seconds['expert'])})"
@@ -110,13 +114,14 @@ def questions() -> Rows:
     """An answer and the next question, over up to 300 questions"""
     yield ["Work", "Questions", "Median", "Slowest"]
     shapes = {
-        "10,000 rules, 2,000 inputs, 5 layers": layered(10_000, 2000, 5),
-        "10,000 rules, 100 inputs, 5 layers": layered(10_000, 100, 5),
-        "10,000 rules, 1 layer, 10 goals": layered(10_000, 500, 1, 3, 1000),
-        "10,000 rules, 50 layers": layered(10_000, 500, 50),
-        "10,000 rules in one chain": chain(10_000),
+        "10,000 rules, 2,000 inputs, 5 layers": partial(layered, 10_000, 2000, 5),
+        "10,000 rules, 100 inputs, 5 layers": partial(layered, 10_000, 100, 5),
+        "10,000 rules, 1 layer, 10 goals": partial(layered, 10_000, 500, 1, 3, 1000),
+        "10,000 rules, 50 layers": partial(layered, 10_000, 500, 50),
+        "10,000 rules in one chain": partial(chain, 10_000),
     }
-    for name, workload in shapes.items():
+    for name, make in shapes.items():
+        workload = make()
         session, random, seconds = expert.loads(workload.text()).session(), Random(0), []
         question = session.next_question()
         while question and len(seconds) < 300:

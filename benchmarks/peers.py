@@ -39,14 +39,9 @@ _CLIPS_PRELUDE = """
 """
 
 
-def expert_runner(workload: Workload) -> Runner:
-    kb = expert.loads(workload.text())
-
-    def run(case: dict) -> dict[str, float]:
-        found = kb.run(case).conclusions
-        return {goal: cf if value else -cf for goal, findings in found.items() for value, cf in findings}
-
-    return run
+def signed(conclusions: dict[str, list[expert.Finding]]) -> dict[str, float]:
+    """Our conclusions in the form that the peers give theirs."""
+    return {goal: cf if value else -cf for goal, findings in conclusions.items() for value, cf in findings}
 
 
 def clips_text(workload: Workload) -> str:
@@ -57,7 +52,8 @@ def clips_text(workload: Workload) -> str:
             test = f"(< ?c{place} {-LEVEL})" if negated else f"(> ?c{place} {LEVEL})"
             patterns.append(f"(attribute (name {name}) (certainty ?c{place}&:{test}))")
             strengths.append(f"(- 0 ?c{place})" if negated else f"?c{place}")
-        action = f"(assert (attribute (name {rule.conclusion}) (certainty (* {rule.cf} (min {' '.join(strengths)})))))"
+        contribution = f"(* {rule.cf} (min {' '.join(strengths)}))"
+        action = f"(assert (attribute (name {rule.conclusion}) (certainty {contribution})))"
         rules.append(
             f"(defrule r{number} (declare (salience {-rule.layer})) {' '.join(patterns)} => {action})"
         )
@@ -80,7 +76,7 @@ def load_clips(path: str) -> clips.Environment:
 
 
 def clips_runner(workload: Workload) -> Runner:
-    """The answers go in, and the goals come out, in one call each, which is quicker than a call for each fact."""
+    """The answers go in and the goals come out in one call each, which beats a call for each fact."""
     with as_file(clips_text(workload), "rules.clp") as path:
         environment = load_clips(path)
     inputs, goals = ([clips.Symbol(name) for name in names] for names in (workload.inputs, workload.goals))

@@ -8,9 +8,9 @@ from typing import Any
 
 from expert.compiler.program import Attribute, Context
 from expert.engine.backward import Wanted
-from expert.engine.forward import State
 from expert.engine.keys import Key
 from expert.engine.readout import fill_in, label_of
+from expert.engine.state import State
 from expert.explain.why import why_briefly, why_steps
 from expert.explanation import Explanation
 from expert.operators.codec import plain_number

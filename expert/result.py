@@ -14,7 +14,7 @@ from expert.engine.backward import Wanted
 from expert.engine.case import Instance, answered, require_mapping
 from expert.engine.faults import describe
 from expert.engine.keys import find_attribute, read_entries, read_entry, read_key, word_path
-from expert.engine.readout import Finding, advice_by_case, best_of, certainty_of, findings
+from expert.engine.readout import Finding, GoalReader, advice_by_case, best_of, certainty_of, findings
 from expert.errors import AnswerError
 from expert.explain.how import How
 from expert.explain.scope import Scope, note
@@ -36,17 +36,23 @@ class Result:
         self._assessment = assessment
         self._state = assessment.state
         self._goals = goals
+        self._conclusions: dict[str, list[Finding]] | None = None
 
     # Conclusions
 
-    @cached_property
+    @property
     def conclusions(self) -> dict[str, list[Finding]]:
         """For each goal, the values with evidence and their certainties, most certain first."""
-        return {key: findings(self._state, goal, instance) for key, goal, instance in self._each_goal()}
+        if self._conclusions is None:
+            reader = (
+                GoalReader(self._state.plan, self._goals) if self._goals else self._assessment.machine.goals
+            )
+            self._conclusions = reader.read(self._state, self._assessment.case)
+        return self._conclusions
 
     @cached_property
     def advice(self) -> list[str]:
-        return advice_by_case(self._assessment.machine, self._state).get(0, [])
+        return advice_by_case(self._assessment.machine.advice, self._state).get(0, [])
 
     @property
     def pending(self) -> list[str]:
@@ -115,9 +121,7 @@ class Result:
         how = why_not.how
         if key is None:
             sections = [
-                line
-                for _, goal, instance in self._each_goal()
-                for line in self._believed(how, goal, instance)
+                line for goal, instance in self._each_goal() for line in self._believed(how, goal, instance)
             ]
             for advice, instance, strength in self._assessment.machine.advice.positives(self._state):
                 sections.append(how.advice(advice, strength, Scope(self._state, instance)))
@@ -175,13 +179,10 @@ class Result:
         found = findings(self._state, attribute, instance)
         return [how.fact(attribute, _stored(finding.value)[0], scope) for finding in found]
 
-    def _each_goal(self) -> Iterator[tuple[str, Attribute, Instance]]:
+    def _each_goal(self) -> Iterator[tuple[Attribute, Instance]]:
         case = self._assessment.case
         for goal in self._goals or self._state.plan.program.goals:
-            if goal.context is case.context:
-                yield goal.name, goal, case
-            else:
-                yield from ((instance.key(goal), goal, instance) for instance in case.below(goal.context))
+            yield from ((goal, instance) for instance in case.below(goal.context))
 
     def _find(self, key: str) -> tuple[Attribute, Instance]:
         found = read_key(self._state.plan.program, key)

@@ -27,6 +27,10 @@ class RuleLowering:
         size = self.graph.fresh(self._fire, conditions or [self.graph.constant(1.0)], abs(cf))
         return size if cf >= 0 else ~size
 
+    def ceiling(self, size: Ref) -> float:
+        """The most that a contribution's size can be."""
+        return self.graph.params[size] if size >= 0 and self.graph.operators[size] is self._fire else 1.0
+
     def conditions(self, rule: Rule) -> list[Ref]:
         premise = self.terms.premise
         conditions = [premise(conjunct) for conjunct in terms.conjuncts(rule.premise)]

@@ -21,13 +21,14 @@ def lower(program: Program, assuming: bool) -> tuple[Graph, Landmarks]:
     """With `assuming`, every attribute takes an answer in place of its rules."""
     lowering = _SlotLowering(program)
     graph, marks, rules = lowering.graph, lowering.marks, lowering.rules
-    for context in program.contexts[1:]:
-        with graph.inside(context.parent or context):
-            marks.closed[context] = graph.given(0.0)
-    for attribute in program.attributes.values():
+    # The plain flags take the first rows of each context, so that they can be filled in together.
+    for attribute in sorted(program.attributes.values(), key=lambda each: not each.is_plain_flag):
         if assuming or attribute.accepts_answers:
             with graph.inside(attribute.context):
                 marks.inputs[attribute] = lowering.inputs(attribute)
+    for context in program.contexts[1:]:
+        with graph.inside(context.parent or context):
+            marks.closed[context] = graph.given(0.0)
 
     for slots in program.order:
         if len(slots) > 1:
@@ -224,9 +225,9 @@ class _SlotLowering:
         zero = self.graph.constant(0.0)
         if len(support) + len(against) < 2:
             return support[0] if support else ~against[0] if against else zero
-        return self.graph.fresh(
-            COMBINE, [ref for pair in zip_longest(support, against, fillvalue=zero) for ref in pair]
-        )
+        args = [ref for pair in zip_longest(support, against, fillvalue=zero) for ref in pair]
+        doubt = min(math.prod([1 - self.rules.ceiling(ref) for ref in side]) for side in (support, against))
+        return self.graph.fresh(COMBINE, args, doubt)
 
     def _combine(self, evidence: list[Evidence]) -> Ref:
         if len(evidence) == 1:

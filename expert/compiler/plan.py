@@ -151,7 +151,7 @@ class Plan:
         negated = (
             None if self._negated.isdisjoint(nodes) else self._claim([~node for node in nodes], context.index)
         )
-        params = np.array([graph.params[node] for node in nodes], float)[:, None]
+        params = np.array([graph.params[node] for node in nodes], float).reshape(-1, 1)
         source = graph.contexts[node_of(first[0])].index
         return Step(operator, source, np.array(args).T.copy(), params, context.index, own, negated)
 

@@ -76,6 +76,11 @@ class Attribute:
         return self.ask is not None or not self.concluded
 
     @property
+    def is_plain_flag(self) -> bool:
+        """Whether it is a `yes/no` input that is nothing but its answer."""
+        return self.type == "yes/no" and not self.concluded and not self.default
+
+    @property
     def has_range(self) -> bool:
         return self.low > -math.inf or self.high < math.inf
 

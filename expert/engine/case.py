@@ -35,7 +35,7 @@ class Instance:
         return (*self.parent.path, (self.context, self.number)) if self.parent else ()
 
     def key(self, attribute: Attribute) -> str:
-        return str(Key(self.up(attribute.context).path, attribute))
+        return str(Key(self.up(attribute.context).path, attribute)) if self.parent else attribute.name
 
     def up(self, context: Context) -> Instance:
         instance = self
@@ -83,36 +83,44 @@ class Instance:
 
 
 class CaseReader:
+    """The commonest answers skip the general reader, which would cost more than evaluating the rules."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._flags = {
-            member.name: member
-            for member in program.contexts[0].members.values()
-            if isinstance(member, Attribute) and member.type == "yes/no" and member.accepts_answers
-        }
+        members = program.contexts[0].members.values()
+        inputs = [each for each in members if isinstance(each, Attribute) and each.accepts_answers]
+        self._flags = {each.name: each for each in inputs if each.type == "yes/no"}
+        self._others = {each.name: each for each in inputs if each.type in ("one of", "number")}
 
     def read(self, answers: Mapping[str, Any]) -> Instance:
         case = Instance(self.program.contexts[0])
-        # The commonest answers skip the general reader, which would cost more than evaluating the rules.
-        flag_named, given, others = self._flags.get, case.answers, {}
+        flag_named, given, rest = self._flags.get, case.answers, {}
         for key, raw in require_mapping(answers).items():
-            flag = flag_named(key)
-            if flag is None:
-                others[key] = raw
-            elif raw is True:
-                given[flag] = 1.0
-            elif raw is False:
-                given[flag] = -1.0
-            elif (
-                type(raw) is dict
-                and len(raw) == 1
-                and type(cf := raw.get("yes")) is float
-                and -1.0 <= cf <= 1.0
-            ):
-                given[flag] = cf
+            if (flag := flag_named(key)) is not None:
+                if raw is True:
+                    given[flag] = 1.0
+                elif raw is False:
+                    given[flag] = -1.0
+                elif (
+                    type(raw) is dict
+                    and len(raw) == 1
+                    and type(cf := raw.get("yes")) is float
+                    and -1.0 <= cf <= 1.0
+                ):
+                    given[flag] = cf
+                else:
+                    rest[key] = raw
+            elif (other := self._others.get(key)) and _is_plain_value(other, raw):
+                given[other] = {raw if other.values else float(raw): 1.0}
             else:
-                others[key] = raw
-        return fill(case, read_entries(self.program, others)) if others else case
+                rest[key] = raw
+        return fill(case, read_entries(self.program, rest)) if rest else case
+
+
+def _is_plain_value(attribute: Attribute, raw: Any) -> bool:
+    if attribute.values:
+        return type(raw) is str and attribute.values.get(raw.lower()) == raw
+    return type(raw) in (int, float) and attribute.low <= raw <= attribute.high and abs(raw) < 1e300
 
 
 def require_mapping(answers: Mapping[str, Any]) -> Mapping[str, Any]:

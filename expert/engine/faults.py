@@ -8,9 +8,9 @@ from expert.compiler.program import SCALAR_TYPES, Conclusion, Rule, Slot
 from expert.compiler.wording import word_fact
 from expert.engine.answers import allowed
 from expert.engine.case import Instance
-from expert.engine.forward import State
 from expert.engine.keys import word_path
 from expert.engine.readout import weigh
+from expert.engine.state import State
 from expert.errors import Contradiction, ExpertError, RuleError
 from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value

@@ -1,104 +1,125 @@
-"""Forward chaining: runs the plan's steps on arrays of `[row, column]`, one array for each context.
+"""Forward chaining: runs the plan's steps on its arrays, and finds bounds in the same way.
 
 A column is a case or an instance, so one case, a table and contexts all take this path.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from expert.compiler.graph import node_of
 from expert.compiler.plan import Loop, Plan, Step
-from expert.engine.case import Instance
-from expert.operators.base import Array, Ref, Scene
+from expert.operators.base import Array, Calls, Kernel, Operator, Scene, run_calls
 from expert.operators.certainty import TOLERANCE
 
+Side = list[Array]
+"""One array for each context. Values have one side, and bounds have two: the low and the high."""
 
-@dataclass(slots=True)
-class State:
-    plan: Plan
-    rows: list[Array]
+_MOST_SPARES = 6
+_LARGEST_SPARE = 2_000_000
+
+
+class Chainer:
+    """Keeps a few workspaces between runs. A thread takes one for itself, or makes its own."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._spares: dict[tuple[int, ...], _Workspace] = {}
+
+    @np.errstate(all="ignore")
+    def run(self, sides: Sequence[Sequence[Array]], scene: Scene) -> list[Side]:
+        """Completes each side from its first rows."""
+        shape = (len(sides), *[head.shape[1] for head in sides[0]])
+        space = self._spares.pop(shape, None) or _Workspace(self.plan, shape[0], shape[1:])
+        space.scene = scene
+        for place, heads in enumerate(sides):
+            for context, head in enumerate(heads):
+                space.heads[place][context][...] = head
+        run_calls(space.calls)
+        if space.size > _LARGEST_SPARE:
+            space.calls.clear()  # They refer back to it, which would keep its arrays alive.
+            return space.sides
+        completed = [[rows.copy() for rows in side] for side in space.sides]
+        if len(self._spares) >= _MOST_SPARES:
+            self._spares.clear()
+        del space.scene  # It holds the case's texts.
+        self._spares[shape] = space
+        return completed
+
+
+class _Workspace:
+    """Arrays for a given number of columns, with the plan's steps bound to them as calls."""
+
     scene: Scene
-    instances: list[list[Instance]]
-    """For each context, the instance in each column. A table with no contexts leaves it empty."""
 
-    def read(self, ref: Ref, instance: Instance) -> float:
-        """The node's value for the instance, or for its ancestor in the node's context."""
-        node = ref if ref >= 0 else ~ref
-        context = self.plan.graph.contexts[node]
-        value: float = self.rows[context.index].item(self.plan.rows[node], instance.up(context).column)
-        return value if ref >= 0 else -value
+    def __init__(self, plan: Plan, sides: int, widths: Sequence[int]) -> None:
+        self.sides = [
+            [np.empty(shape) for shape in zip(plan.heights, widths, strict=True)] for _ in range(sides)
+        ]
+        self.heads = [
+            [rows[: len(head.blank)] for rows, head in zip(side, plan.heads, strict=True)]
+            for side in self.sides
+        ]
+        self.size = sum(rows.size for rows in self.sides[0])
+        steps = [each for step in plan.steps for each in (step.steps if isinstance(step, Loop) else [step])]
+        # All steps gather their arguments into the same place, which therefore stays in the cache.
+        self._scratch = np.empty(
+            (sides, max((step.args.size * widths[step.source] for step in steps), default=0))
+        )
+        self.calls = self._bind_all(plan.steps)
 
+    def _bind_all(self, steps: Sequence[Step | Loop]) -> Calls:
+        calls: Calls = []
+        for step in steps:
+            calls += (
+                [partial(self._repeat, step, self._bind_all(step.steps))]
+                if isinstance(step, Loop)
+                else self._bind(step)
+            )
+        return calls
 
-class Probe:
-    """Reads many nodes of one context at once."""
-
-    def __init__(self, plan: Plan, refs: Sequence[Ref]) -> None:
-        self._context = plan.graph.contexts[node_of(refs[0])].index if refs else 0
-        self._rows = np.array([plan.rows[node_of(ref)] for ref in refs], np.intp)
-        signs = [1.0 if ref >= 0 else -1.0 for ref in refs]
-        self._signs = np.array(signs)[:, None] if -1 in signs else None
-
-    def read(self, state: State) -> Array:
-        values: Array = state.rows[self._context].take(self._rows, 0)
-        return values if self._signs is None else values * self._signs
-
-
-def allocate(plan: Plan, heads: Sequence[Array]) -> list[Array]:
-    arrays = []
-    for height, head in zip(plan.heights, heads, strict=True):
-        rows = np.empty((height, head.shape[1]))
-        rows[: len(head)] = head
-        arrays.append(rows)
-    return arrays
-
-
-@np.errstate(all="ignore")
-def evaluate(plan: Plan, rows: list[Array], scene: Scene) -> None:
-    _run(plan.steps, rows, scene)
-
-
-@np.errstate(all="ignore")
-def evaluate_bounds(plan: Plan, low: list[Array], high: list[Array], scene: Scene) -> None:
-    """Finds each node's least and greatest value, from those of the inputs."""
-    _bound(plan.steps, low, high, scene)
-
-
-def _run(steps: Sequence[Step | Loop], rows: list[Array], scene: Scene) -> None:
-    for step in steps:
-        if isinstance(step, Loop):
-            _repeat(step, lambda steps: _run(steps, rows, scene), [rows])
-            continue
+    def _bind(self, step: Step) -> Calls:
         operator, source, args, params, target, own, negated = step
-        rows[target][own] = result = operator.value(rows[source].take(args, 0), params, scene)
+        width = self.sides[0][source].shape[1]
+        xs = [scratch[: args.size * width].reshape(*args.shape, width) for scratch in self._scratch]
+        outs = [side[target][own] for side in self.sides]
+        calls: Calls = [
+            partial(side[source].take, args, 0, x, "clip") for side, x in zip(self.sides, xs, strict=True)
+        ]
+        if isinstance(operator, Kernel) and (len(xs) == 1 or type(operator).bounds is Operator.bounds):
+            calls += [
+                call for x, out in zip(xs, outs, strict=True) for call in operator.calls(x, params, out)
+            ]
+        else:
+            calls.append(self._general(operator, xs, params, outs))
         if negated:
-            np.negative(result, rows[target][negated])
+            calls += [
+                partial(np.negative, out, side[target][negated])
+                for out, side in zip(outs, self.sides[::-1], strict=True)
+            ]
+        return calls
 
+    def _general(
+        self, operator: Operator, xs: list[Array], params: Array, outs: list[Array]
+    ) -> Callable[[], None]:
+        def find_value() -> None:
+            outs[0][...] = operator.value(xs[0], params, self.scene)
 
-def _bound(steps: Sequence[Step | Loop], low: list[Array], high: list[Array], scene: Scene) -> None:
-    for step in steps:
-        if isinstance(step, Loop):
-            _repeat(step, lambda steps: _bound(steps, low, high, scene), [low, high])
-            continue
-        operator, source, args, params, target, own, negated = step
-        least, most = operator.bounds(low[source].take(args, 0), high[source].take(args, 0), params, scene)
-        low[target][own], high[target][own] = least, most
-        if negated:
-            np.negative(most, low[target][negated])
-            np.negative(least, high[target][negated])
+        def find_bounds() -> None:
+            outs[0][...], outs[1][...] = operator.bounds(xs[0], xs[1], params, self.scene)
 
+        return find_value if len(xs) == 1 else find_bounds
 
-def _repeat(loop: Loop, run: Callable[[list[Step]], None], arrays: list[list[Array]]) -> None:
-    """Starts from no evidence and only lets it grow, so that no belief on a cycle can rest on itself."""
-    round_number, growing = 0, True
-    while growing:
-        run(loop.steps)
-        round_number, growing = round_number + 1, False
-        for carry in loop.carries:
-            for rows in (each[carry.context] for each in arrays):
-                old, new = rows[carry.rows], rows[carry.sources]
-                if np.count_nonzero(new > old):
-                    growing = True
-                    rows[carry.rows] = np.maximum(old, new)
-                    rows[carry.rounds] = np.where(new > old + TOLERANCE, round_number, rows[carry.rounds])
+    def _repeat(self, loop: Loop, calls: Calls) -> None:
+        """Starts from no evidence and only lets it grow, so that no belief on a cycle can rest on itself."""
+        round_number, growing = 0, True
+        while growing:
+            run_calls(calls)
+            round_number, growing = round_number + 1, False
+            for carry in loop.carries:
+                for rows in (side[carry.context] for side in self.sides):
+                    old, new = rows[carry.rows], rows[carry.sources]
+                    if np.count_nonzero(new > old):
+                        growing = True
+                        rows[carry.rows] = np.maximum(old, new)
+                        rows[carry.rounds] = np.where(new > old + TOLERANCE, round_number, rows[carry.rounds])

@@ -1,6 +1,10 @@
 """Writes answers into the first rows of the arrays."""
 
-from collections.abc import Iterator, Sequence
+import struct
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,14 +40,24 @@ def certainties_in(attribute: Attribute, answer: Answer) -> dict[Value, float]:
     return certainties
 
 
+class _Layout(NamedTuple):
+    """How the inputs of one context are filled in. The `yes/no` ones with nothing more to them come first."""
+
+    blank: "array[float]"
+    flags: list[Attribute]
+    pack_flags: Callable[..., None]
+    others: list[Attribute]
+
+
 class Encoder:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._flag_rows = {
-            attribute: plan.rows[inputs.certainties[True]]
-            for attribute, inputs in plan.marks.inputs.items()
-            if attribute.type == "yes/no" and inputs.answered is None
-        }
+        self._layouts = []
+        for context, head in zip(plan.program.contexts, plan.heads, strict=True):
+            inputs = [each for each in plan.marks.inputs if each.context is context]
+            flags = [each for each in inputs if each.is_plain_flag]
+            pack = struct.Struct(f"{len(flags)}d").pack_into
+            self._layouts.append(_Layout(head.blank, flags, pack, inputs[len(flags) :]))
 
     def cells(self, attribute: Attribute, answer: Answer, codec: Codec) -> Iterator[tuple[int, float]]:
         """The rows that an answer changes, and their values."""
@@ -66,16 +80,16 @@ class Encoder:
 
     def head(self, context: Context, instances: Sequence[Instance], codec: Codec) -> Array:
         """The context's first rows, as `[row, instance]`."""
-        blank = self.plan.heads[context.index].blank
+        blank, flags, pack_flags, others = self._layouts[context.index]
         cells = blank[:0]
-        flag_row = self._flag_rows.get
         for instance in instances:
-            own = blank[:]
-            for attribute, answer in instance.answers.items():
-                row = flag_row(attribute)
-                if row is not None and type(answer) is float:
-                    own[row] = answer
-                else:
+            own, answer_to = blank[:], instance.answers.get
+            try:
+                pack_flags(own, 0, *map(answer_to, flags, repeat(0.0)))
+            except struct.error:  # Some answer is "unknown".
+                pack_flags(own, 0, *[answer_to(flag) or 0.0 for flag in flags])
+            for attribute in others:
+                if (answer := answer_to(attribute)) is not None:
                     for row, number in self.cells(attribute, answer, codec):
                         own[row] = number
             for child in context.children:

@@ -1,45 +1,19 @@
 """A plan made ready to run: from cases to evaluated states."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 
-from expert.compiler.graph import node_of
 from expert.compiler.plan import Plan
-from expert.compiler.program import Context
 from expert.engine.case import Instance
-from expert.engine.forward import Probe, State, allocate, evaluate
+from expert.engine.forward import Chainer
 from expert.engine.inputs import Encoder
-from expert.operators.base import Array, Columns, Ref, Scene
+from expert.engine.readout import GoalReader
+from expert.engine.state import State, Watch
+from expert.operators.base import Array, Columns, Scene
 from expert.operators.codec import Codec
 
-T = TypeVar("T")
-
 _ONE_CASE = Columns(np.zeros(1, np.intp), 1)
-
-
-class Watch(Generic[T]):
-    """Finds where any of many nodes, in any contexts, is positive."""
-
-    def __init__(self, plan: Plan, items: Iterable[tuple[T, Ref]]) -> None:
-        grouped: dict[Context, list[tuple[T, Ref]]] = defaultdict(list)
-        for item, ref in items:
-            grouped[plan.graph.contexts[node_of(ref)]].append((item, ref))
-        self.groups = [
-            (context, [item for item, _ in group], Probe(plan, [ref for _, ref in group]))
-            for context, group in grouped.items()
-        ]
-
-    def positives(self, state: State) -> Iterator[tuple[T, Instance, float]]:
-        for context, items, probe in self.groups:
-            values = probe.read(state)
-            places, columns = (values > 0).nonzero()
-            instances = state.instances[context.index]
-            for place, column in zip(places.tolist(), columns.tolist(), strict=True):
-                instance = instances[column] if instances else Instance(context, column=column)
-                yield items[place], instance, values.item(place, column)
 
 
 class Machine:
@@ -47,6 +21,8 @@ class Machine:
         self.plan = plan
         self.program = plan.program
         self.encoder = Encoder(plan)
+        self.chainer = Chainer(plan)
+        self.goals = GoalReader(plan, plan.program.goals)
         marks = plan.marks
         self.faults = Watch(plan, ((fault, fault.ref) for fault in marks.faults))
         self.advice = Watch(plan, marks.advice)
@@ -76,9 +52,8 @@ class Machine:
             instances.append(found)
             columns.append(number_columns(found, len(found)))
             heads.append(self.encoder.head(context, found, codec))
-        state = State(self.plan, allocate(self.plan, heads), Scene(columns, codec, {}, {}), instances)
-        evaluate(self.plan, state.rows, state.scene)
-        return state
+        scene = Scene(columns, codec, {}, {})
+        return State(self.plan, self.chainer.run([heads], scene)[0], scene, instances)
 
 
 def number_columns(instances: Sequence[Instance], real: int) -> Columns:

@@ -6,8 +6,8 @@ import numpy as np
 
 from expert.compiler.program import Attribute, Context
 from expert.engine.case import Instance
-from expert.engine.forward import State, allocate, evaluate_bounds
 from expert.engine.machine import Machine, number_columns
+from expert.engine.state import State
 from expert.operators.base import Ref
 
 
@@ -69,9 +69,8 @@ class Outlook:
             given[head.carried] = 0.0  # Loops start afresh.
             lows.append(np.where(is_open[head.questions], head.low[:, None], given))
             highs.append(np.where(is_open[head.questions], head.high[:, None], given))
-        low, high = (replace(frame, rows=allocate(plan, heads)) for heads in (lows, highs))
-        evaluate_bounds(plan, low.rows, high.rows, frame.scene)
-        return low, high
+        low, high = self.machine.chainer.run([lows, highs], frame.scene)
+        return replace(frame, rows=low), replace(frame, rows=high)
 
     def bounds(self, ref: Ref, instance: Instance) -> tuple[float, float]:
         node = ref if ref >= 0 else ~ref

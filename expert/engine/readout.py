@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from expert.compiler.holdings import Evidence
-from expert.compiler.program import Attribute, Template
+from expert.compiler.plan import Plan
+from expert.compiler.program import Advice, Attribute, Template
 from expert.engine.case import Instance
-from expert.engine.forward import State
 from expert.engine.inputs import certainties_in
-from expert.engine.machine import Machine
-from expert.operators.certainty import neat_one
+from expert.engine.state import Probe, State, Watch
+from expert.operators.certainty import neat, neat_one
 from expert.operators.codec import Value, plain_number
 from expert.operators.pools import pool
 from expert.text import listing, show_value
@@ -100,6 +100,35 @@ def findings(state: State, attribute: Attribute, instance: Instance) -> list[Fin
     return ranked[:1] if ranked and ranked[0].cf == 1 and None in attribute.slots else ranked
 
 
+class GoalReader:
+    """Reads the findings for all the goals of a case. The `yes/no` goals of the case itself go together."""
+
+    def __init__(self, plan: Plan, goals: Sequence[Attribute]) -> None:
+        flags = [goal for goal in goals if goal.type == "yes/no" and not goal.context.parent]
+        self._probe = Probe(plan, [plan.marks.holdings[goal.slots[None]].certainties[True] for goal in flags])
+        self._flag_names = [goal.name for goal in flags]
+        self._goals = goals if len(flags) < len(goals) else []
+
+    def read(self, state: State, case: Instance) -> dict[str, list[Finding]]:
+        new = tuple.__new__  # Twice as fast as calling the class.
+        flags = (
+            {
+                name: [new(Finding, (True, cf) if cf > 0 else (False, -cf))] if cf else []
+                for name, cf in zip(
+                    self._flag_names, neat(self._probe.read(state)).ravel().tolist(), strict=True
+                )
+            }
+            if self._flag_names
+            else {}
+        )
+        found = {}
+        for goal in self._goals:
+            for instance in case.below(goal.context):
+                key = instance.key(goal)
+                found[key] = flags[key] if key in flags else findings(state, goal, instance)
+        return found if self._goals else flags
+
+
 def _rank(finding: Finding) -> tuple[bool, float]:
     return finding.cf < 1, -round(finding.cf, 9)
 
@@ -143,11 +172,11 @@ def label_of(attribute: Attribute) -> str:
     return attribute.label or attribute.name.replace("_", " ")
 
 
-def advice_by_case(machine: Machine, state: State) -> dict[int, list[str]]:
+def advice_by_case(watch: Watch[Advice], state: State) -> dict[int, list[str]]:
     """The advice for each column that has any: the strongest first, then in alphabetical order."""
     strengths: dict[int, dict[str, float]] = {}
-    root = machine.program.contexts[0]
-    for advice, instance, strength in machine.advice.positives(state):
+    root = state.plan.program.contexts[0]
+    for advice, instance, strength in watch.positives(state):
         text = fill_in(state, advice.text, instance)
         texts = strengths.setdefault(instance.up(root).column, {})
         texts[text] = max(round(strength, 9), texts.get(text, 0.0))

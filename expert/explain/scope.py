@@ -9,7 +9,7 @@ from expert.compiler import terms
 from expert.compiler.program import Advice, Conclusion, Context, Program, Rule, Slot
 from expert.compiler.wording import word, word_value
 from expert.engine.case import Instance
-from expert.engine.forward import State
+from expert.engine.state import State
 from expert.explanation import Explanation
 from expert.operators.certainty import neat_one
 from expert.operators.codec import Value

@@ -7,8 +7,8 @@ from expert.compiler.holdings import Fault
 from expert.compiler.program import Advice, Attribute, Conclusion
 from expert.compiler.wording import word, word_conclusion, word_template
 from expert.engine.backward import Trail, Wanted
-from expert.engine.forward import State
 from expert.engine.keys import word_path
+from expert.engine.state import State
 from expert.explain.scope import Scope, note
 from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE

@@ -1,9 +1,11 @@
 """What an operator is, and what it may know about the cases that it works on."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,6 +103,29 @@ class Operator:
     def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
         """The arguments to ask about, in order. The caller drops those that are settled in their window."""
         return [(arg, EVERYTHING) for arg in node.args]
+
+
+Calls = list[Callable[[], object]]
+
+
+def run_calls(calls: Calls) -> None:
+    deque(map(call, calls), 0)  # A loop with no Python in it.
+
+
+class Kernel(Operator):
+    """An operator so common that it is written as numpy calls bound ahead of time to their arrays.
+
+    With one case the arrays are tiny, and this halves the cost of a step.
+    """
+
+    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+        """What computes the value into `out`. They may overwrite `x`."""
+        raise NotImplementedError
+
+    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+        out = np.empty(x.shape[1:])
+        run_calls(self.calls(x.copy(), param, out))
+        return out
 
 
 def sign_of(truth: NDArray[np.bool_]) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,13 +10,16 @@ from expert.operators.base import (
     EVERYTHING,
     Array,
     Bounds,
+    Calls,
     Inquiry,
+    Kernel,
     Operator,
     Phase,
     Ref,
     Scene,
     Window,
     crossing,
+    run_calls,
     sign_of,
 )
 
@@ -25,14 +29,18 @@ NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
 
 # numpy is quicker with these than with Python floats, which shows when there is only one case.
 _ZERO, _ONE, _FAINT = np.array(0.0), np.array(1.0), np.array(1e-14)
+_TOLERANCE = np.array(TOLERANCE)
+_SCALES = {places: (np.array(10.0**places), np.array(10.0**places - 1)) for places in (9, 14)}
 
 
 def neat(certainty: Array, places: int = 14) -> Array:
     """Certainties without rounding noise. What was short of certain stays so."""
-    scale = 10.0**places
-    limit = np.where(np.abs(certainty) == 1, scale, scale - 1)
-    rounded: Array = np.copysign(np.minimum(np.rint(np.abs(certainty) * scale), limit), certainty) / scale
-    rounded[np.abs(certainty) <= TOLERANCE] = 0.0
+    scale, short_of_it = _SCALES[places]
+    size = np.abs(certainty)
+    rounded: Array = np.fmin(np.rint(size * scale), short_of_it) / scale
+    np.putmask(rounded, size == _ONE, _ONE)
+    np.putmask(rounded, size <= _TOLERANCE, _ZERO)
+    np.copysign(rounded, certainty, rounded)
     return rounded
 
 
@@ -44,25 +52,31 @@ def neat_one(certainty: float) -> float:
     return math.copysign(min(round(size * 1e14), 1e14 - 1), certainty) / 1e14
 
 
-def balance(doubt_for: Array, doubt_against: Array) -> Array:
+def _balance(doubt_for: Array, doubt_against: Array, out: Array) -> Calls:
     """MYCIN's combination, from the products of 1 - |c| over the positive and the negative evidence."""
-    result: Array = (doubt_against - doubt_for) / np.maximum(doubt_for, doubt_against)
-    return result
+    greater = np.empty_like(out)
+    return [
+        partial(np.subtract, doubt_against, doubt_for, out),
+        partial(np.fmax, doubt_for, doubt_against, greater),
+        partial(np.divide, out, greater, out),
+    ]
 
 
-def careful_balance(doubt_for: Array, doubt_against: Array) -> Array:
-    """`balance` where a doubt may be tiny or 0. Only a doubt of 0 makes a certainty, and two give 0."""
-    result = np.minimum(balance(doubt_for, doubt_against), np.where(doubt_for == 0, 1, NEARLY_CERTAIN))
-    result = np.maximum(result, np.where(doubt_against == 0, -1, -NEARLY_CERTAIN))
-    result[np.isnan(result)] = 0.0
-    return result
+def _guard(doubt_for: Array, doubt_against: Array, result: Array) -> None:
+    """Only a doubt of 0 makes a certainty, however tiny another is, and two such give 0."""
+    np.minimum(result, NEARLY_CERTAIN, out=result, where=doubt_for > _ZERO)
+    np.maximum(result, -NEARLY_CERTAIN, out=result, where=doubt_against > _ZERO)
+    np.putmask(result, np.isnan(result), _ZERO)
 
 
 def balance_logs(logs: Array) -> Array:
-    """`careful_balance` from the logarithms of the two doubts, for so much evidence that they underflow."""
+    """The combination from the logarithms of the two doubts, for so much evidence that they underflow."""
     doubts = np.exp(np.maximum(logs - logs.max(0), -700.0))
     doubts[np.isinf(logs)] = 0.0
-    return careful_balance(*doubts)
+    result: Array = np.empty_like(doubts[0])
+    run_calls(_balance(doubts[0], doubts[1], result))
+    _guard(doubts[0], doubts[1], result)
+    return result
 
 
 @np.errstate(all="ignore")
@@ -72,22 +86,27 @@ def combine(contributions: Sequence[float]) -> float:
     return result
 
 
-class Least(Operator):
+def _reduced(ufunc: np.ufunc, x: Array, out: Array) -> Calls:
+    if not 2 <= len(x) <= 5:  # A reduction takes as long to start as four plain calls.
+        return [partial(ufunc.reduce, x, 0, None, out)]
+    return [partial(ufunc, out if place else x[0], other, out) for place, other in enumerate(x[1:])]
+
+
+class Least(Kernel):
     """`and`. With negated arguments and result it is `or`."""
 
     phase = Phase.LOGIC
     padding = 1.0
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
-        least: Array = np.minimum.reduce(x)
-        return least
+    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+        return _reduced(np.fmin, x, out)
 
     def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
         window = node.window[0], min(node.window[1], node.high)
         return [(arg, window) for arg in node.args]
 
 
-class Fire(Operator):
+class Fire(Kernel):
     """A rule: if the least of its conditions holds, that times the size of its cf, else 0."""
 
     phase = Phase.FIRE
@@ -97,14 +116,13 @@ class Fire(Operator):
         self.level = level
         self._level = np.array(level)
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
-        premise: Array = np.minimum.reduce(x)
-        if premise.size < 400:  # Quicker to start, but slower for each element.
-            np.putmask(premise, premise <= self._level, _ZERO)
+    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+        if out.size < 500:  # Masking is quicker to start than multiplying, but slower for each element.
+            fails = np.empty(out.shape, bool)
+            cut = [partial(np.less_equal, out, self._level, fails), partial(np.putmask, out, fails, _ZERO)]
         else:
-            premise *= premise > self._level
-        premise *= param
-        return premise
+            cut = [partial(np.greater, out, self._level, x[0]), partial(np.multiply, out, x[0], out)]
+        return [*_reduced(np.fmin, x, out), *cut, partial(np.multiply, out, param, out)]
 
     def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
         ceiling = min([node.bounds(arg)[1] for arg in node.args])
@@ -113,22 +131,34 @@ class Fire(Operator):
         return [(arg, window) for arg in node.args]
 
 
-class Combine(Operator):
-    """Weighs contributions, given as their sizes: one for, one against, one for, and so on."""
+class Combine(Kernel):
+    """Weighs contributions, given as their sizes: one for, one against, one for, and so on.
+
+    A node's constant is the least doubt that its contributions could leave.
+    """
 
     phase = Phase.COMBINE
     padding = 0.0
     # A factor that is not 0 is at least 2^-53, so a product of this many cannot underflow.
     _SAFE_PRODUCT = 19
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
-        factors = (_ONE - x).reshape(len(x) // 2, 2, *x.shape[1:])
-        doubts = np.multiply.reduce(factors)
-        if not np.count_nonzero(doubts < _FAINT):
-            return balance(doubts[0], doubts[1])
-        if len(factors) <= self._SAFE_PRODUCT:
-            return careful_balance(doubts[0], doubts[1])
-        return balance_logs(np.log(factors).sum(0))
+    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+        factors, doubts = x.reshape(len(x) // 2, 2, *x.shape[1:]), np.empty((2, *out.shape))
+        calls: Calls = [
+            partial(np.subtract, _ONE, x, x),
+            *_reduced(np.multiply, factors, doubts),
+            *_balance(doubts[0], doubts[1], out),
+        ]
+
+        def mend() -> None:
+            if not np.count_nonzero(doubts < _FAINT):
+                return
+            if len(factors) <= self._SAFE_PRODUCT:
+                _guard(doubts[0], doubts[1], out)
+            else:
+                out[...] = balance_logs(np.log(factors).sum(0))
+
+        return [*calls, mend] if np.count_nonzero(param <= _FAINT) else calls
 
     def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
         worst, best = low.copy(), high.copy()
@@ -247,12 +277,11 @@ class Same(Operator):
         return [(arg, node.window) for arg in node.args]
 
 
-class Negate(Operator):
+class Negate(Kernel):
     """`not`, for the rows that start filled in. Any other row is negated by the step that computes it."""
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
-        negated: Array = -x[0]
-        return negated
+    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+        return [partial(np.negative, x[0], out)]
 
     def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
         return -high[0], -low[0]

@@ -50,7 +50,8 @@ def is_open(low: Array, high: Array) -> NDArray[np.bool_]:
 
 
 def is_anything(low: Array, high: Array) -> NDArray[np.bool_]:
-    return np.logical_and(low == -np.inf, high == np.inf)
+    anything: NDArray[np.bool_] = (low == -np.inf) & (high == np.inf)
+    return anything
 
 
 def _anything_where(wide: NDArray[np.bool_] | np.bool_, low: Array, high: Array) -> Bounds:

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -24,12 +26,14 @@ Errors = dict[int, str]
 _ABSENT = object()
 _ONLY_NUMERALS = re.compile(r"[-+.0-9eE ]*").fullmatch
 _NOTHING = type(None)
+_MOST_REMEMBERED = 200_000
 
 
-def as_list(cells: Column) -> list[Any]:
+def as_list(cells: Column) -> Sequence[Any]:
     if not isinstance(cells, np.ndarray):
-        return list(cells)
-    return list((cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells).tolist())
+        return cells
+    items: list[Any] = (cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells).tolist()
+    return items
 
 
 def is_structured(cells: Column) -> bool:
@@ -106,7 +110,7 @@ class ColumnReader:
 
     def _write_distinct(self, cells: Column, head: Array, errors: Errors) -> None:
         distinct, codes = _factorize(cells)
-        if len(self._seen) > 100_000:
+        if len(self._seen) * len(self.rows) > _MOST_REMEMBERED:
             self._seen.clear()
         found = [self._seen.get((type(cell), cell)) or self._read(cell) for cell in distinct]
         blank = list(self.blank.values())
@@ -130,20 +134,25 @@ class ColumnReader:
         return found
 
 
-def _factorize(cells: Column) -> tuple[list[Any], np.ndarray]:
+def _factorize(cells: Column) -> tuple[Sequence[Any], np.ndarray]:
     """The distinct cells, and for each cell its place among them."""
     if type(cells) is np.ndarray and cells.dtype.kind in "biufM":
-        distinct, codes = np.unique(cells, return_inverse=True)
-        return as_list(distinct), codes
+        unique, places = np.unique(cells, return_inverse=True)
+        return as_list(unique), places
     items = as_list(cells)
-    places = dict.fromkeys(items, 0)
-    is_mixed = not places.keys().isdisjoint((0, 1))  # True and 1 are the same key, but not the same answer.
-    if is_mixed:
-        items = list(zip(map(type, items), items, strict=True))
-        places = dict.fromkeys(items, 0)
-    places = dict(zip(places, range(len(places)), strict=True))
+    distinct, codes = _number_off(items)
+    if any(item in (0, 1) for item in distinct if not isinstance(item, str)):
+        typed, codes = _number_off(
+            list(zip(map(type, items), items, strict=True))
+        )  # True is not the same as 1.
+        distinct = [item for _, item in typed]
+    return distinct, codes
+
+
+def _number_off(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
+    places: dict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
-    return [item[1] for item in places] if is_mixed else list(places), codes
+    return list(places), codes
 
 
 class RowReader:
@@ -156,9 +165,9 @@ class RowReader:
         self.lists = list(headings.lists())
         self._seen: dict[tuple[Any, str], Answer] = {}
 
-    def read(self, columns: Mapping[str, Column], count: int, errors: Errors) -> list[Instance]:
-        direct: list[dict[str, Any]] = [{} for _ in range(count)]
-        nested: list[list[tuple[Key, Answer]]] = [[] for _ in range(count)]
+    def read(self, columns: Mapping[str, Column], size: int, errors: Errors) -> list[Instance]:
+        direct: list[dict[str, Any]] = [{} for _ in range(size)]
+        nested: list[list[tuple[Key, Answer]]] = [[] for _ in range(size)]
         for name, cells in columns.items():
             key = self.keys[name]
             text = str(key)
@@ -173,7 +182,7 @@ class RowReader:
                     nested[row].append((key, self._answer(key, raw)))
                 except AnswerError as error:
                     errors.setdefault(row, str(error))
-        return [self._case(row, direct[row], nested[row], errors) for row in range(count)]
+        return [self._case(row, direct[row], nested[row], errors) for row in range(size)]
 
     def _answer(self, key: Key, raw: Any) -> Answer:
         if type(raw) is not str:

@@ -12,7 +12,7 @@ from expert.errors import AnswerError, Diagnostic, LoadError
 from expert.files import read_lines
 from expert.spreadsheet import CsvError, read_rows
 from expert.tables.headings import Headings, match_headings
-from expert.tables.runner import TableRun, plain_cells
+from expert.tables.runner import TableRun
 from expert.text import listing
 
 _BATCH_CELLS = 1_000_000
@@ -108,14 +108,11 @@ class CsvTable:
         for name, key in self.headings.keys.items():
             if key.attribute and key.attribute.type == "text":  # In a file, an empty text is an empty cell.
                 columns[name] = [cell if cell.strip() else None for cell in columns[name]]
-        added = self._run.run(columns, len(rows), misshapen)
-        errors = [
-            (line, error) for (line, _), error in zip(rows, added["error"].tolist(), strict=True) if error
-        ]
-        gained = [
-            plain_cells(column, name not in self._run.certainty_columns) for name, column in added.items()
-        ]
-        return Batch([*self._run.kept_names(self._names, added), *added], [*given, *gained], errors)
+        collector = self._run.run(columns, len(rows))
+        collector.errors |= misshapen
+        errors = [(rows[row][0], error) for row, error in sorted(collector.errors.items())]
+        added = collector.columns(as_lists=True)
+        return Batch([*self._run.kept_names(self._names, added), *added], [*given, *added.values()], errors)
 
 
 def _distinct(cells: list[str]) -> list[str]:

@@ -27,6 +27,17 @@ class Headings:
                 lengths[key.path[:depth], context] = max(number, lengths.get((key.path[:depth], context), 0))
         return lengths
 
+    def paths(self, context: Context) -> list[Path]:
+        """The instances of the context that the headings provide for."""
+        if not context.parent:
+            return [()]
+        lengths = self.lists()
+        return [
+            (*above, (context, number + 1))
+            for above in self.paths(context.parent)
+            for number in range(lengths.get((above, context), 0))
+        ]
+
 
 def as_name(heading: str) -> str:
     """Each run of characters that a name cannot hold becomes `_`, or is dropped at either end."""

@@ -1,0 +1,68 @@
+"""An evaluated plan: an array of `[row, column]` for each context. A column is a case or an instance."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from expert.compiler.graph import node_of
+from expert.compiler.plan import Plan
+from expert.compiler.program import Context
+from expert.engine.case import Instance
+from expert.operators.base import Array, Ref, Scene
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class State:
+    plan: Plan
+    rows: list[Array]
+    scene: Scene
+    instances: list[list[Instance]]
+    """For each context, the instance in each column. A table with no contexts leaves it empty."""
+
+    def read(self, ref: Ref, instance: Instance) -> float:
+        """The node's value for the instance, or for its ancestor in the node's context."""
+        node = ref if ref >= 0 else ~ref
+        context = self.plan.graph.contexts[node]
+        value: float = self.rows[context.index].item(self.plan.rows[node], instance.up(context).column)
+        return value if ref >= 0 else -value
+
+
+class Probe:
+    """Reads many nodes of one context at once."""
+
+    def __init__(self, plan: Plan, refs: Sequence[Ref]) -> None:
+        self._context = plan.graph.contexts[node_of(refs[0])].index if refs else 0
+        self._rows = np.array([plan.rows[node_of(ref)] for ref in refs], np.intp)
+        signs = [1.0 if ref >= 0 else -1.0 for ref in refs]
+        self._signs = np.array(signs)[:, None] if -1 in signs else None
+
+    def read(self, state: State) -> Array:
+        values: Array = state.rows[self._context].take(self._rows, 0)
+        return values if self._signs is None else values * self._signs
+
+
+class Watch(Generic[T]):
+    """Finds where any of many nodes, in any contexts, is positive."""
+
+    def __init__(self, plan: Plan, items: Iterable[tuple[T, Ref]]) -> None:
+        grouped: dict[Context, list[tuple[T, Ref]]] = defaultdict(list)
+        for item, ref in items:
+            grouped[plan.graph.contexts[node_of(ref)]].append((item, ref))
+        self.groups = [
+            (context, [item for item, _ in group], Probe(plan, [ref for _, ref in group]))
+            for context, group in grouped.items()
+        ]
+
+    def positives(self, state: State) -> Iterator[tuple[T, Instance, float]]:
+        for context, items, probe in self.groups:
+            values = probe.read(state)
+            places, columns = (values > 0).nonzero()
+            instances = state.instances[context.index]
+            for place, column in zip(places.tolist(), columns.tolist(), strict=True):
+                instance = instances[column] if instances else Instance(context, column=column)
+                yield items[place], instance, values.item(place, column)
