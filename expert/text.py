@@ -35,6 +35,13 @@ def closest(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | 
     return by_fold[matches[0]] if matches else None
 
 
+def meant(word: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that the word is a misspelling of, or else the start of."""
+    known = list(candidates)
+    started = (each for each in known if len(word) > 2 and fold(each).startswith(fold(word)))
+    return closest(word, known) or next(started, None)
+
+
 def listing(words: Sequence[str], last: str = "or", most: int = 20) -> str:
     """`a, b or c`, cut short where the list is long."""
     if len(words) > most:
@@ -49,6 +56,13 @@ def show_value(value: object) -> str:
     if isinstance(value, float):
         return f"{value + 0.0:.15g}"
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def show_rounded(value: object) -> str:
+    """A value for a reader: a number has at most four decimals, unless that would hide it."""
+    if isinstance(value, float):
+        value = round(value, 4) if abs(value) >= 0.1 else float(f"{value:.4g}")
+    return show_value(value)
 
 
 def show_certainty(certainty: float) -> str:

@@ -50,7 +50,7 @@ class TableChecker:
         concluded = []
         for cells in lines[1:]:
             if len(cells) < len(headings) or any(cell.text for cell in cells[len(headings) :]):
-                message = f"this row has {len(cells)} cells, and the heading has {len(headings)}"
+                message = f"the table has {len(headings)} columns, and this row has {len(cells)}"
                 self.report(cells[0].at, message, "Give each column a cell, with - for anything.")
                 continue
             columns = list(zip(headings, cells, strict=False))

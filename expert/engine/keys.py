@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from expert.compiler.program import Attribute, Context, Program
 from expert.engine.answers import Answer, Refusal, Shorthand, read_answer
 from expert.errors import AnswerError
-from expert.text import closest, fold, listing
+from expert.text import fold, listing, meant
 
 MAX_INSTANCES = 100_000
 
@@ -64,7 +64,7 @@ def read_key(program: Program, text: object, within: Path = ()) -> Key:
 def find_attribute(program: Program, name: str) -> Attribute:
     if attribute := program.attributes.get(fold(name)):
         return attribute
-    near = closest(name, (attribute.name for attribute in program.attributes.values()))
+    near = meant(name, (attribute.name for attribute in program.attributes.values()))
     hint = (
         f"Did you mean {near}?"
         if near
@@ -81,7 +81,7 @@ def _why_unknown(program: Program, context: Context, name: str) -> str:
     if elsewhere := program.attributes.get(fold(name)):
         return f"{elsewhere.name} does not belong here. Its key is like {example_key(elsewhere)}."
     members = context.members.values()
-    if near := closest(name, (member.name for member in members)):
+    if near := meant(name, (member.name for member in members)):
         return f"there is no such key. Did you mean {near}?"
     inputs = [member.name for member in members if isinstance(member, Context) or member.accepts_answers]
     return (

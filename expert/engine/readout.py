@@ -14,7 +14,7 @@ from expert.engine.state import Probe, State, Watch
 from expert.operators.certainty import neat, neat_one
 from expert.operators.codec import Value, plain_number
 from expert.operators.pools import pool
-from expert.text import listing, show_value
+from expert.text import listing, show_rounded
 
 
 class Finding(NamedTuple):
@@ -153,7 +153,7 @@ def word_held(state: State, attribute: Attribute, instance: Instance) -> str | N
         ruled_out = len(ranked) == len(attribute.values) and ranked[0].cf < -state.plan.program.level
         return listing(held, "and", len(held)) or ("none" if ruled_out else None)
     best = best_of(state, attribute, ranked)
-    return show_value(best.value) if best else None
+    return show_rounded(best.value) if best else None
 
 
 def fill_in(state: State, template: Template, instance: Instance, in_prompt: bool = False) -> str:

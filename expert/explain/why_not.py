@@ -227,16 +227,12 @@ class WhyNot:
                 return [self.fact(attribute, value, sign, scope)]
             case terms.Logic("and" | "or", operands):
                 return [line for operand in operands for line in self.lacking(operand, sign, scope)]
+            case terms.Logic("unless", [first, second]) if not scope.holds(second):
+                return self.lacking(first, sign, scope)
 
         line = condition_line(premise, sign, scope)
         line.text += " does not hold"
-        if (
-            isinstance(premise, terms.Logic)
-            and premise.operator == "unless"
-            and not scope.holds(premise.operands[1])
-        ):
-            line.children = self.lacking(premise.operands[0], sign, scope)
-        elif scope.holds(premise, -sign):
+        if scope.holds(premise, -sign):
             opposite = self.how.held(premise, -sign, scope)
             is_restated = len(opposite) == 1 and opposite[0].kind == "condition"
             line.children = opposite[0].children if is_restated else opposite

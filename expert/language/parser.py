@@ -44,12 +44,25 @@ def _terminals() -> dict[str, str]:
     return {terminal.pattern.value: terminal.name for terminal in _lark().terminals}
 
 
+class _Unexpected(Exception):
+    """The stream stands at a token that the grammar does not allow there."""
+
+    def __init__(self, expected: set[str]) -> None:
+        self.expected = expected
+
+
 def _parse(stream: TokenStream, start: str) -> Any:
     parser: Any = _lark().parse_interactive("", start)
     feed = parser.parser_state.feed_token
-    for token in stream.tokens(_terminals(), parser.choices):
-        feed(token)
-    return parser.feed_eof()
+    try:
+        for token in stream.tokens(_terminals(), parser.choices):
+            feed(token)
+        return parser.feed_eof()
+    except UnexpectedToken:
+        expected = parser.accepts()
+    if "$END" in expected and _opens_statement(stream, stream.index):
+        return parser.feed_eof()  # It is the next statement's keyword that is misspelt.
+    raise _Unexpected(expected)
 
 
 def parse(text: str, base: int, sources: Sources) -> list[syntax.Statement]:
@@ -59,57 +72,54 @@ def parse(text: str, base: int, sources: Sources) -> list[syntax.Statement]:
     while (first := stream.index) < len(stream.matches):
         try:
             statement = _parse(stream, "statement")
-        except UnexpectedToken as error:
-            statements += _recover(stream, first, error, sources)
+        except _Unexpected as error:
+            statements += _recover(stream, first, error.expected, sources)
         else:
             statement.at, statement.end = stream.start_of(first), stream.end_of(stream.index - 1)
             statements.append(statement)
     return statements
 
 
-def parse_cell(cell: Token, start: str, sources: Sources | None) -> Any:
-    """A table's `heading` or `cell`, or None after a fault, which is reported if there are `sources`."""
+def parse_cell(cell: Token, start: str, sources: Sources) -> Any:
+    """A table's `heading` or `cell`, or None after a fault."""
     stream = TokenStream(cell.text, cell.at)
+    expected: set[str] = set()
     try:
         parsed = _parse(stream, start)
         if stream.index == len(stream.matches):
             return parsed
-        expected: set[str] = set()
-    except UnexpectedToken as error:
+    except _Unexpected as error:
         expected = error.expected
-    if sources and stream.matches:
+    if stream.matches:
         _report(stream, stream.index, expected, sources, "cell")
-    elif sources:
-        sources.report(cell.at, "this column has no heading", "Name an attribute here, or remove the column.")
+    else:
+        sources.report(cell.at, "there is nothing in this cell", "Fill it in, or remove the column.")
     return None
 
 
 def _opens_statement(stream: TokenStream, index: int) -> bool:
-    return stream.starts_line(index) and stream.word(index).lower() in STATEMENT_WORDS
+    """Whether a line starts here with a statement's keyword, or with a misspelling of one."""
+    word = stream.word(index)
+    return stream.starts_line(index) and word.isalpha() and closest(word, STATEMENT_WORDS, 0.75) is not None
 
 
-def _recover(
-    stream: TokenStream, first: int, error: UnexpectedToken, sources: Sources
-) -> list[syntax.Broken]:
+def _recover(stream: TokenStream, first: int, expected: set[str], sources: Sources) -> list[syntax.Broken]:
     """Reports a syntax fault and moves the stream to the next line that starts a statement."""
     index, count = stream.index, len(stream.matches)
-    if (
-        first < index - 1 < count - 1
-        and _opens_statement(stream, index - 1)
-        and stream.word(index - 1) != "if"
-    ):
+    last_word = stream.word(index - 1).lower() if first < index - 1 < count - 1 else ""
+    if last_word in STATEMENT_WORDS - RESERVED and stream.starts_line(index - 1):
         # The next statement's keyword was taken for the name that this one lacks.
         sources.report(stream.end_of(index - 2), "this statement is unfinished", "Add what should follow.")
         resume = index - 1
     else:
-        _report(stream, index, error.expected, sources, "statement")
+        _report(stream, index, expected, sources, "statement")
         resume = max(index, first + 1)
         while resume < count and not _opens_statement(stream, resume):
             resume += 1
     stream.index = resume
-    # A misspelt keyword is only noticed within the statement before it, so that line's name is lost too.
-    lost = {first + 1, index + 1 if index < count and stream.starts_line(index) else first + 1}
-    return [syntax.Broken(Token("NAME", stream.word(at), stream.start_of(at))) for at in lost if at < resume]
+    if first + 1 >= resume:
+        return []
+    return [syntax.Broken(Token("NAME", stream.word(first + 1), stream.start_of(first + 1)))]
 
 
 def _report(stream: TokenStream, index: int, expected: set[str], sources: Sources, whole: str) -> None:
@@ -123,7 +133,13 @@ def _report(stream: TokenStream, index: int, expected: set[str], sources: Source
         wanted.append(f"the end of the {whole}")
     expectation = f"Expected {listing(wanted)}."
 
-    if index == len(stream.matches) or (index and _opens_statement(stream, index) and "RULE" not in expected):
+    is_at_end = index == len(stream.matches)
+    if is_at_end or (
+        "RULE" not in expected
+        and index
+        and stream.starts_line(index)
+        and stream.word(index).lower() in STATEMENT_WORDS
+    ):
         sources.report(stream.end_of(index - 1), f"this {whole} is unfinished", expectation)
         return
     word, at = stream.word(index), stream.start_of(index)
@@ -134,8 +150,6 @@ def _report(stream: TokenStream, index: int, expected: set[str], sources: Source
             at, f"`{word}` is a reserved word", f'Choose another name, or quote a value: "{word}".'
         )
     else:
-        if "$END" in expected and stream.starts_line(index):
-            words += STATEMENT_WORDS
         sources.report(at, f"unexpected `{word[:40]}`", _hint(stream, index, words) or expectation)
 
 

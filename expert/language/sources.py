@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from expert.errors import Diagnostic, LoadError
-from expert.text import closest
+from expert.text import meant
 
 # Looking for a similar name reads every name, so a file with thousands of faults would take minutes.
 _MOST_SUGGESTIONS = 100
@@ -65,7 +65,7 @@ class Sources:
 
     def report_unknown(self, at: int, message: str, word: str, known: Iterable[str], otherwise: str) -> None:
         """Reports a word that is not among the known ones, and suggests the nearest."""
-        near = closest(word, known) if len(self._faults) < _MOST_SUGGESTIONS else None
+        near = meant(word, known) if len(self._faults) < _MOST_SUGGESTIONS else None
         self.report(at, message, f"Did you mean {near}?" if near else otherwise)
 
     def raise_faults(self) -> None:

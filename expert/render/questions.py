@@ -13,12 +13,12 @@ def is_numbered(question: Question) -> bool:
     return question.type != "series" and not any(map(str.isdigit, question.choices or ["0"]))
 
 
-def question_lines(question: Question, terminal: Terminal) -> Iterator[Line]:
+def question_lines(question: Question, terminal: Terminal, is_repeat: bool) -> Iterator[Line]:
     yield []
     if instance := question.key.rpartition(".")[0]:
         yield [("accent", instance.replace("[", " ").replace("]", "").replace(".", ", "))]
     yield from terminal.wrapped(question.prompt, "strong")
-    if question.help:
+    if question.help and not is_repeat:
         yield from terminal.wrapped(question.help, "faint", "  ")
     yield from terminal.wrapped(_expected(question), "", "  ")
 

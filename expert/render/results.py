@@ -8,7 +8,7 @@ from expert.engine.readout import Finding
 from expert.explanation import Explanation
 from expert.render.terminal import Line, Terminal
 from expert.result import Result
-from expert.text import show_certainty, show_value, width
+from expert.text import show_certainty, show_rounded, width
 
 _BAR_WIDTH = 20
 _WIDEST_NAME = 40
@@ -61,7 +61,7 @@ def result_lines(result: Result, terminal: Terminal) -> Iterator[Line]:
 
 
 def shown_value(goal: Attribute, finding: Finding) -> str:
-    return show_value(finding.value) + (f" {goal.unit}" if goal.unit and goal.type == "number" else "")
+    return show_rounded(finding.value) + (f" {goal.unit}" if goal.unit and goal.type == "number" else "")
 
 
 def _ranked(goal: Attribute, found: list[Finding]) -> list[Row]:

@@ -73,7 +73,8 @@ class Consultation:
     def present(self) -> None:
         """Puts the question, or shows the conclusions if there is none and they are new."""
         if question := self.question:
-            self.terminal.write(question_lines(question, self.terminal))
+            self.terminal.write(question_lines(question, self.terminal, question is self._shown))
+            self._shown = question
         elif self._shown is not self.result:
             self._shown = self.result
             self.show_conclusions("Conclusions")

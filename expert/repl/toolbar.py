@@ -1,7 +1,7 @@
 """The line under the prompt: the leading conclusions so far."""
 
 from expert.result import Result
-from expert.text import printable, show_certainty, show_value
+from expert.text import printable, show_certainty, show_rounded
 
 _MOST_GOALS = 6
 _MOST_VALUES = 3
@@ -12,7 +12,7 @@ def toolbar_text(result: Result) -> str:
     leading = []
     for key, found in result.conclusions.items():
         held = [
-            f"{show_value(value)} {show_certainty(cf)}" for value, cf in found[:_MOST_VALUES] if cf > level
+            f"{show_rounded(value)} {show_certainty(cf)}" for value, cf in found[:_MOST_VALUES] if cf > level
         ]
         if held:
             leading.append(f"{key}: {', '.join(held)}")
