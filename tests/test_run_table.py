@@ -1,0 +1,128 @@
+"""`run_table` on a dict of columns."""
+
+from datetime import date
+
+import numpy as np
+import pytest
+
+import expert
+
+KB = expert.loads("""
+attribute smoker: yes/no attribute body_weight: number 0..500 attribute born: date attribute name: text
+attribute heavy: yes/no = body_weight > 0.1
+attribute due: date = born + 1
+attribute twice: number = body_weight * 2
+attribute risks: any of lungs, heart
+if smoker then risks is lungs cf 0.6 and advise "{name} should stop."
+if smoker and heavy then risks is heart cf 0.9
+goal heavy, due, twice, risks
+""")
+
+
+def test_lists_give_lists():
+    columns = {
+        "id": [7, 8],
+        " Body Weight": ["1.5", ""],
+        "smoker?": ["Y", "?"],
+        "born": ["2026-02-28", None],
+        "name": ["Al", "Bo"],
+    }
+    assert KB.run_table(columns) == columns | {
+        "heavy": [True, None], "heavy_cf": [1, None],
+        "due": [date(2026, 3, 1), None], "due_cf": [1, None],
+        "twice": [3, None], "twice_cf": [1, None],
+        "risks": [["heart", "lungs"], []], "risks_cf": [0.9, None],
+        "advice": [["Al should stop."], []], "error": [None, None],
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "smoker",
+    [
+        np.array([True, False]),
+        np.array([1, 0]),
+        np.array([1.0, np.nan]),
+        np.array(["yes", "no"]),
+        np.array([{"yes": 1.0}, None]),
+        np.ma.array([True, True], mask=[0, 1]),
+    ],
+)
+def test_numpy_columns_give_numpy_columns(smoker):
+    born = np.array(["2026-02-28", "NaT"], "datetime64[ns]")
+    found = KB.run_table({"smoker": smoker, "body_weight": np.array([0.1, np.nan], np.float32), "born": born})
+    assert found["risks"].tolist() == [["lungs"], []]
+    assert found["heavy"].tolist() == [False, None]
+    assert found["due"].tolist() == [date(2026, 3, 1), None]
+    np.testing.assert_array_equal(found["twice"], [0.2, np.nan])
+    np.testing.assert_array_equal(found["risks_cf"], [0.6, np.nan])
+
+
+def test_a_bad_row_gets_its_error_and_the_rest_go_on():
+    found = KB.run_table({"body_weight": [1, 501, "x", True, 1], "smoker": [True, True, True, True, 0.5]})
+    assert found["twice"] == [2, None, None, None, None]
+    assert found["advice"][1:] == [[]] * 4
+    assert [error and error.split(":")[0] for error in found["error"]] == [
+        None,
+        *["body_weight"] * 3,
+        "smoker",
+    ]
+
+
+def test_a_contradiction_is_the_rows_error_even_if_it_is_pending():
+    kb = expert.loads(
+        "attribute a: yes/no attribute b: yes/no attribute x: yes/no rule p: if a then x rule q: if unproven b then not x"
+    )
+    found = kb.run_table({"a": [True, True], "b": [None, True]})
+    assert found["x"] == [None, True]
+    assert "rule p" in found["error"][0]
+
+
+def test_many_rows_agree_with_single_runs():
+    random = np.random.default_rng(1)
+    columns = {"smoker": random.random(70_000) < 0.5, "body_weight": random.integers(0, 502, 70_000)}
+    found = KB.run_table(columns)
+    np.testing.assert_array_equal(
+        found["twice"], np.where(columns["body_weight"] > 500, np.nan, columns["body_weight"] * 2)
+    )
+    for row in np.flatnonzero(columns["body_weight"] <= 500)[::701]:
+        result = KB.run({key: column[row] for key, column in columns.items()})
+        assert (found["risks"][row], found["advice"][row]) == (
+            [value for value, _ in result.values("risks")],
+            result.advice,
+        )
+
+
+def test_columns_in_the_way_of_results_are_kept_under_another_name():
+    found = KB.run_table({"smoker": [True], "heavy": ["yes"], "error": ["none"]})
+    assert (found["heavy_input"], found["heavy"], found["error_input"]) == (["yes"], [None], ["none"])
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ({"smokr": [1]}, "Did you mean smoker?"),
+        ({"nmae": [1]}, "Did you mean name?"),
+        ({"smoker": [1], "Smoker": [1]}, "two columns"),
+        ({"smoker": [1], "id": []}, "0 cells"),
+        ({"smoker": "yes"}, "a list or an array"),
+    ],
+)
+def test_a_bad_table_is_refused_whole(columns, said):
+    with pytest.raises(expert.AnswerError, match=said):
+        KB.run_table(columns)
+
+
+def test_the_headings_close_a_list_and_empty_cells_make_no_instance():
+    kb = expert.loads(
+        "context member attribute income of member: number attribute rich of member: yes/no = income > 5 attribute total: number = sum(income for member)"
+    )
+    found = kb.run_table({"member[1].income": [1, 9, 1], "Member[2].Income": [7, None, "?"]}, next=True)
+    assert found["total"] == [8, 9, None]
+    assert found["member[2].rich"] == [True, None, None]
+    assert found["next"] == [None] * 3
+    assert kb.run_table({"id": [1]}, next=True)["next"] == ["member[1]"]
+    assert kb.run_table({"member": [[{"income": 2}, {"income": 3}], []]})["total"] == [5, 0]
+
+
+def test_no_rows_give_empty_columns():
+    assert KB.run_table({"smoker": []})["risks"] == []
