@@ -15,8 +15,9 @@ from expert.compiler.checker import check
 from expert.compiler.plan import Plan
 from expert.compiler.program import Attribute
 from expert.engine.assessment import Assessment
-from expert.engine.case import CaseReader, Entries, Instance, answered, fill, require_mapping, write_entries
-from expert.engine.keys import find_attribute, read_entries
+from expert.engine.case import CaseReader, Entries, Instance, fill
+from expert.engine.entries import read_changes, write_entries
+from expert.engine.keys import find_attribute
 from expert.engine.machine import Machine
 from expert.errors import ExpertError
 from expert.files import read_text
@@ -93,7 +94,8 @@ class KnowledgeBase:
     @property
     def files(self) -> list[Path]:
         """The files that it was read from."""
-        return [*filter(None, [self._bundle.path]), *(path for path, _ in self._bundle.files.values())]
+        paths = [self._bundle.path, *(path for path, _ in self._bundle.files.values())]
+        return list(dict.fromkeys(filter(None, paths)))
 
     @property
     def goals(self) -> list[str]:
@@ -109,8 +111,9 @@ class KnowledgeBase:
         """The names of the rules and tables that have one."""
         return list(dict.fromkeys(rule.name for rule in self.program.rules if rule.name))
 
-    def rule(self, name: str) -> str:
+    def rule(self, name: str | int) -> str:
         """A rule or a table, or an attribute's formula, as its author wrote it."""
+        name = str(name)
         attribute = self.program.attributes.get(fold(name))
         for rule in [*self.program.rules, *filter(None, [attribute.formula if attribute else None])]:
             if rule.name and fold(rule.name) == fold(name):
@@ -131,7 +134,11 @@ class KnowledgeBase:
         self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
     ) -> Session:
         """Starts a consultation, from these answers if there are any."""
-        return Session(self, self._entries(answers, False), self._entries(assume, True), self._goals(goals))
+        given, assumed = (
+            read_changes(self.program, answers),
+            read_changes(self.program, assume, assuming=True),
+        )
+        return Session(self, given.entries, assumed, self._goals(goals))
 
     def run_table(
         self, columns: Mapping[str, Any], *, goals: Goals = None, next: bool = False
@@ -141,7 +148,8 @@ class KnowledgeBase:
 
     def read_case(self, answers: Answers, changes: Answers | None = None) -> dict[str, Any]:
         """The case checked but not run, with flat keys and plain answers, and any changes made to it."""
-        return write_entries(answered(self._entries(answers, False), self._entries(changes, False).items()))
+        entries = read_changes(self.program, answers).entries
+        return write_entries(read_changes(self.program, changes).applied_to(entries))
 
     def open_table(self, path: Path, shared: Answers, goals: Goals, with_next: bool) -> CsvTable:
         """A CSV file of cases, ready to run. It is for the command line."""
@@ -159,13 +167,6 @@ class KnowledgeBase:
         with _without_collection():
             return Machine(Plan(self.program, assuming=True))
 
-    def _entries(self, answers: Answers | None, assuming: bool) -> Entries:
-        entries = list(
-            read_entries(self.program, require_mapping({} if answers is None else answers), assuming)
-        )
-        fill(Instance(self.program.contexts[0]), entries)  # Refuses a key with two answers.
-        return dict(entries)
-
     def _goals(self, names: Goals) -> list[Attribute] | None:
         names = [names] if isinstance(names, str) else names or ()
-        return list(dict.fromkeys(find_attribute(self.program, name) for name in names)) or None
+        return list(dict.fromkeys(find_attribute(self.program, str(name)) for name in names)) or None

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from expert.compiler.program import Attribute
-from expert.compiler.wording import word_fact
+from expert.compiler.wording import word
 from expert.engine.answers import Refusal, read_value, to_json
 from expert.engine.assessment import Assessment
 from expert.engine.backward import Wanted
-from expert.engine.case import Instance, answered, require_mapping
+from expert.engine.case import Instance
+from expert.engine.entries import read_changes, write_entries
 from expert.engine.faults import describe
-from expert.engine.keys import find_attribute, read_entries, read_entry, read_key, word_path
+from expert.engine.keys import find_attribute, read_entry, read_key, word_path
 from expert.engine.readout import Finding, GoalReader, advice_by_case, best_of, certainty_of, findings
 from expert.errors import AnswerError
-from expert.explain.how import How
-from expert.explain.scope import Scope, note
+from expert.explain.topics import Topics
 from expert.explain.what_if import what_changes
-from expert.explain.why_not import WhyNot
 from expert.explanation import Explanation
 from expert.operators.codec import Value, plain_number
 from expert.question import Question
@@ -59,6 +58,12 @@ class Result:
         """The contradictions that an unasked question could still remove."""
         return [str(describe(self._state, *found)) for found in self._assessment.pending]
 
+    @property
+    def stopped(self) -> str | None:
+        """The premise of a `stop` statement, if that has ended the questions."""
+        stop = self._assessment.stop()
+        return word(stop.premise) if stop else None
+
     @cached_property
     def next(self) -> Question | None:
         """The question that a consultation would ask now."""
@@ -75,7 +80,7 @@ class Result:
         read_entry(found, None)  # Refuses what takes no answer.
         return Question.about(self._state, Wanted(attribute, instance))
 
-    def keys(self, name: str) -> list[str]:
+    def keys_of(self, name: str) -> list[str]:
         """The key of an attribute in each instance that has it."""
         attribute = find_attribute(self.kb.program, name)
         return [instance.key(attribute) for instance in self._assessment.case.below(attribute.context)]
@@ -93,9 +98,10 @@ class Result:
     def certainty(self, key: str, value: Any = None) -> float:
         """The certainty of a value, and 0 with no evidence. With no value: of "yes", or of the leader."""
         attribute, instance = self._find(key)
-        if value is None and attribute.type != "yes/no":
+        named = _value(attribute, key, "yes" if value is None and attribute.type == "yes/no" else value)
+        if named is None:
             return next((finding.cf for finding in findings(self._state, attribute, instance)), 0.0)
-        return certainty_of(self._state, attribute, value is None or _value(attribute, key, value), instance)
+        return certainty_of(self._state, attribute, named, instance)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON data."""
@@ -110,6 +116,13 @@ class Result:
         }
         return data | {"pending": self.pending} if self._assessment.pending else data
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        case, goals = (
+            write_entries(self._assessment.case.entries()),
+            [goal.name for goal in self._goals or ()],
+        )
+        return partial(type(self.kb).run, goals=goals, assume=case), (self.kb,)
+
     def __repr__(self) -> str:
         return f"<Result {self.conclusions!r}>"
 
@@ -117,72 +130,23 @@ class Result:
 
     def how(self, key: str | None = None, value: Any = None) -> Explanation:
         """The rules and answers behind a value, behind each value of a key, or behind the whole result."""
-        why_not = WhyNot(self._assessment.pending)
-        how = why_not.how
         if key is None:
-            sections = [
-                line for goal, instance in self._each_goal() for line in self._believed(how, goal, instance)
-            ]
-            for advice, instance, strength in self._assessment.machine.advice.positives(self._state):
-                sections.append(how.advice(advice, strength, Scope(self._state, instance)))
-            return how.sections.finish(sections or [note("nothing has been concluded")])
+            return Topics(self._assessment).everything(self._goals or self.kb.program.goals)
         attribute, instance = self._find(key)
-        scope = Scope(self._state, instance)
-        if value is None:
-            return how.sections.finish(
-                self._believed(how, attribute, instance) or [why_not.fact(attribute, None, 1, scope)]
-            )
-        stored, sign = _stored(_value(attribute, key, value))
-        has_evidence = certainty_of(self._state, attribute, stored, instance)
-        return how.sections.finish(
-            [
-                how.fact(attribute, stored, scope)
-                if has_evidence
-                else why_not.fact(attribute, stored, sign, scope)
-            ]
-        )
+        return Topics(self._assessment).how(attribute, instance, _value(attribute, key, value))
 
     def why_not(self, key: str, value: Any = None) -> Explanation:
         """What keeps a value from holding. With no value: "yes", or each value that does not hold."""
         attribute, instance = self._find(key)
-        why_not, scope = WhyNot(self._assessment.pending), Scope(self._state, instance)
-        level = self._state.plan.program.level
-        values: Sequence[Value | None]
-        if value is not None or attribute.type == "yes/no":
-            values = [value is None or _value(attribute, key, value)]
-        else:
-            listed = attribute.values.values() if attribute.concluded else ()
-            values = [
-                each for each in listed if certainty_of(self._state, attribute, each, instance) <= level
-            ]
-            values = values or [self.best(key)]
-        sections = []
-        for each in values:
-            stored, sign = (None, 1) if each is None else _stored(each)
-            if stored is not None and sign * certainty_of(self._state, attribute, stored, instance) > level:
-                sections += [note(f"{word_fact(attribute, each, key=instance.key(attribute))} does hold")]
-                sections += [why_not.how.fact(attribute, stored, scope)]
-            else:
-                sections.append(why_not.fact(attribute, stored, sign, scope))
-        return why_not.sections.finish(sections)
+        return Topics(self._assessment).why_not(attribute, instance, _value(attribute, key, value))
 
     def what_if(self, changes: Mapping[str, Any]) -> Explanation:
         """How the conclusions would differ with other answers. Concluded attributes may be set too."""
-        entries = read_entries(self.kb.program, require_mapping(changes), assuming=True)
-        other = Result(
-            self.kb, self.kb.assess(answered(self._assessment.case.entries(), entries)), self._goals
+        entries = read_changes(self.kb.program, changes, assuming=True).applied_to(
+            self._assessment.case.entries()
         )
+        other = Result(self.kb, self.kb.assess(entries), self._goals)
         return what_changes((self.conclusions, other.conclusions), (self.advice, other.advice), other.pending)
-
-    def _believed(self, how: How, attribute: Attribute, instance: Instance) -> list[Explanation]:
-        scope = Scope(self._state, instance)
-        found = findings(self._state, attribute, instance)
-        return [how.fact(attribute, _stored(finding.value)[0], scope) for finding in found]
-
-    def _each_goal(self) -> Iterator[tuple[Attribute, Instance]]:
-        case = self._assessment.case
-        for goal in self._goals or self._state.plan.program.goals:
-            yield from ((goal, instance) for instance in case.below(goal.context))
 
     def _find(self, key: str) -> tuple[Attribute, Instance]:
         found = read_key(self._state.plan.program, key)
@@ -193,14 +157,9 @@ class Result:
         return found.attribute, instance
 
 
-def _value(attribute: Attribute, key: str, raw: Any) -> Value:
+def _value(attribute: Attribute, key: str, raw: Any) -> Value | None:
     try:
-        value = read_value(attribute, raw)
+        value = None if raw is None else read_value(attribute, raw)
     except Refusal as refusal:
         raise AnswerError(key, str(refusal)) from None
     return plain_number(value) if isinstance(value, float) else value
-
-
-def _stored(value: Value) -> tuple[Value, int]:
-    """The value and sign under which it is stored, since "no" is "yes" at -1."""
-    return (True, -1) if value is False else (value, 1)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from expert.compiler.program import Attribute, Context
-from expert.engine.case import Entries, answered, forgotten, write_entries
-from expert.engine.keys import read_entries, read_key
+from expert.compiler.program import Attribute
+from expert.engine.case import Entries, require_mapping
+from expert.engine.entries import Changes, forgotten, read_changes, write_entries
+from expert.engine.keys import read_key
+from expert.errors import AnswerError
 from expert.files import replacing
 from expert.question import Question
 from expert.result import Result
@@ -24,7 +26,7 @@ class Session:
     """Made by `KnowledgeBase.session`. A call that raises leaves it as it was."""
 
     def __init__(
-        self, kb: KnowledgeBase, answers: Entries, assumed: Entries, goals: Sequence[Attribute] | None
+        self, kb: KnowledgeBase, answers: Entries, assumed: Changes, goals: Sequence[Attribute] | None
     ) -> None:
         self.kb = kb
         self._assumed = assumed
@@ -32,7 +34,7 @@ class Session:
         self._move_to(answers)
 
     def _move_to(self, answers: Entries) -> None:
-        entries = answered(answers, self._assumed.items()) if self._assumed else answers
+        entries = self._assumed.applied_to(answers) if self._assumed.entries else answers
         self._result = Result(self.kb, self.kb.assess(entries), self._goals)
         self._answers = answers
 
@@ -51,24 +53,23 @@ class Session:
 
     def update(self, answers: Mapping[str, Any]) -> None:
         """Gives several answers as one change."""
-        changes = list(read_entries(self.kb.program, answers))
-        kept = self._answers
-        for key in (read_key(self.kb.program, text) for text in answers):
-            if isinstance(key.subject, Context):
-                kept = forgotten(kept, key)
-        self._move_to(answered(kept, changes))
+        changes = read_changes(self.kb.program, require_mapping(answers))
+        for key, answer in changes.entries.items():
+            if self._assumed.entries.get(key, answer) != answer:
+                raise AnswerError(str(key), "this session assumes it, so it takes no other answer.")
+        self._move_to(changes.applied_to(self._answers))
 
     def forget(self, key: str) -> None:
         """Takes back an answer. For an instance, that is all that was said from it to the end of its list."""
-        self._move_to(forgotten(self._answers, read_key(self.kb.program, key)))
+        self._move_to(forgotten(self._answers, [read_key(self.kb.program, key)]))
 
     def result(self) -> Result:
         """The conclusions from the answers so far. Later answers do not change it."""
         return self._result
 
-    def copy(self) -> Session:
-        """An independent session with the same answers."""
-        return copy.copy(self)
+    def __reduce__(self) -> tuple[Any, ...]:
+        goals, assumed = [goal.name for goal in self._goals or ()], write_entries(self._assumed.entries)
+        return partial(type(self.kb).session, goals=goals, assume=assumed), (self.kb, self.answers)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the answers as a case file, whole or not at all."""

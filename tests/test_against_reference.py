@@ -206,7 +206,7 @@ def test_explanations_state_the_certainties_of_the_result(random, model, kb):
         assert " but " in str(error)
         return
     for attribute in model.attributes:
-        for key in result.keys(attribute.name):
+        for key in result.keys_of(attribute.name):
             facts = [
                 node.certainty for node in result.how(key).walk() if node.kind == "fact" and node.key == key
             ]

@@ -58,7 +58,7 @@ def test_much_evidence_stays_short_of_certain(count):
         ("not a and b", -0.8),
         ("a or b unless a", -1),
         ("¬a ∨ (a ∧ b) → a ↔ a", 0.8),
-        ("a ⊕ b -> b <-> b", -0.3),
+        ("a ⊕ b -> b <-> b", 0.3),
     ],
 )
 def test_connectives(premise, expected):

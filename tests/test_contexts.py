@@ -45,7 +45,7 @@ def test_an_aggregate_needs_the_whole_list_and_every_term(case, expected):
 
 def test_an_instance_can_be_compared_with_its_siblings():
     result = expert.loads(HOUSEHOLD).run({"member": [{"age": 40, "income": 5}, {"age": 30, "income": 7}]})
-    assert [result.best(key) for key in result.keys("richest")] == [False, True]
+    assert [result.best(key) for key in result.keys_of("richest")] == [False, True]
 
 
 def test_each_instance_is_finished_before_the_next_is_asked_for():

@@ -43,7 +43,7 @@ def test_the_best_is_the_most_specific_that_is_established():
 def test_questions_below_a_node_wait_until_it_is_established():
     kb = expert.loads(DISEASES)
     assert asked(kb, EVERYTHING) == ["cough", "crackles", "fever", "wheeze", "pain"]
-    assert asked(kb, {"cough": {"yes": 0.5}}) == ["cough"]
+    assert asked(kb, {"cough": {"yes": 0.5}}) == ["cough", "pain"]
 
 
 def test_why_not_names_the_parent_that_is_suspended_or_rejected():

@@ -91,7 +91,7 @@ class Landmarks:
     """For the attributes that are only asked if their rules leave them unknown."""
     faults: list[Fault] = field(default_factory=list)
     advice: list[tuple[Advice, Ref]] = field(default_factory=list)
-    stops: list[Ref] = field(default_factory=list)
+    stops: list[tuple[Rule, Ref]] = field(default_factory=list)
     premises: dict[object, Ref] = field(default_factory=dict)
     """By (term, context, the slot that is read at its base or None), as are the next two."""
     values: dict[object, Valued] = field(default_factory=dict)

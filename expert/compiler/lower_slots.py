@@ -45,7 +45,7 @@ def lower(program: Program, assuming: bool) -> tuple[Graph, Landmarks]:
             marks.advice.append((advice, rules.advice(advice)))
     for stop, context in program.stops:
         with graph.inside(context):
-            marks.stops.append(graph.holds(lowering.terms.premise(stop.premise)))
+            marks.stops.append((stop, graph.holds(lowering.terms.premise(stop.premise))))
             rules.note_failures(stop, stop, [])
     marks.faults += rules.faults
     return graph, marks

@@ -250,7 +250,11 @@ class TermLowering:
             not_lost = graph.select(graph.holds(~premise), zero, graph.constant(weight))
             lows.append(won if weight > 0 else not_lost)
             highs.append(not_lost if weight > 0 else won)
-        return self._ranged(graph.add(ADD, *lows), graph.add(ADD, *highs), graph.constant(1.0))
+        low, high = graph.add(ADD, *lows), graph.add(ADD, *highs)
+        decided = graph.least(
+            graph.decided(premise) for premise, weight in zip(premises, weights, strict=True) if weight
+        )
+        return Valued(graph.select(decided, low, graph.constant(math.nan)), graph.constant(1.0), low, high)
 
     def _aggregate(self, term: terms.Aggregate) -> Valued:
         graph, context = self.graph, term.context

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from expert.compiler.holdings import Fault
-from expert.compiler.program import Attribute
+from expert.compiler.program import Attribute, Rule
 from expert.engine.backward import Search, Wanted
 from expert.engine.case import Instance
 from expert.engine.faults import describe
@@ -36,9 +36,18 @@ class Assessment:
             self._outlook = Outlook(self.machine, self.state)
         return self._outlook
 
+    def stop(self) -> Rule | None:
+        """A `stop` statement whose premise holds for good."""
+        holding = self.machine.stops.positives(self.state)
+        return next(
+            (rule for (rule, ref), instance, _ in holding if self.outlook.bounds(ref, instance)[0] > 0), None
+        )
+
     def wanted(self, goals: Sequence[Attribute] | None) -> Wanted | None:
         """The next thing to ask for these goals, or by default for the program's goals and its advice."""
         plan = self.machine.plan
         if len(self.case.answers) == len(plan.marks.inputs) and len(plan.program.contexts) == 1:
+            return None
+        if self.stop():
             return None
         return Search(self.outlook).next_question(goals or plan.program.goals, not goals, self.pending)

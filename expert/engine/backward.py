@@ -61,9 +61,6 @@ class Search:
     def next_question(
         self, goals: Sequence[Attribute], with_advice: bool, faults: Iterable[tuple[Fault, Instance]]
     ) -> Wanted | None:
-        for stop, instance, _ in self.machine.stops.positives(self.outlook.state):
-            if self.outlook.bounds(stop, instance)[0] > 0:
-                return None
         for instance in self.case.walk():
             for attribute in self.machine.always[instance.context]:
                 if attribute not in instance.answers:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from expert.compiler.program import Attribute, Context, Program
-from expert.engine.answers import Answer, write_answer
+from expert.engine.answers import Answer
 from expert.engine.keys import MAX_INSTANCES, Key, Path, read_entries
 from expert.errors import AnswerError, ExpertError
 
@@ -162,41 +162,3 @@ def fill(case: Instance, entries: Iterable[tuple[Key, Answer]]) -> Instance:
                     )
                 del instance.ends[context, number]
     return case
-
-
-def write_entries(entries: Entries) -> dict[str, Any]:
-    return {str(key): write_answer(key.attribute, answer) for key, answer in entries.items()}
-
-
-def answered(entries: Entries, changes: Iterable[tuple[Key, Answer]]) -> Entries:
-    """The entries with new answers in place of old ones. Ending a list drops what came after."""
-    entries = dict(entries)
-    for key, answer in changes:
-        if key.subject is None and answer != 1:
-            entries = forgotten(entries, key)
-        entries.pop(key, None)
-        entries[key] = answer
-    return entries
-
-
-def forgotten(entries: Entries, key: Key) -> Entries:
-    """The entries without the key. For an instance or a list, that is all from there to the list's end."""
-    if isinstance(key.subject, Attribute):
-        return {other: answer for other, answer in entries.items() if other != key}
-    *above, (context, number) = (*key.path, (key.subject, 1)) if key.subject else key.path
-    prefix, depth = tuple(above), len(above)
-
-    def is_lost(path: Path) -> bool:
-        return (
-            len(path) > depth
-            and path[:depth] == prefix
-            and path[depth][0] is context
-            and path[depth][1] >= number
-        )
-
-    kept = {other: answer for other, answer in entries.items() if not is_lost(other.path)}
-    # The instances before it stay, even if only the lost keys implied them.
-    existed = any(other.subject or entries[other] == 1 for other in entries.keys() - kept.keys())
-    if existed and (survivor := (*prefix, (context, number - 1)) if number > 1 else prefix):
-        kept.setdefault(Key(survivor, None), 1.0)
-    return kept

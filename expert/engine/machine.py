@@ -26,7 +26,7 @@ class Machine:
         marks = plan.marks
         self.faults = Watch(plan, ((fault, fault.ref) for fault in marks.faults))
         self.advice = Watch(plan, marks.advice)
-        self.stops = Watch(plan, ((stop, stop) for stop in marks.stops))
+        self.stops = Watch(plan, ((stop, stop[1]) for stop in marks.stops))
         self.known_by_rules = Watch(plan, marks.known_by_rules.items())
         self.always = {
             context: [

@@ -1,22 +1,24 @@
 """`how`: the rules and answers behind a conclusion. It shows only what held."""
 
 import math
-from dataclasses import replace
+from functools import partial
 
 from expert.compiler import terms
-from expert.compiler.holdings import Evidence
-from expert.compiler.program import Advice, Attribute, Slot
+from expert.compiler.program import Advice, Attribute
 from expert.compiler.wording import word, word_fact
 from expert.engine.answers import word_answer
-from expert.engine.faults import concluded_value
 from expert.engine.keys import word_path
-from expert.engine.readout import certainties, certainty_of, fill_in, findings
+from expert.engine.readout import fill_in
+from expert.explain.arithmetic import combination, measure, product
+from expert.explain.ledger import Claim
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.explain.sections import Sections
 from expert.explanation import Explanation
-from expert.operators.certainty import TOLERANCE, combine, neat_one
+from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value
-from expert.text import show_certainty
+
+Part = tuple[terms.Premise, float, Scope]
+"""A premise, with 1 if it holds or -1 if it fails, and where."""
 
 
 class How:
@@ -27,8 +29,8 @@ class How:
 
     def fact(self, attribute: Attribute, value: Value, scope: Scope) -> Explanation:
         """The line for what is believed of a value, for or against, with its reasons."""
-        scope = replace(scope, instance=scope.instance.up(attribute.context), own=None)
-        certainty = certainty_of(scope.state, attribute, value, scope.instance)
+        scope = scope.at(attribute)
+        certainty = scope.certainty_of(attribute, value)
         key = scope.instance.key(attribute)
         text = word_fact(attribute, value, certainty < 0, key)
         if attribute.unit and attribute.type == "number":
@@ -49,86 +51,68 @@ class How:
     def _reasons(self, attribute: Attribute, value: Value, scope: Scope) -> list[Explanation]:
         slot = attribute.slot(value)
         if slot.is_grouping:
-            held = certainties(scope.state, attribute, scope.instance)
-            best = max((child.value or "" for child in slot.children), key=held.__getitem__)
+            best = max(
+                (child.value or "" for child in slot.children), key=partial(scope.certainty_of, attribute)
+            )
             return [
                 note(f"{value} is a grouping, as certain as the best of its kinds"),
                 self.fact(attribute, best, scope),
             ]
-        if attribute.type != "yes/no" and slot.value is None:
-            for leader in findings(scope.state, attribute, scope.instance)[:1]:
-                if leader.cf == 1 and leader.value != value:
-                    return [
-                        note(f"{attribute.name} has one value, and another is certain"),
-                        self.fact(attribute, leader.value, scope),
-                    ]
+        if outdone := self.outdone(attribute, value, scope):
+            return outdone
 
-        fired = self.fired(slot, value, scope)
-        remarks: list[Explanation] = []
-        if slot in scope.state.plan.marks.carried:
-            fired, remarks = self._on_cycle(slot, fired, scope)
-        lines = [self.rule(evidence, size, scope) for evidence, size in fired]
-        if len(fired) > 1:
-            remarks.append(note(_combination([size for _, size in fired])))
+        fired = scope.ledger.fired(slot, value, scope.instance)
+        counted = self._counted(fired, scope)
+        lines = [self.rule(claim, scope) for claim in counted]
+        if len(counted) < len(fired) and counted[0].evidence.conclusion.on_cycle:
+            lines.append(note("rules on a cycle do not add up: only the strongest counts"))
+        if len(counted) > 1:
+            lines.append(note(combination([claim.size for claim in counted])))
         if gate := slot.gate():
-            remarks += [note(f"{value} is a kind of {gate.value}, and no more certain than that")]
-            remarks += [self.fact(attribute, gate.value or "", scope)]
-        return lines + remarks
+            lines.append(note(f"{value} is a kind of {gate.value}, and no more certain than that"))
+            lines.append(self.fact(attribute, gate.value or "", scope))
+        return lines
 
-    def fired(self, slot: Slot, value: Value, scope: Scope) -> list[tuple[Evidence, float]]:
-        """The contributions to a value, largest first."""
-        state, instance = scope.state, scope.instance
-        fired = [
-            (evidence, size)
-            for evidence in state.plan.marks.evidence.get(slot, [])
-            if (size := neat_one(state.read(evidence.contribution, instance)))
-            and concluded_value(state, evidence, instance) == value
+    def outdone(self, attribute: Attribute, value: Value, scope: Scope) -> list[Explanation]:
+        if (rival := scope.certain_rival(attribute, value)) is None:
+            return []
+        return [
+            note(f"{attribute.name} has one value, and another is certain"),
+            self.fact(attribute, rival, scope),
         ]
-        return sorted(fired, key=lambda item: -abs(item[1]))
 
-    def _on_cycle(
-        self, slot: Slot, fired: list[tuple[Evidence, float]], scope: Scope
-    ) -> tuple[list[tuple[Evidence, float]], list[Explanation]]:
-        """Of the positive evidence, either the rules off the cycle count, or the best rule on it does."""
-        off_cycle = [item for item in fired if not item[0].conclusion.on_cycle]
-        strongest = max((size for evidence, size in fired if evidence.conclusion.on_cycle), default=0.0)
-        if strongest <= 1 - _doubt([size for _, size in off_cycle], 1) + TOLERANCE:
-            return off_cycle, []
-        candidates = [
-            item for item in fired if item[0].conclusion.on_cycle and item[1] >= strongest - TOLERANCE
-        ]
-        first = min(
-            candidates,
-            key=lambda item: self._round(item[0].conclusion.rule.premise, scope.for_rule(item[0].conclusion)),
-        )
-        against = [item for item in off_cycle if item[1] < 0]
-        remarks = [note("rules on a cycle do not add up: only the strongest counts")]
-        return [first, *against], remarks if len(fired) > 1 + len(against) else []
+    def _counted(self, fired: list[Claim], scope: Scope) -> list[Claim]:
+        """Of the positive evidence, either the rules off any cycle count, or the best rule on it does."""
+        off_cycle = [claim for claim in fired if not claim.evidence.conclusion.on_cycle]
+        if not (best := _best_on_cycle(fired)):
+            return off_cycle
+
+        def round_of(claim: Claim) -> float:
+            conclusion = claim.evidence.conclusion
+            return self._round(conclusion.rule.premise, scope.for_rule(conclusion))
+
+        return [min(best, key=round_of), *(claim for claim in off_cycle if claim.size < 0)]
 
     def _round(self, premise: terms.Premise, scope: Scope) -> float:
         """When a loop brought the premise to its certainty. The earliest reasons are never circular."""
+        plan = scope.state.plan
+        if not plan.marks.carried:
+            return 0
         if not isinstance(premise, terms.Is):
             one_is_enough, parts = self._options(premise, 1, scope)
             rounds = [self._round(part, where) for part, _, where in parts]
             return min(rounds, default=0) if one_is_enough else max(rounds, default=0)
-        slot, state = premise.attribute.slot(premise.value), scope.state
-        scope = replace(scope, instance=scope.instance.up(slot.attribute.context))
-        node = state.plan.marks.carried.get(slot)
-        if node is None or scope.instance.answers.get(slot.attribute) is not None:
+        slot, instance = premise.attribute.slot(premise.value), scope.instance.up(premise.attribute.context)
+        if instance.answers.get(slot.attribute) is not None or not _best_on_cycle(
+            scope.ledger.fired(slot, premise.value, instance)
+        ):
             return 0
-        sizes = [
-            size
-            for evidence, size in self.fired(slot, premise.value, scope)
-            if not evidence.conclusion.on_cycle
-        ]
-        if state.read(node, scope.instance) <= 1 - _doubt(sizes, 1) + TOLERANCE:
-            return 0
-        return state.read(state.plan.graph.loop_starts[node][1], scope.instance)
+        return scope.state.read(plan.graph.loop_starts[plan.marks.carried[slot]][1], instance)
 
     # Rules
 
-    def rule(self, evidence: Evidence, size: float, scope: Scope) -> Explanation:
-        conclusion = evidence.conclusion
+    def rule(self, claim: Claim, scope: Scope) -> Explanation:
+        conclusion, size = claim.evidence.conclusion, claim.size
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if rule.kind == "default":
             why = "no rule makes it known" if conclusion.attribute.concluded else "it has no answer"
@@ -144,30 +128,28 @@ class How:
             lines.append(note("no earlier row applies"))
         cf, details = conclusion.cf, []
         if conclusion.expression:
-            details.append(_worked(conclusion.expression, scope))
+            details.append(scope.worked(conclusion.expression))
             lines += self.support(conclusion.expression, scope)
         elif conclusion.condition:
             lines += self.held(conclusion.condition, 1, scope)
         if conclusion.strength:
             cf *= float(scope.span(conclusion.strength)[0] or 1)  # type: ignore[arg-type]
-            details.append(f"cf {_worked(conclusion.strength, scope)}")
+            details.append(f"cf {scope.worked(conclusion.strength)}")
             lines += self.support(conclusion.strength, scope)
         if rule.kind != "formula":
-            details.append(_product(size, cf))
+            details.append(product(size, cf))
         return scope.rule_line(rule, "; ".join(details), lines)
 
     def advice(self, advice: Advice, strength: float, scope: Scope) -> Explanation:
         reasons = scope.rule_line(
-            advice.rule, _product(strength, advice.cf), self.held(advice.rule.premise, 1, scope.deeper(8))
+            advice.rule, product(strength, advice.cf), self.held(advice.rule.premise, 1, scope.deeper(8))
         )
         text = f'advise "{fill_in(scope.state, advice.text, scope.instance)}"'
         return Explanation("fact", text, children=[reasons])
 
     # Premises and expressions
 
-    def _options(
-        self, premise: terms.Premise, sign: float, scope: Scope
-    ) -> tuple[bool, list[tuple[terms.Premise, float, Scope]]]:
+    def _options(self, premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, list[Part]]:
         """The parts that give a premise its certainty, and whether any one of them is enough."""
         match premise:
             case terms.Logic("and" | "or" as operator, operands):
@@ -208,54 +190,72 @@ class How:
                 ]
 
         line = condition_line(premise, sign, scope)
-        one_is_enough, parts = self._options(premise, sign, scope)
-        if one_is_enough and len(parts) > 1:
-            parts = [min(parts, key=lambda part: self._round(part[0], part[2]))]
         match premise:
             case terms.Logic("and" | "or"):
-                return [each for part in parts for each in self.held(*part)]
+                return [each for part in self._deciding(premise, sign, scope) for each in self.held(*part)]
             case terms.Logic("implies"):
-                line.children = [each for part in parts for each in self.held(*part)]
+                line.children = [
+                    each for part in self._deciding(premise, sign, scope) for each in self.held(*part)
+                ]
             case terms.Quantified(_, context):
-                for body, _, inner in parts[:MOST_LISTED]:
-                    line.children += self.held(body, sign, inner) or [note(word_path(inner.instance.path))]
-                line.children += and_more(parts, "instances")
-                line.detail = "" if parts else f"there is no {context.name}"
+                identity = premise, sign, scope.top(context)
+                self.sections.condition(identity, line, scope, partial(self._instances, premise, sign))
             case terms.Is():
                 line.detail = "from its other rules"
             case terms.Logic(_, operands):
                 line.children = [each for operand in operands for each in self.either_way(operand, scope)]
-            case terms.Known(attribute) if sign > 0 and not (scope.own and scope.own.attribute is attribute):
+            case terms.Known(attribute) if sign > 0 and not scope.reads_own(attribute):
                 line.children = self._leading(attribute, scope)
             case terms.Compare(_, operands):
                 line.children = [each for operand in operands for each in self.support(operand, scope)]
         return [line]
+
+    def _deciding(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Part]:
+        one_is_enough, parts = self._options(premise, sign, scope)
+        return (
+            [min(parts, key=lambda part: self._round(part[0], part[2]))] if one_is_enough and parts else parts
+        )
+
+    def _instances(self, premise: terms.Quantified, sign: float, scope: Scope) -> list[Explanation]:
+        parts = self._deciding(premise, sign, scope)
+        lines = [
+            line
+            for body, _, inner in parts[:MOST_LISTED]
+            for line in self.held(body, sign, inner) or [_name(inner)]
+        ]
+        return lines + and_more(parts, "instances") or [note(f"there is no {premise.context.name}")]
+
+    def _terms_of(self, aggregate: terms.Aggregate, scope: Scope) -> list[Explanation]:
+        counted = [inner for inner in scope.each(aggregate.context) if inner.holds(aggregate.filter)]
+        lines = []
+        for inner in counted[:MOST_LISTED]:
+            term = self.support(aggregate.term, inner) if aggregate.term else []
+            lines += self.held(aggregate.filter, 1, inner) + term or [_name(inner)]
+        return lines + and_more(counted, "instances")
 
     def either_way(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
         certainty = scope.certainty(premise)
         return self.held(premise, math.copysign(1, certainty), scope) if certainty else []
 
     def _leading(self, attribute: Attribute, scope: Scope) -> list[Explanation]:
-        return [
-            self.fact(attribute, True if attribute.type == "yes/no" else leader.value, scope)
-            for leader in findings(scope.state, attribute, scope.instance)[:1]
-        ]
+        leader = scope.ledger.leader(attribute, scope.instance)
+        return [self.fact(attribute, attribute.type == "yes/no" or leader.value, scope)] if leader else []
 
     def support(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
         """The facts that an expression's value rests on."""
         scope = scope.deeper()
         match expression:
             case terms.Read(_, attribute):
-                if scope.own and scope.own.attribute is attribute:
+                if scope.reads_own(attribute):
                     return [note(f"{attribute.name} is {scope.shown(expression)} from its other rules")]
                 if attribute.formula and not scope.is_known(expression):
                     return [self._undecided_score(attribute, expression, scope)]
                 return self._leading(attribute, scope)
             case terms.Apply(operands=operands):
-                lines = {
-                    line.text: line for operand in reversed(operands) for line in self.support(operand, scope)
-                }
-                return list(lines.values())[::-1]
+                lines: dict[str, Explanation] = {}
+                for line in (line for operand in operands for line in self.support(operand, scope)):
+                    lines.setdefault(line.text, line)
+                return list(lines.values())
             case terms.CertaintyOf(premise):
                 return self.either_way(premise, scope)
             case terms.When(_, condition, then, otherwise):
@@ -269,20 +269,16 @@ class How:
                     for premise, weight in zip(premises, weights, strict=True)
                     if scope.holds(premise)
                 ]
-            case terms.Aggregate(_, _, context, term, filter_):
-                counted = [inner for inner in scope.each(context) if inner.holds(filter_)]
+            case terms.Aggregate(context=context):
                 line = Explanation("condition", f"{word(expression)} = {scope.shown(expression)}")
-                for inner in counted[:MOST_LISTED]:
-                    found = self.held(filter_, 1, inner) + (self.support(term, inner) if term else [])
-                    line.children += found or [note(word_path(inner.instance.path))]
-                line.children += and_more(counted, "instances")
-                return [line]
+                identity = expression, scope.top(context)
+                return [self.sections.condition(identity, line, scope, partial(self._terms_of, expression))]
         return []
 
     def _undecided_score(self, attribute: Attribute, read: terms.Read, scope: Scope) -> Explanation:
         line = Explanation("fact", f"{scope.instance.key(attribute)} is {scope.shown(read)}")
         formula = attribute.slots[None].conclusions[0].expression
-        scope = replace(scope, instance=scope.instance.up(attribute.context), own=None)
+        scope = scope.at(attribute)
         identity = "range", attribute, scope.instance
         return self.sections.expand(
             identity, line, scope, lambda scope: self.support(formula, scope) if formula else []
@@ -299,35 +295,18 @@ def condition_line(premise: terms.Premise, sign: float, scope: Scope) -> Explana
             isinstance(operand, terms.Read | terms.Aggregate) and scope.is_known(operand)
             for operand in operands
         )
-        line.detail = "" if plain else ", ".join(_worked(operand, scope) for operand in operands)
+        line.detail = "" if plain else ", ".join(scope.worked(operand) for operand in operands)
     return line
 
 
-def _worked(expression: terms.Expression, scope: Scope) -> str:
-    """Such as `a * b = 2 * 3 = 6`."""
-    steps = [word(expression), scope.worked(expression), scope.shown(expression)]
-    return " = ".join(dict.fromkeys(steps))
+def _name(scope: Scope) -> Explanation:
+    return note(word_path(scope.instance.path))
 
 
-def _product(size: float, cf: float) -> str:
-    return f"{show_certainty(size / cf)} × {show_certainty(cf)} = {show_certainty(size)}"
-
-
-def _doubt(sizes: list[float], sign: int) -> float:
-    return math.prod(1 - abs(size) for size in sizes if size * sign > 0)
-
-
-def _combination(sizes: list[float]) -> str:
-    def measure(sign: int) -> str:
-        return show_certainty(1.0 if sign in sizes else min(1 - _doubt(sizes, sign), 0.99999))
-
-    if min(sizes) > 0 or max(sizes) < 0:
-        factors = " × ".join(f"(1 - {show_certainty(abs(size))})" for size in sizes[:6]) + " × …" * (
-            len(sizes) > 6
-        )
-        sign = 1 if sizes[0] > 0 else -1
-        return f"together, {'belief' if sign > 0 else 'disbelief'} 1 - {factors} = {measure(sign)}"
-    belief, disbelief = measure(1), measure(-1)
-    lesser = min(belief, disbelief, key=float)
-    arithmetic = f"({belief} - {disbelief}) / (1 - {lesser}) = {show_certainty(combine(sizes))}"
-    return f"together, belief {belief} and disbelief {disbelief}: {arithmetic}"
+def _best_on_cycle(fired: list[Claim]) -> list[Claim]:
+    """The strongest contributions from a cycle, if they are stronger than the other rules together."""
+    on_cycle = [claim for claim in fired if claim.evidence.conclusion.on_cycle]
+    others = [claim.size for claim in fired if not claim.evidence.conclusion.on_cycle]
+    if not on_cycle or on_cycle[0].size <= measure(others, 1) + TOLERANCE:
+        return []
+    return [claim for claim in on_cycle if claim.size >= on_cycle[0].size - TOLERANCE]

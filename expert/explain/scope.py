@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from expert.compiler import terms
-from expert.compiler.program import Advice, Conclusion, Context, Program, Rule, Slot
+from expert.compiler.program import Advice, Attribute, Conclusion, Context, Program, Rule, Slot
 from expert.compiler.wording import word, word_value
 from expert.engine.case import Instance
 from expert.engine.state import State
+from expert.explain.ledger import Ledger
 from expert.explanation import Explanation
 from expert.operators.certainty import neat_one
 from expert.operators.codec import Value
@@ -20,12 +21,16 @@ MOST_LISTED = 12
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    state: State
+    ledger: Ledger
     instance: Instance
     own: Slot | None = None
     """The slot that the rule both reads and concludes."""
     depth: int = 0
     """Grows with each level of the explanation, so that it can be cut into sections."""
+
+    @property
+    def state(self) -> State:
+        return self.ledger.state
 
     @property
     def program(self) -> Program:
@@ -34,6 +39,26 @@ class Scope:
     def deeper(self, levels: int = 1) -> Scope:
         return replace(self, depth=self.depth + levels)
 
+    def at(self, attribute: Attribute) -> Scope:
+        """The scope of the attribute's own rules."""
+        return replace(self, instance=self.instance.up(attribute.context), own=None)
+
+    def top(self, context: Context) -> Instance:
+        """The instance under which `exists context` looks."""
+        return self.instance.up(self.instance.context.above(context))
+
+    def certainty_of(self, attribute: Attribute, value: Value) -> float:
+        return self.ledger.certainty(attribute, value, self.instance)
+
+    def certain_rival(self, attribute: Attribute, value: Value) -> Value | None:
+        """Another value of a single-valued attribute, if that is certain."""
+        is_single = None in attribute.slots and attribute.type != "yes/no"
+        leader = self.ledger.leader(attribute, self.instance) if is_single else None
+        return leader.value if leader and leader.cf == 1 and leader.value != value else None
+
+    def reads_own(self, attribute: Attribute) -> bool:
+        return self.own is not None and self.own.attribute is attribute
+
     def for_rule(self, reason: Conclusion | Advice) -> Scope:
         if isinstance(reason, Conclusion) and reason.reads_own_slot:
             return replace(self, own=reason.attribute.slot(reason.value))
@@ -41,12 +66,13 @@ class Scope:
 
     def each(self, context: Context) -> list[Scope]:
         """The scopes that `exists context` ranges over."""
-        top = self.instance.up(self.instance.context.above(context))
-        return [replace(self, instance=instance, depth=self.depth + 1) for instance in top.below(context)]
+        return [
+            Scope(self.ledger, each, self.own, self.depth + 1) for each in self.top(context).below(context)
+        ]
 
     def open_list(self, context: Context) -> tuple[Instance, Context] | None:
         """A list on the way down to the context that is not closed."""
-        top = self.instance.up(self.instance.context.above(context))
+        top = self.top(context)
         for inner in context.lineage()[len(top.context.lineage()) :]:
             for parent in top.below(inner.parent or inner):
                 if not parent.end(inner):
@@ -62,13 +88,15 @@ class Scope:
     def holds(self, premise: terms.Premise, sign: float = 1) -> bool:
         return sign * self.certainty(premise) > self.program.level
 
+    def is_undecided(self, premise: terms.Premise) -> bool:
+        return abs(self.certainty(premise)) <= self.program.level
+
     def span(self, expression: terms.Expression) -> tuple[Value | None, Value | None]:
         """The least and greatest that the expression may be. They differ for an undecided score."""
         valued = self.state.plan.marks.values[expression, self.instance.context, self.own]
-        decode, read = self.state.scene.codec.decode, self.state.read
-        return decode(expression.type, read(valued.low, self.instance)), decode(
-            expression.type, read(valued.high, self.instance)
-        )
+        low, high = (self.state.read(end, self.instance) for end in (valued.low, valued.high))
+        decode = self.state.scene.codec.decode
+        return decode(expression.type, low), decode(expression.type, high)
 
     def is_known(self, expression: terms.Expression) -> bool:
         low, high = self.span(expression)
@@ -85,8 +113,9 @@ class Scope:
         return word(terms.Constant(expression.type, float(f"{low:.10g}") if isinstance(low, float) else low))
 
     def worked(self, expression: terms.Expression) -> str:
-        """The expression with the values of its operands in their places."""
-        return word(self._substituted(expression))
+        """Such as `a * b = 2 * 3 = 6`."""
+        steps = [word(expression), word(self._substituted(expression)), self.shown(expression)]
+        return " = ".join(dict.fromkeys(steps))
 
     def _substituted(self, expression: terms.Expression) -> terms.Expression:
         if isinstance(expression, terms.Apply):

@@ -30,6 +30,15 @@ class Sections:
             line.children = reasons(scope.deeper(_FACT_DEPTH))
         return line
 
+    def condition(self, identity: Hashable, line: Explanation, scope: Scope, reasons: Reasons) -> Explanation:
+        """Like `expand`, for a condition over many instances, which stays where it first comes up."""
+        if identity in self._place:
+            line.detail = "see above"
+        else:
+            self._place[identity] = "see above"
+            line.children = reasons(scope)
+        return line
+
     def finish(self, first: list[Explanation]) -> Explanation:
         """The whole explanation: these sections, and then those that were put off."""
         sections = list(first)

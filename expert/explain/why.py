@@ -9,6 +9,7 @@ from expert.compiler.wording import word, word_conclusion, word_template
 from expert.engine.backward import Trail, Wanted
 from expert.engine.keys import word_path
 from expert.engine.state import State
+from expert.explain.ledger import Ledger
 from expert.explain.scope import Scope, note
 from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE
@@ -60,7 +61,7 @@ def _conditions(trail: Trail) -> list[terms.Premise]:
 
 def _step(state: State, trail: Trail, sought: object) -> Explanation:
     reason, rule = trail.reason, trail.reason.rule
-    scope = Scope(state, trail.instance).for_rule(reason)
+    scope = Scope(Ledger(state), trail.instance).for_rule(reason)
     if isinstance(reason, Advice):
         aim = f'would advise "{word_template(reason.text)}"'
     else:

@@ -1,6 +1,7 @@
 """`whynot`: what keeps a conclusion from holding. It shows only what stands in the way."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import partial
 
 from expert.compiler import terms
 from expert.compiler.holdings import Evidence, Fault
@@ -8,13 +9,13 @@ from expert.compiler.program import Attribute, Conclusion, Context, Rule
 from expert.compiler.wording import word, word_fact
 from expert.engine.answers import word_answer
 from expert.engine.case import Instance
-from expert.engine.faults import concluded_value, describe
+from expert.engine.faults import describe
 from expert.engine.keys import word_path
-from expert.engine.readout import certainty_of, findings
 from expert.explain.how import How, condition_line
+from expert.explain.ledger import Claim
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.explanation import Explanation
-from expert.operators.certainty import TOLERANCE, neat_one
+from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value
 from expert.text import show_certainty
 
@@ -25,18 +26,24 @@ _NO_EVIDENCE_AGAINST = (
 
 class WhyNot:
     def __init__(self, pending: list[tuple[Fault, Instance]]) -> None:
-        self.pending = pending
+        self._pending: dict[tuple[object, Instance], Fault] = {}
+        for fault, instance in pending:
+            subject = fault.subject
+            self._pending[
+                subject.attribute.slot(subject.value) if isinstance(subject, Conclusion) else subject,
+                instance,
+            ] = fault
         self.how = How()
         self.sections = self.how.sections
 
     def fact(self, attribute: Attribute, value: Value | None, sign: float, scope: Scope) -> Explanation:
         """Why the value, or with a sign of -1 its negation, does not hold. With no value, why none does."""
-        scope = replace(scope, instance=scope.instance.up(attribute.context), own=None)
+        scope = scope.at(attribute)
         key = scope.instance.key(attribute)
         if value is None:
             line = Explanation("fact", f"{key} is unknown", key=key)
         else:
-            certainty = sign * certainty_of(scope.state, attribute, value, scope.instance) + 0.0
+            certainty = sign * scope.certainty_of(attribute, value) + 0.0
             line = Explanation(
                 "fact", f"{word_fact(attribute, value, sign < 0, key)} does not hold", certainty, key=key
             )
@@ -56,38 +63,30 @@ class WhyNot:
     def _obstacles(
         self, attribute: Attribute, value: Value | None, sign: float, scope: Scope
     ) -> list[Explanation]:
-        state, instance, marks = scope.state, scope.instance, scope.state.plan.marks
+        instance = scope.instance
         slots = list(attribute.slots.values()) if value is None else [attribute.slot(value)]
-        for fault, where in self.pending:
-            subject = (
-                fault.subject.attribute.slot(fault.subject.value)
-                if isinstance(fault.subject, Conclusion)
-                else fault.subject
-            )
-            if where is instance and subject in slots:
+        for slot in slots:
+            if fault := self._pending.get((slot, instance)):
                 return [
-                    note(f"it waits on a fault that an answer may remove: {describe(state, fault, instance)}")
+                    note(
+                        f"it waits on a fault that an answer may remove: {describe(scope.state, fault, instance)}"
+                    )
                 ]
-        if value is not None and (outright := self._outright(attribute, value, sign, scope)):
-            return outright
-
-        helping, lines = [], []
-        for evidence in (each for slot in slots for each in marks.evidence.get(slot, [])):
-            size = neat_one(state.read(evidence.contribution, instance))
-            if size and value in (None, concluded_value(state, evidence, instance)):
-                lines.append(
-                    scope.rule_line(evidence.conclusion.rule, f"it fired, giving {show_certainty(size)}", [])
-                )
-            elif _could_help(evidence, value, sign):
-                helping.append(evidence)
-        if lines:
-            lines.append(note(f"a conclusion only holds above {show_certainty(scope.program.threshold)}"))
-        lines += [self._rule(evidence, sign, scope) for evidence in helping[:MOST_LISTED]]
-        lines += and_more(helping, "rules that did not fire")
-        if not lines and value is not None:
-            lines.append(note(f"no rule concludes {word_fact(attribute, value, sign < 0)}"))
-        if sign < 0 and not helping and value is not None and slots[0].conclusions:
-            lines.append(note(_NO_EVIDENCE_AGAINST))
+        if value is None:
+            claims = [
+                claim
+                for slot in slots
+                for each in scope.ledger.claims(slot, instance).values()
+                for claim in each
+            ]
+            lines = self._weighed(claims, None, scope)
+        elif not (lines := self._in_hierarchy(attribute, value, sign, scope)):
+            by_value = scope.ledger.claims(slots[0], instance)
+            claims = by_value.get(value, []) + by_value.get(None, [])
+            lines = self.how.outdone(attribute, value, scope) + self._weighed(claims, sign, scope)
+            lines = lines or [note(f"no rule concludes {word_fact(attribute, value, sign < 0)}")]
+            if sign < 0 and _can_only_affirm(claims):
+                lines += [*self._weighed(claims, 1, scope), note(_NO_EVIDENCE_AGAINST)]
         if attribute.accepts_answers:
             lines.append(
                 note(
@@ -96,64 +95,59 @@ class WhyNot:
             )
         return lines
 
-    def _outright(self, attribute: Attribute, value: Value, sign: float, scope: Scope) -> list[Explanation]:
-        """The obstacles that make the value's own rules beside the point."""
-        slot = attribute.slot(value)
+    def _weighed(self, claims: list[Claim], sign: float | None, scope: Scope) -> list[Explanation]:
+        """The rules that fired, and those that could have helped. With no sign, any value would do."""
+        opposed, weak, idle = [], [], []
+        for claim in claims:
+            conclusion = claim.evidence.conclusion
+            is_flag = conclusion.value is True
+            if is_flag and conclusion.rule.kind == "formula":
+                return [self._rule(claim.evidence, sign or 1, scope)]
+            if claim.size * (sign or 1) < 0 and (sign or not is_flag):
+                opposed.append(claim)
+            elif claim.size:
+                weak.append(claim)
+            elif conclusion.strength or conclusion.cf * (sign or 1) > 0 or (is_flag and not sign):
+                idle.append(claim)
+        lines = [self.how.rule(claim, scope) for claim in opposed[:MOST_LISTED]] + and_more(
+            opposed, "rules against"
+        )
+        for evidence, size in weak[:MOST_LISTED]:
+            lines.append(
+                scope.rule_line(evidence.conclusion.rule, f"it fired, giving {show_certainty(size)}", [])
+            )
+        lines += and_more(weak, "rules that fired")
+        if weak:
+            lines.append(note(f"a conclusion only holds above {show_certainty(scope.program.threshold)}"))
+        lines += [self._rule(claim.evidence, sign or 1, scope) for claim in idle[:MOST_LISTED]]
+        return lines + and_more(idle, "rules that did not fire")
+
+    def _in_hierarchy(
+        self, attribute: Attribute, value: Value, sign: float, scope: Scope
+    ) -> list[Explanation]:
+        """The obstacles that make a node's own rules beside the point."""
+        slot, program = attribute.slot(value), scope.program
         if gate := slot.gate():
-            above = gate.value or ""
-            level = scope.program.establish_level(attribute)
-            certainty = certainty_of(scope.state, attribute, above, scope.instance)
-            if certainty <= level:
+            above, level = gate.value or "", program.establish_level(attribute)
+            if (certainty := scope.certainty_of(attribute, above)) <= level:
                 status = "rejected" if certainty < -level else "suspended"
                 needed = f"established (above {show_certainty(level - TOLERANCE)})"
                 remark = note(f"{value} is only tried once {above} is {needed}, and {above} is {status}")
-                holds = certainty > scope.program.level
-                return [
-                    remark,
-                    self.how.fact(attribute, above, scope)
-                    if holds
-                    else self.fact(attribute, above, 1, scope),
-                ]
-        if slot.is_grouping:
-            kinds = [child.value or "" for child in slot.children]
-            kinds = [
-                kind
-                for kind in kinds
-                if sign * certainty_of(scope.state, attribute, kind, scope.instance) <= scope.program.level
-            ]
-            return [self.fact(attribute, kind, sign, scope) for kind in kinds[:MOST_LISTED]] + and_more(
-                kinds, "kinds"
-            )
-        if slot.value is None and attribute.type != "yes/no" and sign > 0:
-            for leader in findings(scope.state, attribute, scope.instance)[:1]:
-                if leader.cf == 1:
-                    rival = self.how.fact(attribute, leader.value, scope)
-                    return [
-                        note(f"{attribute.name} has one value, and another is certain"),
-                        rival,
-                        *self._rows(attribute, value, scope),
-                    ]
-        return []
-
-    def _rows(self, attribute: Attribute, value: Value, scope: Scope) -> list[Explanation]:
-        evidence = scope.state.plan.marks.evidence[attribute.slots[None]]
-        idle = [
-            each
-            for each in evidence
-            if each.conclusion.value == value
-            and each.conclusion.cf > 0
-            and not scope.state.read(each.contribution, scope.instance)
-        ]
-        return [self._rule(each, 1, scope) for each in idle[:MOST_LISTED]]
+                if certainty > program.level:
+                    return [remark, self.how.fact(attribute, above, scope)]
+                return [remark, self.fact(attribute, above, 1, scope)]
+        kinds = [child.value or "" for child in slot.children if slot.is_grouping]
+        kinds = [kind for kind in kinds if sign * scope.certainty_of(attribute, kind) <= program.level]
+        return [self.fact(attribute, kind, sign, scope) for kind in kinds[:MOST_LISTED]] + and_more(
+            kinds, "kinds"
+        )
 
     def _rule(self, evidence: Evidence, sign: float, scope: Scope) -> Explanation:
         conclusion = evidence.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if rule.kind == "default":
-            by_rules = any(
-                each.cf > scope.program.level
-                for each in findings(scope.state, conclusion.attribute, scope.instance)
-            )
+            leader = scope.ledger.leader(conclusion.attribute, scope.instance)
+            by_rules = leader and leader.cf > scope.program.level
             cause = "since the rules give a value" if by_rules else "while a table is undecided"
             return scope.rule_line(rule, f"it does not apply {cause}", [])
         if rule.kind == "formula" and conclusion.value is True:
@@ -168,18 +162,11 @@ class WhyNot:
         if blocked := self._earlier_row(rule, scope):
             return blocked
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
-        for expression in expressions:
-            if not scope.is_known(expression):
-                return scope.rule_line(
-                    rule, f"{word(expression)} is {scope.shown(expression)}", self._unknown(expression, scope)
-                )
-        for expression in expressions[:1]:
-            return scope.rule_line(
-                rule, f"{word(expression)} is {scope.shown(expression)}", self.how.support(expression, scope)
-            )
-        return scope.rule_line(
-            rule, "", self.lacking(conclusion.condition, 1, scope) if conclusion.condition else []
-        )
+        if not expressions:
+            return scope.rule_line(rule, "", self.lacking(conclusion.condition or terms.TRUE, 1, scope))
+        culprit = next((each for each in expressions if not scope.is_known(each)), expressions[0])
+        lines = self._unknown(culprit, scope) or self.how.support(culprit, scope)
+        return scope.rule_line(rule, f"{word(culprit)} is {scope.shown(culprit)}", lines)
 
     def _earlier_row(self, rule: Rule, scope: Scope) -> Explanation | None:
         for earlier in rule.table.rows[: rule.row] if rule.table else ():
@@ -198,20 +185,11 @@ class WhyNot:
         """Why neither the premise nor its negation holds."""
         lines = self.lacking(premise, 1, scope)
         for part in terms.walk(premise):
-            if (
-                isinstance(part, terms.Is)
-                and part.attribute.concluded
-                and scope.instance.context.sees(part.attribute.context)
-            ):
-                slot = part.attribute.slot(part.value)
-                silent = not certainty_of(scope.state, part.attribute, part.value, scope.instance)
-                if (
-                    silent
-                    and slot.conclusions
-                    and not any(
-                        _could_help(each, part.value, -1) for each in scope.state.plan.marks.evidence[slot]
-                    )
-                ):
+            if isinstance(part, terms.Is) and scope.instance.context.sees(part.attribute.context):
+                by_value = scope.ledger.claims(
+                    part.attribute.slot(part.value), scope.at(part.attribute).instance
+                )
+                if part.attribute.type != "one of" and _can_only_affirm(by_value.get(part.value, [])):
                     return [*lines, note(_NO_EVIDENCE_AGAINST)]
         return lines
 
@@ -239,67 +217,64 @@ class WhyNot:
         elif isinstance(premise, terms.Compare):
             line.children = [each for operand in premise.operands for each in self._unknown(operand, scope)]
         elif isinstance(premise, terms.Quantified):
-            short = [inner for inner in scope.each(premise.context) if not inner.holds(premise.body, sign)]
-            line.children = [
-                each for inner in short[:MOST_LISTED] for each in self.lacking(premise.body, sign, inner)
-            ]
-            line.children += and_more(short, "instances") + _open_list(premise.context, scope)
+            identity = "why not", premise, sign, scope.top(premise.context)
+            self.sections.condition(identity, line, scope, partial(self._instances, premise, sign))
         elif isinstance(premise, terms.Logic):
-            undecided = [
-                each for each in premise.operands if not scope.holds(each) and not scope.holds(each, -1)
-            ]
-            line.children = [each for operand in undecided for each in self._undecided(operand, scope)]
-        if (
-            isinstance(premise, terms.Known)
-            and sign > 0
-            and not (scope.own and scope.own.attribute is premise.attribute)
-        ):
+            line.children = self._each_undecided(premise.operands, scope)
+        if isinstance(premise, terms.Known) and sign > 0 and not scope.reads_own(premise.attribute):
             line.children = [self.fact(premise.attribute, None, 1, scope)]
         return [line]
+
+    def _each_undecided(self, premises: Sequence[terms.Premise], scope: Scope) -> list[Explanation]:
+        return [
+            line for each in premises if scope.is_undecided(each) for line in self._undecided(each, scope)
+        ]
+
+    def _instances(self, premise: terms.Quantified, sign: float, scope: Scope) -> list[Explanation]:
+        short = [inner for inner in scope.each(premise.context) if not inner.holds(premise.body, sign)]
+        lines = [line for inner in short[:MOST_LISTED] for line in self.lacking(premise.body, sign, inner)]
+        return lines + and_more(short, "instances") + _open_list(premise.context, scope)
+
+    def _terms_of(self, aggregate: terms.Aggregate, scope: Scope) -> list[Explanation]:
+        term, filter_ = aggregate.term, aggregate.filter
+        short = [
+            inner
+            for inner in scope.each(aggregate.context)
+            if inner.is_undecided(filter_) or (term and inner.holds(filter_) and not inner.is_known(term))
+        ]
+        lines = []
+        for inner in short[:MOST_LISTED]:
+            lines += (
+                self._unknown(term, inner)
+                if term and inner.holds(filter_)
+                else self._undecided(filter_, inner)
+            )
+        lines += and_more(short, "instances") + _open_list(aggregate.context, scope)
+        return lines or [note("nothing counts towards it")]
 
     def _unknown(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
         """Why an expression has no value."""
         scope = scope.deeper()
         if scope.is_known(expression):
             return []
-        lines: list[Explanation] = []
         match expression:
             case terms.Read(_, attribute):
-                if scope.own and scope.own.attribute is attribute:
+                if scope.reads_own(attribute):
                     return [note(f"its other rules leave {attribute.name} unknown")]
                 return [self.fact(attribute, None, 1, scope)]
             case terms.When(_, condition, then, otherwise):
-                if scope.holds(condition) or scope.holds(condition, -1):
-                    return self._unknown(then if scope.holds(condition) else otherwise, scope)
-                return self._undecided(condition, scope)
+                if scope.is_undecided(condition):
+                    return self._undecided(condition, scope)
+                return self._unknown(then if scope.holds(condition) else otherwise, scope)
             case terms.Score(premises):
-                undecided = [each for each in premises if not scope.holds(each) and not scope.holds(each, -1)]
-                return [line for premise in undecided for line in self._undecided(premise, scope)]
-            case terms.Aggregate(_, _, context, term, filter_):
-                short = [
-                    inner
-                    for inner in scope.each(context)
-                    if not (
-                        inner.holds(filter_, -1)
-                        or (inner.holds(filter_) and (not term or inner.is_known(term)))
-                    )
-                ]
-                for inner in short[:MOST_LISTED]:
-                    lines += (
-                        self._unknown(term, inner)
-                        if term and inner.holds(filter_)
-                        else self._undecided(filter_, inner)
-                    )
-                lines += and_more(short, "instances") + _open_list(context, scope)
-            case terms.Apply(operands=operands):
-                lines = [line for operand in operands for line in self._unknown(operand, scope)]
-        return lines or [note(f"{word(expression)} is undefined" + _with_values(expression, scope))]
-
-
-def _with_values(expression: terms.Expression, scope: Scope) -> str:
-    return (
-        f": {scope.worked(expression)}" if isinstance(expression, terms.Apply) else ", since nothing counts"
-    )
+                return self._each_undecided(premises, scope)
+            case terms.Aggregate(context=context):
+                line = Explanation("condition", f"{word(expression)} is unknown")
+                identity = "why not", expression, scope.top(context)
+                return [self.sections.condition(identity, line, scope, partial(self._terms_of, expression))]
+        operands = expression.operands if isinstance(expression, terms.Apply) else ()
+        lines = [line for operand in operands for line in self._unknown(operand, scope)]
+        return lines or [note(scope.worked(expression).removesuffix(" = unknown") + " is undefined")]
 
 
 def _open_list(context: Context, scope: Scope) -> list[Explanation]:
@@ -310,11 +285,9 @@ def _open_list(context: Context, scope: Scope) -> list[Explanation]:
     return [note(f"the list of {inner.name} is open: it is not known whether there is a {following}")]
 
 
-def _could_help(evidence: Evidence, value: Value | None, sign: float) -> bool:
-    conclusion = evidence.conclusion
-    either_sign = conclusion.strength or (
-        conclusion.value is True and (value is None or conclusion.rule.kind == "formula")
-    )
-    return (value is None or conclusion.value in (None, value)) and bool(
-        either_sign or conclusion.cf * sign > 0
+def _can_only_affirm(claims: list[Claim]) -> bool:
+    """Whether no rule fired, and none could have said no."""
+    return bool(claims) and all(
+        not size and conclusion.cf > 0 and not conclusion.strength and conclusion.rule.kind != "formula"
+        for (conclusion, _, _), size in claims
     )

@@ -135,7 +135,7 @@ class Consultation:
         """A bare name in a context means each instance that has it."""
         if "[" in name:
             return [name]
-        if not (keys := self.result.keys(name)):
+        if not (keys := self.result.keys_of(name)):
             raise AnswerError(name, "this case has no instance with this attribute yet.")
         return keys
 

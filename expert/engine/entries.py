@@ -1,0 +1,58 @@
+"""A case as flat answers in the order given, and changes to it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from expert.compiler.program import Context, Program
+from expert.engine.answers import write_answer
+from expert.engine.case import Entries, Instance, fill, require_mapping
+from expert.engine.keys import Key, Path, read_entries, read_key
+
+
+class Changes(NamedTuple):
+    entries: Entries
+    lists: list[Key]
+    """The lists of instances that are given whole, and so take the place of what was there."""
+
+    def applied_to(self, entries: Entries) -> Entries:
+        """New answers replace old ones, and ending a list drops what came after."""
+        ends = [key for key, answer in self.entries.items() if key.subject is None and answer != 1]
+        kept = forgotten(entries, [*self.lists, *ends, *(key for key in self.entries if key.subject)])
+        return kept | self.entries
+
+
+def read_changes(program: Program, answers: Mapping[str, Any] | None, assuming: bool = False) -> Changes:
+    answers = require_mapping({} if answers is None else answers)
+    entries = list(read_entries(program, answers, assuming))
+    fill(Instance(program.contexts[0]), entries)  # Refuses answers that are at odds with each other.
+    keys = [read_key(program, text) for text in answers] if len(program.contexts) > 1 else []
+    return Changes(dict(entries), [key for key in keys if isinstance(key.subject, Context)])
+
+
+def write_entries(entries: Entries) -> dict[str, Any]:
+    return {str(key): write_answer(key.attribute, answer) for key, answer in entries.items()}
+
+
+def forgotten(entries: Entries, keys: Iterable[Key]) -> Entries:
+    """The entries without the keys. For an instance or a list, that is all from there to the list's end."""
+    kept = dict(entries)
+    cuts: dict[tuple[Path, Context], int] = {}
+    for key in keys:
+        if key.attribute:
+            kept.pop(key, None)
+        else:
+            *above, (context, number) = (
+                (*key.path, (key.subject, 1)) if isinstance(key.subject, Context) else key.path
+            )
+            cuts[tuple(above), context] = min(number, cuts.get((tuple(above), context), number))
+    for key, answer in list(kept.items()) if cuts else ():
+        for depth, (context, number) in enumerate(key.path):
+            above_it = key.path[:depth]
+            if number >= (cut := cuts.get((above_it, context), number + 1)):
+                del kept[key]
+                # The instances before the cut stay, even if only the lost keys implied them.
+                survivor = (*above_it, (context, cut - 1)) if cut > 1 else above_it
+                if survivor and (key.subject or answer == 1):
+                    kept.setdefault(Key(survivor, None), 1.0)
+                break
+    return kept

@@ -1,0 +1,31 @@
+"""The sums in explanations, written out."""
+
+from expert.operators.certainty import combine
+from expert.text import show_certainty
+
+_MOST_FACTORS = 6
+
+
+def product(size: float, cf: float) -> str:
+    """A rule's premise times its cf."""
+    return f"{show_certainty(size / cf)} × {show_certainty(cf)} = {show_certainty(size)}"
+
+
+def measure(sizes: list[float], sign: int) -> float:
+    """MYCIN's measure of belief, or with a sign of -1 of disbelief."""
+    return abs(combine([size for size in sizes if size * sign > 0]))
+
+
+def combination(sizes: list[float]) -> str:
+    belief, disbelief = (show_certainty(measure(sizes, sign)) for sign in (1, -1))
+    if min(sizes) < 0 < max(sizes):
+        lesser = min(belief, disbelief, key=float)
+        sum_ = f"({belief} - {disbelief}) / (1 - {lesser}) = {show_certainty(combine(sizes))}"
+        return f"together, belief {belief} and disbelief {disbelief}: {sum_}"
+    factors = [f"(1 - {show_certainty(abs(size))})" for size in sizes[:_MOST_FACTORS]]
+    doubt = " × ".join(factors + ["…"] * (len(sizes) > _MOST_FACTORS))
+    return (
+        f"together, belief 1 - {doubt} = {belief}"
+        if sizes[0] > 0
+        else f"together, disbelief 1 - {doubt} = {disbelief}"
+    )
