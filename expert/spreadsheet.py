@@ -3,11 +3,14 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 
 from expert.errors import ExpertError
 
 _LOOKS_LIKE_FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
+_QUOTED = re.compile(r'"[^"]*"')
+_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?!\d)")
 _SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]+([eE][+-]?\d+)?\s*")
 
 
@@ -17,21 +20,39 @@ class CsvError(ExpertError):
         self.line = line
 
 
-def read_rows(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the number of its first line."""
-    lines = iter(lines)
-    head = list(islice(lines, 20))
-    # Headings are names, so whichever separator the first line with any has most of is the one in use.
-    heading = next((line for line in head if re.search("[,;\t]", line)), "")
-    reader = csv.reader(chain(head, lines), delimiter=max(",;\t", key=heading.count), strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise CsvError(number, str(error)) from None
+class Sheet:
+    """The rows of a CSV text that are not blank, each with the number of its first line."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        lines = iter(lines)
+        head = list(islice(lines, 20))
+        self.separator = max(",;\t", key=partial(_fit, head))
+        self._reader = csv.reader(
+            chain(head, lines), delimiter=self.separator, skipinitialspace=True, strict=True
+        )
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        number = 1
+        try:
+            for cells in self._reader:
+                if any(map(str.strip, cells)):
+                    yield number, cells
+                number = self._reader.line_num + 1
+        except csv.Error as error:
+            raise CsvError(number, str(error)) from None
+
+    def ambiguity_in(self, cell: str) -> str | None:
+        """Semicolons go with decimal commas, and there a point may well mark thousands."""
+        if self.separator == ";" and (found := _THOUSANDS.search(cell)):
+            number, whole = found[0], found[0].replace(".", "")
+            return f"{number} could be {whole} in a file with semicolons. Write that, or {number}0"
+        return None
+
+
+def _fit(lines: list[str], separator: str) -> tuple[int, int]:
+    """How many lines the separator splits, and into how many cells. A title or a decimal comma splits few."""
+    counts = [_QUOTED.sub("", line).count(separator) for line in lines]
+    return sum(map(bool, counts)), sum(counts)
 
 
 def inert(cell: str) -> str:

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 
 # Control codes, bidirectional overrides and lone surrogates.
@@ -12,7 +12,12 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 def fold(name: str) -> str:
     """The form in which names and declared values are matched."""
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+    return name.lower() if name.isascii() else normal(name.casefold())
+
+
+def normal(text: str) -> str:
+    """The one form of a text that can be encoded in several, such as é."""
+    return unicodedata.normalize("NFC", text)
 
 
 def printable(text: str) -> str:
@@ -33,6 +38,13 @@ def closest(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | 
     by_fold = {fold(candidate): candidate for candidate in candidates}
     matches = difflib.get_close_matches(fold(word[:100]), by_fold, 1, cutoff)
     return by_fold[matches[0]] if matches else None
+
+
+def near_miss(word: str, candidates: Collection[str]) -> str | None:
+    """A candidate so like the word that the word is surely a slip for it."""
+    letters = sorted(fold(word))
+    jumbled = (each for each in candidates if len(each) == len(word) > 2 and sorted(fold(each)) == letters)
+    return closest(word, candidates, 0.8) or next(jumbled, None)
 
 
 def meant(word: str, candidates: Iterable[str]) -> str | None:

@@ -1,6 +1,7 @@
 """The spellings of answers, and sessions."""
 
 import json
+import pickle
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -127,6 +128,25 @@ def test_lists_of_instances_in_a_session():
     assert session.next_question().key == "c[1].p"
     session.forget("c")
     assert session.answers == {}
+
+
+def test_a_list_replaces_the_old_one_wherever_it_is_given():
+    kb = expert.loads("context c attribute p of c: number attribute total: number = sum(p for c)")
+    old, new = {"c": [{"p": 1}, {"p": 2}]}, {"c": [{"p": 5}, {}]}
+    assert kb.run(old, assume=new).best("total") is None
+    assert str(kb.run(old).what_if(new)) == "total: 3 → unknown"
+
+
+def test_what_a_session_assumes_takes_no_other_answer():
+    with pytest.raises(expert.AnswerError, match="assumes"):
+        KB.session(assume={"n": 1}).answer("n", 2)
+
+
+def test_sessions_and_results_can_be_pickled():
+    kb = expert.loads(flags("a b x y") + "if a then x if x and b then y cf 0.5")
+    session = kb.session({"b": True}, assume={"x": True}, goals="y")
+    assert pickle.loads(pickle.dumps(session)).answers == {"b": True}
+    assert pickle.loads(pickle.dumps(session.result())).conclusions == {"y": [(True, 0.5)]}
 
 
 def test_a_saved_session_is_a_plain_case_file(tmp_path):

@@ -57,7 +57,7 @@ def test_typical_consultations_are_short_and_right(name, answers, goal, best, mo
         ([{"age": 40, "income": 1601, "disabled": False}], 0, 0),
         ([{"age": 40, "income": 900, "disabled": False}], 20_000, 0),
         ([{"age": 75, "income": 900}], 20_000, 580),
-        ([{"age": 40, "income": 900, "disabled": False}], None, 0),
+        ([{"age": 40, "income": 900, "disabled": False}], None, None),
         ([{"age": 40, "disabled": False}], 0, None),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 import expert
 
 KB = """
-attribute smell: yes/no ask "Can you smell petrol?" attribute age: number attribute name: text attribute clash: yes/no
+attribute smell: yes/no ask "Any smell?" attribute age: number attribute name: text attribute clash: yes/no
 attribute fault: any of flooded, battery attribute x: yes/no
 goal fault
 rule flooding: if smell then fault is flooded cf 0.8 and advise "{name}"
@@ -64,7 +64,7 @@ def test_plain_output_has_bars_reasons_and_what_is_still_open(command):
     assert (done.status, done.err) == (0, "")
     assert "battery  ██████████            0.5" in done.out
     assert "age is 9 (cf 1): answered" in done.out
-    assert "could change this: Can you smell petrol? (smell)" in done.out
+    assert "could change this: Any smell? (smell)" in done.out
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,9 @@ def test_plain_output_has_bars_reasons_and_what_is_still_open(command):
         ("run a.kb case.json -o case.json", "{}", 2, "would be lost"),
         ("run a.kb case.json -o a.kb", "{}", 2, "would be lost"),
         ("run a.kb case.json -o no/such.json", "{}", 2, "cannot write"),
+        ("run a.kb case.json -o out.csv", "{}", 2, "not a table"),
+        ("run a.kb --set age=1 --set age=2", "", 2, "two different answers"),
+        ("--json run a.kb", "", 2, "after the command"),
         ("run a.kb gone.json", "", 2, "cannot read gone.json"),
         ("run a.kb --set smell", "", 2, "KEY=ANSWER"),
         ("run a.kb --goal falt", "", 2, "Did you mean fault?"),
@@ -140,6 +143,14 @@ def test_tables_as_people_save_them(command, text):
     Path("in.csv").write_bytes(text.encode())
     (row,) = json.loads(command("run", "a.kb", "in.csv", "--json").out)
     assert (row["fault"], row["error"]) == (["flooded", "battery"], None)
+
+
+def test_a_point_that_may_mark_thousands_is_the_rows_error(command):
+    Path("in.csv").write_text("smell;age\nno;20.000\nno;20.5\n")
+    assert [row["error"][:26] for row in rows(command("run", "a.kb", "in.csv").out)] == [
+        "age: 20.000 could be 20000",
+        "",
+    ]
 
 
 def test_set_applies_to_every_row(command):

@@ -12,7 +12,7 @@ attribute risk: one of high, medium, low, unrated default unrated attribute pric
 RISK = (
     NAMES
     + """
-table risk_by_age
+table risks
     | age    | smoker | then risk | cf  |
     |--------|--------|-----------|-----|
     | >= 60  | yes    | high      | 0.9 |  # a comment
@@ -69,6 +69,10 @@ def test_why_not_names_the_row_that_is_in_the_way():
         ("plan", "not basic", "other", "basic"),
         ("city", "New York", "New York", "York"),
         ("city", "007", "007", "7"),
+        ("city", "Room #4", "Room #4", "Room"),
+        ("city", "Note", "Note", "note"),
+        ("city", "café", "cafe\u0301", "cafe"),
+        ("smoker", "N", False, True),
         ("city", '"a|b", "c # d"', "c # d", "a"),
     ],
 )
@@ -92,7 +96,16 @@ def test_a_row_may_conclude_several_things():
 
 
 @pytest.mark.parametrize(
-    ("cell", "hint"), [("40-59", "40..59"), ("1,5", "1234.5"), ("old", "Declare"), (">= ", "Expected")]
+    ("cell", "hint"),
+    [
+        ("40-59", "40..59"),
+        ("1, 40 – 59", "40..59"),
+        ("NOT 40-59", "40..59"),
+        ("5 #6", "last bar"),
+        ("1,5", "1234.5"),
+        ("old", "Declare"),
+        (">= ", "Expected"),
+    ],
 )
 def test_a_bad_cell_is_refused_at_its_place(cell, hint):
     (error,) = load_errors(NAMES + f"table t\n| age | then price |\n| {cell} | 1 |")
@@ -104,6 +117,7 @@ def test_a_bad_cell_is_refused_at_its_place(cell, hint):
     "text",
     [
         'age,plan,then price\n>= 60,"basic, Gold Plus",5\n-,-,9\n',
+        "Prices, 2026\n\nage;plan;then price\n>= 60;basic, gold plus;5\n-;-;9",
         "\ufeff Age ; PLAN ;then price\r\n\r\n>= 60;basic, gold plus;5\r\n;;\r\n-;;9",
     ],
 )
@@ -111,6 +125,17 @@ def test_a_table_from_a_file(text, tmp_path):
     (tmp_path / "t.csv").write_bytes(text.encode())
     kb = expert.loads(NAMES + 'table t from "t.csv"', folder=tmp_path)
     assert [kb.run({"age": 70, "plan": plan}).best("price") for plan in ("Gold Plus", "other")] == [5, 9]
+
+
+def test_an_unquoted_text_that_starts_with_not_is_ambiguous():
+    (error,) = load_errors(NAMES + "table t\n| city | then price |\n| Not known yet | 1 |")
+    assert '"Not known yet"' in error.suggestion
+
+
+def test_a_point_that_may_mark_thousands_is_refused_among_semicolons(tmp_path):
+    (tmp_path / "t.csv").write_text("age;then price\n> 0.125;1.200\n")
+    (error,) = load_errors(NAMES + 'table t from "t.csv"', folder=tmp_path)
+    assert "1.200 could be 1200" in error.suggestion
 
 
 def test_a_fault_in_a_table_file_names_its_line_and_column(tmp_path):

@@ -1,6 +1,7 @@
 """why, how, whynot and whatif."""
 
 import json
+from itertools import pairwise
 from textwrap import dedent
 
 import expert
@@ -12,7 +13,7 @@ CAR = (
 attribute age: number unit "years"
 attribute fault: any of flooded, battery
 goal fault
-rule flooding "Unburnt fuel can be smelt": if turns_over and (leak or smell) then wet cf 0.8
+rule flooding "Fuel is not being burnt": if turns_over and (leak or smell) then wet cf 0.8
 rule wet_plugs: if wet then fault is flooded cf 0.5
 rule old: if not turns_over and age > 4 then fault is battery and advise "Test it."
 """
@@ -25,7 +26,7 @@ def test_how_gives_rules_reasons_and_arithmetic():
         fault is flooded (cf 0.36)
         └─ rule wet_plugs: 0.72 × 0.5 = 0.36
            └─ wet (cf 0.72)
-              └─ rule flooding "Unburnt fuel can be smelt": 0.9 × 0.8 = 0.72
+              └─ rule flooding "Fuel is not being burnt": 0.9 × 0.8 = 0.72
                  ├─ turns_over (cf 1): answered
                  └─ smell (cf 0.9): answered""")
 
@@ -80,6 +81,15 @@ def test_why_not_names_a_failed_rule_that_leaves_a_count_undecided():
     assert "a rule that fails is no evidence against its conclusion" in text
 
 
+def test_why_not_follows_a_false_formula_to_its_cause():
+    kb = expert.loads(
+        flags("resident")
+        + "attribute age: number attribute adult: yes/no = age >= 18 attribute ok: yes/no = adult and resident"
+    )
+    assert list(kb.run({"age": 5, "resident": True}).why_not("ok").walk())[-1].text == "age is 5"
+    assert "no evidence against" not in str(kb.run({"age": 50, "resident": True}).why_not("ok", "no"))
+
+
 def test_why_not_names_an_open_list_and_an_overriding_rule():
     kb = expert.loads(
         flags("a b x")
@@ -103,8 +113,7 @@ def test_reasons_on_a_cycle_lead_back_to_an_answer():
 def test_a_deep_conclusion_is_explained_in_shallow_sections():
     names = [f"s{number}" for number in range(51)]
     kb = expert.loads(
-        flags(" ".join(names))
-        + "".join(f"rule to_{b}: if {a} then {b}\n" for a, b in zip(names, names[1:], strict=False))
+        flags(" ".join(names)) + "".join(f"rule to_{b}: if {a} then {b}\n" for a, b in pairwise(names))
     )
     for explanation in (kb.run({"s0": True}).how("s50"), kb.run({"s0": False}).why_not("s50")):
         assert [line.rule for line in explanation.walk() if line.rule] == [

@@ -140,6 +140,7 @@ def test_questions_stop_once_the_whole_range_of_a_score_agrees():
     kb = expert.loads(flags("p q r") + "attribute x: yes/no = score(p, q, r) >= 2")
     assert asked(kb, {"p": True, "q": True}) == asked(kb, {"p": False, "q": False}) == ["p", "q"]
     assert asked(kb, {"p": True, "q": False}) == ["p", "q", "r"]
+    assert asked(expert.loads(flags("p q") + "attribute x: number = score(p, q)"), {"p": None}) == ["p"]
 
 
 HOSTED = """

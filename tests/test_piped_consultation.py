@@ -64,6 +64,8 @@ def test_it_asks_again_after_an_invalid_answer(consult):
     [
         ("2; 1; 1, 2", {"gauge": "low", "smell": True, "signs": ["smoke", "noise"]}),
         ("LOWE; y 0.5; sm 0.9", {"gauge": "lower", "smell": {"yes": 0.5}, "signs": {"smoke": 0.9}}),
+        ("low; y; 2 1", {"gauge": "low", "smell": True, "signs": ["smoke", "noise"]}),
+        ("low; n; ; ", {"gauge": "low", "smell": False}),
         ("low; 2", {"gauge": "low", "smell": False}),
         ("low; y; non", {"gauge": "low", "smell": True, "signs": []}),
         ("u", {"gauge": None}),
@@ -110,8 +112,7 @@ def test_commands(consult, lines, shown):
         ("change wet", "takes no answer"),
         ("whatif smell", "whatif KEY ANSWER"),
         ("rule soakin", "Did you mean soaking?"),
-        ("save a.kb", "knowledge base"),
-        ("save no/such.json", "cannot write"),
+        ("hlep", "Did you mean the command `help`?"),
     ],
 )
 def test_a_bad_command_is_explained_and_the_consultation_goes_on(consult, line, said):
@@ -119,6 +120,13 @@ def test_a_bad_command_is_explained_and_the_consultation_goes_on(consult, line, 
     assert (done.status, Path("a.kb").read_text()) == (0, KB)
     assert said in done.err
     assert "Conclusions\n" in done.out
+
+
+@pytest.mark.parametrize("name", ["a.kb", "package.json", "no/such.json"])
+def test_a_save_that_would_lose_a_file_or_the_answers_ends_it(consult, name):
+    Path("package.json").write_text('{"version": "1"}')
+    assert consult(f"low; save {name}").status == 2
+    assert (Path("a.kb").read_text(), Path("package.json").read_text()) == (KB, '{"version": "1"}')
 
 
 def test_a_saved_case_resumes(consult):
@@ -170,7 +178,7 @@ def test_reload_keeps_the_answers_even_those_that_no_longer_fit():
         ("lo", "low lower"),
         ("low, l", "lower"),
         (":wh", "why whynot whatif"),
-        ("how f", "fault"),
+        ("how f", "fault flooded"),
         ("whynot fault f", "flooded"),
         ("change s", "smell signs"),
         ("rule f", "flooding"),

@@ -74,6 +74,11 @@ def test_ask_always_comes_at_the_start_needed_or_not():
     assert kb.run({"name": "Ada"}).next.prompt == "Is Ada well?"
 
 
+def test_the_result_says_what_stopped_the_questions():
+    kb = expert.loads(NAMES + "if a then x cf 0.5 if b then x stop when a")
+    assert (kb.run({"a": True}).stopped, kb.run({"a": False}).stopped) == ("a", None)
+
+
 def test_chosen_goals_replace_the_declared_ones():
     kb = expert.loads(NAMES + 'goal x if a then x if b then y if c then advise "C"')
     assert asked(kb, {}, goals=["y"]) == ["b"]

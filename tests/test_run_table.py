@@ -101,6 +101,7 @@ def test_columns_in_the_way_of_results_are_kept_under_another_name():
     ("columns", "said"),
     [
         ({"smokr": [1]}, "Did you mean smoker?"),
+        ({"Born (year)": [1]}, "Did you mean born?"),
         ({"nmae": [1]}, "Did you mean name?"),
         ({"smoker": [1], "Smoker": [1]}, "two columns"),
         ({"smoker": [1], "id": []}, "0 cells"),
@@ -122,6 +123,14 @@ def test_the_headings_close_a_list_and_empty_cells_make_no_instance():
     assert found["next"] == [None] * 3
     assert kb.run_table({"id": [1]}, next=True)["next"] == ["member[1]"]
     assert kb.run_table({"member": [[{"income": 2}, {"income": 3}], []]})["total"] == [5, 0]
+
+
+@pytest.mark.parametrize("heading", ["income", "member 1 income", "member1.income", "member[1].incme"])
+def test_a_near_miss_of_an_instances_key_is_refused(heading):
+    kb = expert.loads("context member attribute income of member: number attribute name of member: text")
+    with pytest.raises(expert.AnswerError, match=r"Did you mean member\[1\].income"):
+        kb.run_table({heading: [1]})
+    assert kb.run_table({"member[1].income": [1], "member[1].note": ["x"], "name": ["y"]})["error"] == [None]
 
 
 def test_no_rows_give_empty_columns():

@@ -31,7 +31,7 @@ class Console:
     def wait_until(self, condition):
         deadline = time.monotonic() + 30
         while not condition():
-            assert time.monotonic() < deadline, "\n".join(self.screen.display).rstrip()
+            assert time.monotonic() < deadline, "\n".join(map(str.rstrip, self.screen.display)).rstrip()
             try:
                 self.stream.feed(self.child.read_nonblocking(100_000, 0.05))
             except pexpect.TIMEOUT:
@@ -77,9 +77,8 @@ def console(tmp_path):
 
 def test_car_runs_to_its_conclusions_and_the_prompt_stays_open(console):
     terminal = console("car")
-    terminal.enter("cranks", "empty")
+    terminal.enter("cranks", "none", "empty", "how fault")
     terminal.wait_for("fault: out_of_fuel 0.95")
-    terminal.enter("none", "how fault")
     terminal.wait_for("out_of_fuel  ███████████████████   0.95")
     terminal.wait_for('rule empty_tank "The gauge says so": 1 × 0.95 = 0.95')
     assert "green" in terminal.colours()
@@ -100,7 +99,9 @@ def test_completion_history_and_inline_validation(console):
     terminal.child.send("blue\r")
     terminal.wait_for("'blue' is not allowed")
     assert terminal.line() == "> blue"
-    terminal.child.send("\x03cra\t")
+    terminal.child.send("\x03cra")
+    terminal.wait_until(lambda: terminal.screen.display[terminal.screen.cursor.y + 1].strip() == "cranks")
+    terminal.child.send("\t")
     terminal.wait_until(lambda: terminal.line() == "> cranks")
     terminal.enter("")
     terminal.child.send("\x1b[A")
@@ -118,6 +119,14 @@ def test_leaving_by_a_control_key_offers_to_save(console, tmp_path, key):
     terminal.child.send("\r")
     assert terminal.status() == 0
     assert json.loads((tmp_path / "case.json").read_text()) == {"symptom": "cranks"}
+
+
+def test_long_lines_break_between_words_under_their_guides(console):
+    terminal = console("car", COLUMNS="50")
+    terminal.enter("cranks", "none", "empty", "how out_of_fuel")
+    terminal.wait_for('└─ rule empty_tank "The gauge says so": 1 × 0.95')
+    terminal.wait_for("   = 0.95")
+    assert max(len(line.rstrip()) for line in terminal.screen.display[:-1]) < 50
 
 
 def test_saving_over_another_file_asks_first(console, tmp_path):

@@ -35,11 +35,16 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.print_help(sys.stderr)
         parser.exit(2)
     command: argparse.ArgumentParser = parser.parse_known_args(argv)[0].parser
+    if argv[0].startswith("-"):
+        parser.error(f"{argv[0]} goes after the command")
     return command.parse_intermixed_args(argv[1:])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 when done, 1 for a negative verdict and 2 for bad input."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed before the program began.
+            setattr(sys, name, io.StringIO())
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
             stream.reconfigure(
@@ -52,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except LoadError as error:
-        errors.say(str(error))
+        print(error, file=sys.stderr)  # Not wrapped, so that each caret stays under its place.
         return 2
     except ExpertError as error:
         errors.say(f"expert: {'contradiction' if isinstance(error, Contradiction) else 'error'}: {error}")

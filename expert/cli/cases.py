@@ -38,9 +38,7 @@ def case_file(name: str) -> Iterator[dict[str, Any]]:
         if (answers := _parse(text, sources)) is not None:
             yield answers
     except AnswerError as error:
-        if (at := _place_of(error.key, text)) is None:
-            raise
-        sources.report(at, str(error), "")
+        sources.report(_place_of(error.key, text), str(error), "")
     sources.raise_faults()
 
 
@@ -67,12 +65,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _place_of(key: str, text: str) -> int | None:
-    """Where the key is written. For a key inside a list of instances, that is only sure if it is unique."""
-    for spelling in (key, key.rpartition(".")[2]):
+def _place_of(key: str, text: str) -> int:
+    """Where the key is written. If it is inside a list and others have its name, that is the list's place."""
+    for spelling in (key, key.rpartition(".")[2], key.partition("[")[0]):
         places = [
             match.start() for match in re.finditer(rf'"\s*{re.escape(spelling)}\s*"\s*:', text, re.IGNORECASE)
         ]
         if len(places) == 1 or (places and spelling == key):
             return places[-1]
-    return None
+    return 0

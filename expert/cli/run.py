@@ -1,6 +1,7 @@
 """draw the conclusions from one case, or from each row of a CSV table"""
 
 import argparse
+import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TextIO
 import expert
 from expert.cli.cases import add_common_arguments, case_file, print_json
 from expert.cli.table_output import write_table
-from expert.errors import ExpertError
+from expert.errors import AnswerError, ExpertError
 from expert.files import replacing
 from expert.render.results import explanation_lines, result_lines
 from expert.render.terminal import Terminal
@@ -55,17 +56,30 @@ def main(arguments: argparse.Namespace) -> int:
     for path in filter(None, [source, output]):
         if path.suffix.lower() in _OTHER_TABLES:
             raise ExpertError(f"{path}: a table must be a CSV file. Save it as one.")
-    if (
-        output
-        and output.is_file()
-        and any(path.exists() and output.samefile(path) for path in [source, *kb.files])
-    ):
+    inputs = [sys.stdin if arguments.input == "-" else source, *kb.files]
+    if output and output.is_file() and any(_is_same_file(output, each) for each in inputs):
         raise ExpertError(f"{output} is an input of this run, and would be lost. Choose another name.")
+    settings: dict[str, str] = {}
+    for key, answer in arguments.set:
+        if settings.setdefault(key, answer) != answer:
+            raise AnswerError(key, "this has two different answers. Keep one of them.")
+    arguments.set = settings
     arguments.json = arguments.json or bool(output and output.suffix.lower() == ".json")
     if source.suffix.lower() in _TABLES:
         return _run_table(kb, source, arguments)
+    if output and output.suffix.lower() in (".csv", ".tsv"):
+        raise ExpertError(f"the result for one case is not a table. Name a .json or .txt file, not {output}.")
     _run_case(kb, arguments)
     return 0
+
+
+def _is_same_file(path: Path, other: Path | TextIO) -> bool:
+    try:
+        return os.path.samestat(
+            path.stat(), other.stat() if isinstance(other, Path) else os.fstat(other.fileno())
+        )
+    except OSError:
+        return False
 
 
 def _output(path: Path | None) -> AbstractContextManager[TextIO]:
@@ -74,10 +88,10 @@ def _output(path: Path | None) -> AbstractContextManager[TextIO]:
 
 def _run_case(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> None:
     given = {}
-    if arguments.input:
+    if arguments.input is not None:
         with case_file(arguments.input) as answers:
             given = kb.read_case(answers)
-    result = kb.run(kb.read_case(given, dict(arguments.set)), goals=arguments.goal)
+    result = kb.run(kb.read_case(given, arguments.set), goals=arguments.goal)
     with _output(arguments.output) as stream:
         if arguments.json:
             print_json(
@@ -86,7 +100,7 @@ def _run_case(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> None:
             )
             return
         terminal = Terminal(stream)
-        terminal.write(result_lines(result, terminal))
+        terminal.write(result_lines(result, terminal.columns))
         if arguments.explain:
             terminal.write([[], [("strong", "Reasons")], *explanation_lines(result.how())])
         if question := result.next:
@@ -98,7 +112,7 @@ def _run_case(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> None:
 def _run_table(kb: expert.KnowledgeBase, source: Path, arguments: argparse.Namespace) -> int:
     if arguments.explain:
         raise ExpertError("--explain works on one case. Run the row that you are interested in with --set.")
-    shared, notes = dict(arguments.set), Terminal(sys.stderr)
+    shared, notes = arguments.set, Terminal(sys.stderr)
     kb.read_case(shared)
     table = kb.open_table(source, shared, arguments.goal, arguments.next)
     if table.headings.carried:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from expert.compiler.names import Names
+from expert.compiler.names import MAX_DEPTH, Names
 from expert.compiler.program import Attribute, Context, Slot
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.operators.functions import Signature
 from expert.operators.values import Call
-from expert.text import fold
+from expert.text import fold, normal
 
 HostFunctions = Mapping[str, Callable[..., Any]]
 
@@ -97,16 +97,24 @@ def _attribute(statement: syntax.Attribute, names: Names) -> Attribute | None:
     if earlier := names.program.attributes.get(key) or names.contexts.get(key):
         report_repeat(names, name, "the name", earlier.at)
         return None
+    if kind.name == "yes/no" and key in ("yes", "no", "true", "false"):
+        names.report(name.at, f"{name.text} is a value of every yes/no attribute", "Choose another name.")
     context = (statement.context and names.context(statement.context)) or names.program.contexts[0]
     attribute = names.program.attributes[key] = context.members[key] = Attribute(
         name.text, kind.name, context, name.at
     )
 
-    stack: list[tuple[syntax.Branch, str | None]] = [(branch, None) for branch in reversed(kind.values)]
+    stack: list[tuple[syntax.Branch, str | None, int]] = [
+        (branch, None, 1) for branch in reversed(kind.values)
+    ]
     while stack:
-        branch, parent = stack.pop()
-        value = branch.value.text
-        if not value.strip() or value != value.strip():
+        branch, parent, depth = stack.pop()
+        value = normal(branch.value.text)
+        if depth == MAX_DEPTH + 1:
+            names.report(branch.value.at, f"this is nested more than {MAX_DEPTH} deep", "Flatten it.")
+        if depth > MAX_DEPTH:
+            attribute.values[fold(value)] = value
+        elif not value.strip() or value != value.strip():
             names.report(branch.value.at, "a value cannot be empty, or start or end with a space", "Trim it.")
         elif fold(value) in attribute.values:
             names.report(branch.value.at, f"{name.text} already has the value {value}", "Remove one of them.")
@@ -115,7 +123,7 @@ def _attribute(statement: syntax.Attribute, names: Names) -> Attribute | None:
             if parent is not None:
                 attribute.parents[value] = parent
             parent = value
-        stack += [(child, parent) for child in reversed(branch.children)]
+        stack += [(child, parent, depth + 1) for child in reversed(branch.children)]
 
     several = kind.name in ("any of", "hierarchy")
     slotted: Iterable[str | None] = attribute.values.values() if several else [None]

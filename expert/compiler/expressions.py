@@ -1,10 +1,11 @@
 """Types expressions: the one grammar of the parser becomes premises and values."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
 from expert.compiler import terms
-from expert.compiler.names import INVALID, Names
+from expert.compiler.names import INVALID, MAX_DEPTH, Names
 from expert.compiler.program import LISTED_TYPES, Attribute, Context
 from expert.compiler.terms import NO, TRUE, YES, Apply, Compare, Constant, Expression, Is, Logic, Premise
 from expert.language import syntax
@@ -12,7 +13,6 @@ from expert.language.syntax import Call, Operation, Token
 from expert.operators.functions import FUNCTIONS
 from expert.text import fold, listing
 
-MAX_DEPTH = 100
 TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 
 _LOGIC = frozenset(["not", "unproven", "and", "or", "xor", "implies", "iff", "unless"])
@@ -118,6 +118,8 @@ class Typer:
             return self.among(subject, items, "is")
         if operator in _ORDER or operator == "in":
             return self._ordering(operator, operands)
+        if operator == "is" and self._is_dashed_range(operands[1]):
+            return TRUE
         return self.equality(operator, *operands)
 
     def _known(self, node: syntax.Expression) -> Premise:
@@ -129,8 +131,30 @@ class Typer:
         return TRUE
 
     def among(self, subject: syntax.Expression, items: list[syntax.Expression], operator: str) -> Premise:
-        options = [self.equality(operator, subject, item) for item in items]
+        for item in items:
+            if (
+                isinstance(item, Token)
+                and item.type == "NUMERAL"
+                and re.fullmatch(r"0\d\d", item.text)
+                and len(items) > 1
+            ):
+                self.report(
+                    item.at, "this looks like the thousands of one number", "Write 1000, with no comma."
+                )
+        options = [
+            TRUE if self._is_dashed_range(item) else self.equality(operator, subject, item) for item in items
+        ]
         return Logic("or", options) if len(options) > 1 else options[0]
+
+    def _is_dashed_range(self, node: syntax.Expression) -> bool:
+        match node:
+            case Operation("-", [Token("NUMERAL", low), Token("NUMERAL", high)]):
+                hint = (
+                    f"Write a range as {low}..{high}, after `in` in a rule. Write a difference as its result."
+                )
+                self.report(node.at, f"{low}-{high} could be a range or a difference", hint)
+                return True
+        return False
 
     def equality(self, operator: str, left: syntax.Expression, right: syntax.Expression) -> Premise:
         """`is`, `=` or `!=`."""
@@ -218,7 +242,7 @@ class Typer:
             return self.names.literal(token)
         if not self.names.find(token):
             if (like.type if isinstance(like, Attribute) else like) == "text":
-                return self.names.literal(token)
+                return self.names.bare_text(token)
             if (truth := truth_of(token)) is not None:
                 return YES if truth else NO
         if not (attribute := self.names.attribute(token)):

@@ -8,7 +8,9 @@ from expert.compiler.program import Attribute, Context, Program, Template
 from expert.compiler.terms import Constant
 from expert.language.syntax import Token
 from expert.operators.functions import Signature
-from expert.text import fold, listing
+from expert.text import fold, listing, near_miss, normal
+
+MAX_DEPTH = 100
 
 INVALID = Constant("invalid", 0)
 """Stands for an expression whose fault has been reported, so that nothing more is said about it."""
@@ -28,6 +30,7 @@ class Names:
         self.broken: set[str] = set()
         """Names whose declarations have a fault."""
         self.used: Used = []
+        self._textual: list[str] | None = None
 
     def find(self, name: Token) -> Attribute | None:
         return self.program.attributes.get(fold(name.text)) if name.type == "NAME" else None
@@ -92,7 +95,7 @@ class Names:
         if token.type == "NUMERAL":
             return Constant("number", self.number(token))
         if token.type != "ISO_DATE":
-            return Constant("text", token.text)
+            return Constant("text", normal(token.text))
         try:
             return Constant("date", date(*map(int, token.text.split("-"))))
         except ValueError:
@@ -100,6 +103,18 @@ class Names:
                 token.at, f"there is no such date as {token.text}", "A date is written year-month-day."
             )
             return INVALID
+
+    def bare_text(self, word: Token) -> Constant:
+        """A name that stands for itself, unless it looks like a misspelt attribute that could stand there."""
+        if self._textual is None:
+            self._textual = [each.name for each in self.program.attributes.values() if each.type == "text"]
+        if near := near_miss(word.text, self._textual):
+            self.report(
+                word.at,
+                f"{word.text} is not a declared attribute",
+                f'Did you mean {near}? Quote a text: "{word.text}".',
+            )
+        return self.literal(word)
 
     def template(self, text: Token) -> Template:
         parts: list[str | Attribute] = []

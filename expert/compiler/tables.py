@@ -15,11 +15,12 @@ from expert.language.syntax import Operation, Token
 from expert.text import fold
 
 _ANYTHING = ("", "-", "–", "—")
-_RULE_LINE = re.compile(r":?-{3,}:?")
+_RULE_LINE = re.compile(r":?-{2,}:?|:-:?|-:")
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
-_DASHED_RANGE = re.compile(r"(-?[\d.]+)\s*[-–]\s*(-?[\d.]+)")
 _COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
+_NOT_AND_A_WORD = re.compile(r'not\s[^"“]*$', re.IGNORECASE)
 _HAS_SYNTAX = re.compile(r'["“]|^[<>=!]|^\w+\(|^(not\s|known$|unknown$)', re.IGNORECASE)
+_SHORT_TRUTHS = {"y": "yes", "n": "no", "1": "yes", "0": "no"}
 
 Heading = tuple[str, syntax.Expression | None]
 
@@ -39,7 +40,9 @@ class TableChecker:
         lines = [row for row in statement.rows if not all(_RULE_LINE.fullmatch(cell.text) for cell in row)]
         if len(lines) < 2:
             self.report(
-                statement.name.at, "this table has no rows", "Give it a heading and at least one row."
+                statement.name.at,
+                "this table has no rows",
+                "Give it headings, one of them `then …`, and a row.",
             )
             return
         headings = self._headings(lines[0])
@@ -94,35 +97,19 @@ class TableChecker:
         return headings if faults == self.sources.fault_count else []
 
     def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
-        """A cell's syntax. As in a spreadsheet, listed values and plain texts need no quotes."""
-        whole = [cell.text]
-        pieces = [piece.strip() for piece in cell.text.split(",")] if several else whole
-        if attribute and attribute.type in LISTED_TYPES:
-            spelt = next(
-                (texts for texts in (whole, pieces) if all(fold(t) in attribute.values for t in texts)), []
-            )
-        elif attribute and attribute.type == "text":
-            names_attribute = fold(cell.text) in self.rules.program.attributes
-            spelt = [] if names_attribute or _HAS_SYNTAX.search(cell.text) else pieces
-        else:
-            spelt = []
-            if self._is_ambiguous(cell):
-                return None
-        if spelt:
+        if spelt := _plain_values(cell.text, attribute, several, self.names):
             return Operation("list", [Token("STRING", text, cell.at) for text in spelt], cell.at)
-        parsed: Operation | None = parse_cell(cell, "cell", self.sources)
-        return parsed
-
-    def _is_ambiguous(self, cell: Token) -> bool:
-        if dashed := _DASHED_RANGE.fullmatch(cell.text.removeprefix("not ")):
-            hint = f"Write a range as {dashed[1]}..{dashed[2]}, and a difference in brackets."
-            self.report(cell.at, f"{cell.text} could be a range or a difference", hint)
-        elif _COMMA_IN_NUMBER.fullmatch(cell.text):
+        kind = attribute.type if attribute else "number"
+        if kind == "text" and _NOT_AND_A_WORD.match(cell.text):
+            hint = f'Write "{cell.text}" or not "{cell.text[4:]}", with the quotes.'
+            self.report(cell.at, f"{cell.text} could be a text or the denial of one", hint)
+        elif kind == "number" and _COMMA_IN_NUMBER.fullmatch(cell.text):
             hint = "Write numbers like 1234.5, and put a space after each comma in a list."
             self.report(cell.at, f"{cell.text} could be one number or a list", hint)
         else:
-            return False
-        return True
+            parsed: Operation | None = parse_cell(cell, "cell", self.sources)
+            return parsed
+        return None
 
     def _condition(self, column: int, subject: syntax.Expression, cell: Token) -> Premise:
         if condition := self._conditions.get((column, cell.text)):
@@ -176,6 +163,21 @@ class TableChecker:
                 return [(value, True) for value in values]
         self.report(cell.at, "this cell should give a value", "Write one value or expression, or - for none.")
         return []
+
+
+def _plain_values(text: str, attribute: Attribute | None, several: bool, names: Names) -> list[str]:
+    """The values in a cell that holds nothing else. As in a spreadsheet, they need no quotes."""
+    pieces = [piece.strip() for piece in text.split(",")] if several else [text]
+    named = names.program.attributes.get(fold(text))
+    if not attribute or attribute.type in LISTED_TYPES:
+        values = attribute.values if attribute else {}
+        return next((each for each in ([text], pieces) if all(fold(piece) in values for piece in each)), [])
+    if attribute.type == "yes/no":
+        return [_SHORT_TRUTHS[text.lower()]] if text.lower() in _SHORT_TRUTHS and not named else []
+    is_plain = (
+        attribute.type == "text" and not (named and named.name == text) and not _HAS_SYNTAX.search(text)
+    )
+    return pieces if is_plain else []
 
 
 def _outcome(columns: list[tuple[Heading, Token]], names: Names) -> Hashable:

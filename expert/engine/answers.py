@@ -13,7 +13,7 @@ import numpy as np
 from expert.compiler.program import LISTED_TYPES, Attribute
 from expert.compiler.wording import word_range
 from expert.operators.codec import Value, plain_number
-from expert.text import closest, fold, listing, show_value
+from expert.text import closest, fold, listing, normal, show_value
 
 Answer = float | dict[Value, float] | tuple[Value | None, ...] | None
 """The certainty of "yes"; a certainty for each value named; a checklist or a series; or unknown."""
@@ -28,6 +28,7 @@ _IS_NUMBER = re.compile(_NUMBER).fullmatch
 _WITH_CERTAINTY = re.compile(rf"(.*?\S)\s+(cf\s+)?({_NUMBER})", re.IGNORECASE).fullmatch
 _DATE = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?:[T ]00:00(?::00(?:\.0+)?)?)?").fullmatch
 _LONGEST_PART = 1000
+_HUGE = 10**60
 
 
 class Refusal(Exception):
@@ -51,25 +52,23 @@ def allowed(attribute: Attribute) -> str:
 
 
 def _refuse(attribute: Attribute, raw: object, hint: str = "") -> Refusal:
-    shown = show_value(raw) if isinstance(raw, float) else _shown(raw)
-    return Refusal(f"{shown} is not allowed. Give {allowed(attribute)}.{hint and ' '}{hint}")
+    return Refusal(f"{_shown(raw)} is not allowed. {hint}{hint and ' '}Give {allowed(attribute)}.")
 
 
 def _shown(raw: object) -> str:
-    too_big = isinstance(raw, int) and abs(raw) > 10**60
-    text = (
-        "this number"
-        if too_big
-        else repr(raw)
-        if isinstance(raw, str | int | date)
-        else f"a {type(raw).__name__}"
-    )
+    if isinstance(raw, int) and abs(raw) >= _HUGE:
+        return "this number"
+    if not isinstance(raw, str | int | float | date):
+        return f"a {type(raw).__name__}"
+    text = show_value(raw) if isinstance(raw, float | date) else repr(raw)
     return text if len(text) <= 60 else f"{text[:60]}…"
 
 
 def _plain(raw: Any) -> Any:
     if isinstance(raw, np.datetime64):
         return raw.astype("datetime64[us]").item()
+    if isinstance(raw, np.floating):
+        return float(str(raw))  # As it prints: a float32 of 0.1 is not above 0.1.
     return raw.tolist() if isinstance(raw, np.generic | np.ndarray) else raw
 
 
@@ -83,27 +82,27 @@ def read_value(attribute: Attribute, raw: Any) -> Value:
     if attribute.type == "yes/no":
         truth = _TRUTHS.get(raw.lower()) if isinstance(raw, str) else raw == 1 if raw in (0, 1) else None
         if truth is None:
-            is_number = isinstance(raw, Number) or (isinstance(raw, str) and _IS_NUMBER(raw))
+            is_number = isinstance(raw, Number) or (isinstance(raw, str) and re.search(r"\d", raw))
             raise _refuse(
-                attribute, raw, "A certainty goes with its value, as in: yes 0.7" if is_number else ""
+                attribute, raw, "A certainty goes with its value, like `yes 0.7`." if is_number else ""
             )
         return truth
     if attribute.type == "date":
         return _date(attribute, raw)
     if attribute.type != "text":
         return _number(attribute, raw)
-    if (
-        isinstance(raw, bool)
-        or not isinstance(raw, str | int | float)
-        or (isinstance(raw, int) and abs(raw) > 10**60)
-    ):
+    if isinstance(raw, bool) or not (isinstance(raw, str) or _is_modest_number(raw)):
         raise _refuse(attribute, raw)
-    return show_value(raw)
+    return normal(show_value(raw))
+
+
+def _is_modest_number(raw: Any) -> bool:
+    return isinstance(raw, int | float) and abs(raw) < _HUGE
 
 
 def _listed(attribute: Attribute, raw: Any) -> str:
     spellings = [raw] if isinstance(raw, str) else []
-    if isinstance(raw, int | float) and abs(raw) < 10**60:
+    if _is_modest_number(raw):
         spellings = [show_value(raw), str(raw)]
     for spelling in spellings:
         if declared := attribute.values.get(fold(spelling)):
@@ -216,10 +215,11 @@ def _typed(attribute: Attribute, text: str, shorthand: Shorthand) -> list[tuple[
 def _certainties(attribute: Attribute, pairs: Iterable[tuple[Value, Any]]) -> Answer:
     certainties: dict[Value, float] = {}
     for value, cf in pairs:
-        cf = _plain(cf)
+        cf = float(cf) if isinstance(cf, str) and _IS_NUMBER(cf) else _plain(cf)
         if isinstance(cf, bool | complex) or not isinstance(cf, Number) or not -1 <= cf <= 1:  # type: ignore[operator]
-            shown = show_value(cf) if isinstance(cf, float) else _shown(cf)
-            raise Refusal(f"the certainty of {show_value(value)} is {shown}. Give a number from -1 to 1.")
+            raise Refusal(
+                f"the certainty of {show_value(value)} is {_shown(cf)}. Give a number from -1 to 1."
+            )
         if value in certainties:
             raise Refusal(f"{show_value(value)} is named twice. Give each value once.")
         certainties[value] = float(cf)  # type: ignore[arg-type]

@@ -96,7 +96,7 @@ def read_entry(key: Key, raw: Any, assuming: bool = False, shorthand: Shorthand 
     attribute = key.attribute or EXISTENCE
     if not assuming and not attribute.accepts_answers:
         raise AnswerError(
-            str(key), "the rules conclude this, so it takes no answer. Leave it out, or assume it."
+            str(key), "the rules conclude this, so it takes no answer. To try out a value, use whatif."
         )
     try:
         answer = read_answer(attribute, raw, shorthand)

@@ -68,9 +68,7 @@ class WhyNot:
         for slot in slots:
             if fault := self._pending.get((slot, instance)):
                 return [
-                    note(
-                        f"it waits on a fault that an answer may remove: {describe(scope.state, fault, instance)}"
-                    )
+                    note(f"an answer may yet remove this fault: {describe(scope.state, fault, instance)}")
                 ]
         if value is None:
             claims = [

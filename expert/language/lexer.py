@@ -15,7 +15,8 @@ STATEMENT_WORDS = frozenset(
 
 _SYNONYMS = {
     "¬": "not", "∧": "and", "∨": "or", "⊕": "xor", "→": "implies", "->": "implies", "↔": "iff", "<->": "iff",
-    "∀": "forall", "∃": "exists", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "<>": "!=", "−": "-", "×": "*",
+    "∀": "forall", "∃": "exists", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "<>": "!=",
+    "−": "-", "–": "-", "×": "*",
 }  # fmt: skip
 _COMPARISONS = frozenset(["<", "<=", ">", ">=", "!="])
 _STRING = r'"(?:[^"\\\n]|\\.)*+"|“[^”\n]*+”'
@@ -33,7 +34,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _ESCAPE = re.compile(r'\\(["\\])')
-_CELL = re.compile(rf"\|\s*+((?:{_STRING}|[^|\#])*+)")
+# Within a cell that a bar closes, # is an ordinary character.
+_CELL = re.compile(rf"\|\s*+((?!\#)(?:{_STRING}|[^|])*+(?=\|)|(?:{_STRING}|[^|\#])*+)")
 
 
 def is_plain_name(text: str) -> bool:

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from expert.errors import ExpertError
+from expert.errors import ExpertError, LoadError
 from expert.files import read_text
 from expert.language import syntax
 from expert.language.parser import parse
 from expert.language.sources import Sources
 from expert.language.syntax import Token
-from expert.spreadsheet import CsvError, read_rows
+from expert.spreadsheet import CsvError, Sheet
 
 
 @dataclass
@@ -47,9 +47,12 @@ def load_statements(bundle: Bundle) -> Loaded:
             if path not in bundle.files:
                 text = read_text(path)
                 bundle.files[path] = path.resolve(), text
+        except LoadError as error:
+            (fault,) = error.diagnostics
+            sources.report(name.at, f"line {fault.line} of {fault.file} is not UTF-8 text", fault.suggestion)
+            return None
         except (ExpertError, ValueError) as error:
-            problem = str(error).partition("\n")[0]
-            sources.report(name.at, problem, "The path is relative to this file, and the text is UTF-8.")
+            sources.report(name.at, str(error), "The path is relative to this file.")
             return None
         return path, *bundle.files[path]
 
@@ -84,15 +87,20 @@ def _table_rows(path: Path, text: str, sources: Sources) -> list[list[Token]]:
     base = sources.add(str(path), text)
     lines = text.split("\n")
     starts = [0, *(match.end() for match in re.finditer("\n", text))]
-    rows = []
+    sheet = Sheet(line + "\n" for line in lines)
+    rows: list[list[Token]] = []
     try:
-        for number, cells in read_rows(line + "\n" for line in lines):
+        for number, cells in sheet:
             line, column, row = lines[number - 1], 0, []
             for cell in map(str.strip, cells):
                 column = max(column, line.find(cell, column))
                 row.append(Token("CELL", cell, base + starts[number - 1] + min(column, len(line))))
                 column += len(cell) + 1
-            rows.append(row)
+                if ambiguity := sheet.ambiguity_in(cell):
+                    sources.report(row[-1].at, "this number is ambiguous", f"{ambiguity}.")
+            # What stands above the headings, none of which concludes anything, is a title.
+            if rows or any(cell.text.lower().startswith(("then", "advise")) for cell in row):
+                rows.append(row)
     except CsvError as error:
         sources.report(base + starts[error.line - 1], str(error), "Check its quotes.")
     return rows

@@ -87,7 +87,10 @@ def parse_cell(cell: Token, start: str, sources: Sources) -> Any:
     try:
         parsed = _parse(stream, start)
         if stream.index == len(stream.matches):
-            return parsed
+            if (end := stream.end_of(stream.index - 1)) == cell.at + len(cell.text):
+                return parsed
+            sources.report(end, "a cell cannot hold a comment", "Put it after the row's last bar.")
+            return None
     except _Unexpected as error:
         expected = error.expected
     if stream.matches:
@@ -145,12 +148,18 @@ def _report(stream: TokenStream, index: int, expected: set[str], sources: Source
     word, at = stream.word(index), stream.start_of(index)
     if word[0] in '"“' and stream.matches[index].lastgroup == "SIGN":
         sources.report(at, "this text has no closing quote", "Close it on the same line.")
+    elif word.lower() == "if" and "ADVISE" in expected:
+        sources.report(at, "a rule cannot hold another", "Write a rule for each case, or a decision table.")
     elif word.lower() in RESERVED and "NAME" in expected and "LPAR" not in expected:
         sources.report(
             at, f"`{word}` is a reserved word", f'Choose another name, or quote a value: "{word}".'
         )
     else:
-        sources.report(at, f"unexpected `{word[:40]}`", _hint(stream, index, words) or expectation)
+        sources.report(
+            at,
+            f"unexpected `{word[:40] if word.isprintable() else ascii(word[:40])[1:-1]}`",
+            _hint(stream, index, words) or expectation,
+        )
 
 
 def _hint(stream: TokenStream, index: int, expected_words: list[str]) -> str | None:

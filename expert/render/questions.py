@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from expert.question import Question
-from expert.render.terminal import Line, Terminal
+from expert.render.terminal import Line
 
 _MOST_CHOICES = 40
 
@@ -13,14 +13,14 @@ def is_numbered(question: Question) -> bool:
     return question.type != "series" and not any(map(str.isdigit, question.choices or ["0"]))
 
 
-def question_lines(question: Question, terminal: Terminal, is_repeat: bool) -> Iterator[Line]:
+def question_lines(question: Question, is_repeat: bool) -> Iterator[Line]:
     yield []
     if instance := question.key.rpartition(".")[0]:
         yield [("accent", instance.replace("[", " ").replace("]", "").replace(".", ", "))]
-    yield from terminal.wrapped(question.prompt, "strong")
+    yield [("strong", question.prompt)]
     if question.help and not is_repeat:
-        yield from terminal.wrapped(question.help, "faint", "  ")
-    yield from terminal.wrapped(_expected(question), "", "  ")
+        yield [("faint", f"  {question.help}")]
+    yield [("", f"  {_expected(question)}")]
 
 
 def _expected(question: Question) -> str:
@@ -31,15 +31,7 @@ def _expected(question: Question) -> str:
     if len(choices) > _MOST_CHOICES:
         menu += f"   … and {len(choices) - _MOST_CHOICES} more"
     low, high = question.range or (None, None)
-    limits = (
-        f" from {low} to {high}"
-        if None not in (low, high)
-        else f" from {low}"
-        if low is not None
-        else f" up to {high}"
-        if high is not None
-        else ""
-    )
+    limits = "".join(f" {word} {end}" for word, end in (("from", low), ("up to", high)) if end is not None)
     number = f"a number{limits}" + (f" ({question.unit})" if question.unit else "")
     return {
         "any of": f"{menu}   (any that apply, with commas, or none)",

@@ -6,7 +6,7 @@ from expert.compiler.program import Attribute
 from expert.engine.keys import read_key
 from expert.engine.readout import Finding
 from expert.explanation import Explanation
-from expert.render.terminal import Line, Terminal
+from expert.render.terminal import Line
 from expert.result import Result
 from expert.text import show_certainty, show_rounded, width
 
@@ -17,7 +17,7 @@ Row = tuple[str, float, str]
 """A name, its certainty and a remark."""
 
 
-def result_lines(result: Result, terminal: Terminal) -> Iterator[Line]:
+def result_lines(result: Result, columns: int) -> Iterator[Line]:
     program = result.kb.program
     sections = []
     for key, found in result.conclusions.items():
@@ -32,17 +32,20 @@ def result_lines(result: Result, terminal: Terminal) -> Iterator[Line]:
     column = min(
         max((width(name) for _, _, rows in sections for name, _, _ in rows), default=0), _WIDEST_NAME
     )
+    bar_width = max(min(_BAR_WIDTH, columns - column - 26), 4)
 
+    if result.stopped:
+        yield [("warning", f"The questions stop here, since this holds: {result.stopped}")]
     for key, goal, rows in sections:
         yield [("strong", key), ("faint", f"  {goal.label}" if goal.label else "")]
         for name, certainty, remark in rows:
             style = "bad" if certainty < 0 else "good" if certainty > program.level else "faint"
-            bar = ("░" if certainty < 0 else "█") * max(round(abs(certainty) * _BAR_WIDTH), 1)
+            bar = ("░" if certainty < 0 else "█") * max(round(abs(certainty) * bar_width), 1)
             padded = name + " " * (column - width(name))
             number = show_certainty(certainty)
             yield [
                 ("", f"  {padded}  "),
-                (style, f"{bar:{_BAR_WIDTH}}"),
+                (style, f"{bar:{bar_width}}"),
                 ("", f"  {number:7}"),
                 ("faint", remark),
             ]
@@ -57,7 +60,7 @@ def result_lines(result: Result, terminal: Terminal) -> Iterator[Line]:
         if texts:
             yield from [[], [(style, heading)]]
         for text in texts:
-            yield from terminal.wrapped(text, "", "  • ", "    ")
+            yield [("", f"  • {text}")]
 
 
 def shown_value(goal: Attribute, finding: Finding) -> str:

@@ -1,17 +1,20 @@
 """Writes styled lines to a stream. Nothing in their text can act on a terminal."""
 
 import os
+import re
 import shutil
-import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from expert.text import printable
+from expert.text import printable, width
 
 Line = list[tuple[str, str]]
 """Pieces of text, each after the name of its style."""
 
 _CODES = {"strong": "1", "faint": "2", "good": "32", "bad": "31", "warning": "33", "accent": "36"}
+_WIDEST = 120
+_MARGIN = re.compile("[ │├└─•]*").match
+_CONTINUED = str.maketrans("├└─•", "│   ")
 
 
 class Terminal:
@@ -22,24 +25,36 @@ class Terminal:
         )
 
     def write(self, lines: Iterable[Line]) -> None:
+        room = self.columns - 1
         for line in lines:
-            self.stream.write("".join(self._styled(*piece) for piece in line).rstrip() + "\n")
+            for part in _wrapped(line, room) if self.stream.isatty() else [line]:
+                self.stream.write("".join(self._styled(*piece) for piece in part).rstrip() + "\n")
         self.stream.flush()
+
+    @property
+    def columns(self) -> int:
+        return min(shutil.get_terminal_size().columns, _WIDEST) if self.stream.isatty() else _WIDEST
 
     def say(self, text: str, style: str = "") -> None:
         self.write([(style, line)] for line in text.split("\n"))
 
-    def wrapped(self, text: str, style: str = "", indent: str = "", hanging: str | None = None) -> list[Line]:
-        """The text as lines that fit the screen, or as one line if there is no screen."""
-        if not self.stream.isatty():
-            return [[("", indent), (style, text)]]
-        room = min(shutil.get_terminal_size().columns, 110) - len(indent) - 1
-        lines = textwrap.wrap(text, max(room, 20), break_on_hyphens=False)
-        return [
-            [("", indent if hanging is None or not place else hanging), (style, line)]
-            for place, line in enumerate(lines)
-        ]
-
     def _styled(self, style: str, text: str) -> str:
-        text = printable(text).replace("\n", " ")
+        text = printable(text).replace("\n", " ").replace("\xa0", " ")
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if self._coloured and style and text else text
+
+
+def _wrapped(line: Line, room: int) -> Iterator[Line]:
+    """Breaks a line between words. What follows hangs under the text, with a tree's guides carried on."""
+    margin = _MARGIN("".join(text for _, text in line))
+    hanging = ("faint", (margin[0] if margin else "").translate(_CONTINUED)[: room // 2])
+    part: Line = []
+    used = 0
+    for style, text in line:
+        start = len(part)
+        for word in re.findall(" *[^ ]+| +", text):
+            if used + width(word) > room and used > len(hanging[1]) and word.strip():
+                yield part
+                part, used, word, start = [hanging], len(hanging[1]), word.lstrip(" "), 1
+            part[start:] = [(style, "".join(text for _, text in part[start:]) + word)]
+            used += width(word)
+    yield part

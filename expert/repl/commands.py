@@ -26,7 +26,7 @@ COMMANDS = {
     "save": Usage("FILE", "write the answers to a case file"),
     "reload": Usage("", "read the knowledge base again, and keep the answers"),
     "help": Usage("", "this list"),
-    "quit": Usage("", "leave"),
+    "quit": Usage("", "leave without saving"),
 }
 _ALIASES = {"exit": "quit"}
 _COMMAND = re.compile(

@@ -62,6 +62,10 @@ class ConsultationCompleter(Completer):
             others = [
                 each.name for each in attributes.values() if each.accepts_answers or command != "change"
             ]
+            if command in ("how", "whynot"):
+                others += [
+                    value for each in attributes.values() if each.concluded for value in each.values.values()
+                ]
             yield from _matching(argument, dict.fromkeys(first + others))
         elif attribute := attributes.get(fold(argument.split()[0].rpartition(".")[2])):
             values = ["yes", "no"] if attribute.type == "yes/no" else attribute.values.values()

@@ -19,7 +19,7 @@ from expert.render.terminal import Line, Terminal
 from expert.repl.commands import COMMANDS, Command, read_command
 from expert.repl.typed import typed_answer
 from expert.result import Result
-from expert.text import closest, fold, listing, width
+from expert.text import closest, fold, listing, near_miss, width
 
 _MOST_LINES = 300
 _KEY_AND_REST = re.compile(r"([^\s=]*)\s*(?:=|is\s)?\s*(.*)", re.IGNORECASE | re.DOTALL).match
@@ -67,20 +67,20 @@ class Consultation:
     def greet(self) -> None:
         self.terminal.say(self.kb.title or "Consultation", "strong")
         self.terminal.say(
-            "Answer by value, number or first letters, or say unknown. `help` lists the commands.", "faint"
+            "Answer by value, number or first letters, or say unknown. Type help for more.", "faint"
         )
 
     def present(self) -> None:
         """Puts the question, or shows the conclusions if there is none and they are new."""
         if question := self.question:
-            self.terminal.write(question_lines(question, self.terminal, question is self._shown))
+            self.terminal.write(question_lines(question, question is self._shown))
             self._shown = question
         elif self._shown is not self.result:
             self._shown = self.result
             self.show_conclusions("Conclusions")
 
     def show_conclusions(self, heading: str) -> None:
-        self.terminal.write([[], [("accent", heading)], *result_lines(self.result, self.terminal)])
+        self.terminal.write([[], [("accent", heading)], *result_lines(self.result, self.terminal.columns)])
 
     def command_in(self, line: str) -> Command | None:
         return read_command(line, self.question, self.kb.program)
@@ -90,7 +90,12 @@ class Consultation:
         if question := self.question:
             if not line.strip():
                 raise AnswerError(question.key, "type an answer, or unknown.")
-            return typed_answer(self.kb.program, question, line)
+            try:
+                return typed_answer(self.kb.program, question, line)
+            except AnswerError as error:
+                if "Did you mean" in error.problem or not (near := near_miss(line.split()[0], COMMANDS)):
+                    raise
+                raise AnswerError(error.key, f"Did you mean the command `{near}`? {error.problem}") from None
         raise ExpertError(_no_such_command(line.split()[0] if line.strip() else "", "No question is open."))
 
     def take(self, line: str) -> None:
@@ -135,6 +140,8 @@ class Consultation:
         """A bare name in a context means each instance that has it."""
         if "[" in name:
             return [name]
+        if any(fold(name) == fold(context.name) for context in self.kb.program.contexts[1:]):
+            raise AnswerError(name, f"say which, as in {name}[1], or name one of its attributes.")
         if not (keys := self.result.keys_of(name)):
             raise AnswerError(name, "this case has no instance with this attribute yet.")
         return keys

@@ -4,10 +4,13 @@ from itertools import count
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import create_app_session
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
+from prompt_toolkit.utils import is_dumb_terminal
 from prompt_toolkit.validation import ValidationError, Validator
 
 from expert.errors import AnswerError, Contradiction, ExpertError
@@ -25,6 +28,8 @@ class AnswerValidator(Validator):
 
     def validate(self, document: Document) -> None:
         line = document.text
+        if "\n" in line.strip():  # Several lines were pasted, and each is checked in its turn.
+            return
         try:
             if (line.strip() or self.consultation.question) and not self.consultation.command_in(line):
                 self.consultation.check(line)
@@ -34,6 +39,12 @@ class AnswerValidator(Validator):
 
 
 def run_interactively(consultation: Consultation) -> None:
+    # If standard output is redirected, the prompt is drawn on standard error.
+    with create_app_session(output=create_output(always_prefer_tty=True)):
+        _converse(consultation)
+
+
+def _converse(consultation: Consultation) -> None:
     keys = KeyBindings()
 
     @keys.add("c-c", filter=Condition(lambda: bool(prompt.default_buffer.text)))
@@ -44,7 +55,7 @@ def run_interactively(consultation: Consultation) -> None:
     prompt: PromptSession[str] = PromptSession(
         [("class:prompt", "> ")],
         completer=ConsultationCompleter(consultation),
-        validator=AnswerValidator(consultation),
+        validator=None if is_dumb_terminal() else AnswerValidator(consultation),
         validate_while_typing=False,
         key_bindings=keys,
         reserve_space_for_menu=5,
@@ -55,8 +66,9 @@ def run_interactively(consultation: Consultation) -> None:
     while not consultation.has_left:
         try:
             consultation.present()
-            if line := prompt.prompt(bottom_toolbar=toolbar_text(consultation.result)).strip():
-                consultation.take(line)
+            for line in prompt.prompt(bottom_toolbar=toolbar_text(consultation.result)).split("\n"):
+                if line.strip():
+                    consultation.take(line)
         except Contradiction as error:
             consultation.terminal.say(f"That would be a contradiction: {error}.", "bad")
             consultation.terminal.say(

@@ -1,6 +1,7 @@
 """A consultation that reads its answers from a pipe or a file, one to a line."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -12,12 +13,15 @@ from expert.repl.consultation import Consultation
 
 def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> None:
     """After the conclusions it goes on only for as long as the lines are commands."""
-    consultation.may_replace = _is_case_file
+    consultation.may_replace = partial(_is_case_file, consultation)
     consultation.greet()
     while not consultation.has_left:
         consultation.present()
         line = lines.readline()
-        if not consultation.question and not consultation.command_in(line):
+        command = consultation.command_in(line)
+        if not consultation.question and not command:
+            if line.isspace():
+                continue
             return
         if not line:
             consultation.show_conclusions(
@@ -28,14 +32,15 @@ def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> No
         try:
             consultation.take(line)
         except ExpertError as error:
-            # The lines that follow were written for other questions, so nobody is there to put this right.
-            if isinstance(error, Contradiction | RuleError) and not consultation.command_in(line):
+            # Nobody is there to put these right, and going on would hide them.
+            if command.name == "save" if command else isinstance(error, Contradiction | RuleError):
                 raise
             errors.say(str(error), "bad")
 
 
-def _is_case_file(path: Path) -> bool:
+def _is_case_file(consultation: Consultation, path: Path) -> bool:
     try:
-        return isinstance(json.loads(read_text(path) or "{}"), dict)
+        consultation.kb.read_case(json.loads(read_text(path) or "{}"))
     except (ValueError, RecursionError, ExpertError):
         return False
+    return True

@@ -1,5 +1,6 @@
 """What may be typed at a question beyond the usual spellings: a choice's number, or the start of a word."""
 
+import re
 from typing import Any
 
 from expert.compiler.program import Program
@@ -9,6 +10,8 @@ from expert.errors import AnswerError
 from expert.question import Question
 from expert.render.questions import is_numbered
 from expert.text import fold, listing
+
+_MENU_NUMBERS = re.compile(r"[0-9][0-9, ]*").fullmatch
 
 
 def special_words(question: Question) -> list[str]:
@@ -41,6 +44,8 @@ def typed_answer(program: Program, question: Question, line: str) -> Any:
     if question.type == "text":
         is_quoted = len(line) > 1 and line[0] == line[-1] == '"'
         raw = {line[1:-1]: 1.0} if is_quoted else None if line == "?" else line
+    elif question.type in ("any of", "hierarchy") and is_numbered(question) and _MENU_NUMBERS(line):
+        raw = ", ".join(line.replace(",", " ").split())  # In "2 1", the 1 is not a certainty.
     elif any(word.startswith(fold(line)) for word in special_words(question)):
         try:
             raw = _expand(line, question, special_words(question))

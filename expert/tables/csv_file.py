@@ -10,7 +10,7 @@ from expert.compiler.program import Attribute
 from expert.engine.machine import Machine
 from expert.errors import AnswerError, Diagnostic, LoadError
 from expert.files import read_lines
-from expert.spreadsheet import CsvError, read_rows
+from expert.spreadsheet import CsvError, Sheet
 from expert.tables.headings import Headings, match_headings
 from expert.tables.runner import TableRun
 from expert.text import listing
@@ -44,6 +44,7 @@ class CsvTable:
         with_next: bool,
     ) -> None:
         self.path = path
+        self._sheet = Sheet(read_lines(path))
         self._rows = self._read()
         self._shared = shared
         self._names, self.headings = self._find_headings(machine)
@@ -54,7 +55,7 @@ class CsvTable:
 
     def _read(self) -> Iterator[tuple[int, list[str]]]:
         try:
-            yield from read_rows(read_lines(self.path))
+            yield from self._sheet
         except CsvError as error:
             raise self._fault(error.line, str(error), "Check its quotes.") from None
 
@@ -65,7 +66,7 @@ class CsvTable:
         for place, (line, cells) in enumerate(top):
             names = _distinct(cells)
             try:
-                columns = dict(zip(names, cells, strict=True)) | {f"={key}": key for key in self._shared}
+                columns = dict(zip(names, cells, strict=True)) | {f"--set {key}": key for key in self._shared}
                 if len((headings := match_headings(machine.program, columns)).keys) > len(self._shared):
                     self._rows = chain(top[place + 1 :], self._rows)
                     return names, headings
@@ -93,23 +94,24 @@ class CsvTable:
             yield self._batch(rows)
 
     def _batch(self, rows: list[tuple[int, list[str]]]) -> Batch:
-        width, misshapen = len(self._names), {}
+        width, faults = len(self._names), {}
         for row, (_, cells) in enumerate(rows):
             if len(cells) != width:
                 if any(map(str.strip, cells[width:])):
                     extra = ",".join(cells[width:])
-                    misshapen[row] = (
-                        f"this row has {len(cells)} cells for {width} headings. Left over: {extra}"
-                    )
+                    faults[row] = f"this row has {len(cells)} cells for {width} headings. Left over: {extra}"
                 cells[:] = [*cells, *[""] * width][:width]
         given: list[Sequence[Any]] = list(zip(*(cells for _, cells in rows), strict=True)) or [()] * width
         columns: dict[str, Sequence[Any]] = dict(zip(self._names, given, strict=True))
-        columns |= {f"={key}": [answer] * len(rows) for key, answer in self._shared.items()}
+        columns |= {f"--set {key}": [answer] * len(rows) for key, answer in self._shared.items()}
         for name, key in self.headings.keys.items():
             if key.attribute and key.attribute.type == "text":  # In a file, an empty text is an empty cell.
                 columns[name] = [cell if cell.strip() else None for cell in columns[name]]
+            elif key.attribute and key.attribute.type == "number" and self._sheet.separator == ";":
+                ambiguities = enumerate(map(self._sheet.ambiguity_in, columns[name]))
+                faults |= {row: f"{key}: {ambiguity}." for row, ambiguity in ambiguities if ambiguity}
         collector = self._run.run(columns, len(rows))
-        collector.errors |= misshapen
+        collector.errors |= faults
         errors = [(rows[row][0], error) for row, error in sorted(collector.errors.items())]
         added = collector.columns(as_lists=True)
         return Batch([*self._run.kept_names(self._names, added), *added], [*given, *added.values()], errors)

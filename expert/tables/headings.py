@@ -1,13 +1,14 @@
 """Matches the headings of a table to keys."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from expert.compiler.program import Attribute, Context, Program
 from expert.engine.keys import Key, Path, example_key, read_key
 from expert.errors import AnswerError
-from expert.text import closest, fold
+from expert.text import fold, near_miss
 
 
 @dataclass
@@ -45,51 +46,63 @@ def as_name(heading: str) -> str:
     return "_".join("".join(letters) for fits, letters in runs if fits)
 
 
-def _key_for(program: Program, heading: str) -> Key | None:
+def _split(program: Program, heading: str) -> tuple[Path, Context, str]:
+    """The instance that a heading is about, its context, and the rest of the heading."""
     root = program.contexts[0]
     if isinstance(root.members.get(fold(heading.partition("[")[0].strip())), Context) and "]" in heading:
-        instance, _, name = heading.rpartition("]")
-        return read_key(program, f"{instance}].{as_name(name)}" if name.strip() else heading)
-    name = fold(as_name(heading))
-    if member := root.members.get(name):
-        return Key((), member)
-    if attribute := program.attributes.get(name):
-        raise AnswerError(
-            heading, f"this belongs to each {attribute.context.name}. Head it like {example_key(attribute)}."
-        )
-    return None
+        instance, _, rest = heading.rpartition("]")
+        path = read_key(program, f"{instance}]").path
+        return path, path[-1][0], rest
+    return (), root, heading
 
 
 def match_headings(program: Program, columns: Mapping[str, str]) -> Headings:
     """`columns` gives each column's name and its heading, which differ where a file repeats a heading."""
     headings = Headings()
     taken: dict[Key, str] = {}
+    strangers = []
     for name, heading in columns.items():
-        key = _key_for(program, heading)
-        if key is None or (key.attribute and not key.attribute.accepts_answers):
+        path, context, rest = _split(program, heading)
+        key = Key(path, context.members.get(fold(as_name(rest))))
+        if key.subject is None and (rest.strip() or not path):
             headings.carried.append(name)
-            headings.refused += [name] if key else []
+            strangers.append((name, path, context, rest))
+        elif key.attribute and not key.attribute.accepts_answers:
+            headings.carried.append(name)
+            headings.refused.append(name)
         elif taken.setdefault(key, name) is not name:
             raise AnswerError(
-                str(key), f"two columns give this: {columns[taken[key]]!r} and {heading!r}. Keep one of them."
+                str(key), f"two columns give this: {taken[key]!r} and {name!r}. Keep one of them."
             )
         else:
             headings.keys[name] = key
 
-    present = {key.subject for key in taken}
-    members = program.contexts[0].members.values()
-    missing = [
-        each.name
-        for each in members
-        if isinstance(each, Attribute) and each.accepts_answers and each not in present
-    ]
-    for name in headings.carried:
-        word = fold(as_name(columns[name]))
-        jumbled = next(
-            (each for each in missing if len(each) == len(word) and sorted(fold(each)) == sorted(word)), None
-        )
-        if name not in headings.refused and (near := closest(word, missing, 0.8) or jumbled):
+    for name, path, context, rest in strangers:
+        if near := _meant_key(program, path, context, rest, taken):
             raise AnswerError(
                 name, f"there is no such input. Did you mean {near}? If not, rename this column."
             )
     return headings
+
+
+def _meant_key(
+    program: Program, path: Path, context: Context, text: str, taken: Collection[Key]
+) -> Key | None:
+    """An input with no column that this heading was probably meant for."""
+    word = fold(as_name(text))
+    inputs = [
+        each for each in context.members.values() if isinstance(each, Attribute) and each.accepts_answers
+    ]
+    missing = {fold(each.name): each for each in inputs if Key(path, each) not in taken}
+    without_unit = fold(as_name(re.split(r"[(\[]", text)[0]))
+    if near := (without_unit if without_unit in missing else near_miss(word, missing)):
+        return Key(path, missing[near])
+
+    # An attribute of instances, with its key spelt another way or left out where no column has one.
+    numbered = re.fullmatch(r"(.+?)_?\d+_?(\D.*)", word)
+    if numbered and isinstance(context.members.get(numbered[1]), Context):
+        word = numbered[2]
+    elif any(key.path or isinstance(key.subject, Context) for key in taken):
+        return None
+    attribute = program.attributes.get(word)
+    return example_key(attribute) if attribute and attribute.accepts_answers else None
