@@ -1,6 +1,5 @@
 """Each job yields the rows of one table, headings first."""
 
-import statistics
 import subprocess
 import sys
 import sysconfig
@@ -24,7 +23,7 @@ from benchmarks.peers import (
     signed,
 )
 from benchmarks.timing import race, require_equal, shown, times
-from benchmarks.workloads import Workload, chain, layered
+from benchmarks.workloads import Workload, chain, diagnosis, layered
 
 Rows = Iterator[list[str]]
 
@@ -112,25 +111,25 @@ def table() -> Rows:
 
 def questions() -> Rows:
     """An answer and the next question, over up to 300 questions"""
-    yield ["Work", "Questions", "Median", "Slowest"]
+    yield ["Work", "Questions", "Median", "99th percentile", "Slowest"]
     shapes = {
-        "10,000 rules, 2,000 inputs, 5 layers": partial(layered, 10_000, 2000, 5),
-        "10,000 rules, 100 inputs, 5 layers": partial(layered, 10_000, 100, 5),
-        "10,000 rules, 1 layer, 10 goals": partial(layered, 10_000, 500, 1, 3, 1000),
-        "10,000 rules, 50 layers": partial(layered, 10_000, 500, 50),
-        "10,000 rules in one chain": partial(chain, 10_000),
+        "10,000 rules, 2,000 inputs, 5 layers": lambda: layered(10_000, 2000, 5).text(),
+        "10,000 rules, 100 inputs, 5 layers": lambda: layered(10_000, 100, 5).text(),
+        "10,000 rules, 1 layer, 10 goals": lambda: layered(10_000, 500, 1, 3, 1000).text(),
+        "10,000 rules, 1 goal with 5,000 values": lambda: diagnosis(10_000, 1000),
+        "10,000 rules, 50 layers": lambda: layered(10_000, 500, 50).text(),
+        "10,000 rules in one chain": lambda: chain(10_000).text(),
     }
-    for name, make in shapes.items():
-        workload = make()
-        session, random, seconds = expert.loads(workload.text()).session(), Random(0), []
+    for name, text in shapes.items():
+        session, random, seconds = expert.loads(text()).session(), Random(0), []
         question = session.next_question()
         while question and len(seconds) < 300:
-            answer = len(workload.layers[0]) == 1 or random.random() < 0.75
+            answer = "chain" in name or random.random() < 0.75  # One "no" would end the chain's questions.
             start = perf_counter()
             session.answer(question.key, answer)
             question = session.next_question()
             seconds.append(perf_counter() - start)
-        yield [name, str(len(seconds)), shown(statistics.median(seconds)), shown(max(seconds))]
+        yield [name, str(len(seconds)), *(shown(np.percentile(seconds, share)) for share in (50, 99, 100))]
 
 
 def loading() -> Rows:

@@ -60,6 +60,17 @@ def layered(rules: int, inputs: int, layers: int, conditions: int = 3, rules_eac
     return Workload(input_names, names, found)
 
 
+def diagnosis(rules: int, inputs: int) -> str:
+    """One goal with a value for every two rules."""
+    random = Random(rules)
+    lines = [f"attribute in{number}: yes/no" for number in range(inputs)]
+    lines.append(f"attribute disease: one of {', '.join(f'd{number}' for number in range(rules // 2))}")
+    for number in range(rules):
+        premise = " and ".join(f"in{each}" for each in random.sample(range(inputs), 3))
+        lines.append(f"if {premise} then disease is d{number // 2} cf {random.randint(30, 95) / 100}")
+    return "\n".join(lines)
+
+
 def chain(rules: int, inputs: int = 100) -> Workload:
     """Each rule reads the one before, so no two can be evaluated together."""
     input_names = [f"in{number}" for number in range(inputs)]

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
+from expert.compiler.graph import node_of
 from expert.compiler.holdings import Fault
 from expert.compiler.program import Advice, Attribute, Conclusion, Context
 from expert.engine.case import Instance
@@ -17,6 +19,7 @@ Purpose = Attribute | Advice | Fault | None
 
 _POSITIVE = crossing(0.0)
 _LAST = 1 << 60
+_MOST_MISSES = 20
 
 
 class Lead(NamedTuple):
@@ -76,7 +79,7 @@ class Search:
     ) -> Iterator[tuple[Purpose, list[Lead]]]:
         for goal in goals:
             for instance in self._instances(self.case, goal.context):
-                yield goal, self._leads_for(goal, instance)
+                yield from ((goal, leads) for leads in self._leads_for(goal, instance))
         for advice, ref in self.plan.marks.advice if with_advice else ():
             for instance in self._instances(self.case, advice.context):
                 low, high = self.outlook.bounds(ref, instance)
@@ -85,7 +88,9 @@ class Search:
                 elif low > 0:
                     for part in advice.text:
                         if isinstance(part, Attribute):
-                            yield advice, self._leads_for(part, instance.up(part.context))
+                            yield from (
+                                (advice, leads) for leads in self._leads_for(part, instance.up(part.context))
+                            )
         for fault, instance in faults:
             yield fault, self._mattering([(fault.ref, _POSITIVE)], instance)
 
@@ -99,18 +104,23 @@ class Search:
             if phantom := self.outlook.phantoms.get((parent, context)):
                 yield phantom
 
-    def _leads_for(self, attribute: Attribute, instance: Instance) -> list[Lead]:
-        refs: list[Ref] = []
-        for slot in attribute.slots.values():
-            held = self.plan.marks.holdings[slot]
-            refs += (
-                [held.scalar.certainty, held.scalar.reading.value]
-                if held.scalar
-                else held.certainties.values()
-            )
+    def _leads_for(self, attribute: Attribute, instance: Instance) -> Iterator[list[Lead]]:
+        """What could still change anything about the attribute, most pressing first."""
+        outline = self.machine.outline(attribute)
         if self.outlook.is_phantom(instance):
-            return [Lead(refs[0], instance, EVERYTHING)]
-        return self._in_rule_order(attribute, self._mattering([(ref, EVERYTHING) for ref in refs], instance))
+            yield [Lead(outline.refs[0], instance, EVERYTHING)]
+            return
+        # The first rule that is still open nearly always matters to its own value. Making sure of that
+        # is much less work than sorting out all the rules of a wide attribute.
+        open_rules = (rule for rule in outline.rules if self.outlook.is_open(rule[0], instance))
+        for node, refs in islice(open_rules, _MOST_MISSES):
+            rules = self._rules_behind(
+                attribute, self._mattering([(ref, EVERYTHING) for ref in refs], instance)
+            )
+            yield list(islice((lead for lead in rules if node_of(lead.ref) == node), 1))
+        yield self._in_rule_order(
+            attribute, self._mattering([(ref, EVERYTHING) for ref in outline.refs], instance)
+        )
 
     def _follow(self, leads: list[Lead]) -> Wanted | None:
         """Depth first, without recursion. A node that matters always has an argument that does."""
@@ -147,22 +157,24 @@ class Search:
             stack += [(each, trail) for each in reversed(leads)]
         return None
 
-    def _in_rule_order(self, attribute: Attribute, leads: list[Lead]) -> list[Lead]:
-        """Looks through the nodes that assemble the attribute to its rules, and puts those in order."""
-        graph = self.graph
-        found: list[tuple[int, Lead]] = []
+    def _rules_behind(self, attribute: Attribute, leads: list[Lead]) -> Iterator[Lead]:
+        """Looks through the nodes that assemble the attribute, to the rules and inputs that matter."""
         pending, opened = leads[::-1], set()
         while pending:
             lead = pending.pop()
-            node = lead.ref if lead.ref >= 0 else ~lead.ref
-            if graph.owners[node] is not attribute or node in self.plan.subjects:
-                reason = graph.reasons.get(node)
-                found.append((reason.order if reason else _LAST, lead))
+            node = node_of(lead.ref)
+            if self.graph.owners[node] is not attribute or node in self.plan.subjects:
+                yield lead
             elif lead not in opened:
                 opened.add(lead)
                 pending += reversed(self._below(lead))
-        found.sort(key=lambda item: item[0])
-        return [lead for _, lead in found]
+
+    def _in_rule_order(self, attribute: Attribute, leads: list[Lead]) -> list[Lead]:
+        def place_in_file(lead: Lead) -> int:
+            reason = self.graph.reasons.get(node_of(lead.ref))
+            return reason.order if reason else _LAST
+
+        return sorted(self._rules_behind(attribute, leads), key=place_in_file)
 
     def _below(self, lead: Lead) -> list[Lead]:
         """The arguments through which the node could change."""

@@ -5,6 +5,7 @@ A column is a case or an instance, so one case, a table and contexts all take th
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -32,9 +33,8 @@ class Chainer:
         shape = (len(sides), *[head.shape[1] for head in sides[0]])
         space = self._spares.pop(shape, None) or _Workspace(self.plan, shape[0], shape[1:])
         space.scene = scene
-        for place, heads in enumerate(sides):
-            for context, head in enumerate(heads):
-                space.heads[place][context][...] = head
+        for rows, head in zip(space.heads, chain(*sides), strict=True):
+            rows[...] = head
         run_calls(space.calls)
         if space.size > _LARGEST_SPARE:
             space.calls.clear()  # They refer back to it, which would keep its arrays alive.
@@ -57,8 +57,9 @@ class _Workspace:
             [np.empty(shape) for shape in zip(plan.heights, widths, strict=True)] for _ in range(sides)
         ]
         self.heads = [
-            [rows[: len(head.blank)] for rows, head in zip(side, plan.heads, strict=True)]
+            rows[: len(head.blank)]
             for side in self.sides
+            for rows, head in zip(side, plan.heads, strict=True)
         ]
         self.size = sum(rows.size for rows in self.sides[0])
         steps = [each for step in plan.steps for each in (step.steps if isinstance(step, Loop) else [step])]

@@ -1,19 +1,29 @@
 """A plan made ready to run: from cases to evaluated states."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from expert.compiler.graph import node_of
 from expert.compiler.plan import Plan
+from expert.compiler.program import Attribute
 from expert.engine.case import Instance
 from expert.engine.forward import Chainer
 from expert.engine.inputs import Encoder
 from expert.engine.readout import GoalReader
 from expert.engine.state import State, Watch
-from expert.operators.base import Array, Columns, Scene
+from expert.operators.base import Array, Columns, Ref, Scene
 from expert.operators.codec import Codec
 
 _ONE_CASE = Columns(np.zeros(1, np.intp), 1)
+
+
+class Outline(NamedTuple):
+    """The nodes that hold an attribute, and its rules in file order, each with the nodes that it bears on."""
+
+    refs: list[Ref]
+    rules: list[tuple[int, list[Ref]]]
 
 
 class Machine:
@@ -22,6 +32,7 @@ class Machine:
         self.program = plan.program
         self.encoder = Encoder(plan)
         self.chainer = Chainer(plan)
+        self._outlines: dict[Attribute, Outline] = {}
         self.goals = GoalReader(plan, plan.program.goals)
         marks = plan.marks
         self.faults = Watch(plan, ((fault, fault.ref) for fault in marks.faults))
@@ -36,6 +47,22 @@ class Machine:
             ]
             for context in plan.program.contexts
         }
+
+    def outline(self, attribute: Attribute) -> Outline:
+        if attribute not in self._outlines:
+            marks = self.plan.marks
+            refs: list[Ref] = []
+            rules = []
+            for slot in attribute.slots.values():
+                held = marks.holdings[slot]
+                scalar = [held.scalar.certainty, held.scalar.reading.value] if held.scalar else []
+                refs += scalar or held.certainties.values()
+                for conclusion, contribution, _ in marks.evidence.get(slot, []):
+                    if conclusion is not attribute.default:
+                        own = scalar or [held.certainties[conclusion.value or True]]
+                        rules.append((conclusion.order, node_of(contribution), own))
+            self._outlines[attribute] = Outline(refs, [rule[1:] for rule in sorted(rules)])
+        return self._outlines[attribute]
 
     def run(self, cases: list[Instance], root_head: Array | None = None, codec: Codec | None = None) -> State:
         """Evaluates the cases. A table brings the first rows of the root context ready made."""

@@ -86,5 +86,9 @@ class Outlook:
         )
         return (low, high) if ref >= 0 else (-high, -low)
 
+    def is_open(self, ref: Ref, instance: Instance) -> bool:
+        low, high = self.bounds(ref, instance)
+        return low < high
+
     def is_phantom(self, instance: Instance) -> bool:
         return instance.column >= self._frame.scene.columns[instance.context.index].real

@@ -29,6 +29,7 @@ NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
 
 # numpy is quicker with these than with Python floats, which shows when there is only one case.
 _ZERO, _ONE, _FAINT = np.array(0.0), np.array(1.0), np.array(1e-14)
+_MOST_FOLDED = 16
 _TOLERANCE = np.array(TOLERANCE)
 _SCALES = {places: (np.array(10.0**places), np.array(10.0**places - 1)) for places in (9, 14)}
 
@@ -87,9 +88,15 @@ def combine(contributions: Sequence[float]) -> float:
 
 
 def _reduced(ufunc: np.ufunc, x: Array, out: Array) -> Calls:
-    if not 2 <= len(x) <= 5:  # A reduction takes as long to start as four plain calls.
+    """Folds a few arguments in half until one is left, which is quicker to start than a reduction."""
+    if not 2 <= len(x) <= _MOST_FOLDED:
         return [partial(ufunc.reduce, x, 0, None, out)]
-    return [partial(ufunc, out if place else x[0], other, out) for place, other in enumerate(x[1:])]
+    calls: Calls = []
+    while len(x) > 2:
+        first = x[: (half := len(x) // 2)]
+        calls.append(partial(ufunc, first, x[-half:], first))
+        x = x[:-half]
+    return [*calls, partial(ufunc, x[0], x[1], out)]
 
 
 class Least(Kernel):
@@ -139,8 +146,6 @@ class Combine(Kernel):
 
     phase = Phase.COMBINE
     padding = 0.0
-    # A factor that is not 0 is at least 2^-53, so a product of this many cannot underflow.
-    _SAFE_PRODUCT = 19
 
     def calls(self, x: Array, param: Array, out: Array) -> Calls:
         factors, doubts = x.reshape(len(x) // 2, 2, *x.shape[1:]), np.empty((2, *out.shape))
@@ -153,7 +158,8 @@ class Combine(Kernel):
         def mend() -> None:
             if not np.count_nonzero(doubts < _FAINT):
                 return
-            if len(factors) <= self._SAFE_PRODUCT:
+            # A factor that is not 0 is at least 2^-53, so the few that are folded cannot underflow.
+            if len(factors) <= _MOST_FOLDED:
                 _guard(doubts[0], doubts[1], out)
             else:
                 out[...] = balance_logs(np.log(factors).sum(0))

@@ -15,7 +15,7 @@ from expert.tables.headings import Headings, match_headings
 from expert.tables.runner import TableRun
 from expert.text import listing
 
-_BATCH_CELLS = 1_000_000
+_BATCH_CELLS = 200_000
 _MOST_ROWS_ABOVE_HEADINGS = 10
 
 
