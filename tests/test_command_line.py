@@ -153,6 +153,11 @@ def test_a_point_that_may_mark_thousands_is_the_rows_error(command):
     ]
 
 
+def test_a_note_under_a_table_is_not_taken_for_a_case(command):
+    Path("in.csv").write_text("id,smell,age\n1,yes\nExported on Monday\n")
+    assert [bool(row["error"]) for row in rows(command("run", "a.kb", "in.csv").out)] == [False, True]
+
+
 def test_set_applies_to_every_row(command):
     Path("in.csv").write_text("age\n1\n9\n")
     found = rows(command("run", "a.kb", "in.csv", "--set", "smell=yes", "--next").out)

@@ -132,6 +132,16 @@ def test_an_unquoted_text_that_starts_with_not_is_ambiguous():
     assert '"Not known yet"' in error.suggestion
 
 
+def test_a_row_with_its_conclusion_left_empty_is_refused():
+    (error,) = load_errors(NAMES + "table t\n| age | then price |\n| 1 | |\n| 2 | - |")
+    assert (error.line, error.message) == (6, "this row concludes nothing")
+
+
+def test_a_misspelt_value_of_several_words_gets_a_suggestion():
+    (error,) = load_errors(NAMES + "table t\n| plan | then price |\n| Gold Pluss | 1 |")
+    assert error.suggestion == "Did you mean Gold Plus?"
+
+
 def test_a_point_that_may_mark_thousands_is_refused_among_semicolons(tmp_path):
     (tmp_path / "t.csv").write_text("age;then price\n> 0.125;1.200\n")
     (error,) = load_errors(NAMES + 'table t from "t.csv"', folder=tmp_path)

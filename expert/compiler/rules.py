@@ -172,7 +172,7 @@ class RuleChecker:
                 self.report(
                     value.at,
                     f"{name} cannot be {show_value(expression.value)}",
-                    f"Use {word_range(attribute)}.",
+                    f"Use {word_range(attribute.low, attribute.high)}.",
                 )
             return [Conclusion(rule, attribute, expression.value, cf, None, strength)]
         if not listed:

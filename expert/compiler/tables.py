@@ -19,7 +19,7 @@ _RULE_LINE = re.compile(r":?-{2,}:?|:-:?|-:")
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
 _COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
 _NOT_AND_A_WORD = re.compile(r'not\s[^"“]*$', re.IGNORECASE)
-_HAS_SYNTAX = re.compile(r'["“]|^[<>=!]|^\w+\(|^(not\s|known$|unknown$)', re.IGNORECASE)
+_HAS_SYNTAX = re.compile(r'["“]|^[<>=!(]|^\w+\(|^(not\s|known$|unknown$)', re.IGNORECASE)
 _SHORT_TRUTHS = {"y": "yes", "n": "no", "1": "yes", "0": "no"}
 
 Heading = tuple[str, syntax.Expression | None]
@@ -57,6 +57,11 @@ class TableChecker:
                 self.report(cells[0].at, message, "Give each column a cell, with - for anything.")
                 continue
             columns = list(zip(headings, cells, strict=False))
+            if not any(cell.text for (kind, _), cell in columns if kind in ("then", "advise")):
+                self.report(
+                    cells[0].at, "this row concludes nothing", "Fill it in, or write - if that is meant."
+                )
+                continue
             conditions = [
                 self._condition(number, subject, cell)
                 for number, ((kind, subject), cell) in enumerate(columns)
@@ -167,17 +172,18 @@ class TableChecker:
 
 def _plain_values(text: str, attribute: Attribute | None, several: bool, names: Names) -> list[str]:
     """The values in a cell that holds nothing else. As in a spreadsheet, they need no quotes."""
-    pieces = [piece.strip() for piece in text.split(",")] if several else [text]
+    if not attribute:
+        return []
     named = names.program.attributes.get(fold(text))
-    if not attribute or attribute.type in LISTED_TYPES:
-        values = attribute.values if attribute else {}
-        return next((each for each in ([text], pieces) if all(fold(piece) in values for piece in each)), [])
     if attribute.type == "yes/no":
         return [_SHORT_TRUTHS[text.lower()]] if text.lower() in _SHORT_TRUTHS and not named else []
-    is_plain = (
-        attribute.type == "text" and not (named and named.name == text) and not _HAS_SYNTAX.search(text)
-    )
-    return pieces if is_plain else []
+    pieces = [piece.strip() for piece in text.split(",")] if several else [text]
+    for spelt in ([text], pieces):
+        if all(fold(piece) in attribute.values for piece in spelt):
+            return spelt
+    names_attribute = named and (attribute.values or named.name == text)
+    is_textual = attribute.type in ("text", *LISTED_TYPES)
+    return pieces if is_textual and not names_attribute and not _HAS_SYNTAX.search(text) else []
 
 
 def _outcome(columns: list[tuple[Heading, Token]], names: Names) -> Hashable:

@@ -1,5 +1,7 @@
 """Writes checked terms back in the language, with names as they were declared."""
 
+import math
+
 from expert.compiler import terms
 from expert.compiler.program import Attribute, Conclusion, Slot, Template
 from expert.language.lexer import is_plain_name, quote
@@ -63,6 +65,8 @@ def _worded(term: terms.Term) -> tuple[str, int]:
             return f"{attribute.name} is unknown", _COMPARISON
         case terms.Logic("or", [terms.Is(attribute), *_]) if values := _values_among(term, attribute):
             return f"{attribute.name} in ({', '.join(values)})", _COMPARISON
+        case terms.Logic(operator, [terms.Compare() as comparison]):
+            return f"{operator} {word(comparison, _ATOM)}", _BINDING["not"]
         case terms.Logic(operator, [operand]):
             return f"{operator} {word(operand, _BINDING['not'])}", _BINDING["not"]
         case terms.Compare("=", [operand, terms.YES]):
@@ -117,9 +121,9 @@ def _worded_call(term: terms.Term) -> str:
     return f"{name}({', '.join(map(word, terms.parts(term)))})"
 
 
-def word_range(attribute: Attribute) -> str:
-    """The numbers that an attribute allows, in words."""
-    low, high = (show_value(end) for end in (attribute.low, attribute.high))
-    if high == "inf":
-        return "a number" if low == "-inf" else f"a number of {low} or more"
-    return f"a number up to {high}" if low == "-inf" else f"a number from {low} to {high}"
+def word_range(low: float, high: float) -> str:
+    """The numbers that an attribute allows."""
+    least, most = show_value(low), show_value(high)
+    if high == math.inf:
+        return "a number" if low == -math.inf else f"a number of {least} or more"
+    return f"a number up to {most}" if low == -math.inf else f"a number from {least} to {most}"

@@ -43,12 +43,14 @@ def allowed(attribute: Attribute) -> str:
     if attribute.type == "one of":
         return listing(values)
     if attribute.type == "series":
-        return f"a list in which each is {listing(values) if values else word_range(attribute)}"
+        return f"a list in which each is {listing(values) if values else word_range(attribute.low, attribute.high)}"
     if values:
         return f"any of {listing(values, 'and')}, or none"
-    return {"number": word_range(attribute), "date": "a date like 2026-03-01", "text": "a text"}[
-        attribute.type
-    ]
+    return {
+        "number": word_range(attribute.low, attribute.high),
+        "date": "a date like 2026-03-01",
+        "text": "a text",
+    }[attribute.type]
 
 
 def _refuse(attribute: Attribute, raw: object, hint: str = "") -> Refusal:

@@ -186,7 +186,7 @@ class How:
                     return self.held(second, 1, scope) if scope.holds(second) else self.held(first, -1, scope)
                 return [
                     *self.held(first, 1, scope),
-                    Explanation("condition", f"unless {word(second)}", None, "which does not hold"),
+                    Explanation("condition", f"unless {word(second)}", None, "that does not hold"),
                 ]
 
         line = condition_line(premise, sign, scope)

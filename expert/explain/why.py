@@ -12,7 +12,6 @@ from expert.engine.state import State
 from expert.explain.ledger import Ledger
 from expert.explain.scope import Scope, note
 from expert.explanation import Explanation
-from expert.operators.certainty import TOLERANCE
 from expert.text import show_certainty
 
 
@@ -32,11 +31,15 @@ def why_briefly(state: State, wanted: Wanted) -> str:
     if not wanted.trail:
         return _purpose(wanted)
     step = _step(state, wanted.trail, wanted.subject)
-    conditions = _conditions(wanted.trail)
+    conditions, exceptions = _conditions(wanted.trail)
     premise = (
         word(terms.Logic("and", conditions) if len(conditions) > 1 else conditions[0]) if conditions else ""
     )
-    return f"{step.text} {step.detail} {premise}".rstrip()
+    return " ".join(filter(None, [step.text, step.detail, premise, *map(_unless, exceptions)]))
+
+
+def _unless(exception: terms.Premise) -> str:
+    return f"unless {word(exception)}"
 
 
 def _purpose(wanted: Wanted) -> str:
@@ -53,10 +56,14 @@ def _purpose(wanted: Wanted) -> str:
     return "this is always asked" if is_always else "this was asked for by its key"
 
 
-def _conditions(trail: Trail) -> list[terms.Premise]:
+def _conditions(trail: Trail) -> tuple[list[terms.Premise], list[terms.Premise]]:
+    """What the rule needs to hold, and what it needs not to."""
     rule = trail.reason.rule
-    exceptions = [terms.Logic("unproven", [other.premise]) for other in rule.overridden_by]
-    return [*terms.conjuncts(rule.premise), *exceptions]
+    premise, exceptions = rule.premise, [other.premise for other in rule.overridden_by]
+    while isinstance(premise, terms.Logic) and premise.operator == "unless":
+        premise, exception = premise.operands
+        exceptions.insert(0, exception)
+    return list(terms.conjuncts(premise)), exceptions
 
 
 def _step(state: State, trail: Trail, sought: object) -> Explanation:
@@ -73,20 +80,25 @@ def _step(state: State, trail: Trail, sought: object) -> Explanation:
     if trail.instance.parent:
         aim += f" for {word_path(trail.instance.path)}"
 
-    lines = []
-    for place, condition in enumerate(_conditions(trail)):
-        is_exception = place >= len(terms.conjuncts(rule.premise))
-        certainty = 0.0 if is_exception else scope.certainty(condition)
-        line = Explanation("condition", word(condition), certainty if abs(certainty) > TOLERANCE else None)
-        mentions = (
-            getattr(part, "attribute", None) or getattr(part, "context", None)
-            for part in terms.walk(condition)
-        )
-        if sought in mentions:
-            line.certainty, line.detail = None, "being found out"
-        else:
-            line.detail = "holds" if certainty > scope.program.level else "not known yet"
-        lines.append(line)
+    conditions, exceptions = _conditions(trail)
+    lines = [_status(word(each), each, sought, scope) for each in conditions]
+    lines += [_status(_unless(each), each, sought, scope) for each in exceptions]
     if rule.row:
         lines.append(note("and if no earlier row applies"))
-    return scope.rule_line(rule, f"{aim} if" if _conditions(trail) else aim, lines)
+    return scope.rule_line(rule, f"{aim} if" if conditions else aim, lines)
+
+
+def _status(text: str, premise: terms.Premise, sought: object, scope: Scope) -> Explanation:
+    if any(
+        sought in (getattr(part, "attribute", None), getattr(part, "context", None))
+        for part in terms.walk(premise)
+    ):
+        return Explanation("condition", text, None, "being found out")
+    status = (
+        "holds"
+        if scope.holds(premise)
+        else "not known yet"
+        if scope.is_undecided(premise)
+        else "does not hold"
+    )
+    return Explanation("condition", text, scope.certainty(premise) or None, status)

@@ -117,6 +117,8 @@ class WhyNot:
         lines += and_more(weak, "rules that fired")
         if weak:
             lines.append(note(f"a conclusion only holds above {show_certainty(scope.program.threshold)}"))
+        if not sign:  # What leaves an attribute unknown is its undecided rules, if it has any.
+            idle = [claim for claim in idle if not _has_failed(claim, scope)] or idle
         lines += [self._rule(claim.evidence, sign or 1, scope) for claim in idle[:MOST_LISTED]]
         return lines + and_more(idle, "rules that did not fire")
 
@@ -281,6 +283,11 @@ def _open_list(context: Context, scope: Scope) -> list[Explanation]:
     parent, inner = found
     following = word_path((*parent.path, (inner, len(parent.of(inner)) + 1)))
     return [note(f"the list of {inner.name} is open: it is not known whether there is a {following}")]
+
+
+def _has_failed(claim: Claim, scope: Scope) -> bool:
+    conclusion = claim.evidence.conclusion
+    return scope.for_rule(conclusion).holds(conclusion.rule.premise, -1)
 
 
 def _can_only_affirm(claims: list[Claim]) -> bool:

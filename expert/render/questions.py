@@ -1,7 +1,9 @@
 """A question as it is put at a prompt."""
 
+import math
 from collections.abc import Iterator
 
+from expert.compiler.wording import word_range
 from expert.question import Question
 from expert.render.terminal import Line
 
@@ -31,8 +33,9 @@ def _expected(question: Question) -> str:
     if len(choices) > _MOST_CHOICES:
         menu += f"   … and {len(choices) - _MOST_CHOICES} more"
     low, high = question.range or (None, None)
-    limits = "".join(f" {word} {end}" for word, end in (("from", low), ("up to", high)) if end is not None)
-    number = f"a number{limits}" + (f" ({question.unit})" if question.unit else "")
+    number = word_range(-math.inf if low is None else low, math.inf if high is None else high) + (
+        f" ({question.unit})" if question.unit else ""
+    )
     return {
         "any of": f"{menu}   (any that apply, with commas, or none)",
         "hierarchy": f"{menu}   (any that apply, with commas, or none)",

@@ -100,6 +100,8 @@ class CsvTable:
                 if any(map(str.strip, cells[width:])):
                     extra = ",".join(cells[width:])
                     faults[row] = f"this row has {len(cells)} cells for {width} headings. Left over: {extra}"
+                elif len(cells) == 1 and width > 2:
+                    faults[row] = f"this row has one cell for {width} headings. Is it a note?"
                 cells[:] = [*cells, *[""] * width][:width]
         given: list[Sequence[Any]] = list(zip(*(cells for _, cells in rows), strict=True)) or [()] * width
         columns: dict[str, Sequence[Any]] = dict(zip(self._names, given, strict=True))
