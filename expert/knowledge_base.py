@@ -61,13 +61,14 @@ def loads(
 @contextmanager
 def _without_collection() -> Iterator[None]:
     """Compiling makes millions of objects and no garbage; looking for some would double its time."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 class KnowledgeBase:

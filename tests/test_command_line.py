@@ -36,6 +36,14 @@ def test_the_module_runs_as_a_program():
     assert done.stdout == f"expert {expert.__version__}\n"
 
 
+def test_a_reader_that_goes_away_ends_it_quietly():
+    Path("in.csv").write_text("age\n" + "1\n" * 100_000)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-m", "expert", "run", "a.kb", "in.csv"], **pipes) as child:
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 141)
+
+
 def test_examples_are_listed_and_can_be_copied(command):
     assert [line.split()[0] for line in command("examples").out.splitlines()] == [
         "car",

@@ -116,7 +116,7 @@ SCORED = (
     + """
 attribute points: number 0..5 = score(p, q, r: 3)
 attribute high: yes/no = points >= 3
-attribute doubled: yes/no = 2 * points + 1 > 6
+attribute doubled: yes/no = (2 * points + 1) / score(yes) > 6
 goal high
 """
 )

@@ -1,5 +1,7 @@
 """Establish and refine."""
 
+from pathlib import Path
+
 import expert
 from tests.helpers import asked, flags, load_errors
 
@@ -44,6 +46,19 @@ def test_questions_below_a_node_wait_until_it_is_established():
     kb = expert.loads(DISEASES)
     assert asked(kb, EVERYTHING) == ["cough", "crackles", "fever", "wheeze", "pain"]
     assert asked(kb, {"cough": {"yes": 0.5}}) == ["cough", "pain"]
+
+
+def test_conclusions_are_shown_as_a_tree(command):
+    Path("a.kb").write_text(DISEASES)
+    lines = command("run", "a.kb", *(f"--set={key}=yes" for key in EVERYTHING)).out.splitlines()
+    assert [" ".join(line.replace("█", "").split()) for line in lines[1:]] == [
+        "respiratory 0.8 established",
+        "├─ infection 0.8 established",
+        "│ ├─ pneumonia 0.8 established",
+        "│ └─ bronchitis 0.6 established",
+        "└─ asthma 0.7 established",
+        "cardiac 0.4 suspended",
+    ]
 
 
 def test_why_not_names_the_parent_that_is_suspended_or_rejected():

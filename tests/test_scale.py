@@ -4,7 +4,7 @@ import json
 import pickle
 
 import expert
-from tests.helpers import flags
+from tests.helpers import asked, flags
 
 
 def chain(length, closing=""):
@@ -51,6 +51,16 @@ def test_a_long_decision_table():
     assert kb.run_table({"n": [0, 2500.5, 3000]})["x"] == [0, 2500.5 * 2501, None]
 
 
+def test_a_wide_goal_is_asked_about_in_the_order_of_its_rules():
+    numbers = range(2000)
+    kb = expert.loads(
+        flags(" ".join(f"a{number}" for number in numbers))
+        + f"attribute k: one of {', '.join(f'v{number}' for number in numbers)}\n"
+        + "".join(f"if a{number} then k is v{1999 - number}\n" for number in numbers)
+    )
+    assert asked(kb, {"a30": True}) == [f"a{number}" for number in range(31)]
+
+
 def test_thousands_of_instances():
     kb = expert.loads(
         "context item attribute price of item: number attribute total: number = sum(price for item)"
@@ -58,3 +68,10 @@ def test_thousands_of_instances():
     result = kb.run({"item": [{"price": 0.1}] * 5000 + [{}]})
     assert result.next.key == "item[5001].price"
     assert kb.run({"item": [{"price": 0.1}] * 5000}).best("total") == 500
+
+
+def test_many_instances_with_many_rules():
+    rules = "".join(f"if price > {number} then dear cf 0.01\n" for number in range(300))
+    kb = expert.loads(f"context item attribute price of item: number attribute dear of item: yes/no {rules}")
+    result = kb.run({"item": [{"price": number % 3} for number in range(3000)]})
+    assert [result.certainty(f"item[{number}].dear") for number in (2998, 2999, 3000)] == [0, 0.01, 0.0199]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import product
 
 import numpy as np
 
@@ -216,8 +215,8 @@ class TermLowering:
         lows, highs = [operand.low for operand in operands], [operand.high for operand in operands]
         if lows == highs:
             return []
-        if operator is DIVIDE and lows[1] == highs[1]:
-            return list(product([lows[0], highs[0]], lows[1:]))
+        if operator is DIVIDE and lows[0] != highs[0]:
+            return [(end, operands[1].value) for end in (lows[0], highs[0])]
         return (
             list(dict.fromkeys(map(tuple, operator.corners(lows, highs))))
             if isinstance(operator, Cornered)

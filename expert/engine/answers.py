@@ -43,7 +43,7 @@ def allowed(attribute: Attribute) -> str:
     if attribute.type == "one of":
         return listing(values)
     if attribute.type == "series":
-        return f"a list in which each is {listing(values) if values else word_range(attribute.low, attribute.high)}"
+        return f"a list in which each is {listing(values) or word_range(attribute.low, attribute.high)}"
     if values:
         return f"any of {listing(values, 'and')}, or none"
     return {
