@@ -56,7 +56,7 @@ def one_case() -> Rows:
     """One case through `kb.run`"""
     yield ["Work", "expert", "CLIPS", "Python, plain", "Python, tuned"]
     for name, workload, uncertain in _variants():
-        cases = workload.cases(max(50_000 // len(workload.rules), 20), uncertain)
+        cases = workload.cases(250_000 // len(workload.rules), uncertain)
         ours = partial(_conclusions, expert.loads(workload.text()))
         peers = {
             "CLIPS": clips_runner(workload),

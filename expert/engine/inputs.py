@@ -2,9 +2,10 @@
 
 import struct
 from array import array
-from collections.abc import Callable, Iterator, Sequence
-from itertools import repeat
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,8 +46,13 @@ class _Layout(NamedTuple):
 
     blank: "array[float]"
     flags: list[Attribute]
+    get_flags: Callable[[Any], Iterable[Any]]
     pack_flags: Callable[..., None]
     others: list[Attribute]
+
+
+def _each_of(flags: list[Attribute], answers: dict[Attribute, Answer]) -> list[Answer]:
+    return [answers[flag] for flag in flags]
 
 
 class Encoder:
@@ -56,8 +62,9 @@ class Encoder:
         for context, head in zip(plan.program.contexts, plan.heads, strict=True):
             inputs = [each for each in plan.marks.inputs if each.context is context]
             flags = [each for each in inputs if each.is_plain_flag]
+            get = itemgetter(*flags) if len(flags) > 1 else partial(_each_of, flags)
             pack = struct.Struct(f"{len(flags)}d").pack_into
-            self._layouts.append(_Layout(head.blank, flags, pack, inputs[len(flags) :]))
+            self._layouts.append(_Layout(head.blank, flags, get, pack, inputs[len(flags) :]))
 
     def cells(self, attribute: Attribute, answer: Answer, codec: Codec) -> Iterator[tuple[int, float]]:
         """The rows that an answer changes, and their values."""
@@ -80,13 +87,13 @@ class Encoder:
 
     def head(self, context: Context, instances: Sequence[Instance], codec: Codec) -> Array:
         """The context's first rows, as `[row, instance]`."""
-        blank, flags, pack_flags, others = self._layouts[context.index]
+        blank, flags, get_flags, pack_flags, others = self._layouts[context.index]
         cells = blank[:0]
         for instance in instances:
             own, answer_to = blank[:], instance.answers.get
             try:
-                pack_flags(own, 0, *map(answer_to, flags, repeat(0.0)))
-            except struct.error:  # Some answer is "unknown".
+                pack_flags(own, 0, *get_flags(instance.answers))
+            except (KeyError, struct.error):  # Some flag has no answer, or "unknown".
                 pack_flags(own, 0, *[answer_to(flag) or 0.0 for flag in flags])
             for attribute in others:
                 if (answer := answer_to(attribute)) is not None:

@@ -110,23 +110,26 @@ class GoalReader:
         self._goals = goals if len(flags) < len(goals) else []
 
     def read(self, state: State, case: Instance) -> dict[str, list[Finding]]:
-        new = tuple.__new__  # Twice as fast as calling the class.
-        flags = (
-            {
-                name: [new(Finding, (True, cf) if cf > 0 else (False, -cf))] if cf else []
-                for name, cf in zip(
-                    self._flag_names, neat(self._probe.read(state)).ravel().tolist(), strict=True
-                )
-            }
-            if self._flag_names
-            else {}
+        flags = self._flags(state) if self._flag_names else {}
+        if not self._goals:
+            return flags
+        keyed = (
+            (instance.key(goal), goal, instance)
+            for goal in self._goals
+            for instance in case.below(goal.context)
         )
-        found = {}
-        for goal in self._goals:
-            for instance in case.below(goal.context):
-                key = instance.key(goal)
-                found[key] = flags[key] if key in flags else findings(state, goal, instance)
-        return found if self._goals else flags
+        return {
+            key: flags[key] if key in flags else findings(state, goal, instance)
+            for key, goal, instance in keyed
+        }
+
+    def _flags(self, state: State) -> dict[str, list[Finding]]:
+        new = tuple.__new__  # Twice as fast as calling the class.
+        certainties = neat(self._probe.read(state).ravel()).tolist()
+        return {
+            name: [new(Finding, (True, cf) if cf > 0.0 else (False, -cf))] if cf else []
+            for name, cf in zip(self._flag_names, certainties, strict=True)
+        }
 
 
 def _rank(finding: Finding) -> tuple[bool, float]:

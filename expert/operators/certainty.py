@@ -38,8 +38,7 @@ def neat(certainty: Array, places: int = 14) -> Array:
     """Certainties without rounding noise. What was short of certain stays so."""
     scale, short_of_it = _SCALES[places]
     size = np.abs(certainty)
-    rounded: Array = np.fmin(np.rint(size * scale), short_of_it) / scale
-    np.putmask(rounded, size == _ONE, _ONE)
+    rounded: Array = np.fmax(np.fmin(np.rint(size * scale), short_of_it) / scale, np.floor(size))
     np.putmask(rounded, size <= _TOLERANCE, _ZERO)
     np.copysign(rounded, certainty, rounded)
     return rounded
