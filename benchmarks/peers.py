@@ -29,8 +29,6 @@ _CLIPS_PRELUDE = """
    =>
    (retract ?first)
    (modify ?second (certainty (combined ?a ?b))))
-(deffunction answer (?names ?certainties)
-   (foreach ?name ?names (assert (attribute (name ?name) (certainty (nth$ ?name-index ?certainties))))))
 (deffunction goals (?names)
    (bind ?found (create$))
    (do-for-all-facts ((?fact attribute)) (member$ ?fact:name ?names)
@@ -76,16 +74,24 @@ def load_clips(path: str) -> clips.Environment:
 
 
 def clips_runner(workload: Workload) -> Runner:
-    """The answers go in and the goals come out in one call each, which beats a call for each fact."""
-    with as_file(clips_text(workload), "rules.clp") as path:
+    """The answers go in as the plain arguments of one call, and the goals come out of another.
+
+    That is the quickest way found. A call for each fact, or a list as an argument, slows down with use.
+    """
+    variables = " ".join(f"?{name}" for name in workload.inputs)
+    facts = " ".join(f"(assert (attribute (name {name}) (certainty ?{name})))" for name in workload.inputs)
+    interface = f"""
+        (deffunction answer ({variables}) {facts} TRUE)
+        (deffunction results () (goals (create$ {" ".join(workload.goals)})))
+    """
+    with as_file(clips_text(workload) + interface, "rules.clp") as path:
         environment = load_clips(path)
-    inputs, goals = ([clips.Symbol(name) for name in names] for names in (workload.inputs, workload.goals))
 
     def run(case: dict) -> dict[str, float]:
         environment.reset()
-        environment.call("answer", inputs, [_certainty(case[name]) for name in workload.inputs])
+        environment.call("answer", *[_certainty(case[name]) for name in workload.inputs])
         environment.run()
-        found = environment.call("goals", goals)
+        found = environment.call("results")
         return dict(zip(found[0::2], found[1::2], strict=True))
 
     return run
