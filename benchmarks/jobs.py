@@ -141,15 +141,9 @@ def loading() -> Rows:
             as_file(workload.text(), "rules.kb") as ours,
             as_file(clips_text(workload), "rules.clp") as theirs,
         ):
-            jobs = {"expert": partial(expert.load, ours)}
-            if rules <= 10_000:  # CLIPS grows faster than linearly, and takes minutes on the largest.
-                jobs["CLIPS"] = partial(load_clips, theirs)
+            jobs = {"expert": partial(expert.load, ours), "CLIPS": partial(load_clips, theirs)}
             seconds = race(jobs, rounds=5 if rules <= 10_000 else 1)
-        peer = (
-            f"{shown(seconds['CLIPS'])} ({times(seconds['CLIPS'] / seconds['expert'])})"
-            if "CLIPS" in jobs
-            else "not run"
-        )
+        peer = f"{shown(seconds['CLIPS'])} ({times(seconds['CLIPS'] / seconds['expert'])})"
         yield [f"{rules:,}", shown(seconds["expert"]), shown(seconds["expert"] / rules), peer]
 
 
