@@ -84,6 +84,7 @@ class _Workspace:
         width = self.sides[0][source].shape[1]
         xs = [scratch[: args.size * width].reshape(*args.shape, width) for scratch in self._scratch]
         outs = [side[target][own] for side in self.sides]
+        # The rows are all in range; without `clip`, numpy would gather into a copy first.
         calls: Calls = [
             partial(side[source].take, args, 0, x, "clip") for side, x in zip(self.sides, xs, strict=True)
         ]

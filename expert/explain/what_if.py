@@ -19,11 +19,7 @@ def what_changes(
     lines = []
     for key in dict.fromkeys([*then, *now]):
         before, after = dict(now.get(key, [])), dict(then.get(key, []))
-        if (
-            before != after
-            and all(isinstance(value, bool) or cf == 1 for value, cf in [*before.items(), *after.items()])
-            and len(before) <= 1 >= len(after)
-        ):
+        if before != after and _is_single(before) and _is_single(after):
             lines.append(Explanation("fact", key, None, f"{_single(before)} → {_single(after)}", key=key))
             continue
         for value in dict.fromkeys([*after, *before]):
@@ -35,6 +31,11 @@ def what_changes(
     lines += [note(f'no longer advised: "{text}"') for text in advice[0] if text not in advice[1]]
     lines += [note(f"pending: {text}") for text in pending]
     return Explanation("summary", "", children=lines or [note("no conclusion would change")])
+
+
+def _is_single(found: Mapping[Value, float]) -> bool:
+    """Whether it is nothing, one certain value, or one side of a `yes/no`."""
+    return len(found) <= 1 and all(isinstance(value, bool) or cf == 1 for value, cf in found.items())
 
 
 def _single(found: Mapping[Value, float]) -> str:

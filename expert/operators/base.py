@@ -34,7 +34,6 @@ def crossing(level: float) -> Window:
 class Phase(IntEnum):
     """The order of operators within a dependency level. Nodes that agree on it share their numpy calls."""
 
-    INPUT = 0
     LIFT = 1
     ARITHMETIC = 2
     COMPARE = 3

@@ -1,8 +1,7 @@
 """What the prompt does with each line. It reads nothing itself, so it works with or without a terminal."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,12 @@ from expert.render.questions import question_lines
 from expert.render.results import explanation_lines, result_lines
 from expert.render.terminal import Line, Terminal
 from expert.repl.commands import COMMANDS, Command, read_command
-from expert.repl.typed import typed_answer
+from expert.repl.references import facts_named, one_key, split_key
+from expert.repl.typed import ANSWER_FORMS, typed_answer
 from expert.result import Result
 from expert.text import closest, fold, listing, near_miss, width
 
 _MOST_LINES = 300
-_KEY_AND_REST = re.compile(r"([^\s=]*)\s*(?:=|is\s)?\s*(.*)", re.IGNORECASE | re.DOTALL).match
 
 
 class Consultation:
@@ -134,38 +133,6 @@ class Consultation:
                     f"… and {rest:,} more lines. Ask about any fact above to go on from there.", "faint"
                 )
 
-    # Keys as they are typed
-
-    def _keys(self, name: str) -> list[str]:
-        """A bare name in a context means each instance that has it."""
-        if "[" in name:
-            return [name]
-        if any(fold(name) == fold(context.name) for context in self.kb.program.contexts[1:]):
-            raise AnswerError(name, f"say which, as in {name}[1], or name one of its attributes.")
-        if not (keys := self.result.keys_of(name)):
-            raise AnswerError(name, "this case has no instance with this attribute yet.")
-        return keys
-
-    def _one_key(self, name: str) -> str:
-        keys = self._keys(name)
-        asking = self.question.key if self.question else ""
-        near = [key for key in keys if asking.startswith(key.rpartition(".")[0] + ".")]
-        if len(keys) > 1 and len(near) != 1:
-            raise AnswerError(name, f"say which: {listing(keys, most=6)}.")
-        return (near or keys)[0]
-
-    def _about(self, argument: str) -> list[tuple[str, str | None]]:
-        """The keys and value in `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`."""
-        name, value = _split(argument)
-        attributes = self.kb.program.attributes
-        if name.lower() == "not" and value:
-            name, value = value, "no"
-        if fold(name) not in attributes:
-            owners = [each for each in attributes.values() if fold(argument.strip('"')) in each.values]
-            if owners := [each for each in owners if each.concluded] or owners:
-                return [(key, argument.strip('"')) for owner in owners for key in self._keys(owner.name)]
-        return [(key, value.strip('"') or None) for key in self._keys(name)]
-
     # Commands
 
     def _do_why(self, _: str) -> None:
@@ -178,24 +145,26 @@ class Consultation:
         self._whys += 1
 
     def _do_how(self, argument: str) -> None:
-        self._explain(
-            [self.result.how(*each) for each in self._about(argument)] if argument else [self.result.how()]
+        facts: Sequence[tuple[str | None, str | None]] = (
+            facts_named(self.result, argument) if argument else [(None, None)]
         )
+        self._explain([self.result.how(*fact) for fact in facts])
 
     def _do_whynot(self, argument: str) -> None:
-        self._explain([self.result.why_not(*each) for each in self._about(_required(argument, "whynot"))])
+        facts = facts_named(self.result, _required(argument, "whynot"))
+        self._explain([self.result.why_not(*fact) for fact in facts])
 
     def _do_whatif(self, argument: str) -> None:
-        name, text = _split(argument)
-        key, text = self._one_key(_required(name, "whatif")), _required(text, "whatif")
+        name, text = split_key(argument)
+        key, text = one_key(self.result, _required(name, "whatif"), self.question), _required(text, "whatif")
         attribute = self.kb.program.attributes.get(fold(key.rpartition(".")[2]))
         is_asked = not attribute or attribute.accepts_answers
         answer = typed_answer(self.kb.program, self.result.question(key), text) if is_asked else text
         self._explain([self.result.what_if({key: answer})])
 
     def _do_change(self, argument: str) -> None:
-        name, text = _split(_required(argument, "change"))
-        question = self.result.question(self._one_key(name))
+        name, text = split_key(_required(argument, "change"))
+        question = self.result.question(one_key(self.result, name, self.question))
         if text:
             self._answer(question.key, typed_answer(self.kb.program, question, text))
         else:
@@ -259,35 +228,13 @@ class Consultation:
         self.terminal.say("Reloaded.", "good")
 
     def _do_help(self, _: str) -> None:
-        answers = [
-            ("low, 2, lo", "a value, its number or its first letters"),
-            ("yes 0.7", "how sure you are, from -1 to 1"),
-            ("neg 0.8, pos 0.2", "several values, each with its certainty"),
-            ("cough, fever", "all that apply, or none"),
-            ("unknown", "you cannot say"),
-        ]
         commands = [(f"{name} {usage.arguments}", usage.purpose) for name, usage in COMMANDS.items()]
-        lines = _columns(answers + commands)
-        self.terminal.write(
-            [
-                [("strong", "Answers")],
-                *lines[: len(answers)],
-                [("strong", "Commands")],
-                *lines[len(answers) :],
-            ]
-        )
-        self.terminal.say(
-            "Where a value is spelt like a command, put a colon before the command: `:why`.", "faint"
-        )
+        for heading, rows in (("Answers", ANSWER_FORMS), ("Commands", commands)):
+            self.terminal.write([[("strong", heading)], *_columns(rows)])
+        self.terminal.say("Where a value is spelt like a command, put a colon first: `:why`.", "faint")
 
     def _do_quit(self, _: str) -> None:
         self.has_left = True
-
-
-def _split(argument: str) -> tuple[str, str]:
-    match = _KEY_AND_REST(argument)
-    assert match
-    return match[1], match[2]
 
 
 def _required(argument: str, command: str) -> str:

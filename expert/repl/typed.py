@@ -11,6 +11,14 @@ from expert.question import Question
 from expert.render.questions import is_numbered
 from expert.text import fold, listing
 
+ANSWER_FORMS = [
+    ("low, 2, lo", "a value, its number or its first letters"),
+    ("yes 0.7", "how sure you are, from -1 to 1"),
+    ("red 0.6, pink 0.3", "several values, each with its certainty"),
+    ("rain, wind", "all that apply, or none"),
+    ("unknown", "you cannot say"),
+]
+
 _MENU_NUMBERS = re.compile(r"[0-9][0-9, ]*").fullmatch
 
 

@@ -1,0 +1,51 @@
+"""Works out which keys a command means, from the short forms that people type."""
+
+import re
+
+from expert.errors import AnswerError
+from expert.question import Question
+from expert.result import Result
+from expert.text import fold, listing
+
+_KEY_AND_REST = re.compile(r"([^\s=]*)\s*(?:=|is\s)?\s*(.*)", re.IGNORECASE | re.DOTALL).match
+
+
+def split_key(argument: str) -> tuple[str, str]:
+    """`KEY REST`, `KEY=REST` or `KEY is REST`."""
+    match = _KEY_AND_REST(argument)
+    assert match
+    return match[1], match[2]
+
+
+def _keys(result: Result, name: str) -> list[str]:
+    """A bare name in a context means each instance that has it."""
+    if "[" in name:
+        return [name]
+    if any(fold(name) == fold(context.name) for context in result.kb.program.contexts[1:]):
+        raise AnswerError(name, f"say which, as in {name}[1], or name one of its attributes.")
+    if not (keys := result.keys_of(name)):
+        raise AnswerError(name, "this case has no instance with this attribute yet.")
+    return keys
+
+
+def one_key(result: Result, name: str, question: Question | None) -> str:
+    """Of several instances, a bare name means the one that is being asked about."""
+    keys = _keys(result, name)
+    near = [key for key in keys if question and question.key.startswith(key.rpartition(".")[0] + ".")]
+    if len(keys) > 1 and len(near) != 1:
+        raise AnswerError(name, f"say which: {listing(keys, most=6)}.")
+    return (near or keys)[0]
+
+
+def facts_named(result: Result, argument: str) -> list[tuple[str, str | None]]:
+    """The keys and value in `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`."""
+    name, value = split_key(argument)
+    attributes = result.kb.program.attributes
+    if name.lower() == "not" and value:
+        name, value = value, "no"
+    if fold(name) not in attributes:
+        bare = argument.strip('"')
+        owners = [each for each in attributes.values() if fold(bare) in each.values]
+        if owners := [each for each in owners if each.concluded] or owners:
+            return [(key, bare) for owner in owners for key in _keys(result, owner.name)]
+    return [(key, value.strip('"') or None) for key in _keys(result, name)]
