@@ -132,6 +132,19 @@ def test_an_unquoted_text_that_starts_with_not_is_ambiguous():
     assert '"Not known yet"' in error.suggestion
 
 
+@pytest.mark.parametrize("cell", ["100..199", "*"])
+def test_a_range_or_a_wildcard_is_not_taken_for_a_text(cell):
+    assert load_errors(NAMES + f"table t\n| city | then price |\n| {cell} | 1 |")[0].line == 6
+
+
+def test_an_overridden_table_does_not_hold_back_the_default():
+    kb = expert.loads(
+        RISK + 'attribute waived: yes/no rule waiver overrides risks: if waived then advise "Waived."'
+    )
+    result = kb.run({"waived": True})
+    assert (result.best("risk"), result.next) == ("unrated", None)
+
+
 def test_a_row_with_its_conclusion_left_empty_is_refused():
     (error,) = load_errors(NAMES + "table t\n| age | then price |\n| 1 | |\n| 2 | - |")
     assert (error.line, error.message) == (6, "this row concludes nothing")

@@ -125,12 +125,25 @@ def test_the_headings_close_a_list_and_empty_cells_make_no_instance():
     assert kb.run_table({"member": [[{"income": 2}, {"income": 3}], []]})["total"] == [5, 0]
 
 
-@pytest.mark.parametrize("heading", ["income", "member 1 income", "member1.income", "member[1].incme"])
+@pytest.mark.parametrize(
+    "heading", ["income", "members[1].income", "Membr 1 income", "member[1].income (net)", "member[1].incme"]
+)
 def test_a_near_miss_of_an_instances_key_is_refused(heading):
     kb = expert.loads("context member attribute income of member: number attribute name of member: text")
     with pytest.raises(expert.AnswerError, match=r"Did you mean member\[1\].income"):
         kb.run_table({heading: [1]})
     assert kb.run_table({"member[1].income": [1], "member[1].note": ["x"], "name": ["y"]})["error"] == [None]
+
+
+def test_the_punctuation_of_an_instances_key_is_free():
+    kb = expert.loads(
+        "context room context wall in room attribute area of wall: number attribute total: number = sum(area for wall)"
+    )
+    assert kb.run_table({"room[1].wall[1].area": [1], "Room 2 wall 1 Area": [2], "room2_wall2.area": [4]})[
+        "total"
+    ] == [7]
+    with pytest.raises(expert.AnswerError, match=r"Did you mean room\[1\].wall\[2\].area"):
+        kb.run_table({"room[1].wall[1].area": [1], "room[1].walls[2].area": [2]})
 
 
 def test_no_rows_give_empty_columns():

@@ -18,8 +18,8 @@ class RuleLowering:
         self.marks = lowering.marks
         self.faults: list[Fault] = []
         """Those found since the caller last took them."""
-        self.tables: dict[Attribute, dict[Turn, list[Ref]]] = {}
-        """The tables that conclude each attribute, with the turns of their rows."""
+        self.tables: dict[Attribute, dict[Turn, tuple[list[Ref], list[Ref]]]] = {}
+        """The tables that conclude each attribute, with the turns of their rows and their exceptions."""
         self._fire = Fire(self.graph.level)
 
     def fire(self, conditions: list[Ref], cf: float) -> Ref:
@@ -53,13 +53,21 @@ class RuleLowering:
         return self.marks.turns[key]
 
     def decided(self, attribute: Attribute) -> list[Ref]:
-        """For each table that concludes the attribute, whether a row has fired or all have failed."""
+        """For each table for the attribute, whether it is overridden, a row fired or all failed."""
         graph, decided = self.graph, []
-        for turn, turns in self.tables.get(attribute, {}).items():
+        for turn, (turns, exceptions) in self.tables.get(attribute, {}).items():
             fired = [
                 graph.least([free, graph.holds(ref)]) for free, ref in zip(turns, turn.premises, strict=True)
             ]
-            decided.append(graph.most([*fired, graph.least([graph.holds(~ref) for ref in turn.premises])]))
+            decided.append(
+                graph.most(
+                    [
+                        *map(graph.holds, exceptions),
+                        *fired,
+                        graph.least([graph.holds(~ref) for ref in turn.premises]),
+                    ]
+                )
+            )
         return decided
 
     def advice(self, advice: Advice) -> Ref:
@@ -77,7 +85,10 @@ class RuleLowering:
             turns = self._turns(rule.table)
             turn = graph.operators[turns[0]]
             assert isinstance(turn, Turn)
-            self.tables.setdefault(conclusion.attribute, {})[turn] = turns
+            self.tables.setdefault(conclusion.attribute, {})[turn] = (
+                turns,
+                [self.terms.premise(other.premise) for other in rule.overridden_by],
+            )
         if rule.kind == "formula" and conclusion.attribute.type == "yes/no":
             return Evidence(conclusion, self.formula(self.terms.premise(rule.premise), conclusion))
 

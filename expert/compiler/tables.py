@@ -19,7 +19,9 @@ _RULE_LINE = re.compile(r":?-{2,}:?|:-:?|-:")
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
 _COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
 _NOT_AND_A_WORD = re.compile(r'not\s[^"“]*$', re.IGNORECASE)
-_HAS_SYNTAX = re.compile(r'["“]|^[<>=!(]|^\w+\(|^(not\s|known$|unknown$)', re.IGNORECASE)
+_HAS_SYNTAX = re.compile(
+    r'["“]|^[<>=!(]|^\w+\(|^(not\s|known$|unknown$|\*$|\w+\s*\.\.\s*\w+$)', re.IGNORECASE
+)
 _SHORT_TRUTHS = {"y": "yes", "n": "no", "1": "yes", "0": "no"}
 
 Heading = tuple[str, syntax.Expression | None]

@@ -84,7 +84,9 @@ def read_value(attribute: Attribute, raw: Any) -> Value:
     if attribute.type == "yes/no":
         truth = _TRUTHS.get(raw.lower()) if isinstance(raw, str) else raw == 1 if raw in (0, 1) else None
         if truth is None:
-            is_number = isinstance(raw, Number) or (isinstance(raw, str) and re.search(r"\d", raw))
+            is_number = isinstance(raw, Number) or (
+                isinstance(raw, str) and re.fullmatch(r"[^\d]*[\d.]+%?", raw)
+            )
             raise _refuse(
                 attribute, raw, "A certainty goes with its value, like `yes 0.7`." if is_number else ""
             )

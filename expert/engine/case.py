@@ -158,7 +158,8 @@ def fill(case: Instance, entries: Iterable[tuple[Key, Answer]]) -> Instance:
                 if is_no:
                     key = Key((*instance.path, (context, number)), None)
                     raise AnswerError(
-                        str(key), "the case says that there is no such instance, yet also that there is."
+                        str(key),
+                        "the list ends before this instance, yet it has answers. Answer yes here first.",
                     )
                 del instance.ends[context, number]
     return case

@@ -129,7 +129,9 @@ class How:
         cf, details = conclusion.cf, []
         if conclusion.expression:
             details.append(scope.worked(conclusion.expression))
-            lines += self.support(conclusion.expression, scope)
+            support = self.support(conclusion.expression, scope)
+            is_restated = isinstance(conclusion.expression, terms.Aggregate) and support[0].children
+            lines += support[0].children if is_restated else support
         elif conclusion.condition:
             lines += self.held(conclusion.condition, 1, scope)
         if conclusion.strength:

@@ -114,7 +114,11 @@ class Scope:
 
     def worked(self, expression: terms.Expression) -> str:
         """Such as `a * b = 2 * 3 = 6`."""
-        steps = [word(expression), word(self._substituted(expression)), self.shown(expression)]
+        steps = [
+            word(expression),
+            word(self._substituted(expression)) if isinstance(expression, terms.Apply) else word(expression),
+            self.shown(expression),
+        ]
         return " = ".join(dict.fromkeys(steps))
 
     def _substituted(self, expression: terms.Expression) -> terms.Expression:
@@ -122,7 +126,10 @@ class Scope:
             return replace(
                 expression, operands=[self._substituted(operand) for operand in expression.operands]
             )
-        return terms.Constant("shown", self.shown(expression))
+        low, high = self.span(expression)
+        return terms.Constant(
+            "shown", self.shown(expression) if low == high else f"({self.shown(expression)})"
+        )
 
     def rule_line(self, rule: Rule, detail: str, children: list[Explanation]) -> Explanation:
         label = self.program.label(rule)

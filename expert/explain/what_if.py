@@ -19,6 +19,9 @@ def what_changes(
     lines = []
     for key in dict.fromkeys([*then, *now]):
         before, after = dict(now.get(key, [])), dict(then.get(key, []))
+        if key not in then:
+            lines.append(Explanation("fact", key, None, "its instance would be gone", key=key))
+            continue
         if before != after and _is_single(before) and _is_single(after):
             lines.append(Explanation("fact", key, None, f"{_single(before)} → {_single(after)}", key=key))
             continue

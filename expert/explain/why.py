@@ -82,7 +82,10 @@ def _step(state: State, trail: Trail, sought: object) -> Explanation:
 
     conditions, exceptions = _conditions(trail)
     lines = [_status(word(each), each, sought, scope) for each in conditions]
-    lines += [_status(_unless(each), each, sought, scope) for each in exceptions]
+    for exception in exceptions:
+        lines.append(_status(_unless(exception), exception, sought, scope))
+        if lines[-1].detail == "does not hold":
+            lines[-1].certainty, lines[-1].detail = None, "that does not hold"
     if rule.row:
         lines.append(note("and if no earlier row applies"))
     return scope.rule_line(rule, f"{aim} if" if conditions else aim, lines)

@@ -10,6 +10,9 @@ from expert.engine.keys import Key, Path, example_key, read_key
 from expert.errors import AnswerError
 from expert.text import fold, near_miss
 
+_UNIT = re.compile(r"[(\[][^(\[]*$")
+_NUMBERED = re.compile(r"(.+?)_?([0-9]{1,9})_?(.*)").fullmatch
+
 
 @dataclass
 class Headings:
@@ -47,26 +50,29 @@ def as_name(heading: str) -> str:
 
 
 def _split(program: Program, heading: str) -> tuple[Path, Context, str]:
-    """The instance that a heading is about, its context, and the rest of the heading."""
-    root = program.contexts[0]
-    if isinstance(root.members.get(fold(heading.partition("[")[0].strip())), Context) and "]" in heading:
-        instance, _, rest = heading.rpartition("]")
-        path = read_key(program, f"{instance}]").path
-        return path, path[-1][0], rest
-    return (), root, heading
+    """The instance that a heading is about, its context, and the folded name that follows."""
+    path: Path = ()
+    context, name = program.contexts[0], fold(as_name(heading))
+    while name not in context.members:
+        inside = (
+            (child, re.fullmatch(rf"{fold(child.name)}_?([0-9]+)_?(.*)", name)) for child in context.children
+        )
+        child, match = next(((child, match) for child, match in inside if match), (context, None))
+        if not match:
+            break
+        path, context, name = read_key(program, f"{child.name}[{match[1]}]", path).path, child, match[2]
+    return path, context, name
 
 
 def match_headings(program: Program, columns: Mapping[str, str]) -> Headings:
     """`columns` gives each column's name and its heading, which differ where a file repeats a heading."""
     headings = Headings()
     taken: dict[Key, str] = {}
-    strangers = []
     for name, heading in columns.items():
         path, context, rest = _split(program, heading)
-        key = Key(path, context.members.get(fold(as_name(rest))))
-        if key.subject is None and (rest.strip() or not path):
+        key = Key(path, context.members.get(rest))
+        if key.subject is None and (rest or not path):
             headings.carried.append(name)
-            strangers.append((name, path, context, rest))
         elif key.attribute and not key.attribute.accepts_answers:
             headings.carried.append(name)
             headings.refused.append(name)
@@ -77,32 +83,30 @@ def match_headings(program: Program, columns: Mapping[str, str]) -> Headings:
         else:
             headings.keys[name] = key
 
-    for name, path, context, rest in strangers:
-        if near := _meant_key(program, path, context, rest, taken):
+    for name in headings.carried:
+        if name not in headings.refused and (near := _meant_key(program, columns[name], taken)):
             raise AnswerError(
                 name, f"there is no such input. Did you mean {near}? If not, rename this column."
             )
     return headings
 
 
-def _meant_key(
-    program: Program, path: Path, context: Context, text: str, taken: Collection[Key]
-) -> Key | None:
+def _meant_key(program: Program, heading: str, taken: Collection[Key]) -> Key | None:
     """An input with no column that this heading was probably meant for."""
-    word = fold(as_name(text))
+    path, context, name = _split(program, heading)
     inputs = [
         each for each in context.members.values() if isinstance(each, Attribute) and each.accepts_answers
     ]
     missing = {fold(each.name): each for each in inputs if Key(path, each) not in taken}
-    without_unit = fold(as_name(re.split(r"[(\[]", text)[0]))
-    if near := (without_unit if without_unit in missing else near_miss(word, missing)):
+    without_unit = _split(program, _UNIT.sub("", heading))[2]
+    if near := without_unit if without_unit in missing else near_miss(name, missing):
         return Key(path, missing[near])
 
-    # An attribute of instances, with its key spelt another way or left out where no column has one.
-    numbered = re.fullmatch(r"(.+?)_?\d+_?(\D.*)", word)
-    if numbered and isinstance(context.members.get(numbered[1]), Context):
-        word = numbered[2]
-    elif any(key.path or isinstance(key.subject, Context) for key in taken):
-        return None
-    attribute = program.attributes.get(word)
-    return example_key(attribute) if attribute and attribute.accepts_answers else None
+    children = {fold(child.name): child for child in context.children}
+    if (numbered := _NUMBERED(name)) and (near := near_miss(numbered[1], children)):
+        child = children[near]
+        return Key((*path, (child, int(numbered[2]))), child.members.get(numbered[3]))
+    # An attribute of instances with no instance named, where no other column names one.
+    attribute = program.attributes.get(name)
+    has_instances = any(key.path or isinstance(key.subject, Context) for key in taken)
+    return example_key(attribute) if attribute and attribute.accepts_answers and not has_instances else None
