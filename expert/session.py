@@ -68,7 +68,9 @@ class Session:
         return self._result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        goals, assumed = [goal.name for goal in self._goals or ()], write_entries(self._assumed.entries)
+        goals = [goal.name for goal in self._goals or ()]
+        # Naming each assumed list keeps it in place of the answered one; flat keys alone would add to that.
+        assumed = dict.fromkeys(map(str, self._assumed.lists)) | write_entries(self._assumed.entries)
         return partial(type(self.kb).session, goals=goals, assume=assumed), (self.kb, self.answers)
 
     def save(self, path: str | os.PathLike[str]) -> None:

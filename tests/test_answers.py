@@ -135,6 +135,8 @@ def test_a_list_replaces_the_old_one_wherever_it_is_given():
     old, new = {"c": [{"p": 1}, {"p": 2}]}, {"c": [{"p": 5}, {}]}
     assert kb.run(old, assume=new).best("total") is None
     assert str(kb.run(old).what_if(new)) == "total: 3 → unknown"
+    for assumed, total in ((new, None), ({"c": []}, 0), ({"c": [{"p": 5}]}, 5)):
+        assert pickle.loads(pickle.dumps(kb.session(old, assume=assumed))).result().best("total") == total
 
 
 def test_what_a_session_assumes_takes_no_other_answer():
