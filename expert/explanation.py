@@ -35,8 +35,6 @@ class Explanation:
     def outline(self) -> Iterator[tuple[str, Explanation | None]]:
         """Each line with the guide that goes before it. None is the gap between two sections."""
         if self.kind == "summary":
-            if self.text:
-                yield "", self
             for place, section in enumerate(self.children):
                 if place and (section.children or self.children[place - 1].children):
                     yield "", None

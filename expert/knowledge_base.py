@@ -105,7 +105,7 @@ class KnowledgeBase:
     @property
     def inputs(self) -> list[str]:
         """The attributes that accept answers."""
-        return [attribute.name for attribute in self.program.attributes.values() if attribute.accepts_answers]
+        return [attribute.name for attribute in self.program.inputs]
 
     @property
     def rules(self) -> list[str]:

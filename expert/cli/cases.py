@@ -45,7 +45,7 @@ def case_file(name: str) -> Iterator[dict[str, Any]]:
 def _parse(text: str, sources: Sources) -> dict[str, Any] | None:
     example = 'A case is a JSON object, like {"smell": true, "gauge": "low"}.'
     try:
-        answers = json.loads(text, object_pairs_hook=_without_repeats)
+        answers = json.loads(text, object_pairs_hook=without_repeats)
         if isinstance(answers, dict):
             return answers
         sources.report(0, "this is not a case", example)
@@ -56,7 +56,7 @@ def _parse(text: str, sources: Sources) -> dict[str, Any] | None:
     return None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping and mapping[key] != value:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TextIO
 
 import expert
-from expert.cli.cases import add_common_arguments, case_file, print_json
+from expert.cli.cases import add_common_arguments, case_file, print_json, without_repeats
 from expert.cli.table_output import write_table
-from expert.errors import AnswerError, ExpertError
+from expert.errors import ExpertError
 from expert.files import replacing
 from expert.render.results import explanation_lines, result_lines
 from expert.render.terminal import Terminal
@@ -59,11 +59,7 @@ def main(arguments: argparse.Namespace) -> int:
     inputs = [sys.stdin if arguments.input == "-" else source, *kb.files]
     if output and output.is_file() and any(_is_same_file(output, each) for each in inputs):
         raise ExpertError(f"{output} is an input of this run, and would be lost. Choose another name.")
-    settings: dict[str, str] = {}
-    for key, answer in arguments.set:
-        if settings.setdefault(key, answer) != answer:
-            raise AnswerError(key, "this has two different answers. Keep one of them.")
-    arguments.set = settings
+    arguments.set = without_repeats(arguments.set)
     arguments.json = arguments.json or bool(output and output.suffix.lower() == ".json")
     if source.suffix.lower() in _TABLES:
         return _run_table(kb, source, arguments)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from expert.compiler.expressions import TRUTHS
 from expert.compiler.names import MAX_DEPTH, Names
 from expert.compiler.program import Attribute, Context, Slot
 from expert.language import syntax
@@ -97,7 +98,7 @@ def _attribute(statement: syntax.Attribute, names: Names) -> Attribute | None:
     if earlier := names.program.attributes.get(key) or names.contexts.get(key):
         report_repeat(names, name, "the name", earlier.at)
         return None
-    if kind.name == "yes/no" and key in ("yes", "no", "true", "false"):
+    if kind.name == "yes/no" and key in TRUTHS:
         names.report(name.at, f"{name.text} is a value of every yes/no attribute", "Choose another name.")
     context = (statement.context and names.context(statement.context)) or names.program.contexts[0]
     attribute = names.program.attributes[key] = context.members[key] = Attribute(

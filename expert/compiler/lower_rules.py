@@ -1,6 +1,7 @@
 """Lowers a rule to what it contributes, and to the faults that applying it can have."""
 
 from expert.compiler import terms
+from expert.compiler.graph import node_of
 from expert.compiler.holdings import Evidence, Fault
 from expert.compiler.lower_failures import FailureLowering
 from expert.compiler.lower_terms import TermLowering
@@ -46,7 +47,7 @@ class RuleLowering:
         if key not in self.marks.turns:
             premises = [self.terms.premise(row.premise) for row in table.rows]
             turn = Turn(graph.level, premises, table.outcomes)
-            latest = max(graph.times[ref if ref >= 0 else ~ref] for ref in premises)
+            latest = max(graph.times[node_of(ref)] for ref in premises)
             self.marks.turns[key] = [
                 graph.fresh(turn, [ref], row, latest) for row, ref in enumerate(premises)
             ]
@@ -115,7 +116,7 @@ class RuleLowering:
 
     def _because(self, ref: Ref, reason: Conclusion | Advice) -> Ref:
         if ref not in self.graph.constants:
-            self.graph.reasons[ref if ref >= 0 else ~ref] = reason
+            self.graph.reasons[node_of(ref)] = reason
         return ref
 
     def _strength(self, conclusion: Conclusion, strength: terms.Expression, conditions: list[Ref]) -> Ref:

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import date
+from functools import cached_property
 
 from expert.compiler.program import Attribute, Context, Program, Template
 from expert.compiler.terms import Constant
@@ -30,7 +31,6 @@ class Names:
         self.broken: set[str] = set()
         """Names whose declarations have a fault."""
         self.used: Used = []
-        self._textual: list[str] | None = None
 
     def find(self, name: Token) -> Attribute | None:
         return self.program.attributes.get(fold(name.text)) if name.type == "NAME" else None
@@ -104,10 +104,12 @@ class Names:
             )
             return INVALID
 
+    @cached_property
+    def _textual(self) -> list[str]:
+        return [each.name for each in self.program.attributes.values() if each.type == "text"]
+
     def bare_text(self, word: Token) -> Constant:
         """A name that stands for itself, unless it looks like a misspelt attribute that could stand there."""
-        if self._textual is None:
-            self._textual = [each.name for each in self.program.attributes.values() if each.type == "text"]
         if near := near_miss(word.text, self._textual):
             self.report(
                 word.at,

@@ -34,6 +34,13 @@ class Context:
     prompt: Template | None = None
     first_prompt: Template | None = None
 
+    @property
+    def inputs(self) -> list[Attribute]:
+        """Its own attributes that accept answers."""
+        return [
+            each for each in self.members.values() if isinstance(each, Attribute) and each.accepts_answers
+        ]
+
     def lineage(self) -> list[Context]:
         """The contexts from the root down to this one."""
         return [*self.parent.lineage(), self] if self.parent else [self]
@@ -180,6 +187,11 @@ class Program:
     has_host_functions: bool = False
     order: list[list[Slot]] = field(default_factory=list)
     """The slots in the order of evaluation. Those that share a list are a cycle."""
+
+    @property
+    def inputs(self) -> list[Attribute]:
+        """The attributes of all the contexts that accept answers."""
+        return [attribute for attribute in self.attributes.values() if attribute.accepts_answers]
 
     @property
     def level(self) -> float:

@@ -10,6 +10,7 @@ from expert.compiler.rules import RuleChecker
 from expert.compiler.terms import TRUE, Logic, Premise
 from expert.language import syntax
 from expert.language.builder import SUBJECT
+from expert.language.lexer import unquote
 from expert.language.parser import parse_cell
 from expert.language.syntax import Operation, Token
 from expert.text import fold
@@ -153,7 +154,7 @@ class TableChecker:
                 conclusions += latest
             else:
                 quoted = re.fullmatch(r'"((?:[^"\\]|\\.)*)"', cell.text)
-                text = re.sub(r'\\(["\\])', r"\1", quoted[1]) if quoted else cell.text
+                text = unquote(cell.text) if quoted else cell.text
                 latest = [syntax.Conclusion(Token("STRING", text, cell.at))]
                 conclusions += latest
         return conclusions

@@ -134,7 +134,7 @@ class Search:
                 continue
             self._seen.add(lead)
             ref, instance, _ = lead
-            node = ref if ref >= 0 else ~ref
+            node = node_of(ref)
             if self.outlook.is_phantom(instance):
                 while instance.parent and self.outlook.is_phantom(instance.parent):
                     instance = instance.parent
@@ -184,7 +184,7 @@ class Search:
         graph, bounds = self.graph, partial(self.outlook.bounds, instance=instance)
         operator, args = graph.operators[ref], graph.args[ref]
         needs = operator.needs(Inquiry(args, graph.params[ref], window, bounds(ref)[1], bounds))
-        source = graph.contexts[args[0] if args[0] >= 0 else ~args[0]]
+        source = graph.contexts[node_of(args[0])]
         if source.parent is not instance.context:
             return self._mattering(needs, instance.up(source))
         ((arg, window),) = needs

@@ -87,8 +87,7 @@ class CaseReader:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        members = program.contexts[0].members.values()
-        inputs = [each for each in members if isinstance(each, Attribute) and each.accepts_answers]
+        inputs = program.contexts[0].inputs
         self._flags = {each.name: each for each in inputs if each.type == "yes/no"}
         self._others = {each.name: each for each in inputs if each.type in ("one of", "number")}
 

@@ -12,7 +12,7 @@ from expert.engine.readout import fill_in
 from expert.explain.arithmetic import combination, measure, product
 from expert.explain.ledger import Claim
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
-from expert.explain.sections import Sections
+from expert.explain.sections import FACT_DEPTH, Sections
 from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value
@@ -144,7 +144,9 @@ class How:
 
     def advice(self, advice: Advice, strength: float, scope: Scope) -> Explanation:
         reasons = scope.rule_line(
-            advice.rule, product(strength, advice.cf), self.held(advice.rule.premise, 1, scope.deeper(8))
+            advice.rule,
+            product(strength, advice.cf),
+            self.held(advice.rule.premise, 1, scope.deeper(FACT_DEPTH)),
         )
         text = f'advise "{fill_in(scope.state, advice.text, scope.instance)}"'
         return Explanation("fact", text, children=[reasons])

@@ -7,8 +7,8 @@ from dataclasses import replace
 from expert.explain.scope import Scope
 from expert.explanation import Explanation
 
-_FACT_DEPTH = 8
-_MOST_DEPTH = 3 * _FACT_DEPTH
+FACT_DEPTH = 8
+_MOST_DEPTH = 3 * FACT_DEPTH
 
 Reasons = Callable[[Scope], list[Explanation]]
 
@@ -27,7 +27,7 @@ class Sections:
             line.detail = "; ".join(filter(None, [line.detail, self._place[identity]]))
         else:
             self._place[identity] = "see above"
-            line.children = reasons(scope.deeper(_FACT_DEPTH))
+            line.children = reasons(scope.deeper(FACT_DEPTH))
         return line
 
     def condition(self, identity: Hashable, line: Explanation, scope: Scope, reasons: Reasons) -> Explanation:

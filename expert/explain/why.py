@@ -81,27 +81,22 @@ def _step(state: State, trail: Trail, sought: object) -> Explanation:
         aim += f" for {word_path(trail.instance.path)}"
 
     conditions, exceptions = _conditions(trail)
-    lines = [_status(word(each), each, sought, scope) for each in conditions]
-    for exception in exceptions:
-        lines.append(_status(_unless(exception), exception, sought, scope))
-        if lines[-1].detail == "does not hold":
-            lines[-1].certainty, lines[-1].detail = None, "that does not hold"
+    lines = [_status(each, False, sought, scope) for each in conditions]
+    lines += [_status(each, True, sought, scope) for each in exceptions]
     if rule.row:
         lines.append(note("and if no earlier row applies"))
     return scope.rule_line(rule, f"{aim} if" if conditions else aim, lines)
 
 
-def _status(text: str, premise: terms.Premise, sought: object, scope: Scope) -> Explanation:
-    if any(
-        sought in (getattr(part, "attribute", None), getattr(part, "context", None))
-        for part in terms.walk(premise)
-    ):
-        return Explanation("condition", text, None, "being found out")
-    status = (
-        "holds"
-        if scope.holds(premise)
-        else "not known yet"
-        if scope.is_undecided(premise)
-        else "does not hold"
+def _status(premise: terms.Premise, is_exception: bool, sought: object, scope: Scope) -> Explanation:
+    text = _unless(premise) if is_exception else word(premise)
+    subjects = (
+        getattr(part, name, None) for part in terms.walk(premise) for name in ("attribute", "context")
     )
+    if sought in subjects:
+        return Explanation("condition", text, None, "being found out")
+    fails = scope.holds(premise, -1)
+    if fails and is_exception:
+        return Explanation("condition", text, None, "that does not hold")
+    status = "does not hold" if fails else "holds" if scope.holds(premise) else "not known yet"
     return Explanation("condition", text, scope.certainty(premise) or None, status)

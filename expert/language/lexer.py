@@ -47,6 +47,10 @@ def quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+def unquote(text: str) -> str:
+    return _ESCAPE.sub(r"\1", text[1:-1])
+
+
 def split_row(row: Token) -> list[Token]:
     """The cells of one line of a decision table. The last bar is optional."""
     cells = []
@@ -61,7 +65,6 @@ class TokenStream:
     """The tokens of a text, handed to the parser one statement at a time."""
 
     def __init__(self, text: str, base: int) -> None:
-        self.text = text
         self.base = base
         self.matches = [match for match in _TOKEN.finditer(text) if match.lastgroup]
         self.index = 0
@@ -108,6 +111,6 @@ class TokenStream:
                 text = _SYNONYMS.get(text, text)
                 kind = "COMPARISON" if text in _COMPARISONS else terminals.get(text, "INVALID")
             elif kind == "STRING":
-                text = _ESCAPE.sub(r"\1", text[1:-1])
+                text = unquote(text)
             yield Token(kind, text, at)
         self.index = len(matches)

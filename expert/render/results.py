@@ -34,8 +34,8 @@ def result_lines(result: Result, columns: int) -> Iterator[Line]:
     )
     bar_width = max(min(_BAR_WIDTH, columns - column - 26), 4)
 
-    if result.stopped:
-        yield [("warning", f"The questions stop here, since this holds: {result.stopped}")]
+    if stopped := result.stopped:
+        yield [("warning", f"The questions stop here, since this holds: {stopped}")]
     for key, goal, rows in sections:
         yield [("strong", key), ("faint", f"  {goal.label}" if goal.label else "")]
         for name, certainty, remark in rows:

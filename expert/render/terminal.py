@@ -20,20 +20,21 @@ _CONTINUED = str.maketrans("├└─•", "│   ")
 class Terminal:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
+        self._is_screen = stream.isatty()
         self._coloured = (
-            stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+            self._is_screen and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         )
 
     def write(self, lines: Iterable[Line]) -> None:
         room = self.columns - 1
         for line in lines:
-            for part in _wrapped(line, room) if self.stream.isatty() else [line]:
+            for part in _wrapped(line, room) if self._is_screen else [line]:
                 self.stream.write("".join(self._styled(*piece) for piece in part).rstrip() + "\n")
         self.stream.flush()
 
     @property
     def columns(self) -> int:
-        return min(shutil.get_terminal_size().columns, _WIDEST) if self.stream.isatty() else _WIDEST
+        return min(shutil.get_terminal_size().columns, _WIDEST) if self._is_screen else _WIDEST
 
     def say(self, text: str, style: str = "") -> None:
         self.write([(style, line)] for line in text.split("\n"))

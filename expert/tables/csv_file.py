@@ -74,9 +74,7 @@ class CsvTable:
                 faults.append(self._fault(line, str(error), "", cells))
                 if sum(map(bool, cells)) > 1:
                     break
-        inputs = [
-            attribute.name for attribute in machine.program.attributes.values() if attribute.accepts_answers
-        ]
+        inputs = [attribute.name for attribute in machine.program.inputs]
         hint = f"The first row should name some of {listing(inputs, 'and')}."
         line, cells = top[0] if top else (1, [])
         raise (

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from expert.compiler.program import Attribute, Context, Program
+from expert.compiler.program import Context, Program
 from expert.engine.keys import Key, Path, example_key, read_key
 from expert.errors import AnswerError
 from expert.text import fold, near_miss
@@ -94,10 +94,7 @@ def match_headings(program: Program, columns: Mapping[str, str]) -> Headings:
 def _meant_key(program: Program, heading: str, taken: Collection[Key]) -> Key | None:
     """An input with no column that this heading was probably meant for."""
     path, context, name = _split(program, heading)
-    inputs = [
-        each for each in context.members.values() if isinstance(each, Attribute) and each.accepts_answers
-    ]
-    missing = {fold(each.name): each for each in inputs if Key(path, each) not in taken}
+    missing = {fold(each.name): each for each in context.inputs if Key(path, each) not in taken}
     without_unit = _split(program, _UNIT.sub("", heading))[2]
     if near := without_unit if without_unit in missing else near_miss(name, missing):
         return Key(path, missing[near])
