@@ -170,3 +170,12 @@ def test_a_fault_in_a_table_file_names_its_line_and_column(tmp_path):
         3,
         "Did you mean basic?",
     )
+
+
+@pytest.mark.parametrize("divider", ["|-|-|", "| | - |", "| — | — |"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_line_of_dashes_does_not_hide_the_rows_below_it(divider, place):
+    rows = ["| < 18 | 5 |", "| - | 9 |"]
+    rows.insert(place, divider)
+    kb = expert.loads(NAMES + "table t\n| age | then price |\n" + "\n".join(rows) + "\ngoal price")
+    assert [kb.run({"age": age}).best("price") for age in (10, 30)] == [5, 9]

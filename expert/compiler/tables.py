@@ -65,6 +65,8 @@ class TableChecker:
                     cells[0].at, "this row concludes nothing", "Fill it in, or write - if that is meant."
                 )
                 continue
+            if cells is not lines[-1] and all(cell.text in _ANYTHING for cell in cells):
+                continue  # A divider: as a row it would match every case and hide those below.
             conditions = [
                 self._condition(number, subject, cell)
                 for number, ((kind, subject), cell) in enumerate(columns)
