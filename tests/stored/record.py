@@ -29,7 +29,7 @@ WITH_TABLE_FILES = {
     "parcels.kb": """\
 attribute weight: number 0..30
 attribute note: text
-attribute postage: number default 99
+attribute postage: number
 attribute surcharges: number = sum(?price where surcharge(_, ?price))
 predicate surcharge(name, price: number)
 facts surcharge from "surcharges.csv"
