@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
+from expert.deadlines import check_deadline
 from expert.text import printable, show_certainty
 
 
@@ -55,6 +56,7 @@ class Explanation:
         return (node for _, node in self.outline() if node)
 
     def to_dict(self) -> dict[str, Any]:
+        check_deadline()
         fields = {"kind": self.kind, "text": self.text, "cf": self.certainty, "detail": self.detail or None}
         fields |= {"key": self.key, "rule": self.rule}
         present = {name: value for name, value in fields.items() if value is not None}

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from expert.beliefs.distributions import Array, Categorical, Continuous, Normal
 from expert.beliefs.interface import At, Belief, Evidence, HasJoint, Key, Layout, Model
 from expert.beliefs.pieces import masses_of, masses_of_pair, pieces_that_hold
+from expert.deadlines import check_deadline
 
 _SMALL_TABLE = 64
 """Up to this many combinations of states, a joint distribution is cheaper than splitting."""
@@ -153,6 +154,7 @@ def _branches(model: Model, event: Event) -> Iterator[tuple[dict[str, list[int]]
     """Exclusive choices of states, each with what is left of the event. A plain `and` or `or` has few."""
     waiting: list[tuple[dict[str, list[int]], Event | bool]] = [({}, event)]
     while waiting:
+        check_deadline()
         chosen, rest = waiting.pop()
         keys = [] if isinstance(rest, bool) else variables_in(rest)
         key = next((key for key in keys if _can_split(model, key)), None)

@@ -8,6 +8,7 @@ from expert.caching import cached_property
 from expert.compiler.graph import node_of
 from expert.compiler.holdings import Fault, ModelStep
 from expert.compiler.program import Advice, Attribute, Context, Goal, ModelVariable, Query
+from expert.deadlines import check_deadline
 from expert.engine.case import Instance
 from expert.engine.inference import to_blame
 from expert.engine.inquiry import inquire
@@ -159,6 +160,7 @@ class Search:
         graph, seen, subjects = self.graph, self._seen, self.plan.subjects
         stack: list[tuple[Any, Trail | None]] = [(lead, None) for lead in reversed(first)]
         while stack:
+            check_deadline()
             lead, trail = stack.pop()
             if type(lead) is not Lead:
                 if isinstance(lead, Wanted):

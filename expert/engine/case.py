@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from expert.compiler.program import Attribute, Context, ModelVariable, Program
+from expert.deadlines import until_deadline
 from expert.engine.answers import Answer
 from expert.engine.fact_rows import FactRows
 from expert.engine.keys import MAX_INSTANCES, Fact, Key, Path, read_entries, word_path
@@ -174,7 +175,7 @@ def fill(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
     count = 0
     ended = set()
     instance, reached = case, Path()
-    for key, answer in entries:
+    for key, answer in until_deadline(entries):
         path, subject = key
         owner = path if subject or answer == 1 else path[:-1]
         # An instance's answers mostly come together.

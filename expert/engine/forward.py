@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from expert.compiler.plan import Plan
+from expert.deadlines import check_deadline
 from expert.engine.tape_kernel import play
 from expert.engine.workspace import Side, Workspace
 from expert.kernels import compiled_if_worth
@@ -31,6 +32,7 @@ class Chainer:
 
     def run(self, sides: Sequence[Sequence[Array]], scene: Scene) -> list[Side]:
         """Completes each side from its first rows."""
+        check_deadline()
         shape: tuple[int, ...] = (len(sides),)
         for head in sides[0]:
             shape += head.shape[1:]

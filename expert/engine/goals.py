@@ -6,6 +6,7 @@ from typing import Any
 
 from expert.compiler.plan import Plan
 from expert.compiler.program import LISTED_TYPES, Advice, Attribute, Context, Goal, ModelVariable
+from expert.deadlines import until_deadline
 from expert.engine.case import Instance
 from expert.engine.estimates import all_estimates
 from expert.engine.readout import Finding, fill_in, findings, in_rank, tie_order
@@ -62,7 +63,9 @@ class GoalReader:
             return together
         found: dict[str, list[Any]] = {}
         below = {
-            context: [each.findings(column.tolist()) for column in neat(each.probe.read(state)).T]
+            context: [
+                each.findings(column.tolist()) for column in until_deadline(neat(each.probe.read(state)).T)
+            ]
             for context, each in self._below.items()
         }
         for goal in self._goals:
@@ -76,7 +79,7 @@ class GoalReader:
             elif goal.name in together:
                 found[goal.name] = together[goal.name]
             else:
-                for instance in case.below(goal.context):
+                for instance in until_deadline(case.below(goal.context)):
                     listed = below[goal.context][instance.column] if goal.context in below else {}
                     found[instance.key(goal)] = (
                         listed[goal.name] if goal.name in listed else findings(state, goal, instance)
@@ -99,7 +102,7 @@ def advice_given(watch: Watch[Advice], state: State) -> Iterator[tuple[Advice, I
 
 
 def advice_texts(watch: Watch[Advice], state: State) -> list[str]:
-    given = advice_given(watch, state)
+    given = until_deadline(advice_given(watch, state))
     return in_order([(fill_in(state, each.text, at, bindings), cf) for each, at, bindings, cf in given])
 
 

@@ -15,6 +15,7 @@ from expert.beliefs.interface import HasExplanation, step_number
 from expert.caching import cached_property
 from expert.compiler import terms
 from expert.compiler.program import Decision, Goal, Link, Model, ModelVariable
+from expert.deadlines import check_deadline
 from expert.engine.case import Instance
 from expert.engine.observing import Observer, lengths_in
 from expert.engine.series import Lineup
@@ -35,7 +36,7 @@ class blaming:
         self._model = model
 
     def __enter__(self) -> None:
-        pass
+        check_deadline()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Exception) and not isinstance(error, RuleError):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from expert.compiler.plan import Carry, Loop, Plan, Step
+from expert.deadlines import check_deadline
 from expert.engine.tape import Tape, Traced, Unrecordable
 from expert.engine.tape_kernel import NEGATIVE
 from expert.garbage import without_collection
@@ -133,6 +134,7 @@ class Workspace:
 
     def _external(self, step: External, outputs: list[int], outs: list[Array]) -> None:
         assert self.scene.external
+        check_deadline()
         for out, found in zip(outs, self.scene.external(step, outputs, self.sides, self.scene), strict=True):
             out[...] = found
 
@@ -140,6 +142,7 @@ class Workspace:
         """Starts from no evidence and only lets it grow, so that no belief on a cycle can rest on itself."""
         round_number, growing = 0, True
         while growing:
+            check_deadline()
             run_calls(calls)
             round_number, growing = round_number + 1, False
             for carry in loop.carries:

@@ -11,6 +11,7 @@ from expert.compiler.relational.binder import Unbound
 from expert.compiler.relational.bodies import Outcome
 from expert.compiler.relational.conditions import is_plain
 from expert.compiler.wording import with_values, word, word_value
+from expert.deadlines import check_deadline
 from expert.engine.case import Instance
 from expert.engine.keys import Fact
 from expert.engine.solver import Bindings, Solver
@@ -52,6 +53,7 @@ class Scope:
         return self.state.plan.program
 
     def deeper(self, levels: int = 1) -> Scope:
+        check_deadline()
         return Scope(self.ledger, self.instance, self.own, self.depth + levels, self.bindings)
 
     def at(self, attribute: Attribute) -> Scope:
@@ -63,6 +65,7 @@ class Scope:
         return Scope(self.ledger, self.instance.up(self.program.contexts[0]), None, self.depth)
 
     def bound(self, bindings: Bindings) -> Scope:
+        check_deadline()
         return Scope(self.ledger, self.instance, self.own, self.depth, {**self.bindings, **bindings})
 
     @property

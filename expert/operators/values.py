@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from expert.deadlines import check_deadline
 from expert.errors import LimitError
 from expert.operators.base import (
     EVERYTHING,
@@ -137,6 +138,7 @@ class Call(Function):
         return results
 
     def _call(self, key: tuple[Any, ...], scene: Scene) -> float:
+        check_deadline()
         arguments = list(map(scene.codec.decode, self.parameters, key[1:]))
         try:
             result = self.function(*arguments)

@@ -5,6 +5,7 @@ from sys import getsizeof
 
 import numpy as np
 
+from expert.deadlines import check_deadline
 from expert.errors import LimitError
 from expert.interrupts import allow_interrupt
 from expert.relations import join_kernel as k
@@ -38,6 +39,7 @@ class Plan:
     def _run_stage(self, place: int) -> None:
         memory, number = self._store.memory, self._assembly.blocks[place][0].number
         while status := memory.run(advance, 0, number, 1, patience := memory.patience):
+            check_deadline()
             if status == k.RESTING:
                 self._count_steps(patience)
             elif status == k.TABLE_FULL:

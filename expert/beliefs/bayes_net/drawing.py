@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.distributions import Array
+from expert.deadlines import check_deadline
 
 States = dict[int, NDArray[np.integer]]
 """For each node, the place of its state in each sample."""
@@ -55,6 +56,7 @@ class Drawer:
         """The states and the logs of the samples' weights. `drawn` has any parents that are not its own."""
         network, states, logs = self._network, dict(drawn or {}), np.zeros(count)
         for node in self._order:
+            check_deadline()
             narrow = np.zeros(count, np.min_scalar_type(network.tables[node].size))
             for parent in network.parents[node]:
                 narrow *= network.sizes[parent]

@@ -11,6 +11,7 @@ from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.ordering import good_order
 from expert.beliefs.distributions import Array
+from expert.deadlines import check_deadline
 from expert.errors import LimitError
 
 _NUMBERS_FOR_AN_ENTRY = 3
@@ -47,6 +48,7 @@ def _solve(
         buckets.put(Factor((node,), np.log(findings.likelihood(node)[:, part])))
     choices = []
     for variable, bucket in buckets.waiting.items():
+        check_deadline()
         others = tuple(sorted({each for factor in bucket for each in factor.scope} - {variable}))
         total = np.zeros([*(network.sizes[each] for each in (variable, *others)), states.shape[1]])
         while bucket:

@@ -10,6 +10,7 @@ from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.plans import Plan
 from expert.beliefs.distributions import Array
+from expert.deadlines import check_deadline
 
 ENTRIES_IN_CACHE = 2**21
 """Cases are taken so many at a time that their tables have about this many entries."""
@@ -55,6 +56,7 @@ def at_evidence(
 
 def contract(first: Factor, second: Factor, kept: Collection[int], in_logs: bool) -> Factor:
     """Their product, summed over the variables that they share and that are not kept."""
+    check_deadline()
     both = [each for each in first.scope if each in second.scope and each in kept]
     summed = [each for each in first.scope if each not in kept]
     left = [each for each in first.scope if each not in second.scope]

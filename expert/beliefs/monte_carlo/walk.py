@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from expert.beliefs.distributions import Array
+from expert.deadlines import check_deadline
 
 _SWEEPS = 100
 _WINDOWS = (0.05, 0.1, 0.15, 0.25, 0.45)
@@ -72,6 +73,7 @@ class Walk:
 
     def _try(self, step: Array, allowance: float) -> bool:
         """Takes the step if the log density falls by less than the allowance."""
+        check_deadline()
         point = self._point + step
         height = self._log_density(point)
         if is_taken := height > self._height - allowance:
