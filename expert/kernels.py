@@ -1,29 +1,58 @@
 """Runs kernels: plain functions over arrays, which are compiled once the work would pay for it.
 
-Compiled, they check no bounds. A kernel's helpers stand in its own module, since the cache of compiled code
-only watches that file.
+A kernel gives the same bits compiled or not, provided that it keeps to arithmetic, `sqrt` and `intrinsics`.
+Compiled, it checks no bounds. If it cannot be compiled, it goes on interpreted.
 """
 
-import inspect
 import os
-import sys
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass, field
+from functools import partial
+from threading import RLock
 from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
 
+from expert.deadlines import check_deadline, untimed
 from expert.errors import ExpertError
 
 T = TypeVar("T")
+Kernel = Callable[..., Any]
 
 _MODES = ("auto", "interpreted", "compiled")
-# About what it costs to import numba and load a kernel from its cache.
-_PATIENCE = 0.35
 _SECONDS_FOR_A_STEP = 2e-7
-_spent = 0.0
-_paid_for: set[Callable[..., Any]] = set()
+
+
+@dataclass
+class Warmup:
+    """Decides when the mode `auto` goes over to compiled code. A test may set its own as `kernels.warmup`."""
+
+    threshold: float = 0.35
+    """The seconds to lose first: about what it costs to import numba and load a kernel from its cache."""
+    lost: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """For each family of kernels, so that large models never make a small join wait for the compiler."""
+
+    def is_over(self, family: str, seconds: float) -> bool:
+        """Whether so many more seconds would reach the threshold. From then on it stays reached."""
+        if self.lost[family] + seconds < self.threshold:
+            return False
+        self.lost[family] = self.threshold
+        return True
+
+
+warmup = Warmup()
+
+
+class _CompileFailure(Exception):
+    """numba has failed, and the kernel has not begun to run."""
+
+
+_compiler_lock = RLock()
+_dispatchers: dict[Kernel, Any] = {}
+"""None for a kernel that cannot be compiled."""
+_is_compiler_usable = True
 
 
 def kernel_mode() -> str:
@@ -33,60 +62,95 @@ def kernel_mode() -> str:
     return mode
 
 
-def _is_worth_compiling(mode: str, seconds: float) -> bool:
-    global _spent
-    if mode == "auto" and _spent + seconds >= _PATIENCE:
-        _spent = _PATIENCE
-        return True
-    return mode == "compiled"
+def should_compile(mode: str, family: str, seconds: float) -> bool:
+    """`seconds` is about what the work at hand would take without compiled code."""
+    return mode == "compiled" or (mode == "auto" and warmup.is_over(family, seconds))
 
 
-def _interpreted(mode: str, kernel: Callable[..., T], *arguments: Any) -> T:
-    global _spent
+def run_interpreted(mode: str, family: str, kernel: Callable[..., T], *arguments: Any) -> T:
+    """Runs a kernel as Python, and counts the time towards compiling its family."""
     start = perf_counter()
     result = kernel(*arguments)
-    _spent += (perf_counter() - start) * (mode == "auto")
+    if mode == "auto":
+        warmup.lost[family] += perf_counter() - start
     return result
 
 
 def run_kernel(mode: str, kernel: Callable[..., T], steps: float, *arguments: Any) -> T:
-    """`steps` is about how often its innermost loop will run."""
-    if _is_worth_compiling(mode, steps * _SECONDS_FOR_A_STEP):
-        result: T = _compiled(kernel)(*arguments)
-        return result
+    """Runs a kernel of a model. `steps` is about how often its innermost loop will run."""
+    check_deadline()
+    if should_compile(mode, "models", steps * _SECONDS_FOR_A_STEP):
+        try:
+            if dispatcher := _dispatcher(kernel):
+                result: T = dispatcher(*arguments)
+                return result
+        except _CompileFailure:
+            pass
     with np.errstate(all="ignore"):
-        return _interpreted(mode, kernel, *arguments)
+        return run_interpreted(mode, "models", kernel, *arguments)
 
 
-def compiled_if_worth(kernel: Callable[..., T], seconds: float) -> Callable[..., T] | None:
+def compiled(kernel: Callable[..., T], *examples: Any) -> Callable[..., T] | None:
+    """The kernel as machine code for arguments of the same types as these, or None if that cannot be had."""
+    try:
+        dispatcher = _dispatcher(kernel)
+        if dispatcher and examples and not dispatcher.overloads:
+            from expert import jit
+
+            dispatcher.compile(jit.signature(examples))
+    except _CompileFailure:
+        return None
+    return dispatcher  # type: ignore[no-any-return]
+
+
+def compiled_if_worth(kernel: Callable[..., T], seconds: float, *examples: Any) -> Callable[..., T] | None:
     """For a kernel that only repeats what numpy does. `seconds` is about what it would have saved so far."""
     mode = kernel_mode()
-    has_paid = seconds > 0 and (kernel in _paid_for or _spent + seconds >= _PATIENCE)
-    if mode == "interpreted" or (mode == "auto" and not has_paid):
-        return None
-    _paid_for.add(kernel)
-    return _compiled(kernel)
+    is_worth = should_compile(mode, "tape", seconds) if seconds else mode == "compiled"
+    return compiled(kernel, *examples) if is_worth else None
 
 
-@cache
-def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    import numba
-
-    # Sums may be reordered, so that they can use vector instructions. NaN and infinity keep their meanings.
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    _register_helpers(kernel.__module__)
-    jit: Any = numba.njit
-    try:
-        compiled: Callable[..., Any] = jit(kernel, cache=True, nogil=True, **options)
-    except RuntimeError:  # There is nowhere to write the cache.
-        compiled = jit(kernel, nogil=True, **options)
-    return compiled
+def _dispatcher(kernel: Kernel) -> Any:
+    if kernel not in _dispatchers:
+        _guarded(kernel, _make_dispatcher, kernel)
+    return _dispatchers[kernel]
 
 
-@cache
-def _register_helpers(module: str) -> None:
-    from numba.extending import register_jitable
+def _make_dispatcher(kernel: Kernel) -> None:
+    from expert import jit
 
-    for _, helper in inspect.getmembers(sys.modules[module], inspect.isfunction):
-        if helper.__module__ == module:
-            register_jitable(error_model="numpy", forceinline=True)(helper)
+    dispatcher = jit.dispatcher(kernel)
+    if dispatcher:
+        # numba calls this when it meets new types, before it runs anything.
+        dispatcher.compile = partial(_guarded, kernel, dispatcher.compile)
+    _dispatchers.setdefault(kernel, dispatcher)
+
+
+def _guarded(kernel: Kernel, work: Callable[..., T], *arguments: Any) -> T:
+    """Does some of numba's work, outside any time limit. If that fails, the kernel is not tried again."""
+    if _is_compiler_usable:
+        try:
+            with untimed(), _compiler_lock:
+                return work(*arguments)
+        except Exception as error:
+            import logging
+
+            reason = f"{type(error).__name__}: {error}".splitlines()[0]
+            logging.getLogger("expert").warning(
+                "expert: %s could not be compiled, so it runs more slowly (%s)", kernel.__name__, reason
+            )
+    _dispatchers[kernel] = None
+    raise _CompileFailure
+
+
+def _after_fork() -> None:
+    """A thread that was compiling is gone in the child, but numba's locks are still held for it."""
+    global _is_compiler_usable
+    if _compiler_lock.acquire(blocking=False):
+        _compiler_lock.release()
+    else:
+        _is_compiler_usable = False
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

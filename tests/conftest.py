@@ -4,15 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from expert import kernels
 from expert.cli import main
-
-
-@pytest.fixture(autouse=True)
-def own_patience():
-    """Compiled kernels differ in the last digit, so earlier tests' time must not bring them in midway."""
-    if kernels._spent < kernels._PATIENCE:
-        kernels._spent = 0.0
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from expert.engine import tape_kernel as kernel
+from expert.kernels import compiled_if_worth
 from expert.operators.base import Array, Indices
 
 # Each gives the same bits in the kernel as in numpy, which a logarithm or a power would not.
@@ -49,10 +50,16 @@ _REWRITTEN: dict[Any, Callable[..., Any]] = {
     np.empty_like: lambda a, dtype=None: Traced(a.tape, np.zeros_like(a.places)),
     np.putmask: lambda a, mask, values: a.__setitem__(..., np.where(mask, values, a)),
 }
+_EMPTY_TAPE = np.zeros(0), np.zeros((0, 3), np.uint32), np.zeros((0, 3), np.uint32)
 
 
 class Unrecordable(Exception):
     """The code looks at the numbers, or does something to them that the kernel cannot."""
+
+
+def player_if_worth(seconds: float) -> Callable[..., None] | None:
+    """The compiled kernel that plays tapes, if having it would have saved enough seconds by now."""
+    return compiled_if_worth(kernel.play, seconds, *_EMPTY_TAPE)
 
 
 def _folded(ufunc: np.ufunc, x: Any) -> Any:

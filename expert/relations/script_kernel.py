@@ -5,8 +5,8 @@ It does all that is routine. The rest, such as making a plan or finding room, it
 
 from typing import Any  # noqa: I001
 
+from expert.intrinsics import ints
 from expert.relations import join_kernel as plans
-from expert.relations.blocks import ints
 from expert.relations.join_kernel import DONE, GONE, NEWS, PROBE, RESTING, join
 from expert.relations.table_kernel import (
     ANNOUNCED, ARITY, CELLS, DEATHS, FIRST_DUE, GENERATION, INDEXED, MARK, MASK, OVERLOOKED, PRIMARY, REACH,

@@ -1,0 +1,35 @@
+"""Operations for kernels that Python and numba do differently. These are Python's; `jit` has the others."""
+
+import math
+from typing import Any
+
+
+def ints(memory: Any, block: int) -> Any:
+    """The int32 array with this number. Compiled, `memory` is the address of a table of addresses."""
+    return memory[block]
+
+
+def floats(memory: Any, block: int) -> Any:
+    """As `ints`, for an array of float64."""
+    return memory[block]
+
+
+def is_compiled() -> bool:
+    return False
+
+
+def prefetch(block: Any, place: int) -> None:
+    """Asks the processor to load an item that will soon be needed."""
+
+
+def log(x: float) -> float:
+    """The C library's logarithm, which compiled code calls too. On some processors numpy has its own."""
+    return math.log(x) if x > 0 else -math.inf if x == 0 else math.nan
+
+
+def exp(x: float) -> float:
+    """The C library's exponential. See `log`."""
+    try:
+        return math.exp(x)
+    except OverflowError:
+        return math.inf
