@@ -19,6 +19,7 @@ from expert.compiler.wording import word_goal
 from expert.language import syntax
 from expert.language.loader import Loaded
 from expert.language.syntax import Token
+from expert.spreadsheet.cells import is_number
 from expert.text import fold
 
 
@@ -45,6 +46,8 @@ def check(
         if type(statement) is syntax.Predicate:
             declare_predicate(statement, names)
     program.is_relational = bool(program.predicates) or loaded.sources.mention(r"\?[^\s\"”,]")
+
+    _share_missing_markers(program)
 
     rules = RuleChecker(names)
     for statement in statements:
@@ -74,6 +77,14 @@ def check(
         report_unbound_variables(names, loaded.sources.fault_places())
     loaded.sources.raise_faults()
     return program
+
+
+def _share_missing_markers(program: Program) -> None:
+    """Tells each attribute what `table with missing` lists. As a number, -999 also matches -999.0."""
+    words = frozenset(fold(each.strip()) for each in program.table_missing)
+    with_numbers = words | {float(each) for each in words if is_number(each)}
+    for attribute in program.attributes.values() if words else ():
+        attribute.missing = with_numbers if attribute.type == "number" else words
 
 
 def _goals(statements: list[syntax.Goal], names: Names) -> list[Goal]:

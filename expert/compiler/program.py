@@ -87,6 +87,8 @@ class Attribute:
     concluded: bool = False
     sides: dict[str, bool] = field(default_factory=dict)
     """What a model calls yes and no, if the attribute comes from one."""
+    missing: frozenset[str | float] = frozenset()
+    """The markers of `table with missing`: folded, and for a number also as numbers."""
     slots: dict[str | None, Slot] = field(default_factory=dict)
 
     @property
