@@ -9,7 +9,7 @@ from expert.text import printable, width
 _EXCERPT_WIDTH = 120
 
 FOR_STRANGERS = ContextVar("for_strangers", default=False)
-"""Whether messages leave the host. What its own code raised may name its files or its secrets."""
+"""Whether messages leave the host. What its code raised, or a rule's variables, may hold its secrets."""
 
 
 def word_failure(cause: BaseException) -> str:

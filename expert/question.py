@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
+from expert.caching import cached_property
 from expert.compiler.program import Attribute, Context, Template
 from expert.engine.keys import Fact, Key
 from expert.engine.readout import fill_in, label_of
@@ -18,6 +19,8 @@ from expert.operators.codec import plain_number
 
 @dataclass(frozen=True)
 class Question:
+    """Its fields are plain data, so `dataclasses.asdict`, FastAPI and `pickle` all take it."""
+
     key: str
     prompt: str
     type: str
@@ -27,11 +30,15 @@ class Question:
     unit: str | None
     help: str | None
     cost: float | None
-    _state: State = field(repr=False, compare=False)
-    _wanted: Wanted = field(repr=False, compare=False)
 
     @classmethod
     def about(cls, state: State, wanted: Wanted) -> Question:
+        question = cls._worded(state, wanted)
+        vars(question)["_origin"] = state, wanted  # As a field, it would be serialised too.
+        return question
+
+    @classmethod
+    def _worded(cls, state: State, wanted: Wanted) -> Question:
         subject, instance = wanted.subject, wanted.instance
         if isinstance(subject, Fact):
             predicate = subject.predicate
@@ -42,7 +49,7 @@ class Question:
             )
             prompt = fill_in(state, template or (), instance, subject.bindings, in_prompt=True)
             about = predicate.help, predicate.cost
-            return cls(subject.name, prompt, "yes/no", ["yes", "no"], None, None, *about, state, wanted)
+            return cls(subject.name, prompt, "yes/no", ["yes", "no"], None, None, *about)
         if isinstance(subject, Context):
             number = wanted.number or len(instance.of(subject)) + 1
             key = str(Key((*instance.path, (subject, number)), None))
@@ -52,23 +59,41 @@ class Question:
                 if template
                 else _is_there(subject, number)
             )
-            return cls(key, prompt, "yes/no", ["yes", "no"], None, None, subject.help, None, state, wanted)
+            return cls(key, prompt, "yes/no", ["yes", "no"], None, None, subject.help, None)
         prompt = fill_in(
             state, subject.prompt or (label_of(subject).rstrip("?"), "?"), instance, {}, in_prompt=True
         )
         choices = ["yes", "no"] if subject.type == "yes/no" else list(subject.values.values()) or None
         details = _range(subject), subject.unit, subject.help, subject.cost
-        return cls(instance.key(subject), prompt, subject.type, choices, *details, state, wanted)
+        return cls(instance.key(subject), prompt, subject.type, choices, *details)
+
+    @cached_property
+    def _origin(self) -> tuple[State, Wanted] | None:
+        """The evaluated case and what it needs. A question that was made from its fields has none."""
+        return None
+
+    @cached_property
+    def _steps(self) -> list[Explanation]:
+        return list(why_steps(*self._origin)) if self._origin else []
+
+    @cached_property
+    def _reason(self) -> str:
+        return why_briefly(*self._origin) if self._origin else ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy keeps the reasons, and not the case that they were read from."""
+        return asdict(self) | {"_steps": self._steps, "_reason": self._reason}
 
     @property
     def consulting(self) -> Consulting | None:
         """What a model expects of the answer, if it is wanted as a model's input."""
-        reason = self._wanted.trail and self._wanted.trail.reason
+        trail = self._origin and self._origin[1].trail
+        reason = trail and trail.reason
         return reason if isinstance(reason, Consulting) else None
 
     def why(self) -> Explanation:
         """The rules that the answer is needed for. Each child is one step further up towards the goal."""
-        return Explanation("summary", "", children=list(why_steps(self._state, self._wanted)))
+        return Explanation("summary", "", children=list(self._steps))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -79,7 +104,7 @@ class Question:
             "range": self.range and list(self.range),
             "unit": self.unit,
             "help": self.help,
-            "why": why_briefly(self._state, self._wanted),
+            "why": self._reason,
         }
 
 

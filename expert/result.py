@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from expert.caching import cached_property
 from expert.compiler.program import Attribute, Goal, Query
 from expert.compiler.wording import word, word_goal
+from expert.deadlines import until_deadline
 from expert.engine.answers import Refusal, read_value, to_json
 from expert.engine.assessment import Assessment
 from expert.engine.case import Instance
@@ -157,7 +158,9 @@ class Result(NetworkResults):
         """The result as JSON data."""
         program = self.kb.program
         queries = {query.name: query for query in self._row_goals}
-        conclusions = {key: _as_json(found, queries.get(key)) for key, found in self.conclusions.items()}
+        conclusions = {
+            key: _as_json(found, queries.get(key)) for key, found in until_deadline(self.conclusions.items())
+        }
         if approximate := program.models and self.approximate:
             for key, rows in conclusions.items():
                 errors = self.standard_errors(key) if rows and "p" in rows[0] and key not in queries else {}
@@ -174,6 +177,10 @@ class Result(NetworkResults):
         if approximate:
             data["approximate"] = approximate
         return data
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        """Makes `dict(result)` the same as `to_dict()`. That is how FastAPI reads what a route returns."""
+        return iter(self.to_dict().items())
 
     def __reduce__(self) -> tuple[Any, ...]:
         case, goals = self.assessment.case, [word_goal(goal) for goal in self._goals or ()]
@@ -257,7 +264,7 @@ def _as_json(found: list[Any], query: Query | None) -> list[dict[str, Any]]:
         return [{"value": value if type(value) is str else to_json(value), "cf": cf} for value, cf in found]
     return [
         {**{name: to_json(value) for name, value in row_of(query, each).items()}, "cf": each.cf}
-        for each in found
+        for each in until_deadline(found)
     ]
 
 

@@ -11,7 +11,7 @@ from expert.cli.options import add_kb_arguments, add_sampling_arguments, load_kb
 from expert.errors import ExpertError
 from expert.extras import require_extra
 from expert.render.terminal import Terminal
-from expert.web import MAX_BODY
+from expert.web import MAX_BODY, TIME_LIMIT, Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-body", type=int, default=MAX_BODY, metavar="BYTES", help="the largest request (%(default)s)"
     )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        default=TIME_LIMIT,
+        metavar="SECONDS",
+        help="how long a case may take, or inf (%(default)g)",
+    )
+    parser.add_argument(
+        "--any-goal",
+        action="store_true",
+        help="let requests pursue any attribute or query, and so list every fact",
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -46,10 +58,12 @@ def main(arguments: argparse.Namespace) -> int:
         raise ExpertError("--port takes a number from 0 to 65535.")
     if min(arguments.workers, arguments.max_body) < 1:
         raise ExpertError(f"{'--workers' if arguments.workers < 1 else '--max-body'} must be at least 1.")
+    if not arguments.time_limit > 0:
+        raise ExpertError("--time-limit takes a number of seconds above 0, or inf for no limit.")
     # Other processes get this, and the parser cannot travel.
-    settings = argparse.Namespace(**vars(arguments) | {"parser": None})
+    options = argparse.Namespace(**vars(arguments) | {"parser": None})
     named = stamps_of([Path(arguments.kb)])
-    kb = load_kb(settings)
+    kb = load_kb(options)
     watched = stamps_of(kb.files) | named if arguments.reload else None
     with listen(arguments.host, arguments.port) as listener:
         address, port = listener.getsockname()[:2]
@@ -62,9 +76,6 @@ def main(arguments: argparse.Namespace) -> int:
         notes.say(f"Serving {arguments.kb} at {url}")
         if not is_private:
             notes.say("Anyone who can reach this address can use it: there is no login.", "warning")
-        serve(
-            Worker(kb, hosts, arguments.max_body, partial(load_kb, settings), watched),
-            listener,
-            arguments.workers,
-        )
+        settings = Settings(hosts, arguments.max_body, arguments.any_goal, arguments.time_limit)
+        serve(Worker(kb, settings, partial(load_kb, options), watched), listener, arguments.workers)
     return 0

@@ -12,7 +12,7 @@ from expert.compiler.wording import word_argument, word_atom, word_claim
 from expert.engine.fact_rows import Row
 from expert.engine.keys import Fact
 from expert.engine.solver import Bindings, Solver
-from expert.errors import Contradiction
+from expert.errors import FOR_STRANGERS, Contradiction
 from expert.operators.codec import Value
 
 
@@ -92,7 +92,8 @@ def word_source(solver: Solver, firing: Firing) -> str:
         f"{each.name} = {word_argument(firing.bindings[each])}" for each in names if each in firing.bindings
     )
     label = lowering.program.label(outcome.rule)
-    return f"{label} (with {shown})" if shown else label
+    # A client could bring about a contradiction with any rule, just to read the facts that it binds.
+    return f"{label} (with {shown})" if shown and not FOR_STRANGERS.get() else label
 
 
 def contradiction(solver: Solver, predicate: Predicate, row: Row) -> Contradiction:

@@ -11,9 +11,8 @@ import numpy as np
 
 from expert.compiler.plan import Plan
 from expert.deadlines import check_deadline
-from expert.engine.tape_kernel import play
+from expert.engine.tape import player_if_worth
 from expert.engine.workspace import Side, Workspace
-from expert.kernels import compiled_if_worth
 from expert.operators.base import Array, Scene
 
 _MOST_SHAPES = 6
@@ -62,11 +61,9 @@ class Chainer:
 
 def load_player() -> None:
     """For a process that expects many cases, and would rather wait for numba now than among them."""
-    if player := compiled_if_worth(play, math.inf):
-        nothing = np.zeros((0, 3), np.uint32)
-        player(np.zeros(0), nothing, nothing)
+    player_if_worth(math.inf)
 
 
 def _player_for(shape: tuple[int, ...], steps_run: int) -> Callable[..., None] | None:
     """The compiled kernel that plays tapes, if this is one case and enough have gone before."""
-    return compiled_if_worth(play, steps_run * _SECONDS_TO_START_A_STEP) if shape[1] == 1 else None
+    return player_if_worth(steps_run * _SECONDS_TO_START_A_STEP) if shape[1] == 1 else None

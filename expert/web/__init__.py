@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from expert.errors import ExpertError
 from expert.extras import require_extra
 
 if TYPE_CHECKING:
@@ -13,16 +14,35 @@ if TYPE_CHECKING:
 
 MAX_BODY = 4_000_000
 MAX_BATCH = 10_000
+TIME_LIMIT = 5.0
+
+
+class Settings(NamedTuple):
+    """What the operator has chosen. `asgi_app` describes each."""
+
+    allowed_hosts: Iterable[str] | None
+    max_body: int
+    any_goal: bool
+    time_limit: float | None
 
 
 def asgi_app(
-    kb: KnowledgeBase, *, allowed_hosts: Iterable[str] | None = None, max_body: int = MAX_BODY
+    kb: KnowledgeBase,
+    *,
+    allowed_hosts: Iterable[str] | None = None,
+    max_body: int = MAX_BODY,
+    any_goal: bool = False,
+    time_limit: float | None = TIME_LIMIT,
 ) -> Application:
     """The HTTP API and the web interview, to run on any ASGI server or to mount in another application.
 
-    With `allowed_hosts`, it only answers to those names, to `localhost` and to IP addresses.
+    With `allowed_hosts`, it only answers to those names, to `localhost` and to IP addresses. `max_body` is
+    the most bytes in a request. With `any_goal`, a request may pursue what is not a declared goal.
+    `time_limit` is the seconds that a case may take, or None for no limit.
     """
     require_extra("serve", "serving", "starlette")
+    if time_limit is not None and not time_limit > 0:
+        raise ExpertError("time_limit is a number of seconds above 0, or None for no limit.")
     from expert.web.application import Application
 
-    return Application(kb, allowed_hosts, max_body)
+    return Application(kb, Settings(allowed_hosts, max_body, any_goal, time_limit))

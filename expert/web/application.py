@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
 from pathlib import Path
 from typing import TypeVar
@@ -15,7 +15,8 @@ from starlette.types import Receive, Scope, Send
 
 from expert.engine.forward import load_player
 from expert.knowledge_base import KnowledgeBase
-from expert.web import replies
+from expert.web import Settings, replies
+from expert.web.goals import declared_goals
 from expert.web.openapi import document
 from expert.web.replies import Options, Refusal, Reply
 
@@ -30,7 +31,6 @@ _PAGE_HEADERS = {
 }
 _JSON_HEADERS = [(b"content-type", b"application/json"), (b"x-content-type-options", b"nosniff")]
 _POSTS = frozenset(["/run", "/batch", "/interview"])
-_PLAIN = Options()
 # Nobody can make one of these lead to a server of their own, and then to this one.
 _SAFE_HOST = re.compile(rb"(?:[0-9.]+|\[[0-9a-f:.]+\]|(?:[a-z0-9.-]*\.)?localhost)(?::[0-9]*)?").fullmatch
 _SMALL_BODY = 8_000
@@ -44,13 +44,14 @@ _Headers = dict[bytes, bytes]
 class Application:
     """Assigning to `kb` changes what later requests are answered from."""
 
-    def __init__(self, kb: KnowledgeBase, allowed_hosts: Iterable[str] | None, max_body: int) -> None:
+    def __init__(self, kb: KnowledgeBase, settings: Settings) -> None:
         if not isinstance(kb, KnowledgeBase):
             raise TypeError(f"give a knowledge base from expert.load, not a {type(kb).__name__}")
         self.kb = kb
         if _is_quick(kb):
             load_player()  # Left until it is wanted, this would stop the event loop.
-        self._max_body = max_body
+        self._settings, self._max_body, allowed_hosts = settings, settings.max_body, settings.allowed_hosts
+        self._plain = Options(time_limit=settings.time_limit)
         names = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
         self._hosts = None if names is None else {_host_name(name.encode()) for name in names}
         files = (path for path in _STATIC.rglob("*") if path.suffix in _MEDIA)
@@ -88,7 +89,7 @@ class Application:
 
     async def _post(self, route: str, query: bytes, headers: _Headers, receive: Receive) -> Reply | Response:
         _check_format(headers)
-        options = replies.read_options(query) if query else _PLAIN
+        options = self._options(query) if query else self._plain
         body = await self._body(headers, receive)
         if route == "/run" and not query and len(body) < _SMALL_BODY and _is_quick(self.kb):
             reply = replies.run(self.kb, body, options)
@@ -101,6 +102,12 @@ class Application:
             return response
         work = replies.run if route == "/run" else replies.interview
         return await run_in_threadpool(self._work, work, body, options)
+
+    def _options(self, query: bytes) -> Options:
+        goals, explain = replies.read_query(query)
+        if goals and not self._settings.any_goal:
+            goals = declared_goals(self.kb.program, goals)
+        return Options(goals or None, explain, self._settings.time_limit)
 
     async def _get(self, route: str) -> Reply | Response:
         if path := self._files.get(route):
@@ -117,7 +124,7 @@ class Application:
         return work(self.kb, body, options)
 
     def _description(self) -> Reply:
-        return 200, json.dumps(document(self.kb, self._max_body), indent=1).encode()
+        return 200, json.dumps(document(self.kb, self._settings), indent=1).encode()
 
     def _check_host(self, host: bytes, allowed: set[bytes]) -> None:
         if not _SAFE_HOST(host) and _host_name(host) not in allowed:

@@ -5,30 +5,24 @@ from typing import Any
 import expert
 from expert.case_json import DEEPEST
 from expert.knowledge_base import KnowledgeBase
-from expert.web import MAX_BATCH
+from expert.web import MAX_BATCH, Settings
 from expert.web.schemas import Schema, list_of, named, schemas
 
-_OPTIONS = [
-    {
-        "name": "goal",
-        "in": "query",
-        "description": "An attribute, a query or a model's variable to pursue in place of the goals.",
-        "schema": list_of({"type": "string"}),
-    },
-    {
-        "name": "explain",
-        "in": "query",
-        "description": "Adds the reasons for the conclusions.",
-        "schema": {"type": "boolean", "default": False},
-    },
-]
+_EXPLAIN = {
+    "name": "explain",
+    "in": "query",
+    "description": "Adds the reasons for the conclusions.",
+    "schema": {"type": "boolean", "default": False},
+}
 
 
-def document(kb: KnowledgeBase, max_body: int) -> dict[str, Any]:
+def document(kb: KnowledgeBase, settings: Settings) -> dict[str, Any]:
+    max_body = settings.max_body
     faults = {
         "400": f"The body is not JSON of the right kind, it has over {DEEPEST} levels, or an option is bad.",
         "413": f"The body has over {max_body:,} bytes, or a batch has over {MAX_BATCH:,} cases.",
         "422": "An answer or a goal is not allowed, there is a contradiction, or a rule cannot be applied.",
+        "503": "The case took more than the server's time limit.",
         "default": "Any other fault.",
     }
 
@@ -37,7 +31,7 @@ def document(kb: KnowledgeBase, max_body: int) -> dict[str, Any]:
         operation = {
             "operationId": name,
             "summary": summary,
-            "parameters": _OPTIONS,
+            "parameters": [*_goal_parameters(kb, settings.any_goal), _EXPLAIN],
             "requestBody": _json("An absent key is unknown, and can still be asked.", body)
             | {"required": True},
             "responses": {"200": reply, **errors},
@@ -64,6 +58,21 @@ def document(kb: KnowledgeBase, max_body: int) -> dict[str, Any]:
         },
         "components": {"schemas": schemas(kb.program)},
     }
+
+
+def _goal_parameters(kb: KnowledgeBase, any_goal: bool) -> list[dict[str, Any]]:
+    """The `goal` parameter, unless there is nothing that it could name."""
+    if any_goal:
+        description = "An attribute, a query or a model's variable to pursue in place of the goals."
+        name: Schema = {"type": "string"}
+    elif kb.goals:
+        description, name = (
+            "One of the goals, to pursue without the others.",
+            {"type": "string", "enum": kb.goals},
+        )
+    else:
+        return []
+    return [{"name": "goal", "in": "query", "description": description, "schema": list_of(name)}]
 
 
 def _json(description: str, schema: Schema) -> dict[str, Any]:

@@ -4,11 +4,13 @@ import json
 import logging
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from expert.case_json import EXAMPLE, Case, JsonError, read_case, read_cases
+from expert.deadlines import DeadlineExceeded, check_deadline, time_limit
 from expert.errors import (
     FOR_STRANGERS,
     AnswerError,
@@ -46,9 +48,11 @@ class Refusal(ExpertError):
 class Options(NamedTuple):
     goals: list[str] | None = None
     explain: bool = False
+    time_limit: float | None = None
 
 
-def read_options(query: bytes) -> Options:
+def read_query(query: bytes) -> tuple[list[str], bool]:
+    """The goals that the query string names, and whether it asks for an explanation."""
     goals, explain = [], False
     for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
         if name == "goal":
@@ -62,15 +66,15 @@ def read_options(query: bytes) -> Options:
             explain = _SWITCHES[value.lower()]
     if len(goals) > _MOST_GOALS:
         raise Refusal(400, f"goal: a request can have at most {_MOST_GOALS}.", "goal")
-    return Options(goals or None, explain)
+    return goals, explain
 
 
 def run(kb: KnowledgeBase, body: bytes, options: Options) -> Reply:
-    return _attempt(kb, lambda: _result(kb, read_case(body), options))
+    return _attempt(kb, options, lambda: _result(kb, read_case(body), options))
 
 
-def interview(kb: KnowledgeBase, body: bytes, _: Options) -> Reply:
-    return _attempt(kb, lambda: step(kb, read_case(body)))
+def interview(kb: KnowledgeBase, body: bytes, options: Options) -> Reply:
+    return _attempt(kb, options, lambda: step(kb, read_case(body)))
 
 
 def batch(kb: KnowledgeBase, body: bytes, options: Options) -> Iterator[bytes]:
@@ -86,7 +90,7 @@ def _slices(kb: KnowledgeBase, cases: list[Case | ExpertError], options: Options
     def reply(case: Case | ExpertError) -> Reply:
         if isinstance(case, ExpertError):
             return failure(case)
-        return _attempt(kb, lambda: _result(kb, case, options))
+        return _attempt(kb, options, lambda: _result(kb, case, options))
 
     parts, start = [b"["], perf_counter()
     for number, case in enumerate(cases):
@@ -106,15 +110,20 @@ def _result(kb: KnowledgeBase, case: Case, options: Options) -> dict[str, Any]:
     return data
 
 
-def _attempt(kb: KnowledgeBase, work: Callable[[], Any]) -> Reply:
-    token = FOR_STRANGERS.set(True)
+def _attempt(kb: KnowledgeBase, options: Options, work: Callable[[], Any]) -> Reply:
+    """Does the work for one case within the time limit, and gives its result or its error."""
+    token, catalogue = FOR_STRANGERS.set(True), kb.machine.catalogue
     try:
-        if catalogue := kb.machine.catalogue:
-            with catalogue.borrowing():
-                data = work()
-        else:
+        with catalogue.borrowing() if catalogue else nullcontext(), time_limit(options.time_limit):
             data = work()
+            check_deadline()
         return 200, _encode(data).encode()
+    except DeadlineExceeded:
+        message = (
+            f"this case took more than the time limit of {options.time_limit:g} s, so it was stopped. "
+            "Send a smaller case, or see the server's --time-limit option."
+        )
+        return _error_reply(503, "time", None, message)
     except Exception as error:
         return failure(error)
     finally:
@@ -139,6 +148,10 @@ def failure(error: Exception) -> Reply:
     key = getattr(error, "key", None) if status < 500 else None
     if isinstance(error, RuleError) and isinstance(error.__cause__, Exception):
         _log(error.__cause__)
+    return _error_reply(status, kind, key, message)
+
+
+def _error_reply(status: int, kind: str, key: str | None, message: str) -> Reply:
     return status, _encode({"error": {"kind": kind, "key": key, "message": message}}).encode()
 
 

@@ -52,7 +52,7 @@ def _one_of(words: Iterable[str]) -> Schema:
 
 def schemas(program: Program) -> dict[str, Schema]:
     probability = _NUMBER | {"minimum": 0, "maximum": 1}
-    kinds = ["json", "request", "answer", "contradiction", "rule", "limit", "internal"]
+    kinds = ["json", "request", "answer", "contradiction", "rule", "limit", "time", "internal"]
     error = {"kind": _one_of(kinds), "key": _either(_TEXT, _NULL), "message": _TEXT}
     return {
         "Case": _case(program),

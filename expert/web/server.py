@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import signature
 from threading import Thread
 
 from uvicorn import Config, Server
@@ -14,6 +15,7 @@ from uvicorn.supervisors import Multiprocess
 
 from expert.errors import ExpertError
 from expert.knowledge_base import KnowledgeBase
+from expert.web import Settings
 from expert.web.application import Application
 from expert.web.reloading import Stamps, versions
 
@@ -25,15 +27,14 @@ class Worker:
     """What each process needs to make its application. They all start from the same knowledge base."""
 
     kb: KnowledgeBase
-    allowed_hosts: list[str] | None
-    max_body: int
+    settings: Settings
     load: Callable[[], KnowledgeBase]
     watched: Stamps | None
 
     def __call__(self) -> Application:
         # The event loop waits this long for a busy thread to give way, several times in each request.
         sys.setswitchinterval(0.001)
-        app = Application(self.kb, self.allowed_hosts, self.max_body)
+        app = Application(self.kb, self.settings)
         if self.watched:
             Thread(target=self._follow, args=(app, self.watched), daemon=True).start()
         return app
@@ -102,4 +103,7 @@ def serve(make_app: Callable[[], object], listener: socket.socket, workers: int)
     if workers == 1:
         Server(config).run([listener])
     else:
-        Multiprocess(config, [listener]).run()
+        # Before 0.51, uvicorn has to be told what its workers run.
+        wants_target = "target" in signature(Multiprocess).parameters
+        target = {"target": Server(config).run} if wants_target else {}
+        Multiprocess(config, sockets=[listener], **target).run()

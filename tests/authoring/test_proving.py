@@ -295,7 +295,7 @@ def test_the_example_in_the_manual_is_real(command):
         (["p ∴ q", "--satisfiable"], 2, "no place"),
         (["p", "--timeout", "nan"], 2, "above 0"),
         (["--satisfiable"], 2, "give a formula"),
-        (["p(a)"], 2, "expert[prove]"),
+        (["p(a)"], 2, 'pip install "z3-solver>='),
         (["p", "--therefore", "q ->"], 2, "<conclusion>:1:5: error: this formula is unfinished"),
     ],
 )

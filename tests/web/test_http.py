@@ -42,7 +42,7 @@ def error_in(reply):
 
 def test_run_gives_what_the_command_line_does(command):
     case = {"symptom": "slow_crank", "battery_voltage": 12.1, "left_on": {"yes": 0.5}}
-    with client_for(CAR) as client:
+    with client_for(CAR, any_goal=True) as client:
         for query, options in [
             ("", []),
             ("?explain=true", ["--explain"]),
@@ -108,7 +108,7 @@ def test_a_bad_case_names_its_key_alone_and_in_a_batch(body, expected):
     ids=lambda each: str(each)[:20],
 )
 def test_bad_requests(route, body, expected, words):
-    reply = client_for(ROOMS).post(route, content=body)
+    reply = client_for(ROOMS, any_goal=True).post(route, content=body)
     assert error_in(reply) == expected
     assert words in reply.json()["error"]["message"]
 
@@ -165,7 +165,9 @@ def test_a_fault_of_its_own_is_a_plain_500(monkeypatch, caplog):
 
 def test_made_up_goals_are_not_remembered_for_ever(monkeypatch):
     monkeypatch.setattr("expert.web.application._MOST_QUERY_SHAPES", 3)
-    app = expert.asgi_app(expert.loads("predicate likes(who: text)\nfact likes(ann)\ngoal likes(?x)"))
+    app = expert.asgi_app(
+        expert.loads("predicate likes(who: text)\nfact likes(ann)\ngoal likes(?x)"), any_goal=True
+    )
     with TestClient(app) as client:
         for number in range(10):
             found = client.post("/run", params={"goal": f"likes(?x{number})"}, json={}).json()["conclusions"]
@@ -290,4 +292,4 @@ def test_a_slow_search_for_a_question_holds_up_no_other(monkeypatch):
 def test_without_the_extra():
     code = "import sys; sys.modules['starlette'] = None; from expert.cli import main; sys.exit(main(['serve', 'car']))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
-    assert done.returncode == 2 and 'pip install "expert[serve]"' in done.stderr
+    assert done.returncode == 2 and '"starlette>=' in done.stderr and "expert[" not in done.stderr

@@ -30,8 +30,8 @@ goal airy, colour, signs, due, name, owes(?who, ?amount), trusted(ann)
 
 
 class Api:
-    def __init__(self, kb):
-        self.client = TestClient(expert.asgi_app(kb))
+    def __init__(self, kb, **settings):
+        self.client = TestClient(expert.asgi_app(kb, **settings))
         self.document = self.client.get("/openapi.json").json()
 
     def faults(self, part, data):
@@ -93,7 +93,8 @@ def test_results_are_typed(api):
         assert api.faults(described, result)
 
 
-def test_batches_and_other_goals(api):
+def test_batches_and_other_goals():
+    api = Api(expert.loads(EVERY_TYPE), any_goal=True)
     reply, faults = api.post("/batch", [{"pièce[1].area": 3}, {"colour": 1}], goal=["area", "owes(ann, ?x)"])
     assert ["error" in each for each in reply.json()] == [False, True] and len(faults) == 1
 

@@ -11,16 +11,20 @@ at most one of these, and gets back the new text and all that it shows:
 With `explain`, the explanation comes before the last question too.
 """
 
+from collections import defaultdict
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
 from expert.case_json import EXAMPLE, JsonError, read_case
+from expert.compiler.program import Predicate
+from expert.engine.entries import write_entries
+from expert.engine.fact_rows import Row, write_rows
 from expert.engine.keys import EXISTENCE, read_entries, read_entry, read_key
 from expert.errors import AnswerError, Contradiction, ExpertError
 from expert.knowledge_base import KnowledgeBase
 from expert.session import Session, case_text
-from expert.text import listing
+from expert.text import fold, listing
 from expert.web.gaps import refuse_gaps
 from expert.web.interview.conclusions import conclusions, tree
 from expert.web.interview.questions import answered, form
@@ -67,7 +71,7 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
         reopened, _ = answers.popitem()
     refuse_gaps(kb.program, answers)
     session = kb.session(answers)
-    before, key = session.answers, body.get("remove")
+    before, key = _case_of(session, answers), body.get("remove")
     if key is not None:
         session.forget(key)
     elif "reply" in body:
@@ -77,7 +81,7 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
         else:
             refuse_gaps(kb.program, before | {key: None})
             session.answer(key, answer_from(read_key(kb.program, key), body["reply"]))
-    after, result = before if key is None else session.answers, session.result()
+    after, result = before if key is None else _case_of(session, answers, key), session.result()
     after = {each: after[each] for each in before if each in after} | after  # A change keeps its place.
     ends = {each for each in before if each.endswith("]") and before[each] is False}
     question = _reopened(session, reopened, earlier) if reopened in earlier else None
@@ -94,6 +98,20 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
         "dropped": len(before.keys() - after.keys() - ends - {key}),
         "misfits": misfits,
     }
+
+
+def _case_of(session: Session, sent: dict[str, Any], changed: str = "") -> dict[str, Any]:
+    """The session's answers, with each predicate's rows as they were sent, unless that key has `changed`.
+
+    `Session.answers` leaves out a row that the knowledge base states, which would confirm guesses at those.
+    """
+    program = session.kb.program
+    names = program.predicates.keys() - {fold(changed.strip())}
+    facts: dict[Predicate, dict[Row, float]] = defaultdict(dict)
+    for _, rows in read_entries(program, {key: sent[key] for key in sent if fold(key.strip()) in names}):
+        facts[rows.predicate].update(zip(rows.values(), rows.certainties.tolist(), strict=True))
+    written = {each.name: write_rows(each, rows) for each, rows in facts.items() if rows}
+    return written | write_entries(session.entries)
 
 
 def _drop_misfits(kb: KnowledgeBase, answers: dict[str, Any]) -> list[str]:

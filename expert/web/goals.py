@@ -1,0 +1,42 @@
+"""Keeps a request to the goals that the knowledge base declares, so that it cannot list other facts."""
+
+from collections.abc import Iterable
+
+from expert.compiler.program import Goal, Program, Query
+from expert.compiler.terms import Atom
+from expert.compiler.wording import word_goal
+from expert.errors import AnswerError
+from expert.text import closest, fold, listing, suggesting
+
+
+def declared_goals(program: Program, names: Iterable[str]) -> list[str]:
+    """The declared goal that each name stands for, with its `order by` and `top`.
+
+    The refusal of any other name is the same whether or not the knowledge base has something of that name.
+    """
+    declared = {_folded(each): word_goal(goal) for goal in program.goals for each in _spellings(goal)}
+    declared |= {word_goal(goal): word_goal(goal) for goal in program.goals}
+    found = []
+    for name in names:
+        if not (text := declared.get(name) or declared.get(_folded(name))):
+            offered = [goal.name for goal in program.goals]
+            goals = f"The goals are {listing(offered, 'and')}." if offered else "There are none."
+            hint = suggesting(closest(name[:200], offered), goals)
+            raise AnswerError(
+                name[:200], f"this is not a declared goal. {hint} To serve others, see the --any-goal option."
+            )
+        found.append(text)
+    return found
+
+
+def _spellings(goal: Goal) -> list[str]:
+    """A predicate's name is enough for a goal that has a variable for each of its arguments."""
+    if not isinstance(goal, Query):
+        return [goal.name]
+    if isinstance(atom := goal.premise, Atom) and len(goal.variables) == len(atom.arguments):
+        return [goal.name, goal.text, atom.predicate.name]
+    return [goal.name, goal.text]
+
+
+def _folded(name: str) -> str:
+    return fold("".join(name.split()))
