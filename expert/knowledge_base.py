@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from expert import beliefs, networks
+from expert.caching import cached_property
 from expert.compiler.checker import check
 from expert.compiler.models import Kinds
 from expert.compiler.plan import Plan
