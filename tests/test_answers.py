@@ -76,7 +76,7 @@ def test_a_checklist_denies_what_it_leaves_out_and_certainties_do_not():
         ("n", 2001, "from 0 to 2000"),
         ("n", True, "from 0 to 2000"),
         ("n", "1,234", "1234.5"),
-        ("n", "1 000", "1234.5"),
+        ("n", "1 00 0", "1234.5"),
         ("n", "inf", "from 0 to 2000"),
         ("n", 10**400, "from 0 to 2000"),
         ("day", "03/04/2026", "2026-03-01"),
@@ -176,6 +176,6 @@ def test_an_empty_name_is_shown_in_quotes(options):
 
 def test_a_date_in_words_is_quoted_whole_when_it_is_refused():
     kb = expert.loads("attribute day: date")
-    with pytest.raises(expert.AnswerError, match="'3 Apr 2026' is not allowed"):
-        kb.run({"day": "3 Apr 2026"})
+    with pytest.raises(expert.AnswerError, match="'3 Avr 2026' is not allowed"):
+        kb.run({"day": "3 Avr 2026"})
     assert kb.run({"day": "2026-04-03 0.5"}).certainty("day") == 0.5

@@ -9,11 +9,12 @@ from typing import Any
 
 import expert
 from expert.case_json import EXAMPLE, JsonError, read_case, without_repeats
-from expert.engine.entries import read_changes
+from expert.engine.entries import migrated_answers, read_changes
 from expert.errors import AnswerError
 from expert.files import LARGEST_CASE, blocks_of, read_text
 from expert.language.sources import Sources
 from expert.question import Question
+from expert.text import printable
 
 
 def run_case(
@@ -22,7 +23,7 @@ def run_case(
     """Runs a case file, if there is one, with the settings in place of its answers."""
     changes = []
     if name is not None:
-        with case_file(name) as answers:
+        with case_file(kb, name) as answers:
             changes.append(read_changes(kb.program, answers))
     return kb.run_changes([*changes, read_changes(kb.program, without_repeats(settings))], goals)
 
@@ -37,7 +38,7 @@ def open_question(result: expert.Result, goals: list[str] | None) -> str | None:
 
 
 @contextmanager
-def case_file(name: str) -> Iterator[dict[str, Any]]:
+def case_file(kb: expert.KnowledgeBase, name: str) -> Iterator[dict[str, Any]]:
     """The answers in a JSON file, or for `-` on standard input. A bad one is reported at its place."""
     if name == "-":
         text = "".join(blocks_of(sys.stdin, "standard input", LARGEST_CASE))
@@ -46,7 +47,13 @@ def case_file(name: str) -> Iterator[dict[str, Any]]:
     sources = Sources()
     sources.add("<stdin>" if name == "-" else name, text)
     try:
-        yield read_case(text)
+        answers = read_case(text)
+        for key in (migrated := migrated_answers(kb.program, text, answers)):
+            note = (
+                f"{key}: {answers[key]} is taken as it stands, as in any saved case. For unknown, write null."
+            )
+            print(printable(note), file=sys.stderr)
+        yield answers | migrated
     except JsonError as error:
         sources.report(error.at, str(error), EXAMPLE)
     except AnswerError as error:

@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
     dialogue = sys.stderr if arguments.json else sys.stdout
     consultation = Consultation(partial(load_kb, arguments), arguments.goal, Terminal(dialogue))
     if arguments.case:
-        with case_file(arguments.case) as answers:
+        with case_file(consultation.kb, arguments.case) as answers:
             consultation.resume(answers, Path(arguments.case))
     if sys.stdin.isatty():
         # Only a terminal needs prompt-toolkit, which is slow to import.

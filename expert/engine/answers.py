@@ -1,4 +1,8 @@
-"""Turns any spelling of an answer into one form, and back. Every front end goes through here."""
+"""Turns any spelling of an answer into one form, and back.
+
+`read_answer` is the one reading of a raw value, whether it comes from Python, JSON, a prompt or a table.
+The quick readers of cases and columns only take values that it would take as they stand.
+"""
 
 import csv
 import math
@@ -6,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time
+from decimal import Decimal
 from numbers import Number
 from typing import Any
 
@@ -13,12 +18,15 @@ import numpy as np
 
 from expert.compiler.program import LISTED_TYPES, Attribute
 from expert.compiler.wording import word_allowed
-from expert.engine.columns import Column, factorize, plain_numbers
+from expert.engine.columns import Column, factorize, is_empty, plain_numbers
 from expert.engine.series import Series, Tape
+from expert.engine.spelling import digits_of, respelt
+from expert.engine.time_index import first_times, time_index_problem
 from expert.operators.base import Array
 from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value, plain_number
-from expert.spreadsheet.cells import NUMBER, TRUTHS, is_number, loses_digits
+from expert.spreadsheet import Notation, Unclear
+from expert.spreadsheet.cells import LARGEST_EXACT, NUMBER, TRUTHS, is_number, loses_digits
 from expert.text import closest, fold, listing, normal, show_value, suggesting
 
 Answer = float | dict[Value, float] | tuple[Value | None, ...] | Series | None
@@ -29,11 +37,13 @@ Shorthand = Callable[[str], str]
 
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[ _-](?=[^\W\d_])").split
 _WITH_CERTAINTY = re.compile(rf"(.*?\S)\s+(cf\s+)?({NUMBER})", re.IGNORECASE).fullmatch
-_DATE = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?:[T ]00:00(?::00(?:\.0+)?)?)?").fullmatch
 _LONGEST_PART = 1000
 _HUGE = 10**60
 _MOST_STEPS = 12
-_SIMPLE = frozenset([bool, int, float, str])
+_SIMPLE = frozenset([bool, int, str, date, list, dict])
+UNKNOWN_WORDS = ("unknown", "?")
+_USUAL_NOTATION = Notation()
+_HOW_TO_WRITE_NUMBERS = "Write it like 1234.5, with no other separator."
 
 
 class Refusal(Exception):
@@ -48,6 +58,8 @@ def _refuse(attribute: Attribute, raw: object, hint: str = "") -> Refusal:
 def _shown(raw: object) -> str:
     if isinstance(raw, int) and abs(raw) >= _HUGE:
         return "this number"
+    if raw is None:
+        return "an empty value"
     if not isinstance(raw, str | int | float | date):
         return f"a {type(raw).__name__}"
     text = show_value(raw) if isinstance(raw, float | date) else repr(raw)
@@ -55,31 +67,87 @@ def _shown(raw: object) -> str:
 
 
 def _plain(raw: Any) -> Any:
+    """The built-in value that it stands for. None, NaN, NaT and `pd.NA` all give None."""
     if type(raw) in _SIMPLE:
         return raw
-    if isinstance(raw, np.datetime64):
-        return raw.astype("datetime64[us]").item()
+    if is_empty(raw):
+        return None
+    if isinstance(raw, Decimal):
+        is_whole = raw.is_finite() and raw.adjusted() < 60 and raw == raw.to_integral_value()
+        return int(raw) if is_whole else None if raw.is_nan() else float(raw)
+    if isinstance(raw, np.datetime64 | np.timedelta64):  # In nanoseconds, its item would be an int.
+        return raw.astype("datetime64[us]" if raw.dtype.kind == "M" else "timedelta64[us]").item()
     if isinstance(raw, np.floating):
         return float(str(raw))  # As it prints: a float32 of 0.1 is not above 0.1.
     return raw.tolist() if isinstance(raw, np.generic | np.ndarray) else raw
 
 
-def read_value(attribute: Attribute, raw: Any) -> Value:
-    """One value of the attribute, with no certainty."""
-    raw = _plain(raw)
+def is_blank(attribute: Attribute, raw: Any) -> bool:
+    """Whether it is what an empty cell holds. Only for a text is "" a value."""
+    if isinstance(raw, str):
+        return not raw.strip() and attribute.type != "text" and "" not in attribute.values
+    return not getattr(raw, "ndim", 0) and _plain(raw) is None
+
+
+def is_unknown(attribute: Attribute, raw: Any) -> bool:
+    """Whether it is blank, `?`, `unknown` or a marker of `table with missing`. A declared value is not."""
+    return _is_gap(attribute, raw) or (bool(attribute.missing) and _is_marker(attribute, _plain(raw)))
+
+
+def _is_gap(attribute: Attribute, raw: Any) -> bool:
+    if isinstance(raw, str) and (word := fold(raw.strip())) in UNKNOWN_WORDS:
+        return word not in attribute.values
+    return is_blank(attribute, raw)
+
+
+def _is_marker(attribute: Attribute, raw: Any) -> bool:
+    if isinstance(raw, datetime) and raw.time() == time():
+        raw = raw.date()
+    if isinstance(raw, bool) or not (isinstance(raw, str | date) or _is_modest_number(raw)):
+        return False
+    word = fold(digits_of(raw).strip())
+    if word in (attribute.values or (("yes", "no", *attribute.sides) if attribute.type == "yes/no" else ())):
+        return False
+    return word in attribute.missing or (bool(is_number(word)) and float(word) in attribute.missing)
+
+
+def _respelt(attribute: Attribute, raw: Any, notation: Notation | None) -> Any:
+    """Only a table has a notation, and so only there does a refusal name the option that would settle it."""
+    try:
+        return respelt(attribute, raw, notation or _USUAL_NOTATION)
+    except Unclear as unclear:
+        remedy = f"Give {word_allowed(attribute)}." if attribute.type == "date" else _HOW_TO_WRITE_NUMBERS
+        raise Refusal(f"{unclear.problem[-200:]}. {unclear.remedy if notation else remedy}") from None
+
+
+def read_value(attribute: Attribute, raw: Any, notation: Notation | None = None) -> Value:
+    """Reads one value of the attribute, with no certainty. `notation` is that of the table that it is in."""
+    if attribute.type == "text":
+        return _text(attribute, raw)
+    raw = _respelt(attribute, _plain(raw), notation)
     if isinstance(raw, str):
         raw = raw.strip()
     if attribute.values:
         return _listed(attribute, raw)
     if attribute.type == "yes/no":
         return _truth(attribute, raw)
-    if attribute.type == "date":
-        return _date(attribute, raw)
-    if attribute.type != "text":
-        return _number(attribute, raw)
-    if isinstance(raw, bool) or not (isinstance(raw, str) or _is_modest_number(raw)):
-        raise _refuse(attribute, raw)
-    return normal(show_value(raw))
+    return _date(attribute, raw) if attribute.type == "date" else _number(attribute, raw)
+
+
+def _text(attribute: Attribute, raw: Any) -> str:
+    """A whole number gives its digits, unless it is a float that its neighbours would have given too."""
+    value = _plain(raw)
+    if isinstance(value, str):
+        return normal(value.strip())
+    if isinstance(value, bool) or not _is_modest_number(value):
+        raise _refuse(attribute, value)
+    largest = 2.0 ** (np.finfo(raw.dtype).nmant + 1) if isinstance(raw, np.floating) else LARGEST_EXACT
+    if isinstance(value, float) and abs(value) >= min(largest, LARGEST_EXACT):
+        raise Refusal(
+            f"{_shown(value)} is a floating-point number, which may have lost its last digits. "
+            "Give it as a text or as an integer."
+        )
+    return digits_of(value)
 
 
 def _truth(attribute: Attribute, raw: Any) -> bool:
@@ -99,7 +167,7 @@ def _is_modest_number(raw: Any) -> bool:
 def _listed(attribute: Attribute, raw: Any) -> str:
     spellings = [raw] if isinstance(raw, str) else []
     if _is_modest_number(raw):
-        spellings = [show_value(raw), str(raw)]
+        spellings = [digits_of(raw), str(raw)]
     elif isinstance(raw, date):
         spellings = [str(raw), str(raw).removesuffix(" 00:00:00")]
     for spelling in spellings:
@@ -125,9 +193,7 @@ def _number(attribute: Attribute, raw: Any) -> float:
             text = text[: -len(attribute.unit)].rstrip()
         if not is_number(text):
             has_separator = re.search(r"\d[,' \xa0\u202f]\d", text)
-            raise _refuse(
-                attribute, raw, "Write it like 1234.5, with no other separator." if has_separator else ""
-            )
+            raise _refuse(attribute, raw, _HOW_TO_WRITE_NUMBERS if has_separator else "")
     elif isinstance(raw, bool | complex) or not isinstance(raw, Number):
         raise _refuse(attribute, raw)
     try:
@@ -151,39 +217,31 @@ def _date(attribute: Attribute, raw: Any) -> date:
         raise _refuse(attribute, str(raw), "It cannot have a time of day.")
     if isinstance(raw, date):
         return raw
-    if isinstance(raw, str) and (match := _DATE(raw)):
-        try:
-            return date(*map(int, match.groups()))
-        except ValueError:
-            raise _refuse(attribute, raw, "There is no such day.") from None
     raise _refuse(attribute, raw)
 
 
-def _is_unknown(attribute: Attribute, raw: Any) -> bool:
-    if isinstance(raw, str):
-        word = fold(raw.strip())
-        spellings = ("unknown",) if attribute.type == "text" else ("unknown", "?", "")
-        return word in spellings and word not in attribute.values
-    return raw is None or (isinstance(raw, float) and math.isnan(raw))
-
-
-def read_answer(attribute: Attribute, raw: Any, shorthand: Shorthand = str) -> Answer:
+def read_answer(
+    attribute: Attribute, raw: Any, shorthand: Shorthand = str, notation: Notation | None = None
+) -> Answer:
+    """Reads an answer in any spelling. `notation` is that of the table that it is in. Raises `Refusal`."""
     if attribute.type == "series":
-        items = series_items(attribute, raw)
+        items = series_items(attribute, raw, notation)
         if items is None:
             return None
         steps = read_steps(attribute, items)
-        return Series(Tape(steps if attribute.values else steps.copy()))
-    raw = _plain(raw)
-    if _is_unknown(attribute, raw):
+        return Series(Tape(steps if attribute.values else steps.copy(), first_times(raw)))
+    if is_unknown(attribute, raw):
         return None
+    if attribute.type != "text":  # A text needs to know how wide a float is.
+        raw = _respelt(attribute, _plain(raw), notation)
     several = attribute.type in ("any of", "hierarchy")
-    if type(raw) not in _SIMPLE and isinstance(raw, Mapping):
-        return _certainties(attribute, [(read_value(attribute, value), cf) for value, cf in raw.items()])
+    if isinstance(raw, Mapping):  # A struct has a field for each value that any row names.
+        named = ((value, cf) for value, cf in raw.items() if cf is not None)
+        return _certainties(attribute, [(read_value(attribute, value), cf) for value, cf in named])
     if isinstance(raw, str) and attribute.type != "text":
         if several and fold(raw.strip()) == "none" and "none" not in attribute.values:
             return ()
-        pairs = _typed(attribute, raw.strip(), shorthand)
+        pairs = _typed(attribute, raw.strip(), shorthand, notation if attribute.type == "date" else None)
     elif several and isinstance(raw, list | tuple | set | frozenset):
         pairs = [(read_value(attribute, item), None) for item in raw]
     else:
@@ -192,8 +250,8 @@ def read_answer(attribute: Attribute, raw: Any, shorthand: Shorthand = str) -> A
         value = pairs[0][0]
         return (1.0 if value else -1.0) if attribute.type == "yes/no" else {value: 1.0}
     if several and all(cf is None for _, cf in pairs):
-        named = {value for value, _ in pairs}
-        return tuple(value for value in attribute.values.values() if value in named)
+        ticked = {value for value, _ in pairs}
+        return tuple(value for value in attribute.values.values() if value in ticked)
     return _certainties(attribute, [(value, 1.0 if cf is None else cf) for value, cf in pairs])
 
 
@@ -202,13 +260,16 @@ def _has_comma_in_number(text: str) -> bool:
     return bool(re.search(r"\d,0\d", text) or (re.search(r"\d,\d", text) and re.search(r",\s", text)))
 
 
-def series_items(attribute: Attribute, raw: Any) -> Column | None:
+def series_items(attribute: Attribute, raw: Any, notation: Notation | None = None) -> Column | None:
     """The steps of a series, yet to be read. None if it is unknown."""
     if getattr(raw, "ndim", 0) == 1:
+        if problem := time_index_problem(raw):
+            raise Refusal(problem)
         items: Column = np.asanyarray(raw)
         return items
-    if _is_unknown(attribute, raw := _plain(raw)):
+    if is_unknown(attribute, raw):
         return None
+    raw = _respelt(attribute, _plain(raw), notation)
     if isinstance(raw, list | tuple):
         return raw
     if not isinstance(raw, str):
@@ -243,7 +304,7 @@ def read_steps(attribute: Attribute, items: Column) -> Array:
 
 def read_step(attribute: Attribute, raw: Any) -> float:
     """One observation, as a series holds it."""
-    if _is_unknown(attribute, _plain(raw)):
+    if _is_gap(attribute, raw):
         return math.nan
     value = read_value(replace(attribute, type="one of" if attribute.values else "number"), raw)
     return list(attribute.values.values()).index(value) if isinstance(value, str) else float(value)  # type: ignore[arg-type]
@@ -264,7 +325,9 @@ def split_commas(text: str) -> list[str]:
         return [text]
 
 
-def _typed(attribute: Attribute, text: str, shorthand: Shorthand) -> list[tuple[Value, float | None]]:
+def _typed(
+    attribute: Attribute, text: str, shorthand: Shorthand, notation: Notation | None
+) -> list[tuple[Value, float | None]]:
     """Values with optional certainties, as in `neg 0.8, pos 0.2`."""
     is_numeric = attribute.type == "number"
     whole = fold(text) in attribute.values or "," not in text or (is_numeric and re.search(r"\d,\d", text))
@@ -278,7 +341,7 @@ def _typed(attribute: Attribute, text: str, shorthand: Shorthand) -> list[tuple[
             part, cf = match[1], float(match[3])
         if attribute.type in LISTED_TYPES and fold(part) not in attribute.values:
             part = part.strip('"')
-        pairs.append((read_value(attribute, shorthand(part)), cf))
+        pairs.append((read_value(attribute, shorthand(part), notation), cf))
     if not pairs:
         raise _refuse(attribute, text)
     return pairs
@@ -340,7 +403,7 @@ def write_answer(attribute: Attribute | None, answer: Answer) -> Any:
     if answer is None or attribute is None:
         return None
     (first, cf), *others = answer.items()
-    if cf == 1 and not others and None in attribute.slots and not _is_unknown(attribute, first):
+    if cf == 1 and not others and None in attribute.slots and not is_unknown(attribute, first):
         return write_value(first)
     return {str(write_value(value)): cf for value, cf in answer.items()}
 

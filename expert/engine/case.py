@@ -152,7 +152,7 @@ def _plainly(attribute: Attribute, raw: Any) -> Answer:
     kind = attribute.type
     if kind == "number":
         if type(raw) in _NUMBERS and attribute.low <= raw <= attribute.high and abs(raw) < LARGEST_EXACT:
-            return {float(raw): 1.0}
+            return None if raw in attribute.missing else {float(raw): 1.0}
     elif kind == "one of":
         if type(raw) is str and attribute.values[raw.lower()] == raw:
             return {raw: 1.0}

@@ -1,15 +1,20 @@
 """A case as flat answers in the order given, and changes to it."""
 
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from expert.compiler.program import Attribute, Context, Predicate, Program
-from expert.engine.answers import write_answer
+from expert.compiler.program import SCALAR_TYPES, Attribute, Context, Predicate, Program
+from expert.engine.answers import Refusal, is_unknown, read_value, write_answer
 from expert.engine.case import Entries, Instance, fill, require_mapping
 from expert.engine.fact_rows import FactRows, write_rows
 from expert.engine.facts import Facts
 from expert.engine.keys import Fact, Key, Path, read_entries, read_key, word_path
+from expert.errors import AnswerError
 from expert.text import fold
+
+_HAS_SAVED_LAYOUT = re.compile(r'\{\r?\n(?:  "[^\n]*+\n)++\}\r?\n').fullmatch
 
 
 class Changes(NamedTuple):
@@ -47,6 +52,23 @@ def write_entries(entries: Entries, facts: Facts | None = None) -> dict[str, Any
         paths[key.path] + key.subject.name if key.subject else str(key): write_answer(key.attribute, answer)
         for key, answer in entries.items()
     }
+
+
+def migrated_answers(program: Program, text: str, answers: Mapping[str, Any]) -> dict[str, Any]:
+    """Those answers of a case file that version 1 saved as known, and that would now read as unknown.
+
+    It wrote the text `?` and the markers of `table with missing` bare, and unknown only as null. Its files
+    carry no version, so they are told by their layout. Each answer comes back as it would be saved today.
+    """
+    migrated: dict[str, Any] = {}
+    for name, raw in answers.items() if _HAS_SAVED_LAYOUT(text) else ():
+        if type(raw) not in (str, int, float) or fold(str(raw)) == "unknown":
+            continue
+        with suppress(AnswerError, Refusal):
+            attribute = read_key(program, name).attribute
+            if attribute and attribute.type in SCALAR_TYPES and is_unknown(attribute, raw):
+                migrated[name] = write_answer(attribute, {read_value(attribute, raw): 1.0})
+    return migrated
 
 
 def forgotten(entries: Entries, keys: Iterable[Key]) -> Entries:

@@ -93,7 +93,7 @@ class Encoder:
 
     def cells(self, attribute: Attribute, answer: Answer, codec: Codec) -> Iterator[tuple[int, float]]:
         """The rows that an answer changes, and their values."""
-        if answer is None:
+        if answer is None or (isinstance(answer, Series) and not answer.is_observed):
             return
         rows, inputs = self.plan.rows, self.plan.marks.inputs[attribute]
         certainties = certainties_in(attribute, answer)

@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from expert.case_json import read_case
 from expert.compiler.program import Attribute, Context, Predicate, Program
 from expert.compiler.wording import word_atom, word_usage
-from expert.engine.answers import Answer, Refusal, Shorthand, read_answer
+from expert.engine.answers import Answer, Refusal, Shorthand, is_blank, is_unknown, read_answer
 from expert.engine.fact_rows import Row, read_argument, read_rows, wrong_count
-from expert.errors import AnswerError
+from expert.errors import AnswerError, ExpertError
 from expert.language.lexer import unquote
 from expert.operators.codec import Value, plain_number
+from expert.spreadsheet import Notation
 from expert.text import fold, listing, meant, normal
 
 MAX_INSTANCES = 100_000
@@ -182,7 +187,9 @@ def _why_unknown(program: Program, context: Context, name: str) -> str:
     return _no_such("key", near, "inputs", inputs + predicates)
 
 
-def read_entry(key: Key, raw: Any, assuming: bool = False, shorthand: Shorthand = str) -> Answer:
+def read_entry(
+    key: Key, raw: Any, assuming: bool = False, shorthand: Shorthand = str, notation: Notation | None = None
+) -> Answer:
     """The answer for an attribute, for a fact, or for whether an instance exists."""
     if isinstance(key.subject, Predicate):
         raise AnswerError(str(key), f"this is a predicate. Name one fact, as in {word_usage(key.subject)}.")
@@ -191,7 +198,7 @@ def read_entry(key: Key, raw: Any, assuming: bool = False, shorthand: Shorthand 
         remedy = "To try out a value, use whatif in a consultation."
         raise AnswerError(str(key), f"the rules conclude this, so it takes no answer. {remedy}")
     try:
-        answer = read_answer(attribute, raw, shorthand)
+        answer = read_answer(attribute, raw, shorthand, notation)
     except Refusal as refusal:
         raise AnswerError(str(key), str(refusal)) from None
     if key.subject is None and answer not in (1, -1, None):
@@ -205,9 +212,16 @@ def read_entry(key: Key, raw: Any, assuming: bool = False, shorthand: Shorthand 
 
 
 def read_entries(
-    program: Program, answers: Mapping[str, Any], assuming: bool = False, within: Path = ()
+    program: Program,
+    answers: Mapping[str, Any],
+    assuming: bool = False,
+    within: Path = (),
+    notation: Notation | None = None,
 ) -> Iterator[tuple[Key, Any]]:
-    """The answers with flat keys, and the rows for each predicate. A list of instances ends with a "no"."""
+    """The answers with flat keys, and the rows for each predicate. A list of instances ends with a "no".
+
+    With a `notation` they are cells of a table, which cannot leave a key out, so a blank one is skipped.
+    """
     paths: dict[str, Path] = {}  # Reading an instance's path costs more than reading its answer.
     for text, raw in answers.items():
         above, _, name = text.rpartition(".") if isinstance(text, str) else ("", "", "")
@@ -215,19 +229,40 @@ def read_entries(
             key = Key(path, member)
         elif (key := read_key(program, text, within)).subject and above:
             paths[above] = key.path
+        if notation and is_blank(key.attribute or EXISTENCE, raw):
+            continue
+        if not key.attribute and type(raw) is not list and says_unknown(program, raw):
+            raw = None
         if isinstance(key.subject, Predicate):
-            yield key, read_rows(key.subject, [] if raw is None else raw)
+            yield key, read_rows(key.subject, [] if raw is None else _as_list(key, raw))
         elif not isinstance(key.subject, Context):
-            yield key, read_entry(key, raw, assuming)
-        elif raw is None or (isinstance(raw, str) and fold(raw.strip()) in ("unknown", "?")):
+            yield key, read_entry(key, raw, assuming, str, notation)
+        elif raw is None:
             yield Key((*key.path, (key.subject, 1)), None), None
-        elif not isinstance(raw, list | tuple) or not all(isinstance(item, Mapping) for item in raw):
-            raise AnswerError(
-                str(key), f"give a list with a mapping of answers for each {key.subject.name}, or []."
-            )
         else:
-            for number, item in enumerate(raw, 1):
+            items = _as_list(key, raw)
+            if not isinstance(items, list | tuple) or not all(isinstance(item, Mapping) for item in items):
+                raise AnswerError(
+                    str(key), f"give a list with a mapping of answers for each {key.subject.name}, or []."
+                )
+            for number, item in enumerate(items, 1):
                 path = (*key.path, (key.subject, number))
                 yield Key(path, None), 1.0
-                yield from read_entries(program, item, assuming, path)
-            yield Key((*key.path, (key.subject, len(raw) + 1)), None), -1.0
+                yield from read_entries(program, item, assuming, path, notation)
+            yield Key((*key.path, (key.subject, len(items) + 1)), None), -1.0
+
+
+def says_unknown(program: Program, raw: Any) -> bool:
+    """`is_unknown` for a key that has no attribute: a list, an instance or a fact."""
+    markers = frozenset(fold(each.strip()) for each in program.table_missing)
+    return is_unknown(replace(EXISTENCE, missing=markers) if markers else EXISTENCE, raw)
+
+
+def _as_list(key: Key, raw: Any) -> Any:
+    """A list of instances or of facts may come as JSON text, or as pandas reads it from a Parquet file."""
+    if isinstance(raw, str) and raw.lstrip().startswith("["):
+        try:
+            return read_case(f'{{"cell": {raw}}}')["cell"]
+        except ExpertError:
+            raise AnswerError(str(key), "this starts like a list in JSON, but is not one.") from None
+    return raw.tolist() if isinstance(raw, np.ndarray) and raw.dtype == object else raw

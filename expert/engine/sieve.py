@@ -92,7 +92,7 @@ class Sieve:
 
         self._names = frozenset(each.name for each in self.bands)
         self._numbers = [
-            (each.name, bands.edges, bands.masks, bands)
+            (each.name, bands.edges, bands.masks, bands, each.missing)
             for each, bands in self.bands.items()
             if each.type == "number"
         ]
@@ -162,9 +162,9 @@ class Sieve:
             for name, bands in self._others:
                 raw = answers.get(name)
                 mask &= bands.of_certainties(raw) if type(raw) is dict else bands[raw]
-            for name, edges, masks, bands in self._numbers:
+            for name, edges, masks, bands, markers in self._numbers:
                 raw = answers.get(name)
-                if type(raw) in _NUMBERS:
+                if type(raw) in _NUMBERS and raw not in markers:
                     mask &= masks[bisect_right(edges, raw + 0.0)]
                 else:
                     mask &= bands.of_certainties(raw) if type(raw) is dict else bands[raw]

@@ -5,16 +5,25 @@ from contextlib import suppress
 from typing import Any
 
 from expert.compiler.program import Attribute
-from expert.spreadsheet import Notation, Unclear
+from expert.spreadsheet import Notation, Unclear, as_label
+from expert.spreadsheet.cells import LARGEST_EXACT
 from expert.spreadsheet.dates import written_date
 from expert.text import fold, show_value
 
 _CERTAINTY_WITH_COMMA = re.compile(r"(?<=[^\s,]\s)(-?0),(?=[0-9])")
 
 
+def digits_of(value: object) -> str:
+    """The value as a text, with every digit of a float that is a whole number."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < LARGEST_EXACT
+    return f"{value + 0.0:.0f}" if is_whole else show_value(value)  # type: ignore[operator]
+
+
 def respelt(attribute: Attribute, cell: Any, notation: Notation) -> Any:
     """A cell that is no number or date is left for its reader to refuse. Raises `Unclear`."""
-    if attribute.type == "date" and type(cell) in (str, int, float):
+    if attribute.type == "date" and (
+        isinstance(cell, str) or (type(cell) in (int, float) and abs(cell) < 1e15)
+    ):
         return notation.date(show_value(cell)) or cell
     if not isinstance(cell, str) or attribute.type == "text":
         return cell
@@ -44,11 +53,13 @@ def _series(cell: str, notation: Notation) -> str:
 def _values(attribute: Attribute, cell: str, notation: Notation) -> str:
     if fold(cell.strip()) in attribute.values:
         return cell
+    if fold(label := as_label(cell.strip())) in attribute.values:
+        return label
     if attribute.type in ("one of", "yes/no"):
         with suppress(Unclear):
             if written_date(cell) and str(day := notation.date(cell)) in attribute.values:
                 return str(day)
             if number := notation.number(cell):
                 known = attribute.values or ("0", "1")
-                return next((each for each in (number, show_value(float(number))) if each in known), cell)
+                return next((each for each in (number, digits_of(float(number))) if each in known), cell)
     return cell if notation.mark == "point" else _CERTAINTY_WITH_COMMA.sub(r"\1.", cell)

@@ -10,7 +10,7 @@ from expert.compiler.program import Attribute, ModelVariable, Program
 from expert.engine.answers import Refusal, read_answer
 from expert.engine.columns import Column, as_list, factorize
 from expert.engine.estimates import find_variable
-from expert.engine.keys import find_attribute
+from expert.engine.keys import find_attribute, says_unknown
 from expert.engine.spelling import respelt
 from expert.errors import AnswerError, ExpertError
 from expert.learning.naming import attribute_name
@@ -161,7 +161,8 @@ class Target:
 
     def _truth(self, notation: Notation, cell: Any) -> Truth | None:
         attribute, names = self._like
-        if (text := show_value(cell).strip()) in ("", "?") and text not in attribute.values:
+        text = show_value(cell).strip()
+        if says_unknown(self.program, cell) and fold(text) not in {*attribute.values, *attribute.sides}:
             return None
         try:
             answer = read_answer(attribute, respelt(attribute, cell, notation))

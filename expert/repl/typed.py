@@ -51,7 +51,7 @@ def typed_answer(program: Program, question: Question, line: str) -> Any:
     raw: Any = line
     if question.type == "text":
         is_quoted = len(line) > 1 and line[0] == line[-1] == '"'
-        raw = {line[1:-1]: 1.0} if is_quoted else None if line == "?" else line
+        raw = {line[1:-1]: 1.0} if is_quoted else line
     elif question.type in ("any of", "hierarchy") and is_numbered(question) and _MENU_NUMBERS(line):
         raw = ", ".join(line.replace(",", " ").split())  # In "2 1", the 1 is not a certainty.
     elif any(word.startswith(fold(line)) for word in special_words(question)):

@@ -1,22 +1,20 @@
 """Makes a case of each row, for what cannot be done a column at a time."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
-import numpy as np
-
-from expert.case_json import read_case
-from expert.compiler.program import Context, Goal, Predicate
+from expert.compiler.program import Goal
 from expert.engine.answers import Answer
-from expert.engine.case import CaseReader, Instance, fill
+from expert.engine.case import Instance, fill
 from expert.engine.columns import Column, as_list
-from expert.engine.keys import Fact, Key
+from expert.engine.keys import Fact, Key, read_entries
 from expert.engine.machine import Machine
 from expert.engine.state import State
-from expert.errors import AnswerError, ExpertError
+from expert.errors import AnswerError
 from expert.operators.codec import Codec
 from expert.spreadsheet import Notation
-from expert.tables.cells import ABSENT, CellReader, Errors, meaning
+from expert.tables.cells import ABSENT, CellReader, Errors
 from expert.tables.headings import Headings
 from expert.tables.nested import spans
 
@@ -25,7 +23,6 @@ class RowReader:
     def __init__(self, machine: Machine, headings: Headings, cells: CellReader | None = None) -> None:
         self.machine = machine
         self.root = machine.program.contexts[0]
-        self.reader = CaseReader(machine.program)
         self.keys = headings.keys
         self.lists = list(headings.lists())
         self._cells = cells or CellReader(Notation())
@@ -35,14 +32,13 @@ class RowReader:
         entries: list[list[tuple[Key, Answer]]] = [[] for _ in range(size)]
         for name, cells in columns.items():
             key = self.keys[name]
-            text, holds_many = str(key), isinstance(key.subject, Context | Predicate)
+            text = str(key)
             for row, cell in enumerate(as_list(cells)):
                 try:
-                    if not holds_many:
-                        if (answer := self._cells.answer(key, cell)) is not ABSENT:
-                            entries[row].append((key, answer))
-                    elif (raw := meaning(key, cell, self._cells.notation)) is not ABSENT:
-                        whole[row][text] = _unpacked(text, raw)
+                    if not key.attribute:
+                        whole[row][text] = cell
+                    elif (answer := self._cells.answer(key, cell)) is not ABSENT:
+                        entries[row].append((key, answer))
                 except AnswerError as error:
                     errors.setdefault(row, str(error))
         return [self._case(row, whole[row], entries[row], errors) for row in range(size)]
@@ -56,7 +52,8 @@ class RowReader:
         self, row: int, whole: dict[str, Any], entries: list[tuple[Key, Answer]], errors: Errors
     ) -> Instance:
         try:
-            case = fill(self.reader.read(whole) if whole else Instance(self.root), entries)
+            others = read_entries(self.machine.program, whole, notation=self._cells.notation)
+            case = fill(Instance(self.root), chain(others, entries))
         except AnswerError as error:
             errors.setdefault(row, str(error))
             return Instance(self.root)
@@ -83,21 +80,3 @@ class Cases:
         for column, case in enumerate(self._cases[block]):
             case.column = column
         return self._machine.run(self._cases[block], goals, self._codec)
-
-
-def _unpacked(key: str, raw: Any) -> Any:
-    """A list of instances or of facts may come as JSON text, or as pandas reads it from a Parquet file."""
-    if isinstance(raw, str) and raw.lstrip().startswith("["):
-        try:
-            return read_case(f'{{"cell": {raw}}}')["cell"]
-        except ExpertError:
-            raise AnswerError(key, "this starts like a list in JSON, but is not one.") from None
-    return _without_arrays(raw) if isinstance(raw, np.ndarray) and raw.dtype == object else raw
-
-
-def _without_arrays(raw: Any) -> Any:
-    if isinstance(raw, dict):
-        return {name: _without_arrays(cell) for name, cell in raw.items() if cell is not None}
-    if isinstance(raw, np.ndarray):
-        return [_without_arrays(each) for each in raw.tolist()]
-    return raw

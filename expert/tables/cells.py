@@ -1,16 +1,11 @@
 """The answer that one cell holds."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from expert.compiler.program import Attribute
-from expert.engine.answers import Answer
-from expert.engine.columns import is_empty
-from expert.engine.keys import Key, read_entry
-from expert.engine.spelling import respelt
-from expert.errors import AnswerError
-from expert.spreadsheet import Notation, Unclear, as_label
-from expert.text import fold
+from expert.engine.answers import Answer, is_blank
+from expert.engine.keys import EXISTENCE, Key, read_entry
+from expert.spreadsheet import Notation
 
 Errors = dict[int, str]
 """The first error of each row that has one."""
@@ -20,27 +15,6 @@ ABSENT: Any = object()
 
 _MOST_TEXTS_REMEMBERED = 50_000
 _MOST_NUMBERS_REMEMBERED = 2_000_000
-
-
-def meaning(key: Key, cell: Any, notation: Notation) -> Any:
-    """The cell as a case would hold it."""
-    attribute = key.attribute
-    if isinstance(cell, str):
-        word = cell.strip()
-        if word == "?" and not (attribute and word in attribute.values):
-            return None
-        if not word:
-            return cell if attribute and attribute.type == "text" else ABSENT
-        if attribute and attribute.values and fold(word) not in attribute.values:
-            cell = label if fold(label := as_label(word)) in attribute.values else cell
-    elif is_empty(cell):
-        return ABSENT
-    elif attribute and isinstance(cell, Mapping):  # A struct has a field for each value that any row names.
-        return {value: cf for value, cf in cell.items() if cf is not None}
-    try:
-        return respelt(attribute, cell, notation) if attribute else cell
-    except Unclear as error:
-        raise AnswerError(str(key), str(error)) from None
 
 
 class CellReader:
@@ -70,5 +44,6 @@ class CellReader:
         return answer
 
     def _read(self, key: Key, cell: Any) -> Answer:
-        raw = meaning(key, cell, self.notation)
-        return ABSENT if raw is ABSENT else read_entry(key, raw)
+        if is_blank(key.attribute or EXISTENCE, cell):
+            return ABSENT  # type: ignore[no-any-return]
+        return read_entry(key, cell, notation=self.notation)

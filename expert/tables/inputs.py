@@ -11,7 +11,7 @@ import numpy as np
 
 from expert.caching import cached_property
 from expert.compiler.program import SCALAR_TYPES, Attribute
-from expert.engine.answers import Answer, Refusal, read_steps, series_items
+from expert.engine.answers import UNKNOWN_WORDS, Answer, Refusal, is_blank, read_steps, series_items
 from expert.engine.columns import Coded, Column, as_list, factorize, plain_numbers
 from expert.engine.keys import Key
 from expert.engine.machine import Machine
@@ -21,8 +21,9 @@ from expert.garbage import without_collection
 from expert.operators.base import Array
 from expert.operators.codec import Codec
 from expert.spreadsheet.cells import LARGEST_EXACT
-from expert.tables.cells import ABSENT, CellReader, meaning
+from expert.tables.cells import ABSENT, CellReader
 from expert.tables.nested import Lists
+from expert.tables.sources import with_own_types
 
 Places = slice | np.ndarray
 
@@ -46,41 +47,50 @@ class Input:
         self._blanks, self._absent = list(self._blank.values()), list(self._blank.values())
         self._known: dict[object, list[Any]] = {}
         self._named = inputs.certainties
+        self._markers = [each for each in attribute.missing if isinstance(each, float)]
         self._is_flag = attribute.type == "yes/no" and len(self.rows) == 1
 
     def read(self, cells: Column, codec: Codec) -> "Answers":
         attribute = self.attribute
         if attribute.type == "number" and not self._named:
-            if not attribute.has_range and _are_finite_floats(cells):
+            if not attribute.has_range and not self._markers and _are_finite_floats(cells):
                 return _Numbers(self, np.asarray(cells), has_gaps=False)
             if (numbers := self._plain_numbers(cells)) is not None:
                 return _Numbers(self, numbers, has_gaps=True)
         elif attribute.type == "series":
             with suppress(AnswerError, Refusal):  # Then each cell has to tell what is wrong with it.
                 return self._series(cells, codec)
-        return _Distinct(self, _coded(cells), codec)
+        return _Distinct(self, _coded(with_own_types(cells, attribute)), codec)
 
     def _plain_numbers(self, cells: Column) -> Array | None:
         if isinstance(cells, Coded | Lists) or getattr(cells, "ndim", 1) > 1:
             return None
-        return plain_numbers(self.attribute, cells, self.reader.notation.mark == "point")
+        numbers = plain_numbers(self.attribute, cells, self.reader.notation.mark == "point")
+        return (
+            None if numbers is None or (self._markers and np.isin(numbers, self._markers).any()) else numbers
+        )
 
     def _series(self, cells: Column, codec: Codec) -> "SeriesAnswers":
         if type(cells) is np.ndarray and cells.ndim == 2:
             cells = Lists.of_sizes(cells.ravel(), np.full(len(cells), cells.shape[1]))
-        if isinstance(cells, Lists):
-            kinds = cells.is_given.view(np.uint8)
-        else:
+        if not isinstance(cells, Lists):
             with without_collection():
                 meant = [each if type(each) is list else self._items(each) for each in as_list(cells)]
-            kinds = np.array([0 if each is ABSENT else 2 if each is None else 1 for each in meant], np.uint8)
+            is_given = np.array([each is not ABSENT for each in meant], bool)
             cells = Lists.of([None if each is ABSENT else each for each in meant])
-        steps = Lists(read_steps(self.attribute, cells.items), cells.offsets, cells.is_given)
-        return SeriesAnswers(self, Coded([None, [], "?"], kinds), steps, codec)
+        else:
+            is_given = cells.is_given
+        attribute = self.attribute
+        steps = Lists(read_steps(attribute, cells.items), cells.offsets, cells.is_given)
+        observation = next(iter(attribute.values.values()), min(max(0.0, attribute.low), attribute.high))
+        are_observed = Lineup(np.diff(steps.offsets), np.asarray(steps.items)).are_observed()
+        kinds = np.add(is_given, are_observed, dtype=np.uint8)
+        return SeriesAnswers(self, Coded([None, [], [observation]], kinds), steps, codec)
 
     def _items(self, cell: Any) -> Any:
-        raw = meaning(self.key, cell, self.reader.notation)
-        items = raw if raw is ABSENT else series_items(self.attribute, raw)
+        if is_blank(self.attribute, cell):
+            return ABSENT
+        items = series_items(self.attribute, cell, self.reader.notation)
         return as_list(items) if isinstance(items, np.ndarray) else items
 
     def numbers_for(self, answer: Answer, codec: Codec) -> list[float]:
@@ -102,7 +112,7 @@ class Input:
             for row, (_, _, filled) in zip(table, self.for_certain, strict=True):
                 row[:] = values if filled == math.inf else filled
             named = [codec.encode(value) for value in self._named]
-            left = np.flatnonzero(~np.isfinite(values) | np.isin(values, named)).tolist()
+            left = np.flatnonzero(~np.isfinite(values) | np.isin(values, named + self._markers)).tolist()
         found = []
         for code in left:
             cell = cells[code]
@@ -138,11 +148,15 @@ class Input:
         """The encoded value of each cell that is plainly one, and NaN for the rest."""
         attribute, nan = self.attribute, math.nan
         if attribute.type == "date":
-            return np.array([cell.toordinal() if type(cell) is date else nan for cell in cells], float)
+            is_plain = not attribute.missing
+            return np.array(
+                [cell.toordinal() if type(cell) is date and is_plain else nan for cell in cells], float
+            )
         if attribute.type == "text":
             words = (cell.strip() if type(cell) is str and cell.isascii() else "" for cell in cells)
+            doubtful = {"", *UNKNOWN_WORDS, *attribute.missing}
             return np.array(
-                [nan if word.lower() in ("", "?", "unknown") else codec.encode(word) for word in words], float
+                [nan if word.lower() in doubtful else codec.encode(word) for word in words], float
             )
         numbers = np.array(
             [
@@ -268,7 +282,7 @@ class _Distinct(Answers):
 
 
 class SeriesAnswers(_Distinct):
-    """The arrays only hold whether a series is given, which the cells that stand in for them tell."""
+    """The arrays only hold whether a series is known, which the cells that stand in for them tell."""
 
     def __init__(self, source: Input, stand_ins: Coded, steps: Lists, codec: Codec) -> None:
         super().__init__(source, stand_ins, codec)

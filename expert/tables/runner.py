@@ -21,7 +21,6 @@ from expert.tables.cells import CellReader, Errors
 from expert.tables.collector import Collector, Wanted
 from expert.tables.grid import Grid, GridReader
 from expert.tables.headings import Headings
-from expert.tables.markers import without_markers
 from expert.tables.nested import joined, spans, sparse_texts, take
 from expert.tables.outputs import with_own_numbers
 from expert.tables.reasons import Narrator, reasons_for
@@ -101,8 +100,7 @@ class TableRun:
         for rows in spans(count, _SLAB_ROWS // self._chunk * self._chunk or self._chunk) or [slice(0, 0)]:
             slab = {}
             for name, key in self.headings.keys.items():
-                cells = plain_column(given[name][rows], key.attribute, self._cells.notation)
-                slab[name] = without_markers(cells, key.attribute, self.machine.program)
+                slab[name] = plain_column(given[name][rows], key.attribute, self._cells.notation)
             parts += self._slab(slab, rows.stop - rows.start, watch)
         return Results(_joined(parts), errors or {})
 

@@ -40,13 +40,24 @@ def checked_column(name: object, column: Any) -> Any:
 
 def plain_column(cells: Any, attribute: Attribute | None = None, notation: Notation | None = None) -> Column:
     if library_of(cells) != "pyarrow":
-        return cells  # type: ignore[no-any-return]
+        return with_own_types(cells, attribute)
     from expert.tables.arrow import from_arrow, from_numerals
 
     numbers = (
         from_numerals(cells, notation) if notation and attribute and attribute.type == "number" else None
     )
-    return from_arrow(cells) if numbers is None else numbers
+    return with_own_types(from_arrow(cells), attribute) if numbers is None else numbers
+
+
+def with_own_types(cells: Column, attribute: Attribute | None) -> Column:
+    """Keeps the cells as numpy's scalars where Python's would mislead the reader.
+
+    A narrow float would hide that it has lost digits of a text, and a duration would become a bare number.
+    """
+    if type(cells) is not np.ndarray or cells.ndim != 1 or not attribute:
+        return cells
+    is_narrow = cells.dtype.kind == "f" and cells.dtype.itemsize < 8
+    return list(cells) if cells.dtype.kind == "m" or (is_narrow and attribute.type == "text") else cells
 
 
 def counted_columns(columns: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
