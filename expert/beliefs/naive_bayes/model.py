@@ -16,6 +16,7 @@ from expert.beliefs.naive_bayes.normals import Normals
 from expert.beliefs.naive_bayes.parameters import Bins, Categories, Gaussian, Parameters, Words
 from expert.beliefs.words import words_in
 from expert.caching import cached_property
+from expert.deadlines import until_deadline
 
 _FACTORS = 16
 _FAINTEST = math.log(1e-280)
@@ -117,7 +118,7 @@ class NaiveBayes:
         self, scores: Array, name: str, texts: Sequence[str | None], strength: Array | None
     ) -> None:
         # Each text has a word at least, since `reduceat` cannot sum nothing.
-        split = [(text and words_in(text)) or [""] for text in texts]
+        split = [(text and words_in(text)) or [""] for text in until_deadline(texts)]
         places = np.fromiter(map(self._places[name].get, chain.from_iterable(split), repeat(-1)), np.intp)
         starts = np.cumsum([0, *map(len, split[:-1])])
         scores += _tempered(
