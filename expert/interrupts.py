@@ -1,7 +1,6 @@
 """Keeps Ctrl-C from cutting into a change that must not be left half made."""
 
-# The wrappers in `signal` would take twice as long as adding a fact does.
-from _signal import SIGINT, default_int_handler, getsignal, signal  # type: ignore[import-not-found]
+from signal import SIGINT, default_int_handler, getsignal, signal
 from threading import RLock, get_ident
 
 _interrupted: set[int] = set()
@@ -43,6 +42,18 @@ class SteadyLock:
                 signal(SIGINT, default_int_handler)
             raise
         self._took_signal.append(takes_signal)
+
+    def try_acquire(self, seconds: float) -> bool:
+        """Waits at most so long, or for ever with -1, and leaves Ctrl-C as it is."""
+        if is_acquired := self._lock.acquire(timeout=seconds):
+            self._took_signal.append(False)
+        return is_acquired
+
+    def reset(self) -> None:
+        """Frees the lock in a forked child, where its holder does not exist."""
+        if any(self._took_signal):
+            signal(SIGINT, default_int_handler)
+        self._lock, self._took_signal = RLock(), []
 
     def release(self) -> None:
         took_signal = self._took_signal.pop()

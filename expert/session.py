@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,10 +14,11 @@ import numpy as np
 
 from expert.compiler.program import Goal, Predicate, Query
 from expert.compiler.wording import word_goal
+from expert.engine.alignment import require_latest_step
 from expert.engine.answers import Refusal, read_step
 from expert.engine.case import Entries, require_mapping
 from expert.engine.entries import Changes, forgotten, read_changes, write_entries
-from expert.engine.fact_rows import FactRows, read_certainty, read_rows, write_rows
+from expert.engine.fact_rows import FactRows, read_certainty, read_replacement, read_rows, write_rows
 from expert.engine.facts import Facts
 from expert.engine.keys import Fact, Key, find_predicate, read_key
 from expert.engine.rows import count_rows, derive_rows, list_rows
@@ -30,6 +31,8 @@ from expert.result import Result
 
 if TYPE_CHECKING:
     from expert.knowledge_base import KnowledgeBase
+
+_USES_BETWEEN_RENEWALS, _ROWS_FOR_A_USE = 1000, 10
 
 
 class Session:
@@ -46,6 +49,7 @@ class Session:
         self.kb = kb
         self._assumed = assumed
         self._goals = goals
+        self._uses = 0
         self._row_goals = (
             [goal for goal in goals or kb.program.goals if isinstance(goal, Query)] if facts else []
         )
@@ -60,6 +64,14 @@ class Session:
             self._solver = Solver.of(assessment.state, assessment.case)
             self._stands_alone = assessment.case.facts is facts and not assessment.machine.reads_facts
             """Whether a change to the facts leaves everything but the predicates as it is."""
+
+    def _note_use(self, rows: int = 0) -> None:
+        """Now and then lets go of what earlier facts, answers and queries have left in the database."""
+        self._uses += 1 + rows // _ROWS_FOR_A_USE
+        if self._uses >= _USES_BETWEEN_RENEWALS:
+            self._uses = 0
+            if self._facts and (facts := self._facts.renewed()) is not self._facts:
+                self._move_to(self._answers, facts)
 
     # Answers
 
@@ -90,6 +102,7 @@ class Session:
         for key, answer in changes.entries.items():
             if self._assumed.entries.get(key, answer) != answer:
                 raise AnswerError(str(key), "this session assumes it, so it takes no other answer.")
+        self._note_use(sum([len(each.certainties) for each in changes.facts]))
         self._move_to(changes.applied_to(self._answers), changes.facts_after(self._facts))
 
     def append(self, key: str, observation: Any) -> None:
@@ -103,6 +116,8 @@ class Session:
             step = read_step(attribute, observation)
         except Refusal as refusal:
             raise AnswerError(str(found), str(refusal)) from None
+        entries = self._assumed.applied_to(self._answers) if self._assumed.entries else self._answers
+        require_latest_step(self.kb.program, entries, found, step)
         earlier = self._answers.get(found)
         series = earlier if isinstance(earlier, Series) else Series(Tape(np.empty(0)))
         self._move_to(self._answers | {found: series.followed_by(step)}, self._facts)
@@ -119,6 +134,7 @@ class Session:
 
     def result(self) -> Result:
         """The conclusions from the answers so far. Later answers do not change it."""
+        self._note_use()
         if self._result is None:
             self._move_to(self._answers, self._facts)
         assert self._result
@@ -138,25 +154,26 @@ class Session:
 
     def add_all(self, predicate: str, rows: Iterable[Any]) -> None:
         """Gives many facts as one change. Each row is a list of values, or a mapping that may have a `cf`."""
-        self._change(read_rows(find_predicate(self.kb.program, predicate), rows, may_repeat=True))
+        self._change(read_rows(find_predicate(self.kb.program, predicate), rows, later_wins=True))
 
     def replace(self, predicate: str, old: Any, new: Any) -> None:
         """Removes one fact and gives another, as one change."""
-        rows = read_rows(find_predicate(self.kb.program, predicate), [old, new], may_repeat=True)
-        rows.certainties[0] = math.nan
-        self._change(rows)
+        self._change(read_replacement(find_predicate(self.kb.program, predicate), old, new))
 
     def query(self, text: str) -> list[dict[str, Any]]:
         """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
         query = self.kb.queries.read(text)
+        self._note_use()
         return list_rows(self._solver, query)
 
     def count(self, text: str) -> int:
         """How many rows the query has."""
         query = self.kb.queries.read(text)
+        self._note_use()
         return count_rows(self._solver, query)
 
     def _set(self, name: str, values: Sequence[Any], cf: float) -> None:
+        self._note_use()
         predicate, facts = find_predicate(self.kb.program, name), self._facts
         assert facts
         facts, answers = facts.changed_at(predicate, values, cf), self._answers
@@ -165,6 +182,7 @@ class Session:
         )
 
     def _change(self, rows: FactRows) -> None:
+        self._note_use(len(rows.certainties))
         assert self._facts
         self._take(self._facts.owned().changed([rows]), self._unanswered(lambda: rows))
 
@@ -190,6 +208,10 @@ class Session:
         self._facts, self._result = facts, None
 
     # Keeping
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        """Makes `dict(session)` the same as `answers`. That is how FastAPI reads what a route returns."""
+        return iter(self.answers.items())
 
     def __reduce__(self) -> tuple[Any, ...]:
         goals, assumed = [word_goal(goal) for goal in self._goals or ()], self._assumed

@@ -15,10 +15,10 @@ import numpy as np
 from expert.compiler.program import Attribute, Context, Predicate
 from expert.compiler.wording import word_atom, word_usage
 from expert.engine.answers import Refusal, read_value, split_commas, write_value
-from expert.engine.columns import Column, as_list, factorize, packed_columns, plain_numbers
+from expert.engine.columns import Column, as_list, factorize, plain_numbers
 from expert.errors import AnswerError
 from expert.operators.base import Array
-from expert.operators.codec import Codec, Value
+from expert.operators.codec import Codec, Value, plain_number
 from expert.spreadsheet.cells import LARGEST_EXACT
 from expert.text import closest, fold, show_value, suggesting
 
@@ -30,6 +30,7 @@ _FEW_ROWS = 100
 # So few cells are read one by one sooner than numpy would start.
 _FEW_CELLS = 6
 _PLAIN = Codec()
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _BETWEEN_SEMICOLONS = re.compile(r'(?:"[^"]*"|[^;])+').findall
 
 Row = tuple[Value, ...]
@@ -38,6 +39,9 @@ Row = tuple[Value, ...]
 class BadRow(Exception):
     def __init__(self, row: int, column: int, problem: str) -> None:
         self.row, self.column, self.problem = row, column, problem
+
+    def as_error(self, predicate: Predicate) -> AnswerError:
+        return AnswerError(predicate.name, f"row {self.row + 1}: {self.problem}")
 
 
 class Cells(NamedTuple):
@@ -57,10 +61,14 @@ class FactRows(NamedTuple):
         columns = [
             list(map(texts.__getitem__, numbers.tolist()))
             if texts is not None
-            else [_PLAIN.decode(place.type, each) for each in numbers.tolist()]
+            else [_PLAIN.decode(place.type, each) for each in numbers.astype(float).tolist()]
             for place, (numbers, texts) in zip(self.predicate.places, self.columns, strict=True)
         ]
         return list(zip(*columns, strict=True))
+
+    def take(self, rows: np.ndarray) -> FactRows:
+        columns = [Cells(numbers[rows], texts) for numbers, texts in self.columns]
+        return FactRows(self.predicate, columns, self.certainties[rows])
 
 
 def read_argument(place: Attribute, raw: Any) -> Value:
@@ -138,11 +146,32 @@ def from_values(predicate: Predicate, facts: Mapping[Row, float]) -> FactRows:
     return FactRows(predicate, columns, np.array(list(facts.values()), float))
 
 
-def read_rows(predicate: Predicate, raw: Any, may_repeat: bool = False) -> FactRows:
-    """Each row is a list of values or a mapping from the arguments' names.
+def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactRows:
+    """Each row is a list of values or a mapping from the arguments' names. With one argument, it may be bare.
 
-    With one argument, it may be bare.
+    A fact may only come with two certainties if `later_wins`.
     """
+    try:
+        found = _read_list(predicate, raw)
+        require_distinct_terms(found)
+        if not later_wins:
+            require_agreement(found)
+    except BadRow as fault:
+        raise fault.as_error(predicate) from None
+    return found
+
+
+def read_replacement(predicate: Predicate, old: Any, new: Any) -> FactRows:
+    """The removal of one fact, and then another fact, which may be the same."""
+    try:
+        found = _read_list(predicate, [old, new])
+    except BadRow as fault:
+        raise fault.as_error(predicate) from None
+    found.certainties[0] = math.nan
+    return found
+
+
+def _read_list(predicate: Predicate, raw: Any) -> FactRows:
     arity = len(predicate.places)
     if isinstance(raw, str):
         raw = _typed_rows(raw, arity)
@@ -150,22 +179,14 @@ def read_rows(predicate: Predicate, raw: Any, may_repeat: bool = False) -> FactR
         raise AnswerError(
             predicate.name, f"give a list of rows, each with the values of {word_usage(predicate)}."
         )
-    try:
-        if isinstance(raw, np.ndarray) and raw.shape[1:] == (arity,):
-            return from_columns(predicate, list(raw.T), None)
-        rows = raw if type(raw) is list else list(raw)
-        if len(rows) > _FEW_ROWS and (packed := packed_columns(rows, arity)):
-            return from_columns(predicate, packed, None)
-        if set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {arity}:
-            cells = list(chain.from_iterable(rows))
-            return from_columns(predicate, [cells[column::arity] for column in range(arity)], None)
-        *columns, certainties = _transposed(predicate, rows)
-        found = from_columns(predicate, columns, certainties)
-        if not may_repeat:
-            require_agreement(found)
-        return found
-    except BadRow as fault:
-        raise AnswerError(predicate.name, f"row {fault.row + 1}: {fault.problem}") from None
+    if isinstance(raw, np.ndarray) and raw.shape[1:] == (arity,):
+        return from_columns(predicate, list(raw.T), None)
+    rows = raw if type(raw) is list else list(raw)
+    if set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {arity}:
+        cells = list(chain.from_iterable(rows))
+        return from_columns(predicate, [cells[column::arity] for column in range(arity)], None)
+    *columns, certainties = _transposed(predicate, rows)
+    return from_columns(predicate, columns, certainties)
 
 
 def _is_list_like(raw: Any) -> bool:
@@ -215,13 +236,51 @@ def wrong_count(predicate: Predicate, count: int) -> str:
 
 def require_agreement(facts: FactRows) -> None:
     """Raises `BadRow` if a fact comes twice with different certainties, since no order may decide that."""
-    certainties = np.nan_to_num(facts.certainties, nan=2.0)
-    if len(certainties) < 2 or certainties.min() == certainties.max():
+    if len(facts.certainties) < 2 or not np.count_nonzero(facts.certainties != facts.certainties[0]):
         return
+    certainties = np.nan_to_num(facts.certainties, nan=2.0)
     seen: dict[Row, float] = {}
     for number, (row, cf) in enumerate(zip(facts.values(), certainties.tolist(), strict=True)):
         if seen.setdefault(row, cf) != cf:
             raise BadRow(number, 0, repeated(facts.predicate, row, seen[row]))
+
+
+def require_distinct_terms(facts: FactRows) -> None:
+    """Raises `BadRow` if a row comes twice where a sum would count it once, since facts are a set."""
+    if not facts.predicate.is_summed:
+        return
+    rows = np.flatnonzero(~np.isnan(facts.certainties))
+    if len(rows) > _FEW_ROWS:
+        rows = rows[_may_be_repeated(facts.take(rows))]
+    seen: set[Row] = set()
+    for number, row in zip(rows.tolist(), facts.take(rows).values(), strict=True):
+        if row in seen:
+            raise BadRow(
+                number,
+                0,
+                f"{word_atom(facts.predicate, row)} is given twice, but a sum or an average would count it "
+                f"once. If these are two things, add an argument that tells them apart, such as an id, to "
+                f"{word_usage(facts.predicate)}. If not, remove one.",
+            )
+        seen.add(row)
+
+
+def _may_be_repeated(facts: FactRows) -> np.ndarray:
+    """The places of the rows that share their hash with another."""
+    hashes = np.zeros(len(facts.certainties), np.uint64)
+    for numbers, texts in facts.columns:
+        if texts is not None:
+            numbers = np.fromiter(map(hash, texts), np.int64, len(texts))[numbers]
+        elif np.count_nonzero(numbers != np.rint(numbers)):
+            distinct, places = np.unique(numbers, return_inverse=True)
+            numbers = np.array([hash(plain_number(each)) for each in distinct.tolist()])[places]
+        else:
+            numbers = np.fmod(numbers, 2.0**62).astype(np.int64)
+        hashes = hashes * _HASH_FACTOR + numbers.view(np.uint64)
+        ordered = np.sort(hashes)
+        if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+            return np.zeros(0, np.intp)
+    return np.flatnonzero(np.isin(hashes, shared))
 
 
 def repeated(predicate: Predicate, row: Row, earlier: float) -> str:

@@ -14,7 +14,7 @@ from expert.compiler.relational.lowering import RelationLowering
 from expert.engine.answers import Refusal
 from expert.engine.fact_rows import FactRows, Row, read_argument, wrong_count
 from expert.errors import AnswerError
-from expert.interrupts import SteadyLock
+from expert.forking import DataLock
 from expert.operators.base import Array
 from expert.operators.codec import Value
 from expert.relations.clauses import Relation
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 # So few facts go in quicker one by one than through numpy.
 _FEW_FACTS = 6
 _CHARACTERS_FOR_A_VALUE = 200
+# How much a database may gather before it is worth starting a new one: about 15 MB, or 4 MB for a session.
+_MOST_SHARED_VALUES, _MOST_OWN_VALUES = 100_000, 20_000
 
 Change = tuple[Table, Codes, Array] | tuple[Table, list[int], float]
 
@@ -36,9 +38,12 @@ class FactStore:
         self.catalogue = catalogue
         self.is_shared = is_shared
         self.database = Database(Store(catalogue.mode, catalogue.limits), catalogue.recipes)
-        self.lock = SteadyLock()
+        self.lock = DataLock(self.database.forget)
         self.parameters: dict[Relation, dict[Row, Any]] = {}
         """What the relations of parameters hold at present."""
+        self.change_count = 0
+        """How many versions it has had. Whoever holds an old one keeps all those after it."""
+        self._first_size: int | None = None
         self._stated_values = 0
         self._measured = 0, 0
         """How many texts have been looked at, and the length of those that the cases brought."""
@@ -59,7 +64,22 @@ class FactStore:
         self._stated_values, self._measured = database.store.value_count, (database.store.codec.size, 0)
         self.tables = tables
 
-    def added_values(self) -> int:
+    def is_worn(self) -> bool:
+        """Whether it holds so much that is no longer needed that the facts should move to a new database.
+
+        A text or a number keeps its code after its last fact has gone. The allowance grows with the rows, so
+        moving costs no more than gathering those values did.
+        """
+        if self.is_shared:
+            return self._added_values() > _MOST_SHARED_VALUES
+        with self.lock:
+            gathered = self._added_values() + self.change_count
+            if self._first_size is None:
+                self._first_size = gathered + self.database.cell_count(with_kept_keys=True)
+            excess = gathered - 2 * self._first_size - _MOST_OWN_VALUES
+            return excess > 0 and excess > 2 * self.database.cell_count(with_kept_keys=False)
+
+    def _added_values(self) -> int:
         """How many the cases have brought, which stay for good. A long text counts as several."""
         if not self.tables:
             return 0

@@ -15,9 +15,11 @@ from typing import Any
 
 from expert.compiler.program import Predicate, Program
 from expert.compiler.relational.lowering import RelationLowering
+from expert.deadlines import untimed
 from expert.engine.fact_rows import FactRows, Row, from_values
 from expert.engine.fact_store import Change, FactStore
 from expert.engine.stated import stated_facts
+from expert.forking import reset_in_child
 from expert.kernels import kernel_mode
 from expert.relations.clauses import Relation
 from expert.relations.demand import Recipes
@@ -26,7 +28,6 @@ from expert.relations.table_kernel import GIVEN
 
 # Cases with few facts share one database, so that what follows from the knowledge base alone is derived once.
 _MOST_SHARED_FACTS = 500
-_MOST_SHARED_VALUES = 100_000
 _LONGEST_WAIT = 0.1
 _MOST_REMEMBERED = 5000
 _NONE = frozenset[Predicate]()
@@ -51,9 +52,14 @@ class Catalogue:
         self.recipes = Recipes()
         self._lowerings: dict[object, RelationLowering] = {}
         self._common = [self._fresh()]
+        self._thread = local()
+        self._reset_idle()
+        reset_in_child(self, Catalogue._reset_idle)
+
+    def _reset_idle(self) -> None:
+        """In a forked child, no other thread will give back what it borrowed, or let go of the queue."""
         self._idle: LifoQueue[list[Facts]] = LifoQueue()
         self._idle.put(self._common)
-        self._thread = local()
 
     def _fresh(self) -> Facts:
         return Facts(FactStore(self, is_shared=True))
@@ -83,7 +89,7 @@ class Catalogue:
     def facts(self, given: Sequence[FactRows] = ()) -> Facts:
         """The facts of the knowledge base, with those of a case."""
         common: list[Facts] = getattr(self._thread, "common", self._common)
-        if common[0].store.added_values() > _MOST_SHARED_VALUES:
+        if common[0].store.is_worn():
             common[0] = self._fresh()
         return common[0].changed(given)
 
@@ -125,7 +131,8 @@ class Facts:
 
     def _restore(self) -> None:
         if not self.store.tables:
-            self.store.load()
+            with untimed():
+                self.store.load()
         way = [self]
         while (following := way[-1]._next) is not None:
             way.append(following)
@@ -145,6 +152,7 @@ class Facts:
                     store.note_denial(each.predicate)
                 changes += store.changes(store.tables[each.predicate], each)
             store.database.tidy()
+            store.change_count += 1
             base._changes = store.apply(changes)
             base._next = following = Facts(store, self.touched.union([each.predicate for each in given]))
         return following
@@ -158,6 +166,7 @@ class Facts:
             if cf < 0:
                 store.note_denial(predicate)
             store.database.tidy()
+            store.change_count += 1
             base._changes = [(table, key, store.database.put_one(table, key, cf))]
             base._next = following = Facts(store, touched)
         return following
@@ -177,10 +186,19 @@ class Facts:
 
     def owned(self) -> Facts:
         """The same facts in a database that no other case uses."""
-        if not self.store.is_shared:
-            return self
-        own = Facts(FactStore(self.store.catalogue, is_shared=False))
-        return own.changed([from_values(predicate, facts) for predicate, facts in self.of_case().items()])
+        return self._copy() if self.store.is_shared else self
+
+    def renewed(self) -> Facts:
+        """The same facts, without the values and versions that a long session has left behind."""
+        if self.store.is_shared:
+            return self.store.catalogue.facts(self._case_rows())
+        return self._copy() if self.store.is_worn() else self
+
+    def _copy(self) -> Facts:
+        return Facts(FactStore(self.store.catalogue, is_shared=False)).changed(self._case_rows())
+
+    def _case_rows(self) -> list[FactRows]:
+        return [from_values(predicate, facts) for predicate, facts in self.of_case().items()]
 
     def of_case(self) -> dict[Predicate, dict[Row, float]]:
         """Where the facts differ from those of the knowledge base. NaN is for one that has been removed."""

@@ -13,6 +13,7 @@ from expert.compiler.program import Program, Query
 from expert.compiler.queries import read_query
 from expert.compiler.relational.literals import World
 from expert.compiler.wording import word
+from expert.deadlines import check_deadline, until_deadline
 from expert.engine.fact_store import FactStore
 from expert.engine.readout import Finding
 from expert.engine.solver import Found, Solver
@@ -102,6 +103,7 @@ def _columns(solver: Solver, query: Query) -> Sequence[Sequence[Any]]:
     if not is_few:
         found = found.part(_order_of_many(store, query, found)[: query.top])
     columns = [store.values(each.type, found.columns[each]) for each in query.variables]
+    check_deadline()
     columns.append(found.certainties.tolist())
     return _few_in_order(query, columns) if is_few and columns[-1] else columns
 
@@ -111,6 +113,7 @@ def _order_of_many(store: FactStore, query: Query, found: Found) -> np.ndarray:
     keys = [-ranks[each] if is_descending else ranks[each] for each, is_descending in query.ordering]
     if found.certainties.min() < 1:
         keys.append(_doubts(found.certainties))
+    check_deadline()
     return np.lexsort([*keys, *ranks.values()][::-1])
 
 
@@ -145,7 +148,7 @@ def row_findings(solver: Solver, query: Query) -> list[Finding]:
     if not columns:
         return [Finding(True, cf) for cf in certainties]
     values = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
-    return list(map(Finding, values, certainties))
+    return list(map(Finding, until_deadline(values), certainties))
 
 
 def row_of(query: Query, finding: Finding) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from expert.compiler.relational.conditions import Name, Operand, Use, names_in
 from expert.compiler.relational.literals import World
 from expert.compiler.relational.lowering import RelationLowering
 from expert.compiler.terms import Constant
+from expert.deadlines import check_deadline, until_deadline
 from expert.engine.case import Instance
 from expert.engine.fact_store import FactStore
 from expert.engine.facts import Facts
@@ -130,6 +131,7 @@ class Solver:
 
     def read(self, relation: Relation, operands: Sequence[Hashable], given: Sequence[Bindings]) -> Found:
         """The rows that match any of the bindings. It has columns for the names that those bind too."""
+        check_deadline()
         with self.facts as store:
             columns, keys = self.keys(operands, given)
             question, known = self._question(relation, columns, keys), self.facts.remembered
@@ -154,7 +156,8 @@ class Solver:
             return
         for part in self._first_few_apart(found) if count > _FEW else [found]:
             columns = [store.values(_kind(name), codes) for name, codes in part.columns.items()]
-            for row in sorted(zip(*columns, part.certainties.tolist(), strict=True)):
+            rows = until_deadline(zip(*columns, part.certainties.tolist(), strict=True))
+            for row in until_deadline(sorted(rows)):
                 yield dict(zip(part.columns, row, strict=False)), row[-1]
 
     def _first_few_apart(self, found: Found) -> Iterator[Found]:
@@ -266,9 +269,8 @@ class Sweep(Solver):
 
 def _grouped(found: Found, names: Sequence[Name]) -> dict[tuple[int, ...], Found]:
     rows = defaultdict(list)
-    for row, *key in zip(
-        range(len(found.certainties)), *(found.columns[each].tolist() for each in names), strict=True
-    ):
+    columns = [found.columns[each].tolist() for each in names]
+    for row, *key in until_deadline(zip(range(len(found.certainties)), *columns, strict=True)):
         rows[tuple(key)].append(row)
     nothing = found.part(slice(0))
     return defaultdict(lambda: nothing, {key: found.part(np.array(each)) for key, each in rows.items()})

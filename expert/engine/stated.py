@@ -6,11 +6,20 @@ import numpy as np
 
 from expert.compiler.program import Attribute, Predicate, Program
 from expert.compiler.wording import word_usage
-from expert.engine.fact_rows import CERTAINTY, BadRow, FactRows, Row, from_columns, from_values, repeated
+from expert.engine.fact_rows import (
+    CERTAINTY,
+    BadRow,
+    FactRows,
+    Row,
+    from_columns,
+    from_values,
+    repeated,
+    require_distinct_terms,
+)
 from expert.engine.spelling import respelt
 from expert.errors import Diagnostic, LoadError
 from expert.formats.whole import File, Reading
-from expert.spreadsheet import Layout, Notation, Unclear, find_headings
+from expert.spreadsheet import Notation, Unclear
 from expert.text import as_name, closest, fold
 
 _SAMPLE = 100
@@ -55,16 +64,15 @@ class _File:
         self.reading = Reading(file)
         self.fault = self.reading.fault
         self.lines: list[int] = []
-        self.reading.refuse_totals({value for place in predicate.places for value in place.values})
         self.facts = self._read()
 
     def _read(self) -> FactRows:
         wanted = [fold(place.name) for place in self.predicate.places]
-        top, rows = find_headings(self.reading.rows(), lambda cells: len(set(wanted) & set(_names(cells))))
+        top = self.reading.headings(lambda cells: len(set(wanted) & set(_names(cells))))
         places, table = self._places(*top, wanted), []
-        for line, cells, problem in Layout(top[1]).body(rows):
-            if problem:
-                raise self.fault(line, problem, "Give each heading one cell, and quote one that has a comma.")
+        declared = {value for place in self.predicate.places for value in place.values}
+        hint = "Give each heading one cell, and quote one that has a comma."
+        for line, cells in self.reading.records(top, hint, declared=declared):
             self.lines.append(line)
             table.append(cells)
         columns = [[cells[place].strip() for cells in table] for place in places]
@@ -82,9 +90,11 @@ class _File:
         read = [self._respelt(place, column, notation) for place, column in typed]
         certainties = [cell or "1" for cell in read.pop()] if len(read) > len(wanted) else None
         try:
-            return from_columns(self.predicate, read, certainties)
+            facts = from_columns(self.predicate, read, certainties)
+            require_distinct_terms(facts)
         except BadRow as bad:
             raise self.fault(self.lines[bad.row], bad.problem, "", columns[bad.column][bad.row]) from None
+        return facts
 
     def _respelt(self, place: Attribute, column: list[str], notation: Notation) -> list[Any]:
         if place.type == "text" or (place.type == "number" and notation.is_plain(column)):

@@ -13,6 +13,7 @@ from expert.compiler.holdings import Valued
 from expert.compiler.lower_steps import Job
 from expert.compiler.plan import Loop, Plan
 from expert.compiler.relational.literals import World
+from expert.deadlines import check_deadline
 from expert.engine.case import Instance
 from expert.engine.solver import Sweep
 from expert.engine.state import State
@@ -98,6 +99,7 @@ class RelationalSteps:
         if len(chosen) < len(found):
             found[:] = _blank(job, outputs, is_now)
         for instance in chosen:
+            check_deadline()
             case, key = instance.up(plan.program.contexts[0]), (step, instance.column)
             if not solver or solver.parameters.case is not case:
                 assert case.facts

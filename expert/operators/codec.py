@@ -36,8 +36,8 @@ class Codec:
         if isinstance(value, str):
             code = self._shared_codes.get(value, self._codes.get(value))
             if code is None:
-                code = self._codes[value] = float(len(self._shared_texts) + len(self._texts))
-                self._texts.append(value)
+                self._texts.append(value)  # First, so that a fork meanwhile finds no code without its text.
+                code = self._codes[value] = float(len(self._shared_texts) + len(self._texts) - 1)
             return code
         if isinstance(value, bool):
             return 1.0 if value else -1.0

@@ -13,7 +13,7 @@ from expert.operators.base import Array
 from expert.relations.clauses import Relation
 from expert.relations.demand import Columns, Recipe, Recipes
 from expert.relations.storage import Codes, Store, Table
-from expert.relations.table_kernel import ALL_DEATHS, BLURRED, CLOCK, GIVEN
+from expert.relations.table_kernel import ALL_DEATHS, CLOCK, GIVEN
 from expert.relations.views import Route, View
 
 # Dead rows lengthen the chains of an index, and letting go of them has a price for each view.
@@ -85,10 +85,7 @@ class Database:
             self.tidy()
         earlier = len(self._views)
         try:
-            table = self._derive(relation, bound, keys, factoring)
-            if not (earlier and self._shared[BLURRED]):
-                return table
-            self.forget()
+            return self._derive(relation, bound, keys, factoring)
         except BaseException as error:
             is_final = not earlier or not isinstance(error, RuleError) or self._is_runaway(error, earlier)
             self.forget()
@@ -161,10 +158,16 @@ class Database:
 
     # Housekeeping
 
+    def cell_count(self, with_kept_keys: bool) -> int:
+        """How many cells the living rows have, with or without those of views that keep earlier keys."""
+        views = (view for view in self._views.values() if with_kept_keys or not view.keeps_keys)
+        tables = [*self.given.values(), *(table for view in views for table in view.own)]
+        return sum([len(table) * table.arity for table in tables])
+
     def forget(self) -> None:
         """Throws away all that has been derived."""
         self._drop(set(self._views.values()))
-        self._shared[CLOCK] = self._shared[BLURRED] = 0
+        self._shared[CLOCK] = 0
 
     def _drop(self, doomed: set[View]) -> None:
         for recipe, view in list(self._views.items()):  # A view comes after those that it borrows from.

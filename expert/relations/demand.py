@@ -8,9 +8,9 @@ borrows the rest, so all who call a relation in the same way share its rows.
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from threading import RLock
 
 from expert.cycles import components
+from expert.forking import SHORT_WORK
 from expert.relations import shortcuts
 from expert.relations.clauses import (  # fmt: skip
     Argument,
@@ -53,11 +53,10 @@ class Recipes:
         self._cycles: dict[Relation, frozenset[Relation]] = {}
         self._recipes: dict[object, Recipe] = {}
         self._sources: dict[Recipe, dict[Call, Recipe]] = {}
-        self._lock = RLock()
 
     def get(self, relation: Relation, bound: Columns = frozenset(), factoring: bool = True) -> Recipe:
         """`factoring` suits a few keys. Without it, what is derived for one key may serve another."""
-        with self._lock:
+        with SHORT_WORK:
             key = (relation, bound, factoring) if bound else self.cycle(relation) or relation
             if key not in self._recipes:
                 cycle = self.cycle(relation)

@@ -1,39 +1,62 @@
-"""Chooses the number that stands for all those that are shown alike.
+"""Chooses the number that a fact holds, given the 15 digits that identify it.
 
-They share a code in every case that a database serves, so it should not matter which of them came first.
+The choice depends on those digits alone, so it is the same whatever else a database has seen.
 """
-
-import math
 
 import numpy as np
 
 from expert.operators.base import Array
 from expert.operators.codec import plain_number
 
-# With these, about one number in 10,000 looks like a short decimal or a simple fraction by chance.
-_SHORT_DIGITS, _SIMPLE = 11, 1e10
+_SHOWN_DIGITS, _SHORT_DIGITS, _RADICAND_DIGITS = 15, 11, 8
+# Beyond this, 15 digits leave so few places that they are probably all meant, as in an amount of money.
+_LARGEST_ROUNDED = 1e9
+# How many digits a fraction must save. With fewer, too many decimals would look like one by chance.
+_DIGITS_SAVED = 2
 
 
-def meant(numbers: Array, shown: Array) -> Array:
-    """A short decimal loses the noise of arithmetic, and a rounded fraction gets its other digits back."""
-    unit = 10.0 ** (_SHORT_DIGITS - 1 - np.floor(np.log10(np.abs(shown))))
-    is_short = np.rint(shown * unit) / unit == shown
-    if np.count_nonzero(is_short) == len(shown):
+@np.errstate(all="ignore")
+def held_numbers(shown: Array) -> Array:
+    """Gives a rounded fraction or square root its other digits back, and leaves any other number as it is.
+
+    So 0.333333333333333 is held as 1/3. Each result is still shown as its argument.
+    """
+    sizes = np.abs(shown)
+    places = np.flatnonzero((_rounded(sizes, _SHORT_DIGITS) != sizes) & (sizes < _LARGEST_ROUNDED))
+    if not len(places):
         return shown
-    chosen = np.where(is_short, shown, numbers)
-    is_rounded = (numbers == shown) & ~is_short
-    chosen[is_rounded] = list(map(_unrounded, shown[is_rounded].tolist()))
-    return chosen
+    sizes = sizes[places]
+    held = sizes.copy()
+    for guesses in (_simple_fractions(sizes), np.sqrt(_rounded(sizes * sizes, _RADICAND_DIGITS))):
+        near = np.flatnonzero(np.abs(guesses - sizes) < 1e-14 * sizes)
+        # Halfway between two decimals, the last bit of a quotient decides which of them shows it.
+        for close in (np.nextafter(guesses[near], sizes[near]), guesses[near]):
+            is_alike = np.array(list(map(plain_number, close.tolist())), float) == sizes[near]
+            held[near[is_alike]] = close[is_alike]
+    numbers = shown.copy()
+    numbers[places] = np.copysign(held, shown[places])
+    return numbers
 
 
-def _unrounded(number: float) -> float:
-    """The simple fraction that is shown as this number, if its continued fraction leads to one."""
-    size = abs(number)
-    most, rest, older, denominator = math.sqrt(_SIMPLE / max(size, 1e-3)), size % 1, 0.0, 1.0
-    while rest * most > 1:
-        whole, rest = divmod(1 / rest, 1)
-        if (following := whole * denominator + older) > most:
-            break
-        older, denominator = denominator, following
-    fraction = round(number * denominator) / denominator
-    return fraction if abs(fraction - number) < size * 1e-14 and plain_number(fraction) == number else number
+def _rounded(sizes: Array, digits: int) -> Array:
+    """To so many significant digits."""
+    scale = 10.0 ** (digits - 1 - np.floor(np.log10(sizes)))
+    rounded: Array = np.rint(sizes * scale) / scale
+    return rounded
+
+
+def _simple_fractions(sizes: Array) -> Array:
+    """The last convergent of each number's continued fraction that is clearly shorter than its decimal."""
+    digits = _SHOWN_DIGITS - sum(
+        _rounded(sizes, each) == sizes for each in range(_SHORT_DIGITS + 1, _SHOWN_DIGITS)
+    )
+    # The numerator is the size times the denominator, and the two share the digits.
+    most = np.sqrt(10.0 ** (digits - _DIGITS_SAVED) / np.maximum(sizes, 1e-3))
+    rest, older, denominator = sizes % 1, np.zeros_like(sizes), np.ones_like(sizes)
+    best = denominator.copy()
+    while np.count_nonzero(is_simple := denominator <= most):  # Denominators only grow, or become NaN.
+        np.copyto(best, denominator, where=is_simple)
+        whole = np.floor(inverse := 1 / rest)
+        rest, older, denominator = inverse - whole, denominator, whole * denominator + older
+    fractions: Array = np.rint(sizes * best) / best
+    return fractions

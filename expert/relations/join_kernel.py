@@ -3,12 +3,13 @@
 import math  # noqa: I001
 from typing import Any
 
-from expert.relations.blocks import floats, ints, is_compiled, prefetch
+from expert.intrinsics import floats, ints, is_compiled, prefetch
+from expert.relations.sum_kernel import add_exactly, has_two_free_nodes
 from expert.relations.table_kernel import (
-    ARITY, BELIEF, BLURRED, BORN, BURIED, CELLS, DEATHS, DIED, GRAVES, GREATEST, KIND, MASK, MOST_ROWS,
-    NUMBERS, OLDER, OVERLOOKED, PARTS, PRIMARY, ROOM, ROWS, SEEN, SHARED, SLOTS, SUM, TOTAL, TOTAL_PARTS,
-    VALUES, VARIED, find_slot, is_alive, key_hash, kill_row, living_row, newest_row, row_at, row_value,
-    store_row,
+    ARITY, BELIEF, BORN, BURIED, CELLS, DEATHS, DIED, GRAVES, GREATEST, KIND, LINKS, MASK, MOST_ROWS, NUMBERS,
+    OLDER, OVERLOOKED, PARTIALS, PARTS, PRIMARY, ROOM, ROWS, SEEN, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, SUM,
+    TERM_COUNT, TERM_LIST, TOTAL, TOTAL_PARTS, VALUES, VARIED, find_slot, is_alive, key_hash, kill_row,
+    living_row, newest_row, row_at, row_value, store_row,
 )  # fmt: skip
 
 # A plan: this header, then its steps, then their operands, the registers, room for a key and the queue.
@@ -243,34 +244,28 @@ def _fetch_rows(memory: Any, plan: Any, table: Any) -> None:
                 prefetch(ints(memory, table[DIED]), row)
 
 
-def _left_out(first: float, second: float) -> float:
-    """What rounding takes from a sum, after Knuth. With it, the order of the terms leaves no trace."""
-    rough = first + second
-    taken = rough - first
-    return (first - (rough - taken)) + (second - taken)
-
-
 def _add_term(
     memory: Any, table: Any, slot: int, row: int, term: float, sign: float, plan: Any, base: int
-) -> None:
+) -> int:
+    """Adds a term to a total, or with a sign of -1 takes it out."""
     values = floats(memory, table[VALUES])
-    total = rest = size = count = blur = 0.0
+    partials, links = floats(memory, table[PARTIALS]), ints(memory, table[LINKS])
+    if not has_two_free_nodes(links):
+        return TABLE_FULL
+    terms, sizes, count = 0, 0, sign
     if row >= 0:
         at = row * TOTAL_PARTS
-        total, rest, size, count = values[at], values[at + 1], values[at + 2], values[at + 3]
-        blur = values[at + 4]
-    if count + sign == 0:
+        terms, sizes = int(values[at + TERM_LIST]), int(values[at + SIZE_LIST])
+        count += values[at + TERM_COUNT]
+    terms, total = add_exactly(partials, links, terms, sign * term)
+    sizes, size = add_exactly(partials, links, sizes, sign * abs(term))
+    if count == 0:
         kill_row(memory, table, row)
-        return
-    rough = total + sign * term
-    rest += _left_out(total, sign * term)
-    blur += abs(_left_out(size, sign * abs(term)))
-    total, size = rough + rest, size + sign * abs(term)
-    if blur > size / 1000:
-        ints(memory, table[SHARED])[BLURRED] = 1
+        return DONE
     at = store_row(memory, table, slot, plan[base - 1], row, total, plan, base) * TOTAL_PARTS
-    values[at + 1], values[at + 2] = rest - (total - rough), size
-    values[at + 3], values[at + 4] = count + sign, blur
+    values[at + SIZE_SUM], values[at + TERM_COUNT] = size, count
+    values[at + TERM_LIST], values[at + SIZE_LIST] = terms + 0.0, sizes + 0.0
+    return DONE
 
 
 def _suspect(memory: Any, suspects: Any, row: int, plan: Any, base: int) -> int:
@@ -290,8 +285,7 @@ def _offer(memory: Any, plan: Any, step: int, table: Any, base: int, value: floa
     if table[ROWS] >= table[ROOM] and not flags & DOUBTING:
         return TABLE_FULL
     if kind == TOTAL:
-        _add_term(memory, table, slot, row, value, -1.0 if flags & LOSING else 1.0, plan, base)
-        return DONE
+        return _add_term(memory, table, slot, row, value, -1.0 if flags & LOSING else 1.0, plan, base)
     old = row_value(memory, table, row) if row >= 0 else math.nan
     if flags & LOSING:
         may_fall = row >= 0 and (value >= old or (kind == BELIEF and old < 1) or kind == SUM)

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from expert.errors import LimitError
 from expert.operators.base import Array
 from expert.operators.codec import Codec, plain_number
-from expert.operators.values import tidy
 from expert.relations import table_kernel as kernel
 from expert.relations.blocks import Block, Memory
-from expert.relations.digits import meant
+from expert.relations.digits import held_numbers
+from expert.relations.sum_kernel import has_two_free_nodes
 from expert.relations.table_kernel import BURIED, DEATHS, INDEXED, KEYS, ROOM, ROWS, SEEN
 
 Codes = NDArray[np.int32]
@@ -57,7 +57,7 @@ class Store:
         self.limits = limits
         self.codec = Codec()
         self.derived: set[Table] = set()
-        self.shared = self.ints(4)
+        self.shared = self.ints(3)
         self.effort = Effort()
         self.invented = 0
         """The memory of the numbers and texts that rules have worked out, in binary facts."""
@@ -96,15 +96,11 @@ class Store:
 
     @np.errstate(all="ignore")
     def codes(self, numbers: Array) -> Codes:
-        """Numbers that are shown alike get one code, which stands for what the first of them meant.
-
-        All must be finite.
-        """
+        """Numbers that are shown alike get one code, and no others do. All must be finite."""
         codes = numbers.astype(np.int32)
         odd = np.flatnonzero((codes != numbers) | (codes < 0))
         if len(odd):
-            numbers = numbers[odd].astype(float)
-            distinct, places = np.unique(tidy(numbers, np.abs(numbers)), return_inverse=True)
+            distinct, places = np.unique(numbers[odd].astype(float), return_inverse=True)
             shown = np.array(list(map(plain_number, distinct.tolist())), float)
             found, known, before = shown.astype(np.int32), self._codes, len(self._codes)
             rest = (found != shown) | (found < 0)
@@ -112,7 +108,7 @@ class Store:
             found[rest] = [known.setdefault(number, ~len(known)) for number in shown[rest].tolist()]
             if len(known) > before:
                 is_new = ~found >= before
-                self._numbers.array[~found[is_new]] = meant(distinct[is_new], shown[is_new])
+                self._numbers.array[~found[is_new]] = held_numbers(shown[is_new])
             codes[odd] = found[places]
         return codes
 
@@ -164,6 +160,26 @@ def _resized(store: Store, old: Block, size: int, kept: int) -> Block:
     return store.block(array)
 
 
+class _SumNodes:
+    """The nodes of the exact sums in a table of totals. See `sum_kernel`."""
+
+    def __init__(self, table: Table) -> None:
+        self._partials, self._links = table.store.floats(1), table.store.ints(1)
+        self.reserve(table)
+
+    def reserve(self, table: Table) -> None:
+        if has_two_free_nodes(self._links.view):
+            return
+        store, old = table.store, len(self._links.array)
+        new = max(2 * old, _FIRST_CAPACITY)
+        self._partials = _resized(store, self._partials, new, old)
+        self._links = _resized(store, self._links, new, old)
+        links = self._links.array
+        links[old:-1] = np.arange(old + 1, new)
+        links[-1], links[0] = links[0], old
+        table.header[kernel.PARTIALS], table.header[kernel.LINKS] = self._partials.number, self._links.number
+
+
 class Table:
     def __init__(self, store: Store, arity: int, kind: int, parts: int = 1, dated: bool = False) -> None:
         self.store = store
@@ -189,6 +205,7 @@ class Table:
         self.primary = Index(self, range(arity))
         self.header[kernel.PRIMARY] = self.primary.header.number
         self._resize(_FIRST_CAPACITY)
+        self._sums = _SumNodes(self) if kind == kernel.TOTAL else None
 
     def __len__(self) -> int:
         count: int = self.header[ROWS] - self.header[DEATHS]
@@ -209,6 +226,9 @@ class Table:
             self._spreads.clear()
 
     def reserve(self, count: int) -> None:
+        """Makes room for so many more rows, and in a table of totals for another term."""
+        if self._sums:
+            self._sums.reserve(self)
         needed = self.header[ROWS] + count
         if needed > kernel.MOST_ROWS:
             raise LimitError(f"no predicate can have more than {kernel.MOST_ROWS:,} facts.")

@@ -7,7 +7,7 @@ two numbers, a *moment*: how many rows it had, and how many deaths.
 import math
 from typing import Any
 
-from expert.relations.blocks import floats, ints, is_compiled, prefetch
+from expert.intrinsics import floats, ints, is_compiled, prefetch
 
 # The header of a table.
 (
@@ -30,21 +30,19 @@ from expert.relations.blocks import floats, ints, is_compiled, prefetch
     SUSPECTS,  # The table of the rows to work out again, once there is one.
     MARK,  # The number of deaths before its cycle began to shrink.
     OVERLOOKED,  # Whether a suspect has since had a binding that did not save it, and so might revive it.
+    PARTIALS, LINKS,  # For totals, the nodes of their exact sums. See `sum_kernel`.
     HEADER,
-) = range(26)  # fmt: skip
+) = range(28)  # fmt: skip
 
 # How a table joins the values that it is offered for one row.
 GIVEN, GREATEST, BELIEF, SUM, TOTAL = range(5)
-TOTAL_PARTS = 5
-"""A total is its sum, what rounding left out of that, the sum of the sizes, the number of terms, and how far
-the sum of the sizes may be out.
-"""
+
+# The parts of a total: the sum of its terms and that of their sizes, both rounded; how many there are; and
+# where the lists of the two exact sums start. Only a living row's lists are still there.
+TERM_SUM, SIZE_SUM, TERM_COUNT, TERM_LIST, SIZE_LIST, TOTAL_PARTS = range(6)
 
 # What all the tables share.
-(
-    CLOCK, ALL_DEATHS, NUMBERS,
-    BLURRED,  # Whether a total has lost a term so large that the others can no longer be made out.
-) = range(4)  # fmt: skip
+CLOCK, ALL_DEATHS, NUMBERS = range(3)
 
 # An index: open addressing from a key to its newest row, with a chain to the older ones. Rows count from 1,
 # and above its row a slot has the top bits of the key's hash, which spares most comparisons. Its reach is the

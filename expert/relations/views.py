@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 
 from expert.cycles import components
+from expert.deadlines import check_deadline
 from expert.interrupts import allow_interrupt
 from expert.relations import script_kernel as s
 from expert.relations import upkeep
@@ -141,6 +142,7 @@ class Route:
             store.effort = Effort()
         while status:
             allow_interrupt()
+            check_deadline()
             if status == s.STUCK:
                 store.effort.scripts.add(number := block.view[s.CURRENT])
                 self._known[number].finish_instruction()

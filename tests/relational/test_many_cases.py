@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 import expert
-from expert.engine import facts
+from expert.engine import fact_store
 from expert.relations import database
 
 SHARES = """
@@ -92,7 +92,7 @@ def test_the_keys_of_earlier_cases_do_not_pile_up(monkeypatch):
 
 
 def test_the_long_texts_of_earlier_cases_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr(facts, "_MOST_SHARED_VALUES", 5000)
+    monkeypatch.setattr(fact_store, "_MOST_SHARED_VALUES", 5000)
     kb = expert.loads(
         """
         predicate banned(words)  attribute note: text  attribute refused: yes/no
@@ -109,3 +109,43 @@ def test_the_long_texts_of_earlier_cases_do_not_pile_up(monkeypatch):
     assert kb.run({"note": "spam"}).best("refused")
     assert kept_by(run) < 3_000_000
     assert kb.run({"note": "spam"}).best("refused")
+
+
+EVENTS = """
+predicate event(name, size: number)  predicate large(name)  attribute note: text
+if event(?n, ?s) and ?s > 0 then large(?n)
+if note is ?n then large(?n)
+goal large(?n)
+"""
+
+
+@pytest.mark.parametrize("way", ["add", "answer", "attribute", "query"])
+def test_a_long_session_lets_go_of_what_it_no_longer_holds(way, monkeypatch):
+    monkeypatch.setenv("EXPERT_KERNELS", "compiled")
+    monkeypatch.setattr("expert.session._USES_BETWEEN_RENEWALS", 20)
+    monkeypatch.setattr(fact_store, "_MOST_OWN_VALUES", 2000)
+    monkeypatch.setattr(fact_store, "_MOST_SHARED_VALUES", 2000)
+    session = expert.loads(EVENTS + "fact event(kept, 1)  fact event(gone, 1)").session()
+    if way != "answer":
+        session.remove("event", "gone", 1)
+    first = session.result()
+
+    def run():
+        for number in range(400):
+            name = f"{number}" + "x" * 20_000
+            if way == "add":
+                session.add("event", name, number + 0.5)
+                assert session.count("large(?n)") == 2
+                session.remove("event", name, number + 0.5)
+            elif way == "answer":
+                session.answer("event", [[name, number + 0.5]])
+            elif way == "attribute":
+                session.answer("note", name)
+            else:
+                assert not session.query(f'event("{name}", ?s)')
+        session.kb.queries.read.cache_clear()
+
+    before = first.query("large(?n)")
+    assert kept_by(run) < 4_000_000
+    assert session.count("large(?n)") == {"add": 1, "answer": 3, "attribute": 2, "query": 1}[way]
+    assert first.query("large(?n)") == before

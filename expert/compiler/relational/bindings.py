@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from expert.compiler.lower_terms import TermLowering
 from expert.compiler.program import Context
 from expert.compiler.relational.conditions import is_leaf, is_parameter
 from expert.errors import LimitError, RuleError, word_failure
+from expert.forking import calling_host
 from expert.operators.base import Bounds, Ref, Scene
 from expert.operators.values import FAILED
 from expert.relations.clauses import Batch
@@ -92,14 +94,14 @@ class BindingLowering(TermLowering):
                     list(map(read, args)),
                 )
                 x = np.array([low for low, _ in sides])[:, None]
+                highs = np.array([high for _, high in sides])[:, None] if with_bounds else x
                 try:
-                    if with_bounds:
-                        low, high = operator.bounds(
-                            x, np.array([high for _, high in sides])[:, None], param, scene
-                        )
-                        found[node] = low[0], high[0]
-                    else:
-                        found[node] = (operator.value(x, param, scene)[0],) * 2
+                    with calling_host() if getattr(operator, "host_name", None) else nullcontext():
+                        if with_bounds:
+                            low, high = operator.bounds(x, highs, param, scene)
+                            found[node] = low[0], high[0]
+                        else:
+                            found[node] = (operator.value(x, param, scene)[0],) * 2
                 except LimitError as error:
                     raise LimitError(f"in {label}, {error}") from None
         if scene.failures and not with_bounds:

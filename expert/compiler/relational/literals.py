@@ -21,6 +21,7 @@ from expert.operators.base import Array, Bounds, Ref
 from expert.operators.values import is_open, tidy
 from expert.relations.clauses import Argument, Batch, Compute, Fixed, Literal, Lookup, Relation, Scan, Test
 from expert.relations.join_kernel import LESS, MORE, SAME
+from expert.relations.table_kernel import SIZE_SUM, TERM_COUNT, TERM_SUM
 
 if TYPE_CHECKING:
     from expert.compiler.relational.lowering import RelationLowering
@@ -269,9 +270,10 @@ class _Work:
             if is_extreme:
                 value = parts[0] if tally.operator == "max" else -parts[0]
             elif tally.operator == "count":
-                value = parts[3]
+                value = parts[TERM_COUNT]
             else:
-                value = tidy(parts[0], parts[2]) / (parts[3] if tally.operator == "avg" else 1.0)
+                value = tidy(parts[TERM_SUM], parts[SIZE_SUM])
+                value = value / parts[TERM_COUNT] if tally.operator == "avg" else value
             is_known = certainty > level
             value, certainty = np.where(is_known & np.isfinite(value), value, np.nan), certainty * is_known
             values, certainties = (value, value), (certainty, certainty)

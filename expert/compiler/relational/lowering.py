@@ -20,7 +20,7 @@ from expert.compiler.relational.probes import Probes
 from expert.compiler.relational.shells import Clauses, heads, shell_for
 from expert.compiler.relational.tallies import TallyLowering
 from expert.compiler.wording import word
-from expert.interrupts import SteadyLock
+from expert.forking import SHORT_WORK
 from expert.relations.clauses import Argument, Clause, Relation
 from expert.relations.demand import reads_of
 from expert.relations.table_kernel import GIVEN
@@ -43,7 +43,7 @@ class RelationLowering:
         self.given = given
         self.assumed = assumed
         self.binder = Binder()
-        self.lock = SteadyLock()
+        self.lock = SHORT_WORK
         derivations = [each for predicate in given for each in predicate.derivations]
         self.bodies = {each: body_of(each, program, self.binder) for each in derivations}
         self.openness = Openness(program, self.bodies)

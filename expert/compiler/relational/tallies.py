@@ -56,7 +56,7 @@ class TallyLowering:
                 amount = literals.amount(
                     amount, tally.context or context, lambda _, valued: lambda read, _: read(valued.value)[0]
                 )  # type: ignore[assignment]
-            factor = -1.0 if tally.operator == "min" else 1.0
+            factor = {"min": -1.0, "count": 0.0}.get(tally.operator, 1.0)  # A count has nothing to add up.
             yield replace(
                 model, body=literals.body, floor=self.lowering.program.level, factor=factor, amount=amount
             )
