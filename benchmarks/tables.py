@@ -21,10 +21,8 @@ import expert
 from benchmarks.peers import LEVEL, clips_runner
 from benchmarks.timing import race, require_equal, shown, times
 from benchmarks.workloads import layered
-from expert.files import read_lines
-from expert.formats.opening import read_rows
+from expert.formats.opening import open_reader
 from expert.formats.writing import Output
-from expert.spreadsheet import Sheet
 
 Rows = Iterator[list[str]]
 
@@ -157,7 +155,7 @@ def table_memory() -> Rows:
 
 def _check_against_single_cases(path: Path, table: pa.RecordBatch) -> None:
     kb = expert.loads(MIXED)
-    rows = iter(Sheet(read_lines(path))) if path.suffix == ".csv" else read_rows(path)
+    rows = open_reader(path).rows()
     names = next(rows)[1]
     for (_, cells), case in zip(rows, table[:_CHECKED].to_pylist(), strict=False):
         found = dict(zip(names, cells, strict=True))

@@ -1,5 +1,6 @@
 """Reading and writing users' files."""
 
+import codecs
 import io
 import os
 import re
@@ -18,24 +19,45 @@ LARGEST_SOURCE = 64 * MEGABYTE
 LARGEST_CASE = 256 * MEGABYTE
 LARGEST_DATA = 1000 * MEGABYTE
 
-_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
+BYTE_ORDER_MARK = "\ufeff"
+
+_SAVE_AS_UTF_8 = "Save the file as UTF-8."
 _NOT_IN_A_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
-def not_utf_8(path: Path, line: int, column: int) -> LoadError:
-    return LoadError(
-        [Diagnostic(str(path), line, column, "this is not UTF-8 text", "", "Save the file as UTF-8.")]
-    )
+class Decoder:
+    """Turns a file's bytes into text, a block at a time, with `\\n` for any line ending.
+
+    Bytes that are not in the encoding raise a `LoadError`, with their place and the `remedy`.
+    """
+
+    def __init__(self, path: Path, encoding: str | None = None, remedy: str = _SAVE_AS_UTF_8) -> None:
+        self._path, self._encoding, self._remedy = path, encoding or "UTF-8", remedy
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)(), True)
+        self._line = self._column = 1
+        self.has_byte_order_mark = False
+
+    def decode(self, block: bytes, is_last: bool = True) -> str:
+        try:
+            return self._advanced(self._decoder.decode(block, is_last))
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                self._advanced(re.sub("\r\n?", "\n", error.object[: error.start].decode(self._encoding)))
+            place, problem = (str(self._path), self._line, self._column), f"this is not {self._encoding} text"
+            raise LoadError([Diagnostic(*place, problem, "", self._remedy)]) from None
+
+    def _advanced(self, text: str) -> str:
+        """Moves the position past the text, and returns it without any byte-order mark."""
+        if self._line == self._column == 1 and text.startswith(BYTE_ORDER_MARK):
+            text, self.has_byte_order_mark = text[1:], True
+        lines = text.count("\n")
+        self._line += lines
+        self._column = len(text) - text.rfind("\n") if lines else self._column + len(text)
+        return text
 
 
-def require_utf_8(path: Path, data: bytes, first_line: int = 1) -> None:
-    try:
-        if not data.isascii():
-            data.decode()
-    except UnicodeDecodeError as error:
-        before = data[: error.start]
-        column = len(before.rpartition(b"\n")[2].decode()) + 1
-        raise not_utf_8(path, first_line + before.count(b"\n"), column) from None
+def require_utf_8(path: Path, data: bytes) -> None:
+    Decoder(path).decode(data)
 
 
 @contextmanager
@@ -68,18 +90,9 @@ def reading(path: Path, content: bytes | None = None) -> Iterator[BinaryIO]:
         yield stream
 
 
-def read_lines(path: Path, content: bytes | None = None) -> Iterator[str]:
-    """The lines of a UTF-8 file, with any line ending as `\\n`."""
-    with reading(path, content) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as text:
-        for number, line in enumerate(text, 1):
-            if not line.isascii() and (stray := _NOT_UTF_8.search(line)):
-                raise not_utf_8(path, number, stray.start() + 1)
-            yield line
-
-
 def read_text(path: Path, most: int = LARGEST_SOURCE) -> str:
     """The whole of a UTF-8 file, with any line ending as `\\n`."""
-    return "".join(read_lines(path, read_bytes(path, most)))
+    return Decoder(path).decode(read_bytes(path, most))
 
 
 def read_bytes(path: Path, most: int = LARGEST_SOURCE) -> bytes:

@@ -41,6 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
         notation=notation_of(arguments),
         progress=progress_on(Terminal(sys.stderr)),
     )
+    if evaluation.skipped:
+        Terminal(sys.stderr).say(f"{arguments.table}: {evaluation.skipped}")
     if arguments.json:
         print_json(evaluation.to_dict())
     else:

@@ -71,7 +71,7 @@ def main(arguments: argparse.Namespace) -> int:
     output, errors = arguments.output, Terminal(sys.stderr)
     if output:  # Before the work, which may be long.
         check_output(output, arguments.kind, inputs_of(arguments.table, arguments.structure), arguments.force)
-    names = [*_SETTINGS, *_TYPES, "missing", "dates", "decimal", "sheet", "folds", "seed"]
+    names = [*_SETTINGS, *_TYPES, "missing", "dates", "decimal", "encoding", "sheet", "folds", "seed"]
     learned = learn(
         arguments.table,
         arguments.target,

@@ -1,4 +1,4 @@
-"""The options for reading a table: its sheet, and how it writes its dates and numbers."""
+"""The options for reading a table: its sheet, its encoding, and how it writes its dates and numbers."""
 
 import argparse
 
@@ -15,7 +15,10 @@ def add_notation_arguments(parser: argparse._ActionsContainer) -> None:
         help="dmy or mdy, which settles 03/04/2026; dmy1950 for short years from 1950 on; or serial",
     )
     parser.add_argument("--decimal", choices=list(MARKS), help="the decimal mark, which settles 1,234")
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="of a text file (UTF-8); Excel's plain CSV is often cp1252"
+    )
 
 
 def notation_of(arguments: argparse.Namespace) -> Notation:
-    return Notation(arguments.dates, arguments.decimal, FLAG)
+    return Notation(arguments.dates, arguments.decimal, FLAG, encoding=arguments.encoding)

@@ -82,5 +82,5 @@ def _report(pattern: str, parts: Sequence[Part], summaries: Sequence[Summary]) -
         shown = summary.first_errors[:room]
         room -= len(shown)
         introduce(part.source, Summary(remark=summary.remark))
-        report(part.source, Summary(first_errors=shown))
+        report(part.source, Summary(first_errors=shown, repeated=summary.repeated))
     return report(Path(pattern), whole)

@@ -95,8 +95,10 @@ def introduce(source: Path, summary: Summary) -> None:
 
 
 def report(source: Path, summary: Summary) -> int:
-    """Tells of the rows in error, and gives the exit status."""
+    """Tells of the rows that are skipped or in error, and gives the exit status."""
     notes = Terminal(sys.stderr)
+    if summary.repeated.count:
+        notes.say(f"{source}: {summary.repeated.note}")
     for line, error in summary.first_errors:
         notes.say(f"{source}:{line}:1: error: {error}")
     if summary.errors:

@@ -1,20 +1,27 @@
 """What the readers of all formats have in common."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from expert.errors import Diagnostic, ExpertError, LoadError
-from expert.spreadsheet import Row
+from expert.spreadsheet import Layout, Row
 from expert.spreadsheet.layout import REARRANGED
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 TOP_ROWS = 111
 """Enough for a title, the headings, and a look at how numbers are written."""
+
+_ROWS_AT_ONCE = 10_000
+_MOST_CELLS = 50_000_000
 
 
 @dataclass
@@ -25,6 +32,8 @@ class Block:
     lines: np.ndarray
     """Where each row starts. In a file without lines, this is the row's number."""
     faults: dict[int, str] = field(default_factory=dict)
+    repeated_lines: list[int] = field(default_factory=list)
+    """Those of the rows that are left out because they repeat the headings."""
 
 
 class Piece(NamedTuple):
@@ -46,22 +55,51 @@ class Reader(ABC):
     """Only delimited text has one. In the other formats, cells have types."""
     has_fixed_headings = False
     """Whether the format itself names the columns, as the only row of `top`."""
+    has_byte_order_mark = False
     remark = ""
 
     @abstractmethod
     def pieces(self, headings: Row, rows: int) -> Iterator[Piece]:
         """At least one, each of no more than so many rows. They start below the line of the headings."""
 
-    def count_in_percent(self, columns: set[int]) -> None:  # noqa: B027
-        """From now on, a cell of these columns that is shown as 25% is 25. Only a workbook stores 0.25."""
+    def rows(self, mark: str = ".") -> Iterator[Row]:
+        """Every row as text, with `mark` as the decimal mark of the cells that are stored as numbers.
+
+        Where the format names the columns, those names are the first row, and count as line 1.
+        """
+        from expert.formats.texts import texts_of
+
+        yield self.top[0]
+        for block in self.blocks_to_hold():
+            if block.faults:
+                row = min(block.faults)
+                raise fault_at(self.path, int(block.lines[row]), block.faults[row])
+            columns = [texts_of(column, mark) for column in block.cells.columns]
+            yield from zip(block.lines.tolist(), map(list, zip(*columns, strict=True)), strict=True)
+
+    def blocks_to_hold(self) -> Iterator[Block]:
+        """All the blocks of a format with fixed headings. A small Parquet file can stand for too many."""
+        if self.about_rows * len(self.top[0][1]) > _MOST_CELLS:
+            raise ExpertError(f"{self.path} has more than {_MOST_CELLS:,} cells, which is too many to hold.")
+        return (piece.read() for piece in self.pieces(self.top[0], _ROWS_AT_ONCE))
+
+    def read_as_shown(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:  # noqa: B027
+        """From now on, reads the numbers in these columns of a workbook as their formats show them.
+
+        In `percent`, 25% is 25. In `codes`, 02134 is that text. In `texts`, so is 1.10.
+        """
+
+
+def body_of(path: Path, layout: Layout, rows: Iterable[Row]) -> Iterator[tuple[int, list[str], str | None]]:
+    """`Layout.body`, but headings in another order raise, since no row below them can be read."""
+    for row in layout.body(rows):
+        if row[2] == REARRANGED:
+            raise fault_at(path, row[0], REARRANGED, "Put the rows from here on in a table of their own.")
+        yield row
 
 
 def fault_at(path: Path, line: int, message: str, suggestion: str = "", excerpt: str = "") -> LoadError:
     return LoadError([Diagnostic(str(path), line, 1, message, excerpt, suggestion)])
-
-
-def rearranged(path: Path, line: int) -> LoadError:
-    return fault_at(path, line, REARRANGED, "Put the rows from here on in a table of their own.")
 
 
 def damaged(path: Path, kind: str, error: BaseException) -> ExpertError:

@@ -1,8 +1,8 @@
 """Reads a sheet of a workbook: Excel's formats, and OpenDocument."""
 
 import io
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Container, Iterator
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,19 @@ from python_calamine import SheetVisibleEnum as Visibility
 
 from expert.errors import ExpertError
 from expert.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, read_bytes
-from expert.formats.blocks import TOP_ROWS, Block, Piece, Reader, damaged, fault_at, rearranged
-from expert.formats.merged import is_filled, open_document_spans, unmerged
+from expert.formats.blocks import TOP_ROWS, Block, Piece, Reader, body_of, damaged, fault_at
+from expert.formats.merged import is_filled, unmerged
+from expert.formats.number_formats import (
+    as_identifier,
+    is_percentage,
+    pads_decimals,
+    spells_identifier,
+    with_decimals,
+)
+from expert.formats.open_document import details_of
 from expert.formats.texts import cell_text
 from expert.formats.values import as_batch, kinds_of, type_for
-from expert.formats.xlsx_cells import UNREADABLE, formula_without_value, percentages
+from expert.formats.xlsx_cells import UNREADABLE, formula_without_value, number_formats
 from expert.spreadsheet import Layout, Row
 from expert.spreadsheet.cells import LARGEST_EXACT
 from expert.text import fold, listing
@@ -44,18 +52,20 @@ def _opened(path: Path, content: bytes | None) -> io.BytesIO:
 
 class ExcelReader(Reader):
     def __init__(self, path: Path, content: bytes | None, sheet: str | None) -> None:
-        self.path, self._percentages = path, dict[int, list[int]]()
+        self.path = path
+        self._formats: dict[int, dict[int, str]] = {}  # Those that are applied, by row and column.
         try:
             self._stream = stream = _opened(path, content)
             with CalamineWorkbook.from_filelike(stream) as book:
                 is_open_document = path.suffix.lower() == ".ods"
                 self._sheet = self._choose(book, sheet, not is_open_document)
-                self._spans = (
-                    list(open_document_spans(stream, self._sheet.name))
-                    if is_open_document
-                    else self._sheet.merged_cell_ranges
+                self._details = details = details_of(stream, self._sheet.name) if is_open_document else None
+                self._spans = details.spans if details else self._sheet.merged_cell_ranges
+                unsaved = (
+                    details.formula_without_value
+                    if details
+                    else formula_without_value(stream, self._sheet.name)
                 )
-                unsaved = formula_without_value(stream, self._sheet.name)
         except (CalamineError, *UNREADABLE) as error:
             if "Cell limit" in str(error):
                 raise ExpertError(
@@ -65,7 +75,7 @@ class ExcelReader(Reader):
         if unsaved:
             raise ExpertError(
                 f"{path}: the formula in {unsaved} was saved without its value. "
-                "Open the workbook in a spreadsheet program, and save it again."
+                "Open the workbook in a spreadsheet program, recalculate it, and save it again."
             )
         self.top, self.about_rows = list(islice(self.rows(), TOP_ROWS)), self._sheet.height
 
@@ -87,64 +97,87 @@ class ExcelReader(Reader):
                 return sheet
         raise ExpertError(f"{self.path} has no sheet with anything in it.")
 
-    def _values(self) -> Iterator[tuple[int, list[Any]]]:
+    def _values(self, mark: str = ".") -> Iterator[tuple[int, list[Any]]]:
         rows = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True) if self._sheet.height else ()
         filled: Iterator[tuple[int, list[Any]]] = (
             row for row in enumerate(rows, 1) if any(map(is_filled, row[1]))
         )
-        filled = map(self._as_shown, filled) if self._percentages else filled
+        filled = map(partial(self._as_shown, mark), filled) if self._formats else filled
         return unmerged(filled, self._spans, self._margin) if self._spans else filled
 
     @property
     def _margin(self) -> int:
         return (self._sheet.start or (0, 0))[1]
 
-    def count_in_percent(self, columns: set[int]) -> None:
-        self._percentages = {}
-        if (cells := percentages(self._stream, self._sheet.name)) is not None:
-            for row, column in cells:
-                if column - self._margin in columns:
-                    self._percentages.setdefault(row, []).append(column - self._margin)
-            return
-        for line, row_cells in self._values():
+    def read_as_shown(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:
+        kinds = [(is_percentage, percent), (spells_identifier, codes), (pads_decimals, texts)]
+
+        @cache
+        def columns_for(code: str) -> Container[int]:
+            return next((columns for is_kind, columns in kinds if is_kind(code)), ())
+
+        self._formats, margin = {}, self._margin
+        cells = number_formats(self._stream, self._sheet.name, lambda code: bool(columns_for(code)))
+        if cells is None:
+            self._refuse_fractions(percent)
+            ranges = self._details.formats if self._details else ()
+            cells = (
+                (row, column, code) for rows, columns, code in ranges for row in rows for column in columns
+            )
+        for row, column, code in cells:
+            if column - margin in columns_for(code):
+                self._formats.setdefault(row, {})[column - margin] = code
+
+    def _refuse_fractions(self, columns: set[int]) -> None:
+        """For a file that does not tell which of its cells are shown as percentages."""
+        for line, row_cells in self._values() if columns else ():
             for cell in (row_cells[column] for column in columns):
                 if type(cell) is float and not cell.is_integer() and abs(cell) < 1:
                     message = f"{cell:g} could be {cell:g}% or {cell * 100:g}%"
                     raise fault_at(self.path, line, message, "Save the workbook as .xlsx, which tells.")
 
-    def _as_shown(self, row: tuple[int, list[Any]]) -> tuple[int, list[Any]]:
+    def _as_shown(self, mark: str, row: tuple[int, list[Any]]) -> tuple[int, list[Any]]:
         number, cells = row
-        for column in self._percentages.get(number, ()):
-            if type(cells[column]) in (int, float):
-                cells[column] = float(f"{cells[column] * 100:.15g}")
+        for column, code in self._formats.get(number, {}).items():
+            if column < len(cells) and type(cell := cells[column]) in (int, float):
+                if is_percentage(code):
+                    cells[column] = float(f"{cell * 100:.15g}")
+                elif pads_decimals(code):
+                    cells[column] = (with_decimals(cell, code) or "").replace(".", mark) or cell
+                else:
+                    cells[column] = as_identifier(cell, code) or cell
         return row
 
     def rows(self, mark: str = ".") -> Iterator[Row]:
-        return (
-            (number, [cell_text(_value(cell), mark) for cell in cells]) for number, cells in self._values()
-        )
+        return ((number, _texts(cells, mark)) for number, cells in self._values(mark))
 
     def pieces(self, headings: Row, rows: int) -> Iterator[Piece]:
         kinds = [set[type]() for _ in headings[1]]
-        for _, columns in self._columns(headings, rows):
+        layout = Layout(headings[1])
+        for _, columns in self._columns(headings, layout, rows):
             for own, cells in zip(kinds, columns, strict=True):
                 own |= kinds_of(cells)
         schema = pa.schema({str(place): type_for(own) for place, own in enumerate(kinds)})
-        for lines, columns in self._columns(headings, rows):
+        repeated = layout.repeated_lines  # The first block tells of them all.
+        for lines, columns in self._columns(headings, Layout(headings[1]), rows):
             done = lines[-1] / (self._sheet.total_height + 1) if lines else 1.0
-            yield Piece(partial(Block, as_batch(columns, schema), np.array(lines, np.intp)), len(lines), done)
+            block = partial(
+                Block, as_batch(columns, schema), np.array(lines, np.intp), repeated_lines=repeated
+            )
+            yield Piece(block, len(lines), done)
+            repeated = []
 
-    def _columns(self, headings: Row, size: int) -> Iterator[tuple[list[int], list[list[Any]]]]:
+    def _columns(
+        self, headings: Row, layout: Layout, size: int
+    ) -> Iterator[tuple[list[int], list[list[Any]]]]:
         line, names = headings
-        layout, named = Layout(names), names.index(max(names, key=len))
+        named = names.index(max(names, key=len))
         folded = {fold(name.strip()) for name in names}
 
         def is_case(number: int, cells: list[Any]) -> bool:
             if type(cells[named]) is not str or fold(cells[named].strip()) not in folded:
                 return True
-            if layout.rearranges(texts := [cell_text(_value(cell)) for cell in cells]):
-                raise rearranged(self.path, number)
-            return not layout.repeats(texts)
+            return bool(list(body_of(self.path, layout, [(number, _texts(cells))])))
 
         body = (row for row in self._values() if row[0] > line and is_case(*row))
         rows: _Rows = list(islice(body, size))
@@ -153,6 +186,10 @@ class ExcelReader(Reader):
             yield [number for number, _ in rows], list(map(_column, columns))
             if not (rows := list(islice(body, size))):
                 return
+
+
+def _texts(cells: list[Any], mark: str = ".") -> list[str]:
+    return [cell_text(_value(cell), mark) for cell in cells]
 
 
 def _column(cells: tuple[Any, ...]) -> list[Any]:

@@ -20,7 +20,7 @@ from expert.formats.blocks import Block, Piece, Reader, fault_at
 from expert.formats.lines import Text, whole_lines
 from expert.formats.values import MIXED, as_batch, kinds_of, type_for
 from expert.formats.workers import in_order
-from expert.spreadsheet import Row
+from expert.spreadsheet import Notation, Row
 from expert.spreadsheet.cells import LARGEST_EXACT
 
 _MOST_KEYS = 10_000
@@ -38,10 +38,11 @@ _KINDS: dict[Any, set[type]] = {
 class JsonLinesReader(Reader):
     has_fixed_headings = True
 
-    def __init__(self, path: Path, content: bytes | None, jobs: int) -> None:
-        self.path, self._content, self.about_rows = path, content, 0
+    def __init__(self, path: Path, content: bytes | None, notation: Notation, jobs: int) -> None:
+        self.path, self.about_rows = path, 0
+        self._texts = partial(whole_lines, path, content, notation)
         kinds: dict[str, set[type]] = defaultdict(set)
-        parts = (part for text in whole_lines(path, content) for part in text.split(_SCANNED_AT_ONCE))
+        parts = (part for text in self._texts() for part in text.split(_SCANNED_AT_ONCE))
         with closing(in_order(_scan, parts, jobs)) as scans:
             for found, count in scans:
                 self.about_rows += count
@@ -55,7 +56,7 @@ class JsonLinesReader(Reader):
         self._schema = pa.schema({key: type_for(own) for key, own in kinds.items()})
 
     def pieces(self, headings: Row, rows: int) -> Iterator[Piece]:
-        for text in whole_lines(self.path, self._content):
+        for text in self._texts():
             for part in text.split(rows):
                 yield Piece(partial(_block, part, self._schema), len(part.ends), part.done)
 

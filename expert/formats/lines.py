@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expert.files import reading, require_utf_8
+from expert.files import Decoder, reading
 from expert.formats.blocks import fault_at
+from expert.spreadsheet import Notation
 from expert.spreadsheet.sheet import LONGEST_ROW
 
 _BYTES_AT_ONCE = 4 << 20
@@ -26,6 +27,8 @@ class Text(NamedTuple):
     """The share of the file that ends with it."""
     share: float = 0.0
     """Its own."""
+    has_byte_order_mark: bool = False
+    """Whether the file starts with one."""
 
     def split(self, rows: int) -> Iterator["Text"]:
         """Into even parts, of no more than so many rows."""
@@ -44,27 +47,26 @@ def places_of(data: bytes, letter: str) -> np.ndarray:
     return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(letter))
 
 
-def whole_lines(path: Path, content: bytes | None = None) -> Iterator[Text]:
-    """At least one. Here each line is a row."""
+def whole_lines(path: Path, content: bytes | None, notation: Notation) -> Iterator[Text]:
+    """Decodes a file into at least one `Text`, in which each line is a row."""
+    decoder = Decoder(path, notation.encoding, notation.encoding_remedy)
     with reading(path, content) as stream:
         size, line, rest, taken = path.stat().st_size if content is None else len(content), 1, b"", 0
         while True:
             more = stream.read(_BYTES_AT_ONCE)
-            data = rest + more if taken else more.removeprefix(codecs.BOM_UTF8)
+            if not taken and more.startswith(codecs.BOM_UTF8) and not notation.is_utf_8:
+                option = notation.option("encoding", notation.encoding)
+                raise fault_at(path, 1, "this file is marked as UTF-8", f"Leave out {option}.")
             taken += len(more)
-            if is_last := len(more) < _BYTES_AT_ONCE:
-                rest = b""
-                if data and not data.endswith((b"\r", b"\n")):
-                    data += b"\n"
-            else:  # A return at the very end may be half of a line's ending.
-                cut = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
-                data, rest = data[:cut], data[cut:]
-            if b"\r" in data:
-                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            require_utf_8(path, data, line)
-            ends = places_of(data, "\n") + 1
-            whole = max(size, taken, 1)
-            yield Text(data, ends, np.arange(line, line + len(ends)), taken / whole, len(more) / whole)
+            is_last = len(more) < _BYTES_AT_ONCE
+            data = rest + decoder.decode(more, is_last).encode(errors="backslashreplace")
+            if is_last and data and not data.endswith(b"\n"):
+                data += b"\n"
+            cut = data.rfind(b"\n") + 1
+            data, rest = data[:cut], data[cut:]
+            ends, whole = places_of(data, "\n") + 1, max(size, taken, 1)
+            lines = np.arange(line, line + len(ends))
+            yield Text(data, ends, lines, taken / whole, len(more) / whole, decoder.has_byte_order_mark)
             line += len(ends)
             if is_last:
                 return

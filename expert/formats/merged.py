@@ -2,14 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
-from xml.etree import ElementTree
-from zipfile import ZipFile
+from typing import Any
 
 Span = tuple[tuple[int, int], tuple[int, int]]
 """The row and the column of its first cell and of its last, counted from 0."""
-
-_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def is_filled(cell: Any) -> bool:
@@ -43,27 +39,3 @@ def unmerged(
                         above[place] = cells[left], last
             headed.update(filled)
         yield number, cells
-
-
-def open_document_spans(stream: BinaryIO, sheet: str) -> Iterator[Span]:
-    """The library does not read them from this format."""
-    with ZipFile(stream) as book, book.open("content.xml") as content:
-        is_wanted, row, column = False, 0, 0
-        for event, element in ElementTree.iterparse(content, ("start", "end")):
-            tag = element.tag.removeprefix(_TABLE)
-            if event == "start":
-                if tag == "table":
-                    is_wanted, row = element.get(f"{_TABLE}name") == sheet, 0
-            elif tag == "table-row":
-                row, column = row + _count(element, "rows-repeated"), 0
-                element.clear()
-            elif is_wanted and tag in ("table-cell", "covered-table-cell"):
-                height, width = _count(element, "rows-spanned"), _count(element, "columns-spanned")
-                if height * width > 1:
-                    yield (row, column), (row + height - 1, column + width - 1)
-                column += _count(element, "columns-repeated")
-
-
-def _count(element: ElementTree.Element, what: str) -> int:
-    text = element.get(f"{_TABLE}number-{what}", "")
-    return int(text) if text.isdecimal() else 1

@@ -55,6 +55,14 @@ def as_text(column: pa.Array, name: str = "") -> pa.Array:
     return pa.array([None if cell is None else cell_text(cell) for cell in as_values(column)], pa.string())
 
 
+def texts_of(column: pa.Array, mark: str) -> list[str]:
+    """The cells as text, with `mark` as the decimal mark of numbers. What is missing is empty."""
+    if column.type == MIXED:
+        return [cell_text(cell, mark) for cell in as_values(column)]
+    texts = as_values(as_text(column).fill_null(""))
+    return [text.replace(".", mark) for text in texts] if mark != "." and is_number(column.type) else texts
+
+
 def _floats(column: pa.Array) -> pa.Array:
     """In the fewest digits that give the same number back."""
     coded = (column.cast(pa.float32()) if pa.types.is_float16(column.type) else column).dictionary_encode()

@@ -1,29 +1,38 @@
 """Reads a table that is held whole: facts, a decision table or training data."""
 
-import csv
-import io
-from collections.abc import Container, Iterable, Iterator
-from functools import cached_property
-from itertools import islice
+from __future__ import annotations
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import dropwhile, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from expert.caching import cached_property
 from expert.errors import Diagnostic, ExpertError, LoadError
-from expert.files import require_utf_8
+from expert.formats.blocks import body_of
+from expert.formats.delimited import DelimitedReader
 from expert.formats.endings import input_form
-from expert.spreadsheet.layout import Row, closing_row, totals_label
+from expert.formats.opening import open_reader
+from expert.spreadsheet import Layout, RepeatedHeadings, Row, find_headings
+from expert.spreadsheet.layout import MOST_NOTES_BELOW_TOTALS, closing_row, totals_label
 from expert.spreadsheet.notation import CLAUSE, MARKS, Notation
-from expert.spreadsheet.sheet import CsvError, Sheet
-from expert.text import fold
+from expert.text import as_name, fold
 
-_TAIL = 1 << 16
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_CLOSING_ROWS = MOST_NOTES_BELOW_TOTALS + 1
+_ROWS_AT_ONCE = 1 << 16
 
 
 class File(NamedTuple):
     name: str
     content: bytes
     notation: Notation = Notation(wording=CLAUSE)
-    """What its user has said of its dates and numbers."""
+    """What its user has said of its encoding, dates and numbers."""
     sheet: str | None = None
     in_percent: frozenset[str] = frozenset()
     """The folded names of the columns in which a workbook's 25% is 25."""
@@ -35,59 +44,120 @@ def is_typed(name: str) -> bool:
 
 
 class Reading:
+    """An open table file. Find its `headings`, and then take the rows below them in one of three forms."""
+
     def __init__(self, file: File) -> None:
         self.file = file
-        self.csv: Sheet | None = None
+        self.repeated = RepeatedHeadings()
         self._is_workbook = input_form(Path(file.name)) == "excel"
-        if is_typed(file.name):
-            return
-        require_utf_8(Path(file.name), file.content)
-        self.csv = Sheet(self.lines(), self.lines, decimal=file.notation.decimal)
+        with self._as_load_errors():
+            self._reader = reader = open_reader(
+                Path(file.name), file.sheet, file.content, notation=file.notation
+            )
+            top = [each for _, cells in reader.top for each in enumerate(cells)] if self._is_workbook else []
+            columns = {place for place, _ in top}
+            reader.read_as_shown(
+                {place for place, cell in top if fold(as_name(cell)) in file.in_percent}, columns, columns
+            )
+        self.csv = reader if isinstance(reader, DelimitedReader) else None
+
+    def headings(self, named: Callable[[list[str]], int]) -> Row:
+        """The row of headings. `named` counts the cells of a row that name a wanted column."""
+        return find_headings(self._reader.top, named)[0]
 
     def rows(self) -> Iterator[Row]:
-        """They can be read once."""
-        try:
-            yield from self.csv or self._typed_rows
-        except CsvError as error:
-            raise self.fault(error.line, str(error), "Check its quotes.") from None
+        return self.csv.rows() if self.csv else iter(self._typed_rows)
 
-    def refuse_totals(self, declared: Container[str] = ()) -> None:
+    def body(self, headings: Row, may_be_short: bool = True) -> Iterator[tuple[int, list[str], str | None]]:
+        """Each row below the headings, with its line, a cell for each heading, and any problem."""
+        layout = Layout(headings[1], may_be_short)
+        if self._reader.has_fixed_headings:  # Here a row that looks like the headings is data.
+            yield from ((line, *layout.fitted(cells)) for line, cells in islice(self.rows(), 1, None))
+            return
+        yield from body_of(
+            self._reader.path, layout, dropwhile(lambda row: row[0] <= headings[0], self.rows())
+        )
+        self._note_repeats(layout, layout.repeated_lines)
+
+    def records(
+        self, headings: Row, hint: str, may_be_short: bool = True, declared: Container[str] = ()
+    ) -> Iterator[Row]:
+        """The `body` of a table of data, which raises for a row of totals or, with the `hint`, a bad row.
+
+        `declared` are the folded values that are data even if they look like the label of a total.
+        """
+        last, fault = deque[Row](maxlen=_CLOSING_ROWS), None
+        for line, cells, problem in self.body(headings, may_be_short):
+            last.append(row := (line, cells))
+            # A bad row may be a footnote to totals, which are then the fault to tell of.
+            if not (fault := fault or (problem and self.fault(line, problem, hint))):
+                yield row
+        self._refuse_totals(last, declared)
+        if fault:
+            raise fault
+
+    def arrow_records(self, headings: Row, hint: str) -> tuple[NDArray[Any], Any]:
+        """The lines and an Arrow table of the `records` of a CSV file, in which no row may be short."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        import numpy as np
+        import pyarrow as pa
+
+        assert self.csv
+        with ThreadPoolExecutor(pa.cpu_count()) as threads:
+            blocks = list(
+                threads.map(lambda piece: piece.read(), self.csv.pieces(headings, _ROWS_AT_ONCE, False))
+            )
+        lines = np.concatenate([block.lines for block in blocks])
+        table = pa.Table.from_batches([block.cells for block in blocks])
+        self._note_repeats(Layout(headings[1]), [line for block in blocks for line in block.repeated_lines])
+        last = (list(row.values()) for row in table.slice(max(len(table) - _CLOSING_ROWS, 0)).to_pylist())
+        self._refuse_totals(list(zip(lines[-_CLOSING_ROWS:].tolist(), last, strict=True)), ())
+        for block in blocks:
+            if block.faults:
+                raise self.fault(int(block.lines[min(block.faults)]), block.faults[min(block.faults)], hint)
+        return lines, table
+
+    def _note_repeats(self, layout: Layout, lines: list[int]) -> None:
+        """Under a single heading they may be data, and a knowledge base has only a warning to say so with."""
+        self.repeated.add(lines)
+        if lines and layout.is_one_column and self.file.notation.wording == CLAUSE:
+            message = f"{self.repeated.note} To keep such a row, write the heading in another letter case."
+            warnings.warn_explicit(message, UserWarning, self.file.name, lines[0])
+
+    def _refuse_totals(self, last: Sequence[Row], declared: Container[str]) -> None:
         """A table that has subtotals ends with a total too, so the last row above any notes tells."""
-        content = self.file.content
-        if self.csv:
-            lines, separator = content[-_TAIL:].decode(errors="replace").splitlines(), self.csv.separator
-            rows = (
-                next(csv.reader([each], delimiter=separator, skipinitialspace=True)) for each in lines[::-1]
-            )
-        else:
-            rows = (cells for _, cells in reversed(self._typed_rows if self._is_workbook else []))
-        _, cells = closing_row(each for each in rows if any(map(str.strip, each)))
-        if (place := totals_label(cells)) is not None and fold(label := cells[place].strip()) not in declared:
-            found = (
-                at for at, text in enumerate(self.lines(), 1) if all(cell.strip() in text for cell in cells)
-            )
-            line = max(found, default=1)
+        notes, cells = closing_row(cells for _, cells in reversed(last))
+        if self._reader.has_fixed_headings or (place := totals_label(cells)) is None:
+            return
+        if fold(label := cells[place].strip()) not in declared:
             hint = "Remove it and any subtotals, or if it is data, move it up."
-            raise self.fault(line, "this looks like a row of totals", hint, label)
+            raise self.fault(last[-1 - notes][0], "this looks like a row of totals", hint, label)
 
     def lines(self) -> Iterator[str]:
         """The file's text, or for one that has none, its cells."""
-        if not is_typed(self.file.name):
-            return io.TextIOWrapper(io.BytesIO(self.file.content), "utf-8-sig", "replace")
+        if self.csv:
+            return self.csv.lines()
         texts = {line: " | ".join(cells).replace("\n", " ") for line, cells in self._typed_rows}
         return (texts.get(line, "") + "\n" for line in range(1, max(texts, default=0) + 1))
 
     @cached_property
     def _typed_rows(self) -> list[Row]:
-        from expert.formats.opening import read_rows
+        with self._as_load_errors():
+            return list(self._reader.rows(MARKS[self.file.notation.decimal or "point"]))
 
-        name, content, notation, sheet, in_percent = self.file
+    @contextmanager
+    def _as_load_errors(self) -> Iterator[None]:
         try:
-            return list(read_rows(Path(name), sheet, content, MARKS[notation.decimal or "point"], in_percent))
+            yield
         except LoadError:
             raise
         except ExpertError as error:
+            name = self.file.name
             raise LoadError([Diagnostic(name, 1, 1, str(error).replace(name, "this file", 1))]) from None
+
+    def refuse_totals(self, declared: Container[str] = ()) -> None:  # TRANSITIONAL
+        self._refuse_totals(deque(self.rows(), maxlen=_CLOSING_ROWS), declared)
 
     def notation(self, numbers: Iterable[str]) -> Notation:
         """Given some cells of each column of numbers."""

@@ -15,12 +15,14 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from expert.extras import require_extra
-from expert.files import replacing_bytes
+from expert.files import BYTE_ORDER_MARK, replacing_bytes
+from expert.formats.blocks import Reader
 from expert.formats.endings import output_form
 from expert.formats.lines import places_of
 from expert.formats.texts import amended, as_json_text, as_text, is_number, may_hold
 from expert.formats.values import MIXED, as_json
-from expert.spreadsheet import Notation, inert
+from expert.spreadsheet import Notation
+from expert.spreadsheet.cells import with_formula_guard
 from expert.text import printable
 
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
@@ -35,6 +37,7 @@ class Output:
     separator: str = ""
     """Only delimited text has one."""
     has_decimal_comma: bool = False
+    has_byte_order_mark: bool = False
 
     @classmethod
     def to(cls, path: Path | None, as_json: bool = False) -> "Output":
@@ -44,12 +47,17 @@ class Output:
         is_screen = path.is_char_device() if path else sys.stdout.isatty()
         return cls(path, form, is_screen, _SEPARATORS.get(form, ""))
 
-    def spelt_like(self, separator: str, notation: Notation) -> "Output":
+    def spelt_like(self, source: Reader, notation: Notation) -> "Output":
         """So that the spreadsheet which saved a file can open its results. Standard output never varies."""
-        if not (self.path and self.separator and separator):
+        if not (self.path and self.separator and source.separator):
             return self
-        own = ";" if separator == ";" and self.form == "csv" else self.separator
-        return replace(self, separator=own, has_decimal_comma=notation.mark == "comma")
+        return replace(
+            self,
+            separator=";" if source.separator == ";" and self.form == "csv" else self.separator,
+            has_decimal_comma=notation.mark == "comma",
+            # Results may need letters that another encoding lacks. Excel reads UTF-8 only with the mark.
+            has_byte_order_mark=source.has_byte_order_mark or not notation.is_utf_8,
+        )
 
     def encode(self, batch: pa.RecordBatch) -> Any:
         if self.separator:
@@ -96,15 +104,16 @@ class Output:
             for number, (names, data) in enumerate(blocks):
                 if not number:
                     headings, _ = _safe(pa.array(names, pa.string()), self.separator, self.is_screen)
-                    stream.write(f"{self.separator.join(headings.to_pylist())}\n".encode())
+                    start = BYTE_ORDER_MARK if self.has_byte_order_mark else ""
+                    stream.write(f"{start}{self.separator.join(headings.to_pylist())}\n".encode())
                 stream.write(data)
 
 
 def _safe(texts: pa.Array, separator: str, is_screen: bool) -> tuple[pa.Array, bool]:
     """As cells that stay text, and whether any may be in quotes."""
     if may_hold(texts, b"=+-@"):
-        suspects = pc.match_substring_regex(texts, r"^[\pZ\pC]*(?:[=+@]|-[0-9.]*[^0-9.])")
-        texts = amended(texts, suspects, inert)
+        suspects = pc.match_substring_regex(texts, r"^[\pZ\pC']*(?:[=+@]|-[0-9.]*[^0-9.])")
+        texts = amended(texts, suspects, with_formula_guard)
     if is_screen:
         texts = amended(texts, pc.invert(pc.ascii_is_printable(texts)), printable)
     special = f'"\r\n{separator}'

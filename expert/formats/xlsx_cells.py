@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import reduce
 from typing import BinaryIO
@@ -10,42 +10,58 @@ from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
 _BYTES_AT_ONCE, _LONGEST_CELL = 1 << 20, 1 << 16
-# A formula whose value is the empty text has the type `str`.
-_WITHOUT_VALUE = re.compile(
-    rb'<c r="([A-Z]+[0-9]+)"(?![^<>]* t="str")[^<>]*><f\b[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
+_FORMULA = re.compile(
+    rb"<(?:\w+:)?c\b([^<>]*)>\s*<(?:\w+:)?f\b[^<>]*>(?:[^<]*</(?:\w+:)?f>)?\s*"
+    rb"(?:<(?:\w+:)?v\b[^<>]*>(?:(0?)</(?:\w+:)?v>)?()\s*)?</(?:\w+:)?c>"
 )
-_STYLED = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,9})"[^<>]*? s="([0-9]+)"')
-_LITERAL = re.compile(r'"[^"]*"|[\\_*].')
-_PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}
+"""A formula with no value, an empty one or 0. Its groups: the attributes, any 0, the end of any value."""
+_ADDRESS = re.compile(rb' r="([A-Z]+[0-9]+)"').search
+_STYLED = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,9})"[^<>]*? s="([0-9]+)"')
+_BUILT_IN_FORMATS = {"2": "0.00", "9": "0%", "10": "0.00%"}
 UNREADABLE = (BadZipFile, zlib.error, ElementTree.ParseError, EOFError, LookupError, RuntimeError, ValueError)
 """What Python's readers of zip files and XML raise for a damaged one."""
 
 
 def formula_without_value(stream: BinaryIO, sheet: str) -> str | None:
-    """The first such cell, like B2, which would be read as empty. Only programs save them."""
+    """The first cell, like B2, whose formula was never worked out. Only programs save them.
+
+    Some store no value. Others store 0, and mark the workbook to be worked out when it is opened.
+    """
     with suppress(*UNREADABLE), ZipFile(stream) as book:
+        settings = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind("{*}calcPr")
+        is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in settings)
         for data in _stretches(book, sheet):
-            if b"<f" in data and (found := _WITHOUT_VALUE.search(data)):
-                return found[1].decode()
+            for found in _FORMULA.finditer(data) if b"<f" in data or b":f" in data else ():
+                attributes, zero, value = found.groups()
+                if zero:
+                    is_missing = is_stale and not re.search(rb' t="(b|str)"', attributes)
+                else:  # A formula may well give the empty text.
+                    is_missing = is_stale or value is None or b' t="str"' not in attributes
+                if is_missing:
+                    return address[1].decode() if (address := _ADDRESS(attributes)) else "a cell"
     return None
 
 
-def percentages(stream: BinaryIO, sheet: str) -> set[tuple[int, int]] | None:
-    """The row, from 1, and the column, from 0, of each cell that shows 0.25 as 25%. None in other formats."""
-    with suppress(*UNREADABLE), ZipFile(stream) as book:
+def number_formats(
+    stream: BinaryIO, sheet: str, is_wanted: Callable[[str], bool]
+) -> Iterator[tuple[int, int, str]] | None:
+    """The row (from 1), column (from 0) and format of each cell with a wanted one. None unless .xlsx."""
+    try:
+        book = ZipFile(stream)
         styles = ElementTree.fromstring(book.read("xl/styles.xml"))
-        codes = _PERCENT_FORMATS | {
+        codes = _BUILT_IN_FORMATS | {
             each.attrib["numFmtId"]: each.attrib["formatCode"] for each in styles.iterfind("{*}numFmts/*")
         }
-        shown = (codes.get(each.get("numFmtId", ""), "") for each in styles.iterfind("{*}cellXfs/*"))
-        wanted = {b"%d" % number for number, code in enumerate(shown) if "%" in _LITERAL.sub("", code)}
-        return {
-            (int(row), reduce(lambda before, letter: before * 26 + letter - 64, letters, 0) - 1)
-            for data in _stretches(book, sheet)
-            for letters, row, style in _STYLED.findall(data)
-            if style in wanted
-        }
-    return None
+    except UNREADABLE:
+        return None
+    shown = (codes.get(each.get("numFmtId", ""), "") for each in styles.iterfind("{*}cellXfs/*"))
+    wanted = {b"%d" % number: code for number, code in enumerate(shown) if is_wanted(code)}
+    return (
+        (int(row), reduce(lambda before, letter: before * 26 + letter - 64, letters, 0) - 1, wanted[style])
+        for data in (_stretches(book, sheet) if wanted else ())
+        for letters, row, style in _STYLED.findall(data)
+        if style in wanted
+    )
 
 
 def _stretches(book: ZipFile, sheet: str) -> Iterator[bytes]:

@@ -2,16 +2,27 @@
 
 import re
 from itertools import accumulate
+from pathlib import Path
 
 from expert.errors import ExpertError, LoadError
+from expert.files import Decoder, read_bytes
 from expert.formats.whole import File, Reading, is_typed
 from expert.language.sources import Sources
 from expert.language.syntax import Manner, Table, Token
-from expert.spreadsheet import Layout, Notation, Row, find_headings
+from expert.spreadsheet import Notation, Row
 from expert.spreadsheet.notation import CLAUSE
 
-_OPTIONS = ("dates", "decimal", "sheet")
+_OPTIONS = ("dates", "decimal", "encoding", "sheet")
 _CONCLUDES = re.compile(r"\s*(?:then\s.*|advise\s*)", re.IGNORECASE | re.DOTALL).fullmatch
+
+
+def is_utf_8_text(name: str, manner: Manner) -> bool:
+    """Whether a table can be read as a knowledge base is, so that an editor's copy can stand in for it."""
+    return not is_typed(name) and all(option.text.lower() != "encoding" for option, _ in manner)
+
+
+def read_table_text(path: Path, most: int) -> str:
+    return Decoder(path, remedy=Notation(wording=CLAUSE).encoding_remedy).decode(read_bytes(path, most))
 
 
 def described_file(name: str, content: bytes, manner: Manner, sources: Sources) -> File | None:
@@ -21,14 +32,16 @@ def described_file(name: str, content: bytes, manner: Manner, sources: Sources) 
         key = option.text.lower()
         if key not in _OPTIONS:
             message = f"a file has no option {option.text}"
-            sources.report_unknown(option.at, message, key, _OPTIONS, "Use dates, decimal or sheet.")
+            sources.report_unknown(
+                option.at, message, key, _OPTIONS, "Use dates, decimal, encoding or sheet."
+            )
         elif key in given:
             sources.report(option.at, f"this file has {key} twice", "Keep one of the two.")
         elif key == "sheet" and not is_typed(name):
             sources.report(option.at, "only a workbook has sheets", "Remove this.")
         given[key] = value.text if key == "sheet" else value.text.lower()
     try:
-        notation = Notation(given.get("dates"), given.get("decimal"), CLAUSE)
+        notation = Notation(given.get("dates"), given.get("decimal"), CLAUSE, encoding=given.get("encoding"))
     except ExpertError as error:
         sources.report(manner[0][0].at, *str(error).rsplit(". ", 1))
     return File(name, content, notation, given.get("sheet")) if faults == sources.fault_count else None
@@ -38,8 +51,8 @@ def read_table(table: Table, file: File, sources: Sources) -> bool:
     """Gives the table its rows and its notation, unless there is a fault."""
     try:
         reading = Reading(file)
-        top, below = find_headings(reading.rows(), lambda cells: any(map(_CONCLUDES, cells)))
-        body, lines = list(Layout(top[1], may_be_short=False).body(below)), list(reading.lines()) or [""]
+        top = reading.headings(lambda cells: any(map(_CONCLUDES, cells)))
+        body, lines = list(reading.body(top, may_be_short=False)), list(reading.lines()) or [""]
     except LoadError as error:
         sources.adopt(table.at, error.diagnostics)
         return False

@@ -28,6 +28,8 @@ class Dataset:
     """Why each of the other columns is not used."""
     notes: tuple[str, ...] = ()
     """What else the user should know about how the table was read."""
+    skipped: str = ""
+    """A note on the rows that repeat the headings. They change nothing that is learned."""
     markers: tuple[str, ...] = ()
     """The cells that stand for missing values, besides `?` and an empty one."""
     lines: NDArray[np.intp] | None = None

@@ -15,12 +15,11 @@ from expert.learning.ranking import Guess, Ranker, failure
 from expert.learning.replay import Replay
 from expert.learning.scores import Evaluation, Interviews, Tally
 from expert.learning.settings import Progress
-from expert.learning.sources import columns_of
+from expert.learning.sources import columns_of, refuse_encoding
 from expert.learning.targets import Target, Truth
-from expert.spreadsheet import Notation
+from expert.spreadsheet import Notation, RepeatedHeadings
 from expert.tables.cells import Errors
 from expert.tables.headings import Headings, distinct_names
-from expert.tables.markers import without_markers
 from expert.tables.runner import TableRun
 from expert.tables.sources import checked_columns
 from expert.text import fold, listing
@@ -90,18 +89,20 @@ def evaluate(
     sheet: str | None = None,
     dates: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     notation: Notation | None = None,
     progress: Progress = lambda message: None,
 ) -> Evaluation:
     """Compares what is concluded of each row of a file, dict or data frame with its `target` column.
 
     With `consult`, a row only gives the answers that an interview asks for. `notation` stands for
-    `dates` and `decimal` together.
+    `dates`, `decimal` and `encoding` together.
     """
     if not isinstance(top, int) or top < 1:
         raise ExpertError(f"top is how many conclusions to look among: 1 or more, not {top!r}.")
     found = Target(kb.program, target, goal)
-    headings, notation, parts = _open(table, found, sheet, notation or Notation(dates, decimal))
+    notation = notation or Notation(dates, decimal, encoding=encoding)
+    headings, notation, parts, repeated = _open(table, found, sheet, notation)
     exam, at_once = Exam(kb, found, headings, top, notation), Tally(found.goal, top)
     hearing = _Hearing(exam, progress) if consult else None
     for part in parts:
@@ -121,24 +122,24 @@ def evaluate(
         )
     evaluation = (hearing.tally if hearing else at_once).evaluation(found.column)
     interviews = hearing.summary(at_once.right / at_once.rows) if hearing else None
-    return replace(evaluation, unused=headings.carried, interviews=interviews)
+    return replace(evaluation, unused=headings.carried, interviews=interviews, skipped=repeated.note)
 
 
 def _open(
     table: Any, target: Target, sheet: str | None, notation: Notation
-) -> tuple[Headings, Notation, Iterator[_Part]]:
+) -> tuple[Headings, Notation, Iterator[_Part], RepeatedHeadings]:
     if isinstance(table, str | os.PathLike):
         from expert.formats.opening import open_reader
         from expert.tables.files.cases import CaseFile
 
-        reader = open_reader(Path(table), sheet, decimal=notation.decimal)
+        reader = open_reader(Path(table), sheet, notation=notation)
         cases = CaseFile(reader, target.program, target.match, notation, {})
-        return cases.headings, cases.columns.notation, _file_parts(cases, target)
+        return cases.headings, cases.columns.notation, _file_parts(cases, target), cases.repeated
+    refuse_encoding(notation)
     given = columns_of(table)
     names = distinct_names([str(heading) for heading, _ in given])
     columns, count = checked_columns({name: cells for name, (_, cells) in zip(names, given, strict=True)})
     headings = target.match(names)
-    columns = _unmarked(columns, headings, target)
     if not headings.keys:
         inputs = listing([each.name for each in target.program.inputs if each not in target.withheld], "and")
         raise ExpertError(f"no column is headed with the name of an input. The inputs are {inputs}.")
@@ -150,14 +151,8 @@ def _open(
             _Part({name: cells[rows.start : rows.stop] for name, cells in columns.items()}, rows, None, {})
             for rows in spans
         ),
+        RepeatedHeadings(),
     )
-
-
-def _unmarked(columns: Mapping[str, Column], headings: Headings, target: Target) -> dict[str, Column]:
-    attributes = {name: key.attribute for name, key in headings.keys.items()}
-    return {
-        name: without_markers(cells, attributes.get(name), target.program) for name, cells in columns.items()
-    }
 
 
 def _file_parts(cases: "CaseFile", target: Target) -> Iterator[_Part]:
@@ -168,7 +163,7 @@ def _file_parts(cases: "CaseFile", target: Target) -> Iterator[_Part]:
         rows = range(rows.stop, rows.stop + len(block.lines))
         cells = cases.columns.cells(block, cases.headings)
         columns, _ = checked_columns({name: cells[name] for name in [*cases.headings.keys, target.column]})
-        yield _Part(_unmarked(columns, cases.headings, target), rows, block.lines.tolist(), block.faults)
+        yield _Part(columns, rows, block.lines.tolist(), block.faults)
 
 
 def _with_errors(guesses: list[Guess], errors: Errors) -> list[Guess]:

@@ -6,13 +6,13 @@ import os
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from expert import outputs
 from expert.beliefs.training_data.columns import Numbers
+from expert.caching import cached_property
 from expert.errors import ExpertError
 from expert.files import replacing
 from expert.formats.whole import is_typed
@@ -94,6 +94,7 @@ def learn(
     missing: str | float | Sequence[str | float] = (),
     dates: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     sheet: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -119,7 +120,7 @@ def learn(
         types={flag: _list(names) for flag, names in listed.items()},
         missing=_list(missing),
         sequence=chosen.sequence,
-        notation=Notation(dates, decimal, FLAG),
+        notation=Notation(dates, decimal, FLAG, encoding=encoding),
         sheet=sheet,
     )
     if chosen.sequence is not None:
@@ -140,6 +141,7 @@ def learn(
         evaluation = cross_validate(dataset, learner, chosen, folds)
     text = _head(dataset, notes, headings) + draft.text.rstrip("\n") + "\n"
     text += f"{INDENT}until = {exact(until)}\n" if draft.model and until is not None else ""
+    notes += [dataset.skipped] if dataset.skipped else []
     inputs, bif_notes = inputs_of(table, chosen.structure), _bif_notes(dataset, headings)
     return Learned(text, kind, notes, evaluation, dataset.left_out, inputs, dataset.target, bif_notes)
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers, Raw, Texts, read_number
-from expert.beliefs.training_data.reading import NAMES_AN_ID, Doubt, Reader, only_labelled, scanning_job
+from expert.beliefs.training_data.reading import NAMES_AN_ID, Doubt, Reader, only_labelled
 from expert.errors import ExpertError
 from expert.learning.dataset import FIRST_DAY, Dataset
 from expert.learning.naming import unused
@@ -57,7 +57,8 @@ def read_dataset(
         notes += _doubts_of_headings(dataset)
     if kind in CLASSIFIERS:
         notes += _doubts_of_classes(dataset)
-    return replace(dataset, columns=columns, notes=notes, markers=tuple(sorted(markers)))
+    skipped = source.reading.repeated.note if source.reading else ""
+    return replace(dataset, columns=columns, notes=notes, markers=tuple(sorted(markers)), skipped=skipped)
 
 
 def _refuse_conclusions(source: Source, target: str, stated: Mapping[str, str]) -> None:
@@ -110,7 +111,7 @@ def _stated(source: Source, types: Mapping[str, Sequence[str]]) -> dict[str, str
 
 
 def _raws(source: Source, stated: Mapping[str, str]) -> dict[str, Raw]:
-    raws = source.columns(lambda place, sample: scanning_job(stated.get(source.names[place]), sample))
+    raws = source.columns(stated)
     return {
         name: raw
         for place, (name, raw) in enumerate(zip(source.names, raws, strict=True))
@@ -120,14 +121,11 @@ def _raws(source: Source, stated: Mapping[str, str]) -> dict[str, Raw]:
 
 def _dataset(source: Source, target: str | None, columns: dict[str, Column], size: int) -> Dataset:
     headings = dict(zip(source.names, source.headings, strict=True))
-    places = source.places[:size]
-    lines = np.arange(places.start, places.stop) if isinstance(places, range) else np.array(places)
+    lines = np.array(source.places, np.intp) if source.reading else None
     own = {name: headings[name] for name in columns}
     claims = Counter(fold(as_name(each)) for each in source.headings)
     namesakes = frozenset(name for name in columns if claims[fold(name)] > 1)
-    return Dataset(
-        source.title, target, columns, own, size, lines=lines if source.reading else None, namesakes=namesakes
-    )
+    return Dataset(source.title, target, columns, own, size, lines=lines, namesakes=namesakes)
 
 
 def _size(raws: Mapping[str, Raw]) -> int:

@@ -82,6 +82,8 @@ class Evaluation:
     folds: int | None = None
     unseen: int | None = None
     """With `folds`, the rows with a category that no other fold has. A run would refuse them."""
+    skipped: str = ""
+    """A note on the rows that repeat the headings, if any do."""
 
     def __repr__(self) -> str:
         return f"<Evaluation of {self.goal}: {self.right} of {self.rows} right>"
@@ -115,6 +117,7 @@ class Evaluation:
         return {name: getattr(self, name) for name in plain.split()} | {
             "unlabelled": self.unlabelled,
             "unseen": self.unseen,
+            "skipped": self.skipped,
             "strangers": list(self.strangers),
             "unused": list(self.unused),
             "interviews": self.interviews and self.interviews._asdict(),

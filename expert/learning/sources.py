@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from numbers import Number
 from pathlib import Path
@@ -14,19 +14,17 @@ import numpy as np
 from expert.beliefs.distributions import Array
 from expert.beliefs.specification import File, Grid
 from expert.beliefs.training_data.columns import Cells, Raw
-from expert.beliefs.training_data.scanning import NUMBER
 from expert.beliefs.training_data.table import Table, key_of
 from expert.engine.columns import factorize
 from expert.errors import ExpertError
 from expert.files import LARGEST_DATA, read_bytes
 from expert.formats.endings import READ
+from expert.formats.opening import open_reader
 from expert.formats.whole import is_typed
 from expert.learning.naming import attribute_names
 from expert.spreadsheet import Notation, one_line
 from expert.spreadsheet.notation import MARKS
 from expert.text import fold, listing, meant, suggesting
-
-_ROWS_AT_ONCE = 100_000
 
 
 def _place_of(wanted: str, *lists: list[str]) -> int | None:
@@ -98,8 +96,10 @@ class _InMemory(Source):
             None, f"the column {heading} is not a list or an array", "Give it a cell for each row."
         )
 
-    def columns(self, job_of: Callable[[int, Sequence[str]], int]) -> list[Raw]:
-        return [self._raw(place, job_of(place, ["0"]) == NUMBER) for place in range(len(self.names))]
+    def columns(self, stated: Mapping[str, str]) -> list[Raw]:
+        return [
+            self._raw(place, stated.get(name) in (None, "numbers")) for place, name in enumerate(self.names)
+        ]
 
     def _raw(self, place: int, may_be_numbers: bool) -> Raw:
         cells = self._columns[place]
@@ -129,6 +129,7 @@ def open_source(
         raise ExpertError("--sheet is for a workbook. This table has no sheets.")
     if path and READ.get(path.suffix.lower()) != "parquet":
         return Source(File(str(path), read_bytes(path, LARGEST_DATA), notation, sheet), target, headings)
+    refuse_encoding(notation)
     if headings:
         raise ExpertError("--columns is for a file with no headings. These columns have names already.")
     source = _InMemory(columns_of(_parquet(path) if path else table), target, notation)
@@ -139,11 +140,15 @@ def open_source(
 def _parquet(path: Path) -> Any:
     import pyarrow as pa
 
-    from expert.formats.opening import headings_to_hold, open_reader
+    return pa.Table.from_batches([block.cells for block in open_reader(path).blocks_to_hold()])
 
-    reader = open_reader(path)
-    pieces = reader.pieces(headings_to_hold(reader), _ROWS_AT_ONCE)
-    return pa.Table.from_batches([each.read().cells for each in pieces])
+
+def refuse_encoding(notation: Notation) -> None:
+    """For a table that is not in a text file."""
+    if notation.encoding:
+        raise ExpertError(
+            f"{notation.option('encoding', notation.encoding)} is for a text file. Leave it out."
+        )
 
 
 def columns_of(table: Any) -> list[tuple[Any, Any]]:

@@ -16,8 +16,8 @@ TRUTHS = TRUTH_WORDS | {"1": True, "0": False, "1.0": True, "0.0": False}
 TRUTHS_OF_STATES = TRUTHS | {state: state == pair[0] for pair in SIDES for state in pair}
 
 _IS_WHOLE = re.compile(r"(-?\d+)\.0+").fullmatch
-_LOOKS_LIKE_FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
-_SIGNED_NUMBER = re.compile(r"\s*([+-][\d.,]+|-\d{1,3}([ \xa0\u202f]\d{3})+([.,]\d+)?)([eE][+-]?\d+)?\s*")
+_LOOKS_LIKE_FORMULA = re.compile(r"[\s']*[=+\-@].", re.DOTALL)
+_SIGNED_NUMBER = re.compile(r"[\s']*([+-][\d.,]+|-\d{1,3}([ \xa0\u202f]\d{3})+([.,]\d+)?)([eE][+-]?\d+)?\s*")
 
 
 def loses_digits(written: object, number: float) -> bool:
@@ -38,6 +38,16 @@ def as_label(cell: str) -> str:
     return whole[1] if (whole := _IS_WHOLE(cell)) else one_line(cell)
 
 
-def inert(cell: str) -> str:
-    """The cell in a form that a spreadsheet shows as text rather than runs as a formula."""
-    return "'" + cell if _LOOKS_LIKE_FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
+def _needs_guard(cell: str) -> bool:
+    """Leading apostrophes make no difference to this, which is why the guard comes off exactly."""
+    return bool(_LOOKS_LIKE_FORMULA.match(cell)) and not _SIGNED_NUMBER.fullmatch(cell)
+
+
+def with_formula_guard(cell: str) -> str:
+    """Puts an apostrophe before a cell that a spreadsheet would run as a formula, or that looks guarded."""
+    return "'" + cell if _needs_guard(cell) else cell
+
+
+def without_formula_guard(cell: str) -> str:
+    """The inverse of `with_formula_guard`."""
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell

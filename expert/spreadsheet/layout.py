@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from expert.text import fold
+from expert.text import fold, listing
 
 Row = tuple[int, list[str]]
 """The number of its first line, and its cells."""
@@ -12,6 +13,7 @@ Row = tuple[int, list[str]]
 MOST_ROWS_ABOVE_HEADINGS = 10
 MOST_NOTES_BELOW_TOTALS = 10
 REARRANGED = "this row has the headings again, in another order"
+_MOST_LINES_SHOWN = 5
 
 _IS_TOTAL = re.compile(
     r"((.+ )?(sub-?)?totals?( for .+)?|sum|(zwischen)?summe|gesamt(summe|ergebnis)?|totale|totaal"
@@ -66,13 +68,41 @@ def find_headings(rows: Iterable[Row], named: Callable[[list[str]], int]) -> tup
     return top[place], chain(top[place + 1 :], rows)
 
 
+@dataclass
+class RepeatedHeadings:
+    """Counts the rows that are skipped because they repeat the headings, in order to tell the user."""
+
+    count: int = 0
+    first_lines: list[int] = field(default_factory=list)
+
+    def add(self, lines: Sequence[int]) -> None:
+        self.count += len(lines)
+        self.first_lines += lines[: _MOST_LINES_SHOWN - len(self.first_lines)]
+
+    @property
+    def note(self) -> str:
+        """Says how many there are, and where. It is empty if there are none."""
+        if self.count < 2:
+            return (
+                f"Skipped 1 row that repeats the headings, on line {self.first_lines[0]}."
+                if self.count
+                else ""
+            )
+        rest = self.count - len(self.first_lines)
+        lines = listing([*map(str, self.first_lines), *([f"{rest:,} more"] if rest else [])], "and")
+        return f"Skipped {self.count:,} rows that repeat the headings, on lines {lines}."
+
+
 class Layout:
-    """What the headings ask of the rows below them."""
+    """Decides what each row below the headings is: data, the headings again, or a fault."""
 
     def __init__(self, headings: Sequence[str], may_be_short: bool = True) -> None:
         self.width = len(headings)
+        self.is_one_column = sum(map(bool, map(str.strip, headings))) < 2
+        self.repeated_lines: list[int] = []
+        """Those of the rows that `body` has skipped."""
         # Under one heading, or under single letters, a cell in another case may well be a value.
-        self._ignores_case = self.width > 1 and max(map(len, headings)) > 1
+        self._ignores_case = not self.is_one_column and max(map(len, headings)) > 1
         self._forms = list(map(self._form, headings))
         self._starts = set(self._forms)
         named = max((number for number, form in enumerate(self._forms, 1) if form), default=0)
@@ -82,11 +112,11 @@ class Layout:
         cell = cell.lstrip("\ufeff").strip()
         return fold(cell) if self._ignores_case else cell
 
-    def repeats(self, cells: Sequence[str]) -> bool:
+    def _repeats(self, cells: Sequence[str]) -> bool:
         """Whether the row is the headings again, as in files that were joined."""
         return self._form(cells[0]) == self._forms[0] and list(map(self._form, cells)) == self._forms
 
-    def rearranges(self, cells: Sequence[str]) -> bool:
+    def _rearranges(self, cells: Sequence[str]) -> bool:
         """Whether it has the headings in another order, so that the rows below would be misread."""
         if not self._ignores_case:
             return False
@@ -114,5 +144,7 @@ class Layout:
                 cells, problem = self.fitted(cells)
             if problem or self._form(cells[0]) not in self._starts:
                 yield line, cells, problem
-            elif not self.repeats(cells):
-                yield line, cells, REARRANGED if self.rearranges(cells) else None
+            elif self._repeats(cells):
+                self.repeated_lines.append(line)
+            else:
+                yield line, cells, REARRANGED if self._rearranges(cells) else None

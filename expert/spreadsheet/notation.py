@@ -1,7 +1,8 @@
-"""How a table writes its numbers and dates. What could be read in two ways is refused, never guessed."""
+"""How a table writes its text, numbers and dates. What has two readings is refused, never guessed."""
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -70,6 +71,8 @@ class Notation:
     """Elsewhere nothing warns of thousands in 1.234, so a decimal comma is only read when it is asked for."""
     usual_order: str | None = None
     """Unless `dates` is given, the order that other cells have shown."""
+    encoding: str | None = None
+    """Of a text file. None is UTF-8."""
 
     def __post_init__(self) -> None:
         if self.dates is not None and not (isinstance(self.dates, str) and _IS_DATES_OPTION(self.dates)):
@@ -81,6 +84,26 @@ class Notation:
             raise ExpertError(
                 f"{self.option('decimal', self.decimal)} is not a decimal mark. Use point or comma."
             )
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                raise ExpertError(
+                    f"{self.option('encoding', self.encoding)} is not an encoding. "
+                    "Use one such as cp1252, mac_roman or utf16."
+                ) from None
+
+    @property
+    def is_utf_8(self) -> bool:
+        return codecs.lookup(self.encoding or "utf-8").name.startswith("utf-8")
+
+    @property
+    def encoding_remedy(self) -> str:
+        """What to do about a table whose bytes are not in its encoding."""
+        return (
+            'Save it as UTF-8, which is "CSV UTF-8" in Excel, or give its encoding: '
+            f"Excel's plain CSV on Windows in western countries needs {self.option('encoding', 'cp1252')}."
+        )
 
     def option(self, name: str, *values: object) -> str:
         return listing([self.wording.format(name, value) for value in values])

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 
 from expert.errors import ExpertError
+from expert.spreadsheet.cells import without_formula_guard
 from expert.spreadsheet.layout import Row
 
 LONGEST_ROW = 16 << 20
@@ -27,7 +28,10 @@ class CsvError(ExpertError):
 
 
 class Sheet:
-    """The rows of a CSV text that are not blank, each with the number of its first line."""
+    """The rows of a CSV text that are not blank, each with the number of its first line.
+
+    The cells come without any guard against formulas.
+    """
 
     def __init__(
         self,
@@ -58,8 +62,8 @@ class Sheet:
         number = 1
         try:
             for cells in self._reader:
-                if any(map(str.strip, cells)):
-                    yield number, cells
+                if text := "".join(cells).strip():
+                    yield number, list(map(without_formula_guard, cells)) if "'" in text else cells
                 number = self._reader.line_num + 1
         except csv.Error as error:
             raise CsvError(number, str(error)) from None
@@ -97,4 +101,5 @@ def _is_unquoted(lines: Callable[[], Iterable[str]], separator: str) -> bool:
 
 def _between_tabs(line: str) -> list[str]:
     cells = line.rstrip("\n").split("\t")
-    return [quoted[1].replace('""', '"') if (quoted := _WHOLE_CELL_QUOTED(cell)) else cell for cell in cells]
+    cells = [quoted[1].replace('""', '"') if (quoted := _WHOLE_CELL_QUOTED(cell)) else cell for cell in cells]
+    return list(map(without_formula_guard, cells)) if "'" in line else cells

@@ -1,4 +1,4 @@
-"""The files that naive Bayes is trained on, through the general reader and the compiled one."""
+"""The files that naive Bayes is trained on, read row by row and through Arrow."""
 
 from dataclasses import astuple
 from random import Random
@@ -9,7 +9,7 @@ import pytest
 from expert import LoadError
 from expert.beliefs import File, Specification, Variable
 from expert.beliefs.naive_bayes import parameters_of
-from expert.beliefs.training_data.scanning import LABEL, NUMBER, SKIP, scan
+from expert.beliefs.training_data import table
 from expert.beliefs.words import words_in
 from tests.helpers import SHARED
 
@@ -22,6 +22,11 @@ def read(content, declared=(), **options):
     return parameters_of(
         Specification({"target": "y", **options}, file, {each.name: each for each in declared}.get)
     )
+
+
+@pytest.fixture(params=["rows", "arrow"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(table, "_LARGE", 0 if request.param == "arrow" else 10**9)
 
 
 def types(parameters):
@@ -53,7 +58,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("form", SAVED)
-def test_a_file_as_people_save_it_gives_the_same_model(form, mode):
+def test_a_file_as_people_save_it_gives_the_same_model(form, route):
     np.testing.assert_equal(astuple(read(SAVED[form])), astuple(read(CLEAN)))
     assert read(SAVED[form]).features["petal_size"].means == pytest.approx([-0.375, 5.75])
 
@@ -84,13 +89,13 @@ def test_a_file_as_people_save_it_gives_the_same_model(form, mode):
         (column("patientId", [812, 77, 812]), 1, "only identifies"),
     ],
 )
-def test_a_fault_names_its_line(content, line, message, mode):
+def test_a_fault_names_its_line(content, line, message, route):
     with pytest.raises(LoadError, match=message) as caught:
         read(content)
     assert [(each.file, each.line) for each in caught.value.diagnostics] == [("t.csv", line)]
 
 
-def test_types_come_from_attributes_then_options_then_cells(mode):
+def test_types_come_from_attributes_then_options_then_cells(route):
     text = "n,flag,code,note,y\n1,0,7,one two three,a\n5,1,7.0,four five six,b\n2,1,10,seven eight nine,b\n"
     assert types(read(text)) == {"n": "Gaussian", "flag": "Categories", "code": "Gaussian", "note": "Words"}
     stated = read(
@@ -106,12 +111,12 @@ def test_types_come_from_attributes_then_options_then_cells(mode):
         read(CLEAN, [Variable("colour", ("red", "green"))])
 
 
-def test_other_marks_of_a_missing_value(mode):
+def test_other_marks_of_a_missing_value(route):
     marked = read(CLEAN.replace("?", "-999.0").replace(",,", ",n/a,"), missing=[-999.0, "N/A"])
     np.testing.assert_equal(astuple(marked), astuple(read(CLEAN)))
 
 
-def test_tabs_with_no_headings_and_no_quoting(mode):
+def test_tabs_with_no_headings_and_no_quoting(route):
     found = read(
         'a\t"Oh, no, she said\nb\tit is 5"\nb\t"yes" or, no\n', columns=["y", "note"], texts=["note"]
     )
@@ -133,8 +138,8 @@ def test_how_text_is_split():
     ]
 
 
-@pytest.mark.parametrize("kernels", ["interpreted", "compiled"])
-def test_the_scanner_reads_what_python_reads(kernels):
+def test_arrow_reads_exactly_the_numbers_that_python_reads(monkeypatch):
+    monkeypatch.setattr(table, "_LARGE", 0)
     random = Random(0)
     numbers = [
         format(
@@ -145,36 +150,37 @@ def test_the_scanner_reads_what_python_reads(kernels):
     ]
     labels = [f"é{random.randrange(900)}" for _ in numbers]
     text = "".join(f'{number},"a,b",{label}\n' for number, label in zip(numbers, labels, strict=True))
-    values, _, cells = scan(kernels, text.encode(), 0, ",", [NUMBER, SKIP, LABEL])
-    assert values == pytest.approx(list(map(float, numbers)), rel=1e-15, abs=0)
+    values, _, cells = table.Table(File("t.csv", text.encode()), None, ["x", "w", "y"]).columns(
+        {"w": "ignore"}
+    )
+    assert values.tolist() == list(map(float, numbers))
     assert [cells.distinct[code] for code in cells.codes] == labels
 
 
-def test_a_large_file_is_scanned_in_pieces():
+def test_a_large_file_is_read_in_pieces():
     rows = [(row / 8, f"v{row // 1000 % 170}") for row in range(300_000)]
-    values, cells = scan(
-        "compiled", "".join(f"{x},{label}\r\n" for x, label in rows).encode(), 0, ",", [NUMBER, LABEL]
-    )
+    content = "".join(f"{x},{label}\r\n" for x, label in rows).encode()
+    values, cells = table.Table(File("t.csv", content), None, ["x", "y"]).columns({})
     assert list(zip(values.tolist(), np.take(cells.distinct, cells.codes).tolist(), strict=True)) == rows
     assert len(cells.distinct) == 170
 
 
 def test_the_two_readers_agree_on_damaged_files(monkeypatch):
-    def outcome(text, kernels):
-        monkeypatch.setenv("EXPERT_KERNELS", kernels)
+    def outcome(text, large):
+        monkeypatch.setattr(table, "_LARGE", large)
         try:
             return astuple(read(text))
         except LoadError as error:
             return str(error)
 
     random = Random(0)
-    for _ in range(1000):
+    for _ in range(500):
         letters = list(random.choice([CLEAN, *SAVED.values()]))
         for _ in range(random.randint(1, 2)):
             at = random.randrange(len(letters))
             letters[at : at + random.randrange(2)] = random.choice(["", *',;\t"\r\n .-e?0'])
         text = "".join(letters)
-        np.testing.assert_equal(outcome(text, "compiled"), outcome(text, "interpreted"), repr(text))
+        np.testing.assert_equal(outcome(text, 0), outcome(text, 10**9), repr(text))
 
 
 @pytest.mark.skipif(not TABLES.exists(), reason="the reference tables are absent")

@@ -14,9 +14,8 @@ import pytest
 import xlsxwriter
 
 import expert
-from expert.files import read_lines
 from expert.formats import excel_writing, lines
-from expert.formats.opening import open_reader, read_rows
+from expert.formats.opening import open_reader
 from expert.learning.evaluation import evaluate
 from expert.spreadsheet import CsvError, Layout, Sheet
 
@@ -156,6 +155,8 @@ def test_blocks_of_messy_text_are_read_as_the_plain_reader_reads_them(monkeypatc
         "é",
         " ",
         "age",
+        "'=1",
+        "'a",
     ]
     cells = ["1", "", *chance.sample(odd, 3), *['"open'] * (seed % 20 == 0)]
     rows = [chance.choices(cells, k=chance.choice([0, 1, 2, 3, 3, 3, 3, 3, 4])) for _ in range(40)]
@@ -171,7 +172,8 @@ def test_blocks_of_messy_text_are_read_as_the_plain_reader_reads_them(monkeypatc
                 yield block.lines[row], list(own.values()), block.faults.get(row)
 
     try:
-        _, (_, headings), *below = Sheet(read_lines(path), lambda: read_lines(path))
+        text = path.read_text("utf-8-sig").splitlines(keepends=True)
+        _, (_, headings), *below = Sheet(text, lambda: text)
     except CsvError as error:
         with pytest.raises(expert.LoadError, match=f"in.csv:{error.line}:"):
             list(read())
@@ -311,7 +313,7 @@ def test_any_format_can_be_scored(form, consult):
 @pytest.mark.parametrize("form", ["jsonl", "parquet", "xlsx"])
 def test_typed_files_give_rows_of_text(form):
     content = save(form, NAMES, CASES[1:3]).read_bytes()
-    assert [cells for _, cells in read_rows(Path(f"other.{form}"), None, content, ",")] == [
+    assert [cells for _, cells in open_reader(Path(f"other.{form}"), None, content).rows(",")] == [
         NAMES,
         ["008", "no", "4,5", "", ""],
         ["009", "", "", "Al", "2019-12-31"],

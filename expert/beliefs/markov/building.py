@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 
 from expert.beliefs.markov.belief import OBSERVATIONS, Markov
 from expert.beliefs.markov.chain import Chain
@@ -24,6 +25,7 @@ from expert.beliefs.markov.units import (
 )
 from expert.beliefs.options import known_options
 from expert.beliefs.specification import File, Grid, Literal, ModelError, Specification
+from expert.files import Decoder
 from expert.text import fold, listing
 
 _COLUMNS = "It has a column for each earlier unit, one for the next, and one for the count."
@@ -70,11 +72,8 @@ def _order(options: Mapping[str, Literal], usual: int) -> int:
 
 
 def _lines(file: File) -> list[str]:
-    try:
-        text = file.content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ModelError(f"line {line} of {file.name} is not UTF-8 text", "Save it as UTF-8.") from None
+    remedy = f"Save it as UTF-8, or give its encoding, as in {file.notation.option('encoding', 'cp1252')}."
+    text = Decoder(Path(file.name), file.notation.encoding, remedy).decode(file.content)
     if "\0" in text:
         raise ModelError(f"{file.name} is not UTF-8 text", "Save it as UTF-8.")
     return text.splitlines()

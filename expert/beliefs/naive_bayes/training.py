@@ -8,7 +8,7 @@ from expert.beliefs.naive_bayes.parameters import Parameters
 from expert.beliefs.options import known_options, names
 from expert.beliefs.specification import Grid, Literal, ModelError, Specification
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers
-from expert.beliefs.training_data.reading import Doubt, Reader, only_labelled, scanning_job
+from expert.beliefs.training_data.reading import Doubt, Reader, only_labelled
 from expert.beliefs.training_data.table import Table, key_of
 from expert.text import fold, listing, meant, show_value, suggesting
 
@@ -29,9 +29,7 @@ def trained(specification: Specification, target: str) -> Parameters:
         raise ModelError(f"the target {target} must be a column of categories", hint, "target")
     missing = frozenset(map(fold, names(options, "missing")) if "missing" in options else ())
 
-    stated = types | {target: "categories"}
-    scanned = table.columns(lambda column, sample: scanning_job(stated.get(table.names[column]), sample))
-    raws = dict(zip(table.names, scanned, strict=True))
+    raws = dict(zip(table.names, table.columns(types | {target: "categories"}), strict=True))
     reader, cells = Reader(table, target, missing), cast(Cells, raws[target])
     columns: dict[str, Column] = {}
     try:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers, Raw, Texts, read_number
-from expert.beliefs.training_data.scanning import LABEL, NUMBER, SKIP
 from expert.beliefs.training_data.table import Table
 from expert.beliefs.words import words_in
 from expert.errors import ExpertError
@@ -208,12 +207,6 @@ class Reader:
     def refusal(self, doubt: Doubt) -> ExpertError:
         hint = f"Add {listing([self.table.option(option, self.name) for option in doubt.options])}"
         return self.table.fault(None, f"the column {self.name} {doubt.problem}", hint)
-
-
-def scanning_job(stated: str | None, sample: Sequence[str]) -> int:
-    if stated:
-        return SKIP if stated == "ignore" else NUMBER if stated == "numbers" else LABEL
-    return LABEL if all(math.isnan(read_number(cell.replace(",", "."))) for cell in set(sample)) else NUMBER
 
 
 def only_labelled(raw: Raw, labelled: NDArray[np.bool_]) -> Raw:

@@ -58,10 +58,7 @@ def _start_local(stack: ExitStack, workers: int) -> Any:
     require_extra("cluster", "a local cluster", "cryptography")
     scratch = stack.enter_context(TemporaryDirectory(prefix="expert-", ignore_cleanup_errors=True))
     stack.enter_context(dask.config.set(_LOCAL | {"temporary-directory": scratch}))
-    # Ctrl-C reaches all of a terminal's processes. The workers inherit this mask, and leave it to this one.
-    resource_tracker.ensure_running()  # Starting it would clear the mask.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
+    with _interrupts_blocked():
         cluster = distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -73,6 +70,18 @@ def _start_local(stack: ExitStack, workers: int) -> Any:
             silence_logs=logging.CRITICAL,
         )
         return stack.enter_context(cluster)
+
+
+@contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    """Processes that are started meanwhile leave Ctrl-C, which reaches them too, to this one."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows has no masks.
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would clear the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

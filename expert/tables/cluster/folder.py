@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from expert.errors import ExpertError
@@ -16,7 +16,7 @@ def check_folder(folder: Path) -> None:
         return
     if not folder.is_dir() or any(folder.iterdir()):
         raise ExpertError(f"{folder} exists. The results go in a new folder: choose another name.")
-    if folder.resolve().is_mount() or folder.samefile("."):
+    if os.path.ismount(folder.resolve()) or folder.samefile("."):
         raise ExpertError(f"the results cannot take the place of {folder}. Name a new folder inside it.")
 
 
@@ -37,11 +37,13 @@ def appearing(folder: Path, names: Iterable[Path]) -> Iterator[list[Path]]:
                 draft.rename(whole / name)
             if target.is_dir():
                 shutil.copymode(target, whole)
-            whole.rename(target)  # This fails if anything has been put there meanwhile.
+                target.rmdir()  # Windows cannot rename onto it. This fails if it has been filled meanwhile.
+            whole.rename(target)
     finally:
         # Under another name, it is out of reach of tasks that are still running.
-        with _writing(folder):
-            shutil.rmtree(scratch.rename(scratch.with_suffix(".gone")), ignore_errors=True)
+        with suppress(OSError):  # Windows refuses while one of them has a draft open.
+            scratch = scratch.rename(scratch.with_suffix(".gone"))
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager

@@ -7,13 +7,13 @@ and it can be sent again if its worker dies.
 from collections.abc import Callable
 from functools import lru_cache
 from pickle import loads
-from threading import Lock
 from typing import Any
 
 import expert
 from expert.errors import ExpertError
+from expert.forking import ForkSafeLock
 
-_OPENING = Lock()
+_OPENING = ForkSafeLock()
 
 
 def pack(work: Callable[..., Any]) -> bytes:

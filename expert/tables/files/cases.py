@@ -1,5 +1,6 @@
 """Finds the headings of a file of cases, and makes its blocks ready to run."""
 
+import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,12 +9,12 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from expert.compiler.program import Program
+from expert.compiler.program import Attribute, Program
 from expert.errors import AnswerError
 from expert.formats.blocks import Block, Piece, Reader, fault_at
 from expert.formats.texts import as_text
 from expert.formats.values import MIXED, as_values
-from expert.spreadsheet import Notation, Row, find_headings
+from expert.spreadsheet import Notation, RepeatedHeadings, Row, find_headings
 from expert.spreadsheet.layout import MOST_NOTES_BELOW_TOTALS, closing_row, totals_label
 from expert.tables.headings import Headings, distinct_names
 from expert.text import fold, listing
@@ -22,6 +23,7 @@ Match = Callable[[Mapping[str, str]], Headings]
 Item = TypeVar("Item")
 
 _TOTALS = "this looks like a row of totals, so it is not run. Remove it and any subtotals, or move a case up."
+_IS_PLAIN_NUMBER = re.compile("0|[1-9][0-9]*").fullmatch
 
 
 class Ending(NamedTuple):
@@ -98,6 +100,11 @@ def shared_name(key: str) -> str:
     return f"--set {key}"
 
 
+def _may_hold_codes(attribute: Attribute | None) -> bool:
+    """Whether 007 differs from 7 in its column. One that is only carried through may hold anything."""
+    return not attribute or attribute.type == "text" or not all(map(_IS_PLAIN_NUMBER, attribute.values))
+
+
 class CaseFile:
     """Reads the headings at once, so that a fault in them is found before anything is written."""
 
@@ -105,6 +112,9 @@ class CaseFile:
         self, reader: Reader, program: Program, match: Match, notation: Notation, shared: Mapping[str, str]
     ) -> None:
         self.reader, self._match = reader, match
+        self.repeated = RepeatedHeadings()
+        """Among the `blocks` that have been read."""
+        self._may_lack_headings = bool(program.table_columns)
         self._shared = {shared_name(key): key for key in shared}
         self._row = self._find_headings(program)
         line, cells = self._row
@@ -114,8 +124,11 @@ class CaseFile:
             raise fault_at(reader.path, line, str(error), "", ",".join(cells)) from None
         names = self._names(cells)
         inputs = [key and key.attribute for key in map(self.headings.keys.get, names)]
-        if columns := {place for place, each in enumerate(inputs) if each and each.is_in_percent}:
-            reader.count_in_percent(columns)
+        reader.read_as_shown(
+            percent={place for place, each in enumerate(inputs) if each and each.is_in_percent},
+            codes={place for place, each in enumerate(inputs) if _may_hold_codes(each)},
+            texts={place for place, each in enumerate(inputs) if each and each.type == "text"},
+        )
         notation = self._in_file(notation, names) if reader.separator else notation
         self.columns = Columns(names, headed, notation, bool(reader.separator), not reader.has_fixed_headings)
 
@@ -132,10 +145,11 @@ class CaseFile:
         line, headings = self._row
         above = [cells for number, cells in self.reader.top if number < line]
         full = [cells for cells in above if len(cells) == len(headings) and all(map(str.strip, cells))]
-        if len(full) < 2:
+        if len(full) < (1 if self._may_lack_headings else 2):
             return self.reader.remark
-        skipped = f"The headings are taken from line {line}, and the {len(above)} rows above it are skipped."
-        return f"{self.reader.remark} {skipped}".strip()
+        skipped = f"{len(above)} rows above it are" if len(above) > 1 else "row above it is"
+        remark = f"The headings are taken from line {line}, and the {skipped} skipped."
+        return f"{self.reader.remark} {remark}".strip()
 
     def pieces(self, rows: int) -> Iterator[Piece]:
         return self.reader.pieces(self._row, rows)
@@ -148,8 +162,13 @@ class CaseFile:
                 replace(block, faults={}), self.headings, classes
             )
 
-        blocks = (block for piece in self.pieces(rows) if len((block := piece.read()).lines))
-        for block, has_totals in with_closing(blocks, ending):
+        def filled() -> Iterator[Block]:
+            for piece in self.pieces(rows):
+                self.repeated.add((block := piece.read()).repeated_lines)
+                if len(block.lines):
+                    yield block
+
+        for block, has_totals in with_closing(filled(), ending):
             if has_totals:
                 self.columns.refuse_totals(block, self.headings, classes)
             yield block

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from expert.caching import cached_property
 from expert.engine.columns import Coded
 from expert.engine.entries import read_changes
 from expert.formats.blocks import Block, Piece
 from expert.formats.opening import open_reader
 from expert.formats.workers import in_order
 from expert.formats.writing import Output
-from expert.spreadsheet import Notation
+from expert.spreadsheet import Notation, RepeatedHeadings
 from expert.tables.arrow_results import with_results
 from expert.tables.files.cases import CaseFile, Columns, Ending, shared_name, with_closing
 from expert.tables.headings import match_headings
@@ -54,6 +55,7 @@ class Summary:
     """With their line numbers."""
     carried: list[str] = field(default_factory=list)
     remark: str = ""
+    repeated: RepeatedHeadings = field(default_factory=RepeatedHeadings)
     done: float = 0.0
     """The share of the file that has been run."""
 
@@ -73,19 +75,24 @@ def run_file(
     target = Output.to(output, options.json)
     read_changes(kb.program, options.shared)
     reader = open_reader(
-        source, options.sheet, decimal=options.notation.decimal, jobs=options.jobs, row_groups=row_groups
+        source, options.sheet, notation=options.notation, jobs=options.jobs, row_groups=row_groups
     )
     opened = partial(CaseFile, reader, kb.program, partial(match_headings, kb.program), options.notation)
     cases = opened(options.shared)
     if implied := {name: answer for name, answer in options.implied.items() if cases.lacks(name)}:
         options = replace(options, shared={**options.shared, **implied})
         cases = opened(options.shared)
-    target = target.spelt_like(reader.separator, cases.columns.notation)
+    target = target.spelt_like(reader, cases.columns.notation)
     job = _Job(kb, cases.columns, options, target)
     if target.form == "excel" and source.is_file():
         _check_length(cases)
     summary = Summary(carried=cases.headings.carried, remark=cases.remark)
     progress(summary)
+
+    def noting_repeats(results: Iterator[_Result]) -> Iterator[_Result]:
+        for result in results:
+            summary.repeated.add(result.repeated_lines)
+            yield result
 
     def tallied(results: Iterator[_Result]) -> Iterator[Any]:
         for each, has_totals in with_closing(results, lambda each: (each.rows, each.ending)):
@@ -98,7 +105,7 @@ def run_file(
             yield result.encoded
 
     with closing(in_order(job, cases.pieces(job.block_rows(reader.about_rows)), options.jobs)) as results:
-        target.write(tallied(results))
+        target.write(tallied(noting_repeats(results)))
     return summary
 
 
@@ -117,6 +124,7 @@ class _Result(NamedTuple):
     errors: int
     first_errors: list[tuple[int, str]]
     done: float
+    repeated_lines: list[int]
     ending: Ending = Ending(0, False)
     if_last: _Result | None = None
     """What takes its place if only notes follow, since it seems to end with totals."""
@@ -171,4 +179,4 @@ class _Job:
         errors = added.column("error")
         failed = np.flatnonzero(errors.is_valid().to_numpy(zero_copy_only=False))
         first = [(int(block.lines[row]), errors[row].as_py()) for row in failed[:MOST_ERRORS_SHOWN].tolist()]
-        return _Result(self.output.encode(batch), count, len(failed), first, done)
+        return _Result(self.output.encode(batch), count, len(failed), first, done, block.repeated_lines)

@@ -4,19 +4,19 @@ import gzip
 import io
 import zlib
 from importlib import import_module
-from pathlib import PurePath
+from pathlib import Path
 
 from expert.beliefs.bayes_net import FORMATS
 from expert.beliefs.bayes_net.network import Node
 from expert.beliefs.specification import File, ModelError
 from expert.errors import Diagnostic, LoadError
-from expert.files import LARGEST_SOURCE, MEGABYTE
+from expert.files import LARGEST_SOURCE, MEGABYTE, Decoder
 from expert.text import listing
 
 
 def read_network(file: File) -> list[Node]:
     name, content = file.name.lower(), file.content
-    suffix = PurePath(name.removesuffix(".gz")).suffix
+    suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in FORMATS:
         hint = f"Its name must end in {listing(list(FORMATS))}, with or without .gz."
         raise ModelError(f"the format of {file.name} is not known", hint)
@@ -28,5 +28,7 @@ def read_network(file: File) -> list[Node]:
     if len(content) > LARGEST_SOURCE:
         message = f"this holds more than {LARGEST_SOURCE // MEGABYTE} MB of text"
         raise LoadError([Diagnostic(file.name, 1, 1, message)])
+    if file.notation.encoding and FORMATS[suffix] != "xmlbif":  # XML names its own.
+        content = Decoder(Path(file.name), file.notation.encoding).decode(content).encode(errors="replace")
     nodes: list[Node] = import_module(f"{__name__}.{FORMATS[suffix]}").read(File(file.name, content))
     return nodes

@@ -1,0 +1,56 @@
+"""What a workbook's number format, such as `0%` or `00000-0000`, says of the number in its cell."""
+
+import re
+from functools import lru_cache
+
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].')
+_TOKEN = re.compile(r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|[_*].|\[[^\]]*\]|(?P<plain>.)', re.DOTALL)
+_DECIMALS = re.compile(r"0\.(0+)").fullmatch
+_THRESHOLD = re.compile(r"\[<=([0-9]{1,15})\]([^;]*);(.*)").fullmatch
+_PLACEHOLDERS = ("0", "#")
+
+
+def is_percentage(code: str) -> bool:
+    return "%" in _LITERAL.sub("", code)
+
+
+def pads_decimals(code: str) -> bool:
+    return bool(_DECIMALS(code))
+
+
+def with_decimals(number: float, code: str) -> str | None:
+    """A fraction with the zeros that `0.00` puts after it, as in 1.10. None if the format would round it."""
+    text = f"{number:.{len(code) - 2}f}"
+    return text if float(text) == number and number % 1 else None
+
+
+def spells_identifier(code: str) -> bool:
+    """Whether it gives a whole number leading zeros, or signs among its digits, as for a postcode."""
+    return bool(_pattern(sections[3] if (sections := _THRESHOLD(code)) else code))
+
+
+def as_identifier(number: float, code: str) -> str | None:
+    """The text that such a format shows. None unless the number is whole and not negative."""
+    if sections := _THRESHOLD(code):  # Excel's format for telephone numbers.
+        code = sections[2] if number <= int(sections[1]) else sections[3]
+    if number < 0 or number % 1 or not (pattern := _pattern(code)):
+        return None
+    digits, slots = f"{number:.0f}", [place for place, (_, is_slot) in enumerate(pattern) if is_slot]
+    shown = [text.replace("#", "") if is_slot else text for text, is_slot in pattern]
+    for place, end in zip(reversed(slots), range(len(digits), 0, -1), strict=False):
+        shown[place] = digits[:end] if place == slots[0] else digits[end - 1]  # The first takes all the rest.
+    return "".join(shown).strip()
+
+
+@lru_cache(maxsize=256)
+def _pattern(code: str) -> tuple[tuple[str, bool], ...]:
+    """Each part of an identifier's format, and whether it stands for a digit. Other formats have none."""
+    parts = []
+    for token in _TOKEN.finditer(code):
+        if (plain := token["plain"]) == ";":
+            break
+        if plain and plain not in "0#-() /+":
+            return ()
+        parts.append((plain or token["quoted"] or token["escaped"] or "", plain in _PLACEHOLDERS))
+    shape = "".join(text if is_slot else "-" * bool(text.strip()) for text, is_slot in parts)
+    return tuple(parts) if shape.count("0") > 1 or "-" in shape.strip("-") else ()
