@@ -7,17 +7,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from expert.caching import cached_property
+from expert.compiler.precision import Precision
 from expert.compiler.program import Attribute
 from expert.engine.answers import Refusal
 from expert.engine.assessment import Assessment
 from expert.engine.goals import advice_given, in_order
-from expert.engine.readout import Finding, best_of, fill_in, new_finding, word_held
+from expert.engine.readout import Finding, best_of, fill_in, new_finding, precision_of, word_held
 from expert.engine.shortcuts import shortcut_from
 from expert.engine.sieve import MOST_KINDS, Sieve
 from expert.engine.state import State
 from expert.question import Question
 from expert.result import Result
-from expert.text import show_rounded
 
 if TYPE_CHECKING:
     from expert.knowledge_base import KnowledgeBase
@@ -33,8 +33,8 @@ class Precedent(NamedTuple):
 
     conclusions: list[tuple[str, tuple[Finding, ...]]]
     best: dict[str, Any]
-    advice: list[tuple[list[str | Attribute], float]]
-    """Each text, with the attributes whose values vary left in it, and its strength."""
+    advice: list[tuple[list[str | tuple[str, Precision]], float]]
+    """Each text, with a name and a precision for each value that varies, and its strength."""
     values_for: Callable[[Any], dict[str, Any] | None] | None
     """If anything varies: those values for other answers, or None if the precedent does not fit them."""
 
@@ -82,13 +82,13 @@ class Precedents:
         self._operations += len(shortcut.inputs) + len(shortcut.operations)
         conclusions = [(key, tuple(found)) for key, found in result.conclusions.items()]
         leaders = {goal.name: best_of(state, goal, result.conclusions[goal.name]) for goal in attributes}
-        varying = {
-            each
+        varying: dict[object, tuple[str, Precision]] = {
+            each: (each.name, precision_of(state, each, case))
             for each in shortcut.quoted & shortcut.values.keys()
             if word_held(state, each, case) is not None
         }
         advice: list[tuple[list[Any], float]] = [
-            ([part if part in varying else fill_in(state, (part,), case, {}) for part in each.text], strength)
+            ([varying.get(part) or fill_in(state, (part,), case, {}) for part in each.text], strength)
             for each, _, _, strength in advice_given(assessment.machine.advice, state)
         ]
         best = {key: found.value if found else None for key, found in leaders.items()}
@@ -124,8 +124,8 @@ class KnownResult(Result):
     def advice(self) -> list[str]:
         return in_order([("".join(map(self._word, text)), cf) for text, cf in self._precedent.advice])
 
-    def _word(self, part: str | Attribute) -> str:
-        return part if isinstance(part, str) else show_rounded(self._values[part.name])
+    def _word(self, part: str | tuple[str, Precision]) -> str:
+        return part if isinstance(part, str) else part[1].show(self._values[part[0]])
 
     @cached_property
     def next(self) -> Question | None:

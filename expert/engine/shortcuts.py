@@ -14,6 +14,7 @@ import numpy as np
 from expert.compiler.graph import node_of
 from expert.compiler.program import Attribute
 from expert.engine.answers import read_value
+from expert.engine.readout import precision_refs
 from expert.engine.scripts import Script
 from expert.engine.state import State
 from expert.operators.base import Array, Operator, Ref
@@ -101,6 +102,9 @@ class _Tracer:
         for advice, ref in marks.advice:
             if self._fixed(ref) > 0:
                 shortcut.quoted.update(part for part in advice.text if isinstance(part, Attribute))
+        for attribute in shortcut.quoted:  # How a number is rounded depends on its limits.
+            for ref in precision_refs(self.plan, attribute, attribute.context):
+                self._fixed(ref)
         for attribute in {*goals, *shortcut.quoted}:
             if isinstance(value := self._value_of(attribute), int):
                 shortcut.values[attribute] = value

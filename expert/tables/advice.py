@@ -1,15 +1,17 @@
-"""The column of advice: for each row the strongest first, and then in alphabetical order."""
+"""The column of advice: for each row the strongest first, and then in the order written."""
 
 from collections import defaultdict
 from itertools import count
 
 import numpy as np
 
+from expert.compiler.graph import node_of
 from expert.compiler.program import Advice, Attribute, Context
+from expert.engine.advice_text import advice_text
 from expert.engine.columns import Coded
 from expert.engine.goals import advice_given
 from expert.engine.machine import Machine
-from expert.engine.readout import fill_in
+from expert.engine.readout import precision_refs
 from expert.engine.state import Probe, State
 from expert.tables.nested import Lists
 from expert.tables.outputs import goal_refs
@@ -19,8 +21,8 @@ class AdviceColumn:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._codes: dict[str, int] = defaultdict(count().__next__)
-        self._found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
-        """Rows, with the code and the strength of a text for each."""
+        self._found: list[tuple[np.ndarray, ...]] = [(*[np.zeros(0, np.intp)] * 3, np.zeros(0))]
+        """Rows, with the code of a text for each, its place in the knowledge base and its strength."""
         self._filled: dict[Advice, dict[bytes, int]] = defaultdict(dict)
         """The code for each set of values that has been put into a text."""
         self._groups = [
@@ -44,42 +46,49 @@ class AdviceColumn:
             for place in np.unique(places[codes < 0]).tolist():
                 own = slice(*places.searchsorted([place, place + 1]))
                 codes[own] = self._fill(state, items[place], context, columns[own])
-            self._found.append((owners[context.index].take(columns), codes, strengths[places, columns]))
+            written = np.array([each.order for each in items], np.intp).take(places)
+            self._found.append(
+                (owners[context.index].take(columns), codes, written, strengths[places, columns])
+            )
 
     def _fill(self, state: State, advice: Advice, context: Context, columns: np.ndarray) -> list[int]:
-        read = []
+        plan, read = state.plan, []
         for attribute in (part for part in advice.text if isinstance(part, Attribute)):
-            own, above = columns, context
-            while above is not attribute.context and above.parent:
-                own, above = state.scene.columns[above.index].parents.take(own), above.parent
-            read.append(Probe(state.plan, goal_refs(state.plan, attribute)).read(state)[:, own])
+            probed = [(attribute.context, goal_refs(plan, attribute))]
+            probed += [
+                (plan.graph.contexts[node_of(ref)], [ref]) for ref in precision_refs(plan, attribute, context)
+            ]
+            for home, refs in probed:
+                own, above = columns, context
+                while above is not home and above.parent:
+                    own, above = state.scene.columns[above.index].parents.take(own), above.parent
+                read.append(Probe(plan, refs).read(state)[:, own])
         values = np.ascontiguousarray(np.concatenate(read).T)
         keys, known = values.view(f"V{values[0].nbytes}").ravel().tolist(), self._filled[advice]
         for key, column in dict(zip(keys, columns.tolist(), strict=True)).items():
             if key not in known:
                 instance = state.instances[context.index][column]
-                known[key] = self._codes[fill_in(state, advice.text, instance, {})]
+                known[key] = self._codes[advice_text(state, advice, instance, {})]
         return list(map(known.__getitem__, keys))
 
     def _take_one_by_one(self, state: State, owners: list[np.ndarray]) -> None:
         found = [
             (
                 owners[instance.context.index][instance.column],
-                self._codes[fill_in(state, advice.text, instance, bindings)],
+                self._codes[advice_text(state, advice, instance, bindings)],
+                advice.order,
                 strength,
             )
             for advice, instance, bindings, strength in advice_given(self._machine.advice, state)
         ]
         if found:
-            rows, codes, strengths = map(np.array, zip(*found, strict=True))
-            self._found.append((rows, codes, strengths))
+            self._found.append(tuple(map(np.array, zip(*found, strict=True))))
 
     def column(self, size: int) -> Lists:
-        rows, codes, strengths = map(np.concatenate, zip(*self._found, strict=True))
-        texts = sorted(self._codes)
-        ranks = np.argsort([self._codes[text] for text in texts]).take(codes)
-        order = np.lexsort((ranks, -np.round(strengths, 9), rows))
-        firsts = np.unique((rows * len(texts) + ranks).take(order), return_index=True)[1]
+        """`goals.in_order` for all the rows at once. The sort is stable, so instances stay in their order."""
+        rows, codes, written, strengths = map(np.concatenate, zip(*self._found, strict=True))
+        order = np.lexsort((written, -np.round(strengths * 1e9), rows))  # As `standing` rounds.
+        firsts = np.unique((rows * len(self._codes) + codes).take(order), return_index=True)[1]
         order = order.take(np.sort(firsts))
-        items = Coded([None, *texts], ranks.take(order) + 1)
+        items = Coded([None, *self._codes], codes.take(order) + 1)
         return Lists.of_sizes(items, np.bincount(rows.take(order), minlength=size))

@@ -12,7 +12,7 @@ from expert.tables.runner import TableRun
 def cells_of(column: pl.Series) -> Any:
     if column.dtype == pl.Object:
         return column.to_list()
-    if column.dtype in (pl.Int128, pl.UInt128):  # Arrow has no such numbers.
+    if str(column.dtype) in ("Int128", "UInt128"):  # Arrow has no such numbers, nor older polars the second.
         column = column.cast(pl.String)
     return column.to_arrow(compat_level=pl.CompatLevel.newest() if column.dtype == pl.String else None)
 
