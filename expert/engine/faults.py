@@ -8,6 +8,7 @@ from expert.compiler.program import SCALAR_TYPES, Conclusion, Rule, Slot
 from expert.compiler.relational.bindings import host_failure
 from expert.compiler.relational.bodies import head_of
 from expert.compiler.wording import word_claim, word_fact, word_misfit
+from expert.deadlines import until_deadline
 from expert.engine.case import Instance
 from expert.engine.firings import fired, matched, word_source
 from expert.engine.inference import impossibility
@@ -74,7 +75,7 @@ def claims_of(state: State, evidence: Evidence, instance: Instance) -> list[tupl
         decode = state.scene.codec.decode
         pairs = [
             (decode(attribute.type, value), size)
-            for value, size in offered(state, evidence, instance)
+            for value, size in until_deadline(offered(state, evidence, instance))
             if size
         ]
     return [(value, size) for value, size in pairs if size]

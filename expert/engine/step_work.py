@@ -12,6 +12,7 @@ from expert.compiler.program import Advice, Conclusion
 from expert.compiler.relational.bodies import head_of
 from expert.compiler.relational.literals import World
 from expert.compiler.wording import word_misfit
+from expert.deadlines import until_deadline
 from expert.engine.firings import contradiction
 from expert.engine.solver import Bindings, Solver
 from expert.errors import RuleError
@@ -103,7 +104,7 @@ class Work:
         """The evidence by declared value. A value that the attribute cannot have is an error."""
         attribute = conclusion.attribute
         fitted: dict[tuple[Value, ...], float] = {}
-        for (value,), size in sizes.items():
+        for (value,), size in until_deadline(sizes.items()):
             declared = attribute.values.get(fold(str(value))) if attribute.values else value
             is_outside = (
                 isinstance(value, int | float)
@@ -119,7 +120,7 @@ class Work:
         return fitted
 
     def _bag(self, sizes: dict[tuple[Value, ...], float]) -> Ends:
-        values = [self.scene.codec.encode(value) for (value,) in sizes]
+        values = [self.scene.codec.encode(value) for (value,) in until_deadline(sizes)]
         self.scene.bags.append((np.array(values), np.array(list(sizes.values()))))
         return [len(self.scene.bags) - 1.0] * len(self.worlds)
 

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from queue import Queue
 from threading import Thread
@@ -52,6 +53,26 @@ def test_workers_serve_quietly_and_only_to_known_names():
         assert client.get("/health", headers={"host": "other.test"}).status_code == 403
 
 
+def test_workers_get_the_options_and_drop_a_batch_whose_client_has_left(tmp_path):
+    kb, host, log = tmp_path / "slow.kb", tmp_path / "host.py", tmp_path / "calls"
+    kb.write_text("function wait(x: number): number\nattribute x: number\nattribute y: number = wait(x)\n")
+    host.write_text(
+        f"import time\ndef wait(x):\n    print(x, file=open({str(log)!r}, 'a'))\n    time.sleep(x)\n    return x\n"
+        "functions = {'wait': wait}\n"
+    )
+    with serving(kb, "--python", host, "--workers", 2, "--any-goal", "--time-limit", 1) as (client, _):
+        assert client.post("/run?goal=x", json={"x": 0}).json()["conclusions"] == {
+            "x": [{"value": 0, "cf": 1}]
+        }
+        assert client.post("/run", json={"x": 1.1}).status_code == 503
+        with client.stream("POST", "/batch", json=[{"x": 0.05}] * 1000) as reply:
+            next(reply.iter_bytes())
+        time.sleep(1)
+        calls = log.read_text()
+        time.sleep(0.5)
+        assert log.read_text() == calls
+
+
 def test_endless_headers_are_cut_off_and_long_bodies_are_not():
     with serving("car") as (client, _):
         for _ in range(3):
@@ -89,6 +110,7 @@ def test_a_port_in_use_and_bad_options(command):
             (["--port", port], f"port {port} is in use"),
             (["--port", 70000], "0 to 65535"),
             (["--workers", 0], "at least 1"),
+            (["--time-limit", 0], "above 0"),
         ]:
             done = command("serve", "car", *options)
             assert done.status == 2 and words in done.err

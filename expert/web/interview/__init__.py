@@ -18,7 +18,7 @@ from typing import Any
 
 from expert.case_json import EXAMPLE, JsonError, read_case
 from expert.compiler.program import Predicate
-from expert.engine.entries import write_entries
+from expert.engine.entries import migrated_answers, write_entries
 from expert.engine.fact_rows import Row, write_rows
 from expert.engine.keys import EXISTENCE, read_entries, read_entry, read_key
 from expert.errors import AnswerError, Contradiction, ExpertError
@@ -64,7 +64,8 @@ def step(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
-    answers = read_case(body.get("case", "{}"))
+    answers = read_case(text := body.get("case", "{}"))
+    answers |= migrated_answers(kb.program, text, answers)
     misfits = [] if body.get("strict") else _drop_misfits(kb, answers)
     earlier, reopened = dict(answers), body.get("change", "")
     if body.get("back") and answers:

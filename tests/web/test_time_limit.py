@@ -1,0 +1,115 @@
+"""A case that passes the time limit is stopped, whatever it is doing, and later cases are unharmed."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+import expert
+from tests.web.test_http import client_for, error_in
+
+LIMIT = 0.3
+NUMBERS = "predicate e(x: number)\n"
+NETWORK = expert.load("chest")
+
+# Each slow case would take minutes or more, or else end with another status.
+SLOW = {
+    "join": (
+        NUMBERS + "attribute k: yes/no\nif e(?a) and e(?b) and e(?c) and ?a + ?b + ?c < 0 then k",
+        {"e": list(range(5000))},
+        {"e": [-1, 2]},
+    ),
+    "rounds": (
+        NUMBERS
+        + "if e(?x) and ?x > 0 and ?y = ?x - 1 then e(?y)\nattribute k: number = count(?x where e(?x))",
+        {"e": [10**12]},
+        {"e": [3]},
+    ),
+    "rows": (
+        NUMBERS
+        + "predicate pair(a: number, b: number)\nif e(?a) and e(?b) then pair(?a, ?b)\ngoal pair(?a, ?b)",
+        {"e": list(range(1500))},
+        {"e": [1, 2]},
+    ),
+    "advice": (NUMBERS + 'if e(?a) and e(?b) then advise "{?a} {?b}"', {"e": list(range(1000))}, {"e": [1]}),
+}
+
+
+def assert_stopped(reply):
+    assert error_in(reply) == (503, "time", None)
+    assert f"time limit of {LIMIT} s" in reply.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("work", SLOW)
+def test_slow_rules_are_stopped_on_every_route(work):
+    text, slow, quick = SLOW[work]
+    limits = {"max_facts": 10**9, "max_rounds": 10**9}
+    client, expected = (
+        client_for(expert.loads(text, **limits), time_limit=LIMIT),
+        expert.loads(text).run(quick),
+    )
+    assert_stopped(stopped := client.post("/run", json=slow))
+    assert client.post("/run", json=quick).json() == expected.to_dict()
+    assert client.post("/batch", json=[slow, quick]).json() == [stopped.json(), expected.to_dict()]
+    assert_stopped(client.post("/interview", json={"case": json.dumps(slow)}))
+
+
+@pytest.mark.parametrize("method", ["rejection", "gibbs"])
+def test_sampling_is_stopped(method):
+    client = client_for(NETWORK.using(method, samples=10**8), time_limit=LIMIT)
+    assert_stopped(client.post("/run", json={"abnormal_xray": True, "visited_asia": True}))
+
+
+def test_a_host_function_is_not_called_again_after_the_limit():
+    calls = []
+
+    def slow(number):
+        calls.append(number)
+        time.sleep(LIMIT / 3)
+        return number
+
+    text = "function slow(x: number): number\ncontext item\nattribute x of item: number\n"
+    kb = expert.loads(text + "attribute total: number = sum(slow(x) for item)", functions={"slow": slow})
+    assert_stopped(
+        client_for(kb, time_limit=LIMIT).post("/run", json={"item": [{"x": x} for x in range(99)]})
+    )
+    assert len(calls) <= 3
+    reply = client_for(kb, time_limit=None).post("/run", json={"item": [{"x": x} for x in range(4)]})
+    assert reply.json()["conclusions"] == {"total": [{"value": 6, "cf": 1}]}
+
+
+def test_a_case_may_be_stopped_at_any_point(monkeypatch):
+    """The clock passes the deadline at each check in turn, in its joins, questions and explanation."""
+    case = {"person": "emma", "parent": [["emma", "etty"]]}
+    expected = client_for(expert.load("family")).post("/run?explain", json=case).json()
+    client, checks = client_for(expert.load("family")), 0
+    while True:
+        with monkeypatch.context() as patch:
+            ticks = iter([0] * (1 + checks))
+            patch.setattr("expert.deadlines.monotonic", lambda ticks=ticks: next(ticks, 1000))
+            reply = client.post("/run?explain", json=case)
+        if reply.status_code != 503:
+            break
+        assert client.post("/run?explain", json=case).json() == expected
+        checks += 1 + checks // 8
+    assert reply.json() == expected and checks > 20
+
+
+def test_compiling_is_not_counted(tmp_path):
+    code = (
+        "import expert; from starlette.testclient import TestClient\n"
+        "client = TestClient(expert.asgi_app(expert.load('tree_rings'), time_limit=1))\n"
+        "assert client.post('/run', json={'rings': ['small']}).status_code == 200"
+    )
+    cold = os.environ | {"EXPERT_KERNELS": "compiled", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=cold, check=True, timeout=200)
+    assert list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("limit", [0, -1, float("nan")])
+def test_a_limit_is_above_zero(limit):
+    with pytest.raises(expert.ExpertError, match="above 0"):
+        expert.asgi_app(NETWORK, time_limit=limit)
