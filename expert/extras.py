@@ -8,7 +8,7 @@ from expert.text import listing
 
 # The hint names these and not `expert[x]`, under which pip would fetch whatever package has that name.
 PACKAGES = {
-    "serve": ("anyio>=4", "httptools>=0.7", "starlette>=1.0", "uvicorn>=0.40"),
+    "serve": ("anyio>=4", "httptools>=0.7", "starlette>=1.2", "uvicorn>=0.40"),
     "cluster": ("dask[dataframe,distributed]>=2026.1", "cryptography>=42"),
     "excel": ("python-calamine>=0.12", "xlsxwriter>=3.2"),
     "prove": ("z3-solver>=4.13",),
