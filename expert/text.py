@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
+from decimal import Decimal
 from itertools import groupby
 
 # Control codes, bidirectional overrides and lone surrogates.
@@ -94,6 +95,12 @@ def show_value(value: object) -> str:
     if isinstance(value, float):
         return f"{value + 0.0:.15g}"
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def show_in_full(number: float) -> str:
+    """A number with all its digits, and no exponent unless it is extreme."""
+    text = show_value(number)
+    return f"{Decimal(text):f}" if "e" in text and 1e-12 <= abs(number) < 1e21 else text
 
 
 def show_rounded(value: object) -> str:

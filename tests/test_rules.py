@@ -158,13 +158,13 @@ def test_other_cycles_are_load_errors_that_print_the_cycle(back, through):
     assert "rule forth" in error.message
 
 
-def test_advice_is_filled_in_and_ordered_by_strength_not_by_position():
+def test_advice_is_filled_in_and_ordered_by_strength_first():
     kb = expert.loads(
         flags("a b") + "attribute n: number attribute day: date attribute kinds: any of p, q, r\n"
         'if a then advise "weak" cf 0.5 if a then advise "{n} on {day}: {kinds}, {b}, {{n}}" if b then advise "never"'
     )
     case = {"a": True, "n": 2 / 3, "day": "2026-03-01", "kinds": ["p", "r"]}
-    assert kb.run(case).advice == ["0.6667 on 2026-03-01: p and r, unknown, {n}", "weak"]
+    assert kb.run(case).advice == ["0.666666666666667 on 2026-03-01: p and r, unknown, {n}", "weak"]
 
 
 def test_without_a_goal_statement_all_that_is_concluded_is_a_goal():

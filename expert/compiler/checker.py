@@ -12,6 +12,7 @@ from expert.compiler.program import Context, Goal, ModelVariable, Program
 from expert.compiler.queries import check_fact, check_goal
 from expert.compiler.readers import referred_to
 from expert.compiler.relational.bodies import report_unbound_variables
+from expert.compiler.relational.summed import mark_summed_predicates
 from expert.compiler.rules import RuleChecker
 from expert.compiler.tables import TableChecker
 from expert.compiler.tests import check_tests
@@ -67,6 +68,7 @@ def check(
     program.goals = _goals([each for each in statements if type(each) is syntax.Goal], names)
     rules.overrides.link()
     check_tests(statements, rules)
+    names.nulls.report()
     if is_network:
         (model,) = program.models.values()
         program.nodes = {key: ModelVariable(each.name, model, each) for key, each in model.variables.items()}
@@ -76,6 +78,8 @@ def check(
     if program.is_relational:
         report_unbound_variables(names, loaded.sources.fault_places())
     loaded.sources.raise_faults()
+    if program.is_relational:
+        mark_summed_predicates(program)
     return program
 
 

@@ -67,6 +67,8 @@ def _of_value(general: Conclusion, node: syntax.Expression, typer: Typer) -> lis
     if not isinstance(expression, Constant):
         general.expression = expression
         return _for_each_value(general, expression, node.at, typer.names) if is_listed else [general]
+    if isinstance(node, Token) and node.type == "NAME":
+        typer.names.nulls.note_conclusion(attribute, node)
     value = general.value = expression.value
     if isinstance(value, float) and not attribute.low <= value <= attribute.high:
         hint = f"Use {word_range(attribute.low, attribute.high)}."

@@ -9,7 +9,7 @@ from expert.compiler import terms
 from expert.compiler.names import INVALID, MAX_DEPTH, TRUTHS, Names
 from expert.compiler.program import LISTED_TYPES, Attribute, Context
 from expert.compiler.readers import Reader, is_reference, reader_in
-from expert.compiler.scoping import AGGREGATES
+from expert.compiler.scoping import AGGREGATES, walk
 from expert.compiler.terms import NO, TRUE, YES, Apply, Compare, Constant, Expression, Is, Logic, Premise
 from expert.language import syntax
 from expert.language.syntax import Call, Operation, Token
@@ -130,9 +130,7 @@ class Typer:
             context, body = self._within(operands[0], lambda: [self.premise(body) for body in operands[1:]])
             return terms.Quantified(operator, context, body[0] if body else TRUE) if context else TRUE
         if operator == "in" and len(operands) == 2:
-            subject, among = operands
-            items = among.operands if isinstance(among, Operation) and among.operator == "list" else [among]
-            return self.among(subject, items, "is")
+            return self._membership(*operands)
         if operator in _ORDER or operator == "in":
             return self._ordering(operator, operands)
         if operator == "is" and self._is_dashed_range(operands[1]):
@@ -147,16 +145,46 @@ class Typer:
             return self._known_of(attribute)
         return TRUE
 
+    def _membership(self, subject: syntax.Expression, among: syntax.Expression) -> Premise:
+        """`in` with no range. With a text after it and no brackets, it looks like a search of that text."""
+        if isinstance(among, Operation) and among.operator == "list":
+            return self.among(subject, among.operands, "is")
+        is_bracketed = self.names.sources.between(subject.at, among.at).rstrip().endswith("(")
+        if is_bracketed or not self._is_free_text(subject, among):
+            return self.among(subject, [among], "is")
+        if isinstance(subject, Token) and subject.type == "STRING":
+            parts = [self.value(among), self.value(subject)]
+            return self._as_premise(self._apply("contains", parts, subject.at), subject.at)
+        hint = "To look inside a text, write contains(TEXT, PART). To match it whole, write `=`."
+        self.report(among.at, "`in` takes a list or a range, and this is a text", hint)
+        return TRUE
+
+    def _is_free_text(self, subject: syntax.Expression, among: syntax.Expression) -> bool:
+        if isinstance(among, Token) and among.type != "VARIABLE":
+            if (own := self.attribute_in(subject)) and fold(among.text) in own.values:
+                return False
+            attribute = self.attribute_in(among)
+            return (
+                attribute.type == "text" if attribute else among.type == "STRING" and not (own and own.values)
+            )
+        # The caller types it again, which would double the work at each level of nesting.
+        is_nested = any(isinstance(each, Operation) and each.operator == "in" for each in walk([among]))
+        return not is_nested and self.value(among).type == "text"
+
     def among(self, subject: syntax.Expression, items: list[syntax.Expression], operator: str) -> Premise:
-        for item in items if len(items) > 1 else ():
-            if isinstance(item, Token) and item.type == "NUMERAL" and _IS_THOUSANDS(item.text):
-                self.report(
-                    item.at, "this looks like the thousands of one number", "Write 1000, with no comma."
-                )
+        if len(items) > 1:
+            self._refuse_thousands(items)
         options = [
             TRUE if self._is_dashed_range(item) else self.equality(operator, subject, item) for item in items
         ]
         return Logic("or", options) if len(options) > 1 else options[0]
+
+    def _refuse_thousands(self, items: list[syntax.Expression]) -> None:
+        for item in items:
+            if isinstance(item, Token) and item.type == "NUMERAL" and _IS_THOUSANDS(item.text):
+                self.report(
+                    item.at, "this looks like the thousands of one number", "Write 1000, with no comma."
+                )
 
     def _is_dashed_range(self, node: syntax.Expression) -> bool:
         match node:
@@ -208,7 +236,16 @@ class Typer:
     def _matching(self, node: syntax.Expression, first: Expression, like: Like = None) -> Expression:
         if first is INVALID:
             return INVALID if isinstance(node, Token) else self.value(node, "text")
-        return self.typed(node, first.type, "this comparison", like)
+        second = self.typed(node, first.type, "this comparison", like)
+        is_listed = isinstance(like, Attribute) and like.values
+        if (
+            isinstance(node, Token)
+            and isinstance(second, Constant)
+            and second.type == "text"
+            and not is_listed
+        ):
+            self.names.nulls.note_test(first.attribute if isinstance(first, terms.Read) else None, node)
+        return second
 
     def _ordering(self, operator: str, operands: list[syntax.Expression]) -> Premise:
         for operand in operands:
@@ -332,6 +369,8 @@ class Typer:
             if name not in FUNCTIONS:
                 self._report_no_function(call.name)
                 return INVALID
+        if name in ("min", "max") and len(arguments) > 2:
+            self._refuse_thousands(arguments[1:])
         return self._apply(name, [self.value(argument) for argument in arguments], call.at)
 
     def _report_no_function(self, name: Token) -> None:

@@ -113,6 +113,8 @@ class Landmarks:
     bases: dict[Slot, Holding] = field(default_factory=dict)
     """As the rules that read their own slot see it."""
     evidence: dict[Slot, list[Evidence]] = field(default_factory=dict)
+    valueless: dict[Attribute, list[Evidence]] = field(default_factory=dict)
+    """For an attribute with a default: positive where a rule fires and cannot work out its value or cf."""
     blanked: dict[Slot, Ref] = field(default_factory=dict)
     """Positive where a fault empties a single-valued attribute."""
     carried: dict[Slot, int] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from expert.compiler.holdings import Evidence, Fault
 from expert.compiler.lower_failures import FailureLowering
 from expert.compiler.lower_terms import TermLowering
 from expert.compiler.program import SCALAR_TYPES, Advice, Attribute, Conclusion, Program, Rule, Table
+from expert.compiler.scoping import some
 from expert.operators.base import Ref
 from expert.operators.certainty import SAME, SCALE, STRENGTH, Fire, Turn
 from expert.operators.codec import Value
@@ -80,6 +81,46 @@ class RuleLowering:
             all_failed = graph.least([graph.holds(~ref) for ref in turn.premises])
             decided.append(graph.most([*overridden, *fired, all_failed]))
         return decided
+
+    def valueless_firings(self, attribute: Attribute) -> list[tuple[Conclusion, Ref]]:
+        """For each rule that works out a value or a cf, a node that is positive where it fires and cannot."""
+        written: dict[object, Conclusion] = {}
+        for slot in attribute.slots.values():
+            for each in slot.conclusions:
+                if each.rule.kind != "formula" and each.results():
+                    written.setdefault((each.order, slot.gate()), each)
+        graph, found = self.graph, []
+        owner, graph.owner = graph.owner, None
+        for conclusion in written.values():
+            self.terms.own = attribute.slot(conclusion.value) if conclusion.reads_own_slot else None
+            lower = self._valueless_binding if conclusion.by_binding else self._valueless
+            if conditions := lower(conclusion):
+                found.append((conclusion, self._because(self.fire(conditions, 1.0), conclusion)))
+        graph.owner, self.terms.own = owner, None
+        return found
+
+    def _valueless(self, conclusion: Conclusion) -> list[Ref]:
+        graph, lowering = self.graph, self.terms
+        expressions = filter(None, [conclusion.expression, conclusion.strength])
+        known = [graph.holds(lowering.certainty_of(lowering.value(each))) for each in expressions]
+        if conclusion.condition and not conclusion.expression:
+            known.append(graph.decided(lowering.premise(conclusion.condition)))
+        return [*self.conditions(conclusion.rule), ~graph.least(known)]
+
+    def _valueless_binding(self, conclusion: Conclusion) -> list[Ref]:
+        """No conditions if all that it concludes is bound by its premise, and so is never unknown."""
+        known: list[terms.Premise] = [
+            terms.Compare("=", (each, each))  # Only an unknown or undefined value does not equal itself.
+            for each in (conclusion.expression, conclusion.strength)
+            if each and not isinstance(each, terms.Variable | terms.Constant)
+        ]
+        if condition := conclusion.condition:
+            known.append(terms.Logic("or", [condition, terms.Logic("not", [condition])]))
+        if not known:
+            return []
+        body = terms.all_of([*conclusion.rule.conditions(), terms.Logic("unproven", [terms.all_of(known)])])
+        steps = self.terms.steps
+        return [steps.node(steps.step(some(terms.free(body), body), self.faults), Output.CERTAINTY)]
 
     def advice(self, advice: Advice) -> Ref:
         if advice.by_binding:

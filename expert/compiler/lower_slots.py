@@ -154,7 +154,13 @@ class _SlotLowering:
     def _default(self, default: Conclusion) -> Evidence:
         graph, attribute = self.graph, default.attribute
         known = self.terms.known(attribute, (self.before_default[slot] for slot in attribute.slots.values()))
-        contribution = self.rules.fire([~known, *self.rules.decided(attribute)], default.cf)
+        valueless = self.marks.valueless[attribute] = []
+        for conclusion, ref in self.rules.valueless_firings(attribute):
+            if gate := attribute.slot(conclusion.value).gate():
+                ref = graph.least([self.weighing.established(gate), ref])
+            valueless.append(Evidence(conclusion, graph.holds(ref)))
+        conditions = [~known, *self.rules.decided(attribute), *(~each.contribution for each in valueless)]
+        contribution = self.rules.fire(conditions, default.cf)
         if attribute.type in SCALAR_TYPES and default.value is not None:
             return Evidence(default, contribution, graph.constant(graph.codec.encode(default.value)))
         return Evidence(default, contribution)

@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import date
-from functools import cached_property
 
 from expert import beliefs
+from expert.caching import cached_property
+from expert.compiler.null_words import NULL_WORDS, NullWords
 from expert.compiler.program import Attribute, Context, Model, Predicate, Program, Template
 from expert.compiler.terms import Constant, Variable
 from expert.compiler.wording import word_usage
@@ -42,6 +43,7 @@ class Names:
         self.broken: set[str] = set()
         """Names whose declarations have a fault."""
         self.used: Used = []
+        self.nulls = NullWords(program)
 
     def find(self, name: Token) -> Attribute | None:
         return self.program.attributes.get(fold(name.text)) if name.type == "NAME" else None
@@ -64,6 +66,8 @@ class Names:
             self.report(at, f"{text} is a model", f"Name one of its variables: {listing(known)}.")
         elif word in self.broken:
             return
+        elif text in NULL_WORDS and word.isidentifier():
+            self.report(at, undeclared, "To test for a missing value, write: x is unknown")
         elif not word.isidentifier():  # Only a placeholder can be, as in {n * 2} or {n:.2f}.
             rounded = re.fullmatch(r"(.*):,?\.(\d+)f", text)
             formula = f"round({rounded[1]}, {rounded[2]})" if rounded else text
@@ -152,6 +156,8 @@ class Names:
             hint = f"Use {listing(known)}."
             if fold(value.text) == "none" and attribute.type == "any of":
                 hint += f" To test for none of them, write: {attribute.name} not in ({_few(known)})"
+            elif value.text in NULL_WORDS:
+                hint += f" To test for a missing value, write: {attribute.name} is unknown"
             self.sources.report_unknown(value.at, message, value.text, known, hint)
         return declared
 

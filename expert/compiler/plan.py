@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from expert.caching import cached_property
 from expert.compiler.graph import Graph, node_of
 from expert.compiler.holdings import Landmarks
 from expert.compiler.lower_slots import lower
+from expert.compiler.precision import Precisions
 from expert.compiler.program import Attribute, Context, Program, Slot
 from expert.operators.base import Array, Indices, Operator, Ref
 from expert.operators.certainty import NEGATE
@@ -85,6 +87,10 @@ class Plan:
         given, groups = self._sorted_nodes()
         self._lay_out_heads(given)
         self._lay_out_steps(groups)
+
+    @cached_property
+    def precisions(self) -> Precisions:
+        return Precisions(self.program, self.graph, self.marks)
 
     def flat_steps(self) -> list[Step]:
         """With those inside loops."""

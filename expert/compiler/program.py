@@ -225,6 +225,8 @@ class Predicate:
     stated: list[tuple[tuple[Value, ...], float, int]] = field(default_factory=list)
     """The values, the certainty and the position of each `fact` statement."""
     files: list[File] = field(default_factory=list)
+    is_summed: bool = False
+    """Whether a `sum` or an `avg` reads it directly, so that a repeated row would silently count once."""
 
 
 @dataclass(eq=False, slots=True)

@@ -128,6 +128,7 @@ class RuleChecker:
     def _default(self, rule: Rule, attribute: Attribute, written: syntax.Conclusion, at: int) -> None:
         assert isinstance(written.value, Token)
         if attribute.type in ("yes/no", "text", *LISTED_TYPES) and written.value.type == "NAME":
+            self.names.nulls.note_conclusion(attribute, written.value)
             written.value = Token("STRING", written.value.text, written.value.at)
         found = self._conclusions(rule, attribute, written)
         self.names.take_used()

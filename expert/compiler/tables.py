@@ -1,6 +1,7 @@
 """Turns a decision table into one rule for each row."""
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable
 
 from expert.compiler.expressions import negate
@@ -9,13 +10,14 @@ from expert.compiler.program import LISTED_TYPES, MULTIPLE_TYPES, Attribute, Rul
 from expert.compiler.rules import RuleChecker
 from expert.compiler.table_cells import named_heading, respell
 from expert.compiler.terms import TRUE, Premise, all_of
+from expert.compiler.text_cells import concluded_text, tested_texts
 from expert.language import syntax
 from expert.language.cells import ANYTHING, about, is_rule_line
 from expert.language.lexer import unquote
 from expert.language.parser import parse_cell
 from expert.language.syntax import Operation, Token
 from expert.spreadsheet import Notation
-from expert.spreadsheet.cells import TRUTHS, is_number
+from expert.spreadsheet.cells import TRUTHS, is_number, one_line
 from expert.text import fold, show_value
 
 _COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
@@ -23,8 +25,11 @@ _NOT_AND_A_WORD = re.compile(r'not\s[^"“]*$', re.IGNORECASE)
 _HAS_SYNTAX = re.compile(
     r'["“]|^[<>=!(]|^\w+\(|^(not\s|known$|unknown$|\*$|\w+\s*\.\.\s*\w+$)', re.IGNORECASE
 )
+_REASON_HEADING = re.compile(r"(remark|note|comment|description)s?\s*:?", re.IGNORECASE).fullmatch
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"').fullmatch
 
 Heading = tuple[str, syntax.Expression | None]
+"""What a column is for (`if`, `then`, `advise`, `cf` or `reason`), and its subject."""
 
 
 class TableChecker:
@@ -36,6 +41,8 @@ class TableChecker:
         self.report = rules.report
         self.sources = rules.program.sources
         self._conditions: dict[tuple[int, str], Premise] = {}
+        self._tested: dict[Attribute, set[str]] = defaultdict(set)
+        """The cells in the conditions on each attribute."""
 
     def check(self) -> None:
         statement = self.statement
@@ -51,13 +58,18 @@ class TableChecker:
             return
         if statement.notation and not self._respelt(body, headings, statement.notation):
             return
-        table, reason = Table(), statement.reason.text if statement.reason else None
+        for place, (kind, subject) in enumerate(headings):
+            if kind == "if" and subject and (attribute := self.typer.attribute_in(subject)):
+                self._tested[attribute].update(cells[place].text for cells in body if place < len(cells))
+        table, usual_reason = Table(), statement.reason.text if statement.reason else None
         outcomes: dict[Hashable, int] = {}
         concluded = []
         for cells in body:
             if not self._is_row(cells, headings, is_last=cells is body[-1]):
                 continue
             columns = list(zip(headings, cells, strict=False))
+            reason = _reason(columns) or usual_reason
+            columns = [each for each in columns if each[0][0] != "reason"]
             row = Rule(
                 "row", statement.name.text, reason, self._premise(columns), statement.at, statement.end
             )
@@ -79,35 +91,48 @@ class TableChecker:
         if len(cells) < len(headings) or any(cell.text for cell in cells[len(headings) :]):
             self.names.report_ragged(cells, len(headings))
             return False
-        columns = zip(headings, cells, strict=False)
-        if not any(cell.text for (kind, _), cell in columns if kind in ("then", "advise")):
+        columns = [(kind, cell.text) for (kind, _), cell in zip(headings, cells, strict=False)]
+        if {kind for kind, text in columns if text} == {"reason"}:
+            return False  # It is a caption for the rows below.
+        if not any(text for kind, text in columns if kind in ("then", "advise")):
             self.report(cells[0].at, "this row concludes nothing", "Fill it in, or write - if that is meant.")
             return False
-        return is_last or any(cell.text not in ANYTHING for cell in cells)
+        return is_last or any(text not in ANYTHING for kind, text in columns if kind != "reason")
 
     def _headings(self, cells: list[Token]) -> list[Heading]:
         """What each column is for, or nothing after a fault."""
         while len(cells) > 1 and not cells[-1].text:
             cells = cells[:-1]
         faults = self.sources.fault_count
-        headings = [parse_cell(cell, "heading", self.sources) or ("", None) for cell in cells]
+        headings, previous = [*map(self._heading, cells)], "if"
         for number, (kind, subject) in enumerate(headings):
             if isinstance(subject, Token) and subject.type == "NAME" and not self.names.attribute(subject):
                 faults = -1
-            elif kind == "cf" and (number == 0 or headings[number - 1][0] in ("if", "cf")):
+            elif kind == "cf" and previous in ("if", "cf"):
                 self.report(
                     cells[number].at, "a cf column follows its conclusion", "Move it after a `then` column."
                 )
-        if faults == self.sources.fault_count and all(kind in ("if", "cf") for kind, _ in headings):
+            previous = previous if kind == "reason" else kind
+        if faults == self.sources.fault_count and all(kind in ("if", "cf", "reason") for kind, _ in headings):
             self.report(cells[-1].at, "this table concludes nothing", "Head a column `then ATTRIBUTE`.")
         return headings if faults == self.sources.fault_count else []
+
+    def _heading(self, cell: Token) -> Heading:
+        if match := _REASON_HEADING(cell.text):
+            # Beside an attribute `note`, Notes is more likely a slip, which must not drop a condition.
+            word = fold(match[1])
+            if self.names.program.attributes.keys().isdisjoint([word, f"{word}s"]):
+                return "reason", None
+        return parse_cell(cell, "heading", self.sources) or ("", None)
 
     def _respelt(self, rows: list[list[Token]], headings: list[Heading], notation: Notation) -> bool:
         """Whether the numbers and dates of a table in a file could all be read."""
         faults, types = self.sources.fault_count, []
         for column, (kind, subject) in enumerate(headings):
             attribute = self.typer.attribute_in(subject) if subject else None
-            types.append(attribute.type if attribute else "text" if kind == "advise" else "number")
+            types.append(
+                attribute.type if attribute else "text" if kind in ("advise", "reason") else "number"
+            )
             # A workbook stores 25% as 0.25.
             for row in rows if attribute and attribute.is_in_percent and not notation.is_csv else ():
                 if re.fullmatch(r"-?0[.,][0-9]+", text := row[column].text):
@@ -118,6 +143,10 @@ class TableChecker:
 
     def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
         if spelt := _plain_values(cell.text, attribute, several, self.names):
+            if attribute and attribute.type == "text" and several:
+                spelt = tested_texts(cell, attribute, self._tested[attribute], self.names)
+            elif attribute and attribute.type == "text":
+                spelt = [concluded_text(cell, attribute, self.names)]
             return Operation("list", [Token("STRING", text, cell.at) for text in spelt], cell.at)
         kind = attribute.type if attribute else "number"
         if kind == "text" and _NOT_AND_A_WORD.match(cell.text):
@@ -173,9 +202,7 @@ class TableChecker:
                 latest = [syntax.Conclusion(subject, value, negated) for value, negated in values]
                 conclusions += latest
             else:
-                quoted = re.fullmatch(r'"((?:[^"\\]|\\.)*)"', cell.text)
-                text = unquote(cell.text) if quoted else cell.text
-                latest = [syntax.Conclusion(Token("STRING", text, cell.at))]
+                latest = [syntax.Conclusion(Token("STRING", _words(cell), cell.at))]
                 conclusions += latest
         return conclusions
 
@@ -191,6 +218,15 @@ class TableChecker:
                 return [(value, True) for value in values]
         self.report(cell.at, "this cell should give a value", "Write one value or expression, or - for none.")
         return []
+
+
+def _words(cell: Token) -> str:
+    return unquote(cell.text) if _QUOTED(cell.text) else cell.text
+
+
+def _reason(columns: list[tuple[Heading, Token]]) -> str:
+    cells = (cell for (kind, _), cell in columns if kind == "reason" and cell.text not in ANYTHING)
+    return "; ".join(one_line(_words(cell)) for cell in cells)
 
 
 def _plain_values(text: str, attribute: Attribute | None, several: bool, names: Names) -> list[str]:

@@ -7,9 +7,10 @@ from typing import Any
 from expert.compiler.plan import Plan
 from expert.compiler.program import LISTED_TYPES, Advice, Attribute, Context, Goal, ModelVariable
 from expert.deadlines import until_deadline
+from expert.engine.advice_text import advice_text
 from expert.engine.case import Instance
 from expert.engine.estimates import all_estimates
-from expert.engine.readout import Finding, fill_in, findings, in_rank, tie_order
+from expert.engine.readout import Finding, findings, in_rank, tie_order
 from expert.engine.rows import row_findings
 from expert.engine.solver import Bindings, Solver, Sweep
 from expert.engine.state import Probe, State, Watch
@@ -88,9 +89,12 @@ class GoalReader:
 
 
 def advice_given(watch: Watch[Advice], state: State) -> Iterator[tuple[Advice, Instance, Bindings, float]]:
-    """Each piece of advice that applies, with where, the values of its variables and its strength."""
+    """Each piece of advice that applies, with where, the values of its variables and its strength.
+
+    They come in the order written, then in that of the instances, then in that of the values.
+    """
     solver = None
-    for advice, instance, strength in watch.positives(state):
+    for advice, instance, strength in sorted(watch.positives(state), key=lambda each: each[0].order):
         if not advice.by_binding:
             yield advice, instance, {}, strength
             continue
@@ -102,13 +106,12 @@ def advice_given(watch: Watch[Advice], state: State) -> Iterator[tuple[Advice, I
 
 
 def advice_texts(watch: Watch[Advice], state: State) -> list[str]:
-    given = until_deadline(advice_given(watch, state))
-    return in_order([(fill_in(state, each.text, at, bindings), cf) for each, at, bindings, cf in given])
+    given = advice_given(watch, state)
+    return in_order([(advice_text(state, each, at, bindings), cf) for each, at, bindings, cf in given])
 
 
 def in_order(advice: list[tuple[str, float]]) -> list[str]:
-    """Each text once: the strongest first, then in alphabetical order."""
+    """Each text once: the strongest first, and otherwise in the order given."""
     if len(advice) < 2:
         return [advice[0][0]] if advice else []
-    ranked = sorted([(-standing(strength), text) for text, strength in advice])
-    return [*{text: None for _, text in ranked}]
+    return [*{text: None for text, _ in sorted(advice, key=lambda each: -standing(each[1]))}]

@@ -1,5 +1,6 @@
 """Reads conclusions and advice out of an evaluated state."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import compress
@@ -7,16 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from expert.compiler.graph import node_of
 from expert.compiler.holdings import Evidence
-from expert.compiler.program import Attribute, Template
+from expert.compiler.plan import Plan
+from expert.compiler.precision import DIGITS_OF_ANSWER, Precision
+from expert.compiler.program import Attribute, Context, Template
 from expert.compiler.terms import Variable
+from expert.deadlines import until_deadline
 from expert.engine.case import Instance
 from expert.engine.inputs import certainties_in
 from expert.engine.state import State
+from expert.operators.base import Ref
 from expert.operators.certainty import neat_one, standing
 from expert.operators.codec import Value, plain_number
 from expert.operators.pools import pool
-from expert.text import listing, show_rounded
+from expert.text import listing, show_value
 
 
 class Finding(NamedTuple):
@@ -94,7 +100,9 @@ def weigh(
         with np.errstate(all="ignore"):
             pooled = pool(*np.array(pairs).T[:, :, None])
         pairs = list(zip(pooled.values.tolist(), pooled.certainties.tolist(), strict=True))
-    found = {state.scene.codec.decode(attribute.type, number): neat_one(cf) for number, cf in pairs}
+    found = {
+        state.scene.codec.decode(attribute.type, number): neat_one(cf) for number, cf in until_deadline(pairs)
+    }
     return {value: cf for value, cf in found.items() if value is not None}
 
 
@@ -139,7 +147,38 @@ def best_of(state: State, attribute: Attribute, ranked: list[Finding]) -> Findin
     return ranked[0] if ranked and ranked[0].cf > program.level else None
 
 
-def word_held(state: State, attribute: Attribute, instance: Instance) -> str | None:
+def precision_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
+    """The nodes that `precision_of` reads for an instance of the context."""
+    inputs = plan.marks.inputs.get(attribute)
+    if attribute.type != "number" or not attribute.concluded:
+        return []
+    answered = [inputs.answered] if inputs and inputs.answered is not None else []
+    return answered + _limit_refs(plan, attribute, context)
+
+
+def _limit_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
+    refs = plan.precisions.varying_limits.get(attribute, ())
+    return [ref for ref in refs if context.sees(plan.graph.contexts[node_of(ref)])]
+
+
+def precision_of(
+    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
+) -> Precision:
+    """How to show the attribute's value in a sentence. `limits` adds to those that the plan knows of."""
+    plan, inputs = state.plan, state.plan.marks.inputs.get(attribute)
+    if attribute.type != "number" or not attribute.concluded:
+        return Precision(DIGITS_OF_ANSWER)
+    if inputs and inputs.answered is not None and state.read(inputs.answered, instance) > 0:
+        return Precision(DIGITS_OF_ANSWER)
+    usual = plan.precisions.of(attribute)
+    read = (state.read(ref, instance) for ref in _limit_refs(plan, attribute, instance.context))
+    more = [*limits, *filter(math.isfinite, read)]
+    return usual._replace(limits=sorted({*usual.limits, *more})) if more else usual
+
+
+def word_held(
+    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
+) -> str | None:
     """What holds of the attribute, for use in a sentence."""
     ranked = findings(state, attribute, instance)
     if attribute.type == "any of":
@@ -147,7 +186,9 @@ def word_held(state: State, attribute: Attribute, instance: Instance) -> str | N
         ruled_out = len(ranked) == len(attribute.values) and ranked[0].cf < -state.plan.program.level
         return listing(held, "and", len(held)) or ("none" if ruled_out else None)
     best = best_of(state, attribute, ranked)
-    return show_rounded(best.value) if best else None
+    if best and isinstance(best.value, float):
+        return precision_of(state, attribute, instance, limits).show(best.value)
+    return show_value(best.value) if best else None
 
 
 def fill_in(
@@ -156,14 +197,16 @@ def fill_in(
     instance: Instance,
     bindings: Mapping[Any, Value],
     in_prompt: bool = False,
+    limits: Sequence[float] = (),
 ) -> str:
+    """The text with a value for each placeholder. No number is rounded onto one of the sorted `limits`."""
     words = []
     for part in template:
         if isinstance(part, str):
             words.append(part)
         elif isinstance(part, Variable):
-            words.append(show_rounded(bindings[part]))
-        elif (held := word_held(state, part, instance)) is not None:
+            words.append(Precision(limits=limits).show(bindings[part]))
+        elif (held := word_held(state, part, instance, limits)) is not None:
             words.append(held)
         else:
             words.append(f"[{label_of(part)}]" if in_prompt else "unknown")

@@ -9,9 +9,9 @@ from expert.compiler.readers import BEST_ACTION
 from expert.compiler.relational import conditions
 from expert.compiler.relational.bodies import Outcome
 from expert.compiler.wording import with_values, word, word_fact
+from expert.engine.advice_text import advice_text
 from expert.engine.answers import word_answer
 from expert.engine.keys import word_path
-from expert.engine.readout import fill_in
 from expert.explain.arithmetic import combination, measure, product
 from expert.explain.how_facts import HowFacts
 from expert.explain.how_models import HowModels
@@ -153,6 +153,7 @@ class How:
         return scope.rule_line(rule, "; ".join(details), lines)
 
     def advice(self, advice: Advice, strength: float, scope: Scope) -> Explanation:
+        text = f'advise "{advice_text(scope.state, advice, scope.instance, scope.bindings)}"'
         if advice.by_binding:
             scope = self.facts.advised(advice, scope)
         reasons = scope.rule_line(
@@ -160,7 +161,6 @@ class How:
             product(strength, advice.cf),
             self.held(advice.rule.premise, 1, scope.deeper(FACT_DEPTH)),
         )
-        text = f'advise "{fill_in(scope.state, advice.text, scope.instance, scope.bindings)}"'
         return Explanation("fact", text, children=[reasons])
 
     # Premises and expressions

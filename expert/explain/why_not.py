@@ -116,6 +116,10 @@ class WhyNot:
             lines.append(note(f"a conclusion only holds above {show_certainty(scope.program.threshold)}"))
         if not sign:  # What leaves an attribute unknown is its undecided rules, if it has any.
             idle = [claim for claim in idle if not _has_failed(claim, scope)] or idle
+        if idle and (last := idle[-1].evidence.conclusion).rule.kind == "default":
+            listed = {claim.evidence.conclusion.order for claim in idle[:-1]}
+            valueless = _valueless(last.attribute, scope)
+            idle[:0] = [claim for claim in valueless if claim.evidence.conclusion.order not in listed]
         lines += [self._rule(claim, sign or 1, scope) for claim in idle[:MOST_LISTED]]
         return lines + and_more(idle, "rules that did not fire")
 
@@ -142,11 +146,15 @@ class WhyNot:
         conclusion = claim.evidence.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
-            return self.facts.rule(conclusion, [claim.value] if conclusion.expression else [], scope)
+            values = [claim.value] if conclusion.expression else []
+            return self._lacking_value(conclusion, scope) or self.facts.rule(conclusion, values, scope)
         if rule.kind == "default":
             leader = scope.ledger.leader(conclusion.attribute, scope.instance)
             by_rules = leader and leader.cf > scope.program.level
             cause = "since the rules give a value" if by_rules else "while a table is undecided"
+            if not by_rules and (valueless := _valueless(conclusion.attribute, scope)):
+                label = scope.program.label(valueless[0].evidence.conclusion.rule)
+                cause = f"since {label} fires, and what it concludes cannot be worked out"
             return scope.rule_line(rule, f"it does not apply {cause}", [])
         if rule.kind == "formula" and conclusion.value is True:
             return scope.rule_line(rule, word(rule.premise), self.lacking(rule.premise, sign, scope))
@@ -159,12 +167,34 @@ class WhyNot:
                 )
         if blocked := self._earlier_row(rule, scope):
             return blocked
+        return self._result(conclusion, scope)
+
+    def _lacking_value(self, conclusion: Conclusion, scope: Scope) -> Explanation | None:
+        """A binding for which a rule with variables fires and has no value, if that keeps a default back."""
+        if all(
+            each.evidence.conclusion.order != conclusion.order
+            for each in _valueless(conclusion.attribute, scope)
+        ):
+            return None
+        rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
-        if not expressions:
-            return scope.rule_line(rule, "", self.lacking(conclusion.condition or terms.TRUE, 1, scope))
+        for inner, certainty in scope.solutions(rule.premise):
+            is_known = all(map(inner.is_known, expressions)) and not (
+                condition and inner.is_undecided(condition)
+            )
+            if certainty > scope.program.level and not is_known:
+                return self._result(conclusion, inner)
+        return None
+
+    def _result(self, conclusion: Conclusion, scope: Scope) -> Explanation:
+        """What a rule that fires makes of its value and its cf."""
+        rule, condition = conclusion.rule, conclusion.condition
+        expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
+        if not expressions or (condition and not conclusion.expression and not scope.holds(condition)):
+            return scope.rule_line(rule, "", self.lacking(condition or terms.TRUE, 1, scope))
         culprit = next((each for each in expressions if not scope.is_known(each)), expressions[0])
         lines = self.unknown(culprit, scope) or self.how.support(culprit, scope)
-        return scope.rule_line(rule, f"{word(culprit)} is {scope.shown(culprit)}", lines)
+        return scope.rule_line(rule, f"{scope.word(culprit)} is {scope.shown(culprit)}", lines)
 
     def _earlier_row(self, rule: Rule, scope: Scope) -> Explanation | None:
         if not (table := rule.table):
@@ -314,6 +344,13 @@ def _open_list(context: Context, scope: Scope) -> list[Explanation]:
     parent, inner = found
     following = word_path((*parent.path, (inner, len(parent.of(inner)) + 1)))
     return [note(f"the list of {inner.name} is open: it is not known whether there is a {following}")]
+
+
+def _valueless(attribute: Attribute, scope: Scope) -> list[Claim]:
+    """The rules that keep the default from applying, since they fire and have no value to give."""
+    state = scope.state
+    found = state.plan.marks.valueless.get(attribute, ())
+    return [Claim(each, 0.0, None) for each in found if state.read(each.contribution, scope.instance) > 0]
 
 
 def _has_failed(claim: Claim, scope: Scope) -> bool:

@@ -9,6 +9,7 @@ from expert.language import syntax
 from expert.language.cells import SUBJECT
 from expert.language.lexer import split_row
 from expert.language.syntax import Branch, Conclusion, Expression, Operation, Option, Token, Type
+from expert.language.thousands import refuse_split_numbers
 
 Parts = list[Any]
 
@@ -224,7 +225,9 @@ class Builder(Transformer[Any, Any]):
         return _negated(Operation("in", [part for part in parts if part], parts[0].at))
 
     def call(self, parts: Parts) -> syntax.Call:
-        return syntax.Call(parts[0], parts[1] or [], parts[0].at)
+        call = syntax.Call(parts[0], parts[1] or [], parts[0].at)
+        refuse_split_numbers(call)
+        return call
 
     # Tests
 

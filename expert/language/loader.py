@@ -8,12 +8,12 @@ from typing import AnyStr
 
 from expert.errors import ExpertError, LoadError
 from expert.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, confined, read_bytes, read_text
-from expert.formats.whole import File, is_typed
+from expert.formats.whole import File
 from expert.language import syntax
 from expert.language.parser import parse
 from expert.language.sources import Sources
 from expert.language.syntax import Token
-from expert.language.table_files import described_file, read_table
+from expert.language.table_files import described_file, is_utf_8_text, read_table, read_table_text
 
 MOST_FILES = 10_000
 # Windows would open the second form over the network.
@@ -106,10 +106,10 @@ class _Files:
     def data(
         self, name: Token, manner: syntax.Manner, folder: Path | None, is_for_model: bool = False
     ) -> File | None:
-        if is_for_model or is_typed(name.text):
+        if is_for_model or not is_utf_8_text(name.text, manner):
             found = self._read(name, folder, self._bundle.data, self._bytes, read_bytes, LARGEST_DATA)
         else:
-            text = self._read(name, folder, self._bundle.files, self._texts, read_text, LARGEST_DATA)
+            text = self._read(name, folder, self._bundle.files, self._texts, read_table_text, LARGEST_DATA)
             found = text and (text[0], text[1], text[2].encode())
         if not found:
             return None

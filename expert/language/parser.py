@@ -9,6 +9,7 @@ from expert.language.lexer import END, RESERVED, STATEMENT_WORDS, WORDS, TokenSt
 from expert.language.slips import hint_at, hint_for_word
 from expert.language.sources import Sources
 from expert.language.syntax import Token
+from expert.language.thousands import SplitNumber
 from expert.text import closest, listing
 
 _KINDS = {
@@ -47,6 +48,9 @@ def parse(text: str, base: int, sources: Sources) -> list[syntax.Statement]:
             statements.append(_statement(stream))
         except Unexpected as error:
             statements += _recover(stream, first, error.expected, sources)
+        except SplitNumber as error:
+            sources.report(error.at, error.message, error.hint)
+            statements += _skip(stream, first, _next_statement(stream, first))
     return statements
 
 
@@ -64,6 +68,9 @@ def parse_cell(cell: Token, start: str, sources: Sources) -> Any:
             return None
     except Unexpected as error:
         expected = error.expected
+    except SplitNumber as error:
+        sources.report(error.at, error.message, error.hint)
+        return None
     if stream.words:
         _report(stream, stream.index, expected, sources, whole)
     else:
@@ -97,9 +104,19 @@ def _recover(
         resume = index - 1
     else:
         _report(stream, index, expected, sources, "statement")
-        resume = max(index, first + 1)
-        while resume < count and not _opens_statement(stream, resume):
-            resume += 1
+        resume = _next_statement(stream, first)
+    return _skip(stream, first, resume)
+
+
+def _next_statement(stream: TokenStream, first: int) -> int:
+    resume = max(stream.index, first + 1)
+    while resume < len(stream.words) and not _opens_statement(stream, resume):
+        resume += 1
+    return resume
+
+
+def _skip(stream: TokenStream, first: int, resume: int) -> list[syntax.Broken]:
+    """Moves the stream past a faulty statement, and keeps that statement's name."""
     stream.index = resume
     if first + 1 >= resume or stream.opens_test(first):
         return []

@@ -17,6 +17,7 @@ _HABITS = [
     (r"@(has|contains|includes) ", "is", 'For a value, write: x is a. For a text: contains(x, "part").'),
     (r"\d @(day|week|month|year)s? ", "+", "Add days as a plain number, or use add_months(date, n)."),
     (r"\d @, \d{3} ", "", "Write a number without separators: 1000."),
+    (r"\d @: \d\d ", "", 'A time of day is a text, so put it in quotes: "09:00".'),
     (r"\d @%", "", "Write a percentage as a fraction (0.8 for 80%), and a remainder as mod(a, b)."),
     (r"@,", "else", "Join conclusions with `and`, each in full: then x is a and x is b."),
     (r"\bis \S+ @,", "then", "For one of several values, write: x in (a, b)."),

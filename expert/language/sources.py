@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from functools import cached_property
 
+from expert.caching import cached_property
 from expert.errors import Diagnostic, LoadError
 from expert.text import fold, meant
 

@@ -142,9 +142,22 @@ class Evaluator:
             and not self.is_known_by_rules(attribute, instance)
         ):
             tables = [table for table in self.tables if table.rows[0][1].attribute is attribute]
-            if all(self.is_decided(table, instance) for table in tables):
+            is_decided = all(self.is_decided(table, instance) for table in tables)
+            if is_decided and not any(self.lacks_value(each, instance) for each in slots_of(attribute)):
                 return self.settle(slot, instance, [*self.contributions(slot, instance, True), default])
         return self.by_rules(slot, instance, True)
+
+    def lacks_value(self, slot, instance):
+        """Whether a rule for the slot fires, and its value or its cf is unknown."""
+        if slot[0].type == "hierarchy" and not self.is_tried(slot, instance):
+            return False
+        return any(
+            isinstance(part, tuple)
+            and self.premise(premise, instance, slot) > self.level
+            and self.value(part, instance, slot)[0] is None
+            for premise, conclusion in self.rules[slot]
+            for part in (conclusion.value, conclusion.cf)
+        )
 
     def answered(self, attribute, answer):
         if isinstance(answer, list):
@@ -283,12 +296,19 @@ class Evaluator:
         children = [child for child, parent in TREE.items() if parent == node]
         if children and not self.rules[slot]:
             return max(self.held((attribute, child), instance)[child] for child in children)
-        parent = TREE[node]
+        if not self.is_tried(slot, instance):
+            return 0
+        return min(self.ceiling(slot, instance), combined([cf for _, cf in contributions]))
+
+    def ceiling(self, slot, instance):
+        attribute, parent = slot[0], TREE[slot[1]]
         while parent and not self.rules[attribute, parent]:
             parent = TREE[parent]
-        ceiling = self.held((attribute, parent), instance)[parent] if parent else 1
-        level = self.level if attribute.establish is None else attribute.establish + EPSILON
-        return min(ceiling, combined([cf for _, cf in contributions])) if ceiling > level else 0
+        return self.held((attribute, parent), instance)[parent] if parent else 1
+
+    def is_tried(self, slot, instance):
+        level = self.level if slot[0].establish is None else slot[0].establish + EPSILON
+        return self.ceiling(slot, instance) > level
 
     # Tables
 

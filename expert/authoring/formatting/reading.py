@@ -7,6 +7,7 @@ from expert.language.lexer import TokenStream, split_row
 from expert.language.parser import parse
 from expert.language.sources import Sources
 from expert.language.syntax import Token
+from expert.language.thousands import SplitNumber
 
 OPERANDS = frozenset(["NAME", "VARIABLE", "NUMERAL", "STRING", "ISO_DATE"])
 
@@ -53,7 +54,7 @@ def read(text: str, name: str) -> Document:
     while (first := stream.index) < len(stream.words):
         try:
             parse_tokens(stream, "statement")
-        except Unexpected:
+        except (Unexpected, SplitNumber):
             sources = Sources()
             parse(text, sources.add(name, text), sources)
             sources.raise_faults()
