@@ -194,7 +194,7 @@ class Session:
         return forgotten(self._answers, [Key((), Fact(rows.predicate, row)) for row in rows.values()])
 
     def _take(self, facts: Facts, answers: Entries) -> None:
-        if not self._stands_alone or facts.store.lowering.predicates.may_clash:
+        if not self._stands_alone or facts.lowering.predicates.may_clash:
             self._move_to(answers, facts)
             return
         solver = self._solver

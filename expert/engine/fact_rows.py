@@ -127,8 +127,12 @@ def from_columns(
     if certainties is None:
         return FactRows(predicate, cells, np.ones(len(columns[0])))
     removed = [row for row, each in enumerate(certainties) if type(each) is str and each == REMOVED]
-    if removed:
-        certainties = [1 if type(each) is str and each == REMOVED else each for each in certainties]
+    # None or NaN is what a frame gives for a field that is left out.
+    certainties = [
+        1 if each is None or (isinstance(each, float) and math.isnan(each)) else each for each in certainties
+    ]
+    for row in removed:
+        certainties[row] = 1
     numbers = _cells(CERTAINTY, certainties, len(cells)).numbers.copy()
     numbers[removed] = math.nan
     return FactRows(predicate, cells, numbers)

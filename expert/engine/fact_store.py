@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from expert.caching import cached_property
 from expert.compiler.program import Predicate
-from expert.compiler.relational.lowering import RelationLowering
 from expert.engine.answers import Refusal
 from expert.engine.fact_rows import FactRows, Row, read_argument, wrong_count
 from expert.errors import AnswerError
@@ -47,11 +45,6 @@ class FactStore:
         self._stated_values = 0
         self._measured = 0, 0
         """How many texts have been looked at, and the length of those that the cases brought."""
-        stated = (facts for each in catalogue.stated.values() for facts in each)
-        self.denied = frozenset(
-            each.predicate for each in stated if each.predicate.derivations and (each.certainties < 0).any()
-        )
-        """The derived predicates that have been given evidence against a fact."""
         self.tables: dict[Predicate, Table] = {}
         self._text_ranks: np.ndarray = np.zeros(0, np.intp)
         """For the texts that there were when most of them last had to be put in order."""
@@ -88,17 +81,6 @@ class FactStore:
             length += sum(map(len, store.codec.decode_texts(list(range(count, size)))))
             self._measured = size, length
         return store.value_count - self._stated_values + length // _CHARACTERS_FOR_A_VALUE
-
-    @cached_property
-    def lowering(self) -> RelationLowering:
-        return self.catalogue.lowering(self.denied, frozenset())
-
-    def note_denial(self, predicate: Predicate) -> None:
-        """Weighing two sides takes other relations, which most predicates do without."""
-        if predicate.derivations and not predicate.ask and predicate not in self.denied:
-            self.database.forget()
-            self.denied |= {predicate}
-            self.lowering = self.catalogue.lowering(self.denied, frozenset())
 
     def encode(self, facts: FactRows) -> Codes:
         store = self.database.store

@@ -13,6 +13,8 @@ from queue import Empty, LifoQueue
 from threading import local
 from typing import Any
 
+import numpy as np
+
 from expert.compiler.program import Predicate, Program
 from expert.compiler.relational.lowering import RelationLowering
 from expert.deadlines import untimed
@@ -23,7 +25,7 @@ from expert.forking import reset_in_child
 from expert.kernels import kernel_mode
 from expert.relations.clauses import Relation
 from expert.relations.demand import Recipes
-from expert.relations.storage import Limits
+from expert.relations.storage import Limits, Table
 from expert.relations.table_kernel import GIVEN
 
 # Cases with few facts share one database, so that what follows from the knowledge base alone is derived once.
@@ -37,6 +39,15 @@ def _count(facts: Iterable[FactRows]) -> int:
     return sum([len(each.certainties) for each in facts])
 
 
+def _negatives(changes: Iterable[Change], table: Table) -> int:
+    return sum([int(np.count_nonzero(values < 0)) for each, _, values in changes if each is table])
+
+
+def _is_weighed(predicate: Predicate) -> bool:
+    """Whether its given facts are weighed with the evidence of rules."""
+    return bool(predicate.derivations) and not predicate.ask
+
+
 class Catalogue:
     """What all the cases of one knowledge base have in common."""
 
@@ -47,6 +58,12 @@ class Catalogue:
         self.stated = stated_facts(program)
         self.most_shared = _MOST_SHARED_FACTS + sum(map(_count, self.stated.values())) // 10
         """How many facts a case may have before it gets a database of its own."""
+        self.denied = frozenset(
+            predicate
+            for predicate, lists in self.stated.items()
+            if _is_weighed(predicate) and any((each.certainties < 0).any() for each in lists)
+        )
+        """The derived predicates for which it states evidence against a fact."""
         self.given = {each: Relation(len(each.places), GIVEN) for each in program.predicates.values()}
         self.assumed = {each: Relation(len(each.places), GIVEN) for each in self.given}
         self.recipes = Recipes()
@@ -97,7 +114,7 @@ class Catalogue:
 class Facts:
     """`with facts as store` puts the database in this version, and keeps other threads out of it."""
 
-    __slots__ = ("_changes", "_next", "assumed", "remembered", "store", "touched")
+    __slots__ = ("_changes", "_denials", "_lowering", "_next", "assumed", "remembered", "store", "touched")
 
     def __init__(self, store: FactStore, touched: frozenset[Predicate] = _NONE) -> None:
         self.store = store
@@ -109,6 +126,33 @@ class Facts:
         """The answers to some earlier questions about this version."""
         self._next: Facts | None = None
         self._changes: list[Change] = []
+        self._denials: dict[Predicate, int] = {}
+        """How many of the case's facts are evidence against a derived predicate, where any are."""
+        self._lowering: RelationLowering | None = None
+
+    @property
+    def lowering(self) -> RelationLowering:
+        """Weighing two sides takes other relations, which most predicates do without.
+
+        They round differently, so the choice depends on this version alone.
+        """
+        if self._lowering is None:
+            catalogue = self.store.catalogue
+            self._lowering = catalogue.lowering(catalogue.denied.union(self._denials), self.assumed)
+        return self._lowering
+
+    def _follow(self, undo: list[Change], touched: frozenset[Predicate]) -> Facts:
+        """The version that the database is now in, from which `undo` leads back to this one."""
+        following = Facts(self.store, touched)
+        following._denials, following._lowering = self._denials, self._lowering
+        self._changes, self._next = undo, following
+        self.store.change_count += 1
+        return following
+
+    def _count_denials(self, predicate: Predicate, gained: int) -> None:
+        if gained and _is_weighed(predicate) and predicate not in self.store.catalogue.denied:
+            counts = self._denials | {predicate: self._denials.get(predicate, 0) + gained}
+            self._denials, self._lowering = {each: count for each, count in counts.items() if count}, None
 
     def __enter__(self) -> FactStore:
         store = self.store
@@ -146,15 +190,15 @@ class Facts:
             return self
         base = self.owned() if _count(given) > self.store.catalogue.most_shared else self
         with base as store:
-            changes = []
-            for each in given:
-                if each.predicate.derivations and (each.certainties < 0).any():
-                    store.note_denial(each.predicate)
-                changes += store.changes(store.tables[each.predicate], each)
+            changes = [
+                change for each in given for change in store.changes(store.tables[each.predicate], each)
+            ]
             store.database.tidy()
-            store.change_count += 1
-            base._changes = store.apply(changes)
-            base._next = following = Facts(store, self.touched.union([each.predicate for each in given]))
+            undo = store.apply(changes)
+            following = base._follow(undo, self.touched.union([each.predicate for each in given]))
+            for predicate in {each.predicate for each in given if each.predicate.derivations}:
+                table = store.tables[predicate]
+                following._count_denials(predicate, _negatives(changes, table) - _negatives(undo, table))
         return following
 
     def changed_at(self, predicate: Predicate, raws: Sequence[Any], cf: float) -> Facts:
@@ -163,12 +207,11 @@ class Facts:
         touched = self.touched if predicate in self.touched else self.touched | {predicate}
         with base as store:
             table, key = store.tables[predicate], store.key(predicate, raws)
-            if cf < 0:
-                store.note_denial(predicate)
             store.database.tidy()
-            store.change_count += 1
-            base._changes = [(table, key, store.database.put_one(table, key, cf))]
-            base._next = following = Facts(store, touched)
+            old = store.database.put_one(table, key, cf)
+            following = base._follow([(table, key, old)], touched)
+            if cf < 0 or old < 0:
+                following._count_denials(predicate, (cf < 0) - (old < 0))
         return following
 
     def assuming(self, given: Sequence[FactRows]) -> Facts:
@@ -179,9 +222,8 @@ class Facts:
             changes = []
             for each in given:
                 changes += store.changes(store.database.table(store.catalogue.assumed[each.predicate]), each)
-            self._changes = store.apply(changes)
-            self._next = following = Facts(store, self.touched)
-        following.assumed = frozenset(each.predicate for each in given)
+            following = self._follow(store.apply(changes), self.touched)
+        following.assumed, following._lowering = frozenset(each.predicate for each in given), None
         return following
 
     def owned(self) -> Facts:

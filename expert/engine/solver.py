@@ -85,8 +85,7 @@ class Solver:
 
     @property
     def lowering(self) -> RelationLowering:
-        store, assumed = self.facts.store, self.facts.assumed
-        return store.catalogue.lowering(store.denied, assumed) if assumed else store.lowering
+        return self.facts.lowering
 
     def is_assumed(self, fact: Fact) -> bool:
         return isinstance(self.parameters.case.answers.get(fact), Assumed)

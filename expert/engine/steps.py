@@ -175,7 +175,7 @@ class RelationalSteps:
 
 def _may_clash(case: Instance) -> bool:
     assert case.facts
-    return bool(case.facts.store.lowering.predicates.may_clash)
+    return bool(case.facts.lowering.predicates.may_clash)
 
 
 def _blank(job: Job, outputs: list[int], is_now: bool) -> list[Ends]:

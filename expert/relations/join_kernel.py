@@ -4,12 +4,12 @@ import math  # noqa: I001
 from typing import Any
 
 from expert.intrinsics import floats, ints, is_compiled, prefetch
-from expert.relations.sum_kernel import add_exactly, has_two_free_nodes
+from expert.relations.sum_kernel import add_evidence, add_exactly, has_two_free_nodes
 from expert.relations.table_kernel import (
-    ARITY, BELIEF, BORN, BURIED, CELLS, DEATHS, DIED, GRAVES, GREATEST, KIND, LINKS, MASK, MOST_ROWS, NUMBERS,
-    OLDER, OVERLOOKED, PARTIALS, PARTS, PRIMARY, ROOM, ROWS, SEEN, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, SUM,
-    TERM_COUNT, TERM_LIST, TOTAL, TOTAL_PARTS, VALUES, VARIED, find_slot, is_alive, key_hash, kill_row,
-    living_row, newest_row, row_at, row_value, store_row,
+    ARITY, BELIEF, BORN, BURIED, CELLS, DEATHS, DIED, GRAVES, KIND, LINKS, MASK, MOST_ROWS, NUMBERS, OLDER,
+    OVERLOOKED, PARTIALS, PARTS, PRIMARY, RESIDUES, ROOM, ROWS, SEEN, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, SUM,
+    TERM_COUNT, TERM_LIST, TOTAL, TOTAL_PARTS, VALUES, VARIED, find_slot, has_residue, is_alive, key_hash,
+    kill_row, living_row, newest_row, row_at, row_value, store_row,
 )  # fmt: skip
 
 # A plan: this header, then its steps, then their operands, the registers, room for a key and the queue.
@@ -38,8 +38,6 @@ FLOOR, CEILING, LEVEL, FACTOR, CERTAINTIES = range(5)
 
 DONE, TABLE_FULL, SUSPECTS_FULL, BUFFER_FULL, BUFFER_LEFT, RESTING = range(6)
 _ENOUGH = -1
-
-_NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
 
 
 # Reading rows in a plan
@@ -290,13 +288,16 @@ def _offer(memory: Any, plan: Any, step: int, table: Any, base: int, value: floa
     if flags & LOSING:
         may_fall = row >= 0 and (value >= old or (kind == BELIEF and old < 1) or kind == SUM)
         return _suspect(memory, ints(memory, plan[step + OTHER]), row, plan, base) if may_fall else DONE
+    residue = 0.0
     if not math.isnan(old):
-        if kind == SUM:
-            value += old
-        elif kind == GREATEST or old == 1 or value == 1:
-            value = max(value, old)
+        if has_residue(table, old) and has_residue(table, value):
+            value, residue = add_evidence(old, floats(memory, table[RESIDUES])[row], value, kind == SUM)
         else:
-            value = min(old + value - old * value, _NEARLY_CERTAIN)
+            value = max(value, old)
+    if value != old and not flags & DOUBTING:
+        row = store_row(memory, table, slot, plan[base - 1], row, value, plan, base)
+    if has_residue(table, value):
+        floats(memory, table[RESIDUES])[row] = residue
     if flags & DOUBTING:
         floats(memory, table[VALUES])[row] = value
         if flags & EARLIER:
@@ -306,8 +307,6 @@ def _offer(memory: Any, plan: Any, step: int, table: Any, base: int, value: floa
         else:
             is_enough = value == 1 and kind != SUM and flags & (PASSING | FIRING) != 0
         return _ENOUGH if is_enough else DONE
-    if value != old:
-        store_row(memory, table, slot, plan[base - 1], row, value, plan, base)
     return DONE
 
 

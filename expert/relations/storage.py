@@ -198,8 +198,10 @@ class Table:
         self.header[kernel.SHARED] = store.shared.number
         self._widths = {kernel.CELLS: arity, kernel.VALUES: self.parts, kernel.DIED: 1, kernel.GRAVES: 1}
         self._widths |= {kernel.BORN: 1} if dated else {}
+        self._widths |= {kernel.RESIDUES: 1} if kind in (kernel.BELIEF, kernel.SUM) else {}
         self._blocks = {
-            field: (store.floats if field == kernel.VALUES else store.ints)(0) for field in self._widths
+            field: (store.floats if field in (kernel.VALUES, kernel.RESIDUES) else store.ints)(0)
+            for field in self._widths
         }
         self.capacity = 0
         self.primary = Index(self, range(arity))
@@ -215,8 +217,11 @@ class Table:
         header, before = self.header, self.capacity
         self.capacity, header[ROOM] = capacity, min(capacity, kernel.MOST_ROWS)
         self.primary.empty(self, capacity)
+        unused = [] if header[DEATHS] else [kernel.DIED, kernel.GRAVES]
+        if header[kernel.KIND] == kernel.BELIEF and not header[kernel.VARIED]:
+            unused.append(kernel.RESIDUES)
         for field, width in self._widths.items():
-            kept = header[ROWS] * width if header[DEATHS] or field not in (kernel.DIED, kernel.GRAVES) else 0
+            kept = 0 if field in unused else header[ROWS] * width
             self._blocks[field] = block = _resized(self.store, self._blocks[field], capacity * width, kept)
             header[field] = block.number
         if header[ROWS]:

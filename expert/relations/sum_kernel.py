@@ -1,14 +1,47 @@
-"""Exact running sums, so that neither the order of the terms nor a term that has gone leaves any trace.
+"""Running sums of terms and of evidence, in which neither order nor a term that has gone leaves any trace.
 
-A sum is an expansion: floats whose bits do not overlap, and whose exact sum it is (Shewchuk 1997, "Adaptive
-precision floating-point arithmetic", as in `math.fsum`). Most have one or two such partials. They are the
-nodes of a linked list, smallest first. Node 0 ends a list, and its link starts the list of free nodes.
+An exact sum is an expansion: floats whose bits do not overlap, and which add up to it (Shewchuk 1997,
+"Adaptive precision floating-point arithmetic", as in `math.fsum`). Most have one or two such partials. They
+are the nodes of a linked list, smallest first. Node 0 ends a list, and its link starts that of free nodes.
 """
 
+import math
 from typing import Any
 
 # A term is scaled down, so that no partial overflows even if the whole sum does.
 _SCALE = 2.0**32
+_SPLITTER = 2.0**27 + 1
+_NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
+
+
+def _two_sum(first: float, second: float) -> tuple[float, float]:
+    """The rounded sum and its exact error (Knuth)."""
+    total = first + second
+    taken = total - first
+    return total, (first - (total - taken)) + (second - taken)
+
+
+def _two_product(first: float, second: float) -> tuple[float, float]:
+    """The rounded product and its exact error (Dekker)."""
+    high = first * _SPLITTER - (first * _SPLITTER - first)
+    other = second * _SPLITTER - (second * _SPLITTER - second)
+    low, other_low, product = first - high, second - other, first * second
+    return product, (((high * other - product) + high * other_low) + low * other) + low * other_low
+
+
+def add_evidence(old: float, residue: float, new: float, is_logarithm: bool) -> tuple[float, float]:
+    """Gives `old + new - old * new` for certainties, or the sum for logarithms of doubts, and its residue.
+
+    The residue is what rounding has left out. With it there are about 32 digits, so the order of the evidence
+    does not reach the 16 that are read.
+    """
+    total, error = _two_sum(old, new)
+    if is_logarithm:
+        return (total, 0.0) if math.isinf(total) else _two_sum(total, error + residue)
+    product, product_error = _two_product(old, new)
+    total, last_error = _two_sum(total, -product)
+    total, residue = _two_sum(total, error + last_error - product_error + residue * (1 - new))
+    return (total, residue) if total < 1 else (_NEARLY_CERTAIN, 0.0)
 
 
 def has_two_free_nodes(links: Any) -> bool:
@@ -24,9 +57,7 @@ def add_exactly(partials: Any, links: Any, node: int, term: float) -> tuple[int,
     carried, largest = term / _SCALE, 0
     while node:
         following, partial = links[node] + 0, partials[node]
-        total = carried + partial
-        taken = total - carried
-        error = (carried - (total - taken)) + (partial - taken)  # Knuth's two-sum.
+        total, error = _two_sum(carried, partial)
         if error != 0:
             partials[node], links[node], largest = error, largest, node
         else:

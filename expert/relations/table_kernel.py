@@ -31,8 +31,9 @@ from expert.intrinsics import floats, ints, is_compiled, prefetch
     MARK,  # The number of deaths before its cycle began to shrink.
     OVERLOOKED,  # Whether a suspect has since had a binding that did not save it, and so might revive it.
     PARTIALS, LINKS,  # For totals, the nodes of their exact sums. See `sum_kernel`.
+    RESIDUES,  # For evidence that adds up, what rounding has left out of each row's value.
     HEADER,
-) = range(28)  # fmt: skip
+) = range(29)  # fmt: skip
 
 # How a table joins the values that it is offered for one row.
 GIVEN, GREATEST, BELIEF, SUM, TOTAL = range(5)
@@ -176,6 +177,19 @@ def announce(memory: Any, table: Any) -> None:
         script[FIRST_DUE] = min(script[FIRST_DUE], place)
 
 
+def has_residue(table: Any, value: float) -> bool:
+    """Leaves out what is certain, so that most residues never take any memory."""
+    found: bool = table[KIND] == SUM or (table[KIND] == BELIEF and value != 1)
+    return found
+
+
+def _take_residue(memory: Any, table: Any, row: int, value: float, suspect: int) -> None:
+    """Rows that have residues are only ever put from the table's suspects."""
+    if has_residue(table, value):
+        suspects = ints(memory, table[SUSPECTS])
+        floats(memory, table[RESIDUES])[row] = floats(memory, suspects[RESIDUES])[suspect]
+
+
 def put(memory: Any, block: int, keys_block: int, values_block: int, count: int, only_falls: int) -> int:
     """Sets rows, or removes them for NaN, and leaves their old values in place of the new ones.
 
@@ -191,10 +205,13 @@ def put(memory: Any, block: int, keys_block: int, values_block: int, count: int,
         slot = find_slot(memory, table, index, keys, base, code)
         row = living_row(memory, table, slot)
         given[item * parts] = old = row_value(memory, table, row) if row >= 0 else math.nan
-        if (value == old and parts == 1) or (only_falls and value > old):
+        if value == old and parts == 1:
+            _take_residue(memory, table, row, value, item)
+        elif only_falls and value > old:
             continue
-        if not (only_falls or math.isnan(value)):
+        elif not (only_falls or math.isnan(value)):
             row = store_row(memory, table, slot, code, row, value, keys, base)
+            _take_residue(memory, table, row, value, item)
             for part in range(1, parts):
                 floats(memory, table[VALUES])[row * parts + part] = given[item * parts + part]
             changed += 1

@@ -180,3 +180,35 @@ def test_a_quotient_that_a_fact_holds_multiplies_back():
     )
     random = Random(0)
     assert kb.run({"pay": [random.randrange(10**7) / 100 for _ in range(2000)]}).query("off(?a)") == []
+
+
+EVIDENCE = """
+predicate sign(name)  predicate relief(name)  predicate ill(who)  predicate worn(who)
+attribute alarm: yes/no
+if sign(?s) then ill(ann) cf 0.35
+if sign(?s) then alarm cf 0.25
+if sign(?s) then worn(ann) cf 0.15
+if relief(?r) then not worn(ann) cf 0.45
+goal alarm
+"""
+
+
+def test_certainties_agree_to_the_last_digit_whatever_came_before(kernels):
+    def certainties(result):
+        return [result.certainty(key) for key in ("ill(ann)", "worn(ann)", "alarm")]
+
+    random, kb = Random(0), expert.loads(EVIDENCE)
+    session = kb.session()
+    for _ in range(60):
+        session.add("ill", "bob", cf=-0.5)
+        kb.run({"ill": [{"who": "bob", "cf": -0.5}]})
+        session.remove("ill", "bob")
+        case = {
+            name: [{"name": f"n{each}", "cf": random.choice([1, 0.5, 0.9, 0.7])} for each in range(size)]
+            for name, size in (("sign", random.randrange(4, 9)), ("relief", random.randrange(4)))
+        }
+        fresh = certainties(expert.loads(EVIDENCE).run(case))
+        for rows in case.values():
+            random.shuffle(rows)
+        session.update(case)
+        assert certainties(kb.run(case)) == certainties(session.result()) == fresh
