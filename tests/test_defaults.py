@@ -126,3 +126,17 @@ def test_each_instance_has_its_own_default(premise):
     """)
     result = kb.run({"member": [{"wage": 5}, {"wage": 5, "cap": 2}, {"wage": 0}]})
     assert [result.best(f"member[{number}].pay") for number in (1, 2, 3)] == [None, 2, 0]
+
+
+@pytest.mark.parametrize(("divisor", "is_sound"), [("cap", False), ("2", True)])
+def test_verify_knows_where_the_default_does_not_apply(divisor, is_sound):
+    pytest.importorskip("z3")
+    from expert.authoring.verifying import verify
+
+    kb = expert.loads(f"""
+        attribute wage: number 0..1000
+        attribute cap: number 0..1000
+        attribute out: number default 0
+        if wage > 0 then out is when(cap > 0, wage, wage / {divisor})
+    """)
+    assert [each.status for each in verify(kb)] == ["proved", "proved" if is_sound else "refuted"]

@@ -1,5 +1,7 @@
 """A decision table's column of remarks gives each row its reason."""
 
+from pathlib import Path
+
 import pytest
 
 import expert
@@ -73,3 +75,9 @@ def test_remarks_alone_conclude_nothing():
     assert (
         load_errors(f"{DECLARED}\n| weight | Note |\n| 1 | a |")[0].message == "this table concludes nothing"
     )
+
+
+def test_the_graph_of_a_proof_shows_the_remark(command):
+    Path("post.kb").write_text(inline("Remark"))
+    assert "Fits the slot" in command("graph", "post.kb", "-", "--json", stdin='{"weight": 1}').out
+    assert "Remark" not in command("check", "post.kb").out

@@ -178,7 +178,8 @@ class WhyNot:
             return None
         rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
-        for inner, certainty in scope.solutions(rule.premise):
+        premise = scope.solver.lowering.probes.memo(rule, "fires", lambda: terms.all_of(rule.conditions()))
+        for inner, certainty in scope.solutions(premise):
             is_known = all(map(inner.is_known, expressions)) and not (
                 condition and inner.is_undecided(condition)
             )
