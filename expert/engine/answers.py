@@ -41,6 +41,7 @@ _LONGEST_PART = 1000
 _HUGE = 10**60
 _MOST_STEPS = 12
 _SIMPLE = frozenset([bool, int, str, date, list, dict])
+_NOT_MAPPINGS = frozenset([bool, int, float, str, date])
 UNKNOWN_WORDS = ("unknown", "?")
 _USUAL_NOTATION = Notation()
 _HOW_TO_WRITE_NUMBERS = "Write it like 1234.5, with no other separator."
@@ -68,7 +69,7 @@ def _shown(raw: object) -> str:
 
 def _plain(raw: Any) -> Any:
     """The built-in value that it stands for. None, NaN, NaT and `pd.NA` all give None."""
-    if type(raw) in _SIMPLE:
+    if type(raw) in _SIMPLE or (type(raw) is float and raw == raw):
         return raw
     if is_empty(raw):
         return None
@@ -79,7 +80,13 @@ def _plain(raw: Any) -> Any:
         return raw.astype("datetime64[us]" if raw.dtype.kind == "M" else "timedelta64[us]").item()
     if isinstance(raw, np.floating):
         return float(str(raw))  # As it prints: a float32 of 0.1 is not above 0.1.
-    return raw.tolist() if isinstance(raw, np.generic | np.ndarray) else raw
+    if isinstance(raw, np.generic | np.ndarray):
+        return _plain(raw.tolist()) if raw.ndim == 0 and isinstance(raw, np.ndarray) else raw.tolist()
+    return raw.to_list() if hasattr(raw, "to_list") else raw  # polars gives a cell's list as a series.
+
+
+def _day_if_midnight(raw: Any) -> Any:
+    return raw.date() if isinstance(raw, datetime) and raw.time() == time() else raw
 
 
 def is_blank(attribute: Attribute, raw: Any) -> bool:
@@ -101,8 +108,7 @@ def _is_gap(attribute: Attribute, raw: Any) -> bool:
 
 
 def _is_marker(attribute: Attribute, raw: Any) -> bool:
-    if isinstance(raw, datetime) and raw.time() == time():
-        raw = raw.date()
+    raw = _day_if_midnight(raw)
     if isinstance(raw, bool) or not (isinstance(raw, str | date) or _is_modest_number(raw)):
         return False
     word = fold(digits_of(raw).strip())
@@ -124,7 +130,9 @@ def read_value(attribute: Attribute, raw: Any, notation: Notation | None = None)
     """Reads one value of the attribute, with no certainty. `notation` is that of the table that it is in."""
     if attribute.type == "text":
         return _text(attribute, raw)
-    raw = _respelt(attribute, _plain(raw), notation)
+    raw = _plain(raw)
+    if isinstance(raw, str) or attribute.type == "date":
+        raw = _respelt(attribute, raw, notation)
     if isinstance(raw, str):
         raw = raw.strip()
     if attribute.values:
@@ -154,7 +162,7 @@ def _truth(attribute: Attribute, raw: Any) -> bool:
     if isinstance(raw, str):
         if (truth := TRUTHS.get(raw.lower(), attribute.sides.get(raw.lower()))) is not None:
             return truth
-    elif raw in (0, 1):
+    elif isinstance(raw, (int, Number)) and raw in (0, 1):
         return bool(raw)
     is_figure = isinstance(raw, Number) or (isinstance(raw, str) and re.fullmatch(r"[^\d]*+[\d.]++%?", raw))
     raise _refuse(attribute, raw, "A certainty goes with its value, like `yes 0.7`." if is_figure else "")
@@ -169,7 +177,7 @@ def _listed(attribute: Attribute, raw: Any) -> str:
     if _is_modest_number(raw):
         spellings = [digits_of(raw), str(raw)]
     elif isinstance(raw, date):
-        spellings = [str(raw), str(raw).removesuffix(" 00:00:00")]
+        spellings = [str(raw), str(_day_if_midnight(raw))]
     for spelling in spellings:
         if declared := attribute.values.get(fold(spelling)):
             return declared
@@ -211,9 +219,7 @@ def _number(attribute: Attribute, raw: Any) -> float:
 
 
 def _date(attribute: Attribute, raw: Any) -> date:
-    if isinstance(raw, datetime):
-        if raw.time() == time():
-            return raw.date()
+    if isinstance(raw := _day_if_midnight(raw), datetime):
         raise _refuse(attribute, str(raw), "It cannot have a time of day.")
     if isinstance(raw, date):
         return raw
@@ -230,12 +236,15 @@ def read_answer(
             return None
         steps = read_steps(attribute, items)
         return Series(Tape(steps if attribute.values else steps.copy(), first_times(raw)))
-    if is_unknown(attribute, raw):
+    given, raw = raw, _plain(raw)
+    if raw is None or ((attribute.missing or isinstance(raw, str)) and is_unknown(attribute, raw)):
         return None
-    if attribute.type != "text":  # A text needs to know how wide a float is.
-        raw = _respelt(attribute, _plain(raw), notation)
+    if isinstance(raw, str):
+        raw = _respelt(attribute, raw, notation)
     several = attribute.type in ("any of", "hierarchy")
-    if isinstance(raw, Mapping):  # A struct has a field for each value that any row names.
+    if type(raw) not in _NOT_MAPPINGS and isinstance(
+        raw, Mapping
+    ):  # A struct has a field for each value that any row names.
         named = ((value, cf) for value, cf in raw.items() if cf is not None)
         return _certainties(attribute, [(read_value(attribute, value), cf) for value, cf in named])
     if isinstance(raw, str) and attribute.type != "text":
@@ -245,7 +254,8 @@ def read_answer(
     elif several and isinstance(raw, list | tuple | set | frozenset):
         pairs = [(read_value(attribute, item), None) for item in raw]
     else:
-        pairs = [(read_value(attribute, raw), None)]
+        # A text needs to know how wide a float was.
+        pairs = [(read_value(attribute, given if attribute.type == "text" else raw, notation), None)]
     if len(pairs) == 1 and pairs[0][1] is None and not several:
         value = pairs[0][0]
         return (1.0 if value else -1.0) if attribute.type == "yes/no" else {value: 1.0}
@@ -329,6 +339,8 @@ def _typed(
     attribute: Attribute, text: str, shorthand: Shorthand, notation: Notation | None
 ) -> list[tuple[Value, float | None]]:
     """Values with optional certainties, as in `neg 0.8, pos 0.2`."""
+    if shorthand is str and (declared := attribute.values.get(fold(text))):
+        return [(declared, None)]
     is_numeric = attribute.type == "number"
     whole = fold(text) in attribute.values or "," not in text or (is_numeric and re.search(r"\d,\d", text))
     pairs: list[tuple[Value, float | None]] = []

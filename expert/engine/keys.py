@@ -10,6 +10,7 @@ import numpy as np
 from expert.case_json import read_case
 from expert.compiler.program import Attribute, Context, Predicate, Program
 from expert.compiler.wording import word_atom, word_usage
+from expert.deadlines import check_deadline
 from expert.engine.answers import Answer, Refusal, Shorthand, is_blank, is_unknown, read_answer
 from expert.engine.fact_rows import Row, read_argument, read_rows, wrong_count
 from expert.errors import AnswerError, ExpertError
@@ -224,6 +225,7 @@ def read_entries(
     """
     paths: dict[str, Path] = {}  # Reading an instance's path costs more than reading its answer.
     for text, raw in answers.items():
+        check_deadline()
         above, _, name = text.rpartition(".") if isinstance(text, str) else ("", "", "")
         if (path := paths.get(above)) and (member := path[-1][0].members.get(name)):
             key = Key(path, member)

@@ -57,7 +57,10 @@ def from_arrow(array: Any) -> Column:
         coded = _few_words(array := _in_one_piece(array))
         return _from_dictionaries([_whole(array).dictionary_encode()]) if coded is None else coded
     if types.is_decimal(array.type) and array.type.scale:  # By way of text, since a plain cast is not exact.
-        array = _whole(array).cast(pa.float64())
+        floats = _whole(array).cast(pa.float64())
+        if (pc.max(pc.abs(floats)).as_py() or 0) >= LARGEST_EXACT:
+            return array.to_pylist()  # type: ignore[no-any-return]
+        array = floats
     array = _whole(array)
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
@@ -186,6 +189,8 @@ def from_numerals(array: Any, notation: Notation) -> Column | None:
             numbers: np.ndarray = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
             if np.count_nonzero(np.abs(numbers) < LARGEST_EXACT) + array.null_count == len(array):
                 return numbers
+    if is_decimal:  # Some may have more digits than a float holds.
+        return None
     numbers, left = numbers_in(array, notation)
     if not len(left):
         return numbers
