@@ -52,5 +52,7 @@ def _pattern(code: str) -> tuple[tuple[str, bool], ...]:
         if plain and plain not in "0#-() /+":
             return ()
         parts.append((plain or token["quoted"] or token["escaped"] or "", plain in _PLACEHOLDERS))
+    if any(text in (".", ",") for text, _ in parts):  # Marks of thousands that are written out.
+        return ()
     shape = "".join(text if is_slot else "-" * bool(text.strip()) for text, is_slot in parts)
     return tuple(parts) if shape.count("0") > 1 or "-" in shape.strip("-") else ()

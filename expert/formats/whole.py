@@ -63,19 +63,19 @@ class Reading:
 
     def headings(self, named: Callable[[list[str]], int]) -> Row:
         """The row of headings. `named` counts the cells of a row that name a wanted column."""
-        return find_headings(self._reader.top, named)[0]
+        return find_headings(self._reader.top, named)
 
-    def rows(self) -> Iterator[Row]:
+    def _rows(self) -> Iterator[Row]:
         return self.csv.rows() if self.csv else iter(self._typed_rows)
 
     def body(self, headings: Row, may_be_short: bool = True) -> Iterator[tuple[int, list[str], str | None]]:
         """Each row below the headings, with its line, a cell for each heading, and any problem."""
         layout = Layout(headings[1], may_be_short)
         if self._reader.has_fixed_headings:  # Here a row that looks like the headings is data.
-            yield from ((line, *layout.fitted(cells)) for line, cells in islice(self.rows(), 1, None))
+            yield from ((line, *layout.fitted(cells)) for line, cells in islice(self._rows(), 1, None))
             return
         yield from body_of(
-            self._reader.path, layout, dropwhile(lambda row: row[0] <= headings[0], self.rows())
+            self._reader.path, layout, dropwhile(lambda row: row[0] <= headings[0], self._rows())
         )
         self._note_repeats(layout, layout.repeated_lines)
 
@@ -155,9 +155,6 @@ class Reading:
         except ExpertError as error:
             name = self.file.name
             raise LoadError([Diagnostic(name, 1, 1, str(error).replace(name, "this file", 1))]) from None
-
-    def refuse_totals(self, declared: Container[str] = ()) -> None:  # TRANSITIONAL
-        self._refuse_totals(deque(self.rows(), maxlen=_CLOSING_ROWS), declared)
 
     def notation(self, numbers: Iterable[str]) -> Notation:
         """Given some cells of each column of numbers."""

@@ -30,7 +30,7 @@ def formula_without_value(stream: BinaryIO, sheet: str) -> str | None:
     with suppress(*UNREADABLE), ZipFile(stream) as book:
         settings = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind("{*}calcPr")
         is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in settings)
-        for data in _stretches(book, sheet):
+        for data in _stretches(book, _part_of(book, sheet)):
             for found in _FORMULA.finditer(data) if b"<f" in data or b":f" in data else ():
                 attributes, zero, value = found.groups()
                 if zero:
@@ -48,6 +48,7 @@ def number_formats(
     """The row (from 1), column (from 0) and format of each cell with a wanted one. None unless .xlsx."""
     try:
         book = ZipFile(stream)
+        part = _part_of(book, sheet)
         styles = ElementTree.fromstring(book.read("xl/styles.xml"))
         codes = _BUILT_IN_FORMATS | {
             each.attrib["numFmtId"]: each.attrib["formatCode"] for each in styles.iterfind("{*}numFmts/*")
@@ -58,15 +59,15 @@ def number_formats(
     wanted = {b"%d" % number: code for number, code in enumerate(shown) if is_wanted(code)}
     return (
         (int(row), reduce(lambda before, letter: before * 26 + letter - 64, letters, 0) - 1, wanted[style])
-        for data in (_stretches(book, sheet) if wanted else ())
+        for data in (_stretches(book, part) if wanted else ())
         for letters, row, style in _STYLED.findall(data)
         if style in wanted
     )
 
 
-def _stretches(book: ZipFile, sheet: str) -> Iterator[bytes]:
+def _stretches(book: ZipFile, part: str) -> Iterator[bytes]:
     """They overlap, so that each cell is whole in one of them."""
-    with book.open(_part_of(book, sheet)) as cells:
+    with book.open(part) as cells:
         data = b""
         while more := cells.read(_BYTES_AT_ONCE):
             yield (data := data[-_LONGEST_CELL:] + more)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 
 from expert.text import fold, listing
 
@@ -51,21 +51,18 @@ def totals_label(cells: Sequence[str]) -> int | None:
     return filled[0][0] if amounts and all(map(_IS_AMOUNT, amounts)) else None
 
 
-def find_headings(rows: Iterable[Row], named: Callable[[list[str]], int]) -> tuple[Row, Iterator[Row]]:
-    """The row of headings and the rows below it. `named` counts the cells that name a wanted column.
+def find_headings(rows: Sequence[Row], named: Callable[[list[str]], int]) -> Row:
+    """The row of headings among a table's first rows. `named` counts the cells that name a wanted column.
 
-    It is the first of the top rows to name most, and rather not a lone cell, which may be a title.
-    If none names any, it is the first of the widest. A table with no rows gives `(1, [])`.
+    It is the first to name most, and rather not a lone cell, which may be a title. If none names any, it
+    is the first of the widest. A table with no rows gives `(1, [])`.
     """
-    rows = iter(rows)
-    top = list(islice(rows, MOST_ROWS_ABOVE_HEADINGS + 1)) or [(1, [])]
 
-    def merit(place: int) -> tuple[int, int]:
-        count, filled = named(top[place][1]), sum(map(bool, map(str.strip, top[place][1])))
+    def merit(row: Row) -> tuple[int, int]:
+        count, filled = named(row[1]), sum(map(bool, map(str.strip, row[1])))
         return count, min(filled, 2) if count else filled
 
-    place = max(range(len(top)), key=merit)
-    return top[place], chain(top[place + 1 :], rows)
+    return max(rows[: MOST_ROWS_ABOVE_HEADINGS + 1] or [(1, [])], key=merit)
 
 
 @dataclass

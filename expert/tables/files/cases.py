@@ -195,7 +195,7 @@ class CaseFile:
             most = max(most, count)
             return count
 
-        (line, cells), _ = find_headings(reader.top, lambda cells: named(*cells))
+        line, cells = find_headings(reader.top, lambda cells: named(*cells))
         if cells and named(*cells):
             return line, cells
         line, cells = reader.top[0] if reader.top else (1, [])
