@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from starlette.testclient import TestClient
 
 import expert
 
@@ -90,3 +91,9 @@ def test_in_a_facts_file(tmp_path):
     (tmp_path / "a.kb").write_text(TOTAL + 'facts pay from "pay.csv"')
     with pytest.raises(expert.LoadError, match=r"(?s)pay\.csv:4.*" + REFUSAL):
         expert.load(tmp_path / "a.kb")
+
+
+def test_over_http():
+    with TestClient(expert.asgi_app(expert.loads(TOTAL))) as client:
+        error = client.post("/run", json={"pay": TWICE}).json()["error"]
+    assert error["key"] == "pay" and "pay(tea, 5) is given twice" in error["message"]

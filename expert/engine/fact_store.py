@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # So few facts go in quicker one by one than through numpy.
 _FEW_FACTS = 6
 _CHARACTERS_FOR_A_VALUE = 200
-# How much a database may gather before it is worth starting a new one: about 15 MB, or 4 MB for a session.
+# How many values a database may gather before a new one is started. Each takes a few hundred bytes.
 _MOST_SHARED_VALUES, _MOST_OWN_VALUES = 100_000, 20_000
 
 Change = tuple[Table, Codes, Array] | tuple[Table, list[int], float]

@@ -30,7 +30,7 @@ def held_numbers(shown: Array) -> Array:
     for guesses in (_simple_fractions(sizes), np.sqrt(_rounded(sizes * sizes, _RADICAND_DIGITS))):
         near = np.flatnonzero(np.abs(guesses - sizes) < 1e-14 * sizes)
         # Halfway between two decimals, the last bit of a quotient decides which of them shows it.
-        for close in (np.nextafter(guesses[near], sizes[near]), guesses[near]):
+        for close in (np.nextafter(guesses[near], sizes[near]), guesses[near]) if len(near) else ():
             is_alike = np.array(list(map(plain_number, close.tolist())), float) == sizes[near]
             held[near[is_alike]] = close[is_alike]
     numbers = shown.copy()

@@ -6,6 +6,7 @@ from itertools import permutations
 from random import Random
 
 import pytest
+from starlette.testclient import TestClient
 
 import expert
 
@@ -57,6 +58,23 @@ def test_an_earlier_case_leaves_no_trace_in_a_sum(amounts, kernels):
     assert values(kb.run(case_of([5.5]))) == [12.5, 6.25, 7, 2]
     table = kb.run_table({"pay": [case_of(amounts)["pay"], [["tea", 5.5]]]})
     assert table["total"][1] == 12.5
+
+
+def test_one_client_leaves_no_trace_in_the_sum_of_another():
+    with TestClient(expert.asgi_app(expert.loads(SUMS))) as client:
+        before = client.post("/run", json=case_of([5.5])).json()
+        client.post("/run", json=case_of([1e308, 1e308]))
+        assert client.post("/run", json=case_of([5.5])).json() == before
+    assert "12.5" in str(before)
+
+
+def test_a_host_function_that_fails_midway_leaves_no_trace_in_a_sum():
+    text = "function net(n: number): number" + SUMS.replace("sum(?a", "sum(net(?a)")
+    kb = expert.loads(text, functions={"net": lambda amount: 70 / amount})
+    assert kb.run(case_of([2])).best("total") == 45
+    with pytest.raises(expert.ExpertError, match="division by zero"):
+        kb.run(case_of(range(200, -1, -1)))
+    assert kb.run(case_of([2])).best("total") == 45
 
 
 def test_a_sum_is_only_undefined_if_all_of_it_is_too_large(kernels):
