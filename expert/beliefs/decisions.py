@@ -12,6 +12,7 @@ from expert.beliefs.channels import shared_edges
 from expert.beliefs.distributions import Array, Categorical, Distribution, Mixture
 from expert.beliefs.information import answer_marginal, without
 from expert.beliefs.interface import Belief, Evidence, Model
+from expert.beliefs.rounding import NOISE, snapped
 
 _ROUNDING = 1e-12
 """As a share of the greatest utility."""
@@ -44,7 +45,8 @@ class Choice:
 
     def expected(self, belief: Belief, cases: int) -> Array:
         """`[action, case]`."""
-        found = self.utilities.T @ self.chances(belief, cases)
+        chances = self.chances(belief, cases)
+        found = snapped(self.utilities.T @ chances, NOISE * (np.abs(self.utilities.T) @ chances), 6)
         return np.where(np.abs(found) > self._noise, found, 0.0)
 
     def errors(self, belief: Belief) -> Array | None:

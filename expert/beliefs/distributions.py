@@ -9,6 +9,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from expert.beliefs.rounding import total_of
+
 Array = NDArray[np.float64]
 
 _erfc = np.vectorize(math.erfc, otypes=[float])
@@ -67,8 +69,7 @@ class Mixture:
 
     @property
     def mean(self) -> Array:
-        mean: Array = (self.weights * self.parts.mean).sum(0)
-        return mean
+        return total_of(self.weights * self.parts.mean)
 
     @property
     def sd(self) -> Array:
@@ -85,6 +86,11 @@ class Mixture:
 
 
 Distribution = Categorical | Continuous
+
+
+def each_times(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`, a row at a time: one product of them all would round by how many there are."""
+    return (rows[:, None] @ matrix)[:, 0]
 
 
 def quantile(number: Continuous, share: float) -> Array:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from expert.beliefs.distributions import Array, Categorical, Continuous, Normal
 from expert.beliefs.interface import At, Belief, Evidence, HasJoint, Key, Layout, Model
 from expert.beliefs.pieces import masses_of, masses_of_pair, pieces_that_hold
+from expert.beliefs.rounding import snapped_probabilities
 from expert.deadlines import check_deadline
 
 _SMALL_TABLE = 64
@@ -101,7 +102,7 @@ def probability(
         inside, outside, variance = _weigh_branches(model, belief, event, limits, cases)
     # Weighing both sides keeps a small probability accurate, and makes a sure one exactly 1.
     total = inside + outside
-    p = inside / (total + (total == 0))
+    p = snapped_probabilities(inside / (total + (total == 0)))
     return p, None if variance is None else np.sqrt(p * (1 - p) * variance)
 
 

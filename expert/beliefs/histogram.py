@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from expert.beliefs.distributions import Array
+from expert.beliefs.rounding import total_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,8 @@ class Histogram:
 
     @property
     def mean(self) -> Array:
-        return np.where(np.isnan(self.known), self._middles @ self.probabilities, self.known)
+        mean = total_of(self._middles[:, None] * self.probabilities)
+        return np.where(np.isnan(self.known), mean, self.known)
 
     @property
     def sd(self) -> Array:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from expert.intrinsics import floats, ints, is_compiled, prefetch  # noqa: F401
 from expert.kernels import compiled, run_interpreted, should_compile
 
 _SECONDS_FOR_A_ROW = 3e-6

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from expert.intrinsics import log
+
 PARENT, TABLE, OWN, SHARED, MESSAGE, BASES, OFFSETS, REST, STATE = range(9)
 """STATE is where the states start in the layout, for a leaf that stands for one variable, and else -1."""
 
@@ -35,7 +37,7 @@ def propagate(cliques: Any, maps: Any, tables: Any, likelihoods: Any, marginals:
                         max(high, likelihoods[state + s, case]),
                     )
                 if high != 1 and high > 0:
-                    scale += np.log(high)
+                    scale += log(high)
                 if low == high and high > 0:
                     continue
                 for s in range(shared):
@@ -51,7 +53,7 @@ def propagate(cliques: Any, maps: Any, tables: Any, likelihoods: Any, marginals:
                 is_touched[parent] = True
         chance = upward[0] if is_touched[0] else 1.0
         least = min(least, chance)
-        logs[case] = np.log(chance) + scale
+        logs[case] = log(chance) + scale
         downward[0] = 1.0
         for clique in range(count):
             shared, message, state = cliques[clique, SHARED], cliques[clique, MESSAGE], cliques[clique, STATE]

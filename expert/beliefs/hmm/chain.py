@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, each_times
 from expert.beliefs.hmm import kernels
 from expert.beliefs.specification import ModelError
 from expert.beliefs.timeline import Counts, Steps
@@ -23,6 +23,14 @@ class Filtered(NamedTuple):
     """`[case, state]` at the last step, or else at the first: wide numbers that sum to 1."""
     log_evidence: Array
     lengths: Counts
+    carried: Array
+    """What `kernels.sweep` goes on from."""
+
+
+def _unobserved(weights: Array, cases: int, length: int = 0) -> Filtered:
+    carried = np.zeros((cases, len(weights) + 1))
+    carried[:, :-1] = weights
+    return Filtered(weights[None].repeat(cases, 0), np.zeros(cases), np.full(cases, length, np.intp), carried)
 
 
 class Tallies(NamedTuple):
@@ -52,7 +60,7 @@ class Chain:
             self._reach = np.inf if emission.all() else -np.inf
 
     def prior(self, cases: int) -> Filtered:
-        return Filtered(self.start[None].repeat(cases, 0), np.zeros(cases), np.zeros(cases, np.intp))
+        return _unobserved(self.start, cases)
 
     def always_allows(self, values: Array) -> bool:
         """Whether every state gives each value some chance, with a logarithm that a float can hold."""
@@ -113,7 +121,7 @@ class Chain:
         power = self.transition
         while distance:
             if distance & 1:
-                rows = rows @ power
+                rows = each_times(rows, power) if rows.ndim == 2 else rows @ power
             if distance := distance >> 1:
                 power = power @ power
                 power /= power.sum(1, keepdims=True)  # Squaring would double the rounding error each time.
@@ -131,8 +139,7 @@ class Chain:
         rest = Steps(values[:, distance - 1 :].copy(), np.full(cases, count - distance + 1, np.intp))
         rest.values[:, 0] = np.nan
         later = _logs(self._sweep(self._backward, self._end(cases), rest).weights)
-        begun = np.ones(cases, np.intp)
-        known = (Filtered(row[None].repeat(cases, 0), np.zeros(cases), begun) for row in np.eye(size))
+        known = (_unobserved(row, cases, 1) for row in np.eye(size))
         logs = np.stack([_logs(self.filter(each, between).weights) + later for each in known], 1)
         logs[logs.max(-1) == -np.inf] = 0  # The first state is impossible, so any row will do.
         weights = np.exp(logs - logs.max(-1, keepdims=True))
@@ -140,12 +147,13 @@ class Chain:
         return bridge
 
     def _end(self, cases: int) -> Filtered:
-        return self.prior(cases)._replace(weights=np.ones((cases, len(self.start))))
+        return _unobserved(np.ones(len(self.start)), cases)
 
     def _sweep(
         self, flows: tuple[Array, Counts], before: Filtered, steps: Steps, record: Array = _NO_RECORD
     ) -> Filtered:
         weights, log_evidence, size = before.weights.copy(), before.log_evidence.copy(), len(self.start)
+        carried = before.carried.copy()
         run_kernel(
             self._mode,
             kernels.sweep,
@@ -158,11 +166,12 @@ class Chain:
             steps.values[..., 0],
             steps.lengths,
             before.lengths,
+            carried,
             weights,
             log_evidence,
             record,
         )
-        return Filtered(weights, log_evidence, before.lengths + steps.lengths)
+        return Filtered(weights, log_evidence, before.lengths + steps.lengths, carried)
 
 
 def _flows(moves: Array) -> tuple[Array, Counts]:

@@ -16,6 +16,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from expert import intrinsics
 from expert.beliefs.distributions import Array
 from expert.beliefs.timeline import Counts
 
@@ -41,11 +42,11 @@ def _few(rows: Array, row: int) -> tuple[float, float, float, float]:
 
 
 def _log(wide: float) -> float:
-    return np.log(wide) if wide > 0 else wide if wide < 0 else -np.inf
+    return intrinsics.log(wide) if wide > 0 else wide if wide < 0 else -np.inf
 
 
 def _wide(log: float) -> float:
-    return np.exp(log) if log > _LOG_FLOOR else log
+    return intrinsics.exp(log) if log > _LOG_FLOOR else log
 
 
 def _log_ratio(table: Array, value: float, state: int, other: int) -> float:
@@ -59,9 +60,9 @@ def _log_ratio(table: Array, value: float, state: int, other: int) -> float:
     return ratio
 
 
-def _densities(table: Array, values: Array, count: int, logs: Array, tops: Array, size: int) -> float:
-    """Sets the log densities of each value in turn, less their greatest. Returns the sum of those."""
-    total, far = 0.0, 0
+def _densities(table: Array, values: Array, count: int, logs: Array, tops: Array, size: int) -> None:
+    """Sets the log densities of each value in turn, less their greatest, which goes in `tops`."""
+    far = 0
     for step in range(count):
         top, value = -np.inf, values[step]
         for state in range(size):
@@ -69,7 +70,7 @@ def _densities(table: Array, values: Array, count: int, logs: Array, tops: Array
             log = table[2, state] - 0.5 * distance * distance
             top = log if log > top else top
         tops[step] = top = top if value == value else 0.0
-        total, far = total + top, far + (top < _FAR)
+        far += top < _FAR
     for step in range(count):
         top, value = tops[step], values[step]
         for state in range(size):
@@ -84,7 +85,6 @@ def _densities(table: Array, values: Array, count: int, logs: Array, tops: Array
                     best = state
             for state in range(size):
                 logs[step * size + state] = min(_log_ratio(table, values[step], state, best), 0.0)
-    return total
 
 
 def _widen(logs: Array, count: int) -> None:
@@ -112,11 +112,11 @@ def _faint_flow(moves: Array, sources: Counts, weights: Array, state: int) -> fl
     for place in range(sources[state, 0]):
         source = sources[state, place + 1]
         if weights[source] != 0 and weights[source] > -np.inf:
-            log = _log(weights[source]) + np.log(moves[source * width(len(weights)) + state])
+            log = _log(weights[source]) + intrinsics.log(moves[source * width(len(weights)) + state])
             gap = -abs(log - top)
-            share = np.exp(gap) if gap > _NEGLIGIBLE else 0.0
+            share = intrinsics.exp(gap) if gap > _NEGLIGIBLE else 0.0
             top, total = (log, total * share + 1) if log > top else (top, total + share)
-    return _wide(top + np.log(total) if total > 1 else top)
+    return _wide(top + intrinsics.log(total) if total > 1 else top)
 
 
 def _multiply(left: Array, left_row: int, right: Array, right_row: int, product: Array, size: int) -> float:
@@ -131,7 +131,7 @@ def _multiply(left: Array, left_row: int, right: Array, right_row: int, product:
         for state in range(size):
             shift = max(shift, _log(left[left_row + state]) + _log(right[right_row + state]))
     elif total < _RESCALE:
-        shift = np.log(total)
+        shift = intrinsics.log(total)
     scale = 1 / total if _SAFE <= total < _RESCALE else 1.0
     for state in range(size):
         one, other = left[left_row + state], right[right_row + state]
@@ -154,11 +154,15 @@ def sweep(
     values: Array,
     lengths: Counts,
     earlier: Counts,
+    carried: Array,
     ends: Array,
     log_evidence: Array,
     record: Array,
 ) -> None:
-    """Carries `ends` and `log_evidence` through `values[case, step]`, in cases that have had `earlier` steps.
+    """Takes cases that have had `earlier` steps through `values[case, step]`.
+
+    A row of `carried` has a case's weights and the log of their scale. They are not normalised between
+    calls, so a series gives the same bits whole or in parts. `ends` and `log_evidence` are set from them.
 
     If there is a record, going forward fills it with weights, and going backward turns those into posteriors.
     """
@@ -170,11 +174,11 @@ def sweep(
         np.empty(_BLOCK * size + lanes),
         np.empty(_BLOCK * size),
     )
-    weights, block, tops, posteriors = np.empty(size), np.empty(_BLOCK), np.empty(_BLOCK), record.reshape(-1)
+    weights, block, tops, posteriors = np.empty(size), np.empty(_BLOCK), np.zeros(_BLOCK), record.reshape(-1)
     for case in range(len(lengths)):
-        log_scale, length = 0.0, lengths[case]
+        log_scale, length = carried[case, size], lengths[case]
         for state in range(size):
-            weights[state] = ends[case, state]
+            weights[state] = carried[case, state]
         for done in range(0, length, _BLOCK):
             count = min(_BLOCK, length - done)
             for turn in range(count):
@@ -182,7 +186,7 @@ def sweep(
                     case, np.uint64(length - 1 - done - turn if is_backward else done + turn)
                 ]
             if is_normal:
-                log_scale += _densities(table, block, count, chances, tops, size)
+                _densities(table, block, count, chances, tops, size)
                 _widen(chances, count * size)
             else:
                 _look_up(table, block, count, chances, size)
@@ -192,7 +196,7 @@ def sweep(
             held, is_recording = 0, len(record) > 0 and not is_backward
             first, latest = max((case * values.shape[1] + done) * size, 0), _few(plain, 0)
             for turn in range(count):
-                row, total, faint = turn * size, 0.0, 0
+                row, total, faint, log_scale = turn * size, 0.0, 0, log_scale + tops[turn]
                 for part in range((size + band - 1) // band):
                     for state in range(lanes):
                         flow = moved[row + state] if part else 0.0
@@ -247,11 +251,11 @@ def sweep(
             total = 0.0
             for state in range(size):
                 total += max(weights[state], 0.0)
-            log_total = np.log(total)
+            log_total = intrinsics.log(total)
             for state in range(size):
-                weight = weights[state]
+                carried[case, state] = weight = weights[state]
                 ends[case, state] = weight / total if weight >= 0 else _wide(weight - log_total)
-            log_evidence[case] += log_scale + log_total
+            carried[case, size], log_evidence[case] = log_scale, log_scale + log_total
 
 
 def tally(

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.distributions import Array, Normal
+from expert.beliefs.distributions import Array, Normal, each_times
 from expert.beliefs.interface import At, Key, Variable, step_number
-from expert.beliefs.kalman.hindsight import Hindsight
+from expert.beliefs.kalman.hindsight import Hindsight, MixedHindsight
 from expert.beliefs.kalman.system import Filtered, System
 from expert.beliefs.timeline import Cases, Columns, Steps, Timeline
 from expert.errors import RuleError
@@ -106,6 +106,7 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
     @np.errstate(all="ignore")
     def history(self, name: str) -> Normal:
         place, (steps, hindsight) = self._places[name], self._hindsight()
+        hindsight = hindsight.first if isinstance(hindsight, MixedHindsight) else hindsight
         if place < self._system.size:
             found = hindsight.means[0, :, place], hindsight.sd(place)
         else:
@@ -128,7 +129,9 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
         if distance == 0:
             return means, roots
         move, noise = self._system.leap(distance)
-        means = means @ move.T + filtered.pushes[cases] @ self._system.leap(distance - 1)[0].T
+        means = each_times(means, move.T) + each_times(
+            filtered.pushes[cases], self._system.leap(distance - 1)[0].T
+        )
         return means, np.concatenate((move @ roots, noise[None].repeat(len(roots), 0)), 2)
 
     def _sensor(self, place: int, seen: Array, means: Array, roots: Array) -> tuple[Array, Array]:

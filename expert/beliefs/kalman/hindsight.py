@@ -62,7 +62,31 @@ class PlainHindsight(NamedTuple):
         return self.across_steps().covariance(cases, early, late)
 
 
-Hindsight = RootHindsight | PlainHindsight
+class MixedHindsight:
+    """For a block in which some cases needed another smoother than the plain one."""
+
+    def __init__(self, plain: PlainHindsight) -> None:
+        self.means, self.covariance = plain.means, plain.covariance
+        self._plain = plain
+        self._parts: list[tuple[Counts, RootHindsight | PlainHindsight]] = []
+        self.first: RootHindsight | PlainHindsight = plain
+        """The one that has the first case."""
+
+    def replace(self, cases: Counts, part: RootHindsight | PlainHindsight) -> None:
+        self.means[cases] = part.means
+        self._parts.append((cases, part))
+        self.first = part if cases[0] == 0 else self.first
+
+    def roots(self, cases: Cases, step: int) -> Array:
+        wanted = np.arange(len(self.means))[cases]
+        roots = self._plain.roots(wanted, step)
+        for own, part in self._parts:
+            is_own = np.isin(wanted, own)
+            roots[is_own] = part.roots(own.searchsorted(wanted[is_own]), step)
+        return roots
+
+
+Hindsight = RootHindsight | PlainHindsight | MixedHindsight
 
 
 def _product(factors: Array) -> Array:

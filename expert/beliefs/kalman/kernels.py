@@ -11,16 +11,23 @@ The first columns are the surprises in the readings and the next are the new u. 
 last. So the smoother goes back by `old u = pull @ surprises + carry @ new u + rest @ noise`.
 
 The triangle does not depend on the values. Neighbouring cases with the same gaps share it, and so do
-steps once it has settled.
+steps once it has settled. For some steps after a change in the gaps, it comes from `plain_kernels`.
+
+A step depends on nothing but its case's earlier steps. So a case gets the same bits alone or among others,
+and whether its series comes whole or in parts.
 
 `states` and `gauges` are tuples with an item for each state and sensor. Their lengths are part of their
 types, so a model gets code for its own size.
 """
 
+from typing import Any
+
 import numpy as np
 
 from expert.beliefs.distributions import Array
+from expert.beliefs.kalman import plain_kernels as plain
 from expert.beliefs.timeline import Counts
+from expert.intrinsics import log
 
 # What is left when a sum cancels to this share of its terms is rounding, which would pass for a variance.
 _CANCELLED = 1e-13
@@ -29,6 +36,8 @@ _UNDERFLOW = 1e-300
 # How far a reading may be from a value that is known exactly, as a share of that sensor's largest.
 _AGREEMENT = 1e-9
 _LOG_ROOT_TAU = 0.9189385332046727
+# After so many steps with the same gaps, square roots take over again, since only they can settle.
+_PLAIN_STEPS = 64
 ROOT, CARRY, REST = 0, 1, 2
 WHITE, SMOOTHED = 0, 1
 
@@ -50,7 +59,7 @@ def _reflect(work: Array, row: int, column: int, rows: int, width: int) -> int:
             work[row, k] = 0.0
         return column
     head, norm = work[row, pivot], np.sqrt(square)
-    # No product has three small factors, in whatever order the compiler takes them: that would underflow.
+    # No product has three small factors, which would underflow.
     sign, inverse, scale = 1.0 if head > 0 else -1.0, 1 / norm, 1 / (norm + largest)
     work[row, pivot] = work[row, column]
     for other in range(row + 1, rows):
@@ -107,19 +116,53 @@ def _fill(
 
 
 def _take_root(work: Array, row: int, column: int, root: Array, size: int) -> bool:
-    """Copies a block into `root`, and tells whether that has settled."""
+    """Copies a block into `root`, unless that has settled, and tells whether it has.
+
+    A settled root is left as it is, so that to skip the next step's work is the same as to do it.
+    """
     is_settled = True
     for i in range(size):
         for k in range(size):
             item = work[row + i, column + k]
-            if abs(item - root[i, k]) > _SETTLED * (abs(item) + abs(work[row + i, column + i])):
-                is_settled = False
-            root[i, k] = item
+            excess = abs(item - root[i, k]) - _SETTLED * (abs(item) + abs(work[row + i, column + i]))
+            is_settled &= excess <= 0  # An overflow makes it NaN.
+    for i in range(0 if is_settled else size):
+        for k in range(size):
+            root[i, k] = work[row + i, column + k]
     return is_settled
 
 
+def _triangulate(
+    work: Array, is_read: Any, upper: Array, pulls: Array, weights: Array, size: int, sensors: int
+) -> int:
+    """Reflects a step's rows, and returns the number of surprises.
+
+    `upper` and `pulls` get each sensor's column as a row, and `weights` the inverse of its spread. They are
+    0 for a sensor with no surprise.
+    """
+    rows, width, column = len(work), sensors + 2 * size, 0
+    for sensor in range(sensors):
+        used = column
+        if is_read[sensor]:
+            column = _reflect(work, sensor, column, rows, width)
+        spread = work[sensor, used]
+        weights[sensor] = 0.0 if column == used else 1 / spread if spread < np.inf else np.nan
+        for k in range(sensors + size):
+            upper[sensor, k] = work[k, used] if column > used and k >= sensor else 0.0
+        for k in range(rows - sensors - size):
+            pulls[sensor, k] = work[sensors + size + k, used] if column > used else 0.0
+    used = column
+    for row in range(sensors, rows):
+        column = _reflect(work, row, used + size if row == sensors + size else column, rows, width)
+    return used
+
+
+def _without_rounding(total: float, term: float) -> float:
+    return 0.0 if abs(total) < _CANCELLED * abs(term) else total
+
+
 def _are_alike(
-    values: Array, lengths: Counts, earlier: Counts, roots: Array, case: int, sensors: int
+    values: Array, lengths: Counts, earlier: Counts, roots: Array, gaps: Counts, case: int
 ) -> bool:
     """Whether a case has the same triangles as the one before."""
     if lengths[case] != lengths[case - 1] or (earlier[case] > 0) != (earlier[case - 1] > 0):
@@ -128,8 +171,11 @@ def _are_alike(
         for k in range(roots.shape[1]):
             if roots[case, i, k] != roots[case - 1, i, k]:
                 return False
+    for k in range(gaps.shape[1]):
+        if gaps[case, k] != gaps[case - 1, k]:
+            return False
     for step in range(lengths[case]):
-        for sensor in range(sensors):
+        for sensor in range(gaps.shape[1] - 1):
             if np.isnan(values[case, step, sensor]) != np.isnan(values[case - 1, step, sensor]):
                 return False
     return True
@@ -143,6 +189,8 @@ def forward(
     observation: Array,
     errors: Array,
     control: Array,
+    moves: Array,
+    added: Array,
     values: Array,
     lengths: Counts,
     earlier: Counts,
@@ -151,57 +199,85 @@ def forward(
     pushes: Array,
     extents: Array,
     log_evidence: Array,
+    gaps: Counts,
     record: Array,
     triangles: Array,
     triangle_of: Counts,
+    kept_means: Array,
+    kept_roots: Array,
+    kept_gains: Array,
+    unfit_steps: Counts,
 ) -> None:
-    """Carries the arrays `means` to `log_evidence` through the values, in cases with `earlier` steps.
+    """Carries the arrays `means` to `gaps` through the values, in cases with `earlier` steps.
 
-    `transitions` and `noises` are for the first step and for the others. If there is a record, it gets each
-    step's mean and `pull @ surprises`, and `triangle_of` its place in `triangles`.
+    `transitions`, `noises`, `moves` and `added` are for the first step and for the others.
+
+    If there is a `record`, for `backward`, every step is in square roots. It gets each step's mean and
+    `pull @ surprises`, and `triangle_of` its place in `triangles`.
+
+    The arrays from `kept_means` on, if any, are for `plain_kernels.backward`. `kept_gains` gets each sensor's
+    column of the triangle, with its diagonal inverted, and then its surprise. `unfit_steps` gets the number
+    of steps up to the last in which plain covariances would be inaccurate.
     """
     size, sensors = len(states), len(gauges)
-    is_kept = len(record) > 0
-    rows, width = sensors + size * (2 if is_kept else 1), sensors + 2 * size
-    work, root = np.empty((rows, width)), np.empty((size, size))
-    mean, surprises, weights = np.empty(size), np.empty(sensors), np.empty(sensors)
-    # For each sensor, the column of its surprise, or the next one if it has none.
-    columns, is_read = np.empty(sensors + 1, np.intp), np.zeros(sensors, np.bool_)
-    first = kept = 0
+    both, is_recorded, is_kept = size + sensors, len(record) > 0, len(kept_means) > 0
+    work, pulls = np.empty((both + size * is_recorded, both + size)), np.empty((sensors, size))
+    matrices = np.zeros((plain.MATRICES, both, plain.padded(both)))
+    root, move, upper = matrices[plain.OLD_ROOT], matrices[plain.MOVE], matrices[plain.UPPER]
+    mean, surprises, weights, terms = np.empty(size), np.empty(sensors), np.empty(both), np.empty(both)
+    is_read = np.empty(sensors, np.bool_)
+    first = recorded = 0
     while first < len(lengths):
         end = first + 1
-        while end < len(lengths) and _are_alike(values, lengths, earlier, roots, end, sensors):
+        while end < len(lengths) and _are_alike(values, lengths, earlier, roots, gaps, end):
             end += 1
         for i in range(size):
             for k in range(size):
-                root[i, k] = roots[first, i, k]
-        is_settled, used, log_height = False, 0, 0.0
+                root[i, k] = roots[first, k, i]
+        for sensor in range(sensors):
+            is_read[sensor] = not gaps[first, sensor]
+        is_settled, log_height, plain_steps, unfit = False, 0.0, gaps[first, sensors], 0
         for step in range(lengths[first]):
             moving = 1 if step or earlier[first] else 0
             for sensor in range(sensors):
                 if is_read[sensor] == np.isnan(values[first, step, sensor]):
-                    is_read[sensor], is_settled = not is_read[sensor], False
+                    is_read[sensor], is_settled, plain_steps = (
+                        not is_read[sensor],
+                        False,
+                        _PLAIN_STEPS * moving,
+                    )
             if not is_settled:
-                _fill(work, transitions, noises, moving, observation, errors, root, size, sensors)
-                column, log_height = 0, 0.0
-                for row in range(rows):
-                    if row <= sensors:
-                        columns[row] = used = column
-                    if row == sensors + size:
-                        column = used + size
-                    if row >= sensors or is_read[row]:
-                        column = _reflect(work, row, column, rows, width)
-                    if row < sensors and column > used:
-                        weights[row] = 1 / work[row, used]
-                        log_height += np.log(weights[row]) - _LOG_ROOT_TAU
-                is_settled = _take_root(work, sensors, used, root, size) and moving == 1
-                if is_kept:
-                    for i in range(size):
-                        for k in range(size):
-                            triangles[kept, ROOT, i, k] = root[i, k]
-                            triangles[kept, CARRY, i, k] = work[sensors + size + i, used + k]
-                            triangles[kept, REST, i, k] = work[sensors + size + i, used + size + k]
-                    kept += 1
+                for i in range(size if step < 2 else 0):
+                    for k in range(both):
+                        move[i, k] = moves[moving, k, i]
+                is_plain, plain_steps = plain_steps > 0 and not is_recorded, max(plain_steps - 1, 0)
+                if is_plain or is_kept:
+                    plain.add_up_terms(terms, root, move, added, moving, is_read, size, sensors)
+                if not (
+                    is_plain and plain.next_triangle(matrices, added, moving, terms, weights, size, sensors)
+                ):
+                    _fill(work, transitions, noises, moving, observation, errors, root.T, size, sensors)
+                    used = _triangulate(work, is_read, upper, pulls, weights, size, sensors)
+                    is_settled = (
+                        _take_root(work, sensors, used, root.T, size) and moving == 1 and not is_plain
+                    )
+                    for k in range(both if is_kept else 0):
+                        spread = upper[k, k] if k < sensors else root[k - sensors, k - sensors]
+                        if not (terms[k] < 0 or plain.is_accurate(spread * spread, terms[k])):
+                            unfit = step + 1
+                    if is_recorded:
+                        for i in range(size):
+                            for k in range(size):
+                                triangles[recorded, ROOT, i, k] = root[k, i]
+                                triangles[recorded, CARRY, i, k] = work[both + i, used + k]
+                                triangles[recorded, REST, i, k] = work[both + i, used + size + k]
+                        recorded += 1
+                log_height = 0.0
+                for sensor in range(sensors):
+                    if weights[sensor] != 0:
+                        log_height += log(weights[sensor]) - _LOG_ROOT_TAU
+            elif unfit == step:
+                unfit += 1
 
             for case in range(first, end):
                 for state in range(size):
@@ -211,6 +287,7 @@ def forward(
                     mean[state] = total
                 log_density = log_height
                 for sensor in range(sensors):
+                    surprise = 0.0
                     if is_read[sensor]:
                         miss = values[case, step, sensor]
                         extent = abs(miss)
@@ -218,33 +295,50 @@ def forward(
                             term = observation[sensor, state] * mean[state]
                             miss, extent = miss - term, extent + abs(term)
                         extents[case, sensor] = max(extents[case, sensor], extent)
-                        for k in range(columns[sensor]):
-                            miss -= work[sensor, k] * surprises[k]
-                        if columns[sensor + 1] > columns[sensor]:
-                            surprises[columns[sensor]] = surprise = miss * weights[sensor]
+                        for k in range(sensor):
+                            miss -= upper[k, sensor] * surprises[k]
+                        if weights[sensor] != 0:
+                            surprise = miss * weights[sensor]
                             log_density -= 0.5 * surprise * surprise
                         elif abs(miss) > _AGREEMENT * extents[case, sensor]:
                             log_density = -np.inf
+                    surprises[sensor] = surprise
                 log_evidence[case] += log_density
                 for state in range(size):
                     total, push = mean[state], 0.0
-                    for k in range(used):
-                        total += work[sensors + state, k] * surprises[k]
+                    for k in range(sensors):
+                        total += upper[k, sensors + state] * surprises[k]
                     for k in range(control.shape[1]):
                         if not np.isnan(values[case, step, sensors + k]):
                             push += control[state, k] * values[case, step, sensors + k]
-                    means[case, state], pushes[case, state] = total, push
-                if is_kept:
-                    triangle_of[case, step] = kept - 1
+                    means[case, state], pushes[case, state] = _without_rounding(total, mean[state]), push
+                if is_recorded:
+                    triangle_of[case, step] = recorded - 1
                     for state in range(size):
                         total = 0.0
-                        for k in range(used):
-                            total += work[sensors + size + state, k] * surprises[k]
+                        for k in range(sensors):
+                            total += pulls[k, state] * surprises[k]
                         record[0, case, step, state], record[1, case, step, state] = means[case, state], total
+                if is_kept:
+                    for i in range(size):
+                        kept_means[case, step, i] = means[case, i]
+                    plain.pack(kept_roots[case, step], root, size)
+                    for i in range(sensors):
+                        for k in range(both):
+                            kept_gains[case, step, i, k] = upper[i, k]
+                        kept_gains[case, step, i, i], kept_gains[case, step, i, both] = (
+                            weights[i],
+                            surprises[i],
+                        )
         for case in range(first, end):
             for i in range(size):
                 for k in range(size):
-                    roots[case, i, k] = root[i, k]
+                    roots[case, k, i] = root[i, k]
+            for sensor in range(sensors):
+                gaps[case, sensor] = not is_read[sensor]
+            gaps[case, sensors] = plain_steps
+            if is_kept:
+                unfit_steps[case] = unfit
         first = end
 
 
@@ -288,7 +382,7 @@ def backward(
                 for k in range(size):
                     shift += triangles[here, ROOT, i, k] * later[k]
                     total += triangles[here, CARRY, i, k] * later[k]
-                record[0, case, step, i] += shift
+                record[0, case, step, i] = _without_rounding(record[0, case, step, i] + shift, shift)
                 sooner[i] = total
             for i in range(size):
                 later[i] = sooner[i]

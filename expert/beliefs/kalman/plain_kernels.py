@@ -1,13 +1,15 @@
-"""A quicker filter and smoother, for series whose gaps keep the covariances from settling.
+"""A quicker step and smoother, for series whose gaps keep the covariances from settling.
 
-`forward` finds the triangle of `kernels` by Cholesky's method, from the plain covariance of the sensors and
-the new state. `backward` is the modified Bryson-Frazier smoother. Both subtract variances, so both give up
-as soon as a difference is a small share of its terms.
+`next_triangle` finds the triangle of `kernels` by Cholesky's method, from the plain covariance of the sensors
+and the new state. `backward` is the modified Bryson-Frazier smoother. Both subtract variances, so both give
+up as soon as a difference is a small share of its terms.
 
 Roots are held transposed, and rows are padded with zeros, so that the loops along them become vector
 instructions. For that the matrices also share one array, which shows the compiler that they do not overlap.
 As in `kernels`, it knows the lengths of `states` and `gauges`.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -17,24 +19,24 @@ from expert.beliefs.timeline import Counts
 # A variance that cancels to this share of its terms has lost four digits.
 LEAST_SHARE = 1e-4
 _UNDERFLOW = 1e-280
-_LOG_ROOT_TAU = 0.9189385332046727
+OLD_ROOT, MOVE, UPPER, _MOVED, _SQUARE, MATRICES = range(6)
 
 
-def _padded(count: int) -> int:
+def padded(count: int) -> int:
     return count if count <= 4 else (count + 3) // 4 * 4
 
 
 def _multiply(product: Array, left: Array, right: Array, rows: int, inner: int, columns: int) -> None:
     for i in range(rows):
-        for k in range(_padded(columns)):
+        for k in range(padded(columns)):
             product[i, k] = 0.0
         for j in range(inner):
             factor = left[i, j]
-            for k in range(_padded(columns)):
+            for k in range(padded(columns)):
                 product[i, k] += factor * right[j, k]
 
 
-def _pack(packed: Array, upper: Array, size: int) -> None:
+def pack(packed: Array, upper: Array, size: int) -> None:
     """Keeps only the triangle, since fresh memory is much of a smoother's cost."""
     for k in range(size):
         for i in range(size):
@@ -49,6 +51,10 @@ def _unpack(upper: Array, packed: Array, size: int) -> None:
                 upper[i, k] = packed[k * (k + 1) // 2 + i]
 
 
+def is_accurate(variance: float, terms: float) -> bool:
+    return variance > LEAST_SHARE * terms + _UNDERFLOW
+
+
 def _factor(upper: Array, square: Array, terms: Array, weights: Array, size: int) -> bool:
     """Cholesky's method, which tells whether it was accurate. It spoils `square`.
 
@@ -57,121 +63,57 @@ def _factor(upper: Array, square: Array, terms: Array, weights: Array, size: int
     for i in range(size):
         variance, weight = square[i, i], 0.0
         if not terms[i] < 0:
-            if not variance > LEAST_SHARE * terms[i] + _UNDERFLOW:
+            if not is_accurate(variance, terms[i]):
                 return False
             inverse = 1 / variance
             weight = np.sqrt(variance) * inverse
             for other in range(i + 1, size):
                 share = square[i, other] * inverse
-                for k in range(_padded(size)):
+                for k in range(padded(size)):
                     square[other, k] -= share * square[i, k]
         weights[i] = weight
-        for k in range(_padded(size)):
+        for k in range(padded(size)):
             upper[i, k] = square[i, k] * weight if k >= i else 0.0
     return True
 
 
-def forward(
-    states: tuple[int, ...],
-    gauges: tuple[int, ...],
-    moves: Array,
-    noises: Array,
-    observation: Array,
-    control: Array,
-    values: Array,
-    lengths: Counts,
-    head: int,
-    earlier: Counts,
-    means: Array,
-    roots: Array,
-    pushes: Array,
-    extents: Array,
-    log_evidence: Array,
-    kept_means: Array,
-    kept_roots: Array,
-    kept_gains: Array,
+def add_up_terms(
+    terms: Array, root: Array, move: Array, added: Array, moving: int, is_read: Any, size: int, sensors: int
+) -> None:
+    """The size of what goes into the variance of each sensor and new state, or -1 if it is not read."""
+    for k in range(size + sensors):
+        terms[k] = added[moving, k, k]
+    for i in range(size):
+        variance = 0.0
+        for j in range(size):
+            variance += root[j, i] * root[j, i]
+        for k in range(size + sensors):
+            terms[k] += variance * move[i, k] * move[i, k]
+    for sensor in range(sensors):
+        if not is_read[sensor]:
+            terms[sensor] = -1.0
+
+
+def next_triangle(
+    matrices: Array, added: Array, moving: int, terms: Array, weights: Array, size: int, sensors: int
 ) -> bool:
-    """As `kernels.forward`, for the steps after the first `head`. Tells whether it was accurate.
+    """Finds the next triangle and root, if it can do so accurately, and tells whether it has.
 
-    `moves` takes the old state to the sensors and the new state, and `noises` is the covariance that is added
-    to those. `kept_gains` gets each sensor's column of the triangle, with its diagonal inverted, and then
-    its surprise.
+    The move takes the old state to the sensors and the new state, and `added` is the covariance that is
+    added to those.
     """
-    size, sensors = len(states), len(gauges)
-    both = size + sensors
-    work = np.zeros((5, both, _padded(both)))
-    move, moved, square, upper, root = work[0], work[1], work[2], work[3], work[4]
-    mean = np.empty(size)
-    terms, weights, surprises = np.empty(both), np.empty(both), np.empty(sensors)
-    for case in range(len(lengths)):
-        for i in range(size):
-            for k in range(size):
-                root[i, k] = roots[case, k, i]
-        for step in range(max(head, 0), lengths[case]):
-            moving = 1 if step or earlier[case] else 0
-            if step < head + 2:
-                for i in range(size):
-                    for k in range(both):
-                        move[i, k] = moves[moving, k, i]
-            for k in range(both):
-                terms[k] = noises[moving, k, k]
-            for i in range(size):
-                variance = 0.0
-                for j in range(size):
-                    variance += root[j, i] * root[j, i]
-                for k in range(both):
-                    terms[k] += variance * move[i, k] * move[i, k]
-            for sensor in range(sensors):
-                if np.isnan(values[case, step, sensor]):
-                    terms[sensor] = -1.0
-            _multiply(moved, root, move, size, size, both)
-            _multiply(square, moved.T, moved, both, size, both)
-            for i in range(both):
-                for k in range(both):
-                    square[i, k] += noises[moving, i, k]
-            if not _factor(upper, square, terms, weights, both):
-                return False
-            for i in range(size):
-                for k in range(size):
-                    root[i, k] = upper[sensors + i, sensors + k]
-
-            for state in range(size):
-                total = pushes[case, state]
-                for other in range(size):
-                    total += move[other, sensors + state] * means[case, other]
-                mean[state] = total
-            for sensor in range(sensors):
-                surprises[sensor], miss = 0.0, values[case, step, sensor]
-                if not np.isnan(miss):
-                    extent = abs(miss)
-                    for state in range(size):
-                        term = observation[sensor, state] * mean[state]
-                        miss, extent = miss - term, extent + abs(term)
-                    extents[case, sensor] = max(extents[case, sensor], extent)
-                    for k in range(sensor):
-                        miss -= upper[k, sensor] * surprises[k]
-                    surprises[sensor] = surprise = miss * weights[sensor]
-                    log_evidence[case] += np.log(weights[sensor]) - _LOG_ROOT_TAU - 0.5 * surprise * surprise
-            for state in range(size):
-                total, push = mean[state], 0.0
-                for k in range(sensors):
-                    total += upper[k, sensors + state] * surprises[k]
-                for k in range(control.shape[1]):
-                    if not np.isnan(values[case, step, sensors + k]):
-                        push += control[state, k] * values[case, step, sensors + k]
-                means[case, state], pushes[case, state] = total, push
-
-            if len(kept_means):
-                for i in range(size):
-                    kept_means[case, step, i] = means[case, i]
-                _pack(kept_roots[case, step], root, size)
-                for i in range(sensors):
-                    for k in range(both):
-                        kept_gains[case, step, i, k] = upper[i, k]
-                    kept_gains[case, step, i, i], kept_gains[case, step, i, both] = weights[i], surprises[i]
-        for i in range(size):
-            for k in range(size):
-                roots[case, k, i] = root[i, k]
+    both, root, upper = size + sensors, matrices[OLD_ROOT], matrices[UPPER]
+    moved, square = matrices[_MOVED], matrices[_SQUARE]
+    _multiply(moved, root, matrices[MOVE], size, size, both)
+    _multiply(square, moved.T, moved, both, size, both)
+    for i in range(both):
+        for k in range(both):
+            square[i, k] += added[moving, i, k]
+    if not _factor(upper, square, terms, weights, both):
+        return False
+    for i in range(size):
+        for k in range(size):
+            root[i, k] = upper[sensors + i, sensors + k]
     return True
 
 
@@ -180,22 +122,25 @@ def backward(
     gauges: tuple[int, ...],
     moves: Array,
     lengths: Counts,
-    head: int,
+    heads: Counts,
+    has_held: Any,
     means: Array,
     roots: Array,
     gains: Array,
     variances: Array,
     slopes: Array,
     curvatures: Array,
-) -> bool:
-    """Turns what `forward` kept into the means and roots of hindsight, and tells whether that was accurate.
+) -> None:
+    """Turns what `kernels.forward` kept into the means and roots of hindsight, after each case's head.
+
+    It takes the cases for which `has_held` is set, and clears that where it would be inaccurate.
 
     It carries the slope and the curvature of the later readings' log likelihood, as a function of the
     filtered mean. `slopes` and `curvatures` get those for the last step of the head, and `variances` is
     `[state, step]` for the first case.
     """
     size, sensors = len(states), len(gauges)
-    both, width = size + sensors, _padded(size)
+    both, width = size + sensors, padded(size)
     work = np.zeros((6, both, width))
     curvature, half, square, root, white, carry = work[0], work[1], work[2], work[3], work[4], work[5]
     slope, pulled, ones, weights = np.empty(size), np.empty(both), np.ones(size), np.empty(size)
@@ -204,7 +149,7 @@ def backward(
             slope[i] = 0.0
             for k in range(size):
                 curvature[i, k] = 0.0
-        for step in range(lengths[case] - 1, max(head, 0) - 1, -1):
+        for step in range(lengths[case] - 1 if has_held[case] else -1, max(heads[case], 0) - 1, -1):
             _unpack(root, roots[case, step], size)
             for i in range(size):
                 total = 0.0
@@ -224,9 +169,10 @@ def backward(
             for i in range(size):
                 square[i, i] += 1.0
             if not _factor(white, square, ones, weights, size):
-                return False
+                has_held[case] = False
+                break
             _multiply(square, white, root, size, size, size)
-            _pack(roots[case, step], square, size)
+            pack(roots[case, step], square, size)
             if case == 0:
                 for k in range(size):
                     total = 0.0
@@ -266,4 +212,3 @@ def backward(
             slopes[case, i] = slope[i]
             for k in range(size):
                 curvatures[case, i, k] = curvature[i, k]
-    return True

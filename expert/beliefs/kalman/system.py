@@ -10,18 +10,21 @@ from functools import cache, lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, each_times
 from expert.beliefs.kalman import kernels, plain_kernels
-from expert.beliefs.kalman.hindsight import Hindsight, PlainHindsight, RootHindsight
+from expert.beliefs.kalman.hindsight import Hindsight, MixedHindsight, PlainHindsight, RootHindsight
 from expert.beliefs.timeline import Counts, Steps
 from expert.kernels import run_kernel
 
 T = TypeVar("T")
+_Flags = NDArray[np.bool_]
 _Record = tuple[Array, Array, Counts]
+_Kept = tuple[Array, Array, Array, Counts]
 
 _NO_RECORD = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0, 0)), np.empty((0, 0), np.intp)
-_NOTHING_KEPT = np.empty((0, 0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0, 0))
+_NOTHING_KEPT = np.empty((0, 0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0, 0)), np.empty(0, np.intp)
 _NOTHING_LATER = np.empty((0, 0)), np.empty((0, 0, 0))
 # So many plain steps cost about as much as the square-root steps that settle after a gap.
 _MANY_STEPS = 256
@@ -37,12 +40,15 @@ class Filtered(NamedTuple):
     extents: Array
     """How large each sensor's values have been, which bounds their rounding."""
     log_evidence: Array
+    gaps: Counts
+    """Whether each sensor had a gap at the last step, and then how many more steps may be plain."""
     lengths: Counts
 
     def copy_for(self, more_steps: Counts) -> Filtered:
         """For a kernel to carry forward in place."""
-        means, roots, pushes, extents, log_evidence = (each.copy() for each in self[:5])
-        return Filtered(means, roots, pushes, extents, log_evidence, self.lengths + more_steps)
+        means, roots, pushes, extents, log_evidence, gaps, lengths = self
+        carried = means.copy(), roots.copy(), pushes.copy(), extents.copy(), log_evidence.copy(), gaps.copy()
+        return Filtered(*carried, lengths + more_steps)
 
 
 class System:
@@ -70,6 +76,8 @@ class System:
         self._are_errors_related = bool((np.count_nonzero(sensor_root, 0) > 1).any())
         self._work = 4 * (self.size + self.sensors + 1) ** 3
         self._shape = (0,) * self.size, (0,) * self.sensors
+        self._head = 2 * self.size + 8
+        """So many steps in square roots see a vague start off."""
         self.leap = lru_cache(256)(self._leap)
 
     def prior(self, cases: int) -> Filtered:
@@ -79,56 +87,55 @@ class System:
             np.zeros((cases, self.size)),
             np.zeros((cases, self.sensors)),
             np.zeros(cases),
+            np.zeros((cases, self.sensors + 1), np.intp),
             np.zeros(cases, np.intp),
         )
 
-    def filter(self, before: Filtered, steps: Steps) -> Filtered:
-        for head in self._heads(steps):
-            start = self._root_filter(before, _first(steps, head)) if head else before
-            if after := self._plain_filter(start, steps, head):
-                return after
-        return self._root_filter(before, steps)
+    def filter(
+        self, before: Filtered, steps: Steps, record: _Record = _NO_RECORD, kept: _Kept = _NOTHING_KEPT
+    ) -> Filtered:
+        after = before.copy_for(steps.lengths)
+        matrices = self._transitions, self._noises, self._observation, self._sensor_root, self._control
+        model = *self._shape, *matrices, self._moves, self._added
+        self._run(kernels.forward, steps, *model, *steps, before.lengths, *after[:6], *record, *kept)
+        return after
 
     def smooth(self, steps: Steps) -> tuple[Filtered, Hindsight]:
-        for head in self._heads(steps):
-            if found := self._plain_smooth(steps, head):
-                return found
-        return self._root_smooth(steps)
+        """A case's own series decides which smoother it gets, so that other cases make no difference."""
+        lengths, changes = steps.lengths, self._gap_changes(steps)
+        is_tried = (lengths > 2 * self._head) & (changes * _MANY_STEPS >= lengths * self.sensors)
+        if not is_tried.any():
+            filtered, hindsight = self._root_smooth(steps)
+            return self.filter(self.prior(len(lengths)), steps) if changes.any() else filtered, hindsight
+        filtered, plain, has_held = self._plain_smooth(steps, is_tried, 0)
+        if has_held.all():
+            return filtered, plain
+        mixed = MixedHindsight(plain)
+        if len(again := np.flatnonzero(is_tried & ~has_held)):
+            _, plain, has_held[again] = self._plain_smooth(_only(steps, again), is_tried[again], self._head)
+            mixed.replace(again, plain)
+        if len(rest := np.flatnonzero(~has_held)):
+            mixed.replace(rest, self._root_smooth(_only(steps, rest))[1])
+        return filtered, mixed
 
-    def _heads(self, steps: Steps) -> list[int]:
-        """The plain kernels are tried after so many steps of the others, which see a vague start off.
-
-        There are none to try where the gaps are so few, or so alike, that most steps share their triangles.
-        """
-        cases, count, _ = steps.values.shape
-        if cases * count < _MANY_STEPS:
-            return []
+    def _gap_changes(self, steps: Steps) -> Counts:
+        """For each case, how often a sensor's gaps begin or end."""
         gaps = np.isnan(steps.values[..., : self.sensors])
-        changes = np.count_nonzero(gaps[:, 1:] != gaps[:, :-1])
-        if cases > 1:
-            changes = min(changes, np.count_nonzero(gaps[1:] != gaps[:-1]))
-        if changes * _MANY_STEPS < gaps.size:
-            return []
-        return [head for head in (0, 2 * self.size + 8) if head < count]
+        cases, count, _ = gaps.shape
+        changes = np.flatnonzero(gaps[:, 1:] != gaps[:, :-1]) // self.sensors
+        owners, places = np.divmod(changes, max(count - 1, 1))
+        return np.bincount(owners[places + 1 < steps.lengths[owners]], minlength=cases)
 
     def _run(self, kernel: Callable[..., T], steps: Steps, *arguments: object) -> T:
         cases, count, _ = steps.values.shape
         return run_kernel(self._mode, kernel, cases * count * self._work, *arguments)
-
-    def _root_filter(self, before: Filtered, steps: Steps, record: _Record = _NO_RECORD) -> Filtered:
-        after = before.copy_for(steps.lengths)
-        matrices = self._transitions, self._noises, self._observation, self._sensor_root, self._control
-        self._run(
-            kernels.forward, steps, *self._shape, *matrices, *steps, before.lengths, *after[:5], *record
-        )
-        return after
 
     def _recorded(self, steps: Steps) -> tuple[Filtered, _Record]:
         (cases, count, _), size = steps.values.shape, self.size
         # There is room for every step to differ. Pages that are never written take no memory.
         triangles = np.empty((steps.lengths.sum(), 3, size, size))
         record = np.empty((2, cases, count, size)), triangles, np.empty((cases, count), np.intp)
-        return self._root_filter(self.prior(cases), steps, record), record
+        return self.filter(self.prior(cases), steps, record), record
 
     def _looking_back(self, steps: Steps, record: _Record, last: tuple[Array, Array]) -> RootHindsight:
         means, triangles, triangle_of = record
@@ -141,35 +148,32 @@ class System:
         filtered, record = self._recorded(steps)
         return filtered, self._looking_back(steps, record, _NOTHING_LATER)
 
-    def _plain_filter(
-        self, before: Filtered, steps: Steps, head: int, kept: tuple[Array, Array, Array] = _NOTHING_KEPT
-    ) -> Filtered | None:
-        """`before` has taken in the head. There is no result if it would be inaccurate."""
-        after = before.copy_for(np.maximum(steps.lengths - head, 0))
-        matrices = self._moves, self._added, self._observation, self._control
-        arguments = *self._shape, *matrices, *steps, head, before.lengths, *after[:5], *kept
-        return after if self._run(plain_kernels.forward, steps, *arguments) else None
-
-    def _plain_smooth(self, steps: Steps, head: int) -> tuple[Filtered, PlainHindsight] | None:
-        (cases, count, _), size, first = steps.values.shape, self.size, _first(steps, head)
-        start, record = self._recorded(first) if head else (self.prior(cases), _NO_RECORD)
+    def _plain_smooth(
+        self, steps: Steps, is_tried: _Flags, least_head: int
+    ) -> tuple[Filtered, PlainHindsight, _Flags]:
+        """Also tells which cases it has smoothed accurately. A case's head is left to square roots."""
+        (cases, count, _), size = steps.values.shape, self.size
         means, roots = np.empty((cases, count, size)), np.empty((cases, count, size * (size + 1) // 2))
         kept = means, roots, np.empty((cases, count, self.sensors, size + self.sensors + 1))
+        unfit_steps, variances = np.empty(cases, np.intp), np.empty((size, count))
+        filtered = self.filter(self.prior(cases), steps, kept=(*kept, unfit_steps))
+        heads = np.where(unfit_steps > 0, self._head, least_head)
+        has_held = is_tried & (unfit_steps <= self._head)
         slopes, curvatures = np.empty((cases, size)), np.empty((cases, size, size))
-        variances = np.empty((size, count))
-        arguments = *self._shape, self._moves, steps.lengths, head, *kept, variances, slopes, curvatures
-        filtered = self._plain_filter(start, steps, head, kept)
-        if filtered is None or not self._run(plain_kernels.backward, steps, *arguments):
-            return None
-        if head:
-            if (last := _whitened(start.roots, slopes, curvatures)) is None:
-                return None
+        arguments = *self._shape, self._moves, steps.lengths, heads, has_held, *kept, variances
+        self._run(plain_kernels.backward, steps, *arguments, slopes, curvatures)
+        if len(headed := np.flatnonzero(has_held & (heads > 0))):
+            first = Steps(np.ascontiguousarray(steps.values[headed, : self._head]), heads[headed])
+            start, record = self._recorded(first)
+            last, has_held[headed] = _whitened(start.roots, slopes[headed], curvatures[headed])
             early = self._looking_back(first, record, last)
-            places = np.nonzero(np.arange(head) < first.lengths[:, None])
-            triangles = np.linalg.qr(early.roots(*places).mT).R.mT
-            means[places], roots[places] = early.means[places], triangles[:, np.tri(size, dtype=bool)]
-            variances[:, : first.lengths[0]] = np.square(triangles[: first.lengths[0]]).sum(2).T
-        return filtered, PlainHindsight(means, roots, variances, cache(lambda: self._root_smooth(steps)[1]))
+            triangles = np.linalg.qr(early.roots(slice(None), slice(None)).mT).R.mT
+            means[headed, : self._head] = early.means
+            roots[headed, : self._head] = triangles[..., np.tri(size, dtype=bool)]
+            if headed[0] == 0:
+                variances[:, : self._head] = np.square(triangles[0]).sum(2).T
+        across_steps = cache(lambda: self._root_smooth(steps)[1])
+        return filtered, PlainHindsight(means, roots, variances, across_steps), has_held
 
     def _leap(self, distance: int) -> tuple[Array, Array]:
         """The transition and the root of the process noise for so many steps at once."""
@@ -200,19 +204,25 @@ class System:
         shares[is_read[:, place], place] = 1
         unexplained = np.eye(self.sensors)[place] - shares
         constant = (shares * np.where(is_read, readings, 0)).sum(1)
-        return constant, unexplained @ self._observation, unexplained @ self._sensor_root
+        return (
+            constant,
+            each_times(unexplained, self._observation),
+            each_times(unexplained, self._sensor_root),
+        )
 
 
-def _first(steps: Steps, count: int) -> Steps:
-    return Steps(steps.values[:, :count].copy(), np.minimum(steps.lengths, count))
+def _only(steps: Steps, cases: Counts) -> Steps:
+    return Steps(steps.values[cases], steps.lengths[cases])
 
 
-def _whitened(roots: Array, slopes: Array, curvatures: Array) -> tuple[Array, Array] | None:
-    """The mean and the root of u in hindsight, where the state is `mean + root @ u`, if they are accurate."""
+@np.errstate(all="ignore")
+def _whitened(roots: Array, slopes: Array, curvatures: Array) -> tuple[tuple[Array, Array], _Flags]:
+    """The mean and the root of u in hindsight, where the state is `mean + root @ u`.
+
+    Also tells in which cases they are accurate.
+    """
     covariances = np.eye(roots.shape[1]) - roots.mT @ curvatures @ roots
-    if not np.isfinite(covariances).all():
-        return None
+    covariances[~np.isfinite(covariances).all((1, 2))] = 0
     variances, axes = np.linalg.eigh(covariances)
-    if variances.min() < plain_kernels.LEAST_SHARE:
-        return None
-    return (slopes[:, None] @ roots)[:, 0], axes * np.sqrt(variances[:, None])
+    last = (slopes[:, None] @ roots)[:, 0], axes * np.sqrt(np.abs(variances[:, None]))
+    return last, variances.min(1) >= plain_kernels.LEAST_SHARE

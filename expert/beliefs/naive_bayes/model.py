@@ -14,6 +14,7 @@ from expert.beliefs.histogram import Histogram
 from expert.beliefs.interface import At, Evidence, Layout, Variable
 from expert.beliefs.naive_bayes.normals import Normals
 from expert.beliefs.naive_bayes.parameters import Bins, Categories, Gaussian, Parameters, Words
+from expert.beliefs.rounding import NOISE
 from expert.beliefs.words import words_in
 from expert.caching import cached_property
 from expert.deadlines import until_deadline
@@ -182,6 +183,7 @@ class NaiveBelief:
                 model.add_texts(scores, name, texts, evidence.strengths.get(name))
         top = scores.max(0, initial=_LOWEST)
         scores -= top
+        np.putmask(scores, scores > -NOISE, 0.0)  # Classes that tie do so exactly.
         if scores.min(initial=0) < _FAINTEST:
             np.maximum(scores, _FAINTEST, out=scores, where=scores > -np.inf)
         totals = np.exp(scores, out=scores).sum(0)

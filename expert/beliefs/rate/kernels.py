@@ -6,8 +6,8 @@ A point is the logarithms of x and of 1 - x, so that neither end loses its digit
 import math
 
 from expert.beliefs.distributions import Array
-
-_HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+from expert.beliefs.gamma import HALF_LOG_TWO_PI, LEAST_FOR_SERIES, log_gamma, stirling_series
+from expert.intrinsics import exp, log
 
 
 def tails(a: Array, b: Array, limits: Array, found: Array) -> None:
@@ -15,8 +15,8 @@ def tails(a: Array, b: Array, limits: Array, found: Array) -> None:
     for case in range(len(a)):
         x = float(limits[case])
         if 0 < x < 1:
-            under, over, _ = _log_tails(float(a[case]), float(b[case]), math.log(x), math.log1p(-x))
-            found[0, case], found[1, case] = math.exp(under), math.exp(over)
+            under, over, _ = _log_tails(float(a[case]), float(b[case]), log(x), math.log1p(-x))
+            found[0, case], found[1, case] = exp(under), exp(over)
         else:
             found[0, case], found[1, case] = x >= 1, x <= 0
 
@@ -27,19 +27,19 @@ def quantiles(a: Array, b: Array, shares: Array, found: Array) -> None:
         if not 0 < share < 1:
             odds = math.inf if share >= 1 else -math.inf
         elif share <= 0.5:
-            odds = _log_odds_at(float(a[case]), float(b[case]), math.log(share))
+            odds = _log_odds_at(float(a[case]), float(b[case]), log(share))
         else:
             odds = -_log_odds_at(float(b[case]), float(a[case]), math.log1p(-share))
-        found[case] = math.exp(_log_share(odds))
+        found[case] = exp(_log_share(odds))
 
 
 def _log_odds_at(a: float, b: float, log_share: float) -> float:
     """Newton's method. The lower tail's logarithm is concave in the log odds, so it always converges."""
     width = min(1.0, math.sqrt(1 / a + 1 / b))
-    odds = math.log(a / b) - width
+    odds = log(a / b) - width
     for _ in range(200):
         under, _, log_run = _log_tails(a, b, _log_share(odds), _log_share(-odds))
-        step = (log_share - under) * math.exp(log_run)
+        step = (log_share - under) * exp(log_run)
         odds += step
         if abs(step) < 1e-8 * width + 1e-14 * abs(odds):
             break
@@ -47,31 +47,31 @@ def _log_odds_at(a: float, b: float, log_share: float) -> float:
 
 
 def _log_share(log_odds: float) -> float:
-    return min(log_odds, 0.0) - math.log1p(math.exp(-abs(log_odds)))
+    return min(log_odds, 0.0) - math.log1p(exp(-abs(log_odds)))
 
 
 def _log_tails(a: float, b: float, log_x: float, log_y: float) -> tuple[float, float, float]:
     """The logarithms of both tails, and of the lower tail over the density of the log odds."""
-    x, y, size = math.exp(log_x), math.exp(log_y), a + b
+    x, y, size = exp(log_x), exp(log_y), a + b
     shortfall = a * y - b * x
     # Stirling's formula is taken out of each gamma function, since at 1e9 their logarithms cancel badly.
     height = (
-        0.5 * math.log(a * b / size)
-        - _HALF_LOG_TWO_PI
+        0.5 * log(a * b / size)
+        - HALF_LOG_TWO_PI
         + (_stirling_error(size) - _stirling_error(a) - _stirling_error(b))
-        - _deviance(a, -shortfall, log_x + math.log(size / a))
-        - _deviance(b, shortfall, log_y + math.log(size / b))
+        - _deviance(a, -shortfall, log_x + log(size / a))
+        - _deviance(b, shortfall, log_y + log(size / b))
     )
     if shortfall > x - y:
-        log_run = -math.log(_fraction(a, b, x, shortfall))
+        log_run = -log(_fraction(a, b, x, shortfall))
         return height + log_run, _log_complement(height + log_run), log_run
-    over = height - math.log(_fraction(b, a, y, -shortfall))
+    over = height - log(_fraction(b, a, y, -shortfall))
     under = _log_complement(over)
     return under, over, under - height
 
 
 def _log_complement(log_p: float) -> float:
-    return math.log(-math.expm1(log_p))
+    return log(-math.expm1(log_p))
 
 
 def _deviance(count: float, excess: float, log_ratio: float) -> float:
@@ -80,10 +80,9 @@ def _deviance(count: float, excess: float, log_ratio: float) -> float:
 
 
 def _stirling_error(z: float) -> float:
-    if z < 15:
-        return math.lgamma(z) - (z - 0.5) * math.log(z) + z - _HALF_LOG_TWO_PI
-    w = 1 / (z * z)
-    return (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w * (1 / 1680 - w / 1188)))) / z
+    if z < LEAST_FOR_SERIES:
+        return log_gamma(z) - (z - 0.5) * log(z) + z - HALF_LOG_TWO_PI
+    return stirling_series(z)
 
 
 def _fraction(a: float, b: float, x: float, shortfall: float) -> float:

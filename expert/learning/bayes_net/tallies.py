@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from expert.beliefs.distributions import Array
+from expert.beliefs.gamma import log_gamma
 from expert.kernels import kernel_mode, run_kernel
 from expert.learning.bayes_net.variables import Variable, configurations
 
@@ -62,7 +63,7 @@ def _score(counts: Any, starts: Any, scores: Any, prior: float, log_rows: float)
     for span in range(len(scores)):
         combinations = len(counts) * (starts[span + 1] - starts[span])
         in_row, in_cell = prior / combinations, prior / (combinations * size)
-        of_row, of_cell = (math.lgamma(in_row), math.lgamma(in_cell)) if prior else (0.0, 0.0)
+        of_row, of_cell = (log_gamma(in_row), log_gamma(in_cell)) if prior else (0.0, 0.0)
         score = 0.0 if prior else -log_rows / 2 * combinations * (size - 1)
         for row in range(len(counts)):
             for extra in range(starts[span], starts[span + 1]):
@@ -71,7 +72,7 @@ def _score(counts: Any, starts: Any, scores: Any, prior: float, log_rows: float)
                     count = counts[row, state, extra]
                     if count:
                         total += count
-                        score += math.lgamma(in_cell + count) - of_cell if prior else count * math.log(count)
+                        score += log_gamma(in_cell + count) - of_cell if prior else count * math.log(count)
                 if total:
-                    score -= math.lgamma(in_row + total) - of_row if prior else total * math.log(total)
+                    score -= log_gamma(in_row + total) - of_row if prior else total * math.log(total)
         scores[span] = score

@@ -1,0 +1,31 @@
+"""Takes rounding errors out of what rules read from a model.
+
+A table and a single case may add up the same terms in another order. Rules compare to 14 digits, which hides
+that, except where terms cancel or went through logarithms. It only matters for a number that is exactly at
+a rule's limit, and limits are short decimals. So a number that only rounding keeps from one is moved onto it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Array = NDArray[np.float64]
+
+NOISE = 1e-13
+"""The share of its terms by which rounding may have moved a result."""
+
+
+def snapped(values: _Array, noise: _Array | float, places: int) -> _Array:
+    """Moves each value that is within `noise` of a decimal of so many places onto it."""
+    short = values.round(places)
+    return np.where(np.abs(short - values) <= noise, short, values)
+
+
+def snapped_probabilities(chances: _Array) -> _Array:
+    """None is moved onto 0 or 1. Rounding moves the odds, and by more where they come from logarithms."""
+    return snapped(chances, 40 * NOISE * chances * (1 - chances), 9)
+
+
+def total_of(terms: _Array) -> _Array:
+    """The sum along the first axis, which is 0 where the terms cancel."""
+    total = terms.sum(0)
+    return np.where(np.abs(total) < NOISE * np.abs(terms).sum(0), 0.0, total)
