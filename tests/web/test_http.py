@@ -89,7 +89,7 @@ def test_a_bad_case_names_its_key_alone_and_in_a_batch(body, expected):
     ("route", "body", "expected", "words"),
     [
         ("/run", b"", (400, "json", None), "not valid JSON"),
-        ("/run", b'{"wet": true,}', (400, "json", None), "character 14"),
+        ("/run", b'{"wet": true "dry": true}', (400, "json", None), "character 14"),
         ("/run", '{"wet": true}'.encode("utf-16"), (400, "json", None), "UTF-8"),
         ("/run", b"[" * 1_000_000, (400, "json", None), "64 levels"),
         ("/interview", b'{"a":' * 65 + b"1" + b"}" * 65, (400, "json", None), "64 levels"),
