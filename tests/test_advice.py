@@ -98,6 +98,7 @@ def test_a_number_is_shown_in_full_unless_its_decimal_goes_on(formula, a, shown)
         'predicate top(n: number)\nfact top(100)\nif top(?n) and x > ?n then advise "{x}"',
         'predicate top(n: number)\nfact top(100)\nif top(?n) and ?x = a / 3 and ?x > ?n then advise "{?x}"',
         'if a is ?a and ?x = ?a / 3 and ?x > cap then advise "{?x}"',
+        'predicate top(n: number)\nfact top(100)\nif x > max(?n where top(?n)) then advise "{x}"',
     ],
 )
 def test_a_number_is_not_rounded_onto_its_limit(rule):

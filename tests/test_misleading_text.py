@@ -111,6 +111,12 @@ def test_null_is_refused_wherever_it_would_be_a_text(text):
     assert "unknown" in refusal(text)
 
 
+def test_null_is_refused_in_a_query():
+    result = expert.loads('predicate mail(who, address)\nfact mail(ann, "a@b")').run({})
+    with pytest.raises(expert.LoadError, match="null would be read as a text"):
+        result.query("mail(?w, ?a) and ?a != null")
+
+
 def test_one_null_does_not_excuse_another():
     assert len(load_errors(f"{DECLARED}table t\n| page | then part |\n| null | null |")) == 2
 
@@ -143,6 +149,7 @@ def test_a_word_like_null_stays_a_text_where_that_is_meant(text, page):
         ('page is ?p and "/a" in ?p', ["https://shop.example/a"]),
         ('"shop.example" in (page)', ["shop.example"]),
         ('page in ("shop.example")', ["shop.example"]),
+        ('page in (  # ours\n"shop.example")', ["shop.example"]),
     ],
 )
 def test_a_quoted_text_in_another_is_a_part_of_it(premise, expected):

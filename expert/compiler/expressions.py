@@ -31,6 +31,7 @@ _TYPE_HINTS = {
     "yes/no": "Write yes, no or a premise.",
 }
 _IS_THOUSANDS = re.compile(r"0\d\d").fullmatch
+_ENDS_IN_BRACKET = re.compile(r"\(\s*+(?:#.*+\s*+)*+\Z").search
 
 Like = Attribute | str | None
 """What an expression is compared with or assigned to, which says how to read a bare name in it."""
@@ -149,7 +150,7 @@ class Typer:
         """`in` with no range. With a text after it and no brackets, it looks like a search of that text."""
         if isinstance(among, Operation) and among.operator == "list":
             return self.among(subject, among.operands, "is")
-        is_bracketed = self.names.sources.between(subject.at, among.at).rstrip().endswith("(")
+        is_bracketed = _ENDS_IN_BRACKET(self.names.sources.between(subject.at, among.at))
         if is_bracketed or not self._is_free_text(subject, among):
             return self.among(subject, [among], "is")
         if isinstance(subject, Token) and subject.type == "STRING":

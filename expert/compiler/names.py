@@ -43,7 +43,7 @@ class Names:
         self.broken: set[str] = set()
         """Names whose declarations have a fault."""
         self.used: Used = []
-        self.nulls = NullWords(program)
+        self.nulls = NullWords(program, self.sources)
 
     def find(self, name: Token) -> Attribute | None:
         return self.program.attributes.get(fold(name.text)) if name.type == "NAME" else None

@@ -2,6 +2,7 @@
 
 from expert.compiler import terms
 from expert.compiler.program import Attribute, Program
+from expert.language.sources import Sources
 from expert.language.syntax import Token
 
 _NULLS = frozenset(["null", "Null", "NULL"])
@@ -13,8 +14,9 @@ NULL_WORDS = _IN_CELLS | {"None"}
 class NullWords:
     """Such a word stays a text where the knowledge base both gives it to an attribute and tests for it."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, sources: Sources) -> None:
         self._program = program
+        self._sources = sources
         self._tested: list[tuple[Attribute | None, Token]] = []
         self._concluded: list[tuple[Attribute, Token]] = []
 
@@ -42,7 +44,7 @@ class NullWords:
 
     def _report(self, word: Token, remedy: str) -> None:
         message = f"{word.text} would be read as a text, not as a missing value"
-        self._program.sources.report(word.at, message, f'{remedy} For the text, write "{word.text}".')
+        self._sources.report(word.at, message, f'{remedy} For the text, write "{word.text}".')
 
     def _given_to(self, subject: Attribute | None) -> set[object]:
         """The constants that the attribute may get, or with none, those that anything may."""

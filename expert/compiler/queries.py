@@ -55,7 +55,9 @@ def _parsed(text: str) -> tuple[syntax.Query | None, Sources]:
 def read_query(program: Program, text: str) -> Query:
     """Raises `LoadError`."""
     written, sources = _parsed(text)
-    query = written and _check(written, Names(program, sources), is_query=True)
+    names = Names(program, sources)
+    query = written and _check(written, names, is_query=True)
+    names.nulls.report()
     sources.raise_faults()
     assert isinstance(query, Query)
     return query

@@ -1,16 +1,16 @@
 """Fills in the placeholders of a piece of advice, whose rule may have variables."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 
 from expert.compiler import terms
 from expert.compiler.precision import Precision
 from expert.compiler.program import Advice, Attribute
-from expert.compiler.relational.binder import Unbound
 from expert.engine.case import Instance
 from expert.engine.readout import fill_in
 from expert.engine.solver import Bindings, Solver
 from expert.engine.state import State
+from expert.operators.codec import Value
 from expert.text import show_in_full
 
 
@@ -27,8 +27,12 @@ def advice_text(state: State, advice: Advice, instance: Instance, bindings: Bind
                 text[place] = show_in_full(value)
             else:
                 may_round = True
-    limits = sorted(_limits(state, advice, instance, bindings)) if may_round else ()
-    return fill_in(state, tuple(text), instance, bindings, limits=limits)
+    if not may_round:
+        return fill_in(state, tuple(text), instance, bindings)
+    if (known := state.scene.advice_limits.get((advice, instance))) is None:
+        known = state.scene.advice_limits[advice, instance] = _limits(state, advice, instance)
+    limits = known.get(tuple(bindings[each] for each in advice.results()), ())
+    return fill_in(state, tuple(text), instance, bindings, limits=sorted(limits))
 
 
 def _is_given(variable: terms.Variable, premise: terms.Premise) -> bool:
@@ -40,17 +44,20 @@ def _is_given(variable: terms.Variable, premise: terms.Premise) -> bool:
     )
 
 
-def _limits(state: State, advice: Advice, instance: Instance, bindings: Bindings) -> set[float]:
-    """The numbers that the rule compares, wherever it fires with these bindings."""
-    premise, context = advice.rule.premise, instance.context
-    operands, solver = list(_compared(premise)), Solver.of(state, instance)
-    rows = [{**bindings, **solver.about(instance)}]
-    if not bindings.keys() >= set(terms.free(*operands)):
-        with suppress(Unbound):
-            found = solver.bindings(premise, context, rows)
-            rows = [rows[0] | row for row, certainty in found if certainty > state.plan.program.level]
-    values = (solver.value(each, context, row)[0] for row in rows for each in operands)
-    return {each for each in values if isinstance(each, int | float)}
+def _limits(state: State, advice: Advice, instance: Instance) -> dict[tuple[Value, ...], set[float]]:
+    """The numbers that the rule compares where it fires, by the values of the variables in its text."""
+    premise, context, solver = advice.rule.premise, instance.context, Solver.of(state, instance)
+    about, quoted = solver.about(instance), terms.free(*advice.results())
+    operands = {each: terms.free(each) for each in _compared(premise)}
+    values: dict[object, Value | None] = {}
+    limits: dict[tuple[Value, ...], set[float]] = defaultdict(set)
+    for row, certainty in solver.bindings(premise, context, [about]) if operands else ():
+        for operand, variables in operands.items() if certainty > state.plan.program.level else ():
+            if (key := (operand, *map(row.get, variables))) not in values:
+                values[key] = solver.value(operand, context, about | row)[0]
+            if isinstance(limit := values[key], int | float):
+                limits[tuple(row[each] for each in quoted)].add(limit)
+    return limits
 
 
 def _compared(premise: terms.Term) -> Iterator[terms.Expression]:

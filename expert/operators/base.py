@@ -82,6 +82,8 @@ class Scene:
     """Works out the nodes of an `External`, for each side, from the arrays so far."""
     parameters: dict[Any, Any] | None = None
     """For each case, what rules with variables have read of it that will not change again."""
+    advice_limits: dict[Any, Any] = field(default_factory=dict)
+    """For a piece of advice with variables and an instance, the numbers that its rule compares."""
 
 
 class Inquiry(NamedTuple):
