@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import marshal
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -122,31 +121,6 @@ def _as_printed(narrow: np.ndarray) -> Array:
         numbers[left[fits]] = rounded[fits]
         left, scales = left[~fits], scales[~fits] * 10
     return numbers
-
-
-def packed_columns(rows: list[Any], width: int) -> list[np.ndarray] | None:
-    """The columns of rows that are all alike: lists or tuples with a small int or a float in each place.
-
-    `marshal` writes such rows as equal records with a tag for each type, six times as fast as they can be
-    read.
-    """
-    first: Any = rows[0] if rows else None
-    if type(first) not in (tuple, list) or len(first) != width or not set(map(type, first)) <= {int, float}:
-        return None
-    tags = [b"(" if type(first) is tuple else b"[", *(b"i" if type(each) is int else b"g" for each in first)]
-    record = np.dtype(",".join(f"S1,{'<f8' if tag == b'g' else '<i4'}" for tag in tags))
-    try:
-        data = marshal.dumps(rows, 2)
-    except ValueError:
-        return None
-    if len(data) != 5 + len(rows) * record.itemsize:
-        return None
-    table = np.frombuffer(data, record, offset=5)
-    fields = [table[name] for name in record.names or ()]
-    are_alike = all(
-        (field.view(np.uint8) == tag[0]).all() for field, tag in zip(fields[::2], tags, strict=True)
-    )
-    return fields[3::2] if are_alike and (fields[1] == width).all() else None
 
 
 def factorize(cells: Column) -> tuple[Sequence[Any], np.ndarray]:
