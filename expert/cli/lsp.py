@@ -1,6 +1,7 @@
 """serve an editor with the Language Server Protocol, on standard input and output"""
 
 import argparse
+import sys
 
 from expert.extras import require_extra
 
@@ -13,5 +14,7 @@ def main(arguments: argparse.Namespace) -> int:
     require_extra("lsp", "the language server", "pygls")
     from expert.authoring.lsp.server import server
 
-    server.start_io()
-    return 0
+    # pygls closes the stream that it is given, and the command line still has to flush its own.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)
+    return server.exit_status

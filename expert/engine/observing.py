@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise, starmap
+from itertools import combinations, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from expert.compiler.program import Link
 from expert.engine.case import Instance
 from expert.engine.series import Lineup, Series
 from expert.engine.state import Probe, State
+from expert.errors import RuleError
 from expert.operators.base import Array
 
 _LEAST, _ZERO, _ONE = np.array(-1.0), np.array(0.0), np.array(1.0)
@@ -107,6 +108,25 @@ class Observer:
 
     def series_of(self, instance: Instance) -> list[Series | None]:
         return [_series(link, instance) for link in self.series]
+
+    def require_same_times(self, state: State, columns: slice) -> None:
+        """Raises `RuleError` if series that came with a time index disagree on the times of their steps."""
+        instances = state.instances[self.model.context.index]
+        if len(self.series) < 2 or not isinstance(instances, list):  # A table's columns have no index.
+            return
+        for instance in instances[columns]:
+            timed = [
+                (instance.key(link.attribute), series.tape.first_times)
+                for link, series in zip(self.series, self.series_of(instance), strict=True)
+                if series and series.tape.first_times
+            ]
+            for (key, times), (other, other_times) in combinations(timed, 2):
+                for step, (time, other_time) in enumerate(zip(times, other_times, strict=False), 1):
+                    if time != other_time:
+                        raise RuleError(
+                            f"in model {self.model.name}, step {step} is {time} for {key} and {other_time} "
+                            f"for {other}. Give them one time index, with NaN for each gap."
+                        )
 
     def lineups(self, state: State) -> list[Lineup]:
         """For every column. A table may have them ready, without making a case of each row."""

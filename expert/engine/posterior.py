@@ -55,6 +55,7 @@ class Posterior:
         self._lineups = beliefs.lineups
         self._kept: dict[object, Any] = {}
         self.belief: Belief
+        observer.require_same_times(state, columns)
         if observer.series and self.count == 1:
             self._series = observer.series_of(state.instances[self.model.context.index][columns.start])
             belief = observer.streamed(self._series)
@@ -172,7 +173,7 @@ class Posterior:
             if value is not None and value == value:
                 (soft if static.strengths.get(name, [1])[0] < 1 else hard).add(name)
         series = zip(self.observer.series, self._series, strict=True) if self.observer.series else ()
-        return hard, soft | {link.variable.name for link, given in series if given and given.length}
+        return hard, soft | {link.variable.name for link, given in series if given and given.is_observed}
 
     def _prior(self, count: int) -> Belief:
         """It has observed nothing, so that an event's own findings are never taken for interventions."""

@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from expert.forking import ForkSafeLock
 from expert.operators.base import Array
 
-_APPENDING = Lock()
+_APPENDING = ForkSafeLock()
 _NO_STEPS = np.empty(0)
 
 
 class Tape:
     """What several series share, each being the start of the next. Nothing on it is ever overwritten."""
 
-    __slots__ = ("checkpoints", "numbers", "used")
+    __slots__ = ("checkpoints", "first_times", "leading_gaps", "numbers", "used")
 
-    def __init__(self, numbers: Array) -> None:
+    def __init__(self, numbers: Array, first_times: tuple[Any, ...] = ()) -> None:
         self.numbers = numbers
         self.used = len(numbers)
+        self.first_times = first_times
+        """The times of the first two steps, if the series came with a time index."""
+        self.leading_gaps = _count_leading_gaps(numbers)
         self.checkpoints: dict[Any, Any] = {}
         """For each model, what it believed after some of these steps."""
+
+
+def _count_leading_gaps(numbers: Array) -> int:
+    if not len(numbers) or not math.isnan(numbers[0]):
+        return 0
+    return int(np.isnan(numbers).argmin()) or len(numbers)
 
 
 class Series:
@@ -40,9 +50,16 @@ class Series:
     def numbers(self) -> Array:
         return self.tape.numbers[: self.length]
 
+    @property
+    def is_observed(self) -> bool:
+        """Whether some step is not a gap. Only then is the series known."""
+        return self.tape.leading_gaps < self.length
+
     def followed_by(self, number: float) -> Series:
         with _APPENDING:
-            tape = self.tape if self.tape.used == self.length else Tape(self.numbers)
+            tape = self.tape if self.tape.used == self.length else Tape(self.numbers, self.tape.first_times)
+            if math.isnan(number) and not self.is_observed:
+                tape.leading_gaps += 1
             if len(tape.numbers) == self.length:
                 tape.numbers = np.concatenate([tape.numbers, np.empty(self.length + 16)])
             tape.numbers[self.length] = number
@@ -76,6 +93,14 @@ class Lineup(NamedTuple):
             return Lineup(self.lengths[cases], self.steps[cases])
         start, lengths = self.lengths[: cases.start].sum(), self.lengths[cases]
         return Lineup(lengths, self.steps[start : start + lengths.sum()])
+
+    def are_observed(self) -> np.ndarray:
+        """For each case, whether some step is not a gap."""
+        if not (is_gap := np.isnan(self.joined())).any():
+            return self.lengths > 0
+        ends = self.lengths.cumsum()
+        gaps_before = np.flatnonzero(is_gap).searchsorted
+        return np.less(gaps_before(ends) - gaps_before(ends - self.lengths), self.lengths)  # type: ignore[no-any-return]
 
     def joined(self) -> Array:
         if not isinstance(self.steps, list):

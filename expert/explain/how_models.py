@@ -14,19 +14,22 @@ import numpy as np
 from expert.beliefs import Belief, Evidence, events
 from expert.beliefs.information import without_each
 from expert.compiler import terms
-from expert.compiler.program import Decision, Link, ModelVariable
+from expert.compiler.program import Attribute, Decision, Link, ModelVariable
 from expert.compiler.readers import OF_ALL_INPUTS
-from expert.compiler.wording import word_argument
+from expert.compiler.wording import word, word_argument
+from expert.deadlines import check_deadline
+from expert.engine.answers import word_answer
 from expert.engine.estimates import estimates, is_impossible, word_impossible
 from expert.engine.inference import informative, word_finding
 from expert.engine.posterior import Posterior, blaming, chance, posterior_of, step_of
 from expert.engine.readout import findings
 from expert.explain.arithmetic import shortened, show_chance
+from expert.explain.ledger import Claim
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.explanation import Explanation
 from expert.language.lexer import quote
 from expert.operators.base import Array
-from expert.text import show_estimate, show_rounded, show_value
+from expert.text import show_certainty, show_estimate, show_rounded, show_value
 
 if TYPE_CHECKING:
     from expert.explain.how import How
@@ -36,6 +39,7 @@ _MOST_WORDS_READ = 20_000
 """In all the copies of a text that each lack a word."""
 
 _ROUNDING = 1e-9
+_FAILED = "it did not fire"
 
 
 class Effect(NamedTuple):
@@ -127,6 +131,7 @@ class HowModels:
         lines = lines + and_more(links, "findings") or [
             note(f"model {reading.model.name} has no evidence yet")
         ]
+        lines += self._silent_inputs(posterior, scope)
         return Explanation("condition", f"{reading.text} = {scope.shown(reading)}", children=lines)
 
     def _event(
@@ -178,7 +183,7 @@ class HowModels:
         """Each finding is left out in turn. The one whose absence would move it most comes first."""
         model, names = posterior.model, informative(posterior)
         if not names:
-            return [note(f"model {model.name} has no evidence yet")]
+            return [note(f"model {model.name} has no evidence yet"), *self._silent_inputs(posterior, scope)]
 
         def ranked(findings: list[Any], without: Evidence) -> list[tuple[Any, Effect]]:
             with blaming(model):
@@ -193,7 +198,51 @@ class HowModels:
             lines.append(line)
             if link.variable.is_text:
                 line.children += _telling_words(posterior.evidence, link.variable.name, ranked)
-        return lines + and_more(links, "findings")
+        return lines + and_more(links, "findings") + self._silent_inputs(posterior, scope)
+
+    def _silent_inputs(self, posterior: Posterior, scope: Scope) -> list[Explanation]:
+        """A line for each input that has an answer or rules, and yet gave the model no evidence."""
+        names = informative(posterior)
+        silent = [
+            attribute
+            for attribute in (
+                link.attribute for link in posterior.model.links if link.variable.name not in names
+            )
+            if attribute.concluded or scope.at(attribute).instance.answers.get(attribute) is not None
+        ]
+        lines = [self._silent_input(attribute, scope.at(attribute)) for attribute in silent[:MOST_LISTED]]
+        return lines + and_more(silent, "inputs that gave no evidence")
+
+    def _silent_input(self, attribute: Attribute, scope: Scope) -> Explanation:
+        line = Explanation("condition", f"{scope.instance.key(attribute)} gave no evidence")
+        if attribute.type == "series":
+            line.detail = "it has no observation"
+        elif (answer := scope.instance.answers.get(attribute)) is not None:
+            line.detail = f"the answer {word_answer(attribute, answer)} is too uncertain"
+        else:
+            line.detail = "its rules leave it unknown"
+            claims = scope.ledger.claims(attribute.slots[None], scope.instance).values()
+            idle = {claim.evidence.conclusion.rule: claim for own in claims for claim in own}
+            line.children = [self._idle_rule(each, scope) for each in list(idle.values())[:MOST_LISTED]]
+            line.children += and_more(list(idle), "rules")
+            if any(each.detail == _FAILED for each in line.children):
+                line.children.append(
+                    note("a rule that fails tells the model nothing: add an `else` or a default")
+                )
+        return line
+
+    def _idle_rule(self, claim: Claim, scope: Scope) -> Explanation:
+        conclusion = claim.evidence.conclusion
+        rule, scope = conclusion.rule, scope.for_rule(conclusion).deeper()
+        if claim.size:
+            return scope.rule_line(rule, f"it fired, giving {show_certainty(claim.size)}", [])
+        if conclusion.by_binding:
+            return scope.rule_line(rule, _FAILED, [])
+        if scope.holds(rule.premise, -1):
+            return scope.rule_line(rule, _FAILED, self.how.held(rule.premise, -1, scope))
+        if scope.holds(rule.premise):
+            return scope.rule_line(rule, "it gave no value", [])
+        return scope.rule_line(rule, f"it is not known whether {word(rule.premise)}", [])
 
     def _concluded(self, link: Link, scope: Scope) -> list[Explanation]:
         attribute = link.attribute
@@ -232,6 +281,7 @@ def _telling_words(evidence: Evidence, name: str, ranked: Ranking) -> list[Expla
 
 
 def _effect(shift: float, without: str, widening: float = 0.0) -> Effect:
+    check_deadline()
     if abs(shift) > _ROUNDING:
         verb = "raises" if shift > 0 else "lowers"
     elif abs(widening) > _ROUNDING:

@@ -3,9 +3,11 @@
 from itertools import chain
 
 from expert.authoring.checks.collisions import colliding_rules
-from expert.authoring.checks.definite import DefiniteCases
 from expert.authoring.checks.encoding import AnyCases
 from expert.authoring.checks.firing import idle_rules
+from expert.authoring.checks.granularity import Granularity
+from expert.authoring.checks.memory import rules_without_memory
+from expert.authoring.checks.model_inputs import one_sided_inputs
 from expert.authoring.checks.reach import Reach
 from expert.authoring.checks.repeats import repeated_rules
 from expert.authoring.checks.reporting import Warning, reported
@@ -24,13 +26,15 @@ def warnings_in(kb: KnowledgeBase) -> list[Warning]:
     program = kb.program
     with without_collection():
         usage, reach = Usage(program), Reach(program)
-        scales = Scales(usage.comparisons)
+        scales = Scales(usage.comparisons, Granularity(program))
         cases = AnyCases(reach, scales, usage.tested_for_known)
         findings = chain(
             idle_rules(program, usage, cases),
             repeated_rules(program, usage, cases),
             colliding_rules(program, reach, scales),
-            table_faults(program, usage, cases, DefiniteCases(reach, scales)),
+            table_faults(program, usage, cases),
+            rules_without_memory(program, reach),
+            one_sided_inputs(program, reach),
             unconcluded(program, reach),
             unread_inputs(program, usage),
         )

@@ -56,7 +56,7 @@ class DefiniteCases(Encoding):
             bit = next(bits(mask))
             match self.subjects[unknown]:
                 case Scale() as scale:
-                    words.append(scale.describe(bit))
+                    words.append(scale.describe(mask))
                 case Attribute() as attribute:
                     words.append(word_fact(attribute, list(attribute.values.values())[bit]))
                 case (Attribute() as attribute, True):

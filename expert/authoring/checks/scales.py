@@ -4,10 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
+from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from expert.authoring.checks.granularity import Granularity
 from expert.compiler import terms
 from expert.compiler.wording import word, word_argument
 from expert.text import listing
@@ -26,8 +28,9 @@ def identity(term: terms.Term) -> Hashable:
 class Scale:
     """Bit 0 is for what is below the first cut, bit 1 for that cut, bit 2 for what is up to the next, …"""
 
-    def __init__(self, subject: terms.Expression, constants: set[Any]) -> None:
+    def __init__(self, subject: terms.Expression, constants: set[Any], granularity: Granularity) -> None:
         self.subject = subject
+        self._granularity = granularity
         attribute = subject.attribute if isinstance(subject, terms.Read) else None
         self.is_input = attribute is not None and not attribute.concluded
         self._ends = (attribute.low, attribute.high) if attribute else (-math.inf, math.inf)
@@ -46,16 +49,16 @@ class Scale:
     def possible(self) -> int:
         """No case has a value outside these stretches."""
         mask = self._in_range() if self.is_input else self._everything
-        return mask & ~self._fractions() if self.subject.type == "date" else mask
+        return mask & ~self._between_steps() if self.subject.type == "date" else mask
 
     @cached_property
     def likely(self) -> int:
-        """What is worked out may be whole, and may never get beyond the outermost cuts."""
+        """What is worked out may go in steps, and may never get beyond the outermost cuts."""
         if self.is_input:
             return self.possible
         if self.subject.type == "text":
             return sum(1 << place for place in self._places.values())
-        return self._in_range() & self.mask("in", [self._cuts[0], self._cuts[-1]]) & ~self._fractions()
+        return self._in_range() & self.mask("in", [self._cuts[0], self._cuts[-1]]) & ~self._between_steps()
 
     def _in_range(self) -> int:
         mask = self._everything
@@ -63,30 +66,47 @@ class Scale:
             mask &= self.mask(operator, [end]) if math.isfinite(end) else mask
         return mask
 
-    def _fractions(self) -> int:
-        """The stretches between one whole number or day and the next."""
-        numbers = [cut.toordinal() if isinstance(cut, date) else cut for cut in self._cuts]
-        pairs = enumerate(pairwise(numbers))
-        return sum(4 << 2 * place for place, (low, high) in pairs if low % 1 == 0 and high == low + 1)
+    def _between_steps(self) -> int:
+        """The cuts, and the stretches between them, that hold no multiple of the subject's step."""
+        step = Fraction(1) if self.subject.type == "date" else self._granularity.step(self.subject)
+        if not step:
+            return 0
+        counts = [
+            Fraction(str(cut.toordinal() if isinstance(cut, date) else cut)) / step for cut in self._cuts
+        ]
+        pairs = enumerate(pairwise(counts))
+        stretches = sum(4 << 2 * place for place, (low, high) in pairs if math.floor(low) + 1 >= high)
+        return stretches | sum(2 << 2 * place for place, count in enumerate(counts) if count % 1)
 
-    def describe(self, bit: int) -> str:
-        name, place = word(self.subject), bit // 2
-        if bit % 2:
-            return f"{name} is {word_argument(self._cuts[place])}"
+    def describe(self, mask: int) -> str:
+        """Words the lowest unbroken run of values in the mask."""
+        name, cuts = word(self.subject), self._cuts
+        first = last = (mask & -mask).bit_length() - 1
+        for bit in range(first + 1, mask.bit_length()) if self.subject.type != "text" else ():
+            if mask >> bit & 1:
+                last = bit
+            elif self.likely >> bit & 1:
+                break
+        if first == last and first % 2:
+            return f"{name} is {word_argument(cuts[first // 2])}"
         if self.subject.type == "text":
-            others = [word_argument(cut) for cut in self._cuts]
+            others = [word_argument(cut) for cut in cuts]
             return (
                 f"{name} is not {listing(others) if len(others) <= _MOST_NAMED else 'a text that is named'}"
             )
-        low = word_argument(self._cuts[place - 1]) if place else None
-        high = word_argument(self._cuts[place]) if place < len(self._cuts) else None
-        if low and high:
-            return f"{name} is between {low} and {high}"
-        return f"{name} > {low}" if low else f"{name} < {high}"
+        limits = {}
+        if first and not (first % 2 and cuts[first // 2] == self._ends[0]):
+            limits[">=" if first % 2 else ">"] = word_argument(cuts[(first - 1) // 2])
+        if last < 2 * len(cuts) and not (last % 2 and cuts[last // 2] == self._ends[1]):
+            limits["<=" if last % 2 else "<"] = word_argument(cuts[last // 2])
+        if list(limits) == [">", "<"]:
+            return f"{name} is between {limits['>']} and {limits['<']}"
+        return " and ".join(f"{name} {sign} {limit}" for sign, limit in limits.items()) or f"{name} is known"
 
 
 class Scales:
-    def __init__(self, comparisons: Iterable[terms.Compare | terms.Is]) -> None:
+    def __init__(self, comparisons: Iterable[terms.Compare | terms.Is], granularity: Granularity) -> None:
+        self._granularity = granularity
         subjects: dict[Hashable, terms.Expression] = {}
         constants: dict[Hashable, set[Any]] = defaultdict(set)
         self._tests: dict[terms.Premise, tuple[Hashable, str, list[Any]]] = {}
@@ -100,7 +120,14 @@ class Scales:
                 subjects[key] = operands[0]
                 constants[key].update(values)
                 self._tests[term] = key, operator, values
-        self._scales = {key: Scale(subject, constants[key]) for key, subject in subjects.items()}
+        self._scales = {key: Scale(subject, constants[key], granularity) for key, subject in subjects.items()}
+
+    def only_for(self, premises: Iterable[terms.Premise]) -> "Scales":
+        """Returns scales that are cut at the constants of these premises alone."""
+        parts = (part for premise in premises for part in terms.walk(premise) if part in self._tests)
+        return Scales(
+            (part for part in parts if isinstance(part, terms.Compare | terms.Is)), self._granularity
+        )
 
     def test(self, term: terms.Premise) -> tuple[Scale, int] | None:
         """The stretches in which it is true, if it compares something with constants."""

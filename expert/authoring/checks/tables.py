@@ -17,10 +17,11 @@ _PAIRS, _LEAST_PER_ROW = 5000, 3
 _STEPS, _STEPS_PER_ROW = 20_000, 30
 
 
-def table_faults(
-    program: Program, usage: Usage, cases: AnyCases, definite: DefiniteCases
-) -> Iterator[Finding]:
+def table_faults(program: Program, usage: Usage, cases: AnyCases) -> Iterator[Finding]:
     for table in usage.tables:
+        # A table's gaps lie between its own limits, whatever other rules compare the same values with.
+        premises = (rule.premise for rule in (*table.rows, *table.overridden_by))
+        definite = DefiniteCases(cases.reach, cases.scales.only_for(premises))
         yield from _shadowed(program, table, cases, definite)
         if not _must_be_complete(table, usage):
             continue

@@ -53,6 +53,8 @@ class Server(LanguageServer):
         self._indexes: dict[Path, Index] = {}
         self._marked: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None
+        self.is_shut_down = False
+        self.exit_status = 0
 
     def uri(self, path: Path) -> str:
         return self.uris.get(path) or path.as_uri()
@@ -100,6 +102,8 @@ class Server(LanguageServer):
         self._timer = asyncio.get_running_loop().call_later(_PAUSE, self._publish)
 
     def _publish(self) -> None:
+        if self.is_shut_down:
+            return
         found: dict[str, dict[Finding, None]] = {uri: {} for uri in [*self.uris.values(), *self._marked]}
         for root in sorted({root for path in self.uris for root in self.project.roots(path)}):
             if root not in self._findings:
@@ -127,6 +131,17 @@ class Server(LanguageServer):
 
 
 server = Server()
+
+
+@server.feature(types.SHUTDOWN)
+def shut_down(_: None) -> None:
+    server.is_shut_down = True
+
+
+@server.feature(types.EXIT)
+def exiting(_: None) -> None:
+    """The protocol prescribes status 1 for an `exit` with no `shutdown` before it."""
+    server.exit_status = 0 if server.is_shut_down else 1
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)

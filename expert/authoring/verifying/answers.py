@@ -1,6 +1,7 @@
 """The answers that a verdict is about: as variables, as a list, and drawn at random."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
@@ -50,6 +51,16 @@ def are_alike(first: Attribute, second: Attribute) -> bool:
     """Whether two versions give an attribute the same type and context."""
     a, b = ([fold(context.name) for context in each.context.lineage()] for each in (first, second))
     return (first.type, first.parents, a) == (second.type, second.parents, b)
+
+
+def accepted(kb: KnowledgeBase, case: Case) -> Case:
+    """The case without the keys that only the other version has."""
+    names = {fold(each) for each in (*kb.inputs, *(context.name for context in kb.program.contexts))}
+    return {
+        key: answer
+        for key, answer in case.items()
+        if names.issuperset(map(fold, re.sub(r"\[\d+\]", "", key).split(".")))
+    }
 
 
 class Answers:
@@ -136,28 +147,28 @@ class Answers:
 
     def solved(self, solution: Solution, count: int) -> Case:
         """The case for a solution, with some known answer wherever that leaves a choice."""
-        case = self._instances(count)
-        for attribute, path in self._places(count):
+        case = self.instances(count)
+        for attribute, path in self.places(count):
             is_unknown = solution.get(negated(self.known(attribute, path)))
             case[key_of(attribute, path)] = None if is_unknown else self._solved(solution, attribute, path)
         return case
 
     def _solved(self, solution: Solution, attribute: Attribute, path: Path) -> Any:
         if attribute.type == "series":
-            return self._drawn(Random(0), attribute)
+            return self.drawn_answer(Random(0), attribute)
         if attribute.type in CHECKLISTS:
             return [value for value, name in self.ticked(attribute, path).items() if solution.get(name)]
         if attribute.type in ("number", "date"):
             usual = Fraction(_SOME_DAY if attribute.type == "date" else 0)
-            return self._written(attribute, float(solution.get(self.amount(attribute, path), usual)))
+            return self.written(attribute, float(solution.get(self.amount(attribute, path), usual)))
         *options, last = self.options(attribute)
         names = (
             self.script.free("Bool", (self._key(attribute, path), place)) for place in range(len(options))
         )
         picked = (option for option, name in zip(options, names, strict=True) if solution.get(name))
-        return self._written(attribute, next(picked, last))
+        return self.written(attribute, next(picked, last))
 
-    def _written(self, attribute: Attribute, value: Any) -> Any:
+    def written(self, attribute: Attribute, value: Any) -> Any:
         if attribute.type in ("number", "date"):
             low, high = self.ends(attribute)
             value = float(min(max(value, low), high))
@@ -166,10 +177,10 @@ class Answers:
 
     # As cases
 
-    def _places(self, count: int) -> Iterator[tuple[Attribute, Path]]:
+    def places(self, count: int) -> Iterator[tuple[Attribute, Path]]:
         return ((each, path) for each in self.inputs.values() for path in paths_of(each.context, count))
 
-    def _instances(self, count: int) -> Case:
+    def instances(self, count: int) -> Case:
         return {
             f"{prefix_of(parent, path)}{context.name}[{number}]": number <= count
             for kb in self.kbs
@@ -192,7 +203,7 @@ class Answers:
         for attribute in self.inputs.values():
             options = self.options(attribute)
             if attribute.type in ("yes/no", "one of"):
-                lists.append([*(self._written(attribute, each) for each in options), None])
+                lists.append([*(self.written(attribute, each) for each in options), None])
             elif attribute.type in CHECKLISTS and 2 ** len(options) < _MOST_CASES:
                 sizes = range(len(options) + 1)
                 lists.append([*(list(each) for size in sizes for each in combinations(options, size)), None])
@@ -205,22 +216,24 @@ class Answers:
 
     def drawn(self, random: Random) -> Case:
         count, unknown = random.choice([0, 1, 1, 2, 2, 3]), random.choice([0, 0, 0.3])
-        return self._instances(count) | {
-            key_of(attribute, path): None if random.random() < unknown else self._drawn(random, attribute)
-            for attribute, path in self._places(count)
+        return self.instances(count) | {
+            key_of(attribute, path): None
+            if random.random() < unknown
+            else self.drawn_answer(random, attribute)
+            for attribute, path in self.places(count)
         }
 
-    def _drawn(self, random: Random, attribute: Attribute) -> Any:
+    def drawn_answer(self, random: Random, attribute: Attribute) -> Any:
         if attribute.type == "series":
             steps: list[Any] = list(attribute.values.values()) or [0, *self._landmarks]
             return random.choices(steps, k=random.randint(1, 4))
         if attribute.type in CHECKLISTS:
             return [each for each in self.options(attribute) if random.random() < 0.4]
         if attribute.type == "date":
-            return self._written(attribute, _SOME_DAY + random.randint(0, 800))
+            return self.written(attribute, _SOME_DAY + random.randint(0, 800))
         if attribute.type == "number":
             low, high = self.ends(attribute)
             near = random.choice([each for each in self._landmarks if low <= each <= high] or [0])
-            return self._written(attribute, random.choice([near, near - 1, near + 1, random.randint(0, 100)]))
+            return self.written(attribute, random.choice([near, near - 1, near + 1, random.randint(0, 100)]))
         options = self._words if attribute.type == "text" else self.options(attribute)
-        return self._written(attribute, random.choice(options))
+        return self.written(attribute, random.choice(options))

@@ -1,14 +1,17 @@
 """Settles a claim: with the solver if it can, and otherwise by running cases."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import takewhile
+from functools import cached_property
+from itertools import islice, takewhile
 from random import Random
 from typing import Literal
 
 from expert.authoring.solving import Deadline, OutOfTime
 from expert.authoring.verifying.answers import Answers, Case
+from expert.authoring.verifying.boundaries import BoundaryCases
 from expert.authoring.verifying.claims import Claim
 from expert.authoring.verifying.encoding import Encoding
 from expert.authoring.verifying.script import EXACT, Script
@@ -16,6 +19,9 @@ from expert.authoring.verifying.values import Unencodable
 
 _INSTANCE_COUNTS = (1, 0, 2, 3)
 _RANDOM_CASES = 300
+_CASES_PER_SECOND = 500
+"""For two versions. More time allows more cases, but a quick search does not wait for the limit."""
+_FIRST_LOOK_CASES, _FIRST_LOOK_SHARE = 300, 0.2
 _SOLVER_SHARE = 0.75
 _TIME_LIMIT = "the time limit was reached"
 
@@ -40,10 +46,13 @@ class Search:
         self.answers = Answers(self.script, claim.kbs)
         self._encodings: dict[tuple[int, bool], list[Encoding]] = {}
         self._gaps: list[str] = []
+        self._near_misses: list[tuple[Case, int]] = []
+        """The solver's cases that did not break the claim when run, each with the length of its lists."""
 
     def settle(self, claim: Claim, seconds: float) -> Verdict:
         answers, end = self.answers, Deadline(seconds)
         self.script.deadline = Deadline(seconds * _SOLVER_SHARE)
+        self._near_misses = []
         if proof := claim.plain_proof():
             return Verdict(claim.name, claim.text, "proved", proof)
         changed = [*answers.incompatible, *answers.narrowed]
@@ -61,16 +70,25 @@ class Search:
             self._gaps.append(str(gap))
             reason = "no case was found against it"
         self.script.deadline = end
-        every_case, random = answers.every_case(), Random(0)
+        every_case = answers.every_case()
         try:
-            cases = every_case or (answers.drawn(random) for _ in range(_RANDOM_CASES))
-            if refuted := self._refuted(claim, cases):
+            if refuted := self._refuted(claim, every_case or self._sought(claim, seconds, end)):
                 return refuted
         except OutOfTime:
             return self._undecided(claim, _TIME_LIMIT if every_case else reason)
         if every_case:
             return Verdict(claim.name, claim.text, "proved", f"for all {claim.covers}, by running each case")
         return self._undecided(claim, reason)
+
+    def _sought(self, claim: Claim, seconds: float, end: Deadline) -> Iterator[Case]:
+        """Yields cases at the limits in the rules, and among them some that are wholly random."""
+        at_limits = self._boundary_cases.cases(end, self._near_misses)
+        most = min(seconds * _CASES_PER_SECOND, sys.maxsize // 2) if len(claim.kbs) > 1 else 0
+        random = Random(0)
+        for number, case in enumerate(islice(at_limits, int(max(_RANDOM_CASES, most)))):
+            yield case
+            if number < _RANDOM_CASES:
+                yield self.answers.drawn(random)
 
     def _tried(self, claim: Claim, verdict: Verdict) -> Verdict:
         """A stand-in takes a model at its word, so a proof with one must also survive a few cases."""
@@ -89,6 +107,8 @@ class Search:
         proved = Verdict(claim.name, claim.text, "proved", f"for all {claim.covers}")
         for count in _INSTANCE_COUNTS:
             doubt, encodings = self._doubt(claim, count)
+            if count == 1 and self._gaps and len(claim.kbs) > 1 and (refuted := self._first_look(claim)):
+                return refuted
             may_prove = count == 1 and not (claim.gaps or self.answers.narrowed)
             # With one instance of everything, a formula that reads no instance is about any number of them.
             reads_instances = any(each.reads_instances() for each in encodings)
@@ -107,6 +127,17 @@ class Search:
             if not any(kb.program.contexts[1:] for kb in claim.kbs):
                 break
         return "no case was found against it"
+
+    def _first_look(self, claim: Claim) -> Verdict | None:
+        """With stand-ins the solver is slow and often wrong, and most changes show in a few cases."""
+        deadline = Deadline(self.script.deadline.left * _FIRST_LOOK_SHARE)
+        with suppress(OutOfTime):
+            return self._refuted(claim, islice(self._boundary_cases.cases(deadline, []), _FIRST_LOOK_CASES))
+        return None
+
+    @cached_property
+    def _boundary_cases(self) -> BoundaryCases:
+        return BoundaryCases(self.answers)
 
     def _doubt(self, claim: Claim, count: int, any_length: bool = False) -> tuple[str, list[Encoding]]:
         if (key := (count, any_length)) not in self._encodings:
@@ -150,7 +181,8 @@ class Search:
         for wish in [*wishes, []]:
             with suppress(OutOfTime):
                 if (solution := script.solve(script.all([doubt, *wish]), 0.25)) is not None:
-                    yield self.answers.solved(solution, count)
+                    yield (case := self.answers.solved(solution, count))
+                    self._near_misses.append((case, count))
             script.deadline.check()
 
     def _refuted(self, claim: Claim, cases: Iterable[Case]) -> Verdict | None:

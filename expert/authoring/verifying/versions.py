@@ -1,7 +1,6 @@
 """The claim that two versions of a knowledge base give the same results."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expert.authoring.verifying.answers import Case, Path, are_alike, paths_of
+from expert.authoring.verifying.answers import Case, Path, accepted, are_alike, paths_of
 from expert.authoring.verifying.arithmetic import error, within
 from expert.authoring.verifying.certainties import shown_above
 from expert.authoring.verifying.claims import Claim, Replay, certainties_of, concluded, faulty
@@ -103,7 +102,7 @@ class Agrees(Claim):
                         yield script.all([given, _differs(encodings, name, key.path, 0)])
 
     def breach(self, case: Case) -> str | None:
-        new, old = (Replay(kb, _accepted(kb, case)) for kb in self.kbs)
+        new, old = (Replay(kb, accepted(kb, case)) for kb in self.kbs)
         if new.fault and old.fault:
             return None
         if new.fault or old.fault:
@@ -149,16 +148,6 @@ def _statements(kb: KnowledgeBase) -> Iterator[object]:
             stack += [getattr(node, each.name) for each in fields(node) if each.name not in ("at", "end")]
         else:
             yield node
-
-
-def _accepted(kb: KnowledgeBase, case: Case) -> Case:
-    """The case without the keys that only the other version has."""
-    names = {fold(each) for each in (*kb.inputs, *(context.name for context in kb.program.contexts))}
-    return {
-        key: answer
-        for key, answer in case.items()
-        if names.issuperset(map(fold, re.sub(r"\[\d+\]", "", key).split(".")))
-    }
 
 
 def _is_close(first: Any, second: Any) -> bool:

@@ -11,7 +11,7 @@ from expert.beliefs.interface import Variable
 from expert.beliefs.options import known_options, names, numbers, probabilities, refuse_file
 from expert.beliefs.specification import Literal, ModelError, Specification
 from expert.kernels import kernel_mode
-from expert.text import fold
+from expert.text import fold, listing
 
 _OPTIONS = ("states", "start", "transition", "emission", "symbols", "mean", "sd")
 _EACH = "one for each state"
@@ -28,15 +28,24 @@ def build(specification: Specification) -> HiddenMarkov:
     observations, emission = _emission(options, size, specification.declared(OBSERVATIONS))
     is_plain = observations is None
     state = Variable(STATE, states, over_time=True, is_input=is_plain, takes_evidence=is_plain)
-    chain = Chain(_start(options, transition), transition, emission, kernel_mode())
+    chain = Chain(_start(options, states, transition), transition, emission, kernel_mode())
     return HiddenMarkov([state] if observations is None else [state, observations], chain)
 
 
-def _start(options: Mapping[str, Literal], transition: Array) -> Array:
+def _start(options: Mapping[str, Literal], states: tuple[str, ...], transition: Array) -> Array:
     start = options.get("start", "stationary")
     if not isinstance(start, str) or fold(start) != "stationary":
         return probabilities(options, "start", (len(transition),), f"{_EACH}, or is the word stationary")
-    return stationary(transition, "start" if "start" in options else "transition")
+    shares = stationary(transition, "start" if "start" in options else "transition")
+    # No evidence brings back a state that starts at 0 and cannot be reached, so that must be asked for.
+    if "start" not in options and (ruled_out := [states[place] for place in np.flatnonzero(shares == 0)]):
+        example = ", ".join("1" if state == ruled_out[0] else "0" for state in states)
+        raise ModelError(
+            f"this model needs a start: its stationary distribution rules out {listing(ruled_out, 'and')}",
+            f"Give start a probability for each state, as in: start = [{example}]",
+            "transition",
+        )
+    return shares
 
 
 def _emission(

@@ -1,0 +1,106 @@
+"""Works out what a number is always a multiple of, such as 1 for a count and 0.01 for `round(x, 2)`."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property
+
+from expert.compiler import terms
+from expert.compiler.program import Attribute, Conclusion, Program, Slot
+
+Step = Fraction | None
+"""None is for a number that may be anything, as an answer or a quotient may."""
+
+_WHOLE = frozenset(
+    "floor ceil year month day weekday days_between months_between years_between length".split()
+)
+_KEEPS_STEP = frozenset(["+", "-", "min", "max", "abs", "mod"])
+_MOST_PLACES = 15
+
+
+class Granularity:
+    """For cases in which every answer is certain."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def step(self, expression: terms.Expression) -> Step:
+        """Returns a number of which every value of the expression is a multiple, if there is one."""
+        return _step(expression, self._steps)
+
+    @cached_property
+    def _steps(self) -> dict[Attribute, Step]:
+        steps: dict[Attribute, Step] = {}
+        for slot in (each for component in self._program.order for each in component):
+            if (
+                isinstance(slot, Slot)
+                and slot.attribute.type == "number"
+                and not slot.attribute.accepts_answers
+            ):
+                conclusions = [*slot.conclusions, *filter(None, [slot.attribute.default])]
+                steps[slot.attribute] = _common(_concluded(each, steps) for each in conclusions)
+        return steps
+
+
+def _concluded(conclusion: Conclusion, steps: dict[Attribute, Step]) -> Step:
+    return _step(conclusion.expression, steps) if conclusion.expression else _constant(conclusion.value)
+
+
+def _step(expression: terms.Expression, steps: dict[Attribute, Step]) -> Step:
+    if expression.type == "date":
+        return Fraction(1)
+    match expression:
+        case terms.Constant(_, value):
+            return _constant(value)
+        case terms.Read(_, attribute):
+            return steps.get(attribute)
+        case terms.Score(_, weights):
+            return _common(map(_constant, weights))
+        case terms.When(_, _, then, otherwise):
+            return _common([_step(then, steps), _step(otherwise, steps)])
+        case terms.Aggregate() | terms.Tally() if expression.operator != "avg":
+            return _step(expression.term, steps) if expression.term else Fraction(1)
+        case terms.Apply():
+            return _applied(expression, [_step(each, steps) for each in expression.operands])
+    return None
+
+
+def _applied(call: terms.Apply, steps: list[Step]) -> Step:
+    if call.name in _WHOLE or (call.name == "round" and len(steps) == 1):
+        return Fraction(1)
+    if call.name in _KEEPS_STEP:
+        return _common(steps)
+    first, last = steps[0] if steps else None, call.operands[-1] if steps else None
+    if call.name == "*":
+        return None if first is None or steps[1] is None else _unless_tiny(first * steps[1])
+    if not isinstance(last, terms.Constant) or not isinstance(last.value, int | float):
+        return None
+    if call.name == "round" and abs(last.value) <= _MOST_PLACES:
+        return Fraction(10) ** -int(last.value)
+    if call.name == "/" and first is not None and steps[1]:
+        return _unless_tiny(first / steps[1])
+    if call.name == "^" and first is not None and last.value in range(_MOST_PLACES):
+        return _unless_tiny(first ** int(last.value))
+    return None
+
+
+def _constant(value: object) -> Step:
+    """Takes it as the decimal that was written."""
+    return abs(Fraction(str(value))) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def _common(steps: Iterable[Step]) -> Step:
+    """Returns their greatest common divisor."""
+    found = Fraction(0)
+    for step in steps:
+        if step is None:
+            return None
+        found = Fraction(
+            math.gcd(found.numerator, step.numerator), math.lcm(found.denominator, step.denominator)
+        )
+    return found
+
+
+def _unless_tiny(step: Fraction) -> Step:
+    """Keeps a long chain of products from building an enormous fraction."""
+    return step if max(step.numerator, step.denominator) <= 10**_MOST_PLACES else None

@@ -1,0 +1,223 @@
+"""Boundary-value testing: cases in which the sides of a comparison are equal, or nearly so.
+
+It runs the engine, so it reaches through all that the solver cannot translate. A random case is moved onto
+a boundary one answer at a time, as in Korel's "Automated software test data generation" (1990).
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from random import Random
+from typing import Any
+
+from expert.authoring.checks.usage import Usage
+from expert.authoring.solving import Deadline
+from expert.authoring.verifying.answers import Answers, Case, accepted, key_of, paths_of
+from expert.authoring.verifying.comparisons import Boundary, boundaries_in, differing
+from expert.compiler import terms
+from expert.compiler.program import Attribute
+from expert.compiler.wording import word
+from expert.engine.case import CaseReader, Instance
+from expert.engine.readout import certainties
+from expert.engine.state import State
+from expert.errors import RuleError
+from expert.knowledge_base import KnowledgeBase
+from expert.text import fold
+
+_MOVES = 8
+"""Changes of one answer, to reach a boundary."""
+_SECANT_STEPS = 4
+_SURROUNDINGS = 3
+"""Draws of the answers that a boundary does not depend on, since they decide whether it matters."""
+_SPREADING_MOVES = 40
+_OFFSETS = (0, 0, 0, -1, 1, -0.5, 0.5, -0.001, 0.001)
+_LIKELY_DAYS = range(date(1800, 1, 1).toordinal(), date(2200, 1, 1).toordinal())
+
+
+class BoundaryCases:
+    def __init__(self, answers: Answers) -> None:
+        self._answers, self._random = answers, Random(0)
+        kbs = answers.kbs
+        self._all = [each for kb in kbs for each in boundaries_in(kb)]
+        self._differing = differing(self._all, kbs[0], kbs[-1])
+        sources = {each.inputs for each in self._differing}
+        self._earliest = [
+            each for each in self._differing if not any(inputs < each.inputs for inputs in sources)
+        ]
+        self._landings: dict[tuple[Boundary, int], Case] = {}
+        """The answers with which each boundary was last reached."""
+        self._limits: dict[str, set[float]] = defaultdict(set)
+        """For each input, the constants that it is compared with, directly or not."""
+        for kb, node, inputs in self._all:
+            graph = kb.machine.plan.graph
+            constants = [graph.constants[ref] for ref in graph.args[node] if ref in graph.constants]
+            scalars = [each for each in inputs if each.type in ("number", "date")]
+            for attribute in scalars if len(scalars) <= 2 else ():
+                self._limits[fold(attribute.name)].update(filter(math.isfinite, constants))
+        new, old = _written_limits(kbs[0]), _written_limits(kbs[-1])
+        self._changed_limits = [limit for _, limit in (new - old) + (old - new)]
+        """These include the limits in rules with variables, which are not in the graph."""
+
+    def cases(self, deadline: Deadline, near_misses: Iterable[tuple[Case, int]]) -> Iterator[Case]:
+        """Yields cases without end. Most are at the comparisons in which two versions differ.
+
+        It starts from the near misses, each of which comes with the length of its lists.
+        """
+        random = self._random
+        for case, count in near_misses:
+            complete = self._drawn(count) | {key: each for key, each in case.items() if each is not None}
+            yield from self._spread(complete, count, deadline)
+        while True:
+            count = random.choice([1, 1, 2])
+            cases = [self._drawn(count)]
+            if self._all:
+                # A change shows first at the earliest comparison that differs, and the others follow from it.
+                choices = random.choice([self._earliest, self._earliest, self._differing, self._all])
+                cases += self._at(random.choice(choices or self._all), cases[0], count)
+            for case in cases:
+                yield case
+                yield from self._spread(case, count, deadline)
+
+    def _spread(self, case: Case, count: int, deadline: Deadline) -> Iterator[Case]:
+        """Where the versions disagree on the way, changes other answers so that this may reach a goal."""
+        deadline.check()
+        if not (most := _disagreements(self._answers.kbs, case)):
+            return
+        places = list(self._answers.places(count))
+        for _ in range(_SPREADING_MOVES):
+            deadline.check()
+            changed = self._random.choices(places, k=self._random.randint(1, 3))
+            other = case | {key_of(attribute, path): self._answer(attribute) for attribute, path in changed}
+            if (found := _disagreements(self._answers.kbs, other)) >= most:
+                case, most = other, found
+                yield case
+
+    def _drawn(self, count: int) -> Case:
+        """A case with all the answers, or now and then without a few, which brings in their defaults."""
+        answers, unknown = self._answers, self._random.choice([0, 0, 0.2])
+        return answers.instances(count) | {
+            key_of(attribute, path): None if self._random.random() < unknown else self._answer(attribute)
+            for attribute, path in answers.places(count)
+        }
+
+    def _answer(self, attribute: Attribute) -> Any:
+        random, answers = self._random, self._answers
+        if attribute.type not in ("number", "date"):
+            return answers.drawn_answer(random, attribute)
+        low, high = answers.ends(attribute)
+        if attribute.type == "date":
+            low, high = _LIKELY_DAYS[0], _LIKELY_DAYS[-1]
+        own = self._limits[fold(attribute.name)]
+        limits = [each for each in own or self._changed_limits if low <= each <= high]
+        size = round(10 ** random.uniform(0, 4 if attribute.type == "date" else 6))
+        if limits and random.random() < (0.5 if own else 0.2):
+            number = random.choice(limits) + random.choice(_OFFSETS)
+        elif attribute.type == "date":
+            number = (
+                random.choice(limits or [date(2020, 1, 1).toordinal()]) + random.choice([-1, 1]) * size * 3
+            )
+        elif high - low <= 1000:
+            number = round(random.uniform(low, high), 0 if high - low > 10 else 3)
+        else:
+            number = max(low, 0) + (-size if low < 0 and random.random() < 0.1 else size)
+        return answers.written(attribute, number)
+
+    def _at(self, boundary: Boundary, case: Case, count: int) -> Iterator[Case]:
+        """Yields the case moved onto the boundary and beside it, with its other answers drawn again."""
+        random, answers = self._random, self._answers
+        keys = {
+            key_of(shared, path): shared
+            for shared in sorted(map(answers.shared, boundary.inputs), key=lambda each: each.name)
+            for path in paths_of(shared.context, count)
+        }
+        distance, key = _distance(boundary, case), next(iter(keys))
+        for _ in range(_MOVES):
+            if distance == 0:
+                break
+            key = random.choice(list(keys))
+            for answer, found in self._moves(boundary, case, key, keys[key], distance):
+                if abs(found) <= abs(distance):
+                    case, distance = case | {key: answer}, found
+        if distance == 0:
+            self._landings[boundary, count] = {each: case[each] for each in keys}
+        elif (boundary, count) in self._landings:
+            case = case | self._landings[boundary, count]
+        elif math.isinf(distance):
+            return
+        for _ in range(_SURROUNDINGS):
+            yield case
+            if (number := _number(keys[key], case[key])) is not None:
+                offset = random.choice([each for each in _OFFSETS if each])
+                yield case | {key: answers.written(keys[key], number + offset)}
+            case = self._drawn(count) | {each: case[each] for each in keys}
+
+    def _moves(
+        self, boundary: Boundary, case: Case, key: str, attribute: Attribute, distance: float
+    ) -> Iterator[tuple[Any, float]]:
+        """Yields other answers with their distances: one at random, and then by the secant method."""
+        before, answer = _number(attribute, case[key]), self._answer(attribute)
+        for _ in range(_SECANT_STEPS):
+            found = _distance(boundary, case | {key: answer})
+            yield answer, found
+            number = _number(attribute, answer)
+            if before is None or number is None or found in (0, distance) or math.isinf(found - distance):
+                return
+            root = number - found * (number - before) / (found - distance)
+            if not math.isfinite(root):
+                return
+            before, distance, answer = number, found, self._answers.written(attribute, float(f"{root:.15g}"))
+
+
+def _evaluated(kb: KnowledgeBase, case: Case) -> tuple[State, Instance]:
+    root = CaseReader(kb.program).read(accepted(kb, case))
+    return kb.machine.run([root], None), root
+
+
+def _disagreements(kbs: Sequence[KnowledgeBase], case: Case) -> int:
+    """Counts the attributes, goals or not, of which two versions conclude different things."""
+    if len(kbs) < 2:
+        return 0
+    try:
+        new, old = (_conclusions(*_evaluated(kb, case)) for kb in kbs)
+    except RuleError:
+        return 0
+    return sum(new[name] != old[name] for name in new.keys() & old.keys())
+
+
+def _conclusions(state: State, root: Instance) -> dict[str, object]:
+    return {
+        name: [certainties(state, attribute, each) for each in root.below(attribute.context)]
+        for name, attribute in state.plan.program.attributes.items()
+        if attribute.concluded
+    }
+
+
+def _distance(boundary: Boundary, case: Case) -> float:
+    """Returns one side less the other, in the first instance. It is infinite if that is not known."""
+    graph = boundary.kb.machine.plan.graph
+    try:
+        state, root = _evaluated(boundary.kb, case)
+    except RuleError:
+        return math.inf
+    instance = root.below(graph.contexts[boundary.node])[0]
+    first, second = (state.read(ref, instance) for ref in graph.args[boundary.node][:2])
+    if not math.isfinite(first - second):
+        return math.inf
+    return 0.0 if math.isclose(first, second, rel_tol=1e-15) else first - second
+
+
+def _number(attribute: Attribute, answer: Any) -> float | None:
+    if answer is None or attribute.type not in ("number", "date"):
+        return None
+    return date.fromisoformat(answer).toordinal() if attribute.type == "date" else float(answer)
+
+
+def _written_limits(kb: KnowledgeBase) -> Counter[tuple[str, float]]:
+    """Counts each comparison as it is written, with each of its constants."""
+    return Counter(
+        (word(comparison), each.value.toordinal() if isinstance(each.value, date) else each.value)
+        for comparison in Usage(kb.program).comparisons
+        for each in terms.parts(comparison)
+        if isinstance(each, terms.Constant) and isinstance(each.value, int | float | date)
+    )
