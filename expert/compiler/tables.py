@@ -18,6 +18,7 @@ from expert.language.parser import parse_cell
 from expert.language.syntax import Operation, Token
 from expert.spreadsheet import Notation
 from expert.spreadsheet.cells import TRUTHS, is_number, one_line
+from expert.spreadsheet.notation import without_unit
 from expert.text import fold, show_value
 
 _COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
@@ -138,6 +139,11 @@ class TableChecker:
                 if re.fullmatch(r"-?0[.,][0-9]+", text := row[column].text):
                     hint = f"Write per cents as plain numbers, and one that is under 1 as ({text})."
                     self.report(row[column].at, f"{text} could be a fraction or a percentage", hint)
+            if attribute and attribute.type == "number" and attribute.unit:
+                for row in rows:
+                    row[column] = Token(
+                        "CELL", without_unit(row[column].text, attribute.unit), row[column].at
+                    )
         respell(rows, types, [kind == "if" for kind, _ in headings], notation, self.sources)
         return faults == self.sources.fault_count
 

@@ -75,8 +75,8 @@ def test_each_instance_gets_its_own_rows():
         for place, dose in enumerate(ward["dose"], 1):
             expected = weights.get(dose["drug"]) if ward["tested"] and dose["drug"] not in safe else None
             assert result.best(f"ward[{number}].dose[{place}].load") == expected
-    taken = {dose["drug"] for ward in wards for dose in ward["dose"]}
-    assert result.advice == [f"{drug} is safe" for drug in safe if drug in taken] != []
+    taken = dict.fromkeys(dose["drug"] for ward in wards for dose in ward["dose"])
+    assert result.advice == [f"{drug} is safe" for drug in taken if drug in safe] != []
 
 
 def test_a_fault_in_one_instance_spoils_no_other():
