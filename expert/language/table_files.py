@@ -14,6 +14,7 @@ from expert.spreadsheet.notation import CLAUSE
 
 _OPTIONS = ("dates", "decimal", "encoding", "sheet")
 _CONCLUDES = re.compile(r"\s*(?:then\s.*|advise\s*)", re.IGNORECASE | re.DOTALL).fullmatch
+_FORMULA_ERRORS = frozenset(["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"])
 
 
 def is_utf_8_text(name: str, manner: Manner) -> bool:
@@ -58,17 +59,24 @@ def read_table(table: Table, file: File, sources: Sources) -> bool:
         return False
     starts = list(accumulate(map(len, lines), initial=sources.add(file.name, "".join(lines))))
     rows: list[Row] = [top]
+    faults = sources.fault_count
     for number, cells, problem in body:
         if problem:
             sources.report(starts[number - 1], problem, "Give each column a cell, with - for anything.")
         rows.append((number, cells))
     tokens = [_tokens(cells, lines[number - 1].rstrip("\n"), starts[number - 1]) for number, cells in rows]
+    for row in tokens[1:]:
+        for heading, cell in zip(top[1], row, strict=True):
+            # As a condition, #N/A may be meant for a missing value, which the compiler tells of.
+            if cell.text in _FORMULA_ERRORS and (cell.text != "#N/A" or _CONCLUDES(heading)):
+                hint = f'Mend the formula or, if the text is meant, write "{cell.text}" with the quotes.'
+                sources.report(cell.at, f"{cell.text} is the error of a spreadsheet's formula", hint)
     used = [
         place for place, column in enumerate(zip(*tokens, strict=True)) if any(each.text for each in column)
     ]
     table.rows = [[row[place] for place in used] for row in tokens if used]
     table.notation = reading.notation(())
-    return not any(problem for _, _, problem in body)
+    return faults == sources.fault_count and not any(problem for _, _, problem in body)
 
 
 def _tokens(cells: list[str], line: str, start: int) -> list[Token]:

@@ -26,6 +26,7 @@ NUMERAL = re.compile(
     rf"(?<![\w,])(?<!(?<!\.)\.)(?:[0-9]{{1,3}}(?:[{GROUPERS}][0-9]{{3}})+(?![0-9])|[0-9]+)(?:[.,][0-9]+)*"
 )
 _ONLY_NUMERALS = re.compile(r"[-+.0-9eE?]*").fullmatch
+_HAS_ONLY_NUMBERS = re.compile(rf"(?i:not )?[-+−0-9.,<>!=≤≥≠{GROUPERS}]*").fullmatch
 _IS_ISO = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
 _IS_DATES_OPTION = re.compile(r"(?:dmy|mdy|ymd)(?:[12][0-9]{3})?|serial").fullmatch
 _USUAL_FIRST_YEAR = 1950
@@ -220,6 +221,13 @@ class Notation:
             return readings.popitem()[1]
         days = listing([f"{each.day} {each:%B} {each.year}" for each in readings.values()])
         raise Unclear(f"{cell} could be {days}", f"Give the order: {self.option('dates', *readings)}.")
+
+
+def without_unit(cell: str, unit: str) -> str:
+    """A decision table's cell such as `<= 2 kg` or `$5..$9` without the unit. An expression is unchanged."""
+    own = re.escape(unit)
+    bare = re.sub(rf"(?<!\w){own}\s?(?=[-−]?[0-9])|(?<=[0-9])\s?{own}(?!\w)", "", cell)
+    return bare if _HAS_ONLY_NUMBERS(bare) else cell
 
 
 def _readings(written: Written, first_year: int) -> dict[str, date]:

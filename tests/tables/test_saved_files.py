@@ -108,6 +108,15 @@ def test_a_formula_without_a_value_in_an_open_document(run):
     assert "the formula in row 5, column 4, was saved without its value" in run("a", "in.ods").err
 
 
+@pytest.mark.parametrize("row", ["#REF!,1", "a,#DIV/0!", "a,#N/A"])
+def test_the_error_of_a_formula_is_no_cell_of_a_decision_table(command, row):
+    Path("t.csv").write_text(f"code,then size\n{row}\n")
+    with pytest.raises(expert.LoadError, match=r"t.csv:2:.*is the error of a spreadsheet's formula"):
+        decided("t.csv", "a")
+    Path("t.csv").write_text('code,then size\n"""#N/A""",1\n"""#REF!""",2\n')
+    assert [decided("t.csv", code) for code in ("#N/A", "#REF!")] == [1, 2]
+
+
 # Number formats
 
 
@@ -155,6 +164,13 @@ def test_leading_zeros_in_the_other_kinds_of_column(run):
     assert json.loads(run("", "in.xlsx", "--json").out)[0]["size"] == 42
     open_document("in.ods", cell("code"), cell(2134).replace(">2134<", ">02134<"))
     assert column(run("02134", "in.ods"), "kind") == ["listed"]
+
+
+def test_a_decision_table_may_show_its_units(command):
+    Path("t.csv").write_text('weight,then price\n<= 2 kg,$5\n2.5 kg..4kg,"$1,200.50"\n-,-$7\n')
+    text = 'attribute weight: number unit "kg"  attribute price: number unit "$"  table t from "t.csv"'
+    kb = expert.loads(text, folder=".")
+    assert [kb.run({"weight": each}).best("price") for each in (2, 3, 5)] == [5, 1200.5, -7]
 
 
 # The guard against formulas
