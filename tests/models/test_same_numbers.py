@@ -150,3 +150,21 @@ def test_a_utility_whose_terms_nearly_cancel(mode):
         goal even
     """)
     assert on_every_route(kb, [{"note": 1}], "even") == [True]
+
+
+def test_explanations_that_tie_are_chosen_alike_whatever_other_rows_hold(mode):
+    """Each link of the ring is likelier to differ than to agree, and five cannot all differ."""
+    names = "abcde"
+    links = "".join(
+        f"    {one}{other} =\n| {one} | {other} | yes |\n"
+        "| yes | yes | 0.1 |\n| yes | no | 0.9 |\n| no | yes | 0.9 |\n| no | no | 0.1 |\n"
+        for one, other in zip(names, "bcdea", strict=True)
+    )
+    kb = expert.loads(
+        "model m: bayes_net\n" + "".join(f"    {name} = 0.5\n" for name in names) + f"{links}    given all\n"
+        "attribute code: number = "
+        + " + ".join(f"score(explanation(m.{name}) is yes: {2**place})" for place, name in enumerate(names))
+        + "\ngoal code"
+    )
+    seen = dict.fromkeys(["ab", "bc", "cd", "de", "ea"], True)
+    on_every_route(kb, [dict.fromkeys(names) | seen, *({name: True} | seen for name in names), {}], "code")

@@ -15,6 +15,7 @@ from expert.deadlines import check_deadline
 from expert.errors import LimitError
 
 _NUMBERS_FOR_AN_ENTRY = 3
+_TIE_BREAK = 1e-10
 
 
 def most_probable(network: Network, findings: Findings, room: float) -> tuple[NDArray[np.intp], Array]:
@@ -46,11 +47,15 @@ def _solve(
         buckets.put(_whole_family(network, node, findings, part))
     for node in findings.soft:
         buckets.put(Factor((node,), np.log(findings.likelihood(node)[:, part])))
+    # The order of elimination depends on the other cases, so it must not decide ties. Each later state costs
+    # a little, at a rate of its variable's own, and no whole multiples of these rates add up alike.
+    rates = _TIE_BREAK * (2 + np.sin(np.arange(len(states)) + 1))
     choices = []
     for variable, bucket in buckets.waiting.items():
         check_deadline()
         others = tuple(sorted({each for factor in bucket for each in factor.scope} - {variable}))
-        total = np.zeros([*(network.sizes[each] for each in (variable, *others)), states.shape[1]])
+        total = np.empty([*(network.sizes[each] for each in (variable, *others)), states.shape[1]])
+        total.T[...] = -rates[variable] * np.arange(len(total))
         while bucket:
             total += _spread(bucket.pop(), (variable, *others))
         best = total.argmax(0).astype(np.min_scalar_type(network.sizes[variable]))
@@ -59,9 +64,11 @@ def _solve(
     cases = np.arange(states.shape[1])
     for node in findings.hard:
         states[node] = findings.state(node)[part]
+    refund = np.zeros(len(cases))
     for variable, others, best in reversed(choices):
         states[variable] = best[(*(states[each] for each in others), cases)]
-    return sum((factor.values for factor in buckets.constants), np.zeros(len(cases)))
+        refund += rates[variable] * states[variable]
+    return sum((factor.values for factor in buckets.constants), refund)
 
 
 def _whole_family(network: Network, node: int, findings: Findings, part: slice) -> Factor:
