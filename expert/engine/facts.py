@@ -17,7 +17,7 @@ import numpy as np
 
 from expert.compiler.program import Predicate, Program
 from expert.compiler.relational.lowering import RelationLowering
-from expert.deadlines import untimed
+from expert.deadlines import DeadlineExceeded, untimed
 from expert.engine.fact_rows import FactRows, Row, from_values
 from expert.engine.fact_store import Change, FactStore
 from expert.engine.stated import stated_facts
@@ -93,6 +93,10 @@ class Catalogue:
             self._thread.common = [self._fresh()]
         try:
             yield
+        except DeadlineExceeded:
+            # Taking back all that this case derived could use up the next one's time.
+            self._thread.common[0] = self._fresh()
+            raise
         finally:
             self._idle.put(self._thread.common)
             del self._thread.common

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import count
 
 import pytest
 
@@ -96,6 +97,23 @@ def test_a_case_may_be_stopped_at_any_point(monkeypatch):
         assert client.post("/run?explain", json=case).json() == expected
         checks += 1 + checks // 8
     assert reply.json() == expected and checks > 20
+
+
+def test_the_next_case_does_not_pay_for_a_stopped_one(monkeypatch):
+    """The clock ticks at each check, so time is a measure of work."""
+    text = "predicate t(a: number, b: number, c: number)\nif e(?a) and e(?b) and e(?c) then t(?a, ?b, ?c)\n"
+    monkeypatch.setenv("EXPERT_KERNELS", "compiled")
+    client = client_for(expert.loads(NUMBERS + text + "goal t(?a, ?b, ?c)"), time_limit=1000)
+    monkeypatch.setattr("expert.deadlines.monotonic", (clock := count()).__next__)
+
+    def work(numbers, status):
+        start = next(clock)
+        assert client.post("/run", json={"e": numbers}).status_code == status
+        return next(clock) - start
+
+    at_first = work([-1], 200)
+    work(list(range(100)), 503)
+    assert work([-2], 200) <= at_first
 
 
 def test_compiling_is_not_counted(tmp_path):
