@@ -230,3 +230,13 @@ def test_certainties_agree_to_the_last_digit_whatever_came_before(kernels):
             random.shuffle(rows)
         session.update(case)
         assert certainties(kb.run(case)) == certainties(session.result()) == fresh
+
+
+def test_a_quotient_that_is_multiplied_back_equals_its_amount():
+    kb = expert.loads("""
+        predicate amount(a: number)
+        predicate exact(a: number)
+        if amount(?a) and ?daily = ?a / 365 and ?daily * 365 = ?a then exact(?a)
+    """)
+    amounts = [pence / 100 for pence in range(1, 10**9, 999_983)]
+    assert kb.session({"amount": amounts}).count("exact(?a)") == len(amounts)

@@ -37,6 +37,28 @@ class Unbound(Exception):
         self.name = name
 
 
+def _as_comparison(condition: Condition, origins: dict[Name, set[int]], place: int) -> Condition:
+    """Turns an equation of numbers that could not serve as a join key into an ordinary comparison.
+
+    A key must match to 15 digits, whereas `=` allows for the rounding of the variables on the way. `origins`
+    has the places of the conditions whose rows each variable comes from, and gains this condition's.
+    """
+    if not isinstance(condition, Equation):
+        origins.update({name: {place} for name in bound_by(condition) if name not in origins})
+        return condition
+    variable, expression, context = condition.variable, condition.expression, condition.context
+    read = {each for name in names_in(expression, context) for each in origins.get(name, ())}
+    if not condition.is_test:
+        origins[variable] = read
+    elif (
+        isinstance(expression, terms.Apply)
+        and variable.type == "number"
+        and origins.get(variable, {-1}) <= read
+    ):
+        return Check(terms.Compare("=", (variable, expression)), 1, context)
+    return condition
+
+
 class Binder:
     """It raises `Unbound` if nothing can bind a variable."""
 
@@ -54,6 +76,7 @@ class Binder:
     ) -> tuple[list[Condition], int]:
         known, waiting, leaps = set(given), list(conditions), 0
         done: list[Condition] = []
+        origins: dict[Name, set[int]] = {}
         while waiting:
             options = []
             for place, condition in enumerate(waiting):
@@ -64,7 +87,7 @@ class Binder:
             if price == math.inf:
                 raise self._culprit(waiting[0], known)
             del waiting[place]
-            done.append(resolved)
+            done.append(resolved := _as_comparison(resolved, origins, len(done)))
             known.update(bound_by(resolved))
             leaps += int(price)
         for each in wanted:
