@@ -25,7 +25,8 @@ types: Any = numba.types
 # No `fastmath`: each operation rounds as it does in Python, so compiling changes no result.
 # A C wrapper would be one more copy of each function to optimise.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_HELPER_OPTIONS = _OPTIONS | {"forceinline": True}
+# A helper neither makes nor returns an array, so it need not count references to those that it is given.
+_HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "_nrt": False}
 _OWN_DIGEST = sha256(Path(__file__).read_bytes()).digest()
 
 

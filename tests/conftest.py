@@ -7,6 +7,13 @@ import pytest
 from expert.cli import main
 
 
+@pytest.fixture(autouse=True)
+def every_kernel_compiles(caplog):
+    """One that does not would go on as Python, and pass its tests."""
+    yield
+    assert not [each for each in caplog.get_records("call") if "could not be compiled" in each.getMessage()]
+
+
 @pytest.fixture
 def command(capsys, monkeypatch, tmp_path):
     """Runs the command line in an empty folder."""
