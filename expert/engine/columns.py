@@ -188,11 +188,15 @@ def _same_bytes(cells: Column) -> tuple[np.ndarray, np.ndarray] | None:
 
 def _by_value(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
     distinct, codes = number_off(items)
-    if any(item in (0, 1) for item in distinct if isinstance(item, Number | np.bool_)):
-        # True is not the same as 1.
+    if any(map(_may_equal_another_type, (item for item in distinct if isinstance(item, Number | np.bool_)))):
         typed, codes = number_off(list(zip(map(type, items), items, strict=True)))
         distinct = [item for _, item in typed]
     return distinct, codes
+
+
+def _may_equal_another_type(number: Any) -> bool:
+    """True does not read like 1, nor a float that may have lost digits like the int that it equals."""
+    return number in (0, 1) or (isinstance(number, int | float) and abs(number) >= LARGEST_EXACT)
 
 
 def number_off(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:

@@ -103,6 +103,11 @@ def test_long_identifiers_in_a_column_with_a_gap_keep_their_digits():
     assert "may have lost its last digits" in rows[3]["error"]
 
 
+def test_a_float_and_the_integer_that_it_equals_are_each_read_for_themselves():
+    assert KB.run_table({"t": [2**60, 2.0**60]})["t_read"] == [str(2**60), None]
+    assert KB.run_table({"t": [2.0**60, 2**60]})["t_read"] == [None, str(2**60)]
+
+
 def test_long_identifiers_in_facts_keep_their_digits():
     kb = expert.loads("predicate card(id)\ngoal card(?id)")
     rows = kb.run({"card": np.array([4111111111111111.0, 4111111111111112.0])}).query("card(?id)")
