@@ -148,7 +148,7 @@ def prompt(size: int) -> Work:
 
 def http(size: int) -> Work:
     client, body = (
-        TestClient(expert.asgi_app(expert.loads(_ORDERS)), "http://127.0.0.1"),
+        TestClient(expert.asgi_app(expert.loads(_ORDERS), time_limit=None), "http://127.0.0.1"),
         json.dumps({"ordered": _orders(size)}),
     )
     return lambda: client.post("/run", content=body).raise_for_status()

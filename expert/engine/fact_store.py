@@ -41,6 +41,8 @@ class FactStore:
         """What the relations of parameters hold at present."""
         self.change_count = 0
         """How many versions it has had. Whoever holds an old one keeps all those after it."""
+        self.has_grown = False
+        """Whether its last borrower derived many rows, which the next one may have to take back."""
         self._first_size: int | None = None
         self._stated_values = 0
         self._measured = 0, 0
@@ -71,6 +73,10 @@ class FactStore:
                 self._first_size = gathered + self.database.cell_count(with_kept_keys=True)
             excess = gathered - 2 * self._first_size - _MOST_OWN_VALUES
             return excess > 0 and excess > 2 * self.database.cell_count(with_kept_keys=False)
+
+    def derived_count(self) -> float:
+        with self.lock:
+            return self.database.store.fact_count
 
     def _added_values(self) -> int:
         """How many the cases have brought, which stay for good. A long text counts as several."""

@@ -31,6 +31,7 @@ from expert.relations.table_kernel import GIVEN
 # Cases with few facts share one database, so that what follows from the knowledge base alone is derived once.
 _MOST_SHARED_FACTS = 500
 _LONGEST_WAIT = 0.1
+_MANY_DERIVED_FACTS = 200_000
 _MOST_REMEMBERED = 5000
 _NONE = frozenset[Predicate]()
 
@@ -82,7 +83,7 @@ class Catalogue:
         return Facts(FactStore(self, is_shared=True))
 
     @contextmanager
-    def borrowing(self) -> Iterator[None]:
+    def borrowing(self) -> Iterator[FactStore]:
         """Gives this thread a database that no other borrower has, so that a slow case holds up no other.
 
         Another is only made after a wait, since it has everything to derive again.
@@ -91,13 +92,16 @@ class Catalogue:
             self._thread.common = self._idle.get(timeout=_LONGEST_WAIT)
         except Empty:
             self._thread.common = [self._fresh()]
+        store = self._thread.common[0].store
+        derived = store.derived_count()
         try:
-            yield
+            yield store
         except DeadlineExceeded:
             # Taking back all that this case derived could use up the next one's time.
             self._thread.common[0] = self._fresh()
             raise
         finally:
+            store.has_grown = store.derived_count() - derived > _MANY_DERIVED_FACTS
             self._idle.put(self._thread.common)
             del self._thread.common
 

@@ -4,7 +4,6 @@ import json
 import logging
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from time import perf_counter
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -32,6 +31,7 @@ _LOG = logging.getLogger("expert.web")
 _SWITCHES = {"true": True, "1": True, "": True, "false": False, "0": False}
 _SLICE_SECONDS = 0.02
 _MOST_GOALS = 100
+_SHORT_TRY_SHARE = 0.25
 _KINDS = {LimitError: "limit", RuleError: "rule", Contradiction: "contradiction", AnswerError: "answer"}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
 
@@ -112,12 +112,9 @@ def _result(kb: KnowledgeBase, case: Case, options: Options) -> dict[str, Any]:
 
 def _attempt(kb: KnowledgeBase, options: Options, work: Callable[[], Any]) -> Reply:
     """Does the work for one case within the time limit, and gives its result or its error."""
-    token, catalogue = FOR_STRANGERS.set(True), kb.machine.catalogue
+    token = FOR_STRANGERS.set(True)
     try:
-        with catalogue.borrowing() if catalogue else nullcontext(), time_limit(options.time_limit):
-            data = work()
-            check_deadline()
-        return 200, _encode(data).encode()
+        return 200, _encode(_in_time(kb, options.time_limit, work)).encode()
     except DeadlineExceeded:
         message = (
             f"this case took more than the time limit of {options.time_limit:g} s, so it was stopped. "
@@ -128,6 +125,32 @@ def _attempt(kb: KnowledgeBase, options: Options, work: Callable[[], Any]) -> Re
         return failure(error)
     finally:
         FOR_STRANGERS.reset(token)
+
+
+def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) -> Any:
+    """The result of the work. Raises `DeadlineExceeded` if it takes longer than the seconds.
+
+    Taking back what a large case derived can cost more than deriving it did. So the case after one gets a
+    short try on that database, and then the whole limit on a new one.
+    """
+
+    def within(limit: float | None) -> Any:
+        with time_limit(limit):
+            data = work()
+            check_deadline()
+        return data
+
+    if not (catalogue := kb.machine.catalogue):
+        return within(seconds)
+    is_short_try = False
+    try:
+        with catalogue.borrowing() as store:
+            is_short_try = store.has_grown
+            return within(seconds and (seconds * _SHORT_TRY_SHARE if is_short_try else seconds))
+    except DeadlineExceeded:
+        if not is_short_try:
+            raise
+    return _in_time(kb, seconds, work)
 
 
 def failure(error: Exception) -> Reply:

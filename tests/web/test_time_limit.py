@@ -116,6 +116,17 @@ def test_the_next_case_does_not_pay_for_a_stopped_one(monkeypatch):
     assert work([-2], 200) <= at_first
 
 
+def test_a_small_case_does_not_run_out_of_time_after_a_large_one(monkeypatch):
+    """The clock ticks at each check."""
+    text = "predicate t(a: number, b: number, c: number)\nif e(?a) and e(?b) and e(?c) then t(?a, ?b, ?c)\n"
+    monkeypatch.setenv("EXPERT_KERNELS", "compiled")
+    kb = expert.loads(NUMBERS + text + "attribute k: number = count(?a where t(?a, _, _))")
+    assert client_for(kb, time_limit=None).post("/run", json={"e": list(range(120))}).status_code == 200
+    monkeypatch.setattr("expert.deadlines.monotonic", count().__next__)
+    reply = client_for(kb, time_limit=40).post("/run", json={"e": [-1]})
+    assert reply.json() == kb.run({"e": [-1]}).to_dict()
+
+
 def test_compiling_is_not_counted(tmp_path):
     code = (
         "import expert; from starlette.testclient import TestClient\n"
