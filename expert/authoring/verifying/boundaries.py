@@ -31,7 +31,7 @@ _SECANT_STEPS = 4
 _SURROUNDINGS = 3
 """Draws of the answers that a boundary does not depend on, since they decide whether it matters."""
 _SPREADING_MOVES = 40
-_OFFSETS = (0, 0, 0, -1, 1, -0.5, 0.5, -0.001, 0.001)
+_OFFSETS = (-1, 1, -0.5, 0.5, -0.001, 0.001)
 _LIKELY_DAYS = range(date(1800, 1, 1).toordinal(), date(2200, 1, 1).toordinal())
 
 
@@ -45,6 +45,7 @@ class BoundaryCases:
         self._earliest = [
             each for each in self._differing if not any(inputs < each.inputs for inputs in sources)
         ]
+        self._later = [each for each in self._differing if len(each.inputs) > 1] or self._differing
         self._landings: dict[tuple[Boundary, int], Case] = {}
         """The answers with which each boundary was last reached."""
         self._limits: dict[str, set[float]] = defaultdict(set)
@@ -84,14 +85,37 @@ class BoundaryCases:
         deadline.check()
         if not (most := _disagreements(self._answers.kbs, case)):
             return
-        places = list(self._answers.places(count))
         for _ in range(_SPREADING_MOVES):
             deadline.check()
-            changed = self._random.choices(places, k=self._random.randint(1, 3))
-            other = case | {key_of(attribute, path): self._answer(attribute) for attribute, path in changed}
+            other = case | (self._toward_boundary(case, count) or self._some_answers(count))
             if (found := _disagreements(self._answers.kbs, other)) >= most:
                 case, most = other, found
                 yield case
+
+    def _some_answers(self, count: int) -> Case:
+        places = self._random.choices(list(self._answers.places(count)), k=self._random.randint(1, 3))
+        return {key_of(attribute, path): self._answer(attribute) for attribute, path in places}
+
+    def _toward_boundary(self, case: Case, count: int) -> Case:
+        """Half the time, one answer that takes the case to a later comparison, where a small change tells."""
+        random = self._random
+        if not self._later or random.random() < 0.5:
+            return {}
+        boundary = random.choice(self._later)
+        key, attribute = random.choice(list(self._keys(boundary, count).items()))
+        moves = self._moves(boundary, case, key, attribute, _distance(boundary, case))
+        answer, _ = min(moves, key=lambda move: abs(move[1]))
+        return {key: self._beside(attribute, answer) if random.random() < 0.3 else answer}
+
+    def _keys(self, boundary: Boundary, count: int) -> dict[str, Attribute]:
+        """The answers that the boundary depends on."""
+        inputs = sorted(map(self._answers.shared, boundary.inputs), key=lambda each: each.name)
+        return {key_of(each, path): each for each in inputs for path in paths_of(each.context, count)}
+
+    def _beside(self, attribute: Attribute, answer: Any) -> Any:
+        if (number := _number(attribute, answer)) is None:
+            return answer
+        return self._answers.written(attribute, number + self._random.choice(_OFFSETS))
 
     def _drawn(self, count: int) -> Case:
         """A case with all the answers, or now and then without a few, which brings in their defaults."""
@@ -112,7 +136,7 @@ class BoundaryCases:
         limits = [each for each in own or self._changed_limits if low <= each <= high]
         size = round(10 ** random.uniform(0, 4 if attribute.type == "date" else 6))
         if limits and random.random() < (0.5 if own else 0.2):
-            number = random.choice(limits) + random.choice(_OFFSETS)
+            number = random.choice(limits) + random.choice([0, random.choice(_OFFSETS)])
         elif attribute.type == "date":
             number = (
                 random.choice(limits or [date(2020, 1, 1).toordinal()]) + random.choice([-1, 1]) * size * 3
@@ -125,12 +149,7 @@ class BoundaryCases:
 
     def _at(self, boundary: Boundary, case: Case, count: int) -> Iterator[Case]:
         """Yields the case moved onto the boundary and beside it, with its other answers drawn again."""
-        random, answers = self._random, self._answers
-        keys = {
-            key_of(shared, path): shared
-            for shared in sorted(map(answers.shared, boundary.inputs), key=lambda each: each.name)
-            for path in paths_of(shared.context, count)
-        }
+        random, keys = self._random, self._keys(boundary, count)
         distance, key = _distance(boundary, case), next(iter(keys))
         for _ in range(_MOVES):
             if distance == 0:
@@ -147,9 +166,8 @@ class BoundaryCases:
             return
         for _ in range(_SURROUNDINGS):
             yield case
-            if (number := _number(keys[key], case[key])) is not None:
-                offset = random.choice([each for each in _OFFSETS if each])
-                yield case | {key: answers.written(keys[key], number + offset)}
+            if (beside := self._beside(keys[key], case[key])) != case[key]:
+                yield case | {key: beside}
             case = self._drawn(count) | {each: case[each] for each in keys}
 
     def _moves(

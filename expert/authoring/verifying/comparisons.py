@@ -59,7 +59,7 @@ def differing(boundaries: Sequence[Boundary], new: KnowledgeBase, old: Knowledge
     """
     graphs = [kb.machine.plan.graph for kb in (new, old)]
     shared = set(graphs[0].operators).intersection(graphs[1].operators)
-    numbering: dict[Hashable, int] = defaultdict(lambda: len(numbering))
+    numbering: dict[object, int] = defaultdict(lambda: len(numbering))
     forms = {kb: _forms(kb, shared, numbering) for kb in (new, old)}
     new_uses, old_uses = (
         Counter(forms[kb][node_of(ref)] for args in kb.machine.plan.graph.args for ref in args)
@@ -76,7 +76,7 @@ def differing(boundaries: Sequence[Boundary], new: KnowledgeBase, old: Knowledge
     return [each for each in boundaries if (each.kb, each.node) in changed]
 
 
-def _forms(kb: KnowledgeBase, shared: set[Operator], numbering: dict[Hashable, int]) -> list[int]:
+def _forms(kb: KnowledgeBase, shared: set[Operator], numbering: dict[object, int]) -> list[int]:
     """Numbers the nodes so that those which work out the same thing, in either version, are equal."""
     graph, owners = kb.machine.plan.graph, _input_nodes(kb)
     forms: list[int] = []

@@ -21,7 +21,7 @@ _INSTANCE_COUNTS = (1, 0, 2, 3)
 _RANDOM_CASES = 300
 _CASES_PER_SECOND = 500
 """For two versions. More time allows more cases, but a quick search does not wait for the limit."""
-_FIRST_LOOK_CASES, _FIRST_LOOK_SHARE = 300, 0.2
+_FIRST_LOOK_CASES, _FIRST_LOOK_SHARE = 1000, 0.25
 _SOLVER_SHARE = 0.75
 _TIME_LIMIT = "the time limit was reached"
 
