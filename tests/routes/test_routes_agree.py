@@ -96,7 +96,7 @@ def test_every_route_gives_what_a_fresh_knowledge_base_does(seed, kernels, comma
 
     for name, make in routes.FRAMES.items():
         compare_rows(name, routes.from_frame(kb, make(cases)))
-    places = random.choices(range(CASES), k=CASES if kb.predicates else LONG_TABLE)
+    places = random.choices(range(CASES), k=LONG_TABLE if is_lone_table else CASES if kb.predicates else 100)
     compare_rows(
         "long table", routes.from_frame(kb, routes.as_arrow([cases[each] for each in places])), places
     )
