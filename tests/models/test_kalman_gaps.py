@@ -5,12 +5,23 @@ import pytest
 from numpy.testing import assert_allclose
 
 from expert.beliefs import At
+from expert.beliefs.kalman import system
 from tests.models.gaussians import CART, GAP, build, check, evidence, random_case, seeing, singular_problem
 
 EYE = np.eye(2)
 
 
 pytestmark = pytest.mark.usefixtures("compiled")
+
+
+def in_square_roots(options, case):
+    """The belief as if no gaps were frequent enough for the plain smoother."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(system, "_MANY_STEPS", 0)
+        belief = seeing(options, case)
+        if len(case):
+            belief.history("place")
+    return belief
 
 
 def check_among_many(options, case, **tolerances):
@@ -44,14 +55,13 @@ def test_singular_covariances_in_a_large_block(seed):
         ({"process_noise": 100 * EYE}, 150),
     ],
 )
-def test_a_case_in_a_block_matches_the_case_alone(changes, silence):
-    """Alone, each is short enough to be worked in square roots."""
+def test_a_case_in_a_block_matches_square_roots(changes, silence):
     options, random = CART | changes, np.random.default_rng(0)
     cases = [random_case(random, length) for length in (200, 0, 5, 12, 13, 60)]
     cases[0][30 : 30 + silence] = GAP
     block = build(options).prior(len(cases)).observe(evidence(options, *cases))
     for place, case in enumerate(cases):
-        alone = seeing(options, case)
+        alone = in_square_roots(options, case)
         assert block.log_evidence[place] == pytest.approx(alone.log_evidence[0], rel=1e-9)
         for name in ("place", "speed", "right"):
             for at in (None, At(2, True), *map(At, (1, 4, 11, 12, 13, 14, 50, 179))):
@@ -62,11 +72,10 @@ def test_a_case_in_a_block_matches_the_case_alone(changes, silence):
 
 def test_the_history_after_a_vague_start_matches_that_of_square_roots():
     options, case = CART | {"start_covariance": 1e20 * EYE}, random_case(np.random.default_rng(0), 250)
-    # Steps without readings tell nothing of the past, but they make the series a long one.
-    short, long = seeing(options, case), seeing(options, np.vstack([case, np.full((6, 3), GAP)]))
+    plain, roots = seeing(options, case), in_square_roots(options, case)
     for name in ("place", "speed", "right"):
-        assert_allclose(long.history(name).mean[:250], short.history(name).mean, atol=1e-9)
-        assert_allclose(long.history(name).sd[:250], short.history(name).sd, rtol=1e-9)
+        assert_allclose(plain.history(name).mean, roots.history(name).mean, atol=1e-9)
+        assert_allclose(plain.history(name).sd, roots.history(name).sd, rtol=1e-9)
 
 
 def test_a_state_that_dies_away_keeps_its_digits():

@@ -97,6 +97,17 @@ def test_a_rate(find):
     assert_array_equal(find(*arguments, "compiled"), find(*arguments, "interpreted"))
 
 
+def test_a_network(monkeypatch):
+    random = np.random.default_rng(0)
+    cases = [{"smoker": {True: cf}, "breathless": True} for cf in random.uniform(-1, 1, 50).tolist()]
+    found = []
+    for mode in ("interpreted", "compiled"):
+        monkeypatch.setenv("EXPERT_KERNELS", mode)
+        results = map(expert.load("chest").run, cases)
+        found.append([(each.probability("clinic.cancer"), each.log_likelihood("clinic")) for each in results])
+    assert found[0] == found[1]
+
+
 def on_every_route(kb, cases, goal):
     """The goal's values, which must be the same for each case alone and in a large table."""
     alone = [kb.run(case).best(goal) for case in cases]
