@@ -14,7 +14,7 @@ import zen
 
 import expert
 from benchmarks.timing import race, shown, times
-from expert.engine.forward import load_player
+from expert.engine.forward import preload_tape_kernel
 
 Rows = Iterator[list[str]]
 Case = dict[str, Any]
@@ -271,7 +271,7 @@ def _against(
 def decision_case() -> Rows:
     """One case through a decision table, from a dict of answers to a dict of outputs"""
     yield _HEADINGS
-    load_player()  # As some thousands of cases would.
+    preload_tape_kernel()  # As some thousands of cases would.
     for name, make in SHAPES.items():
         table = make()
         drawn, ways = iter(table.cases(_WARM_UP + 10 * _CASES)), _zen_ways(table)

@@ -5,8 +5,8 @@ import statistics
 import time
 from collections.abc import Callable
 
-from expert.authoring.lsp.diagnostics import findings_in
-from expert.authoring.lsp.index import Index
+from expert.authoring.lsp.diagnostics import diagnostics_in
+from expert.authoring.lsp.index import SymbolIndex
 from expert.language.loader import Bundle
 
 RULES = 1000
@@ -38,7 +38,7 @@ def milliseconds(work: Callable[[Bundle], object], text: str) -> float:
 
 if __name__ == "__main__":
     text = knowledge_base()
-    assert all(each.warning for each in findings_in(Bundle("rules.kb", text, None)))
-    print(f"diagnostics, no error: {milliseconds(findings_in, text):.0f} ms")
-    print(f"diagnostics, mid-rule: {milliseconds(findings_in, text + ' if sign1 and'):.0f} ms")
-    print(f"index of names:        {milliseconds(Index, text):.0f} ms")
+    assert all(each.warning for each in diagnostics_in(Bundle("rules.kb", text, None)))
+    print(f"diagnostics, no error: {milliseconds(diagnostics_in, text):.0f} ms")
+    print(f"diagnostics, mid-rule: {milliseconds(diagnostics_in, text + ' if sign1 and'):.0f} ms")
+    print(f"index of names:        {milliseconds(SymbolIndex, text):.0f} ms")

@@ -25,7 +25,7 @@ _CHANGES = {
 
 def _plantings(kb: expert.KnowledgeBase, text: str, kind: str) -> Iterator[str]:
     pattern, change = _CHANGES[kind]
-    rules: list[Rule] = [each for each in kb.program.rules if each.kind == "rule"]
+    rules: list[Rule] = [each for each in kb.program.rules if each.origin == "rule"]
     for start, end in dict.fromkeys((each.at, each.end) for each in rules):
         bare = re.sub(r'"[^"]*"|#.*', lambda match: " " * len(match[0]), text[start:end])
         for match in re.finditer(pattern, bare):

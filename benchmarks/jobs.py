@@ -24,7 +24,7 @@ from benchmarks.peers import (
 )
 from benchmarks.timing import race, require_equal, shown, times
 from benchmarks.workloads import Workload, chain, diagnosis, layered
-from expert.engine.forward import load_player
+from expert.engine.forward import preload_tape_kernel
 
 Rows = Iterator[list[str]]
 
@@ -56,7 +56,8 @@ def _conclusions(kb: expert.KnowledgeBase, case: dict) -> dict:
 def one_case() -> Rows:
     """One case through `kb.run`"""
     yield ["Work", "expert", "CLIPS", "Python, plain", "Python, tuned"]
-    load_player()  # As some thousands of cases would. With EXPERT_KERNELS=interpreted, numpy does it all.
+    # As some thousands of cases would. With EXPERT_KERNELS=interpreted, numpy does it all.
+    preload_tape_kernel()
     for name, workload, uncertain in _variants():
         cases = workload.cases(250_000 // len(workload.rules), uncertain)
         ours = partial(_conclusions, expert.loads(workload.text()))

@@ -22,7 +22,7 @@ from benchmarks.peers import LEVEL, clips_runner
 from benchmarks.timing import race, require_equal, shown, times
 from benchmarks.workloads import layered
 from expert.formats.opening import open_reader
-from expert.formats.writing import Output
+from expert.formats.writing import SheetWriter
 
 Rows = Iterator[list[str]]
 
@@ -71,7 +71,7 @@ def _mixed(count: int) -> pa.RecordBatch:
 
 
 def _save(batches: Iterator[pa.RecordBatch], path: Path) -> None:
-    output = Output.to(path)
+    output = SheetWriter.to(path)
     output.write(map(output.encode, batches))
 
 

@@ -5,9 +5,9 @@ import re
 from typing import Any, NamedTuple, NoReturn
 
 from expert.errors import AnswerError, ExpertError
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 
-DEEPEST = 64
+MAX_DEPTH = 64
 EXAMPLE = 'A case is a JSON object, like {"smell": true, "gauge": "low"}.'
 
 _MOST_DIGITS = 400
@@ -25,7 +25,7 @@ class JsonError(ExpertError):
         self.at = at
 
 
-class _Flaw(NamedTuple):
+class _BadValue(NamedTuple):
     """It stands in for a bad value until its key is known."""
 
     problem: str
@@ -62,7 +62,7 @@ def _marking_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     try:
         return without_repeats(pairs)
     except AnswerError as error:
-        return {error.key: _Flaw(error.problem)}
+        return {error.key: _BadValue(error.problem)}
 
 
 def _refuse(_: str) -> NoReturn:
@@ -73,8 +73,8 @@ def _refuse(_: str) -> NoReturn:
 _STRICT = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=_refuse)
 _MARKING = json.JSONDecoder(
     object_pairs_hook=_marking_repeats,
-    parse_constant=lambda word: _Flaw(f"{word} is not JSON. Give a number, or null for unknown."),
-    parse_int=lambda text: int(text) if len(text) < _MOST_DIGITS else _Flaw("this number is too large."),
+    parse_constant=lambda word: _BadValue(f"{word} is not JSON. Give a number, or null for unknown."),
+    parse_int=lambda text: int(text) if len(text) < _MOST_DIGITS else _BadValue("this number is too large."),
 )
 
 
@@ -82,7 +82,7 @@ def _parse(source: str | bytes) -> tuple[Any, bool]:
     """The data, and whether it is known to be free of flaws."""
     if len(source) < _LARGE:
         return _decode(source)
-    with without_collection():
+    with gc_paused():
         return _decode(source)
 
 
@@ -100,18 +100,18 @@ def _decode(source: str | bytes) -> tuple[Any, bool]:
         raise JsonError(problem.removesuffix(" at"), error.pos) from None
     except RecursionError:
         raise _too_deep() from None
-    if text.count("[") + text.count("{") > DEEPEST:
+    if text.count("[") + text.count("{") > MAX_DEPTH:
         _require_shallow(data)
     return data, is_sound
 
 
 def _too_deep() -> JsonError:
-    return JsonError(f"this JSON is nested too deeply. The limit is {DEEPEST} levels")
+    return JsonError(f"this JSON is nested too deeply. The limit is {MAX_DEPTH} levels")
 
 
 def _require_shallow(data: Any) -> None:
     level: list[Any] = [[data]]
-    for _ in range(DEEPEST + 1):
+    for _ in range(MAX_DEPTH + 1):
         inner = (each for outer in level for each in (outer.values() if type(outer) is dict else outer))
         if not (level := [each for each in inner if type(each) in (dict, list)]):
             return
@@ -122,19 +122,19 @@ def _as_case(data: Any, is_sound: bool) -> Case:
     if type(data) is not dict:
         raise JsonError("this is not a case")
     if not is_sound:
-        _raise_flaw(data)
+        _raise_bad_value(data)
     return data
 
 
-def _raise_flaw(answers: Case, within: str = "") -> None:
+def _raise_bad_value(answers: Case, within: str = "") -> None:
     for name, answer in answers.items():
         for part in (name, answer):
             _check_part(part, (within + name)[:200])
 
 
 def _check_part(data: Any, key: str) -> None:
-    if type(data) is _Flaw or (type(data) is str and _STRAY_BYTE.search(data)):
-        problem = data.problem if type(data) is _Flaw else "this is not UTF-8 text."
+    if type(data) is _BadValue or (type(data) is str and _STRAY_BYTE.search(data)):
+        problem = data.problem if type(data) is _BadValue else "this is not UTF-8 text."
         raise AnswerError(_STRAY_BYTE.sub("\ufffd", key), problem)
     if type(data) is dict:
         for each in (*data, *data.values()):
@@ -142,6 +142,6 @@ def _check_part(data: Any, key: str) -> None:
     elif type(data) is list:
         for number, each in enumerate(data, 1):
             if type(each) is dict:
-                _raise_flaw(each, f"{key}[{number}].")
+                _raise_bad_value(each, f"{key}[{number}].")
             else:
                 _check_part(each, key)

@@ -6,7 +6,7 @@ from typing import TypeVar
 T = TypeVar("T", bound=Hashable)
 
 
-def components(needs: Mapping[T, Iterable[T]]) -> Iterator[list[T]]:
+def strongly_connected_components(needs: Mapping[T, Iterable[T]]) -> Iterator[list[T]]:
     """Strongly connected components, each after those that it needs: Tarjan's method, without recursion."""
     lowest: dict[T, int] = {}
     finished = len(needs)

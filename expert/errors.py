@@ -8,13 +8,13 @@ from expert.text import printable, width
 
 _EXCERPT_WIDTH = 120
 
-FOR_STRANGERS = ContextVar("for_strangers", default=False)
+REDACT_ERRORS = ContextVar("for_strangers", default=False)
 """Whether messages leave the host. What its code raised, or a rule's variables, may hold its secrets."""
 
 
-def word_failure(cause: BaseException) -> str:
+def describe_failure(cause: BaseException) -> str:
     """What a host's function or kind of model raised."""
-    return type(cause).__name__ + f": {cause}" * (not FOR_STRANGERS.get())
+    return type(cause).__name__ + f": {cause}" * (not REDACT_ERRORS.get())
 
 
 class ExpertError(Exception):

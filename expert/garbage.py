@@ -9,7 +9,7 @@ _pauses: list[None] = []
 
 
 @contextmanager
-def without_collection() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Such a search walks every object in the process, again and again, and finds nothing."""
     if not gc.isenabled():
         yield

@@ -131,8 +131,8 @@ def _block_of(item: Any) -> Callable[..., Any]:
 def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     word = codegen.ir.IntType(32)
     address = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), codegen.voidptr_t)
-    kind = codegen.ir.FunctionType(codegen.ir.VoidType(), [address.type, word, word, word])
-    function = codegen.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    function_type = codegen.ir.FunctionType(codegen.ir.VoidType(), [address.type, word, word, word])
+    function = codegen.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
     builder.call(function, [address, word(0), word(3), word(1)])
     return context.get_dummy_value()
 

@@ -19,7 +19,7 @@ from expert.deadlines import check_deadline, untimed
 from expert.errors import ExpertError
 
 T = TypeVar("T")
-Kernel = Callable[..., Any]
+KernelFunction = Callable[..., Any]
 
 _MODES = ("auto", "interpreted", "compiled")
 _SECONDS_FOR_A_STEP = 2e-7
@@ -50,7 +50,7 @@ class _CompileFailure(Exception):
 
 
 _compiler_lock = RLock()
-_dispatchers: dict[Kernel, Any] = {}
+_dispatchers: dict[KernelFunction, Any] = {}
 """None for a kernel that cannot be compiled."""
 _is_compiler_usable = True
 
@@ -110,13 +110,13 @@ def compiled_if_worth(kernel: Callable[..., T], seconds: float, *examples: Any) 
     return compiled(kernel, *examples) if is_worth else None
 
 
-def _dispatcher(kernel: Kernel) -> Any:
+def _dispatcher(kernel: KernelFunction) -> Any:
     if kernel not in _dispatchers:
         _guarded(kernel, _make_dispatcher, kernel)
     return _dispatchers[kernel]
 
 
-def _make_dispatcher(kernel: Kernel) -> None:
+def _make_dispatcher(kernel: KernelFunction) -> None:
     from expert import jit
 
     dispatcher = jit.dispatcher(kernel)
@@ -126,7 +126,7 @@ def _make_dispatcher(kernel: Kernel) -> None:
     _dispatchers.setdefault(kernel, dispatcher)
 
 
-def _guarded(kernel: Kernel, work: Callable[..., T], *arguments: Any) -> T:
+def _guarded(kernel: KernelFunction, work: Callable[..., T], *arguments: Any) -> T:
     """Does some of numba's work, outside any time limit. If that fails, the kernel is not tried again."""
     if _is_compiler_usable:
         try:

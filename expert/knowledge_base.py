@@ -16,26 +16,26 @@ from expert.compiler.checker import check
 from expert.compiler.models import Kinds
 from expert.compiler.plan import Plan
 from expert.compiler.program import Attribute, Goal, Test
-from expert.engine.assessment import Assessment
-from expert.engine.case import CaseReader, Entries, Instance, fill
+from expert.engine.assessment import EvaluatedCase
+from expert.engine.case import CaseReader, Entries, Instance, add_entries
 from expert.engine.entries import Changes, read_changes
 from expert.engine.estimates import find_variable
-from expert.engine.facts import Catalogue, Facts
-from expert.engine.givens import case_of
+from expert.engine.facts import Facts, Schema
+from expert.engine.givens import case_of_test
 from expert.engine.keys import find_attribute
-from expert.engine.machine import Machine
-from expert.engine.rows import Queries
+from expert.engine.machine import Evaluator
+from expert.engine.rows import QueryCache
 from expert.errors import ExpertError
-from expert.garbage import without_collection
-from expert.known_results import Precedents
+from expert.garbage import gc_paused
+from expert.known_results import ResultCache
 from expert.language.loader import Bundle, load_statements
 from expert.relations.storage import Limits
 from expert.result import Result
 from expert.session import Session
 from expert.spreadsheet import Notation
 from expert.tables.frames import run_frame
-from expert.tables.headings import Headings, distinct_names, match_headings
-from expert.tables.runner import TableRun
+from expert.tables.headings import HeadingMatch, distinct_names, match_headings
+from expert.tables.runner import BatchRunner
 from expert.tables.sources import library_of
 from expert.text import closest, fold
 
@@ -47,51 +47,51 @@ _CASES_BEFORE_SORTING = 100
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildSpec:
     """All that a knowledge base is made from, with no need of its files."""
 
     bundle: Bundle
     functions: Functions = field(default_factory=dict)
     kinds: Kinds = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
-    alterations: tuple[networks.Alteration, ...] = ()
+    alterations: tuple[networks.NetworkChange, ...] = ()
 
 
 class KnowledgeBase:
     """Made by `load` or `loads`. It never changes, so threads can share it, and it can be pickled."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
-        bundle = recipe.bundle
-        with without_collection():
-            self.program = check(load_statements(bundle), recipe.functions, recipe.kinds, bundle.is_network)
+    def __init__(self, spec: BuildSpec) -> None:
+        self.spec = spec
+        bundle = spec.bundle
+        with gc_paused():
+            self.program = check(load_statements(bundle), spec.functions, spec.kinds, bundle.is_network)
             for test in self.program.tests:
-                case_of(self.program, test)
-            self.program.sources.raise_faults()
-            for each in recipe.alterations:
+                case_of_test(self.program, test)
+            self.program.sources.raise_errors()
+            for each in spec.alterations:
                 networks.alter(self.program, each)
-            self._catalogue = Catalogue(self.program, recipe.limits) if self.program.is_relational else None
-            self.machine = Machine(Plan(self.program), self._catalogue)
-            self.queries = Queries(self.program)
+            self._schema = Schema(self.program, spec.limits) if self.program.is_relational else None
+            self.evaluator = Evaluator(Plan(self.program), self._schema)
+            self.queries = QueryCache(self.program)
             self._reader = CaseReader(self.program)
         self._cases_run = 0
-        self._precedents: Precedents | None = None
+        self._result_cache: ResultCache | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KnowledgeBase, (self.recipe,)
+        return KnowledgeBase, (self.spec,)
 
     def __repr__(self) -> str:
-        return f"<KnowledgeBase {self.title or self.recipe.bundle.name!r}>"
+        return f"<KnowledgeBase {self.title or self.spec.bundle.name!r}>"
 
     @property
     def title(self) -> str | None:
-        bundle = self.recipe.bundle
+        bundle = self.spec.bundle
         return self.program.title or (Path(bundle.name).name if bundle.is_network else None)
 
     @property
     def files(self) -> list[Path]:
         """The files that it was read from."""
-        bundle = self.recipe.bundle
+        bundle = self.spec.bundle
         paths = [bundle.path, *(path for path, _ in (*bundle.files.values(), *bundle.data.values()))]
         return list(dict.fromkeys(filter(None, paths)))
 
@@ -107,7 +107,9 @@ class KnowledgeBase:
     @property
     def predicates(self) -> dict[str, list[str]]:
         """The names of each predicate's arguments."""
-        return {each.name: [place.name for place in each.places] for each in self.program.predicates.values()}
+        return {
+            each.name: [place.name for place in each.signature] for each in self.program.predicates.values()
+        }
 
     @property
     def models(self) -> dict[str, beliefs.Model]:
@@ -138,14 +140,18 @@ class KnowledgeBase:
         if assume:
             return self.session(answers, goals=goals, assume=assume).result()
         answers = {} if answers is None else answers
-        if self._precedents and goals is None:
-            return self._precedents.run(self, answers)
+        if self._result_cache and goals is None:
+            return self._result_cache.run(self, answers)
         self._cases_run += 1
-        if self._cases_run >= _CASES_BEFORE_SORTING and self.machine.sieve and not self._precedents:
-            self._precedents = Precedents(self.machine.sieve) if self.machine.sieve.has_few_kinds else None
+        if self._cases_run >= _CASES_BEFORE_SORTING and self.evaluator.table_index and not self._result_cache:
+            self._result_cache = (
+                ResultCache(self.evaluator.table_index)
+                if self.evaluator.table_index.has_few_classes
+                else None
+            )
         case = self._reader.read(answers)
         chosen = None if goals is None else self.find_goals(goals)
-        return Result(self, Assessment(self.machine, case, chosen), chosen)
+        return Result(self, EvaluatedCase(self.evaluator, case, chosen), chosen)
 
     def session(
         self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
@@ -156,7 +162,7 @@ class KnowledgeBase:
             read_changes(self.program, assume, assuming=True),
         )
         return Session(
-            self, given.entries, given.facts_after(self._stated()), assumed, self.find_goals(goals)
+            self, given.entries, given.facts_after(self._static_facts()), assumed, self.find_goals(goals)
         )
 
     def run_table(
@@ -186,17 +192,17 @@ class KnowledgeBase:
 
     def table_run(
         self,
-        headings: Headings | Mapping[str, str] | Sequence[str],
+        headings: HeadingMatch | Mapping[str, str] | Sequence[str],
         goals: Goals = None,
         next: bool = False,
         explain: bool = False,
         notation: Notation | None = None,
-    ) -> TableRun:
+    ) -> BatchRunner:
         """Ready to run any number of batches under these headings. It is for `run_table` and for files."""
-        if not isinstance(headings, Headings):
+        if not isinstance(headings, HeadingMatch):
             names = headings if isinstance(headings, Mapping) else distinct_names(headings)
             headings = match_headings(self.program, names)
-        return TableRun(self.machine, headings, self.find_goals(goals), next, explain, notation)
+        return BatchRunner(self.evaluator, headings, self.find_goals(goals), next, explain, notation)
 
     def using(
         self,
@@ -211,7 +217,7 @@ class KnowledgeBase:
         if not (options := {name: value for name, value in named.items() if value is not None}):
             return self
         return self.altered(
-            [networks.Alteration(networks.chosen_model(self.program, model).name, options, {})]
+            [networks.NetworkChange(networks.chosen_model(self.program, model).name, options, {})]
         )
 
     def sample(self, count: int, *, seed: int = 0, model: str | None = None) -> dict[str, np.ndarray]:
@@ -233,50 +239,48 @@ class KnowledgeBase:
         """A network as the text of a BIF file."""
         return networks.bif(self.program, model)
 
-    def altered(self, alterations: Sequence[networks.Alteration]) -> KnowledgeBase:
+    def altered(self, alterations: Sequence[networks.NetworkChange]) -> KnowledgeBase:
         """It is for `using` and `Result.intervene`."""
-        return KnowledgeBase(replace(self.recipe, alterations=(*self.recipe.alterations, *alterations)))
+        return KnowledgeBase(replace(self.spec, alterations=(*self.spec.alterations, *alterations)))
 
     def run_changes(self, changes: Iterable[Changes], goals: Goals) -> Result:
         """Runs the case that these make, one after another. It is for the command line."""
-        entries, facts = Entries(), self._stated()
+        entries, facts = Entries(), self._static_facts()
         for each in changes:
             entries, facts = each.applied_to(entries), each.facts_after(facts)
         chosen = self.find_goals(goals)
-        return Result(self, self.assess(entries, facts, chosen), chosen)
+        return Result(self, self.evaluate(entries, facts, chosen), chosen)
 
-    def assess(self, entries: Entries, facts: Facts | None, goals: Sequence[Goal] | None) -> Assessment:
+    def evaluate(self, entries: Entries, facts: Facts | None, goals: Sequence[Goal] | None) -> EvaluatedCase:
         """Evaluates answers that have been read already. It is for `Session` and `Result`."""
         subjects = {key.subject for key in entries}
         assuming = any(isinstance(each, Attribute) and not each.accepts_answers for each in subjects)
-        case = fill(Instance(self.program.contexts[0]), entries.items())
-        case.base = facts
-        return Assessment(self._assuming_machine if assuming else self.machine, case, goals)
+        case = add_entries(Instance(self.program.contexts[0]), entries.items())
+        case.base_facts = facts
+        return EvaluatedCase(self._assuming_evaluator if assuming else self.evaluator, case, goals)
 
-    def machine_for(self, tests: Iterable[Test]) -> Machine:
+    def evaluator_for(self, tests: Iterable[Test]) -> Evaluator:
         """One that also works out what these tests expect, as it does the premise of a `stop`."""
         conditions = [each for test in tests for each in test.conditions()]
-        with without_collection():
-            return Machine(
-                Plan(replace(self.program, stops=self.program.stops + conditions)), self._catalogue
-            )
+        with gc_paused():
+            return Evaluator(Plan(replace(self.program, stops=self.program.stops + conditions)), self._schema)
 
-    def assess_answers(self, answers: Answers, machine: Machine) -> Assessment:
-        return Assessment(machine, self._reader.read(answers))
+    def evaluate_answers(self, answers: Answers, evaluator: Evaluator) -> EvaluatedCase:
+        return EvaluatedCase(evaluator, self._reader.read(answers))
 
     def with_file(self, path: Path, text: str) -> KnowledgeBase:
         """What the file would be if it held this text, given the same host. It is for saving a test."""
-        bundle = Bundle(str(path), text, path.parent, path.resolve(), root=self.recipe.bundle.root)
-        return KnowledgeBase(replace(self.recipe, bundle=bundle, alterations=()))
+        bundle = Bundle(str(path), text, path.parent, path.resolve(), root=self.spec.bundle.root)
+        return KnowledgeBase(replace(self.spec, bundle=bundle, alterations=()))
 
     @cached_property
-    def _assuming_machine(self) -> Machine:
+    def _assuming_evaluator(self) -> Evaluator:
         """Lets any attribute be set. That takes more steps, so ordinary cases do without it."""
-        with without_collection():
-            return Machine(Plan(self.program, assuming=True), self._catalogue)
+        with gc_paused():
+            return Evaluator(Plan(self.program, assuming=True), self._schema)
 
-    def _stated(self) -> Facts | None:
-        return self._catalogue.facts() if self._catalogue else None
+    def _static_facts(self) -> Facts | None:
+        return self._schema.facts() if self._schema else None
 
     def find_goals(self, names: Goals) -> list[Goal] | None:
         names = [names] if isinstance(names, str) else names or ()

@@ -8,7 +8,7 @@ from expert.bundled import examples
 from expert.compiler.models import Kinds
 from expert.errors import ExpertError
 from expert.files import LARGEST_SOURCE, confined, read_bytes, read_text, require_size
-from expert.knowledge_base import Functions, KnowledgeBase, Recipe
+from expert.knowledge_base import BuildSpec, Functions, KnowledgeBase
 from expert.language.lexer import is_plain_name, quote
 from expert.language.loader import Bundle
 from expert.relations.storage import Limits
@@ -38,7 +38,7 @@ def load(
     else:
         bundle = Bundle(str(file), read_text(file), file.parent, file.resolve(), root=root)
     return KnowledgeBase(
-        Recipe(bundle, dict(functions or {}), dict(kinds or {}), Limits(max_facts, max_rounds))
+        BuildSpec(bundle, dict(functions or {}), dict(kinds or {}), Limits(max_facts, max_rounds))
     )
 
 
@@ -61,7 +61,7 @@ def loads(
     root = _root(folder if confine_to is None else confine_to)
     bundle = Bundle(name, text, None if folder is None else Path(folder), root=root)
     return KnowledgeBase(
-        Recipe(bundle, dict(functions or {}), dict(kinds or {}), Limits(max_facts, max_rounds))
+        BuildSpec(bundle, dict(functions or {}), dict(kinds or {}), Limits(max_facts, max_rounds))
     )
 
 

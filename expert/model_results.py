@@ -12,8 +12,8 @@ from expert.beliefs import Categorical, Continuous
 from expert.beliefs.distributions import quantile
 from expert.compiler.program import Decision, Model, ModelVariable
 from expert.compiler.queries import read_event
-from expert.compiler.readers import lacking, state_of
-from expert.engine.assessment import Assessment
+from expert.compiler.readers import state_of, why_unsupported
+from expert.engine.assessment import EvaluatedCase
 from expert.engine.case import Instance
 from expert.engine.estimates import (
     approximations,
@@ -23,9 +23,9 @@ from expert.engine.estimates import (
     is_impossible,
     standard_errors,
 )
-from expert.engine.inference import impossibility
-from expert.engine.keys import Path, read_key, word_path
-from expert.engine.posterior import Posterior, blaming, posterior_of, summary
+from expert.engine.inference import impossibility_error
+from expert.engine.keys import Path, format_path, read_key
+from expert.engine.posterior import Posterior, model_errors, posterior_of, summary
 from expert.engine.state import State
 from expert.errors import AnswerError
 from expert.text import fold, listing, meant, show_value
@@ -36,7 +36,7 @@ _INSTANCE = re.compile(r"(?<![\w.])(?:\w+\[\d+\]\.)+").search
 class ModelResults:
     """A key is `model.variable`, after the instance if the model is in a context, and before any step."""
 
-    assessment: Assessment
+    evaluated: EvaluatedCase
     _state: State
 
     @property
@@ -53,7 +53,7 @@ class ModelResults:
             path = read_key(program, prefix[0][:-1]).path if prefix else ()
             event, limits = read_event(program, text.replace(prefix[0], "") if prefix else text)
             posterior = self._posterior(event.model, self._instance(path, event.model, key))
-            with blaming(event.model):
+            with model_errors(event.model):
                 return posterior.read(event, [np.array([each]) for each in limits]).item()
         subject, instance = self._variable(key)
         place, found = self._state_of(subject, key, state), self._marginal(subject, instance)
@@ -67,17 +67,17 @@ class ModelResults:
             [
                 (each, instance)
                 for each in program.models.values()
-                for instance in self.assessment.case.below(each.context)
+                for instance in self.evaluated.case.descendants(each.context)
             ]
             if model is None
             else [self._model(model)]
         )
         for each, instance in models:
             posterior = self._posterior(each, instance)
-            with blaming(each):
+            with model_errors(each):
                 chances = iter(posterior.marginals[:, 0].tolist())
-            own = {name: dict(zip(states, chances)) for name, states in posterior.observer.states}  # noqa: B905
-            if model is not None or program.nodes:
+            own = {name: dict(zip(states, chances)) for name, states in posterior.evidence_reader.states}  # noqa: B905
+            if model is not None or program.network_nodes:
                 return own
             found |= {
                 instance.key_of(ModelVariable.of(each, each.implementation.variables[name])): own[name]
@@ -97,7 +97,7 @@ class ModelResults:
 
     def mode(self, key: str) -> float:
         """The likeliest value of a number: the MAP estimate."""
-        if lack := lacking("mode", self._variable(key)[0]):
+        if lack := why_unsupported("mode", self._variable(key)[0]):
             raise AnswerError(key, f"{lack}.")
         return summary(self._number(key), "mode").item()
 
@@ -133,7 +133,7 @@ class ModelResults:
     def utilities(self, key: str) -> dict[str, float]:
         """The expected utility of each action, the best first."""
         decision, instance = self._decision(key)
-        with blaming(decision.model):
+        with model_errors(decision.model):
             return self._posterior(decision.model, instance).utilities(decision)
 
     def worth(self, key: str) -> dict[str, float]:
@@ -145,11 +145,11 @@ class ModelResults:
         """All that is known of a decision, as JSON data."""
         decision, instance = self._decision(key)
         posterior, model = self._posterior(decision.model, instance), decision.model
-        with blaming(model):
-            found = posterior.worths(decision, self.assessment.open_links(model, instance))
-            errors = decision.choice.errors(posterior.belief)
+        with model_errors(model):
+            found = posterior.information_values(decision, self.evaluated.open_links(model, instance))
+            errors = decision.choice.standard_errors(posterior.belief)
         keys = {link: instance.key(link.attribute) for link in found}
-        pricing = self.assessment.machine.inferences[model].pricing
+        pricing = self.evaluated.evaluator.inferences[model].value_of_information
         return {
             "utilities": self.utilities(key),
             "worth": {keys[link]: each.value for link, each in found.items()},
@@ -163,7 +163,7 @@ class ModelResults:
         return [
             instance.key(each.attribute)
             for each in self._state.plan.program.decisions.values()
-            for instance in self.assessment.case.below(each.attribute.context)
+            for instance in self.evaluated.case.descendants(each.attribute.context)
             if not is_impossible(self._state, each.model, instance)
         ]
 
@@ -186,7 +186,7 @@ class ModelResults:
         if found := self._estimated(key):
             return found
         program = self._state.plan.program
-        known = [each.name for each in program.nodes.values()] or [
+        known = [each.name for each in program.network_nodes.values()] or [
             f"{model.name}.{each.name}"
             for model in program.models.values()
             for each in model.variables.values()
@@ -204,18 +204,18 @@ class ModelResults:
         return found[1], self._instance(found[0], found[1], key)
 
     def _instance(self, path: Path, model: Model, key: str) -> Instance:
-        if not (instance := self.assessment.case.at(path)):
-            raise AnswerError(key, f"this case has no {word_path(path)}.")
+        if not (instance := self.evaluated.case.descendant(path)):
+            raise AnswerError(key, f"this case has no {format_path(path)}.")
         if not instance.context.sees(model.context):
-            example = word_path(tuple((each, 1) for each in model.context.lineage()[1:]))
+            example = format_path(tuple((each, 1) for each in model.context.lineage()[1:]))
             hint = f"Say which, as in {example}.{model.name}."
             raise AnswerError(key, f"each {model.context.name} has its own {model.name}. {hint}")
-        return instance.up(model.context)
+        return instance.ancestor(model.context)
 
     def _posterior(self, model: Model, instance: Instance) -> Posterior:
         posterior = posterior_of(self._state, model, instance)
-        if self.assessment.pending and posterior.belief.log_evidence[0] == -np.inf:
-            raise impossibility(self._state, self._state.plan.marks.models[model], instance)
+        if self.evaluated.pending and posterior.belief.log_evidence[0] == -np.inf:
+            raise impossibility_error(self._state, self._state.plan.node_map.models[model], instance)
         return posterior
 
     def _marginal(self, subject: ModelVariable, instance: Instance) -> Any:
@@ -240,7 +240,7 @@ class ModelResults:
             raise AnswerError(
                 key, f"this variable has no {'history' if ability == 'history' else 'path of states'}."
             )
-        with blaming(subject.model):
+        with model_errors(subject.model):
             return subject, getattr(belief, ability)(variable.name)
 
     @staticmethod

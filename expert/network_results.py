@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from expert.compiler.program import Goal, Model
-from expert.compiler.wording import word_goal
+from expert.compiler.wording import unparse_goal
 from expert.engine.entries import write_entries
-from expert.engine.posterior import blaming
+from expert.engine.posterior import model_errors
 from expert.errors import AnswerError, ExpertError
 from expert.model_results import ModelResults
-from expert.networks import Alteration, chosen_model, find_node
+from expert.networks import NetworkChange, chosen_model, find_node
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -55,7 +55,7 @@ class NetworkResults(ModelResults):
         found, belief = self._belief(model)
         if not hasattr(belief, "explanation"):
             raise AnswerError(found.name, "only a network has a most probable explanation.")
-        with blaming(found):
+        with model_errors(found):
             places, logs = belief.explanation()
             log_joint, log_evidence = logs.item(), getattr(belief, "exact", belief).log_evidence.item()
         variables = found.implementation.variables
@@ -68,8 +68,8 @@ class NetworkResults(ModelResults):
         """The result of the same case if these variables are set, rather than seen, to be in these states."""
         if not isinstance(values, Mapping):
             raise ExpertError('give the variables with their states, as in {"sprinkler": "yes"}.')
-        case, held = self.assessment.case, dict[str, dict[str, int]]()
-        assumed = write_entries(case.entries(), case.base)
+        case, held = self.evaluated.case, dict[str, dict[str, int]]()
+        assumed = write_entries(case.entries(), case.base_facts)
         for key, raw in values.items():
             node = find_node(self.kb.program, key, model)
             owner, name = node.model, node.variable.name
@@ -84,12 +84,12 @@ class NetworkResults(ModelResults):
                 if link.variable.name == name:
                     fitting = (value for value, own in link.states.items() if own == place)
                     assumed[link.attribute.name] = next(fitting, None)
-        kb = self.kb.altered([Alteration(name, {}, places) for name, places in held.items()])
-        return kb.run(goals=[word_goal(goal) for goal in self._goals or ()], assume=assumed)
+        kb = self.kb.altered([NetworkChange(name, {}, places) for name, places in held.items()])
+        return kb.run(goals=[unparse_goal(goal) for goal in self._goals or ()], assume=assumed)
 
     def _of_samples(self, key: str | None, ability: str) -> Any:
         model, belief = self._belief(key)
-        with blaming(model):
+        with model_errors(model):
             found = getattr(belief, ability, None)
         if found is None and not getattr(belief, "is_exact", True):
             raise AnswerError(model.name, "this model does not say. See the result's `approximate`.")

@@ -11,7 +11,7 @@ import numpy as np
 from expert.beliefs import ModelError
 from expert.compiler.program import Model, ModelVariable, Program
 from expert.engine.estimates import find_variable
-from expert.engine.posterior import blaming
+from expert.engine.posterior import model_errors
 from expert.errors import AnswerError, ExpertError, LimitError
 from expert.text import fold, listing, meant
 
@@ -20,25 +20,25 @@ _ROWS_AT_ONCE = 10_000
 _ABILITIES = {"markov_blanket": "bayes_net model", "sample": "model that can draw cases"}
 
 
-class Alteration(NamedTuple):
+class NetworkChange(NamedTuple):
     """How a network differs from what is written."""
 
     model: str
     options: Mapping[str, Any]
-    held: Mapping[str, int]
+    interventions: Mapping[str, int]
     """The place of the state that each of some nodes is set to."""
 
 
 def chosen_model(program: Program, name: str | None, ability: str = "markov_blanket") -> Model:
     """The one with that name, or else the only one with the ability. By default, that is any network."""
     able = {key: each for key, each in program.models.items() if hasattr(each.implementation, ability)}
-    kind, names = _ABILITIES[ability], [each.name for each in able.values()]
+    description, names = _ABILITIES[ability], [each.name for each in able.values()]
     if not able:
-        raise ExpertError(f"this knowledge base has no {kind}.")
+        raise ExpertError(f"this knowledge base has no {description}.")
     if name is None and len(able) > 1:
-        raise ExpertError(f"there is more than one {kind}. Say which: {listing(names)}.")
+        raise ExpertError(f"there is more than one {description}. Say which: {listing(names)}.")
     if not (found := able.get(fold(str(names[0] if name is None else name)))):
-        raise ExpertError(f"there is no {kind} called {name}. Use {listing(names)}.")
+        raise ExpertError(f"there is no {description} called {name}. Use {listing(names)}.")
     return found
 
 
@@ -61,10 +61,10 @@ def find_node(program: Program, key: str, model: str | None = None) -> ModelVari
     return found[0]
 
 
-def alter(program: Program, alteration: Alteration) -> None:
+def alter(program: Program, alteration: NetworkChange) -> None:
     network: Any = chosen_model(program, alteration.model).implementation
     try:
-        network.alter(alteration.options, alteration.held)
+        network.alter(alteration.options, alteration.interventions)
     except ModelError as error:
         raise ExpertError(f"{error.message}. {error.suggestion}") from None
 
@@ -74,7 +74,7 @@ def bif(program: Program, model: str | None) -> str:
     from expert.beliefs.bayes_net.formats.bif_writing import bif_text
 
     network: Any = chosen_model(program, model).implementation
-    return bif_text(network.whole_nodes())
+    return bif_text(network.expanded_nodes())
 
 
 def markov_blanket(program: Program, key: str, model: str | None) -> list[str]:
@@ -96,7 +96,7 @@ def sample(program: Program, count: int, seed: int, name: str | None) -> dict[st
     if count * len(model.variables) > _MOST_CELLS:
         raise LimitError(f"{count:,} cases of {model.name} are more than {_MOST_CELLS:,} values. Draw fewer.")
     implementation: Any = model.implementation
-    with blaming(model):
+    with model_errors(model):
         return dict(implementation.sample(int(count), int(seed)))
 
 

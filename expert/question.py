@@ -9,9 +9,9 @@ from typing import Any
 from expert.caching import cached_property
 from expert.compiler.program import Attribute, Context, Template
 from expert.engine.keys import Fact, Key
-from expert.engine.readout import fill_in, label_of
+from expert.engine.readout import fill_template, label_of
 from expert.engine.state import State
-from expert.engine.trail import Consulting, Wanted
+from expert.engine.trail import ModelRequest, PendingQuestion
 from expert.explain.why import why_briefly, why_steps
 from expert.explanation import Explanation
 from expert.operators.codec import plain_number
@@ -32,14 +32,14 @@ class Question:
     cost: float | None
 
     @classmethod
-    def about(cls, state: State, wanted: Wanted) -> Question:
-        question = cls._worded(state, wanted)
-        vars(question)["_origin"] = state, wanted  # As a field, it would be serialised too.
+    def about(cls, state: State, pending_question: PendingQuestion) -> Question:
+        question = cls._worded(state, pending_question)
+        vars(question)["_origin"] = state, pending_question  # As a field, it would be serialised too.
         return question
 
     @classmethod
-    def _worded(cls, state: State, wanted: Wanted) -> Question:
-        subject, instance = wanted.subject, wanted.instance
+    def _worded(cls, state: State, pending_question: PendingQuestion) -> Question:
+        subject, instance = pending_question.subject, pending_question.instance
         if isinstance(subject, Fact):
             predicate = subject.predicate
             template: Template | None = predicate.prompt or (
@@ -47,20 +47,20 @@ class Question:
                 subject.name,
                 "?",
             )
-            prompt = fill_in(state, template or (), instance, subject.bindings, in_prompt=True)
+            prompt = fill_template(state, template or (), instance, subject.bindings, in_prompt=True)
             about = predicate.help, predicate.cost
             return cls(subject.name, prompt, "yes/no", ["yes", "no"], None, None, *about)
         if isinstance(subject, Context):
-            number = wanted.number or len(instance.of(subject)) + 1
+            number = pending_question.number or len(instance.children_of(subject)) + 1
             key = str(Key((*instance.path, (subject, number)), None))
             template = (subject.first_prompt if number == 1 else None) or subject.prompt
             prompt = (
-                fill_in(state, template, instance, {}, in_prompt=True)
+                fill_template(state, template, instance, {}, in_prompt=True)
                 if template
                 else _is_there(subject, number)
             )
             return cls(key, prompt, "yes/no", ["yes", "no"], None, None, subject.help, None)
-        prompt = fill_in(
+        prompt = fill_template(
             state, subject.prompt or (label_of(subject).rstrip("?"), "?"), instance, {}, in_prompt=True
         )
         choices = ["yes", "no"] if subject.type == "yes/no" else list(subject.values.values()) or None
@@ -68,7 +68,7 @@ class Question:
         return cls(instance.key(subject), prompt, subject.type, choices, *details)
 
     @cached_property
-    def _origin(self) -> tuple[State, Wanted] | None:
+    def _origin(self) -> tuple[State, PendingQuestion] | None:
         """The evaluated case and what it needs. A question that was made from its fields has none."""
         return None
 
@@ -85,11 +85,11 @@ class Question:
         return asdict(self) | {"_steps": self._steps, "_reason": self._reason}
 
     @property
-    def consulting(self) -> Consulting | None:
+    def consulting(self) -> ModelRequest | None:
         """What a model expects of the answer, if it is wanted as a model's input."""
-        trail = self._origin and self._origin[1].trail
-        reason = trail and trail.reason
-        return reason if isinstance(reason, Consulting) else None
+        goal_stack = self._origin and self._origin[1].goal_stack
+        reason = goal_stack and goal_stack.reason
+        return reason if isinstance(reason, ModelRequest) else None
 
     def why(self) -> Explanation:
         """The rules that the answer is needed for. Each child is one step further up towards the goal."""

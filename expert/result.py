@@ -10,26 +10,34 @@ from typing import TYPE_CHECKING, Any
 
 from expert.caching import cached_property
 from expert.compiler.program import Attribute, Goal, Query
-from expert.compiler.wording import word, word_goal
+from expert.compiler.wording import unparse, unparse_goal
 from expert.deadlines import until_deadline
-from expert.engine.answers import Refusal, read_value, to_json
-from expert.engine.assessment import Assessment
+from expert.engine.answers import InvalidAnswer, read_value, to_json
+from expert.engine.assessment import EvaluatedCase
 from expert.engine.case import Instance
 from expert.engine.entries import read_changes, write_entries
 from expert.engine.estimates import estimates, find_variable
 from expert.engine.goals import GoalReader, advice_texts
-from expert.engine.keys import EXISTENCE, Assumed, Fact, find_attribute, read_entry, read_key, word_path
-from expert.engine.readout import Finding, best_of, certainty_of, findings
+from expert.engine.keys import (
+    EXISTENCE,
+    AssumedCertainty,
+    Fact,
+    find_attribute,
+    format_path,
+    read_entry,
+    read_key,
+)
+from expert.engine.readout import Finding, best_finding, certainty_of, findings
 from expert.engine.rows import count_rows, derive_rows, list_rows, row_findings, row_of
-from expert.engine.solver import Bindings, Solver
-from expert.engine.trail import Wanted
+from expert.engine.solver import Bindings, QueryEngine
+from expert.engine.trail import PendingQuestion
 from expert.errors import AnswerError
 from expert.explain.scope import note
-from expert.explain.topics import Topics
+from expert.explain.topics import Explainer
 from expert.explain.what_if import what_changes
 from expert.explanation import Explanation
 from expert.network_results import NetworkResults
-from expert.operators.certainty import neat_one
+from expert.operators.certainty import round_one_cf
 from expert.operators.codec import Value, plain_number
 from expert.question import Question
 from expert.render.notebook import result_html
@@ -42,18 +50,18 @@ if TYPE_CHECKING:
 class Result(NetworkResults):
     """The conclusions for a case. A `key` may name any attribute, whether or not it is a goal."""
 
-    def __init__(self, kb: KnowledgeBase, assessment: Assessment, goals: Sequence[Goal] | None) -> None:
+    def __init__(self, kb: KnowledgeBase, evaluated: EvaluatedCase, goals: Sequence[Goal] | None) -> None:
         self.kb = kb
-        self.assessment = assessment
-        self._state = assessment.state
+        self.evaluated = evaluated
+        self._state = evaluated.state
         self._goals = goals
         self._conclusions: dict[str, list[Any]] | None = None
-        for query in self._row_goals if assessment.case.facts else ():
-            derive_rows(self._solver, query)
+        for query in self._row_goals if evaluated.case.facts else ():
+            derive_rows(self._query_engine, query)
 
     @cached_property
-    def _solver(self) -> Solver:
-        return Solver.of(self._state, self.assessment.case)
+    def _query_engine(self) -> QueryEngine:
+        return QueryEngine.of(self._state, self.evaluated.case)
 
     @property
     def _row_goals(self) -> list[Query]:
@@ -66,57 +74,59 @@ class Result(NetworkResults):
         """For each goal, the values with evidence and their certainties, most certain first."""
         if self._conclusions is None:
             reader = (
-                GoalReader(self._state.plan, self._goals) if self._goals else self.assessment.machine.goals
+                GoalReader(self._state.plan, self._goals)
+                if self._goals
+                else self.evaluated.evaluator.goal_reader
             )
-            self._conclusions = reader.read(self._state, self.assessment.case)
+            self._conclusions = reader.read(self._state, self.evaluated.case)
         return self._conclusions
 
     @cached_property
     def advice(self) -> list[str]:
-        return advice_texts(self.assessment.machine.advice, self._state)
+        return advice_texts(self.evaluated.evaluator.advice, self._state)
 
     @property
     def pending(self) -> list[str]:
         """The contradictions and errors in rules that an unasked question could still remove."""
-        return list(map(str, self.assessment.pending_errors())) if self.assessment.pending else []
+        return list(map(str, self.evaluated.pending_errors())) if self.evaluated.pending else []
 
     @property
     def stopped(self) -> str | None:
         """The premise of a `stop` statement, if that has ended the questions."""
-        stop = self.assessment.stop()
-        return word(stop.premise) if stop else None
+        stop = self.evaluated.active_stop()
+        return unparse(stop.premise) if stop else None
 
     @cached_property
     def next(self) -> Question | None:
         """The question that a consultation would ask now."""
-        wanted = self.assessment.wanted(self._goals)
-        return Question.about(self._state, wanted) if wanted else None
+        pending_question = self.evaluated.next_question(self._goals)
+        return Question.about(self._state, pending_question) if pending_question else None
 
     def question(self, key: str) -> Question:
         """The question for a key, whether or not it is needed or has been answered."""
         found = read_key(self.kb.program, key)
-        if found.subject is None and (parent := self.assessment.case.at(found.path[:-1])):
+        if found.subject is None and (parent := self.evaluated.case.descendant(found.path[:-1])):
             context, number = found.path[-1]
-            return Question.about(self._state, Wanted(context, parent, number=number))
+            return Question.about(self._state, PendingQuestion(context, parent, number=number))
         if isinstance(found.subject, Fact):
-            return Question.about(self._state, Wanted(found.subject, self.assessment.case))
+            return Question.about(self._state, PendingQuestion(found.subject, self.evaluated.case))
         read_entry(found, None)  # Refuses what takes no answer.
         attribute, instance = self._find(key)
-        return Question.about(self._state, Wanted(attribute, instance))
+        return Question.about(self._state, PendingQuestion(attribute, instance))
 
     def keys_of(self, name: str) -> list[str]:
         """The key of an attribute in each instance that has it."""
         if found := find_variable(self.kb.program, name):
-            return [each.key_of(found[1]) for each in self.assessment.case.below(found[1].model.context)]
+            return [each.key_of(found[1]) for each in self.evaluated.case.descendants(found[1].model.context)]
         attribute = find_attribute(self.kb.program, name)
-        return [instance.key(attribute) for instance in self.assessment.case.below(attribute.context)]
+        return [instance.key(attribute) for instance in self.evaluated.case.descendants(attribute.context)]
 
     def values(self, key: str) -> list[Any]:
         """The values with evidence and their certainties, most certain first."""
         if estimated := self._estimated(key):
             return estimates(self._state, *estimated)
         if query := self._query_in(key):
-            return row_findings(self._solver, query)
+            return row_findings(self._query_engine, query)
         return findings(self._state, *self._find(key))
 
     def best(self, key: str) -> Any:
@@ -124,9 +134,9 @@ class Result(NetworkResults):
         if self._estimated(key):
             return next((value for value, _ in self.values(key)), None)
         if self._query_in(key):
-            return next((value for value, cf in self.values(key) if cf > self.kb.program.level), None)
+            return next((value for value, cf in self.values(key) if cf > self.kb.program.cutoff), None)
         attribute, instance = self._find(key)
-        best = best_of(self._state, attribute, findings(self._state, attribute, instance))
+        best = best_finding(self._state, attribute, findings(self._state, attribute, instance))
         return best.value if best else None
 
     def certainty(self, key: str, value: Any = None) -> float:
@@ -135,8 +145,8 @@ class Result(NetworkResults):
             if value is None and query.variables:
                 return next((finding.cf for finding in self.values(key)), 0.0)
             bindings, sign = _row(query, key, value)
-            return sign * neat_one(
-                self._solver.certainty(query.premise, self.kb.program.contexts[0], bindings)
+            return sign * round_one_cf(
+                self._query_engine.certainty(query.premise, self.kb.program.contexts[0], bindings)
             )
         attribute, instance = self._find(key)
         named = _value(attribute, key, "yes" if value is None and attribute.type == "yes/no" else value)
@@ -147,12 +157,12 @@ class Result(NetworkResults):
     def query(self, text: str) -> list[dict[str, Any]]:
         """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
         query = self.kb.queries.read(text)
-        return list_rows(self._solver, query)
+        return list_rows(self._query_engine, query)
 
     def count(self, text: str) -> int:
         """How many rows the query has."""
         query = self.kb.queries.read(text)
-        return count_rows(self._solver, query)
+        return count_rows(self._query_engine, query)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON data."""
@@ -183,14 +193,14 @@ class Result(NetworkResults):
         return iter(self.to_dict().items())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        case, goals = self.assessment.case, [word_goal(goal) for goal in self._goals or ()]
+        case, goals = self.evaluated.case, [unparse_goal(goal) for goal in self._goals or ()]
         entries = case.entries()
         facts = [
             key
             for key, each in entries.items()
-            if isinstance(key.subject, Fact) and type(each) is not Assumed
+            if isinstance(key.subject, Fact) and type(each) is not AssumedCertainty
         ]
-        answers = write_entries({key: entries.pop(key) for key in facts}, case.base)
+        answers = write_entries({key: entries.pop(key) for key in facts}, case.base_facts)
         return partial(type(self.kb).run, goals=goals, assume=write_entries(entries)), (self.kb, answers)
 
     def __repr__(self) -> str:
@@ -204,29 +214,31 @@ class Result(NetworkResults):
     def how(self, key: str | None = None, value: Any = None) -> Explanation:
         """The rules and answers behind a value, behind each value of a key, or behind the whole result."""
         if key is None:
-            return Topics(self.assessment).everything(self._goals or self.kb.program.goals)
+            return Explainer(self.evaluated).everything(self._goals or self.kb.program.goals)
         if estimated := self._estimated(key):
-            return Topics(self.assessment).how_estimate(*estimated, self._state_of(estimated[0], key, value))
+            return Explainer(self.evaluated).how_estimate(
+                *estimated, self._state_of(estimated[0], key, value)
+            )
         if query := self._query_in(key):
-            return Topics(self.assessment).how_rows(query, _row(query, key, value)[0])
+            return Explainer(self.evaluated).how_rows(query, _row(query, key, value)[0])
         attribute, instance = self._find(key)
-        return Topics(self.assessment).how(attribute, instance, _value(attribute, key, value))
+        return Explainer(self.evaluated).how(attribute, instance, _value(attribute, key, value))
 
     def why_not(self, key: str, value: Any = None) -> Explanation:
         """What keeps a value from holding. With no value: "yes", or each value that does not hold."""
         if self._estimated(key):
             return self.how(key, value)
         if query := self._query_in(key):
-            return Topics(self.assessment).why_not_rows(query, *_row(query, key, value))
+            return Explainer(self.evaluated).why_not_rows(query, *_row(query, key, value))
         attribute, instance = self._find(key)
-        return Topics(self.assessment).why_not(attribute, instance, _value(attribute, key, value))
+        return Explainer(self.evaluated).why_not(attribute, instance, _value(attribute, key, value))
 
     def what_if(self, changes: Mapping[str, Any]) -> Explanation:
         """How the conclusions would differ with other answers. Concluded attributes may be set too."""
-        read, case = read_changes(self.kb.program, changes, assuming=True), self.assessment.case
+        read, case = read_changes(self.kb.program, changes, assuming=True), self.evaluated.case
         other = Result(
             self.kb,
-            self.kb.assess(read.applied_to(case.entries()), read.facts_after(case.base), self._goals),
+            self.kb.evaluate(read.applied_to(case.entries()), read.facts_after(case.base_facts), self._goals),
             self._goals,
         )
         now, then = ({key: each.utilities(key) for key in each._decisions()} for each in (self, other))
@@ -252,8 +264,8 @@ class Result(NetworkResults):
             raise AnswerError(
                 str(found), "this names an instance, a list or a predicate. Name an attribute or a fact."
             )
-        if not (instance := self.assessment.case.at(found.path)):
-            raise AnswerError(str(found), f"this case has no {word_path(found.path)}.")
+        if not (instance := self.evaluated.case.descendant(found.path)):
+            raise AnswerError(str(found), f"this case has no {format_path(found.path)}.")
         return found.attribute, instance
 
 
@@ -271,22 +283,22 @@ def _as_json(found: list[Any], query: Query | None) -> list[dict[str, Any]]:
 def _row(query: Query, key: str, raw: Any) -> tuple[Bindings, int]:
     """The bindings for one of a query's values, if one is given, and -1 if that is the "no" of a fact."""
     if raw is None or not query.variables:
-        return query.given, -1 if _value(EXISTENCE, key, raw) is False else 1
+        return query.constants, -1 if _value(EXISTENCE, key, raw) is False else 1
     raws = raw if isinstance(raw, tuple | list) else [raw]
     if len(raws) != len(query.variables):
         raise AnswerError(
             key, f"give a value for each of {listing([each.name for each in query.variables], 'and')}."
         )
-    kinds = [
+    attributes = [
         replace(each.like or EXISTENCE, type="one of" if each.like else each.type) for each in query.variables
     ]
-    values: Any = map(_value, kinds, repeat(key), raws)
-    return query.given | dict(zip(query.variables, values, strict=True)), 1
+    values: Any = map(_value, attributes, repeat(key), raws)
+    return query.constants | dict(zip(query.variables, values, strict=True)), 1
 
 
 def _value(attribute: Attribute, key: str, raw: Any) -> Value | None:
     try:
         value = None if raw is None else read_value(attribute, raw)
-    except Refusal as refusal:
+    except InvalidAnswer as refusal:
         raise AnswerError(key, str(refusal)) from None
     return plain_number(value) if isinstance(value, float) else value

@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from expert.compiler.program import Goal, Predicate, Query
-from expert.compiler.wording import word_goal
+from expert.compiler.wording import unparse_goal
 from expert.engine.alignment import require_latest_step
-from expert.engine.answers import Refusal, read_step
+from expert.engine.answers import InvalidAnswer, read_step
 from expert.engine.case import Entries, require_mapping
-from expert.engine.entries import Changes, forgotten, read_changes, write_entries
+from expert.engine.entries import Changes, read_changes, without_keys, write_entries
 from expert.engine.fact_rows import FactRows, read_certainty, read_replacement, read_rows, write_rows
 from expert.engine.facts import Facts
 from expert.engine.keys import Fact, Key, find_predicate, read_key
 from expert.engine.rows import count_rows, derive_rows, list_rows
-from expert.engine.series import Series, Tape
-from expert.engine.solver import Solver
+from expert.engine.series import Series, SeriesBuffer
+from expert.engine.solver import QueryEngine
 from expert.errors import AnswerError
 from expert.files import replacing
 from expert.question import Question
@@ -53,16 +53,16 @@ class Session:
         self._row_goals = (
             [goal for goal in goals or kb.program.goals if isinstance(goal, Query)] if facts else []
         )
-        self._move_to(answers, facts)
+        self._evaluate(answers, facts)
 
-    def _move_to(self, answers: Entries, facts: Facts | None) -> None:
+    def _evaluate(self, answers: Entries, facts: Facts | None) -> None:
         entries = self._assumed.applied_to(answers) if self._assumed.entries else answers
-        assessment = self.kb.assess(entries, self._assumed.facts_after(facts), self._goals)
-        self._result: Result | None = Result(self.kb, assessment, self._goals)
+        evaluated = self.kb.evaluate(entries, self._assumed.facts_after(facts), self._goals)
+        self._result: Result | None = Result(self.kb, evaluated, self._goals)
         self._answers, self._facts = answers, facts
         if facts:
-            self._solver = Solver.of(assessment.state, assessment.case)
-            self._stands_alone = assessment.case.facts is facts and not assessment.machine.reads_facts
+            self._query_engine = QueryEngine.of(evaluated.state, evaluated.case)
+            self._facts_are_isolated = evaluated.case.facts is facts and not evaluated.evaluator.reads_facts
             """Whether a change to the facts leaves everything but the predicates as it is."""
 
     def _note_use(self, rows: int = 0) -> None:
@@ -70,8 +70,8 @@ class Session:
         self._uses += 1 + rows // _ROWS_FOR_A_USE
         if self._uses >= _USES_BETWEEN_RENEWALS:
             self._uses = 0
-            if self._facts and (facts := self._facts.renewed()) is not self._facts:
-                self._move_to(self._answers, facts)
+            if self._facts and (facts := self._facts.compacted()) is not self._facts:
+                self._evaluate(self._answers, facts)
 
     # Answers
 
@@ -86,7 +86,7 @@ class Session:
         return self._answers
 
     def restore(self, entries: Entries) -> None:
-        self._move_to(entries, self._facts)
+        self._evaluate(entries, self._facts)
 
     def next_question(self) -> Question | None:
         """The question that matters next, or None when no answer could change a conclusion."""
@@ -103,7 +103,7 @@ class Session:
             if self._assumed.entries.get(key, answer) != answer:
                 raise AnswerError(str(key), "this session assumes it, so it takes no other answer.")
         self._note_use(sum([len(each.certainties) for each in changes.facts]))
-        self._move_to(changes.applied_to(self._answers), changes.facts_after(self._facts))
+        self._evaluate(changes.applied_to(self._answers), changes.facts_after(self._facts))
 
     def append(self, key: str, observation: Any) -> None:
         """Adds one step to a series, at a cost that does not grow with its length. None is a gap."""
@@ -114,13 +114,13 @@ class Session:
             raise AnswerError(str(found), "this session assumes it, so it takes no other answer.")
         try:
             step = read_step(attribute, observation)
-        except Refusal as refusal:
+        except InvalidAnswer as refusal:
             raise AnswerError(str(found), str(refusal)) from None
         entries = self._assumed.applied_to(self._answers) if self._assumed.entries else self._answers
         require_latest_step(self.kb.program, entries, found, step)
         earlier = self._answers.get(found)
-        series = earlier if isinstance(earlier, Series) else Series(Tape(np.empty(0)))
-        self._move_to(self._answers | {found: series.followed_by(step)}, self._facts)
+        series = earlier if isinstance(earlier, Series) else Series(SeriesBuffer(np.empty(0)))
+        self._evaluate(self._answers | {found: series.followed_by(step)}, self._facts)
 
     def forget(self, key: str) -> None:
         """Takes back an answer, or a predicate's facts.
@@ -130,13 +130,13 @@ class Session:
         found, facts = read_key(self.kb.program, key), self._facts
         if facts and isinstance(found.subject, Predicate):
             facts = facts.without_case([found.subject])
-        self._move_to(forgotten(self._answers, [found]), facts)
+        self._evaluate(without_keys(self._answers, [found]), facts)
 
     def result(self) -> Result:
         """The conclusions from the answers so far. Later answers do not change it."""
         self._note_use()
         if self._result is None:
-            self._move_to(self._answers, self._facts)
+            self._evaluate(self._answers, self._facts)
         assert self._result
         return self._result
 
@@ -164,46 +164,49 @@ class Session:
         """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
         query = self.kb.queries.read(text)
         self._note_use()
-        return list_rows(self._solver, query)
+        return list_rows(self._query_engine, query)
 
     def count(self, text: str) -> int:
         """How many rows the query has."""
         query = self.kb.queries.read(text)
         self._note_use()
-        return count_rows(self._solver, query)
+        return count_rows(self._query_engine, query)
 
     def _set(self, name: str, values: Sequence[Any], cf: float) -> None:
         self._note_use()
         predicate, facts = find_predicate(self.kb.program, name), self._facts
         assert facts
         facts, answers = facts.changed_at(predicate, values, cf), self._answers
-        self._take(
-            facts, answers if self._stands_alone else self._unanswered(lambda: read_rows(predicate, [values]))
+        self._commit_facts(
+            facts,
+            answers
+            if self._facts_are_isolated
+            else self._answers_without(lambda: read_rows(predicate, [values])),
         )
 
     def _change(self, rows: FactRows) -> None:
         self._note_use(len(rows.certainties))
         assert self._facts
-        self._take(self._facts.owned().changed([rows]), self._unanswered(lambda: rows))
+        self._commit_facts(self._facts.owned().changed([rows]), self._answers_without(lambda: rows))
 
-    def _unanswered(self, read: Callable[[], FactRows]) -> Entries:
+    def _answers_without(self, read: Callable[[], FactRows]) -> Entries:
         """A change to a fact takes the place of any answer about it."""
         if not any(isinstance(key.subject, Fact) for key in self._answers):
             return self._answers
         rows = read()
-        return forgotten(self._answers, [Key((), Fact(rows.predicate, row)) for row in rows.values()])
+        return without_keys(self._answers, [Key((), Fact(rows.predicate, row)) for row in rows.values()])
 
-    def _take(self, facts: Facts, answers: Entries) -> None:
-        if not self._stands_alone or facts.lowering.predicates.may_clash:
-            self._move_to(answers, facts)
+    def _commit_facts(self, facts: Facts, answers: Entries) -> None:
+        if not self._facts_are_isolated or facts.lowering.predicates.may_contradict:
+            self._evaluate(answers, facts)
             return
-        solver = self._solver
-        solver.facts = facts
+        query_engine = self._query_engine
+        query_engine.facts = facts
         try:
             for query in self._row_goals:
-                derive_rows(solver, query)
+                derive_rows(query_engine, query)
         except BaseException:
-            solver.facts = self._facts  # type: ignore[assignment]
+            query_engine.facts = self._facts  # type: ignore[assignment]
             raise
         self._facts, self._result = facts, None
 
@@ -214,7 +217,7 @@ class Session:
         return iter(self.answers.items())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        goals, assumed = [word_goal(goal) for goal in self._goals or ()], self._assumed
+        goals, assumed = [unparse_goal(goal) for goal in self._goals or ()], self._assumed
         # Naming each assumed list keeps it in place of the answered one; flat keys alone would add to that.
         case: dict[str, Any] = dict.fromkeys(map(str, assumed.lists)) | write_entries(assumed.entries)
         for each in assumed.facts:

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import expert
-from expert.known_results import KnownResult
+from expert.known_results import IndexedResult
 from tests.reference.generate import Generator, random_case
 from tests.reference.model import statements
 
@@ -124,7 +124,7 @@ def test_a_case_gets_what_a_session_gives_it(seed, extra):
     for _ in range(600 if extra in SORTABLE else 200):
         case = random_answers(random)
         assert outcome(run, case) == outcome(lambda each: kb.session(each).result(), case), case
-    assert kinds.count(KnownResult) > 100 if extra in SORTABLE else KnownResult not in kinds
+    assert kinds.count(IndexedResult) > 100 if extra in SORTABLE else IndexedResult not in kinds
 
 
 def with_formulas(random, extra):
@@ -153,7 +153,7 @@ def test_a_case_gets_its_own_values_from_formulas(seed, extra):
 
     def run(case):
         nonlocal shared
-        shared += isinstance(result := kb.run(case), KnownResult)
+        shared += isinstance(result := kb.run(case), IndexedResult)
         return result
 
     for _ in range(1200):
@@ -174,7 +174,7 @@ def test_each_row_of_a_long_table_gets_its_own_values_from_formulas(seed, extra)
     long = kb.run_table({key: cells * 12 for key, cells in columns.items()})
     for name in short.keys() - ANSWERS.keys():
         assert long[name] == short[name] * 12, name
-    assert any(map(any, kb.machine.sieve.shortcuts.values())) or extra in WITH_FORMULAS[-2:]
+    assert any(map(any, kb.evaluator.table_index.residuals.values())) or extra in WITH_FORMULAS[-2:]
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ def test_a_shared_formula_gives_what_the_plan_gives(formula):
     """)
     for _ in range(120):
         result = kb.run({"x": 2.5, "y": 2, "d": "2024-02-29"})
-    assert isinstance(result, KnownResult)
+    assert isinstance(result, IndexedResult)
     for x, y in product([0, -0.0, 0.2, -2.5, 1.005, 3, 1e14], [0, 1, -1, 0.1, 400]):
         case = {"x": x, "y": y, "d": date(2021, 3, 4)}
         assert outcome(kb.run, case) == outcome(lambda each: kb.session(each).result(), case), case
@@ -221,7 +221,7 @@ def warmed(text, case):
     kb = expert.loads(text)
     for _ in range(120):
         result = kb.run(case)
-    assert isinstance(result, KnownResult)
+    assert isinstance(result, IndexedResult)
     return kb
 
 
@@ -274,7 +274,7 @@ def test_no_more_formulas_are_kept_than_there_is_room_for(monkeypatch):
     )
     results = [kb.run({"x": 1.5, "y": n}) for _ in range(30) for n in range(10)][-10:]
     assert [each.best("z") for each in results] == [1.5 * (n + 2) for n in range(10)]
-    assert 0 < sum(isinstance(each, KnownResult) for each in results) < 10
+    assert 0 < sum(isinstance(each, IndexedResult) for each in results) < 10
 
 
 @pytest.mark.parametrize(
@@ -307,7 +307,7 @@ def postage():
 def test_a_known_result_explains_its_own_case(postage):
     case = {"weight": 1.25}
     result = postage.run(case)
-    assert isinstance(result, KnownResult)
+    assert isinstance(result, IndexedResult)
     case["weight"] = 50
     assert (result.best("postage"), result.best("weight")) == (4, 1.25)
     assert "1.25" in str(result.how("postage"))

@@ -163,10 +163,10 @@ def test_back_undoes_answers_changes_and_dropped_instances_in_turn():
     consultation, seen = Consultation(lambda: kb, None, Terminal(io.StringIO())), []
     for line in ["yes", "1", "yes", "2", "change p[1].x 5", "yes", "3", "change p[2] no"]:
         seen.append(list(consultation.session.answers.items()))
-        consultation.take(line)
+        consultation.execute(line)
     assert consultation.result.best("total") == 5
     while seen:
-        consultation.take("back")
+        consultation.execute("back")
         assert list(consultation.session.answers.items()) == seen.pop()
 
 
@@ -175,20 +175,20 @@ def test_reload_sets_aside_only_the_misfits_among_many_answers():
     consultation = Consultation(lambda: expert.loads(texts.pop(0)), None, Terminal(io.StringIO()))
     answers = {f"p[{number}].x": number * 7 % 60 for number in range(1, 40)}
     consultation.session.update(answers)
-    consultation.take("reload")
+    consultation.execute("reload")
     assert list(consultation.session.answers.items()) == [each for each in answers.items() if each[1] <= 50]
 
 
 def test_reload_keeps_the_answers_even_those_that_no_longer_fit():
     texts = [KB, "if", KB.replace("low, ", ""), KB.replace("0.8", "0.4")]
     consultation = Consultation(lambda: expert.loads(texts.pop(0)), None, Terminal(io.StringIO()))
-    consultation.take("low")
-    consultation.take("yes")
+    consultation.execute("low")
+    consultation.execute("yes")
     with pytest.raises(expert.LoadError):
-        consultation.take("reload")
-    consultation.take("reload")
+        consultation.execute("reload")
+    consultation.execute("reload")
     assert consultation.session.answers == {"smell": True}
-    consultation.take("reload")
+    consultation.execute("reload")
     assert consultation.result.certainty("wet") == 0.4
 
 

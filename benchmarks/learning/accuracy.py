@@ -17,7 +17,7 @@ import expert
 from benchmarks.timing import shown
 from expert.beliefs.training_data.columns import Labels, Numbers
 from expert.learning.dataset import Dataset
-from expert.learning.folds import as_table, cross_validate, split
+from expert.learning.folds import as_batch, cross_validate, stratified_folds
 from expert.learning.reading import read_dataset
 from expert.learning.settings import Settings
 
@@ -72,7 +72,7 @@ def _peers(dataset: Dataset, kind: str) -> list[BaseEstimator]:
 
 def _peer_accuracies(dataset: Dataset, kind: str) -> np.ndarray:
     classes, right = dataset.columns[dataset.target].codes, []
-    for held in split(dataset, FOLDS, SEED):
+    for held in stratified_folds(dataset, FOLDS, SEED):
         rest = np.delete(np.arange(dataset.size), held)
         x = _encoded(dataset, kind, rest)
         guesses = [peer.fit(x[rest], classes[rest]).predict(x[held]) for peer in _peers(dataset, kind)]
@@ -106,13 +106,13 @@ def accuracy() -> Iterator[list[str]]:
 def _interviewed(dataset: Dataset, kind: str, folds: int, seed: int) -> list[str]:
     """`learn` gets the other folds alone, so it chooses `until` without the rows that are interviewed."""
     levels, seconds, sums = [], 0.0, np.zeros(3)
-    for held in split(dataset, folds, seed):
-        rest = as_table(dataset.rows(np.delete(np.arange(dataset.size), held)))
+    for held in stratified_folds(dataset, folds, seed):
+        rest = as_batch(dataset.rows(np.delete(np.arange(dataset.size), held)))
         start = perf_counter()
         kb = expert.learn(rest, dataset.target, kind).kb
         seconds += perf_counter() - start
         levels += [model.until for model in kb.program.models.values()]
-        found = expert.evaluate(kb, as_table(dataset.rows(held)), dataset.target, consult=True)
+        found = expert.evaluate(kb, as_batch(dataset.rows(held)), dataset.target, consult=True)
         sums += found.rows * np.array(
             [found.interviews.questions, found.accuracy, found.interviews.accuracy_with_all]
         )

@@ -62,7 +62,7 @@ def _fastest(runners: dict[str, Callable]) -> tuple[str, Callable]:
 def _require_equal_tables(ours: expert.KnowledgeBase, theirs: gum.BayesNet) -> None:
     for node in nodes_of(ours):
         table = theirs.cpt(node.name).reorganize([node.name, *reversed(node.parents)]).toarray()
-        if not np.allclose(table, node.table, rtol=1e-5, atol=0):
+        if not np.allclose(table, node.cpt, rtol=1e-5, atol=0):
             raise SystemExit(f"pyAgrum learns another table for {node.name}")
 
 

@@ -8,30 +8,30 @@ import numpy as np
 from hmmlearn.hmm import CategoricalHMM, GaussianHMM
 
 from benchmarks.timing import race, shown, times
-from expert.beliefs.hmm.chain import Chain
+from expert.beliefs.hmm.chain import Hmm
 from expert.kernels import kernel_mode
-from expert.learning.hmm_training import Trainer
-from expert.learning.sequences import blocks
+from expert.learning.hmm_training import BaumWelch
+from expert.learning.sequences import padded_blocks
 
 STEPS, SYMBOLS, ITERATIONS = 100_000, 8, 10
 
 
-def _chain(size: int, is_normal: bool, random: np.random.Generator) -> Chain:
+def _chain(size: int, is_normal: bool, random: np.random.Generator) -> Hmm:
     transition = (np.eye(size) + random.dirichlet(np.ones(size), size)) / 2
     normal = np.arange(size) + random.normal(0, 0.3, size), random.uniform(0.6, 1, size)
     emission = normal if is_normal else random.dirichlet(np.ones(SYMBOLS), size)
-    return Chain(random.dirichlet(np.ones(size)), transition, emission, kernel_mode())
+    return Hmm(random.dirichlet(np.ones(size)), transition, emission, kernel_mode())
 
 
-def _ours(chain: Chain, values: np.ndarray) -> np.ndarray:
-    is_normal, series = isinstance(chain.emission, tuple), blocks([values.astype(float)])
-    trainer = Trainer(series, None if is_normal else SYMBOLS)
+def _ours(chain: Hmm, values: np.ndarray) -> np.ndarray:
+    is_normal, series = isinstance(chain.emission, tuple), padded_blocks([values.astype(float)])
+    trainer = BaumWelch(series, None if is_normal else SYMBOLS)
     for _ in range(ITERATIONS):
-        chain = trainer.estimate(chain, chain.tally(series))
+        chain = trainer.estimate(chain, chain.expected_counts(series))
     return np.concatenate([chain.start, chain.transition, chain.emission], None)
 
 
-def _peer(chain: Chain, values: np.ndarray, implementation: str) -> np.ndarray:
+def _peer(chain: Hmm, values: np.ndarray, implementation: str) -> np.ndarray:
     settings = {"n_iter": ITERATIONS, "tol": -np.inf, "init_params": "", "implementation": implementation}
     if is_normal := isinstance(chain.emission, tuple):
         peer = GaussianHMM(len(chain.start), covars_prior=0, **settings)

@@ -13,8 +13,8 @@ from benchmarks.workloads import chain, diagnosis
 from expert.authoring import graphs
 from expert.authoring.checks import warnings_in
 from expert.authoring.formatting import formatted
-from expert.authoring.lsp.diagnostics import findings_in
-from expert.authoring.lsp.index import Index
+from expert.authoring.lsp.diagnostics import diagnostics_in
+from expert.authoring.lsp.index import SymbolIndex
 from expert.authoring.proving import prove
 from expert.authoring.testing import run_tests
 from expert.language.loader import Bundle
@@ -187,8 +187,8 @@ FEATURES = [
         100,
         lambda size: partial(prove, *each("p{n} -> p{next}", size).splitlines(), therefore=f"p0 -> p{size}"),
     ),
-    Feature("The editor's diagnostics, {} rules", 500, in_editor(findings_in)),
-    Feature("The editor's index of names, {} rules", 500, in_editor(Index)),
+    Feature("The editor's diagnostics, {} rules", 500, in_editor(diagnostics_in)),
+    Feature("The editor's index of names, {} rules", 500, in_editor(SymbolIndex)),
 ]
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from expert.compiler.expressions import SPECIAL_FORMS
-from expert.compiler.readers import READERS
+from expert.compiler.readers import MODEL_FUNCTIONS
 from expert.compiler.scoping import AGGREGATES
 from expert.language.syntax import Token
 from expert.operators.functions import FUNCTIONS
 
-BUILT_INS = frozenset(filter(str.isidentifier, [*FUNCTIONS, *SPECIAL_FORMS, *AGGREGATES, *READERS]))
+BUILT_INS = frozenset(filter(str.isidentifier, [*FUNCTIONS, *SPECIAL_FORMS, *AGGREGATES, *MODEL_FUNCTIONS]))
 
 
-def parts_of(tree: object) -> Iterator[object]:
+def walk_syntax(tree: object) -> Iterator[object]:
     """Every node of a syntax tree, or of a list of them."""
     stack = [tree]
     while stack:

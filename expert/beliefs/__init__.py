@@ -2,7 +2,7 @@
 
 from expert.beliefs.distributions import Categorical, Continuous, Distribution, Mixture, Normal
 from expert.beliefs.interface import At, Belief, Evidence, Layout, Model, Variable
-from expert.beliefs.specification import File, Form, Grid, Kind, ModelError, Specification
+from expert.beliefs.specification import Form, Grid, Kind, ModelError, SheetFile, Specification
 
 __all__ = [
     "At",
@@ -11,7 +11,6 @@ __all__ = [
     "Continuous",
     "Distribution",
     "Evidence",
-    "File",
     "Form",
     "Grid",
     "Kind",
@@ -20,6 +19,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Normal",
+    "SheetFile",
     "Specification",
     "Variable",
 ]

@@ -9,53 +9,57 @@ import numpy as np
 from expert.beliefs.distributions import Array, Distribution, Mixture, Normal
 from expert.beliefs.histogram import Histogram
 
-_FARTHEST, _FAINTEST = 400.0, 1e-100
+_MAX_SQUARED_DISTANCE, _MIN_WEIGHT = 400.0, 1e-100
 """In variances, and as a probability. Numbers that underflow are slow."""
-_REACH = 11
+_SDS_COVERED = 11
 _MOST_DENSITIES = 1_000_000
 
 
-def surprises(probabilities: Array) -> Array:
+def entropy_terms(probabilities: Array) -> Array:
     """The terms of an entropy, in bits."""
     return -probabilities * np.log2(np.where(probabilities > 0, probabilities, 1)) + 0.0
 
 
 class Channels:
-    def __init__(self, tables: Mapping[str, Array | None]) -> None:
+    def __init__(self, channels: Mapping[str, Array | None]) -> None:
         """Each is `[answer, state]`, or None if that is not known."""
-        known = {name: each for name, each in tables.items() if each is not None}
-        self._known, self._unknown = list(known), [name for name in tables if name not in known]
+        known = {name: each for name, each in channels.items() if each is not None}
+        self._known, self._unknown = list(known), [name for name in channels if name not in known]
         if known:
             self._stacked = np.vstack(list(known.values()))
             self._starts = np.cumsum([0, *map(len, known.values())])[:-1]
-            self._noise = np.add.reduceat(surprises(self._stacked), self._starts)
+            self._conditional_entropies = np.add.reduceat(entropy_terms(self._stacked), self._starts)
 
-    def bits(self, weights: Array) -> dict[str, float]:
+    def mutual_information(self, weights: Array) -> dict[str, float]:
         """Given the probability of each state. With no table, it is all that there is to tell."""
-        bits = dict.fromkeys(self._unknown, float(surprises(weights).sum())) if self._unknown else {}
+        bits = dict.fromkeys(self._unknown, float(entropy_terms(weights).sum())) if self._unknown else {}
         if self._known:
-            weights = weights * (weights > _FAINTEST)
-            found = np.add.reduceat(surprises(self._stacked @ weights), self._starts) - self._noise @ weights
+            weights = weights * (weights > _MIN_WEIGHT)
+            found = (
+                np.add.reduceat(entropy_terms(self._stacked @ weights), self._starts)
+                - self._conditional_entropies @ weights
+            )
             bits.update(zip(self._known, found.tolist(), strict=True))
         return bits
 
 
 @np.errstate(all="ignore")
-def shared_edges(means: Array, sds: Array, fineness: int) -> Array:
+def shared_edges(means: Array, sds: Array, resolution: int) -> Array:
     """Cuts each normal part into about so many ranges for each of its own deviations.
 
     That resolves a narrow part beside a wide one. The widths double, so that the parts share their edges.
     """
     centre, unit = means.mean(), sds[sds > 0].min(initial=np.inf)
-    widths = np.exp2(np.rint(np.log2(sds / unit))) * unit / fineness
+    widths = np.exp2(np.rint(np.log2(sds / unit))) * unit / resolution
     places = (
-        np.rint((means - centre) / widths) + np.arange(-_REACH * fineness, _REACH * fineness + 1)[:, None]
+        np.rint((means - centre) / widths)
+        + np.arange(-_SDS_COVERED * resolution, _SDS_COVERED * resolution + 1)[:, None]
     )
     return np.unique(np.where(sds > 0, centre + places * widths, means))
 
 
 @np.errstate(all="ignore")
-def answers_to(number: Distribution | None, states: int) -> Array | None:
+def channel_of_number(number: Distribution | None, states: int) -> Array | None:
     """The table of a number, whose cases are the target's states. Its answers are points of an integral."""
     if isinstance(number, Histogram):
         return number.probabilities if np.isnan(number.known[0]) else np.ones((1, states))
@@ -77,7 +81,7 @@ def answers_to(number: Distribution | None, states: int) -> Array | None:
         return None
     widths = np.diff(edges)[:, None] / 2
     points = (edges[:-1, None] + widths * (nodes + 1)).ravel()
-    distances = np.square((points - means[:, None]) / sds[:, None]).clip(None, _FARTHEST)
+    distances = np.square((points - means[:, None]) / sds[:, None]).clip(None, _MAX_SQUARED_DISTANCE)
     densities = np.exp(distances * -0.5) * (shares[used] / sds / math.sqrt(2 * math.pi))[:, None]
     masses = np.zeros((states, len(points)))
     np.add.at(masses, used[1], densities * (widths * heights).ravel())

@@ -11,10 +11,10 @@ import numpy as np
 from expert.beliefs.distributions import Array, Categorical, Mixture, Normal
 from expert.beliefs.interface import At, Belief, Evidence, Key, Layout, Model, Variable
 
-Reading = dict[str, Array]
+Snapshot = dict[str, Array]
 
 _CASES, _STEPS = 5, 4
-_MOST = 12
+_MAX_CHECKED = 12
 """How many variables, or pairs of them, a costly check is made on."""
 
 
@@ -27,11 +27,11 @@ def check_model(
     """
     for name, variable in model.variables.items():
         _require(name == variable.name, f"the variable {variable.name} is listed as {name}")
-    trial = _Trial(model, np.random.default_rng(seed), texts, tolerance)
+    trial = _Checker(model, np.random.default_rng(seed), texts, tolerance)
     trial.check_prior()
     trial.check_immutability()
     trial.check_cases()
-    trial.check_parts()
+    trial.check_incremental()
     trial.check_bayes_rule()
     trial.check_impossible()
     trial.check_marginals()
@@ -65,32 +65,32 @@ def _one_case(evidence: Evidence, case: int) -> Evidence:
     )
 
 
-class _Trial:
+class _Checker:
     def __init__(
         self, model: Model, random: np.random.Generator, texts: Sequence[str], tolerance: float
     ) -> None:
         self.model, self.random, self.tolerance = model, random, tolerance
         self.layout = Layout(model.variables.values())
         self.readable = [each for each in model.variables.values() if each.is_readable and not each.is_text]
-        self.read(model.prior(_CASES), _CASES, is_prior=True)
+        self.snapshot(model.prior(_CASES), _CASES, is_prior=True)
         self.evidence = self.random_evidence(texts)
-        self.whole = self.read(self.after(self.evidence), _CASES)
-        self.possible = self.whole["log_evidence"] > -math.inf
+        self.expected = self.snapshot(self.after(self.evidence), _CASES)
+        self.possible = self.expected["log_evidence"] > -math.inf
 
     def random_evidence(self, texts: Sequence[str]) -> Evidence:
         """The first case has no hard evidence on states, so that it is seldom impossible."""
         random, likelihoods = self.random, np.ones((self.layout.height, _CASES))
         numbers, words, series = {}, {}, {}
         lengths = np.array([_STEPS, 1, _STEPS, 2, 3])
-        takers = [each for each in self.model.variables.values() if each.takes_evidence]
-        for variable in takers:
+        observable = [each for each in self.model.variables.values() if each.takes_evidence]
+        for variable in observable:
             name, size = variable.name, len(variable.states)
             if variable.is_text:
                 words[name] = [texts[case % len(texts)] if case != 1 else None for case in range(_CASES)]
             elif name in self.layout.spans:
                 own = likelihoods[self.layout.spans[name]]
                 for case in range(_CASES):
-                    if case and random.random() < min(0.4, 3 / len(takers)):
+                    if case and random.random() < min(0.4, 3 / len(observable)):
                         own[:, case] = np.eye(size)[random.integers(size)]
                     elif random.random() < 0.5:
                         own[:, case] = random.uniform(0.1, 1, size)
@@ -117,7 +117,7 @@ class _Trial:
             belief = belief.observe(part)
         return belief
 
-    def knowing(self, name: str, state: int) -> Evidence:
+    def hard_evidence(self, name: str, state: int) -> Evidence:
         likelihoods = np.ones((self.layout.height, _CASES))
         likelihoods[self.layout.spans[name]] = np.eye(len(self.model.variables[name].states))[:, [state]]
         return Evidence(_CASES, self.layout, likelihoods)
@@ -129,10 +129,10 @@ class _Trial:
         for variable in self.readable:
             yield from ((variable.name, at) for at in (steps if variable.over_time else [None]))
 
-    def read(self, belief: Belief, cases: int, is_prior: bool = False) -> Reading:
+    def snapshot(self, belief: Belief, cases: int, is_prior: bool = False) -> Snapshot:
         """A copy of all that the belief says, once it is seen to be well formed."""
         evidence = _shaped(belief.log_evidence, (cases,), "log_evidence")
-        reading, possible = {"log_evidence": evidence}, evidence > -math.inf
+        snapshot, possible = {"log_evidence": evidence}, evidence > -math.inf
         for name, at in self.keys(is_prior):
             what = f"the marginal of {name} at {at}" if at else f"the marginal of {name}"
             size = len(self.model.variables[name].states)
@@ -142,58 +142,64 @@ class _Trial:
                 f"{what} cannot be a {type(marginal).__name__}",
             )
             if size:
-                reading[what] = shares = _shaped(marginal.probabilities, (size, cases), what)
+                snapshot[what] = shares = _shaped(marginal.probabilities, (size, cases), what)
             else:
                 mean, sd = (_shaped(each, (cases,), what) for each in (marginal.mean, marginal.sd))
                 _require((sd >= 0).all(), f"{what} has a negative sd")
                 limit = mean + 0.3 * sd + 1e-3 * abs(mean) + 1e-3
                 tails = marginal.below(limit, True), marginal.above(limit, False)
                 shares = np.array([_shaped(each, (cases,), f"a tail of {what}") for each in tails])
-                reading[what] = np.vstack([mean, sd, shares])
+                snapshot[what] = np.vstack([mean, sd, shares])
             _require((shares >= 0).all(), f"{what} has a negative probability")
-            self.close(shares.sum(0)[possible], 1, f"{what} does not sum to 1")
-        return reading
+            self.assert_close(shares.sum(0)[possible], 1, f"{what} does not sum to 1")
+        return snapshot
 
-    def close(self, found: Any, expected: Any, problem: str) -> None:
+    def assert_close(self, found: Any, expected: Any, problem: str) -> None:
         if not np.allclose(found, expected, self.tolerance, self.tolerance):
             raise AssertionError(f"{problem}:\n{found}\nwhere this was expected:\n{expected}")
 
-    def same(self, found: Reading, expected: Reading, change: str, cases: Any = slice(None)) -> None:
+    def assert_same(self, found: Snapshot, expected: Snapshot, change: str, cases: Any = slice(None)) -> None:
         possible = expected["log_evidence"][cases] > -math.inf
         for what, values in expected.items():
             kept = slice(None) if what == "log_evidence" else possible
-            self.close(found[what][..., kept], values[..., cases][..., kept], f"{change} changes {what}")
+            self.assert_close(
+                found[what][..., kept], values[..., cases][..., kept], f"{change} changes {what}"
+            )
 
     def check_prior(self) -> None:
-        prior = self.read(self.model.prior(_CASES), _CASES, is_prior=True)
-        self.close(prior["log_evidence"], 0, "the log_evidence of the prior is not 0")
+        prior = self.snapshot(self.model.prior(_CASES), _CASES, is_prior=True)
+        self.assert_close(prior["log_evidence"], 0, "the log_evidence of the prior is not 0")
         numbers = {name: np.full(_CASES, math.nan) for name in self.evidence.numbers}
         texts = {name: [None] * _CASES for name in self.evidence.texts}
         blank = Evidence(_CASES, self.layout, np.ones((self.layout.height, _CASES)), numbers, texts)
         for nothing in Evidence(_CASES, self.layout), blank:
-            self.same(self.read(self.after(nothing), _CASES, is_prior=True), prior, "observing nothing")
-            self.same(
-                self.read(self.after(self.evidence, nothing), _CASES), self.whole, "observing nothing more"
+            self.assert_same(
+                self.snapshot(self.after(nothing), _CASES, is_prior=True), prior, "observing nothing"
+            )
+            self.assert_same(
+                self.snapshot(self.after(self.evidence, nothing), _CASES),
+                self.expected,
+                "observing nothing more",
             )
 
     def check_immutability(self) -> None:
         evidence, prior = _one_case(self.evidence, 0), self.model.prior(1)
         arrays: list[Any] = [evidence.likelihoods, *evidence.numbers.values(), *evidence.series.values()]
-        copies, before = [each.copy() for each in arrays], self.read(prior, 1, is_prior=True)
+        copies, before = [each.copy() for each in arrays], self.snapshot(prior, 1, is_prior=True)
         belief = prior.observe(evidence)
-        once = self.read(belief, 1)
-        self.read(belief.observe(evidence), 1)
+        once = self.snapshot(belief, 1)
+        self.snapshot(belief.observe(evidence), 1)
         for array, copy in zip(arrays, copies, strict=True):
             _require(np.array_equal(array, copy, equal_nan=True), "observe wrote into the evidence")
-        self.same(self.read(prior, 1, is_prior=True), before, "a belief is not immutable: observe")
-        self.same(self.read(belief, 1), once, "a belief is not immutable: observe")
+        self.assert_same(self.snapshot(prior, 1, is_prior=True), before, "a belief is not immutable: observe")
+        self.assert_same(self.snapshot(belief, 1), once, "a belief is not immutable: observe")
 
     def check_cases(self) -> None:
         for case in range(_CASES):
-            alone = self.read(self.after(_one_case(self.evidence, case)), 1)
-            self.same(alone, self.whole, "taking a case out of its block", [case])
+            alone = self.snapshot(self.after(_one_case(self.evidence, case)), 1)
+            self.assert_same(alone, self.expected, "taking a case out of its block", [case])
 
-    def check_parts(self) -> None:
+    def check_incremental(self) -> None:
         whole, cuts = self.evidence, np.array([2, 0, 1, 2, 1])
         assert whole.likelihoods is not None and whole.lengths is not None
         root, steps = np.sqrt(whole.likelihoods), np.arange(_STEPS)[:, None]
@@ -209,11 +215,15 @@ class _Trial:
         second = replace(
             first, numbers=dict(numbers[1::2]), texts={}, series=late, lengths=whole.lengths - cuts
         )
-        self.same(self.read(self.after(first, second), _CASES), self.whole, "observing in two parts")
-        self.read(halfway := self.after(first), _CASES, is_prior=True)
-        self.same(self.read(halfway.observe(second), _CASES), self.whole, "reading between two observations")
+        self.assert_same(
+            self.snapshot(self.after(first, second), _CASES), self.expected, "observing in two parts"
+        )
+        self.snapshot(halfway := self.after(first), _CASES, is_prior=True)
+        self.assert_same(
+            self.snapshot(halfway.observe(second), _CASES), self.expected, "reading between two observations"
+        )
 
-    def chance(self, before: Evidence, *more: Evidence) -> Array:
+    def probability_of(self, before: Evidence, *more: Evidence) -> Array:
         """Of more evidence, in the cases that are possible."""
         logs = [self.after(before, *each).log_evidence[self.possible] for each in (more, ())]
         chance: Array = np.exp(logs[0] - logs[1])
@@ -221,15 +231,15 @@ class _Trial:
 
     def check_bayes_rule(self) -> None:
         before = replace(self.evidence, numbers={})
-        for variable in [each for each in self.readable if each.takes_evidence][:_MOST]:
+        for variable in [each for each in self.readable if each.takes_evidence][:_MAX_CHECKED]:
             name = variable.name
             problem = f"the marginal of {name} and log_evidence break Bayes' rule"
             marginal = self.after(before).marginal(name, At(1, is_ahead=True) if variable.over_time else None)
             if isinstance(marginal, Categorical):
-                for state, expected in enumerate(marginal.probabilities[:_MOST]):
+                for state, expected in enumerate(marginal.probabilities[:_MAX_CHECKED]):
                     step = Evidence(_CASES, self.layout, series={name: np.full((1, _CASES), float(state))})
-                    more = step if variable.over_time else self.knowing(name, state)
-                    self.close(self.chance(before, more), expected[self.possible], problem)
+                    more = step if variable.over_time else self.hard_evidence(name, state)
+                    self.assert_close(self.probability_of(before, more), expected[self.possible], problem)
             elif isinstance(marginal, Normal | Mixture):
                 parts, weights = (
                     (marginal.parts, marginal.weights) if isinstance(marginal, Mixture) else (marginal, 1)
@@ -246,9 +256,9 @@ class _Trial:
                     more = (
                         step if variable.over_time else Evidence(_CASES, self.layout, numbers={name: value})
                     )
-                    self.close(self.chance(before, more), expected[self.possible], problem)
+                    self.assert_close(self.probability_of(before, more), expected[self.possible], problem)
 
-    def takers(self) -> list[str]:
+    def observable_names(self) -> list[str]:
         """The variables in the layout that can be both observed and read, and have a choice of states."""
         variables = [self.model.variables[name] for name in self.layout.spans]
         return [
@@ -256,41 +266,46 @@ class _Trial:
         ]
 
     def check_impossible(self) -> None:
-        for name in self.takers()[:_MOST]:
-            parts: list[Any] = [self.knowing(name, 0), self.knowing(name, 1)]
+        for name in self.observable_names()[:_MAX_CHECKED]:
+            parts: list[Any] = [self.hard_evidence(name, 0), self.hard_evidence(name, 1)]
             for part in parts:
                 part.likelihoods[:, :-1] = 1
-            reading = self.read(self.after(self.evidence, *parts), _CASES)
+            snapshot = self.snapshot(self.after(self.evidence, *parts), _CASES)
             _require(
-                reading["log_evidence"][-1] == -math.inf, f"{name} in two states at once should be impossible"
+                snapshot["log_evidence"][-1] == -math.inf,
+                f"{name} in two states at once should be impossible",
             )
-            others = {what: each[..., :-1] for what, each in reading.items()}
-            self.same(others, self.whole, "an impossible case in the block", slice(-1))
+            others = {what: each[..., :-1] for what, each in snapshot.items()}
+            self.assert_same(others, self.expected, "an impossible case in the block", slice(-1))
 
     def check_marginals(self) -> None:
         if hasattr(belief := self.after(self.evidence), "marginals"):
             stacked = _shaped(belief.marginals(), (self.layout.height, _CASES), "marginals()")
             for name, span in self.layout.spans.items():
-                if (own := self.whole.get(f"the marginal of {name}")) is not None:
+                if (own := self.expected.get(f"the marginal of {name}")) is not None:
                     found, expected = stacked[span, self.possible], own[:, self.possible]
-                    self.close(found, expected, f"marginals() is wrong for {name}")
+                    self.assert_close(found, expected, f"marginals() is wrong for {name}")
 
     def check_joint(self) -> None:
         if not hasattr(belief := self.after(self.evidence), "joint"):
             return
         keys, possible = list(self.keys()), self.possible
-        keys = [keys[place] for place in self.random.permutation(len(keys))[:_MOST]]
+        keys = [keys[place] for place in self.random.permutation(len(keys))[:_MAX_CHECKED]]
         marginals = {key: belief.marginal(*key) for key in keys}
-        for pair in islice(combinations(keys, 2), 3 * _MOST):
+        for pair in islice(combinations(keys, 2), 3 * _MAX_CHECKED):
             what, (first, second) = f"joint({list(pair)})", (marginals[key] for key in pair)
             if isinstance(first, Categorical) and isinstance(second, Categorical):
                 shape = len(first.probabilities), len(second.probabilities), _CASES
-                table = _shaped(belief.joint(pair), shape, what)[..., possible]
+                joint = _shaped(belief.joint(pair), shape, what)[..., possible]
                 for axis, own in (1, first), (0, second):
-                    self.close(table.sum(axis), own.probabilities[:, possible], f"{what} has other marginals")
-                if {name for name, _ in pair} <= set(self.takers()):
-                    both = self.chance(self.evidence, *(self.knowing(name, 0) for name, _ in pair))
-                    self.close(table[0, 0], both, f"{what} and log_evidence break Bayes' rule")
+                    self.assert_close(
+                        joint.sum(axis), own.probabilities[:, possible], f"{what} has other marginals"
+                    )
+                if {name for name, _ in pair} <= set(self.observable_names()):
+                    both = self.probability_of(
+                        self.evidence, *(self.hard_evidence(name, 0) for name, _ in pair)
+                    )
+                    self.assert_close(joint[0, 0], both, f"{what} and log_evidence break Bayes' rule")
             elif isinstance(first, Normal) and isinstance(second, Normal):
                 means, covariance = belief.joint(pair)
                 means, covariance = (
@@ -299,13 +314,15 @@ class _Trial:
                 )
                 for place, each in enumerate([first, second]):
                     found, expected = [means[place], covariance[place, place]], [each.mean, each.sd**2]
-                    self.close(
+                    self.assert_close(
                         np.array(found)[:, possible],
                         np.array(expected)[:, possible],
                         f"{what} has other marginals",
                     )
                 most = first.sd * second.sd
-                self.close(covariance[0, 1], covariance[1, 0].clip(-most, most), f"{what} is no covariance")
+                self.assert_close(
+                    covariance[0, 1], covariance[1, 0].clip(-most, most), f"{what} is no covariance"
+                )
 
     def check_history_and_path(self) -> None:
         belief = self.after(_one_case(self.evidence, 0))
@@ -320,7 +337,7 @@ class _Trial:
                     found = _shaped(
                         getattr(belief.history(name), part), expected.shape, f"the history of {name}"
                     )
-                    self.close(found, expected, f"the history of {name} differs from its marginals")
+                    self.assert_close(found, expected, f"the history of {name} differs from its marginals")
             if hasattr(belief, "most_probable") and variable.states:
                 what = f"the most probable path of {name}"
                 path = _shaped(belief.most_probable(name), (_STEPS,), what).astype(int)
@@ -329,21 +346,21 @@ class _Trial:
                 )
                 chances = [each.probabilities[state, 0] for each, state in zip(marginals, path, strict=True)]
                 _require(all(chances), f"{what} goes through an impossible state")
-                if hasattr(belief, "joint") and len(variable.states) <= _MOST:
-                    table = belief.joint([(name, at) for at in steps])[..., 0]
-                    self.close(table[tuple(path)], table.max(), f"{what} is not the most probable")
+                if hasattr(belief, "joint") and len(variable.states) <= _MAX_CHECKED:
+                    joint = belief.joint([(name, at) for at in steps])[..., 0]
+                    self.assert_close(joint[tuple(path)], joint.max(), f"{what} is not the most probable")
 
     def check_connections(self) -> None:
-        connected, names = getattr(self.model, "connected", None), self.takers()
-        for _ in range(_MOST if connected and len(names) > 1 else 0):
+        connected, names = getattr(self.model, "connected", None), self.observable_names()
+        for _ in range(_MAX_CHECKED if connected and len(names) > 1 else 0):
             assert connected
             target, *others = (names[place] for place in self.random.permutation(len(names)))
             hard, unasked = others[1:3], {others[0], *others[3:]}
             found = connected([target], set(hard), set(), unasked)
             _require(found <= unasked, f"connected() names {found - unasked}, which are not unasked")
-            known = [Evidence(_CASES, self.layout), *(self.knowing(name, 0) for name in hard)]
-            for name in sorted(unasked - found)[:_MOST]:
-                beliefs = self.after(*known, self.knowing(name, 0)), self.after(*known)
+            known = [Evidence(_CASES, self.layout), *(self.hard_evidence(name, 0) for name in hard)]
+            for name in sorted(unasked - found)[:_MAX_CHECKED]:
+                beliefs = self.after(*known, self.hard_evidence(name, 0)), self.after(*known)
                 if beliefs[0].log_evidence[0] > -math.inf:
                     moved, still = (each.marginal(target).probabilities for each in beliefs)
-                    self.close(moved, still, f"connected() leaves out {name}, which moves {target}")
+                    self.assert_close(moved, still, f"connected() leaves out {name}, which moves {target}")

@@ -19,7 +19,7 @@ _ROUNDING = 1e-12
 _RANGES_IN_A_DEVIATION = 20
 
 
-class Worth(NamedTuple):
+class InformationValue(NamedTuple):
     """How much the expected utility is expected to rise if the choice waits for an answer."""
 
     value: float
@@ -28,7 +28,7 @@ class Worth(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class DecisionProblem:
     model: Model
     outcomes: Sequence[events.Event]
     """Exactly one of them comes about."""
@@ -36,67 +36,69 @@ class Choice:
     utilities: Array
     """`[outcome, action]`."""
 
-    def chances(self, belief: Belief, cases: int) -> Array:
+    def outcome_probabilities(self, belief: Belief, cases: int) -> Array:
         """`[outcome, case]`."""
         limits = [np.full(cases, each) for each in self.limits]
         return np.array(
             [events.probability(self.model, belief, each, limits, cases)[0] for each in self.outcomes]
         )
 
-    def expected(self, belief: Belief, cases: int) -> Array:
+    def expected_utilities(self, belief: Belief, cases: int) -> Array:
         """`[action, case]`."""
-        chances = self.chances(belief, cases)
+        chances = self.outcome_probabilities(belief, cases)
         found = snapped(self.utilities.T @ chances, NOISE * (np.abs(self.utilities.T) @ chances), 6)
-        return np.where(np.abs(found) > self._noise, found, 0.0)
+        return np.where(np.abs(found) > self._tolerance, found, 0.0)
 
-    def errors(self, belief: Belief) -> Array | None:
+    def standard_errors(self, belief: Belief) -> Array | None:
         """For one case that is sampled, the standard error of each action's utility."""
         if (samples := getattr(belief, "effective_samples", None)) is None:
             return None
-        chances = self.chances(belief, 1)[:, 0]
+        chances = self.outcome_probabilities(belief, 1)[:, 0]
         spread = chances @ (self.utilities - chances @ self.utilities) ** 2
         # An outcome that no sample had shows no spread, so allow for one sample that would.
         return np.sqrt(spread / samples[0] + (np.ptp(self.utilities, axis=0) / samples[0]) ** 2)  # type: ignore[no-any-return]
 
-    def best(self, expected: Array) -> NDArray[np.intp]:
+    def best_action(self, expected: Array) -> NDArray[np.intp]:
         """Of actions that tie, the first."""
-        return (expected >= expected.max(0) - self._noise).argmax(0)  # type: ignore[no-any-return]
+        return (expected >= expected.max(0) - self._tolerance).argmax(0)  # type: ignore[no-any-return]
 
     def is_settled(self, belief: Belief) -> bool:
         """Whether the best action for one case is the best in every outcome that is still possible."""
-        chances = self.chances(belief, 1)
+        chances = self.outcome_probabilities(belief, 1)
         possible = self.utilities[chances[:, 0] > 0]
-        return bool((possible[:, self.best(self.utilities.T @ chances)[0]] == possible.max(1)).all())
+        return bool((possible[:, self.best_action(self.utilities.T @ chances)[0]] == possible.max(1)).all())
 
-    def worths(
+    def information_values(
         self, evidence: Evidence, candidates: Sequence[str], held: Collection[str]
-    ) -> dict[str, Worth]:
+    ) -> dict[str, InformationValue]:
         """For one case. `held` are the variables with evidence that an answer replaces, as a default."""
         model, belief = self.model, self.model.prior(1).observe(evidence)
-        chosen, found = self.best(self.expected(belief, 1))[0], {}
+        chosen, found = self.best_action(self.expected_utilities(belief, 1))[0], {}
         answers: dict[str, tuple[Array, Array]] = {}
         for name in candidates:
             rest = model.prior(1).observe(without(evidence, [[name]])) if name in held else belief
             if (marginal := answer_marginal(model, rest, name)) is not None:
-                answers[name] = _answers(marginal)
+                answers[name] = _possible_answers(marginal)
             else:
                 regrets = self.utilities.max(1) - self.utilities[:, chosen]
-                found[name] = Worth(float(regrets @ self.chances(rest, 1)[:, 0]), is_bound=True)
+                found[name] = InformationValue(
+                    float(regrets @ self.outcome_probabilities(rest, 1)[:, 0]), is_bound=True
+                )
         if answers:
-            block = _each_answer(evidence, {name: values for name, (values, _) in answers.items()})
-            expected = self.expected(model.prior(block.cases).observe(block), block.cases)
+            block = _with_each_answer(evidence, {name: values for name, (values, _) in answers.items()})
+            expected = self.expected_utilities(model.prior(block.cases).observe(block), block.cases)
             gains = expected.max(0) - expected[chosen]
             for name, (_, weights) in answers.items():
                 value, gains = float(gains[: len(weights)] @ weights), gains[len(weights) :]
-                found[name] = Worth(float(f"{value:.12g}") if value > self._noise else 0.0)
+                found[name] = InformationValue(float(f"{value:.12g}") if value > self._tolerance else 0.0)
         return {name: found[name] for name in candidates}
 
     @property
-    def _noise(self) -> float:
+    def _tolerance(self) -> float:
         return float(_ROUNDING * np.abs(self.utilities).max())
 
 
-def _answers(found: Distribution) -> tuple[Array, Array]:
+def _possible_answers(found: Distribution) -> tuple[Array, Array]:
     """The answers that are possible, as places of states or as numbers, and their probabilities."""
     if isinstance(found, Categorical):
         weights = found.probabilities[:, 0]
@@ -113,7 +115,7 @@ def _answers(found: Distribution) -> tuple[Array, Array]:
     return values[weights > 0], weights[weights > 0]
 
 
-def _each_answer(evidence: Evidence, answers: dict[str, Array]) -> Evidence:
+def _with_each_answer(evidence: Evidence, answers: dict[str, Array]) -> Evidence:
     """A copy of the case for each answer."""
     block = without(evidence, [[name] for name, values in answers.items() for _ in values])
     numbers, strengths, start = dict(block.numbers), dict(block.strengths), 0

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.rounding import total_of
+from expert.beliefs.rounding import cancelling_sum
 
 Array = NDArray[np.float64]
 
@@ -54,10 +54,10 @@ class Normal:
         return self.mean + self.sd * NormalDist().inv_cdf(share)
 
     def below(self, limit: Array, inclusive: bool) -> Array:
-        return _tail(self.mean - limit, self.sd, inclusive)
+        return _upper_tail(self.mean - limit, self.sd, inclusive)
 
     def above(self, limit: Array, inclusive: bool) -> Array:
-        return _tail(limit - self.mean, self.sd, inclusive)
+        return _upper_tail(limit - self.mean, self.sd, inclusive)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ class Mixture:
 
     @property
     def mean(self) -> Array:
-        return total_of(self.weights * self.parts.mean)
+        return cancelling_sum(self.weights * self.parts.mean)
 
     @property
     def sd(self) -> Array:
@@ -88,7 +88,7 @@ class Mixture:
 Distribution = Categorical | Continuous
 
 
-def each_times(rows: Array, matrix: Array) -> Array:
+def rowwise_matmul(rows: Array, matrix: Array) -> Array:
     """`rows @ matrix`, a row at a time: one product of them all would round by how many there are."""
     return (rows[:, None] @ matrix)[:, 0]
 
@@ -97,10 +97,10 @@ def quantile(number: Continuous, share: float) -> Array:
     """The value that this share of the probability is at or under."""
     if own := getattr(number, "quantile", None):
         return own(share)  # type: ignore[no-any-return]
-    return bisected(number, share)
+    return quantile_by_bisection(number, share)
 
 
-def bisected(number: Continuous, share: float) -> Array:
+def quantile_by_bisection(number: Continuous, share: float) -> Array:
     """The same, from its tails alone."""
     reach = number.sd / math.sqrt(min(share, 1 - share))  # By Chebyshev's inequality.
     low, high = number.mean - reach, number.mean + reach
@@ -114,7 +114,7 @@ def bisected(number: Continuous, share: float) -> Array:
 
 
 @np.errstate(all="ignore")
-def _tail(distance: Array, sd: Array, inclusive: bool) -> Array:
+def _upper_tail(distance: Array, sd: Array, inclusive: bool) -> Array:
     """The chance of being more than this far above the mean."""
     known = distance <= 0 if inclusive else distance < 0
     return np.where(sd > 0, 0.5 * _erfc(distance / (sd * math.sqrt(2))), known)

@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array, Categorical, Continuous, Normal
 from expert.beliefs.interface import At, Belief, Evidence, HasJoint, Key, Layout, Model
-from expert.beliefs.pieces import masses_of, masses_of_pair, pieces_that_hold
+from expert.beliefs.pieces import bivariate_masses, interval_masses, intervals_satisfying
 from expert.beliefs.rounding import snapped_probabilities
 from expert.deadlines import check_deadline
 
-_SMALL_TABLE = 64
+_SMALL_JOINT = 64
 """Up to this many combinations of states, a joint distribution is cheaper than splitting."""
-_LARGEST_TABLE = 4096
+_LARGEST_JOINT = 4096
 _MOST_BRANCHES = 2048
 
 
@@ -69,7 +69,7 @@ def variables_in(event: Event) -> list[Key]:
     return list(dict.fromkeys((atom.name, atom.at) for atom in _atoms(event)))
 
 
-def unsupported(model: Model, event: Event) -> str | None:
+def why_unsupported(model: Model, event: Event) -> str | None:
     """Why `probability` cannot work the event out, if it cannot."""
     keys, prior = variables_in(event), model.prior(1)
     for name, _ in keys:
@@ -85,8 +85,8 @@ def unsupported(model: Model, event: Event) -> str | None:
             return f"this model cannot join these conditions on {both} in one event"
         if not all(isinstance(prior.marginal(name), Normal) for name, _ in numbers):
             return f"two numbers in one event must be jointly normal, and in this model {both} are not"
-        if not numbers and _table_size(model, fixed) > _LARGEST_TABLE:
-            return f"this event has more than {_LARGEST_TABLE:,} combinations of the states of {both}"
+        if not numbers and _joint_size(model, fixed) > _LARGEST_JOINT:
+            return f"this event has more than {_LARGEST_JOINT:,} combinations of the states of {both}"
     if not _is_direct(model, prior, keys) and any(islice(_branches(model, event), _MOST_BRANCHES, None)):
         return f"this event splits into more than {_MOST_BRANCHES:,} cases"
     return None
@@ -126,25 +126,25 @@ def _can_split(model: Model, key: Key) -> bool:
     return bool(variable.states) and variable.takes_evidence and not variable.over_time
 
 
-def _table_size(model: Model, keys: list[Key]) -> int:
+def _joint_size(model: Model, keys: list[Key]) -> int:
     """It is 0 if one of them is a number."""
     return math.prod(len(model.variables[name].states) for name, _ in keys)
 
 
 def _is_direct(model: Model, belief: Belief, keys: list[Key]) -> bool:
-    return len(keys) == 1 or (hasattr(belief, "joint") and 0 < _table_size(model, keys) <= _SMALL_TABLE)
+    return len(keys) == 1 or (hasattr(belief, "joint") and 0 < _joint_size(model, keys) <= _SMALL_JOINT)
 
 
-def _given(event: Event, key: Key, state: int) -> Event | bool:
+def _condition_on(event: Event, key: Key, state: int) -> Event | bool:
     """What is left of the event once a variable's state is known."""
     if isinstance(event, InStates) and (event.name, event.at) == key:
         return state in event.states
     if isinstance(event, InStates | Compared):
         return event
     if isinstance(event, Not):
-        part = _given(event.part, key, state)
+        part = _condition_on(event.part, key, state)
         return not part if isinstance(part, bool) else Not(part)
-    deciding, parts = isinstance(event, AnyOf), [_given(part, key, state) for part in event.parts]
+    deciding, parts = isinstance(event, AnyOf), [_condition_on(part, key, state) for part in event.parts]
     if any(part is deciding for part in parts):
         return deciding
     left = tuple(part for part in parts if not isinstance(part, bool))
@@ -164,7 +164,7 @@ def _branches(model: Model, event: Event) -> Iterator[tuple[dict[str, list[int]]
             continue
         alike: dict[Event | bool, list[int]] = {}
         for state in range(len(model.variables[key[0]].states)):
-            alike.setdefault(_given(rest, key, state), []).append(state)
+            alike.setdefault(_condition_on(rest, key, state), []).append(state)
         waiting += [({**chosen, key[0]: states}, left) for left, states in alike.items()]
 
 
@@ -210,24 +210,24 @@ def _variance(marginals: Sequence[object]) -> Array | None:
 def _weigh(model: Model, belief: Belief, event: Event, limits: Sequence[Array], cases: int) -> _Weights:
     """From a table with an axis for each variable: its states, or the pieces that the limits cut it into."""
     keys, variance = variables_in(event), None
-    if _table_size(model, keys):
+    if _joint_size(model, keys):
         marginals = [belief.marginal(*key) for key in keys]
         variance = _variance(marginals)
         if len(keys) == 1:
-            table = cast(Categorical, marginals[0]).probabilities
+            joint = cast(Categorical, marginals[0]).probabilities
         else:
-            table = cast(Array, cast(HasJoint, belief).joint(keys))
-        truths = _truths_of_states(event, keys, table.shape)
+            joint = cast(Array, cast(HasJoint, belief).joint(keys))
+        truths = _truths_of_states(event, keys, joint.shape)
     else:
         cuts, truths = _cuts_and_truths(event, keys, limits, cases)
         if len(keys) == 1:
-            table = masses_of(cast(Continuous, belief.marginal(*keys[0])), cuts[0])
+            joint = interval_masses(cast(Continuous, belief.marginal(*keys[0])), cuts[0])
         else:
             means, covariance = cast(HasJoint, belief).joint(keys)
-            table = masses_of_pair(means, covariance, cuts)
+            joint = bivariate_masses(means, covariance, cuts)
     holds = _holds(event, truths)
     return _Weights(
-        (table * holds).reshape(-1, cases).sum(0), (table * ~holds).reshape(-1, cases).sum(0), variance
+        (joint * holds).reshape(-1, cases).sum(0), (joint * ~holds).reshape(-1, cases).sum(0), variance
     )
 
 
@@ -253,7 +253,7 @@ def _cuts_and_truths(
         values[np.isnan(values)] = 0
         cuts.append(np.sort(values, 0))
         for atom, value in zip(atoms, values, strict=True):
-            truth = pieces_that_hold(atom.operator, value, cuts[-1])
+            truth = intervals_satisfying(atom.operator, value, cuts[-1])
             truths[atom] = truth.reshape(-1, *[1] * (len(keys) - 1 - axis), cases)
     return cuts, truths
 

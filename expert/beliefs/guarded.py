@@ -14,7 +14,7 @@ _METHODS = frozenset(
 _FIGURES = frozenset(["log_evidence", "mean", "sd", "mode"])
 
 
-class Guarded:
+class NanGuard:
     """A model, a belief or a distribution. It has just the abilities of what it guards."""
 
     def __init__(self, inner: Any) -> None:
@@ -35,7 +35,7 @@ def _checked(name: str, found: Any) -> Any:
     elif isinstance(found, Normal | Mixture | Histogram):
         arrays = [found.mean, found.sd]
     elif name in ("prior", "observe", "marginal", "history"):
-        return Guarded(found)
+        return NanGuard(found)
     else:
         arrays = list(found) if isinstance(found, tuple) else [found]
     if any(np.isnan(each).any() for each in arrays):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.rounding import total_of
+from expert.beliefs.rounding import cancelling_sum
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class Histogram:
 
     @property
     def mean(self) -> Array:
-        mean = total_of(self._middles[:, None] * self.probabilities)
+        mean = cancelling_sum(self._middles[:, None] * self.probabilities)
         return np.where(np.isnan(self.known), mean, self.known)
 
     @property

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from expert.beliefs.channels import Channels, answers_to, surprises
+from expert.beliefs.channels import Channels, channel_of_number, entropy_terms
 from expert.beliefs.distributions import Array, Categorical, Distribution
 from expert.beliefs.interface import At, Belief, Evidence, HasMarginals, Key, Model
 
@@ -16,10 +16,10 @@ _NOISE = 1e-13
 
 def entropy(probabilities: Array) -> float:
     """In bits."""
-    return float(surprises(np.asarray(probabilities, float)).sum())
+    return float(entropy_terms(np.asarray(probabilities, float)).sum())
 
 
-def information(
+def information_gain(
     model: Model,
     evidence: Evidence,
     targets: Sequence[Key],
@@ -35,11 +35,11 @@ def information(
     bits = dict.fromkeys(candidates, 0.0)
     for name, at in targets:
         if belief and hasattr(model, "channels_from") and (channels := model.channels_from(name)):
-            found = channels.bits(cast(Categorical, belief.marginal(name)).probabilities[:, 0])
+            found = channels.mutual_information(cast(Categorical, belief.marginal(name)).probabilities[:, 0])
         elif name in evidence.layout.spans and model.variables[name].takes_evidence:
-            found = _by_conditioning(model, evidence, name, candidates)
+            found = _mutual_information(model, evidence, name, candidates)
         else:
-            found = _at_most(model, evidence, name, at, candidates)
+            found = _entropy_bound(model, evidence, name, at, candidates)
         for candidate in candidates:
             bits[candidate] += each if (each := found.get(candidate, 0.0)) > _NOISE else 0.0
     return bits
@@ -50,7 +50,7 @@ def without_each(evidence: Evidence, names: Sequence[str]) -> Evidence:
     return without(evidence, [[name] for name in names])
 
 
-def culprits(model: Model, evidence: Evidence, names: Sequence[str]) -> list[str]:
+def minimal_conflict(model: Model, evidence: Evidence, names: Sequence[str]) -> list[str]:
     """Names whose evidence is impossible together, with none to spare. Empty if it is possible."""
 
     def is_impossible(dropped: list[str]) -> bool:
@@ -92,7 +92,7 @@ def without(evidence: Evidence, dropped: Sequence[Collection[str]]) -> Evidence:
     return Evidence(cases, evidence.layout, likelihoods, numbers, texts, strengths, series, lengths)
 
 
-def _by_conditioning(
+def _mutual_information(
     model: Model, evidence: Evidence, target: str, candidates: Sequence[str]
 ) -> dict[str, float]:
     spans, known = evidence.layout.spans, evidence.likelihood(target)[:, 0]
@@ -105,19 +105,19 @@ def _by_conditioning(
     block.likelihoods[spans[target]] = np.diag(known)[:, states]
     belief = model.prior(len(states)).observe(block)
     discrete = [name for name in candidates if name in spans and model.variables[name].is_readable]
-    given = _stacked(belief, block, discrete)
+    given = _stacked_marginals(belief, block, discrete)
     if (top := belief.log_evidence.max()) == -math.inf:
         return {}
     weights = np.exp(belief.log_evidence - top)
     weights /= weights.sum()
-    gains = np.concatenate([[0], np.cumsum(surprises(given @ weights) - surprises(given) @ weights)])
+    gains = np.concatenate([[0], np.cumsum(entropy_terms(given @ weights) - entropy_terms(given) @ weights)])
     bits = {name: gains.item(spans[name].stop) - gains.item(spans[name].start) for name in discrete}
     others = (name for name in candidates if name not in bits)
-    tables = {name: answers_to(answer_marginal(model, belief, name), len(states)) for name in others}
-    return bits | Channels(tables).bits(weights)
+    channels = {name: channel_of_number(answer_marginal(model, belief, name), len(states)) for name in others}
+    return bits | Channels(channels).mutual_information(weights)
 
 
-def _stacked(belief: Belief, block: Evidence, names: Sequence[str]) -> Array:
+def _stacked_marginals(belief: Belief, block: Evidence, names: Sequence[str]) -> Array:
     """`[state, case]` in the layout, for these variables at least."""
     if len(names) > 1 and hasattr(belief, "marginals"):
         return cast(HasMarginals, belief).marginals()
@@ -134,7 +134,7 @@ def answer_marginal(model: Model, belief: Belief, name: str) -> Distribution | N
     return belief.marginal(name) if has_one else None
 
 
-def _at_most(
+def _entropy_bound(
     model: Model, evidence: Evidence, target: str, at: At | None, candidates: Sequence[str]
 ) -> dict[str, float]:
     def most(marginal: Distribution | None) -> float:

@@ -57,7 +57,7 @@ class Layout:
                 self.height += len(variable.states)
 
 
-class Stack(Mapping[str, Array]):
+class NamedRows(Mapping[str, Array]):
     """The rows of one array by name, which a model that wants them all need not put together again."""
 
     __slots__ = ("array", "places")
@@ -96,7 +96,7 @@ class Evidence:
 
     def stacked(self, names: list[str]) -> Array:
         """`[name, case]` for some numbers. It is not to be written to."""
-        if type(self.numbers) is Stack and list(self.numbers.places) == names:
+        if type(self.numbers) is NamedRows and list(self.numbers.places) == names:
             return self.numbers.array
         missing = np.full(self.cases, np.nan)
         return np.array([self.numbers.get(name, missing) for name in names])

@@ -25,9 +25,9 @@ def find_kind(name: str, host: Mapping[str, Kind]) -> Kind | None:
 
 
 def _guarded(kind: Kind) -> Kind:
-    from expert.beliefs.guarded import Guarded
+    from expert.beliefs.guarded import NanGuard
 
-    return lambda specification: Guarded(kind(specification))
+    return lambda specification: NanGuard(kind(specification))
 
 
 def kind_names(host: Mapping[str, Kind]) -> list[str]:

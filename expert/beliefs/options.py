@@ -72,7 +72,7 @@ def numbers(options: Mapping[str, Literal], option: str, shape: tuple[int, ...],
     return np.array(rows, float)
 
 
-def distribution_fault(row: Array) -> str | None:
+def distribution_error(row: Array) -> str | None:
     """What keeps these numbers from being probabilities that sum to 1, but for rounding."""
     if not ((row >= 0) & (row <= 1 + ROUNDING)).all():
         return "a probability is from 0 to 1"
@@ -86,9 +86,9 @@ def is_one(total: float) -> bool:
 
 def probabilities(options: Mapping[str, Literal], option: str, shape: tuple[int, ...], meaning: str) -> Array:
     """`numbers`, where each row sums to 1."""
-    table = numbers(options, option, shape, meaning)
-    for place, row in enumerate(np.atleast_2d(table)):
-        if fault := distribution_fault(row):
-            raise ModelError(fault, "Correct them.", option, place if len(shape) > 1 else None)
-    normalised: Array = table / table.sum(-1, keepdims=True)
+    matrix = numbers(options, option, shape, meaning)
+    for place, row in enumerate(np.atleast_2d(matrix)):
+        if error := distribution_error(row):
+            raise ModelError(error, "Correct them.", option, place if len(shape) > 1 else None)
+    normalised: Array = matrix / matrix.sum(-1, keepdims=True)
     return normalised

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from expert.beliefs.distributions import Array, Continuous, Normal
 
 
-def pieces_that_hold(operator: str, limit: Array, cuts: Array) -> NDArray[np.bool_]:
+def intervals_satisfying(operator: str, limit: Array, cuts: Array) -> NDArray[np.bool_]:
     own = 2 * (cuts < limit).sum(0) + 1
     under: NDArray[np.bool_] = np.arange(2 * len(cuts) + 1)[:, None] < own + (operator in ("<=", ">"))
     return under if operator[0] == "<" else ~under
 
 
-def masses_of(number: Continuous, cuts: Array) -> Array:
+def interval_masses(number: Continuous, cuts: Array) -> Array:
     """`[piece, case]`, each from the nearer tail. Where cuts are equal, the first has the mass."""
     ones = np.ones(cuts.shape[1])
     under = np.array([0 * ones, *(number.below(cut, on) for cut in cuts for on in (False, True)), ones])
@@ -28,25 +28,25 @@ def masses_of(number: Continuous, cuts: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def masses_of_pair(means: Array, covariance: Array, cuts: list[Array]) -> Array:
+def bivariate_masses(means: Array, covariance: Array, cuts: list[Array]) -> Array:
     """`[piece, piece, case]` for two jointly normal numbers."""
     sds = np.sqrt(np.maximum([covariance[0, 0], covariance[1, 1]], 0))
     varies = (sds > 0).all(0)
     correlation = np.where(varies, covariance[0, 1] / sds[0] / sds[1], 0).clip(-1, 1)
     first, second = (np.where(varies, (cuts[i] - means[i]) / sds[i], 0).clip(-40, 40) for i in (0, 1))
-    excess = np.array([[_excess(h, k, correlation) for k in second] for h in first])
+    excess = np.array([[_plackett_integral(h, k, correlation) for k in second] for h in first])
     at_edges = np.pad(excess.repeat(2, 0).repeat(2, 1), [(1, 1), (1, 1), (0, 0)])
-    alone = [masses_of(Normal(means[i], sds[i]), cuts[i]) for i in (0, 1)]
+    alone = [interval_masses(Normal(means[i], sds[i]), cuts[i]) for i in (0, 1)]
     masses: Array = np.maximum(alone[0][:, None] * alone[1] + np.diff(np.diff(at_edges, axis=0), axis=1), 0)
     return masses
 
 
-def _excess(h: Array, k: Array, correlation: Array) -> Array:
+def _plackett_integral(h: Array, k: Array, correlation: Array) -> Array:
     """P(x < h and y < k) - P(x < h) P(y < k) for standard normals: Plackett's integral over the correlation.
 
     It is taken over the logarithm of the angle, where it stays smooth as the correlation nears 1.
     """
-    sign, (nodes, weights) = np.sign(correlation), _panels()
+    sign, (nodes, weights) = np.sign(correlation), _quadrature_rule()
     k = k * sign
     span = np.log(np.maximum(np.arccos(abs(correlation)), 1e-13) / (math.pi / 2))
     angle = math.pi / 2 * np.exp(nodes[:, None] * span)
@@ -56,7 +56,7 @@ def _excess(h: Array, k: Array, correlation: Array) -> Array:
 
 
 @cache
-def _panels(count: int = 24) -> tuple[Array, Array]:
+def _quadrature_rule(count: int = 24) -> tuple[Array, Array]:
     """Nodes and weights for an integral from 0 to 1."""
     nodes, weights = np.polynomial.legendre.leggauss(12)
     return (np.arange(count)[:, None] + (nodes + 1) / 2).ravel() / count, np.tile(weights / 2 / count, count)

@@ -25,7 +25,7 @@ def snapped_probabilities(chances: _Array) -> _Array:
     return snapped(chances, 40 * NOISE * chances * (1 - chances), 9)
 
 
-def total_of(terms: _Array) -> _Array:
+def cancelling_sum(terms: _Array) -> _Array:
     """The sum along the first axis, which is 0 where the terms cancel."""
     total = terms.sum(0)
     return np.where(np.abs(total) < NOISE * np.abs(terms).sum(0), 0.0, total)

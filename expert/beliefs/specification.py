@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from expert.beliefs.interface import Model, Variable
 from expert.errors import ExpertError
-from expert.formats.whole import File as File
+from expert.formats.whole import SheetFile as SheetFile
 
 
 class Form(NamedTuple):
@@ -43,7 +43,7 @@ class ModelError(ExpertError):
 class Specification:
     options: Mapping[str, Literal] = field(default_factory=dict)
     """In the order and the letter case in which they are written. `until` is not among them."""
-    file: File | None = None
+    file: SheetFile | None = None
     declared: Callable[[str], Variable | None] = lambda name: None
     """The type of the attribute that is given for a variable, if the author has declared one."""
 

@@ -28,14 +28,14 @@ class Steps(NamedTuple):
     lengths: Counts
 
 
-class Series(NamedTuple):
+class StepLog(NamedTuple):
     chunks: _Chunks
     """The earlier chunks, and the latest."""
     lengths: Counts
     last: Array
     """`[case, column]`."""
 
-    def extended(self, steps: Steps) -> Series:
+    def extended(self, steps: Steps) -> StepLog:
         values, lengths = steps
         if len(lengths) == 1 or (lengths == values.shape[1]).all():
             last = values[:, -1]
@@ -45,7 +45,7 @@ class Series(NamedTuple):
         earlier = self.chunks
         if self.chunks is not None and self.chunks[1].size + values.size <= _CHUNK:
             earlier, values = self.chunks[0], np.concatenate((self.chunks[1], values), 1)
-        return Series((earlier, values), self.lengths + lengths, last)
+        return StepLog((earlier, values), self.lengths + lengths, last)
 
     def whole(self) -> Steps:
         chunks, earlier = [], self.chunks
@@ -62,15 +62,15 @@ class Series(NamedTuple):
         return Steps(values, self.lengths)
 
 
-class Columns(NamedTuple):
+class SeriesInputs(NamedTuple):
     """The variables that take a series, and the range of their values, which kernels do not check."""
 
     names: tuple[str, ...]
     least: float = -np.finfo(float).max
     greatest: float = np.finfo(float).max
 
-    def empty(self, cases: int) -> Series:
-        return Series(None, np.zeros(cases, np.intp), np.full((cases, len(self.names)), np.nan))
+    def empty(self, cases: int) -> StepLog:
+        return StepLog(None, np.zeros(cases, np.intp), np.full((cases, len(self.names)), np.nan))
 
     def read(self, evidence: Evidence) -> Steps | None:
         given = [(place, name) for place, name in enumerate(self.names) if name in evidence.series]
@@ -96,34 +96,34 @@ class Columns(NamedTuple):
 
 
 Filtered = TypeVar("Filtered")
-Hindsight = TypeVar("Hindsight")
+Smoothed = TypeVar("Smoothed")
 
 
-class Timeline(ABC, Generic[Filtered, Hindsight]):
+class TemporalBelief(ABC, Generic[Filtered, Smoothed]):
     """A belief over time. Its latest evidence is filtered only when read, as smoothing does that too."""
 
-    def __init__(self, columns: Columns, series: Series, filtered: Filtered) -> None:
-        self._columns = columns
-        self._series = series
+    def __init__(self, inputs: SeriesInputs, log: StepLog, filtered: Filtered) -> None:
+        self._inputs = inputs
+        self._log = log
         self._progress: tuple[Filtered, Steps | None] = filtered, None
-        self._smoothed: tuple[Steps, Hindsight] | None = None
+        self._smoothed_cache: tuple[Steps, Smoothed] | None = None
 
     @abstractmethod
     def _filter(self, before: Filtered, steps: Steps) -> Filtered: ...
 
     @abstractmethod
-    def _smooth(self, steps: Steps) -> tuple[Filtered, Hindsight]:
+    def _smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]:
         """From the start."""
 
     def observe(self, evidence: Evidence) -> Self:
-        steps = self._columns.read(evidence)
+        steps = self._inputs.read(evidence)
         return self if steps is None else self._after(steps)
 
     def _after(self, steps: Steps) -> Self:
         later = object.__new__(type(self))
         later.__dict__.update(self.__dict__)
-        later._series = self._series.extended(steps)
-        later._progress, later._smoothed = (self._filtered(), steps), None
+        later._log = self._log.extended(steps)
+        later._progress, later._smoothed_cache = (self._filtered(), steps), None
         return later
 
     def _filtered(self) -> Filtered:
@@ -133,20 +133,20 @@ class Timeline(ABC, Generic[Filtered, Hindsight]):
             self._progress = filtered, None
         return filtered
 
-    def _hindsight(self) -> tuple[Steps, Hindsight]:
-        if self._smoothed is None:
-            steps = self._series.whole()
-            filtered, hindsight = self._smooth(steps)
-            self._smoothed = steps, hindsight
+    def _smooth_all(self) -> tuple[Steps, Smoothed]:
+        if self._smoothed_cache is None:
+            steps = self._log.whole()
+            filtered, smoothed = self._smooth(steps)
+            self._smoothed_cache = steps, smoothed
             if self._progress[1] is not None:
                 self._progress = filtered, None
-        return self._smoothed
+        return self._smoothed_cache
 
-    def _seen(self, step: int, length: int, cases: Cases) -> Array:
+    def _observed_at(self, step: int, length: int, cases: Cases) -> Array:
         """`[case, column]`: what was observed at a step, in cases of this length."""
         if step < length:
-            return self._hindsight()[0].values[cases, step - 1]
-        last = self._series.last[cases]
+            return self._smooth_all()[0].values[cases, step - 1]
+        last = self._log.last[cases]
         return last if step == length else np.full(last.shape, np.nan)
 
     def _by_length(self, read: Callable[[int, Cases], Sequence[Array]], *steps: At | None) -> Sequence[Array]:
@@ -154,7 +154,7 @@ class Timeline(ABC, Generic[Filtered, Hindsight]):
 
         Where only one step is read, all the lengths that go past it read alike.
         """
-        lengths = self._series.lengths
+        lengths = self._log.lengths
         if len(steps) == 1 and len(lengths) > 1:
             lengths = np.minimum(lengths, steps[0].step + 1 if steps[0] and not steps[0].is_ahead else 1)
         if len(lengths) == 1 or (lengths == lengths[:1]).all():

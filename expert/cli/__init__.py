@@ -11,7 +11,7 @@ from pathlib import Path
 
 import expert
 from expert.errors import Contradiction, ExpertError, LoadError, RuleError
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 from expert.render.terminal import Terminal
 
 _COMMANDS = (
@@ -40,7 +40,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         overview = _overview()
         overview.parse_known_args(argv)
         overview.error(f"{argv[0]} goes after the command")
-    with without_collection():
+    with gc_paused():
         module = import_module(f"expert.cli.{argv[0]}")
     parser = argparse.ArgumentParser(f"expert {argv[0]}", description=module.__doc__)
     module.add_arguments(parser)

@@ -30,10 +30,10 @@ def run_case(
 
 def open_question(result: expert.Result, goals: list[str] | None) -> str | None:
     """A warning, if an answer could change the result. A question that is always asked may not."""
-    wanted = result.assessment.wanted(result.kb.find_goals(goals), only_needed=True)
+    wanted = result.evaluated.next_question(result.kb.find_goals(goals), only_needed=True)
     if not wanted:
         return None
-    question = Question.about(result.assessment.state, wanted)
+    question = Question.about(result.evaluated.state, wanted)
     return f"An unanswered question could change this: {question.prompt} ({question.key})"
 
 
@@ -58,7 +58,7 @@ def case_file(kb: expert.KnowledgeBase, name: str) -> Iterator[dict[str, Any]]:
         sources.report(error.at, str(error), EXAMPLE)
     except AnswerError as error:
         sources.report(_place_of(error.key, text), str(error), "")
-    sources.raise_faults()
+    sources.raise_errors()
 
 
 def _place_of(key: str, text: str) -> int:

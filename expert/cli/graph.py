@@ -84,6 +84,6 @@ def _graph(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Graph:
     if is_proof:
         result = run_case(kb, arguments.case, arguments.set, None)
         return graphs.proof(*map(result.how, arguments.goal or [None]))
-    if kb.program.nodes and not arguments.goal:  # A network file has no rules to draw.
+    if kb.program.network_nodes and not arguments.goal:  # A network file has no rules to draw.
         return graphs.network(kb)
     return graphs.dependencies(kb, arguments.goal)

@@ -17,24 +17,27 @@ def supplied_by(name: str) -> dict[str, Any]:
     if not Path(path).is_file():
         raise ExpertError(f"there is no Python file {name}")
     try:
-        tables = _tables_in(path)
+        registries = _registries_in(path)
     except Exception as error:
         lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == path]
         place = f"{name}:{lines[-1]}" if lines else name
         raise ExpertError(f"{place}: {type(error).__name__}: {error}") from None
-    if not tables or not all(
-        isinstance(x, Mapping) and all(map(callable, x.values())) for x in tables.values()
+    if not registries or not all(
+        isinstance(x, Mapping) and all(map(callable, x.values())) for x in registries.values()
     ):
         example = 'functions = {"vowels": count_vowels}'
         raise ExpertError(f"{name} needs a dict called functions or kinds, as in: {example}")
-    return {table: {key: partial(_call, path, table, key) for key in keys} for table, keys in tables.items()}
+    return {
+        registry: {key: partial(_call, path, registry, key) for key in keys}
+        for registry, keys in registries.items()
+    }
 
 
 @cache
-def _tables_in(path: str) -> dict[str, Any]:
+def _registries_in(path: str) -> dict[str, Any]:
     sys.path.append(str(Path(path).parent))  # So that it can import its neighbours.
     return {name: value for name, value in runpy.run_path(path).items() if name in ("functions", "kinds")}
 
 
-def _call(path: str, table: str, key: str, *arguments: Any) -> Any:
-    return _tables_in(path)[table][key](*arguments)
+def _call(path: str, registry: str, key: str, *arguments: Any) -> Any:
+    return _registries_in(path)[registry][key](*arguments)

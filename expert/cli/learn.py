@@ -60,9 +60,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_notation_arguments(reading)
     settings = parser.add_argument_group("settings of each kind")
-    for name, (kind, metavar, meaning) in _SETTINGS.items():
+    for name, (value_type, metavar, meaning) in _SETTINGS.items():
         users = listing([each for each, names in KINDS.items() if name in names], "and")
-        settings.add_argument(flag(name), type=kind, metavar=metavar, help=f"{users}: {meaning}")
+        settings.add_argument(flag(name), type=value_type, metavar=metavar, help=f"{users}: {meaning}")
 
 
 def main(arguments: argparse.Namespace) -> int:

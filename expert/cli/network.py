@@ -21,12 +21,12 @@ from expert.render.results import result_lines
 from expert.render.terminal import Line, Terminal
 from expert.text import listing, padded, width
 
-Reply = tuple[Any, list[Line]]
+Output = tuple[Any, list[Line]]
 """As JSON data, and as text."""
 
 
-class _Question(NamedTuple):
-    reply: Callable[[expert.KnowledgeBase, argparse.Namespace], Reply]
+class _Subcommand(NamedTuple):
+    reply: Callable[[expert.KnowledgeBase, argparse.Namespace], Output]
     usage: str
     least: int
     most: float
@@ -35,8 +35,8 @@ class _Question(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_kb_arguments(parser)
-    usages = "; ".join(f"{name} {each.usage}".strip() for name, each in _QUESTIONS.items())
-    parser.add_argument("question", metavar="QUESTION", choices=_QUESTIONS, help=f"one of: {usages}")
+    usages = "; ".join(f"{name} {each.usage}".strip() for name, each in _SUBCOMMANDS.items())
+    parser.add_argument("question", metavar="QUESTION", choices=_SUBCOMMANDS, help=f"one of: {usages}")
     parser.add_argument("words", nargs="*", default=[], metavar="ARGUMENT", help="what the question is about")
     parser.add_argument("--model", metavar="M", help="the network, if there are several")
     parser.add_argument("--case", metavar="FILE", help="the answers in a case file, or - for standard input")
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    name, question = arguments.question, _QUESTIONS[arguments.question]
+    name, question = arguments.question, _SUBCOMMANDS[arguments.question]
     if not question.least <= len(arguments.words) <= question.most:
         raise ExpertError(f"write this question as: expert network KB {name} {question.usage}".strip())
     for option in (*_OF_A_CASE, "given", "force"):
@@ -69,19 +69,19 @@ def _run(kb: expert.KnowledgeBase, arguments: argparse.Namespace, keys: list[str
     if not nodes:
         model = chosen_model(kb.program, arguments.model)
         nodes = [ModelVariable.of(model, variable) for variable in model.variables.values()]
-    goals = [node.variable.name if kb.program.nodes else node.name for node in nodes]
+    goals = [node.variable.name if kb.program.network_nodes else node.name for node in nodes]
     return run_case(kb, arguments.case, arguments.set, goals)
 
 
-def _conclusions(result: expert.Result) -> Reply:
+def _conclusions(result: expert.Result) -> Output:
     return result.to_dict(), list(result_lines(result, Terminal(sys.stdout).columns))
 
 
-def _marginals(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply:
+def _marginals(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Output:
     return _conclusions(_run(kb, arguments, arguments.words))
 
 
-def _intervene(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply:
+def _intervene(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Output:
     parts = [word.partition("=") for word in arguments.words]
     if not (values := without_repeats([(key.strip(), state) for key, sign, state in parts if sign])):
         raise ExpertError("say what to set, as in: intervene sprinkler=yes")
@@ -89,7 +89,7 @@ def _intervene(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply
     return _conclusions(result.intervene(values, model=arguments.model))
 
 
-def _explanation(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply:
+def _explanation(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Output:
     found = _run(kb, arguments, []).most_probable(arguments.model)
     column = max(map(width, found.states))
     lines: list[Line] = [[("strong", "The most probable explanation")]]
@@ -99,19 +99,19 @@ def _explanation(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Rep
     return found._asdict(), lines
 
 
-def _blanket(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply:
+def _blanket(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Output:
     names = kb.markov_blanket(arguments.words[0], model=arguments.model)
     return {"blanket": names}, [[("", name)] for name in names] or [[("faint", "no variables")]]
 
 
-def _independent(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply:
+def _independent(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Output:
     (first, second), given = arguments.words, arguments.given or []
     found = kb.independent(first, second, given, model=arguments.model)
     text = f"{first} and {second} are {'independent' if found else 'not independent'}"
     return {"independent": found}, [[("", f"{text} given {listing(given, 'and')}." if given else f"{text}.")]]
 
 
-def _save(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply:
+def _save(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Output:
     path = Path(arguments.words[0])
     if path.suffix.lower() != ".bif":
         raise ExpertError(f"a network is saved as BIF. Name a .bif file, not {path}.")
@@ -123,11 +123,11 @@ def _save(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Reply:
 
 
 _OF_A_CASE = ("case", "set", "method", "samples", "seed")
-_QUESTIONS = {
-    "marginals": _Question(_marginals, "[VARIABLE ...]", 0, math.inf, _OF_A_CASE),
-    "explanation": _Question(_explanation, "", 0, 0, ("case", "set")),
-    "intervene": _Question(_intervene, "VARIABLE=STATE ... [VARIABLE ...]", 1, math.inf, _OF_A_CASE),
-    "blanket": _Question(_blanket, "VARIABLE", 1, 1, ()),
-    "independent": _Question(_independent, "VARIABLE VARIABLE [--given VARIABLE ...]", 2, 2, ("given",)),
-    "save": _Question(_save, "FILE.bif", 1, 1, ("force",)),
+_SUBCOMMANDS = {
+    "marginals": _Subcommand(_marginals, "[VARIABLE ...]", 0, math.inf, _OF_A_CASE),
+    "explanation": _Subcommand(_explanation, "", 0, 0, ("case", "set")),
+    "intervene": _Subcommand(_intervene, "VARIABLE=STATE ... [VARIABLE ...]", 1, math.inf, _OF_A_CASE),
+    "blanket": _Subcommand(_blanket, "VARIABLE", 1, 1, ()),
+    "independent": _Subcommand(_independent, "VARIABLE VARIABLE [--given VARIABLE ...]", 2, 2, ("given",)),
+    "save": _Subcommand(_save, "FILE.bif", 1, 1, ("force",)),
 }

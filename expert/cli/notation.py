@@ -2,7 +2,7 @@
 
 import argparse
 
-from expert.spreadsheet.notation import FLAG, MARKS, Notation
+from expert.spreadsheet.notation import DECIMAL_MARKS, FLAG, Notation
 
 
 def add_notation_arguments(parser: argparse._ActionsContainer) -> None:
@@ -14,7 +14,9 @@ def add_notation_arguments(parser: argparse._ActionsContainer) -> None:
         metavar="ORDER",
         help="dmy or mdy, which settles 03/04/2026; dmy1950 for short years from 1950 on; or serial",
     )
-    parser.add_argument("--decimal", choices=list(MARKS), help="the decimal mark, which settles 1,234")
+    parser.add_argument(
+        "--decimal", choices=list(DECIMAL_MARKS), help="the decimal mark, which settles 1,234"
+    )
     parser.add_argument(
         "--encoding", metavar="NAME", help="of a text file (UTF-8); Excel's plain CSV is often cp1252"
     )

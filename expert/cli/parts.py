@@ -9,17 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import expert
-from expert.cli.table_run import introduce, report, steady_memory, table_options, tidy_when_stopped
+from expert.cli.table_run import (
+    exit_on_termination,
+    limit_allocator_growth,
+    report,
+    report_start,
+    table_options,
+)
 from expert.engine.entries import read_changes
 from expert.errors import ExpertError
 from expert.extras import require_extra
 from expert.render.progress import ProgressBar
 from expert.render.terminal import Terminal
-from expert.tables.cluster.pattern import is_many
+from expert.tables.cluster.pattern import names_many_files
 
 if TYPE_CHECKING:
     from expert.tables.cluster.parts import Part
-    from expert.tables.files.running import Summary
+    from expert.tables.files.running import RunSummary
 
 
 def add_cluster_argument(parser: argparse._ActionsContainer) -> None:
@@ -31,13 +37,13 @@ def add_cluster_argument(parser: argparse._ActionsContainer) -> None:
 
 
 def is_in_parts(arguments: argparse.Namespace) -> bool:
-    return arguments.cluster is not None or is_many(arguments.input or "")
+    return arguments.cluster is not None or names_many_files(arguments.input or "")
 
 
 def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
-    steady_memory()
+    limit_allocator_growth()
     from expert.tables.cluster.parts import plan_parts
-    from expert.tables.cluster.running import Progress, run_here, run_on_cluster
+    from expert.tables.cluster.running import Progress, run_locally, run_on_cluster
 
     address, folder = arguments.cluster, arguments.output
     if arguments.input in (None, "-"):
@@ -61,26 +67,26 @@ def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
             Terminal(sys.stderr).say(f"The scheduler at {address} has no workers. Waiting for one.")
         had_workers = progress.has_workers
 
-    with ProgressBar(sys.stderr) as bar, tidy_when_stopped():
+    with ProgressBar(sys.stderr) as bar, exit_on_termination():
         run = kb, parts, folder, options, Progress(parts, show)
-        summaries = run_here(*run) if address is None else run_on_cluster(*run, address)
+        summaries = run_locally(*run) if address is None else run_on_cluster(*run, address)
     return _report(arguments.input, parts, summaries)
 
 
-def _report(pattern: str, parts: Sequence[Part], summaries: Sequence[Summary]) -> int:
+def _report(pattern: str, parts: Sequence[Part], summaries: Sequence[RunSummary]) -> int:
     """As for one file, and in the order of the files, whichever was finished first."""
-    from expert.tables.files.running import MOST_ERRORS_SHOWN, Summary
+    from expert.tables.files.running import MOST_ERRORS_SHOWN, RunSummary
 
-    whole = Summary(
+    whole = RunSummary(
         rows=sum(each.rows for each in summaries),
         errors=sum(each.errors for each in summaries),
         carried=list(dict.fromkeys(name for each in summaries for name in each.carried)),
     )
     room = MOST_ERRORS_SHOWN
-    introduce(Path(pattern), whole)
+    report_start(Path(pattern), whole)
     for part, summary in zip(parts, summaries, strict=True):
         shown = summary.first_errors[:room]
         room -= len(shown)
-        introduce(part.source, Summary(remark=summary.remark))
-        report(part.source, Summary(first_errors=shown, repeated=summary.repeated))
+        report_start(part.source, RunSummary(remark=summary.remark))
+        report(part.source, RunSummary(first_errors=shown, repeated=summary.repeated))
     return report(Path(pattern), whole)

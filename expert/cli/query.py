@@ -8,7 +8,7 @@ from expert.cli.options import add_kb_arguments, add_set_argument, load_kb
 from expert.cli.reporting import print_json
 from expert.engine.answers import to_json
 from expert.errors import ExpertError
-from expert.render.results import row_lines
+from expert.render.results import query_lines
 from expert.render.terminal import Terminal
 
 
@@ -35,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
             [{name: to_json(value) for name, value in row.items()} for row in result.query(arguments.query)]
         )
     else:
-        Terminal(sys.stdout).write(row_lines(result.query(arguments.query)))
+        Terminal(sys.stdout).write(query_lines(result.query(arguments.query)))
     if warning := open_question(result, [arguments.query]):
         Terminal(sys.stderr).say(warning, "warning")
     return 0

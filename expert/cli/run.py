@@ -20,7 +20,7 @@ from expert.cli.reporting import print_json
 from expert.cli.table_run import add_table_arguments, run_table
 from expert.errors import ExpertError
 from expert.files import replacing
-from expert.formats.endings import is_table
+from expert.formats.endings import is_sheet_file
 from expert.outputs import refuse_inputs
 from expert.render.results import explanation_lines, result_lines
 from expert.render.terminal import Terminal
@@ -58,13 +58,13 @@ def main(arguments: argparse.Namespace) -> int:
         refuse_inputs(output, [arguments.input, *kb.files])
     if is_in_parts(arguments):
         return run_parts(kb, arguments)
-    if is_table(source):
+    if is_sheet_file(source):
         return run_table(kb, source, arguments)
     if source.is_dir():
         raise ExpertError(f"{source} is a folder. Give a pattern in quotes, as in '{source / '*.parquet'}'.")
     if source.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst"):
         raise ExpertError(f"{source} is compressed. Unpack it first.")
-    if output and is_table(output) and output.suffix.lower() != ".txt":
+    if output and is_sheet_file(output) and output.suffix.lower() != ".txt":
         raise ExpertError(f"the result for one case is not a table. Name a .json or .txt file, not {output}.")
     if given := [name for name in ("sheet", "dates", "decimal", "encoding") if getattr(arguments, name)]:
         raise ExpertError(f"--{given[0]} is for a table, and this is one case.")

@@ -22,13 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     import pyarrow as pa
 
-    from expert.formats.writing import Output
+    from expert.formats.writing import SheetWriter
 
     kb, output = load_kb(arguments), arguments.output
     if output:
         check_output(output, kb.files, arguments.force)
-    target = Output.to(output, arguments.json)
-    if target.form == "excel":
+    target = SheetWriter.to(output, arguments.json)
+    if target.file_format == "excel":
         from expert.formats.excel_writing import check_length
 
         check_length(arguments.count)

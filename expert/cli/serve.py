@@ -11,7 +11,7 @@ from expert.cli.options import add_kb_arguments, add_sampling_arguments, load_kb
 from expert.errors import ExpertError
 from expert.extras import require_extra
 from expert.render.terminal import Terminal
-from expert.web import MAX_BODY, TIME_LIMIT, Settings
+from expert.web import MAX_BODY, TIME_LIMIT, ServerSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     require_extra("serve", "serving", "starlette", "uvicorn", "httptools")
     from expert.web.reloading import stamps_of
-    from expert.web.server import Worker, listen, serve
+    from expert.web.server import AppFactory, listen, serve
 
     if not 0 <= arguments.port <= 65535:
         raise ExpertError("--port takes a number from 0 to 65535.")
@@ -76,6 +76,6 @@ def main(arguments: argparse.Namespace) -> int:
         notes.say(f"Serving {arguments.kb} at {url}")
         if not is_private:
             notes.say("Anyone who can reach this address can use it: there is no login.", "warning")
-        settings = Settings(hosts, arguments.max_body, arguments.any_goal, arguments.time_limit)
-        serve(Worker(kb, settings, partial(load_kb, options), watched), listener, arguments.workers)
+        settings = ServerSettings(hosts, arguments.max_body, arguments.any_goal, arguments.time_limit)
+        serve(AppFactory(kb, settings, partial(load_kb, options), watched), listener, arguments.workers)
     return 0

@@ -19,7 +19,7 @@ from expert.render.terminal import Terminal
 from expert.text import listing
 
 if TYPE_CHECKING:
-    from expert.tables.files.running import Options, Summary
+    from expert.tables.files.running import RunOptions, RunSummary
 
 _M_ARENA_MAX = -8
 
@@ -40,11 +40,11 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def table_options(arguments: argparse.Namespace) -> Options:
-    from expert.formats.workers import usual_jobs
-    from expert.tables.files.running import Options
+def table_options(arguments: argparse.Namespace) -> RunOptions:
+    from expert.formats.workers import default_jobs
+    from expert.tables.files.running import RunOptions
 
-    return Options(
+    return RunOptions(
         goals=arguments.goal,
         next=arguments.next,
         explain=arguments.explain,
@@ -52,11 +52,11 @@ def table_options(arguments: argparse.Namespace) -> Options:
         sheet=arguments.sheet,
         notation=notation_of(arguments),
         json=arguments.json,
-        jobs=arguments.jobs or usual_jobs(),
+        jobs=arguments.jobs or default_jobs(),
     )
 
 
-def steady_memory() -> None:
+def limit_allocator_growth() -> None:
     """With Arrow's usual allocator, or glibc's arena for each thread, memory creeps up over a long run."""
     if sys.platform == "linux":
         import ctypes
@@ -67,26 +67,26 @@ def steady_memory() -> None:
 
 
 def run_table(kb: expert.KnowledgeBase, source: Path, arguments: argparse.Namespace) -> int:
-    steady_memory()
+    limit_allocator_growth()
     from expert.tables.files.running import run_file
 
     is_introduced = False
 
-    def progress(summary: Summary) -> None:
+    def progress(summary: RunSummary) -> None:
         nonlocal is_introduced
         if not is_introduced:
-            introduce(source, summary)
+            report_start(source, summary)
             is_introduced = True
         else:
             bar.show(summary.done, f"{summary.rows:,} rows")
 
-    with ProgressBar(sys.stderr, arguments.output or not sys.stdout.isatty()) as bar, tidy_when_stopped():
+    with ProgressBar(sys.stderr, arguments.output or not sys.stdout.isatty()) as bar, exit_on_termination():
         summary = run_file(kb, source, arguments.output, table_options(arguments), progress)
     sys.stdout.flush()
     return report(source, summary)
 
 
-def introduce(source: Path, summary: Summary) -> None:
+def report_start(source: Path, summary: RunSummary) -> None:
     notes = Terminal(sys.stderr)
     if summary.remark:
         notes.say(f"{source}: {summary.remark}")
@@ -94,7 +94,7 @@ def introduce(source: Path, summary: Summary) -> None:
         notes.say(f"{source}: not inputs, so only carried through: {listing(summary.carried, 'and')}")
 
 
-def report(source: Path, summary: Summary) -> int:
+def report(source: Path, summary: RunSummary) -> int:
     """Tells of the rows that are skipped or in error, and gives the exit status."""
     notes = Terminal(sys.stderr)
     if summary.repeated.count:
@@ -109,7 +109,7 @@ def report(source: Path, summary: Summary) -> int:
 
 
 @contextmanager
-def tidy_when_stopped() -> Iterator[None]:
+def exit_on_termination() -> Iterator[None]:
     """A job that its scheduler ends, or whose terminal closes, leaves no draft of its output behind."""
     with ExitStack() as handlers:
         for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):

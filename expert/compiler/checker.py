@@ -5,8 +5,8 @@ from collections.abc import Callable
 from expert.compiler.decisions import DecisionChecker, attribute_for
 from expert.compiler.declarations import HostFunctions, declare
 from expert.compiler.models import Kinds
-from expert.compiler.names import Names
-from expert.compiler.order import order_slots
+from expert.compiler.names import NameResolver
+from expert.compiler.order import stratify
 from expert.compiler.predicates import declare_predicate
 from expert.compiler.program import Context, Goal, ModelVariable, Program
 from expert.compiler.queries import check_fact, check_goal
@@ -14,39 +14,39 @@ from expert.compiler.readers import referred_to
 from expert.compiler.relational.bodies import report_unbound_variables
 from expert.compiler.relational.summed import mark_summed_predicates
 from expert.compiler.rules import RuleChecker
-from expert.compiler.tables import TableChecker
+from expert.compiler.tables import DecisionTableChecker
 from expert.compiler.tests import check_tests
-from expert.compiler.wording import word_goal
+from expert.compiler.wording import unparse_goal
 from expert.language import syntax
-from expert.language.loader import Loaded
+from expert.language.loader import LoadedStatements
 from expert.language.syntax import Token
 from expert.spreadsheet.cells import is_number
 from expert.text import fold
 
 
 def check(
-    loaded: Loaded,
+    loaded: LoadedStatements,
     host: HostFunctions,
     kinds: Kinds,
     is_network: bool,
-    resolver: Callable[[Program], Names] = Names,
+    resolver: Callable[[Program], NameResolver] = NameResolver,
 ) -> Program:
     """Raises `LoadError` with every fault, those of parsing included."""
     decisions = [each for each in loaded.statements if type(each) is syntax.Decide]
     statements = [attribute_for(each) if type(each) is syntax.Decide else each for each in loaded.statements]
-    if not loaded.whole:
-        loaded.sources.raise_faults()
+    if not loaded.is_complete:
+        loaded.sources.raise_errors()
     program = Program(loaded.sources, [Context("", 0)])
     names = resolver(program)
     declare(statements, names, host, kinds)
     for decision in decisions:
         DecisionChecker(decision, names).check()
     if len(program.decisions) < len(decisions):
-        loaded.sources.raise_faults()
+        loaded.sources.raise_errors()
     for statement in statements:
         if type(statement) is syntax.Predicate:
             declare_predicate(statement, names)
-    program.is_relational = bool(program.predicates) or loaded.sources.mention(r"\?[^\s\"”,]")
+    program.is_relational = bool(program.predicates) or loaded.sources.contains_pattern(r"\?[^\s\"”,]")
 
     _share_missing_markers(program)
 
@@ -57,8 +57,8 @@ def check(
     for statement in statements:
         if type(statement) is syntax.Rule:
             rules.rule(statement)
-        elif type(statement) is syntax.Table:
-            TableChecker(statement, rules).check()
+        elif type(statement) is syntax.DecisionTable:
+            DecisionTableChecker(statement, rules).check()
         elif type(statement) is syntax.Stop:
             rules.stop(statement)
         elif type(statement) is syntax.Fact:
@@ -71,13 +71,15 @@ def check(
     names.nulls.report()
     if is_network:
         (model,) = program.models.values()
-        program.nodes = {key: ModelVariable(each.name, model, each) for key, each in model.variables.items()}
+        program.network_nodes = {
+            key: ModelVariable(each.name, model, each) for key, each in model.variables.items()
+        }
     program.goals = program.goals or _default_goals(program)
 
-    order_slots(program)
+    stratify(program)
     if program.is_relational:
-        report_unbound_variables(names, loaded.sources.fault_places())
-    loaded.sources.raise_faults()
+        report_unbound_variables(names, loaded.sources.error_positions())
+    loaded.sources.raise_errors()
     if program.is_relational:
         mark_summed_predicates(program)
     return program
@@ -85,25 +87,25 @@ def check(
 
 def _share_missing_markers(program: Program) -> None:
     """Tells each attribute what `table with missing` lists. As a number, -999 also matches -999.0."""
-    words = frozenset(fold(each.strip()) for each in program.table_missing)
+    words = frozenset(fold(each.strip()) for each in program.missing_markers)
     with_numbers = words | {float(each) for each in words if is_number(each)}
     for attribute in program.attributes.values() if words else ():
-        attribute.missing = with_numbers if attribute.type == "number" else words
+        attribute.missing_markers = with_numbers if attribute.type == "number" else words
 
 
-def _goals(statements: list[syntax.Goal], names: Names) -> list[Goal]:
+def _goals(statements: list[syntax.Goal], names: NameResolver) -> list[Goal]:
     goals: dict[str, Goal] = {}
     for item in (item for statement in statements for item in statement.items):
         if not (goal := _goal(item, names)):
             continue
         earlier = goals.setdefault(goal.name, goal)
-        if isinstance(item, syntax.Query) and word_goal(earlier) != word_goal(goal):
+        if isinstance(item, syntax.Query) and unparse_goal(earlier) != unparse_goal(goal):
             message = f"{goal.name} is already a goal, with another `order by` or `top`"
             names.report(item.premise.at, message, "Keep one, or rename its variables.")
     return list(goals.values())
 
 
-def _goal(item: syntax.Expression | syntax.Query, names: Names) -> Goal | None:
+def _goal(item: syntax.Expression | syntax.Query, names: NameResolver) -> Goal | None:
     if isinstance(item, syntax.Query):
         return check_goal(item, names)
     if not isinstance(item, Token):
@@ -119,7 +121,7 @@ def _goal(item: syntax.Expression | syntax.Query, names: Names) -> Goal | None:
 def _default_goals(program: Program) -> list[Goal]:
     """All that the rules conclude, or with no rules, what the models are not given."""
     goals: list[Goal] = [
-        *program.nodes.values(),
+        *program.network_nodes.values(),
         *(each for each in program.attributes.values() if each.concluded),
     ]
     if goals:

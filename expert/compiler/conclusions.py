@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from expert.compiler import terms
-from expert.compiler.expressions import Typer, negate, truth_of
-from expert.compiler.names import INVALID, Names
+from expert.compiler.expressions import ExpressionTyper, negate, truth_of
+from expert.compiler.names import INVALID, NameResolver
 from expert.compiler.program import LISTED_TYPES, Attribute, Conclusion, Rule
 from expert.compiler.scoping import is_variable
 from expert.compiler.terms import Compare, Constant, Expression
-from expert.compiler.wording import word_range
+from expert.compiler.wording import describe_range
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.operators.functions import NEGATION
 from expert.text import fold, listing, show_value
 
 
-def strength_of(written: syntax.Conclusion, typer: Typer) -> tuple[float, Expression | None]:
+def strength_of(written: syntax.Conclusion, typer: ExpressionTyper) -> tuple[float, Expression | None]:
     """A plain cf, or else 1 and the expression that works it out."""
     node = written.strength
     if node is None:
@@ -28,7 +28,7 @@ def strength_of(written: syntax.Conclusion, typer: Typer) -> tuple[float, Expres
 
 
 def conclusions_of(
-    written: syntax.Conclusion, rule: Rule, attribute: Attribute, typer: Typer
+    written: syntax.Conclusion, rule: Rule, attribute: Attribute, typer: ExpressionTyper
 ) -> list[Conclusion]:
     """There are none after a fault, and several if the value or the sign may vary."""
     cf, strength = strength_of(written, typer)
@@ -45,7 +45,7 @@ def conclusions_of(
     return []
 
 
-def _of_flag(general: Conclusion, node: syntax.Expression | None, typer: Typer) -> list[Conclusion]:
+def _of_flag(general: Conclusion, node: syntax.Expression | None, typer: ExpressionTyper) -> list[Conclusion]:
     general.value = True
     if node is None:
         return [general]
@@ -58,7 +58,7 @@ def _of_flag(general: Conclusion, node: syntax.Expression | None, typer: Typer) 
     return [replace(general, condition=premise), replace(general, cf=-general.cf, condition=negate(premise))]
 
 
-def _of_value(general: Conclusion, node: syntax.Expression, typer: Typer) -> list[Conclusion]:
+def _of_value(general: Conclusion, node: syntax.Expression, typer: ExpressionTyper) -> list[Conclusion]:
     attribute = general.attribute
     is_listed = attribute.type in LISTED_TYPES
     expression = typer.typed(node, "text" if is_listed else attribute.type, attribute.name, attribute)
@@ -71,18 +71,20 @@ def _of_value(general: Conclusion, node: syntax.Expression, typer: Typer) -> lis
         typer.names.nulls.note_conclusion(attribute, node)
     value = general.value = expression.value
     if isinstance(value, float) and not attribute.low <= value <= attribute.high:
-        hint = f"Use {word_range(attribute.low, attribute.high)}."
+        hint = f"Use {describe_range(attribute.low, attribute.high)}."
         typer.report(node.at, f"{attribute.name} cannot be {show_value(value)}", hint)
     return [general]
 
 
-def _for_each_value(general: Conclusion, expression: Expression, at: int, names: Names) -> list[Conclusion]:
+def _for_each_value(
+    general: Conclusion, expression: Expression, at: int, names: NameResolver
+) -> list[Conclusion]:
     """One conclusion for each listed value that the expression may give."""
     attribute = general.attribute
-    spellings = list(_spellings(expression))
+    spellings = list(_possible_texts(expression))
     texts = dict.fromkeys(text for text in spellings if text is not None)
-    if strays := [text for text in texts if fold(text) not in attribute.values]:
-        message = f"this can be {listing(strays)}, which {attribute.name} cannot"
+    if unlisted := [text for text in texts if fold(text) not in attribute.values]:
+        message = f"this can be {listing(unlisted)}, which {attribute.name} cannot"
         names.report(at, message, f"Add the value to {attribute.name}, or write a rule for each value.")
         return []
     if None in spellings:
@@ -95,19 +97,19 @@ def _for_each_value(general: Conclusion, expression: Expression, at: int, names:
         )
         for text in texts
     ]
-    conclusions[0].may_stray = None in spellings
+    conclusions[0].may_be_unlisted = None in spellings
     return conclusions
 
 
-def _spellings(expression: Expression) -> Iterator[str | None]:
+def _possible_texts(expression: Expression) -> Iterator[str | None]:
     """The texts that an expression may give, with None for any text at all."""
     match expression:
         case Constant(_, str(text)):
             yield text
         case terms.When():
-            yield from _spellings(expression.then)
-            yield from _spellings(expression.otherwise)
-        case terms.Read(_, source) | terms.Reading(like=Attribute() as source) if source.values:
+            yield from _possible_texts(expression.then)
+            yield from _possible_texts(expression.otherwise)
+        case terms.Read(_, source) | terms.ModelQuery(like=Attribute() as source) if source.values:
             yield from source.values.values()
         case _:
             yield None
@@ -118,7 +120,7 @@ def for_bindings(found: list[Conclusion]) -> list[Conclusion]:
     first = found[0]
     if first.expression and (values := first.attribute.values.values()):
         found = [replace(first, value=value, condition=None) for value in values]
-    sides = {cf: sides_of_cf(cf, first.strength) for cf in {each.cf for each in found}}
+    sides = {cf: split_cf_by_sign(cf, first.strength) for cf in {each.cf for each in found}}
     return [
         replace(each, cf=cf, strength=strength, by_binding=True)
         for each in found
@@ -126,7 +128,7 @@ def for_bindings(found: list[Conclusion]) -> list[Conclusion]:
     ]
 
 
-def sides_of_cf(cf: float, strength: Expression | None) -> list[tuple[float, Expression | None]]:
+def split_cf_by_sign(cf: float, strength: Expression | None) -> list[tuple[float, Expression | None]]:
     """A worked-out cf can be for or against, and with many bindings it can be both."""
     if strength is None:
         return [(cf, None)]

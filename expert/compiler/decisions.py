@@ -8,16 +8,16 @@ from functools import reduce
 import numpy as np
 
 from expert.beliefs import events
-from expert.beliefs.decisions import Choice
+from expert.beliefs.decisions import DecisionProblem
 from expert.beliefs.interface import Key
-from expert.compiler.expressions import Typer
-from expert.compiler.names import Names
+from expert.compiler.expressions import ExpressionTyper
+from expert.compiler.names import NameResolver
 from expert.compiler.program import Decision, ModelVariable
-from expert.compiler.readers import BEST_ACTION, Reader, referred_to, state_of
+from expert.compiler.readers import BEST_ACTION, ModelQueryTyper, referred_to, state_of
 from expert.compiler.terms import Constant
-from expert.compiler.wording import word_argument
+from expert.compiler.wording import unparse_argument
 from expert.language import syntax
-from expert.language.cells import ANYTHING, about, is_rule_line
+from expert.language.cells import ANYTHING, cell_premise, is_separator_row
 from expert.language.lexer import cell_text
 from expert.language.parser import parse_cell
 from expert.language.syntax import Call, Operation, Token
@@ -43,20 +43,20 @@ def attribute_for(statement: syntax.Decide) -> syntax.Attribute:
 
 
 class DecisionChecker:
-    def __init__(self, statement: syntax.Decide, names: Names) -> None:
+    def __init__(self, statement: syntax.Decide, names: NameResolver) -> None:
         self.statement = statement
         self.names = names
         self.report = names.report
-        self._reader = Reader(Typer(names))
-        self._faults = names.sources.fault_count
+        self._query_typer = ModelQueryTyper(ExpressionTyper(names))
+        self._errors_before = names.sources.error_count
 
     @property
-    def _is_sound(self) -> bool:
-        return self._faults == self.names.sources.fault_count
+    def _is_valid(self) -> bool:
+        return self._errors_before == self.names.sources.error_count
 
     def check(self) -> None:
         name, sources = self.statement.name, self.names.sources
-        headings, *rows = [row for row in self.statement.rows if not is_rule_line(row)] or [[]]
+        headings, *rows = [row for row in self.statement.rows if not is_separator_row(row)] or [[]]
         count = sum(bool(_NAMES_A_VARIABLE(cell.text)) for cell in headings)
         is_headed = all(_NAMES_A_VARIABLE(cell.text) for cell in headings[:count])
         if not (
@@ -71,24 +71,24 @@ class DecisionChecker:
             if len(row) != len(headings):
                 self.names.report_ragged(row, len(headings))
         subjects = list(dict.fromkeys(filter(None, found)))
-        if self._is_sound and (len(subjects) < count or len({each.model for each in subjects}) > 1):
+        if self._is_valid and (len(subjects) < count or len({each.model for each in subjects}) > 1):
             self.report(headings[0].at, "these must be different variables of one model", "Remove a column.")
-        if not self._is_sound:
+        if not self._is_valid:
             return
         columns = [(subject, each[1]) for subject, each in zip(subjects, parsed, strict=True)]
         tests = [self._row(columns, row) for row in rows]
         utilities = np.array([[self._utility(cell) for cell in row[count:]] for row in rows])
-        limits = [float(each.value) for each in self._reader.limits if isinstance(each, Constant)]  # type: ignore[arg-type]
-        if len(limits) < len(self._reader.limits):
+        limits = [float(each.value) for each in self._query_typer.limits if isinstance(each, Constant)]  # type: ignore[arg-type]
+        if len(limits) < len(self._query_typer.limits):
             self.report(name.at, "the rows of a decision have plain numbers", "Write them out.")
-        outcomes = self._outcomes(subjects, tests, limits, rows) if self._is_sound else []
+        outcomes = self._outcomes(subjects, tests, limits, rows) if self._is_valid else []
         model = subjects[0].model
-        obstacles = (events.unsupported(model.implementation, each) for each in outcomes)
+        obstacles = (events.why_unsupported(model.implementation, each) for each in outcomes)
         if reason := next(filter(None, obstacles), None):
             self.report(name.at, f"this decision cannot be worked out: {reason}", "Use fewer columns.")
         attribute = self.names.find(name)
-        if self._is_sound and attribute:
-            choice = Choice(model.implementation, outcomes, limits, utilities)
+        if self._is_valid and attribute:
+            choice = DecisionProblem(model.implementation, outcomes, limits, utilities)
             self.names.program.decisions[fold(name.text)] = Decision(attribute, model, subjects, choice)
 
     def _utility(self, cell: Token) -> float:
@@ -108,7 +108,7 @@ class DecisionChecker:
                 if is_state
                 else parse_cell(cell, "cell", self.names.sources)
             )
-            if found := parsed and self._reader.event(about(parsed, reference)):
+            if found := parsed and self._query_typer.event(cell_premise(parsed, reference)):
                 parts.append(found[0])
         return events.AllOf(tuple(parts))
 
@@ -146,7 +146,7 @@ class DecisionChecker:
             owners[fits & (owners < 0)] = number
             outcomes.append(events.AllOf((*test.parts, *earlier)))
         if len(gaps := np.argwhere(owners < 0)):
-            message = f"no row is for when {_word_point(subjects, axes, gaps[0])}"
+            message = f"no row is for when {_describe_point(subjects, axes, gaps[0])}"
             self.report(self.statement.name.at, message, "Add one, with - for anything.")
         return outcomes
 
@@ -158,12 +158,12 @@ def _samples(limits: list[float]) -> np.ndarray:
     return np.unique([*cuts, *(cuts[:-1] / 2 + cuts[1:] / 2), cuts[0] - margin, cuts[-1] + margin])
 
 
-def _word_point(subjects: list[ModelVariable], axes: list[np.ndarray], places: np.ndarray) -> str:
+def _describe_point(subjects: list[ModelVariable], axes: list[np.ndarray], places: np.ndarray) -> str:
     words = []
     for subject, axis, place in zip(subjects, axes, places, strict=True):
         states = subject.variable.states
         value = states[place] if states else show_value(axis[place].item())
-        words.append(f"{subject.name} is {word_argument(value)}")
+        words.append(f"{subject.name} is {unparse_argument(value)}")
     return listing(words, "and")
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from expert.compiler.models import Kinds, ModelChecker
-from expert.compiler.names import MAX_DEPTH, TRUTHS, Names
+from expert.compiler.names import MAX_DEPTH, TRUTHS, NameResolver
 from expert.compiler.program import MULTIPLE_TYPES, Attribute, Context, Predicate, Slot
 from expert.compiler.terms import Variable
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.operators.functions import Signature
-from expert.operators.values import Call
+from expert.operators.values import PythonCall
 from expert.text import fold, normal
 
 HostFunctions = Mapping[str, Callable[..., Any]]
@@ -18,7 +18,9 @@ HostFunctions = Mapping[str, Callable[..., Any]]
 MAX_CONTEXT_DEPTH = 20
 
 
-def declare(statements: list[syntax.Statement], names: Names, host: HostFunctions, kinds: Kinds) -> None:
+def declare(
+    statements: list[syntax.Statement], names: NameResolver, host: HostFunctions, kinds: Kinds
+) -> None:
     """Fills in the program's settings, contexts, attributes and models.
 
     Formulas and defaults come with the rules.
@@ -32,25 +34,25 @@ def declare(statements: list[syntax.Statement], names: Names, host: HostFunction
             declared.append((attribute, statement.options))
         elif type(statement) is syntax.Function:
             _function(statement, names, host)
-        elif type(statement) is syntax.CaseTables:
-            _case_tables(statement, names)
-    faults = names.sources.fault_count
+        elif type(statement) is syntax.CaseFileSettings:
+            _case_file_settings(statement, names)
+    errors = names.sources.error_count
     for statement in statements:
         if type(statement) is syntax.Model:
             ModelChecker(statement, names).check(kinds)
-    if faults < names.sources.fault_count:  # The attributes that it would have declared are missing.
-        names.sources.raise_faults()
+    if errors < names.sources.error_count:  # The attributes that it would have declared are missing.
+        names.sources.raise_errors()
     for subject, options in declared:
         check_options(subject, options, names)
 
 
-def _settings(settings: list[syntax.Setting], names: Names) -> None:
+def _settings(settings: list[syntax.Setting], names: NameResolver) -> None:
     # The main file has the lowest positions, so its title wins over those of the files that it includes.
     values = sorted(settings, key=lambda setting: setting.at)
     names.program.title = next((setting.value.text for setting in values if setting.name == "title"), None)
     thresholds = [setting.value for setting in values if setting.name == "threshold"]
     if thresholds:
-        names.program.threshold = _level(thresholds[0], names, "the threshold")
+        names.program.threshold = _threshold(thresholds[0], names, "the threshold")
     for threshold in thresholds[1:]:
         if float(threshold.text) != float(thresholds[0].text):
             names.report(
@@ -58,22 +60,24 @@ def _settings(settings: list[syntax.Setting], names: Names) -> None:
             )
 
 
-def _case_tables(statement: syntax.CaseTables, names: Names) -> None:
+def _case_file_settings(statement: syntax.CaseFileSettings, names: NameResolver) -> None:
     program = names.program
-    if statement.columns and program.table_columns:
+    if statement.columns and program.case_columns:
         names.report(statement.at, "the columns of a table are already named", "Keep one of the two.")
-    program.table_columns += tuple(each.text for each in statement.columns)
-    program.table_missing += tuple(each.text for each in statement.missing)
+    program.case_columns += tuple(each.text for each in statement.columns)
+    program.missing_markers += tuple(each.text for each in statement.missing)
 
 
-def _level(numeral: Token, names: Names, what: str) -> float:
+def _threshold(numeral: Token, names: NameResolver, what: str) -> float:
     level = names.number(numeral, 0, 1, what)
     if float(numeral.text) == 1:
         names.report(numeral.at, f"{what} cannot be 1, since nothing is above that", "Use a number below 1.")
     return level
 
 
-def _contexts(statements: list[syntax.Context], names: Names) -> list[tuple[Context, list[syntax.Option]]]:
+def _contexts(
+    statements: list[syntax.Context], names: NameResolver
+) -> list[tuple[Context, list[syntax.Option]]]:
     root = names.program.contexts[0]
     declared: dict[Context, syntax.Context] = {}
     for statement in statements:
@@ -106,29 +110,31 @@ def _height(context: Context) -> int:
     return max((1 + _height(child) for child in context.children), default=0)
 
 
-def _attribute(statement: syntax.Attribute, names: Names) -> Attribute | None:
-    name, kind, key = statement.name, statement.type, fold(statement.name.text)
+def _attribute(statement: syntax.Attribute, names: NameResolver) -> Attribute | None:
+    name, written_type, key = statement.name, statement.type, fold(statement.name.text)
     if earlier := names.program.attributes.get(key) or names.contexts.get(key):
         names.report_repeat(name, "the name", earlier.at)
         return None
-    if kind.name == "yes/no" and key in TRUTHS:
+    if written_type.name == "yes/no" and key in TRUTHS:
         names.report(name.at, f"{name.text} is a value of every yes/no attribute", "Choose another name.")
     context = (statement.context and names.context(statement.context)) or names.program.contexts[0]
-    attribute = Attribute(name.text, kind.name, context, name.at)
+    attribute = Attribute(name.text, written_type.name, context, name.at)
     names.program.attributes[key] = context.members[key] = attribute
-    _list_values(attribute, kind.values, names)
-    slotted: Iterable[str | None] = attribute.values.values() if kind.name in MULTIPLE_TYPES else [None]
+    _list_values(attribute, written_type.values, names)
+    slotted: Iterable[str | None] = (
+        attribute.values.values() if written_type.name in MULTIPLE_TYPES else [None]
+    )
     attribute.slots = {value: Slot(attribute, value) for value in slotted}
     for value, parent in attribute.parents.items():
         attribute.slots[parent].children.append(attribute.slots[value])
-    attribute.low, attribute.high = names.bounds(kind)
+    attribute.low, attribute.high = names.bounds(written_type)
     for option in statement.options:  # Models need it, and come before the other options.
         if option.name == "unit" and isinstance(option.value, Token):
             attribute.unit = option.value.text
     return attribute
 
 
-def _list_values(attribute: Attribute, branches: list[syntax.Branch], names: Names) -> None:
+def _list_values(attribute: Attribute, branches: list[syntax.Branch], names: NameResolver) -> None:
     stack: list[tuple[syntax.Branch, str | None, int]] = [(branch, None, 1) for branch in reversed(branches)]
     while stack:
         branch, parent, depth = stack.pop()
@@ -154,7 +160,7 @@ def _list_values(attribute: Attribute, branches: list[syntax.Branch], names: Nam
 def check_options(
     subject: Attribute | Context | Predicate,
     options: list[syntax.Option],
-    names: Names,
+    names: NameResolver,
     variables: Mapping[str, Variable] = {},
 ) -> None:
     """`variables` are those that a predicate's prompt may name."""
@@ -183,7 +189,7 @@ def check_options(
             )
 
 
-def _context_option(context: Context, option: syntax.Option, text: Token | None, names: Names) -> None:
+def _context_option(context: Context, option: syntax.Option, text: Token | None, names: NameResolver) -> None:
     if option.name == "ask":
         context.prompt = names.template(text) if text else None
     elif option.name == "ask first":
@@ -194,19 +200,21 @@ def _context_option(context: Context, option: syntax.Option, text: Token | None,
     names.require_visible(names.take_used(), context.parent or context)
 
 
-def _attribute_option(attribute: Attribute, option: syntax.Option, text: Token | None, names: Names) -> None:
+def _attribute_option(
+    attribute: Attribute, option: syntax.Option, text: Token | None, names: NameResolver
+) -> None:
     if option.name.startswith("ask"):
         attribute.ask, attribute.prompt = option.name, names.template(text) if text else None
         names.require_visible(names.take_used(), attribute.context)
     elif option.name == "establish" and text:
-        attribute.establish = _level(text, names, "the establish level")
+        attribute.establish = _threshold(text, names, "the establish level")
         if attribute.type != "hierarchy":
             names.report(option.at, "only a hierarchy has an establish level", "Remove this option.")
 
 
-def _function(statement: syntax.Function, names: Names, host: HostFunctions) -> None:
+def _function(statement: syntax.Function, names: NameResolver, host: HostFunctions) -> None:
     name = statement.name
-    types = [*(kind for _, kind in statement.parameters), statement.result]
+    types = [*(written_type for _, written_type in statement.parameters), statement.result]
     supplied = next((function for key, function in host.items() if fold(key) == fold(name.text)), None)
     if fold(name.text) in names.functions:
         names.report(name.at, f"the function {name.text} is declared twice", "Keep one of the two.")
@@ -214,7 +222,10 @@ def _function(statement: syntax.Function, names: Names, host: HostFunctions) -> 
         names.report(
             name.at, "a function needs an argument", "Make a value that comes from outside an input."
         )
-    elif any(kind.values or kind.low or kind.high or kind.name == "series" for kind in types):
+    elif any(
+        written_type.values or written_type.low or written_type.high or written_type.name == "series"
+        for written_type in types
+    ):
         names.report(
             name.at, "this function has a type that cannot be passed", "Use number, date, text or yes/no."
         )
@@ -222,8 +233,8 @@ def _function(statement: syntax.Function, names: Names, host: HostFunctions) -> 
         hint = f"Pass functions={{{name.text!r}: …}} to expert.load, or put that in a file for --python."
         names.report(name.at, f"the host has not supplied the function {name.text}", hint)
     else:
-        *parameters, result = (kind.name for kind in types)
-        call = Call(supplied, parameters, result, name.text)
+        *parameters, result = (written_type.name for written_type in types)
+        call = PythonCall(supplied, parameters, result, name.text)
         names.functions[fold(name.text)] = [Signature(tuple(parameters), result, call)]
         return
     names.broken.add(fold(name.text))

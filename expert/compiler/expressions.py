@@ -6,9 +6,9 @@ from functools import cache
 from typing import TypeVar
 
 from expert.compiler import terms
-from expert.compiler.names import INVALID, MAX_DEPTH, TRUTHS, Names
+from expert.compiler.names import INVALID, MAX_DEPTH, TRUTHS, NameResolver
 from expert.compiler.program import LISTED_TYPES, Attribute, Context
-from expert.compiler.readers import Reader, is_reference, reader_in
+from expert.compiler.readers import ModelQueryTyper, is_reference, model_function_in
 from expert.compiler.scoping import AGGREGATES, walk
 from expert.compiler.terms import NO, TRUE, YES, Apply, Compare, Constant, Expression, Is, Logic, Premise
 from expert.language import syntax
@@ -47,10 +47,10 @@ def truth_of(node: syntax.Expression | None) -> bool | None:
     return TRUTHS.get(node.text.lower()) if isinstance(node, Token) else None
 
 
-class Typer:
+class ExpressionTyper:
     """After a fault it gives `TRUE` or `INVALID` and goes on, so that every fault is reported."""
 
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: NameResolver) -> None:
         self.names = names
         self.report = names.report
         self._depth = 0
@@ -78,11 +78,13 @@ class Typer:
         self._depth -= 1
         return value
 
-    def typed(self, node: syntax.Expression, kind: str, what: str, like: Like = None) -> Expression:
-        value = self.value(node, like or kind)
-        if value.type in (kind, "invalid"):
+    def typed(self, node: syntax.Expression, value_type: str, what: str, like: Like = None) -> Expression:
+        value = self.value(node, like or value_type)
+        if value.type in (value_type, "invalid"):
             return value
-        self.report(node.at, f"{what} needs a {kind}, and this is a {value.type}", _TYPE_HINTS[kind])
+        self.report(
+            node.at, f"{what} needs a {value_type}, and this is a {value.type}", _TYPE_HINTS[value_type]
+        )
         return INVALID
 
     def _may_nest(self, at: int) -> bool:
@@ -112,7 +114,7 @@ class Typer:
         return flag
 
     def _as_premise(self, value: Expression, at: int) -> Premise:
-        if isinstance(value, terms.Reading) and value.reader == "support":
+        if isinstance(value, terms.ModelQuery) and value.function == "support":
             return terms.Supported(value)
         if value.type == "yes/no":
             return Compare("=", (value, YES))
@@ -228,7 +230,7 @@ class Typer:
             same = Logic("iff", (premise, self.premise(right)))
             return negate(same) if is_denied else same
         if (truth := truth_of(right)) is None and (attribute := self.attribute_in(left)):
-            truth = attribute.sides.get(fold(right.text))
+            truth = attribute.truth_words.get(fold(right.text))
         if truth is None:
             self.report(right.at, f"{right.text} is not yes or no", "Write yes or no, or name an attribute.")
             return TRUE
@@ -259,7 +261,7 @@ class Typer:
         match values:
             case [_, Constant(value=low), Constant(value=high)] if INVALID not in values and low > high:  # type: ignore[operator]
                 self.report(operands[1].at, "this range is empty", "Put the lower end first.")
-        if any(isinstance(each, terms.Reading) and each.reader == "P" for each in values):
+        if any(isinstance(each, terms.ModelQuery) and each.function == "P" for each in values):
             for operand in operands:
                 if isinstance(operand, Token) and operand.type == "NUMERAL":
                     self.names.number(operand, 0, 1, "a probability")
@@ -360,8 +362,8 @@ class Typer:
 
     def _call(self, call: Call, like: Like) -> Expression:
         name, arguments = fold(call.name.text), call.arguments
-        if reader := reader_in(call, self.names):
-            return Reader(self).read(reader, call)
+        if function := model_function_in(call, self.names):
+            return ModelQueryTyper(self).read(function, call)
         if name not in self.names.functions:
             if name in SPECIAL_FORMS:
                 return self._special_form(name, call, like)
@@ -430,15 +432,17 @@ class Typer:
         context, (value, filter_) = self._within(
             over, lambda: (self.value(term) if term else None, self.premise(where[0]) if where else TRUE)
         )
-        kind = value.type if value else "number"
-        is_sound = self._can_total(name, kind, call.at)
-        return terms.Aggregate(kind, name, context, value, filter_) if context and is_sound else INVALID
+        value_type = value.type if value else "number"
+        is_valid = self._can_aggregate(name, value_type, call.at)
+        return terms.Aggregate(value_type, name, context, value, filter_) if context and is_valid else INVALID
 
-    def _can_total(self, name: str, kind: str, at: int) -> bool:
-        if kind == "number" or (kind == "date" and name in ("min", "max")):
+    def _can_aggregate(self, name: str, value_type: str, at: int) -> bool:
+        if value_type == "number" or (value_type == "date" and name in ("min", "max")):
             return True
-        if kind != "invalid":
-            self.report(at, f"{name} cannot take a {kind}", "Give it a number, or use count(… where …).")
+        if value_type != "invalid":
+            self.report(
+                at, f"{name} cannot take a {value_type}", "Give it a number, or use count(… where …)."
+            )
         return False
 
 

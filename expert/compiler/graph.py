@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from expert.compiler.program import Advice, Attribute, Conclusion, Context
-from expert.operators.base import Operator, Phase, Ref, Scene
-from expert.operators.certainty import ABOVE, LEAST, SAME
+from expert.operators.base import EvalContext, Operator, Phase, Ref
+from expert.operators.certainty import ABOVE, AND, IDENTITY
 from expert.operators.codec import Codec
-from expert.operators.instances import Every, Gather, Lift
+from expert.operators.instances import Broadcast, ForAll, Reduce
 from expert.operators.values import SELECT
 
 _PHASES = len(Phase)
@@ -23,24 +23,24 @@ def node_of(ref: Ref) -> int:
 class Graph:
     """Nodes are numbers, and these lists hold what is known of each."""
 
-    def __init__(self, root: Context, level: float) -> None:
+    def __init__(self, root: Context, cutoff: float) -> None:
         self.operators: list[Operator] = []
         self.args: list[tuple[Ref, ...]] = []
         self.params: list[float] = []
         self.contexts: list[Context] = []
         self.owners: list[Attribute | None] = []
         """For a node that assembles an attribute from its rules, that attribute."""
-        self.times: list[int] = []
+        self.levels: list[int] = []
         """A dependency level times the number of phases, plus a phase. 0 is for rows that start filled in."""
         self.reasons: dict[int, Conclusion | Advice] = {}
         """The nodes that stand for a rule or a formula."""
-        self.loop_times: dict[int, int] = {}
+        self.loop_levels: dict[int, int] = {}
         """The nodes of one loop share a time. This is their order within it."""
         self.loop_starts: dict[int, tuple[int, int]] = {}
         """For each node that carries evidence round a loop: the loop's time, and its node for the round."""
         self.constants: dict[Ref, float] = {}
         self.codec = Codec()
-        self.level = level
+        self.cutoff = cutoff
         self.context = root
         self.owner: Attribute | None = None
         self._shared: dict[object, int] = {}
@@ -53,71 +53,73 @@ class Graph:
         yield
         self.context, self.owner = outer
 
-    def _append(self, operator: Operator, args: tuple[Ref, ...], param: float, time: int) -> int:
+    def _append(self, operator: Operator, args: tuple[Ref, ...], param: float, level: int) -> int:
         self.operators.append(operator)
         self.args.append(args)
         self.params.append(param)
         self.contexts.append(self.context)
         self.owners.append(self.owner)
-        self.times.append(time)
-        return len(self.times) - 1
+        self.levels.append(level)
+        return len(self.levels) - 1
 
-    def given(self, blank: float) -> int:
+    def add_input(self, initial: float) -> int:
         """A row that is filled in before evaluation, with `blank` if nothing else is said."""
-        return self._append(SAME, (), blank, 0)
+        return self._append(IDENTITY, (), initial, 0)
 
     def constant(self, value: float) -> Ref:
         key = self.context, None if math.isnan(value) else value
         if (node := self._shared.get(key)) is None:
-            node = self._shared[key] = self.given(value)
+            node = self._shared[key] = self.add_input(value)
             self.constants[node], self.constants[~node] = value, -value
         return node
 
-    def fresh(self, operator: Operator, args: Sequence[Ref], param: float = 0.0, after: int = 0) -> Ref:
+    def add_unshared(
+        self, operator: Operator, args: Sequence[Ref], param: float = 0.0, after: int = 0
+    ) -> Ref:
         """A node of its own, no earlier than its arguments or the time `after` allow."""
-        constants, times = self.constants, self.times
+        constants, levels = self.constants, self.levels
         if args[0] in constants and operator.foldable and all(arg in constants for arg in args):
             x = np.array([constants[arg] for arg in args], float).reshape(-1, 1, 1)
             with np.errstate(all="ignore"):
-                folded = operator.value(x, np.array([[param]]), Scene([], self.codec, {}, {}))
+                folded = operator.value(x, np.array([[param]]), EvalContext([], self.codec, {}, {}))
             return self.constant(folded.item())
         for arg in args:
-            if (time := times[arg if arg >= 0 else ~arg]) > after:
-                after = time
+            if (level := levels[arg if arg >= 0 else ~arg]) > after:
+                after = level
         if operator.padding is not None:
             self.constant(operator.padding)
-        return self._append(operator, tuple(args), param, _next_time(after, operator.phase))
+        return self._append(operator, tuple(args), param, _next_level(after, operator.phase))
 
     def add(self, operator: Operator, *args: Ref, param: float = 0.0) -> Ref:
         key = operator, args, param, self.context, self.owner
         if (node := self._shared.get(key)) is None:
-            node = self._shared[key] = self.fresh(operator, args, param)
+            node = self._shared[key] = self.add_unshared(operator, args, param)
         return node
 
-    def least(self, refs: Iterable[Ref]) -> Ref:
+    def and_(self, refs: Iterable[Ref]) -> Ref:
         """`and`, of certainties."""
         kept = [ref for ref in dict.fromkeys(refs) if self.constants.get(ref) != 1]
         if len(kept) > 1:
-            return self.add(LEAST, *kept)
+            return self.add(AND, *kept)
         return kept[0] if kept else self.constant(1.0)
 
-    def most(self, refs: Iterable[Ref]) -> Ref:
+    def or_(self, refs: Iterable[Ref]) -> Ref:
         """`or`, of certainties."""
-        return ~self.least([~ref for ref in refs])
+        return ~self.and_([~ref for ref in refs])
 
     def holds(self, ref: Ref) -> Ref:
-        return self.add(ABOVE, ref, param=self.level)
+        return self.add(ABOVE, ref, param=self.cutoff)
 
     def decided(self, ref: Ref) -> Ref:
         """Whether the premise or its negation holds."""
-        return self.most([self.holds(ref), self.holds(~ref)])
+        return self.or_([self.holds(ref), self.holds(~ref)])
 
     def select(self, condition: Ref, then: Ref, otherwise: Ref) -> Ref:
         if condition in self.constants or then == otherwise:
             return then if self.constants.get(condition, 1) > 0 else otherwise
         return self.add(SELECT, condition, then, otherwise)
 
-    def lift(self, ref: Ref) -> Ref:
+    def broadcast(self, ref: Ref) -> Ref:
         """The node as the current context sees it, which is its own context or one below that."""
         source, target = self.contexts[node_of(ref)], self.context
         if source is target:
@@ -126,35 +128,35 @@ class Graph:
             return self.constant(self.constants[ref])
         assert target.parent
         with self.inside(target.parent):
-            above = self.lift(ref)
+            above = self.broadcast(ref)
         with self.inside(target):
-            return self.add(self._crossings.setdefault(target, Lift(target.index)), above)
+            return self.add(self._crossings.setdefault(target, Broadcast(target.index)), above)
 
-    def gather(self, ref: Ref, ufunc: np.ufunc | None = None, over_nothing: float = 0.0) -> Ref:
+    def reduce(self, ref: Ref, ufunc: np.ufunc | None = None, identity: float = 0.0) -> Ref:
         """Reduces a node over its context's instances, into the parent. With no ufunc, it takes the least."""
         context = self.contexts[node_of(ref)]
         assert context.parent
         places = context.index, context.parent.index
-        operator = Gather(*places, ufunc, over_nothing) if ufunc else Every(*places)
+        operator = Reduce(*places, ufunc, identity) if ufunc else ForAll(*places)
         with self.inside(context.parent):
             return self.add(self._crossings.setdefault((context, ufunc), operator), ref)
 
     def close_loop(self, first: int, carried: dict[int, Ref]) -> None:
         """Ties each `given` node in `carried` to the node that feeds it. The loop began at node `first`."""
-        time = _next_time(max(self.times[first:]), Phase.LOOP)
+        level = _next_level(max(self.levels[first:]), Phase.LOOP)
         inside = set(carried)
-        for node in range(first, len(self.times)):
+        for node in range(first, len(self.levels)):
             if any(
                 node_of(arg) in inside
                 for arg in (*self.args[node], *getattr(self.operators[node], "reads", ()))
             ):
                 inside.add(node)
-                self.loop_times[node], self.times[node] = self.times[node], time
+                self.loop_levels[node], self.levels[node] = self.levels[node], level
         for node, source in carried.items():
             self.args[node] = (source,)
             with self.inside(self.contexts[node]):
-                self.loop_starts[node] = time, self.given(0.0)
+                self.loop_starts[node] = level, self.add_input(0.0)
 
 
-def _next_time(after: int, phase: Phase) -> int:
+def _next_level(after: int, phase: Phase) -> int:
     return after + 1 + (phase - after - 1) % _PHASES

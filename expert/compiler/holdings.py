@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from expert.compiler.program import Advice, Attribute, Conclusion, Context, Link, Model, Rule, Slot
-from expert.compiler.terms import Reading
+from expert.compiler.terms import ModelQuery
 from expert.operators.base import External, Ref
 from expert.operators.codec import Value
 from expert.operators.relational import Relational
 
 
-class Valued(NamedTuple):
+class ValueNodes(NamedTuple):
     """An expression. `low` and `high` differ from `value` only where an undecided score leaves a range."""
 
     value: Ref
@@ -20,7 +20,7 @@ class Valued(NamedTuple):
     high: Ref
 
     @classmethod
-    def exact(cls, value: Ref, certainty: Ref) -> "Valued":
+    def exact(cls, value: Ref, certainty: Ref) -> "ValueNodes":
         return cls(value, certainty, value, value)
 
 
@@ -33,31 +33,31 @@ class Evidence(NamedTuple):
 
 
 @dataclass(slots=True)
-class Scalar:
+class ScalarNodes:
     """A number, date or text: its most certain value, that value's certainty, and that of any other."""
 
-    reading: Valued
+    best: ValueNodes
     certainty: Ref
-    stored: Callable[[Value], Ref]
+    certainty_of: Callable[[Value], Ref]
 
 
 @dataclass(slots=True)
-class Holding:
+class SlotNodes:
     """What a slot holds: a certainty for each listed value (True for `yes/no`), or else a scalar."""
 
     certainties: dict[Value, Ref] = field(default_factory=dict)
-    scalar: Scalar | None = None
+    scalar: ScalarNodes | None = None
 
     def refs(self) -> list[Ref]:
         return (
-            [self.scalar.certainty, self.scalar.reading.value]
+            [self.scalar.certainty, self.scalar.best.value]
             if self.scalar
             else list(self.certainties.values())
         )
 
 
 @dataclass(slots=True)
-class Inputs:
+class InputNodes:
     """The nodes that an answer fills in."""
 
     certainties: dict[Value, int] = field(default_factory=dict)
@@ -68,20 +68,20 @@ class Inputs:
     """1 or -1. Only an attribute that has something to fall back on needs it."""
 
 
-class Feed(NamedTuple):
+class LinkNodes(NamedTuple):
     link: Link
     refs: list[Ref]
     """The certainty of each of the variable's states, or else the certainty and the value."""
 
 
 class ModelStep(External):
-    def __init__(self, model: Model, feeds: list[Feed], nothing: Ref) -> None:
+    def __init__(self, model: Model, links: list[LinkNodes], nothing: Ref) -> None:
         self.model = model
-        self.feeds = feeds
+        self.links = links
         self.nothing = nothing
         """A certainty of 0, for the states that no attribute speaks for."""
-        self.reads = [ref for feed in feeds for ref in feed.refs]
-        self.outputs: list[tuple[Reading | None, list[Ref]]] = []
+        self.reads = [ref for feed in links for ref in feed.refs]
+        self.outputs: list[tuple[ModelQuery | None, list[Ref]]] = []
         """What each node gives, with the limits in its event.
 
         The first is positive if the evidence is impossible.
@@ -89,11 +89,11 @@ class ModelStep(External):
         self.nodes: dict[object, Ref] = {}
 
 
-class Fault(NamedTuple):
+class Violation(NamedTuple):
     """A node that is positive where something is wrong."""
 
     ref: Ref
-    kind: str
+    category: str
     """`contradiction`, `range`, `strength`, `stray`, `host`, `relational` or `model`."""
     subject: Slot | Conclusion | Advice | Rule | None
     culprits: tuple[Ref, ...] = ()
@@ -101,33 +101,33 @@ class Fault(NamedTuple):
 
 
 @dataclass(slots=True)
-class Landmarks:
+class NodeMap:
     """The nodes that the engine fills in and reads out."""
 
-    inputs: dict[Attribute, Inputs] = field(default_factory=dict)
+    inputs: dict[Attribute, InputNodes] = field(default_factory=dict)
     closed: dict[Context, int] = field(default_factory=dict)
     """In a context's parent: 1 if the list of instances is closed, else 0."""
-    holdings: dict[Slot, Holding] = field(default_factory=dict)
-    ruled: dict[Slot, Holding] = field(default_factory=dict)
+    slots: dict[Slot, SlotNodes] = field(default_factory=dict)
+    before_answer: dict[Slot, SlotNodes] = field(default_factory=dict)
     """As the rules and the default leave it, whatever the answer."""
-    bases: dict[Slot, Holding] = field(default_factory=dict)
+    before_self_reference: dict[Slot, SlotNodes] = field(default_factory=dict)
     """As the rules that read their own slot see it."""
     evidence: dict[Slot, list[Evidence]] = field(default_factory=dict)
     valueless: dict[Attribute, list[Evidence]] = field(default_factory=dict)
     """For an attribute with a default: positive where a rule fires and cannot work out its value or cf."""
-    blanked: dict[Slot, Ref] = field(default_factory=dict)
+    masked: dict[Slot, Ref] = field(default_factory=dict)
     """Positive where a fault empties a single-valued attribute."""
     carried: dict[Slot, int] = field(default_factory=dict)
     """For a slot on a cycle, the strongest contribution from the cycle."""
     known_by_rules: dict[Attribute, Ref] = field(default_factory=dict)
     """For the attributes that are only asked if their rules leave them unknown."""
-    faults: list[Fault] = field(default_factory=list)
+    violations: list[Violation] = field(default_factory=list)
     models: dict[Model, ModelStep] = field(default_factory=dict)
     steps: list[Relational] = field(default_factory=list)
     advice: list[tuple[Advice, Ref]] = field(default_factory=list)
     stops: list[tuple[Rule, Ref]] = field(default_factory=list)
     premises: dict[object, Ref] = field(default_factory=dict)
     """By (term, context, the slot that is read at its base or None), as are the next two."""
-    values: dict[object, Valued] = field(default_factory=dict)
-    turns: dict[object, list[Ref]] = field(default_factory=dict)
+    values: dict[object, ValueNodes] = field(default_factory=dict)
+    eligible_rows: dict[object, list[Ref]] = field(default_factory=dict)
     """For a table, whether each row is free to fire."""

@@ -4,77 +4,81 @@ import math
 from collections import defaultdict
 from itertools import zip_longest
 
-from expert.compiler.holdings import Evidence, Holding, Scalar, Valued
+from expert.compiler.holdings import Evidence, ScalarNodes, SlotNodes, ValueNodes
 from expert.compiler.lower_rules import RuleLowering
 from expert.compiler.program import SCALAR_TYPES, Attribute, Program, Slot
 from expert.operators.base import Ref
-from expert.operators.certainty import ABOVE, COMBINE, NEARLY_CERTAIN, NEGATE, RIVAL, TALLY
+from expert.operators.certainty import ABOVE, COMBINE, COUNT_CERTAIN, EXCLUSIVE, NEARLY_CERTAIN, NEGATE
 from expert.operators.codec import Value
-from expert.operators.pools import Leader, Reading, Sole
-from expert.operators.relational import BagLeader
+from expert.operators.pools import BestPart, BestValue, OnlyValue
+from expert.operators.relational import BestValueOfBags
 from expert.operators.values import EQUAL
 
 
-class Weighing:
+class EvidenceLowering:
     def __init__(self, program: Program, rules: RuleLowering) -> None:
         self.program = program
         self.rules = rules
         self.terms = rules.terms
         self.graph = rules.graph
-        self.marks = rules.marks
-        self._clashes: list[Ref] = []
-        self._number_leader = Leader(program.level, ties_clash=True)
-        self._sole = Sole(program.level, ties_clash=False)
+        self.node_map = rules.node_map
+        self._conflicts: list[Ref] = []
+        self._best_number = BestValue(program.cutoff, ties_conflict=True)
+        self._only_value = OnlyValue(program.cutoff, ties_conflict=False)
 
-    def take_clashes(self) -> list[Ref]:
+    def take_conflicts(self) -> list[Ref]:
         """Nodes that are positive where the evidence that was last weighed contradicts itself."""
-        clashes, self._clashes = self._clashes, []
-        return clashes
+        conflicts, self._conflicts = self._conflicts, []
+        return conflicts
 
-    def settle(self, slot: Slot, evidence: list[Evidence], earlier: Holding | None = None) -> Holding:
+    def combine(self, slot: Slot, evidence: list[Evidence], earlier: SlotNodes | None = None) -> SlotNodes:
         attribute, graph = slot.attribute, self.graph
         if attribute.type in SCALAR_TYPES:
             return self._scalar(attribute, evidence, earlier)
-        self._clashes = []  # More evidence can only add to them, so the last stage finds them all.
+        self._conflicts = []  # More evidence can only add to them, so the last stage finds them all.
         if attribute.type == "one of":
             return self._one_of(attribute, evidence)
         if slot.is_grouping:
-            certainty = graph.most([self._ruled(child) for child in slot.children])
+            certainty = graph.or_([self._before_answer(child) for child in slot.children])
         else:
-            certainty = self._combine(evidence)
+            certainty = self._combine_value(evidence)
             if gate := slot.gate():
-                lesser = graph.least([certainty, self._ruled(gate)])
+                lesser = graph.and_([certainty, self._before_answer(gate)])
                 certainty = graph.select(self.established(gate), lesser, graph.constant(0.0))
-        return Holding({slot.value or True: certainty})
+        return SlotNodes({slot.value or True: certainty})
 
-    def on_cycle(self, slot: Slot, evidence: list[Evidence]) -> Holding:
+    def on_cycle(self, slot: Slot, evidence: list[Evidence]) -> SlotNodes:
         """What comes round the cycle takes the place of the evidence for the slot, where it is stronger."""
         graph = self.graph
         support, against = self._sides(evidence)
         # A given row is only negated at the start, so this one needs a node that does it each round.
-        carried = ~graph.fresh(NEGATE, [self.marks.carried[slot]])
-        strongest = graph.most([self._weigh(support, []), carried])
-        held = Holding({slot.value or True: self._weigh([strongest], against)})
-        self._clashes = [self._both_certain([strongest], against)] if against else []
+        carried = ~graph.add_unshared(NEGATE, [self.node_map.carried[slot]])
+        strongest = graph.or_([self._combine_sides(support, []), carried])
+        held = SlotNodes({slot.value or True: self._combine_sides([strongest], against)})
+        self._conflicts = [self._both_certain([strongest], against)] if against else []
         return held
 
     def _both_certain(self, support: list[Ref], against: list[Ref]) -> Ref:
-        return self.graph.least([self.graph.add(TALLY, *support), self.graph.add(TALLY, *against)])
+        return self.graph.and_(
+            [self.graph.add(COUNT_CERTAIN, *support), self.graph.add(COUNT_CERTAIN, *against)]
+        )
 
-    def _ruled(self, node: Slot) -> Ref:
-        return self.marks.ruled[node].certainties[node.value or ""]
+    def _before_answer(self, node: Slot) -> Ref:
+        return self.node_map.before_answer[node].certainties[node.value or ""]
 
     def established(self, node: Slot) -> Ref:
-        return self.graph.add(ABOVE, self._ruled(node), param=self.program.establish_level(node.attribute))
+        return self.graph.add(
+            ABOVE, self._before_answer(node), param=self.program.establish_cutoff(node.attribute)
+        )
 
     def _sides(self, evidence: list[Evidence], only_certain: bool = False) -> tuple[list[Ref], list[Ref]]:
         """The sizes of the contributions for and against."""
         support, against = [], []
         for conclusion, ref, _ in evidence:
-            if conclusion.strength or (conclusion.rule.kind == "formula" and conclusion.value is True):
+            if conclusion.strength or (conclusion.rule.origin == "formula" and conclusion.value is True):
                 zero = self.graph.constant(0.0)
-                support.append(self.graph.most([ref, zero]))
-                against.append(self.graph.most([~ref, zero]))
+                support.append(self.graph.or_([ref, zero]))
+                against.append(self.graph.or_([~ref, zero]))
             elif only_certain and abs(conclusion.cf) < 1:
                 continue
             elif conclusion.cf >= 0:
@@ -83,82 +87,84 @@ class Weighing:
                 against.append(~ref)
         return support, against
 
-    def _weigh(self, support: list[Ref], against: list[Ref]) -> Ref:
+    def _combine_sides(self, support: list[Ref], against: list[Ref]) -> Ref:
         zero = self.graph.constant(0.0)
         if len(support) + len(against) < 2:
             return support[0] if support else ~against[0] if against else zero
         args = [ref for pair in zip_longest(support, against, fillvalue=zero) for ref in pair]
         doubt = min(math.prod([1 - self.rules.ceiling(ref) for ref in side]) for side in (support, against))
-        return self.graph.fresh(COMBINE, args, doubt)
+        return self.graph.add_unshared(COMBINE, args, doubt)
 
-    def _combine(self, evidence: list[Evidence]) -> Ref:
+    def _combine_value(self, evidence: list[Evidence]) -> Ref:
         if len(evidence) == 1:
             return evidence[0].contribution
         graph = self.graph
         if _are_exclusive(evidence):
-            support, against = ([graph.most(side)] if side else [] for side in self._sides(evidence))
-            return self._weigh(support, against)
+            support, against = ([graph.or_(side)] if side else [] for side in self._sides(evidence))
+            return self._combine_sides(support, against)
         proofs, refutations = self._sides(evidence, only_certain=True)
         if proofs and refutations:
-            self._clashes.append(self._both_certain(proofs, refutations))
-        return self._weigh(*self._sides(evidence))
+            self._conflicts.append(self._both_certain(proofs, refutations))
+        return self._combine_sides(*self._sides(evidence))
 
-    def _one_of(self, attribute: Attribute, evidence: list[Evidence]) -> Holding:
+    def _one_of(self, attribute: Attribute, evidence: list[Evidence]) -> SlotNodes:
         graph = self.graph
         by_value: dict[Value | None, list[Evidence]] = defaultdict(list)
         for each in evidence:
             by_value[each.conclusion.value].append(each)
-        raw: dict[Value, Ref] = {value: self._combine(by_value[value]) for value in attribute.values.values()}
+        raw: dict[Value, Ref] = {
+            value: self._combine_value(by_value[value]) for value in attribute.values.values()
+        }
         provable = [ref for value, ref in raw.items() if self._sides(by_value[value], only_certain=True)[0]]
         if not provable:
-            return Holding(raw)
-        tally = graph.add(TALLY, *provable)
+            return SlotNodes(raw)
+        certain_count = graph.add(COUNT_CERTAIN, *provable)
         if len(provable) > 1 and not _are_exclusive(evidence):
-            self._clashes.append(graph.add(ABOVE, tally, param=1.0))
-        return Holding({value: graph.add(RIVAL, ref, tally) for value, ref in raw.items()})
+            self._conflicts.append(graph.add(ABOVE, certain_count, param=1.0))
+        return SlotNodes({value: graph.add(EXCLUSIVE, ref, certain_count) for value, ref in raw.items()})
 
-    def _scalar(self, attribute: Attribute, evidence: list[Evidence], earlier: Holding | None) -> Holding:
+    def _scalar(self, attribute: Attribute, evidence: list[Evidence], earlier: SlotNodes | None) -> SlotNodes:
         graph = self.graph
-        leader = self.terms.leader if attribute.type == "text" else self._number_leader
+        best_value = self.terms.best_value if attribute.type == "text" else self._best_number
         if attribute.formula and evidence and not earlier:
-            return Holding(scalar=self._formula(evidence[0]))
+            return SlotNodes(scalar=self._formula(evidence[0]))
         pairs = [(each.value, each.contribution) for each in evidence]
         if bags := [place for place, each in enumerate(evidence) if each.conclusion.is_bag]:
-            leader = BagLeader(leader, bags)
+            best_value = BestValueOfBags(best_value, bags)
         elif _are_exclusive(evidence):
-            leader, by_value = self._sole, defaultdict(list)
+            best_value, by_value = self._only_value, defaultdict(list)
             for value, contribution in pairs:
                 by_value[value].append(contribution)
-            pairs = [(value, graph.most(contributions)) for value, contributions in by_value.items()]
+            pairs = [(value, graph.or_(contributions)) for value, contributions in by_value.items()]
         args = [ref for pair in pairs for ref in pair] or [graph.constant(0.0)] * 2
         value, certainty = (
-            graph.add(leader, *args, param=part) for part in (Reading.VALUE, Reading.CERTAINTY)
+            graph.add(best_value, *args, param=part) for part in (BestPart.VALUE, BestPart.CERTAINTY)
         )
-        if (bags or len(evidence) > 1) and not attribute.formula and leader is not self._sole:
-            self._clashes.append(graph.add(leader, *args, param=Reading.CLASH))
-        reading = Valued.exact(value, certainty)
+        if (bags or len(evidence) > 1) and not attribute.formula and best_value is not self._only_value:
+            self._conflicts.append(graph.add(best_value, *args, param=BestPart.CONFLICT))
+        best = ValueNodes.exact(value, certainty)
         if attribute.formula and earlier and earlier.scalar:
             # A score keeps its range until the default applies.
             applies = graph.holds(evidence[-1].contribution)
-            reading = Valued(*map(graph.select, [applies] * 4, reading, earlier.scalar.reading))
-        return Holding(scalar=self._weighed_scalar(reading, certainty, evidence))
+            best = ValueNodes(*map(graph.select, [applies] * 4, best, earlier.scalar.best))
+        return SlotNodes(scalar=self._scalar_nodes(best, certainty, evidence))
 
-    def _formula(self, evidence: Evidence) -> Scalar:
-        reading = Valued.exact(evidence.value, evidence.contribution)
+    def _formula(self, evidence: Evidence) -> ScalarNodes:
+        best = ValueNodes.exact(evidence.value, evidence.contribution)
         if expression := evidence.conclusion.expression:
             owner, self.graph.owner = self.graph.owner, None
             lowered = self.terms.value(expression)
             marked = {ref: self.rules.formula(ref, evidence.conclusion) for ref in dict.fromkeys(lowered)}
-            reading, self.graph.owner = Valued(*(marked[ref] for ref in lowered)), owner
-        return self._weighed_scalar(reading, evidence.contribution, [evidence])
+            best, self.graph.owner = ValueNodes(*(marked[ref] for ref in lowered)), owner
+        return self._scalar_nodes(best, evidence.contribution, [evidence])
 
-    def _weighed_scalar(self, reading: Valued, certainty: Ref, evidence: list[Evidence]) -> Scalar:
+    def _scalar_nodes(self, best: ValueNodes, certainty: Ref, evidence: list[Evidence]) -> ScalarNodes:
         graph = self.graph
         places: dict[Value | None, list[int]] = defaultdict(list)
         for place, each in enumerate(evidence):
             places[each.conclusion.value].append(place)
 
-        def stored(value: Value) -> Ref:
+        def certainty_of(value: Value) -> Ref:
             code, zero = graph.constant(graph.codec.encode(value)), graph.constant(0.0)
             matching = [
                 each._replace(
@@ -168,25 +174,26 @@ class Weighing:
                 )
                 for each in map(evidence.__getitem__, sorted(places[None] + places[value]))
             ]
-            return self.unless_outdone(reading.value, certainty, code, self._weigh(*self._sides(matching)))
+            return self.exclusive(best.value, certainty, code, self._combine_sides(*self._sides(matching)))
 
-        return Scalar(reading, certainty, stored)
+        return ScalarNodes(best, certainty, certainty_of)
 
-    def unless_outdone(self, leader: Ref, certainty: Ref, code: Ref, own: Ref) -> Ref:
+    def exclusive(self, best_value: Ref, certainty: Ref, code: Ref, own: Ref) -> Ref:
         """A value's own certainty, or -1 if another value is certain."""
         graph = self.graph
-        outdone = graph.least(
-            [~graph.add(EQUAL, leader, code), graph.add(ABOVE, certainty, param=NEARLY_CERTAIN)]
+        outdone = graph.and_(
+            [~graph.add(EQUAL, best_value, code), graph.add(ABOVE, certainty, param=NEARLY_CERTAIN)]
         )
         return graph.select(outdone, graph.constant(-1.0), own)
 
 
 def _are_exclusive(evidence: list[Evidence]) -> bool:
     """Whether it is all from different rows of one table, of which only one can fire."""
-    table = evidence[0].conclusion.rule.table if evidence else None
+    table = evidence[0].conclusion.rule.decision_table if evidence else None
     if table is None:
         return False
     conclusions = [each.conclusion for each in evidence]
     return len({each.rule.row for each in conclusions}) == len(conclusions) and all(
-        each.rule.table is table and not (each.by_binding or each.reads_own_slot) for each in conclusions
+        each.rule.decision_table is table and not (each.by_binding or each.reads_own_slot)
+        for each in conclusions
     )

@@ -17,48 +17,48 @@ class FailureLowering:
         self.graph = lowering.graph
         self.calls: list[Ref] = []
 
-    def spoils(self, term: terms.Term) -> Ref:
+    def fails(self, term: terms.Term) -> Ref:
         """A node that is 1 where the term is spoilt, else -1."""
         graph, lowering = self.graph, self.lowering
         if not any(map(lowering.may_fail, terms.walk(term))):
             return graph.constant(-1.0)
         if (hidden := lowering.hidden_parts(term)) is not None:
-            return graph.most([self._anywhere(*each) for each in hidden])
+            return graph.or_([self._anywhere(*each) for each in hidden])
         match term:
             case terms.Logic("and" | "or" | "implies" as operator, operands):
-                spoilt = [self.spoils(operand) for operand in operands]
+                failed = [self.fails(operand) for operand in operands]
                 decisive = []
                 for place, operand in enumerate(operands):
                     if not lowering.can_lower(operand):
                         continue
                     ref = lowering.premise(operand)
                     denies = operator == "and" or (operator == "implies" and place == 0)
-                    decisive.append(graph.least([graph.holds(~ref if denies else ref), ~spoilt[place]]))
-                return graph.least([graph.most(spoilt), ~graph.most(decisive)])
+                    decisive.append(graph.and_([graph.holds(~ref if denies else ref), ~failed[place]]))
+                return graph.and_([graph.or_(failed), ~graph.or_(decisive)])
             case terms.When(_, condition, then, otherwise):
                 ref = lowering.premise(condition)
                 taken = [self.where(ref, then), self.where(~ref, otherwise)]
-                return graph.most([self.spoils(condition), *taken])
+                return graph.or_([self.fails(condition), *taken])
             case terms.Quantified(_, context, premise) | terms.Aggregate(context=context, filter=premise):
                 with graph.inside(context):
-                    spoilt = [self.spoils(premise)]
+                    failed = [self.fails(premise)]
                     if isinstance(term, terms.Aggregate) and term.term:
-                        spoilt.append(self.where(lowering.premise(premise), term.term))
-                    sound = ~graph.most(spoilt)
+                        failed.append(self.where(lowering.premise(premise), term.term))
+                    sound = ~graph.or_(failed)
                 return ~lowering.forall(sound, context, while_open=True)
-        spoilt = [self.spoils(part) for part in terms.parts(term)]
+        failed = [self.fails(part) for part in terms.parts(term)]
         if isinstance(term, terms.Apply) and lowering.may_fail(term):
             self.calls.append(lowering.call(term))
-            spoilt.append(graph.add(FAILURE, self.calls[-1]))
-        return graph.most(spoilt)
+            failed.append(graph.add(FAILURE, self.calls[-1]))
+        return graph.or_(failed)
 
     def _anywhere(self, term: terms.Term, context: Context) -> Ref:
         if context is self.graph.context:
-            return self.spoils(term)
+            return self.fails(term)
         with self.graph.inside(context):
-            sound = ~self.spoils(term)
+            sound = ~self.fails(term)
         return ~self.lowering.forall(sound, context, while_open=True)
 
     def where(self, guard: Ref, term: terms.Term) -> Ref:
         """Whether the guard holds and the term is spoilt."""
-        return self.graph.least([self.graph.holds(guard), self.spoils(term)])
+        return self.graph.and_([self.graph.holds(guard), self.fails(term)])

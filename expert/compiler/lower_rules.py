@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 from expert.compiler import terms
 from expert.compiler.graph import node_of
-from expert.compiler.holdings import Evidence, Fault
+from expert.compiler.holdings import Evidence, Violation
 from expert.compiler.lower_failures import FailureLowering
 from expert.compiler.lower_terms import TermLowering
-from expert.compiler.program import SCALAR_TYPES, Advice, Attribute, Conclusion, Program, Rule, Table
-from expert.compiler.scoping import some
+from expert.compiler.program import SCALAR_TYPES, Advice, Attribute, Conclusion, DecisionTable, Program, Rule
+from expert.compiler.scoping import implicit_exists
 from expert.operators.base import Ref
-from expert.operators.certainty import SAME, SCALE, STRENGTH, Fire, Turn
+from expert.operators.certainty import AS_CF, IDENTITY, SCALE, Eligibility, Fire
 from expert.operators.codec import Value
 from expert.operators.relational import Output, Relational
 from expert.operators.values import EQUAL, LESS
 
 
 class _LoweredTable(NamedTuple):
-    turn: Turn
+    turn: Eligibility
     turns: list[Ref]
     """Whether the rows before leave each row free to fire."""
     exceptions: list[Ref]
@@ -30,16 +30,16 @@ class RuleLowering:
         self.program = program
         self.terms = lowering
         self.graph = lowering.graph
-        self.marks = lowering.marks
-        self.faults: list[Fault] = []
+        self.node_map = lowering.node_map
+        self.violations: list[Violation] = []
         """Those found since the caller last took them."""
         self._tables: dict[object, _LoweredTable] = {}
-        self._tables_for: dict[Attribute, dict[Turn, _LoweredTable]] = {}
-        self._fire = Fire(self.graph.level)
+        self._tables_for: dict[Attribute, dict[Eligibility, _LoweredTable]] = {}
+        self._fire = Fire(self.graph.cutoff)
 
     def fire(self, conditions: list[Ref], cf: float) -> Ref:
         """The contribution of a rule with these conditions."""
-        size = self.graph.fresh(self._fire, conditions or [self.graph.constant(1.0)], abs(cf))
+        size = self.graph.add_unshared(self._fire, conditions or [self.graph.constant(1.0)], abs(cf))
         return size if cf >= 0 else ~size
 
     def ceiling(self, size: Ref) -> float:
@@ -48,25 +48,25 @@ class RuleLowering:
 
     def conditions(self, rule: Rule) -> list[Ref]:
         premise = self.terms.premise
-        if rule.table:  # Its premise has a node already, for the turns.
-            table = self._table(rule.table)
+        if rule.decision_table:  # Its premise has a node already, for the turns.
+            table = self._table(rule.decision_table)
             return [table.turns[rule.row], premise(rule.premise), *table.guard]
         conditions = [*map(premise, terms.conjuncts(rule.premise))]
         for exception in rule.overridden_by:
             conditions.append(~self.graph.holds(premise(exception.premise)))
         return conditions
 
-    def _table(self, table: Table) -> _LoweredTable:
+    def _table(self, table: DecisionTable) -> _LoweredTable:
         graph = self.graph
         key = table, graph.context, self.terms.own
         if key not in self._tables:
             premises = [self.terms.premise(row.premise) for row in table.rows]
-            turn = Turn(graph.level, premises, table.outcomes)
-            latest = max(graph.times[node_of(ref)] for ref in premises)
-            turns = [graph.fresh(turn, [ref], row, latest) for row, ref in enumerate(premises)]
+            turn = Eligibility(graph.cutoff, premises, table.output_ids)
+            latest = max(graph.levels[node_of(ref)] for ref in premises)
+            turns = [graph.add_unshared(turn, [ref], row, latest) for row, ref in enumerate(premises)]
             exceptions = [self.terms.premise(each.premise) for each in table.overridden_by]
-            guard = [graph.least([~graph.holds(ref) for ref in exceptions])] if exceptions else []
-            self.marks.turns[key] = turns
+            guard = [graph.and_([~graph.holds(ref) for ref in exceptions])] if exceptions else []
+            self.node_map.eligible_rows[key] = turns
             self._tables[key] = _LoweredTable(turn, turns, exceptions, guard)
         return self._tables[key]
 
@@ -75,11 +75,11 @@ class RuleLowering:
         graph, decided = self.graph, []
         for turn, turns, exceptions, _ in self._tables_for.get(attribute, {}).values():
             fired = [
-                graph.least([free, graph.holds(ref)]) for free, ref in zip(turns, turn.premises, strict=True)
+                graph.and_([free, graph.holds(ref)]) for free, ref in zip(turns, turn.premises, strict=True)
             ]
             overridden = [*map(graph.holds, exceptions)]
-            all_failed = graph.least([graph.holds(~ref) for ref in turn.premises])
-            decided.append(graph.most([*overridden, *fired, all_failed]))
+            all_failed = graph.and_([graph.holds(~ref) for ref in turn.premises])
+            decided.append(graph.or_([*overridden, *fired, all_failed]))
         return decided
 
     def valueless_firings(self, attribute: Attribute) -> list[tuple[Conclusion, Ref]]:
@@ -87,7 +87,7 @@ class RuleLowering:
         written: dict[object, Conclusion] = {}
         for slot in attribute.slots.values():
             for each in slot.conclusions:
-                if each.rule.kind != "formula" and each.results():
+                if each.rule.origin != "formula" and each.results():
                     written.setdefault((each.order, slot.gate()), each)
         graph, found = self.graph, []
         owner, graph.owner = graph.owner, None
@@ -95,7 +95,7 @@ class RuleLowering:
             self.terms.own = attribute.slot(conclusion.value) if conclusion.reads_own_slot else None
             lower = self._valueless_binding if conclusion.by_binding else self._valueless
             if conditions := lower(conclusion):
-                found.append((conclusion, self._because(self.fire(conditions, 1.0), conclusion)))
+                found.append((conclusion, self._attribute_to(self.fire(conditions, 1.0), conclusion)))
         graph.owner, self.terms.own = owner, None
         return found
 
@@ -105,7 +105,7 @@ class RuleLowering:
         known = [graph.holds(lowering.certainty_of(lowering.value(each))) for each in expressions]
         if conclusion.condition and not conclusion.expression:
             known.append(graph.decided(lowering.premise(conclusion.condition)))
-        return [*self.conditions(conclusion.rule), ~graph.least(known)]
+        return [*self.conditions(conclusion.rule), ~graph.and_(known)]
 
     def _valueless_binding(self, conclusion: Conclusion) -> list[Ref]:
         """No conditions if all that it concludes is bound by its premise, and so is never unknown."""
@@ -120,14 +120,19 @@ class RuleLowering:
             return []
         body = terms.all_of([*conclusion.rule.conditions(), terms.Logic("unproven", [terms.all_of(known)])])
         steps = self.terms.steps
-        return [steps.node(steps.step(some(terms.free(body), body), self.faults), Output.CERTAINTY)]
+        return [
+            steps.node(
+                steps.step(implicit_exists(terms.free_variables(body), body), self.violations),
+                Output.CERTAINTY,
+            )
+        ]
 
     def advice(self, advice: Advice) -> Ref:
         if advice.by_binding:
-            return self._because(self.terms.steps.node(self._step(advice), Output.CERTAINTY), advice)
+            return self._attribute_to(self.terms.steps.node(self._step(advice), Output.CERTAINTY), advice)
         conditions = self.conditions(advice.rule)
         self.note_failures(advice, advice.rule, conditions)
-        return self._because(self.fire(conditions, advice.cf), advice)
+        return self._attribute_to(self.fire(conditions, advice.cf), advice)
 
     def guards(self, rule: Rule) -> list[Ref]:
         """In a rule with variables, the conditions that can keep a failed call from counting."""
@@ -137,7 +142,7 @@ class RuleLowering:
 
     def _step(self, outcome: Conclusion | Advice) -> Relational:
         self.note_failures(outcome, outcome.rule, self.guards(outcome.rule), *outcome.results())
-        return self.terms.steps.step(outcome, self.faults)
+        return self.terms.steps.step(outcome, self.violations)
 
     def _by_binding(self, conclusion: Conclusion) -> Evidence:
         steps, step, value = self.terms.steps, self._step(conclusion), conclusion.value
@@ -146,7 +151,9 @@ class RuleLowering:
             node = steps.node(step, Output.VALUE) if value is None else 0
         else:
             node = self.graph.constant(self.graph.codec.encode(value))
-        return Evidence(conclusion, self._because(size if conclusion.cf >= 0 else ~size, conclusion), node)
+        return Evidence(
+            conclusion, self._attribute_to(size if conclusion.cf >= 0 else ~size, conclusion), node
+        )
 
     def share(self, bag: Evidence, value: Value) -> Ref:
         """What a bag contributes to one value."""
@@ -163,17 +170,17 @@ class RuleLowering:
         self.note_failures(
             conclusion, rule, conditions, conclusion.expression or conclusion.condition, conclusion.strength
         )
-        if rule.table:
-            table = self._table(rule.table)
+        if rule.decision_table:
+            table = self._table(rule.decision_table)
             self._tables_for.setdefault(conclusion.attribute, {})[table.turn] = table
-        if rule.kind == "formula" and conclusion.attribute.type == "yes/no":
+        if rule.origin == "formula" and conclusion.attribute.type == "yes/no":
             return Evidence(conclusion, self.formula(self.terms.premise(rule.premise), conclusion))
 
         value = 0
         if conclusion.expression:
-            valued = self.terms.value(conclusion.expression)
-            value, certainty = valued.value, self.terms.certainty_of(valued)
-            self._note_misfit(conclusion, [*conditions, certainty], value)
+            value_nodes = self.terms.value(conclusion.expression)
+            value, certainty = value_nodes.value, self.terms.certainty_of(value_nodes)
+            self._note_invalid_value(conclusion, [*conditions, certainty], value)
             conditions.append(certainty)
         elif (
             not conclusion.attribute.values and conclusion.value is not None and conclusion.value is not True
@@ -184,46 +191,50 @@ class RuleLowering:
         contribution = self.fire(conditions, conclusion.cf)
         if conclusion.strength:
             strength = self._strength(conclusion, conclusion.strength, conditions)
-            contribution = graph.fresh(SCALE, [contribution, strength])
-        return Evidence(conclusion, self._because(contribution, conclusion), value)
+            contribution = graph.add_unshared(SCALE, [contribution, strength])
+        return Evidence(conclusion, self._attribute_to(contribution, conclusion), value)
 
     def formula(self, ref: Ref, conclusion: Conclusion) -> Ref:
-        return self._because(self.graph.fresh(SAME, [ref]), conclusion)
+        return self._attribute_to(self.graph.add_unshared(IDENTITY, [ref]), conclusion)
 
-    def _because(self, ref: Ref, reason: Conclusion | Advice) -> Ref:
+    def _attribute_to(self, ref: Ref, reason: Conclusion | Advice) -> Ref:
         if ref not in self.graph.constants:
             self.graph.reasons[node_of(ref)] = reason
         return ref
 
     def _strength(self, conclusion: Conclusion, strength: terms.Expression, conditions: list[Ref]) -> Ref:
-        graph, valued = self.graph, self.terms.value(strength)
-        is_outside = self._outside(valued.value, -1, 1)
-        self._note("strength", conclusion, [*conditions, valued.certainty, is_outside], valued.value)
+        graph, value_nodes = self.graph, self.terms.value(strength)
+        is_outside = self._outside(value_nodes.value, -1, 1)
+        self._note_violation(
+            "strength", conclusion, [*conditions, value_nodes.certainty, is_outside], value_nodes.value
+        )
         return graph.select(
-            graph.holds(valued.certainty), graph.add(STRENGTH, valued.value), graph.constant(0.0)
+            graph.holds(value_nodes.certainty), graph.add(AS_CF, value_nodes.value), graph.constant(0.0)
         )
 
-    def _note_misfit(self, conclusion: Conclusion, conditions: list[Ref], value: Ref) -> None:
+    def _note_invalid_value(self, conclusion: Conclusion, conditions: list[Ref], value: Ref) -> None:
         graph, attribute = self.graph, conclusion.attribute
-        if conclusion.may_stray:
+        if conclusion.may_be_unlisted:
             codes = [graph.constant(graph.codec.encode(text)) for text in attribute.values.values()]
-            self._note(
+            self._note_violation(
                 "stray", conclusion, [*conditions, *(~graph.add(EQUAL, value, code) for code in codes)], value
             )
         elif attribute.has_range and conclusion.cf > 0:
-            self._note(
+            self._note_violation(
                 "range", conclusion, [*conditions, self._outside(value, attribute.low, attribute.high)], value
             )
 
     def _outside(self, value: Ref, low: float, high: float) -> Ref:
         graph = self.graph
-        return graph.most(
+        return graph.or_(
             [graph.add(LESS, value, graph.constant(low)), graph.add(LESS, graph.constant(high), value)]
         )
 
-    def _note(self, kind: str, conclusion: Conclusion, conditions: list[Ref], culprit: Ref) -> None:
-        self.faults.append(
-            Fault(self.graph.holds(self.graph.least(conditions)), kind, conclusion, (culprit,))
+    def _note_violation(
+        self, category: str, conclusion: Conclusion, conditions: list[Ref], culprit: Ref
+    ) -> None:
+        self.violations.append(
+            Violation(self.graph.holds(self.graph.and_(conditions)), category, conclusion, (culprit,))
         )
 
     def note_failures(
@@ -237,9 +248,9 @@ class RuleLowering:
         if not (self.program.functions or self.program.joins_texts):
             return
         graph, failures = self.graph, FailureLowering(self.terms)
-        premises = [failures.spoils(each.premise) for each in (rule, *rule.overridden_by)]
-        turn = conditions[:1] if rule.table else []
-        spoilt = [graph.least([*turn, graph.most(premises)])]
-        spoilt += [failures.where(graph.least(conditions), term) for term in results if term]
+        premises = [failures.fails(each.premise) for each in (rule, *rule.overridden_by)]
+        turn = conditions[:1] if rule.decision_table else []
+        failed = [graph.and_([*turn, graph.or_(premises)])]
+        failed += [failures.where(graph.and_(conditions), term) for term in results if term]
         if failures.calls:
-            self.faults.append(Fault(graph.most(spoilt), "host", subject, tuple(failures.calls)))
+            self.violations.append(Violation(graph.or_(failed), "host", subject, tuple(failures.calls)))

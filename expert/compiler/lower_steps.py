@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from expert.compiler import terms
 from expert.compiler.graph import node_of
-from expert.compiler.holdings import Fault
+from expert.compiler.holdings import Violation
 from expert.compiler.program import Advice, Conclusion, Context, Predicate, Slot
 from expert.compiler.relational.bodies import terms_of
 from expert.compiler.relational.conditions import attribute_parts
@@ -31,7 +31,7 @@ class StepLowering:
     def __init__(self, lowering: TermLowering) -> None:
         self.terms = lowering
         self.graph = lowering.graph
-        self.marks = lowering.marks
+        self.node_map = lowering.node_map
         self._reads: dict[Predicate, dict[int, None]] = {}
         self._steps: dict[object, Relational] = {}
         self._nodes: dict[tuple[Relational, float], Ref] = {}
@@ -60,11 +60,13 @@ class StepLowering:
         return nodes
 
     def _refs(self, term: terms.Term) -> Sequence[Ref]:
-        if not isinstance(term, terms.Takes):
+        if not isinstance(term, terms.BindsValue):
             return [self.terms.premise(term)] if isinstance(term, terms.Premise) else self.terms.value(term)
-        return [ref for slot in term.attribute.slots.values() for ref in self.terms.holding(slot).refs()]
+        return [ref for slot in term.attribute.slots.values() for ref in self.terms.slot_nodes(slot).refs()]
 
-    def step(self, subject: terms.Term | Conclusion | Advice | None, faults: list[Fault]) -> Relational:
+    def step(
+        self, subject: terms.Term | Conclusion | Advice | None, violations: list[Violation]
+    ) -> Relational:
         """The step for the subject in the current context. If that is new, its fault is added to the list."""
         key: object = subject
         if isinstance(subject, Conclusion | Advice):
@@ -81,16 +83,16 @@ class StepLowering:
             step = self._steps[key] = Relational(
                 Job(subject, self.graph.context, self.terms.own), list(reads)
             )
-            self.marks.steps.append(step)
-            faults.append(Fault(ref := self.node(step, Output.FAULT), "relational", None, (ref,)))
+            self.node_map.steps.append(step)
+            violations.append(Violation(ref := self.node(step, Output.VIOLATION), "relational", None, (ref,)))
         return self._steps[key]
 
     def node(self, step: Relational, output: int) -> Ref:
         if (step, output) not in self._nodes:
             assert isinstance(step.job, Job)
-            graph, after = self.graph, max((self.graph.times[node] for node in step.reads), default=0)
+            graph, after = self.graph, max((self.graph.levels[node] for node in step.reads), default=0)
             with graph.inside(step.job.context):
-                self._nodes[step, output] = graph.fresh(step, [graph.constant(0.0)], output, after)
+                self._nodes[step, output] = graph.add_unshared(step, [graph.constant(0.0)], output, after)
         return self._nodes[step, output]
 
     def share(self, step: Relational, value: Value) -> Ref:

@@ -7,40 +7,41 @@ from collections.abc import Mapping
 from expert import beliefs
 from expert.beliefs.kinds import find_kind, kind_names
 from expert.beliefs.specification import Literal
-from expert.compiler.names import MAX_DEPTH, Names
+from expert.compiler.names import MAX_DEPTH, NameResolver
 from expert.compiler.program import Attribute, Context, Link, Model, Slot
-from expert.compiler.wording import word_type
-from expert.errors import LoadError, word_failure
+from expert.compiler.wording import unparse_type
+from expert.errors import LoadError, describe_failure
 from expert.language import syntax
-from expert.language.cells import is_rule_line
+from expert.language.cells import is_separator_row
 from expert.language.lexer import cell_text
 from expert.language.syntax import Call, Operation, Token
 from expert.operators.codec import Value
-from expert.spreadsheet.cells import SIDES
+from expert.spreadsheet.cells import YES_NO_PAIRS
 from expert.text import fold, listing, normal
 
 Kinds = Mapping[str, beliefs.Kind]
 
 
-def sides_of(variable: beliefs.Variable) -> tuple[int, int] | None:
+def yes_no_states(variable: beliefs.Variable) -> tuple[int, int] | None:
     """The places of "yes" and "no" among the states, if those are all that they are."""
     states = list(map(fold, variable.states))
     return next(
-        ((states.index(a), states.index(b)) for a, b in SIDES if sorted(states) == sorted([a, b])), None
+        ((states.index(a), states.index(b)) for a, b in YES_NO_PAIRS if sorted(states) == sorted([a, b])),
+        None,
     )
 
 
 def attribute_like(variable: beliefs.Variable, context: Context, at: int) -> Attribute:
     """An attribute that can hold what the variable can."""
-    sides = None if variable.over_time else sides_of(variable)
+    sides = None if variable.over_time else yes_no_states(variable)
     kind = "yes/no" if sides else "one of" if variable.states else "text" if variable.is_text else "number"
     attribute = Attribute(variable.name, "series" if variable.over_time else kind, context, at)
     attribute.slots = {None: Slot(attribute, None)}
     if sides:
-        attribute.sides = {
+        attribute.truth_words = {
             fold(variable.states[place]): truth for place, truth in zip(sides, (True, False), strict=True)
         }
-        if "present" in attribute.sides:
+        if "present" in attribute.truth_words:
             attribute.prompt = (f"Is {variable.name.replace('_', ' ')} present?",)
     else:
         attribute.values = {fold(state): state for state in variable.states}
@@ -48,7 +49,7 @@ def attribute_like(variable: beliefs.Variable, context: Context, at: int) -> Att
 
 
 class ModelChecker:
-    def __init__(self, statement: syntax.Model, names: Names) -> None:
+    def __init__(self, statement: syntax.Model, names: NameResolver) -> None:
         self.statement = statement
         self.names = names
         self.program = names.program
@@ -58,7 +59,7 @@ class ModelChecker:
         self._options: dict[str, tuple[Token, syntax.Literal]] = {}
 
     def check(self, kinds: Kinds) -> None:
-        statement, faults = self.statement, self.names.sources.fault_count
+        statement, errors = self.statement, self.names.sources.error_count
         name = statement.name
         if earlier := self.program.models.get(fold(name.text)) or self.names.contexts.get(fold(name.text)):
             self.names.report_repeat(name, "the name", earlier.at)
@@ -67,7 +68,7 @@ class ModelChecker:
                 self.report(option.at, f"{name.text} has this option twice", "Keep one of the two.")
         until = self._until()
         options = {key: self._literal(value) for key, (_, value) in self._options.items()}
-        if faults == self.names.sources.fault_count and (built := self._build(kinds, options)):
+        if errors == self.names.sources.error_count and (built := self._build(kinds, options)):
             model = Model(name.text, name.at, self.context, built, until, (statement.at, statement.end))
             self.program.models[fold(name.text)] = model
             self._name_variables(model)
@@ -111,7 +112,7 @@ class ModelChecker:
         return beliefs.Form(node.name.text, found) if isinstance(node, Call) else found
 
     def _grid(self, rows: list[list[Token]]) -> beliefs.Grid:
-        rows[:] = [row for row in rows if not is_rule_line(row)] or rows[:1]
+        rows[:] = [row for row in rows if not is_separator_row(row)] or rows[:1]
         for row in rows[1:]:
             if len(row) != len(rows[0]):
                 self.names.report_ragged(row, len(rows[0]), "Give each column a cell.")
@@ -133,9 +134,11 @@ class ModelChecker:
         except beliefs.ModelError as error:
             self.report(self._place_of(error), error.message, error.suggestion)
         except LoadError as error:
-            sources.adopt(statement.at, error.diagnostics)
+            sources.add_errors(statement.at, error.diagnostics)
         except Exception as error:  # A plug-in may fail in any way, even as it is imported.
-            message = f"{statement.kind.text} failed to build {statement.name.text}: {word_failure(error)}"
+            message = (
+                f"{statement.kind.text} failed to build {statement.name.text}: {describe_failure(error)}"
+            )
             self.report(
                 statement.kind.at, message, "Check its options, or tell the author of this kind of model."
             )
@@ -201,21 +204,21 @@ class ModelChecker:
         places = {fold(state): place for place, state in enumerate(variable.states)}
         states: dict[Value, int] = {}
         if attribute.type == "yes/no" == like.type:
-            states = dict(zip((True, False), sides_of(variable) or (), strict=True))
+            states = dict(zip((True, False), yes_no_states(variable) or (), strict=True))
         elif (
             attribute.values
             and variable.states
             and attribute.type == ("series" if variable.over_time else "one of")
         ):
-            if strays := [value for key, value in attribute.values.items() if key not in places]:
+            if unlisted := [value for key, value in attribute.values.items() if key not in places]:
                 message = (
-                    f"{attribute.name} can be {listing(strays)}, which {model.name}.{variable.name} cannot"
+                    f"{attribute.name} can be {listing(unlisted)}, which {model.name}.{variable.name} cannot"
                 )
                 self.report(at, message, f"Its states are {listing(variable.states, 'and')}.")
                 return
             states = {value: places[key] for key, value in attribute.values.items()}
         elif attribute.type != like.type or attribute.values or like.values:
-            hint = f"Declare it as `{word_type(like)}`, or give a formula of that type in its place."
+            hint = f"Declare it as `{unparse_type(like)}`, or give a formula of that type in its place."
             self.report(at, f"{attribute.name} does not fit {model.name}.{variable.name}", hint)
             return
         model.links.append(Link(variable, attribute, states))

@@ -10,7 +10,7 @@ from expert.caching import cached_property
 from expert.compiler.null_words import NULL_WORDS, NullWords
 from expert.compiler.program import Attribute, Context, Model, Predicate, Program, Template
 from expert.compiler.terms import Constant, Variable
-from expert.compiler.wording import word_usage
+from expert.compiler.wording import unparse_signature
 from expert.language.sources import Sources
 from expert.language.syntax import Token, Type
 from expert.spreadsheet.cells import loses_digits
@@ -22,7 +22,7 @@ TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 INVALID = Constant("invalid", 0)
 """Stands for an expression whose fault has been reported, so that nothing more is said about it."""
 
-Used = list[tuple[Context, str, int]]
+ContextReads = list[tuple[Context, str, int]]
 """The attributes of contexts that something reads: the context, the name and the place of each."""
 
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*([^\s{}]+)\s*\}")
@@ -32,7 +32,7 @@ def _few(items: list[str]) -> str:
     return ", ".join([*items[:3], "…"] if len(items) > 3 else items)
 
 
-class Names:
+class NameResolver:
     def __init__(self, program: Program, sources: Sources | None = None) -> None:
         """`sources` is where a query comes from, once the program is complete."""
         self.program = program
@@ -42,7 +42,7 @@ class Names:
         self.functions = program.functions
         self.broken: set[str] = set()
         """Names whose declarations have a fault."""
-        self.used: Used = []
+        self.used: ContextReads = []
         self.nulls = NullWords(program, self.sources)
 
     def find(self, name: Token) -> Attribute | None:
@@ -60,7 +60,9 @@ class Names:
         if word in self.contexts:
             self.report(at, f"{text} is a context", f"Use exists {text} (…) or count({text}).")
         elif predicate := self.program.predicates.get(word):
-            self.report(at, f"{text} is a predicate", f"Give it its arguments: {word_usage(predicate)}")
+            self.report(
+                at, f"{text} is a predicate", f"Give it its arguments: {unparse_signature(predicate)}"
+            )
         elif model := self.program.models.get(word):
             known = [f"{model.name}.{each.name}" for each in model.variables.values() if each.is_readable]
             self.report(at, f"{text} is a model", f"Name one of its variables: {listing(known)}.")
@@ -237,17 +239,17 @@ class Names:
                 parts.append(attribute)
         return (*parts, text.text[position:])
 
-    def deepest(self, used: Used) -> Context:
+    def deepest(self, used: ContextReads) -> Context:
         """The context that can see most of what was read."""
         contexts = [context for context, _, _ in used]
         return max(contexts, key=lambda context: len(context.lineage()), default=self.program.contexts[0])
 
-    def take_used(self, since: int = 0) -> Used:
+    def take_used(self, since: int = 0) -> ContextReads:
         used = self.used[since:]
         del self.used[since:]
         return used
 
-    def require_visible(self, used: Used, scope: Context) -> None:
+    def require_visible(self, used: ContextReads, scope: Context) -> None:
         for context, name, at in used:
             if not scope.sees(context):
                 where = f"each {scope.name}" if scope.parent else "the case as a whole"

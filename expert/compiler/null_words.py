@@ -60,7 +60,7 @@ class NullWords:
         if subject and expressions:  # It may be a copy of something else.
             return self._given_to(None)
         for predicate in () if subject else program.predicates.values():
-            values.update(value for row, _, _ in predicate.stated for value in row)
+            values.update(value for row, _, _ in predicate.static_facts for value in row)
             expressions += (each for rule in predicate.derivations for each in rule.arguments)
         parts = (part for each in expressions for part in terms.walk(each))
         return values | {part.value for part in parts if isinstance(part, terms.Constant)}

@@ -9,22 +9,22 @@ from expert.compiler import terms
 from expert.compiler.program import (
     Attribute,
     Conclusion,
+    DecisionTable,
     Derivation,
     Model,
     Predicate,
     Program,
     Rule,
     Slot,
-    Table,
 )
-from expert.compiler.wording import word_slot
-from expert.cycles import components
+from expert.compiler.wording import unparse_slot
+from expert.cycles import strongly_connected_components
 
 Node = Slot | Predicate | Model
 Reads = dict[Node, str | None]
 """What something reads, each with what keeps that reading off a cycle, if anything does."""
 
-Group = Attribute | Table
+Group = Attribute | DecisionTable
 """Stands for all the slots of an attribute, or all that a table reads, so that each reader needs one edge."""
 _Reads = dict[Node | Group, str | None]
 
@@ -37,7 +37,7 @@ _BARRIERS: dict[str, Iterable[str | None]] = {
 }
 """For each operand in turn."""
 _OPAQUE: dict[type, str] = {terms.CertaintyOf: "`certainty`"}
-_OPAQUE |= dict.fromkeys([terms.Aggregate, terms.Tally], "an aggregate")
+_OPAQUE |= dict.fromkeys([terms.Aggregate, terms.BindingAggregate], "an aggregate")
 _OPAQUE |= dict.fromkeys([terms.When, terms.Score], "`when` or `score`")
 
 
@@ -46,37 +46,37 @@ Need = tuple[str | None, Rule | None]
 Needs = dict[Node | Group, Need]
 
 
-def _note(term: terms.Term, reads: _Reads, barrier: str | None = None) -> None:
+def _add_reads(term: terms.Term, reads: _Reads, barrier: str | None = None) -> None:
     if type(term) is terms.Is:
         slot = term.attribute.slot(term.value)
         reads[slot] = barrier or reads.get(slot)
     elif type(term) is terms.Logic:
         for operand, own in zip(term.operands, _BARRIERS[term.operator], strict=False):
-            _note(operand, reads, barrier or own)
+            _add_reads(operand, reads, barrier or own)
     elif type(term) is terms.Constant:
         pass
     elif isinstance(term, (terms.Known, terms.Read)):
         own = "`known`" if type(term) is terms.Known else "a single-valued attribute"
         reads[term.attribute.slots.get(None) or term.attribute] = barrier or own
-    elif isinstance(term, (terms.Atom, terms.Takes)):
+    elif isinstance(term, (terms.Atom, terms.BindsValue)):
         for read in [term.predicate] if isinstance(term, terms.Atom) else term.attribute.slots.values():
-            is_flag = isinstance(term, terms.Takes) and term.attribute.type == "yes/no"
+            is_flag = isinstance(term, terms.BindsValue) and term.attribute.type == "yes/no"
             reads[read] = barrier or ("negation" if is_flag else reads.get(read))
         for part in terms.parts(term):
-            _note(part, reads, barrier)
-    elif isinstance(term, terms.Reading):
+            _add_reads(part, reads, barrier)
+    elif isinstance(term, terms.ModelQuery):
         reads[term.model] = "a model"
         for limit in term.limits:
-            _note(limit, reads, "a model")
+            _add_reads(limit, reads, "a model")
     else:
         for part in terms.parts(term):
-            _note(part, reads, barrier or _OPAQUE.get(type(term)))
+            _add_reads(part, reads, barrier or _OPAQUE.get(type(term)))
 
 
 def _ungrouped(reads: _Reads) -> Reads:
     found: Reads = {}
     for read, barrier in reads.items():
-        assert not isinstance(read, Table)
+        assert not isinstance(read, DecisionTable)
         for each in read.slots.values() if isinstance(read, Attribute) else [read]:
             found[each] = barrier or found.get(each)
     return found
@@ -84,7 +84,7 @@ def _ungrouped(reads: _Reads) -> Reads:
 
 def term_reads(term: terms.Term) -> Reads:
     reads: _Reads = {}
-    _note(term, reads)
+    _add_reads(term, reads)
     return _ungrouped(reads)
 
 
@@ -95,11 +95,11 @@ def conclusion_reads(conclusion: Conclusion | Derivation) -> Reads:
 
 def _grouped_reads(conclusion: Conclusion | Derivation, exceptions: list[Rule]) -> _Reads:
     reads: _Reads = {}
-    _note(conclusion.rule.premise, reads)
+    _add_reads(conclusion.rule.premise, reads)
     for exception in exceptions:
-        _note(exception.premise, reads, "`overrides`")
+        _add_reads(exception.premise, reads, "`overrides`")
     for term in conclusion.results():
-        _note(term, reads)
+        _add_reads(term, reads)
     return reads
 
 
@@ -108,13 +108,13 @@ def _members_of(group: Group) -> Reads:
         return dict.fromkeys(group.slots.values())
     reads: _Reads = {}
     for exception in group.overridden_by:
-        _note(exception.premise, reads, "`overrides`")
+        _add_reads(exception.premise, reads, "`overrides`")
     for row in group.rows:
-        _note(row.premise, reads, "a decision table")
+        _add_reads(row.premise, reads, "a decision table")
     return _ungrouped(reads)
 
 
-def order_slots(program: Program) -> None:
+def stratify(program: Program) -> None:
     """Sets `program.order`, marks self-reference and cycles on the conclusions, and reports bad cycles."""
     groups: dict[Group, Reads] = {}
     slots = [slot for attribute in program.attributes.values() for slot in attribute.slots.values()]
@@ -128,10 +128,10 @@ def order_slots(program: Program) -> None:
             message = f"the formula for {formula.name} reads itself"
             program.sources.report(formula.at, message, "Use two attributes.")
     edges: dict[Any, Iterable[Any]] = {**needs, **groups}
-    for component in components(edges):
+    for component in strongly_connected_components(edges):
         if not (nodes := [each for each in component if each not in groups]):
             continue
-        program.order.append(nodes)
+        program.strata.append(nodes)
         if len(component) > 1 or nodes[0] in needs[nodes[0]]:
             members = set(component)
             _check_cycle(nodes, {each: _needs_among(members, needs[each], groups) for each in nodes}, program)
@@ -160,9 +160,9 @@ def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
     met: set[Group] = set()
     for conclusion in slot.conclusions:
         rule = conclusion.rule
-        reads = _grouped_reads(conclusion, [] if rule.table else rule.overridden_by)
-        if rule.table:
-            reads[rule.table] = "a decision table"
+        reads = _grouped_reads(conclusion, [] if rule.decision_table else rule.overridden_by)
+        if rule.decision_table:
+            reads[rule.decision_table] = "a decision table"
         conclusion.reads_own_slot = slot in reads
         for group in [each for each in reads if isinstance(each, Group)]:
             if group not in groups:
@@ -174,7 +174,7 @@ def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
             elif group in met:
                 del reads[group]
             met.add(group)
-        own = limit or _word_denial(conclusion)
+        own = limit or _negative_barrier(conclusion)
         for read, barrier in reads.items():
             if barrier or own or read not in needs:
                 needs[read] = barrier or own, rule
@@ -187,9 +187,9 @@ def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
     return needs
 
 
-def _word_denial(conclusion: Conclusion) -> str | None:
+def _negative_barrier(conclusion: Conclusion) -> str | None:
     """What the conclusion is, if it may be evidence against."""
-    if conclusion.rule.kind == "formula":
+    if conclusion.rule.origin == "formula":
         return "a formula"
     return "a negative conclusion" if conclusion.cf < 0 or conclusion.strength else None
 
@@ -234,7 +234,7 @@ def _check_cycle(component: list[Node], needs: dict[Node, dict[Node, Need]], pro
         for conclusion in slot.conclusions:
             if conclusion.reads_own_slot:
                 conclusion.on_cycle = True
-                may_deny = conclusion.cf < 0 or conclusion.strength or conclusion.rule.table
+                may_deny = conclusion.cf < 0 or conclusion.strength or conclusion.rule.decision_table
                 if barrier := reads[conclusion].get(slot) or ("a negative conclusion" if may_deny else None):
                     _report_cycle(slot, next(iter(needs[slot])), barrier, conclusion.rule, needs, program)
 
@@ -267,13 +267,13 @@ def _report_cycle(
     while not steps or current is not slot:
         source = needs[came_from[current]][current][1]
         otherwise = "it is given" if isinstance(came_from[current], Model) else "its place in the hierarchy"
-        steps.append(f"{word_slot(current)} ({program.label(source) if source else otherwise})")
+        steps.append(f"{unparse_slot(current)} ({program.label(source) if source else otherwise})")
         current = came_from[current]
     steps.reverse()
     if len(steps) > 12:
         steps[6:-5] = [f"… {len(steps) - 11} more"]
     program.sources.report(
         rule.at,
-        f"a cycle goes through {barrier}: {word_slot(slot)} needs {', which needs '.join(steps)}",
+        f"a cycle goes through {barrier}: {unparse_slot(slot)} needs {', which needs '.join(steps)}",
         "Only positive rules on predicates, yes/no attributes and `any of` values may form a cycle.",
     )

@@ -4,25 +4,25 @@ from collections import defaultdict
 from dataclasses import replace
 
 from expert.compiler import terms
-from expert.compiler.names import Names, Used
+from expert.compiler.names import ContextReads, NameResolver
 from expert.compiler.program import (
     Context,
+    DecisionTable,
     Rule,
-    Table,
 )
-from expert.compiler.scoping import some
+from expert.compiler.scoping import implicit_exists
 from expert.language.syntax import Token
 from expert.text import fold, listing
 
 
 class Overrides:
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: NameResolver) -> None:
         self.names = names
         self.program = names.program
         self.report = names.report
         self._named: dict[str, list[Rule]] = {}
-        self._contexts: dict[Rule | Table, set[Context]] = defaultdict(set)
-        self._exceptions: list[tuple[Rule, Used, Token]] = []
+        self._contexts: dict[Rule | DecisionTable, set[Context]] = defaultdict(set)
+        self._exceptions: list[tuple[Rule, ContextReads, Token]] = []
 
     def note_name(self, name: Token, rules: list[Rule]) -> None:
         """The halves of a rule, or the rows of a table."""
@@ -31,9 +31,9 @@ class Overrides:
 
     def note_context(self, rule: Rule, context: Context) -> None:
         """The rule applies in this context, so its exceptions are read there too."""
-        self._contexts[rule.table or rule].add(context)
+        self._contexts[rule.decision_table or rule].add(context)
 
-    def note_exception(self, rule: Rule, used: Used, targets: list[Token]) -> None:
+    def note_exception(self, rule: Rule, used: ContextReads, targets: list[Token]) -> None:
         self._exceptions += [(rule, used, target) for target in targets]
 
     def link(self) -> None:
@@ -46,9 +46,9 @@ class Overrides:
                 )
             else:
                 # The rows of a table share their list of exceptions.
-                for target in targets[:1] if targets[0].table else targets:
+                for target in targets[:1] if targets[0].decision_table else targets:
                     target.overridden_by.append(self._as_exception(rule, target, name.at))
-                    for context in self._contexts[target.table or target]:
+                    for context in self._contexts[target.decision_table or target]:
                         self.names.require_visible(used, context)
 
     def _report_no_rule(self, name: Token) -> None:
@@ -59,10 +59,10 @@ class Overrides:
 
     def _as_exception(self, rule: Rule, target: Rule, at: int) -> Rule:
         """The rule in terms of the target's variables of the same names. Any others are its own."""
-        if not (own := terms.free(rule.premise) if self.program.is_relational else []):
+        if not (own := terms.free_variables(rule.premise) if self.program.is_relational else []):
             return rule
         label = self.program.label(target)
-        theirs = {fold(each.name): each for each in terms.free(target.premise)}
+        theirs = {fold(each.name): each for each in terms.free_variables(target.premise)}
         shared = {each: theirs[fold(each.name)] for each in own if fold(each.name) in theirs}
         if theirs and not shared:
             names = listing([each.name for each in theirs.values()])
@@ -75,4 +75,4 @@ class Overrides:
         # Its own variables are made anew, so that nothing takes them for those of the exception itself.
         fresh = {each: replace(each) for each in own if each not in shared}
         premise = terms.rewritten(rule.premise, lambda part: shared.get(part) or fresh.get(part) or part)
-        return replace(rule, premise=some(list(fresh.values()), premise))
+        return replace(rule, premise=implicit_exists(list(fresh.values()), premise))

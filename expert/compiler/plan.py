@@ -11,7 +11,7 @@ import numpy as np
 
 from expert.caching import cached_property
 from expert.compiler.graph import Graph, node_of
-from expert.compiler.holdings import Landmarks
+from expert.compiler.holdings import NodeMap
 from expert.compiler.lower_slots import lower
 from expert.compiler.precision import Precisions
 from expert.compiler.program import Attribute, Context, Program, Slot
@@ -56,10 +56,10 @@ class Loop(NamedTuple):
 
 
 @dataclass(slots=True)
-class Head:
+class InputRows:
     """The first rows of a context, which are filled in before evaluation."""
 
-    blank: "array[float]"
+    initial: "array[float]"
     low: Array
     high: Array
     """With `low`, each row's bounds while its question is unasked."""
@@ -72,25 +72,25 @@ class Head:
 class Plan:
     def __init__(self, program: Program, assuming: bool = False) -> None:
         self.program = program
-        self.graph, self.marks = lower(program, assuming)
-        self.rows = [-1] * (2 * len(self.graph.times))
+        self.graph, self.node_map = lower(program, assuming)
+        self.rows = [-1] * (2 * len(self.graph.levels))
         """Indexed by a `Ref`. A negation has a row only if some node reads it."""
         self.heights = [0] * len(program.contexts)
-        askable: list[Attribute | Context] = [each for each in self.marks.inputs if each.accepts_answers]
+        askable: list[Attribute | Context] = [each for each in self.node_map.inputs if each.accepts_answers]
         self.askable = {subject: place for place, subject in enumerate(askable + program.contexts[1:])}
         self.subjects: dict[int, Attribute | Context] = {}
         """What to ask in order to fill in each input node."""
         self._negated = {~arg for args in self.graph.args for arg in args if arg < 0}
         self.steps: list[Step | Loop] = []
-        self.heads: list[Head] = []
+        self.input_rows: list[InputRows] = []
         self._contributions: dict[Slot, Indices] = {}
         given, groups = self._sorted_nodes()
-        self._lay_out_heads(given)
+        self._lay_out_inputs(given)
         self._lay_out_steps(groups)
 
     @cached_property
     def precisions(self) -> Precisions:
-        return Precisions(self.program, self.graph, self.marks)
+        return Precisions(self.program, self.graph, self.node_map)
 
     def flat_steps(self) -> list[Step]:
         """With those inside loops."""
@@ -101,12 +101,12 @@ class Plan:
         given: list[list[int]] = [[] for _ in self.program.contexts]
         groups: _Groups = defaultdict(lambda: defaultdict(list))
         graph = self.graph
-        for node, (time, operator, context) in enumerate(
-            zip(graph.times, graph.operators, graph.contexts, strict=True)
+        for node, (level, operator, context) in enumerate(
+            zip(graph.levels, graph.operators, graph.contexts, strict=True)
         ):
-            if time:
+            if level:
                 arity = len(graph.args[node]) if operator.padding is None else 0
-                groups[time, graph.loop_times.get(node, 0)][operator, context, arity].append(node)
+                groups[level, graph.loop_levels.get(node, 0)][operator, context, arity].append(node)
             else:
                 given[context.index].append(node)
         return given, groups
@@ -114,56 +114,66 @@ class Plan:
     def contributions(self, slot: Slot) -> Indices:
         """The row of each piece of the slot's evidence."""
         if slot not in self._contributions:
-            nodes = [node_of(each.contribution) for each in self.marks.evidence.get(slot, [])]
+            nodes = [node_of(each.contribution) for each in self.node_map.evidence.get(slot, [])]
             assert all(self.graph.contexts[node] is slot.attribute.context for node in nodes)
             self._contributions[slot] = np.array([self.rows[node] for node in nodes], np.intp)
         return self._contributions[slot]
 
-    def _claim(self, refs: list[Ref], context: int) -> slice:
+    def _allocate_rows(self, refs: list[Ref], context: int) -> slice:
         start = self.heights[context]
         for row, ref in enumerate(refs, start):
             self.rows[ref] = row
         self.heights[context] += len(refs)
         return slice(start, start + len(refs))
 
-    def _lay_out_heads(self, given: list[list[int]]) -> None:
+    def _lay_out_inputs(self, given: list[list[int]]) -> None:
         for context, nodes in enumerate(given):
-            self._claim(nodes, context)
-            blank = array("d", [self.graph.params[node] for node in nodes])
-            self.heads.append(Head(blank, np.array(blank), np.array(blank), np.full(len(nodes), -1), []))
+            self._allocate_rows(nodes, context)
+            initial = array("d", [self.graph.params[node] for node in nodes])
+            self.input_rows.append(
+                InputRows(initial, np.array(initial), np.array(initial), np.full(len(nodes), -1), [])
+            )
             if negated := [~node for node in nodes if node in self._negated]:
                 rows = np.array([[self.rows[~ref] for ref in negated]])
                 self.steps.append(
-                    Step(NEGATE, context, rows, np.zeros(0), context, self._claim(negated, context), None)
+                    Step(
+                        NEGATE,
+                        context,
+                        rows,
+                        np.zeros(0),
+                        context,
+                        self._allocate_rows(negated, context),
+                        None,
+                    )
                 )
         for subject, place in self.askable.items():
-            for node, low, high in _input_bounds(subject, self.marks):
-                head, row = self.heads[self.graph.contexts[node].index], self.rows[node]
+            for node, low, high in _input_bounds(subject, self.node_map):
+                head, row = self.input_rows[self.graph.contexts[node].index], self.rows[node]
                 head.low[row], head.high[row], head.questions[row] = low, high, place
                 self.subjects[node] = subject
 
     def _lay_out_steps(self, groups: _Groups) -> None:
         loops: dict[int, Loop] = {}
-        for time, time_in_loop in sorted(groups):
+        for level, level_in_loop in sorted(groups):
             steps = [
                 self._step(batch)
-                for nodes in groups[time, time_in_loop].values()
+                for nodes in groups[level, level_in_loop].values()
                 for batch in _batches(nodes, self.graph)
             ]
-            if not time_in_loop:
+            if not level_in_loop:
                 self.steps += steps
                 continue
-            if time not in loops:
-                loops[time] = Loop([], [])
-                self.steps.append(loops[time])
-            loops[time].steps.extend(steps)
+            if level not in loops:
+                loops[level] = Loop([], [])
+                self.steps.append(loops[level])
+            loops[level].steps.extend(steps)
         carried = defaultdict(list)
-        for node, (time, round_node) in self.graph.loop_starts.items():
+        for node, (level, round_node) in self.graph.loop_starts.items():
             refs = node, self.graph.args[node][0], round_node
-            carried[time, self.graph.contexts[node].index].append([self.rows[ref] for ref in refs])
-        for (time, context), rows in carried.items():
-            self.heads[context].carried += [row for row, _, _ in rows]
-            loops[time].carries.append(Carry(context, *np.array(rows).T))
+            carried[level, self.graph.contexts[node].index].append([self.rows[ref] for ref in refs])
+        for (level, context), rows in carried.items():
+            self.input_rows[context].carried += [row for row, _, _ in rows]
+            loops[level].carries.append(Carry(context, *np.array(rows).T))
 
     def _step(self, nodes: list[int]) -> Step:
         graph, rows = self.graph, self.rows
@@ -173,9 +183,11 @@ class Plan:
             graph.context = context
             padding = rows[graph.constant(operator.padding)]
             args = [each + [padding] * (len(first) - len(each)) for each in args]
-        own = self._claim(nodes, context.index)
+        own = self._allocate_rows(nodes, context.index)
         negated = (
-            None if self._negated.isdisjoint(nodes) else self._claim([~node for node in nodes], context.index)
+            None
+            if self._negated.isdisjoint(nodes)
+            else self._allocate_rows([~node for node in nodes], context.index)
         )
         params = np.array([graph.params[node] for node in nodes], float).reshape(-1, 1)
         source = graph.contexts[node_of(first[0])].index
@@ -195,11 +207,11 @@ def _batches(nodes: list[int], graph: Graph) -> Iterator[list[int]]:
     yield batch
 
 
-def _input_bounds(subject: Attribute | Context, marks: Landmarks) -> Iterator[tuple[int, float, float]]:
+def _input_bounds(subject: Attribute | Context, node_map: NodeMap) -> Iterator[tuple[int, float, float]]:
     if isinstance(subject, Context):
-        yield marks.closed[subject], 0.0, 1.0
+        yield node_map.closed[subject], 0.0, 1.0
         return
-    inputs = marks.inputs[subject]
+    inputs = node_map.inputs[subject]
     for node in inputs.certainties.values():
         yield node, -1.0, 1.0
     if inputs.answered is not None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from expert.compiler import terms
 from expert.compiler.graph import Graph
-from expert.compiler.holdings import Landmarks
+from expert.compiler.holdings import NodeMap
 from expert.compiler.program import Attribute, Program, Slot
 from expert.operators.base import Ref
 from expert.text import show_in_full, show_value
@@ -54,9 +54,9 @@ def _side(number: float, limit: float) -> int:
 class Precisions:
     """What the rules tell of each number attribute: whether its decimal ends, and its limits."""
 
-    def __init__(self, program: Program, graph: Graph, marks: Landmarks) -> None:
+    def __init__(self, program: Program, graph: Graph, node_map: NodeMap) -> None:
         self._recurring: set[Attribute] = set()
-        for slot in (each for component in program.order for each in component if isinstance(each, Slot)):
+        for slot in (each for component in program.strata for each in component if isinstance(each, Slot)):
             parts = (
                 part for each in slot.conclusions if each.expression for part in terms.walk(each.expression)
             )
@@ -65,7 +65,7 @@ class Precisions:
         constants: dict[Attribute, set[float]] = defaultdict(set)
         self.varying_limits: dict[Attribute, dict[Ref, None]] = defaultdict(dict)
         """For a concluded number, the nodes that it is compared with, other than constants."""
-        lowered: Any = marks.premises
+        lowered: Any = node_map.premises
         for term, context, own in lowered:
             if isinstance(term, terms.Is) and isinstance(term.value, float):
                 constants[term.attribute].add(term.value)
@@ -73,7 +73,7 @@ class Precisions:
             for read in operands:
                 if isinstance(read, terms.Read) and read.type == "number" and read.attribute.concluded:
                     for ref in (
-                        marks.values[each, context, own].value for each in operands if each is not read
+                        node_map.values[each, context, own].value for each in operands if each is not read
                     ):
                         if ref not in graph.constants:
                             self.varying_limits[read.attribute][ref] = None
@@ -94,4 +94,4 @@ class Precisions:
                 return term.name.lower() not in _KEEP_DECIMALS_FINITE
             case terms.Aggregate():
                 return term.operator == "avg"
-        return isinstance(term, terms.Reading | terms.Variable | terms.Tally)
+        return isinstance(term, terms.ModelQuery | terms.Variable | terms.BindingAggregate)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from expert.compiler.declarations import check_options
-from expert.compiler.names import Names
+from expert.compiler.names import NameResolver
 from expert.compiler.program import LISTED_TYPES, Attribute, Predicate
 from expert.compiler.terms import Variable
 from expert.language import syntax
@@ -11,24 +11,24 @@ from expert.language.syntax import Token
 from expert.text import fold
 
 
-def declare_predicate(statement: syntax.Predicate, names: Names) -> None:
+def declare_predicate(statement: syntax.Predicate, names: NameResolver) -> None:
     name, key, program = statement.name, fold(statement.name.text), names.program
     if earlier := program.attributes.get(key) or names.contexts.get(key) or program.predicates.get(key):
         names.report_repeat(name, "the name", earlier.at)
         return
-    faults = names.sources.fault_count
-    if not statement.places:
+    errors = names.sources.error_count
+    if not statement.signature:
         names.report(
             name.at, "a predicate needs an argument", f"Without one, it is: attribute {name.text}: yes/no"
         )
     predicate, variables = Predicate(name.text, name.at), {}
-    for word, kind in statement.places:
+    for word, written_type in statement.signature:
         if fold(word.text) in variables:
             names.report(word.at, f"{name.text} already has an argument {word.text}", "Rename one of them.")
-        predicate.places.append(place := _place(word, kind, names))
+        predicate.signature.append(place := _argument(word, written_type, names))
         predicate.parameters.append(variable := variable_for(place, f"?{word.text}", word.at))
         variables[fold(word.text)] = variables[fold(variable.name)] = variable
-    if faults < names.sources.fault_count:
+    if errors < names.sources.error_count:
         names.broken.add(key)
         return
     program.predicates[key] = predicate
@@ -42,15 +42,15 @@ def variable_for(attribute: Attribute, name: str, at: int) -> Variable:
     return Variable(attribute.type, name, at)
 
 
-def _place(name: Token, kind: syntax.Type | Token | None, names: Names) -> Attribute:
+def _argument(name: Token, written_type: syntax.Type | Token | None, names: NameResolver) -> Attribute:
     place = Attribute(name.text, "text", names.program.contexts[0], name.at)
-    if isinstance(kind, syntax.Type):
-        place.type = kind.name
-        place.low, place.high = names.bounds(kind)
-    elif kind and (model := names.attribute(kind)):
+    if isinstance(written_type, syntax.Type):
+        place.type = written_type.name
+        place.low, place.high = names.bounds(written_type)
+    elif written_type and (model := names.attribute(written_type)):
         if model.type == "series":
             names.report(
-                kind.at, f"{model.name} is a series, which no argument can be", "Use number or text."
+                written_type.at, f"{model.name} is a series, which no argument can be", "Use number or text."
             )
         return replace(model, name=name.text, type="one of" if model.values else model.type, parents={})
     return place

@@ -8,9 +8,9 @@ from pathlib import PurePath
 from typing import Any
 
 from expert import beliefs
-from expert.beliefs.decisions import Choice
+from expert.beliefs.decisions import DecisionProblem
 from expert.compiler.terms import Expression, Logic, Premise, Term, Variable, conjuncts
-from expert.formats.whole import File
+from expert.formats.whole import SheetFile
 from expert.language.lexer import is_plain_name, quote
 from expert.language.sources import Sources
 from expert.language.syntax import Given
@@ -85,9 +85,9 @@ class Attribute:
     default: Conclusion | None = None
     formula: Rule | None = None
     concluded: bool = False
-    sides: dict[str, bool] = field(default_factory=dict)
+    truth_words: dict[str, bool] = field(default_factory=dict)
     """What a model calls yes and no, if the attribute comes from one."""
-    missing: frozenset[str | float] = frozenset()
+    missing_markers: frozenset[str | float] = frozenset()
     """The markers of `table with missing`: folded, and for a number also as numbers."""
     slots: dict[str | None, Slot] = field(default_factory=dict)
 
@@ -149,7 +149,7 @@ class Slot:
 class Rule:
     """A rule, one half of an `if … else`, a row of a table, a formula or a default."""
 
-    kind: str
+    origin: str
     name: str | None
     reason: str | None
     premise: Premise
@@ -157,7 +157,7 @@ class Rule:
     end: int
     overridden_by: list[Rule] = field(default_factory=list)
     """For a row, this is its table's own list."""
-    table: Table | None = None
+    decision_table: DecisionTable | None = None
     row: int = 0
     row_at: int = 0
     """Where a table's row starts."""
@@ -171,9 +171,9 @@ class Rule:
 
 
 @dataclass(eq=False, slots=True)
-class Table:
+class DecisionTable:
     rows: list[Rule] = field(default_factory=list)
-    outcomes: list[int] = field(default_factory=list)
+    output_ids: list[int] = field(default_factory=list)
     """Rows that conclude the same have the same number."""
     overridden_by: list[Rule] = field(default_factory=list)
 
@@ -190,7 +190,7 @@ class Conclusion:
     """A cf in brackets, by which `cf` (then 1 or -1) is multiplied."""
     condition: Premise | None = None
     """Where one conclusion as written may give several values, the condition for this one."""
-    may_stray: bool = False
+    may_be_unlisted: bool = False
     """Whether `expression` may give a text that is not among the attribute's values."""
     order: int = 0
     reads_own_slot: bool = False
@@ -212,7 +212,7 @@ class Conclusion:
 class Predicate:
     name: str
     at: int
-    places: list[Attribute] = field(default_factory=list)
+    signature: list[Attribute] = field(default_factory=list)
     """Each argument, as an attribute with its name and its type."""
     parameters: list[Variable] = field(default_factory=list)
     """A variable for each argument."""
@@ -222,9 +222,9 @@ class Predicate:
     help: str | None = None
     cost: float | None = None
     derivations: list[Derivation] = field(default_factory=list)
-    stated: list[tuple[tuple[Value, ...], float, int]] = field(default_factory=list)
+    static_facts: list[tuple[tuple[Value, ...], float, int]] = field(default_factory=list)
     """The values, the certainty and the position of each `fact` statement."""
-    files: list[File] = field(default_factory=list)
+    files: list[SheetFile] = field(default_factory=list)
     is_summed: bool = False
     """Whether a `sum` or an `avg` reads it directly, so that a repeated row would silently count once."""
 
@@ -259,7 +259,7 @@ class Query:
     variables: list[Variable]
     ordering: list[tuple[Variable, bool]] = field(default_factory=list)
     top: int | None = None
-    given: dict[Variable, Value] = field(default_factory=dict)
+    constants: dict[Variable, Value] = field(default_factory=dict)
     """Variables that stand for its constants, so that queries which only differ in those share their work."""
     sources: dict[Any, tuple[Any, Any]] = field(default_factory=dict, init=False)
     """Where the engine has found its rows before."""
@@ -311,7 +311,7 @@ class Decision:
     """Its values are the actions."""
     model: Model
     subjects: list[ModelVariable]
-    choice: Choice
+    choice: DecisionProblem
 
     @property
     def actions(self) -> list[str]:
@@ -366,9 +366,9 @@ class Program:
     """Parents come before their children, so the root is first."""
     title: str | None = None
     threshold: float = 0.2
-    table_columns: tuple[str, ...] = ()
+    case_columns: tuple[str, ...] = ()
     """The columns of a table of cases that has no headings."""
-    table_missing: tuple[str, ...] = ()
+    missing_markers: tuple[str, ...] = ()
     """What else marks an unknown answer in a table."""
     attributes: dict[str, Attribute] = field(default_factory=dict)
     """By folded name."""
@@ -377,7 +377,7 @@ class Program:
     named_goals: dict[str, ModelVariable] = field(default_factory=dict)
     """The variables that are goals under their own names, without that of their model."""
     decisions: dict[str, Decision] = field(default_factory=dict)
-    nodes: dict[str, ModelVariable] = field(default_factory=dict)
+    network_nodes: dict[str, ModelVariable] = field(default_factory=dict)
     """Where a network file is the whole knowledge base, its nodes, which go by their own names."""
     functions: dict[str, list[Signature]] = field(default_factory=dict)
     """Those of the host."""
@@ -389,7 +389,7 @@ class Program:
     tests: list[Test] = field(default_factory=list)
     is_relational: bool = False
     """Whether it has predicates, or may have variables."""
-    order: list[list[Slot | Predicate | Model]] = field(default_factory=list)
+    strata: list[list[Slot | Predicate | Model]] = field(default_factory=list)
     """The slots, predicates and models in the order of evaluation. Those that share a list are a cycle."""
 
     @property
@@ -398,23 +398,23 @@ class Program:
         return [attribute for attribute in self.attributes.values() if attribute.accepts_answers]
 
     @property
-    def level(self) -> float:
+    def cutoff(self) -> float:
         """A certainty holds when it is above this."""
         return self.threshold + TOLERANCE
 
-    def establish_level(self, hierarchy: Attribute) -> float:
-        return self.level if hierarchy.establish is None else hierarchy.establish + TOLERANCE
+    def establish_cutoff(self, hierarchy: Attribute) -> float:
+        return self.cutoff if hierarchy.establish is None else hierarchy.establish + TOLERANCE
 
     def label(self, rule: Rule) -> str:
         """What explanations and errors call the rule."""
-        if rule.kind in ("formula", "default"):
+        if rule.origin in ("formula", "default"):
             is_decision = fold(rule.name or "") in self.decisions
-            return f"decide {rule.name}" if is_decision else f"the {rule.kind} for {rule.name}"
-        if rule.table:
+            return f"decide {rule.name}" if is_decision else f"the {rule.origin} for {rule.name}"
+        if rule.decision_table:
             return f"table {rule.name}, row {rule.row + 1}"
         if rule.name is None:
             file, line, _ = self.sources.locate(rule.at)
             name = f"the rule at {PurePath(file).name}:{line}"
         else:
             name = f"rule {rule.name}"
-        return f"{name} (else)" if rule.kind == "else" else name
+        return f"{name} (else)" if rule.origin == "else" else name

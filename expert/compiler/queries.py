@@ -4,15 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from expert.compiler import terms
-from expert.compiler.expressions import Typer
-from expert.compiler.names import Names
+from expert.compiler.expressions import ExpressionTyper
+from expert.compiler.names import NameResolver
 from expert.compiler.program import Program, Query
-from expert.compiler.readers import Reader
-from expert.compiler.relational.binder import Binder, Unbound
+from expert.compiler.readers import ModelQueryTyper
+from expert.compiler.relational.binder import SafetyAnalysis, UnboundVariable
 from expert.compiler.relational_terms import RelationalTyper, report_unbound
-from expert.compiler.scoping import localised, walk
+from expert.compiler.scoping import scope_disjuncts, walk
 from expert.compiler.terms import Constant, Variable
-from expert.compiler.wording import word
+from expert.compiler.wording import unparse
 from expert.language import syntax
 from expert.language.parser import parse_cell
 from expert.language.sources import Sources
@@ -20,7 +20,7 @@ from expert.language.syntax import Call, Token
 from expert.text import fold
 
 
-def check_fact(statement: syntax.Fact, names: Names) -> None:
+def check_fact(statement: syntax.Fact, names: NameResolver) -> None:
     call, strength = statement.call, statement.strength
     if not (predicate := names.predicate(call.name)):
         return
@@ -38,10 +38,10 @@ def check_fact(statement: syntax.Fact, names: Names) -> None:
         names.report(call.at, "a fact has plain values and a plain cf", "Quote a text, or write a rule.")
     elif values:
         cf = names.number(strength, -1, 1, "a cf") if isinstance(strength, Token) else 1.0
-        predicate.stated.append((values, cf, call.at))
+        predicate.static_facts.append((values, cf, call.at))
 
 
-def check_goal(written: syntax.Query, names: Names) -> Query | None:
+def check_goal(written: syntax.Query, names: NameResolver) -> Query | None:
     assert isinstance(written.premise, Call)
     return _check(written, names) if names.predicate(written.premise.name) else None
 
@@ -55,35 +55,39 @@ def _parsed(text: str) -> tuple[syntax.Query | None, Sources]:
 def read_query(program: Program, text: str) -> Query:
     """Raises `LoadError`."""
     written, sources = _parsed(text)
-    names = Names(program, sources)
+    names = NameResolver(program, sources)
     query = written and _check(written, names, is_query=True)
     names.nulls.report()
-    sources.raise_faults()
+    sources.raise_errors()
     assert isinstance(query, Query)
     return query
 
 
-def read_event(program: Program, text: str) -> tuple[terms.Reading, list[float]]:
+def read_event(program: Program, text: str) -> tuple[terms.ModelQuery, list[float]]:
     """The probability of an event of a model, and the numbers in that. Raises `LoadError`."""
     written, sources = _parsed(str(text))
-    reading = Reader(Typer(Names(program, sources))).of_event("P", written.premise) if written else None
-    limits = [each.value for each in reading.limits if isinstance(each, Constant)] if reading else []
-    if reading and len(limits) < len(reading.limits):
+    query = (
+        ModelQueryTyper(ExpressionTyper(NameResolver(program, sources))).of_event("P", written.premise)
+        if written
+        else None
+    )
+    limits = [each.value for each in query.limits if isinstance(each, Constant)] if query else []
+    if query and len(limits) < len(query.limits):
         sources.report(
             0, "an event that is asked about afterwards has plain numbers", "Or write it in a formula."
         )
-    sources.raise_faults()
-    assert reading
-    return reading, limits  # type: ignore[return-value]
+    sources.raise_errors()
+    assert query
+    return query, limits  # type: ignore[return-value]
 
 
-def _check(written: syntax.Query, names: Names, is_query: bool = False) -> Query | None:
-    typer, faults, at = RelationalTyper(names, is_query), names.sources.fault_count, written.premise.at
+def _check(written: syntax.Query, names: NameResolver, is_query: bool = False) -> Query | None:
+    typer, errors, at = RelationalTyper(names, is_query), names.sources.error_count, written.premise.at
     with typer.statement([written.premise]):
         named = typer.scopes.outermost
-        premise = localised(typer.premise(written.premise), named.values())
+        premise = scope_disjuncts(typer.premise(written.premise), named.values())
     names.take_used()
-    if faults == names.sources.fault_count and not any(
+    if errors == names.sources.error_count and not any(
         isinstance(each, terms.Atom) for each in terms.walk(premise)
     ):
         names.report(at, "this query names no predicate", "A query is like: parent(tom, ?child)")
@@ -101,34 +105,34 @@ def _check(written: syntax.Query, names: Names, is_query: bool = False) -> Query
             )
     if written.top and not (written.top.text.isdigit() and len(written.top.text) < 16):
         names.report(written.top.at, "`top` takes a whole number", "Write, say: top 5")
-    if faults == names.sources.fault_count:
+    if errors == names.sources.error_count:
         try:
-            Binder().use(premise, names.program.contexts[0], ())
-        except Unbound as fault:
+            SafetyAnalysis().use(premise, names.program.contexts[0], ())
+        except UnboundVariable as fault:
             assert isinstance(fault.name, Variable)
             report_unbound(names, fault.name)
-    if faults < names.sources.fault_count:
+    if errors < names.sources.error_count:
         return None
     ordering = [(named[fold(token.text)], is_descending) for token, is_descending in written.ordering]
-    name, top = word(premise), int(written.top.text) if written.top else None
+    name, top = unparse(premise), int(written.top.text) if written.top else None
     text = name
     if keys := [f"{each.name} desc" if is_descending else each.name for each, is_descending in ordering]:
         text += f" order by {', '.join(keys)}"
     if top is not None:
         text += f" top {top}"
-    query = Query(name, text, premise, terms.free(premise), ordering, top)
-    _generalise(query)
+    query = Query(name, text, premise, terms.free_variables(premise), ordering, top)
+    _parameterize(query)
     return query
 
 
-def _generalise(query: Query) -> None:
+def _parameterize(query: Query) -> None:
     """Puts variables for its constants, and notes their values in `given`."""
 
     def stand_in(part: terms.Expression) -> terms.Expression:
         if not isinstance(part, Constant):
             return part
-        variable = Variable(part.type, f"{terms.STAND_IN}{len(query.given)}{part.type}")
-        query.given[variable] = part.value
+        variable = Variable(part.type, f"{terms.PARAMETER_PREFIX}{len(query.constants)}{part.type}")
+        query.constants[variable] = part.value
         return variable
 
     def change(part: Any) -> Any:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from expert.beliefs import At, events
 from expert.compiler import terms
-from expert.compiler.models import attribute_like, sides_of
-from expert.compiler.names import INVALID, MAX_DEPTH, TRUTHS, Names
+from expert.compiler.models import attribute_like, yes_no_states
+from expert.compiler.names import INVALID, MAX_DEPTH, TRUTHS, NameResolver
 from expert.compiler.program import Model, ModelVariable
 from expert.compiler.scoping import walk
-from expert.compiler.wording import word, word_argument
+from expert.compiler.wording import unparse, unparse_argument
 from expert.language import syntax
 from expert.language.syntax import Call, Operation, Token
 from expert.text import fold, listing
 
 if TYPE_CHECKING:
-    from expert.compiler.expressions import Typer
+    from expert.compiler.expressions import ExpressionTyper
 
 FARTHEST_STEP = 10**12
 
@@ -25,7 +25,7 @@ BEST_ACTION = "best action"
 OF_ALL_INPUTS = ("explanation", "log_likelihood")
 """Every input of the model bears on these."""
 
-READERS = {
+MODEL_FUNCTIONS = {
     "P": "chest.lung is yes",
     "support": "chest.lung is yes",
     "best": "chest.lung",
@@ -48,15 +48,15 @@ def is_reference(node: syntax.Expression) -> bool:
 
 def state_of(subject: ModelVariable, text: str) -> int | None:
     """The place of a state. Yes and no also stand for true and false, or present and absent."""
-    states, sides = list(map(fold, subject.variable.states)), sides_of(subject.variable)
+    states, sides = list(map(fold, subject.variable.states)), yes_no_states(subject.variable)
     if fold(text) in states:
         return states.index(fold(text))
     return sides[not TRUTHS[fold(text)]] if sides and fold(text) in TRUTHS else None
 
 
-def referred_to(node: syntax.Expression, names: Names) -> ModelVariable | None:
+def referred_to(node: syntax.Expression, names: NameResolver) -> ModelVariable | None:
     """The variable in `m.x`, `m.x[3]` or `m.x[+2]`, or None after a report."""
-    if isinstance(node, Token) and (alias := names.program.nodes.get(fold(node.text))):
+    if isinstance(node, Token) and (alias := names.program.network_nodes.get(fold(node.text))):
         return alias
     if not isinstance(node, Operation) or not is_reference(node):
         names.report(node.at, "this is not a variable of a model", "Write MODEL.VARIABLE, as in: chest.lung")
@@ -79,86 +79,86 @@ def referred_to(node: syntax.Expression, names: Names) -> ModelVariable | None:
     return None
 
 
-def reader_in(call: Call, names: Names) -> str | None:
+def model_function_in(call: Call, names: NameResolver) -> str | None:
     """Only a capital P is the probability. The other readers are also free to be predicates and functions."""
     name = call.name.text if call.name.text == "P" else fold(call.name.text)
     is_taken = name != "P" and (name in names.functions or name in names.program.predicates)
-    if name in READERS and (not is_taken or any(map(is_reference, walk(call.arguments)))):
+    if name in MODEL_FUNCTIONS and (not is_taken or any(map(is_reference, walk(call.arguments)))):
         return name
     return None
 
 
-def lacking(reader: str, subject: ModelVariable) -> str | None:
+def why_unsupported(function: str, subject: ModelVariable) -> str | None:
     """Why the reader does not work on the variable, if it does not."""
     variable, model = subject.variable, subject.model
-    if reader == "explanation":
-        has_it = variable.states and hasattr(model.implementation.prior(1), reader)
+    if function == "explanation":
+        has_it = variable.states and hasattr(model.implementation.prior(1), function)
         return None if has_it else f"{model.name} has no most probable explanation"
-    if variable.states and reader != "best":
-        return f"{subject.name} is not a number, so it has no {reader}"
-    if reader == "mode" and not hasattr(model.implementation.prior(1).marginal(variable.name), reader):
+    if variable.states and function != "best":
+        return f"{subject.name} is not a number, so it has no {function}"
+    if function == "mode" and not hasattr(model.implementation.prior(1).marginal(variable.name), function):
         return f"{model.name} gives no mode for {variable.name}"
     return None
 
 
-class Reader:
+class ModelQueryTyper:
     """Types one call."""
 
-    def __init__(self, typer: Typer) -> None:
+    def __init__(self, typer: ExpressionTyper) -> None:
         self.typer = typer
         self.names = typer.names
         self.report = typer.report
         self._models: dict[Model, None] = {}
         self.limits: list[terms.Expression] = []
 
-    def read(self, reader: str, call: Call) -> terms.Expression:
-        faults = self.names.sources.fault_count
-        example, first = READERS[reader], next(iter(call.arguments), None)
+    def read(self, function: str, call: Call) -> terms.Expression:
+        errors = self.names.sources.error_count
+        example, first = MODEL_FUNCTIONS[function], next(iter(call.arguments), None)
         if not first or len(call.arguments) != 1 + example.count(","):
             count = "two arguments" if "," in example else "one argument"
-            self.report(call.at, f"{reader} takes {count}", f"Write, say: {reader}({example})")
+            self.report(call.at, f"{function} takes {count}", f"Write, say: {function}({example})")
             return INVALID
-        if reader in ("P", "support"):
-            found = self.of_event(reader, first)
-        elif reader in ("utility", BEST_ACTION):
-            found = self._of_decision(reader, first)
-        elif reader == "log_likelihood":
-            found = self._of_model(reader, first)
+        if function in ("P", "support"):
+            found = self.of_event(function, first)
+        elif function in ("utility", BEST_ACTION):
+            found = self._of_decision(function, first)
+        elif function == "log_likelihood":
+            found = self._of_model(function, first)
         else:
-            found = self._of_variable(reader, *call.arguments)
-        if not found or faults < self.names.sources.fault_count:
+            found = self._of_variable(function, *call.arguments)
+        if not found or errors < self.names.sources.error_count:
             return INVALID
         if found.model.context.parent:
             self.names.used.append((found.model.context, found.model.name, call.at))
         return found
 
     def _of_variable(
-        self, reader: str, node: syntax.Expression, *rest: syntax.Expression
-    ) -> terms.Reading | None:
+        self, function: str, node: syntax.Expression, *rest: syntax.Expression
+    ) -> terms.ModelQuery | None:
         if not (subject := referred_to(node, self.names)):
             return None
         variable, model = subject.variable, subject.model
-        reading = terms.Reading("number", reader, model, [subject], f"{reader}({subject.name})")
-        if lack := lacking(reader, subject):
+        query = terms.ModelQuery("number", function, model, [subject], f"{function}({subject.name})")
+        if lack := why_unsupported(function, subject):
             self.report(node.at, lack, "Use best(…) or P(…).")
         elif variable.states:
-            reading.type, reading.like = "text", attribute_like(variable, model.context, node.at)
-            reading.like.type, reading.like.values = "one of", {fold(each): each for each in variable.states}
+            query.type, query.like = "text", attribute_like(variable, model.context, node.at)
+            query.like.type, query.like.values = "one of", {fold(each): each for each in variable.states}
         for share in rest:
             if isinstance(share, Token) and share.type == "NUMERAL" and 0 < float(share.text) < 1:
-                reading.parameter, reading.text = float(share.text), f"{reader}({subject.name}, {share.text})"
+                query.parameter, query.text = float(share.text), f"{function}({subject.name}, {share.text})"
             else:
                 self.report(share.at, "a quantile is a plain number between 0 and 1", "For 95%, write 0.95.")
-        return reading
+        return query
 
-    def _of_model(self, reader: str, node: syntax.Expression) -> terms.Reading | None:
+    def _of_model(self, function: str, node: syntax.Expression) -> terms.ModelQuery | None:
         if not isinstance(node, Token):
-            self.report(node.at, f"{reader} takes the name of a model", f"Write, say: {reader}(chest)")
+            self.report(node.at, f"{function} takes the name of a model", f"Write, say: {function}(chest)")
             return None
         model = self.names.model(node)
-        return terms.Reading("number", reader, model, [], f"{reader}({model.name})") if model else None
+        return terms.ModelQuery("number", function, model, [], f"{function}({model.name})") if model else None
 
-    def _of_decision(self, reader: str, node: syntax.Expression) -> terms.Reading | None:
+    def _of_decision(self, function: str, node: syntax.Expression) -> terms.ModelQuery | None:
         name, *rest = (
             node.operands if isinstance(node, Operation) and node.operator in ("is", "=") else [node]
         )
@@ -171,20 +171,22 @@ class Reader:
             return None
         attribute = decision.attribute
         text = (
-            f"utility({attribute.name})" if reader == "utility" else f"the best action for {attribute.name}"
+            f"utility({attribute.name})" if function == "utility" else f"the best action for {attribute.name}"
         )
-        reading = terms.Reading("number", reader, decision.model, decision.subjects, text, decision=decision)
-        if reader == BEST_ACTION:
-            reading.type, reading.like = "text", attribute
+        query = terms.ModelQuery(
+            "number", function, decision.model, decision.subjects, text, decision=decision
+        )
+        if function == BEST_ACTION:
+            query.type, query.like = "text", attribute
         for action in rest:
             if not isinstance(action, Token):
                 self.report(action.at, "this is not an action", f"Use {listing(decision.actions)}.")
             elif declared := self.names.listed_value(attribute, action):
-                reading.parameter = decision.actions.index(declared)
-                reading.text = f"utility({attribute.name} is {word_argument(declared)})"
-        return reading
+                query.parameter = decision.actions.index(declared)
+                query.text = f"utility({attribute.name} is {unparse_argument(declared)})"
+        return query
 
-    def of_event(self, reader: str, node: syntax.Expression) -> terms.Reading | None:
+    def of_event(self, function: str, node: syntax.Expression) -> terms.ModelQuery | None:
         outside = len(self.names.used)
         if not (found := self.event(node)):
             return None
@@ -193,7 +195,7 @@ class Reader:
         if others:
             message = f"this mixes the models {model.name} and {others[0].name}"
             self.report(node.at, message, "Read each by itself, and join them in the rule.")
-        elif reason := events.unsupported(model.implementation, event):
+        elif reason := events.why_unsupported(model.implementation, event):
             self.report(
                 node.at, "this event cannot be worked out", reason[0].upper() + reason[1:].rstrip(".") + "."
             )
@@ -202,7 +204,9 @@ class Reader:
             for name, at in events.variables_in(event)
             if not others
         ]
-        return terms.Reading("number", reader, model, subjects, f"{reader}({text})", event, self.limits)
+        return terms.ModelQuery(
+            "number", function, model, subjects, f"{function}({text})", event, self.limits
+        )
 
     def event(self, node: syntax.Expression, depth: int = 0) -> tuple[events.Event, str] | None:
         """The event, and its wording."""
@@ -251,7 +255,7 @@ class Reader:
             events.Compared(subject.variable.name, subject.at, sign, place)
             for place, sign in enumerate(signs, first)
         ]
-        text = f"{subject.name} {operator} {'..'.join(map(word, limits))}"
+        text = f"{subject.name} {operator} {'..'.join(map(unparse, limits))}"
         return events.AllOf(tuple(parts)) if len(parts) > 1 else parts[0], text
 
     def _in_states(
@@ -261,13 +265,13 @@ class Reader:
         match rest:
             case [Operation("list", named)]:
                 pass
-            case [] if sides_of(subject.variable):
+            case [] if yes_no_states(subject.variable):
                 named = [Token("NAME", "yes", at)]
             case _:
                 named = rest
         tokens = [each for each in named if isinstance(each, Token)]
         if operator in _MIRRORED or len(rest) > 1 or not tokens or len(tokens) < len(named):
-            hint = f"Write, say: {subject.name} is {word_argument(states[0])}"
+            hint = f"Write, say: {subject.name} is {unparse_argument(states[0])}"
             self.report(at, f"{subject.name} is one of {listing(states)}", hint)
             return None
         places = []
@@ -279,7 +283,7 @@ class Reader:
                 )
                 return None
             places.append(place)
-        words = [word_argument(states[place]) for place in places]
+        words = [unparse_argument(states[place]) for place in places]
         event = events.InStates(subject.variable.name, subject.at, frozenset(places))
         if operator == "!=":
             return events.Not(event), f"{subject.name} is not {words[0]}"

@@ -5,22 +5,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from expert.compiler import scoping, terms
-from expert.compiler.expressions import Like, Typer
-from expert.compiler.names import INVALID, Names
+from expert.compiler.expressions import ExpressionTyper, Like
+from expert.compiler.names import INVALID, NameResolver
 from expert.compiler.predicates import variable_for
 from expert.compiler.program import Attribute, Predicate
-from expert.compiler.readers import reader_in
-from expert.compiler.scoping import UNTYPED, Scopes, is_variable, localised, some
+from expert.compiler.readers import model_function_in
+from expert.compiler.scoping import UNTYPED, Scopes, implicit_exists, is_variable, scope_disjuncts
 from expert.compiler.terms import TRUE, Constant, Expression, Premise, Variable
-from expert.compiler.wording import word_range, word_usage
+from expert.compiler.wording import describe_range, unparse_signature
 from expert.language import syntax
 from expert.language.syntax import Call, Operation, Token
 from expert.operators.codec import plain_number
 from expert.text import fold, show_value
 
 
-class RelationalTyper(Typer):
-    def __init__(self, names: Names, is_query: bool = False) -> None:
+class RelationalTyper(ExpressionTyper):
+    def __init__(self, names: NameResolver, is_query: bool = False) -> None:
         super().__init__(names)
         self._is_query = is_query
         """A query reads no attribute, so in its arguments any word is a constant."""
@@ -40,9 +40,11 @@ class RelationalTyper(Typer):
     def _note_types(self, node: syntax.Expression) -> None:
         match node:
             case Call(name, arguments) if predicate := self._predicate_in(node):
-                for argument, place in zip(arguments, predicate.places, strict=False):
+                for argument, place in zip(arguments, predicate.signature, strict=False):
                     self._type_by(argument, place)
-            case Call(name, arguments) if not self._is_built_in(name) and not reader_in(node, self.names):
+            case Call(name, arguments) if not self._is_built_in(name) and not model_function_in(
+                node, self.names
+            ):
                 for each in filter(None, map(self.scopes.variable, arguments)):
                     self._equals.setdefault(each, []).append(node)  # Its fault is the unknown name.
             case Operation("is" | "=" | "in", [left, right]):
@@ -98,7 +100,7 @@ class RelationalTyper(Typer):
             if not arguments:
                 return TRUE
             blanks = [each for each in arguments if isinstance(each, Variable) and each.name == "_"]
-            return some(blanks, terms.Atom(predicate, arguments))
+            return implicit_exists(blanks, terms.Atom(predicate, arguments))
         if isinstance(node, Token) and is_variable(node):
             return self._as_premise(self._variable(node), node.at)
         return super().premise(node)
@@ -107,7 +109,7 @@ class RelationalTyper(Typer):
         match node:
             case Call(_, [Operation("where" | "for")]):
                 return None
-            case Call(name) if not reader_in(node, self.names):
+            case Call(name) if not model_function_in(node, self.names):
                 return self.names.program.predicates.get(fold(name.text))
         return None
 
@@ -119,15 +121,15 @@ class RelationalTyper(Typer):
         self, predicate: Predicate, nodes: Sequence[syntax.Expression], at: int
     ) -> list[Expression]:
         """The typed arguments, or none after a fault."""
-        if len(nodes) != len(predicate.places):
-            count = len(predicate.places)
+        if len(nodes) != len(predicate.signature):
+            count = len(predicate.signature)
             noun = "arguments" if count > 1 else "argument"
             message = f"{predicate.name} takes {count} {noun}, and this has {len(nodes)}"
-            self.report(at, message, f"Write: {word_usage(predicate)}")
+            self.report(at, message, f"Write: {unparse_signature(predicate)}")
             for variable in filter(None, map(self.scopes.variable, nodes)):
                 variable.type = variable.type or "invalid"
             return []
-        typed = [self._argument(predicate, *pair) for pair in zip(predicate.places, nodes, strict=True)]
+        typed = [self._argument(predicate, *pair) for pair in zip(predicate.signature, nodes, strict=True)]
         return [] if INVALID in typed else typed
 
     def _argument(self, predicate: Predicate, place: Attribute, node: syntax.Expression) -> Expression:
@@ -177,7 +179,7 @@ class RelationalTyper(Typer):
             self.report(
                 node.at,
                 f"{what} cannot be {show_value(value.value)}",
-                f"Use {word_range(place.low, place.high)}.",
+                f"Use {describe_range(place.low, place.high)}.",
             )
         elif isinstance(value, Constant) and isinstance(value.value, float):
             return Constant("number", float(plain_number(value.value)))
@@ -188,14 +190,14 @@ class RelationalTyper(Typer):
             return super()._premise_operation(node)
         body, variables = self.premise(node.operands[1]), [self.value(token) for token in tokens]
         named = [each for each in variables if isinstance(each, Variable)]
-        return terms.Some(node.operator, named, body) if len(named) == len(variables) else TRUE
+        return terms.BindingQuantifier(node.operator, named, body) if len(named) == len(variables) else TRUE
 
     def equality(self, operator: str, left: syntax.Expression, right: syntax.Expression) -> Premise:
         if is_variable(left) and self.attribute_in(right) and not self._names_value_of(left, right):
             left, right = right, left
         attribute = self.attribute_in(left)
         if attribute and is_variable(right) and (operator == "is" or attribute.type == "yes/no"):
-            taken = self._takes(attribute, left.at, right)
+            taken = self._binds_value(attribute, left.at, right)
             return terms.Logic("not", [taken]) if operator == "!=" else taken
         if is_variable(right) and isinstance(left, Token) and not attribute and not is_variable(left):
             left, right = right, left
@@ -213,7 +215,7 @@ class RelationalTyper(Typer):
         like = getattr(self.scopes.variable(variable), "like", None)
         return like is not None and isinstance(name, Token) and fold(name.text) in like.values
 
-    def _takes(self, attribute: Attribute, at: int, node: syntax.Expression) -> Premise:
+    def _binds_value(self, attribute: Attribute, at: int, node: syntax.Expression) -> Premise:
         if attribute.type == "series":
             self.report(
                 at, f"{attribute.name} is a series, so it has no one value", "Test it with `is known`."
@@ -229,17 +231,19 @@ class RelationalTyper(Typer):
                 f"{variable.name} has no value that {attribute.name} can take",
                 "Use another variable.",
             )
-        return terms.Takes(attribute, variable)
+        return terms.BindsValue(attribute, variable)
 
     # Values
 
-    def typed(self, node: syntax.Expression, kind: str, what: str, like: Like = None) -> Expression:
+    def typed(self, node: syntax.Expression, value_type: str, what: str, like: Like = None) -> Expression:
         variable = self.scopes.variable(node)
-        if variable and variable.type not in (kind, "invalid", UNTYPED):
+        if variable and variable.type not in (value_type, "invalid", UNTYPED):
             hint = "An argument is a text unless it is given a type: predicate age(person, years: number)"
-            self.report(node.at, f"{what} needs a {kind}, and {variable.name} is a {variable.type}", hint)
+            self.report(
+                node.at, f"{what} needs a {value_type}, and {variable.name} is a {variable.type}", hint
+            )
             return INVALID
-        return super().typed(node, kind, what, like)
+        return super().typed(node, value_type, what, like)
 
     def _leaf(self, token: Token, like: Like) -> Expression:
         if is_variable(token):
@@ -265,41 +269,47 @@ class RelationalTyper(Typer):
             case [Operation("where", [over, where])] if is_variable(over) or name != "count":
                 filter_, value = self.premise(where), self.value(over)
                 if name == "count" and isinstance(value, Variable):
-                    return _tally("number", name, own, [value], None, filter_)
-                is_sound = value is not INVALID and self._can_total(name, value.type, call.at)
-                return _tally(value.type, name, own, own, value, filter_) if is_sound else INVALID
+                    return _binding_aggregate("number", name, own, [value], None, filter_)
+                is_valid = value is not INVALID and self._can_aggregate(name, value.type, call.at)
+                return _binding_aggregate(value.type, name, own, own, value, filter_) if is_valid else INVALID
         found = super()._aggregate(name, call)
         if not isinstance(found, terms.Aggregate) or not terms.is_relational(found):
             return found
-        tally = _tally(found.type, name, own, own if found.term else [], found.term, found.filter)
-        tally.context = found.context
-        return tally
+        aggregate = _binding_aggregate(
+            found.type, name, own, own if found.term else [], found.term, found.filter
+        )
+        aggregate.context = found.context
+        return aggregate
 
 
-def _tally(
-    kind: str,
+def _binding_aggregate(
+    value_type: str,
     name: str,
     own: list[Variable],
     distinct: list[Variable],
     term: Expression | None,
     filter_: Premise,
-) -> terms.Tally:
+) -> terms.BindingAggregate:
     """`distinct` are the variables whose bindings count separately.
 
     With a term, so does each `_` of a condition.
     """
-    outer = [each for each in terms.free(filter_) if each not in own]
+    outer = [each for each in terms.free_variables(filter_) if each not in own]
     conditions: list[Premise] = []
     blanks: list[Variable] = []
-    for each in terms.conjuncts(localised(filter_, [*outer, *(terms.free(term) if term else distinct)])):
-        if term and isinstance(each, terms.Some) and each.is_implied:
+    for each in terms.conjuncts(
+        scope_disjuncts(filter_, [*outer, *(terms.free_variables(term) if term else distinct)])
+    ):
+        if term and isinstance(each, terms.BindingQuantifier) and each.is_implied:
             blanks += each.variables
             each = each.body
         conditions.append(each)
-    used = terms.free(*conditions, term)
-    body = some([each for each in own if each in used and each not in distinct], terms.all_of(conditions))
-    return terms.Tally(
-        kind, name, [each for each in distinct if each in used or not term] + blanks, term, body
+    used = terms.free_variables(*conditions, term)
+    body = implicit_exists(
+        [each for each in own if each in used and each not in distinct], terms.all_of(conditions)
+    )
+    return terms.BindingAggregate(
+        value_type, name, [each for each in distinct if each in used or not term] + blanks, term, body
     )
 
 
@@ -312,7 +322,7 @@ def _share_values(variable: Variable, attribute: Attribute) -> bool:
     )
 
 
-def report_unbound(names: Names, variable: Variable) -> None:
+def report_unbound(names: NameResolver, variable: Variable) -> None:
     names.report(
         variable.at,
         f"no positive condition binds {variable.name}",

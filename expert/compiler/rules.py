@@ -6,13 +6,13 @@ from functools import partial
 from itertools import count
 
 from expert.compiler import terms
-from expert.compiler.conclusions import conclusions_of, for_bindings, sides_of_cf, strength_of
-from expert.compiler.expressions import Typer, negate
-from expert.compiler.names import Names, Used
+from expert.compiler.conclusions import conclusions_of, for_bindings, split_cf_by_sign, strength_of
+from expert.compiler.expressions import ExpressionTyper, negate
+from expert.compiler.names import ContextReads, NameResolver
 from expert.compiler.overrides import Overrides
 from expert.compiler.program import LISTED_TYPES, Advice, Attribute, Conclusion, Context, Derivation, Rule
 from expert.compiler.relational_terms import RelationalTyper
-from expert.compiler.scoping import localised, walk
+from expert.compiler.scoping import scope_disjuncts, walk
 from expert.compiler.terms import TRUE, Variable
 from expert.language import syntax
 from expert.language.syntax import Token
@@ -22,11 +22,11 @@ _PLACEHOLDER = re.compile(r"\{\s*(\?[^\s{}]+)\s*\}").findall
 
 
 class RuleChecker:
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: NameResolver) -> None:
         self.names = names
         self.program = names.program
         self.report = names.report
-        self.typer = RelationalTyper(names) if self.program.is_relational else Typer(names)
+        self.typer = RelationalTyper(names) if self.program.is_relational else ExpressionTyper(names)
         self._variables: dict[str, Variable] = {}
         """Those of the rule that is being checked."""
         self._order = count()
@@ -47,8 +47,8 @@ class RuleChecker:
                 *map(typer.scopes.variable, walk(nodes)),
                 *map(self._variables.get, _PLACEHOLDER(texts)),
             ]
-            premise = localised(typer.premise(statement.premise), filter(None, concluded))
-            if statement.otherwise and (variables := terms.free(premise)):
+            premise = scope_disjuncts(typer.premise(statement.premise), filter(None, concluded))
+            if statement.otherwise and (variables := terms.free_variables(premise)):
                 hint = f"Write a second rule that says what {variables[0].name} ranges over."
                 self.report(statement.otherwise[0].subject.at, "a rule with variables has no `else`", hint)
                 statement.otherwise = []
@@ -87,12 +87,14 @@ class RuleChecker:
     def stop(self, statement: syntax.Stop) -> None:
         self.program.stops.append(self.condition("stop", statement.premise, statement))
 
-    def condition(self, kind: str, node: syntax.Expression, within: syntax.Statement) -> tuple[Rule, Context]:
+    def condition(
+        self, origin: str, node: syntax.Expression, within: syntax.Statement
+    ) -> tuple[Rule, Context]:
         """A premise that concludes nothing, and the innermost context that it reads."""
-        rule = Rule(kind, None, None, TRUE, within.at, within.end)
+        rule = Rule(origin, None, None, TRUE, within.at, within.end)
 
         def check() -> None:
-            rule.premise = localised(self.typer.premise(node), ())
+            rule.premise = scope_disjuncts(self.typer.premise(node), ())
 
         self._closed(node, check)
         used = self.names.take_used()
@@ -107,8 +109,8 @@ class RuleChecker:
             return
         for option in statement.options:
             if option.name in ("=", "default") and option.value:
-                kind = "formula" if option.name == "=" else "default"
-                rule = Rule(kind, attribute.name, None, TRUE, statement.at, statement.end)
+                origin = "formula" if option.name == "=" else "default"
+                rule = Rule(origin, attribute.name, None, TRUE, statement.at, statement.end)
                 written = syntax.Conclusion(statement.name, option.value, False, option.strength)
                 define = self._formula if option.name == "=" else self._default
                 self._closed(option.value, partial(define, rule, attribute, written, option.at))
@@ -119,10 +121,10 @@ class RuleChecker:
             return
         attribute.formula = rule
         if attribute.type == "yes/no" and written.value:
-            rule.premise = localised(self.typer.premise(written.value), ())
-            self._file([Conclusion(rule, attribute, True, 1.0)])
+            rule.premise = scope_disjuncts(self.typer.premise(written.value), ())
+            self._add_to_slots([Conclusion(rule, attribute, True, 1.0)])
         else:
-            self._file(self._conclusions(rule, attribute, written))
+            self._add_to_slots(self._conclusions(rule, attribute, written))
         self.names.require_visible(self.names.take_used(), attribute.context)
 
     def _default(self, rule: Rule, attribute: Attribute, written: syntax.Conclusion, at: int) -> None:
@@ -142,7 +144,7 @@ class RuleChecker:
                 return
         attribute.default = found[0] if found else None
 
-    def conclude(self, rule: Rule, written: list[syntax.Conclusion], used: Used) -> None:
+    def conclude(self, rule: Rule, written: list[syntax.Conclusion], used: ContextReads) -> None:
         """`used` is what the rule's premise reads from contexts."""
         for conclusion in written:
             if conclusion.subject.type == "STRING":
@@ -156,14 +158,14 @@ class RuleChecker:
                     hint = "Remove its formula, or fold this case into it with when(…)."
                     self.report(conclusion.subject.at, f"{attribute.name} is defined by a formula", hint)
                 else:
-                    self._file(self._conclusions(rule, attribute, conclusion))
+                    self._add_to_slots(self._conclusions(rule, attribute, conclusion))
             else:
                 continue
             if len(self.program.contexts) > 1:
                 self.names.require_visible(used + self.names.take_used(), context)
                 self.overrides.note_context(rule, context)
 
-    def _advice(self, rule: Rule, written: syntax.Conclusion, used: Used) -> Context:
+    def _advice(self, rule: Rule, written: syntax.Conclusion, used: ContextReads) -> Context:
         text = self.names.template(written.subject, self._variables)
         cf, strength = strength_of(written, self.typer)
         if written.strength and (strength or cf <= 0):
@@ -174,7 +176,7 @@ class RuleChecker:
         return context
 
     def _has_variables(self, rule: Rule, *others: terms.Term | None) -> bool:
-        return bool(self._variables and terms.free(rule.premise, *others))
+        return bool(self._variables and terms.free_variables(rule.premise, *others))
 
     def _derivation(self, rule: Rule, written: syntax.Conclusion, nodes: list[syntax.Expression]) -> None:
         if not (predicate := self.names.predicate(written.subject)):
@@ -191,10 +193,10 @@ class RuleChecker:
             message = f"{predicate.name} is asked, so no rule can deny it"
             self.report(written.subject.at, message, "Use two predicates.")
         elif arguments:
-            order, sides = next(self._order), sides_of_cf(cf, strength)[: 1 if predicate.ask else 2]
+            order, sides = next(self._order), split_cf_by_sign(cf, strength)[: 1 if predicate.ask else 2]
             predicate.derivations += [Derivation(rule, predicate, arguments, *side, order) for side in sides]
 
-    def _file(self, conclusions: list[Conclusion]) -> None:
+    def _add_to_slots(self, conclusions: list[Conclusion]) -> None:
         order = next(self._order)
         for conclusion in conclusions:
             conclusion.order = order

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from expert.compiler import terms
-from expert.compiler.terms import Logic, Premise, Some, Variable
+from expert.compiler.terms import BindingQuantifier, Logic, Premise, Variable
 from expert.language.syntax import Call, Expression, Operation, Token
 from expert.text import fold
 
@@ -95,19 +95,21 @@ class Scopes:
         return self._own.get(id(aggregate), [])
 
 
-def localised(premise: Premise, outside: Iterable[Variable]) -> Premise:
+def scope_disjuncts(premise: Premise, outside: Iterable[Variable]) -> Premise:
     """Gives each side of an `or` the variables that only some sides use, and nothing else does."""
     elsewhere = set(outside)
-    if isinstance(premise, Some | terms.Quantified):
-        premise.body = localised(premise.body, elsewhere)
+    if isinstance(premise, BindingQuantifier | terms.Quantified):
+        premise.body = scope_disjuncts(premise.body, elsewhere)
     elif isinstance(premise, Logic):
-        uses = [terms.free(operand) for operand in premise.operands]
+        uses = [terms.free_variables(operand) for operand in premise.operands]
         operands = []
         for place, operand in enumerate(premise.operands):
             if premise.operator != "or":
                 others = (each for other, used in enumerate(uses) if other != place for each in used)
                 operands.append(
-                    localised(operand, elsewhere.union(others)) if uses[place] else localised(operand, ())
+                    scope_disjuncts(operand, elsewhere.union(others))
+                    if uses[place]
+                    else scope_disjuncts(operand, ())
                 )
                 continue
             own = [
@@ -115,10 +117,10 @@ def localised(premise: Premise, outside: Iterable[Variable]) -> Premise:
                 for each in uses[place]
                 if each not in elsewhere and not all(each in used for used in uses)
             ]
-            operands.append(some(own, localised(operand, set(uses[place]) - set(own))))
+            operands.append(implicit_exists(own, scope_disjuncts(operand, set(uses[place]) - set(own))))
         premise.operands = operands
     return premise
 
 
-def some(variables: Sequence[Variable], body: Premise) -> Premise:
-    return Some("exists", variables, body, is_implied=True) if variables else body
+def implicit_exists(variables: Sequence[Variable], body: Premise) -> Premise:
+    return BindingQuantifier("exists", variables, body, is_implied=True) if variables else body

@@ -7,7 +7,7 @@ from functools import partial
 from expert.compiler.program import Program
 from expert.language.sources import Sources
 from expert.language.syntax import Token
-from expert.spreadsheet import Notation, Unclear
+from expert.spreadsheet import AmbiguousCell, Notation
 from expert.spreadsheet.dates import written_date
 from expert.spreadsheet.notation import NUMERAL
 from expert.text import as_name, fold
@@ -27,13 +27,18 @@ def named_heading(cell: Token, program: Program) -> Token:
     return cell
 
 
-def respell(
+def normalize_cells(
     rows: list[list[Token]], types: list[str], tests: list[bool], notation: Notation, sources: Sources
 ) -> None:
     """`types` has the type of each column, and `tests` whether it holds conditions."""
     columns = [[row[place].text for row in rows] for place in range(len(types))]
     numerals = {
-        place: [each for text in column if not _is_left(text, tests[place]) for each in NUMERAL.findall(text)]
+        place: [
+            each
+            for text in column
+            if not _may_have_separators(text, tests[place])
+            for each in NUMERAL.findall(text)
+        ]
         for place, column in enumerate(columns)
         if types[place] == "number"
     }
@@ -51,12 +56,12 @@ def respell(
             cell = row[place]
             try:
                 row[place] = Token(cell.type, spell(cell.text), cell.at)
-            except Unclear as unclear:
+            except AmbiguousCell as unclear:
                 sources.report(cell.at, unclear.problem, unclear.remedy)
                 return  # One option settles them all.
 
 
-def _is_left(text: str, is_test: bool) -> bool:
+def _may_have_separators(text: str, is_test: bool) -> bool:
     """Whether a comma in it may part the items of a list or the arguments of a function."""
     return bool(_IS_EXPRESSION(text) or (is_test and _MAY_BE_A_LIST(text)))
 
@@ -66,12 +71,12 @@ def _numbers(settled: Notation, notation: Notation, is_test: bool, text: str) ->
         return text
     if "(" in text:  # Its commas part arguments, but a point may still mark thousands.
         return NUMERAL.sub(lambda each: each[0] if "," in each[0] else settled.numbers_within(each[0]), text)
-    if not _is_left(text, is_test) or notation.decimal:
+    if not _may_have_separators(text, is_test) or notation.decimal:
         return settled.numbers_within(text)
     for numeral in NUMERAL.findall(text):
         if numeral.count(",") > (notation.mark == "comma"):
             options = notation.option("decimal", "point", "comma")
-            raise Unclear(
+            raise AmbiguousCell(
                 f"{numeral} could be one number or a list",
                 f"Put a space after each comma in a list, or give the decimal mark: {options}.",
             )

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from expert.compiler.expressions import negate
-from expert.compiler.names import Names, Used
-from expert.compiler.program import LISTED_TYPES, MULTIPLE_TYPES, Attribute, Rule, Table
+from expert.compiler.names import ContextReads, NameResolver
+from expert.compiler.program import LISTED_TYPES, MULTIPLE_TYPES, Attribute, DecisionTable, Rule
 from expert.compiler.rules import RuleChecker
-from expert.compiler.table_cells import named_heading, respell
+from expert.compiler.table_cells import named_heading, normalize_cells
 from expert.compiler.terms import TRUE, Premise, all_of
 from expert.compiler.text_cells import concluded_text, tested_texts
 from expert.language import syntax
-from expert.language.cells import ANYTHING, about, is_rule_line
+from expert.language.cells import ANYTHING, cell_premise, is_separator_row
 from expert.language.lexer import unquote
 from expert.language.parser import parse_cell
 from expert.language.syntax import Operation, Token
@@ -33,8 +33,8 @@ Heading = tuple[str, syntax.Expression | None]
 """What a column is for (`if`, `then`, `advise`, `cf` or `reason`), and its subject."""
 
 
-class TableChecker:
-    def __init__(self, statement: syntax.Table, rules: RuleChecker) -> None:
+class DecisionTableChecker:
+    def __init__(self, statement: syntax.DecisionTable, rules: RuleChecker) -> None:
         self.statement = statement
         self.rules = rules
         self.typer = rules.typer
@@ -47,7 +47,7 @@ class TableChecker:
 
     def check(self) -> None:
         statement = self.statement
-        lines = [row for row in statement.rows if not is_rule_line(row)]
+        lines = [row for row in statement.rows if not is_separator_row(row)]
         if len(lines) < 2:
             hint = "Give it headings, one of them `then …`, and a row."
             self.report(statement.name.at, "this table has no rows", hint)
@@ -57,13 +57,13 @@ class TableChecker:
             top[:] = [named_heading(cell, self.names.program) for cell in top]
         if not (headings := self._headings(top)):
             return
-        if statement.notation and not self._respelt(body, headings, statement.notation):
+        if statement.notation and not self._normalize_cells(body, headings, statement.notation):
             return
         for place, (kind, subject) in enumerate(headings):
             if kind == "if" and subject and (attribute := self.typer.attribute_in(subject)):
                 self._tested[attribute].update(cells[place].text for cells in body if place < len(cells))
-        table, usual_reason = Table(), statement.reason.text if statement.reason else None
-        outcomes: dict[Hashable, int] = {}
+        decision_table, usual_reason = DecisionTable(), statement.reason.text if statement.reason else None
+        output_ids: dict[Hashable, int] = {}
         concluded = []
         for cells in body:
             if not self._is_row(cells, headings, is_last=cells is body[-1]):
@@ -74,18 +74,20 @@ class TableChecker:
             row = Rule(
                 "row", statement.name.text, reason, self._premise(columns), statement.at, statement.end
             )
-            row.table, row.row, row.row_at = table, len(table.rows), cells[0].at
-            row.overridden_by = table.overridden_by
-            table.rows.append(row)
+            row.decision_table, row.row, row.row_at = decision_table, len(decision_table.rows), cells[0].at
+            row.overridden_by = decision_table.overridden_by
+            decision_table.rows.append(row)
             concluded.append(self._conclusions(columns))
-            table.outcomes.append(outcomes.setdefault(_outcome(columns, self.names), len(outcomes)))
+            decision_table.output_ids.append(
+                output_ids.setdefault(_output_key(columns, self.names), len(output_ids))
+            )
         # Whether a row fires depends on the rows before it, so each sees all that the table reads.
-        used: Used = list(
+        used: ContextReads = list(
             {name: (context, name, at) for context, name, at in self.names.take_used()}.values()
         )
-        for row, conclusions in zip(table.rows, concluded, strict=True):
+        for row, conclusions in zip(decision_table.rows, concluded, strict=True):
             self.rules.conclude(row, conclusions, used)
-        self.rules.register(statement.name, table.rows)
+        self.rules.register(statement.name, decision_table.rows)
 
     def _is_row(self, cells: list[Token], headings: list[Heading], is_last: bool) -> bool:
         """Whether the line is neither faulty nor a divider, which as a row would hide all those below."""
@@ -104,19 +106,19 @@ class TableChecker:
         """What each column is for, or nothing after a fault."""
         while len(cells) > 1 and not cells[-1].text:
             cells = cells[:-1]
-        faults = self.sources.fault_count
+        errors = self.sources.error_count
         headings, previous = [*map(self._heading, cells)], "if"
         for number, (kind, subject) in enumerate(headings):
             if isinstance(subject, Token) and subject.type == "NAME" and not self.names.attribute(subject):
-                faults = -1
+                errors = -1
             elif kind == "cf" and previous in ("if", "cf"):
                 self.report(
                     cells[number].at, "a cf column follows its conclusion", "Move it after a `then` column."
                 )
             previous = previous if kind == "reason" else kind
-        if faults == self.sources.fault_count and all(kind in ("if", "cf", "reason") for kind, _ in headings):
+        if errors == self.sources.error_count and all(kind in ("if", "cf", "reason") for kind, _ in headings):
             self.report(cells[-1].at, "this table concludes nothing", "Head a column `then ATTRIBUTE`.")
-        return headings if faults == self.sources.fault_count else []
+        return headings if errors == self.sources.error_count else []
 
     def _heading(self, cell: Token) -> Heading:
         if match := _REASON_HEADING(cell.text):
@@ -126,9 +128,9 @@ class TableChecker:
                 return "reason", None
         return parse_cell(cell, "heading", self.sources) or ("", None)
 
-    def _respelt(self, rows: list[list[Token]], headings: list[Heading], notation: Notation) -> bool:
+    def _normalize_cells(self, rows: list[list[Token]], headings: list[Heading], notation: Notation) -> bool:
         """Whether the numbers and dates of a table in a file could all be read."""
-        faults, types = self.sources.fault_count, []
+        errors, types = self.sources.error_count, []
         for column, (kind, subject) in enumerate(headings):
             attribute = self.typer.attribute_in(subject) if subject else None
             types.append(
@@ -144,8 +146,8 @@ class TableChecker:
                     row[column] = Token(
                         "CELL", without_unit(row[column].text, attribute.unit), row[column].at
                     )
-        respell(rows, types, [kind == "if" for kind, _ in headings], notation, self.sources)
-        return faults == self.sources.fault_count
+        normalize_cells(rows, types, [kind == "if" for kind, _ in headings], notation, self.sources)
+        return errors == self.sources.error_count
 
     def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
         if spelt := _plain_values(cell.text, attribute, several, self.names):
@@ -177,10 +179,10 @@ class TableChecker:
     def _condition(self, column: int, subject: syntax.Expression, cell: Token) -> Premise:
         if condition := self._conditions.get((column, cell.text)):
             return condition
-        faults = self.sources.fault_count
+        errors = self.sources.error_count
         parsed = self._parse(cell, self.typer.attribute_in(subject), several=True)
-        condition = self._test(about(parsed, subject)) if parsed else TRUE
-        if faults == self.sources.fault_count:
+        condition = self._test(cell_premise(parsed, subject)) if parsed else TRUE
+        if errors == self.sources.error_count:
             self._conditions[column, cell.text] = condition
         return condition
 
@@ -235,7 +237,7 @@ def _reason(columns: list[tuple[Heading, Token]]) -> str:
     return "; ".join(one_line(_words(cell)) for cell in cells)
 
 
-def _plain_values(text: str, attribute: Attribute | None, several: bool, names: Names) -> list[str]:
+def _plain_values(text: str, attribute: Attribute | None, several: bool, names: NameResolver) -> list[str]:
     """The values in a cell that holds nothing else. As in a spreadsheet, they need no quotes."""
     if not attribute:
         return []
@@ -251,7 +253,7 @@ def _plain_values(text: str, attribute: Attribute | None, several: bool, names: 
     return pieces if is_textual and not names_attribute and not _HAS_SYNTAX.search(text) else []
 
 
-def _outcome(columns: list[tuple[Heading, Token]], names: Names) -> Hashable:
+def _output_key(columns: list[tuple[Heading, Token]], names: NameResolver) -> Hashable:
     """Equal for rows that conclude the same, however they space it, case it or write its numbers."""
     outcome: list[Hashable] = []
     for (kind, subject), cell in columns:

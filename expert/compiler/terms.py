@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from expert.compiler.program import Attribute, Context, Decision, Model, ModelVariable, Predicate
 
 
-STAND_IN = "?#"
+PARAMETER_PREFIX = "?#"
 """Starts the name of a variable that has taken the place of a constant in a query."""
 
 
@@ -132,7 +132,7 @@ class Atom:
 
 
 @dataclass(eq=False, slots=True)
-class Takes:
+class BindsValue:
     """`a is ?v`."""
 
     attribute: Attribute
@@ -140,7 +140,7 @@ class Takes:
 
 
 @dataclass(eq=False, slots=True)
-class Some:
+class BindingQuantifier:
     """`exists` or `forall` over variables. An implied one, such as that of `_`, is not written."""
 
     operator: str
@@ -150,7 +150,7 @@ class Some:
 
 
 @dataclass(eq=False, slots=True)
-class Tally:
+class BindingAggregate:
     """An aggregate over the bindings of its own variables, and over the instances of any context."""
 
     type: str
@@ -169,11 +169,11 @@ class Unsettled:
 
 
 @dataclass(eq=False, slots=True)
-class Reading:
+class ModelQuery:
     """What a reader such as `P` or `mean` gives of an event, a variable, a decision or a whole model."""
 
     type: str
-    reader: str
+    function: str
     model: Model
     subjects: Sequence[ModelVariable]
     text: str
@@ -191,16 +191,39 @@ class Reading:
 class Supported:
     """`support` as a premise."""
 
-    reading: Reading
+    query: ModelQuery
 
 
-Premise = Truth | Is | Known | Logic | Compare | Quantified | Atom | Takes | Some | Unsettled | Supported
-Expression = Constant | Read | Apply | CertaintyOf | When | Score | Aggregate | Variable | Tally | Reading
+Premise = (
+    Truth
+    | Is
+    | Known
+    | Logic
+    | Compare
+    | Quantified
+    | Atom
+    | BindsValue
+    | BindingQuantifier
+    | Unsettled
+    | Supported
+)
+Expression = (
+    Constant
+    | Read
+    | Apply
+    | CertaintyOf
+    | When
+    | Score
+    | Aggregate
+    | Variable
+    | BindingAggregate
+    | ModelQuery
+)
 Term = Premise | Expression
 T = TypeVar("T", bound=Term)
 
-_RELATIONAL = frozenset([Variable, Atom, Takes, Some, Tally, Unsettled])
-_READERS = frozenset([Is, Known, Read, Takes, Quantified, Aggregate, Reading])
+_RELATIONAL = frozenset([Variable, Atom, BindsValue, BindingQuantifier, BindingAggregate, Unsettled])
+_READ_THE_CASE = frozenset([Is, Known, Read, BindsValue, Quantified, Aggregate, ModelQuery])
 
 TRUE = Truth(True)
 YES, NO = Constant("yes/no", True), Constant("yes/no", False)
@@ -213,13 +236,13 @@ def parts(term: Term) -> Sequence[Term]:
             return term.operands
         case Atom():
             return term.arguments
-        case Takes():
+        case BindsValue():
             return [term.variable]
         case Supported():
-            return [term.reading]
-        case Reading():
+            return [term.query]
+        case ModelQuery():
             return term.limits
-        case Quantified() | Some():
+        case Quantified() | BindingQuantifier():
             return [term.body]
         case CertaintyOf():
             return [term.premise]
@@ -227,7 +250,7 @@ def parts(term: Term) -> Sequence[Term]:
             return [term.condition, term.then, term.otherwise]
         case Score():
             return term.premises
-        case Aggregate() | Tally():
+        case Aggregate() | BindingAggregate():
             return [term.filter, term.term] if term.term else [term.filter]
     return ()
 
@@ -258,13 +281,21 @@ def is_relational(term: Term) -> bool:
 
 def reads_case(term: Term) -> bool:
     """Whether it reads attributes or instances."""
-    return any(type(part) in _READERS or (type(part) is Tally and part.context) for part in walk(term))
+    return any(
+        type(part) in _READ_THE_CASE or (type(part) is BindingAggregate and part.context)
+        for part in walk(term)
+    )
 
 
-def free(*terms: Term | None) -> list[Variable]:
+def free_variables(*terms: Term | None) -> list[Variable]:
     """The variables that are not the terms' own, from left to right."""
     found = [part for term in terms if term for part in walk(term)]
-    own = {each for part in found if isinstance(part, Some | Tally) for each in part.variables}
+    own = {
+        each
+        for part in found
+        if isinstance(part, BindingQuantifier | BindingAggregate)
+        for each in part.variables
+    }
     return [part for part in dict.fromkeys(found) if isinstance(part, Variable) and part not in own]
 
 

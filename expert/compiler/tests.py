@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from expert.compiler.names import MAX_DEPTH, Names
+from expert.compiler.names import MAX_DEPTH, NameResolver
 from expert.compiler.program import Context, Expectation, Test
 from expert.compiler.rules import RuleChecker
 from expert.compiler.scoping import children
@@ -36,14 +36,14 @@ def _expectation(written: syntax.Expectation, test: syntax.Test, rules: RuleChec
             names.report(written.advice.at, "this text is empty", "Give some words of the advice.")
         return Expectation(written.advice.at, advice=written.advice.text, negated=written.negated)
     assert written.premise
-    at, places, faults = written.premise.at, list[Place](), names.sources.fault_count
+    at, places, errors = written.premise.at, list[Place](), names.sources.error_count
     premise = _without_keys(written.premise, places, names)
     place = max(places, key=len, default=())
     if any(each != place[: len(each)] for each in places):
         names.report(at, "this is about two separate instances", "Write an expectation for each.")
     context = place[-1][0] if place else names.program.contexts[0]
     rule, needed = rules.condition("test", premise, test)
-    if not context.sees(needed) and faults == names.sources.fault_count:
+    if not context.sees(needed) and errors == names.sources.error_count:
         hint = f"Put {_first_key(needed)}. before the name, or use exists {needed.name} (…)."
         names.report(at, f"this does not say which {needed.name} it is about", hint)
     if written.cf and names.number(written.cf, -1, 1, "a cf") <= 0:
@@ -53,7 +53,11 @@ def _expectation(written: syntax.Expectation, test: syntax.Test, rules: RuleChec
 
 
 def _without_keys(
-    node: syntax.Expression, places: list[Place], names: Names, depth: int = 0, is_ranging: bool = False
+    node: syntax.Expression,
+    places: list[Place],
+    names: NameResolver,
+    depth: int = 0,
+    is_ranging: bool = False,
 ) -> syntax.Expression:
     """Takes `member[1].` from before each name, and adds the instance that it stands for to `places`."""
     if isinstance(node, Token) or depth > MAX_DEPTH:

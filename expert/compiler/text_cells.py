@@ -2,7 +2,7 @@
 
 import re
 
-from expert.compiler.names import Names
+from expert.compiler.names import NameResolver
 from expert.compiler.program import Attribute
 from expert.language.syntax import Token
 from expert.text import fold
@@ -21,7 +21,7 @@ _FOREIGN_TESTS = [
 _FOREIGN = [(re.compile(pattern, re.IGNORECASE).search, hint) for pattern, hint in _FOREIGN_TESTS]
 
 
-def tested_texts(cell: Token, attribute: Attribute, column: set[str], names: Names) -> list[str]:
+def tested_texts(cell: Token, attribute: Attribute, column: set[str], names: NameResolver) -> list[str]:
     """The texts that a condition matches. `column` has the texts of all the cells under its heading."""
     text = cell.text
     if _IS_QUOTED_LIST(text):
@@ -41,7 +41,7 @@ def tested_texts(cell: Token, attribute: Attribute, column: set[str], names: Nam
     return options + texts
 
 
-def concluded_text(cell: Token, attribute: Attribute, names: Names) -> str:
+def concluded_text(cell: Token, attribute: Attribute, names: NameResolver) -> str:
     """The text that a conclusion gives."""
     if quoted := re.fullmatch(_QUOTED, cell.text):
         return quoted[1].strip()
@@ -52,7 +52,7 @@ def concluded_text(cell: Token, attribute: Attribute, names: Names) -> str:
     return cell.text
 
 
-def _report(cell: Token, what: str, hint: str, names: Names) -> None:
+def _report(cell: Token, what: str, hint: str, names: NameResolver) -> None:
     names.report(
         cell.at, f"{cell.text} could be one text or {what}", f'{hint} For one text, write "{cell.text}".'
     )

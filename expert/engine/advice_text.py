@@ -7,8 +7,8 @@ from expert.compiler import terms
 from expert.compiler.precision import Precision
 from expert.compiler.program import Advice, Attribute
 from expert.engine.case import Instance
-from expert.engine.readout import fill_in
-from expert.engine.solver import Bindings, Solver
+from expert.engine.readout import fill_template
+from expert.engine.solver import Bindings, QueryEngine
 from expert.engine.state import State
 from expert.operators.codec import Value
 from expert.text import show_in_full
@@ -17,7 +17,7 @@ from expert.text import show_in_full
 def advice_text(state: State, advice: Advice, instance: Instance, bindings: Bindings) -> str:
     """The words of the advice, for one instance and these values of the variables in it."""
     if not advice.by_binding:
-        return fill_in(state, advice.text, instance, bindings)
+        return fill_template(state, advice.text, instance, bindings)
     text, may_round = list(advice.text), False
     for place, part in enumerate(text):
         if isinstance(part, Attribute):
@@ -28,42 +28,42 @@ def advice_text(state: State, advice: Advice, instance: Instance, bindings: Bind
             else:
                 may_round = True
     if not may_round:
-        return fill_in(state, tuple(text), instance, bindings)
-    if (known := state.scene.advice_limits.get((advice, instance))) is None:
-        known = state.scene.advice_limits[advice, instance] = _limits(state, advice, instance)
+        return fill_template(state, tuple(text), instance, bindings)
+    if (known := state.eval_context.advice_limits.get((advice, instance))) is None:
+        known = state.eval_context.advice_limits[advice, instance] = _compared_limits(state, advice, instance)
     limits = known.get(tuple(bindings[each] for each in advice.results()), ())
-    return fill_in(state, tuple(text), instance, bindings, limits=sorted(limits))
+    return fill_template(state, tuple(text), instance, bindings, limits=sorted(limits))
 
 
 def _is_given(variable: terms.Variable, premise: terms.Premise) -> bool:
     """Whether the variable stands for an answer, or for part of a fact that no rule concludes."""
     return any(
         (isinstance(part, terms.Atom) and variable in part.arguments and not part.predicate.derivations)
-        or (isinstance(part, terms.Takes) and part.variable is variable and not part.attribute.concluded)
+        or (isinstance(part, terms.BindsValue) and part.variable is variable and not part.attribute.concluded)
         for part in terms.walk(premise)
     )
 
 
-def _limits(state: State, advice: Advice, instance: Instance) -> dict[tuple[Value, ...], set[float]]:
+def _compared_limits(state: State, advice: Advice, instance: Instance) -> dict[tuple[Value, ...], set[float]]:
     """The numbers that the rule compares where it fires, by the values of the variables in its text."""
-    premise, context, solver = advice.rule.premise, instance.context, Solver.of(state, instance)
-    about, quoted = solver.about(instance), terms.free(*advice.results())
-    operands = {each: terms.free(each) for each in _compared(premise)}
+    premise, context, query_engine = advice.rule.premise, instance.context, QueryEngine.of(state, instance)
+    about, quoted = query_engine.instance_bindings(instance), terms.free_variables(*advice.results())
+    operands = {each: terms.free_variables(each) for each in _compared_operands(premise)}
     values: dict[object, Value | None] = {}
     limits: dict[tuple[Value, ...], set[float]] = defaultdict(set)
-    for row, certainty in solver.bindings(premise, context, [about]) if operands else ():
-        for operand, variables in operands.items() if certainty > state.plan.program.level else ():
+    for row, certainty in query_engine.bindings(premise, context, [about]) if operands else ():
+        for operand, variables in operands.items() if certainty > state.plan.program.cutoff else ():
             if (key := (operand, *map(row.get, variables))) not in values:
-                values[key] = solver.value(operand, context, about | row)[0]
+                values[key] = query_engine.value(operand, context, about | row)[0]
             if isinstance(limit := values[key], int | float):
                 limits[tuple(row[each] for each in quoted)].add(limit)
     return limits
 
 
-def _compared(premise: terms.Term) -> Iterator[terms.Expression]:
+def _compared_operands(premise: terms.Term) -> Iterator[terms.Expression]:
     """The operands of the comparisons of numbers in a premise, apart from the equations."""
-    if isinstance(premise, terms.Logic | terms.Some):
+    if isinstance(premise, terms.Logic | terms.BindingQuantifier):
         for part in terms.parts(premise):
-            yield from _compared(part)
+            yield from _compared_operands(part)
     elif isinstance(premise, terms.Compare) and premise.operator != "=":
         yield from (each for each in premise.operands if each.type == "number")

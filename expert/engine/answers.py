@@ -17,15 +17,15 @@ from typing import Any
 import numpy as np
 
 from expert.compiler.program import LISTED_TYPES, Attribute
-from expert.compiler.wording import word_allowed
+from expert.compiler.wording import describe_allowed
 from expert.engine.columns import Column, factorize, is_empty, plain_numbers
-from expert.engine.series import Series, Tape
-from expert.engine.spelling import digits_of, respelt
+from expert.engine.series import Series, SeriesBuffer
+from expert.engine.spelling import digits_of, normalize_cell
 from expert.engine.time_index import first_times, time_index_problem
 from expert.operators.base import Array
 from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value, plain_number
-from expert.spreadsheet import Notation, Unclear
+from expert.spreadsheet import AmbiguousCell, Notation
 from expert.spreadsheet.cells import LARGEST_EXACT, NUMBER, TRUTHS, is_number, loses_digits
 from expert.text import closest, fold, listing, normal, show_value, suggesting
 
@@ -47,13 +47,13 @@ _USUAL_NOTATION = Notation()
 _HOW_TO_WRITE_NUMBERS = "Write it like 1234.5, with no other separator."
 
 
-class Refusal(Exception):
+class InvalidAnswer(Exception):
     """What is wrong with an answer. Whoever knows its key turns this into an `AnswerError`."""
 
 
-def _refuse(attribute: Attribute, raw: object, hint: str = "") -> Refusal:
-    sentences = f"{_shown(raw)} is not allowed.", hint, f"Give {word_allowed(attribute)}."
-    return Refusal(" ".join(filter(None, sentences)))
+def _not_allowed(attribute: Attribute, raw: object, hint: str = "") -> InvalidAnswer:
+    sentences = f"{_shown(raw)} is not allowed.", hint, f"Give {describe_allowed(attribute)}."
+    return InvalidAnswer(" ".join(filter(None, sentences)))
 
 
 def _shown(raw: object) -> str:
@@ -67,7 +67,7 @@ def _shown(raw: object) -> str:
     return text if len(text) <= 60 else f"{text[:60]}…"
 
 
-def _plain(raw: Any) -> Any:
+def _to_builtin(raw: Any) -> Any:
     """The built-in value that it stands for. None, NaN, NaT and `pd.NA` all give None."""
     if type(raw) in _SIMPLE or (type(raw) is float and raw == raw):
         return raw
@@ -81,7 +81,7 @@ def _plain(raw: Any) -> Any:
     if isinstance(raw, np.floating):
         return float(str(raw))  # As it prints: a float32 of 0.1 is not above 0.1.
     if isinstance(raw, np.generic | np.ndarray):
-        return _plain(raw.tolist()) if raw.ndim == 0 and isinstance(raw, np.ndarray) else raw.tolist()
+        return _to_builtin(raw.tolist()) if raw.ndim == 0 and isinstance(raw, np.ndarray) else raw.tolist()
     return raw.to_list() if hasattr(raw, "to_list") else raw  # polars gives a cell's list as a series.
 
 
@@ -93,12 +93,14 @@ def is_blank(attribute: Attribute, raw: Any) -> bool:
     """Whether it is what an empty cell holds. Only for a text is "" a value."""
     if isinstance(raw, str):
         return not raw.strip() and attribute.type != "text" and "" not in attribute.values
-    return not getattr(raw, "ndim", 0) and _plain(raw) is None
+    return not getattr(raw, "ndim", 0) and _to_builtin(raw) is None
 
 
 def is_unknown(attribute: Attribute, raw: Any) -> bool:
     """Whether it is blank, `?`, `unknown` or a marker of `table with missing`. A declared value is not."""
-    return _is_gap(attribute, raw) or (bool(attribute.missing) and _is_marker(attribute, _plain(raw)))
+    return _is_gap(attribute, raw) or (
+        bool(attribute.missing_markers) and _is_marker(attribute, _to_builtin(raw))
+    )
 
 
 def _is_gap(attribute: Attribute, raw: Any) -> bool:
@@ -112,31 +114,35 @@ def _is_marker(attribute: Attribute, raw: Any) -> bool:
     if isinstance(raw, bool) or not (isinstance(raw, str | date) or _is_modest_number(raw)):
         return False
     word = fold(digits_of(raw).strip())
-    if word in (attribute.values or (("yes", "no", *attribute.sides) if attribute.type == "yes/no" else ())):
+    if word in (
+        attribute.values or (("yes", "no", *attribute.truth_words) if attribute.type == "yes/no" else ())
+    ):
         return False
-    return word in attribute.missing or (bool(is_number(word)) and float(word) in attribute.missing)
+    return word in attribute.missing_markers or (
+        bool(is_number(word)) and float(word) in attribute.missing_markers
+    )
 
 
-def _respelt(attribute: Attribute, raw: Any, notation: Notation | None) -> Any:
+def _normalized(attribute: Attribute, raw: Any, notation: Notation | None) -> Any:
     """Only a table has a notation, and so only there does a refusal name the option that would settle it."""
     try:
-        return respelt(attribute, raw, notation or _USUAL_NOTATION)
-    except Unclear as unclear:
-        remedy = f"Give {word_allowed(attribute)}." if attribute.type == "date" else _HOW_TO_WRITE_NUMBERS
-        raise Refusal(f"{unclear.problem[-200:]}. {unclear.remedy if notation else remedy}") from None
+        return normalize_cell(attribute, raw, notation or _USUAL_NOTATION)
+    except AmbiguousCell as unclear:
+        remedy = f"Give {describe_allowed(attribute)}." if attribute.type == "date" else _HOW_TO_WRITE_NUMBERS
+        raise InvalidAnswer(f"{unclear.problem[-200:]}. {unclear.remedy if notation else remedy}") from None
 
 
 def read_value(attribute: Attribute, raw: Any, notation: Notation | None = None) -> Value:
     """Reads one value of the attribute, with no certainty. `notation` is that of the table that it is in."""
     if attribute.type == "text":
         return _text(attribute, raw)
-    raw = _plain(raw)
+    raw = _to_builtin(raw)
     if isinstance(raw, str) or attribute.type == "date":
-        raw = _respelt(attribute, raw, notation)
+        raw = _normalized(attribute, raw, notation)
     if isinstance(raw, str):
         raw = raw.strip()
     if attribute.values:
-        return _listed(attribute, raw)
+        return _declared_value(attribute, raw)
     if attribute.type == "yes/no":
         return _truth(attribute, raw)
     return _date(attribute, raw) if attribute.type == "date" else _number(attribute, raw)
@@ -144,14 +150,14 @@ def read_value(attribute: Attribute, raw: Any, notation: Notation | None = None)
 
 def _text(attribute: Attribute, raw: Any) -> str:
     """A whole number gives its digits, unless it is a float that its neighbours would have given too."""
-    value = _plain(raw)
+    value = _to_builtin(raw)
     if isinstance(value, str):
         return normal(value.strip())
     if isinstance(value, bool) or not _is_modest_number(value):
-        raise _refuse(attribute, value)
+        raise _not_allowed(attribute, value)
     largest = 2.0 ** (np.finfo(raw.dtype).nmant + 1) if isinstance(raw, np.floating) else LARGEST_EXACT
     if isinstance(value, float) and abs(value) >= min(largest, LARGEST_EXACT):
-        raise Refusal(
+        raise InvalidAnswer(
             f"{_shown(value)} is a floating-point number, which may have lost its last digits. "
             "Give it as a text or as an integer."
         )
@@ -160,19 +166,21 @@ def _text(attribute: Attribute, raw: Any) -> str:
 
 def _truth(attribute: Attribute, raw: Any) -> bool:
     if isinstance(raw, str):
-        if (truth := TRUTHS.get(raw.lower(), attribute.sides.get(raw.lower()))) is not None:
+        if (truth := TRUTHS.get(raw.lower(), attribute.truth_words.get(raw.lower()))) is not None:
             return truth
     elif isinstance(raw, (int, Number)) and raw in (0, 1):
         return bool(raw)
     is_figure = isinstance(raw, Number) or (isinstance(raw, str) and re.fullmatch(r"[^\d]*+[\d.]++%?", raw))
-    raise _refuse(attribute, raw, "A certainty goes with its value, like `yes 0.7`." if is_figure else "")
+    raise _not_allowed(
+        attribute, raw, "A certainty goes with its value, like `yes 0.7`." if is_figure else ""
+    )
 
 
 def _is_modest_number(raw: Any) -> bool:
     return isinstance(raw, int | float) and abs(raw) < _HUGE
 
 
-def _listed(attribute: Attribute, raw: Any) -> str:
+def _declared_value(attribute: Attribute, raw: Any) -> str:
     spellings = [raw] if isinstance(raw, str) else []
     if _is_modest_number(raw):
         spellings = [digits_of(raw), str(raw)]
@@ -182,7 +190,7 @@ def _listed(attribute: Attribute, raw: Any) -> str:
         if declared := attribute.values.get(fold(spelling)):
             return declared
     if not isinstance(raw, str):
-        raise _refuse(attribute, raw)
+        raise _not_allowed(attribute, raw)
     words = _BETWEEN_WORDS(fold(raw))
     alike = [
         each for key, each in attribute.values.items() if len(words) > 1 and _BETWEEN_WORDS(key) == words
@@ -190,7 +198,7 @@ def _listed(attribute: Attribute, raw: Any) -> str:
     if len(alike) == 1:
         return alike[0]
     near = closest(raw, attribute.values.values())
-    raise _refuse(attribute, raw, suggesting(near, ""))
+    raise _not_allowed(attribute, raw, suggesting(near, ""))
 
 
 def _number(attribute: Attribute, raw: Any) -> float:
@@ -201,17 +209,17 @@ def _number(attribute: Attribute, raw: Any) -> float:
             text = text[: -len(attribute.unit)].rstrip()
         if not is_number(text):
             has_separator = re.search(r"\d[,' \xa0\u202f]\d", text)
-            raise _refuse(attribute, raw, _HOW_TO_WRITE_NUMBERS if has_separator else "")
+            raise _not_allowed(attribute, raw, _HOW_TO_WRITE_NUMBERS if has_separator else "")
     elif isinstance(raw, bool | complex) or not isinstance(raw, Number):
-        raise _refuse(attribute, raw)
+        raise _not_allowed(attribute, raw)
     try:
         number = float(text)
     except (OverflowError, ValueError):
-        raise _refuse(attribute, raw) from None
+        raise _not_allowed(attribute, raw) from None
     if not (math.isfinite(number) and attribute.low <= number <= attribute.high):
-        raise _refuse(attribute, number)
+        raise _not_allowed(attribute, number)
     if loses_digits(text, number):
-        raise Refusal(
+        raise InvalidAnswer(
             f"{_shown(raw)} has too many digits to tell from its neighbours. "
             f"Round it, or make {attribute.name} a text."
         )
@@ -220,10 +228,10 @@ def _number(attribute: Attribute, raw: Any) -> float:
 
 def _date(attribute: Attribute, raw: Any) -> date:
     if isinstance(raw := _day_if_midnight(raw), datetime):
-        raise _refuse(attribute, str(raw), "It cannot have a time of day.")
+        raise _not_allowed(attribute, str(raw), "It cannot have a time of day.")
     if isinstance(raw, date):
         return raw
-    raise _refuse(attribute, raw)
+    raise _not_allowed(attribute, raw)
 
 
 def read_answer(
@@ -235,12 +243,12 @@ def read_answer(
         if items is None:
             return None
         steps = read_steps(attribute, items)
-        return Series(Tape(steps if attribute.values else steps.copy(), first_times(raw)))
-    given, raw = raw, _plain(raw)
-    if raw is None or ((attribute.missing or isinstance(raw, str)) and is_unknown(attribute, raw)):
+        return Series(SeriesBuffer(steps if attribute.values else steps.copy(), first_times(raw)))
+    given, raw = raw, _to_builtin(raw)
+    if raw is None or ((attribute.missing_markers or isinstance(raw, str)) and is_unknown(attribute, raw)):
         return None
     if isinstance(raw, str):
-        raw = _respelt(attribute, raw, notation)
+        raw = _normalized(attribute, raw, notation)
     several = attribute.type in ("any of", "hierarchy")
     if type(raw) not in _NOT_MAPPINGS and isinstance(
         raw, Mapping
@@ -250,7 +258,9 @@ def read_answer(
     if isinstance(raw, str) and attribute.type != "text":
         if several and fold(raw.strip()) == "none" and "none" not in attribute.values:
             return ()
-        pairs = _typed(attribute, raw.strip(), shorthand, notation if attribute.type == "date" else None)
+        pairs = _parse_weighted_values(
+            attribute, raw.strip(), shorthand, notation if attribute.type == "date" else None
+        )
     elif several and isinstance(raw, list | tuple | set | frozenset):
         pairs = [(read_value(attribute, item), None) for item in raw]
     else:
@@ -274,20 +284,20 @@ def series_items(attribute: Attribute, raw: Any, notation: Notation | None = Non
     """The steps of a series, yet to be read. None if it is unknown."""
     if getattr(raw, "ndim", 0) == 1:
         if problem := time_index_problem(raw):
-            raise Refusal(problem)
+            raise InvalidAnswer(problem)
         items: Column = np.asanyarray(raw)
         return items
     if is_unknown(attribute, raw):
         return None
-    raw = _respelt(attribute, _plain(raw), notation)
+    raw = _normalized(attribute, _to_builtin(raw), notation)
     if isinstance(raw, list | tuple):
         return raw
     if not isinstance(raw, str):
-        raise _refuse(attribute, raw)
+        raise _not_allowed(attribute, raw)
     if fold(raw.strip()) in attribute.values:
         return [raw]  # One symbol, even if it has a comma.
     if not attribute.values and _has_comma_in_number(raw):
-        raise Refusal(
+        raise InvalidAnswer(
             f"a comma in {_shown(raw)} could be within a number. "
             "Write numbers like 1234.5, with a comma and a space between them."
         )
@@ -307,8 +317,8 @@ def read_steps(attribute: Attribute, items: Column) -> Array:
     for place, item in enumerate(distinct):
         try:
             steps.append(read_step(attribute, item))
-        except Refusal as refusal:
-            raise Refusal(f"step {np.argmax(places == place) + 1}: {refusal}") from None
+        except InvalidAnswer as refusal:
+            raise InvalidAnswer(f"step {np.argmax(places == place) + 1}: {refusal}") from None
     return np.array(steps, float).take(places)
 
 
@@ -335,7 +345,7 @@ def split_commas(text: str) -> list[str]:
         return [text]
 
 
-def _typed(
+def _parse_weighted_values(
     attribute: Attribute, text: str, shorthand: Shorthand, notation: Notation | None
 ) -> list[tuple[Value, float | None]]:
     """Values with optional certainties, as in `neg 0.8, pos 0.2`."""
@@ -355,44 +365,44 @@ def _typed(
             part = part.strip('"')
         pairs.append((read_value(attribute, shorthand(part), notation), cf))
     if not pairs:
-        raise _refuse(attribute, text)
+        raise _not_allowed(attribute, text)
     return pairs
 
 
 def _certainties(attribute: Attribute, pairs: Iterable[tuple[Value, Any]]) -> Answer:
     certainties: dict[Value, float] = {}
     for value, cf in pairs:
-        cf = float(cf) if isinstance(cf, str) and is_number(cf) else _plain(cf)
+        cf = float(cf) if isinstance(cf, str) and is_number(cf) else _to_builtin(cf)
         if isinstance(cf, bool | complex) or not isinstance(cf, Number) or not -1 <= cf <= 1:  # type: ignore[operator]
-            raise Refusal(
+            raise InvalidAnswer(
                 f"the certainty of {show_value(value)} is {_shown(cf)}. Give a number from -1 to 1."
             )
         if value in certainties:
-            raise Refusal(f"{show_value(value)} is named twice. Give each value once.")
+            raise InvalidAnswer(f"{show_value(value)} is named twice. Give each value once.")
         certainties[value] = float(cf)  # type: ignore[arg-type]
     if not certainties:
         return None
     if attribute.type == "yes/no":
         if len(certainties) > 1:
-            raise Refusal("both yes and no are given. Give one of them, with its certainty.")
+            raise InvalidAnswer("both yes and no are given. Give one of them, with its certainty.")
         return certainties[True] if True in certainties else -certainties[False]
     if len(certainties) > 1 and attribute.type not in ("any of", "hierarchy"):
-        _require_one_leader(attribute, certainties)
+        _require_no_tie(attribute, certainties)
     return certainties
 
 
-def leading(certainties: Mapping[Value, float]) -> list[Value]:
+def most_certain(certainties: Mapping[Value, float]) -> list[Value]:
     """The values that share the greatest certainty. Nothing less than certain ties with what is."""
     top = max(certainties.values(), default=0.0)
     return [value for value, cf in certainties.items() if cf >= (1 if top == 1 else top - TOLERANCE)]
 
 
-def _require_one_leader(attribute: Attribute, certainties: dict[Value, float]) -> None:
+def _require_no_tie(attribute: Attribute, certainties: dict[Value, float]) -> None:
     top = max(certainties.values())
-    leaders = [*map(show_value, leading(certainties))]
+    leaders = [*map(show_value, most_certain(certainties))]
     if len(leaders) > 1 and (top == 1 or (top > 0 and attribute.type in ("number", "date"))):
         example = f"{leaders[0]} 0.6, {leaders[1]} 0.4"
-        raise Refusal(
+        raise InvalidAnswer(
             f"{listing(leaders, 'and')} cannot be equally certain. Give one value, or weigh them: {example}"
         )
 
@@ -424,15 +434,15 @@ def write_value(value: Value | None) -> Any:
     return value if isinstance(value, float) and not value.is_integer() else to_json(value)
 
 
-def word_answer(attribute: Attribute | None, answer: Answer) -> str:
+def format_answer(attribute: Attribute | None, answer: Answer) -> str:
     """The answer as it would be typed. Of a long series, that is just its end."""
     if isinstance(answer, Series) and answer.length > _MOST_STEPS:
-        last = word_answer(attribute, tuple(steps_of(attribute, answer, -_MOST_STEPS // 2)))
+        last = format_answer(attribute, tuple(steps_of(attribute, answer, -_MOST_STEPS // 2)))
         return f"{answer.length:,} steps that end in {last}"
     if isinstance(answer, Series):
         answer = tuple(steps_of(attribute, answer))
     if isinstance(answer, float):
-        is_yes, sides = answer >= 0, attribute.sides.items() if attribute else ()
+        is_yes, sides = answer >= 0, attribute.truth_words.items() if attribute else ()
         answer = {next((word for word, truth in sides if truth == is_yes), is_yes): abs(answer)}
     if isinstance(answer, dict):
         return ", ".join(show_value(value) + ("" if cf == 1 else f" {cf:g}") for value, cf in answer.items())

@@ -12,8 +12,8 @@ import numpy as np
 
 from expert.compiler.plan import Plan
 from expert.compiler.program import Attribute
-from expert.engine.answers import Answer, Refusal, read_answer
-from expert.engine.ruler import Ruler
+from expert.engine.answers import Answer, InvalidAnswer, read_answer
+from expert.engine.ruler import BranchlessSearch
 from expert.operators.base import Array, Indices
 from expert.operators.codec import Codec
 
@@ -23,7 +23,7 @@ _NEARLY_EQUAL = 1e-13
 _MOST_SPELLINGS, _LONGEST_SPELLING = 2000, 100
 
 
-class Bands(dict[Any, int]):
+class Intervals(dict[Any, int]):
     """As a dict, it gives the mask for an answer in any spelling, and lacks those that have none."""
 
     masks: list[int]
@@ -33,7 +33,7 @@ class Bands(dict[Any, int]):
     def __init__(self, plan: Plan, attribute: Attribute, constants: list[float]) -> None:
         self.attribute = attribute
         self._codec = plan.graph.codec
-        inputs, rows = plan.marks.inputs[attribute], plan.rows
+        inputs, rows = plan.node_map.inputs[attribute], plan.rows
         self.edges: list[float] = []
         self.samples: list[Answer] = [None]
         """A certain answer in each band whose answers are all alike."""
@@ -57,7 +57,7 @@ class Bands(dict[Any, int]):
         ends = sorted(each + margin for each, margin in margins.items())
         after = [math.nextafter(each, math.inf) for each in (*exact, high)]
         self.edges = sorted({low, *exact, *after, *starts, *ends})
-        self._ruler = Ruler(self.edges)
+        self._search = BranchlessSearch(self.edges)
         values: dict[float, Any] = {edge: float(edge) for edge in self.edges}
         if self.attribute.type == "text":  # A function may be given it, so it cannot be just any code.
             named = {code: str(self._codec.decode("text", code)) for code in exact}
@@ -79,12 +79,12 @@ class Bands(dict[Any, int]):
         key: object = tuple(answer.items()) if isinstance(answer, dict) else answer
         if isinstance(answer, dict) and self.edges:
             (value, certainty), *others = answer.items()
-            band = bisect_right(self.edges, Codec(self._codec).encode(value))
-            if others or not self.masks[band]:
+            interval = bisect_right(self.edges, Codec(self._codec).encode(value))
+            if others or not self.masks[interval]:
                 return 0
             if certainty == 1:
-                return self.masks[band]
-            key = band, certainty
+                return self.masks[interval]
+            key = interval, certainty
         elif answer in self.samples:
             return self.masks[self.samples.index(answer)]
         if key not in self._uncertain and len(self._uncertain) < MOST_UNCERTAIN:
@@ -104,7 +104,7 @@ class Bands(dict[Any, int]):
     def _read(self, raw: Any, known: dict[Any, int], key: object) -> int:
         try:
             mask = self.mask_for(read_answer(self.attribute, raw))
-        except Refusal:
+        except InvalidAnswer:
             mask = 0
         if not mask:
             raise KeyError(raw)
@@ -116,13 +116,13 @@ class Bands(dict[Any, int]):
         """The band of each column's answer, or 0 if it is not certain. It only reads the input's own rows."""
         first = head[self._rows[0]]
         if self.edges:
-            bands = self._ruler.edges_reached(first)
-            bands *= head[self._rows[1]] == 1
-            return bands
+            intervals = self._search.edges_reached(first)
+            intervals *= head[self._rows[1]] == 1
+            return intervals
         found = np.zeros(len(first), np.min_scalar_type(len(self.samples)))
         proofs = (
             (head[row] == 1 for row in self._rows) if self.attribute.values else (first == 1, first == -1)
         )
-        for band, is_proved in enumerate(proofs, 1):
-            found += is_proved * found.dtype.type(band)
+        for interval, is_proved in enumerate(proofs, 1):
+            found += is_proved * found.dtype.type(interval)
         return found.astype(np.intp)

@@ -9,9 +9,9 @@ from expert.compiler.program import Attribute, Context, ModelVariable, Program
 from expert.deadlines import until_deadline
 from expert.engine.answers import Answer
 from expert.engine.fact_rows import FactRows
-from expert.engine.keys import MAX_INSTANCES, Fact, Key, Path, read_entries, word_path
+from expert.engine.keys import MAX_INSTANCES, Fact, Key, Path, format_path, read_entries
 from expert.errors import AnswerError, ExpertError
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 from expert.spreadsheet.cells import LARGEST_EXACT
 
 if TYPE_CHECKING:
@@ -28,13 +28,13 @@ class Instance:
 
     __slots__ = (
         "answers",
-        "base",
+        "base_facts",
         "children",
         "column",
         "context",
-        "ends",
         "facts",
-        "given",
+        "given_facts",
+        "list_ends",
         "number",
         "parent",
     )
@@ -47,13 +47,13 @@ class Instance:
         self.number = number
         self.column = column
         self.answers: dict[Attribute | Fact, Answer] = {}
-        self.given: tuple[FactRows, ...] = ()
-        self.base: Facts | None = None
+        self.given_facts: tuple[FactRows, ...] = ()
+        self.base_facts: Facts | None = None
         """For the case itself, the facts of the knowledge base with those that are `given`."""
         self.facts: Facts | None = None
         """Those, with its answers about single facts."""
         self.children: dict[Context, list[Instance]] = {}
-        self.ends: dict[tuple[Context, int], bool] = {}
+        self.list_ends: dict[tuple[Context, int], bool] = {}
         """For each numbered instance that was asked about and not affirmed, whether the answer was "no"."""
 
     @property
@@ -61,43 +61,43 @@ class Instance:
         return (*self.parent.path, (self.context, self.number)) if self.parent else ()
 
     def key(self, attribute: Attribute) -> str:
-        return str(Key(self.up(attribute.context).path, attribute)) if self.parent else attribute.name
+        return str(Key(self.ancestor(attribute.context).path, attribute)) if self.parent else attribute.name
 
     def key_of(self, subject: ModelVariable) -> str:
-        return ".".join(filter(None, [word_path(self.up(subject.model.context).path), subject.name]))
+        return ".".join(filter(None, [format_path(self.ancestor(subject.model.context).path), subject.name]))
 
-    def up(self, context: Context) -> Instance:
+    def ancestor(self, context: Context) -> Instance:
         instance = self
         while instance.context is not context and instance.parent:
             instance = instance.parent
         return instance
 
-    def of(self, context: Context) -> list[Instance]:
+    def children_of(self, context: Context) -> list[Instance]:
         """The instances of a context directly below this one."""
         return self.children.get(context, [])
 
-    def at(self, path: Path) -> Instance | None:
+    def descendant(self, path: Path) -> Instance | None:
         instance = self
         for context, number in path:
-            if number > len(instance.of(context)):
+            if number > len(instance.children_of(context)):
                 return None
-            instance = instance.of(context)[number - 1]
+            instance = instance.children_of(context)[number - 1]
         return instance
 
-    def below(self, context: Context) -> list[Instance]:
+    def descendants(self, context: Context) -> list[Instance]:
         """The instances of this one's context, or of any below it."""
         if context is self.context or not context.parent:
             return [self]
-        return [child for parent in self.below(context.parent) for child in parent.of(context)]
+        return [child for parent in self.descendants(context.parent) for child in parent.children_of(context)]
 
-    def end(self, context: Context) -> bool | None:
+    def list_end(self, context: Context) -> bool | None:
         """True if the list is closed, False if nobody knows whether it is, None if that can be asked."""
-        return self.ends.get((context, len(self.of(context)) + 1))
+        return self.list_ends.get((context, len(self.children_of(context)) + 1))
 
     def walk(self) -> Iterator[Instance]:
         yield self
         for context in self.context.children:
-            for child in self.of(context):
+            for child in self.children_of(context):
                 yield from child.walk()
 
     def entries(self) -> Entries:
@@ -107,7 +107,9 @@ class Instance:
             if path:
                 entries[Key(path, None)] = 1.0
             entries |= {Key(path, attribute): answer for attribute, answer in instance.answers.items()}
-            entries |= {Key((*path, end), None): -1.0 if no else None for end, no in instance.ends.items()}
+            entries |= {
+                Key((*path, end), None): -1.0 if no else None for end, no in instance.list_ends.items()
+            }
         return entries
 
 
@@ -125,7 +127,7 @@ class CaseReader:
         for key, raw in require_mapping(answers).items():
             try:
                 if (flag := flags[key]) is None:
-                    given[self._inputs[key]] = _plainly(self._inputs[key], raw)
+                    given[self._inputs[key]] = _read_as_declared(self._inputs[key], raw)
                 elif raw is True:
                     given[flag] = 1.0
                 elif raw is False:
@@ -139,24 +141,24 @@ class CaseReader:
                 ):
                     given[flag] = cf
                 elif type(raw) is str:
-                    given[flag] = 1.0 if (flag.sides or _SIDES)[raw] else -1.0
+                    given[flag] = 1.0 if (flag.truth_words or _SIDES)[raw] else -1.0
                 else:
                     rest[key] = raw
             except KeyError:
                 rest[key] = raw
-        return fill(case, read_entries(self.program, rest)) if rest else case
+        return add_entries(case, read_entries(self.program, rest)) if rest else case
 
 
-def _plainly(attribute: Attribute, raw: Any) -> Answer:
+def _read_as_declared(attribute: Attribute, raw: Any) -> Answer:
     """A number, a value or a checklist, spelt as it is declared. Raises `KeyError` for anything else."""
-    kind = attribute.type
-    if kind == "number":
+    value_type = attribute.type
+    if value_type == "number":
         if type(raw) in _NUMBERS and attribute.low <= raw <= attribute.high and abs(raw) < LARGEST_EXACT:
-            return None if raw in attribute.missing else {float(raw): 1.0}
-    elif kind == "one of":
+            return None if raw in attribute.missing_markers else {float(raw): 1.0}
+    elif value_type == "one of":
         if type(raw) is str and attribute.values[raw.lower()] == raw:
             return {raw: 1.0}
-    elif kind == "any of" and type(raw) is list and _TEXTS.issuperset(map(type, raw)):
+    elif value_type == "any of" and type(raw) is list and _TEXTS.issuperset(map(type, raw)):
         ticked = tuple(filter(set(raw).__contains__, attribute.values.values()))
         if len(ticked) == len(raw):
             return ticked
@@ -169,8 +171,8 @@ def require_mapping(answers: Mapping[str, Any]) -> Mapping[str, Any]:
     return answers
 
 
-@without_collection()
-def fill(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
+@gc_paused()
+def add_entries(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
     """Adds the answers to the case, with the instances that their keys imply."""
     count = 0
     ended = set()
@@ -194,18 +196,18 @@ def fill(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
             if (first := instance.answers.setdefault(subject, answer)) is not answer and first != answer:
                 raise AnswerError(str(key), "this has two different answers. Keep one of them.")
         elif isinstance(answer, FactRows):
-            case.given += (answer,)
+            case.given_facts += (answer,)
         elif answer != 1:
-            instance.ends[path[-1]] = answer is not None or instance.ends.get(path[-1], False)
+            instance.list_ends[path[-1]] = answer is not None or instance.list_ends.get(path[-1], False)
             ended.add(instance)
     for instance in ended:
-        for (context, number), is_no in list(instance.ends.items()):
-            if number <= len(instance.of(context)):
+        for (context, number), is_no in list(instance.list_ends.items()):
+            if number <= len(instance.children_of(context)):
                 if is_no:
                     key = Key((*instance.path, (context, number)), None)
                     raise AnswerError(
                         str(key),
                         "the list ends before this instance, yet it has answers. Answer yes here first.",
                     )
-                del instance.ends[context, number]
+                del instance.list_ends[context, number]
     return case

@@ -21,15 +21,15 @@ Column = Sequence[Any] | np.ndarray
 
 _ONLY_NUMERALS = re.compile(r"[-+.0-9eE ]*").fullmatch
 _NOTHING = type(None)
-_FEW_CELLS, _SLOT_BITS = 1000, 16
+_FEW_CELLS, _BUCKET_BITS = 1000, 16
 _TENS = np.array([float(10**power) for power in range(12)])
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Packed(Sequence[Any]):
+class LazyColumn(Sequence[Any]):
     """A column that is kept as arrays, and only makes its cells if it has to."""
 
-    def cut(self, start: int, stop: int) -> Packed:
+    def cut(self, start: int, stop: int) -> LazyColumn:
         raise NotImplementedError
 
     def tolist(self) -> list[Any]:
@@ -46,19 +46,19 @@ class Packed(Sequence[Any]):
 
 
 @dataclass(eq=False)
-class Coded(Packed):
+class DictionaryColumn(LazyColumn):
     """Each cell is given by its place in a list, which may have repeats."""
 
     distinct: Sequence[Any]
     codes: np.ndarray
-    kind: str = "text"
+    value_type: str = "text"
     """For a column of results, the type of its values."""
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    def cut(self, start: int, stop: int) -> Coded:
-        return Coded(self.distinct, self.codes[start:stop], self.kind)
+    def cut(self, start: int, stop: int) -> DictionaryColumn:
+        return DictionaryColumn(self.distinct, self.codes[start:stop], self.value_type)
 
     def tolist(self) -> list[Any]:
         return list(map(self.distinct.__getitem__, self.codes.tolist()))
@@ -73,7 +73,7 @@ def is_empty(cell: Any) -> bool:
 
 def as_list(cells: Column) -> Sequence[Any]:
     if not isinstance(cells, np.ndarray):
-        return cells.tolist() if isinstance(cells, Packed) else cells
+        return cells.tolist() if isinstance(cells, LazyColumn) else cells
     if type(cells) is np.ndarray and cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
         cells = _as_printed(cells.ravel()).reshape(cells.shape)
     items: Any = (cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells).tolist()
@@ -84,10 +84,10 @@ def plain_numbers(attribute: Attribute, cells: Column, texts_too: bool = True) -
     """The cells as numbers, if each is plainly a number in range or else empty."""
     if not (type(cells) is np.ndarray and cells.dtype.kind in "iuf"):
         cells = as_list(cells)
-        kinds = set(map(type, cells)) - {_NOTHING}
-        if kinds == {str} and texts_too and _ONLY_NUMERALS("".join(filter(None, cells))):
+        cell_types = set(map(type, cells)) - {_NOTHING}
+        if cell_types == {str} and texts_too and _ONLY_NUMERALS("".join(filter(None, cells))):
             cells = [cell or None for cell in cells]
-        elif not kinds <= {int, float}:
+        elif not cell_types <= {int, float}:
             return None
     elif cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
         cells = _as_printed(cells.ravel()).reshape(cells.shape)
@@ -125,31 +125,31 @@ def _as_printed(narrow: np.ndarray) -> Array:
 
 def factorize(cells: Column) -> tuple[Sequence[Any], np.ndarray]:
     """The distinct cells, and for each cell its place among them."""
-    if isinstance(cells, Coded):
+    if isinstance(cells, DictionaryColumn):
         return cells.distinct, cells.codes
-    if isinstance(cells, Packed) or getattr(cells, "ndim", 1) > 1:
+    if isinstance(cells, LazyColumn) or getattr(cells, "ndim", 1) > 1:
         raise TypeError("these cells are lists or mappings")
     if type(cells) is np.ndarray and cells.dtype == bool:
-        return _sides(cells)
+        return _factorize_booleans(cells)
     if type(cells) is np.ndarray and cells.dtype.kind in "iufM":
         unique, places = np.unique(cells, return_inverse=True)
         return as_list(unique), places
-    if len(cells) < _FEW_CELLS or (alike := _same_bytes(cells)) is None:
-        return _by_value(as_list(cells))
+    if len(cells) < _FEW_CELLS or (alike := _factorize_by_bytes(cells)) is None:
+        return _factorize_by_value(as_list(cells))
     rows, codes = alike
-    distinct, own = _by_value(
+    distinct, own = _factorize_by_value(
         cells[rows].tolist() if isinstance(cells, np.ndarray) else [cells[row] for row in rows.tolist()]
     )
     return distinct, codes if len(distinct) == len(rows) else own.take(codes)
 
 
-def _sides(truths: np.ndarray) -> tuple[list[bool], np.ndarray]:
+def _factorize_booleans(truths: np.ndarray) -> tuple[list[bool], np.ndarray]:
     if truths.all() or not truths.any():
         return truths[:1].tolist(), np.zeros(len(truths), np.uint8)
     return [False, True], truths.view(np.uint8)
 
 
-def _same_bytes(cells: Column) -> tuple[np.ndarray, np.ndarray] | None:
+def _factorize_by_bytes(cells: Column) -> tuple[np.ndarray, np.ndarray] | None:
     """Some rows in order, and for each cell the place of one with its bytes. None if few cells repeat.
 
     The bytes of an object are its address, and a long column mostly holds a few objects many times over.
@@ -167,18 +167,18 @@ def _same_bytes(cells: Column) -> tuple[np.ndarray, np.ndarray] | None:
         return None
     word = np.uint32 if cells.itemsize % 8 else np.uint64
     words = np.frombuffer(cells.tobytes(), word).reshape(len(cells), -1).T
-    digests = words[0] * _SCATTER
+    digests = words[0] * _HASH_MULTIPLIER
     for each in words[1:]:
         digests ^= each
-        digests *= _SCATTER
-    digests >>= 64 - _SLOT_BITS
-    slots, places = digests.view(np.intp), np.zeros(2**_SLOT_BITS, np.intp)
+        digests *= _HASH_MULTIPLIER
+    digests >>= 64 - _BUCKET_BITS
+    buckets, places = digests.view(np.intp), np.zeros(2**_BUCKET_BITS, np.intp)
     # The first few cells mostly hold all there is.
-    for seen in (slots[:_FEW_CELLS], slots):
+    for seen in (buckets[:_FEW_CELLS], buckets):
         places[seen[::-1]] = np.arange(len(seen))[::-1]
         rows = np.flatnonzero(places.take(seen) == np.arange(len(seen)))
-        places[slots[rows]] = np.arange(len(rows))
-        codes = places.take(slots)
+        places[buckets[rows]] = np.arange(len(rows))
+        codes = places.take(buckets)
         differs = reduce(np.logical_or, (each[rows].take(codes) != each for each in words))
         if not differs.any():
             return rows, codes
@@ -186,10 +186,10 @@ def _same_bytes(cells: Column) -> tuple[np.ndarray, np.ndarray] | None:
     return np.flatnonzero(differs), (differs.cumsum() - 1).take(firsts)
 
 
-def _by_value(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
-    distinct, codes = number_off(items)
+def _factorize_by_value(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
+    distinct, codes = factorize_hashable(items)
     if any(map(_may_equal_another_type, (item for item in distinct if isinstance(item, Number | np.bool_)))):
-        typed, codes = number_off(list(zip(map(type, items), items, strict=True)))
+        typed, codes = factorize_hashable(list(zip(map(type, items), items, strict=True)))
         distinct = [item for _, item in typed]
     return distinct, codes
 
@@ -199,7 +199,7 @@ def _may_equal_another_type(number: Any) -> bool:
     return number in (0, 1) or (isinstance(number, int | float) and abs(number) >= LARGEST_EXACT)
 
 
-def number_off(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
+def factorize_hashable(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
     """`factorize` for items that are alike whenever they are equal."""
     places: dict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from expert.compiler.program import SCALAR_TYPES, Attribute, Context, Predicate, Program
-from expert.engine.answers import Refusal, is_unknown, read_value, write_answer
-from expert.engine.case import Entries, Instance, fill, require_mapping
+from expert.engine.answers import InvalidAnswer, is_unknown, read_value, write_answer
+from expert.engine.case import Entries, Instance, add_entries, require_mapping
 from expert.engine.fact_rows import FactRows, write_rows
 from expert.engine.facts import Facts
-from expert.engine.keys import Fact, Key, Path, read_entries, read_key, word_path
+from expert.engine.keys import Fact, Key, Path, format_path, read_entries, read_key
 from expert.errors import AnswerError
 from expert.text import fold
 
@@ -27,7 +27,7 @@ class Changes(NamedTuple):
     def applied_to(self, entries: Entries) -> Entries:
         """New answers replace old ones, and ending a list drops what came after."""
         ends = [key for key, answer in self.entries.items() if key.subject is None and answer != 1]
-        kept = forgotten(entries, [*self.lists, *ends, *(key for key in self.entries if key.subject)])
+        kept = without_keys(entries, [*self.lists, *ends, *(key for key in self.entries if key.subject)])
         return kept | self.entries
 
     def facts_after(self, facts: Facts | None) -> Facts | None:
@@ -37,17 +37,19 @@ class Changes(NamedTuple):
 def read_changes(program: Program, answers: Mapping[str, Any] | None, assuming: bool = False) -> Changes:
     answers = require_mapping({} if answers is None else answers)
     entries = list(read_entries(program, answers, assuming))
-    case = fill(Instance(program.contexts[0]), entries)  # Refuses answers that are at odds with each other.
+    case = add_entries(
+        Instance(program.contexts[0]), entries
+    )  # Refuses answers that are at odds with each other.
     entries = [(key, answer) for key, answer in entries if not isinstance(answer, FactRows)]
     contexts = {fold(each.name) for each in program.contexts[1:]}
     lists = [text for text in answers if contexts and fold(text.rpartition(".")[2].strip()) in contexts]
     keys = [read_key(program, text) for text in lists]
-    return Changes(dict(entries), [key for key in keys if isinstance(key.subject, Context)], case.given)
+    return Changes(dict(entries), [key for key in keys if isinstance(key.subject, Context)], case.given_facts)
 
 
 def write_entries(entries: Entries, facts: Facts | None = None) -> dict[str, Any]:
     rows = {each.name: write_rows(each, rows) for each, rows in facts.of_case().items()} if facts else {}
-    paths = {path: f"{word_path(path)}." if path else "" for path in {key.path for key in entries}}
+    paths = {path: f"{format_path(path)}." if path else "" for path in {key.path for key in entries}}
     return rows | {
         paths[key.path] + key.subject.name if key.subject else str(key): write_answer(key.attribute, answer)
         for key, answer in entries.items()
@@ -64,14 +66,14 @@ def migrated_answers(program: Program, text: str, answers: Mapping[str, Any]) ->
     for name, raw in answers.items() if _HAS_SAVED_LAYOUT(text) else ():
         if type(raw) not in (str, int, float) or fold(str(raw)) == "unknown":
             continue
-        with suppress(AnswerError, Refusal):
+        with suppress(AnswerError, InvalidAnswer):
             attribute = read_key(program, name).attribute
             if attribute and attribute.type in SCALAR_TYPES and is_unknown(attribute, raw):
                 migrated[name] = write_answer(attribute, {read_value(attribute, raw): 1.0})
     return migrated
 
 
-def forgotten(entries: Entries, keys: Iterable[Key]) -> Entries:
+def without_keys(entries: Entries, keys: Iterable[Key]) -> Entries:
     """The entries without the keys. For an instance or a list, that is all from there to the list's end."""
     kept = dict(entries)
     cuts: dict[tuple[Path, Context], int] = {}
@@ -90,7 +92,7 @@ def forgotten(entries: Entries, keys: Iterable[Key]) -> Entries:
             )
             cuts[tuple(above), context] = min(number, cuts.get((tuple(above), context), number))
     paths = {key.path for key in kept} if cuts else ()
-    survivors = {path: last for path in paths if (last := _survivor(path, cuts)) is not None}
+    survivors = {path: last for path in paths if (last := _last_kept(path, cuts)) is not None}
     for key in [key for key in kept if key.path in survivors] if survivors else ():
         # The instances before the cut stay, even if only the lost keys implied them.
         if (kept.pop(key) == 1 or key.subject) and survivors[key.path]:
@@ -98,7 +100,7 @@ def forgotten(entries: Entries, keys: Iterable[Key]) -> Entries:
     return kept
 
 
-def _survivor(path: Path, cuts: Mapping[tuple[Path, Context], int]) -> Path | None:
+def _last_kept(path: Path, cuts: Mapping[tuple[Path, Context], int]) -> Path | None:
     """If the instance is cut off, the last one before the cut, or else the owner of the list."""
     for depth, (context, number) in enumerate(path):
         above = path[:depth]

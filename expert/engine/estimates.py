@@ -12,7 +12,7 @@ from expert.compiler.program import Model, ModelVariable, Program
 from expert.compiler.readers import FARTHEST_STEP
 from expert.engine.case import Instance
 from expert.engine.keys import Path, read_key
-from expert.engine.posterior import Posterior, blaming, posterior_of, posteriors
+from expert.engine.posterior import Posterior, model_errors, posterior_of, posteriors
 from expert.engine.state import State
 from expert.errors import AnswerError
 from expert.text import fold, listing, meant, suggesting
@@ -45,7 +45,7 @@ def find_model(program: Program, key: str) -> tuple[Path, Model, re.Match[str]] 
 
 
 def find_variable(program: Program, key: str) -> tuple[Path, ModelVariable] | None:
-    aliases = program.nodes or program.named_goals
+    aliases = program.network_nodes or program.named_goals
     if aliases and isinstance(key, str) and (node := aliases.get(fold(key))):
         return (), node
     if not (found := find_model(program, key)) or not found[2][3]:
@@ -65,7 +65,7 @@ def find_variable(program: Program, key: str) -> tuple[Path, ModelVariable] | No
 
 
 def distribution(state: State, subject: ModelVariable, instance: Instance) -> Distribution:
-    with blaming(subject.model):
+    with model_errors(subject.model):
         return posterior_of(state, subject.model, instance).marginal(subject)
 
 
@@ -74,7 +74,7 @@ def is_impossible(state: State, model: Model, instance: Instance) -> bool:
     return bool(posterior_of(state, model, instance).belief.log_evidence[0] == -np.inf)
 
 
-def word_impossible(state: State, model: Model, instance: Instance) -> str:
+def describe_impossible(state: State, model: Model, instance: Instance) -> str:
     lacking = posterior_of(state, model, instance).lacking
     return f"the model needs {listing(lacking, 'and')}" if lacking else "its evidence is impossible"
 
@@ -90,7 +90,7 @@ def all_estimates(state: State, subject: ModelVariable) -> list[list[Any]]:
 
 
 def _by_column(posterior: Posterior, subject: ModelVariable) -> list[list[Any]]:
-    with blaming(subject.model):
+    with model_errors(subject.model):
         logs, found = posterior.belief.log_evidence.tolist(), posterior.marginal(subject)
     rows: list[list[Any]]
     if isinstance(found, Categorical):

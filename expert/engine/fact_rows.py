@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expert.compiler.program import Attribute, Context, Predicate
-from expert.compiler.wording import word_atom, word_usage
-from expert.engine.answers import Refusal, read_value, split_commas, write_value
+from expert.compiler.wording import unparse_atom, unparse_signature
+from expert.engine.answers import InvalidAnswer, read_value, split_commas, write_value
 from expert.engine.columns import Column, as_list, factorize, plain_numbers
 from expert.errors import AnswerError
 from expert.operators.base import Array
@@ -36,7 +36,7 @@ _BETWEEN_SEMICOLONS = re.compile(r'(?:"[^"]*"|[^;])+').findall
 Row = tuple[Value, ...]
 
 
-class BadRow(Exception):
+class RowError(Exception):
     def __init__(self, row: int, column: int, problem: str) -> None:
         self.row, self.column, self.problem = row, column, problem
 
@@ -44,7 +44,7 @@ class BadRow(Exception):
         return AnswerError(predicate.name, f"row {self.row + 1}: {self.problem}")
 
 
-class Cells(NamedTuple):
+class ArgumentColumn(NamedTuple):
     """One argument of each row: a number, a date's ordinal, 1 or -1, or a place among the texts."""
 
     numbers: np.ndarray
@@ -53,7 +53,7 @@ class Cells(NamedTuple):
 
 class FactRows(NamedTuple):
     predicate: Predicate
-    columns: list[Cells]
+    columns: list[ArgumentColumn]
     certainties: Array
     """NaN removes the fact."""
 
@@ -62,12 +62,12 @@ class FactRows(NamedTuple):
             list(map(texts.__getitem__, numbers.tolist()))
             if texts is not None
             else [_PLAIN.decode(place.type, each) for each in numbers.astype(float).tolist()]
-            for place, (numbers, texts) in zip(self.predicate.places, self.columns, strict=True)
+            for place, (numbers, texts) in zip(self.predicate.signature, self.columns, strict=True)
         ]
         return list(zip(*columns, strict=True))
 
     def take(self, rows: np.ndarray) -> FactRows:
-        columns = [Cells(numbers[rows], texts) for numbers, texts in self.columns]
+        columns = [ArgumentColumn(numbers[rows], texts) for numbers, texts in self.columns]
         return FactRows(self.predicate, columns, self.certainties[rows])
 
 
@@ -79,41 +79,43 @@ def read_argument(place: Attribute, raw: Any) -> Value:
         and not isinstance(raw, float)
         and str(raw).strip("+- ").isdigit()
     ):
-        raise Refusal(f"{raw} has too many digits to tell from its neighbours. Make this argument a text.")
+        raise InvalidAnswer(
+            f"{raw} has too many digits to tell from its neighbours. Make this argument a text."
+        )
     return value
 
 
 def read_certainty(key: str, raw: Any) -> float:
     try:
         return float(read_value(CERTAINTY, raw))  # type: ignore[arg-type]
-    except Refusal as refusal:
+    except InvalidAnswer as refusal:
         raise AnswerError(str(key), f"cf: {refusal}") from None
 
 
-def _cells(place: Attribute, cells: Column, column: int) -> Cells:
+def _read_column(place: Attribute, cells: Column, column: int) -> ArgumentColumn:
     if place.type == "number" and not place.has_range and getattr(cells, "dtype", None) == np.int32:
-        return Cells(np.array(cells))
+        return ArgumentColumn(np.array(cells))
     is_short = type(cells) is list and len(cells) <= _FEW_CELLS
     numbers = plain_numbers(place, cells) if place.type == "number" and not is_short else None
     if numbers is not None and (np.abs(numbers) < LARGEST_EXACT).all():
-        return Cells(numbers)
+        return ArgumentColumn(numbers)
     try:
         distinct, places = (as_list(cells), np.arange(len(cells))) if is_short else factorize(cells)
     except TypeError:  # Some cell is a list or the like.
         distinct, places = as_list(cells), np.arange(len(cells))
     if place.type == "text" and set(map(type, distinct)) == {str} and "".join(distinct).isascii():
-        return Cells(places, list(map(str.strip, distinct)))
+        return ArgumentColumn(places, list(map(str.strip, distinct)))
     if place.type == "text" and set(map(type, distinct)) == {int} and max(map(abs, distinct)) < 10**60:
-        return Cells(places, list(map(str, distinct)))
+        return ArgumentColumn(places, list(map(str, distinct)))
     values = []
     for number, raw in enumerate(distinct):
         try:
             values.append(read_argument(place, raw))
-        except Refusal as refusal:
-            raise BadRow(int(np.argmax(places == number)), column, f"{place.name}: {refusal}") from None
+        except InvalidAnswer as refusal:
+            raise RowError(int(np.argmax(places == number)), column, f"{place.name}: {refusal}") from None
     if place.type in ("text", "one of"):
-        return Cells(places, [str(each) for each in values])
-    return Cells(np.array([_PLAIN.encode(each) for each in values], float)[places])
+        return ArgumentColumn(places, [str(each) for each in values])
+    return ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)[places])
 
 
 def from_columns(
@@ -121,8 +123,8 @@ def from_columns(
 ) -> FactRows:
     """Raises `BadRow`."""
     cells = [
-        _cells(place, each, column)
-        for column, (place, each) in enumerate(zip(predicate.places, columns, strict=True))
+        _read_column(place, each, column)
+        for column, (place, each) in enumerate(zip(predicate.signature, columns, strict=True))
     ]
     if certainties is None:
         return FactRows(predicate, cells, np.ones(len(columns[0])))
@@ -133,7 +135,7 @@ def from_columns(
     ]
     for row in removed:
         certainties[row] = 1
-    numbers = _cells(CERTAINTY, certainties, len(cells)).numbers.copy()
+    numbers = _read_column(CERTAINTY, certainties, len(cells)).numbers.copy()
     numbers[removed] = math.nan
     return FactRows(predicate, cells, numbers)
 
@@ -141,12 +143,12 @@ def from_columns(
 def from_values(predicate: Predicate, facts: Mapping[Row, float]) -> FactRows:
     """For values that have been checked."""
     columns = []
-    for column, place in enumerate(predicate.places):
+    for column, place in enumerate(predicate.signature):
         values = [row[column] for row in facts]
         if place.type in ("text", "one of"):
-            columns.append(Cells(np.arange(len(values)), values))  # type: ignore[arg-type]
+            columns.append(ArgumentColumn(np.arange(len(values)), values))  # type: ignore[arg-type]
         else:
-            columns.append(Cells(np.array([_PLAIN.encode(each) for each in values], float)))
+            columns.append(ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)))
     return FactRows(predicate, columns, np.array(list(facts.values()), float))
 
 
@@ -160,7 +162,7 @@ def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactR
         require_distinct_terms(found)
         if not later_wins:
             require_agreement(found)
-    except BadRow as fault:
+    except RowError as fault:
         raise fault.as_error(predicate) from None
     return found
 
@@ -169,19 +171,19 @@ def read_replacement(predicate: Predicate, old: Any, new: Any) -> FactRows:
     """The removal of one fact, and then another fact, which may be the same."""
     try:
         found = _read_list(predicate, [old, new])
-    except BadRow as fault:
+    except RowError as fault:
         raise fault.as_error(predicate) from None
     found.certainties[0] = math.nan
     return found
 
 
 def _read_list(predicate: Predicate, raw: Any) -> FactRows:
-    arity = len(predicate.places)
+    arity = len(predicate.signature)
     if isinstance(raw, str):
         raw = _typed_rows(raw, arity)
     if type(raw) is not list and not _is_list_like(raw):
         raise AnswerError(
-            predicate.name, f"give a list of rows, each with the values of {word_usage(predicate)}."
+            predicate.name, f"give a list of rows, each with the values of {unparse_signature(predicate)}."
         )
     if isinstance(raw, np.ndarray) and raw.shape[1:] == (arity,):
         return from_columns(predicate, list(raw.T), None)
@@ -204,7 +206,7 @@ def _typed_rows(text: str, arity: int) -> list[Any]:
 
 
 def _transposed(predicate: Predicate, rows: list[Any]) -> list[Sequence[Any]]:
-    names = [place.name for place in predicate.places]
+    names = [place.name for place in predicate.signature]
     if set(map(type, rows)) == {dict} and set(chain.from_iterable(rows)) <= {*names, "cf"}:
         with suppress(KeyError):
             return [
@@ -221,21 +223,22 @@ def _plain_row(predicate: Predicate, names: list[str], number: int, row: Any) ->
         given = {fold(str(key)): value for key, value in row.items()}
         if stray := next((key for key in given if key not in (*names, "cf")), None):
             near = closest(stray, names)
-            hint = suggesting(near, f"It is {word_usage(predicate)}.")
-            raise BadRow(number, 0, f"there is no argument {stray[:60]}. {hint}")
+            hint = suggesting(near, f"It is {unparse_signature(predicate)}.")
+            raise RowError(number, 0, f"there is no argument {stray[:60]}. {hint}")
         if missing := next((name for name in names if name not in given), None):
-            raise BadRow(number, 0, f"it has no {missing}. It is {word_usage(predicate)}.")
+            raise RowError(number, 0, f"it has no {missing}. It is {unparse_signature(predicate)}.")
         return [*(given[name] for name in names), given.get("cf", 1)]
     values = as_list(row) if isinstance(row, list | tuple | np.ndarray) else [row]
     if len(values) != len(names):
-        raise BadRow(number, 0, wrong_count(predicate, len(values)))
+        raise RowError(number, 0, word_wrong_count(predicate, len(values)))
     return [*values, 1]
 
 
-def wrong_count(predicate: Predicate, count: int) -> str:
-    arity = len(predicate.places)
+def word_wrong_count(predicate: Predicate, count: int) -> str:
+    arity = len(predicate.signature)
     hint = " A certainty goes under the name cf." if count == arity + 1 else ""
-    return f"{word_usage(predicate)} takes {arity} {'value' if arity == 1 else 'values'}, not {count}.{hint}"
+    noun = "value" if arity == 1 else "values"
+    return f"{unparse_signature(predicate)} takes {arity} {noun}, not {count}.{hint}"
 
 
 def require_agreement(facts: FactRows) -> None:
@@ -246,7 +249,7 @@ def require_agreement(facts: FactRows) -> None:
     seen: dict[Row, float] = {}
     for number, (row, cf) in enumerate(zip(facts.values(), certainties.tolist(), strict=True)):
         if seen.setdefault(row, cf) != cf:
-            raise BadRow(number, 0, repeated(facts.predicate, row, seen[row]))
+            raise RowError(number, 0, word_repeated(facts.predicate, row, seen[row]))
 
 
 def require_distinct_terms(facts: FactRows) -> None:
@@ -259,12 +262,13 @@ def require_distinct_terms(facts: FactRows) -> None:
     seen: set[Row] = set()
     for number, row in zip(rows.tolist(), facts.take(rows).values(), strict=True):
         if row in seen:
-            raise BadRow(
+            raise RowError(
                 number,
                 0,
-                f"{word_atom(facts.predicate, row)} is given twice, but a sum or an average would count it "
+                f"{unparse_atom(facts.predicate, row)} is given twice, but a sum or an average "
+                "would count it "
                 f"once. If these are two things, add an argument that tells them apart, such as an id, to "
-                f"{word_usage(facts.predicate)}. If not, remove one.",
+                f"{unparse_signature(facts.predicate)}. If not, remove one.",
             )
         seen.add(row)
 
@@ -287,14 +291,14 @@ def _may_be_repeated(facts: FactRows) -> np.ndarray:
     return np.flatnonzero(np.isin(hashes, shared))
 
 
-def repeated(predicate: Predicate, row: Row, earlier: float) -> str:
+def word_repeated(predicate: Predicate, row: Row, earlier: float) -> str:
     how = "as removed" if earlier > 1 else f"with cf {show_value(earlier)}"
-    return f"{word_atom(predicate, row)} is already given {how}. Keep one of the two."
+    return f"{unparse_atom(predicate, row)} is already given {how}. Keep one of the two."
 
 
 def write_rows(predicate: Predicate, facts: Mapping[Row, float]) -> list[Any]:
     """The facts as a case file holds them."""
-    names = [place.name for place in predicate.places]
+    names = [place.name for place in predicate.signature]
     return [
         [*map(write_value, row)]
         if cf == 1

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from expert.compiler.program import Predicate
-from expert.engine.answers import Refusal
-from expert.engine.fact_rows import FactRows, Row, read_argument, wrong_count
+from expert.engine.answers import InvalidAnswer
+from expert.engine.fact_rows import FactRows, Row, read_argument, word_wrong_count
 from expert.errors import AnswerError
 from expert.forking import DataLock
 from expert.operators.base import Array
 from expert.operators.codec import Value
 from expert.relations.clauses import Relation
 from expert.relations.database import Database
-from expert.relations.storage import Codes, Store, Table
+from expert.relations.storage import Codes, Extent, Storage
 
 if TYPE_CHECKING:
-    from expert.engine.facts import Catalogue
+    from expert.engine.facts import Schema
 
 # So few facts go in quicker one by one than through numpy.
 _FEW_FACTS = 6
@@ -28,15 +28,15 @@ _CHARACTERS_FOR_A_VALUE = 200
 # How many values a database may gather before a new one is started. Each takes a few hundred bytes.
 _MOST_SHARED_VALUES, _MOST_OWN_VALUES = 100_000, 20_000
 
-Change = tuple[Table, Codes, Array] | tuple[Table, list[int], float]
+Change = tuple[Extent, Codes, Array] | tuple[Extent, list[int], float]
 
 
 class FactStore:
-    def __init__(self, catalogue: Catalogue, is_shared: bool) -> None:
-        self.catalogue = catalogue
+    def __init__(self, schema: Schema, is_shared: bool) -> None:
+        self.schema = schema
         self.is_shared = is_shared
-        self.database = Database(Store(catalogue.mode, catalogue.limits), catalogue.recipes)
-        self.lock = DataLock(self.database.forget)
+        self.database = Database(Storage(schema.mode, schema.limits), schema.rewriter)
+        self.lock = DataLock(self.database.drop_views)
         self.parameters: dict[Relation, dict[Row, Any]] = {}
         """What the relations of parameters hold at present."""
         self.change_count = 0
@@ -44,22 +44,22 @@ class FactStore:
         self.has_grown = False
         """Whether its last borrower derived many rows, which the next one may have to take back."""
         self._first_size: int | None = None
-        self._stated_values = 0
+        self._static_values = 0
         self._measured = 0, 0
         """How many texts have been looked at, and the length of those that the cases brought."""
-        self.tables: dict[Predicate, Table] = {}
+        self.extents: dict[Predicate, Extent] = {}
         self._text_ranks: np.ndarray = np.zeros(0, np.intp)
         """For the texts that there were when most of them last had to be put in order."""
 
     def load(self) -> None:
         database = self.database
-        tables = {each: database.table(relation) for each, relation in self.catalogue.given.items()}
-        for facts in (facts for each in self.catalogue.stated.values() for facts in each):
-            database.put(tables[facts.predicate], self.encode(facts), facts.certainties)
-        self._stated_values, self._measured = database.store.value_count, (database.store.codec.size, 0)
-        self.tables = tables
+        extents = {each: database.extent(relation) for each, relation in self.schema.given.items()}
+        for facts in (facts for each in self.schema.static_facts.values() for facts in each):
+            database.put(extents[facts.predicate], self.encode(facts), facts.certainties)
+        self._static_values, self._measured = database.storage.value_count, (database.storage.codec.size, 0)
+        self.extents = extents
 
-    def is_worn(self) -> bool:
+    def needs_compaction(self) -> bool:
         """Whether it holds so much that is no longer needed that the facts should move to a new database.
 
         A text or a number keeps its code after its last fact has gone. The allowance grows with the rows, so
@@ -76,64 +76,66 @@ class FactStore:
 
     def derived_count(self) -> float:
         with self.lock:
-            return self.database.store.fact_count
+            return self.database.storage.fact_count
 
     def _added_values(self) -> int:
         """How many the cases have brought, which stay for good. A long text counts as several."""
-        if not self.tables:
+        if not self.extents:
             return 0
-        store, (count, length) = self.database.store, self._measured
-        if count < (size := store.codec.size):
-            length += sum(map(len, store.codec.decode_texts(list(range(count, size)))))
+        storage, (count, length) = self.database.storage, self._measured
+        if count < (size := storage.codec.size):
+            length += sum(map(len, storage.codec.decode_texts(list(range(count, size)))))
             self._measured = size, length
-        return store.value_count - self._stated_values + length // _CHARACTERS_FOR_A_VALUE
+        return storage.value_count - self._static_values + length // _CHARACTERS_FOR_A_VALUE
 
     def encode(self, facts: FactRows) -> Codes:
-        store = self.database.store
+        storage = self.database.storage
         keys = np.empty((len(facts.certainties), len(facts.columns)), np.int32)
         for column, (numbers, texts) in enumerate(facts.columns):
             if texts is None:
-                keys[:, column] = store.codes(numbers)
+                keys[:, column] = storage.codes(numbers)
             else:
-                keys[:, column] = np.array(store.codec.encode_texts(texts), np.int32)[numbers]
+                keys[:, column] = np.array(storage.codec.encode_texts(texts), np.int32)[numbers]
         return keys
 
-    def changes(self, table: Table, facts: FactRows) -> list[Change]:
+    def changes(self, extent: Extent, facts: FactRows) -> list[Change]:
         if len(facts.certainties) > _FEW_FACTS:
-            return [(table, self.encode(facts), facts.certainties)]
-        store = self.database.store
+            return [(extent, self.encode(facts), facts.certainties)]
+        storage = self.database.storage
         columns = [
-            map(store.code, numbers.tolist())
+            map(storage.code, numbers.tolist())
             if texts is None
-            else [int(store.codec.encode(texts[place])) for place in numbers.tolist()]
+            else [int(storage.codec.encode(texts[place])) for place in numbers.tolist()]
             for numbers, texts in facts.columns
         ]
-        return [(table, key, cf) for *key, cf in zip(*columns, facts.certainties.tolist(), strict=True)]
+        return [(extent, key, cf) for *key, cf in zip(*columns, facts.certainties.tolist(), strict=True)]
 
     def decode(self, predicate: Predicate, keys: Codes) -> list[Row]:
-        columns = [self.values(place.type, keys[:, column]) for column, place in enumerate(predicate.places)]
+        columns = [
+            self.values(place.type, keys[:, column]) for column, place in enumerate(predicate.signature)
+        ]
         return list(zip(*columns, strict=True))
 
-    def values(self, kind: str, codes: Codes) -> list[Any]:
-        store = self.database.store
-        if kind in ("text", "one of"):
-            return store.codec.decode_texts(codes.tolist())
-        if kind == "number" and not np.count_nonzero(codes < 0):
+    def values(self, value_type: str, codes: Codes) -> list[Any]:
+        storage = self.database.storage
+        if value_type in ("text", "one of"):
+            return storage.codec.decode_texts(codes.tolist())
+        if value_type == "number" and not np.count_nonzero(codes < 0):
             return codes.tolist()  # type: ignore[no-any-return]
         places = codes.tolist()
         distinct = list(set(places))
-        numbers = store.numbers(np.array(distinct, np.int32)).tolist()
-        decoded = dict(zip(distinct, map(partial(store.codec.decode, kind), numbers), strict=True))
+        numbers = storage.numbers(np.array(distinct, np.int32)).tolist()
+        decoded = dict(zip(distinct, map(partial(storage.codec.decode, value_type), numbers), strict=True))
         return list(map(decoded.__getitem__, places))
 
-    def ranks(self, kind: str, codes: Codes) -> np.ndarray:
+    def ranks(self, value_type: str, codes: Codes) -> np.ndarray:
         """Numbers that are in the order of the values."""
-        store, ranks = self.database.store, self._text_ranks
-        if kind != "text":
-            return store.numbers(codes)
+        storage, ranks = self.database.storage, self._text_ranks
+        if value_type != "text":
+            return storage.numbers(codes)
         if codes.max(initial=-1) < len(ranks):
             return ranks.take(codes)
-        if len(codes) < (size := store.codec.size) // 4:
+        if len(codes) < (size := storage.codec.size) // 4:
             distinct, places = np.unique(codes, return_inverse=True)
             return self._sorted(distinct).take(places)
         self._text_ranks = ranks = self._sorted(np.arange(size, dtype=np.int32))
@@ -144,32 +146,32 @@ class FactStore:
         return np.argsort(sorted(range(len(texts)), key=texts.__getitem__))
 
     def code(self, value: Value) -> int:
-        return self.database.store.code(self.database.store.codec.encode(value))
+        return self.database.storage.code(self.database.storage.codec.encode(value))
 
     def key(self, predicate: Predicate, raws: Sequence[Any]) -> list[int]:
         """Checks and encodes one fact."""
-        if len(raws) != len(predicate.places):
-            raise AnswerError(predicate.name, wrong_count(predicate, len(raws)))
+        if len(raws) != len(predicate.signature):
+            raise AnswerError(predicate.name, word_wrong_count(predicate, len(raws)))
         key = []
-        for place, raw in zip(predicate.places, raws):  # noqa: B905
+        for place, raw in zip(predicate.signature, raws):  # noqa: B905
             is_own_code = type(raw) is int and place.type == "number" and 0 <= raw < 2**31
             if is_own_code and place.low <= raw <= place.high:
                 key.append(raw)
             elif type(raw) is str and place.type == "text" and raw.isascii():
-                key.append(int(self.database.store.codec.encode(raw.strip())))
+                key.append(int(self.database.storage.codec.encode(raw.strip())))
             else:
                 try:
                     key.append(self.code(read_argument(place, raw)))
-                except Refusal as refusal:
+                except InvalidAnswer as refusal:
                     raise AnswerError(predicate.name, f"{place.name}: {refusal}") from None
         return key
 
     def apply(self, changes: Iterable[Change]) -> list[Change]:
         """Makes the changes, and returns those that undo them."""
         undo: list[Change] = []
-        for table, keys, values in changes:
+        for extent, keys, values in changes:
             if isinstance(keys, list):
-                undo.append((table, keys, self.database.put_one(table, keys, values)))  # type: ignore[arg-type]
+                undo.append((extent, keys, self.database.put_one(extent, keys, values)))  # type: ignore[arg-type]
             else:
-                undo.append((table, keys[::-1], self.database.put(table, keys, values)[::-1]))  # type: ignore[arg-type]
+                undo.append((extent, keys[::-1], self.database.put(extent, keys, values)[::-1]))  # type: ignore[arg-type]
         return undo[::-1]

@@ -20,12 +20,12 @@ from expert.compiler.relational.lowering import RelationLowering
 from expert.deadlines import DeadlineExceeded, untimed
 from expert.engine.fact_rows import FactRows, Row, from_values
 from expert.engine.fact_store import Change, FactStore
-from expert.engine.stated import stated_facts
+from expert.engine.stated import read_static_facts
 from expert.forking import reset_in_child
 from expert.kernels import kernel_mode
 from expert.relations.clauses import Relation
-from expert.relations.demand import Recipes
-from expert.relations.storage import Limits, Table
+from expert.relations.demand import MagicRewriter
+from expert.relations.storage import Extent, Limits
 from expert.relations.table_kernel import GIVEN
 
 # Cases with few facts share one database, so that what follows from the knowledge base alone is derived once.
@@ -40,8 +40,8 @@ def _count(facts: Iterable[FactRows]) -> int:
     return sum([len(each.certainties) for each in facts])
 
 
-def _negatives(changes: Iterable[Change], table: Table) -> int:
-    return sum([int(np.count_nonzero(values < 0)) for each, _, values in changes if each is table])
+def _negatives(changes: Iterable[Change], extent: Extent) -> int:
+    return sum([int(np.count_nonzero(values < 0)) for each, _, values in changes if each is extent])
 
 
 def _is_weighed(predicate: Predicate) -> bool:
@@ -49,30 +49,30 @@ def _is_weighed(predicate: Predicate) -> bool:
     return bool(predicate.derivations) and not predicate.ask
 
 
-class Catalogue:
+class Schema:
     """What all the cases of one knowledge base have in common."""
 
     def __init__(self, program: Program, limits: Limits) -> None:
         self.program = program
         self.limits = limits
         self.mode = kernel_mode()
-        self.stated = stated_facts(program)
-        self.most_shared = _MOST_SHARED_FACTS + sum(map(_count, self.stated.values())) // 10
+        self.static_facts = read_static_facts(program)
+        self.most_shared = _MOST_SHARED_FACTS + sum(map(_count, self.static_facts.values())) // 10
         """How many facts a case may have before it gets a database of its own."""
         self.denied = frozenset(
             predicate
-            for predicate, lists in self.stated.items()
+            for predicate, lists in self.static_facts.items()
             if _is_weighed(predicate) and any((each.certainties < 0).any() for each in lists)
         )
         """The derived predicates for which it states evidence against a fact."""
-        self.given = {each: Relation(len(each.places), GIVEN) for each in program.predicates.values()}
-        self.assumed = {each: Relation(len(each.places), GIVEN) for each in self.given}
-        self.recipes = Recipes()
+        self.given = {each: Relation(len(each.signature), GIVEN) for each in program.predicates.values()}
+        self.assumed = {each: Relation(len(each.signature), GIVEN) for each in self.given}
+        self.rewriter = MagicRewriter()
         self._lowerings: dict[object, RelationLowering] = {}
         self._common = [self._fresh()]
         self._thread = local()
         self._reset_idle()
-        reset_in_child(self, Catalogue._reset_idle)
+        reset_in_child(self, Schema._reset_idle)
 
     def _reset_idle(self) -> None:
         """In a forked child, no other thread will give back what it borrowed, or let go of the queue."""
@@ -83,7 +83,7 @@ class Catalogue:
         return Facts(FactStore(self, is_shared=True))
 
     @contextmanager
-    def borrowing(self) -> Iterator[FactStore]:
+    def exclusive_store(self) -> Iterator[FactStore]:
         """Gives this thread a database that no other borrower has, so that a slow case holds up no other.
 
         Another is only made after a wait, since it has everything to derive again.
@@ -114,7 +114,7 @@ class Catalogue:
     def facts(self, given: Sequence[FactRows] = ()) -> Facts:
         """The facts of the knowledge base, with those of a case."""
         common: list[Facts] = getattr(self._thread, "common", self._common)
-        if common[0].store.is_worn():
+        if common[0].store.needs_compaction():
             common[0] = self._fresh()
         return common[0].changed(given)
 
@@ -145,11 +145,11 @@ class Facts:
         They round differently, so the choice depends on this version alone.
         """
         if self._lowering is None:
-            catalogue = self.store.catalogue
-            self._lowering = catalogue.lowering(catalogue.denied.union(self._denials), self.assumed)
+            schema = self.store.schema
+            self._lowering = schema.lowering(schema.denied.union(self._denials), self.assumed)
         return self._lowering
 
-    def _follow(self, undo: list[Change], touched: frozenset[Predicate]) -> Facts:
+    def _successor(self, undo: list[Change], touched: frozenset[Predicate]) -> Facts:
         """The version that the database is now in, from which `undo` leads back to this one."""
         following = Facts(self.store, touched)
         following._denials, following._lowering = self._denials, self._lowering
@@ -158,16 +158,16 @@ class Facts:
         return following
 
     def _count_denials(self, predicate: Predicate, gained: int) -> None:
-        if gained and _is_weighed(predicate) and predicate not in self.store.catalogue.denied:
+        if gained and _is_weighed(predicate) and predicate not in self.store.schema.denied:
             counts = self._denials | {predicate: self._denials.get(predicate, 0) + gained}
             self._denials, self._lowering = {each: count for each, count in counts.items() if count}, None
 
     def __enter__(self) -> FactStore:
         store = self.store
         store.lock.acquire()
-        if self._next is not None or not store.tables:
+        if self._next is not None or not store.extents:
             try:
-                self._restore()
+                self._reroot()
             except BaseException:
                 store.lock.release()
                 raise
@@ -181,32 +181,32 @@ class Facts:
             self.remembered.clear()
         self.remembered[question] = answer
 
-    def _restore(self) -> None:
-        if not self.store.tables:
+    def _reroot(self) -> None:
+        if not self.store.extents:
             with untimed():
                 self.store.load()
-        way = [self]
-        while (following := way[-1]._next) is not None:
-            way.append(following)
-        while len(way) > 1:
-            current, older = way.pop(), way[-1]
+        path = [self]
+        while (following := path[-1]._next) is not None:
+            path.append(following)
+        while len(path) > 1:
+            current, older = path.pop(), path[-1]
             current._changes, current._next = self.store.apply(older._changes), older
             older._changes, older._next = [], None
 
     def changed(self, given: Sequence[FactRows]) -> Facts:
         if not given:
             return self
-        base = self.owned() if _count(given) > self.store.catalogue.most_shared else self
+        base = self.owned() if _count(given) > self.store.schema.most_shared else self
         with base as store:
             changes = [
-                change for each in given for change in store.changes(store.tables[each.predicate], each)
+                change for each in given for change in store.changes(store.extents[each.predicate], each)
             ]
-            store.database.tidy()
+            store.database.vacuum()
             undo = store.apply(changes)
-            following = base._follow(undo, self.touched.union([each.predicate for each in given]))
+            following = base._successor(undo, self.touched.union([each.predicate for each in given]))
             for predicate in {each.predicate for each in given if each.predicate.derivations}:
-                table = store.tables[predicate]
-                following._count_denials(predicate, _negatives(changes, table) - _negatives(undo, table))
+                extent = store.extents[predicate]
+                following._count_denials(predicate, _negatives(changes, extent) - _negatives(undo, extent))
         return following
 
     def changed_at(self, predicate: Predicate, raws: Sequence[Any], cf: float) -> Facts:
@@ -214,10 +214,10 @@ class Facts:
         base = self.owned() if self.store.is_shared else self
         touched = self.touched if predicate in self.touched else self.touched | {predicate}
         with base as store:
-            table, key = store.tables[predicate], store.key(predicate, raws)
-            store.database.tidy()
-            old = store.database.put_one(table, key, cf)
-            following = base._follow([(table, key, old)], touched)
+            extent, key = store.extents[predicate], store.key(predicate, raws)
+            store.database.vacuum()
+            old = store.database.put_one(extent, key, cf)
+            following = base._successor([(extent, key, old)], touched)
             if cf < 0 or old < 0:
                 following._count_denials(predicate, (cf < 0) - (old < 0))
         return following
@@ -229,8 +229,8 @@ class Facts:
         with self as store:
             changes = []
             for each in given:
-                changes += store.changes(store.database.table(store.catalogue.assumed[each.predicate]), each)
-            following = self._follow(store.apply(changes), self.touched)
+                changes += store.changes(store.database.extent(store.schema.assumed[each.predicate]), each)
+            following = self._successor(store.apply(changes), self.touched)
         following.assumed, following._lowering = frozenset(each.predicate for each in given), None
         return following
 
@@ -238,14 +238,14 @@ class Facts:
         """The same facts in a database that no other case uses."""
         return self._copy() if self.store.is_shared else self
 
-    def renewed(self) -> Facts:
+    def compacted(self) -> Facts:
         """The same facts, without the values and versions that a long session has left behind."""
         if self.store.is_shared:
-            return self.store.catalogue.facts(self._case_rows())
-        return self._copy() if self.store.is_worn() else self
+            return self.store.schema.facts(self._case_rows())
+        return self._copy() if self.store.needs_compaction() else self
 
     def _copy(self) -> Facts:
-        return Facts(FactStore(self.store.catalogue, is_shared=False)).changed(self._case_rows())
+        return Facts(FactStore(self.store.schema, is_shared=False)).changed(self._case_rows())
 
     def _case_rows(self) -> list[FactRows]:
         return [from_values(predicate, facts) for predicate, facts in self.of_case().items()]
@@ -255,21 +255,21 @@ class Facts:
         differing = {}
         with self as store:
             for predicate in sorted(self.touched, key=lambda each: each.at):
-                keys, certainties = store.tables[predicate].rows()
+                keys, certainties = store.extents[predicate].rows()
                 facts = dict(zip(store.decode(predicate, keys), certainties.tolist(), strict=True))
-                stated = self._stated(predicate)
-                if stated:
+                static = self._static_rows(predicate)
+                if static:
                     facts = {
-                        row: cf for row, cf in facts.items() if stated.pop(row, None) != cf
-                    } | dict.fromkeys(stated, math.nan)
+                        row: cf for row, cf in facts.items() if static.pop(row, None) != cf
+                    } | dict.fromkeys(static, math.nan)
                 differing[predicate] = dict(sorted(facts.items()))
         return {predicate: facts for predicate, facts in differing.items() if facts}
 
-    def _stated(self, predicate: Predicate) -> dict[Row, float]:
+    def _static_rows(self, predicate: Predicate) -> dict[Row, float]:
         store = self.store
         return {
             row: cf
-            for facts in store.catalogue.stated[predicate]
+            for facts in store.schema.static_facts[predicate]
             for row, cf in zip(
                 store.decode(predicate, store.encode(facts)), facts.certainties.tolist(), strict=True
             )
@@ -282,8 +282,8 @@ class Facts:
         with self:
             differing, undone = self.of_case(), []
             for predicate in predicates & differing.keys():
-                stated = self._stated(predicate)
+                static = self._static_rows(predicate)
                 undone.append(
-                    from_values(predicate, {row: stated.get(row, math.nan) for row in differing[predicate]})
+                    from_values(predicate, {row: static.get(row, math.nan) for row in differing[predicate]})
                 )
         return self.changed(undone)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from expert.compiler.program import Attribute, Context, Program, Test
-from expert.engine.answers import Refusal
+from expert.engine.answers import InvalidAnswer
 from expert.engine.entries import read_changes
-from expert.engine.fact_rows import REMOVED, read_rows, wrong_count
+from expert.engine.fact_rows import REMOVED, read_rows, word_wrong_count
 from expert.engine.keys import Path, find_predicate, read_entries, read_key
 from expert.errors import AnswerError
 from expert.language import syntax
@@ -15,11 +15,11 @@ from expert.language.syntax import Datum, Given, Token
 from expert.text import fold
 
 
-def case_of(program: Program, test: Test) -> dict[str, Any]:
+def case_of_test(program: Program, test: Test) -> dict[str, Any]:
     """What a case file would hold. Faults are reported to the program's sources."""
-    faults = program.sources.fault_count
+    errors_before = program.sources.error_count
     case = _answers(program, test.givens, ())
-    if faults == program.sources.fault_count:
+    if errors_before == program.sources.error_count:
         try:
             read_changes(program, case)
         except AnswerError as error:
@@ -47,7 +47,7 @@ def _answers(program: Program, givens: Sequence[Given], within: Path) -> dict[st
                 answer = _answer(given, key.attribute)
                 list(read_entries(program, {name: answer}, within=within))
             case[name] = _joined(case[name], answer, key.attribute) if name in case else answer
-        except (AnswerError, Refusal) as error:
+        except (AnswerError, InvalidAnswer) as error:
             problem = error.problem if isinstance(error, AnswerError) else str(error)
             hint = problem[:1].upper() + problem[1:]
             program.sources.report(given.subject.at, f"{given.subject.text} cannot be given like this", hint)
@@ -60,7 +60,7 @@ def _is_word(datum: Datum, word: str) -> bool:
 
 def _text(datum: Datum) -> str:
     if not isinstance(datum, Token):
-        raise Refusal("a plain value is needed here.")
+        raise InvalidAnswer("a plain value is needed here.")
     return datum.text
 
 
@@ -70,11 +70,13 @@ def _certainty(given: Given) -> float:
 
 def _row(program: Program, given: Given) -> tuple[str, dict[str, Any]]:
     predicate, values = find_predicate(program, given.subject.text), list(map(_text, given.arguments or ()))
-    if len(values) != len(predicate.places):
-        raise Refusal(wrong_count(predicate, len(values)))
+    if len(values) != len(predicate.signature):
+        raise InvalidAnswer(word_wrong_count(predicate, len(values)))
     if not given.is_bare:
         _require_plain(given)
-    row: dict[str, Any] = {place.name: value for place, value in zip(predicate.places, values, strict=True)}
+    row: dict[str, Any] = {
+        place.name: value for place, value in zip(predicate.signature, values, strict=True)
+    }
     row["cf"] = _certainty(given) if given.is_bare else REMOVED
     read_rows(predicate, [row])
     return predicate.name, row
@@ -82,7 +84,7 @@ def _row(program: Program, given: Given) -> tuple[str, dict[str, Any]]:
 
 def _require_plain(given: Given) -> None:
     if given.cf or given.negated:
-        raise Refusal("only a single value takes `not` or a cf.")
+        raise InvalidAnswer("only a single value takes `not` or a cf.")
 
 
 def _instances(program: Program, given: Given, path: Path, context: Context) -> Any:
@@ -90,19 +92,19 @@ def _instances(program: Program, given: Given, path: Path, context: Context) -> 
     _require_plain(given)
     instances = [each for each in given.value if isinstance(each, syntax.Instance)]
     if len(instances) < len(given.value):
-        raise Refusal(f"write each {context.name} in braces: [{{NAME is VALUE, …}}, {{…}}]")
+        raise InvalidAnswer(f"write each {context.name} in braces: [{{NAME is VALUE, …}}, {{…}}]")
     return [_answers(program, each.givens, (*path, (context, n))) for n, each in enumerate(instances, 1)]
 
 
 def _answer(given: Given, attribute: Attribute | None) -> Any:
-    value, kind = given.value, attribute.type if attribute else "yes/no"
-    if given.is_bare and kind != "yes/no":
-        raise Refusal(f"it is not a yes/no attribute. Write: {given.subject.text} is VALUE")
-    if value is None or isinstance(value, list) or kind == "series":
+    value, value_type = given.value, attribute.type if attribute else "yes/no"
+    if given.is_bare and value_type != "yes/no":
+        raise InvalidAnswer(f"it is not a yes/no attribute. Write: {given.subject.text} is VALUE")
+    if value is None or isinstance(value, list) or value_type == "series":
         _require_plain(given)
         items = value if isinstance(value, list) else [value]
         return None if value is None else [None if each is None else _text(each) for each in items]
-    if attribute and kind in ("any of", "hierarchy") and not (given.cf or given.negated):
+    if attribute and value_type in ("any of", "hierarchy") and not (given.cf or given.negated):
         return [] if _is_word(value, "none") and "none" not in attribute.values else [_text(value)]
     return {_text(value): _certainty(given)}
 
@@ -115,4 +117,4 @@ def _joined(earlier: Any, later: Any, attribute: Attribute | None) -> Any:
         first, second = (dict.fromkeys(x, 1.0) if isinstance(x, list) else x for x in (earlier, later))
         if first.keys().isdisjoint(second):
             return first | second
-    raise Refusal("it is given twice. Keep one of the two.")
+    raise InvalidAnswer("it is given twice. Keep one of the two.")

@@ -10,27 +10,27 @@ from expert.deadlines import until_deadline
 from expert.engine.advice_text import advice_text
 from expert.engine.case import Instance
 from expert.engine.estimates import all_estimates
-from expert.engine.readout import Finding, findings, in_rank, tie_order
+from expert.engine.readout import Finding, findings, rank_findings, tie_order
 from expert.engine.rows import row_findings
-from expert.engine.solver import Bindings, Solver, Sweep
-from expert.engine.state import Probe, State, Watch
-from expert.engine.step_work import evidence
-from expert.operators.certainty import neat, neat_list, standing
+from expert.engine.solver import BatchedQueryEngine, Bindings, QueryEngine
+from expert.engine.state import NodeReader, State, Watchlist
+from expert.engine.step_work import rule_evidence
+from expert.operators.certainty import rank_key, round_cf, round_cf_list
 
 
-class _Listed:
+class _EnumeratedGoals:
     """The `yes/no` and listed goals of one context, which are read together."""
 
     def __init__(self, plan: Plan, goals: list[Attribute]) -> None:
-        holdings = plan.marks.holdings
+        slot_nodes = plan.node_map.slots
         self._flags = [goal.name for goal in goals if goal.type == "yes/no"]
-        refs = [holdings[goal.slots[None]].certainties[True] for goal in goals if goal.type == "yes/no"]
+        refs = [slot_nodes[goal.slots[None]].certainties[True] for goal in goals if goal.type == "yes/no"]
         self._listed = []
         for goal in (goal for goal in goals if goal.type in LISTED_TYPES):
             values = tie_order(goal)
             self._listed.append((goal, values, slice(len(refs), len(refs) + len(values))))
-            refs += [holdings[goal.slot(value)].certainties[value] for value in values]
-        self.probe = Probe(plan, refs)
+            refs += [slot_nodes[goal.slot(value)].certainties[value] for value in values]
+        self.reader = NodeReader(plan, refs)
 
     def findings(self, certainties: list[float]) -> dict[str, list[Finding]]:
         new = tuple.__new__  # Twice as fast as calling the class.
@@ -39,7 +39,7 @@ class _Listed:
             for name, cf in zip(self._flags, certainties)  # noqa: B905
         }
         for goal, values, span in self._listed:
-            found[goal.name] = in_rank(goal, values, certainties[span])
+            found[goal.name] = rank_findings(goal, values, certainties[span])
         return found
 
 
@@ -52,20 +52,21 @@ class GoalReader:
             if isinstance(goal, Attribute) and (goal.type == "yes/no" or goal.type in LISTED_TYPES):
                 listed[goal.context].append(goal)
         own = listed.pop(plan.program.contexts[0], [])
-        self._own = _Listed(plan, own) if own else None
-        self._below = {context: _Listed(plan, each) for context, each in listed.items()}
+        self._own = _EnumeratedGoals(plan, own) if own else None
+        self._below = {context: _EnumeratedGoals(plan, each) for context, each in listed.items()}
         is_in_order = list(goals) == sorted(own, key=lambda goal: goal.type != "yes/no")
         self._goals = [] if is_in_order else goals
 
     def read(self, state: State, case: Instance) -> dict[str, list[Finding]]:
         own = self._own
-        together = own.findings(neat_list(own.probe.read(state).ravel())) if own else {}
+        together = own.findings(round_cf_list(own.reader.read(state).ravel())) if own else {}
         if not self._goals:
             return together
         found: dict[str, list[Any]] = {}
         below = {
             context: [
-                each.findings(column.tolist()) for column in until_deadline(neat(each.probe.read(state)).T)
+                each.findings(column.tolist())
+                for column in until_deadline(round_cf(each.reader.read(state)).T)
             ]
             for context, each in self._below.items()
         }
@@ -73,14 +74,14 @@ class GoalReader:
             if isinstance(goal, ModelVariable):
                 by_column = all_estimates(state, goal)
                 found |= {
-                    each.key_of(goal): by_column[each.column] for each in case.below(goal.model.context)
+                    each.key_of(goal): by_column[each.column] for each in case.descendants(goal.model.context)
                 }
             elif not isinstance(goal, Attribute):
-                found[goal.name] = row_findings(Solver.of(state, case), goal)
+                found[goal.name] = row_findings(QueryEngine.of(state, case), goal)
             elif goal.name in together:
                 found[goal.name] = together[goal.name]
             else:
-                for instance in until_deadline(case.below(goal.context)):
+                for instance in until_deadline(case.descendants(goal.context)):
                     listed = below[goal.context][instance.column] if goal.context in below else {}
                     found[instance.key(goal)] = (
                         listed[goal.name] if goal.name in listed else findings(state, goal, instance)
@@ -88,30 +89,36 @@ class GoalReader:
         return found
 
 
-def advice_given(watch: Watch[Advice], state: State) -> Iterator[tuple[Advice, Instance, Bindings, float]]:
+def applicable_advice(
+    watchlist: Watchlist[Advice], state: State
+) -> Iterator[tuple[Advice, Instance, Bindings, float]]:
     """Each piece of advice that applies, with where, the values of its variables and its strength.
 
     They come in the order written, then in that of the instances, then in that of the values.
     """
-    solver = None
-    for advice, instance, strength in sorted(watch.positives(state), key=lambda each: each[0].order):
+    query_engine = None
+    for advice, instance, strength in sorted(watchlist.positives(state), key=lambda each: each[0].order):
         if not advice.by_binding:
             yield advice, instance, {}, strength
             continue
-        if not solver or solver.parameters.case is not instance.up(state.plan.program.contexts[0]):
-            solver = Sweep.of(state, instance)
-        head = solver.lowering.probes.conclusion(advice)[1]
-        for values, size in evidence(solver, advice, solver.about(instance)).items():
+        if not query_engine or query_engine.parameters.case is not instance.ancestor(
+            state.plan.program.contexts[0]
+        ):
+            query_engine = BatchedQueryEngine.of(state, instance)
+        head = query_engine.lowering.query_terms.conclusion(advice)[1]
+        for values, size in rule_evidence(
+            query_engine, advice, query_engine.instance_bindings(instance)
+        ).items():
             yield advice, instance, dict(zip(head, values, strict=True)), size
 
 
-def advice_texts(watch: Watch[Advice], state: State) -> list[str]:
-    given = advice_given(watch, state)
-    return in_order([(advice_text(state, each, at, bindings), cf) for each, at, bindings, cf in given])
+def advice_texts(watchlist: Watchlist[Advice], state: State) -> list[str]:
+    given = applicable_advice(watchlist, state)
+    return order_advice([(advice_text(state, each, at, bindings), cf) for each, at, bindings, cf in given])
 
 
-def in_order(advice: list[tuple[str, float]]) -> list[str]:
+def order_advice(advice: list[tuple[str, float]]) -> list[str]:
     """Each text once: the strongest first, and otherwise in the order given."""
     if len(advice) < 2:
         return [advice[0][0]] if advice else []
-    return [*{text: None for text, _ in sorted(advice, key=lambda each: -standing(each[1]))}]
+    return [*{text: None for text, _ in sorted(advice, key=lambda each: -rank_key(each[1]))}]

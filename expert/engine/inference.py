@@ -8,20 +8,27 @@ from itertools import compress
 import numpy as np
 
 from expert.beliefs import Categorical
-from expert.beliefs.information import culprits, without
+from expert.beliefs.information import minimal_conflict, without
 from expert.compiler import terms
 from expert.compiler.graph import node_of
 from expert.compiler.holdings import ModelStep
 from expert.compiler.plan import Plan
 from expert.compiler.program import Goal, Link, ModelVariable
 from expert.compiler.readers import OF_ALL_INPUTS
-from expert.engine.answers import word_answer
+from expert.engine.answers import format_answer
 from expert.engine.case import Instance
-from expert.engine.observing import Observer, blocks, pieces
-from expert.engine.posterior import Beliefs, Posterior, blaming, posterior_of, posteriors, unknown
-from expert.engine.pricing import Pricing
+from expert.engine.observing import EvidenceReader, blocks, split_block
+from expert.engine.posterior import (
+    ModelCache,
+    Posterior,
+    model_errors,
+    posterior_of,
+    posteriors,
+    unknown_value,
+)
+from expert.engine.pricing import ValueOfInformation
 from expert.engine.readout import findings
-from expert.engine.state import Probe, State
+from expert.engine.state import NodeReader, State
 from expert.errors import Contradiction, ExpertError, RuleError
 from expert.operators.base import Array
 from expert.text import listing
@@ -32,45 +39,47 @@ _FEW_GOALS = 8
 _WIDEST = {"P": (0.0, 1.0), "support": (-1.0, 1.0)}
 
 
-class Inference:
+class ModelInference:
     def __init__(self, plan: Plan, step: ModelStep) -> None:
         self.step = step
         self.model = step.model
-        self.observer = Observer(plan, step)
-        self._inputs = Probe(plan, [node_of(ref) for feed in step.feeds for ref in feed.refs])
-        self._starts = np.cumsum([0, *(len(feed.refs) for feed in step.feeds)])[:-1]
-        self._limits = [Probe(plan, limits) if limits else None for _, limits in step.outputs]
-        self.pricing = Pricing(plan.program, self.model)
+        self.evidence_reader = EvidenceReader(plan, step)
+        self._inputs = NodeReader(plan, [node_of(ref) for feed in step.links for ref in feed.refs])
+        self._starts = np.cumsum([0, *(len(feed.refs) for feed in step.links)])[:-1]
+        self._limits = [NodeReader(plan, limits) if limits else None for _, limits in step.outputs]
+        self.value_of_information = ValueOfInformation(plan.program, self.model)
 
     # Values
 
     def values(self, state: State, outputs: list[int], goals: Sequence[Goal]) -> Array:
-        model, scene = self.model, state.scene
-        count = state.rows[model.context.index].shape[1]
+        model, eval_context = self.model, state.eval_context
+        count = state.arrays[model.context.index].shape[1]
         found = np.zeros((len(outputs), count))
-        if is_first := model not in scene.beliefs:
-            lineups = self.observer.lineups(state) if count > 1 else []
-            scene.beliefs[model] = Beliefs(self.observer, goals, lineups)
-            waiting = blocks(lineups, count, self.observer.layout.height)
+        if is_first := model not in eval_context.beliefs:
+            ragged = self.evidence_reader.ragged_series(state) if count > 1 else []
+            eval_context.beliefs[model] = ModelCache(self.evidence_reader, goals, ragged)
+            waiting = blocks(ragged, count, self.evidence_reader.layout.height)
         else:
             waiting = [each.columns for each in posteriors(state, model)]
-        beliefs = scene.beliefs[model]
+        beliefs = eval_context.beliefs[model]
         for columns in waiting:
             try:
                 self._fill(found, state, beliefs, columns, outputs)
             except RuleError as error:  # Only the columns that fail by themselves have the error.
                 beliefs.parts.pop(columns.start, None)
-                if smaller := pieces(columns):
+                if smaller := split_block(columns):
                     waiting += smaller
                     continue
                 if not is_first:
                     raise
-                scene.failures[self.step, columns.start] = "", error
+                eval_context.failures[self.step, columns.start] = "", error
                 found[:, columns.start] = [1.0 if each == 0 else math.nan for each in outputs]
         return found
 
-    def _fill(self, found: Array, state: State, beliefs: Beliefs, columns: slice, outputs: list[int]) -> None:
-        with blaming(self.model):
+    def _fill(
+        self, found: Array, state: State, beliefs: ModelCache, columns: slice, outputs: list[int]
+    ) -> None:
+        with model_errors(self.model):
             if not (posterior := beliefs.parts.get(columns.start)):
                 posterior = beliefs.parts[columns.start] = Posterior(beliefs, state, columns)
                 if not posterior.is_surely_possible:
@@ -84,7 +93,7 @@ class Inference:
         if np.count_nonzero(is_impossible):
             for row, output in enumerate(outputs):
                 reading = self.step.outputs[output][0]
-                found[row, columns][is_impossible] = unknown(reading) if reading else 1.0
+                found[row, columns][is_impossible] = unknown_value(reading) if reading else 1.0
 
     def _read_ahead(self, posterior: Posterior, goals: Sequence[Goal]) -> None:
         """The evidence's probability comes free with a marginal, but not the other way round."""
@@ -96,15 +105,15 @@ class Inference:
                 if own:
                     posterior.marginal((past or own)[0])
                 return
-        if self.observer.layout.height <= _FEW_STATES and hasattr(posterior.belief, "marginals"):
+        if self.evidence_reader.layout.height <= _FEW_STATES and hasattr(posterior.belief, "marginals"):
             _ = posterior.marginals
 
-    def _reading(self, posterior: Posterior, reading: terms.Reading, output: int, state: State) -> Array:
+    def _reading(self, posterior: Posterior, reading: terms.ModelQuery, output: int, state: State) -> Array:
         probe = self._limits[output]
         found = posterior.read(reading, list(probe.read(state, posterior.columns)) if probe else [])
         if not reading.like:
             return found
-        codes = np.array([state.scene.codec.encode(each) for each in reading.like.values.values()])
+        codes = np.array([state.eval_context.codec.encode(each) for each in reading.like.values.values()])
         return codes[found.astype(np.intp)]
 
     # Bounds
@@ -112,13 +121,13 @@ class Inference:
     def bounds(self, now: State, low: State, high: State, outputs: list[int]) -> list[Array]:
         """A reading is what it is now, unless something that bears on it could still change."""
         context, plan = self.model.context, now.plan
-        found = np.empty((2, len(outputs), low.rows[context.index].shape[1]))
+        found = np.empty((2, len(outputs), low.arrays[context.index].shape[1]))
         instances = now.instances[context.index]
         real = slice(0, len(instances))
         links = self.open_links(low, high, real)
         for row, output in enumerate(outputs):
             reading, limits = self.step.outputs[output]
-            values = now.rows[context.index][plan.rows[self.step.nodes[reading and reading.text, *limits]]]
+            values = now.arrays[context.index][plan.rows[self.step.nodes[reading and reading.text, *limits]]]
             if reading:
                 is_open = np.array(
                     [
@@ -130,12 +139,12 @@ class Inference:
             else:
                 is_open = values > 0
                 for column in np.flatnonzero(is_open).tolist():
-                    blamed = to_blame(now, self.step, instances[column])
+                    blamed = conflicting_links(now, self.step, instances[column])
                     is_open[column] = not set(links[column]).isdisjoint(blamed)
             if probe := self._limits[output]:
                 least = probe.read(low, real)
                 is_open |= ((least != probe.read(high, real)) & ~np.isnan(least)).any(0)
-            widest = _WIDEST.get(reading.reader, (-math.inf, math.inf)) if reading else (0.0, 1.0)
+            widest = _WIDEST.get(reading.function, (-math.inf, math.inf)) if reading else (0.0, 1.0)
             found[:, row] = np.array(widest)[:, None]
             np.copyto(found[:, row, real], values, where=~is_open)
         return list(found)
@@ -147,10 +156,10 @@ class Inference:
         moving = self._inputs.read(low, columns) < self._inputs.read(high, columns)
         is_open = np.logical_or.reduceat(moving, self._starts)
         # What the user wants to find out takes an answer, but is not asked. A series is only its past.
-        program, goals = low.plan.program, low.scene.beliefs[self.model].goals
+        program, goals = low.plan.program, low.eval_context.beliefs[self.model].goals
         sought = {
             goal.variable.name
-            for goal in (() if program.nodes and goals is program.goals else goals)
+            for goal in (() if program.network_nodes and goals is program.goals else goals)
             if isinstance(goal, ModelVariable) and goal.model is self.model and not goal.variable.over_time
         }
         is_open[[link.variable.name in sought and not link.attribute.concluded for link in links]] = False
@@ -162,29 +171,35 @@ class Inference:
         instance: Instance,
         links: list[Link],
         subjects: Sequence[ModelVariable],
-        reading: terms.Reading | None,
+        reading: terms.ModelQuery | None,
     ) -> list[Link]:
         """Those of the open links that bear on the subjects and repay their cost."""
-        if not links or (self.step, instance.column) in now.scene.failures:
+        if not links or (self.step, instance.column) in now.eval_context.failures:
             return []
-        if reading and reading.reader in OF_ALL_INPUTS:
+        if reading and reading.function in OF_ALL_INPUTS:
             return links
         posterior = posterior_of(now, self.model, instance)
         key = reading.text if reading else subjects[0].name
-        with blaming(self.model):
-            links = posterior.kept((key, *links), partial(self._bearing, posterior, links, subjects, reading))
-            if not self.pricing.decisions or not any(self.pricing.cost(link, instance) for link in links):
+        with model_errors(self.model):
+            links = posterior.cached(
+                (key, *links), partial(self._relevant_links, posterior, links, subjects, reading)
+            )
+            if not self.value_of_information.decisions or not any(
+                self.value_of_information.cost(link, instance) for link in links
+            ):
                 return links
             return [
-                link for link, price in self.pricing.prices(now, instance, links).items() if price.is_fair
+                link
+                for link, price in self.value_of_information.cost_benefits(now, instance, links).items()
+                if price.repays_cost
             ]
 
-    def _bearing(
+    def _relevant_links(
         self,
         posterior: Posterior,
         links: list[Link],
         subjects: Sequence[ModelVariable],
-        reading: terms.Reading | None,
+        reading: terms.ModelQuery | None,
     ) -> list[Link]:
         """There are none if the author is content."""
         unasked, observed = {link.variable.name for link in links}, posterior.observed
@@ -193,8 +208,8 @@ class Inference:
         # More evidence cannot bring back what is impossible, but an answer in place of a default can, and a
         # series changes which step is the present.
         is_firm = posterior.is_exact and not assumed and not any(link.variable.over_time for link in links)
-        is_content = not (reading and reading.decision) and _is_content(posterior, subjects, assumed)
-        if is_content or (is_firm and _is_settled(posterior, subjects, reading)):
+        meets_until = not (reading and reading.decision) and _meets_until(posterior, subjects, assumed)
+        if meets_until or (is_firm and _is_settled(posterior, subjects, reading)):
             return []
         if not (targets := [each.variable.name for each in subjects if each.variable.name not in hard]):
             return []
@@ -203,39 +218,41 @@ class Inference:
         return [link for link in links if link.variable.name in unasked]
 
 
-def to_blame(state: State, step: ModelStep, instance: Instance) -> list[Link]:
+def conflicting_links(state: State, step: ModelStep, instance: Instance) -> list[Link]:
     """Some of the evidence that is impossible together, with none to spare, or else what is lacking."""
-    if (step, instance.column) in state.scene.failures:
+    if (step, instance.column) in state.eval_context.failures:
         return []
     posterior = posterior_of(state, step.model, instance)
     implementation = step.model.implementation
-    names = posterior.lacking or culprits(implementation, posterior.evidence, informative(posterior))
+    names = posterior.lacking or minimal_conflict(
+        implementation, posterior.evidence, observed_names(posterior)
+    )
     return [link for link in step.model.links if link.variable.name in names]
 
 
-def impossibility(state: State, step: ModelStep, instance: Instance) -> ExpertError:
-    if failure := state.scene.failures.get((step, instance.column)):
+def impossibility_error(state: State, step: ModelStep, instance: Instance) -> ExpertError:
+    if failure := state.eval_context.failures.get((step, instance.column)):
         assert isinstance(failure[1], ExpertError)
         return failure[1]
     posterior = posterior_of(state, step.model, instance)
     objection = getattr(posterior.belief, "objection", None)
     if posterior.lacking:
         return RuleError(f"in model {step.model.name}, {objection}")
-    links = to_blame(state, step, instance)
-    claims = [word_finding(state, link, instance) for link in links]
+    links = conflicting_links(state, step, instance)
+    claims = [describe_finding(state, link, instance) for link in links]
     verb = "are impossible together" if len(claims) > 1 else "is impossible"
     message = f"{listing(claims, 'and') or 'the evidence'} {verb} in model {step.model.name}"
     key = instance.key(links[-1].attribute) if links else None
     return Contradiction(f"{message}: {objection}" if objection else message, key)
 
 
-def informative(posterior: Posterior) -> list[str]:
+def observed_names(posterior: Posterior) -> list[str]:
     names = set.union(*posterior.observed)
     return [link.variable.name for link in posterior.model.links if link.variable.name in names]
 
 
 def _is_settled(
-    posterior: Posterior, subjects: Sequence[ModelVariable], reading: terms.Reading | None
+    posterior: Posterior, subjects: Sequence[ModelVariable], reading: terms.ModelQuery | None
 ) -> bool:
     if reading and reading.decision and reading.like:
         return reading.decision.choice.is_settled(posterior.belief)
@@ -245,7 +262,7 @@ def _is_settled(
     )
 
 
-def _is_content(posterior: Posterior, subjects: Sequence[ModelVariable], assumed: set[str]) -> bool:
+def _meets_until(posterior: Posterior, subjects: Sequence[ModelVariable], assumed: set[str]) -> bool:
     """Whether `until` is met, with no help from defaults or the like for inputs that are still open."""
     model, beliefs = posterior.model, [posterior.belief]
     if model.until is None:
@@ -259,10 +276,10 @@ def _is_content(posterior: Posterior, subjects: Sequence[ModelVariable], assumed
     )
 
 
-def word_finding(state: State, link: Link, instance: Instance) -> str:
+def describe_finding(state: State, link: Link, instance: Instance) -> str:
     """What the attribute holds, as in `xray is yes`."""
     attribute = link.attribute
-    answer = instance.up(attribute.context).answers.get(attribute)
+    answer = instance.ancestor(attribute.context).answers.get(attribute)
     if answer is None:
         answer = dict(findings(state, attribute, instance))
-    return f"{instance.key(attribute)} is {word_answer(attribute, answer)}"
+    return f"{instance.key(attribute)} is {format_answer(attribute, answer)}"

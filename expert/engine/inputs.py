@@ -11,17 +11,17 @@ import numpy as np
 
 from expert.compiler.plan import Plan
 from expert.compiler.program import SCALAR_TYPES, Attribute, Context
-from expert.engine.answers import Answer, leading
+from expert.engine.answers import Answer, most_certain
 from expert.engine.case import Instance
 from expert.engine.series import Series
 from expert.operators.base import Array
 from expert.operators.codec import Codec, Value
 
-_MOST_REMEMBERED_ROWS, _MOST_REMEMBERED_ANSWERS = 500, 256
-_REMEMBERED_TYPES = (*SCALAR_TYPES, "one of", "any of")
+_MOST_CACHED_ROWS, _MOST_CACHED_ANSWERS = 500, 256
+_CACHED_TYPES = (*SCALAR_TYPES, "one of", "any of")
 
 
-def certainties_in(attribute: Attribute, answer: Answer) -> dict[Value, float]:
+def implied_certainties(attribute: Attribute, answer: Answer) -> dict[Value, float]:
     """What an answer says of each value, with what follows for rivals, unlisted values and ancestors."""
     if answer is None or isinstance(answer, Series):
         return {}
@@ -44,12 +44,12 @@ def certainties_in(attribute: Attribute, answer: Answer) -> dict[Value, float]:
     return certainties
 
 
-class _Input(NamedTuple):
+class _InputRows(NamedTuple):
     attribute: Attribute
     rows: slice
     value_row: int | None
     """For a number, a date or a text."""
-    certain: "dict[object, array[float]] | None"
+    cache: "dict[object, array[float]] | None"
     """What each certain value or checklist that has been given puts in those rows. Scalars go by None."""
 
 
@@ -60,56 +60,56 @@ class _Layout(NamedTuple):
     flags: list[Attribute]
     get_flags: Callable[[Any], Iterable[Any]]
     pack_flags: Callable[..., None]
-    others: list[_Input]
+    others: list[_InputRows]
 
 
-def _each_of(flags: list[Attribute], answers: dict[Attribute, Answer]) -> list[Answer]:
+def _answers_for(flags: list[Attribute], answers: dict[Attribute, Answer]) -> list[Answer]:
     return [answers[flag] for flag in flags]
 
 
-class Encoder:
+class InputEncoder:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._layouts = []
-        for context, head in zip(plan.program.contexts, plan.heads, strict=True):
-            inputs = [each for each in plan.marks.inputs if each.context is context]
+        for context, head in zip(plan.program.contexts, plan.input_rows, strict=True):
+            inputs = [each for each in plan.node_map.inputs if each.context is context]
             flags = [each for each in inputs if each.is_plain_flag]
-            get = itemgetter(*flags) if len(flags) > 1 else partial(_each_of, flags)
+            get = itemgetter(*flags) if len(flags) > 1 else partial(_answers_for, flags)
             pack = struct.Struct(f"{len(flags)}d").pack_into
             others = list(map(self._input, inputs[len(flags) :]))
-            self._layouts.append(_Layout(head.blank, flags, get, pack, others))
+            self._layouts.append(_Layout(head.initial, flags, get, pack, others))
 
-    def _input(self, attribute: Attribute) -> _Input:
-        inputs, row_of = self.plan.marks.inputs[attribute], self.plan.rows
+    def _input(self, attribute: Attribute) -> _InputRows:
+        inputs, row_of = self.plan.node_map.inputs[attribute], self.plan.rows
         value = inputs.value if attribute.type in SCALAR_TYPES else None
         nodes = inputs.certainties.values() if value is None else [value, inputs.certainty]
         rows = [row_of[node] for node in (*nodes, inputs.answered) if node is not None]
         span = slice(min(rows, default=0), max(rows, default=0) + 1)
-        is_short = span.stop - span.start == len(rows) <= _MOST_REMEMBERED_ROWS
-        is_remembered = is_short and attribute.type in _REMEMBERED_TYPES and self.plan.program.level < 1
-        return _Input(
-            attribute, span, None if value is None else row_of[value], {} if is_remembered else None
+        is_short = span.stop - span.start == len(rows) <= _MOST_CACHED_ROWS
+        is_cached = is_short and attribute.type in _CACHED_TYPES and self.plan.program.cutoff < 1
+        return _InputRows(
+            attribute, span, None if value is None else row_of[value], {} if is_cached else None
         )
 
-    def cells(self, attribute: Attribute, answer: Answer, codec: Codec) -> Iterator[tuple[int, float]]:
+    def changed_rows(self, attribute: Attribute, answer: Answer, codec: Codec) -> Iterator[tuple[int, float]]:
         """The rows that an answer changes, and their values."""
         if answer is None or (isinstance(answer, Series) and not answer.is_observed):
             return
-        rows, inputs = self.plan.rows, self.plan.marks.inputs[attribute]
-        certainties = certainties_in(attribute, answer)
+        rows, inputs = self.plan.rows, self.plan.node_map.inputs[attribute]
+        certainties = implied_certainties(attribute, answer)
         if inputs.answered is not None:
             yield rows[inputs.answered], 1.0
         if inputs.value is not None and inputs.certainty is not None:
             top = max(certainties.values(), default=1.0)
-            if top > self.plan.program.level:
+            if top > self.plan.program.cutoff:
                 yield rows[inputs.certainty], top
-                if len(leaders := leading(certainties)) == 1:
+                if len(leaders := most_certain(certainties)) == 1:
                     yield rows[inputs.value], codec.encode(leaders[0])
         for value, certainty in certainties.items():
             if value in inputs.certainties:
                 yield rows[inputs.certainties[value]], certainty
 
-    def head(self, context: Context, instances: Sequence[Instance], codec: Codec) -> Array:
+    def encode(self, context: Context, instances: Sequence[Instance], codec: Codec) -> Array:
         """The context's first rows, as `[row, instance]`."""
         blank, flags, get_flags, pack_flags, others = self._layouts[context.index]
         cells = blank[:0]
@@ -119,7 +119,7 @@ class Encoder:
                 pack_flags(own, 0, *get_flags(instance.answers))
             except (KeyError, struct.error):  # Some flag has no answer, or "unknown".
                 pack_flags(own, 0, *[answer_to(flag) or 0.0 for flag in flags])
-            for attribute, rows, value_row, certain in others:
+            for attribute, rows, value_row, cache in others:
                 if (answer := answer_to(attribute)) is None:
                     continue
                 key: object = answer
@@ -127,17 +127,17 @@ class Encoder:
                 if type(answer) is dict and len(answer) == 1:
                     (value,) = answer
                     is_certain, key = answer[value] == 1.0, value if value_row is None else None
-                if is_certain and certain and key in certain:
-                    own[rows] = certain[key]
+                if is_certain and cache and key in cache:
+                    own[rows] = cache[key]
                     if value_row is not None:
                         own[value_row] = value if type(value) is float else codec.encode(value)
                     continue
-                for row, number in self.cells(attribute, answer, codec):
+                for row, number in self.changed_rows(attribute, answer, codec):
                     own[row] = number
-                if is_certain and certain is not None and len(certain) < _MOST_REMEMBERED_ANSWERS:
-                    certain[key] = own[rows]
+                if is_certain and cache is not None and len(cache) < _MOST_CACHED_ANSWERS:
+                    cache[key] = own[rows]
             for child in context.children:
-                if instance.end(child):
-                    own[self.plan.rows[self.plan.marks.closed[child]]] = 1.0
+                if instance.list_end(child):
+                    own[self.plan.rows[self.plan.node_map.closed[child]]] = 1.0
             cells += own
         return np.frombuffer(cells).reshape(len(instances), len(blank)).T

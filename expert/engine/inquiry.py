@@ -5,28 +5,28 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from expert.beliefs.information import information
+from expert.beliefs.information import information_gain
 from expert.compiler.program import ModelVariable
-from expert.compiler.terms import Reading
+from expert.compiler.terms import ModelQuery
 from expert.engine.case import Instance
-from expert.engine.posterior import blaming, posterior_of
-from expert.engine.seeking import Leads
-from expert.engine.trail import Consulting, Trail
+from expert.engine.posterior import model_errors, posterior_of
+from expert.engine.seeking import Subgoals
+from expert.engine.trail import GoalStack, ModelRequest
 
 if TYPE_CHECKING:
-    from expert.engine.backward import Search
+    from expert.engine.backward import BackwardChainer
 
 
-def inquire(
-    search: Search,
-    about: ModelVariable | Reading,
+def model_subgoals(
+    search: BackwardChainer,
+    about: ModelVariable | ModelQuery,
     instance: Instance,
-    trail: Trail | None,
-) -> Leads:
-    model, outlook = about.model, search.outlook
-    reading, subjects = (about, about.subjects) if isinstance(about, Reading) else (None, [about])
-    instance = instance.up(model.context)
-    inference, column = search.machine.inferences[model], slice(instance.column, instance.column + 1)
+    trail: GoalStack | None,
+) -> Subgoals:
+    model, outlook = about.model, search.bounds
+    reading, subjects = (about, about.subjects) if isinstance(about, ModelQuery) else (None, [about])
+    instance = instance.ancestor(model.context)
+    inference, column = search.evaluator.inferences[model], slice(instance.column, instance.column + 1)
     (links,) = inference.open_links(outlook.low, outlook.high, column)
     links = inference.worth_asking(outlook.state, instance, links, subjects, reading)
     if not links:
@@ -34,23 +34,25 @@ def inquire(
     posterior, decision = posterior_of(outlook.state, model, instance), reading and reading.decision
     targets = [(each.variable.name, each.at) for each in subjects]
     names = [link.variable.name for link in links]
-    with blaming(model):
+    with model_errors(model):
         belief = posterior.belief if set.union(*posterior.observed).isdisjoint(names) else None
-        bits = information(model.implementation, posterior.evidence, targets, names, belief)
+        bits = information_gain(model.implementation, posterior.evidence, targets, names, belief)
         bits |= dict.fromkeys(posterior.lacking, math.inf)
-        prices = inference.pricing.prices(outlook.state, instance, links) if decision else {}
+        prices = (
+            inference.value_of_information.cost_benefits(outlook.state, instance, links) if decision else {}
+        )
     reasons = [
-        Consulting(model, subjects, link, bits[link.variable.name], prices.get(link)) for link in links
+        ModelRequest(model, subjects, link, bits[link.variable.name], prices.get(link)) for link in links
     ]
-    for reason in sorted(reasons, key=_promise, reverse=True):
-        attribute, own = reason.link.attribute, Trail(reason, instance, trail)
-        for leads in search.leads_for(attribute, instance.up(attribute.context)):
+    for reason in sorted(reasons, key=_priority, reverse=True):
+        attribute, own = reason.link.attribute, GoalStack(reason, instance, trail)
+        for leads in search.subgoals_for(attribute, instance.ancestor(attribute.context)):
             yield from ((lead, own) for lead in leads)
 
 
-def _promise(reason: Consulting) -> tuple[float, ...]:
+def _priority(reason: ModelRequest) -> tuple[float, ...]:
     """What is free comes first."""
     cost = reason.link.attribute.cost
     if price := reason.price:
-        return not price.cost, price.worth.value - price.cost, float(f"{reason.bits:.9g}")
+        return not price.cost, price.benefit.value - price.cost, float(f"{reason.bits:.9g}")
     return cost == 0, float(f"{reason.bits / (cost or 1):.9g}")

@@ -9,10 +9,10 @@ import numpy as np
 
 from expert.case_json import read_case
 from expert.compiler.program import Attribute, Context, Predicate, Program
-from expert.compiler.wording import word_atom, word_usage
+from expert.compiler.wording import unparse_atom, unparse_signature
 from expert.deadlines import check_deadline
-from expert.engine.answers import Answer, Refusal, Shorthand, is_blank, is_unknown, read_answer
-from expert.engine.fact_rows import Row, read_argument, read_rows, wrong_count
+from expert.engine.answers import Answer, InvalidAnswer, Shorthand, is_blank, is_unknown, read_answer
+from expert.engine.fact_rows import Row, read_argument, read_rows, word_wrong_count
 from expert.errors import AnswerError, ExpertError
 from expert.language.lexer import unquote
 from expert.operators.codec import Value, plain_number
@@ -33,7 +33,7 @@ _FACT = re.compile(r"\s*([^\s(]+)\s*\((.*)\)\s*", re.DOTALL).fullmatch
 _ARGUMENT = re.compile(r'\s*+("(?:[^"\\]|\\.)*+"|[^,"]*+)\s*+,', re.DOTALL).match
 
 
-def word_path(path: Path) -> str:
+def format_path(path: Path) -> str:
     return ".".join([f"{context.name}[{number}]" for context, number in path])
 
 
@@ -53,7 +53,7 @@ class Fact(NamedTuple):
 
     @property
     def name(self) -> str:
-        return word_atom(self.predicate, self.values)
+        return unparse_atom(self.predicate, self.values)
 
     @property
     def fits(self) -> bool:
@@ -62,7 +62,7 @@ class Fact(NamedTuple):
             value in place.values.values()
             if place.values
             else not isinstance(value, int | float) or place.low <= value <= place.high
-            for place, value in zip(self.predicate.places, self.values, strict=True)
+            for place, value in zip(self.predicate.signature, self.values, strict=True)
         )
 
     @property
@@ -71,7 +71,7 @@ class Fact(NamedTuple):
         return dict(zip(self.predicate.parameters, self.values, strict=True))
 
 
-class Assumed(float):
+class AssumedCertainty(float):
     """The certainty of a fact that takes the place of its rules. An answer would be weighed with them."""
 
 
@@ -82,7 +82,7 @@ class Key(NamedTuple):
     subject: Attribute | Context | Fact | Predicate | None
 
     def __str__(self) -> str:
-        path, name = word_path(self.path), self.subject.name if self.subject else ""
+        path, name = format_path(self.path), self.subject.name if self.subject else ""
         return f"{path}.{name}" if path and name else path or name
 
     @property
@@ -98,7 +98,7 @@ def read_key(program: Program, text: object, within: Path = ()) -> Key:
     name = text.strip() if program.predicates and isinstance(text, str) and not within else ""
     if name and (subject := program.predicates.get(fold(name)) or read_fact(program, name)):
         return Key((), subject)
-    full = f"{word_path(within)}.{text}" if within else str(text)[:200]
+    full = f"{format_path(within)}.{text}" if within else str(text)[:200]
     parts = [_PART(part) for part in text.split(".")] if isinstance(text, str) else [None]
     path = within
     for place, part in enumerate(parts, 1):
@@ -130,17 +130,17 @@ def read_fact(program: Program, text: str) -> Fact | None:
             or argument[1][0] == "?"
         ):
             raise AnswerError(
-                text[:200], f"a fact has a plain value for each argument of {word_usage(predicate)}."
+                text[:200], f"a fact has a plain value for each argument of {unparse_signature(predicate)}."
             )
         words.append(argument[1])
         position = argument.end()
-    if len(words) != len(predicate.places):
-        raise AnswerError(text[:200], wrong_count(predicate, len(words)))
+    if len(words) != len(predicate.signature):
+        raise AnswerError(text[:200], word_wrong_count(predicate, len(words)))
     values = []
-    for place, word in zip(predicate.places, words, strict=True):
+    for place, word in zip(predicate.signature, words, strict=True):
         try:
             values.append(_argument(place, word))
-        except Refusal as refusal:
+        except InvalidAnswer as refusal:
             raise AnswerError(text[:200], f"{place.name}: {refusal}") from None
     return Fact(predicate, tuple(plain_number(each) if isinstance(each, float) else each for each in values))
 
@@ -193,14 +193,16 @@ def read_entry(
 ) -> Answer:
     """The answer for an attribute, for a fact, or for whether an instance exists."""
     if isinstance(key.subject, Predicate):
-        raise AnswerError(str(key), f"this is a predicate. Name one fact, as in {word_usage(key.subject)}.")
+        raise AnswerError(
+            str(key), f"this is a predicate. Name one fact, as in {unparse_signature(key.subject)}."
+        )
     attribute = key.attribute or EXISTENCE
     if not assuming and not attribute.accepts_answers:
         remedy = "To try out a value, use whatif in a consultation."
         raise AnswerError(str(key), f"the rules conclude this, so it takes no answer. {remedy}")
     try:
         answer = read_answer(attribute, raw, shorthand, notation)
-    except Refusal as refusal:
+    except InvalidAnswer as refusal:
         raise AnswerError(str(key), str(refusal)) from None
     if key.subject is None and answer not in (1, -1, None):
         raise AnswerError(
@@ -208,7 +210,7 @@ def read_entry(
         )
     if assuming and isinstance(key.subject, Fact) and isinstance(answer, float):
         predicate = key.subject.predicate
-        return Assumed(answer) if predicate.derivations and not predicate.ask else answer
+        return AssumedCertainty(answer) if predicate.derivations and not predicate.ask else answer
     return answer
 
 
@@ -256,8 +258,8 @@ def read_entries(
 
 def says_unknown(program: Program, raw: Any) -> bool:
     """`is_unknown` for a key that has no attribute: a list, an instance or a fact."""
-    markers = frozenset(fold(each.strip()) for each in program.table_missing)
-    return is_unknown(replace(EXISTENCE, missing=markers) if markers else EXISTENCE, raw)
+    markers = frozenset(fold(each.strip()) for each in program.missing_markers)
+    return is_unknown(replace(EXISTENCE, missing_markers=markers) if markers else EXISTENCE, raw)
 
 
 def _as_list(key: Key, raw: Any) -> Any:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expert.beliefs import Belief, Evidence, Layout
-from expert.beliefs.interface import Stack
+from expert.beliefs.interface import NamedRows
 from expert.compiler.holdings import ModelStep
 from expert.compiler.plan import Plan
 from expert.compiler.program import Link
 from expert.engine.case import Instance
-from expert.engine.series import Lineup, Series
-from expert.engine.state import Probe, State
+from expert.engine.series import RaggedSeries, Series
+from expert.engine.state import NodeReader, State
 from expert.errors import RuleError
 from expert.operators.base import Array
 
@@ -35,14 +35,14 @@ class _Checkpoint(NamedTuple):
     belief: Belief
 
 
-class Observer:
+class EvidenceReader:
     def __init__(self, plan: Plan, step: ModelStep) -> None:
         self.model = model = step.model
         self.layout = layout = Layout(model.implementation.variables.values())
         refs, is_rival = [step.nothing] * layout.height, np.zeros((layout.height, 1))
-        self.series = [feed.link for feed in step.feeds if feed.link.variable.over_time]
+        self.series = [feed.link for feed in step.links if feed.link.variable.over_time]
         scalars, has_states = [], False
-        for feed in step.feeds:
+        for feed in step.links:
             link = feed.link
             if span := layout.spans.get(link.variable.name):
                 refs[span], is_rival[span], has_states = feed.refs, link.attribute.type != "yes/no", True
@@ -53,8 +53,8 @@ class Observer:
         """The numbers, and then the texts."""
         numbers = sum(not feed.link.variable.is_text for feed in scalars)
         self._numbers = {name: place for place, name in enumerate(self._scalars[:numbers])}
-        self._states = Probe(plan, refs) if has_states else None
-        self._values = Probe(plan, [feed.refs[part] for part in (0, 1) for feed in scalars])
+        self._states = NodeReader(plan, refs) if has_states else None
+        self._values = NodeReader(plan, [feed.refs[part] for part in (0, 1) for feed in scalars])
         self._probes = list(filter(None, [self._states, self._values if scalars else None]))
         self._is_rival = is_rival if is_rival.any() else None
         self.states = [(name, model.implementation.variables[name].states) for name in layout.spans]
@@ -71,9 +71,9 @@ class Observer:
             read = self._values.read(state, columns)
             count, numbers = len(self._scalars), len(self._numbers)
             certainties, values = read[:count], read[count:]
-            evidence.numbers = Stack(self._numbers, values[:numbers])
+            evidence.numbers = NamedRows(self._numbers, values[:numbers])
             if numbers < count:
-                decode = state.scene.codec.decode
+                decode = state.eval_context.codec.decode
                 evidence.texts = {
                     name: [decode("text", each) for each in own]  # type: ignore[misc]
                     for name, own in zip(self._scalars[numbers:], values[numbers:].tolist(), strict=True)
@@ -116,9 +116,9 @@ class Observer:
             return
         for instance in instances[columns]:
             timed = [
-                (instance.key(link.attribute), series.tape.first_times)
+                (instance.key(link.attribute), series.buffer.first_times)
                 for link, series in zip(self.series, self.series_of(instance), strict=True)
-                if series and series.tape.first_times
+                if series and series.buffer.first_times
             ]
             for (key, times), (other, other_times) in combinations(timed, 2):
                 for step, (time, other_time) in enumerate(zip(times, other_times, strict=False), 1):
@@ -128,40 +128,40 @@ class Observer:
                             f"for {other}. Give them one time index, with NaN for each gap."
                         )
 
-    def lineups(self, state: State) -> list[Lineup]:
+    def ragged_series(self, state: State) -> list[RaggedSeries]:
         """For every column. A table may have them ready, without making a case of each row."""
         instances: Any = state.instances[self.model.context.index]
         return [
             (hasattr(instances, "lineup") and instances.lineup(link.attribute))
-            or Lineup.of([_series(link, instance) for instance in instances])
+            or RaggedSeries.of([_series(link, instance) for instance in instances])
             for link in self.series
         ]
 
-    def with_series(self, evidence: Evidence, lineups: Sequence[Lineup]) -> Evidence:
+    def with_series(self, evidence: Evidence, ragged: Sequence[RaggedSeries]) -> Evidence:
         """The series of one case are lined up at their first steps."""
-        lengths, series = lengths_in(lineups), {}
+        lengths, series = lengths_in(ragged), {}
         steps, is_even = int(lengths.max()), len(lengths) == 1 or lengths.min() == lengths.max()
-        for link, recoding, lineup in zip(self.series, self._recodings, lineups, strict=True):
-            numbers = lineup.joined()
+        for link, recoding, joined in zip(self.series, self._recodings, ragged, strict=True):
+            numbers = joined.joined()
             if recoding is not None:
                 numbers = recoding[np.nan_to_num(numbers, nan=-1).astype(np.intp)]
             if len(numbers) == len(lengths) * steps:
                 block = numbers.reshape(len(lengths), steps)
             else:
                 block = np.full((len(lengths), steps), np.nan)
-                block[np.arange(steps) < lineup.lengths[:, None]] = numbers
+                block[np.arange(steps) < joined.lengths[:, None]] = numbers
             block.flags.writeable = False
             series[link.variable.name] = block.T
         evidence.series, evidence.lengths = series, None if is_even else lengths
         return evidence
 
-    def streamed(self, given: list[Series | None]) -> Belief:
+    def streamed_belief(self, given: list[Series | None]) -> Belief:
         """The belief after one case's series. It goes on from the latest earlier one that still applies."""
         prior = self.model.implementation.prior(1)
-        if not (tapes := [each.tape for each in given if each]):
+        if not (tapes := [each.buffer for each in given if each]):
             return prior
         lengths = tuple(each.length if each else 0 for each in given)
-        key = self.model, *(each and each.tape is not tapes[0] and each.tape for each in given)
+        key = self.model, *(each and each.buffer is not tapes[0] and each.buffer for each in given)
         kept = [
             each
             for each in tapes[0].checkpoints.get(key, ())
@@ -171,8 +171,8 @@ class Observer:
         for end in sorted(set(lengths)):
             start, belief = (max(kept[-1].lengths), kept[-1].belief) if kept else (0, prior)
             if end > start:
-                lineups = [Lineup.of([each], start, end) for each in given]
-                belief = belief.observe(self.with_series(Evidence(1, self.layout), lineups))
+                ragged = [RaggedSeries.of([each], start, end) for each in given]
+                belief = belief.observe(self.with_series(Evidence(1, self.layout), ragged))
                 kept.append(_Checkpoint(_cut(lengths, end), belief))
         tapes[0].checkpoints = {
             other: each for other, each in tapes[0].checkpoints.items() if other[0] is not self.model
@@ -182,30 +182,30 @@ class Observer:
 
 
 def _series(link: Link, instance: Instance) -> Series | None:
-    answer = instance.up(link.attribute.context).answers.get(link.attribute)
+    answer = instance.ancestor(link.attribute.context).answers.get(link.attribute)
     return answer if isinstance(answer, Series) else None
 
 
-def lengths_in(lineups: Sequence[Lineup]) -> np.ndarray:
+def lengths_in(ragged: Sequence[RaggedSeries]) -> np.ndarray:
     """Of each case's longest series."""
-    return reduce(np.maximum, [each.lengths for each in lineups])
+    return reduce(np.maximum, [each.lengths for each in ragged])
 
 
-def blocks(lineups: Sequence[Lineup], count: int, height: int) -> list[slice]:
+def blocks(ragged: Sequence[RaggedSeries], count: int, height: int) -> list[slice]:
     """The columns that share a belief, in a model of so many states.
 
     A long series stands alone if it can go on from its earlier belief, or if the rest would be padded to it.
     """
     ends = {*range(0, count, _MOST_STATES // (height + 1) + 1), count}
-    if lineups:
-        lengths, is_streamed = lengths_in(lineups), any(each.is_streamed for each in lineups)
+    if ragged:
+        lengths, is_streamed = lengths_in(ragged), any(each.is_streamed for each in ragged)
         longest = _LONGEST_REPEATED if is_streamed else max(_MOST_PADDING * lengths.mean(), _LONGEST_PADDED)
         alone = np.flatnonzero(lengths > longest)
         ends.update(alone.tolist(), (alone + 1).tolist())
     return list(starmap(slice, pairwise(sorted(ends))))
 
 
-def pieces(columns: slice) -> list[slice]:
+def split_block(columns: slice) -> list[slice]:
     """Of a block that has failed, to find the columns that fail by themselves. One column has none."""
     starts = range(columns.start, columns.stop, (columns.stop - columns.start) // _PIECES or 1)
     return list(starmap(slice, pairwise([*starts, columns.stop]))) if len(starts) > 1 else []

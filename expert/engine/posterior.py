@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from expert.beliefs import At, Belief, Categorical, Distribution, Evidence, events
-from expert.beliefs.decisions import Worth
+from expert.beliefs.decisions import InformationValue
 from expert.beliefs.distributions import quantile
 from expert.beliefs.interface import HasExplanation, step_number
 from expert.caching import cached_property
@@ -17,17 +17,17 @@ from expert.compiler import terms
 from expert.compiler.program import Decision, Goal, Link, Model, ModelVariable
 from expert.deadlines import check_deadline
 from expert.engine.case import Instance
-from expert.engine.observing import Observer, lengths_in
-from expert.engine.series import Lineup
+from expert.engine.observing import EvidenceReader, lengths_in
+from expert.engine.series import RaggedSeries
 from expert.engine.state import State
-from expert.errors import RuleError, word_failure
+from expert.errors import RuleError, describe_failure
 from expert.operators.base import Array
 from expert.operators.certainty import NEARLY_CERTAIN, TOLERANCE
 
 T = TypeVar("T")
 
 
-class blaming:
+class model_errors:
     """A model that fails, a plug-in above all, is like a host's function that does."""
 
     __slots__ = ("_model",)
@@ -40,46 +40,46 @@ class blaming:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Exception) and not isinstance(error, RuleError):
-            raise RuleError(f"model {self._model.name} failed: {word_failure(error)}") from error
+            raise RuleError(f"model {self._model.name} failed: {describe_failure(error)}") from error
 
 
 class Posterior:
     """For some neighbouring columns of the model's context."""
 
-    def __init__(self, beliefs: Beliefs, state: State, columns: slice) -> None:
-        self.observer = observer = beliefs.observer
-        self.model = observer.model
+    def __init__(self, cache: ModelCache, state: State, columns: slice) -> None:
+        self.evidence_reader = evidence_reader = cache.evidence_reader
+        self.model = evidence_reader.model
         self.columns = columns
         self.count = columns.stop - columns.start
-        self.static = static = observer.evidence(state, columns, self.count)
-        self._lineups = beliefs.lineups
-        self._kept: dict[object, Any] = {}
+        self.static = static = evidence_reader.evidence(state, columns, self.count)
+        self._ragged = cache.ragged
+        self._cache: dict[object, Any] = {}
         self.belief: Belief
-        observer.require_same_times(state, columns)
-        if observer.series and self.count == 1:
-            self._series = observer.series_of(state.instances[self.model.context.index][columns.start])
-            belief = observer.streamed(self._series)
+        evidence_reader.require_same_times(state, columns)
+        if evidence_reader.series and self.count == 1:
+            self._series = evidence_reader.series_of(state.instances[self.model.context.index][columns.start])
+            belief = evidence_reader.streamed_belief(self._series)
             has_more = static.likelihoods is not None or static.numbers or static.texts
             self.belief = belief.observe(static) if has_more else belief
         else:
             self.belief = self.model.implementation.prior(self.count).observe(self.evidence)
 
-    def _steps(self) -> list[Lineup]:
+    def _steps(self) -> list[RaggedSeries]:
         if self.count == 1:
-            return [Lineup.of([each]) for each in self._series]
-        return [each.cut(self.columns) for each in self._lineups]
+            return [RaggedSeries.of([each]) for each in self._series]
+        return [each.cut(self.columns) for each in self._ragged]
 
     @cached_property
     def evidence(self) -> Evidence:
-        if not self.observer.series:
+        if not self.evidence_reader.series:
             return self.static
-        return self.observer.with_series(replace(self.static), self._steps())
+        return self.evidence_reader.with_series(replace(self.static), self._steps())
 
-    def kept(self, key: object, work: Callable[[], T]) -> T:
+    def cached(self, key: object, work: Callable[[], T]) -> T:
         """The bounds, the questions and the instances that share this posterior all want the same things."""
-        if key not in self._kept:
-            self._kept[key] = work()
-        return self._kept[key]  # type: ignore[no-any-return]
+        if key not in self._cache:
+            self._cache[key] = work()
+        return self._cache[key]  # type: ignore[no-any-return]
 
     @property
     def is_exact(self) -> bool:
@@ -96,7 +96,7 @@ class Posterior:
 
     @property
     def lengths(self) -> np.ndarray:
-        return lengths_in(self._steps()) if self.observer.series else np.zeros(self.count, np.intp)
+        return lengths_in(self._steps()) if self.evidence_reader.series else np.zeros(self.count, np.intp)
 
     def remark_on(self, cases: slice) -> str:
         """For a belief that is not exact. The cases count from its first column."""
@@ -113,53 +113,53 @@ class Posterior:
         belief: Any = self.belief
         if hasattr(belief, "marginals"):
             return belief.marginals()  # type: ignore[no-any-return]
-        found = np.zeros((self.observer.layout.height, self.count))
-        for name, span in self.observer.layout.spans.items():
+        found = np.zeros((self.evidence_reader.layout.height, self.count))
+        for name, span in self.evidence_reader.layout.spans.items():
             if self.model.implementation.variables[name].is_readable:
                 found[span] = belief.marginal(name).probabilities
         return found
 
-    def read(self, reading: terms.Reading, limits: Sequence[Array]) -> Array:
+    def read(self, reading: terms.ModelQuery, limits: Sequence[Array]) -> Array:
         """A state or an action is given as its place."""
         if decision := reading.decision:
-            expected = self.expected(decision)
+            expected = self.expected_utilities(decision)
             if reading.like:
-                return decision.choice.best(expected).astype(float)
+                return decision.choice.best_action(expected).astype(float)
             return np.asarray(
                 expected.max(0) if reading.parameter is None else expected[int(reading.parameter)]
             )
-        if reading.reader == "log_likelihood":
+        if reading.function == "log_likelihood":
             return self.belief.log_evidence
-        if reading.reader == "explanation":
+        if reading.function == "explanation":
             states, _ = cast(HasExplanation, self.belief).explanation()
             return states[reading.subjects[0].variable.name].astype(float)
         if not reading.event:
-            return summary(self.marginal(reading.subjects[0]), reading.reader, reading.parameter)
-        found = chance(self.model, self.belief, reading.event, limits, self.count)
-        if reading.reader == "support":
-            found = support(found, self.prior_chance(reading.event, limits))
-        return np.where(np.isnan(limits).any(0), unknown(reading), found) if limits else found
+            return summary(self.marginal(reading.subjects[0]), reading.function, reading.parameter)
+        found = event_probability(self.model, self.belief, reading.event, limits, self.count)
+        if reading.function == "support":
+            found = support(found, self.prior_probability(reading.event, limits))
+        return np.where(np.isnan(limits).any(0), unknown_value(reading), found) if limits else found
 
-    def expected(self, decision: Decision) -> Array:
+    def expected_utilities(self, decision: Decision) -> Array:
         """The utility of each action, as `[action, column]`."""
-        return self.kept(decision, lambda: decision.choice.expected(self.belief, self.count))
+        return self.cached(decision, lambda: decision.choice.expected_utilities(self.belief, self.count))
 
     def utilities(self, decision: Decision) -> dict[str, float]:
         """For one column, with the best action first."""
-        expected = self.expected(decision)
-        best = decision.actions[decision.choice.best(expected)[0]]
+        expected = self.expected_utilities(decision)
+        best = decision.actions[decision.choice.best_action(expected)[0]]
         found = zip(decision.actions, (float(f"{each:.12g}") for each in expected[:, 0]), strict=True)
         return dict(sorted(found, key=lambda pair: (pair[0] != best, -pair[1])))
 
-    def worths(self, decision: Decision, links: Sequence[Link]) -> dict[Link, Worth]:
+    def information_values(self, decision: Decision, links: Sequence[Link]) -> dict[Link, InformationValue]:
         """For one column, with the greatest first."""
 
-        def ranked() -> dict[Link, Worth]:
+        def ranked() -> dict[Link, InformationValue]:
             names = [link.variable.name for link in links]
-            found = decision.choice.worths(self.evidence, names, set.union(*self.observed))
+            found = decision.choice.information_values(self.evidence, names, set.union(*self.observed))
             return dict(sorted(zip(links, found.values(), strict=True), key=lambda pair: -pair[1].value))
 
-        return self.kept(("worths", decision, *links), ranked)
+        return self.cached(("worths", decision, *links), ranked)
 
     @cached_property
     def observed(self) -> tuple[set[str], set[str]]:
@@ -172,33 +172,39 @@ class Posterior:
         for name, (value,) in (*static.numbers.items(), *static.texts.items()):
             if value is not None and value == value:
                 (soft if static.strengths.get(name, [1])[0] < 1 else hard).add(name)
-        series = zip(self.observer.series, self._series, strict=True) if self.observer.series else ()
+        series = (
+            zip(self.evidence_reader.series, self._series, strict=True) if self.evidence_reader.series else ()
+        )
         return hard, soft | {link.variable.name for link, given in series if given and given.is_observed}
 
     def _prior(self, count: int) -> Belief:
         """It has observed nothing, so that an event's own findings are never taken for interventions."""
-        return self.model.implementation.prior(count).observe(Evidence(count, self.observer.layout))
+        return self.model.implementation.prior(count).observe(Evidence(count, self.evidence_reader.layout))
 
-    def prior_chance(self, event: events.Event, limits: Sequence[Array]) -> Array:
+    def prior_probability(self, event: events.Event, limits: Sequence[Array]) -> Array:
         """With no evidence. Over time, that is at the same steps."""
         model, found, lengths = self.model, np.empty(self.count), self.lengths
-        if not limits and not self.observer.series:
+        if not limits and not self.evidence_reader.series:
             if event not in model.priors:
-                model.priors[event] = chance(model, self._prior(1), event, [], 1).item()
+                model.priors[event] = event_probability(model, self._prior(1), event, [], 1).item()
             return np.full(self.count, model.priors[event])
         for length in set(lengths.tolist()):
             count = int(np.count_nonzero(alike := lengths == length))
             own = [each[alike] for each in limits]
-            found[alike] = chance(model, self._prior(count), _dated(event, model, length), own, count)
+            found[alike] = event_probability(
+                model, self._prior(count), _at_absolute_steps(event, model, length), own, count
+            )
         return found
 
 
-def unknown(reading: terms.Reading) -> float:
+def unknown_value(reading: terms.ModelQuery) -> float:
     """What it gives where it cannot be worked out. `support` is a certainty."""
-    return 0.0 if reading.reader == "support" else np.nan
+    return 0.0 if reading.function == "support" else np.nan
 
 
-def chance(model: Model, belief: Belief, event: events.Event, limits: Sequence[Array], count: int) -> Array:
+def event_probability(
+    model: Model, belief: Belief, event: events.Event, limits: Sequence[Array], count: int
+) -> Array:
     """Only what cannot be otherwise has a probability of 1, so rounding never makes a rule certain."""
     found = events.probability(model.implementation, belief, event, limits, count)[0]
     is_exact = getattr(belief, "is_exact", True)
@@ -229,47 +235,47 @@ def summary(distribution: Distribution, reader: str, share: float | None = None)
     return figure
 
 
-def step_of(at: At | None, length: int) -> At:
+def absolute_step(at: At | None, length: int) -> At:
     """The same step counted from the first."""
     return At(step_number(at, length))
 
 
-def _dated(event: events.Event, model: Model, length: int) -> events.Event:
+def _at_absolute_steps(event: events.Event, model: Model, length: int) -> events.Event:
     if isinstance(event, events.InStates | events.Compared):
         is_timed = model.implementation.variables[event.name].over_time
-        return replace(event, at=step_of(event.at, length)) if is_timed else event
+        return replace(event, at=absolute_step(event.at, length)) if is_timed else event
     if isinstance(event, events.Not):
-        return events.Not(_dated(event.part, model, length))
-    return type(event)(tuple(_dated(each, model, length) for each in event.parts))
+        return events.Not(_at_absolute_steps(event.part, model, length))
+    return type(event)(tuple(_at_absolute_steps(each, model, length) for each in event.parts))
 
 
 @dataclass(slots=True)
-class Beliefs:
+class ModelCache:
     """All that one evaluation has worked out with a model."""
 
-    observer: Observer
+    evidence_reader: EvidenceReader
     goals: Sequence[Goal]
-    lineups: list[Lineup]
+    ragged: list[RaggedSeries]
     """The series of each column, if there are several columns."""
     parts: dict[int, Posterior] = field(default_factory=dict)
     """By their first columns. They cover those of the model's context, apart from any in which it failed."""
     alone: dict[object, Posterior] = field(default_factory=dict)
     """For single instances, by their evidence."""
-    worths: dict[tuple[Link, Instance], Worth] = field(default_factory=dict)
+    information_values: dict[tuple[Link, Instance], InformationValue] = field(default_factory=dict)
 
 
 def posteriors(state: State, model: Model) -> list[Posterior]:
     """In the order of their columns."""
-    parts = state.scene.beliefs[model].parts
+    parts = state.eval_context.beliefs[model].parts
     return [parts[start] for start in sorted(parts)]
 
 
 def posterior_of(state: State, model: Model, instance: Instance) -> Posterior:
     """For one instance alone. Those with the same evidence share it."""
-    beliefs, instance = state.scene.beliefs[model], instance.up(model.context)
-    if (part := beliefs.parts.get(instance.column)) and part.count == 1:
+    cache, instance = state.eval_context.beliefs[model], instance.ancestor(model.context)
+    if (part := cache.parts.get(instance.column)) and part.count == 1:
         return part
-    if (key := beliefs.observer.fingerprint(state, instance)) not in beliefs.alone:
-        with blaming(model):
-            beliefs.alone[key] = Posterior(beliefs, state, slice(instance.column, instance.column + 1))
-    return beliefs.alone[key]
+    if (key := cache.evidence_reader.fingerprint(state, instance)) not in cache.alone:
+        with model_errors(model):
+            cache.alone[key] = Posterior(cache, state, slice(instance.column, instance.column + 1))
+    return cache.alone[key]

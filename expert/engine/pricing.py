@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from expert.beliefs.decisions import Worth
+from expert.beliefs.decisions import InformationValue
 from expert.compiler.order import conclusion_reads
 from expert.compiler.program import Attribute, Decision, Link, Model, Program, Slot
 from expert.engine.case import Instance
@@ -12,25 +12,29 @@ from expert.engine.posterior import posterior_of
 from expert.engine.state import State
 
 
-class Price(NamedTuple):
+class CostBenefit(NamedTuple):
     decisions: Sequence[Decision]
-    worth: Worth
+    benefit: InformationValue
     cost: float
 
     @property
-    def is_fair(self) -> bool:
-        return not self.cost or self.worth.value > self.cost
+    def repays_cost(self) -> bool:
+        return not self.cost or self.benefit.value > self.cost
 
 
-class Pricing:
+class ValueOfInformation:
     def __init__(self, program: Program, model: Model) -> None:
         self.model = model
         self.decisions = [each for each in program.decisions.values() if each.model is model]
         self._questions = cache(_questions_behind)
 
-    def prices(self, state: State, instance: Instance, links: Sequence[Link]) -> dict[Link, Price]:
+    def cost_benefits(
+        self, state: State, instance: Instance, links: Sequence[Link]
+    ) -> dict[Link, CostBenefit]:
         return {
-            link: Price(self.decisions, self._worth(state, instance, link, links), self.cost(link, instance))
+            link: CostBenefit(
+                self.decisions, self._total_value(state, instance, link, links), self.cost(link, instance)
+            )
             for link in links
         }
 
@@ -41,22 +45,27 @@ class Pricing:
         costs = (
             each.cost or 0.0
             for each in self._questions(link.attribute)
-            if not (instance.context.sees(each.context) and each in instance.up(each.context).answers)
+            if not (instance.context.sees(each.context) and each in instance.ancestor(each.context).answers)
         )
         return min(costs, default=0.0)
 
-    def _worth(self, state: State, instance: Instance, link: Link, links: Sequence[Link]) -> Worth:
+    def _total_value(
+        self, state: State, instance: Instance, link: Link, links: Sequence[Link]
+    ) -> InformationValue:
         """Over every decision, in every instance that shares the answer."""
-        top, known = instance.up(link.attribute.context), state.scene.beliefs[self.model].worths
+        top, known = (
+            instance.ancestor(link.attribute.context),
+            state.eval_context.beliefs[self.model].information_values,
+        )
         if (link, top) not in known:
             together = links if top is instance else [link]
             found = [
-                posterior_of(state, self.model, sharer).worths(each, together)[link]
-                for sharer in top.below(self.model.context)
+                posterior_of(state, self.model, sharer).information_values(each, together)[link]
+                for sharer in top.descendants(self.model.context)
                 for each in self.decisions
             ]
             total = float(f"{sum(each.value for each in found):.12g}")
-            known[link, top] = Worth(total, any(each.is_bound for each in found))
+            known[link, top] = InformationValue(total, any(each.is_bound for each in found))
         return known[link, top]
 
 

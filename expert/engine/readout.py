@@ -16,12 +16,12 @@ from expert.compiler.program import Attribute, Context, Template
 from expert.compiler.terms import Variable
 from expert.deadlines import until_deadline
 from expert.engine.case import Instance
-from expert.engine.inputs import certainties_in
+from expert.engine.inputs import implied_certainties
 from expert.engine.state import State
 from expert.operators.base import Ref
-from expert.operators.certainty import neat_one, standing
+from expert.operators.certainty import rank_key, round_one_cf
 from expert.operators.codec import Value, plain_number
-from expert.operators.pools import pool
+from expert.operators.pools import combine_by_value
 from expert.text import listing, show_value
 
 
@@ -35,51 +35,51 @@ new_finding = partial(tuple.__new__, Finding)  # Twice as fast as calling the cl
 
 def certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
     """The certainty of each listed value, or of each number, date or text with evidence."""
-    marks = state.plan.marks
+    node_map = state.plan.node_map
     found: dict[Value, float] = {}
     for slot in attribute.slots.values():
-        holding = marks.holdings[slot]
-        if holding.scalar:
+        slot_nodes = node_map.slots[slot]
+        if slot_nodes.scalar:
             return _scalar_certainties(state, attribute, instance)
-        for value, ref in holding.certainties.items():
-            found[value] = neat_one(state.read(ref, instance))
+        for value, ref in slot_nodes.certainties.items():
+            found[value] = round_one_cf(state.read(ref, instance))
     return found
 
 
 def certainty_of(state: State, attribute: Attribute, value: Value, instance: Instance) -> float:
     """The certainty of any value. For a `yes/no` attribute that is True or False."""
-    holding = state.plan.marks.holdings[attribute.slot(value)]
-    if holding.scalar:
+    slot_nodes = state.plan.node_map.slots[attribute.slot(value)]
+    if slot_nodes.scalar:
         found = _scalar_certainties(state, attribute, instance)
         return found.get(value, -1.0 if 1 in found.values() else 0.0)
     if value is False:
-        return neat_one(state.read(~holding.certainties[True], instance))
-    return neat_one(state.read(holding.certainties[value], instance))
+        return round_one_cf(state.read(~slot_nodes.certainties[True], instance))
+    return round_one_cf(state.read(slot_nodes.certainties[value], instance))
 
 
 def _scalar_certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
-    marks, slot = state.plan.marks, attribute.slots[None]
-    scalar = marks.holdings[slot].scalar
+    node_map, slot = state.plan.node_map, attribute.slots[None]
+    scalar = node_map.slots[slot].scalar
     assert scalar
-    leader = None
+    best = None
     if attribute.type != "series":
-        leader = state.scene.codec.decode(attribute.type, state.read(scalar.reading.value, instance))
-    if leader is not None and state.read(scalar.certainty, instance) == 1:
-        return {leader: 1.0}
-    inputs = marks.inputs.get(attribute)
+        best = state.eval_context.codec.decode(attribute.type, state.read(scalar.best.value, instance))
+    if best is not None and state.read(scalar.certainty, instance) == 1:
+        return {best: 1.0}
+    inputs = node_map.inputs.get(attribute)
     if inputs and (inputs.answered is None or state.read(inputs.answered, instance) > 0):
         # The arrays keep only the leading value, which is all that a row of a table has to go on.
-        answer = instance.up(attribute.context).answers.get(attribute)
-        if answer is None and leader is not None:
-            return {leader: state.read(scalar.certainty, instance)}
-        given = certainties_in(attribute, answer)
+        answer = instance.ancestor(attribute.context).answers.get(attribute)
+        if answer is None and best is not None:
+            return {best: state.read(scalar.certainty, instance)}
+        given = implied_certainties(attribute, answer)
         return {plain_number(value) if isinstance(value, float) else value: cf for value, cf in given.items()}
-    if slot in marks.blanked and state.read(marks.blanked[slot], instance) > 0:
+    if slot in node_map.masked and state.read(node_map.masked[slot], instance) > 0:
         return {}
-    return weigh(state, attribute, state.contributing(slot, instance), instance)
+    return value_certainties(state, attribute, state.contributing(slot, instance), instance)
 
 
-def offered(state: State, evidence: Evidence, instance: Instance) -> list[tuple[float, float]]:
+def scalar_contributions(state: State, evidence: Evidence, instance: Instance) -> list[tuple[float, float]]:
     """The encoded value and the contribution of a number, date or text.
 
     A rule with variables may have many.
@@ -87,21 +87,22 @@ def offered(state: State, evidence: Evidence, instance: Instance) -> list[tuple[
     value, contribution = state.read(evidence.value, instance), state.read(evidence.contribution, instance)
     if not evidence.conclusion.is_bag:
         return [(value, contribution)]
-    values, sizes = state.scene.bags[int(value)] if contribution else np.zeros((2, 0))
+    values, sizes = state.eval_context.bags[int(value)] if contribution else np.zeros((2, 0))
     return list(zip(values.tolist(), np.copysign(sizes, contribution).tolist(), strict=True))
 
 
-def weigh(
+def value_certainties(
     state: State, attribute: Attribute, evidence: list[Evidence], instance: Instance
 ) -> dict[Value, float]:
     """The certainty that this evidence gives each value of a number, date or text."""
-    pairs = [pair for each in evidence for pair in offered(state, each, instance) if pair[1]]
+    pairs = [pair for each in evidence for pair in scalar_contributions(state, each, instance) if pair[1]]
     if len(pairs) > 1:
         with np.errstate(all="ignore"):
-            pooled = pool(*np.array(pairs).T[:, :, None])
+            pooled = combine_by_value(*np.array(pairs).T[:, :, None])
         pairs = list(zip(pooled.values.tolist(), pooled.certainties.tolist(), strict=True))
     found = {
-        state.scene.codec.decode(attribute.type, number): neat_one(cf) for number, cf in until_deadline(pairs)
+        state.eval_context.codec.decode(attribute.type, number): round_one_cf(cf)
+        for number, cf in until_deadline(pairs)
     }
     return {value: cf for value, cf in found.items() if value is not None}
 
@@ -118,10 +119,10 @@ def findings(state: State, attribute: Attribute, instance: Instance) -> list[Fin
     if attribute.type == "yes/no":
         return [Finding(found[True] > 0, abs(found[True]))] if found[True] else []
     order: Sequence[Value] = tie_order(attribute) if attribute.values and found else sorted(found)
-    return in_rank(attribute, order, [found[value] for value in order])
+    return rank_findings(attribute, order, [found[value] for value in order])
 
 
-def in_rank(attribute: Attribute, values: Sequence[Value], certainties: list[float]) -> list[Finding]:
+def rank_findings(attribute: Attribute, values: Sequence[Value], certainties: list[float]) -> list[Finding]:
     """The findings among values that come in the order for ties. A certain value leaves out its rivals."""
     if 1.0 in certainties and None in attribute.slots:
         return [Finding(values[certainties.index(1.0)], 1.0)]
@@ -132,24 +133,24 @@ def in_rank(attribute: Attribute, values: Sequence[Value], certainties: list[flo
 
 
 def _rank(finding: Finding) -> tuple[bool, int]:
-    return finding.cf < 1, -standing(finding.cf)
+    return finding.cf < 1, -rank_key(finding.cf)
 
 
-def best_of(state: State, attribute: Attribute, ranked: list[Finding]) -> Finding | None:
+def best_finding(state: State, attribute: Attribute, ranked: list[Finding]) -> Finding | None:
     """The best finding that holds. In a hierarchy, an established node gives way to one below it."""
     program = state.plan.program
     if attribute.parents:
-        established = [each for each in ranked if each.cf > program.establish_level(attribute)]
+        established = [each for each in ranked if each.cf > program.establish_cutoff(attribute)]
         refined = {above for each in established for above in attribute.ancestors(str(each.value))}
         ranked = [each for each in ranked if each.value not in refined]
     if not attribute.values and len(ranked) > 1 and _rank(ranked[0]) == _rank(ranked[1]):
         return None  # Two texts tie, and nothing declared says which comes first.
-    return ranked[0] if ranked and ranked[0].cf > program.level else None
+    return ranked[0] if ranked and ranked[0].cf > program.cutoff else None
 
 
 def precision_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
     """The nodes that `precision_of` reads for an instance of the context."""
-    inputs = plan.marks.inputs.get(attribute)
+    inputs = plan.node_map.inputs.get(attribute)
     if attribute.type != "number" or not attribute.concluded:
         return []
     answered = [inputs.answered] if inputs and inputs.answered is not None else []
@@ -165,7 +166,7 @@ def precision_of(
     state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
 ) -> Precision:
     """How to show the attribute's value in a sentence. `limits` adds to those that the plan knows of."""
-    plan, inputs = state.plan, state.plan.marks.inputs.get(attribute)
+    plan, inputs = state.plan, state.plan.node_map.inputs.get(attribute)
     if attribute.type != "number" or not attribute.concluded:
         return Precision(DIGITS_OF_ANSWER)
     if inputs and inputs.answered is not None and state.read(inputs.answered, instance) > 0:
@@ -176,22 +177,22 @@ def precision_of(
     return usual._replace(limits=sorted({*usual.limits, *more})) if more else usual
 
 
-def word_held(
+def format_held_value(
     state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
 ) -> str | None:
     """What holds of the attribute, for use in a sentence."""
     ranked = findings(state, attribute, instance)
     if attribute.type == "any of":
-        held = [str(each.value) for each in ranked if each.cf > state.plan.program.level]
-        ruled_out = len(ranked) == len(attribute.values) and ranked[0].cf < -state.plan.program.level
+        held = [str(each.value) for each in ranked if each.cf > state.plan.program.cutoff]
+        ruled_out = len(ranked) == len(attribute.values) and ranked[0].cf < -state.plan.program.cutoff
         return listing(held, "and", len(held)) or ("none" if ruled_out else None)
-    best = best_of(state, attribute, ranked)
+    best = best_finding(state, attribute, ranked)
     if best and isinstance(best.value, float):
         return precision_of(state, attribute, instance, limits).show(best.value)
     return show_value(best.value) if best else None
 
 
-def fill_in(
+def fill_template(
     state: State,
     template: Template,
     instance: Instance,
@@ -206,7 +207,7 @@ def fill_in(
             words.append(part)
         elif isinstance(part, Variable):
             words.append(Precision(limits=limits).show(bindings[part]))
-        elif (held := word_held(state, part, instance, limits)) is not None:
+        elif (held := format_held_value(state, part, instance, limits)) is not None:
             words.append(held)
         else:
             words.append(f"[{label_of(part)}]" if in_prompt else "unknown")

@@ -6,18 +6,18 @@ import numpy as np
 
 from expert.operators.base import Array, Indices
 
-_MARKS = 4096
+_BUCKETS = 4096
 
 
-class Ruler:
+class BranchlessSearch:
     """Even marks place each number to within a few edges, and halving does the rest."""
 
     def __init__(self, edges: Sequence[float]) -> None:
         """The edges rise. The first and the last may lie far from the others."""
         inner = edges[1:-1] or edges
         self._low, self._high = inner[0], inner[-1]
-        self._scale = _MARKS / max(self._high - self._low, 1e-300)
-        counts = np.bincount(self._marks(np.array(edges)), minlength=_MARKS + 1)
+        self._scale = _BUCKETS / max(self._high - self._low, 1e-300)
+        counts = np.bincount(self._buckets(np.array(edges)), minlength=_BUCKETS + 1)
         self._edges_before = np.cumsum(counts) - counts
         strides = [1 << power for power in reversed(range(int(counts.max()).bit_length()))]
         padded = np.concatenate([edges, np.full(2 * strides[0], np.nan)])
@@ -25,7 +25,7 @@ class Ruler:
             (np.min_scalar_type(stride).type(stride), padded[stride - 1 :]) for stride in strides
         ]
 
-    def _marks(self, numbers: Array) -> Indices:
+    def _buckets(self, numbers: Array) -> Indices:
         within = np.fmin(np.fmax(numbers, self._low), self._high)
         within -= self._low
         within *= self._scale
@@ -33,7 +33,7 @@ class Ruler:
 
     def edges_reached(self, numbers: Array) -> Indices:
         """How many edges are at most each number. For NaN, none."""
-        reached = self._edges_before.take(self._marks(numbers), mode="clip")
+        reached = self._edges_before.take(self._buckets(numbers), mode="clip")
         for stride, ahead in self._strides:
             reached += (ahead.take(reached, mode="clip") <= numbers) * stride
         return reached

@@ -31,7 +31,7 @@ _IN_PYTHON: dict[Any, str] = {
 }
 
 
-class Script:
+class FunctionBuilder:
     """A function of one argument. Unlike numpy, it raises on a division by zero."""
 
     def __init__(self) -> None:
@@ -73,12 +73,12 @@ class Script:
 class Local(NDArrayOperatorsMixin):
     """Stands in for an array."""
 
-    def __init__(self, script: Script, name: str) -> None:
-        self.script = script
+    def __init__(self, builder: FunctionBuilder, name: str) -> None:
+        self.builder = builder
         self.name = name
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, dtype: Any = None) -> Any:
-        return self.script.apply(ufunc, *operands) if method == "__call__" else NotImplemented
+        return self.builder.apply(ufunc, *operands) if method == "__call__" else NotImplemented
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
-        return self.script.apply(function, *operands) if function in _IN_PYTHON else NotImplemented
+        return self.builder.apply(function, *operands) if function in _IN_PYTHON else NotImplemented

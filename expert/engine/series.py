@@ -15,7 +15,7 @@ _APPENDING = ForkSafeLock()
 _NO_STEPS = np.empty(0)
 
 
-class Tape:
+class SeriesBuffer:
     """What several series share, each being the start of the next. Nothing on it is ever overwritten."""
 
     __slots__ = ("checkpoints", "first_times", "leading_gaps", "numbers", "used")
@@ -39,32 +39,36 @@ def _count_leading_gaps(numbers: Array) -> int:
 class Series:
     """Each step is a number or the place of a declared value, and NaN for a gap."""
 
-    __slots__ = ("is_streamed", "length", "tape")
+    __slots__ = ("buffer", "is_streamed", "length")
 
-    def __init__(self, tape: Tape, length: int | None = None) -> None:
-        self.tape = tape
-        self.length = tape.used if length is None else length
+    def __init__(self, buffer: SeriesBuffer, length: int | None = None) -> None:
+        self.buffer = buffer
+        self.length = buffer.used if length is None else length
         self.is_streamed = length is not None
 
     @property
     def numbers(self) -> Array:
-        return self.tape.numbers[: self.length]
+        return self.buffer.numbers[: self.length]
 
     @property
     def is_observed(self) -> bool:
         """Whether some step is not a gap. Only then is the series known."""
-        return self.tape.leading_gaps < self.length
+        return self.buffer.leading_gaps < self.length
 
     def followed_by(self, number: float) -> Series:
         with _APPENDING:
-            tape = self.tape if self.tape.used == self.length else Tape(self.numbers, self.tape.first_times)
+            buffer = (
+                self.buffer
+                if self.buffer.used == self.length
+                else SeriesBuffer(self.numbers, self.buffer.first_times)
+            )
             if math.isnan(number) and not self.is_observed:
-                tape.leading_gaps += 1
-            if len(tape.numbers) == self.length:
-                tape.numbers = np.concatenate([tape.numbers, np.empty(self.length + 16)])
-            tape.numbers[self.length] = number
-            tape.used += 1
-        return Series(tape, self.length + 1)
+                buffer.leading_gaps += 1
+            if len(buffer.numbers) == self.length:
+                buffer.numbers = np.concatenate([buffer.numbers, np.empty(self.length + 16)])
+            buffer.numbers[self.length] = number
+            buffer.used += 1
+        return Series(buffer, self.length + 1)
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
@@ -74,7 +78,7 @@ class Series:
     __hash__ = None  # type: ignore[assignment]
 
 
-class Lineup(NamedTuple):
+class RaggedSeries(NamedTuple):
     """One attribute's series, for each of some cases. A case that has none has no steps."""
 
     lengths: np.ndarray
@@ -83,16 +87,16 @@ class Lineup(NamedTuple):
     is_streamed: bool = False
 
     @classmethod
-    def of(cls, given: Sequence[Series | None], start: int = 0, end: int | None = None) -> Lineup:
+    def of(cls, given: Sequence[Series | None], start: int = 0, end: int | None = None) -> RaggedSeries:
         steps = [each.numbers[start:end] if each else _NO_STEPS for each in given]
         is_streamed = any(each.is_streamed for each in given if each)
         return cls(np.array(list(map(len, steps)), np.intp), steps, is_streamed)
 
-    def cut(self, cases: slice) -> Lineup:
+    def cut(self, cases: slice) -> RaggedSeries:
         if isinstance(self.steps, list):
-            return Lineup(self.lengths[cases], self.steps[cases])
+            return RaggedSeries(self.lengths[cases], self.steps[cases])
         start, lengths = self.lengths[: cases.start].sum(), self.lengths[cases]
-        return Lineup(lengths, self.steps[start : start + lengths.sum()])
+        return RaggedSeries(lengths, self.steps[start : start + lengths.sum()])
 
     def are_observed(self) -> np.ndarray:
         """For each case, whether some step is not a gap."""

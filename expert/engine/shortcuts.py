@@ -15,12 +15,12 @@ from expert.compiler.graph import node_of
 from expert.compiler.program import Attribute
 from expert.engine.answers import read_value
 from expert.engine.readout import precision_refs
-from expert.engine.scripts import Script
+from expert.engine.scripts import FunctionBuilder
 from expert.engine.state import State
 from expert.operators.base import Array, Operator, Ref
-from expert.operators.certainty import BLANK, LEAST, SAME, Fire
+from expert.operators.certainty import AND, IDENTITY, MASK_ON_ERROR, Fire
 from expert.operators.codec import Codec, plain_number
-from expert.operators.pools import Leader, Reading
+from expert.operators.pools import BestPart, BestValue
 from expert.operators.values import DEFINED, SELECT, Arithmetic, Comparison
 
 Operand = int | float
@@ -30,7 +30,7 @@ _MOST_OPERATIONS = 200
 _UNUSED: Any = None
 
 
-class Shortcut(NamedTuple):
+class Residual(NamedTuple):
     inputs: dict[int, Attribute]
     operations: dict[int, tuple[Operator, list[Operand]]]
     """Each comes after those that it reads."""
@@ -53,20 +53,20 @@ class Shortcut(NamedTuple):
 
     def for_one_case(self) -> Callable[[Any], dict[str, Any] | None]:
         """What gives the values by name from valid answers, or None. It raises if one is not a bare value."""
-        script, codec, found, results = Script(), Codec(), {}, {}
+        generated, codec, found, results = FunctionBuilder(), Codec(), {}, {}
         for node, attribute in self.inputs.items():
             read = float if attribute.type == "number" else partial(read_value, attribute)
-            found[node] = script.assign("{}({}[{}])", read, script.argument, attribute.name)
+            found[node] = generated.assign("{}({}[{}])", read, generated.argument, attribute.name)
             if attribute.type == "date":
-                found[node] = script.assign("{}({})", codec.encode, found[node])
+                found[node] = generated.assign("{}({})", codec.encode, found[node])
         self._work_out(found, np.float64)
         for node, number in self.tests.items():
-            script.require(found[node], number)
+            generated.require(found[node], number)
         # A text is never worked on, so it has not been given a code.
         decoders = {"number": plain_number, "date": partial(codec.decode, "date"), "text": str}
         for attribute, node in self.values.items():
-            results[attribute.name] = script.assign("{}({})", decoders[attribute.type], found[node])
-        return script.function(results)
+            results[attribute.name] = generated.assign("{}({})", decoders[attribute.type], found[node])
+        return generated.function(results)
 
     @np.errstate(all="ignore")
     def _work_out(self, found: dict[int, Any], constant: Callable[[float], Any]) -> None:
@@ -75,14 +75,14 @@ class Shortcut(NamedTuple):
             found[node] = operator.value(x, _UNUSED, _UNUSED)
 
 
-def shortcut_from(state: State, varying: Set[int], goals: Sequence[Attribute]) -> Shortcut | None:
+def trace_residual(state: State, varying: Set[int], goals: Sequence[Attribute]) -> Residual | None:
     """From a state of one case. None if it has a fault, or if more than values would differ."""
-    with suppress(_NoShortcut):
+    with suppress(_NoResidual):
         return _Tracer(state, varying).trace(goals)
     return None
 
 
-class _NoShortcut(Exception):
+class _NoResidual(Exception):
     pass
 
 
@@ -91,37 +91,37 @@ class _Tracer:
         self.plan = state.plan
         self.graph = state.plan.graph
         self._varying = varying
-        self._numbers = state.rows[0].ravel().data
-        self._shortcut = Shortcut({}, {}, {}, {}, set())
+        self._numbers = state.arrays[0].ravel().data
+        self._residual = Residual({}, {}, {}, {}, set())
         self._followed: dict[int, Operand] = {}
 
-    def trace(self, goals: Sequence[Attribute]) -> Shortcut:
-        marks, shortcut = self.plan.marks, self._shortcut
-        if any(self._fixed(fault.ref) > 0 for fault in marks.faults):
-            raise _NoShortcut
-        for advice, ref in marks.advice:
+    def trace(self, goals: Sequence[Attribute]) -> Residual:
+        node_map, residual = self.plan.node_map, self._residual
+        if any(self._fixed(violation.ref) > 0 for violation in node_map.violations):
+            raise _NoResidual
+        for advice, ref in node_map.advice:
             if self._fixed(ref) > 0:
-                shortcut.quoted.update(part for part in advice.text if isinstance(part, Attribute))
-        for attribute in shortcut.quoted:  # How a number is rounded depends on its limits.
+                residual.quoted.update(part for part in advice.text if isinstance(part, Attribute))
+        for attribute in residual.quoted:  # How a number is rounded depends on its limits.
             for ref in precision_refs(self.plan, attribute, attribute.context):
                 self._fixed(ref)
-        for attribute in {*goals, *shortcut.quoted}:
+        for attribute in {*goals, *residual.quoted}:
             if isinstance(value := self._value_of(attribute), int):
-                shortcut.values[attribute] = value
-        return shortcut
+                residual.values[attribute] = value
+        return residual
 
     def _value_of(self, attribute: Attribute) -> Operand | None:
         """It also fixes the attribute's certainties."""
-        marks = self.plan.marks
+        node_map = self.plan.node_map
         for slot in attribute.slots.values():
-            holding = marks.holdings[slot]
-            for ref in holding.certainties.values():
+            slot_nodes = node_map.slots[slot]
+            for ref in slot_nodes.certainties.values():
                 self._fixed(ref)
-            if holding.scalar:
-                self._fixed(holding.scalar.certainty)
+            if slot_nodes.scalar:
+                self._fixed(slot_nodes.scalar.certainty)
                 if attribute.accepts_answers:
-                    return self._operand(holding.scalar.reading.value)
-                return self._only([(each.value, each.contribution) for each in marks.evidence[slot]])
+                    return self._operand(slot_nodes.scalar.best.value)
+                return self._only([(each.value, each.contribution) for each in node_map.evidence[slot]])
         return None
 
     def _only(self, offers: Sequence[tuple[Ref, Ref]]) -> Operand | None:
@@ -130,7 +130,7 @@ class _Tracer:
         if len(offered) == 1:
             return offered[0]
         if any(isinstance(each, int) for each in offered):
-            raise _NoShortcut  # They would add up where they happened to be equal.
+            raise _NoResidual  # They would add up where they happened to be equal.
         return None
 
     def _read(self, ref: Ref) -> float:
@@ -140,7 +140,7 @@ class _Tracer:
 
     def _fixed(self, ref: Ref) -> float:
         if isinstance(operand := self._operand(ref), int):
-            raise _NoShortcut
+            raise _NoResidual
         return operand
 
     def _operand(self, ref: Ref) -> Operand:
@@ -154,25 +154,25 @@ class _Tracer:
 
     def _follow(self, node: int) -> Operand | None:
         """None if the tests make it the same for all."""
-        operator, args, shortcut = self.graph.operators[node], self.graph.args[node], self._shortcut
+        operator, args, residual = self.graph.operators[node], self.graph.args[node], self._residual
         if not args:
             if np.isnan(self._read(node)):
                 return None  # What is unknown is part of the kind.
             subject = self.plan.subjects[node]
             assert isinstance(subject, Attribute)
-            shortcut.inputs[node] = subject
+            residual.inputs[node] = subject
             return node
-        if operator is LEAST or isinstance(operator, Fire):
-            floor = -1.0 if operator is LEAST else self.graph.level
+        if operator is AND or isinstance(operator, Fire):
+            floor = -1.0 if operator is AND else self.graph.cutoff
             if any(node_of(arg) not in self._varying and self._read(arg) <= floor for arg in args):
                 return None
         elif operator is SELECT:
             return self._operand(args[1] if self._fixed(args[0]) > 0 else args[2])
-        elif operator is SAME or operator is BLANK:
-            return None if operator is BLANK and self._fixed(args[1]) > 0 else self._operand(args[0])
-        elif isinstance(operator, Leader):
+        elif operator is IDENTITY or operator is MASK_ON_ERROR:
+            return None if operator is MASK_ON_ERROR and self._fixed(args[1]) > 0 else self._operand(args[0])
+        elif isinstance(operator, BestValue):
             value = self._only(list(zip(args[0::2], args[1::2], strict=True)))
-            is_value = self.graph.params[node] == Reading.VALUE and not np.isnan(self._read(node))
+            is_value = self.graph.params[node] == BestPart.VALUE and not np.isnan(self._read(node))
             return value if is_value else None
         elif operator is DEFINED or isinstance(operator, Arithmetic | Comparison):
             return self._keep(node, operator, [*map(self._operand, args)])
@@ -183,11 +183,11 @@ class _Tracer:
     def _keep(self, node: int, operator: Operator, operands: list[Operand]) -> int | None:
         if not any(isinstance(each, int) for each in operands):
             return None
-        shortcut = self._shortcut
-        if len(shortcut.operations) == _MOST_OPERATIONS:
-            raise _NoShortcut
-        shortcut.operations[node] = operator, operands
+        residual = self._residual
+        if len(residual.operations) == _MOST_OPERATIONS:
+            raise _NoResidual
+        residual.operations[node] = operator, operands
         if isinstance(operator, Arithmetic):
             return node
-        shortcut.tests[node] = self._read(node)
+        residual.tests[node] = self._read(node)
         return None

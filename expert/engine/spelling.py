@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from expert.compiler.program import Attribute
-from expert.spreadsheet import Notation, Unclear, as_label
+from expert.spreadsheet import AmbiguousCell, Notation, as_label
 from expert.spreadsheet.cells import LARGEST_EXACT
 from expert.spreadsheet.dates import written_date
 from expert.text import fold, show_value
@@ -19,7 +19,7 @@ def digits_of(value: object) -> str:
     return f"{value + 0.0:.0f}" if is_whole else show_value(value)  # type: ignore[operator]
 
 
-def respelt(attribute: Attribute, cell: Any, notation: Notation) -> Any:
+def normalize_cell(attribute: Attribute, cell: Any, notation: Notation) -> Any:
     """A cell that is no number or date is left for its reader to refuse. Raises `Unclear`."""
     if attribute.type == "date" and (
         isinstance(cell, str) or (type(cell) in (int, float) and abs(cell) < 1e15)
@@ -43,7 +43,7 @@ def _series(cell: str, notation: Notation) -> str:
     if notation.mark == "point":
         return cell
     if not notation.decimal and "," in cell and notation.number(cell):
-        raise Unclear(
+        raise AmbiguousCell(
             f"{cell} could be one number or two",
             f"Put a space after a comma between numbers, or use {notation.option('decimal', 'comma')}.",
         )
@@ -56,7 +56,7 @@ def _values(attribute: Attribute, cell: str, notation: Notation) -> str:
     if fold(label := as_label(cell.strip())) in attribute.values:
         return label
     if attribute.type in ("one of", "yes/no"):
-        with suppress(Unclear):
+        with suppress(AmbiguousCell):
             if written_date(cell) and str(day := notation.date(cell)) in attribute.values:
                 return str(day)
             if number := notation.number(cell):

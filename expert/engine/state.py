@@ -12,7 +12,7 @@ from expert.compiler.holdings import Evidence
 from expert.compiler.plan import Plan
 from expert.compiler.program import Context, Slot
 from expert.engine.case import Instance
-from expert.operators.base import Array, Indices, Ref, Scene
+from expert.operators.base import Array, EvalContext, Indices, Ref
 
 T = TypeVar("T")
 
@@ -22,8 +22,8 @@ _ZERO = np.array(0.0)
 @dataclass(slots=True)
 class State:
     plan: Plan
-    rows: list[Array]
-    scene: Scene
+    arrays: list[Array]
+    eval_context: EvalContext
     instances: list[list[Instance]]
     """For each context, the instance in each column. A table with no contexts leaves it empty."""
 
@@ -31,22 +31,22 @@ class State:
         """The node's value for the instance, or for its ancestor in the node's context."""
         node = ref if ref >= 0 else ~ref
         context = self.plan.graph.contexts[node]
-        column = (instance if instance.context is context else instance.up(context)).column
-        value: float = self.rows[context.index].item(self.plan.rows[node], column)
+        column = (instance if instance.context is context else instance.ancestor(context)).column
+        value: float = self.arrays[context.index].item(self.plan.rows[node], column)
         return value if ref >= 0 else -value
 
     def read_rows(self, rows: Indices, instance: Instance) -> Array:
         """Some rows of the instance's own context."""
-        values: Array = self.rows[instance.context.index][rows, instance.column]
+        values: Array = self.arrays[instance.context.index][rows, instance.column]
         return values
 
     def contributing(self, slot: Slot, instance: Instance) -> list[Evidence]:
         """The slot's evidence that is not 0. A long table has much else."""
-        sizes = self.read_rows(self.plan.contributions(slot), instance.up(slot.attribute.context))
-        return [self.plan.marks.evidence[slot][place] for place in sizes.nonzero()[0].tolist()]
+        sizes = self.read_rows(self.plan.contributions(slot), instance.ancestor(slot.attribute.context))
+        return [self.plan.node_map.evidence[slot][place] for place in sizes.nonzero()[0].tolist()]
 
 
-class Probe:
+class NodeReader:
     """Reads many nodes of one context at once."""
 
     def __init__(self, plan: Plan, refs: Sequence[Ref]) -> None:
@@ -56,13 +56,13 @@ class Probe:
         self._signs = np.array(signs)[:, None] if -1 in signs else None
 
     def read(self, state: State, columns: slice | None = None) -> Array:
-        rows = state.rows[self._context]
+        rows = state.arrays[self._context]
         is_whole = columns is None or columns.stop - columns.start == rows.shape[1]
         values: Array = rows.take(self._rows, 0) if is_whole else rows[self._rows, columns]
         return values if self._signs is None else values * self._signs
 
 
-class Watch(Generic[T]):
+class Watchlist(Generic[T]):
     """Finds where any of many nodes, in any contexts, is positive."""
 
     def __init__(self, plan: Plan, items: Iterable[tuple[T, Ref]]) -> None:
@@ -70,13 +70,13 @@ class Watch(Generic[T]):
         for item, ref in items:
             grouped[plan.graph.contexts[node_of(ref)]].append((item, ref))
         self.groups = [
-            (context, [item for item, _ in group], Probe(plan, [ref for _, ref in group]))
+            (context, [item for item, _ in group], NodeReader(plan, [ref for _, ref in group]))
             for context, group in grouped.items()
         ]
 
     def positives(self, state: State) -> Iterator[tuple[T, Instance, float]]:
-        for context, items, probe in self.groups:
-            values, instances = probe.read(state), state.instances[context.index]
+        for context, items, reader in self.groups:
+            values, instances = reader.read(state), state.instances[context.index]
             for cell in (values.ravel() > _ZERO).nonzero()[0].tolist():
                 place, column = divmod(cell, values.shape[1])
                 instance = instances[column] if instances else Instance(context, column=column)

@@ -5,47 +5,47 @@ from typing import Any
 import numpy as np
 
 from expert.compiler.program import Attribute, Predicate, Program
-from expert.compiler.wording import word_usage
+from expert.compiler.wording import unparse_signature
 from expert.engine.fact_rows import (
     CERTAINTY,
-    BadRow,
     FactRows,
     Row,
+    RowError,
     from_columns,
     from_values,
-    repeated,
     require_distinct_terms,
+    word_repeated,
 )
-from expert.engine.spelling import respelt
+from expert.engine.spelling import normalize_cell
 from expert.errors import Diagnostic, LoadError
-from expert.formats.whole import File, Reading
-from expert.spreadsheet import Notation, Unclear
+from expert.formats.whole import OpenSheet, SheetFile
+from expert.spreadsheet import AmbiguousCell, Notation
 from expert.text import as_name, closest, fold
 
 _SAMPLE = 100
 _TAKEN_FOR_CF = frozenset(["certainty", "confidence", "certainty_factor"])
 
 
-def stated_facts(program: Program) -> dict[Predicate, list[FactRows]]:
+def read_static_facts(program: Program) -> dict[Predicate, list[FactRows]]:
     """Raises `LoadError`, with the first fault of each predicate."""
-    stated, faults = {}, []
+    static, diagnostics = {}, []
     for predicate in program.predicates.values():
         try:
-            stated[predicate] = _facts_of(predicate, program)
+            static[predicate] = _facts_of(predicate, program)
         except LoadError as error:
-            faults += error.diagnostics
-    if faults:
-        raise LoadError(faults)
-    return stated
+            diagnostics += error.diagnostics
+    if diagnostics:
+        raise LoadError(diagnostics)
+    return static
 
 
 def _facts_of(predicate: Predicate, program: Program) -> list[FactRows]:
     seen: dict[Row, float] = {}
-    for row, cf, at in predicate.stated:
+    for row, cf, at in predicate.static_facts:
         if seen.setdefault(row, cf) != cf:
-            place = *program.sources.locate(at), repeated(predicate, row, seen[row])
+            place = *program.sources.locate(at), word_repeated(predicate, row, seen[row])
             raise LoadError([Diagnostic(*place, program.sources.line_at(at))])
-    files = [_File(predicate, each) for each in dict.fromkeys(predicate.files)]
+    files = [_FactFile(predicate, each) for each in dict.fromkeys(predicate.files)]
     found = [from_values(predicate, seen)] if seen else []
     found += [file.facts for file in files]
     if len(np.unique(np.concatenate([[], *(each.certainties for each in found)]))) > 1:
@@ -54,74 +54,74 @@ def _facts_of(predicate: Predicate, program: Program) -> list[FactRows]:
                 zip(file.facts.values(), file.facts.certainties.tolist(), strict=True)
             ):
                 if seen.setdefault(row, cf) != cf:
-                    raise file.fault(file.lines[number], repeated(predicate, row, seen[row]))
+                    raise file.error(file.lines[number], word_repeated(predicate, row, seen[row]))
     return found
 
 
-class _File:
-    def __init__(self, predicate: Predicate, file: File) -> None:
+class _FactFile:
+    def __init__(self, predicate: Predicate, file: SheetFile) -> None:
         self.predicate = predicate
-        self.reading = Reading(file)
-        self.fault = self.reading.fault
+        self.reading = OpenSheet(file)
+        self.error = self.reading.error_at
         self.lines: list[int] = []
         self.facts = self._read()
 
     def _read(self) -> FactRows:
-        wanted = [fold(place.name) for place in self.predicate.places]
+        wanted = [fold(place.name) for place in self.predicate.signature]
         top = self.reading.headings(lambda cells: len(set(wanted) & set(_names(cells))))
-        places, table = self._places(*top, wanted), []
-        declared = {value for place in self.predicate.places for value in place.values}
+        places, records = self._positions(*top, wanted), []
+        declared = {value for place in self.predicate.signature for value in place.values}
         hint = "Give each heading one cell, and quote one that has a comma."
         for line, cells in self.reading.records(top, hint, declared=declared):
             self.lines.append(line)
-            table.append(cells)
-        columns = [[cells[place].strip() for cells in table] for place in places]
-        for place, column in zip(self.predicate.places, columns, strict=False):
+            records.append(cells)
+        columns = [[cells[place].strip() for cells in records] for place in places]
+        for place, column in zip(self.predicate.signature, columns, strict=False):
             if gaps := [column.index(gap) for gap in ("", "?") if gap in column and gap not in place.values]:
-                raise self.fault(
+                raise self.error(
                     self.lines[min(gaps)],
                     f"this row has no {place.name}",
                     "Fill it in, or remove the row.",
                 )
-        typed = list(zip([*self.predicate.places, CERTAINTY], columns, strict=False))
+        typed = list(zip([*self.predicate.signature, CERTAINTY], columns, strict=False))
         notation = self.reading.notation(
             cell for place, column in typed if place.type == "number" for cell in column[:_SAMPLE]
         )
-        read = [self._respelt(place, column, notation) for place, column in typed]
+        read = [self._normalized(place, column, notation) for place, column in typed]
         certainties = [cell or "1" for cell in read.pop()] if len(read) > len(wanted) else None
         try:
             facts = from_columns(self.predicate, read, certainties)
             require_distinct_terms(facts)
-        except BadRow as bad:
-            raise self.fault(self.lines[bad.row], bad.problem, "", columns[bad.column][bad.row]) from None
+        except RowError as bad:
+            raise self.error(self.lines[bad.row], bad.problem, "", columns[bad.column][bad.row]) from None
         return facts
 
-    def _respelt(self, place: Attribute, column: list[str], notation: Notation) -> list[Any]:
+    def _normalized(self, place: Attribute, column: list[str], notation: Notation) -> list[Any]:
         if place.type == "text" or (place.type == "number" and notation.is_plain(column)):
             return column
         read: dict[str, Any] = dict.fromkeys(column)
         notation = notation.settled_by(dates=read) if place.type == "date" else notation.settled_by(read)
         for cell in read:
             try:
-                read[cell] = respelt(place, cell, notation)
-            except Unclear as unclear:
+                read[cell] = normalize_cell(place, cell, notation)
+            except AmbiguousCell as unclear:
                 line = self.lines[column.index(cell)]
-                raise self.fault(line, f"{place.name}: {unclear.problem}", unclear.remedy, cell) from None
+                raise self.error(line, f"{place.name}: {unclear.problem}", unclear.remedy, cell) from None
         return list(map(read.__getitem__, column))
 
-    def _places(self, line: int, headings: list[str], wanted: list[str]) -> list[int]:
+    def _positions(self, line: int, headings: list[str], wanted: list[str]) -> list[int]:
         """The place of each argument, and then of any cf."""
         names = _names(headings)
         if missing := next((each for each in wanted if each not in names), None):
             near = closest(missing, set(names) - set(wanted))
-            usage = f"The first row should name the arguments of {word_usage(self.predicate)}."
+            usage = f"The first row should name the arguments of {unparse_signature(self.predicate)}."
             hint = f"Is it {near}?" if near else usage + self.reading.other_sheets
-            raise self.fault(line, f"no column is headed {missing}", hint)
+            raise self.error(line, f"no column is headed {missing}", hint)
         if twice := next((each for each in (*wanted, "cf") if names.count(each) > 1), None):
-            raise self.fault(line, f"two columns are headed {twice}", "Rename or remove one.")
+            raise self.error(line, f"two columns are headed {twice}", "Rename or remove one.")
         if "cf" not in names and (odd := _TAKEN_FOR_CF.intersection(names).difference(wanted)):
             hint = "Head it cf, or give it another name."
-            raise self.fault(line, f"the column {min(odd)} would be ignored", hint)
+            raise self.error(line, f"the column {min(odd)} would be ignored", hint)
         return [names.index(each) for each in (*wanted, "cf") if each in names]
 
 

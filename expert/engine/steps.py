@@ -9,21 +9,21 @@ import numpy as np
 from expert.caching import cached_property
 from expert.compiler import terms
 from expert.compiler.graph import node_of
-from expert.compiler.holdings import Valued
+from expert.compiler.holdings import ValueNodes
 from expert.compiler.lower_steps import Job
 from expert.compiler.plan import Loop, Plan
-from expert.compiler.relational.literals import World
+from expert.compiler.relational.literals import Bound
 from expert.deadlines import check_deadline
 from expert.engine.case import Instance
-from expert.engine.solver import Sweep
+from expert.engine.solver import BatchedQueryEngine
 from expert.engine.state import State
-from expert.engine.step_work import WIDEST, Ends, Work
+from expert.engine.step_work import WIDEST, OutputValues, StepOutputs
 from expert.errors import RuleError
-from expert.operators.base import Array, Indices, Scene
+from expert.operators.base import Array, EvalContext, Indices
 from expert.operators.relational import Output, Relational
 
-_BOUNDS = (World.LOW, World.HIGH)
-_UNKNOWN: dict[int, float] = {Output.FAULT: -1.0, Output.VALUE: math.nan}
+_BOUNDS = (Bound.LOWER, Bound.UPPER)
+_UNKNOWN: dict[int, float] = {Output.VIOLATION: -1.0, Output.VALUE: math.nan}
 
 
 class _Reads(NamedTuple):
@@ -46,78 +46,92 @@ class RelationalSteps:
         step: Relational,
         outputs: list[int],
         sides: list[list[Array]],
-        scene: Scene,
+        eval_context: EvalContext,
     ) -> list[Array]:
         """For each side, `[output, column]`."""
         job, cases = step.job, instances[0]
         assert isinstance(job, Job)
-        if job.subject is None and not any(map(_may_clash, cases)):
+        if job.subject is None and not any(map(_may_contradict, cases)):
             return [np.full((len(outputs), side[0].shape[1]), -1.0) for side in sides]
         if len(sides) > 1 or len(instances) > 1 or job.own is not None or not cases:
-            return list(self._work(instances, instances[job.context.index], step, outputs, sides, scene).T)
+            return list(
+                self._compute(instances, instances[job.context.index], step, outputs, sides, eval_context).T
+            )
         if len(cases) == 1:
-            return [self._for_one(cases[0], step, outputs, sides[0][0], scene)]
-        models = self._models(step, sides[0][0], cases)
-        chosen = [cases[column] for column in np.unique(models).tolist()]
-        found = self._work(instances, chosen, step, outputs, sides, scene)
-        for column, model in enumerate(models.tolist()) if scene.failures else ():
-            if (step, model) in scene.failures:
-                scene.failures[step, column] = scene.failures[step, model]
-        return list(found.take(models, 0).T)
+            return [self._for_one(cases[0], step, outputs, sides[0][0], eval_context)]
+        representatives = self._representatives(step, sides[0][0], cases)
+        chosen = [cases[column] for column in np.unique(representatives).tolist()]
+        found = self._compute(instances, chosen, step, outputs, sides, eval_context)
+        for column, representative in enumerate(representatives.tolist()) if eval_context.failures else ():
+            if (step, representative) in eval_context.failures:
+                eval_context.failures[step, column] = eval_context.failures[step, representative]
+        return list(found.take(representatives, 0).T)
 
     def _for_one(
-        self, case: Instance, step: Relational, outputs: list[int], rows: Array, scene: Scene
+        self, case: Instance, step: Relational, outputs: list[int], rows: Array, eval_context: EvalContext
     ) -> Array:
         assert case.facts
-        question = self._question(step, outputs, rows, scene)
-        known: Array | None = case.facts.remembered.get(question)
+        cache_key = self._cache_key(step, outputs, rows, eval_context)
+        known: Array | None = case.facts.remembered.get(cache_key)
         if known is not None:
-            scene.failures.pop((step, 0), None)
+            eval_context.failures.pop((step, 0), None)
             return known
-        found: Array = self._work([[case]], [case], step, outputs, [[rows]], scene).T[0]
-        if question and (step, 0) not in scene.failures:
-            case.facts.remember(question, found)
+        found: Array = self._compute([[case]], [case], step, outputs, [[rows]], eval_context).T[0]
+        if cache_key and (step, 0) not in eval_context.failures:
+            case.facts.remember(cache_key, found)
         return found
 
-    def _work(
+    def _compute(
         self,
         instances: list[list[Instance]],
         chosen: list[Instance],
         step: Relational,
         outputs: list[int],
         sides: list[list[Array]],
-        scene: Scene,
+        eval_context: EvalContext,
     ) -> Array:
         """`[column, output, side]`, worked out for the chosen columns."""
-        plan, job, solver, is_now = self.plan, step.job, None, len(sides) == 1
+        plan, job, query_engine, is_now = self.plan, step.job, None, len(sides) == 1
         assert isinstance(job, Job)
-        worlds = (World.NOW,) if is_now else _BOUNDS
+        bounds = (Bound.ACTUAL,) if is_now else _BOUNDS
         states = {
-            world: State(plan, rows, scene, instances) for world, rows in zip(worlds, sides, strict=True)
+            bound: State(plan, rows, eval_context, instances)
+            for bound, rows in zip(bounds, sides, strict=True)
         }
         found = np.empty((sides[0][job.context.index].shape[1], len(outputs), len(sides)))
         if len(chosen) < len(found):
-            found[:] = _blank(job, outputs, is_now)
+            found[:] = _unknown_outputs(job, outputs, is_now)
         for instance in chosen:
             check_deadline()
-            case, key = instance.up(plan.program.contexts[0]), (step, instance.column)
-            if not solver or solver.parameters.case is not case:
+            case, key = instance.ancestor(plan.program.contexts[0]), (step, instance.column)
+            if not query_engine or query_engine.parameters.case is not case:
                 assert case.facts
                 if is_now and step not in self._repeated:
-                    solver = Sweep.of(states[World.NOW], case, job.own)
+                    query_engine = BatchedQueryEngine.of(states[Bound.ACTUAL], case, job.own)
                 else:
-                    solver = Sweep(case.facts, case, states, job.own)
+                    query_engine = BatchedQueryEngine(case.facts, case, states, job.own)
             if is_now:
-                scene.failures.pop(key, None)
+                eval_context.failures.pop(key, None)
             try:
-                read = Work(solver, step, job, worlds, solver.about(instance), scene, key).reader()
+                read = StepOutputs(
+                    query_engine,
+                    step,
+                    job,
+                    bounds,
+                    query_engine.instance_bindings(instance),
+                    eval_context,
+                    key,
+                ).reader()
                 found[instance.column] = [read(each) for each in outputs]
             except RuleError as error:
-                found[instance.column] = _blank(job, outputs, is_now)
+                found[instance.column] = _unknown_outputs(job, outputs, is_now)
                 if is_now:
-                    scene.failures[key] = "", error
-            if isinstance(scene.failures.get(key, ("", None))[1], RuleError) and Output.FAULT in outputs:
-                found[instance.column, outputs.index(Output.FAULT)] = 1.0
+                    eval_context.failures[key] = "", error
+            if (
+                isinstance(eval_context.failures.get(key, ("", None))[1], RuleError)
+                and Output.VIOLATION in outputs
+            ):
+                found[instance.column, outputs.index(Output.VIOLATION)] = 1.0
         return found
 
     @cached_property
@@ -128,7 +142,7 @@ class RelationalSteps:
 
     # Cases that are alike
 
-    def _models(self, step: Relational, rows: Array, cases: list[Instance]) -> np.ndarray:
+    def _representatives(self, step: Relational, rows: Array, cases: list[Instance]) -> np.ndarray:
         """For each case of a table, the first with the same facts that agrees in all that the step reads."""
         reads = self._reads_of(step)
         read = rows[reads.rows]
@@ -138,7 +152,9 @@ class RelationalSteps:
         firsts: dict[bytes, int] = {}
         return np.array(list(map(firsts.setdefault, records, range(len(cases)))))
 
-    def _question(self, step: Relational, outputs: list[int], rows: Array, scene: Scene) -> Hashable:
+    def _cache_key(
+        self, step: Relational, outputs: list[int], rows: Array, eval_context: EvalContext
+    ) -> Hashable:
         """All that one case's outputs depend on besides its facts, or None if they cannot serve another."""
         if Output.VALUE in outputs:  # It is only a code for something in this case's scene.
             return None
@@ -146,7 +162,7 @@ class RelationalSteps:
         read = rows.take(reads.rows)
         if any(read.item(place) != 1 for place in reads.certainties):
             return None
-        texts = [scene.codec.decode("text", read.item(place)) for place in reads.texts]
+        texts = [eval_context.codec.decode("text", read.item(place)) for place in reads.texts]
         return step, read.tobytes(), *outputs, *texts
 
     def _reads_of(self, step: Relational) -> _Reads:
@@ -162,10 +178,10 @@ class RelationalSteps:
     @cached_property
     def _scalar_nodes(self) -> tuple[set[int], set[int]]:
         """Those that hold the certainty of a number, a date or a text, and those that hold a text."""
-        marks = self.plan.marks
-        scalars = {slot: each.scalar for slot, each in marks.holdings.items() if each.scalar}
-        texts = [each.reading for slot, each in scalars.items() if slot.attribute.type == "text"]
-        values: dict[Any, Valued] = marks.values
+        marks = self.plan.node_map
+        scalars = {slot: each.scalar for slot, each in marks.slots.items() if each.scalar}
+        texts = [each.best for slot, each in scalars.items() if slot.attribute.type == "text"]
+        values: dict[Any, ValueNodes] = marks.values
         texts += [each for (term, _, _), each in values.items() if term.type == "text"]
         return (
             {node_of(each.certainty) for each in scalars.values()},
@@ -173,12 +189,12 @@ class RelationalSteps:
         )
 
 
-def _may_clash(case: Instance) -> bool:
+def _may_contradict(case: Instance) -> bool:
     assert case.facts
-    return bool(case.facts.lowering.predicates.may_clash)
+    return bool(case.facts.lowering.predicates.may_contradict)
 
 
-def _blank(job: Job, outputs: list[int], is_now: bool) -> list[Ends]:
+def _unknown_outputs(job: Job, outputs: list[int], is_now: bool) -> list[OutputValues]:
     """For where nothing has been worked out."""
     if is_now:
         return [[_UNKNOWN.get(each, 0.0)] for each in outputs]

@@ -18,7 +18,7 @@ from expert.kernels import compiled_if_worth
 from expert.operators.base import Array, Indices
 
 # Each gives the same bits in the kernel as in numpy, which a logarithm or a power would not.
-_OPERATIONS: dict[Any, int] = {
+_OPCODES: dict[Any, int] = {
     np.add: kernel.ADD,
     np.subtract: kernel.SUBTRACT,
     np.multiply: kernel.MULTIPLY,
@@ -47,7 +47,7 @@ _REWRITTEN: dict[Any, Callable[..., Any]] = {
     np.isfinite: lambda a: abs(a) < np.inf,
     np.positive: lambda a: a.copy(),
     np.clip: lambda a, low, high: np.minimum(np.maximum(a, low), high),
-    np.empty_like: lambda a, dtype=None: Traced(a.tape, np.zeros_like(a.places)),
+    np.empty_like: lambda a, dtype=None: TracedArray(a.tape, np.zeros_like(a.addresses)),
     np.putmask: lambda a, mask, values: a.__setitem__(..., np.where(mask, values, a)),
 }
 _EMPTY_TAPE = np.zeros(0), np.zeros((0, 3), np.uint32), np.zeros((0, 3), np.uint32)
@@ -57,12 +57,12 @@ class Unrecordable(Exception):
     """The code looks at the numbers, or does something to them that the kernel cannot."""
 
 
-def player_if_worth(seconds: float) -> Callable[..., None] | None:
+def tape_kernel_if_worth(seconds: float) -> Callable[..., None] | None:
     """The compiled kernel that plays tapes, if having it would have saved enough seconds by now."""
     return compiled_if_worth(kernel.play, seconds, *_EMPTY_TAPE)
 
 
-def _folded(ufunc: np.ufunc, x: Any) -> Any:
+def _reduce_pairwise(ufunc: np.ufunc, x: Any) -> Any:
     """Where order makes no difference, halving makes a few long runs in place of many short ones."""
     while len(x) > 2 and ufunc in (np.maximum, np.minimum, np.fmax, np.fmin):
         half = (len(x) + 1) // 2
@@ -73,80 +73,82 @@ def _folded(ufunc: np.ufunc, x: Any) -> Any:
 class Tape:
     def __init__(self) -> None:
         self.size = 0
-        self.runs: list[tuple[int, Indices]] = []
+        self.instructions: list[tuple[int, Indices]] = []
         """Each operation, with its places as `[operand or result, number]`."""
         self._constants: list[tuple[Indices, Any]] = []
 
-    def claim(self, shape: tuple[int, ...]) -> Traced:
-        places = np.arange(self.size, self.size + np.prod(shape, dtype=int)).reshape(shape)
-        self.size += places.size
-        return Traced(self, places)
+    def allocate(self, shape: tuple[int, ...]) -> TracedArray:
+        addresses = np.arange(self.size, self.size + np.prod(shape, dtype=int)).reshape(shape)
+        self.size += addresses.size
+        return TracedArray(self, addresses)
 
-    def places_of(self, values: Any) -> Indices:
-        if isinstance(values, Traced):
-            return values.places
-        places = self.claim(np.shape(values)).places
-        self._constants.append((places, np.array(values, float)))
-        return places
+    def addresses_of(self, values: Any) -> Indices:
+        if isinstance(values, TracedArray):
+            return values.addresses
+        addresses = self.allocate(np.shape(values)).addresses
+        self._constants.append((addresses, np.array(values, float)))
+        return addresses
 
-    def record(self, operation: int, *operands: Any, into: Traced | None = None) -> Traced:
-        places = [self.places_of(each) for each in operands]
-        result = self.claim(np.broadcast(*places).shape) if into is None else into
-        spread = np.broadcast_arrays(places[0], places[-1], result.places)
-        self.runs.append((operation, np.reshape(spread, (3, -1))))
+    def record(self, opcode: int, *operands: Any, into: TracedArray | None = None) -> TracedArray:
+        addresses = [self.addresses_of(each) for each in operands]
+        result = self.allocate(np.broadcast(*addresses).shape) if into is None else into
+        spread = np.broadcast_arrays(addresses[0], addresses[-1], result.addresses)
+        self.instructions.append((opcode, np.reshape(spread, (3, -1))))
         return result
 
-    def store(self, rows: Traced, values: Any) -> None:
+    def store(self, rows: TracedArray, values: Any) -> None:
         """Writes to the places that `rows` has, where other code will look."""
         self.record(kernel.COPY, values, into=rows)
 
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Traced:
-        result = self.claim(np.broadcast_shapes(*map(np.shape, (condition, then, otherwise))))
+    def where(self, condition: Any, then: Any, otherwise: Any) -> TracedArray:
+        result = self.allocate(np.broadcast_shapes(*map(np.shape, (condition, then, otherwise))))
         self.store(result, otherwise)
         return self.record(kernel.PUT, condition, then, into=result)
 
     def memory(self) -> Array:
         memory = np.zeros(self.size)
-        for places, values in self._constants:
-            memory[places] = values
+        for addresses, values in self._constants:
+            memory[addresses] = values
         return memory
 
-    def player(self, play: Callable[..., None], memory: Array, span: slice) -> Callable[[], None]:
+    def bind(self, play: Callable[..., None], memory: Array, span: slice) -> Callable[[], None]:
         """What plays these runs on the memory."""
-        operations, places = zip(*self.runs[span], strict=True)
-        ends = np.cumsum([0, *(each.shape[1] for each in places)])
-        runs = np.array([operations, ends[:-1], ends[1:]], np.uint32)
-        return partial(play, memory, runs.T.copy(), np.hstack(places).T.astype(np.uint32, order="C"))
+        opcodes, addresses = zip(*self.instructions[span], strict=True)
+        ends = np.cumsum([0, *(each.shape[1] for each in addresses)])
+        instructions = np.array([opcodes, ends[:-1], ends[1:]], np.uint32)
+        return partial(
+            play, memory, instructions.T.copy(), np.hstack(addresses).T.astype(np.uint32, order="C")
+        )
 
 
-class Traced(NDArrayOperatorsMixin):
+class TracedArray(NDArrayOperatorsMixin):
     """Stands in for an array, and holds where each of its numbers will be. So moving them costs nothing."""
 
-    def __init__(self, tape: Tape, places: Indices) -> None:
+    def __init__(self, tape: Tape, addresses: Indices) -> None:
         self.tape = tape
-        self.places = places
-        self.shape = places.shape
-        self.size = places.size
+        self.addresses = addresses
+        self.shape = addresses.shape
+        self.size = addresses.size
 
-    def within(self, memory: Array) -> Array:
+    def view_in(self, memory: Array) -> Array:
         """The array itself, for one that is as it was claimed."""
-        start = self.places.item(0) if self.size else 0
+        start = self.addresses.item(0) if self.size else 0
         return memory[start : start + self.size].reshape(self.shape)
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.addresses)
 
-    def __getitem__(self, index: Any) -> Traced:
-        return Traced(self.tape, self.places[index])
+    def __getitem__(self, index: Any) -> TracedArray:
+        return TracedArray(self.tape, self.addresses[index])
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        self.places[index] = self.tape.places_of(values)
+        self.addresses[index] = self.tape.addresses_of(values)
 
-    def copy(self) -> Traced:
-        return Traced(self.tape, self.places.copy())
+    def copy(self) -> TracedArray:
+        return TracedArray(self.tape, self.addresses.copy())
 
-    def reshape(self, *shape: int) -> Traced:
-        return Traced(self.tape, self.places.reshape(*shape))
+    def reshape(self, *shape: int) -> TracedArray:
+        return TracedArray(self.tape, self.addresses.reshape(*shape))
 
     def max(self, axis: int) -> Any:
         return np.maximum.reduce(self, axis)
@@ -157,11 +159,11 @@ class Traced(NDArrayOperatorsMixin):
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, where: Any = None, **options: Any
     ) -> Any:
         if method == "reduce" and not options.get("axis") and "initial" not in options:
-            result = _folded(ufunc, inputs[0])
+            result = _reduce_pairwise(ufunc, inputs[0])
         elif method == "__call__" and ufunc in _REWRITTEN:
             result = _REWRITTEN[ufunc](*inputs)
-        elif method == "__call__" and ufunc in _OPERATIONS:
-            result = self.tape.record(_OPERATIONS[ufunc], *inputs)
+        elif method == "__call__" and ufunc in _OPCODES:
+            result = self.tape.record(_OPCODES[ufunc], *inputs)
         else:
             raise Unrecordable
         if out is None:

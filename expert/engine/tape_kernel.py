@@ -8,55 +8,58 @@ ADD, SUBTRACT, MULTIPLY, DIVIDE, FMIN, FMAX, MINIMUM, MAXIMUM = range(8)
 LESS, AT_MOST, EQUAL, NEGATIVE, ABSOLUTE, RINT, FLOOR, COPYSIGN, COPY, PUT = range(8, 18)
 
 
-def play(memory: np.ndarray, runs: np.ndarray, places: np.ndarray) -> None:
+def play(memory: np.ndarray, instructions: np.ndarray, addresses: np.ndarray) -> None:
     """A run is an operation with a span of `places`, whose rows name two operands and the result."""
-    for run in range(len(runs)):
-        operation, span = runs[run, 0], range(runs[run, 1], runs[run, 2])
+    for instruction in range(len(instructions)):
+        opcode, span = (
+            instructions[instruction, 0],
+            range(instructions[instruction, 1], instructions[instruction, 2]),
+        )
         # The commonest get loops of their own, which have no choice to make for each number.
-        if operation == MULTIPLY:
+        if opcode == MULTIPLY:
             for at in span:
-                memory[places[at, 2]] = memory[places[at, 0]] * memory[places[at, 1]]
-        elif operation == FMIN:
+                memory[addresses[at, 2]] = memory[addresses[at, 0]] * memory[addresses[at, 1]]
+        elif opcode == FMIN:
             for at in span:
-                memory[places[at, 2]] = np.fmin(memory[places[at, 0]], memory[places[at, 1]])
-        elif operation == SUBTRACT:
+                memory[addresses[at, 2]] = np.fmin(memory[addresses[at, 0]], memory[addresses[at, 1]])
+        elif opcode == SUBTRACT:
             for at in span:
-                memory[places[at, 2]] = memory[places[at, 0]] - memory[places[at, 1]]
-        elif operation == COPY:
+                memory[addresses[at, 2]] = memory[addresses[at, 0]] - memory[addresses[at, 1]]
+        elif opcode == COPY:
             for at in span:
-                memory[places[at, 2]] = memory[places[at, 0]]
-        elif operation == PUT:
+                memory[addresses[at, 2]] = memory[addresses[at, 0]]
+        elif opcode == PUT:
             for at in span:
-                new, old = memory[places[at, 1]], memory[places[at, 2]]
-                memory[places[at, 2]] = new if memory[places[at, 0]] else old
+                new, old = memory[addresses[at, 1]], memory[addresses[at, 2]]
+                memory[addresses[at, 2]] = new if memory[addresses[at, 0]] else old
         else:
             for at in span:
-                memory[places[at, 2]] = _other(operation, memory[places[at, 0]], memory[places[at, 1]])
+                memory[addresses[at, 2]] = _apply(opcode, memory[addresses[at, 0]], memory[addresses[at, 1]])
 
 
-def _other(operation: int, a: float, b: float) -> float:
-    if operation == ADD:
+def _apply(opcode: int, a: float, b: float) -> float:
+    if opcode == ADD:
         return a + b
-    if operation == DIVIDE:
+    if opcode == DIVIDE:
         return a / b
-    if operation == FMAX:
+    if opcode == FMAX:
         return float(np.fmax(a, b))
-    if operation == MINIMUM:
+    if opcode == MINIMUM:
         return float(np.minimum(a, b))
-    if operation == MAXIMUM:
+    if opcode == MAXIMUM:
         return float(np.maximum(a, b))
-    if operation == LESS:
+    if opcode == LESS:
         return 1.0 * (a < b)
-    if operation == AT_MOST:
+    if opcode == AT_MOST:
         return 1.0 * (a <= b)
-    if operation == EQUAL:
+    if opcode == EQUAL:
         return 1.0 * (a == b)
-    if operation == NEGATIVE:
+    if opcode == NEGATIVE:
         return -a
-    if operation == ABSOLUTE:
+    if opcode == ABSOLUTE:
         return abs(a)
-    if operation == RINT:
+    if opcode == RINT:
         return float(np.rint(a))
-    if operation == FLOOR:
+    if opcode == FLOOR:
         return float(np.floor(a))
     return math.copysign(a, b)

@@ -8,31 +8,31 @@ from expert.text import show_certainty, show_probability
 _MOST_PARTS = 6
 
 
-def product(size: float, cf: float) -> str:
+def format_product(size: float, cf: float) -> str:
     """A rule's premise times its cf."""
     premise = 1.0 if abs(size / cf - 1) < 1e-9 and abs(cf) < 1 else size / cf  # Both have been rounded.
     return f"{show_certainty(premise)} × {show_certainty(cf)} = {show_certainty(size)}"
 
 
-def measure(sizes: list[float], sign: int) -> float:
+def belief_measure(sizes: list[float], sign: int) -> float:
     """MYCIN's measure of belief, or with a sign of -1 of disbelief."""
     doubts = [1 - size * sign for size in sizes if size * sign > 0]
     return min(1 - math.prod(doubts), NEARLY_CERTAIN) if all(doubts) else 1.0
 
 
-def combination(sizes: list[float]) -> str:
-    belief, disbelief = (show_certainty(measure(sizes, sign)) for sign in (1, -1))
+def format_combination(sizes: list[float]) -> str:
+    belief, disbelief = (show_certainty(belief_measure(sizes, sign)) for sign in (1, -1))
     if min(sizes) < 0 < max(sizes):
         lesser = min(belief, disbelief, key=float)
         sum_ = f"({belief} - {disbelief}) / (1 - {lesser}) = {show_certainty(combine(sizes))}"
         return f"together, belief {belief} and disbelief {disbelief}: {sum_}"
-    doubt = shortened([f"(1 - {show_certainty(abs(size))})" for size in sizes], " × ")
+    doubt = abbreviate([f"(1 - {show_certainty(abs(size))})" for size in sizes], " × ")
     if sizes[0] > 0:
         return f"together, belief 1 - {doubt} = {belief}"
     return f"together, disbelief 1 - {doubt} = {disbelief}"
 
 
-def shortened(parts: list[str], sign: str) -> str:
+def abbreviate(parts: list[str], sign: str) -> str:
     """A sum or product, of which only the first parts are written."""
     return sign.join([*parts[:_MOST_PARTS], "…"] if len(parts) > _MOST_PARTS else parts)
 

@@ -7,18 +7,18 @@ from expert.compiler import terms
 from expert.compiler.program import Advice, Attribute, Derivation
 from expert.compiler.readers import BEST_ACTION
 from expert.compiler.relational import conditions
-from expert.compiler.relational.bodies import Outcome
-from expert.compiler.wording import with_values, word, word_fact
+from expert.compiler.relational.bodies import Consequent
+from expert.compiler.wording import unparse, unparse_fact, with_values
 from expert.engine.advice_text import advice_text
-from expert.engine.answers import word_answer
-from expert.engine.keys import word_path
-from expert.explain.arithmetic import combination, measure, product
+from expert.engine.answers import format_answer
+from expert.engine.keys import format_path
+from expert.explain.arithmetic import belief_measure, format_combination, format_product
 from expert.explain.how_facts import HowFacts
 from expert.explain.how_models import HowModels
-from expert.explain.ledger import Claim
-from expert.explain.options import Part, options
-from expert.explain.proofs import Effort, Proofs
-from expert.explain.scope import MOST_LISTED, Scope, and_more, note, stray_note
+from expert.explain.ledger import Contribution
+from expert.explain.options import Part, deciding_parts
+from expert.explain.proofs import ProofCost, ProofSearch
+from expert.explain.scope import MOST_LISTED, Scope, and_more, note, undeclared_value_note
 from expert.explain.sections import FACT_DEPTH, Sections
 from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE
@@ -32,25 +32,25 @@ class How:
     def restart(self, sections: Sections) -> None:
         """Forgets all that it has explained and looked up."""
         self.sections = sections
-        self.proofs = Proofs(_round)
+        self.proofs = ProofSearch(_fixpoint_round)
         self.facts = HowFacts(self)
         self.models = HowModels(self)
 
     # Facts
 
-    def fact(self, attribute: Attribute, value: Value, scope: Scope) -> Explanation:
+    def explain_value(self, attribute: Attribute, value: Value, scope: Scope) -> Explanation:
         """The line for what is believed of a value, for or against, with its reasons."""
         scope = scope.at(attribute)
         certainty = scope.certainty_of(attribute, value)
         key = scope.instance.key(attribute)
-        text = word_fact(attribute, value, certainty < 0, key)
+        text = unparse_fact(attribute, value, certainty < 0, key)
         if attribute.unit and attribute.type == "number":
             text += f" {attribute.unit}"
         line = Explanation("fact", text, abs(certainty), key=key)
         if (answer := scope.instance.answers.get(attribute)) is not None:
             line.detail = "answered" if attribute.accepts_answers else "assumed"
             if certainty < 0 and attribute.type != "yes/no":
-                line.detail += f" {word_answer(attribute, answer)}"
+                line.detail += f" {format_answer(attribute, answer)}"
             if attribute.concluded:
                 line.detail += ", so its rules are not applied"
             return line
@@ -67,65 +67,68 @@ class How:
             )
             return [
                 note(f"{value} is a grouping, as certain as the best of its kinds"),
-                self.fact(attribute, best, scope),
+                self.explain_value(attribute, best, scope),
             ]
-        if outdone := self.outdone(attribute, value, scope):
+        if outdone := self.explain_exclusion(attribute, value, scope):
             return outdone
 
-        fired = scope.ledger.fired(slot, value, scope.instance)
+        fired = scope.cache.fired(slot, value, scope.instance)
         counted = self._counted(fired, scope)
-        lines = [self.rule(claim, scope) for claim in counted]
+        lines = [self.explain_rule(contribution, scope) for contribution in counted]
         if len(counted) < len(fired) and counted[0].evidence.conclusion.on_cycle:
             lines.append(note("rules on a cycle do not add up: only the strongest counts"))
         if len(counted) > 1:
-            lines.append(note(combination([claim.size for claim in counted])))
+            lines.append(note(format_combination([contribution.size for contribution in counted])))
         if gate := slot.gate():
             lines.append(note(f"{value} is a kind of {gate.value}, and no more certain than that"))
-            lines.append(self.fact(attribute, gate.value or "", scope))
+            lines.append(self.explain_value(attribute, gate.value or "", scope))
         return lines
 
-    def outdone(self, attribute: Attribute, value: Value, scope: Scope) -> list[Explanation]:
+    def explain_exclusion(self, attribute: Attribute, value: Value, scope: Scope) -> list[Explanation]:
         if (rival := scope.certain_rival(attribute, value)) is None:
             return []
         return [
             note(f"{attribute.name} has one value, and another is certain"),
-            self.fact(attribute, rival, scope),
+            self.explain_value(attribute, rival, scope),
         ]
 
-    def _counted(self, fired: list[Claim], scope: Scope) -> list[Claim]:
+    def _counted(self, fired: list[Contribution], scope: Scope) -> list[Contribution]:
         """Of the positive evidence, either the rules off any cycle count, or the best rule on it does."""
-        off_cycle = [claim for claim in fired if not claim.evidence.conclusion.on_cycle]
+        off_cycle = [contribution for contribution in fired if not contribution.evidence.conclusion.on_cycle]
         if not (best := _best_on_cycle(fired)):
             return off_cycle
 
-        def effort_of(claim: Claim) -> Effort:
-            conclusion = claim.evidence.conclusion
+        def effort_of(contribution: Contribution) -> ProofCost:
+            conclusion = contribution.evidence.conclusion
             if conclusion.by_binding:
-                return self.facts.effort(claim, scope.for_rule(conclusion))
-            return self.proofs.effort(conclusion.rule.premise, 1, scope.for_rule(conclusion))
+                return self.facts.proof_cost(contribution, scope.for_rule(conclusion))
+            return self.proofs.cost(conclusion.rule.premise, 1, scope.for_rule(conclusion))
 
-        return [min(best, key=effort_of), *(claim for claim in off_cycle if claim.size < 0)]
+        return [
+            min(best, key=effort_of),
+            *(contribution for contribution in off_cycle if contribution.size < 0),
+        ]
 
     # Rules
 
-    def rule(self, claim: Claim, scope: Scope) -> Explanation:
-        conclusion, size = claim.evidence.conclusion, claim.size
+    def explain_rule(self, contribution: Contribution, scope: Scope) -> Explanation:
+        conclusion, size = contribution.evidence.conclusion, contribution.size
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
-            return self.facts.rule(claim, scope)
-        if rule.kind == "default":
+            return self.facts.explain_rule(contribution, scope)
+        if rule.origin == "default":
             why = "no rule makes it known" if conclusion.attribute.concluded else "it has no answer"
             return scope.rule_line(rule, f"it applies because {why}", [])
-        if rule.kind == "formula" and conclusion.value is True:
+        if rule.origin == "formula" and conclusion.value is True:
             return scope.rule_line(
-                rule, word(rule.premise), self.held(rule.premise, math.copysign(1, size), scope)
+                rule, unparse(rule.premise), self.explain_premise(rule.premise, math.copysign(1, size), scope)
             )
-        return self.firing(conclusion, size, scope)
+        return self.explain_firing(conclusion, size, scope)
 
-    def firing(self, conclusion: Outcome, size: float, scope: Scope) -> Explanation:
+    def explain_firing(self, conclusion: Consequent, size: float, scope: Scope) -> Explanation:
         assert not isinstance(conclusion, Advice)
         rule = conclusion.rule
-        lines = self.held(rule.premise, 1, scope)
+        lines = self.explain_premise(rule.premise, 1, scope)
         lines += [note(f"not overridden by {scope.program.label(other)}") for other in rule.overridden_by]
         if rule.row:
             lines.append(note("no earlier row applies"))
@@ -133,68 +136,76 @@ class How:
         if isinstance(conclusion, Derivation):
             for argument in conclusion.arguments:
                 if not isinstance(argument, terms.Variable | terms.Constant):
-                    details.append(scope.worked(argument))
-                    lines += self.support(argument, scope)
+                    details.append(scope.format_calculation(argument))
+                    lines += self.explain_expression(argument, scope)
         elif conclusion.expression:
             expression = conclusion.expression
-            is_choice = isinstance(expression, terms.Reading) and expression.reader == BEST_ACTION
-            details.append("it has the greatest expected utility" if is_choice else scope.worked(expression))
-            support = self.support(expression, scope)
+            is_choice = isinstance(expression, terms.ModelQuery) and expression.function == BEST_ACTION
+            details.append(
+                "it has the greatest expected utility" if is_choice else scope.format_calculation(expression)
+            )
+            support = self.explain_expression(expression, scope)
             is_restated = (is_choice or isinstance(expression, terms.Aggregate)) and support[0].children
             lines += support[0].children if is_restated else support
         elif conclusion.condition:
-            lines += self.held(conclusion.condition, 1, scope)
+            lines += self.explain_premise(conclusion.condition, 1, scope)
         if conclusion.strength:
-            cf = math.copysign(float(scope.span(conclusion.strength)[0] or 1), size)  # type: ignore[arg-type]
-            details.append(f"cf {scope.worked(conclusion.strength)}")
-            lines += self.support(conclusion.strength, scope)
-        if rule.kind != "formula":
-            details.append(product(size, cf))
+            cf = math.copysign(float(scope.value_range(conclusion.strength)[0] or 1), size)  # type: ignore[arg-type]
+            details.append(f"cf {scope.format_calculation(conclusion.strength)}")
+            lines += self.explain_expression(conclusion.strength, scope)
+        if rule.origin != "formula":
+            details.append(format_product(size, cf))
         return scope.rule_line(rule, "; ".join(details), lines)
 
-    def advice(self, advice: Advice, strength: float, scope: Scope) -> Explanation:
+    def explain_advice(self, advice: Advice, strength: float, scope: Scope) -> Explanation:
         text = f'advise "{advice_text(scope.state, advice, scope.instance, scope.bindings)}"'
         if advice.by_binding:
-            scope = self.facts.advised(advice, scope)
+            scope = self.facts.advice_scope(advice, scope)
         reasons = scope.rule_line(
             advice.rule,
-            product(strength, advice.cf),
-            self.held(advice.rule.premise, 1, scope.deeper(FACT_DEPTH)),
+            format_product(strength, advice.cf),
+            self.explain_premise(advice.rule.premise, 1, scope.deeper(FACT_DEPTH)),
         )
         return Explanation("fact", text, children=[reasons])
 
     # Premises and expressions
 
-    def held(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
+    def explain_premise(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
         """What made the premise hold, or with a sign of -1, fail."""
         scope = scope.deeper()
         match premise:
-            case terms.Is() if premise.attribute.slot(premise.value) is not scope.own:
-                return [self.fact(premise.attribute, premise.value, scope)]
+            case terms.Is() if premise.attribute.slot(premise.value) is not scope.own_slot:
+                return [self.explain_value(premise.attribute, premise.value, scope)]
             case terms.Logic(operator="and" | "or"):
                 return self._held_parts(premise, sign, scope)
             case terms.Truth():
                 return []
             case terms.Logic("not", [operand]):
-                return self.held(operand, -sign, scope)
-            case terms.Takes() if scope.is_stray(premise):
-                return [stray_note(premise, scope)]
-            case terms.Takes(attribute, variable) if not scope.reads_own(attribute):
-                taken = scope.span(variable)[0]
+                return self.explain_premise(operand, -sign, scope)
+            case terms.BindsValue() if scope.is_undeclared_value(premise):
+                return [undeclared_value_note(premise, scope)]
+            case terms.BindsValue(attribute, variable) if not scope.reads_own(attribute):
+                taken = scope.value_range(variable)[0]
                 value = True if attribute.type == "yes/no" or taken is None else taken
-                return [self.fact(attribute, value, scope)]
+                return [self.explain_value(attribute, value, scope)]
             case terms.Atom() if None not in (fact := scope.fact(premise)).values:
-                return [self.facts.fact(fact, scope)]
-            case terms.Compare("=", [terms.Variable(), terms.Tally() as tally]) if sign > 0:
-                return self.support(tally, scope)
-            case terms.Some(is_implied=True) if sign > 0:
-                return self.facts.quantified(premise, sign, scope)
+                return [self.facts.explain_fact(fact, scope)]
+            case terms.Compare("=", [terms.Variable(), terms.BindingAggregate() as tally]) if sign > 0:
+                return self.explain_expression(tally, scope)
+            case terms.BindingQuantifier(is_implied=True) if sign > 0:
+                return self.facts.explain_quantifier(premise, sign, scope)
             case terms.Logic("unless", [first, second]):
                 if sign < 0:
-                    return self.held(second, 1, scope) if scope.holds(second) else self.held(first, -1, scope)
+                    return (
+                        self.explain_premise(second, 1, scope)
+                        if scope.holds(second)
+                        else self.explain_premise(first, -1, scope)
+                    )
                 return [
-                    *self.held(first, 1, scope),
-                    Explanation("condition", f"unless {scope.word(second)}", None, "that does not hold"),
+                    *self.explain_premise(first, 1, scope),
+                    Explanation(
+                        "condition", f"unless {scope.format_term(second)}", None, "that does not hold"
+                    ),
                 ]
 
         line = condition_line(premise, sign, scope)
@@ -202,154 +213,175 @@ class How:
             case terms.Logic("implies"):
                 line.children = self._held_parts(premise, sign, scope)
             case terms.Quantified(_, context):
-                identity = premise, sign, scope.top(context), scope.word(premise)
+                identity = premise, sign, scope.quantifier_root(context), scope.format_term(premise)
                 self.sections.condition(identity, line, scope, partial(self._instances, premise, sign))
-            case terms.Some():
-                reasons = partial(self.facts.quantified, premise, sign)
+            case terms.BindingQuantifier():
+                reasons = partial(self.facts.explain_quantifier, premise, sign)
                 self.sections.condition((premise, scope.instance, line.text), line, scope, reasons)
             case terms.Supported(reading):
-                line.children = [self.models.reading(reading, scope)]
-            case terms.Is() | terms.Takes():
+                line.children = [self.models.explain_reading(reading, scope)]
+            case terms.Is() | terms.BindsValue():
                 line.detail = "from its other rules"
             case terms.Logic(_, operands):
-                line.children = [each for operand in operands for each in self.either_way(operand, scope)]
+                line.children = [
+                    each for operand in operands for each in self.explain_either_sign(operand, scope)
+                ]
             case terms.Known(attribute) if sign > 0 and not scope.reads_own(attribute):
-                line.children = self._leading(attribute, scope)
+                line.children = self._explain_best(attribute, scope)
             case terms.Compare(_, operands):
-                line.children = [each for operand in operands for each in self.support(operand, scope)]
+                line.children = [
+                    each for operand in operands for each in self.explain_expression(operand, scope)
+                ]
         return [line]
 
     def _held_parts(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
-        return [line for part in self._deciding(premise, sign, scope) for line in self.held(*part)]
+        return [line for part in self._deciding(premise, sign, scope) for line in self.explain_premise(*part)]
 
     def _deciding(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Part]:
-        one_is_enough, parts = options(premise, sign, scope)
+        one_is_enough, parts = deciding_parts(premise, sign, scope)
         if not one_is_enough or len(parts) < 2:
             return parts
-        is_easy = not scope.state.plan.marks.carried and not scope.program.predicates
-        return [parts[0] if is_easy else min(parts, key=lambda part: self.proofs.effort(*part))]
+        is_easy = not scope.state.plan.node_map.carried and not scope.program.predicates
+        return [parts[0] if is_easy else min(parts, key=lambda part: self.proofs.cost(*part))]
 
     def _instances(self, premise: terms.Quantified, sign: float, scope: Scope) -> list[Explanation]:
         parts = self._deciding(premise, sign, scope)
         lines = [
             line
             for body, _, inner in parts[:MOST_LISTED]
-            for line in self.held(body, sign, inner) or [_name(inner)]
+            for line in self.explain_premise(body, sign, inner) or [_instance_note(inner)]
         ]
         return lines + and_more(parts, "instances") or [note(f"there is no {premise.context.name}")]
 
     def _terms_of(self, aggregate: terms.Aggregate, scope: Scope) -> list[Explanation]:
-        counted = [inner for inner in scope.each(aggregate.context) if inner.holds(aggregate.filter)]
+        counted = [
+            inner for inner in scope.instance_scopes(aggregate.context) if inner.holds(aggregate.filter)
+        ]
         lines = []
         for inner in counted[:MOST_LISTED]:
-            term = self.support(aggregate.term, inner) if aggregate.term else []
-            lines += self.held(aggregate.filter, 1, inner) + term or [_name(inner)]
+            term = self.explain_expression(aggregate.term, inner) if aggregate.term else []
+            lines += self.explain_premise(aggregate.filter, 1, inner) + term or [_instance_note(inner)]
         return lines + and_more(counted, "instances")
 
-    def either_way(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
+    def explain_either_sign(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
         certainty = scope.certainty(premise)
-        return self.held(premise, math.copysign(1, certainty), scope) if certainty else []
+        return self.explain_premise(premise, math.copysign(1, certainty), scope) if certainty else []
 
-    def _leading(self, attribute: Attribute, scope: Scope) -> list[Explanation]:
-        leader = scope.ledger.leader(attribute, scope.instance)
-        return [self.fact(attribute, attribute.type == "yes/no" or leader.value, scope)] if leader else []
+    def _explain_best(self, attribute: Attribute, scope: Scope) -> list[Explanation]:
+        best = scope.cache.top_finding(attribute, scope.instance)
+        return (
+            [self.explain_value(attribute, attribute.type == "yes/no" or best.value, scope)] if best else []
+        )
 
-    def support(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
+    def explain_expression(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
         """The facts that an expression's value rests on."""
         scope = scope.deeper()
         match expression:
             case terms.Read(_, attribute):
                 if scope.reads_own(attribute):
-                    return [note(f"{attribute.name} is {scope.shown(expression)} from its other rules")]
+                    return [
+                        note(f"{attribute.name} is {scope.format_value(expression)} from its other rules")
+                    ]
                 if attribute.formula and not scope.is_known(expression):
                     return [self._undecided_score(attribute, expression, scope)]
-                return self._leading(attribute, scope)
+                return self._explain_best(attribute, scope)
             case terms.Apply(operands=operands):
                 lines: dict[str, Explanation] = {}
-                for line in (line for operand in operands for line in self.support(operand, scope)):
+                for line in (
+                    line for operand in operands for line in self.explain_expression(operand, scope)
+                ):
                     lines.setdefault(line.text, line)
                 return list(lines.values())
             case terms.CertaintyOf(premise):
-                return self.either_way(premise, scope)
+                return self.explain_either_sign(premise, scope)
             case terms.When(_, condition, then, otherwise):
                 branch = then if scope.holds(condition) else otherwise
-                return self.either_way(condition, scope) + self.support(branch, scope)
+                return self.explain_either_sign(condition, scope) + self.explain_expression(branch, scope)
             case terms.Score():
-                return self._points(expression, scope)
+                return self._explain_score(expression, scope)
             case terms.Aggregate(context=context):
-                line = Explanation("condition", f"{word(expression)} = {scope.shown(expression)}")
-                identity = expression, scope.top(context)
+                line = Explanation("condition", f"{unparse(expression)} = {scope.format_value(expression)}")
+                identity = expression, scope.quantifier_root(context)
                 return [self.sections.condition(identity, line, scope, partial(self._terms_of, expression))]
-            case terms.Reading():
-                return [self.models.reading(expression, scope)]
-            case terms.Tally():
-                line = Explanation("condition", f"{scope.word(expression)} = {scope.shown(expression)}")
-                reasons = partial(self.facts.terms_of, expression)
+            case terms.ModelQuery():
+                return [self.models.explain_reading(expression, scope)]
+            case terms.BindingAggregate():
+                line = Explanation(
+                    "condition", f"{scope.format_term(expression)} = {scope.format_value(expression)}"
+                )
+                reasons = partial(self.facts.explain_aggregate, expression)
                 return [
                     self.sections.condition((expression, scope.instance, line.text), line, scope, reasons)
                 ]
         return []
 
-    def _points(self, score: terms.Score, scope: Scope) -> list[Explanation]:
+    def _explain_score(self, score: terms.Score, scope: Scope) -> list[Explanation]:
         lines = [
-            Explanation("condition", scope.word(premise), None, f"{weight:+g}", self.held(premise, 1, scope))
+            Explanation(
+                "condition",
+                scope.format_term(premise),
+                None,
+                f"{weight:+g}",
+                self.explain_premise(premise, 1, scope),
+            )
             for premise, weight in zip(score.premises, score.weights, strict=True)
             if scope.holds(premise)
         ]
-        if failed := [scope.word(premise) for premise in score.premises if scope.holds(premise, -1)]:
+        if failed := [scope.format_term(premise) for premise in score.premises if scope.holds(premise, -1)]:
             lines.append(note(f"no points for: {'; '.join(failed)}"))
         return lines
 
     def _undecided_score(self, attribute: Attribute, read: terms.Read, scope: Scope) -> Explanation:
-        line = Explanation("fact", f"{scope.instance.key(attribute)} is {scope.shown(read)}")
+        line = Explanation("fact", f"{scope.instance.key(attribute)} is {scope.format_value(read)}")
         formula = attribute.slots[None].conclusions[0].expression
         scope = scope.at(attribute)
         identity = "range", attribute, scope.instance
         return self.sections.expand(
-            identity, line, scope, lambda scope: self.support(formula, scope) if formula else []
+            identity, line, scope, lambda scope: self.explain_expression(formula, scope) if formula else []
         )
 
 
 def condition_line(premise: terms.Premise, sign: float, scope: Scope) -> Explanation:
     """The premise, or with a sign of -1 its negation, with its certainty and any values that it compares."""
     signed = premise if sign > 0 else terms.Logic("not", [premise])
-    is_plain = isinstance(premise, terms.Compare) and all(map(conditions.is_plain, premise.operands))
+    is_plain = isinstance(premise, terms.Compare) and all(map(conditions.is_pure, premise.operands))
     stand_ins = {
-        each: value for each, value in scope.bindings.items() if each.name.startswith(terms.STAND_IN)
+        each: value for each, value in scope.bindings.items() if each.name.startswith(terms.PARAMETER_PREFIX)
     }
-    text = word(with_values(signed, stand_ins)) if is_plain else scope.word(signed)
+    text = unparse(with_values(signed, stand_ins)) if is_plain else scope.format_term(signed)
     line = Explanation("condition", text, sign * scope.certainty(premise) + 0.0)
     if isinstance(premise, terms.Compare) and premise.operands[1] is not terms.YES:
         operands = [operand for operand in premise.operands if not isinstance(operand, terms.Constant)]
         operands = [operand for operand in operands if operand not in stand_ins]
         operands = [operand for operand in operands if is_plain or not isinstance(operand, terms.Variable)]
         plain = all(
-            isinstance(operand, terms.Read | terms.Aggregate | terms.Tally) and scope.is_known(operand)
+            isinstance(operand, terms.Read | terms.Aggregate | terms.BindingAggregate)
+            and scope.is_known(operand)
             for operand in operands
         )
-        line.detail = "" if plain else ", ".join(scope.worked(operand) for operand in operands)
+        line.detail = "" if plain else ", ".join(scope.format_calculation(operand) for operand in operands)
     return line
 
 
-def _round(premise: terms.Is, scope: Scope) -> float:
+def _fixpoint_round(premise: terms.Is, scope: Scope) -> float:
     """When a loop brought a value to its certainty. The earliest reasons are never circular."""
     plan = scope.state.plan
-    slot, instance = premise.attribute.slot(premise.value), scope.instance.up(premise.attribute.context)
-    if slot not in plan.marks.carried or instance.answers.get(slot.attribute) is not None:
+    slot, instance = premise.attribute.slot(premise.value), scope.instance.ancestor(premise.attribute.context)
+    if slot not in plan.node_map.carried or instance.answers.get(slot.attribute) is not None:
         return 0
-    if not _best_on_cycle(scope.ledger.fired(slot, premise.value, instance)):
+    if not _best_on_cycle(scope.cache.fired(slot, premise.value, instance)):
         return 0
-    return scope.state.read(plan.graph.loop_starts[plan.marks.carried[slot]][1], instance)
+    return scope.state.read(plan.graph.loop_starts[plan.node_map.carried[slot]][1], instance)
 
 
-def _name(scope: Scope) -> Explanation:
-    return note(word_path(scope.instance.path))
+def _instance_note(scope: Scope) -> Explanation:
+    return note(format_path(scope.instance.path))
 
 
-def _best_on_cycle(fired: list[Claim]) -> list[Claim]:
+def _best_on_cycle(fired: list[Contribution]) -> list[Contribution]:
     """The strongest contributions from a cycle, if they are stronger than the other rules together."""
-    on_cycle = [claim for claim in fired if claim.evidence.conclusion.on_cycle]
-    others = [claim.size for claim in fired if not claim.evidence.conclusion.on_cycle]
-    if not on_cycle or on_cycle[0].size <= measure(others, 1) + TOLERANCE:
+    on_cycle = [contribution for contribution in fired if contribution.evidence.conclusion.on_cycle]
+    others = [contribution.size for contribution in fired if not contribution.evidence.conclusion.on_cycle]
+    if not on_cycle or on_cycle[0].size <= belief_measure(others, 1) + TOLERANCE:
         return []
-    return [claim for claim in on_cycle if claim.size >= on_cycle[0].size - TOLERANCE]
+    return [contribution for contribution in on_cycle if contribution.size >= on_cycle[0].size - TOLERANCE]

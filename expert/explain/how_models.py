@@ -16,15 +16,15 @@ from expert.beliefs.information import without_each
 from expert.compiler import terms
 from expert.compiler.program import Attribute, Decision, Link, ModelVariable
 from expert.compiler.readers import OF_ALL_INPUTS
-from expert.compiler.wording import word, word_argument
+from expert.compiler.wording import unparse, unparse_argument
 from expert.deadlines import check_deadline
-from expert.engine.answers import word_answer
-from expert.engine.estimates import estimates, is_impossible, word_impossible
-from expert.engine.inference import informative, word_finding
-from expert.engine.posterior import Posterior, blaming, chance, posterior_of, step_of
+from expert.engine.answers import format_answer
+from expert.engine.estimates import describe_impossible, estimates, is_impossible
+from expert.engine.inference import describe_finding, observed_names
+from expert.engine.posterior import Posterior, absolute_step, event_probability, model_errors, posterior_of
 from expert.engine.readout import findings
-from expert.explain.arithmetic import shortened, show_chance
-from expert.explain.ledger import Claim
+from expert.explain.arithmetic import abbreviate, show_chance
+from expert.explain.ledger import Contribution
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.explanation import Explanation
 from expert.language.lexer import quote
@@ -59,71 +59,76 @@ class HowModels:
     def __init__(self, how: How) -> None:
         self.how = how
 
-    def variable(self, subject: ModelVariable, state: int | None, scope: Scope) -> Explanation:
+    def explain_variable(self, subject: ModelVariable, state: int | None, scope: Scope) -> Explanation:
         """For one state, or by default for the likeliest, or for a number."""
         name, states = scope.instance.key_of(subject), subject.variable.states
         if is_impossible(scope.state, subject.model, scope.instance):
-            cause = word_impossible(scope.state, subject.model, scope.instance)
+            cause = describe_impossible(scope.state, subject.model, scope.instance)
             return Explanation("fact", f"{name} is unknown", None, cause, key=name)
         if not states:
             return self._number(subject, name, scope)
         if state is None:
             state = states.index(estimates(scope.state, subject, scope.instance)[0].value)
         event = events.InStates(subject.variable.name, subject.at, frozenset([state]))
-        line = self._event(subject, event, [], f"{name} is {word_argument(states[state])}", scope)
+        line = self._event(subject, event, [], f"{name} is {unparse_argument(states[state])}", scope)
         line.key = name
         return line
 
-    def reading(self, reading: terms.Reading, scope: Scope) -> Explanation:
-        in_rule = replace(scope, instance=scope.instance.up(reading.model.context), bindings={})
-        scope = replace(in_rule, own=None)
+    def explain_reading(self, reading: terms.ModelQuery, scope: Scope) -> Explanation:
+        in_rule = replace(scope, instance=scope.instance.ancestor(reading.model.context), bindings={})
+        scope = replace(in_rule, own_slot=None)
         if is_impossible(scope.state, reading.model, scope.instance):
             if reading.subjects:
-                return self.variable(reading.subjects[0], None, scope)
-            cause = word_impossible(scope.state, reading.model, scope.instance)
+                return self.explain_variable(reading.subjects[0], None, scope)
+            cause = describe_impossible(scope.state, reading.model, scope.instance)
             return Explanation("condition", f"{reading.text} is unknown", None, cause)
         if decision := reading.decision:
             line = Explanation("condition", f"the expected utilities for {decision.attribute.name}")
             reasons = partial(self._utilities, decision)
             return self.how.sections.condition((decision, scope.instance), line, scope, reasons)
-        if reading.reader in OF_ALL_INPUTS:
+        if reading.function in OF_ALL_INPUTS:
             return self._of_all_inputs(reading, scope)
         subject = reading.subjects[0]
         if not reading.event:
-            return self.variable(subject, None, scope)
-        limits = [in_rule.span(each)[0] for each in reading.limits]
+            return self.explain_variable(subject, None, scope)
+        limits = [in_rule.value_range(each)[0] for each in reading.limits]
         if None in limits:
             return Explanation(
                 "condition", f"{reading.text} is unknown", None, "so is what it is compared with"
             )
         arrays = [np.array([each], float) for each in limits]
         line = self._event(subject, reading.event, arrays, reading.text.partition("(")[2][:-1], scope)
-        line.children += [each for limit in reading.limits for each in self.how.support(limit, in_rule)]
+        line.children += [
+            each for limit in reading.limits for each in self.how.explain_expression(limit, in_rule)
+        ]
         return line
 
     def _utilities(self, decision: Decision, scope: Scope) -> list[Explanation]:
         model, choice = decision.model, decision.choice
         posterior = posterior_of(scope.state, model, scope.instance)
         about = "" if posterior.is_exact else "about "
-        with blaming(model):
-            utilities, chances = posterior.utilities(decision), choice.chances(posterior.belief, 1)[:, 0]
+        with model_errors(model):
+            utilities, chances = (
+                posterior.utilities(decision),
+                choice.outcome_probabilities(posterior.belief, 1)[:, 0],
+            )
         lines = []
         for action, utility in list(utilities.items())[:MOST_LISTED]:
             own = zip(chances, choice.utilities[:, decision.actions.index(action)].tolist(), strict=True)
-            sum_ = shortened([f"{show_chance(p)} × {show_value(each)}" for p, each in own if p], " + ")
+            sum_ = abbreviate([f"{show_chance(p)} × {show_value(each)}" for p, each in own if p], " + ")
             detail = f"{sum_} = {about}{show_rounded(utility)}"
-            lines.append(Explanation("condition", word_argument(action), None, detail))
+            lines.append(Explanation("condition", unparse_argument(action), None, detail))
         lines += and_more(decision.actions, "actions")
-        return lines + [self.variable(each, None, scope) for each in decision.subjects]
+        return lines + [self.explain_variable(each, None, scope) for each in decision.subjects]
 
-    def _of_all_inputs(self, reading: terms.Reading, scope: Scope) -> Explanation:
+    def _of_all_inputs(self, reading: terms.ModelQuery, scope: Scope) -> Explanation:
         posterior = posterior_of(scope.state, reading.model, scope.instance)
-        names = informative(posterior)
+        names = observed_names(posterior)
         links = [link for link in reading.model.links if link.variable.name in names]
         lines = [
             Explanation(
                 "condition",
-                word_finding(scope.state, link, scope.instance),
+                describe_finding(scope.state, link, scope.instance),
                 children=self._concluded(link, scope),
             )
             for link in links[:MOST_LISTED]
@@ -132,7 +137,7 @@ class HowModels:
             note(f"model {reading.model.name} has no evidence yet")
         ]
         lines += self._silent_inputs(posterior, scope)
-        return Explanation("condition", f"{reading.text} = {scope.shown(reading)}", children=lines)
+        return Explanation("condition", f"{reading.text} = {scope.format_value(reading)}", children=lines)
 
     def _event(
         self, subject: ModelVariable, event: events.Event, limits: list[Array], text: str, scope: Scope
@@ -141,10 +146,13 @@ class HowModels:
         posterior = posterior_of(scope.state, model, scope.instance)
 
         def measure(belief: Belief, count: int) -> Array:
-            return chance(model, belief, event, [each.repeat(count) for each in limits], count)
+            return event_probability(model, belief, event, [each.repeat(count) for each in limits], count)
 
-        with blaming(model):
-            now, prior = measure(posterior.belief, 1).item(), posterior.prior_chance(event, limits).item()
+        with model_errors(model):
+            now, prior = (
+                measure(posterior.belief, 1).item(),
+                posterior.prior_probability(event, limits).item(),
+            )
             error = events.probability(model.implementation, posterior.belief, event, limits, 1)[1]
         about = "" if posterior.is_exact else "about "
         sampled = "" if error is None else f" ± {error.item():.2g} (sampled)"
@@ -163,7 +171,7 @@ class HowModels:
     def _number(self, subject: ModelVariable, name: str, scope: Scope) -> Explanation:
         model, (now,) = subject.model, estimates(scope.state, subject, scope.instance)
         posterior = posterior_of(scope.state, model, scope.instance)
-        at = step_of(subject.at, posterior.lengths.item(0)) if subject.variable.over_time else None
+        at = absolute_step(subject.at, posterior.lengths.item(0)) if subject.variable.over_time else None
 
         def effects(belief: Belief, _: int) -> list[Effect]:
             found: Any = belief.marginal(subject.variable.name, subject.at)
@@ -172,7 +180,7 @@ class HowModels:
                 for mean, sd in zip(found.mean.tolist(), found.sd.tolist(), strict=True)
             ]
 
-        with blaming(model):
+        with model_errors(model):
             prior = model.implementation.prior(1).marginal(subject.variable.name, at)
         detail = f"from a prior of {show_estimate(prior.mean.item(), prior.sd.item())}"  # type: ignore[union-attr]
         line = Explanation("fact", f"{name} is {show_estimate(*now)}", None, detail, key=name)
@@ -181,28 +189,28 @@ class HowModels:
 
     def _findings(self, posterior: Posterior, effects: Effects, scope: Scope) -> list[Explanation]:
         """Each finding is left out in turn. The one whose absence would move it most comes first."""
-        model, names = posterior.model, informative(posterior)
+        model, names = posterior.model, observed_names(posterior)
         if not names:
             return [note(f"model {model.name} has no evidence yet"), *self._silent_inputs(posterior, scope)]
 
         def ranked(findings: list[Any], without: Evidence) -> list[tuple[Any, Effect]]:
-            with blaming(model):
+            with model_errors(model):
                 found = effects(model.implementation.prior(without.cases).observe(without), without.cases)
             return sorted(zip(findings, found, strict=True), key=lambda pair: -pair[1].size)
 
         links = [link for link in model.links if link.variable.name in names]
         lines = []
         for link, effect in ranked(links, without_each(posterior.evidence, names))[:MOST_LISTED]:
-            text = word_finding(scope.state, link, scope.instance)
+            text = describe_finding(scope.state, link, scope.instance)
             line = Explanation("condition", text, None, effect.text, self._concluded(link, scope))
             lines.append(line)
             if link.variable.is_text:
-                line.children += _telling_words(posterior.evidence, link.variable.name, ranked)
+                line.children += _influential_words(posterior.evidence, link.variable.name, ranked)
         return lines + and_more(links, "findings") + self._silent_inputs(posterior, scope)
 
     def _silent_inputs(self, posterior: Posterior, scope: Scope) -> list[Explanation]:
         """A line for each input that has an answer or rules, and yet gave the model no evidence."""
-        names = informative(posterior)
+        names = observed_names(posterior)
         silent = [
             attribute
             for attribute in (
@@ -218,12 +226,16 @@ class HowModels:
         if attribute.type == "series":
             line.detail = "it has no observation"
         elif (answer := scope.instance.answers.get(attribute)) is not None:
-            line.detail = f"the answer {word_answer(attribute, answer)} is too uncertain"
+            line.detail = f"the answer {format_answer(attribute, answer)} is too uncertain"
         else:
             line.detail = "its rules leave it unknown"
-            claims = scope.ledger.claims(attribute.slots[None], scope.instance).values()
-            idle = {claim.evidence.conclusion.rule: claim for own in claims for claim in own}
-            line.children = [self._idle_rule(each, scope) for each in list(idle.values())[:MOST_LISTED]]
+            contributions = scope.cache.contributions(attribute.slots[None], scope.instance).values()
+            idle = {
+                contribution.evidence.conclusion.rule: contribution
+                for own in contributions
+                for contribution in own
+            }
+            line.children = [self._unfired_rule(each, scope) for each in list(idle.values())[:MOST_LISTED]]
             line.children += and_more(list(idle), "rules")
             if any(each.detail == _FAILED for each in line.children):
                 line.children.append(
@@ -231,33 +243,33 @@ class HowModels:
                 )
         return line
 
-    def _idle_rule(self, claim: Claim, scope: Scope) -> Explanation:
-        conclusion = claim.evidence.conclusion
+    def _unfired_rule(self, contribution: Contribution, scope: Scope) -> Explanation:
+        conclusion = contribution.evidence.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion).deeper()
-        if claim.size:
-            return scope.rule_line(rule, f"it fired, giving {show_certainty(claim.size)}", [])
+        if contribution.size:
+            return scope.rule_line(rule, f"it fired, giving {show_certainty(contribution.size)}", [])
         if conclusion.by_binding:
             return scope.rule_line(rule, _FAILED, [])
         if scope.holds(rule.premise, -1):
-            return scope.rule_line(rule, _FAILED, self.how.held(rule.premise, -1, scope))
+            return scope.rule_line(rule, _FAILED, self.how.explain_premise(rule.premise, -1, scope))
         if scope.holds(rule.premise):
             return scope.rule_line(rule, "it gave no value", [])
-        return scope.rule_line(rule, f"it is not known whether {word(rule.premise)}", [])
+        return scope.rule_line(rule, f"it is not known whether {unparse(rule.premise)}", [])
 
     def _concluded(self, link: Link, scope: Scope) -> list[Explanation]:
         attribute = link.attribute
-        if scope.instance.up(attribute.context).answers.get(attribute) is not None:
+        if scope.instance.ancestor(attribute.context).answers.get(attribute) is not None:
             return []
         found = findings(scope.state, attribute, scope.instance)
         facts = [
-            self.how.fact(attribute, attribute.type == "yes/no" or value, scope)
+            self.how.explain_value(attribute, attribute.type == "yes/no" or value, scope)
             for value, _ in found[:MOST_LISTED]
         ]
         # A lone fact would only repeat the finding.
         return (facts[0].children or facts) if len(facts) == 1 else facts
 
 
-def _telling_words(evidence: Evidence, name: str, ranked: Ranking) -> list[Explanation]:
+def _influential_words(evidence: Evidence, name: str, ranked: Ranking) -> list[Explanation]:
     """Each word is left out in turn. Of a long text, that is only done for those that tell most alone."""
 
     def saying(texts: list[str]) -> Evidence:

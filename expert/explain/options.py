@@ -8,7 +8,7 @@ Part = tuple[terms.Premise, float, Scope]
 """A premise, with 1 if it holds or -1 if it fails, and where."""
 
 
-def options(premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, list[Part]]:
+def deciding_parts(premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, list[Part]]:
     """Whether any one of the parts is enough, and the parts."""
     match premise:
         case terms.Logic("and" | "or" as operator, operands):
@@ -21,12 +21,14 @@ def options(premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, li
         case terms.Logic("unless", [first, _]) if sign > 0:
             return False, [(first, sign, scope)]
         case terms.Quantified(operator, context, body):
-            parts = [(body, sign, inner) for inner in scope.each(context)]
+            parts = [(body, sign, inner) for inner in scope.instance_scopes(context)]
             one_is_enough = (operator == "exists") == (sign > 0)
-        case terms.Some(operator, body=body) if (operator == "exists") == (sign > 0):
-            found = scope.solutions(body if sign > 0 else scope.solver.lowering.probes.negation(body))
+        case terms.BindingQuantifier(operator, body=body) if (operator == "exists") == (sign > 0):
+            found = scope.solutions(
+                body if sign > 0 else scope.query_engine.lowering.query_terms.negation(body)
+            )
             return True, [(body, sign, inner) for inner, cf in found if cf >= found[0][1] - TOLERANCE]
-        case terms.Some():
+        case terms.BindingQuantifier():
             return False, [(premise.body, sign, inner) for inner in domain(premise, scope)]
         case _:
             return False, []
@@ -37,7 +39,7 @@ def options(premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, li
     return one_is_enough, parts
 
 
-def domain(premise: terms.Some, scope: Scope) -> list[Scope]:
+def domain(premise: terms.BindingQuantifier, scope: Scope) -> list[Scope]:
     """The bindings that a claim about all of them, or about none, has to look at."""
     body = premise.body
     if premise.operator == "forall":
@@ -49,7 +51,7 @@ def domain(premise: terms.Some, scope: Scope) -> list[Scope]:
             for each in terms.conjuncts(body)
             if not (isinstance(each, terms.Logic) and each.operator == "not")
         ]
-    if not set(terms.free(*conditions)).issuperset(premise.variables):
+    if not set(terms.free_variables(*conditions)).issuperset(premise.variables):
         return []
-    found = scope.solutions(scope.solver.lowering.probes.together(tuple(conditions)))
+    found = scope.solutions(scope.query_engine.lowering.query_terms.conjunction(tuple(conditions)))
     return [inner for inner, cf in found if cf > -1]

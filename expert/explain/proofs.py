@@ -14,15 +14,15 @@ from itertools import count
 
 from expert.compiler import terms
 from expert.compiler.program import Derivation, Predicate
-from expert.engine.firings import Firing, firings, given_certainties, overrules
+from expert.engine.firings import Firing, firings_by_row, given_certainties, overrules
 from expert.engine.keys import Fact
-from expert.explain.arithmetic import measure
-from expert.explain.options import options
+from expert.explain.arithmetic import belief_measure
+from expert.explain.options import deciding_parts
 from expert.explain.scope import MOST_LISTED, Scope
 from expert.operators.certainty import TOLERANCE
 from expert.relations.shortcuts import is_transitive
 
-Effort = tuple[float, int]
+ProofCost = tuple[float, int]
 """The last round of a cycle of attributes that it rests on, and how many firings for facts it takes."""
 
 
@@ -30,20 +30,20 @@ Effort = tuple[float, int]
 class _Node:
     parts: list[_Node]
     one_is_enough: bool = False
-    own: Effort = (0, 0)
+    own: ProofCost = (0, 0)
     fact: Fact | None = None
     is_open: bool = False
     """Whether its parts have yet to be gathered."""
-    best: Effort | None = None
+    best: ProofCost | None = None
     choice: _Node | None = None
 
 
 @dataclass(slots=True)
-class Grounds:
+class FactSupport:
     """What counts for a fact."""
 
     given: float | None = None
-    rivals: dict[_Node, Firing] = field(default_factory=dict)
+    alternatives: dict[_Node, Firing] = field(default_factory=dict)
     """Each would be enough."""
     firings: list[Firing] = field(default_factory=list)
     """These all count, the strongest first."""
@@ -51,23 +51,23 @@ class Grounds:
     """Whether other evidence does not count, because one contribution from a cycle is stronger."""
 
 
-class Proofs:
+class ProofSearch:
     def __init__(self, round_of: Callable[[terms.Is, Scope], float]) -> None:
         self._round_of = round_of
         self._nodes: dict[Fact, _Node] = {}
-        self._grounds: dict[Fact, Grounds] = {}
+        self._supports: dict[Fact, FactSupport] = {}
 
-    def effort(self, premise: terms.Premise, sign: float, scope: Scope) -> Effort:
+    def cost(self, premise: terms.Premise, sign: float, scope: Scope) -> ProofCost:
         return self._search(self._node(premise, sign, scope), scope)
 
-    def grounds(self, fact: Fact, scope: Scope) -> Grounds:
+    def support(self, fact: Fact, scope: Scope) -> FactSupport:
         """With the best of any rivals first among the firings."""
         self._search(node := self._fact(fact), scope)
-        grounds = self._grounds[fact]
-        if not grounds.rivals:
-            return grounds
+        support = self._supports[fact]
+        if not support.alternatives:
+            return support
         best = node.parts[0].choice or node.parts[0].parts[0]
-        return replace(grounds, firings=[grounds.rivals[best], *grounds.firings])
+        return replace(support, firings=[support.alternatives[best], *support.firings])
 
     # The graph
 
@@ -79,69 +79,79 @@ class Proofs:
             return (
                 self._fact(scope.fact(premise)) if sign > 0 and premise.predicate.derivations else _Node([])
             )
-        if isinstance(premise, terms.Takes) and scope.is_stray(premise):
+        if isinstance(premise, terms.BindsValue) and scope.is_undeclared_value(premise):
             return _Node([])
-        if isinstance(premise, terms.Is | terms.Takes):
-            value = premise.value if isinstance(premise, terms.Is) else scope.span(premise.variable)[0]
+        if isinstance(premise, terms.Is | terms.BindsValue):
+            value = premise.value if isinstance(premise, terms.Is) else scope.value_range(premise.variable)[0]
             return _Node([], own=(self._round_of(terms.Is(premise.attribute, value or True), scope), 0))
-        one_is_enough, parts = options(premise, sign, scope)
+        one_is_enough, parts = deciding_parts(premise, sign, scope)
         return _Node([self._node(*part) for part in parts], one_is_enough and bool(parts))
 
-    def _gather(self, nodes: Sequence[_Node], scope: Scope) -> None:
+    def _expand(self, nodes: Sequence[_Node], scope: Scope) -> None:
         by_predicate: dict[Predicate, list[Fact]] = defaultdict(list)
         for node in nodes:
             assert node.fact
             by_predicate[node.fact.predicate].append(node.fact)
-        root = scope.outermost()
+        root = scope.at_root()
         for predicate, facts in by_predicate.items():
             rows = [fact.values for fact in facts]
-            given = given_certainties(root.solver, predicate, rows)
-            fired = [firings(root.solver, each, rows, _linear(each, root)) for each in predicate.derivations]
+            given = given_certainties(root.query_engine, predicate, rows)
+            fired = [
+                firings_by_row(root.query_engine, each, rows, _linearized(each, root))
+                for each in predicate.derivations
+            ]
             for fact in facts:
-                self._weigh(
+                self._expand_fact(
                     fact,
                     given.get(fact.values),
                     [each for found in fired for each in found.get(fact.values, ())],
                     root,
                 )
 
-    def _weigh(self, fact: Fact, given: float | None, fired: list[Firing], root: Scope) -> None:
+    def _expand_fact(self, fact: Fact, given: float | None, fired: list[Firing], root: Scope) -> None:
         def firing_node(firing: Firing) -> _Node:
             return _Node(
-                [self._node(firing.outcome.rule.premise, 1, root.bound(firing.bindings))], own=(0, 1)
+                [self._node(firing.consequent.rule.premise, 1, root.with_bindings(firing.bindings))],
+                own=(0, 1),
             )
 
         fired = (
-            sorted(fired, key=lambda each: -abs(each.size)) if not overrules(fact, given, root.solver) else []
+            sorted(fired, key=lambda each: -abs(each.size))
+            if not overrules(fact, given, root.query_engine)
+            else []
         )
-        grounds = self._grounds[fact] = Grounds(given)
-        direct = [each for each in fired if not getattr(each.outcome, "on_cycle", False)]
+        support = self._supports[fact] = FactSupport(given)
+        direct = [each for each in fired if not getattr(each.consequent, "on_cycle", False)]
         top = max((each.size for each in fired), default=0.0)
         sizes = [given or 0.0, *(each.size for each in direct)]
-        if given == 1 or top == 1 or (len(direct) < len(fired) and top > measure(sizes, 1) + TOLERANCE):
-            rivals = [
+        if (
+            given == 1
+            or top == 1
+            or (len(direct) < len(fired) and top > belief_measure(sizes, 1) + TOLERANCE)
+        ):
+            alternatives = [
                 each
                 for each in fired
                 if given != 1 and (each.size == 1 or top - TOLERANCE <= each.size <= top < 1)
             ]
-            grounds.rivals = {firing_node(each): each for each in rivals}
-            grounds.is_capped = top < 1 and max(sizes) > 0 and given != 1
-            grounds.given = given if given and (given == 1 or given < 0) else None
+            support.alternatives = {firing_node(each): each for each in alternatives}
+            support.is_capped = top < 1 and max(sizes) > 0 and given != 1
+            support.given = given if given and (given == 1 or given < 0) else None
             direct = [each for each in direct if each.size < 0]
-        grounds.firings = direct
+        support.firings = direct
         node = self._nodes[fact]
-        node.parts = [_Node(list(grounds.rivals), one_is_enough=True)] if grounds.rivals else []
+        node.parts = [_Node(list(support.alternatives), one_is_enough=True)] if support.alternatives else []
         node.parts += map(firing_node, direct[:MOST_LISTED])
         node.is_open = False
 
     # The search
 
-    def _search(self, root: _Node, scope: Scope) -> Effort:
+    def _search(self, root: _Node, scope: Scope) -> ProofCost:
         reached, level, weighed = {root: None}, [root], 0
         for depth in count():
             if root.best:
                 return root.best
-            self._gather([node for node in level if node.is_open], scope)
+            self._expand([node for node in level if node.is_open], scope)
             waiting, level = level, []
             while waiting:
                 node = waiting.pop()
@@ -151,59 +161,59 @@ class Proofs:
                     (level if part.fact else waiting).append(part)
             if level and len(reached) < 2 * weighed:
                 continue
-            weighed, (efforts, choices) = len(reached), _least_efforts(reached)
+            weighed, (costs, choices) = len(reached), _least_costs(reached)
             # A proof through a fact that has not been gathered would take more firings than there are levels.
-            if not level or efforts.get(root, (1, 0)) <= (0, depth + bool(root.fact)):
-                _settle(reached if not level else [root], efforts, choices)
+            if not level or costs.get(root, (1, 0)) <= (0, depth + bool(root.fact)):
+                _settle(reached if not level else [root], costs, choices)
                 return root.best or (0, 0)
         raise AssertionError
 
 
-def _least_efforts(nodes: dict[_Node, None]) -> tuple[dict[_Node, Effort], dict[_Node, _Node]]:
-    wholes: dict[_Node, list[_Node]] = defaultdict(list)
+def _least_costs(nodes: dict[_Node, None]) -> tuple[dict[_Node, ProofCost], dict[_Node, _Node]]:
+    parents: dict[_Node, list[_Node]] = defaultdict(list)
     lacking, order = {}, count()
-    ready: list[tuple[Effort, int, _Node]] = []
+    ready: list[tuple[ProofCost, int, _Node]] = []
     for node in nodes:
         if node.best or not (node.parts or node.is_open):
             ready.append((node.best or node.own, next(order), node))
             continue
         lacking[node] = 1 if node.one_is_enough else len(node.parts)
         for part in node.parts:
-            wholes[part].append(node)
+            parents[part].append(node)
     heapq.heapify(ready)
-    efforts: dict[_Node, Effort] = {}
+    costs: dict[_Node, ProofCost] = {}
     choices: dict[_Node, _Node] = {}
     while ready:
-        effort, _, node = heapq.heappop(ready)
-        efforts[node] = effort
-        for whole in wholes[node]:
-            lacking[whole] -= 1
-            if lacking[whole] == 0:
-                choices[whole] = node
+        cost, _, node = heapq.heappop(ready)
+        costs[node] = cost
+        for parent in parents[node]:
+            lacking[parent] -= 1
+            if lacking[parent] == 0:
+                choices[parent] = node
                 taken = [
-                    whole.own,
-                    *(efforts[part] for part in ([node] if whole.one_is_enough else whole.parts)),
+                    parent.own,
+                    *(costs[part] for part in ([node] if parent.one_is_enough else parent.parts)),
                 ]
-                heapq.heappush(ready, ((max(taken)[0], sum(size for _, size in taken)), next(order), whole))
-    return efforts, choices
+                heapq.heappush(ready, ((max(taken)[0], sum(size for _, size in taken)), next(order), parent))
+    return costs, choices
 
 
 def _settle(
-    first: Sequence[_Node] | dict[_Node, None], efforts: dict[_Node, Effort], choices: dict[_Node, _Node]
+    first: Sequence[_Node] | dict[_Node, None], costs: dict[_Node, ProofCost], choices: dict[_Node, _Node]
 ) -> None:
     """Keeps the efforts of these nodes and of their proofs, which no further search could lessen."""
     waiting = list(first)
     while waiting:
-        if not (node := waiting.pop()).best and node in efforts:
-            node.best, node.choice = efforts[node], choices.get(node)
+        if not (node := waiting.pop()).best and node in costs:
+            node.best, node.choice = costs[node], choices.get(node)
             waiting += [choices[node]] if node.one_is_enough else node.parts
 
 
-def _linear(derivation: Derivation, scope: Scope) -> terms.Premise | None:
+def _linearized(derivation: Derivation, scope: Scope) -> terms.Premise | None:
     """A rule that joins two paths proves nothing that adding one link at a time does not, with as few
     firings.
     """
-    predicate, lowering = derivation.predicate, scope.solver.lowering
+    predicate, lowering = derivation.predicate, scope.query_engine.lowering
     if (
         derivation.cf != 1
         or derivation.strength
@@ -222,5 +232,5 @@ def _linear(derivation: Derivation, scope: Scope) -> terms.Premise | None:
                     *columns
                 ):
                     linear = terms.all_of([left, replace(right, is_direct=True)])
-                    return lowering.probes.memo(derivation, "linear", lambda: linear)  # noqa: B023
+                    return lowering.query_terms.memo(derivation, "linear", lambda: linear)  # noqa: B023
     return None

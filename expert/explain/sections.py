@@ -15,35 +15,35 @@ Reasons = Callable[[Scope], list[Explanation]]
 
 class Sections:
     def __init__(self) -> None:
-        self._waiting: deque[tuple[Hashable, Explanation, Scope, Reasons]] = deque()
-        self._place: dict[Hashable, str] = {}
+        self._deferred: deque[tuple[Hashable, Explanation, Scope, Reasons]] = deque()
+        self._cross_references: dict[Hashable, str] = {}
 
     def expand(self, identity: Hashable, line: Explanation, scope: Scope, reasons: Reasons) -> Explanation:
         """The line with its reasons under it, or with a pointer to where they are."""
-        if identity not in self._place and scope.depth >= _MOST_DEPTH:
-            self._place[identity] = "see below"
-            self._waiting.append((identity, replace(line), replace(scope, depth=0), reasons))
-        if identity in self._place:
-            line.detail = "; ".join(filter(None, [line.detail, self._place[identity]]))
+        if identity not in self._cross_references and scope.depth >= _MOST_DEPTH:
+            self._cross_references[identity] = "see below"
+            self._deferred.append((identity, replace(line), replace(scope, depth=0), reasons))
+        if identity in self._cross_references:
+            line.detail = "; ".join(filter(None, [line.detail, self._cross_references[identity]]))
         else:
-            self._place[identity] = "see above"
+            self._cross_references[identity] = "see above"
             line.children = reasons(scope.deeper(FACT_DEPTH))
         return line
 
     def condition(self, identity: Hashable, line: Explanation, scope: Scope, reasons: Reasons) -> Explanation:
         """Like `expand`, for a condition over many instances, which stays where it first comes up."""
-        if identity in self._place:
+        if identity in self._cross_references:
             line.detail = "see above"
         else:
-            self._place[identity] = "see above"
+            self._cross_references[identity] = "see above"
             line.children = reasons(scope)
         return line
 
     def finish(self, first: list[Explanation]) -> Explanation:
         """The whole explanation: these sections, and then those that were put off."""
         sections = list(first)
-        while self._waiting:
-            identity, line, scope, reasons = self._waiting.popleft()
-            del self._place[identity]
+        while self._deferred:
+            identity, line, scope, reasons = self._deferred.popleft()
+            del self._cross_references[identity]
             sections.append(self.expand(identity, line, scope, reasons))
         return Explanation("summary", "", children=sections)

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from expert.beliefs import Categorical
-from expert.beliefs.decisions import Worth
+from expert.beliefs.decisions import InformationValue
 from expert.beliefs.information import entropy
 from expert.compiler import terms
 from expert.compiler.graph import node_of
-from expert.compiler.holdings import Fault
+from expert.compiler.holdings import Violation
 from expert.compiler.plan import Plan
 from expert.compiler.program import Advice, Attribute, Conclusion, ModelVariable, Predicate, Query, Rule
-from expert.compiler.wording import with_values, word, word_conclusion, word_template
+from expert.compiler.wording import unparse, unparse_conclusion, unparse_template, with_values
 from expert.engine.case import Instance
 from expert.engine.estimates import distribution
-from expert.engine.faults import describe, word_kind
-from expert.engine.keys import Fact, word_path
+from expert.engine.faults import error_category, violation_error
+from expert.engine.keys import Fact, format_path
 from expert.engine.posterior import posterior_of
 from expert.engine.state import State
-from expert.engine.trail import Consulting, Trail, Wanted
-from expert.explain.ledger import Ledger
+from expert.engine.trail import GoalStack, ModelRequest, PendingQuestion
+from expert.explain.ledger import LookupCache
 from expert.explain.scope import Scope, note
 from expert.explanation import Explanation
 from expert.text import listing, show_certainty, show_rounded, show_value
@@ -28,58 +28,66 @@ from expert.text import listing, show_certainty, show_rounded, show_value
 _BRIEFS: WeakKeyDictionary[Plan, dict[object, str]] = WeakKeyDictionary()
 
 
-def why_steps(state: State, wanted: Wanted) -> Iterator[Explanation]:
+def why_steps(state: State, pending_question: PendingQuestion) -> Iterator[Explanation]:
     """A step for each rule on the way up, and a last one for what they serve."""
-    sought = _sought(wanted)
-    trail = wanted.trail
-    while trail:
-        yield _step(state, trail, sought)
-        if isinstance(trail.reason, Consulting):
-            sought = trail.reason.model
-        elif not isinstance(trail.reason, Advice):
+    sought = _sought(pending_question)
+    goal_stack = pending_question.goal_stack
+    while goal_stack:
+        yield _step(state, goal_stack, sought)
+        if isinstance(goal_stack.reason, ModelRequest):
+            sought = goal_stack.reason.model
+        elif not isinstance(goal_stack.reason, Advice):
             sought = (
-                trail.reason.attribute if isinstance(trail.reason, Conclusion) else trail.reason.predicate
+                goal_stack.reason.attribute
+                if isinstance(goal_stack.reason, Conclusion)
+                else goal_stack.reason.predicate
             )
-        trail = trail.above
-    yield note(_purpose(state, wanted))
+        goal_stack = goal_stack.parent
+    yield note(_purpose(state, pending_question))
 
 
-def why_briefly(state: State, wanted: Wanted) -> str:
-    if not (trail := wanted.trail):
-        return _purpose(state, wanted)
-    if isinstance(trail.reason, Consulting):
-        step = _consulting(state, trail.reason, trail.instance)
+def why_briefly(state: State, pending_question: PendingQuestion) -> str:
+    if not (goal_stack := pending_question.goal_stack):
+        return _purpose(state, pending_question)
+    if isinstance(goal_stack.reason, ModelRequest):
+        step = _model_step(state, goal_stack.reason, goal_stack.instance)
         return f"{step.text}: {step.detail}"
     # Without these, the words depend on nothing but the rule.
-    is_fixed = not trail.bindings and not trail.instance.parent
-    if is_fixed and (text := _BRIEFS.get(state.plan, {}).get(trail.reason)):
+    is_fixed = not goal_stack.bindings and not goal_stack.instance.parent
+    if is_fixed and (text := _BRIEFS.get(state.plan, {}).get(goal_stack.reason)):
         return text
-    step = _step(state, trail, _sought(wanted))
-    conditions, exceptions = _conditions(trail.reason.rule)
-    premise = word(with_values(terms.all_of(conditions), trail.bindings)) if conditions else ""
-    unless = [f"unless {word(with_values(each, trail.bindings))}" for each in exceptions]
+    step = _step(state, goal_stack, _sought(pending_question))
+    conditions, exceptions = _conditions(goal_stack.reason.rule)
+    premise = unparse(with_values(terms.all_of(conditions), goal_stack.bindings)) if conditions else ""
+    unless = [f"unless {unparse(with_values(each, goal_stack.bindings))}" for each in exceptions]
     text = " ".join(filter(None, [step.text, step.detail, premise, *unless]))
     if is_fixed:
-        _BRIEFS.setdefault(state.plan, {})[trail.reason] = text
+        _BRIEFS.setdefault(state.plan, {})[goal_stack.reason] = text
     return text
 
 
-def _sought(wanted: Wanted) -> object:
-    return wanted.subject.predicate if isinstance(wanted.subject, Fact) else wanted.subject
+def _sought(pending_question: PendingQuestion) -> object:
+    return (
+        pending_question.subject.predicate
+        if isinstance(pending_question.subject, Fact)
+        else pending_question.subject
+    )
 
 
-def _purpose(state: State, wanted: Wanted) -> str:
-    match wanted.purpose:
+def _purpose(state: State, pending_question: PendingQuestion) -> str:
+    match pending_question.purpose:
         case Attribute(name=name) | Query(name=name) | ModelVariable(name=name):
             return f"{name} is a goal"
         case Advice(text=text):
-            return f'it bears on the advice "{word_template(text)}"'
-        case Fault() as fault:
-            case = wanted.instance.up(state.plan.program.contexts[0])
-            places = case.below(state.plan.graph.contexts[node_of(fault.ref)])
+            return f'it bears on the advice "{unparse_template(text)}"'
+        case Violation() as fault:
+            case = pending_question.instance.ancestor(state.plan.program.contexts[0])
+            places = case.descendants(state.plan.graph.contexts[node_of(fault.ref)])
             place = next(each for each in places if state.read(fault.ref, each) > 0)
-            return f"the answer may remove {word_kind(describe(state, fault, place))}"
-    is_always = isinstance(wanted.subject, Attribute) and wanted.subject.ask == "ask always"
+            return f"the answer may remove {error_category(violation_error(state, fault, place))}"
+    is_always = (
+        isinstance(pending_question.subject, Attribute) and pending_question.subject.ask == "ask always"
+    )
     return "this is always asked" if is_always else "this was asked for by its key"
 
 
@@ -92,13 +100,13 @@ def _conditions(rule: Rule) -> tuple[list[terms.Premise], list[terms.Premise]]:
     return list(terms.conjuncts(premise)), exceptions
 
 
-def _consulting(state: State, reason: Consulting, instance: Instance) -> Explanation:
+def _model_step(state: State, reason: ModelRequest, instance: Instance) -> Explanation:
     model, subjects, link, bits, price = reason
     about = listing([each.name for each in subjects], "and")
     if price:
         choices = listing([each.attribute.name for each in price.decisions], "and")
         is_exact = posterior_of(state, model, instance).is_exact
-        detail = f"{link.attribute.name} {_word_worth(price.worth, is_exact)} to the choice of {choices}"
+        detail = f"{link.attribute.name} {_format_worth(price.benefit, is_exact)} to the choice of {choices}"
     elif not subjects:
         detail = f"{link.attribute.name} is part of the evidence that is being scored"
     elif bits == 0:
@@ -106,13 +114,13 @@ def _consulting(state: State, reason: Consulting, instance: Instance) -> Explana
     elif link.variable.over_time or link.variable.is_text or not math.isfinite(bits):
         detail = f"{link.attribute.name} is evidence about {about}"
     else:
-        detail = f"{link.attribute.name} {_word_information(state, reason, about, instance)}"
+        detail = f"{link.attribute.name} {_format_information(state, reason, about, instance)}"
     if (cost := (price and price.cost) or link.attribute.cost) is not None:
         detail += f", at a cost of {show_value(cost)}"
     return Explanation("rule", f"model {model.name}", None, detail)
 
 
-def _word_worth(worth: Worth, is_exact: bool) -> str:
+def _format_worth(worth: InformationValue, is_exact: bool) -> str:
     if not worth.value:
         return "may matter, though only with other answers,"
     verb = "could be worth up to" if worth.is_bound else "is expected to be worth"
@@ -120,7 +128,7 @@ def _word_worth(worth: Worth, is_exact: bool) -> str:
     return f"{verb} {amount}" if is_exact else f"{verb} about {amount}"
 
 
-def _word_information(state: State, reason: Consulting, about: str, instance: Instance) -> str:
+def _format_information(state: State, reason: ModelRequest, about: str, instance: Instance) -> str:
     subjects, bits = reason.subjects, reason.bits
     is_expected = all(each.variable.states and each.variable.takes_evidence for each in subjects)
     verb = "is expected to tell" if is_expected else "could tell up to"
@@ -136,23 +144,23 @@ def _word_information(state: State, reason: Consulting, about: str, instance: In
     return text
 
 
-def _step(state: State, trail: Trail, sought: object) -> Explanation:
-    if isinstance(trail.reason, Consulting):
-        return _consulting(state, trail.reason, trail.instance)
-    reason, rule = trail.reason, trail.reason.rule
-    scope = Scope(Ledger(state), trail.instance).for_rule(reason).bound(trail.bindings)
+def _step(state: State, goal_stack: GoalStack, sought: object) -> Explanation:
+    if isinstance(goal_stack.reason, ModelRequest):
+        return _model_step(state, goal_stack.reason, goal_stack.instance)
+    reason, rule = goal_stack.reason, goal_stack.reason.rule
+    scope = Scope(LookupCache(state), goal_stack.instance).for_rule(reason).with_bindings(goal_stack.bindings)
     if isinstance(reason, Advice):
-        aim = f'would advise "{word_template(reason.text)}"'
-    elif rule.kind == "formula" and isinstance(reason, Conclusion) and reason.expression:
-        aim = f"would work out {word(reason.expression)}"
+        aim = f'would advise "{unparse_template(reason.text)}"'
+    elif rule.origin == "formula" and isinstance(reason, Conclusion) and reason.expression:
+        aim = f"would work out {unparse(reason.expression)}"
     else:
-        aim = f"would conclude {word_conclusion(reason, trail.bindings)}"
+        aim = f"would conclude {unparse_conclusion(reason, goal_stack.bindings)}"
         if reason.strength:
-            aim += f" cf ({word(reason.strength)})"
+            aim += f" cf ({unparse(reason.strength)})"
         elif abs(reason.cf) != 1:
             aim += f" cf {show_certainty(abs(reason.cf))}"
-    if trail.instance.parent:
-        aim += f" for {word_path(trail.instance.path)}"
+    if goal_stack.instance.parent:
+        aim += f" for {format_path(goal_stack.instance.path)}"
 
     conditions, exceptions = _conditions(rule)
     lines = [_status(each, False, sought, scope) for each in conditions]
@@ -163,7 +171,7 @@ def _step(state: State, trail: Trail, sought: object) -> Explanation:
 
 
 def _status(premise: terms.Premise, is_exception: bool, sought: object, scope: Scope) -> Explanation:
-    text = f"unless {scope.word(premise)}" if is_exception else scope.word(premise)
+    text = f"unless {scope.format_term(premise)}" if is_exception else scope.format_term(premise)
     subjects = (
         getattr(part, name, None)
         for part in terms.walk(premise)

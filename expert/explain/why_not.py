@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from expert.compiler import terms
-from expert.compiler.holdings import Fault
+from expert.compiler.holdings import Violation
 from expert.compiler.program import Attribute, Conclusion, Context, Rule
-from expert.compiler.wording import word, word_fact
-from expert.engine.answers import word_answer
+from expert.compiler.wording import unparse, unparse_fact
+from expert.engine.answers import format_answer
 from expert.engine.case import Instance
-from expert.engine.faults import describe
-from expert.engine.keys import word_path
+from expert.engine.faults import violation_error
+from expert.engine.keys import format_path
 from expert.explain.how import How, condition_line
-from expert.explain.ledger import Claim
-from expert.explain.scope import MOST_LISTED, Scope, and_more, note, stray_note
+from expert.explain.ledger import Contribution
+from expert.explain.scope import MOST_LISTED, Scope, and_more, note, undeclared_value_note
 from expert.explain.why_not_facts import WhyNotFacts
 from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE
@@ -26,17 +26,19 @@ _NO_EVIDENCE_AGAINST = (
 
 
 class WhyNot:
-    def __init__(self, pending: list[tuple[Fault, Instance]]) -> None:
-        self._pending: dict[tuple[object, Instance], Fault] = {}
-        for fault, instance in pending:
-            subject = fault.subject
+    def __init__(self, pending: list[tuple[Violation, Instance]]) -> None:
+        self._pending: dict[tuple[object, Instance], Violation] = {}
+        for violation, instance in pending:
+            subject = violation.subject
             slot = subject.attribute.slot(subject.value) if isinstance(subject, Conclusion) else subject
-            self._pending[slot, instance] = fault
+            self._pending[slot, instance] = violation
         self.how = How()
         self.sections = self.how.sections
         self.facts = WhyNotFacts(self)
 
-    def fact(self, attribute: Attribute, value: Value | None, sign: float, scope: Scope) -> Explanation:
+    def explain_value(
+        self, attribute: Attribute, value: Value | None, sign: float, scope: Scope
+    ) -> Explanation:
         """Why the value, or with a sign of -1 its negation, does not hold. With no value, why none does."""
         scope = scope.at(attribute)
         key = scope.instance.key(attribute)
@@ -45,14 +47,14 @@ class WhyNot:
         else:
             certainty = sign * scope.certainty_of(attribute, value) + 0.0
             line = Explanation(
-                "fact", f"{word_fact(attribute, value, sign < 0, key)} does not hold", certainty, key=key
+                "fact", f"{unparse_fact(attribute, value, sign < 0, key)} does not hold", certainty, key=key
             )
         answers = scope.instance.answers
         if answers.get(attribute) is not None or not (attribute.concluded or attribute.default):
             verb = "answered" if attribute.accepts_answers else "assumed"
             line.detail = "not answered"
             if attribute in answers:
-                line.detail = f"{verb} {word_answer(attribute, answers[attribute])}"
+                line.detail = f"{verb} {format_answer(attribute, answers[attribute])}"
             if attribute.concluded:
                 line.detail += ", so its rules are not applied"
             return line
@@ -67,46 +69,53 @@ class WhyNot:
         instance = scope.instance
         slots = list(attribute.slots.values()) if value is None else [attribute.slot(value)]
         for slot in slots:
-            if fault := self._pending.get((slot, instance)):
+            if violation := self._pending.get((slot, instance)):
                 return [
-                    note(f"an answer may yet remove this fault: {describe(scope.state, fault, instance)}")
+                    note(
+                        "an answer may yet remove this fault: "
+                        f"{violation_error(scope.state, violation, instance)}"
+                    )
                 ]
         if value is None:
-            claims = [
-                claim
+            contributions = [
+                contribution
                 for slot in slots
-                for each in scope.ledger.claims(slot, instance).values()
-                for claim in each
+                for each in scope.cache.contributions(slot, instance).values()
+                for contribution in each
             ]
-            lines = self._weighed(claims, None, scope)
+            lines = self._rule_lines(contributions, None, scope)
         elif not (lines := self._in_hierarchy(attribute, value, sign, scope)):
-            by_value = scope.ledger.claims(slots[0], instance)
-            claims = by_value.get(value, []) + by_value.get(None, [])
-            claims = [claim._replace(value=value) for claim in claims]
-            lines = self.how.outdone(attribute, value, scope) + self._weighed(claims, sign, scope)
-            lines = lines or [note(f"no rule concludes {word_fact(attribute, value, sign < 0)}")]
-            if sign < 0 and _can_only_affirm(claims):
-                lines += [*self._weighed(claims, 1, scope), note(_NO_EVIDENCE_AGAINST)]
+            by_value = scope.cache.contributions(slots[0], instance)
+            contributions = by_value.get(value, []) + by_value.get(None, [])
+            contributions = [contribution._replace(value=value) for contribution in contributions]
+            lines = self.how.explain_exclusion(attribute, value, scope) + self._rule_lines(
+                contributions, sign, scope
+            )
+            lines = lines or [note(f"no rule concludes {unparse_fact(attribute, value, sign < 0)}")]
+            if sign < 0 and _can_only_affirm(contributions):
+                lines += [*self._rule_lines(contributions, 1, scope), note(_NO_EVIDENCE_AGAINST)]
         if attribute.accepts_answers:
             is_answered = attribute in instance.answers
             lines.append(note("it was answered unknown" if is_answered else "it has not been answered"))
         return lines
 
-    def _weighed(self, claims: list[Claim], sign: float | None, scope: Scope) -> list[Explanation]:
+    def _rule_lines(
+        self, contributions: list[Contribution], sign: float | None, scope: Scope
+    ) -> list[Explanation]:
         """The rules that fired, and those that could have helped. With no sign, any value would do."""
-        opposed, weak, idle = [], [], []
-        for claim in claims:
-            conclusion = claim.evidence.conclusion
+        opposed, weak, unfired = [], [], []
+        for contribution in contributions:
+            conclusion = contribution.evidence.conclusion
             is_flag = conclusion.value is True
-            if is_flag and conclusion.rule.kind == "formula":
-                return [self._rule(claim, sign or 1, scope)]
-            if claim.size * (sign or 1) < 0 and (sign or not is_flag):
-                opposed.append(claim)
-            elif claim.size:
-                weak.append(claim)
+            if is_flag and conclusion.rule.origin == "formula":
+                return [self._rule(contribution, sign or 1, scope)]
+            if contribution.size * (sign or 1) < 0 and (sign or not is_flag):
+                opposed.append(contribution)
+            elif contribution.size:
+                weak.append(contribution)
             elif conclusion.strength or conclusion.cf * (sign or 1) > 0 or (is_flag and not sign):
-                idle.append(claim)
-        lines = [self.how.rule(claim, scope) for claim in opposed[:MOST_LISTED]]
+                unfired.append(contribution)
+        lines = [self.how.explain_rule(contribution, scope) for contribution in opposed[:MOST_LISTED]]
         lines += and_more(opposed, "rules against")
         for evidence, size, _ in weak[:MOST_LISTED]:
             detail = f"it fired, giving {show_certainty(size)}"
@@ -115,13 +124,19 @@ class WhyNot:
         if weak:
             lines.append(note(f"a conclusion only holds above {show_certainty(scope.program.threshold)}"))
         if not sign:  # What leaves an attribute unknown is its undecided rules, if it has any.
-            idle = [claim for claim in idle if not _has_failed(claim, scope)] or idle
-        if idle and (last := idle[-1].evidence.conclusion).rule.kind == "default":
-            listed = {claim.evidence.conclusion.order for claim in idle[:-1]}
+            unfired = [
+                contribution for contribution in unfired if not _has_failed(contribution, scope)
+            ] or unfired
+        if unfired and (last := unfired[-1].evidence.conclusion).rule.origin == "default":
+            listed = {contribution.evidence.conclusion.order for contribution in unfired[:-1]}
             valueless = _valueless(last.attribute, scope)
-            idle[:0] = [claim for claim in valueless if claim.evidence.conclusion.order not in listed]
-        lines += [self._rule(claim, sign or 1, scope) for claim in idle[:MOST_LISTED]]
-        return lines + and_more(idle, "rules that did not fire")
+            unfired[:0] = [
+                contribution
+                for contribution in valueless
+                if contribution.evidence.conclusion.order not in listed
+            ]
+        lines += [self._rule(contribution, sign or 1, scope) for contribution in unfired[:MOST_LISTED]]
+        return lines + and_more(unfired, "rules that did not fire")
 
     def _in_hierarchy(
         self, attribute: Attribute, value: Value, sign: float, scope: Scope
@@ -129,41 +144,47 @@ class WhyNot:
         """The obstacles that make a node's own rules beside the point."""
         slot, program = attribute.slot(value), scope.program
         if gate := slot.gate():
-            above, level = gate.value or "", program.establish_level(attribute)
+            above, level = gate.value or "", program.establish_cutoff(attribute)
             if (certainty := scope.certainty_of(attribute, above)) <= level:
                 status = "rejected" if certainty < -level else "suspended"
                 needed = f"established (above {show_certainty(level - TOLERANCE)})"
                 remark = note(f"{value} is only tried once {above} is {needed}, and {above} is {status}")
-                if certainty > program.level:
-                    return [remark, self.how.fact(attribute, above, scope)]
-                return [remark, self.fact(attribute, above, 1, scope)]
-        kinds = [child.value or "" for child in slot.children if slot.is_grouping]
-        kinds = [kind for kind in kinds if sign * scope.certainty_of(attribute, kind) <= program.level]
-        lines = [self.fact(attribute, kind, sign, scope) for kind in kinds[:MOST_LISTED]]
-        return lines + and_more(kinds, "kinds")
+                if certainty > program.cutoff:
+                    return [remark, self.how.explain_value(attribute, above, scope)]
+                return [remark, self.explain_value(attribute, above, 1, scope)]
+        children = [child.value or "" for child in slot.children if slot.is_grouping]
+        children = [node for node in children if sign * scope.certainty_of(attribute, node) <= program.cutoff]
+        lines = [self.explain_value(attribute, node, sign, scope) for node in children[:MOST_LISTED]]
+        return lines + and_more(children, "kinds")
 
-    def _rule(self, claim: Claim, sign: float, scope: Scope) -> Explanation:
-        conclusion = claim.evidence.conclusion
+    def _rule(self, contribution: Contribution, sign: float, scope: Scope) -> Explanation:
+        conclusion = contribution.evidence.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
-            values = [claim.value] if conclusion.expression else []
-            return self._lacking_value(conclusion, scope) or self.facts.rule(conclusion, values, scope)
-        if rule.kind == "default":
-            leader = scope.ledger.leader(conclusion.attribute, scope.instance)
-            by_rules = leader and leader.cf > scope.program.level
+            values = [contribution.value] if conclusion.expression else []
+            return self._lacking_value(conclusion, scope) or self.facts.explain_rule(
+                conclusion, values, scope
+            )
+        if rule.origin == "default":
+            best = scope.cache.top_finding(conclusion.attribute, scope.instance)
+            by_rules = best and best.cf > scope.program.cutoff
             cause = "since the rules give a value" if by_rules else "while a table is undecided"
             if not by_rules and (valueless := _valueless(conclusion.attribute, scope)):
                 label = scope.program.label(valueless[0].evidence.conclusion.rule)
                 cause = f"since {label} fires, and what it concludes cannot be worked out"
             return scope.rule_line(rule, f"it does not apply {cause}", [])
-        if rule.kind == "formula" and conclusion.value is True:
-            return scope.rule_line(rule, word(rule.premise), self.lacking(rule.premise, sign, scope))
+        if rule.origin == "formula" and conclusion.value is True:
+            return scope.rule_line(
+                rule, unparse(rule.premise), self.explain_failure(rule.premise, sign, scope)
+            )
         if not scope.holds(rule.premise):
-            return scope.rule_line(rule, "it did not fire", self.lacking(rule.premise, 1, scope))
+            return scope.rule_line(rule, "it did not fire", self.explain_failure(rule.premise, 1, scope))
         for other in rule.overridden_by:
             if scope.holds(other.premise):
                 return scope.rule_line(
-                    rule, f"{scope.program.label(other)} overrides it", self.how.held(other.premise, 1, scope)
+                    rule,
+                    f"{scope.program.label(other)} overrides it",
+                    self.how.explain_premise(other.premise, 1, scope),
                 )
         if blocked := self._earlier_row(rule, scope):
             return blocked
@@ -178,12 +199,14 @@ class WhyNot:
             return None
         rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
-        premise = scope.solver.lowering.probes.memo(rule, "fires", lambda: terms.all_of(rule.conditions()))
+        premise = scope.query_engine.lowering.query_terms.memo(
+            rule, "fires", lambda: terms.all_of(rule.conditions())
+        )
         for inner, certainty in scope.solutions(premise):
             is_known = all(map(inner.is_known, expressions)) and not (
                 condition and inner.is_undecided(condition)
             )
-            if certainty > scope.program.level and not is_known:
+            if certainty > scope.program.cutoff and not is_known:
                 return self._result(conclusion, inner)
         return None
 
@@ -192,20 +215,22 @@ class WhyNot:
         rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
         if not expressions or (condition and not conclusion.expression and not scope.holds(condition)):
-            return scope.rule_line(rule, "", self.lacking(condition or terms.TRUE, 1, scope))
+            return scope.rule_line(rule, "", self.explain_failure(condition or terms.TRUE, 1, scope))
         culprit = next((each for each in expressions if not scope.is_known(each)), expressions[0])
-        lines = self.unknown(culprit, scope) or self.how.support(culprit, scope)
-        return scope.rule_line(rule, f"{scope.word(culprit)} is {scope.shown(culprit)}", lines)
+        lines = self.explain_unknown(culprit, scope) or self.how.explain_expression(culprit, scope)
+        return scope.rule_line(rule, f"{scope.format_term(culprit)} is {scope.format_value(culprit)}", lines)
 
     def _earlier_row(self, rule: Rule, scope: Scope) -> Explanation | None:
-        if not (table := rule.table):
+        if not (table := rule.decision_table):
             return None
         for earlier in table.rows[: rule.row]:
             if scope.holds(earlier.premise):
                 return scope.rule_line(
-                    rule, f"row {earlier.row + 1} comes first", self.how.held(earlier.premise, 1, scope)
+                    rule,
+                    f"row {earlier.row + 1} comes first",
+                    self.how.explain_premise(earlier.premise, 1, scope),
                 )
-            differs = table.outcomes[earlier.row] != table.outcomes[rule.row]
+            differs = table.output_ids[earlier.row] != table.output_ids[rule.row]
             if differs and not scope.holds(earlier.premise, -1):
                 detail = f"row {earlier.row + 1} comes first, and is undecided"
                 return scope.rule_line(rule, detail, self._undecided(earlier.premise, scope))
@@ -213,70 +238,74 @@ class WhyNot:
 
     def _undecided(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
         """Why neither the premise nor its negation holds."""
-        lines = self.lacking(premise, 1, scope)
+        lines = self.explain_failure(premise, 1, scope)
         for part in terms.walk(premise):
             if not isinstance(part, terms.Is) or not scope.instance.context.sees(part.attribute.context):
                 continue
             attribute, instance = part.attribute, scope.at(part.attribute).instance
-            if abs(scope.certainty_of(attribute, part.value)) > scope.program.level:
+            if abs(scope.certainty_of(attribute, part.value)) > scope.program.cutoff:
                 continue
             if attribute.type == "one of":
-                if (leader := scope.ledger.leader(attribute, instance)) and leader.cf > scope.program.level:
-                    rival = f"{word_fact(attribute, leader.value)} is not certain"
+                if (best := scope.cache.top_finding(attribute, instance)) and best.cf > scope.program.cutoff:
+                    rival = f"{unparse_fact(attribute, best.value)} is not certain"
                     remedy = f"to go by the most certain value, test `text({attribute.name})`"
                     return [*lines, note(f"{rival}, so it does not rule out {part.value}: {remedy}")]
             elif _can_only_affirm(
-                scope.ledger.claims(attribute.slot(part.value), instance).get(part.value, [])
+                scope.cache.contributions(attribute.slot(part.value), instance).get(part.value, [])
             ):
                 return [*lines, note(_NO_EVIDENCE_AGAINST)]
         return lines
 
-    def lacking(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
+    def explain_failure(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
         """Why the premise, or with a sign of -1 its negation, does not hold."""
         scope = scope.deeper()
         if scope.holds(premise, sign):
             return []
         match premise:
             case terms.Logic("not", [operand]):
-                return self.lacking(operand, -sign, scope)
-            case terms.Is(attribute, value) if attribute.slot(value) is not scope.own:
-                return [self.fact(attribute, value, sign, scope)]
-            case terms.Takes() if scope.is_stray(premise):
-                return [stray_note(premise, scope)]
-            case terms.Takes(attribute, variable) if not scope.reads_own(attribute):
-                taken = scope.span(variable)[0]
+                return self.explain_failure(operand, -sign, scope)
+            case terms.Is(attribute, value) if attribute.slot(value) is not scope.own_slot:
+                return [self.explain_value(attribute, value, sign, scope)]
+            case terms.BindsValue() if scope.is_undeclared_value(premise):
+                return [undeclared_value_note(premise, scope)]
+            case terms.BindsValue(attribute, variable) if not scope.reads_own(attribute):
+                taken = scope.value_range(variable)[0]
                 if taken is False:
-                    return [self.fact(attribute, True, -sign, scope)]
-                return [self.fact(attribute, taken, sign, scope)]
+                    return [self.explain_value(attribute, True, -sign, scope)]
+                return [self.explain_value(attribute, taken, sign, scope)]
             case terms.Atom() if None not in (fact := scope.fact(premise)).values:
-                return [self.facts.fact(fact, sign, scope)]
-            case terms.Some(is_implied=True) if sign > 0:
-                return self.facts.quantified(premise, sign, scope)
+                return [self.facts.explain_fact(fact, sign, scope)]
+            case terms.BindingQuantifier(is_implied=True) if sign > 0:
+                return self.facts.explain_quantifier(premise, sign, scope)
             case terms.Logic("and" | "or", operands):
-                return [line for operand in operands for line in self.lacking(operand, sign, scope)]
+                return [line for operand in operands for line in self.explain_failure(operand, sign, scope)]
             case terms.Logic("unless", [first, second]) if not scope.holds(second):
-                return self.lacking(first, sign, scope)
+                return self.explain_failure(first, sign, scope)
 
         line = condition_line(premise, sign, scope)
         line.text += " does not hold"
-        lacks_binding = isinstance(premise, terms.Some) and (premise.operator == "exists") == (sign > 0)
-        if isinstance(premise, terms.Some) and (lacks_binding or scope.is_undecided(premise)):
-            line.children = self.facts.quantified(premise, sign, scope)
+        lacks_binding = isinstance(premise, terms.BindingQuantifier) and (premise.operator == "exists") == (
+            sign > 0
+        )
+        if isinstance(premise, terms.BindingQuantifier) and (lacks_binding or scope.is_undecided(premise)):
+            line.children = self.facts.explain_quantifier(premise, sign, scope)
         elif scope.holds(premise, -sign):
-            opposite = self.how.held(premise, -sign, scope)
+            opposite = self.how.explain_premise(premise, -sign, scope)
             is_restated = len(opposite) == 1 and opposite[0].kind == "condition"
             line.children = opposite[0].children if is_restated else opposite
         elif isinstance(premise, terms.Compare):
-            line.children = [each for operand in premise.operands for each in self.unknown(operand, scope)]
+            line.children = [
+                each for operand in premise.operands for each in self.explain_unknown(operand, scope)
+            ]
         elif isinstance(premise, terms.Supported):
-            line.children = [self.how.models.reading(premise.reading, scope)]
+            line.children = [self.how.models.explain_reading(premise.query, scope)]
         elif isinstance(premise, terms.Quantified):
-            identity = "why not", premise, sign, scope.top(premise.context), line.text
+            identity = "why not", premise, sign, scope.quantifier_root(premise.context), line.text
             self.sections.condition(identity, line, scope, partial(self._instances, premise, sign))
         elif isinstance(premise, terms.Logic):
             line.children = self._each_undecided(premise.operands, scope)
         if isinstance(premise, terms.Known) and sign > 0 and not scope.reads_own(premise.attribute):
-            line.children = [self.fact(premise.attribute, None, 1, scope)]
+            line.children = [self.explain_value(premise.attribute, None, 1, scope)]
         return [line]
 
     def _each_undecided(self, premises: Sequence[terms.Premise], scope: Scope) -> list[Explanation]:
@@ -285,28 +314,32 @@ class WhyNot:
         ]
 
     def _instances(self, premise: terms.Quantified, sign: float, scope: Scope) -> list[Explanation]:
-        short = [inner for inner in scope.each(premise.context) if not inner.holds(premise.body, sign)]
-        lines = [line for inner in short[:MOST_LISTED] for line in self.lacking(premise.body, sign, inner)]
+        short = [
+            inner for inner in scope.instance_scopes(premise.context) if not inner.holds(premise.body, sign)
+        ]
+        lines = [
+            line for inner in short[:MOST_LISTED] for line in self.explain_failure(premise.body, sign, inner)
+        ]
         return lines + and_more(short, "instances") + _open_list(premise.context, scope)
 
     def _terms_of(self, aggregate: terms.Aggregate, scope: Scope) -> list[Explanation]:
         term, filter_ = aggregate.term, aggregate.filter
         short = [
             inner
-            for inner in scope.each(aggregate.context)
+            for inner in scope.instance_scopes(aggregate.context)
             if inner.is_undecided(filter_) or (term and inner.holds(filter_) and not inner.is_known(term))
         ]
         lines = []
         for inner in short[:MOST_LISTED]:
             lines += (
-                self.unknown(term, inner)
+                self.explain_unknown(term, inner)
                 if term and inner.holds(filter_)
                 else self._undecided(filter_, inner)
             )
         lines += and_more(short, "instances") + _open_list(aggregate.context, scope)
         return lines or [note("nothing counts towards it")]
 
-    def unknown(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
+    def explain_unknown(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
         """Why an expression has no value."""
         scope = scope.deeper()
         if scope.is_known(expression):
@@ -315,53 +348,59 @@ class WhyNot:
             case terms.Read(_, attribute):
                 if scope.reads_own(attribute):
                     return [note(f"its other rules leave {attribute.name} unknown")]
-                return [self.fact(attribute, None, 1, scope)]
+                return [self.explain_value(attribute, None, 1, scope)]
             case terms.When(_, condition, then, otherwise):
                 if scope.is_undecided(condition):
                     return self._undecided(condition, scope)
-                return self.unknown(then if scope.holds(condition) else otherwise, scope)
+                return self.explain_unknown(then if scope.holds(condition) else otherwise, scope)
             case terms.Score(premises):
                 return self._each_undecided(premises, scope)
             case terms.Aggregate(context=context):
-                line = Explanation("condition", f"{word(expression)} is unknown")
-                identity = "why not", expression, scope.top(context)
+                line = Explanation("condition", f"{unparse(expression)} is unknown")
+                identity = "why not", expression, scope.quantifier_root(context)
                 return [self.sections.condition(identity, line, scope, partial(self._terms_of, expression))]
-            case terms.Tally():
-                reasons = self.facts.terms_of(expression, scope)
-                return [Explanation("condition", f"{scope.word(expression)} is unknown", children=reasons)]
-            case terms.Reading():
-                unknown = [line for limit in expression.limits for line in self.unknown(limit, scope)]
-                return unknown or [self.how.models.reading(expression, scope)]
+            case terms.BindingAggregate():
+                reasons = self.facts.explain_aggregate(expression, scope)
+                return [
+                    Explanation("condition", f"{scope.format_term(expression)} is unknown", children=reasons)
+                ]
+            case terms.ModelQuery():
+                unknown = [line for limit in expression.limits for line in self.explain_unknown(limit, scope)]
+                return unknown or [self.how.models.explain_reading(expression, scope)]
             case terms.Variable():
                 return []
         operands = expression.operands if isinstance(expression, terms.Apply) else ()
-        lines = [line for operand in operands for line in self.unknown(operand, scope)]
-        return lines or [note(scope.worked(expression).removesuffix(" = unknown") + " is undefined")]
+        lines = [line for operand in operands for line in self.explain_unknown(operand, scope)]
+        return lines or [
+            note(scope.format_calculation(expression).removesuffix(" = unknown") + " is undefined")
+        ]
 
 
 def _open_list(context: Context, scope: Scope) -> list[Explanation]:
     if not (found := scope.open_list(context)):
         return []
     parent, inner = found
-    following = word_path((*parent.path, (inner, len(parent.of(inner)) + 1)))
+    following = format_path((*parent.path, (inner, len(parent.children_of(inner)) + 1)))
     return [note(f"the list of {inner.name} is open: it is not known whether there is a {following}")]
 
 
-def _valueless(attribute: Attribute, scope: Scope) -> list[Claim]:
+def _valueless(attribute: Attribute, scope: Scope) -> list[Contribution]:
     """The rules that keep the default from applying, since they fire and have no value to give."""
     state = scope.state
-    found = state.plan.marks.valueless.get(attribute, ())
-    return [Claim(each, 0.0, None) for each in found if state.read(each.contribution, scope.instance) > 0]
+    found = state.plan.node_map.valueless.get(attribute, ())
+    return [
+        Contribution(each, 0.0, None) for each in found if state.read(each.contribution, scope.instance) > 0
+    ]
 
 
-def _has_failed(claim: Claim, scope: Scope) -> bool:
-    conclusion = claim.evidence.conclusion
+def _has_failed(contribution: Contribution, scope: Scope) -> bool:
+    conclusion = contribution.evidence.conclusion
     return scope.for_rule(conclusion).holds(conclusion.rule.premise, -1)
 
 
-def _can_only_affirm(claims: list[Claim]) -> bool:
+def _can_only_affirm(contributions: list[Contribution]) -> bool:
     """Whether no rule fired, and none could have said no."""
-    return bool(claims) and all(
-        not size and conclusion.cf > 0 and not conclusion.strength and conclusion.rule.kind != "formula"
-        for (conclusion, _, _), size, _ in claims
+    return bool(contributions) and all(
+        not size and conclusion.cf > 0 and not conclusion.strength and conclusion.rule.origin != "formula"
+        for (conclusion, _, _), size, _ in contributions
     )

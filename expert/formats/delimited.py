@@ -10,67 +10,69 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from expert.formats.blocks import TOP_ROWS, Piece, Reader, fault_at
-from expert.formats.lines import Text, about_rows, whole_lines, whole_rows
-from expert.spreadsheet import CsvError, Notation, Row, Sheet
+from expert.formats.blocks import TOP_ROWS, PendingBlock, SheetReader, error_at_line
+from expert.formats.lines import TextChunk, estimate_rows, line_chunks, row_chunks
+from expert.spreadsheet import CsvError, CsvRows, Notation, SheetRow
 
 
-class DelimitedReader(Reader):
+class CsvReader(SheetReader):
     def __init__(self, path: Path, content: bytes | None, notation: Notation) -> None:
-        self.path, self._texts = path, partial(whole_lines, path, content, notation)
-        texts, seen = self._texts(), list[Text]()  # A pipe cannot be read twice.
+        self.path, self._chunks = path, partial(line_chunks, path, content, notation)
+        chunks, seen = self._chunks(), list[TextChunk]()  # A pipe cannot be read twice.
 
-        def remembered() -> Iterator[Text]:
-            for text in texts:
-                seen.append(text)
-                yield text
+        def remembered() -> Iterator[TextChunk]:
+            for chunk in chunks:
+                seen.append(chunk)
+                yield chunk
 
         again = self.lines if content is not None or path.is_file() else None
-        sheet = Sheet(_lines_in(remembered()), again, decimal=notation.decimal)
-        self.top = list(islice(_checked(path, sheet), TOP_ROWS))
+        sheet = CsvRows(_lines_in(remembered()), again, decimal=notation.decimal)
+        self.top = list(islice(_with_located_errors(path, sheet), TOP_ROWS))
         self.separator, self._is_unquoted = sheet.separator, sheet.is_unquoted
-        self.about_rows, self.has_byte_order_mark = about_rows(seen[0]), seen[0].has_byte_order_mark
-        self._unread: Iterator[Text] | None = chain(seen, texts)
+        self.estimated_rows, self.has_byte_order_mark = estimate_rows(seen[0]), seen[0].has_byte_order_mark
+        self._unread: Iterator[TextChunk] | None = chain(seen, chunks)
 
     def lines(self) -> Iterator[str]:
         """The file's lines, read afresh."""
-        return _lines_in(self._texts())
+        return _lines_in(self._chunks())
 
-    def rows(self, mark: str = ".") -> Iterator[Row]:
+    def rows(self, mark: str = ".") -> Iterator[SheetRow]:
         return split_lines(self.path, self.separator, self._is_unquoted, _lines_in(self._from_the_start()))
 
-    def pieces(self, headings: Row, rows: int, may_be_short: bool = True) -> Iterator[Piece]:
-        from expert.formats.splitting import Splitter, row_ends
+    def pending_blocks(
+        self, headings: SheetRow, rows: int, may_be_short: bool = True
+    ) -> Iterator[PendingBlock]:
+        from expert.formats.splitting import BlockParser, row_ends
 
-        texts = self._from_the_start()
+        chunks = self._from_the_start()
         if not self._is_unquoted:
-            texts = whole_rows(self.path, texts, partial(row_ends, self.separator))
-        splitter = Splitter(self.path, self.separator, self._is_unquoted, *headings, may_be_short)
-        for text in texts:
-            for part in text.split(rows):
-                yield Piece(partial(splitter.block, part), len(part.ends), part.done)
+            chunks = row_chunks(self.path, chunks, partial(row_ends, self.separator))
+        splitter = BlockParser(self.path, self.separator, self._is_unquoted, *headings, may_be_short)
+        for chunk in chunks:
+            for part in chunk.split(rows):
+                yield PendingBlock(partial(splitter.block, part), len(part.ends), part.done)
 
-    def _from_the_start(self) -> Iterator[Text]:
-        texts, self._unread = self._unread or self._texts(), None
-        return texts
+    def _from_the_start(self) -> Iterator[TextChunk]:
+        chunks, self._unread = self._unread or self._chunks(), None
+        return chunks
 
 
 def split_lines(
     path: Path, separator: str, is_unquoted: bool, lines: Iterable[str], lines_above: int = 0
-) -> Iterator[Row]:
+) -> Iterator[SheetRow]:
     """The rows in some lines of a file whose separator and quoting are known."""
-    sheet = Sheet(lines, separator=separator)
+    sheet = CsvRows(lines, separator=separator)
     sheet.is_unquoted = is_unquoted
-    return _checked(path, sheet, lines_above)
+    return _with_located_errors(path, sheet, lines_above)
 
 
-def _lines_in(texts: Iterable[Text]) -> Iterator[str]:
-    return chain.from_iterable(map(bytes.decode, io.BytesIO(text.data)) for text in texts)
+def _lines_in(chunks: Iterable[TextChunk]) -> Iterator[str]:
+    return chain.from_iterable(map(bytes.decode, io.BytesIO(chunk.data)) for chunk in chunks)
 
 
-def _checked(path: Path, rows: Iterable[Row], lines_above: int = 0) -> Iterator[Row]:
+def _with_located_errors(path: Path, rows: Iterable[SheetRow], lines_above: int = 0) -> Iterator[SheetRow]:
     try:
         for line, cells in rows:
             yield lines_above + line, cells
     except CsvError as error:
-        raise fault_at(path, lines_above + error.line, str(error), "Check its quotes.") from None
+        raise error_at_line(path, lines_above + error.line, str(error), "Check its quotes.") from None

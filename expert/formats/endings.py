@@ -4,7 +4,7 @@ from pathlib import Path
 
 from expert.errors import ExpertError
 
-READ = {
+READ_FORMATS = {
     ".csv": "csv",
     ".tsv": "csv",
     ".txt": "csv",
@@ -14,7 +14,7 @@ READ = {
     ".pq": "parquet",
 } | dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel")
 
-WRITTEN = {ending: form for ending, form in READ.items() if form != "excel"} | {
+WRITE_FORMATS = {ending: form for ending, form in READ_FORMATS.items() if form != "excel"} | {
     "": "csv",
     ".tsv": "tsv",
     ".json": "json",
@@ -22,25 +22,25 @@ WRITTEN = {ending: form for ending, form in READ.items() if form != "excel"} | {
 }
 
 
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() in READ
+def is_sheet_file(path: Path) -> bool:
+    return path.suffix.lower() in READ_FORMATS
 
 
-def input_form(path: Path) -> str:
+def input_format(path: Path) -> str:
     """A name with no telling end is read as CSV."""
-    return READ.get(path.suffix.lower(), "csv")
+    return READ_FORMATS.get(path.suffix.lower(), "csv")
 
 
-def output_form(path: Path | None, as_json: bool = False) -> str:
+def output_format(path: Path | None, as_json: bool = False) -> str:
     """Standard output, and a name with no telling end, take CSV or else JSON."""
-    ending = path.suffix.lower() if path else ""
-    if ending not in WRITTEN:
+    suffix = path.suffix.lower() if path else ""
+    if suffix not in WRITE_FORMATS:
         raise ExpertError(
-            f"{path}: a table cannot be written as {ending}. "
+            f"{path}: a table cannot be written as {suffix}. "
             "Name a .csv, .tsv, .json, .jsonl, .parquet or .xlsx file."
         )
-    if as_json and ending in ("", ".txt"):
+    if as_json and suffix in ("", ".txt"):
         return "json"
-    if as_json and "json" not in WRITTEN[ending]:
+    if as_json and "json" not in WRITE_FORMATS[suffix]:
         raise ExpertError(f"{path} is not named as a JSON file. Leave out --json, or name a .json file.")
-    return WRITTEN[ending]
+    return WRITE_FORMATS[suffix]

@@ -16,7 +16,15 @@ from python_calamine import SheetVisibleEnum as Visibility
 
 from expert.errors import ExpertError
 from expert.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, read_bytes
-from expert.formats.blocks import TOP_ROWS, Block, Piece, Reader, body_of, damaged, fault_at
+from expert.formats.blocks import (
+    TOP_ROWS,
+    PendingBlock,
+    RowBlock,
+    SheetReader,
+    damaged_file_error,
+    data_rows,
+    error_at_line,
+)
 from expert.formats.merged import is_filled, unmerged
 from expert.formats.number_formats import (
     as_identifier,
@@ -27,30 +35,31 @@ from expert.formats.number_formats import (
 )
 from expert.formats.open_document import details_of
 from expert.formats.texts import cell_text
-from expert.formats.values import as_batch, kinds_of, type_for
+from expert.formats.values import arrow_type_for, as_batch, python_types
 from expert.formats.xlsx_cells import UNREADABLE, formula_without_value, number_formats
-from expert.spreadsheet import Layout, Row
+from expert.spreadsheet import SheetLayout, SheetRow
 from expert.spreadsheet.cells import LARGEST_EXACT
 from expert.text import fold, listing
 
 _Rows = list[tuple[int, list[Any]]]
 
-_MOST_PACKING = 100
+_MOST_COMPRESSION = 100
 
 
 def _opened(path: Path, content: bytes | None) -> io.BytesIO:
     content = read_bytes(path, LARGEST_DATA) if content is None else content
     if is_zipfile(stream := io.BytesIO(content)):
         size = sum(part.file_size for part in ZipFile(stream).infolist())
-        if size > max(_MOST_PACKING * len(content), LARGEST_SOURCE):
+        if size > max(_MOST_COMPRESSION * len(content), LARGEST_SOURCE):
             raise ExpertError(
-                f"{path} unpacks to {size // MEGABYTE:,} MB, and the limit is {_MOST_PACKING} times its size."
+                f"{path} unpacks to {size // MEGABYTE:,} MB, "
+                f"and the limit is {_MOST_COMPRESSION} times its size."
             )
     stream.seek(0)
     return stream
 
 
-class ExcelReader(Reader):
+class ExcelReader(SheetReader):
     def __init__(self, path: Path, content: bytes | None, sheet: str | None) -> None:
         self.path = path
         self._formats: dict[int, dict[int, str]] = {}  # Those that are applied, by row and column.
@@ -58,7 +67,7 @@ class ExcelReader(Reader):
             self._stream = stream = _opened(path, content)
             with CalamineWorkbook.from_filelike(stream) as book:
                 is_open_document = path.suffix.lower() == ".ods"
-                self._sheet = self._choose(book, sheet, not is_open_document)
+                self._sheet = self._choose_sheet(book, sheet, not is_open_document)
                 self._details = details = details_of(stream, self._sheet.name) if is_open_document else None
                 self._spans = details.spans if details else self._sheet.merged_cell_ranges
                 unsaved = (
@@ -71,15 +80,15 @@ class ExcelReader(Reader):
                 raise ExpertError(
                     f"{path}: the sheet spans too many cells. Clear any that lie far from the table."
                 ) from None
-            raise damaged(path, "a workbook without a password", error) from None
+            raise damaged_file_error(path, "a workbook without a password", error) from None
         if unsaved:
             raise ExpertError(
                 f"{path}: the formula in {unsaved} was saved without its value. "
                 "Open the workbook in a spreadsheet program, recalculate it, and save it again."
             )
-        self.top, self.about_rows = list(islice(self.rows(), TOP_ROWS)), self._sheet.height
+        self.top, self.estimated_rows = list(islice(self.rows(), TOP_ROWS)), self._sheet.height
 
-    def _choose(self, book: CalamineWorkbook, wanted: str | None, with_spans: bool) -> CalamineSheet:
+    def _choose_sheet(self, book: CalamineWorkbook, wanted: str | None, with_spans: bool) -> CalamineSheet:
         load = partial(book.get_sheet_by_name, load_merged_cells=with_spans)
         sheets = [each for each in book.sheets_metadata if each.typ == Kind.WorkSheet]
         names = [each.name for each in sheets]
@@ -109,12 +118,12 @@ class ExcelReader(Reader):
     def _margin(self) -> int:
         return (self._sheet.start or (0, 0))[1]
 
-    def read_as_shown(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:
-        kinds = [(is_percentage, percent), (spells_identifier, codes), (pads_decimals, texts)]
+    def apply_number_formats(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:
+        types_seen = [(is_percentage, percent), (spells_identifier, codes), (pads_decimals, texts)]
 
         @cache
         def columns_for(code: str) -> Container[int]:
-            return next((columns for is_kind, columns in kinds if is_kind(code)), ())
+            return next((columns for is_kind, columns in types_seen if is_kind(code)), ())
 
         self._formats, margin = {}, self._margin
         cells = number_formats(self._stream, self._sheet.name, lambda code: bool(columns_for(code)))
@@ -134,7 +143,7 @@ class ExcelReader(Reader):
             for cell in (row_cells[column] for column in columns):
                 if type(cell) is float and not cell.is_integer() and abs(cell) < 1:
                     message = f"{cell:g} could be {cell:g}% or {cell * 100:g}%"
-                    raise fault_at(self.path, line, message, "Save the workbook as .xlsx, which tells.")
+                    raise error_at_line(self.path, line, message, "Save the workbook as .xlsx, which tells.")
 
     def _as_shown(self, mark: str, row: tuple[int, list[Any]]) -> tuple[int, list[Any]]:
         number, cells = row
@@ -148,27 +157,27 @@ class ExcelReader(Reader):
                     cells[column] = as_identifier(cell, code) or cell
         return row
 
-    def rows(self, mark: str = ".") -> Iterator[Row]:
+    def rows(self, mark: str = ".") -> Iterator[SheetRow]:
         return ((number, _texts(cells, mark)) for number, cells in self._values(mark))
 
-    def pieces(self, headings: Row, rows: int) -> Iterator[Piece]:
-        kinds = [set[type]() for _ in headings[1]]
-        layout = Layout(headings[1])
+    def pending_blocks(self, headings: SheetRow, rows: int) -> Iterator[PendingBlock]:
+        types_seen = [set[type]() for _ in headings[1]]
+        layout = SheetLayout(headings[1])
         for _, columns in self._columns(headings, layout, rows):
-            for own, cells in zip(kinds, columns, strict=True):
-                own |= kinds_of(cells)
-        schema = pa.schema({str(place): type_for(own) for place, own in enumerate(kinds)})
+            for own, cells in zip(types_seen, columns, strict=True):
+                own |= python_types(cells)
+        schema = pa.schema({str(place): arrow_type_for(own) for place, own in enumerate(types_seen)})
         repeated = layout.repeated_lines  # The first block tells of them all.
-        for lines, columns in self._columns(headings, Layout(headings[1]), rows):
+        for lines, columns in self._columns(headings, SheetLayout(headings[1]), rows):
             done = lines[-1] / (self._sheet.total_height + 1) if lines else 1.0
             block = partial(
-                Block, as_batch(columns, schema), np.array(lines, np.intp), repeated_lines=repeated
+                RowBlock, as_batch(columns, schema), np.array(lines, np.intp), repeated_lines=repeated
             )
-            yield Piece(block, len(lines), done)
+            yield PendingBlock(block, len(lines), done)
             repeated = []
 
     def _columns(
-        self, headings: Row, layout: Layout, size: int
+        self, headings: SheetRow, layout: SheetLayout, size: int
     ) -> Iterator[tuple[list[int], list[list[Any]]]]:
         line, names = headings
         named = names.index(max(names, key=len))
@@ -177,7 +186,7 @@ class ExcelReader(Reader):
         def is_case(number: int, cells: list[Any]) -> bool:
             if type(cells[named]) is not str or fold(cells[named].strip()) not in folded:
                 return True
-            return bool(list(body_of(self.path, layout, [(number, _texts(cells))])))
+            return bool(list(data_rows(self.path, layout, [(number, _texts(cells))])))
 
         body = (row for row in self._values() if row[0] > line and is_case(*row))
         rows: _Rows = list(islice(body, size))

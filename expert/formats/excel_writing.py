@@ -38,7 +38,7 @@ def write_excel(batches: Iterator[pa.RecordBatch], stream: BinaryIO) -> None:
         # A zip that fails on the stream itself tries to finish it once more when it is collected.
         draft = stack.enter_context(tempfile.TemporaryFile())
         book = Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
-        sheet = _Sheet(book, first.schema.names)
+        sheet = _SheetWriter(book, first.schema.names)
         stack.callback(sheet.abandon)
         for batch in chain([first], batches):
             sheet.add(batch)
@@ -50,11 +50,11 @@ def write_excel(batches: Iterator[pa.RecordBatch], stream: BinaryIO) -> None:
         copyfileobj(draft, stream)
 
 
-class _Sheet:
+class _SheetWriter:
     def __init__(self, book: Workbook, names: list[str]) -> None:
         self._sheet, self._names, self._row = book.add_worksheet("Results"), names, 0
-        self._day = book.add_format({"num_format": "yyyy-mm-dd"})
-        self._moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._date_format = book.add_format({"num_format": "yyyy-mm-dd"})
+        self._datetime_format = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         self._sheet.freeze_panes(1, 0)
         bold = book.add_format({"bold": True})
         for column, name in enumerate(names):
@@ -74,19 +74,19 @@ class _Sheet:
 
     def _write(self, column: int, cell: Any) -> None:
         """What Excel would change, such as a number of 18 digits or a day in 1850, is written as text."""
-        kind = type(cell)
-        if kind is str:
+        cell_type = type(cell)
+        if cell_type is str:
             self._write_text(column, cell)
-        elif kind is bool:
+        elif cell_type is bool:
             self._sheet.write_boolean(self._row, column, cell)
         elif (
-            (kind is float and abs(cell) < 1e308)
-            or (kind is int and abs(cell) < 10**_MOST_DIGITS)
-            or (kind is Decimal and len(cell.as_tuple().digits) <= _MOST_DIGITS)
+            (cell_type is float and abs(cell) < 1e308)
+            or (cell_type is int and abs(cell) < 10**_MOST_DIGITS)
+            or (cell_type is Decimal and len(cell.as_tuple().digits) <= _MOST_DIGITS)
         ):
             self._sheet.write_number(self._row, column, cell)
         elif isinstance(cell, date) and cell.year > 1900:
-            style = self._moment if isinstance(cell, datetime) else self._day
+            style = self._datetime_format if isinstance(cell, datetime) else self._date_format
             self._sheet.write_datetime(self._row, column, cell, style)
         else:
             self._write_text(column, cell_text(cell))
@@ -103,20 +103,20 @@ class _Sheet:
             self._sheet.write_string(self._row, column, text, style)
 
 
-def _moments(column: pa.Array) -> list[Any]:
+def _datetimes(column: pa.Array) -> list[Any]:
     """One outside the years 1 to 9999 is a text."""
     try:
         is_fine = getattr(column.type, "unit", "") == "ns"
         return as_values(column.cast(pa.timestamp("us"), safe=False) if is_fine else column)
     except OverflowError:
         half = len(column) // 2
-        return _moments(column[:half]) + _moments(column[half:]) if half else as_values(as_text(column))
+        return _datetimes(column[:half]) + _datetimes(column[half:]) if half else as_values(as_text(column))
 
 
 def _cells(column: pa.Array, name: str) -> list[Any]:
     own, types = column.type, pa.types
     if types.is_date(own) or (types.is_timestamp(own) and not own.tz):
-        return _moments(column)
+        return _datetimes(column)
     is_plain = types.is_integer(own) or types.is_decimal(own)
     if types.is_float32(own):
         return as_values(column.cast(pa.string()).cast(pa.float64()))

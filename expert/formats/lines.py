@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from expert.files import Decoder, reading
-from expert.formats.blocks import fault_at
+from expert.formats.blocks import error_at_line
 from expert.spreadsheet import Notation
 from expert.spreadsheet.sheet import LONGEST_ROW
 
 _BYTES_AT_ONCE = 4 << 20
 
 
-class Text(NamedTuple):
+class TextChunk(NamedTuple):
     """Whole rows of UTF-8, in which every line ends with `\\n`."""
 
     data: bytes
@@ -30,7 +30,7 @@ class Text(NamedTuple):
     has_byte_order_mark: bool = False
     """Whether the file starts with one."""
 
-    def split(self, rows: int) -> Iterator["Text"]:
+    def split(self, rows: int) -> Iterator["TextChunk"]:
         """Into even parts, of no more than so many rows."""
         parts, start = -(-len(self.ends) // rows) or 1, 0
         before = self.done - self.share
@@ -39,15 +39,15 @@ class Text(NamedTuple):
         ):
             stop = int(ends[-1]) if len(ends) else 0
             done = before + self.share * stop / max(len(self.data), 1)
-            yield Text(self.data[start:stop], ends - start, lines, done)
+            yield TextChunk(self.data[start:stop], ends - start, lines, done)
             start = stop
 
 
-def places_of(data: bytes, letter: str) -> np.ndarray:
+def offsets_of_byte(data: bytes, letter: str) -> np.ndarray:
     return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(letter))
 
 
-def whole_lines(path: Path, content: bytes | None, notation: Notation) -> Iterator[Text]:
+def line_chunks(path: Path, content: bytes | None, notation: Notation) -> Iterator[TextChunk]:
     """Decodes a file into at least one `Text`, in which each line is a row."""
     decoder = Decoder(path, notation.encoding, notation.encoding_remedy)
     with reading(path, content) as stream:
@@ -56,7 +56,7 @@ def whole_lines(path: Path, content: bytes | None, notation: Notation) -> Iterat
             more = stream.read(_BYTES_AT_ONCE)
             if not taken and more.startswith(codecs.BOM_UTF8) and not notation.is_utf_8:
                 option = notation.option("encoding", notation.encoding)
-                raise fault_at(path, 1, "this file is marked as UTF-8", f"Leave out {option}.")
+                raise error_at_line(path, 1, "this file is marked as UTF-8", f"Leave out {option}.")
             taken += len(more)
             is_last = len(more) < _BYTES_AT_ONCE
             data = rest + decoder.decode(more, is_last).encode(errors="backslashreplace")
@@ -64,38 +64,42 @@ def whole_lines(path: Path, content: bytes | None, notation: Notation) -> Iterat
                 data += b"\n"
             cut = data.rfind(b"\n") + 1
             data, rest = data[:cut], data[cut:]
-            ends, whole = places_of(data, "\n") + 1, max(size, taken, 1)
+            ends, whole = offsets_of_byte(data, "\n") + 1, max(size, taken, 1)
             lines = np.arange(line, line + len(ends))
-            yield Text(data, ends, lines, taken / whole, len(more) / whole, decoder.has_byte_order_mark)
+            yield TextChunk(data, ends, lines, taken / whole, len(more) / whole, decoder.has_byte_order_mark)
             line += len(ends)
             if is_last:
                 return
             _check_length(path, rest, line)
 
 
-def whole_rows(path: Path, texts: Iterator[Text], row_ends: Callable[[bytes], np.ndarray]) -> Iterator[Text]:
+def row_chunks(
+    path: Path, chunks: Iterator[TextChunk], row_ends: Callable[[bytes], np.ndarray]
+) -> Iterator[TextChunk]:
     """Where quotes let a row go on over several lines. One that never ends comes last."""
     rest, line = b"", 1
-    for text in texts:
-        if not rest and b'"' not in text.data:
-            line += len(text.ends)
-            yield text
+    for chunk in chunks:
+        if not rest and b'"' not in chunk.data:
+            line += len(chunk.ends)
+            yield chunk
             continue
-        data = rest + text.data
-        ends, breaks = row_ends(data), places_of(data, "\n")
+        data = rest + chunk.data
+        ends, breaks = row_ends(data), offsets_of_byte(data, "\n")
         starts = np.append(0, ends)
         lines = line + np.searchsorted(breaks, starts)
-        yield Text(data[: starts[-1]], ends, lines[:-1], text.done, text.share)
+        yield TextChunk(data[: starts[-1]], ends, lines[:-1], chunk.done, chunk.share)
         rest, line = data[starts[-1] :], int(lines[-1])
         _check_length(path, rest, line)
     if rest:
-        yield Text(rest, np.array([len(rest)]), np.array([line]), 1.0)
+        yield TextChunk(rest, np.array([len(rest)]), np.array([line]), 1.0)
 
 
-def about_rows(first: Text) -> int:
+def estimate_rows(first: TextChunk) -> int:
     return round(len(first.ends) / (first.done or 1))
 
 
 def _check_length(path: Path, unfinished: bytes, line: int) -> None:
     if len(unfinished) > LONGEST_ROW:
-        raise fault_at(path, line, f"this row is longer than {LONGEST_ROW >> 20} MB", "Check its quotes.")
+        raise error_at_line(
+            path, line, f"this row is longer than {LONGEST_ROW >> 20} MB", "Check its quotes."
+        )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-Span = tuple[tuple[int, int], tuple[int, int]]
+MergedRange = tuple[tuple[int, int], tuple[int, int]]
 """The row and the column of its first cell and of its last, counted from 0."""
 
 
@@ -13,7 +13,7 @@ def is_filled(cell: Any) -> bool:
 
 
 def unmerged(
-    rows: Iterable[tuple[int, list[Any]]], spans: Iterable[Span], margin: int
+    rows: Iterable[tuple[int, list[Any]]], spans: Iterable[MergedRange], margin: int
 ) -> Iterator[tuple[int, list[Any]]]:
     """The rows are numbered from 1, and lack the first `margin` columns.
 

@@ -6,7 +6,7 @@ from typing import BinaryIO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from expert.formats.merged import Span
+from expert.formats.merged import MergedRange
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -15,15 +15,15 @@ _IS_PADDED_FRACTION = re.compile(r"[0-9]+[.,][0-9]+0").fullmatch
 
 
 @dataclass
-class Details:
-    spans: list[Span] = field(default_factory=list)
+class OdsDetails:
+    spans: list[MergedRange] = field(default_factory=list)
     formula_without_value: str | None = None
     formats: list[tuple[range, range, str]] = field(default_factory=list)
     """The rows (from 1), columns (from 0) and format, as Excel writes it, of the likes of 02134 and 1.10."""
 
 
-def details_of(stream: BinaryIO, sheet: str) -> Details:
-    details = Details()
+def details_of(stream: BinaryIO, sheet: str) -> OdsDetails:
+    details = OdsDetails()
     with ZipFile(stream) as book, book.open("content.xml") as content:
         is_wanted, row, rows, column = False, 0, 1, 0
         for event, element in ElementTree.iterparse(content, ("start", "end")):
@@ -43,14 +43,14 @@ def details_of(stream: BinaryIO, sheet: str) -> Details:
     return details
 
 
-def _add_cell(details: Details, cell: ElementTree.Element, rows: range, columns: range) -> None:
-    top, left, kind = rows.start - 1, columns.start, cell.get(f"{_OFFICE}value-type")
+def _add_cell(details: OdsDetails, cell: ElementTree.Element, rows: range, columns: range) -> None:
+    top, left, value_type = rows.start - 1, columns.start, cell.get(f"{_OFFICE}value-type")
     height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
     if height * width > 1:
         details.spans.append(((top, left), (top + height - 1, left + width - 1)))
-    if cell.get(f"{_TABLE}formula") and not kind and not len(cell):
+    if cell.get(f"{_TABLE}formula") and not value_type and not len(cell):
         details.formula_without_value = details.formula_without_value or f"row {top + 1}, column {left + 1},"
-    if kind == "float":
+    if value_type == "float":
         shown = "".join(cell.itertext()).strip()
         if _IS_IDENTIFIER(shown):
             details.formats.append((rows, columns, re.sub("[0-9]", "0", shown)))

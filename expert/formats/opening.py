@@ -4,9 +4,9 @@ from pathlib import Path
 
 from expert.errors import ExpertError
 from expert.extras import require_extra
-from expert.formats.blocks import Reader
-from expert.formats.delimited import DelimitedReader
-from expert.formats.endings import input_form
+from expert.formats.blocks import SheetReader
+from expert.formats.delimited import CsvReader
+from expert.formats.endings import input_format
 from expert.spreadsheet import Notation
 
 
@@ -18,23 +18,23 @@ def open_reader(
     notation: Notation | None = None,
     jobs: int = 1,
     row_groups: range | None = None,
-) -> Reader:
+) -> SheetReader:
     """`content` stands in for a file that has been read already."""
-    form, notation = input_form(path), notation or Notation()
-    if sheet is not None and form != "excel":
+    file_format, notation = input_format(path), notation or Notation()
+    if sheet is not None and file_format != "excel":
         raise ExpertError(f"{path} is not a workbook, so it has no sheets to choose from.")
-    if notation.encoding and form in ("excel", "parquet"):
+    if notation.encoding and file_format in ("excel", "parquet"):
         option = notation.option("encoding", notation.encoding)
         raise ExpertError(f"{path} is not a text file, so it has no encoding. Leave out {option}.")
-    if form == "csv":
-        return DelimitedReader(path, content, notation)
+    if file_format == "csv":
+        return CsvReader(path, content, notation)
     if content is None and path.is_fifo():
         raise ExpertError(f"cannot read {path}: only CSV and TSV can be read from a pipe.")
-    if form == "parquet":
+    if file_format == "parquet":
         from expert.formats.parquet import ParquetReader
 
         return ParquetReader(path, content, row_groups)
-    if form == "jsonl":
+    if file_format == "jsonl":
         from expert.formats.json_lines import JsonLinesReader
 
         return JsonLinesReader(path, content, notation, jobs)

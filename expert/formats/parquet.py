@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from expert.files import reading
-from expert.formats.blocks import Block, Piece, Reader, damaged
-from expert.spreadsheet import Row
+from expert.formats.blocks import PendingBlock, RowBlock, SheetReader, damaged_file_error
+from expert.spreadsheet import SheetRow
 
 _BLOCK_BYTES, _GROUP_BYTES = 8 << 20, 32 << 20
 
 
-class ParquetReader(Reader):
+class ParquetReader(SheetReader):
     has_fixed_headings = True
 
     def __init__(self, path: Path, content: bytes | None, groups: range | None) -> None:
@@ -28,7 +28,7 @@ class ParquetReader(Reader):
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
         self._groups = range(len(sizes)) if groups is None else groups
         self._rows_above = sum(sizes[: self._groups.start])
-        self.about_rows = sum(sizes[group] for group in self._groups)
+        self.estimated_rows = sum(sizes[group] for group in self._groups)
 
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:
@@ -38,9 +38,9 @@ class ParquetReader(Reader):
                     stream, pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True
                 )
             except (pa.ArrowException, OSError, UnicodeError) as error:
-                raise damaged(self.path, "a Parquet file", error) from None
+                raise damaged_file_error(self.path, "a Parquet file", error) from None
 
-    def pieces(self, headings: Row, rows: int) -> Iterator[Piece]:
+    def pending_blocks(self, headings: SheetRow, rows: int) -> Iterator[PendingBlock]:
         with self._opened() as file:
             done = 0
             groups = [file.metadata.row_group(group) for group in self._groups]
@@ -55,15 +55,17 @@ class ParquetReader(Reader):
                 batch.validate(full=True)
                 read = partial(_block, batch, self._rows_above + done)
                 done += len(batch)
-                yield Piece(read, len(batch), done / self.about_rows)
-            if done != self.about_rows:
-                raise pa.ArrowInvalid(f"it has {done:,} rows of {self.about_rows:,}")
+                yield PendingBlock(read, len(batch), done / self.estimated_rows)
+            if done != self.estimated_rows:
+                raise pa.ArrowInvalid(f"it has {done:,} rows of {self.estimated_rows:,}")
             if not done:
-                yield Piece(partial(_block, pa.RecordBatch.from_pylist([], file.schema_arrow), 0), 0, 1.0)
+                yield PendingBlock(
+                    partial(_block, pa.RecordBatch.from_pylist([], file.schema_arrow), 0), 0, 1.0
+                )
 
 
-def _block(batch: pa.RecordBatch, rows_above: int) -> Block:
-    return Block(batch, np.arange(len(batch)) + rows_above + 1)
+def _block(batch: pa.RecordBatch, rows_above: int) -> RowBlock:
+    return RowBlock(batch, np.arange(len(batch)) + rows_above + 1)
 
 
 def write_parquet(batches: Iterator[pa.RecordBatch], stream: BinaryIO) -> None:

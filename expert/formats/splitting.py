@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from expert.formats.blocks import Block, body_of
+from expert.formats.blocks import RowBlock, data_rows
 from expert.formats.delimited import split_lines
-from expert.formats.lines import Text, places_of
-from expert.formats.texts import amended
-from expert.spreadsheet import Layout, Row
+from expert.formats.lines import TextChunk, offsets_of_byte
+from expert.formats.texts import map_where
+from expert.spreadsheet import SheetLayout, SheetRow
 from expert.spreadsheet.cells import without_formula_guard
 
 _PARSED_AT_ONCE = 1 << 19
@@ -31,7 +31,7 @@ def _are_regular(data: bytes, quotes: np.ndarray, separator: str) -> bool:
 
 def row_ends(separator: str, data: bytes) -> np.ndarray:
     """The place after each whole row, which is a line break outside quotes."""
-    quotes, breaks = places_of(data, '"'), places_of(data, "\n")
+    quotes, breaks = offsets_of_byte(data, '"'), offsets_of_byte(data, "\n")
     if _are_regular(data, quotes, separator):
         return np.asarray(breaks[np.searchsorted(quotes, breaks) % 2 == 0] + 1)
     cell = rf' *+(?:"(?:[^"]++|"")*+"|(?!"))[^{separator}\n]*+'
@@ -42,7 +42,7 @@ def row_ends(separator: str, data: bytes) -> np.ndarray:
 
 
 @dataclass
-class Splitter:
+class BlockParser:
     """Makes a block of each part of a file. It can be sent to another process."""
 
     path: Path
@@ -52,18 +52,18 @@ class Splitter:
     headings: list[str]
     may_be_short: bool
 
-    def block(self, text: Text) -> Block:
-        layout = Layout(self.headings, self.may_be_short)
+    def block(self, chunk: TextChunk) -> RowBlock:
+        layout = SheetLayout(self.headings, self.may_be_short)
         schema = pa.schema([(str(place), pa.string()) for place in range(len(self.headings))])
-        if quick := self._split_quickly(text, schema):
+        if quick := self._parse_with_arrow(chunk, schema):
             table, odd = quick
-            lines, starts = np.delete(text.lines, odd), np.append(0, text.ends)
-            spans = [(text.data[starts[row] : starts[row + 1]], text.lines[row]) for row in odd]
+            lines, starts = np.delete(chunk.lines, odd), np.append(0, chunk.ends)
+            spans = [(chunk.data[starts[row] : starts[row + 1]], chunk.lines[row]) for row in odd]
         else:
-            table, lines = schema.empty_table(), text.lines[:0]
-            spans = [(text.data, line) for line in text.lines[:1]]
-        slow = (row for data, line in spans for row in self._split_slowly(data, int(line)))
-        rows = list(body_of(self.path, layout, (row for row in slow if row[0] > self.headings_line)))
+            table, lines = schema.empty_table(), chunk.lines[:0]
+            spans = [(chunk.data, line) for line in chunk.lines[:1]]
+        slow = (row for data, line in spans for row in self._parse_with_csv(data, int(line)))
+        rows = list(data_rows(self.path, layout, (row for row in slow if row[0] > self.headings_line)))
 
         kept = np.flatnonzero((lines > self.headings_line) & ~self._is_skipped(table, lines, layout))
         if rows:
@@ -75,17 +75,17 @@ class Splitter:
         if rows or len(kept) < len(lines):
             table, lines = table.take(kept), lines[kept]
         cells = pa.record_batch([column.combine_chunks() for column in table.columns], schema=schema)
-        faults = {int(lines.searchsorted(line)): fault for line, _, fault in rows if fault}
-        return Block(cells, lines, faults, sorted(layout.repeated_lines))
+        errors = {int(lines.searchsorted(line)): fault for line, _, fault in rows if fault}
+        return RowBlock(cells, lines, errors, sorted(layout.repeated_lines))
 
-    def _split_slowly(self, data: bytes, line: int) -> Iterator[Row]:
+    def _parse_with_csv(self, data: bytes, line: int) -> Iterator[SheetRow]:
         lines = map(bytes.decode, io.BytesIO(data))
         return split_lines(self.path, self.separator, self.is_unquoted, lines, line - 1)
 
-    def _split_quickly(self, text: Text, schema: pa.Schema) -> tuple[pa.Table, list[int]] | None:
+    def _parse_with_arrow(self, chunk: TextChunk, schema: pa.Schema) -> tuple[pa.Table, list[int]] | None:
         """The rows that have a cell for each heading, and the places of the others."""
-        data, odd = text.data, list[int]()
-        quotes = places_of(data, '"') if b'"' in data else np.empty(0, np.intp)
+        data, odd = chunk.data, list[int]()
+        quotes = offsets_of_byte(data, '"') if b'"' in data else np.empty(0, np.intp)
         is_indented = not self.is_unquoted and self._has_indented_cell(data, quotes)
         is_irregular = len(quotes) and (
             self.is_unquoted
@@ -100,7 +100,7 @@ class Splitter:
             odd.append(row.number - 1)
             return "skip"
 
-        size = max(_PARSED_AT_ONCE, 2 * int(np.diff(text.ends, prepend=0).max()))
+        size = max(_PARSED_AT_ONCE, 2 * int(np.diff(chunk.ends, prepend=0).max()))
         table = csv.read_csv(
             pa.py_buffer(data),
             csv.ReadOptions(column_names=schema.names, use_threads=False, block_size=size),
@@ -121,12 +121,12 @@ class Splitter:
     def _has_indented_cell(self, data: bytes, quotes: np.ndarray) -> bool:
         if b" " not in data:
             return False
-        spaces = places_of(data, " ")
+        spaces = offsets_of_byte(data, " ")
         before = np.frombuffer(data, np.uint8)[spaces - 1]
         leading = spaces[(before == ord("\n")) | (before == ord(self.separator))]
         return bool((np.searchsorted(quotes, leading) % 2 == 0).any())
 
-    def _is_skipped(self, table: pa.Table, lines: np.ndarray, layout: Layout) -> np.ndarray:
+    def _is_skipped(self, table: pa.Table, lines: np.ndarray, layout: SheetLayout) -> np.ndarray:
         """Whether each row is blank, or is the headings again."""
         blank = np.arange(len(table))
         for column in table.columns:
@@ -143,14 +143,14 @@ class Splitter:
         alike = np.flatnonzero(is_alike.to_numpy() & (lines > self.headings_line))
         if len(alike):
             cells = zip(*(column.take(alike).to_pylist() for column in table.columns), strict=True)
-            list(body_of(self.path, layout, zip(lines[alike].tolist(), map(list, cells), strict=True)))
+            list(data_rows(self.path, layout, zip(lines[alike].tolist(), map(list, cells), strict=True)))
         is_skipped = np.isin(lines, layout.repeated_lines)
         is_skipped[blank] = True
         return is_skipped
 
 
 def _unguarded(texts: pa.Array) -> pa.Array:
-    return amended(texts, pc.starts_with(texts, "'"), without_formula_guard)
+    return map_where(texts, pc.starts_with(texts, "'"), without_formula_guard)
 
 
 def _bare(texts: pa.Array) -> pa.Array:

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from expert.formats.values import MIXED, MOMENT, as_json, as_values, plain
+from expert.formats.values import DATE_PREFIX, MIXED, as_json, as_values, json_default
 from expert.text import show_certainty, show_value
 
 
@@ -21,13 +21,13 @@ def is_number(own: pa.DataType) -> bool:
     return bool(pa.types.is_integer(own) or pa.types.is_floating(own) or pa.types.is_decimal(own))
 
 
-def may_hold(texts: pa.Array, letters: bytes) -> bool:
+def may_contain(texts: pa.Array, letters: bytes) -> bool:
     """A very quick look at all the column's bytes, which spares most columns a closer one."""
     data = bytes(texts.buffers()[2] or b"")
     return any(letter in data for letter in letters)
 
 
-def amended(texts: pa.Array, chosen: pa.Array, amend: Callable[[str], str | None]) -> pa.Array:
+def map_where(texts: pa.Array, chosen: pa.Array, amend: Callable[[str], str | None]) -> pa.Array:
     """Each distinct text among the chosen is amended once."""
     if not chosen.true_count:
         return texts
@@ -67,8 +67,8 @@ def _floats(column: pa.Array) -> pa.Array:
     """In the fewest digits that give the same number back."""
     coded = (column.cast(pa.float32()) if pa.types.is_float16(column.type) else column).dictionary_encode()
     texts = coded.dictionary.cast(pa.string())
-    if may_hold(texts, b"en"):
-        texts = amended(
+    if may_contain(texts, b"en"):
+        texts = map_where(
             texts, pc.match_substring_regex(texts, "e|nan"), lambda text: cell_text(float(text)) or None
         )
     return texts.take(coded.indices)
@@ -86,8 +86,8 @@ def cell_text(cell: Any, mark: str = ".") -> str:
     ):
         return "; ".join(map(_found_row, cell))
     if isinstance(cell, list | dict):
-        return json.dumps(cell, default=plain, ensure_ascii=False)
-    return plain(cell) if isinstance(cell, bytes | date | time) else show_value(cell)
+        return json.dumps(cell, default=json_default, ensure_ascii=False)
+    return json_default(cell) if isinstance(cell, bytes | date | time) else show_value(cell)
 
 
 def _found_row(row: dict[str, Any]) -> str:
@@ -101,7 +101,7 @@ def as_json_text(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(own):
         return as_json_text(column.dictionary_decode())
     if own == MIXED:
-        odd = pc.match_substring_regex(column.storage, f"^{MOMENT}|NaN|Infinity")
+        odd = pc.match_substring_regex(column.storage, f"^{DATE_PREFIX}|NaN|Infinity")
         respelt = map(as_json, as_values(column.filter(odd)))
         texts = pc.replace_with_mask(column.storage, odd, pa.array(respelt, pa.string()))
     elif pa.types.is_boolean(own):

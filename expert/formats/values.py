@@ -10,7 +10,7 @@ import pyarrow as pa
 from expert.spreadsheet.cells import LARGEST_EXACT
 
 MIXED = pa.opaque(pa.string(), "mixed", "expert")
-MOMENT = "@"
+DATE_PREFIX = "@"
 """In a mixed column, a date follows this, with which no JSON begins."""
 
 _TYPES = {
@@ -30,14 +30,14 @@ _TYPES = {
 }
 
 
-def kinds_of(cells: Sequence[Any]) -> set[type]:
-    kinds = set(map(type, cells)) - {type(None)}
-    is_huge = int in kinds and any(type(cell) is int and abs(cell) >= LARGEST_EXACT for cell in cells)
-    return {object} if is_huge else kinds
+def python_types(cells: Sequence[Any]) -> set[type]:
+    types_seen = set(map(type, cells)) - {type(None)}
+    is_huge = int in types_seen and any(type(cell) is int and abs(cell) >= LARGEST_EXACT for cell in cells)
+    return {object} if is_huge else types_seen
 
 
-def type_for(kinds: Collection[type]) -> pa.DataType:
-    return _TYPES.get(frozenset(kinds), MIXED)
+def arrow_type_for(types_seen: Collection[type]) -> pa.DataType:
+    return _TYPES.get(frozenset(types_seen), MIXED)
 
 
 def as_batch(columns: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatch:
@@ -60,11 +60,11 @@ def as_values(column: pa.Array) -> list[Any]:
 
 
 def _packed(cell: Any) -> str:
-    return MOMENT + cell.isoformat() if isinstance(cell, date) else _encode(cell)
+    return DATE_PREFIX + cell.isoformat() if isinstance(cell, date) else _encode(cell)
 
 
 def _unpacked(text: str) -> Any:
-    if text.startswith(MOMENT):
+    if text.startswith(DATE_PREFIX):
         return (datetime if "T" in text else date).fromisoformat(text[1:])
     return json.loads(text)
 
@@ -77,15 +77,15 @@ def _parsed(text: str | None) -> Any:
         return text
 
 
-def plain(value: object) -> str:
+def json_default(value: object) -> str:
     """A value that JSON has no form for."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-_encode = json.JSONEncoder(default=plain).encode
-_encode_strictly = json.JSONEncoder(default=plain, allow_nan=False).encode
+_encode = json.JSONEncoder(default=json_default).encode
+_encode_strictly = json.JSONEncoder(default=json_default, allow_nan=False).encode
 
 
 def as_json(value: Any) -> str:

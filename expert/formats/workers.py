@@ -19,19 +19,19 @@ from typing import Any, TypeVar, cast
 from expert.errors import ExpertError
 
 Item = TypeVar("Item")
-Done = TypeVar("Done")
+Outcome = TypeVar("Outcome")
 
 _SECONDS_ALONE = 0.1
 _MOST_USUAL_JOBS = 6
 
 
-def usual_jobs() -> int:
+def default_jobs() -> int:
     """One for each core, but few enough to stay under 1 GB."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(cores, _MOST_USUAL_JOBS)
 
 
-def in_order(job: Callable[[Item], Done], items: Iterable[Item], jobs: int) -> Generator[Done]:
+def ordered_map(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: int) -> Generator[Outcome]:
     """Starts alone, so that quick work needs no processes, and they inherit what the job has compiled."""
     items, start = iter(items), time.monotonic()
     for item in items:
@@ -41,12 +41,12 @@ def in_order(job: Callable[[Item], Done], items: Iterable[Item], jobs: int) -> G
         yield job(item)
 
 
-def _in_processes(job: Callable[[Item], Done], items: Iterable[Item], jobs: int) -> Generator[Done]:
+def _in_processes(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: int) -> Generator[Outcome]:
     """Each process has its own socket. The standard pools share a pipe, and hang if a writer dies."""
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     idle, ours = SimpleQueue[socket](), list[socket]()
 
-    def ask(item: Item) -> Done:
+    def ask(item: Item) -> Outcome:
         link = idle.get()
         try:
             _send(link, item)
@@ -57,7 +57,7 @@ def _in_processes(job: Callable[[Item], Done], items: Iterable[Item], jobs: int)
             idle.put(link)
         if error:
             raise error
-        return cast(Done, done)
+        return cast(Outcome, done)
 
     with ExitStack() as links, ThreadPoolExecutor(jobs) as threads, ExitStack() as processes:
         for _ in range(jobs):
@@ -70,7 +70,7 @@ def _in_processes(job: Callable[[Item], Done], items: Iterable[Item], jobs: int)
                 processes.callback(process.kill)
             far.close()
             idle.put(near)
-        waiting: deque[Future[Done]] = deque()
+        waiting: deque[Future[Outcome]] = deque()
         for item in items:
             waiting.append(threads.submit(ask, item))
             if len(waiting) > jobs + 1:

@@ -16,10 +16,10 @@ from pyarrow import csv
 
 from expert.extras import require_extra
 from expert.files import BYTE_ORDER_MARK, replacing_bytes
-from expert.formats.blocks import Reader
-from expert.formats.endings import output_form
-from expert.formats.lines import places_of
-from expert.formats.texts import amended, as_json_text, as_text, is_number, may_hold
+from expert.formats.blocks import SheetReader
+from expert.formats.endings import output_format
+from expert.formats.lines import offsets_of_byte
+from expert.formats.texts import as_json_text, as_text, is_number, map_where, may_contain
 from expert.formats.values import MIXED, as_json
 from expert.spreadsheet import Notation
 from expert.spreadsheet.cells import with_formula_guard
@@ -29,10 +29,10 @@ _SEPARATORS = {"csv": ",", "tsv": "\t"}
 
 
 @dataclass(frozen=True)
-class Output:
+class SheetWriter:
     path: Path | None
     """None is standard output."""
-    form: str
+    file_format: str
     is_screen: bool
     separator: str = ""
     """Only delimited text has one."""
@@ -40,20 +40,20 @@ class Output:
     has_byte_order_mark: bool = False
 
     @classmethod
-    def to(cls, path: Path | None, as_json: bool = False) -> "Output":
-        form = output_form(path, as_json)
-        if form == "excel":
+    def to(cls, path: Path | None, as_json: bool = False) -> "SheetWriter":
+        file_format = output_format(path, as_json)
+        if file_format == "excel":
             require_extra("excel", "writing a workbook", "xlsxwriter")
         is_screen = path.is_char_device() if path else sys.stdout.isatty()
-        return cls(path, form, is_screen, _SEPARATORS.get(form, ""))
+        return cls(path, file_format, is_screen, _SEPARATORS.get(file_format, ""))
 
-    def spelt_like(self, source: Reader, notation: Notation) -> "Output":
+    def in_style_of(self, source: SheetReader, notation: Notation) -> "SheetWriter":
         """So that the spreadsheet which saved a file can open its results. Standard output never varies."""
         if not (self.path and self.separator and source.separator):
             return self
         return replace(
             self,
-            separator=";" if source.separator == ";" and self.form == "csv" else self.separator,
+            separator=";" if source.separator == ";" and self.file_format == "csv" else self.separator,
             has_decimal_comma=notation.mark == "comma",
             # Results may need letters that another encoding lacks. Excel reads UTF-8 only with the mark.
             has_byte_order_mark=source.has_byte_order_mark or not notation.is_utf_8,
@@ -63,11 +63,11 @@ class Output:
         if self.separator:
             columns = list(map(self._cells, batch.columns, batch.schema.names))
             return batch.schema.names, _delimited(columns, self.separator) if len(batch) else b""
-        if self.form == "parquet":
+        if self.file_format == "parquet":
             for place, field in enumerate(batch.schema):
                 if field.type == MIXED:
                     batch = batch.set_column(place, field.name, as_text(batch.column(place)))
-        return _objects(batch, self.form == "json") if "json" in self.form else batch
+        return _objects(batch, self.file_format == "json") if "json" in self.file_format else batch
 
     def _cells(self, column: pa.Array, name: str) -> tuple[pa.Array, bool]:
         """The column as delimited text, and whether any cell may be in quotes."""
@@ -85,17 +85,17 @@ class Output:
             self._write(blocks, stream)
 
     def _write(self, blocks: Iterator[Any], stream: BinaryIO) -> None:
-        if self.form == "parquet":
+        if self.file_format == "parquet":
             from expert.formats.parquet import write_parquet
 
             write_parquet(blocks, stream)
-        elif self.form == "excel":
+        elif self.file_format == "excel":
             from expert.formats.excel_writing import write_excel
 
             write_excel(blocks, stream)
-        elif self.form == "jsonl":
+        elif self.file_format == "jsonl":
             stream.writelines(blocks)
-        elif self.form == "json":
+        elif self.file_format == "json":
             number = 0
             for number, data in enumerate(filter(None, blocks), 1):
                 stream.write(data if number > 1 else b"[" + data.removeprefix(b",\n"))
@@ -111,13 +111,13 @@ class Output:
 
 def _safe(texts: pa.Array, separator: str, is_screen: bool) -> tuple[pa.Array, bool]:
     """As cells that stay text, and whether any may be in quotes."""
-    if may_hold(texts, b"=+-@"):
+    if may_contain(texts, b"=+-@"):
         suspects = pc.match_substring_regex(texts, r"^[\pZ\pC']*(?:[=+@]|-[0-9.]*[^0-9.])")
-        texts = amended(texts, suspects, with_formula_guard)
+        texts = map_where(texts, suspects, with_formula_guard)
     if is_screen:
-        texts = amended(texts, pc.invert(pc.ascii_is_printable(texts)), printable)
+        texts = map_where(texts, pc.invert(pc.ascii_is_printable(texts)), printable)
     special = f'"\r\n{separator}'
-    if not may_hold(texts, special.encode()):
+    if not may_contain(texts, special.encode()):
         return texts, False
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(texts, f"[{special}]"), quoted, texts), True
@@ -137,7 +137,7 @@ def _delimited(columns: list[tuple[pa.Array, bool]], separator: str) -> bytes:
         data: bytes = sink.getvalue().to_pybytes()
         if len(own) == len(columns):
             return data
-        offsets = np.append(0, places_of(data, "\n") + 1).astype(np.int32)
+        offsets = np.append(0, offsets_of_byte(data, "\n") + 1).astype(np.int32)
         lines = pa.StringArray.from_buffers(len(own[0]), pa.py_buffer(offsets), pa.py_buffer(data))
         parts.append(pc.ascii_rtrim(lines, "\n"))
     between = [each for part in parts for each in (separator, part)]

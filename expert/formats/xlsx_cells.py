@@ -30,7 +30,7 @@ def formula_without_value(stream: BinaryIO, sheet: str) -> str | None:
     with suppress(*UNREADABLE), ZipFile(stream) as book:
         settings = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind("{*}calcPr")
         is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in settings)
-        for data in _stretches(book, _part_of(book, sheet)):
+        for data in _overlapping_chunks(book, _part_of(book, sheet)):
             for found in _FORMULA.finditer(data) if b"<f" in data or b":f" in data else ():
                 attributes, zero, value = found.groups()
                 if zero:
@@ -59,13 +59,13 @@ def number_formats(
     wanted = {b"%d" % number: code for number, code in enumerate(shown) if is_wanted(code)}
     return (
         (int(row), reduce(lambda before, letter: before * 26 + letter - 64, letters, 0) - 1, wanted[style])
-        for data in (_stretches(book, part) if wanted else ())
+        for data in (_overlapping_chunks(book, part) if wanted else ())
         for letters, row, style in _STYLED.findall(data)
         if style in wanted
     )
 
 
-def _stretches(book: ZipFile, part: str) -> Iterator[bytes]:
+def _overlapping_chunks(book: ZipFile, part: str) -> Iterator[bytes]:
     """They overlap, so that each cell is whole in one of them."""
     with book.open(part) as cells:
         data = b""

@@ -37,7 +37,7 @@ def _leaves(values: list[Token]) -> list[Branch]:
     return [Branch(value, []) for value in values]
 
 
-class Builder(Transformer[Any, Any]):
+class TreeBuilder(Transformer[Any, Any]):
     def items(self, parts: Parts) -> Parts:
         return parts
 
@@ -88,20 +88,20 @@ class Builder(Transformer[Any, Any]):
     def function(self, parts: Parts) -> syntax.Function:
         return syntax.Function(parts[0], parts[1] or [], parts[2])
 
-    def table(self, parts: Parts) -> syntax.Table:
-        return syntax.Table(parts[0], parts[1], [split_row(row) for row in parts[2:]])
+    def table(self, parts: Parts) -> syntax.DecisionTable:
+        return syntax.DecisionTable(parts[0], parts[1], [split_row(row) for row in parts[2:]])
 
     def decide(self, parts: Parts) -> syntax.Decide:
         return syntax.Decide(parts[0], parts[1], [split_row(row) for row in parts[2:]])
 
-    def table_columns(self, parts: Parts) -> syntax.CaseTables:
-        return syntax.CaseTables(columns=parts[0])
+    def table_columns(self, parts: Parts) -> syntax.CaseFileSettings:
+        return syntax.CaseFileSettings(columns=parts[0])
 
-    def table_missing(self, parts: Parts) -> syntax.CaseTables:
-        return syntax.CaseTables(missing=parts[0])
+    def table_missing(self, parts: Parts) -> syntax.CaseFileSettings:
+        return syntax.CaseFileSettings(missing=parts[0])
 
-    def table_file(self, parts: Parts) -> syntax.Table:
-        return syntax.Table(parts[0], parts[1], [], parts[2], parts[3] or [])
+    def table_file(self, parts: Parts) -> syntax.DecisionTable:
+        return syntax.DecisionTable(parts[0], parts[1], [], parts[2], parts[3] or [])
 
     def file_option(self, parts: Parts) -> tuple[Token, Token]:
         return parts[0], parts[1]

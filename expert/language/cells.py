@@ -11,16 +11,16 @@ SUBJECT = Token("SUBJECT", "", 0)
 _RULE_LINE = re.compile(r":?-{2,}:?|:-:?|-:")
 
 
-def is_rule_line(cells: list[Token]) -> bool:
+def is_separator_row(cells: list[Token]) -> bool:
     """Whether it is the line that Markdown puts under a table's headings."""
     return all(_RULE_LINE.fullmatch(cell.text) for cell in cells)
 
 
-def about(cell: Expression, subject: Expression) -> Operation:
+def cell_premise(cell: Expression, subject: Expression) -> Operation:
     """The premise that a parsed cell makes about the heading of its column."""
     assert isinstance(cell, Operation)
     if cell.operator == "not":
-        return Operation("not", [about(cell.operands[0], subject)], cell.at)
+        return Operation("not", [cell_premise(cell.operands[0], subject)], cell.at)
     if cell.operator == "list":
         return Operation("in", [subject, cell], cell.at)
     return Operation(cell.operator, [subject if each is SUBJECT else each for each in cell.operands], cell.at)

@@ -79,7 +79,7 @@ def split_row(row: Token) -> list[Token]:
     return cells if cells[-1].text or len(cells) == 1 else cells[:-1]
 
 
-def class_of(word: str) -> str:
+def token_class(word: str) -> str:
     """One of the grammar's declared terminals, or SIGN. A keyword is a NAME."""
     match = _CLASS(word)
     return match.lastgroup or END if match else END
@@ -88,12 +88,14 @@ def class_of(word: str) -> str:
 def _read(word: str) -> tuple[str, str]:
     """Its kind and its text. A keyword or a sign is a kind of its own, in its usual spelling."""
     if word.isidentifier():
-        kind = word.lower()
-        return kind if kind in KEYWORDS and kind != "expect" else "NAME", word
-    if (kind := class_of(word)) == "SIGN":
+        token_type = word.lower()
+        return token_type if token_type in KEYWORDS and token_type != "expect" else "NAME", word
+    if (token_type := token_class(word)) == "SIGN":
         sign = _SYNONYMS.get(word, word)
         return "COMPARISON" if sign in _COMPARISONS else sign if sign in WORDS else "INVALID", sign
-    return "INVALID" if kind == "NAME" else kind, unquote(word) if kind == "STRING" else word
+    return "INVALID" if token_type == "NAME" else token_type, unquote(
+        word
+    ) if token_type == "STRING" else word
 
 
 class TokenStream:
@@ -105,10 +107,10 @@ class TokenStream:
         self.gaps: list[str] = pieces[1::3]
         """The spaces and comments before each word."""
         self.starts = [*islice(accumulate(map(len, pieces), initial=base), 2, None, 3)]
-        kinds, texts = {}, {}
+        token_types, texts = {}, {}
         for word in set(self.words):
-            kinds[word], texts[word] = _read(word)
-        self.kinds = [*map(kinds.__getitem__, self.words), END]
+            token_types[word], texts[word] = _read(word)
+        self.types = [*map(token_types.__getitem__, self.words), END]
         self.texts = [*map(texts.__getitem__, self.words), ""]
         self.index = 0
         self.names: set[int] = set()
@@ -122,10 +124,10 @@ class TokenStream:
 
     def opens_test(self, index: int) -> bool:
         """`test` is a name like any other unless a text follows it."""
-        return self.kinds[index] == "test" and self.kinds[index + 1] == "STRING"
+        return self.types[index] == "test" and self.types[index + 1] == "STRING"
 
-    def kind_in_test(self, index: int) -> str:
-        kind = self.kinds[index]
-        if kind == "[" and self.kinds[index + 3 : index + 4] == ["."]:
+    def type_in_test(self, index: int) -> str:
+        token_type = self.types[index]
+        if token_type == "[" and self.types[index + 3 : index + 4] == ["."]:
             return "_INDEX"
-        return "expect" if kind == "NAME" and self.words[index].lower() == "expect" else kind
+        return "expect" if token_type == "NAME" and self.words[index].lower() == "expect" else token_type

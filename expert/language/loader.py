@@ -8,12 +8,12 @@ from typing import AnyStr
 
 from expert.errors import ExpertError, LoadError
 from expert.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, confined, read_bytes, read_text
-from expert.formats.whole import File
+from expert.formats.whole import SheetFile
 from expert.language import syntax
 from expert.language.parser import parse
 from expert.language.sources import Sources
 from expert.language.syntax import Token
-from expert.language.table_files import described_file, is_utf_8_text, read_table, read_table_text
+from expert.language.table_files import file_with_options, is_utf_8_text, read_decision_table, read_table_text
 
 MOST_FILES = 10_000
 # Windows would open the second form over the network.
@@ -39,18 +39,18 @@ class Bundle:
 
 
 @dataclass
-class Loaded:
+class LoadedStatements:
     statements: list[syntax.Statement]
     sources: Sources
-    whole: bool
+    is_complete: bool
     """False if an included file is missing, when reports of undeclared names would only be noise."""
 
 
-def load_statements(bundle: Bundle) -> Loaded:
+def load_statements(bundle: Bundle) -> LoadedStatements:
     """The statements in order, with an included file's at the place where it is first named."""
-    loaded = Loaded([], Sources(), whole=True)
+    loaded = LoadedStatements([], Sources(), is_complete=True)
     sources = loaded.sources
-    files = _Files(bundle, loaded)
+    files = _FileReader(bundle, loaded)
 
     def statements_of(name: str, text: str) -> list[syntax.Statement]:
         text = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
@@ -67,23 +67,23 @@ def load_statements(bundle: Bundle) -> Loaded:
             if found := files.to_include(statement.path, folder):
                 stack.append((statements_of(str(found[0]), found[1]), found[0].parent))
             continue
-        if isinstance(statement, syntax.Table) and statement.path:
-            file = files.data(statement.path, statement.manner, folder)
-            if not (file and read_table(statement, file, sources)):
+        if isinstance(statement, syntax.DecisionTable) and statement.path:
+            file = files.data(statement.path, statement.file_options, folder)
+            if not (file and read_decision_table(statement, file, sources)):
                 continue
         elif isinstance(statement, syntax.FactsFile):
-            statement.file = files.data(statement.path, statement.manner, folder)
+            statement.file = files.data(statement.path, statement.file_options, folder)
         elif isinstance(statement, syntax.Model) and statement.path:
-            statement.file = files.data(statement.path, statement.manner, folder, is_for_model=True)
-            loaded.whole &= bool(statement.file)
+            statement.file = files.data(statement.path, statement.file_options, folder, is_for_model=True)
+            loaded.is_complete &= bool(statement.file)
         loaded.statements.append(statement)
     return loaded
 
 
-class _Files:
+class _FileReader:
     """Fetches the files that statements name, within the limits, and reports those that cannot be had."""
 
-    def __init__(self, bundle: Bundle, loaded: Loaded) -> None:
+    def __init__(self, bundle: Bundle, loaded: LoadedStatements) -> None:
         self._bundle, self._loaded, self._report = bundle, loaded, loaded.sources.report
         self._included = {bundle.path}
         self._texts: dict[Path, str] = {}
@@ -95,7 +95,7 @@ class _Files:
         """The file's path and text, unless it has been included already."""
         found = self._read(name, folder, self._bundle.files, self._texts, read_text, LARGEST_SOURCE)
         if not found:
-            self._loaded.whole = False
+            self._loaded.is_complete = False
             return None
         path, target, text = found
         if target in self._included or not self._has_room(name, len(text)):
@@ -104,9 +104,9 @@ class _Files:
         return path, text
 
     def data(
-        self, name: Token, manner: syntax.Manner, folder: Path | None, is_for_model: bool = False
-    ) -> File | None:
-        if is_for_model or not is_utf_8_text(name.text, manner):
+        self, name: Token, file_options: syntax.FileOptions, folder: Path | None, is_for_model: bool = False
+    ) -> SheetFile | None:
+        if is_for_model or not is_utf_8_text(name.text, file_options):
             found = self._read(name, folder, self._bundle.data, self._bytes, read_bytes, LARGEST_DATA)
         else:
             text = self._read(name, folder, self._bundle.files, self._texts, read_table_text, LARGEST_DATA)
@@ -116,7 +116,7 @@ class _Files:
         path, _, content = found
         if not self._has_room(name, len(content)):
             return None
-        return described_file(str(path), content, manner, self._loaded.sources)
+        return file_with_options(str(path), content, file_options, self._loaded.sources)
 
     def _has_room(self, name: Token, size: int) -> bool:
         self._count += 1
@@ -124,7 +124,7 @@ class _Files:
         if self._count > MOST_FILES or self._size > LARGEST_DATA:
             limits = f"{MOST_FILES:,} files, of {LARGEST_DATA // MEGABYTE:,} MB in all"
             self._report(name.at, f"a knowledge base can read at most {limits}", "Split it, or read less.")
-            self.are_too_many, self._loaded.whole = True, False
+            self.are_too_many, self._loaded.is_complete = True, False
         return not self.are_too_many
 
     def _read(
@@ -155,8 +155,12 @@ class _Files:
                     by_target[target] = fetch(path, most)
                 by_spelling[path] = target, by_target[target]
         except LoadError as error:
-            (fault,) = error.diagnostics
-            self._report(name.at, f"line {fault.line} of {fault.file} is not UTF-8 text", fault.suggestion)
+            (diagnostic,) = error.diagnostics
+            self._report(
+                name.at,
+                f"line {diagnostic.line} of {diagnostic.file} is not UTF-8 text",
+                diagnostic.suggestion,
+            )
             return None
         except ExpertError as error:
             self._report(name.at, str(error), "The path is relative to this file.")

@@ -4,15 +4,15 @@ from functools import lru_cache
 from typing import Any
 
 from expert.language import syntax
-from expert.language.automaton import Unexpected, parse_tokens
-from expert.language.lexer import END, RESERVED, STATEMENT_WORDS, WORDS, TokenStream, class_of
+from expert.language.automaton import UnexpectedSyntax, parse_tokens
+from expert.language.lexer import END, RESERVED, STATEMENT_WORDS, WORDS, TokenStream, token_class
 from expert.language.slips import hint_at, hint_for_word
 from expert.language.sources import Sources
 from expert.language.syntax import Token
 from expert.language.thousands import SplitNumber
 from expert.text import closest, listing
 
-_KINDS = {
+_TOKEN_DESCRIPTIONS = {
     "NAME": "a name",
     "VARIABLE": "a variable like ?x",
     "NUMERAL": "a number",
@@ -30,7 +30,7 @@ def _statement(stream: TokenStream) -> syntax.Statement:
     first = stream.index
     try:
         statement: syntax.Statement = parse_tokens(stream, "statement")
-    except Unexpected as error:
+    except UnexpectedSyntax as error:
         if END not in error.expected or not _opens_statement(stream, stream.index):
             raise
         stop, stream.index = stream.index, first  # It is the next statement's keyword that is misspelt.
@@ -46,7 +46,7 @@ def parse(text: str, base: int, sources: Sources) -> list[syntax.Statement]:
     while (first := stream.index) < len(stream.words):
         try:
             statements.append(_statement(stream))
-        except Unexpected as error:
+        except UnexpectedSyntax as error:
             statements += _recover(stream, first, error.expected, sources)
         except SplitNumber as error:
             sources.report(error.at, error.message, error.hint)
@@ -56,7 +56,7 @@ def parse(text: str, base: int, sources: Sources) -> list[syntax.Statement]:
 
 def parse_cell(cell: Token, start: str, sources: Sources) -> Any:
     """A table's `heading` or `cell`, or a `query`, or None after a fault."""
-    whole = "query" if start == "query" else "cell"
+    unit = "query" if start == "query" else "cell"
     stream = TokenStream(cell.text, cell.at)
     expected = frozenset[str]()
     try:
@@ -64,17 +64,17 @@ def parse_cell(cell: Token, start: str, sources: Sources) -> Any:
         if stream.index == len(stream.words):
             if (end := stream.end_of(stream.index - 1)) == cell.at + len(cell.text):
                 return parsed
-            sources.report(end, f"a {whole} cannot hold a comment", _COMMENT_HINTS[whole])
+            sources.report(end, f"a {unit} cannot hold a comment", _COMMENT_HINTS[unit])
             return None
-    except Unexpected as error:
+    except UnexpectedSyntax as error:
         expected = error.expected
     except SplitNumber as error:
         sources.report(error.at, error.message, error.hint)
         return None
     if stream.words:
-        _report(stream, stream.index, expected, sources, whole)
+        _report(stream, stream.index, expected, sources, unit)
     else:
-        sources.report(cell.at, f"there is nothing in this {whole}", _BLANK_HINTS[whole])
+        sources.report(cell.at, f"there is nothing in this {unit}", _BLANK_HINTS[unit])
     return None
 
 
@@ -123,20 +123,20 @@ def _skip(stream: TokenStream, first: int, resume: int) -> list[syntax.Broken]:
     return [syntax.Broken(Token("NAME", stream.words[first + 1], stream.starts[first + 1]))]
 
 
-def _expectation(expected: frozenset[str], whole: str) -> str:
-    wanted = [kind for terminal, kind in _KINDS.items() if terminal in expected]
+def _expectation(expected: frozenset[str], unit: str) -> str:
+    wanted = [kind for terminal, kind in _TOKEN_DESCRIPTIONS.items() if terminal in expected]
     if "(" in expected and "NAME" in expected:
         wanted = ["a name", "a value", "an expression"]
     else:
         named = expected - _INFIX if "+" in expected else expected
         wanted += [f"`{word}`" for word in WORDS if word in named]
     if END in expected or not wanted:
-        wanted.append(f"the end of the {whole}")
+        wanted.append(f"the end of the {unit}")
     return f"Expected {listing(wanted)}."
 
 
-def _report(stream: TokenStream, index: int, expected: frozenset[str], sources: Sources, whole: str) -> None:
-    habit, expectation = hint_at(stream, index, expected, whole), _expectation(expected, whole)
+def _report(stream: TokenStream, index: int, expected: frozenset[str], sources: Sources, unit: str) -> None:
+    mistake_hint, expectation = hint_at(stream, index, expected, unit), _expectation(expected, unit)
     is_at_end = index == len(stream.words)
     if is_at_end or (
         "rule" not in expected
@@ -144,10 +144,10 @@ def _report(stream: TokenStream, index: int, expected: frozenset[str], sources: 
         and stream.starts_line(index)
         and stream.words[index].lower() in STATEMENT_WORDS
     ):
-        sources.report(stream.end_of(index - 1), f"this {whole} is unfinished", habit or expectation)
+        sources.report(stream.end_of(index - 1), f"this {unit} is unfinished", mistake_hint or expectation)
         return
     word, at = stream.words[index], stream.starts[index]
-    if word[0] in '"“' and class_of(word) == "SIGN":
+    if word[0] in '"“' and token_class(word) == "SIGN":
         sources.report(at, "this text has no closing quote", "Close it on the same line.")
     elif word[0] == "|" and ")" in expected:
         sources.report(
@@ -161,5 +161,5 @@ def _report(stream: TokenStream, index: int, expected: frozenset[str], sources: 
         )
     else:
         shown = word[:40] if word.isprintable() else ascii(word[:40])[1:-1]
-        hint = habit or hint_for_word(stream, index, [each for each in WORDS if each in expected])
+        hint = mistake_hint or hint_for_word(stream, index, [each for each in WORDS if each in expected])
         sources.report(at, f"unexpected `{shown}`", hint or expectation)

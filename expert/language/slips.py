@@ -3,12 +3,12 @@
 import re
 from collections.abc import Container, Sequence
 
-from expert.language.lexer import TokenStream, class_of
+from expert.language.lexer import TokenStream, token_class
 from expert.text import closest
 
 _TYPES = "yes/no, one of …, any of …, hierarchy of …, number, date, text or series of …"
 # A pattern for the words around the fault, with @ before the unexpected one, and a word that was expected.
-_HABITS = [
+_COMMON_MISTAKES = [
     (r"[<>]=? \S+ @[<>]", "", "Comparisons do not chain. Write: x in 1..5, or join two of them with `and`."),
     (r"@between ", "", "A range is written: x in 1..5."),
     (r"\bis @[<>≤≥]", "", "Leave out `is` before a comparison."),
@@ -35,17 +35,19 @@ _HABITS = [
     (r"@\? ", "", "A variable has a name after its question mark: ?x."),
     (r"@;", "", "Nothing is needed between statements. A comment starts with #."),
 ]
-_IN_CELLS = [
+_MISTAKES_IN_CELLS = [
     (r"@(and|or) ", "", "A cell is one test, such as 1..5 or a, b. For another, repeat the column."),
     (r"\d (\+|\.\.) @ ", "", "For a range with no end, write: >= 5."),
 ]
 
 
-def hint_at(stream: TokenStream, index: int, expected: Container[str], whole: str) -> str | None:
+def hint_at(stream: TokenStream, index: int, expected: Container[str], unit: str) -> str | None:
     """For a habit from elsewhere, at this word or at the end."""
     before, after = stream.words[max(index - 3, 0) : index], stream.words[index : index + 2]
     around = " ".join([*_plain(before), "@" + " ".join(_plain(after)), ""])
-    for pattern, needed, hint in _IN_CELLS + _HABITS if whole == "cell" else _HABITS:
+    for pattern, needed, hint in (
+        _MISTAKES_IN_CELLS + _COMMON_MISTAKES if unit == "cell" else _COMMON_MISTAKES
+    ):
         if (not needed or needed in expected) and re.search(pattern, around):
             return hint
     return None
@@ -60,7 +62,7 @@ def hint_for_word(stream: TokenStream, index: int, expected: Sequence[str]) -> s
     word, last = stream.words[index], stream.words[index - 1] if index else ""
     if word == "-" and last and stream.end_of(index - 1) == stream.starts[index]:
         return 'A value with a hyphen is quoted ("head-gasket"), and a range is written 1..5.'
-    if word[0].isdigit() and class_of(word) == "NAME":
+    if word[0].isdigit() and token_class(word) == "NAME":
         return f'A name cannot start with a digit. A value that does is quoted: "{word}".'
     if word.lower() == "test" and stream.starts_line(index):
         return 'A test has its name in quotes: test "a name": given … expect …'

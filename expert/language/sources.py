@@ -12,7 +12,7 @@ from expert.text import fold, meant
 
 # Looking for a similar name reads every name, so a file with thousands of faults would take minutes.
 _MOST_COMPARISONS = 30_000
-_MOST_FAULTS = 1000
+_MOST_ERRORS = 1000
 
 
 @dataclass
@@ -31,7 +31,7 @@ class _File:
         return self.text.split("\n")
 
 
-def _is_slip(word: str, name: str) -> bool:
+def _is_typo(word: str, name: str) -> bool:
     """Whether it is the name cut short, or with few wrong letters. A far guess would hide the real remedy."""
     word, name = fold(word[:100]), fold(name)
     if name.startswith(word):
@@ -47,7 +47,7 @@ class Sources:
 
     def __init__(self) -> None:
         self._files: list[_File] = []
-        self._faults: dict[tuple[int, str], Diagnostic] = {}
+        self._errors: dict[tuple[int, str], Diagnostic] = {}
         self._comparisons = 0
 
     def add(self, name: str, text: str) -> int:
@@ -72,34 +72,34 @@ class Sources:
     def line_at(self, at: int) -> str:
         return self._file(at).lines[self.locate(at)[1] - 1]
 
-    def mention(self, pattern: str) -> bool:
+    def contains_pattern(self, pattern: str) -> bool:
         return any(re.search(pattern, file.text) for file in self._files)
 
     @property
-    def fault_count(self) -> int:
-        return len(self._faults)
+    def error_count(self) -> int:
+        return len(self._errors)
 
-    def fault_places(self) -> list[int]:
-        return sorted(at for at, _ in self._faults)
+    def error_positions(self) -> list[int]:
+        return sorted(at for at, _ in self._errors)
 
     def report(self, at: int, message: str, suggestion: str) -> None:
-        self._faults[at, message] = Diagnostic(*self.locate(at), message, self.line_at(at), suggestion)
+        self._errors[at, message] = Diagnostic(*self.locate(at), message, self.line_at(at), suggestion)
 
-    def adopt(self, at: int, faults: Iterable[Diagnostic]) -> None:
+    def add_errors(self, at: int, errors: Iterable[Diagnostic]) -> None:
         """Takes on faults in a file that was named at this position."""
-        self._faults |= {(at, f"{number:9}"): fault for number, fault in enumerate(faults)}
+        self._errors |= {(at, f"{number:9}"): fault for number, fault in enumerate(errors)}
 
     def report_unknown(self, at: int, message: str, word: str, known: Iterable[str], otherwise: str) -> None:
         """Reports a word that is not among the known ones, and suggests the nearest."""
         known = list(known) if self._comparisons < _MOST_COMPARISONS else []
         self._comparisons += len(known)
         near = meant(word, known) if known else None
-        self.report(at, message, f"Did you mean {near}?" if near and _is_slip(word, near) else otherwise)
+        self.report(at, message, f"Did you mean {near}?" if near and _is_typo(word, near) else otherwise)
 
-    def raise_faults(self) -> None:
-        faults = [self._faults[key] for key in sorted(self._faults)]
-        if len(rest := faults[_MOST_FAULTS:]) > 1:
+    def raise_errors(self) -> None:
+        errors = [self._errors[key] for key in sorted(self._errors)]
+        if len(rest := errors[_MOST_ERRORS:]) > 1:
             message = f"there are {len(rest):,} more faults from here on"
-            faults[_MOST_FAULTS:] = [replace(rest[0], message=message, suggestion="Mend those above first.")]
-        if faults:
-            raise LoadError(faults)
+            errors[_MOST_ERRORS:] = [replace(rest[0], message=message, suggestion="Mend those above first.")]
+        if errors:
+            raise LoadError(errors)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from expert.formats.whole import File
+from expert.formats.whole import SheetFile
 from expert.spreadsheet import Notation
 
 
@@ -133,7 +133,7 @@ class Function(Statement):
 @dataclass(slots=True)
 class Predicate(Statement):
     name: Token
-    places: list[tuple[Token, Type | Token | None]]
+    signature: list[tuple[Token, Type | Token | None]]
     """Each argument's name, with its type or the attribute that gives it one."""
     options: list[Option]
 
@@ -144,7 +144,7 @@ class Fact(Statement):
     strength: Expression | None
 
 
-Manner = list[tuple[Token, Token]]
+FileOptions = list[tuple[Token, Token]]
 """How a file is to be read: the options that follow `with`, and their values."""
 
 
@@ -152,8 +152,8 @@ Manner = list[tuple[Token, Token]]
 class FactsFile(Statement):
     name: Token
     path: Token
-    manner: Manner
-    file: File | None = None
+    file_options: FileOptions
+    file: SheetFile | None = None
 
 
 Literal = Expression | list[list[Token]]
@@ -169,12 +169,12 @@ class Model(Statement):
     context: Token | None
     kind: Token
     path: Token | None
-    manner: Manner = field(default_factory=list)
+    file_options: FileOptions = field(default_factory=list)
     options: list[tuple[Token, Literal]] = field(default_factory=list)
     given: list[tuple[Token, Token | None]] = field(default_factory=list)
     all_but: list[Token] | None = None
     """The exceptions, if it has `given all`."""
-    file: File | None = None
+    file: SheetFile | None = None
 
 
 @dataclass(slots=True)
@@ -188,20 +188,20 @@ class Rule(Statement):
 
 
 @dataclass(slots=True)
-class Table(Statement):
+class DecisionTable(Statement):
     """The first row is the heading. Cells are still text, since what they mean depends on their column."""
 
     name: Token
     reason: Token | None
     rows: list[list[Token]]
     path: Token | None = None
-    manner: Manner = field(default_factory=list)
+    file_options: FileOptions = field(default_factory=list)
     notation: Notation | None = None
     """That of its file."""
 
 
 @dataclass(slots=True)
-class CaseTables(Statement):
+class CaseFileSettings(Statement):
     """How tables of cases are written."""
 
     columns: list[Token] = field(default_factory=list)

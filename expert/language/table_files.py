@@ -6,10 +6,10 @@ from pathlib import Path
 
 from expert.errors import ExpertError, LoadError
 from expert.files import Decoder, read_bytes
-from expert.formats.whole import File, Reading, is_typed
+from expert.formats.whole import OpenSheet, SheetFile, has_typed_cells
 from expert.language.sources import Sources
-from expert.language.syntax import Manner, Table, Token
-from expert.spreadsheet import Notation, Row
+from expert.language.syntax import DecisionTable, FileOptions, Token
+from expert.spreadsheet import Notation, SheetRow
 from expert.spreadsheet.notation import CLAUSE
 
 _OPTIONS = ("dates", "decimal", "encoding", "sheet")
@@ -17,19 +17,21 @@ _CONCLUDES = re.compile(r"\s*(?:then\s.*|advise\s*)", re.IGNORECASE | re.DOTALL)
 _FORMULA_ERRORS = frozenset(["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"])
 
 
-def is_utf_8_text(name: str, manner: Manner) -> bool:
+def is_utf_8_text(name: str, file_options: FileOptions) -> bool:
     """Whether a table can be read as a knowledge base is, so that an editor's copy can stand in for it."""
-    return not is_typed(name) and all(option.text.lower() != "encoding" for option, _ in manner)
+    return not has_typed_cells(name) and all(option.text.lower() != "encoding" for option, _ in file_options)
 
 
 def read_table_text(path: Path, most: int) -> str:
-    return Decoder(path, remedy=Notation(wording=CLAUSE).encoding_remedy).decode(read_bytes(path, most))
+    return Decoder(path, remedy=Notation(option_syntax=CLAUSE).encoding_remedy).decode(read_bytes(path, most))
 
 
-def described_file(name: str, content: bytes, manner: Manner, sources: Sources) -> File | None:
+def file_with_options(
+    name: str, content: bytes, file_options: FileOptions, sources: Sources
+) -> SheetFile | None:
     """The file with what follows `with`, or None after a fault."""
-    faults, given = sources.fault_count, dict[str, str]()
-    for option, value in manner:
+    errors, given = sources.error_count, dict[str, str]()
+    for option, value in file_options:
         key = option.text.lower()
         if key not in _OPTIONS:
             message = f"a file has no option {option.text}"
@@ -38,28 +40,28 @@ def described_file(name: str, content: bytes, manner: Manner, sources: Sources) 
             )
         elif key in given:
             sources.report(option.at, f"this file has {key} twice", "Keep one of the two.")
-        elif key == "sheet" and not is_typed(name):
+        elif key == "sheet" and not has_typed_cells(name):
             sources.report(option.at, "only a workbook has sheets", "Remove this.")
         given[key] = value.text if key == "sheet" else value.text.lower()
     try:
         notation = Notation(given.get("dates"), given.get("decimal"), CLAUSE, encoding=given.get("encoding"))
     except ExpertError as error:
-        sources.report(manner[0][0].at, *str(error).rsplit(". ", 1))
-    return File(name, content, notation, given.get("sheet")) if faults == sources.fault_count else None
+        sources.report(file_options[0][0].at, *str(error).rsplit(". ", 1))
+    return SheetFile(name, content, notation, given.get("sheet")) if errors == sources.error_count else None
 
 
-def read_table(table: Table, file: File, sources: Sources) -> bool:
+def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources: Sources) -> bool:
     """Gives the table its rows and its notation, unless there is a fault."""
     try:
-        reading = Reading(file)
+        reading = OpenSheet(file)
         top = reading.headings(lambda cells: any(map(_CONCLUDES, cells)))
         body, lines = list(reading.body(top, may_be_short=False)), list(reading.lines()) or [""]
     except LoadError as error:
-        sources.adopt(table.at, error.diagnostics)
+        sources.add_errors(decision_table.at, error.diagnostics)
         return False
     starts = list(accumulate(map(len, lines), initial=sources.add(file.name, "".join(lines))))
-    rows: list[Row] = [top]
-    faults = sources.fault_count
+    rows: list[SheetRow] = [top]
+    errors = sources.error_count
     for number, cells, problem in body:
         if problem:
             sources.report(starts[number - 1], problem, "Give each column a cell, with - for anything.")
@@ -74,9 +76,9 @@ def read_table(table: Table, file: File, sources: Sources) -> bool:
     used = [
         place for place, column in enumerate(zip(*tokens, strict=True)) if any(each.text for each in column)
     ]
-    table.rows = [[row[place] for place in used] for row in tokens if used]
-    table.notation = reading.notation(())
-    return faults == sources.fault_count and not any(problem for _, _, problem in body)
+    decision_table.rows = [[row[place] for place in used] for row in tokens if used]
+    decision_table.notation = reading.notation(())
+    return errors == sources.error_count and not any(problem for _, _, problem in body)
 
 
 def _tokens(cells: list[str], line: str, start: int) -> list[Token]:

@@ -34,7 +34,7 @@ class Dataset:
     """The cells that stand for missing values, besides `?` and an empty one."""
     lines: NDArray[np.intp] | None = None
     """Each row's line in the file."""
-    namesakes: frozenset[str] = frozenset()
+    ambiguous_names: frozenset[str] = frozenset()
     """The columns whose names another heading would give too."""
     dated: dict[str, str] = field(default_factory=dict)
     """For each column that counts the days from `FIRST_DAY`, the name of the date that is asked."""

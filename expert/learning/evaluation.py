@@ -9,58 +9,58 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from expert.compiler.program import Attribute
 from expert.engine.columns import Column
 from expert.errors import ExpertError
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 from expert.knowledge_base import KnowledgeBase
-from expert.learning.ranking import Guess, Ranker, failure
-from expert.learning.replay import Replay
-from expert.learning.scores import Evaluation, Interviews, Tally
+from expert.learning.ranking import Prediction, Ranker, failed_prediction
+from expert.learning.replay import InterviewReplay
+from expert.learning.scores import Evaluation, Interviews, Scorer
 from expert.learning.settings import Progress
 from expert.learning.sources import columns_of, refuse_encoding
-from expert.learning.targets import Target, Truth
+from expert.learning.targets import Target, TrueLabel
 from expert.spreadsheet import Notation, RepeatedHeadings
-from expert.tables.cells import Errors
-from expert.tables.headings import Headings, distinct_names
-from expert.tables.runner import TableRun
+from expert.tables.cells import RowErrors
+from expert.tables.headings import HeadingMatch, distinct_names
+from expert.tables.runner import BatchRunner
 from expert.tables.sources import checked_columns
 from expert.text import fold, listing
 
 if TYPE_CHECKING:
     from expert.tables.files.cases import CaseFile
 
-__all__ = ["TOP", "Evaluation", "Exam", "evaluate"]
+__all__ = ["TOP", "Evaluation", "Predictor", "evaluate"]
 
 TOP = 3
 _ROWS_AT_ONCE = 10_000
 
 
-class Exam:
+class Predictor:
     """A knowledge base and the headings of a table, ready to run rows without their target."""
 
     def __init__(
         self,
         kb: KnowledgeBase,
         target: Target,
-        headings: Headings,
+        headings: HeadingMatch,
         top: int,
         notation: Notation | None = None,
     ) -> None:
         self._notation = notation
-        self._machine, self.target, self.headings, self.top = kb.machine, target, headings, top
+        self._evaluator, self.target, self.headings, self.top = kb.evaluator, target, headings, top
 
-    def guesses(self, columns: Mapping[str, Column], count: int) -> list[Guess]:
+    def predict(self, columns: Mapping[str, Column], count: int) -> list[Prediction]:
         """From all of each row's answers."""
-        goal, found = self.target.goal, list[Guess]()
-        ranker = Ranker(self._machine.plan, goal, self.top)
-        run = TableRun(self._machine, self.headings, [goal], notation=self._notation)
-        with without_collection():
-            errors = run.run(columns, count, lambda state: found.extend(ranker.guesses(state))).errors
+        goal, found = self.target.goal, list[Prediction]()
+        ranker = Ranker(self._evaluator.plan, goal, self.top)
+        run = BatchRunner(self._evaluator, self.headings, [goal], notation=self._notation)
+        with gc_paused():
+            errors = run.run(columns, count, lambda state: found.extend(ranker.predict(state))).errors
         return _with_errors(found, errors)
 
-    def replay(self, columns: Mapping[str, Column], count: int) -> Replay:
+    def replay(self, columns: Mapping[str, Column], count: int) -> InterviewReplay:
         target = self.target
-        with without_collection():
-            return Replay(
-                self._machine,
+        with gc_paused():
+            return InterviewReplay(
+                self._evaluator,
                 target.goal,
                 target.withheld,
                 self.headings,
@@ -71,11 +71,11 @@ class Exam:
             )
 
 
-class _Part(NamedTuple):
+class _Batch(NamedTuple):
     columns: Mapping[str, Column]
     rows: range
     lines: Sequence[int] | None
-    faults: Errors
+    errors: RowErrors
 
 
 def evaluate(
@@ -102,39 +102,39 @@ def evaluate(
         raise ExpertError(f"top is how many conclusions to look among: 1 or more, not {top!r}.")
     found = Target(kb.program, target, goal)
     notation = notation or Notation(dates, decimal, encoding=encoding)
-    headings, notation, parts, repeated = _open(table, found, sheet, notation)
-    exam, at_once = Exam(kb, found, headings, top, notation), Tally(found.goal, top)
-    hearing = _Hearing(exam, progress) if consult else None
-    for part in parts:
-        truths = found.truths(part.columns[found.column], notation)
-        guesses = exam.guesses(part.columns, len(part.rows))
-        at_once.add(truths, _with_errors(guesses, part.faults), part.rows, part.lines)
-        if hearing:
-            hearing.add(part, truths)
+    headings, notation, batches, repeated = _open(table, found, sheet, notation)
+    predictor, at_once = Predictor(kb, found, headings, top, notation), Scorer(found.goal, top)
+    interview_scorer = _InterviewScorer(predictor, progress) if consult else None
+    for batch in batches:
+        labels = found.labels(batch.columns[found.column], notation)
+        predictions = predictor.predict(batch.columns, len(batch.rows))
+        at_once.add(labels, _with_errors(predictions, batch.errors), batch.rows, batch.lines)
+        if interview_scorer:
+            interview_scorer.add(batch, labels)
         else:
-            progress(f"Scored {part.rows.stop:,} rows")
+            progress(f"Scored {batch.rows.stop:,} rows")
     if not at_once.rows:
         raise ExpertError(f"no row has anything in the column {found.column}, so there is nothing to score.")
     if not at_once.knows_a_class:
         raise ExpertError(
-            f"the column {found.column} has {listing(sorted(at_once.strangers), 'and', 5)}, "
+            f"the column {found.column} has {listing(sorted(at_once.unknown_classes), 'and', 5)}, "
             f"and {found.goal.name} can be none of those. Is it the right column, and the right goal?"
         )
-    evaluation = (hearing.tally if hearing else at_once).evaluation(found.column)
-    interviews = hearing.summary(at_once.right / at_once.rows) if hearing else None
+    evaluation = (interview_scorer.scorer if interview_scorer else at_once).evaluation(found.column)
+    interviews = interview_scorer.summary(at_once.right / at_once.rows) if interview_scorer else None
     return replace(evaluation, unused=headings.carried, interviews=interviews, skipped=repeated.note)
 
 
 def _open(
     table: Any, target: Target, sheet: str | None, notation: Notation
-) -> tuple[Headings, Notation, Iterator[_Part], RepeatedHeadings]:
+) -> tuple[HeadingMatch, Notation, Iterator[_Batch], RepeatedHeadings]:
     if isinstance(table, str | os.PathLike):
         from expert.formats.opening import open_reader
         from expert.tables.files.cases import CaseFile
 
         reader = open_reader(Path(table), sheet, notation=notation)
         cases = CaseFile(reader, target.program, target.match, notation, {})
-        return cases.headings, cases.columns.notation, _file_parts(cases, target), cases.repeated
+        return cases.headings, cases.columns.notation, _file_batches(cases, target), cases.repeated
     refuse_encoding(notation)
     given = columns_of(table)
     names = distinct_names([str(heading) for heading, _ in given])
@@ -148,14 +148,14 @@ def _open(
         headings,
         notation,
         (
-            _Part({name: cells[rows.start : rows.stop] for name, cells in columns.items()}, rows, None, {})
+            _Batch({name: cells[rows.start : rows.stop] for name, cells in columns.items()}, rows, None, {})
             for rows in spans
         ),
         RepeatedHeadings(),
     )
 
 
-def _file_parts(cases: "CaseFile", target: Target) -> Iterator[_Part]:
+def _file_batches(cases: "CaseFile", target: Target) -> Iterator[_Batch]:
     rows = range(0)
     goal = target.goal
     classes = set(map(fold, goal.values if isinstance(goal, Attribute) else goal.variable.states))
@@ -163,39 +163,39 @@ def _file_parts(cases: "CaseFile", target: Target) -> Iterator[_Part]:
         rows = range(rows.stop, rows.stop + len(block.lines))
         cells = cases.columns.cells(block, cases.headings)
         columns, _ = checked_columns({name: cells[name] for name in [*cases.headings.keys, target.column]})
-        yield _Part(columns, rows, block.lines.tolist(), block.faults)
+        yield _Batch(columns, rows, block.lines.tolist(), block.errors)
 
 
-def _with_errors(guesses: list[Guess], errors: Errors) -> list[Guess]:
+def _with_errors(predictions: list[Prediction], errors: RowErrors) -> list[Prediction]:
     for row, error in errors.items():
-        guesses[row] = failure(error)
-    return guesses
+        predictions[row] = failed_prediction(error)
+    return predictions
 
 
-class _Hearing:
+class _InterviewScorer:
     """Scores the rows as interviews, and counts their questions."""
 
-    def __init__(self, exam: Exam, progress: Progress) -> None:
-        self.tally = Tally(exam.target.goal, exam.top)
-        self._exam, self._progress = exam, progress
+    def __init__(self, predictor: Predictor, progress: Progress) -> None:
+        self.scorer = Scorer(predictor.target.goal, predictor.top)
+        self._predictor, self._progress = predictor, progress
         self._questions: list[int] = []
         self._cost = 0.0
 
-    def add(self, part: _Part, truths: list[Truth | None]) -> None:
-        replay = self._exam.replay(part.columns, len(part.rows))
+    def add(self, batch: _Batch, labels: list[TrueLabel | None]) -> None:
+        replay = self._predictor.replay(batch.columns, len(batch.rows))
         ends = replay.advance(
-            report=lambda: self._progress(f"Interviewed {part.rows.start + replay.ended:,} rows")
+            report=lambda: self._progress(f"Interviewed {batch.rows.start + replay.ended:,} rows")
         )
-        guesses = _with_errors([end.guess for end in ends], part.faults)
-        self.tally.add(truths, guesses, part.rows, part.lines)
-        for end, truth, guess in zip(ends, truths, guesses, strict=True):
-            if truth and not guess.error:
+        predictions = _with_errors([end.prediction for end in ends], batch.errors)
+        self.scorer.add(labels, predictions, batch.rows, batch.lines)
+        for end, label, prediction in zip(ends, labels, predictions, strict=True):
+            if label and not prediction.error:
                 self._questions.append(end.questions)
                 self._cost += end.cost
 
     def summary(self, accuracy_with_all: float) -> Interviews:
         questions, count = self._questions, max(len(self._questions), 1)
-        inputs = len(self._exam.headings.keys)
+        inputs = len(self._predictor.headings.keys)
         return Interviews(
             sum(questions) / count, max(questions, default=0), self._cost / count, inputs, accuracy_with_all
         )

@@ -13,10 +13,10 @@ from expert.engine.columns import Column
 from expert.errors import ExpertError
 from expert.learning.dataset import FIRST_DAY, Dataset
 from expert.learning.draft import Draft
-from expert.learning.evaluation import TOP, Exam
-from expert.learning.scores import Evaluation, Tally
+from expert.learning.evaluation import TOP, Predictor
+from expert.learning.scores import Evaluation, Scorer
 from expert.learning.settings import Settings
-from expert.learning.targets import Target, Truth
+from expert.learning.targets import Target, TrueLabel
 from expert.loading import loads
 from expert.text import fold
 
@@ -24,37 +24,37 @@ Learner = Callable[[Dataset, Settings], Draft]
 Rows = NDArray[np.intp]
 
 
-class Trial(NamedTuple):
+class Fold(NamedTuple):
     """What was learned without some rows, and those rows."""
 
-    exam: Exam
+    predictor: Predictor
     columns: dict[str, Column]
-    truths: list[Truth | None]
+    labels: list[TrueLabel | None]
 
 
 def cross_validate(dataset: Dataset, learner: Learner, settings: Settings, folds: int) -> Evaluation:
     """Scores each row by what is learned from the other folds, with all of its answers given."""
-    tally = None
-    parts = split(dataset, folds, settings.seed)
-    for number, held in enumerate(parts, 1):
+    scorer = None
+    parts = stratified_folds(dataset, folds, settings.seed)
+    for number, held_out in enumerate(parts, 1):
         settings.progress(f"Cross-validating: fold {number} of {folds}")
-        exam, columns, truths = trial(dataset, learner, settings, held)
-        lines = None if dataset.lines is None else dataset.lines[held].tolist()
-        tally = tally or Tally(exam.target.goal, TOP)
-        tally.add(truths, exam.guesses(columns, len(held)), held.tolist(), lines)
-    assert tally and dataset.target
-    evaluation = tally.evaluation(dataset.headings[dataset.target])
-    unseen = sum(_unseen(dataset, held) for held in parts)
+        predictor, columns, labels = learn_fold(dataset, learner, settings, held_out)
+        lines = None if dataset.lines is None else dataset.lines[held_out].tolist()
+        scorer = scorer or Scorer(predictor.target.goal, TOP)
+        scorer.add(labels, predictor.predict(columns, len(held_out)), held_out.tolist(), lines)
+    assert scorer and dataset.target
+    evaluation = scorer.evaluation(dataset.headings[dataset.target])
+    unseen = sum(_unseen(dataset, held_out) for held_out in parts)
     return replace(evaluation, folds=folds, unlabelled=dataset.size - evaluation.rows, unseen=unseen)
 
 
-def _unseen(dataset: Dataset, held: Rows) -> int:
+def _unseen(dataset: Dataset, held_out: Rows) -> int:
     """How many of these rows have a category that none of the others has."""
-    is_new = np.zeros(len(held), bool)
+    is_new = np.zeros(len(held_out), bool)
     for column in dataset.features.values():
         if isinstance(column, Labels) and column.states != ("yes", "no"):
-            size, own = len(column.states), column.codes[held]
-            others = np.bincount(np.delete(column.codes, held), minlength=size + 1)
+            size, own = len(column.states), column.codes[held_out]
+            others = np.bincount(np.delete(column.codes, held_out), minlength=size + 1)
             is_new |= (others[own] == 0) & (own < size)
     return int(is_new.sum())
 
@@ -68,7 +68,7 @@ def labelled(dataset: Dataset) -> tuple[Rows, Rows]:
     return rows, column.codes[rows]
 
 
-def split(dataset: Dataset, folds: int, seed: int) -> list[Rows]:
+def stratified_folds(dataset: Dataset, folds: int, seed: int) -> list[Rows]:
     """Deals out the rows of each class in turn, so that each fold has its share of every class."""
     rows, classes = labelled(dataset)
     if not isinstance(folds, int) or not 2 <= folds <= len(rows):
@@ -77,21 +77,21 @@ def split(dataset: Dataset, folds: int, seed: int) -> list[Rows]:
     return [np.sort(dealt[place::folds]) for place in range(folds)]
 
 
-def trial(dataset: Dataset, learner: Learner, settings: Settings, held: Rows) -> Trial:
+def learn_fold(dataset: Dataset, learner: Learner, settings: Settings, held_out: Rows) -> Fold:
     assert dataset.target
-    rest = dataset.rows(np.delete(np.arange(dataset.size), held))
+    rest = dataset.rows(np.delete(np.arange(dataset.size), held_out))
     kb = loads(learner(rest, replace(settings, progress=lambda message: None)).text)
     target = Target(kb.program, dataset.target, kb.goals[0])
     columns = {
         name: cells
-        for name, cells in as_table(dataset.rows(held)).items()
+        for name, cells in as_batch(dataset.rows(held_out)).items()
         if name == dataset.target or fold(name) in kb.program.attributes
     }
-    exam = Exam(kb, target, target.match({name: name for name in columns}), TOP)
-    return Trial(exam, columns, target.truths(columns[dataset.target]))
+    predictor = Predictor(kb, target, target.match({name: name for name in columns}), TOP)
+    return Fold(predictor, columns, target.labels(columns[dataset.target]))
 
 
-def as_table(dataset: Dataset) -> dict[str, Column]:
+def as_batch(dataset: Dataset) -> dict[str, Column]:
     """As `run_table` takes them."""
     columns: dict[str, Column] = {}
     for name, column in dataset.columns.items():

@@ -3,15 +3,15 @@
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.hmm.chain import Chain
+from expert.beliefs.hmm.chain import Hmm
 from expert.beliefs.training_data.columns import Labels, Texts
 from expert.errors import ExpertError
 from expert.learning import sequences
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
-from expert.learning.hmm_training import RESTARTS, Trainer
+from expert.learning.hmm_training import RESTARTS, BaumWelch
 from expert.learning.settings import Settings
-from expert.learning.writing import INDENT, model_name, numbers, words
+from expert.learning.writing import INDENT, format_array, format_names, model_name
 from expert.text import listing
 
 MOST_STATES = 100
@@ -28,18 +28,20 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     if size > (known := np.count_nonzero(~np.isnan(values))):
         raise ExpertError(f"{name} has {known} values, which is too few for {size} states")
     series = sequences.split(dataset, values, settings.sequence)
-    trainer = Trainer(sequences.blocks(series), len(column.states) if isinstance(column, Labels) else None)
+    trainer = BaumWelch(
+        sequences.padded_blocks(series), len(column.states) if isinstance(column, Labels) else None
+    )
     fit = trainer.best(size, settings.seed, settings.progress)
-    chain = trainer.estimate(fit.chain, fit.tallies, imagined=1.0)
-    visits = fit.tallies.moves.sum(0) + fit.tallies.starts
+    chain = trainer.estimate(fit.chain, fit.counts, pseudocount=1.0)
+    visits = fit.counts.transitions.sum(0) + fit.counts.starts
     is_normal = isinstance(chain.emission, tuple)
     order = np.argsort(chain.emission[0] if is_normal else -visits, kind="stable")
     states = (is_normal and _LEVELS.get(size)) or [f"state_{n + 1}" for n in range(size)]
-    lines = [f"states = {words(states)}", *_options(chain, order, states, column)]
-    ending = "" if fit.has_settled else " It was still improving slowly, which suggests too many states."
+    lines = [f"states = {format_names(states)}", *_options(chain, order, states, column)]
+    ending = "" if fit.has_converged else " It was still improving slowly, which suggests too many states."
     notes = [
         f"Baum-Welch on {sequences.extent(series)}: the best of {RESTARTS} starts has a log likelihood of "
-        f"{fit.tallies.log_evidence:.2f} after {fit.iterations} iterations.{ending}",
+        f"{fit.counts.log_evidence:.2f} after {fit.iterations} iterations.{ending}",
         "Each row of probabilities has one imagined step added, so that nothing is impossible.",
     ]
     if idle := [state for state, count in zip(states, visits[order], strict=True) if count < 2]:
@@ -53,20 +55,28 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     )
 
 
-def _options(chain: Chain, order: np.ndarray, states: list[str], column: object) -> list[str]:
+def _options(chain: Hmm, order: np.ndarray, states: list[str], column: object) -> list[str]:
     lines = [
-        f"start = {numbers(chain.start[order])}",
+        f"start = {format_array(chain.start[order])}",
         *_matrix("transition", chain.transition[np.ix_(order, order)], states),
     ]
     if isinstance(chain.emission, tuple):
         mean, sd = (each[order] for each in chain.emission)
-        return [*lines, f"mean = [{', '.join(map(sequences.place, mean, sd))}]", f"sd = {numbers(sd)}"]
+        return [
+            *lines,
+            f"mean = [{', '.join(map(sequences.format_location, mean, sd))}]",
+            f"sd = {format_array(sd)}",
+        ]
     assert isinstance(column, Labels)
-    return [*lines, f"symbols = {words(column.states)}", *_matrix("emission", chain.emission[order], states)]
+    return [
+        *lines,
+        f"symbols = {format_names(column.states)}",
+        *_matrix("emission", chain.emission[order], states),
+    ]
 
 
 def _matrix(option: str, rows: Array, states: list[str]) -> list[str]:
-    written = [*(f"{numbers(row)}," for row in rows[:-1]), numbers(rows[-1])]
+    written = [*(f"{format_array(row)}," for row in rows[:-1]), format_array(rows[-1])]
     room = max(map(len, written))
     labelled = (f"{INDENT}{row:{room}}  # {state}" for row, state in zip(written, states, strict=True))
     return [f"{option} = [", *labelled, "]"]

@@ -16,13 +16,13 @@ from expert.learning import sequences
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.settings import Progress, Settings
-from expert.learning.writing import INDENT, model_name, numbers, words
+from expert.learning.writing import INDENT, format_array, format_names, model_name
 
 Ratios = tuple[float, ...]
 """The logarithm of each state's noise over the sensor's."""
 
 _STATES = ["level", "slope"]
-_VAGUE = 1e10
+_DIFFUSE = 1e10
 _LEAST, _GREATEST, _STRIDE, _FINEST = -32.0, 16.0, 4.0, 2.0**-15
 
 
@@ -35,15 +35,18 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
         raise ExpertError(f"a kalman model is learned with 1 state (a level) or 2 (and a slope), not {size}")
     values = sequences.observations(name, column)
     series = sequences.split(dataset, values, settings.sequence)
-    profile = _Profile(name, series, size)
-    ratios = _climb(cache(lambda ratios: profile.at(ratios)[0]), size, settings.progress)
+    profile = _ProfileLikelihood(name, series, size)
+    ratios = _pattern_search(cache(lambda ratios: profile.at(ratios)[0]), size, settings.progress)
     sensor, *process = profile.at(ratios)[1]
     start = np.mean([known[0] for each in series if len(known := each[~np.isnan(each)])])
-    vague = 10.0 ** math.ceil(math.log10(1e4 * (np.nanvar(values) + sensor + sum(process))))
+    diffuse = 10.0 ** math.ceil(math.log10(1e4 * (np.nanvar(values) + sensor + sum(process))))
     lines = [
-        f"states = {words(_STATES[:size])}",
-        f"start = [{sequences.place(start, math.sqrt(sensor + process[0]))}{', 0' * (size - 1)}]",
-        *(f"{option} = {numbers(matrix)}" for option, matrix in _matrices(sensor, process, vague).items()),
+        f"states = {format_names(_STATES[:size])}",
+        f"start = [{sequences.format_location(start, math.sqrt(sensor + process[0]))}{', 0' * (size - 1)}]",
+        *(
+            f"{option} = {format_array(matrix)}"
+            for option, matrix in _matrices(sensor, process, diffuse).items()
+        ),
         f"given observations = {name}",
     ]
     model = model_name(dataset, "track")
@@ -64,10 +67,10 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     )
 
 
-def _matrices(sensor: float, process: list[float], vague: float) -> dict[str, Array]:
+def _matrices(sensor: float, process: list[float], diffuse: float) -> dict[str, Array]:
     size = len(process)
     return {
-        "start_covariance": vague * np.eye(size),
+        "start_covariance": diffuse * np.eye(size),
         "transition": np.triu(np.ones((size, size))),
         "process_noise": np.diag(process),
         "observation": np.eye(1, size),
@@ -75,7 +78,7 @@ def _matrices(sensor: float, process: list[float], vague: float) -> dict[str, Ar
     }
 
 
-class _Profile:
+class _ProfileLikelihood:
     """The likelihood with nothing known of the start, at the best scale for some ratios of the noises."""
 
     def __init__(self, name: str, series: list[Array], size: int) -> None:
@@ -98,7 +101,7 @@ class _Profile:
                     series={"observations": factor * values[..., 0].T},
                     lengths=lengths,
                 )
-                for values, lengths in sequences.blocks(centred)
+                for values, lengths in sequences.padded_blocks(centred)
             ]
             for factor in (1 / self._unit, 0.0)
         ]
@@ -109,7 +112,7 @@ class _Profile:
         shares /= shares.sum()
         # Noise on the scale of the data would leave the squared errors to the last digits of the likelihood.
         sensor, *process = (shares * (small := self._count**-2.0)).tolist()
-        options = {name: each.tolist() for name, each in _matrices(sensor, process, _VAGUE * small).items()}
+        options = {name: each.tolist() for name, each in _matrices(sensor, process, _DIFFUSE * small).items()}
         size = len(process)
         model = build(Specification({**options, "states": [*_STATES[:size]], "start": [0.0] * size}))
         # A series of zeros has the same variances and no errors, which parts the likelihood's two terms.
@@ -129,18 +132,18 @@ def _centred(values: Array, size: int) -> Array:
     return centred
 
 
-def _climb(height: Callable[[Ratios], float], size: int, progress: Progress) -> Ratios:
+def _pattern_search(objective: Callable[[Ratios], float], size: int, progress: Progress) -> Ratios:
     """A coarse grid finds the highest hill, and ever shorter strides its top."""
     progress("Looking for the likeliest noise")
     here = max(
         product(np.arange(_LEAST + 2 * _STRIDE, _GREATEST - _STRIDE, _STRIDE).tolist(), repeat=size),
-        key=height,
+        key=objective,
     )
     stride = _STRIDE / 2
     while stride >= _FINEST:
         around = ([max(_LEAST, each - stride), each, min(_GREATEST, each + stride)] for each in here)
-        best = max(product(*around), key=height)
-        if height(best) > height(here) + 1e-9:
+        best = max(product(*around), key=objective)
+        if objective(best) > objective(here) + 1e-9:
             here = best
         else:
             stride /= 2

@@ -15,14 +15,14 @@ from expert.beliefs.training_data.columns import Numbers
 from expert.caching import cached_property
 from expert.errors import ExpertError
 from expert.files import replacing
-from expert.formats.whole import is_typed
+from expert.formats.whole import has_typed_cells
 from expert.knowledge_base import KnowledgeBase
 from expert.language.lexer import quote
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.reading import read_dataset
 from expert.learning.settings import CLASSIFIERS, Progress, checked_settings, whole_number
-from expert.learning.writing import INDENT, counted, exact, word
+from expert.learning.writing import INDENT, counted, format_exact, format_name
 from expert.loading import loads
 from expert.spreadsheet import Notation, one_line
 from expert.spreadsheet.notation import FLAG
@@ -75,7 +75,7 @@ def check_output(path: Path, kind: str, inputs: Sequence[Path], force: bool) -> 
     suffix = path.suffix.lower()
     if suffix == ".bif" and kind != "bayes_net":
         raise ExpertError("only a bayes_net can be saved as BIF. Add --kind bayes_net, or name a .kb file.")
-    if suffix in _OF_OTHER_FILES or is_typed(str(path)):
+    if suffix in _OF_OTHER_FILES or has_typed_cells(str(path)):
         raise ExpertError(f"a knowledge base cannot be saved as {suffix}. Name a .kb file.")
     outputs.check_output(path, (), force)
 
@@ -140,7 +140,7 @@ def learn(
 
         evaluation = cross_validate(dataset, learner, chosen, folds)
     text = _head(dataset, notes, headings) + draft.text.rstrip("\n") + "\n"
-    text += f"{INDENT}until = {exact(until)}\n" if draft.model and until is not None else ""
+    text += f"{INDENT}until = {format_exact(until)}\n" if draft.model and until is not None else ""
     notes += [dataset.skipped] if dataset.skipped else []
     inputs, bif_notes = inputs_of(table, chosen.structure), _bif_notes(dataset, headings)
     return Learned(text, kind, notes, evaluation, dataset.left_out, inputs, dataset.target, bif_notes)
@@ -151,7 +151,7 @@ def _bif_notes(dataset: Dataset, headings: list[str]) -> list[str]:
     renamed = [
         f"{heading} as {name}"
         for name, heading in dataset.headings.items()
-        if heading.strip() and (fold(as_name(heading)) != fold(name) or name in dataset.namesakes)
+        if heading.strip() and (fold(as_name(heading)) != fold(name) or name in dataset.ambiguous_names)
     ]
     needs = {
         f"bands in place of the numbers in {listing(banded, 'and')}": banded,
@@ -187,7 +187,7 @@ def _head(dataset: Dataset, notes: list[str], headings: list[str]) -> str:
     subject = one_line(dataset.headings[dataset.target]) if dataset.target else "A network"
     lines += ["", f"title {quote(printable(one_line(f'{subject}, learned from {dataset.source}')))}"]
     if headings:
-        lines.append(f"table with columns {', '.join(word(one_line(each)) for each in headings)}")
+        lines.append(f"table with columns {', '.join(format_name(one_line(each)) for each in headings)}")
     if dataset.markers:
         lines.append(f"table with missing {', '.join(map(quote, dataset.markers))}")
     return "\n".join(lines) + "\n\n"

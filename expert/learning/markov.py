@@ -15,8 +15,8 @@ from expert.beliefs.markov.units import (
     UNITS,
     USUAL_ORDER,
     WORDS,
-    Run,
-    count_runs,
+    Ngram,
+    count_ngrams,
     count_texts,
 )
 from expert.beliefs.training_data.columns import Column, Labels, Numbers, Texts
@@ -25,7 +25,14 @@ from expert.learning import sequences
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.settings import Settings
-from expert.learning.writing import INDENT, attribute, grid, model_name, number, word
+from expert.learning.writing import (
+    INDENT,
+    declare_attribute,
+    format_grid,
+    format_name,
+    format_number,
+    model_name,
+)
 from expert.text import fold, listing, show_value
 
 _FEW, _WIDE = 20, 14
@@ -58,15 +65,15 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
         )
     else:
         counts, extent = count_texts(texts, units, order), f"{sum(map(bool, texts)):,} texts"
-        declaration, variable = attribute(dataset, name, Texts(texts)), "text"
+        declaration, variable = declare_attribute(dataset, name, Texts(texts)), "text"
         declaration += f'\n{INDENT}help "Give the beginning of one, to see what may come next."'
     if not counts:
         raise ExpertError(f"{name} has no {units} to learn from")
     model = model_name(dataset, "chain")
     return Draft(
         f"{declaration}\n\ngoal {model}.next\n\nmodel {model}: markov\n{INDENT}units = {units}\n"
-        f"{INDENT}smoothing = {number(smoothing)}\n{INDENT}given {variable} = {name}\n"
-        f"{INDENT}counts =\n{_table(counts, order)}\n",
+        f"{INDENT}smoothing = {format_number(smoothing)}\n{INDENT}given {variable} = {name}\n"
+        f"{INDENT}counts =\n{_counts_grid(counts, order)}\n",
         [f"A chain of order {order} over the {units} of {extent}."],
     )
 
@@ -89,7 +96,7 @@ def _usual_units(column: Column, texts: Sequence[str]) -> str:
 
 def _count_symbols(
     dataset: Dataset, name: str, column: Labels | Texts, order: int, by: str | None
-) -> tuple[Counter[Run], str]:
+) -> tuple[Counter[Ngram], str]:
     if isinstance(column, Texts):
         raise ExpertError(f"{name} holds texts, so its units are letters or words")
     for mark in set(MARKS).intersection(map(fold, column.states)):
@@ -97,14 +104,14 @@ def _count_symbols(
     series = sequences.split(dataset, sequences.observations(name, column), by)
     spelt = np.array([*column.states, GAP], object)
     found = (spelt[np.nan_to_num(each, nan=-1).astype(np.intp)].tolist() for each in series)
-    return count_runs(found, order), sequences.extent(series)
+    return count_ngrams(found, order), sequences.extent(series)
 
 
-def _table(counts: Counter[Run], order: int) -> str:
-    cells = {unit: word(unit) for unit in {unit for run in counts for unit in run}}
+def _counts_grid(counts: Counter[Ngram], order: int) -> str:
+    cells = {unit: format_name(unit) for unit in {unit for run in counts for unit in run}}
     headings = [*(f"{back} before" for back in range(order, 0, -1)), "next", "count"]
     ranked = sorted(counts.items(), key=lambda item: (item[0][:-1], -item[1], item[0][-1]))
     rows = [headings, *([*map(cells.__getitem__, run), str(count)] for run, count in ranked)]
     # The rare long words go last, so that they do not widen every row.
     narrow, wide = ([row for row in rows if (max(map(len, row)) > _WIDE) == side] for side in (False, True))
-    return "\n".join(grid(part) for part in (narrow, wide) if part)
+    return "\n".join(format_grid(part) for part in (narrow, wide) if part)

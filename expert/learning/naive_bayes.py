@@ -14,7 +14,15 @@ from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.naming import unused
 from expert.learning.settings import Settings
-from expert.learning.writing import INDENT, attribute, exact, grid, model_name, option, word
+from expert.learning.writing import (
+    INDENT,
+    declare_attribute,
+    format_exact,
+    format_grid,
+    format_name,
+    format_option,
+    model_name,
+)
 from expert.text import fold
 
 _OPTIONS = ("target", "smoothing", "data")
@@ -32,13 +40,14 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
         for name, column in dataset.features.items()
     }
     counted, model = count(target, labels, columns), model_name(dataset, "learned")
-    lines = [attribute(dataset, name, column) for name, column in columns.items()]
+    lines = [declare_attribute(dataset, name, column) for name, column in columns.items()]
     lines += ["", f"goal {target}", "", f"model {model}: naive_bayes"]
     if fold(target) != "target":
-        lines.append(f"{INDENT}target = {word(target)}")
-    lines.append(f"{INDENT}{word(target)} = counts(")
+        lines.append(f"{INDENT}target = {format_name(target)}")
+    lines.append(f"{INDENT}{format_name(target)} = counts(")
     lines += [
-        f"{INDENT * 2}{word(each)}: {n:.0f}," for each, n in zip(labels.states, counted.prior, strict=True)
+        f"{INDENT * 2}{format_name(each)}: {n:.0f},"
+        for each, n in zip(labels.states, counted.prior, strict=True)
     ]
     setting = "Smoothing" if target == "smoothing" else "smoothing"
     lines += [f"{INDENT})", f"{INDENT}{setting} = {_smoothing(counted, labels, columns, settings)}", ""]
@@ -49,13 +58,13 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
         variable = unused(name, taken) if fold(name) in _OPTIONS else name
         if variable != name:
             renamed.append(f"{INDENT}given {variable} = {name}")
-        lines += [f"{INDENT}{option(variable)} =", grid(_rows(feature, counted)), ""]
+        lines += [f"{INDENT}{format_option(variable)} =", format_grid(_rows(feature, counted)), ""]
     return Draft("\n".join([*lines, *renamed, f"{INDENT}given all"]) + "\n", model=model)
 
 
 def _smoothing(counted: Parameters, labels: Labels, columns: Mapping[str, Column], settings: Settings) -> str:
     if settings.smoothing is not None:
-        return exact(settings.smoothing)
+        return format_exact(settings.smoothing)
     best = _best_smoothing(counted, labels, columns)
     has_words = any(isinstance(each, Words) for each in counted.features.values())
     return f"[values: {best:g}, words: 1]" if has_words and best != 1 else f"{best:g}"
@@ -86,22 +95,25 @@ def _best_smoothing(counted: Parameters, labels: Labels, columns: Mapping[str, C
 
 
 def _rows(feature: Feature, counted: Parameters) -> list[list[str]]:
-    classes = list(map(word, counted.classes))
+    classes = list(map(format_name, counted.classes))
     if isinstance(feature, Gaussian):
         headings, cells = ["mean", "sd"], list(map(_normal, feature.means.tolist(), feature.sds.tolist()))
     elif isinstance(feature, Categories | Bins):
         cells = [list(map(str, row)) for row in feature.probabilities.astype(int).tolist()]
         headings = (
-            list(map(word, feature.states))
+            list(map(format_name, feature.states))
             if isinstance(feature, Categories)
-            else [f"{exact(low)}..{exact(high)}" for low, high in pairwise(map(_tidy, feature.edges))]
+            else [
+                f"{format_exact(low)}..{format_exact(high)}"
+                for low, high in pairwise(map(_tidy, feature.edges))
+            ]
         )
     else:
         counts = zip(feature.vocabulary, feature.probabilities.T.astype(int).tolist(), strict=True)
         commonest = sorted(counts, key=lambda each: -sum(each[1]))
         return [["word", *classes], *([text, *map(str, row)] for text, row in commonest)]
     return [
-        [word(counted.target), *headings],
+        [format_name(counted.target), *headings],
         *([each, *row] for each, row in zip(classes, cells, strict=True)),
     ]
 
@@ -109,7 +121,7 @@ def _rows(feature: Feature, counted: Parameters) -> list[list[str]]:
 def _normal(mean: float, sd: float) -> list[str]:
     """The mean needs as many decimal places as the deviation, however large it is."""
     places = _DIGITS - 1 - math.floor(math.log10(sd))
-    return [exact(round(mean, places)), exact(round(sd, places))]
+    return [format_exact(round(mean, places)), format_exact(round(sd, places))]
 
 
 def _tidy(edge: float) -> float:

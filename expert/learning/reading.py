@@ -8,13 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers, Raw, Texts, read_number
-from expert.beliefs.training_data.reading import NAMES_AN_ID, Doubt, Reader, only_labelled
+from expert.beliefs.training_data.reading import NAMES_AN_ID, AmbiguousColumn, ColumnParser, only_labelled
 from expert.errors import ExpertError
 from expert.learning.dataset import FIRST_DAY, Dataset
 from expert.learning.naming import unused
 from expert.learning.recognising import as_yes_no, has_dates, has_names
 from expert.learning.settings import CLASSIFIERS
-from expert.learning.sources import Source, open_source
+from expert.learning.sources import TrainingSource, open_source
 from expert.learning.writing import counted
 from expert.spreadsheet import Notation, one_line
 from expert.spreadsheet.dates import written_date
@@ -38,37 +38,37 @@ def read_dataset(
 ) -> Dataset:
     """`types` has the columns listed under `ignore`, `categories`, `numbers` and `texts`."""
     source = open_source(table, target, headings, notation or Notation(), sheet)
-    target, stated = None if target is None else source.column(target, "target"), _stated(source, types)
+    target, stated = None if target is None else source.column(target, "target"), _stated_types(source, types)
     if (own := stated.get(target or "")) == "ignore" or (kind in CLASSIFIERS and own in ("numbers", "texts")):
         raise ExpertError(f"the target {target} cannot be in --{own} with --kind {kind}.")
     if target:
         _refuse_conclusions(source, target, stated)
     markers = {one_line(each) for each in missing}
-    readers = {name: Reader(source, name, frozenset(map(fold, markers))) for name in source.names}
+    readers = {name: ColumnParser(source, name, frozenset(map(fold, markers))) for name in source.names}
     if kind in CLASSIFIERS or target is None:
-        dataset = _cases(source, readers, target, stated, 1 if kind == "bayes_net" else 2)
+        dataset = _classification_dataset(source, readers, target, stated, 1 if kind == "bayes_net" else 2)
     else:
-        dataset = _observations(source, readers, target, stated, kind, sequence)
+        dataset = _sequence_dataset(source, readers, target, stated, kind, sequence)
     markers.update(*(readers[dataset.dated.get(name, name)].markers for name in dataset.columns))
     markers -= {"", "?"}
     columns = {name: _unmarked(column, set(map(fold, markers))) for name, column in dataset.columns.items()}
     notes = dataset.notes
     if source.reading and not headings:
-        notes += _doubts_of_headings(dataset)
+        notes += _notes_on_headings(dataset)
     if kind in CLASSIFIERS:
-        notes += _doubts_of_classes(dataset)
+        notes += _notes_on_classes(dataset)
     skipped = source.reading.repeated.note if source.reading else ""
     return replace(dataset, columns=columns, notes=notes, markers=tuple(sorted(markers)), skipped=skipped)
 
 
-def _refuse_conclusions(source: Source, target: str, stated: Mapping[str, str]) -> None:
+def _refuse_conclusions(source: TrainingSource, target: str, stated: Mapping[str, str]) -> None:
     heading = source.headings[source.names.index(target)].strip()
     added, kept = results_beside(heading, source.headings), f"{heading}_input"
     if added and stated.get(source.find(kept) or "") != "ignore":
         hint = (
             f"For the right answers, use: {source.option('target', kept)} {source.option('ignore', *added)}"
         )
-        raise source.fault(None, f"the column {heading} holds what `expert run` concluded", hint)
+        raise source.error(None, f"the column {heading} holds what `expert run` concluded", hint)
 
 
 def _unmarked(column: Column, markers: set[str]) -> Column:
@@ -78,7 +78,7 @@ def _unmarked(column: Column, markers: set[str]) -> Column:
     return Texts(["" if fold(text) in markers else text for text in column.texts])
 
 
-def _doubts_of_headings(dataset: Dataset) -> tuple[str, ...]:
+def _notes_on_headings(dataset: Dataset) -> tuple[str, ...]:
     """It is only a doubt, as a column headed spam may well hold spam and ham."""
     target = dataset.target or ""
     column, heading = dataset.columns.get(target), dataset.headings.get(target, "")
@@ -90,7 +90,7 @@ def _doubts_of_headings(dataset: Dataset) -> tuple[str, ...]:
     )
 
 
-def _doubts_of_classes(dataset: Dataset) -> tuple[str, ...]:
+def _notes_on_classes(dataset: Dataset) -> tuple[str, ...]:
     states = getattr(dataset.columns.get(dataset.target or ""), "states", ())
     if len(states) <= _FEWEST_IDS or np.isnan(list(map(read_number, states))).any():
         return ()
@@ -100,7 +100,7 @@ def _doubts_of_classes(dataset: Dataset) -> tuple[str, ...]:
     )
 
 
-def _stated(source: Source, types: Mapping[str, Sequence[str]]) -> dict[str, str]:
+def _stated_types(source: TrainingSource, types: Mapping[str, Sequence[str]]) -> dict[str, str]:
     stated: dict[str, str] = {}
     for flag, listed in types.items():
         for item in listed:
@@ -110,7 +110,7 @@ def _stated(source: Source, types: Mapping[str, Sequence[str]]) -> dict[str, str
     return stated
 
 
-def _raws(source: Source, stated: Mapping[str, str]) -> dict[str, Raw]:
+def _raw_columns(source: TrainingSource, stated: Mapping[str, str]) -> dict[str, Raw]:
     raws = source.columns(stated)
     return {
         name: raw
@@ -119,24 +119,28 @@ def _raws(source: Source, stated: Mapping[str, str]) -> dict[str, Raw]:
     }
 
 
-def _dataset(source: Source, target: str | None, columns: dict[str, Column], size: int) -> Dataset:
+def _dataset(source: TrainingSource, target: str | None, columns: dict[str, Column], size: int) -> Dataset:
     headings = dict(zip(source.names, source.headings, strict=True))
     lines = np.array(source.places, np.intp) if source.reading else None
     own = {name: headings[name] for name in columns}
     claims = Counter(fold(as_name(each)) for each in source.headings)
     namesakes = frozenset(name for name in columns if claims[fold(name)] > 1)
-    return Dataset(source.title, target, columns, own, size, lines=lines, namesakes=namesakes)
+    return Dataset(source.title, target, columns, own, size, lines=lines, ambiguous_names=namesakes)
 
 
 def _size(raws: Mapping[str, Raw]) -> int:
     return next((len(raw.codes if isinstance(raw, Cells) else raw) for raw in raws.values()), 0)
 
 
-def _cases(
-    source: Source, readers: Mapping[str, Reader], target: str | None, stated: Mapping[str, str], fewest: int
+def _classification_dataset(
+    source: TrainingSource,
+    readers: Mapping[str, ColumnParser],
+    target: str | None,
+    stated: Mapping[str, str],
+    fewest: int,
 ) -> Dataset:
     """A column needs so many values. A network may have a node that only one was seen of."""
-    raws = _raws(source, {**stated, target: "categories"} if target else stated)
+    raws = _raw_columns(source, {**stated, target: "categories"} if target else stated)
     labels = _classes(readers[target], cast(Cells, raws[target]), target in stated) if target else None
     labelled = labels.codes < len(labels.states) if labels else np.ones(_size(raws), bool)
     columns, left_out = dict[str, Column](), dict[str, str]()
@@ -146,11 +150,11 @@ def _cases(
             continue
         try:
             columns[name] = _feature(readers[name], only_labelled(raw, labelled), stated.get(name), fewest)
-        except Doubt as doubt:
+        except AmbiguousColumn as doubt:
             left_out[name] = _why_left_out(readers[name], raw, doubt)
     if len(columns) <= bool(target):
         reasons = " ".join(f"{name} is left out: {reason}." for name, reason in left_out.items())
-        raise source.fault(None, "there is no column to learn from", reasons or "Add some.")
+        raise source.error(None, "there is no column to learn from", reasons or "Add some.")
     dataset = replace(_dataset(source, target, columns, len(labelled)), left_out=left_out)
     dataset = _with_days(dataset, [name for name in columns if _counts_days(raws[name], stated.get(name))])
     if labelled.all():
@@ -159,9 +163,9 @@ def _cases(
     return replace(dataset.rows(np.flatnonzero(labelled)), notes=(note,))
 
 
-def _why_left_out(reader: Reader, raw: Raw, doubt: Doubt) -> str:
+def _why_left_out(reader: ColumnParser, raw: Raw, doubt: AmbiguousColumn) -> str:
     reason = f"it {doubt.problem}"
-    if flags := [reader.table.option(each, reader.name) for each in doubt.options if each != "ignore"]:
+    if flags := [reader.dataset.option(each, reader.name) for each in doubt.options if each != "ignore"]:
         return f"{reason} (to keep it, add {listing(flags)})"
     cells = {fold(cell.strip()) for cell in raw.distinct} if isinstance(raw, Cells) else set()
     numbers = np.array(list(map(read_number, cells))) if isinstance(raw, Cells) else raw
@@ -169,19 +173,19 @@ def _why_left_out(reader: Reader, raw: Raw, doubt: Doubt) -> str:
     return f"{reason}, because --missing takes out {listing(found, 'and')}" if found else reason
 
 
-def _classes(reader: Reader, cells: Cells, is_stated: bool) -> Labels:
-    table, name = reader.table, reader.name
+def _classes(reader: ColumnParser, cells: Cells, is_stated: bool) -> Labels:
+    table, name = reader.dataset, reader.name
     try:
         labels = reader.labels(cells, ()) if is_stated else as_yes_no(reader.plain_labels(cells))
-    except Doubt as doubt:
+    except AmbiguousColumn as doubt:
         hint = f"A target is a few classes that recur. If these are, add: {table.option('categories', name)}"
-        raise table.fault(None, f"the target {name} {doubt.problem}", hint) from None
+        raise table.error(None, f"the target {name} {doubt.problem}", hint) from None
     seen = [
         labels.states[code] for code in np.flatnonzero(np.bincount(labels.codes)) if code < len(labels.states)
     ]
     if len(seen) < 2:
         problem = f"{name} is {seen[0]} in every row" if seen else f"no row has a value for {name}"
-        raise table.fault(None, problem, "There must be rows of two or more classes to tell apart.")
+        raise table.error(None, problem, "There must be rows of two or more classes to tell apart.")
     return labels
 
 
@@ -203,33 +207,33 @@ def _with_days(dataset: Dataset, dates: Sequence[str]) -> Dataset:
     )
 
 
-def _feature(reader: Reader, raw: Raw, stated: str | None, fewest: int) -> Column:
+def _feature(reader: ColumnParser, raw: Raw, stated: str | None, fewest: int) -> Column:
     if not stated and has_dates(raw):
-        raise Doubt("holds dates, which new cases may not share", "numbers", "categories")
+        raise AmbiguousColumn("holds dates, which new cases may not share", "numbers", "categories")
     if isinstance(raw, Cells) and _counts_days(raw, stated):
         column: Column = Numbers((reader.dates(raw) - np.datetime64(FIRST_DAY)) / np.timedelta64(1, "D"))
     else:
         column = reader.typed(raw, stated)
     if not stated and isinstance(column, Texts) and has_names(column):
-        raise Doubt("looks like names that only identify something", "texts")
+        raise AmbiguousColumn("looks like names that only identify something", "texts")
     if isinstance(column, Labels):
         column = column if stated else as_yes_no(column)
         variety = len(column.states)
         if not stated and variety > _FEWEST_IDS and NAMES_AN_ID(reader.name):
-            raise Doubt("looks like a code that only identifies something", "categories")
+            raise AmbiguousColumn("looks like a code that only identifies something", "categories")
     elif isinstance(column, Numbers):
         present = column.values[~np.isnan(column.values)]
         variety = len(present) and 1 + int((present != present[0]).any())
     else:
         variety = len(set(column.texts) - {""})
     if variety < fewest:
-        raise Doubt("has the same value in every row that has one" if variety else "has no values")
+        raise AmbiguousColumn("has the same value in every row that has one" if variety else "has no values")
     return column
 
 
-def _observations(
-    source: Source,
-    readers: Mapping[str, Reader],
+def _sequence_dataset(
+    source: TrainingSource,
+    readers: Mapping[str, ColumnParser],
     target: str,
     stated: Mapping[str, str],
     kind: str,
@@ -241,18 +245,18 @@ def _observations(
     if target in wanted:
         raise ExpertError(f"{target} cannot be both the --target and the --sequence.")
     others = {name: "ignore" for name in source.names if name != target}
-    raws = _raws(source, others | wanted | ({target: own} if own else {}))
+    raws = _raw_columns(source, others | wanted | ({target: own} if own else {}))
     columns: dict[str, Column] = {}
     for name, raw in raws.items():
         try:
             columns[name] = readers[name].typed(raw, wanted.get(name, own))
-        except Doubt as doubt:
+        except AmbiguousColumn as doubt:
             # Observations may well rise from row to row, and a chain may be learned from a list of names.
             usable = ["numbers", "texts"] if kind == "markov" else ["numbers"]
             if not doubt.options[1:]:
-                raise source.fault(None, f"the column {name} {doubt.problem}", "Add some.") from None
+                raise source.error(None, f"the column {name} {doubt.problem}", "Add some.") from None
             if not (option := next((each for each in doubt.options if each in usable), None)):
-                raise readers[name].refusal(Doubt(doubt.problem, "categories")) from None
+                raise readers[name].refusal(AmbiguousColumn(doubt.problem, "categories")) from None
             columns[name] = readers[name].typed(raw, option)
     dataset = _dataset(source, target, columns, _size(raws))
     return _with_blank_lines(dataset, target) if len(source.names) == 1 else dataset

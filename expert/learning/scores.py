@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from expert.compiler.program import Attribute
-from expert.learning.ranking import Guess
-from expert.learning.targets import NOTHING, Scored, Truth
+from expert.learning.ranking import Prediction
+from expert.learning.targets import NOTHING, ScoredGoal, TrueLabel
 
 _BANDS = 10
 
@@ -24,7 +24,7 @@ class ClassScore(NamedTuple):
     """None if no row has it."""
 
 
-class Band(NamedTuple):
+class CalibrationBin(NamedTuple):
     """The rows whose best conclusion has a probability or a certainty above `low` and up to `high`."""
 
     low: float
@@ -72,7 +72,7 @@ class Evaluation:
     classes: dict[str, ClassScore]
     confusion: dict[tuple[str, str | None], int]
     """How many rows have each actual and concluded class. None stands for no conclusion, or an error."""
-    calibration: list[Band]
+    calibration: list[CalibrationBin]
     mistakes: list[Mistake]
     strangers: list[str]
     """The classes in the table that the goal does not have."""
@@ -132,33 +132,33 @@ class Evaluation:
         }
 
 
-class Tally:
-    def __init__(self, goal: Scored, top: int) -> None:
+class Scorer:
+    def __init__(self, goal: ScoredGoal, top: int) -> None:
         self.goal, self.top = goal, top
         self.rows = self.right = self._in_top = self._unlabelled = 0
         self._confusion: Counter[tuple[str, str | None]] = Counter()
         self._bands = [[0, 0.0, 0] for _ in range(_BANDS)]
         self._mistakes: list[Mistake] = []
-        self.strangers: set[str] = set()
+        self.unknown_classes: set[str] = set()
         self.knows_a_class = False
         self._is_checklist = isinstance(goal, Attribute) and goal.type in ("any of", "hierarchy")
         self._is_any_of = isinstance(goal, Attribute) and goal.type == "any of"
 
     def add(
         self,
-        truths: Sequence[Truth | None],
-        guesses: Sequence[Guess],
+        labels: Sequence[TrueLabel | None],
+        predictions: Sequence[Prediction],
         rows: Iterable[int],
         lines: Sequence[int] | None = None,
     ) -> None:
         """`rows` count from 0."""
-        for place, (truth, (leaders, confidence, error), row) in enumerate(
-            zip(truths, guesses, rows, strict=True)
+        for place, (label, (ranked, confidence, error), row) in enumerate(
+            zip(labels, predictions, rows, strict=True)
         ):
-            if truth is None:
+            if label is None:
                 self._unlabelled += 1
                 continue
-            (actual, accepted), best = truth, leaders[0]
+            (actual, accepted), best = label, ranked[0]
             if best is not None:
                 band = self._bands[max(int(confidence * _BANDS - 1e-9), 0)]
                 band[0] += 1
@@ -170,14 +170,14 @@ class Tally:
             if accepted:
                 self.knows_a_class = True
             else:
-                self.strangers.add(actual)
+                self.unknown_classes.add(actual)
             if best in accepted:
                 self.right += 1
                 self._in_top += 1
                 # Of several right values, the one concluded counts. A hierarchy keeps the row's own level.
                 actual = best = best if self._is_any_of else actual
             else:
-                self._in_top += not accepted.isdisjoint(leaders)
+                self._in_top += not accepted.isdisjoint(ranked)
                 line = None if lines is None else lines[place]
                 self._mistakes.append(
                     Mistake(row + 1, line, actual, best, None if best is None else confidence, error)
@@ -217,10 +217,10 @@ class Tally:
                 sorted(self._confusion.items(), key=lambda item: [places[name] for name in item[0]])
             ),
             calibration=[
-                Band(place / _BANDS, (place + 1) / _BANDS, int(rows), total / rows, right / rows)
+                CalibrationBin(place / _BANDS, (place + 1) / _BANDS, int(rows), total / rows, right / rows)
                 for place, (rows, total, right) in enumerate(self._bands)
                 if rows
             ],
             mistakes=sorted(self._mistakes, key=lambda each: each.row),
-            strangers=sorted(self.strangers),
+            strangers=sorted(self.unknown_classes),
         )

@@ -9,7 +9,7 @@ from expert.beliefs.timeline import Steps
 from expert.beliefs.training_data.columns import Column, Labels, Numbers
 from expert.errors import ExpertError
 from expert.learning.dataset import Dataset
-from expert.learning.writing import INDENT, attribute
+from expert.learning.writing import INDENT, declare_attribute
 
 _LARGEST = 1e100
 
@@ -49,7 +49,7 @@ def split(dataset: Dataset, values: Array, by: str | None) -> list[Array]:
     return series
 
 
-def blocks(series: list[Array]) -> list[Steps]:
+def padded_blocks(series: list[Array]) -> list[Steps]:
     """Series of like length go together, so that padding never doubles the memory."""
     groups: dict[int, list[Array]] = {}
     for each in series:
@@ -73,11 +73,11 @@ def extent(series: list[Array]) -> str:
 
 
 def series_attribute(dataset: Dataset, name: str, column: Column) -> str:
-    declared = attribute(dataset, name, column, is_series=True)
+    declared = declare_attribute(dataset, name, column, is_series=True)
     return f'{declared}\n{INDENT}help "Give each step from first to last, between commas, with ? for a gap."'
 
 
-def place(value: float, spread: float) -> str:
+def format_location(value: float, spread: float) -> str:
     """A number with the digits that matter beside its spread, however far it is from 0."""
     return f"{round(float(value), 5 - math.floor(math.log10(spread))) + 0.0:.15g}"
 

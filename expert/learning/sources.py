@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.specification import File, Grid
+from expert.beliefs.specification import Grid, SheetFile
 from expert.beliefs.training_data.columns import Cells, Raw
-from expert.beliefs.training_data.table import Table, key_of
+from expert.beliefs.training_data.table import Dataset, key_of
 from expert.engine.columns import factorize
 from expert.errors import ExpertError
 from expert.files import LARGEST_DATA, read_bytes
-from expert.formats.endings import READ
+from expert.formats.endings import READ_FORMATS
 from expert.formats.opening import open_reader
-from expert.formats.whole import is_typed
+from expert.formats.whole import has_typed_cells
 from expert.learning.naming import attribute_names
 from expert.spreadsheet import Notation, one_line
-from expert.spreadsheet.notation import MARKS
+from expert.spreadsheet.notation import DECIMAL_MARKS
 from expert.text import fold, listing, meant, suggesting
 
 
@@ -36,16 +36,16 @@ def _place_of(wanted: str, *lists: list[str]) -> int | None:
     return None
 
 
-class Source(Table):
-    def __init__(self, source: File | Grid, target: str | None, headings: Sequence[str] | None) -> None:
+class TrainingSource(Dataset):
+    def __init__(self, source: SheetFile | Grid, target: str | None, headings: Sequence[str] | None) -> None:
         self._target = target
-        self.title = Path(source.name).name if isinstance(source, File) else "a table"
+        self.title = Path(source.name).name if isinstance(source, SheetFile) else "a table"
         super().__init__(source, target, headings)
 
     def _named(self, headings: list[str]) -> list[str]:
         for heading, times in Counter(map(one_line, headings)).items():
             if heading and times > 1:
-                raise self.fault(None, f"two columns are called {heading}", "Rename one.")
+                raise self.error(None, f"two columns are called {heading}", "Rename one.")
         return attribute_names(headings, None if self._target is None else _place_of(self._target, headings))
 
     def option(self, name: str, *items: str) -> str:
@@ -65,7 +65,7 @@ class Source(Table):
         raise ExpertError(f"--{flag}: there is no column {wanted}. {hint}")
 
 
-class _InMemory(Source):
+class _InMemory(TrainingSource):
     def __init__(self, columns: list[tuple[Any, Any]], target: str | None, notation: Notation) -> None:
         super().__init__(Grid([str(heading) for heading, _ in columns], []), target, None)
         self.notation = notation
@@ -74,11 +74,11 @@ class _InMemory(Source):
         for heading, cells in zip(self.headings, self._columns, strict=True):
             if len(cells) != len(self.places):
                 problem = f"the column {heading} has {len(cells)} cells, and another has {len(self.places)}"
-                raise self.fault(None, problem, "Give each a cell for every row.")
+                raise self.error(None, problem, "Give each a cell for every row.")
         if not self.places:
-            raise self.fault(None, "there are no rows to learn from", "Add some.")
+            raise self.error(None, "there are no rows to learn from", "Add some.")
 
-    def fault(self, place: int | None, message: str, suggestion: str) -> ExpertError:
+    def error(self, place: int | None, message: str, suggestion: str) -> ExpertError:
         row = "" if place is None else f"row {place + 1}: "
         return ExpertError(f"{row}{message}. {suggestion}")
 
@@ -92,7 +92,7 @@ class _InMemory(Source):
             return column.astype(str).astype(float) if column.dtype in (np.float32, np.float16) else column
         if isinstance(column, Sequence) and not isinstance(column, str | bytes):
             return column
-        raise self.fault(
+        raise self.error(
             None, f"the column {heading} is not a list or an array", "Give it a cell for each row."
         )
 
@@ -111,24 +111,30 @@ class _InMemory(Source):
             distinct, codes = factorize(cells)
         except TypeError:
             problem = f"the column {self.headings[place]} has a cell that is a list or the like"
-            raise self.fault(None, problem, "Give each cell one value.") from None
+            raise self.error(None, problem, "Give each cell one value.") from None
         # Each NaN is a distinct cell, and all of them are one gap.
         texts, merged = factorize(list(map(self._text, distinct)))
         return Cells(list(texts), merged.take(codes))
 
     def _text(self, cell: Any) -> str:
         text = "" if cell is None or cell != cell else str(cell)
-        return text.replace(".", MARKS[self.notation.mark or "point"]) if isinstance(cell, Number) else text
+        return (
+            text.replace(".", DECIMAL_MARKS[self.notation.mark or "point"])
+            if isinstance(cell, Number)
+            else text
+        )
 
 
 def open_source(
     table: Any, target: str | None, headings: Sequence[str] | None, notation: Notation, sheet: str | None
-) -> Source:
+) -> TrainingSource:
     path = Path(table) if isinstance(table, str | os.PathLike) else None
-    if sheet is not None and not (path and is_typed(str(path))):
+    if sheet is not None and not (path and has_typed_cells(str(path))):
         raise ExpertError("--sheet is for a workbook. This table has no sheets.")
-    if path and READ.get(path.suffix.lower()) != "parquet":
-        return Source(File(str(path), read_bytes(path, LARGEST_DATA), notation, sheet), target, headings)
+    if path and READ_FORMATS.get(path.suffix.lower()) != "parquet":
+        return TrainingSource(
+            SheetFile(str(path), read_bytes(path, LARGEST_DATA), notation, sheet), target, headings
+        )
     refuse_encoding(notation)
     if headings:
         raise ExpertError("--columns is for a file with no headings. These columns have names already.")
@@ -140,7 +146,7 @@ def open_source(
 def _parquet(path: Path) -> Any:
     import pyarrow as pa
 
-    return pa.Table.from_batches([block.cells for block in open_reader(path).blocks_to_hold()])
+    return pa.Table.from_batches([block.cells for block in open_reader(path).all_blocks()])
 
 
 def refuse_encoding(notation: Notation) -> None:

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from expert.beliefs.training_data.columns import Numbers
 from expert.learning.dataset import Dataset
-from expert.learning.folds import Learner, Trial, labelled, split, trial
-from expert.learning.ranking import Guess
+from expert.learning.folds import Fold, Learner, labelled, learn_fold, stratified_folds
+from expert.learning.ranking import Prediction
 from expert.learning.settings import Settings
-from expert.learning.targets import Truth
+from expert.learning.targets import TrueLabel
 
 _LEVELS = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.999, 0.9999)
 _FOLDS = 10
 _MOST_LOSS = 0.01
-_ERRORS = 1.28
+_STANDARD_ERRORS = 1.28
 """Standard errors, for a one-sided bound of 90%."""
 _MOST_OF_GAIN = 0.1
 """Of the lead over always guessing the commonest class. A point could be all that is found of a rare one."""
@@ -51,12 +51,14 @@ def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tupl
     if len(rows) < _FEWEST_ROWS:
         return None, "The interview asks every question, as the rows are too few to show that fewer would do."
     commonest = np.bincount(classes).max() / len(rows)
-    trials = _trials(dataset, learner, settings)
-    truths = [truth for each in trials for truth in each.truths]
-    in_full = _right(truths, [g for exam, columns, own in trials for g in exam.guesses(columns, len(own))])
+    folds = _held_out_folds(dataset, learner, settings)
+    labels = [label for each in folds for label in each.labels]
+    in_full = _right(
+        labels, [g for predictor, columns, own in folds for g in predictor.predict(columns, len(own))]
+    )
     allowed = min(_MOST_LOSS, _MOST_OF_GAIN * (in_full.mean() - commonest))
-    inputs = max(len(each.exam.headings.keys) for each in trials)
-    replays = [exam.replay(columns, len(own)) for exam, columns, own in trials]
+    inputs = max(len(each.predictor.headings.keys) for each in folds)
+    replays = [predictor.replay(columns, len(own)) for predictor, columns, own in folds]
     most_steps = _MOST_WORK / (_WIDTH_OF_A_STEP + _width(dataset) * (1 + classes.max() / _CLASSES_IN_A_WIDTH))
 
     def report(until: float) -> None:
@@ -76,10 +78,10 @@ def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tupl
         questions = sum(end.questions for end in ends) / len(ends)
         if questions > _MOST_ASKED * inputs:
             break
-        right = _right(truths, [end.guess for end in ends])
+        right = _right(labels, [end.prediction for end in ends])
         # Only rows on which the two differ add to the error. One more allows for a sample that has none.
         error = math.sqrt(np.count_nonzero(right != in_full) + 1) / len(right)
-        if in_full.mean() - right.mean() + _ERRORS * error <= allowed:
+        if in_full.mean() - right.mean() + _STANDARD_ERRORS * error <= allowed:
             return until, (
                 f"The interview stops at a probability of {until:g}. On {len(right):,} held-out rows, "
                 f"that took {questions:.1f} of {inputs} questions and was {right.mean():.1%} right, "
@@ -88,24 +90,24 @@ def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tupl
     return None, "The interview asks every question, as stopping early would save few or might cost accuracy."
 
 
-def _trials(dataset: Dataset, learner: Learner, settings: Settings) -> list[Trial]:
+def _held_out_folds(dataset: Dataset, learner: Learner, settings: Settings) -> list[Fold]:
     """All the folds of a small table. Of a large one, as many of a sample's as there is time to replay."""
     random, rows = np.random.default_rng(settings.seed), labelled(dataset)[0]
     if len(rows) > _MOST_LEARNED:
         dataset = dataset.rows(np.sort(random.choice(rows, _MOST_LEARNED, replace=False)))
-    room, trials = int(np.clip(_MOST_CELLS // _width(dataset), *_REPLAYED)), list[Trial]()
-    for held in split(dataset, _FOLDS, settings.seed):
+    room, folds = int(np.clip(_MOST_CELLS // _width(dataset), *_REPLAYED)), list[Fold]()
+    for held in stratified_folds(dataset, _FOLDS, settings.seed):
         if room > 0:
-            settings.progress(f"Choosing when to stop asking: learning fold {len(trials) + 1}")
-            trials.append(trial(dataset, learner, settings, random.permutation(held)[:room]))
+            settings.progress(f"Choosing when to stop asking: learning fold {len(folds) + 1}")
+            folds.append(learn_fold(dataset, learner, settings, random.permutation(held)[:room]))
             room -= len(held)
-    return trials
+    return folds
 
 
-def _right(truths: Sequence[Truth | None], guesses: Sequence[Guess]) -> NDArray[np.bool_]:
+def _right(labels: Sequence[TrueLabel | None], predictions: Sequence[Prediction]) -> NDArray[np.bool_]:
     return np.array(
         [
-            bool(truth and guess.leaders[0] in truth.accepted)
-            for truth, guess in zip(truths, guesses, strict=True)
+            bool(label and prediction.ranked[0] in label.accepted)
+            for label, prediction in zip(labels, predictions, strict=True)
         ]
     )

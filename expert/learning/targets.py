@@ -5,25 +5,25 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from expert.compiler.models import attribute_like, sides_of
+from expert.compiler.models import attribute_like, yes_no_states
 from expert.compiler.program import Attribute, ModelVariable, Program
-from expert.engine.answers import Refusal, read_answer
+from expert.engine.answers import InvalidAnswer, read_answer
 from expert.engine.columns import Column, as_list, factorize
 from expert.engine.estimates import find_variable
 from expert.engine.keys import find_attribute, says_unknown
-from expert.engine.spelling import respelt
+from expert.engine.spelling import normalize_cell
 from expert.errors import AnswerError, ExpertError
 from expert.learning.naming import attribute_name
-from expert.spreadsheet import Notation, Unclear
-from expert.tables.headings import Headings, match_headings, results_beside
+from expert.spreadsheet import AmbiguousCell, Notation
+from expert.tables.headings import HeadingMatch, match_headings, results_beside
 from expert.text import fold, listing, meant, normal, show_value, suggesting
 
-Scored = Attribute | ModelVariable
+ScoredGoal = Attribute | ModelVariable
 NOTHING = "none"
 """The class of an empty checklist. For it, no conclusion is the right one."""
 
 
-class Truth(NamedTuple):
+class TrueLabel(NamedTuple):
     """What a cell of the target column says."""
 
     label: str
@@ -35,7 +35,7 @@ def _key(name: object) -> str:
     return fold(attribute_name(str(name)) or str(name).strip())
 
 
-def find_goal(program: Program, target: str, name: str | None = None) -> Scored:
+def find_goal(program: Program, target: str, name: str | None = None) -> ScoredGoal:
     """The goal of that name, or else what the target column is named after, or else the only goal."""
     for each in program.inputs:
         if each.type == "series" and _key(target) in _names(each):
@@ -73,7 +73,7 @@ def _names(goal: Any) -> set[str]:
     return set(map(_key, [*labels, *(each.name for each in (goal, *own))]))
 
 
-def _scorable(goal: Any) -> Scored:
+def _scorable(goal: Any) -> ScoredGoal:
     if isinstance(goal, ModelVariable):
         context, has_classes = goal.model.context, bool(goal.variable.states)
     elif isinstance(goal, Attribute):
@@ -89,7 +89,7 @@ def _scorable(goal: Any) -> Scored:
     return goal  # type: ignore[no-any-return]
 
 
-def inputs_for(goal: Scored) -> list[Attribute]:
+def inputs_for(goal: ScoredGoal) -> list[Attribute]:
     """The attributes whose answer would give the goal away."""
     if isinstance(goal, Attribute):
         return [goal]
@@ -106,7 +106,7 @@ class Target:
         self.withheld = set(inputs_for(self.goal))
         """The inputs that are never answered."""
 
-    def match(self, columns: Mapping[str, str]) -> Headings:
+    def match(self, columns: Mapping[str, str]) -> HeadingMatch:
         """Like `match_headings`, but neither the target nor the goal itself is taken as an answer."""
         own = [name for name, each in columns.items() if str(each).strip() == self.heading.strip()] or [
             name for name, each in columns.items() if _key(each) == _key(self.heading)
@@ -139,9 +139,9 @@ class Target:
         headings.carried = [name for name in headings.carried if name not in own]
         return headings
 
-    def truths(self, cells: Column, notation: Notation | None = None) -> list[Truth | None]:
+    def labels(self, cells: Column, notation: Notation | None = None) -> list[TrueLabel | None]:
         """None for a row that does not say."""
-        truth = partial(self._truth, notation or Notation())
+        truth = partial(self._label, notation or Notation())
         try:
             distinct, codes = factorize(cells)
         except TypeError:  # Some cell is a list.
@@ -156,20 +156,20 @@ class Target:
             return goal, {}
         attribute = attribute_like(goal.variable, goal.model.context, 0)
         attribute.type = "one of" if attribute.values else "yes/no"
-        sides = (goal.variable.states[place] for place in sides_of(goal.variable) or ())
+        sides = (goal.variable.states[place] for place in yes_no_states(goal.variable) or ())
         return attribute, dict(zip(("yes", "no"), sides, strict=False))
 
-    def _truth(self, notation: Notation, cell: Any) -> Truth | None:
+    def _label(self, notation: Notation, cell: Any) -> TrueLabel | None:
         attribute, names = self._like
         text = show_value(cell).strip()
-        if says_unknown(self.program, cell) and fold(text) not in {*attribute.values, *attribute.sides}:
+        if says_unknown(self.program, cell) and fold(text) not in {*attribute.values, *attribute.truth_words}:
             return None
         try:
-            answer = read_answer(attribute, respelt(attribute, cell, notation))
-        except Unclear as unclear:
+            answer = read_answer(attribute, normalize_cell(attribute, cell, notation))
+        except AmbiguousCell as unclear:
             raise AnswerError(self.column, str(unclear)) from None
-        except Refusal:
-            return Truth(normal(text), frozenset())
+        except InvalidAnswer:
+            return TrueLabel(normal(text), frozenset())
         if isinstance(answer, float):
             answer = {answer > 0: abs(answer)}
         if isinstance(answer, dict):
@@ -181,6 +181,6 @@ class Target:
             return None
         labels = [names.get(label, label) for label in map(show_value, answer)] or [NOTHING]
         if not attribute.parents:
-            return Truth(labels[0], frozenset(labels if attribute.type == "any of" else labels[:1]))
+            return TrueLabel(labels[0], frozenset(labels if attribute.type == "any of" else labels[:1]))
         below = (each for each in attribute.values.values() if set(attribute.ancestors(each)) & set(labels))
-        return Truth(labels[0], frozenset([*labels, *below]))
+        return TrueLabel(labels[0], frozenset([*labels, *below]))

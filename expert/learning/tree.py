@@ -15,9 +15,9 @@ from expert.language.lexer import quote
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.settings import Settings
-from expert.learning.tree_growing import MOST_LEAVES, Node, grow, prune
-from expert.learning.tree_splits import BOTH, LEFT, RIGHT, Splitter, Test
-from expert.learning.writing import INDENT, attribute, counted, exact, word
+from expert.learning.tree_growing import MOST_LEAVES, TreeNode, grow, prune
+from expert.learning.tree_splits import BOTH, LEFT, RIGHT, Split, Splitter
+from expert.learning.writing import INDENT, counted, declare_attribute, format_exact, format_name
 from expert.text import fold
 
 _MAX_DEPTH = 100
@@ -35,8 +35,8 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     depth = settings.max_depth or _MAX_DEPTH
     root, was_stopped = grow(Splitter(labels, dataset.features), depth, settings.progress)
     prune(root)
-    leaves = [node for node in root.walk() if not node.test]
-    tested = {node.test.name for node in root.walk() if node.test}
+    leaves = [node for node in root.walk() if not node.split]
+    tested = {node.split.name for node in root.walk() if node.split}
     notes = [
         f"The tree has {len(leaves):,} leaves, is {max(leaf.depth for leaf in leaves)} deep,"
         f" and tests {len(tested)} of the {len(dataset.features)} columns."
@@ -45,28 +45,30 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     ]
     if was_stopped:
         notes.append(f"It stopped growing at {MOST_LEAVES:,} leaves, before it was pruned.")
-    return Draft("\n".join(_Writer(dataset, target, labels.states, root).lines(tested)) + "\n", notes)
+    return Draft("\n".join(_RuleWriter(dataset, target, labels.states, root).lines(tested)) + "\n", notes)
 
 
-class _Writer:
-    def __init__(self, dataset: Dataset, target: str, classes: tuple[str, ...], root: Node) -> None:
+class _RuleWriter:
+    def __init__(self, dataset: Dataset, target: str, classes: tuple[str, ...], root: TreeNode) -> None:
         self.dataset, self.target, self.classes, self.root = dataset, target, classes, root
         self.taken = dataset.names
-        inner = [node for node in root.walk() if node.test and node is not root]
+        inner = [node for node in root.walk() if node.split and node is not root]
         names = (name for number in count(1) if (name := f"branch_{number}") not in self.taken)
         self.branches = {id(node): name for node, name in zip(inner, names, strict=False)}
         self.leaves = count(1)
 
     def lines(self, tested: set[str]) -> Iterator[str]:
         dataset, columns = self.dataset, self.dataset.features
-        yield from (attribute(dataset, name, columns[name]) for name in columns if name in tested)
+        yield from (declare_attribute(dataset, name, columns[name]) for name in columns if name in tested)
         if untested := [name for name in columns if name not in tested]:
             yield "\n# No rule reads these, so they are not asked."
             yield from (
-                f"{attribute(dataset, name, columns[name])}  # allow unread-input" for name in untested
+                f"{declare_attribute(dataset, name, columns[name])}  # allow unread-input"
+                for name in untested
             )
         yield "\n# A rare value may have no leaf.\n# allow unconcluded-value"
-        yield f"attribute {self.target}: one of {', '.join(map(word, self.classes))}\ngoal {self.target}"
+        yield f"attribute {self.target}: one of {', '.join(map(format_name, self.classes))}"
+        yield f"goal {self.target}"
         yield "\n# After an unknown answer both branches are taken, each in part, and every part counts."
         yield "threshold 0\n"
         yield from self._rules()
@@ -74,40 +76,40 @@ class _Writer:
         yield from (f"attribute {name}: yes/no" for name in self.branches.values())
 
     def _rules(self) -> Iterator[str]:
-        if not self.root.test:
+        if not self.root.split:
             conclusion = self._conclusion((self.root, 1))
             yield f"rule commonest {self._reason(self.root)}: if 1 = 1 then {conclusion}"
-        stack = [(self.root, side) for side in (BOTH, RIGHT, LEFT) if self.root.test]
+        stack = [(self.root, side) for side in (BOTH, RIGHT, LEFT) if self.root.split]
         while stack:
             node, side = stack.pop()
-            if node.test:
-                yield self._rule(node, node.test, side)
-            if side != BOTH and node.children[side].test:
+            if node.split:
+                yield self._rule(node, node.split, side)
+            if side != BOTH and node.children[side].split:
                 stack += [(node.children[side], each) for each in (BOTH, RIGHT, LEFT)]
 
-    def _rule(self, node: Node, test: Test, side: int) -> str:
-        branch, premise = self.branches.get(id(node)), self._premise(test, side)
+    def _rule(self, node: TreeNode, split: Split, side: int) -> str:
+        branch, premise = self.branches.get(id(node)), self._premise(split, side)
         if side == BOTH:
             name, reason = f"{branch or 'start'}_unknown", '"Both ways, in proportion to the past cases"'
             shares = node.left_share, 1 - node.left_share
             conclusion = self._conclusion(*zip(node.children, shares, strict=True))
         else:
             child = node.children[side]
-            name = f"to_{self.branches[id(child)]}" if child.test else f"leaf_{next(self.leaves)}"
+            name = f"to_{self.branches[id(child)]}" if child.split else f"leaf_{next(self.leaves)}"
             reason, conclusion = self._reason(child), self._conclusion((child, 1))
         margin = "  " * min(node.depth, _MOST_INDENTS)
         premise = f"{branch} and {premise}" if branch else premise
         return f"{margin}rule {name} {reason}:\n{margin}{INDENT}if {premise} then {conclusion}"
 
-    def _premise(self, test: Test, side: int) -> str:
-        name, left, column = test.name, test.left, self.dataset.columns[test.name]
+    def _premise(self, split: Split, side: int) -> str:
+        name, left, column = split.name, split.left, self.dataset.columns[split.name]
         if side == BOTH:
             return f"{name} is unknown"
         if isinstance(left, str):
             contains = f"contains(lower({name}), {quote(left)})"
             return contains if side == LEFT else f"not {contains}"
         if not isinstance(left, tuple):
-            return f"{name} {'<=' if side == LEFT else '>'} {exact(left)}"
+            return f"{name} {'<=' if side == LEFT else '>'} {format_exact(left)}"
         assert isinstance(column, Labels)
         own, others = list[str](), list[str]()
         for place, state in enumerate(column.states):
@@ -119,18 +121,18 @@ class _Writer:
         return f"{name} {negation}in ({', '.join(listed)})"
 
     def _value(self, state: str) -> str:
-        return quote(state) if fold(state) in self.taken else word(state)
+        return quote(state) if fold(state) in self.taken else format_name(state)
 
-    def _reason(self, node: Node) -> str:
+    def _reason(self, node: TreeNode) -> str:
         rows, best = round(node.counts.sum()), round(node.counts.max())
         cases = counted(rows, "past case")
-        return quote(cases if node.test else f"{best:,} of {cases}")
+        return quote(cases if node.split else f"{best:,} of {cases}")
 
-    def _conclusion(self, *reached: tuple[Node, float]) -> str:
+    def _conclusion(self, *reached: tuple[TreeNode, float]) -> str:
         """Leaves are added up here, since certainties do not combine as a sum."""
         parts, chances = [], np.zeros(len(self.classes))
         for node, share in reached:
-            if node.test:
+            if node.split:
                 branch = self.branches[id(node)]
                 parts.append(f"{branch} cf {_certainty(share)}" if share < 1 else branch)
                 continue

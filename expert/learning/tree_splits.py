@@ -15,27 +15,27 @@ from expert.beliefs.words import split_words
 LEFT, RIGHT, BOTH = range(3)
 """Where a row goes. One with a missing value goes both ways."""
 
-_BANDS = 128
+_BINS = 128
 _MOST_WORDS, _LONGEST_WORD = 1000, 20
 _MANY = 10
 """A lone row among so many that agree is taken for noise, and gets no leaf of its own."""
 
 
-class Test(NamedTuple):
+class Split(NamedTuple):
     name: str
     left: tuple[int, ...] | float | str
     """Rows go left that have one of these states, at most this number, or this word."""
     gain: float
 
 
-class _Choice(NamedTuple):
+class _Candidate(NamedTuple):
     feature: int
     left: Codes
     right: Codes
     gain: float
 
 
-class _Words:
+class _WordIndex:
     """The commonest words of a column, and the rows that have each, even within a longer word."""
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -70,8 +70,10 @@ class Splitter:
 
     def __init__(self, labels: Labels, columns: dict[str, Column]) -> None:
         self.classes, self.size, self.columns = labels.codes, len(labels.states), columns
-        self._texts = {name: _Words(each.texts) for name, each in columns.items() if isinstance(each, Texts)}
-        plain = {name: _banded(each) for name, each in columns.items() if not isinstance(each, Texts)}
+        self._texts = {
+            name: _WordIndex(each.texts) for name, each in columns.items() if isinstance(each, Texts)
+        }
+        plain = {name: _binned(each) for name, each in columns.items() if not isinstance(each, Texts)}
         self._features: list[tuple[str, str | None]] = [(name, None) for name in plain]
         self._features += [(name, word) for name, words in self._texts.items() for word in words.words]
         widths = [width + 1 for _, width in plain.values()] + [3] * (len(self._features) - len(plain))
@@ -84,9 +86,9 @@ class Splitter:
         for place, (codes, _) in enumerate(plain.values()):
             self._slots[:, place] = (codes + self._starts[place]) * self.size + self.classes
 
-    def best(self, rows: Codes, weights: Array) -> Test | None:
+    def best(self, rows: Codes, weights: Array) -> Split | None:
         if not self._features or not (
-            choice := _choose(self._tally(rows, weights), self._widths, self._is_ordered)
+            choice := _choose(self._class_counts(rows, weights), self._widths, self._is_ordered)
         ):
             return None
         name, word = self._features[choice.feature]
@@ -94,14 +96,14 @@ class Splitter:
         if isinstance(column, Numbers):
             return self._cut(name, column.values[rows], self.classes[rows], weights)
         if not isinstance(column, Labels):
-            return Test(name, str(word), choice.gain)
+            return Split(name, str(word), choice.gain)
         # A state that none of these rows has goes with the most rows.
         tally = np.bincount(column.codes[rows], weights, len(column.states))
         if tally[choice.left].sum() > tally[choice.right].sum():
             choice = choice._replace(left=np.setdiff1d(np.arange(len(column.states)), choice.right))
-        return Test(name, tuple(sorted(choice.left.tolist())), choice.gain)
+        return Split(name, tuple(sorted(choice.left.tolist())), choice.gain)
 
-    def sides(self, test: Test, rows: Codes) -> NDArray[np.intp]:
+    def sides(self, test: Split, rows: Codes) -> NDArray[np.intp]:
         column = self.columns[test.name]
         if isinstance(column, Labels):
             codes = column.codes[rows]
@@ -116,7 +118,7 @@ class Splitter:
             goes_left[owners[found == words.words.index(str(test.left))]] = True
         return np.where(is_missing, BOTH, np.where(goes_left, LEFT, RIGHT))
 
-    def _tally(self, rows: Codes, weights: Array) -> Array:
+    def _class_counts(self, rows: Codes, weights: Array) -> Array:
         """`[slot, class]`."""
         size, plain = self.size, self._slots.shape[1]
         slots = self._slots[rows].ravel()
@@ -133,7 +135,7 @@ class Splitter:
             tallies.append(tally.ravel())
         return np.concatenate(tallies, dtype=float).reshape(-1, size)
 
-    def _cut(self, name: str, values: Array, classes: Codes, weights: Array) -> Test | None:
+    def _cut(self, name: str, values: Array, classes: Codes, weights: Array) -> Split | None:
         """Bands have found the column. Its own values give the exact place."""
         distinct = np.unique(values[~np.isnan(values)])
         slots, width = distinct.searchsorted(values) * self.size + classes, len(distinct) + 1
@@ -141,15 +143,15 @@ class Splitter:
         if not (choice := _choose(tally, np.array([width]), np.array([True]))):
             return None
         limit = _between(distinct.item(choice.left[-1]), distinct.item(choice.right[0]))
-        return Test(name, limit, choice.gain)
+        return Split(name, limit, choice.gain)
 
 
-def _banded(column: Labels | Numbers) -> tuple[Codes, int]:
+def _binned(column: Labels | Numbers) -> tuple[Codes, int]:
     """Each row's state or band, and how many there are."""
     if isinstance(column, Labels):
         return column.codes, len(column.states)
     is_missing = np.isnan(column.values)
-    cuts = np.empty(0) if is_missing.all() else equal_count_edges(column.values[~is_missing], _BANDS)[1:-1]
+    cuts = np.empty(0) if is_missing.all() else equal_count_edges(column.values[~is_missing], _BINS)[1:-1]
     return np.where(is_missing, len(cuts) + 1, cuts.searchsorted(column.values, "right")), len(cuts) + 1
 
 
@@ -160,7 +162,7 @@ def _between(low: float, high: float) -> float:
     return next((each for each in rounded if abs(each - middle) <= (high - low) / 8 and each < high), low)
 
 
-def _disorder(counts: Array) -> Array:
+def _total_entropy(counts: Array) -> Array:
     """The entropy of each row of counts, times their sum."""
     counts = np.maximum(counts, 1e-300)
     totals = counts.sum(1)
@@ -168,7 +170,7 @@ def _disorder(counts: Array) -> Array:
     return disorder
 
 
-def _choose(tally: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Choice | None:
+def _choose(tally: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Candidate | None:
     """The candidates are each run of a feature's first slots, and each state alone."""
     ends, totals = widths.cumsum() - 1, tally[: widths[0]].sum(0)
     tally, totals = tally[:, totals > 0], totals[totals > 0]
@@ -190,7 +192,7 @@ def _choose(tally: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Choi
     right = known[features] - left
 
     least = (2 if totals.max() >= _MANY else 1) - 1e-6
-    gains = _disorder(known)[features] - _disorder(left) - _disorder(right)
+    gains = _total_entropy(known)[features] - _total_entropy(left) - _total_entropy(right)
     gains[(left.sum(1) < least) | (right.sum(1) < least)] = -np.inf
     # A feature with many ways to split would win by chance, so each pays for naming its choice.
     costs = np.where(is_ordered, np.log(np.maximum(sizes - 1, 1)), np.maximum(sizes - 2, 0) * np.log(2))
@@ -201,4 +203,4 @@ def _choose(tally: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Choi
     own = slots[owners == feature]
     chosen = slots[firsts[feature] : best + 1] if best < len(slots) else slots[alone[[best - len(slots)]]]
     start = ends[feature] + 1 - widths[feature]
-    return _Choice(feature, chosen - start, own[~np.isin(own, chosen)] - start, gains.item(best))
+    return _Candidate(feature, chosen - start, own[~np.isin(own, chosen)] - start, gains.item(best))

@@ -16,21 +16,21 @@ _KEYWORDS = STATEMENT_WORDS | {"given", "except", "from"}
 _AFTER_NUMBERS = frozenset(["ask", "cost", "default", "establish", "help", "label", "unit"])
 
 
-def word(text: str) -> str:
+def format_name(text: str) -> str:
     """A value, or the name of a model's variable."""
     return text if is_plain_name(text) and text.lower() not in _KEYWORDS else quote(text)
 
 
-def option(name: str) -> str:
+def format_option(name: str) -> str:
     """The name of a model's option, which the parser could take for an attribute's after a number."""
-    return quote(name) if name.lower() in _AFTER_NUMBERS else word(name)
+    return quote(name) if name.lower() in _AFTER_NUMBERS else format_name(name)
 
 
-def number(value: float) -> str:
+def format_number(value: float) -> str:
     return f"{value + 0.0:.6g}"
 
 
-def exact(value: float) -> str:
+def format_exact(value: float) -> str:
     """In as few digits as read back as the same number."""
     return repr(float(value) + 0.0).removesuffix(".0")
 
@@ -39,44 +39,44 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def words(items: Iterable[str]) -> str:
-    return f"[{', '.join(map(word, items))}]"
+def format_names(items: Iterable[str]) -> str:
+    return f"[{', '.join(map(format_name, items))}]"
 
 
-def numbers(array: np.ndarray) -> str:
+def format_array(array: np.ndarray) -> str:
     """A vector or a matrix."""
-    return f"[{', '.join(map(number if array.ndim == 1 else numbers, array))}]"
+    return f"[{', '.join(map(format_number if array.ndim == 1 else format_array, array))}]"
 
 
-def grid(rows: Sequence[Sequence[str]], indent: int = 2) -> str:
+def format_grid(rows: Sequence[Sequence[str]], indent: int = 2) -> str:
     """The cells are already written. The first row has the headings."""
     widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
     return "\n".join(f"{INDENT * indent}| {' | '.join(map(padded, row, widths))} |" for row in rows)
 
 
-def attribute(dataset: Dataset, name: str, column: Column, is_series: bool = False) -> str:
+def declare_attribute(dataset: Dataset, name: str, column: Column, is_series: bool = False) -> str:
     """Declares what a column holds. It is asked in the words of its heading."""
     if day := dataset.dated.get(name):
         formula = f"attribute {name}: number = {day} - {FIRST_DAY}"
-        return f"{formula}\n{_asked(day, 'date', dataset.headings[name], day in dataset.namesakes)}"
+        return f"{formula}\n{_asked(day, 'date', dataset.headings[name], day in dataset.ambiguous_names)}"
     if not isinstance(column, Labels):
         held = "number" if isinstance(column, Numbers) else "text"
-        kind = f"series of {held}" if is_series else held
+        value_type = f"series of {held}" if is_series else held
     elif column.states == ("yes", "no") and not is_series:
-        kind = "yes/no"
+        value_type = "yes/no"
     else:
-        kind = f"{'series' if is_series else 'one'} of {', '.join(map(word, column.states))}"
-    return _asked(name, kind, dataset.headings[name], name in dataset.namesakes)
+        value_type = f"{'series' if is_series else 'one'} of {', '.join(map(format_name, column.states))}"
+    return _asked(name, value_type, dataset.headings[name], name in dataset.ambiguous_names)
 
 
-def _asked(name: str, kind: str, heading: str, is_namesake: bool) -> str:
+def _asked(name: str, value_type: str, heading: str, is_namesake: bool) -> str:
     if not (heading := one_line(heading)):
-        return f"attribute {name}: {kind}"
+        return f"attribute {name}: {value_type}"
     prompt = (heading.rstrip("?") or name).replace("{", "{{").replace("}", "}}")
     # A table's heading finds its attribute by the label, where it cannot by the name.
     is_renamed = fold(as_name(heading)) != fold(name) and name.startswith(attribute_name(heading))
     label = f" label {quote(heading)}" if is_renamed or is_namesake else ""
-    return f"attribute {name}: {kind} ask {quote(prompt + '?')}{label}"
+    return f"attribute {name}: {value_type} ask {quote(prompt + '?')}{label}"
 
 
 def model_name(dataset: Dataset, wanted: str) -> str:

@@ -15,7 +15,7 @@ from expert.operators.codec import Codec
 
 if TYPE_CHECKING:
     from expert.compiler.program import Model
-    from expert.engine.posterior import Beliefs
+    from expert.engine.posterior import ModelCache
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -30,33 +30,33 @@ Window = tuple[float, float]
 EVERYTHING: Window = (-math.inf, math.inf)
 
 
-def crossing(level: float) -> Window:
+def crossing(cutoff: float) -> Window:
     """The window of a reader that only cares whether a node is above the level."""
-    return level, math.nextafter(level, math.inf)
+    return cutoff, math.nextafter(cutoff, math.inf)
 
 
 class Phase(IntEnum):
     """The order of operators within a dependency level. Nodes that agree on it share their numpy calls."""
 
-    LIFT = 1
+    BROADCAST = 1
     ARITHMETIC = 2
     COMPARE = 3
     SCALE = 4
     TEST = 5
     LOGIC = 6
     REDUCE = 7
-    TURN = 8
+    HIT_POLICY = 8
     FIRE = 9
     COMBINE = 10
-    TALLY = 11
-    RIVAL = 12
-    BLANK = 13
+    COUNT_CERTAIN = 11
+    EXCLUSIVE = 12
+    MASK = 13
     SELECT = 14
     LOOP = 15
 
 
 @dataclass(slots=True)
-class Columns:
+class InstanceColumns:
     """The columns of one context: its instances, in the order of their parents.
 
     For bounds, each open list also has a phantom column after the real ones, for an instance to come.
@@ -67,8 +67,8 @@ class Columns:
 
 
 @dataclass(slots=True)
-class Scene:
-    columns: list[Columns]
+class EvalContext:
+    columns: list[InstanceColumns]
     codec: Codec
     calls: dict[Any, float]
     """The result of each call to a Python function, by operator and arguments."""
@@ -76,7 +76,7 @@ class Scene:
     """For a call that failed, how it reads and what it raised. For a relational step, its error."""
     bags: list[Bounds] = field(default_factory=list)
     """The values that a rule with variables concludes, with the size of its evidence for each."""
-    beliefs: "dict[Model, Beliefs]" = field(default_factory=dict)
+    beliefs: "dict[Model, ModelCache]" = field(default_factory=dict)
     """What each model has made of its evidence."""
     external: Callable[..., list[Array]] | None = None
     """Works out the nodes of an `External`, for each side, from the arrays so far."""
@@ -86,7 +86,7 @@ class Scene:
     """For a piece of advice with variables and an instance, the numbers that its rule compares."""
 
 
-class Inquiry(NamedTuple):
+class OpenNode(NamedTuple):
     """A node that could still change within `window`."""
 
     ref: Ref
@@ -109,14 +109,14 @@ class Operator:
     foldable = True
     """Whether constant arguments make a constant result."""
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         raise NotImplementedError
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         """The least and greatest values. This serves any operator that rises with its arguments."""
-        return self.value(low, param, scene), self.value(high, param, scene)
+        return self.value(low, param, eval_context), self.value(high, param, eval_context)
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         """The arguments to ask about, in order. The caller drops those that are settled in their window."""
         return [(arg, EVERYTHING) for arg in node.args]
 
@@ -124,36 +124,36 @@ class Operator:
 class External(Operator):
     """An operator that the engine works out by other means, from whatever rows it needs."""
 
-    phase = Phase.LIFT
+    phase = Phase.BROADCAST
     foldable = False
     reads: list[Ref]
     """What has to be complete first."""
 
 
-Calls = list[Callable[[], object]]
+NumpyCalls = list[Callable[[], object]]
 
 
-def run_calls(calls: Calls) -> None:
+def run_calls(calls: NumpyCalls) -> None:
     deque(map(call, calls), 0)  # A loop with no Python in it.
 
 
-class Kernel(Operator):
+class PreboundOperator(Operator):
     """An operator so common that it is written as numpy calls bound ahead of time to their arrays.
 
     With one case the arrays are tiny, and this halves the cost of a step.
     """
 
-    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+    def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
         """What computes the value into `out`. They may overwrite `x`."""
         raise NotImplementedError
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         out: Array = np.empty_like(x[0])
         run_calls(self.calls(x.copy(), param, out))
         return out
 
 
-def may_have(truths: NDArray[np.bool_]) -> bool:
+def may_be_any(truths: NDArray[np.bool_]) -> bool:
     """For skipping work that would change nothing. A tape has to do it, since it serves every case."""
     return not isinstance(truths, np.ndarray) or bool(np.count_nonzero(truths))
 

@@ -11,16 +11,16 @@ from expert.operators.base import (
     EVERYTHING,
     Array,
     Bounds,
-    Calls,
-    Inquiry,
-    Kernel,
+    EvalContext,
+    NumpyCalls,
+    OpenNode,
     Operator,
     Phase,
+    PreboundOperator,
     Ref,
-    Scene,
     Window,
     crossing,
-    may_have,
+    may_be_any,
     run_calls,
     sign_of,
 )
@@ -30,7 +30,7 @@ NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
 """The greatest certainty that is not certain."""
 
 # numpy is quicker with these than with Python floats, which shows when there is only one case.
-_ZERO, _ONE, _FAINT = np.array(0.0), np.array(1.0), np.array(1e-14)
+_ZERO, _ONE, _TINY_DOUBT = np.array(0.0), np.array(1.0), np.array(1e-14)
 _MOST_FOLDED = 16
 _FEW = 32
 _MOST_MASKED = 500  # Masking is quicker to start than multiplying, but slower for each element.
@@ -40,7 +40,7 @@ _TOLERANCE = np.array(TOLERANCE)
 _SCALES = {places: (np.array(10.0**places), np.array(10.0**places - 1)) for places in (9, 14)}
 
 
-def neat(certainty: Array, places: int = 14) -> Array:
+def round_cf(certainty: Array, places: int = 14) -> Array:
     """Certainties without rounding noise. What was short of certain stays so."""
     scale, short_of_it = _SCALES[places]
     size = np.abs(certainty)
@@ -50,7 +50,7 @@ def neat(certainty: Array, places: int = 14) -> Array:
     return rounded
 
 
-def neat_one(certainty: float) -> float:
+def round_one_cf(certainty: float) -> float:
     """`neat` for a single number."""
     size = certainty if certainty > 0.0 else -certainty
     if size <= TOLERANCE:
@@ -60,19 +60,19 @@ def neat_one(certainty: float) -> float:
     return certainty if size == 1.0 else math.copysign(1e14 - 1, certainty) / 1e14
 
 
-def standing(certainty: float) -> int:
+def rank_key(certainty: float) -> int:
     """For ranking: equal for certainties that are within about the tolerance."""
     return round(certainty * 1e9)
 
 
-def neat_list(certainties: Array) -> list[float]:
+def round_cf_list(certainties: Array) -> list[float]:
     """`neat` in the quicker way for this many."""
     if len(certainties) <= _FEW:
-        return [each and neat_one(each) for each in certainties.tolist()]
-    return neat(certainties).tolist()  # type: ignore[no-any-return]
+        return [each and round_one_cf(each) for each in certainties.tolist()]
+    return round_cf(certainties).tolist()  # type: ignore[no-any-return]
 
 
-def _balance(doubt_for: Array, doubt_against: Array, out: Array) -> Calls:
+def _combination_calls(doubt_for: Array, doubt_against: Array, out: Array) -> NumpyCalls:
     """MYCIN's combination, from the products of 1 - |c| over the positive and the negative evidence."""
     greater = np.empty_like(out)
     return [
@@ -82,35 +82,35 @@ def _balance(doubt_for: Array, doubt_against: Array, out: Array) -> Calls:
     ]
 
 
-def _guard(doubt_for: Array, doubt_against: Array, result: Array) -> None:
+def _fix_extremes(doubt_for: Array, doubt_against: Array, result: Array) -> None:
     """Only a doubt of 0 makes a certainty, however tiny another is, and two such give 0."""
     np.minimum(result, NEARLY_CERTAIN, out=result, where=doubt_for > _ZERO)
     np.maximum(result, -NEARLY_CERTAIN, out=result, where=doubt_against > _ZERO)
     np.putmask(result, np.isnan(result), _ZERO)
 
 
-def balance_logs(logs: Array) -> Array:
+def combine_log_doubts(logs: Array) -> Array:
     """The combination from the logarithms of the two doubts, for so much evidence that they underflow."""
     doubts = np.exp(np.maximum(logs - logs.max(0), -700.0))
     doubts[np.isinf(logs)] = 0.0
     result: Array = np.empty_like(doubts[0])
-    run_calls(_balance(doubts[0], doubts[1], result))
-    _guard(doubts[0], doubts[1], result)
+    run_calls(_combination_calls(doubts[0], doubts[1], result))
+    _fix_extremes(doubts[0], doubts[1], result)
     return result
 
 
 @np.errstate(all="ignore")
 def combine(contributions: Sequence[float]) -> float:
     signed = np.array([contributions, [-each for each in contributions]])
-    result: float = balance_logs(np.log1p(-np.maximum(signed, 0)).sum(1, keepdims=True)).item()
+    result: float = combine_log_doubts(np.log1p(-np.maximum(signed, 0)).sum(1, keepdims=True)).item()
     return result
 
 
-def _reduced(ufunc: np.ufunc, x: Array, out: Array) -> Calls:
+def _reduction_calls(ufunc: np.ufunc, x: Array, out: Array) -> NumpyCalls:
     """Folds a few arguments in half until one is left, which is quicker to start than a reduction."""
     if not 2 <= len(x) <= _MOST_FOLDED:
         return [partial(ufunc.reduce, x, 0, None, out)]
-    calls: Calls = []
+    calls: NumpyCalls = []
     while len(x) > 2:
         first = x[: (half := len(x) // 2)]
         calls.append(partial(ufunc, first, x[-half:], first))
@@ -118,51 +118,51 @@ def _reduced(ufunc: np.ufunc, x: Array, out: Array) -> Calls:
     return [*calls, partial(ufunc, x[0], x[1], out)]
 
 
-class Least(Kernel):
+class And(PreboundOperator):
     """`and`. With negated arguments and result it is `or`."""
 
     phase = Phase.LOGIC
     padding = 1.0
 
-    def calls(self, x: Array, param: Array, out: Array) -> Calls:
-        return _reduced(np.fmin, x, out)
+    def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
+        return _reduction_calls(np.fmin, x, out)
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         window = node.capped()
         return [(arg, window) for arg in node.args]
 
 
-class Fire(Kernel):
+class Fire(PreboundOperator):
     """A rule: if the least of its conditions holds, that times the size of its cf, else 0."""
 
     phase = Phase.FIRE
     padding = 1.0
 
-    def __init__(self, level: float) -> None:
-        self.level = level
-        self._level = np.array(level)
+    def __init__(self, cutoff: float) -> None:
+        self.cutoff = cutoff
+        self._cutoff = np.array(cutoff)
 
-    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+    def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
         if out.size < _MOST_MASKED:
             fails = np.empty_like(out, bool)
-            cut = [partial(np.less_equal, out, self._level, fails), partial(np.putmask, out, fails, _ZERO)]
+            cut = [partial(np.less_equal, out, self._cutoff, fails), partial(np.putmask, out, fails, _ZERO)]
         else:
-            cut = [partial(np.greater, out, self._level, x[0]), partial(np.multiply, out, x[0], out)]
+            cut = [partial(np.greater, out, self._cutoff, x[0]), partial(np.multiply, out, x[0], out)]
         scale = [partial(np.multiply, out, param, out)] if np.count_nonzero(param != _ONE) else []
-        return [*_reduced(np.fmin, x, out), *cut, *scale]
+        return [*_reduction_calls(np.fmin, x, out), *cut, *scale]
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         _, args, size, (low, high), bounds = node
         low, high = low / size, high / size
-        if low < self.level:
-            low = self.level
+        if low < self.cutoff:
+            low = self.cutoff
         for arg in args:
             if (ceiling := bounds(arg)[1]) < high:
                 high = ceiling
         return zip(args, repeat((low, high) if low < high else crossing(low)))
 
 
-class Combine(Kernel):
+class Combine(PreboundOperator):
     """Weighs contributions, given as their sizes: one for, one against, one for, and so on.
 
     A node's constant is the least doubt that its contributions could leave.
@@ -171,29 +171,29 @@ class Combine(Kernel):
     phase = Phase.COMBINE
     padding = 0.0
 
-    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+    def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
         factors, doubts = x.reshape(len(x) // 2, 2, *x.shape[1:]), np.empty_like(x[:2])
-        calls: Calls = [
+        calls: NumpyCalls = [
             partial(np.subtract, _ONE, x, x),
-            *_reduced(np.multiply, factors, doubts),
-            *_balance(doubts[0], doubts[1], out),
+            *_reduction_calls(np.multiply, factors, doubts),
+            *_combination_calls(doubts[0], doubts[1], out),
         ]
 
         def mend() -> None:
-            if not may_have(doubts < _FAINT):
+            if not may_be_any(doubts < _TINY_DOUBT):
                 return
             # A factor that is not 0 is at least 2^-53, so the few that are folded cannot underflow.
             if len(factors) <= _MOST_FOLDED:
-                _guard(doubts[0], doubts[1], out)
+                _fix_extremes(doubts[0], doubts[1], out)
             else:
-                out[...] = balance_logs(np.log(factors).sum(0))
+                out[...] = combine_log_doubts(np.log(factors).sum(0))
 
-        return [*calls, mend] if np.count_nonzero(param <= _FAINT) else calls
+        return [*calls, mend] if np.count_nonzero(param <= _TINY_DOUBT) else calls
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         worst, best = low.copy(), high.copy()
         worst[1::2], best[1::2] = high[1::2], low[1::2]
-        least, most = self.value(worst, param, scene), self.value(best, param, scene)
+        least, most = self.value(worst, param, eval_context), self.value(best, param, eval_context)
         # What is certain for good could only be contradicted, and that is not worth a question.
         proved, refuted = low[0::2].max(0) == 1, low[1::2].max(0) == 1
         settled, verdict = proved | refuted, proved * 1.0 - refuted
@@ -205,62 +205,62 @@ class Above(Operator):
 
     phase = Phase.TEST
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         return sign_of(x[0] > param)
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(node.args[0], crossing(node.param))]
 
 
-class Tally(Operator):
+class CountCertain(Operator):
     """How many of the arguments are certain."""
 
-    phase = Phase.TALLY
+    phase = Phase.COUNT_CERTAIN
     padding = 0.0
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         tally: Array = np.add.reduce(x == _ONE, dtype=np.float64)
         return tally
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(arg, crossing(NEARLY_CERTAIN)) for arg in node.args]
 
 
-class Rival(Operator):
+class Exclusive(Operator):
     """One value of a single-valued attribute, given the tally of them all: -1 if another is certain."""
 
-    phase = Phase.RIVAL
+    phase = Phase.EXCLUSIVE
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         return np.where((x[1] > _ZERO) & (x[0] < _ONE), -1.0, x[0])
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         proved = low[0] == 1
         may_lose = (high[1] > (high[0] == 1)) & ~proved
         return np.where(may_lose, -1.0, low[0]), np.where((low[1] > 0) & ~proved, -1.0, high[0])
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         own, tally = node.args
         has_rival = node.bounds(tally)[1] > (node.bounds(own)[1] == 1)
         return [(own, node.window), (tally, EVERYTHING)] if has_rival else [(own, node.window)]
 
 
-class Blank(Operator):
+class MaskOnError(Operator):
     """The first argument, or the node's stand-in for unknown while the second reports a fault.
 
     A fault either goes away or becomes an error, so it has no part in the bounds.
     """
 
-    phase = Phase.BLANK
+    phase = Phase.MASK
     foldable = False
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         return np.where(x[1] > _ZERO, param, x[0])
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         return low[0], high[0]
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(node.args[0], node.window)]
 
 
@@ -269,11 +269,11 @@ class Scale(Operator):
 
     phase = Phase.SCALE
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         product: Array = x[0] * x[1]
         return product
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         from_low, from_high = low[1] * low[0], low[1] * high[0]
         to_low, to_high = high[1] * low[0], high[1] * high[0]
         return (
@@ -282,92 +282,92 @@ class Scale(Operator):
         )
 
 
-class Strength(Operator):
+class AsCf(Operator):
     """A value as a cf: 0 if it is undefined or out of range."""
 
     phase = Phase.COMPARE
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         return np.where(np.abs(x[0]) <= 1 + 1e-14, np.clip(x[0], -1, 1), 0.0)
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
-        open_, settled = low[0] < high[0], self.value(low, param, scene)
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
+        open_, settled = low[0] < high[0], self.value(low, param, eval_context)
         least, most = np.clip(low[0], -1, 0), np.clip(high[0], 0, 1)
         return np.where(open_, least, settled), np.where(open_, most, settled)
 
 
-class Same(Operator):
+class Identity(Operator):
     """Its argument. It marks where a formula ends, and carries evidence round a cycle."""
 
     phase = Phase.FIRE
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         same: Array = x[0]
         return same
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(arg, node.window) for arg in node.args]
 
 
-class Negate(Kernel):
+class Negate(PreboundOperator):
     """`not`, for the rows that start filled in. Any other row is negated by the step that computes it."""
 
-    def calls(self, x: Array, param: Array, out: Array) -> Calls:
+    def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
         return [partial(np.negative, x[0], out)]
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         return -high[0], -low[0]
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(~node.args[0], node.window)]
 
 
 class AsNumber(Operator):
     """A certainty for use in arithmetic, where two within the tolerance should be equal."""
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
-        return neat(x[0], 9)
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        return round_cf(x[0], 9)
 
 
-class Turn(Operator):
+class Eligibility(Operator):
     """Whether the rows before leave each row of one decision table free to fire.
 
     Its nodes are the rows in order, with their premises as arguments and their numbers as constants.
     """
 
-    phase = Phase.TURN
+    phase = Phase.HIT_POLICY
     foldable = False
 
-    def __init__(self, level: float, premises: list[Ref], outcomes: list[int]) -> None:
-        self.level = level
+    def __init__(self, cutoff: float, premises: list[Ref], output_ids: list[int]) -> None:
+        self.cutoff = cutoff
         self.premises = premises
-        self.outcomes = outcomes
-        small = np.min_scalar_type(len(outcomes))
-        self._ranks = np.arange(len(outcomes), 0, -1, dtype=small)[:, None]
-        self._outcomes = np.array(outcomes, small)[:, None]
+        self.output_ids = output_ids
+        small = np.min_scalar_type(len(output_ids))
+        self._ranks = np.arange(len(output_ids), 0, -1, dtype=small)[:, None]
+        self._output_ids = np.array(output_ids, small)[:, None]
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         """After the first row that does not fail, only those that agree with it are free.
 
         That ends at a row that holds, or that disagrees and does not fail.
         """
-        ranks, stands = self._ranks, x[0] >= -self.level
+        ranks, stands = self._ranks, x[0] >= -self.cutoff
         first = (stands * ranks).max(0)
-        agrees = self._outcomes == ((ranks == first) * self._outcomes).max(0)
-        last = (((x[0] > self.level) | (stands & ~agrees)) * ranks).max(0)
+        agrees = self._output_ids == ((ranks == first) * self._output_ids).max(0)
+        last = (((x[0] > self.cutoff) | (stands & ~agrees)) * ranks).max(0)
         return sign_of((ranks >= first) | (agrees & (ranks >= last)))
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
-        return self.value(high, param, scene), self.value(low, param, scene)
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
+        return self.value(high, param, eval_context), self.value(low, param, eval_context)
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         row = int(node.param)
-        for premise, outcome in zip(self.premises[:row], self.outcomes, strict=False):
-            yield premise, crossing(self.level)
-            if outcome != self.outcomes[row]:
-                yield ~premise, crossing(self.level)
+        for premise, outcome in zip(self.premises[:row], self.output_ids, strict=False):
+            yield premise, crossing(self.cutoff)
+            if outcome != self.output_ids[row]:
+                yield ~premise, crossing(self.cutoff)
 
 
-LEAST, COMBINE, ABOVE, TALLY, RIVAL = Least(), Combine(), Above(), Tally(), Rival()
-BLANK, SCALE, STRENGTH = Blank(), Scale(), Strength()
-SAME, NEGATE, AS_NUMBER = Same(), Negate(), AsNumber()
+AND, COMBINE, ABOVE, COUNT_CERTAIN, EXCLUSIVE = And(), Combine(), Above(), CountCertain(), Exclusive()
+MASK_ON_ERROR, SCALE, AS_CF = MaskOnError(), Scale(), AsCf()
+IDENTITY, NEGATE, AS_NUMBER = Identity(), Negate(), AsNumber()

@@ -10,7 +10,17 @@ import numpy as np
 
 from expert.errors import LimitError
 from expert.operators.base import Array, Operator
-from expert.operators.values import ADD, DIVIDE, HIGHEST, LOWEST, Arithmetic, Call, Cornered, Rising, tidy
+from expert.operators.values import (
+    ADD,
+    DIVIDE,
+    HIGHEST,
+    LOWEST,
+    Arithmetic,
+    ExtremaAtCorners,
+    Monotone,
+    PythonCall,
+    snap_to_decimal,
+)
 from expert.text import show_value
 
 NUMBER, DATE, TEXT, FLAG = "number", "date", "text", "yes/no"
@@ -31,7 +41,7 @@ class Signature(NamedTuple):
 
 
 def _exact(x: Array) -> Array:
-    return tidy(x, np.abs(x))
+    return snap_to_decimal(x, np.abs(x))
 
 
 def _round(x: Array, places: Array | float = 0.0) -> Array:
@@ -85,15 +95,15 @@ def _numeric(op: Operator, count: int = 1) -> Signature:
 
 def _python(function: Callable[..., Any], *types: str) -> Signature:
     """The last type is the result's."""
-    return Signature(types[:-1], types[-1], Call(function, types[:-1], types[-1]))
+    return Signature(types[:-1], types[-1], PythonCall(function, types[:-1], types[-1]))
 
 
-_SUBTRACT = Cornered(_subtract)
+_SUBTRACT = ExtremaAtCorners(_subtract)
 _LATER = Signature((DATE, NUMBER), DATE, Arithmetic(_days_later))
 _LOG = _numeric(Arithmetic(np.log))
-NEGATION = _numeric(Cornered(np.negative))
+NEGATION = _numeric(ExtremaAtCorners(np.negative))
 JOIN = _python(_join, TEXT, TEXT, TEXT)
-WATCHED_JOIN = Call(_join, JOIN.parameters, TEXT, may_fail=True)
+WATCHED_JOIN = PythonCall(_join, JOIN.parameters, TEXT, may_fail=True)
 """Takes the place of `JOIN` where a graph has faults, so that too long a text spoils only its own case."""
 TEXT_ORDER = _python(lambda a, b: (a > b) - (a < b), TEXT, TEXT, NUMBER)
 
@@ -110,15 +120,15 @@ FUNCTIONS: dict[str, list[Signature]] = {
         Signature((DATE, DATE), NUMBER, _SUBTRACT),
         Signature((DATE, NUMBER), DATE, Arithmetic(lambda day, days: _days_later(day, -days))),
     ],
-    "*": [_numeric(Cornered(np.multiply), 2)],
+    "*": [_numeric(ExtremaAtCorners(np.multiply), 2)],
     "/": [_numeric(DIVIDE, 2)],
     "^": [_numeric(Arithmetic(_power), 2)],
     "min": [Signature((kind, kind), kind, LOWEST, repeats=True) for kind in (NUMBER, DATE)],
     "max": [Signature((kind, kind), kind, HIGHEST, repeats=True) for kind in (NUMBER, DATE)],
     "abs": [_numeric(Arithmetic(np.abs))],
-    "round": [_numeric(Rising(_round)), _numeric(Arithmetic(_round), 2)],
-    "floor": [_numeric(Rising(lambda x: np.floor(_exact(x))))],
-    "ceil": [_numeric(Rising(lambda x: np.ceil(_exact(x))))],
+    "round": [_numeric(Monotone(_round)), _numeric(Arithmetic(_round), 2)],
+    "floor": [_numeric(Monotone(lambda x: np.floor(_exact(x))))],
+    "ceil": [_numeric(Monotone(lambda x: np.ceil(_exact(x))))],
     "mod": [_numeric(Arithmetic(_remainder), 2)],
     "sqrt": [_numeric(Arithmetic(np.sqrt))],
     "exp": [_numeric(Arithmetic(np.exp))],
@@ -136,7 +146,7 @@ FUNCTIONS: dict[str, list[Signature]] = {
     "add_days": [_LATER],
     "add_months": [_python(_add_months, DATE, NUMBER, DATE)],
     "add_years": [_python(lambda day, years: _add_months(day, years * 12), DATE, NUMBER, DATE)],
-    "days_between": [Signature((DATE, DATE), NUMBER, Cornered(lambda start, end: end - start))],
+    "days_between": [Signature((DATE, DATE), NUMBER, ExtremaAtCorners(lambda start, end: end - start))],
     "months_between": [_python(_months_between, DATE, DATE, NUMBER)],
     "years_between": [_python(lambda start, end: int(_months_between(start, end) / 12), DATE, DATE, NUMBER)],
     "text": [_python(show_value, kind, TEXT) for kind in (NUMBER, DATE, TEXT)],

@@ -21,11 +21,11 @@ from expert.operators.base import (
     EVERYTHING,
     Array,
     Bounds,
-    Inquiry,
+    EvalContext,
+    OpenNode,
     Operator,
     Phase,
     Ref,
-    Scene,
     Window,
     sign_of,
 )
@@ -35,14 +35,14 @@ FAILED = math.inf
 """What a call that `may_fail` gives when its function raises."""
 
 
-def tidy(x: Array, scale: Array) -> Array:
+def snap_to_decimal(x: Array, scale: Array) -> Array:
     """Moves x onto a short decimal if only the rounding of numbers of size `scale` keeps it from one."""
     unit = 10.0 ** np.maximum(12 - np.floor(np.log10(scale)), 0)
     short = np.rint(x * unit) / unit
     return np.where(np.abs(short - x) <= 1e-15 * scale, short, x)
 
 
-def _slack(x: Array) -> Array:
+def _equality_tolerance(x: Array) -> Array:
     """How far a number may be from x and still equal it."""
     slack: Array = np.minimum(np.abs(x) * 1e-14, 0.25)
     return slack
@@ -61,31 +61,31 @@ def _anything_where(wide: NDArray[np.bool_] | np.bool_, low: Array, high: Array)
     return np.where(wide, -np.inf, low), np.where(wide, np.inf, high)
 
 
-class Function(Operator):
+class OpaqueFunction(Operator):
     """A function of values that is undefined where an argument is, and otherwise hard to foresee."""
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         open_ = is_open(low, high)
-        settled = self.value(np.where(open_, np.nan, low), param, scene)
+        settled = self.value(np.where(open_, np.nan, low), param, eval_context)
         return _anything_where(open_.any(0) & ~np.isnan(low).any(0), settled, settled)
 
 
-class Arithmetic(Function):
+class Arithmetic(OpaqueFunction):
     def __init__(self, function: Callable[..., Array]) -> None:
         self.function = function
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         result = self.function(*x)
         return np.where(np.isfinite(result), result, np.nan)
 
 
-class Cornered(Arithmetic):
+class ExtremaAtCorners(Arithmetic):
     """A function whose extremes lie at the extremes of its arguments."""
 
     def corners(self, lows: Sequence[Any], highs: Sequence[Any]) -> Iterable[Sequence[Any]]:
         return product(*zip(lows, highs, strict=True))
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         ends = np.array([self.function(*corner) for corner in self.corners(list(low), list(high))])
         least, most = ends.min(0), ends.max(0)
         open_ = is_open(low, high).any(0)
@@ -94,7 +94,7 @@ class Cornered(Arithmetic):
         return _anything_where((is_anything(low, high).any(0) | np.isnan(least)) & ~undefined, least, most)
 
 
-class Rising(Cornered):
+class Monotone(ExtremaAtCorners):
     """A function that rises with each of its arguments, so that two corners are enough."""
 
     def __init__(self, function: Callable[..., Array], padding: float | None = None) -> None:
@@ -105,7 +105,7 @@ class Rising(Cornered):
         return lows, highs
 
 
-class Call(Function):
+class PythonCall(OpaqueFunction):
     """A Python function, called once for each distinct set of known arguments."""
 
     foldable = False
@@ -127,24 +127,24 @@ class Call(Function):
         self.may_fail = may_fail or host_name is not None
         """Whether what it raises is kept, to become the fault of a rule in one case."""
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         results = np.full(x.shape[1:], np.nan)
         known = ~np.isnan(x).any(0)
-        calls = scene.calls
+        calls = eval_context.calls
         keys = [(self, *arguments) for arguments in x[:, known].T.tolist()]
         for key in set(keys).difference(calls):
-            calls[key] = self._call(key, scene)
+            calls[key] = self._call(key, eval_context)
         results[known] = [calls[key] for key in keys]
         return results
 
-    def _call(self, key: tuple[Any, ...], scene: Scene) -> float:
+    def _call(self, key: tuple[Any, ...], eval_context: EvalContext) -> float:
         check_deadline()
-        arguments = list(map(scene.codec.decode, self.parameters, key[1:]))
+        arguments = list(map(eval_context.codec.decode, self.parameters, key[1:]))
         try:
             result = self.function(*arguments)
             if result is None:
                 return math.nan
-            number = scene.codec.encode(self._checked(result) if self.host_name else result)
+            number = eval_context.codec.encode(self._checked(result) if self.host_name else result)
             return number if math.isfinite(number) else math.nan
         except Exception as error:
             if not self.may_fail:
@@ -152,7 +152,7 @@ class Call(Function):
                     raise
                 return math.nan  # Such as the 30th of February.
             call = f"{self.host_name}({', '.join(map(show_value, arguments))})" if self.host_name else ""
-            scene.failures[key] = call, error
+            eval_context.failures[key] = call, error
             return FAILED
 
     def _checked(self, result: Any) -> Any:
@@ -169,11 +169,11 @@ class Defined(Operator):
 
     phase = Phase.TEST
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         defined: Array = np.isfinite(x[0]) * 1.0
         return defined
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         may = ~np.isnan(low[0])
         return (may & ~is_anything(low[0], high[0])) * 1.0, may * 1.0
 
@@ -183,7 +183,7 @@ class Failed(Operator):
 
     phase = Phase.TEST
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         return sign_of(x[0] == FAILED)
 
 
@@ -192,17 +192,17 @@ class Select(Operator):
 
     phase = Phase.SELECT
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         chosen: Array = np.where(x[0] > 0, x[1], x[2])
         return chosen
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         may, must = high[0] > 0, low[0] > 0
         lows = np.where(may, low[1], low[2]), np.where(must, low[1], low[2])
         most = np.maximum(np.where(may, high[1], high[2]), np.where(must, high[1], high[2]))
         return _anything_where(np.isnan(lows[0]) != np.isnan(lows[1]), np.minimum(*lows), most)
 
-    def needs(self, node: Inquiry) -> Iterable[tuple[Ref, Window]]:
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         condition, then, otherwise = node.args
         low, high = node.bounds(condition)
         if low <= 0 < high:
@@ -215,30 +215,30 @@ class Comparison(Operator):
 
     phase = Phase.COMPARE
 
-    def outcomes(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def possible_truths(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Whether it may be true and whether it may be false, for operands between these bounds."""
         raise NotImplementedError
 
-    def value(self, x: Array, param: Array, scene: Scene) -> Array:
-        true, false = self.outcomes(x, x)
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        true, false = self.possible_truths(x, x)
         return np.subtract(true, false, dtype=np.float64)
 
-    def bounds(self, low: Array, high: Array, param: Array, scene: Scene) -> Bounds:
-        true, false = self.outcomes(low, high)
+    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
+        true, false = self.possible_truths(low, high)
         unsure = is_anything(low, high).any(0) | np.isnan(low).any(0)
         return np.where(false, -1.0, ~unsure), np.where(true, 1.0, unsure - 1.0)
 
 
 class Less(Comparison):
-    def outcomes(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        highest = high[1] - _slack(high[1])
-        lowest = highest if low is high else low[1] - _slack(low[1])
+    def possible_truths(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        highest = high[1] - _equality_tolerance(high[1])
+        lowest = highest if low is high else low[1] - _equality_tolerance(low[1])
         return low[0] < highest, high[0] >= lowest
 
 
 class Equal(Comparison):
-    def outcomes(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        slack = _slack(high[1])
+    def possible_truths(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        slack = _equality_tolerance(high[1])
         overlap = np.maximum(low[0] - high[1], low[1] - high[0]) <= slack
         return overlap, np.maximum(high[0] - low[1], high[1] - low[0]) > slack
 
@@ -255,13 +255,13 @@ def _total(terms: Array) -> Array:
 
 def _add(*terms: Array) -> Array:
     stacked = np.array(terms)
-    return tidy(_total(stacked), _total(np.abs(stacked)))
+    return snap_to_decimal(_total(stacked), _total(np.abs(stacked)))
 
 
 DEFINED, FAILURE, SELECT, LESS, EQUAL = Defined(), Failed(), Select(), Less(), Equal()
-ADD = Rising(_add, padding=0.0)
-LOWEST = Rising(lambda *values: reduce(np.minimum, values))
-HIGHEST = Rising(lambda *values: reduce(np.maximum, values))
+ADD = Monotone(_add, padding=0.0)
+LOWEST = Monotone(lambda *values: reduce(np.minimum, values))
+HIGHEST = Monotone(lambda *values: reduce(np.maximum, values))
 DIVIDE = Arithmetic(np.divide)
 FINITE = Arithmetic(np.positive)
 AGREED = Arithmetic(lambda low, high: np.where(low == high, low, np.nan))

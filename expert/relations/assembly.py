@@ -10,28 +10,28 @@ from typing import NamedTuple
 
 from expert.relations import join_kernel as k
 from expert.relations.blocks import Block
-from expert.relations.clauses import Argument, Clause, Compute, Fixed, Lookup, Scan, Test, is_bound
-from expert.relations.storage import Index, Store, Table
+from expert.relations.clauses import Argument, Clause, Comparison, Compute, Const, Lookup, Scan, is_bound
+from expert.relations.storage import Extent, Index, Storage
 
-_QUEUE_ROOM = 48
-_DOUBTED = object()
+_QUEUE_SIZE = 48
+_CANDIDATE = object()
 """The register for the row in doubt."""
 
 
-class Read(NamedTuple):
+class Access(NamedTuple):
     """One literal of a plan. `op` is only given for a driver, which goes through rows without a key."""
 
     literal: Scan | Lookup
-    table: Table
-    moment: int
+    extent: Extent
+    snapshot: int
     op: int | None = None
     flags: int = 0
 
 
-class Output(NamedTuple):
-    table: Table
+class Sink(NamedTuple):
+    extent: Extent
     flags: int
-    other: Table | None = None
+    other: Extent | None = None
     """Where lost bindings list their rows as suspects, or the table that suspects come from."""
 
 
@@ -48,20 +48,20 @@ class _Stage:
         self.defaults: dict[int, float] = {}
 
     def add(self, fields: dict[int, int], operands: Sequence[int] = ()) -> None:
-        loops = [place for place, step in enumerate(self.steps) if step[k.OP] <= k.PROBE]
-        self.steps.append({k.BACK: loops[-1] if loops else -1, **fields})
+        loops = [position for position, step in enumerate(self.steps) if step[k.OP] <= k.PROBE]
+        self.steps.append({k.BACKTRACK: loops[-1] if loops else -1, **fields})
         self.operands.append(list(operands))
 
 
-class Assembly:
+class AssembledJoin:
     def __init__(
-        self, clause: Clause, steps: Sequence[Read | Test | Compute], output: Output, moments: Block
+        self, clause: Clause, steps: Sequence[Access | Comparison | Compute], sink: Sink, snapshots: Block
     ) -> None:
         self.clause = clause
-        self.output = output
-        self.store: Store = output.table.store
-        self.indexes: list[tuple[Table, Index]] = []
-        self.tables = [step.table for step in steps if isinstance(step, Read)]
+        self.sink = sink
+        self.storage: Storage = sink.extent.storage
+        self.indexes: list[tuple[Extent, Index]] = []
+        self.extents = [step.extent for step in steps if isinstance(step, Access)]
         self.registers: dict[Argument, int] = {}
         self.reals: dict[Hashable, int] = {}
         self.real_count = 0
@@ -70,18 +70,18 @@ class Assembly:
         """For each `Compute`, the register that it binds, or -1."""
         stages = [_Stage()]
         for step in steps:
-            if isinstance(step, Read):
+            if isinstance(step, Access):
                 self._read(stages[-1], step)
-            elif isinstance(step, Test):
+            elif isinstance(step, Comparison):
                 self._test(stages[-1], step)
             else:
-                stages[-1].add({k.OP: k.PAUSE})
+                stages[-1].add({k.OP: k.WRITE_BUFFER})
                 stages.append(self._after(step))
         self._emit(stages[-1])
         self.computes = [stage.before for stage in stages[1:] if stage.before]
-        self.blocks = [self._assemble(stage, moments) for stage in stages]
+        self.blocks = [self._assemble(stage, snapshots) for stage in stages]
         """For each stage, its steps and its reals."""
-        self.ends = [k.STEPS + (len(stage.steps) - 1) * k.STEP for stage in stages]
+        self.ends = [k.STEPS + (len(stage.steps) - 1) * k.STEP_SIZE for stage in stages]
 
     def _register(self, argument: Argument) -> int:
         return self.registers.setdefault(argument, len(self.registers))
@@ -92,33 +92,35 @@ class Assembly:
             self.real_count += parts
         return self.reals[name]
 
-    def _read(self, stage: _Stage, read: Read) -> None:
-        literal, table, moment, op, flags = read
-        columns = tuple(place for place, each in enumerate(literal.arguments) if is_bound(each, self._bound))
+    def _read(self, stage: _Stage, access: Access) -> None:
+        literal, extent, snapshot, op, flags = access
+        columns = tuple(
+            position for position, each in enumerate(literal.arguments) if is_bound(each, self._bound)
+        )
         operands = []
         for each in literal.arguments:
             operands.append(~self._register(each) if is_bound(each, self._bound) else self._register(each))
             self._bound.add(each)
-        fields = {k.TABLE: table.number, k.MOMENT: moment}
+        fields = {k.EXTENT: extent.number, k.SNAPSHOT: snapshot}
         if op is None:
-            op = k.FIND if len(columns) == table.arity else k.PROBE if columns else k.ALL
+            op = k.FIND if len(columns) == extent.arity else k.PROBE if columns else k.SCAN
         if op == k.PROBE:
-            self.indexes.append((table, table.index(columns)))
-            fields[k.INDEX] = table.index(columns).header.number
+            self.indexes.append((extent, extent.index(columns)))
+            fields[k.INDEX] = extent.index(columns).header.number
         if isinstance(literal, Lookup):
             flags |= k.OPTIONAL | (k.NEGATED if literal.negated else 0)
             stage.defaults[len(stage.steps)] = literal.default
         if literal.into is not None:
-            fields[k.INTO] = self._real(literal.into, table.parts)
-        if flags & (k.EARLIER | k.DOUBTING):
-            assert self.output.other is not None
-            fields |= {k.OTHER: self.output.other.number, k.END: self._register(_DOUBTED)}
+            fields[k.INTO] = self._real(literal.into, extent.parts)
+        if flags & (k.WELL_FOUNDED | k.REDERIVING):
+            assert self.sink.other is not None
+            fields |= {k.OTHER: self.sink.other.number, k.END: self._register(_CANDIDATE)}
         stage.add(fields | {k.OP: op, k.FLAGS: flags}, operands)
 
-    def _test(self, stage: _Stage, test: Test) -> None:
+    def _test(self, stage: _Stage, test: Comparison) -> None:
         first, second = test.arguments
         if is_bound(first, self._bound) and is_bound(second, self._bound):
-            fields = {k.OP: k.COMPARE, k.FLAGS: test.outcomes, k.TABLE: self.output.table.number}
+            fields = {k.OP: k.COMPARE, k.FLAGS: test.orderings, k.EXTENT: self.sink.extent.number}
         else:
             fields = {k.OP: k.COPY}
             if is_bound(first, self._bound):
@@ -128,12 +130,12 @@ class Assembly:
 
     def _after(self, compute: Compute) -> _Stage:
         stage, result = _Stage(compute), compute.binds
-        stage.add({k.OP: k.BUFFERED})
+        stage.add({k.OP: k.READ_BUFFER})
         for argument in compute.arguments:
             self._register(argument)
         if result is not None and is_bound(result, self._bound):
             self._bound.add(result := object())
-            self._test(stage, Test(k.SAME, (compute.binds, result)))
+            self._test(stage, Comparison(k.EQUAL, (compute.binds, result)))
         elif result is not None:
             self._bound.add(result)
         elif compute.into is not None:
@@ -142,8 +144,8 @@ class Assembly:
         return stage
 
     def _emit(self, stage: _Stage) -> None:
-        clause, (table, flags, other) = self.clause, self.output
-        fields = {k.OP: k.EMIT, k.FLAGS: flags | clause.offer, k.TABLE: table.number}
+        clause, (extent, flags, other) = self.clause, self.sink
+        fields = {k.OP: k.EMIT, k.FLAGS: flags | clause.offer, k.EXTENT: extent.number}
         if other is not None:
             fields[k.OTHER] = other.number
         if clause.amount in self.reals:
@@ -152,39 +154,39 @@ class Assembly:
             fields[k.INTO] = self._register(clause.amount)
         stage.add(fields, [self._register(each) for each in clause.head])
 
-    def _assemble(self, stage: _Stage, moments: Block) -> tuple[Block, Block]:
-        store, clause, count = self.store, self.clause, len(stage.steps)
-        operands = k.STEPS + count * k.STEP
+    def _assemble(self, stage: _Stage, snapshots: Block) -> tuple[Block, Block]:
+        storage, clause, count = self.storage, self.clause, len(stage.steps)
+        operands = k.STEPS + count * k.STEP_SIZE
         registers = operands + sum(map(len, stage.operands))
         key, arity = registers + len(self.registers), len(clause.head)
         queue = key + max(map(len, stage.operands))
         # A suspect that has enough support cuts its loops short, so there no offer can wait.
-        room = 1 if stage.steps[-1][k.OP] == k.PAUSE or self.output.flags & k.DOUBTING else _QUEUE_ROOM
+        room = 1 if stage.steps[-1][k.OP] == k.WRITE_BUFFER or self.sink.flags & k.REDERIVING else _QUEUE_SIZE
         defaults = k.CERTAINTIES + count + 1
         first_real = defaults + count
-        reals = store.floats(first_real + self.real_count + room)
+        reals = storage.floats(first_real + self.real_count + room)
         reals.array[: k.CERTAINTIES + 1] = clause.floor, clause.ceiling, clause.level, clause.factor, 1.0
-        code = [0, 1, reals.number, moments.number, registers, len(self.registers), self.real_count, key]
-        code += [k.STEPS + (count - 1) * k.STEP, queue, first_real + self.real_count, room, 0, 0]
-        for place, (step, own) in enumerate(zip(stage.steps, stage.operands, strict=True)):
+        code = [0, 1, reals.number, snapshots.number, registers, len(self.registers), self.real_count, key]
+        code += [k.STEPS + (count - 1) * k.STEP_SIZE, queue, first_real + self.real_count, room, 0, 0]
+        for position, (step, own) in enumerate(zip(stage.steps, stage.operands, strict=True)):
             op = step[k.OP]
             step[k.OPERANDS], operands = operands, operands + len(own)
             if k.INTO in step:
                 step[k.INTO] += registers if op == k.EMIT else first_real
-            if k.REAL in step or op in (k.PAUSE, k.BUFFERED):
+            if k.REAL in step or op in (k.WRITE_BUFFER, k.READ_BUFFER):
                 step[k.REAL] = step.get(k.REAL, 0) + first_real
             if k.END in step:
                 step[k.END] += registers
-            if place in stage.defaults:
-                step[k.REAL], reals.view[defaults + place] = defaults + place, stage.defaults[place]
-            code += [step.get(field, 0) for field in range(k.STEP)]
+            if position in stage.defaults:
+                step[k.REAL], reals.view[defaults + position] = defaults + position, stage.defaults[position]
+            code += [step.get(field, 0) for field in range(k.STEP_SIZE)]
         code += [
             each + registers if each >= 0 else each - registers for own in stage.operands for each in own
         ]
         code += [
-            store.code(store.codec.encode(each.value)) if type(each) is Fixed else 0
+            storage.code(storage.codec.encode(each.value)) if type(each) is Const else 0
             for each in self.registers
         ]
-        block = store.ints(queue + room * (arity + 1))
+        block = storage.ints(queue + room * (arity + 1))
         block.array[: len(code)] = code
         return block, reals

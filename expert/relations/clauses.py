@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from expert.operators.base import Array
 from expert.operators.codec import Codec, Value
-from expert.relations.join_kernel import PASSING, SAME
-from expert.relations.table_kernel import GREATEST
+from expert.relations.join_kernel import EMIT_CERTAINTY, EQUAL
+from expert.relations.table_kernel import MAXIMUM
 
 
 @dataclass(frozen=True, slots=True)
-class Fixed:
+class Const:
     """An argument that is not a variable."""
 
     value: Value
@@ -33,7 +33,7 @@ Argument = Hashable
 @dataclass(eq=False, slots=True)
 class Relation:
     arity: int
-    kind: int = GREATEST
+    kind: int = MAXIMUM
     """How the numbers offered for one row are joined."""
     needs: frozenset[int] = frozenset()
     """The columns that its clauses cannot bind, so that whoever reads it has to."""
@@ -42,7 +42,7 @@ class Relation:
     """How many numbers a given row has."""
     origin: Any = None
     """For a given relation, whatever says where its rows come from."""
-    is_named: bool = False
+    is_predicate: bool = False
     """Whether it stands for a predicate rather than for part of a premise. Every cycle has one."""
     is_selective: bool = False
     """Whether it has so few rows that its values are worth narrowing other relations by."""
@@ -69,14 +69,14 @@ class Lookup:
 
 
 @dataclass(frozen=True, slots=True)
-class Test:
+class Comparison:
     """Compares two numbers. `outcomes` is some of LESS, SAME and MORE; SAME alone can bind either side."""
 
-    outcomes: int
+    orderings: int
     arguments: tuple[Argument, Argument]
 
 
-class Batch(NamedTuple):
+class BindingBatch(NamedTuple):
     """Some bindings, as a column for each thing that a `Compute` takes."""
 
     arguments: list[Array]
@@ -90,7 +90,7 @@ class Batch(NamedTuple):
 class Compute:
     """Works on many bindings at once, and gives their certainties and perhaps a result."""
 
-    function: Callable[[Batch], tuple[Array | float, Array | None]]
+    function: Callable[[BindingBatch], tuple[Array | float, Array | None]]
     arguments: tuple[Argument, ...]
     reals: tuple[Hashable, ...] = ()
     binds: Argument = None
@@ -99,7 +99,7 @@ class Compute:
     """Whether it may raise, and so should only see the bindings that pass everything else."""
 
 
-Literal = Scan | Lookup | Test | Compute
+Literal = Scan | Lookup | Comparison | Compute
 
 
 @dataclass(eq=False, slots=True)
@@ -108,7 +108,7 @@ class Clause:
     body: Sequence[Literal]
     label: str
     """What an error calls it."""
-    offer: int = PASSING
+    offer: int = EMIT_CERTAINTY
     """PASSING offers the certainty. FIRING offers that times the amount and FLAGGING just the amount, both
     only above `level` and otherwise 0. With none of them it is always the amount. LOGARITHM may be added."""
     floor: float = -1.0
@@ -123,11 +123,11 @@ class Clause:
 
 
 def variables(arguments: Iterable[Argument]) -> list[Argument]:
-    return [each for each in arguments if type(each) is not Fixed]
+    return [each for each in arguments if type(each) is not Const]
 
 
 def is_bound(argument: Argument, bound: set[Argument]) -> bool:
-    return type(argument) is Fixed or argument in bound
+    return type(argument) is Const or argument in bound
 
 
 def is_ready(literal: Literal, bound: set[Argument]) -> bool:
@@ -135,16 +135,16 @@ def is_ready(literal: Literal, bound: set[Argument]) -> bool:
     known = [is_bound(each, bound) for each in literal.arguments]
     if isinstance(literal, Scan):
         return all(known[column] for column in literal.relation.needs)
-    if isinstance(literal, Test) and literal.outcomes == SAME:
+    if isinstance(literal, Comparison) and literal.orderings == EQUAL:
         return any(known)
     return all(known) and (not isinstance(literal, Compute) or bound.issuperset(literal.reals))
 
 
-def yields(literal: Literal) -> list[Argument]:
+def bound_after(literal: Literal) -> list[Argument]:
     """The variables and reals that are bound after the literal."""
     extra = [getattr(literal, "into", None), getattr(literal, "binds", None)]
     return variables(literal.arguments) + [each for each in extra if each is not None]
 
 
-def readers(clause: Clause) -> Iterator[Scan | Lookup]:
+def atoms(clause: Clause) -> Iterator[Scan | Lookup]:
     return (literal for literal in clause.body if isinstance(literal, Scan | Lookup))

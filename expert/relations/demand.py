@@ -9,21 +9,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from expert.cycles import components
+from expert.cycles import strongly_connected_components
 from expert.forking import SHORT_WORK
 from expert.relations import shortcuts
 from expert.relations.clauses import (  # fmt: skip
     Argument,
     Clause,
+    Comparison,
     Literal,
     Lookup,
     Relation,
     Scan,
-    Test,
+    atoms,
+    bound_after,
     is_bound,
     is_ready,
-    readers,
-    yields,
 )
 from expert.relations.table_kernel import GIVEN
 
@@ -32,43 +32,45 @@ Call = tuple[Relation, Columns]
 
 
 @dataclass(eq=False)
-class Recipe:
+class ViewDefinition:
     is_bound: bool
     factoring: bool
-    copies: dict[Call, tuple[Relation, Relation | None]] = field(default_factory=dict)
+    adorned: dict[Call, tuple[Relation, Relation | None]] = field(default_factory=dict)
     """What is read for each call, and the relation that records the keys that are wanted of that."""
-    borrowed: list[Call] = field(default_factory=list)
+    imports: list[Call] = field(default_factory=list)
     """The calls whose copies only stand for given tables, or for those of other recipes."""
-    units: list[list[Relation]] = field(default_factory=list)
+    strata: list[list[Relation]] = field(default_factory=list)
     """Its own copies in the order of their derivation. Those that share a list are a cycle."""
-    wants: dict[Relation, list[tuple[Relation, Clause]]] = field(default_factory=dict)
+    magic_clauses: dict[Relation, list[tuple[Relation, Clause]]] = field(default_factory=dict)
     """For each copy, the clauses that say what it wants of others, each with the relation that records that.
     """
 
 
-class Recipes:
+class MagicRewriter:
     """Makes each recipe once."""
 
     def __init__(self) -> None:
         self._cycles: dict[Relation, frozenset[Relation]] = {}
-        self._recipes: dict[object, Recipe] = {}
-        self._sources: dict[Recipe, dict[Call, Recipe]] = {}
+        self._definitions: dict[object, ViewDefinition] = {}
+        self._sources: dict[ViewDefinition, dict[Call, ViewDefinition]] = {}
 
-    def get(self, relation: Relation, bound: Columns = frozenset(), factoring: bool = True) -> Recipe:
+    def get(self, relation: Relation, bound: Columns = frozenset(), factoring: bool = True) -> ViewDefinition:
         """`factoring` suits a few keys. Without it, what is derived for one key may serve another."""
         with SHORT_WORK:
             key = (relation, bound, factoring) if bound else self.cycle(relation) or relation
-            if key not in self._recipes:
+            if key not in self._definitions:
                 cycle = self.cycle(relation)
-                self._recipes[key] = _Rewriting(relation, bound, cycle, factoring or not bound).recipe()
-            return self._recipes[key]
+                self._definitions[key] = _Rewriting(
+                    relation, bound, cycle, factoring or not bound
+                ).definition()
+            return self._definitions[key]
 
-    def sources(self, recipe: Recipe) -> dict[Call, Recipe]:
+    def sources(self, definition: ViewDefinition) -> dict[Call, ViewDefinition]:
         """The recipes that it borrows from."""
-        if recipe not in self._sources:
-            calls = (call for call in recipe.borrowed if call[0].kind != GIVEN)
-            self._sources[recipe] = {call: self.get(*call, recipe.factoring) for call in calls}
-        return self._sources[recipe]
+        if definition not in self._sources:
+            calls = (call for call in definition.imports if call[0].kind != GIVEN)
+            self._sources[definition] = {call: self.get(*call, definition.factoring) for call in calls}
+        return self._sources[definition]
 
     def cycle(self, relation: Relation) -> frozenset[Relation]:
         """The relations that are on a cycle with this one. It is empty if there is none."""
@@ -76,16 +78,16 @@ class Recipes:
         waiting = [relation] if relation not in self._cycles else []
         while waiting:
             if (each := waiting.pop()) not in reads:
-                reads[each] = [other for other in reads_of(each) if other not in self._cycles]
+                reads[each] = [other for other in dependencies(each) if other not in self._cycles]
                 waiting += reads[each]
-        for members in components(reads):
+        for members in strongly_connected_components(reads):
             is_cycle = len(members) > 1 or members[0] in reads[members[0]]
             self._cycles |= dict.fromkeys(members, frozenset(members if is_cycle else ()))
         return self._cycles[relation]
 
 
-def reads_of(relation: Relation) -> list[Relation]:
-    return [literal.relation for clause in relation.clauses for literal in readers(clause)]
+def dependencies(relation: Relation) -> list[Relation]:
+    return [literal.relation for clause in relation.clauses for literal in atoms(clause)]
 
 
 class _Rewriting:
@@ -95,88 +97,95 @@ class _Rewriting:
         self._cycle = cycle
         self._home = cycle or {relation}
         self._whole = set() if bound else {each for each in self._home if not each.needs}
-        self._recipe = Recipe(bool(bound), factoring)
+        self._definition = ViewDefinition(bool(bound), factoring)
         self._waiting: list[Call] = []
         for each in self._whole or [relation]:
-            self._copy(each, bound)
+            self._adorn(each, bound)
 
-    def recipe(self) -> Recipe:
-        recipe = self._recipe
+    def definition(self) -> ViewDefinition:
+        definition = self._definition
         while self._waiting:
             self._fill(*self._waiting.pop())
-        own = recipe.wants
-        recipe.units = list(
-            components({copy: [each for each in reads_of(copy) if each in own] for copy in own})
+        own = definition.magic_clauses
+        definition.strata = list(
+            strongly_connected_components(
+                {copy: [each for each in dependencies(copy) if each in own] for copy in own}
+            )
         )
-        return recipe
+        return definition
 
-    def _copy(self, relation: Relation, bound: Columns) -> tuple[Relation, Relation | None]:
-        recipe, is_whole = self._recipe, relation in self._whole
+    def _adorn(self, relation: Relation, bound: Columns) -> tuple[Relation, Relation | None]:
+        definition, is_whole = self._definition, relation in self._whole
         bound = frozenset() if is_whole or relation.kind == GIVEN else bound
-        if (call := (relation, bound)) not in recipe.copies:
+        if (call := (relation, bound)) not in definition.adorned:
             copy = replace(relation, needs=frozenset(), clauses=[])
-            recipe.copies[call] = copy, Relation(len(bound)) if bound else None
+            definition.adorned[call] = copy, Relation(len(bound)) if bound else None
             if is_whole or (bound and relation in self._home):
-                recipe.wants[copy] = []
+                definition.magic_clauses[copy] = []
                 self._waiting.append(call)
             else:
-                recipe.borrowed.append(call)
-        return recipe.copies[call]
+                definition.imports.append(call)
+        return definition.adorned[call]
 
     def _fill(self, relation: Relation, bound: Columns) -> None:
-        (copy, wanted), cycle = self._recipe.copies[relation, bound], self._cycle
+        (copy, magic), cycle = self._definition.adorned[relation, bound], self._cycle
         clauses = shortcuts.linearised(relation, cycle)
         if (
             bound
-            and self._recipe.factoring
+            and self._definition.factoring
             and (shorter := shortcuts.factored(relation, clauses, bound, cycle))
         ):
             clauses = shorter.clauses
         for clause in clauses:
-            guard = [Scan(wanted, _at(clause.head, bound))] if wanted else []
+            guard = [Scan(magic, _at(clause.head, bound))] if magic else []
             copy.clauses.append(replace(clause, body=self._body(clause, guard, copy)))
 
     def _body(self, clause: Clause, guard: list[Scan], copy: Relation) -> list[Literal]:
         """Passes on what is narrow, from the guard and from constants, for as far as that reaches."""
         body: list[Literal] = [*guard]
-        narrow = {name for each in guard for name in yields(each)}
+        restricted = {name for each in guard for name in bound_after(each)}
         waiting = list(clause.body)
 
-        def promise(literal: Literal) -> tuple[bool, bool, int]:
+        def priority(literal: Literal) -> tuple[bool, bool, int]:
             relation = literal.relation if isinstance(literal, Scan) else None
-            count = sum(is_bound(each, narrow) for each in literal.arguments)
+            count = sum(is_bound(each, restricted) for each in literal.arguments)
             return relation is None or relation.kind == GIVEN, relation not in self._cycle, count
 
-        while leads := [each for each in waiting if _narrows(each, narrow)]:
-            waiting.remove(literal := max(leads, key=promise))
-            body += self._call(literal, narrow, body, clause, copy)
-            narrow.update(yields(literal))
-        lead, bound = list(body), set(narrow)
+        while leads := [each for each in waiting if _restricts(each, restricted)]:
+            waiting.remove(literal := max(leads, key=priority))
+            body += self._call(literal, restricted, body, clause, copy)
+            restricted.update(bound_after(literal))
+        lead, bound = list(body), set(restricted)
         while waiting:
             ready = [each for each in waiting if is_ready(each, bound)]
             literal = min(ready, key=lambda each: bool(_needs(each)) or getattr(each, "may_fail", False))
             waiting.remove(literal)
-            is_led = all(is_bound(literal.arguments[column], narrow) for column in _needs(literal))
-            body += self._call(literal, narrow, lead if is_led else body, clause, copy)
-            bound.update(yields(literal))
+            is_led = all(is_bound(literal.arguments[column], restricted) for column in _needs(literal))
+            body += self._call(literal, restricted, lead if is_led else body, clause, copy)
+            bound.update(bound_after(literal))
         return body
 
     def _call(
-        self, literal: Literal, narrow: set[Argument], before: list[Literal], clause: Clause, caller: Relation
+        self,
+        literal: Literal,
+        restricted: set[Argument],
+        before: list[Literal],
+        clause: Clause,
+        caller: Relation,
     ) -> list[Literal]:
         if not isinstance(literal, Scan | Lookup):
             return [literal]
         bound = literal.relation.needs | {
-            c for c, each in enumerate(literal.arguments) if is_bound(each, narrow)
+            c for c, each in enumerate(literal.arguments) if is_bound(each, restricted)
         }
-        copy, wanted = self._copy(literal.relation, bound)
-        if not wanted:
+        copy, magic = self._adorn(literal.relation, bound)
+        if not magic:
             return [replace(literal, relation=copy)]
-        asked = Scan(wanted, _at(literal.arguments, bound))
+        asked = Scan(magic, _at(literal.arguments, bound))
         if asked in before:
             return [replace(literal, relation=copy)]
-        wanting = Clause(asked.arguments, list(before), clause.label, 0, clause.floor)
-        self._recipe.wants[caller].append((wanted, wanting))
+        magic_clause = Clause(asked.arguments, list(before), clause.label, 0, clause.floor)
+        self._definition.magic_clauses[caller].append((magic, magic_clause))
         # A missing row only means something once it has been wanted.
         guard = [asked] if isinstance(literal, Lookup) else []
         return [*guard, replace(literal, relation=copy)]
@@ -190,8 +199,8 @@ def _needs(literal: Literal) -> Columns:
     return literal.relation.needs if isinstance(literal, Scan | Lookup) else frozenset()
 
 
-def _narrows(literal: Literal, narrow: set[Argument]) -> bool:
-    if not isinstance(literal, Scan | Test) or not is_ready(literal, narrow):
+def _restricts(literal: Literal, restricted: set[Argument]) -> bool:
+    if not isinstance(literal, Scan | Comparison) or not is_ready(literal, restricted):
         return False
     is_selective = isinstance(literal, Scan) and literal.relation.is_selective
-    return is_selective or any(is_bound(each, narrow) for each in literal.arguments)
+    return is_selective or any(is_bound(each, restricted) for each in literal.arguments)

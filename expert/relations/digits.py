@@ -16,16 +16,16 @@ _DIGITS_SAVED = 2
 
 
 @np.errstate(all="ignore")
-def held_numbers(shown: Array) -> Array:
+def restore_digits(shown: Array) -> Array:
     """Gives a rounded fraction or square root its other digits back, and leaves any other number as it is.
 
     So 0.333333333333333 is held as 1/3. Each result is still shown as its argument.
     """
     sizes = np.abs(shown)
-    places = np.flatnonzero((_rounded(sizes, _SHORT_DIGITS) != sizes) & (sizes < _LARGEST_ROUNDED))
-    if not len(places):
+    positions = np.flatnonzero((_rounded(sizes, _SHORT_DIGITS) != sizes) & (sizes < _LARGEST_ROUNDED))
+    if not len(positions):
         return shown
-    sizes = sizes[places]
+    sizes = sizes[positions]
     held = sizes.copy()
     for guesses in (_simple_fractions(sizes), np.sqrt(_rounded(sizes * sizes, _RADICAND_DIGITS))):
         near = np.flatnonzero(np.abs(guesses - sizes) < 1e-14 * sizes)
@@ -34,7 +34,7 @@ def held_numbers(shown: Array) -> Array:
             is_alike = np.array(list(map(plain_number, close.tolist())), float) == sizes[near]
             held[near[is_alike]] = close[is_alike]
     numbers = shown.copy()
-    numbers[places] = np.copysign(held, shown[places])
+    numbers[positions] = np.copysign(held, shown[positions])
     return numbers
 
 

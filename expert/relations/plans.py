@@ -9,11 +9,11 @@ from expert.deadlines import check_deadline
 from expert.errors import LimitError
 from expert.interrupts import allow_interrupt
 from expert.relations import join_kernel as k
-from expert.relations.assembly import Assembly
+from expert.relations.assembly import AssembledJoin
 from expert.relations.blocks import Block
-from expert.relations.clauses import Batch
-from expert.relations.script_kernel import advance
-from expert.relations.table_kernel import INDEXED, MOST_ROWS, ROOM, ROWS
+from expert.relations.clauses import BindingBatch
+from expert.relations.script_kernel import run_schedule
+from expert.relations.table_kernel import INDEXED, MAX_ROWS, ROW_COUNT, ROW_LIMIT
 
 _FIRST_BATCH, _LARGEST_BATCH = 64, 16_384
 # A rule may take for ever over few facts. Computing on a binding costs about as much as five steps.
@@ -21,54 +21,54 @@ _STEPS_FOR_A_FACT, _STEPS_FOR_A_ROW_READ, _STEPS_FOR_A_BINDING = 25, 250, 5
 _FACTS_FOR_A_VALUE, _BYTES_FOR_A_FACT = 5, 10
 
 
-class Plan:
-    def __init__(self, assembly: Assembly) -> None:
-        self.number = assembly.blocks[0][0].number
-        self._assembly = assembly
-        self._store = assembly.store
-        self._label = assembly.clause.label
-        self._buffers = [self._buffer(place, _FIRST_BATCH) for place in range(len(assembly.computes))]
+class JoinPlan:
+    def __init__(self, join: AssembledJoin) -> None:
+        self.number = join.blocks[0][0].number
+        self._join = join
+        self._storage = join.storage
+        self._label = join.clause.label
+        self._buffers = [self._buffer(position, _FIRST_BATCH) for position in range(len(join.computes))]
 
     def run(self) -> None:
         """Runs it, or finishes it if a script has begun it."""
-        for table, index in self._assembly.indexes:
-            if index.header.view[INDEXED] < table.header[ROWS]:
-                index.update(table)
+        for extent, index in self._join.indexes:
+            if index.header.view[INDEXED] < extent.header[ROW_COUNT]:
+                index.update(extent)
         self._run_stage(0)
 
-    def _run_stage(self, place: int) -> None:
-        memory, number = self._store.memory, self._assembly.blocks[place][0].number
-        while status := memory.run(advance, 0, number, 1, patience := memory.patience):
+    def _run_stage(self, position: int) -> None:
+        memory, number = self._storage.memory, self._join.blocks[position][0].number
+        while status := memory.run(run_schedule, 0, number, 1, fuel := memory.fuel):
             check_deadline()
-            if status == k.RESTING:
-                self._count_steps(patience)
-            elif status == k.TABLE_FULL:
+            if status == k.OUT_OF_FUEL:
+                self._count_steps(fuel)
+            elif status == k.EXTENT_FULL:
                 self._make_room()
-            elif status == k.SUSPECTS_FULL:
-                assert self._assembly.output.other is not None
-                self._assembly.output.other.reserve(1)
+            elif status == k.CANDIDATES_FULL:
+                assert self._join.sink.other is not None
+                self._join.sink.other.reserve(1)
             elif status == k.BUFFER_FULL:
-                size = self._flush(place)
-                self._buffers[place] = self._buffer(place, min(4 * size, _LARGEST_BATCH))
+                size = self._flush(position)
+                self._buffers[position] = self._buffer(position, min(4 * size, _LARGEST_BATCH))
             else:
-                self._flush(place)
+                self._flush(position)
 
     def _count_steps(self, count: int) -> None:
         allow_interrupt()
-        store, label = self._store, self._label
-        store.effort.steps[label] += count
-        limit = store.limits.facts
-        excess = store.effort.steps[label] - limit * _STEPS_FOR_A_FACT
-        if excess > 0 and excess > sum(map(len, self._assembly.tables)) * _STEPS_FOR_A_ROW_READ:
+        storage, label = self._storage, self._label
+        storage.usage.steps[label] += count
+        limit = storage.limits.facts
+        excess = storage.usage.steps[label] - limit * _STEPS_FOR_A_FACT
+        if excess > 0 and excess > sum(map(len, self._join.extents)) * _STEPS_FOR_A_ROW_READ:
             raise LimitError(
                 f"{label} tries more combinations than the limit of {limit:,} facts allows. "
                 "Narrow the rule, or raise max_facts."
             )
 
     def _spare_facts(self) -> float:
-        store, limit = self._store, self._store.limits.facts
-        count = store.fact_count
-        store.effort.least_facts = min(store.effort.least_facts, count)
+        storage, limit = self._storage, self._storage.limits.facts
+        count = storage.fact_count
+        storage.usage.least_facts = min(storage.usage.least_facts, count)
         spare = limit - count
         if spare <= 0:
             raise LimitError(
@@ -78,49 +78,49 @@ class Plan:
         return spare
 
     def _make_room(self) -> None:
-        table = self._assembly.output.table
-        spare = ceil(self._spare_facts() / table.weight)
-        table.reserve(1)
-        table.header[ROOM] = min(table.capacity, table.header[ROWS] + spare, MOST_ROWS)
+        extent = self._join.sink.extent
+        spare = ceil(self._spare_facts() / extent.weight)
+        extent.reserve(1)
+        extent.header[ROW_LIMIT] = min(extent.capacity, extent.header[ROW_COUNT] + spare, MAX_ROWS)
 
-    def _flush(self, place: int) -> int:
+    def _flush(self, position: int) -> int:
         """Computes on the buffered bindings, and runs the next stage on them. Returns how many there were."""
-        assembly, store = self._assembly, self._store
-        code, at = assembly.blocks[place][0].view, assembly.ends[place] + k.AT
+        join, storage = self._join, self._storage
+        code, at = join.blocks[position][0].view, join.ends[position] + k.CURSOR
         count: int = code[at]
         code[at] = 0
         self._count_steps(count * _STEPS_FOR_A_BINDING)
-        values, texts = store.value_count, store.codec.size
-        compute, width = assembly.computes[place], len(assembly.registers)
-        cells_block, reals_block = self._buffers[place]
+        values, texts = storage.value_count, storage.codec.size
+        compute, width = join.computes[position], len(join.registers)
+        cells_block, reals_block = self._buffers[position]
         cells = cells_block.array[: count * width].reshape(count, width).T
-        reals = reals_block.array[: count * (assembly.real_count + 1)].reshape(count, -1).T
-        arguments = [store.numbers(cells[assembly.registers[each]]) for each in compute.arguments]
-        taken = [reals[assembly.reals[each] :] for each in compute.reals]
+        reals = reals_block.array[: count * (join.real_count + 1)].reshape(count, -1).T
+        arguments = [storage.numbers(cells[join.registers[each]]) for each in compute.arguments]
+        taken = [reals[join.reals[each] :] for each in compute.reals]
         with np.errstate(all="ignore"):
-            certainty, result = compute.function(Batch(arguments, taken, reals[-1], store.codec))
+            certainty, result = compute.function(BindingBatch(arguments, taken, reals[-1], storage.codec))
         # An instance that has no parameters at that moment gives NaN, which the kernel takes for the end.
         np.fmax(np.minimum(reals[-1], certainty), -np.inf, out=reals[-1])
         if result is not None:
             undefined = ~np.isfinite(result)
             reals[-1, undefined] = -np.inf
             if compute.into is None:
-                cells[assembly.results[place]] = store.codes(np.where(undefined, 0.0, result))
+                cells[join.results[position]] = storage.codes(np.where(undefined, 0.0, result))
             else:
-                reals[assembly.reals[compute.into]] = result
-        if fresh := store.value_count - values:
-            size = sum(map(getsizeof, store.codec.decode_texts(list(range(texts, store.codec.size)))))
-            store.invented += fresh * _FACTS_FOR_A_VALUE + size // _BYTES_FOR_A_FACT
+                reals[join.reals[compute.into]] = result
+        if fresh := storage.value_count - values:
+            size = sum(map(getsizeof, storage.codec.decode_texts(list(range(texts, storage.codec.size)))))
+            storage.invented_size += fresh * _FACTS_FOR_A_VALUE + size // _BYTES_FOR_A_FACT
             self._spare_facts()
-        assembly.blocks[place + 1][0].view[k.STEPS + k.END] = count
-        self._run_stage(place + 1)
+        join.blocks[position + 1][0].view[k.STEPS + k.END] = count
+        self._run_stage(position + 1)
         return count
 
-    def _buffer(self, place: int, size: int) -> tuple[Block, Block]:
-        assembly = self._assembly
-        cells = self._store.ints(size * len(assembly.registers))
-        reals = self._store.floats(size * (assembly.real_count + 1))
-        writer, reader = assembly.blocks[place][0].view, assembly.blocks[place + 1][0].view
-        for code, step in ((writer, assembly.ends[place]), (reader, k.STEPS)):
-            code[step + k.TABLE], code[step + k.OTHER], code[step + k.END] = cells.number, reals.number, size
+    def _buffer(self, position: int, size: int) -> tuple[Block, Block]:
+        join = self._join
+        cells = self._storage.ints(size * len(join.registers))
+        reals = self._storage.floats(size * (join.real_count + 1))
+        writer, reader = join.blocks[position][0].view, join.blocks[position + 1][0].view
+        for code, step in ((writer, join.ends[position]), (reader, k.STEPS)):
+            code[step + k.EXTENT], code[step + k.OTHER], code[step + k.END] = cells.number, reals.number, size
         return cells, reals

@@ -14,23 +14,26 @@ from expert.relations.clauses import (
     Literal,
     Relation,
     Scan,
+    atoms,
+    bound_after,
     is_ready,
-    readers,
     variables,
-    yields,
 )
-from expert.relations.join_kernel import FIRING, PASSING
+from expert.relations.join_kernel import EMIT_CERTAINTY, EMIT_PRODUCT
 
 
 def _parts(
     relation: Relation, clauses: list[Clause], cycle: Collection[Relation]
 ) -> tuple[Clause, list[Clause]] | None:
     """The clause that copies the base relation, and the recursive ones, if that is all there is."""
-    recursive = [clause for clause in clauses if any(each.relation in cycle for each in readers(clause))]
+    recursive = [clause for clause in clauses if any(each.relation in cycle for each in atoms(clause))]
     match [clause for clause in clauses if clause not in recursive]:
         case [Clause(head, [Scan(_, arguments, None)], _, offer) as base] if head == arguments:
-            are_certain = offer == PASSING and all(
-                clause.offer == FIRING and clause.factor == 1 and clause.amount is None and clause.floor < 0
+            are_certain = offer == EMIT_CERTAINTY and all(
+                clause.offer == EMIT_PRODUCT
+                and clause.factor == 1
+                and clause.amount is None
+                and clause.floor < 0
                 for clause in recursive
             )
             return (base, recursive) if recursive and are_certain and not relation.needs else None
@@ -45,7 +48,7 @@ def linearised(relation: Relation, cycle: Collection[Relation]) -> list[Clause]:
                 if left.relation is right.relation is relation and is_transitive(
                     head, left.arguments, right.arguments
                 ):
-                    link = Scan(next(readers(base)).relation, right.arguments)
+                    link = Scan(next(atoms(base)).relation, right.arguments)
                     return [base, replace(clause, body=[left, link])]
     return relation.clauses
 
@@ -74,14 +77,16 @@ def factored(
         return None
     base, recursive = parts
     start = tuple(object() for _ in moving)
-    reached = Relation(2 * len(start), needs=frozenset(range(len(start))), is_named=True)
+    reached = Relation(2 * len(start), needs=frozenset(range(len(start))), is_predicate=True)
     reached.clauses.append(Clause(start + start, [], base.label))
     for clause in recursive:
-        calls = [each for each in readers(clause) if each.relation in cycle]
+        calls = [each for each in atoms(clause) if each.relation in cycle]
         if len(calls) > 1 or not isinstance(call := calls[0], Scan) or call.relation is not relation:
             return None
         rest = [each for each in clause.body if each is not call]
-        uses = Counter(variables([*clause.head, *(name for each in clause.body for name in yields(each))]))
+        uses = Counter(
+            variables([*clause.head, *(name for each in clause.body for name in bound_after(each))])
+        )
         passed = [(clause.head[c], call.arguments[c]) for c in range(relation.arity) if c not in bound]
         here, there = (tuple(arguments[c] for c in moving) for arguments in (clause.head, call.arguments))
         if any(mine != theirs or uses[mine] != 2 for mine, theirs in passed) or not _binds(rest, here, there):
@@ -97,7 +102,7 @@ def _binds(literals: list[Literal], given: tuple[Argument, ...], wanted: tuple[A
     """Whether the literals lead from what is given to what is wanted, and invent nothing on the way."""
     known, waiting = set(given), list(literals)
     while ready := [each for each in waiting if is_ready(each, known)]:
-        known.update(name for each in ready for name in yields(each))
+        known.update(name for each in ready for name in bound_after(each))
         waiting = [each for each in waiting if each not in ready]
     invents = any(getattr(each, "binds", None) is not None for each in literals)
     return not waiting and not invents and known.issuperset(variables(wanted))

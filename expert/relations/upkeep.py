@@ -8,56 +8,60 @@ from typing import NamedTuple
 from expert.errors import LimitError
 from expert.relations import script_kernel as s
 from expert.relations.clauses import Clause, Compute, Relation
-from expert.relations.passes import Instruction, Passes
-from expert.relations.storage import Store, Table
+from expert.relations.passes import DeltaRules, Instruction
+from expert.relations.storage import Extent, Storage
 
-Tables = Mapping[Relation, Table]
+Extents = Mapping[Relation, Extent]
 
 
 class Task(NamedTuple):
-    passes: list[Passes]
-    watched: list[Table]
+    delta_rules: list[DeltaRules]
+    watched: list[Extent]
     """The tables whose changes make it due."""
     instructions: list[Instruction]
 
 
-def _read_by(passes: Sequence[Passes]) -> list[Table]:
-    return [table for each in passes for table in each.tables.values()]
+def _read_by(delta_rules: Sequence[DeltaRules]) -> list[Extent]:
+    return [extent for each in delta_rules for extent in each.extents.values()]
 
 
-def plain(relation: Relation, tables: Tables) -> Task:
+def non_recursive_task(relation: Relation, extents: Extents) -> Task:
     """A relation on no cycle. New bindings add to its rows, and a row that loses one is worked out again."""
-    head = tables[relation]
-    passes = [Passes(clause, head, tables) for clause in relation.clauses]
+    head = extents[relation]
+    delta_rules = [DeltaRules(clause, head, extents) for clause in relation.clauses]
     instructions = [
-        *(instruction for each in passes for instruction in each.updating()),
-        *(each.checking() for each in passes),
-        Instruction(s.RESERVE, head.number, rest=head.reserve_for_suspects),
-        Instruction(s.SETTLE, head.number),
-        Instruction(s.ANNOUNCE, head.number),
+        *(instruction for each in delta_rules for instruction in each.insert_and_retract()),
+        *(each.check_candidates() for each in delta_rules),
+        Instruction(s.RESERVE, head.number, callback=head.reserve_for_candidates),
+        Instruction(s.APPLY_CANDIDATES, head.number),
+        Instruction(s.NOTIFY, head.number),
     ]
-    return Task(passes, _read_by(passes), instructions)
+    return Task(delta_rules, _read_by(delta_rules), instructions)
 
 
-def growth(clause: Clause, relation: Relation, tables: Tables, shadow: Passes | None = None) -> Task:
+def insertion_task(
+    clause: Clause, relation: Relation, extents: Extents, follower: DeltaRules | None = None
+) -> Task:
     """One clause of a relation whose rows it only adds to: one on a cycle, or a record of what is wanted."""
-    head = tables[relation]
-    passes = Passes(clause, head, tables)
-    instructions = passes.growing()
-    if shadow:
-        instructions.append(shadow.shadowing(passes))
+    head = extents[relation]
+    delta_rules = DeltaRules(clause, head, extents)
+    instructions = delta_rules.insert()
+    if follower:
+        instructions.append(follower.copy_progress(delta_rules))
     if any(isinstance(each, Compute) and each.binds is not None for each in clause.body):
-        instructions.append(Instruction(s.REPORT, head.number, rest=_round_counter(clause, head.store)))
-    return Task([passes], _read_by([passes]), [*instructions, Instruction(s.ANNOUNCE, head.number)])
+        instructions.append(
+            Instruction(s.CALL_IF_CHANGED, head.number, callback=_round_counter(clause, head.storage))
+        )
+    return Task([delta_rules], _read_by([delta_rules]), [*instructions, Instruction(s.NOTIFY, head.number)])
 
 
-def _round_counter(clause: Clause, store: Store) -> Callable[[], None]:
+def _round_counter(clause: Clause, storage: Storage) -> Callable[[], None]:
     task = object()
 
     def count_round() -> None:
-        rounds = store.effort.rounds
+        rounds = storage.usage.rounds
         rounds[task] += 1
-        if rounds[task] > (limit := store.limits.rounds):
+        if rounds[task] > (limit := storage.limits.rounds):
             raise LimitError(
                 f"{clause.label} is still working out new values after {limit:,} rounds. "
                 "Give the recursion an end, or raise max_rounds."
@@ -66,53 +70,57 @@ def _round_counter(clause: Clause, store: Store) -> Callable[[], None]:
     return count_round
 
 
-def shrinking(relations: Sequence[Relation], tables: Tables) -> tuple[Task, list[Task]]:
+def deletion_tasks(relations: Sequence[Relation], extents: Extents) -> tuple[Task, list[Task]]:
     """Takes from a cycle the rows that have lost their support. The other tasks then add rows.
 
     A row that loses a binding stays if another gives it as much from rows that precede it. Otherwise it dies,
     and the rows that rested on it are in doubt next. In the end the dead are derived again where they can be.
     """
-    heads = [tables[relation] for relation in relations]
-    cycle, passes, growths = set(heads), [], []
+    heads = [extents[relation] for relation in relations]
+    cycle, delta_rules, insertions = set(heads), [], []
     for relation in relations:
         for clause in relation.clauses:
-            passes.append(Passes(clause, tables[relation], tables, cycle))
-            growths.append(growth(clause, relation, tables, passes[-1]))
+            delta_rules.append(DeltaRules(clause, extents[relation], extents, cycle))
+            insertions.append(insertion_task(clause, relation, extents, delta_rules[-1]))
     one_round = [
-        *(instruction for each in passes for instruction in each.doubting()),
-        *(each.checking() for each in passes),
-        *(Instruction(s.PRUNE, head.number) for head in heads),
+        *(instruction for each in delta_rules for instruction in each.find_candidates()),
+        *(each.check_candidates() for each in delta_rules),
+        *(Instruction(s.DELETE_UNSUPPORTED, head.number) for head in heads),
     ]
     instructions = [
-        *(Instruction(s.NOTE_DEATHS, head.number) for head in heads),
+        *(Instruction(s.MARK_DELETED, head.number) for head in heads),
         *one_round,
         Instruction(s.REPEAT, jump=-len(one_round)),
-        *(instruction for each in passes for instruction in each.reviving()),
-        *(Instruction(s.ANNOUNCE, head.number) for head in heads),
+        *(instruction for each in delta_rules for instruction in each.rederive_deleted()),
+        *(Instruction(s.NOTIFY, head.number) for head in heads),
     ]
-    return Task(passes, [table for table in _read_by(passes) if table not in cycle], instructions), growths
+    return Task(
+        delta_rules, [extent for extent in _read_by(delta_rules) if extent not in cycle], instructions
+    ), insertions
 
 
-def restart(relations: Sequence[Relation], parts: Sequence[Task], tables: Tables) -> tuple[Task, list[Task]]:
+def recomputation_tasks(
+    relations: Sequence[Relation], parts: Sequence[Task], extents: Extents
+) -> tuple[Task, list[Task]]:
     """Empties a cycle through `forall` when anything that it reads has changed. The other tasks fill it.
 
     A new condition of a `forall` can close a circle without changing any value, so lost bindings are no
     guide.
     """
-    heads = [tables[relation] for relation in relations]
-    growths = [growth(clause, each, tables) for each in relations for clause in each.clauses]
-    own = {*heads, *(each.head for task in parts for each in task.passes)}
-    watched = [table for task in [*parts, *growths] for table in task.watched if table not in own]
-    for task in growths:
-        task.watched.append(task.passes[0].head)
+    heads = [extents[relation] for relation in relations]
+    insertions = [insertion_task(clause, each, extents) for each in relations for clause in each.clauses]
+    own = {*heads, *(each.head for task in parts for each in task.delta_rules)}
+    watched = [extent for task in [*parts, *insertions] for extent in task.watched if extent not in own]
+    for task in insertions:
+        task.watched.append(task.delta_rules[0].head)
 
     def empty() -> None:
-        rounds = heads[0].store.effort.rounds
+        rounds = heads[0].storage.usage.rounds
         rounds[heads[0]] += 1
         if rounds[heads[0]] == 1:  # Later changes only answer what the cycle itself has asked for.
             for head in heads:
                 head.clear()
-            for task in growths:
-                task.passes[0].start_again()
+            for task in insertions:
+                task.delta_rules[0].reset()
 
-    return Task([], watched, [Instruction(s.YIELD, rest=empty)]), growths
+    return Task([], watched, [Instruction(s.CALL_PYTHON, callback=empty)]), insertions

@@ -6,17 +6,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
-from expert.cycles import components
+from expert.cycles import strongly_connected_components
 from expert.deadlines import check_deadline
 from expert.interrupts import allow_interrupt
 from expert.relations import script_kernel as s
 from expert.relations import upkeep
 from expert.relations.blocks import Block
-from expert.relations.clauses import Lookup, Relation, readers
-from expert.relations.demand import Call, Recipe, reads_of
+from expert.relations.clauses import Lookup, Relation, atoms
+from expert.relations.demand import Call, ViewDefinition, dependencies
 from expert.relations.passes import Instruction
-from expert.relations.storage import Effort, Store, Table
-from expert.relations.table_kernel import FIRST_DUE, GREATEST
+from expert.relations.storage import Extent, Storage, Usage
+from expert.relations.table_kernel import FIRST_DUE, MAXIMUM
 from expert.relations.upkeep import Task
 
 
@@ -27,67 +27,84 @@ class View:
     """
 
     def __init__(
-        self, recipe: Recipe, store: Store, given: Callable[[Relation], Table], sources: Mapping[Call, View]
+        self,
+        definition: ViewDefinition,
+        storage: Storage,
+        given: Callable[[Relation], Extent],
+        sources: Mapping[Call, View],
     ) -> None:
-        self.recipe = recipe
+        self.definition = definition
         self.sources = list(sources.values())
         """The views that it borrows from."""
-        self.tables: dict[Relation, Table] = {}
-        for call in recipe.borrowed:
-            copy, wanted = recipe.copies[call]
-            self.tables[copy], keys = (
-                sources[call].tables_for(call) if call in sources else (given(call[0]), None)
+        self.extents: dict[Relation, Extent] = {}
+        for call in definition.imports:
+            copy, magic = definition.adorned[call]
+            self.extents[copy], keys = (
+                sources[call].extents_for(call) if call in sources else (given(call[0]), None)
             )
-            if wanted and keys is not None:
-                self.tables[wanted] = keys
-        records = [wanted for _, wanted in recipe.copies.values() if wanted]
-        own = {each: Table(store, each.arity, GREATEST) for each in records if each not in self.tables}
+            if magic and keys is not None:
+                self.extents[magic] = keys
+        magic_relations = [magic for _, magic in definition.adorned.values() if magic]
+        own = {
+            each: Extent(storage, each.arity, MAXIMUM) for each in magic_relations if each not in self.extents
+        }
         self.keeps_keys = bool(own)
         """Whether it goes on deriving what earlier questions wanted."""
-        for unit in recipe.units:
-            own |= {each: Table(store, each.arity, each.kind, dated=_is_cycle(unit)) for each in unit}
+        for stratum in definition.strata:
+            own |= {
+                each: Extent(storage, each.arity, each.kind, has_timestamps=_is_cycle(stratum))
+                for each in stratum
+            }
         self.own = list(own.values())
-        store.derived.update(self.own)
-        self.tables |= own
-        lasting = {self.tables[each] for each in records}
-        self._tasks = [task for unit in recipe.units for task in self._tasks_for(unit, lasting)]
+        storage.derived.update(self.own)
+        self.extents |= own
+        lasting = {self.extents[each] for each in magic_relations}
+        self._tasks = [task for stratum in definition.strata for task in self._tasks_for(stratum, lasting)]
         self._instructions: list[Instruction] = []
-        self.script = self._assemble(store, [view for (_, bound), view in sources.items() if bound])
+        self.script = self._assemble(storage, [view for (_, bound), view in sources.items() if bound])
 
-    def tables_for(self, call: Call) -> tuple[Table, Table | None]:
+    def extents_for(self, call: Call) -> tuple[Extent, Extent | None]:
         """The one with the answers, and the one in which to put the keys that are wanted."""
-        copy, wanted = self.recipe.copies[call]
-        return self.tables[copy], self.tables[wanted] if wanted else None
+        copy, magic = self.definition.adorned[call]
+        return self.extents[copy], self.extents[magic] if magic else None
 
-    def _tasks_for(self, unit: list[Relation], lasting: Collection[Table]) -> list[Task]:
+    def _tasks_for(self, stratum: list[Relation], lasting: Collection[Extent]) -> list[Task]:
         """The `lasting` tables never lose rows."""
-        tables, wants = self.tables, self.recipe.wants
-        wanting = [upkeep.growth(clause, wanted, tables) for each in unit for wanted, clause in wants[each]]
-        if not _is_cycle(unit):
-            return [*wanting, upkeep.plain(unit[0], tables)]
-        parts = [upkeep.plain(each, tables) for each in _inner_parts(unit)] if _has_forall(unit) else None
+        extents, wants = self.extents, self.definition.magic_clauses
+        demands = [
+            upkeep.insertion_task(clause, magic, extents) for each in stratum for magic, clause in wants[each]
+        ]
+        if not _is_cycle(stratum):
+            return [*demands, upkeep.non_recursive_task(stratum[0], extents)]
+        parts = (
+            [upkeep.non_recursive_task(each, extents) for each in _inner_parts(stratum)]
+            if _has_forall(stratum)
+            else None
+        )
         if parts is None:
-            taking, growths = upkeep.shrinking(unit, tables)
+            deletion, insertions = upkeep.deletion_tasks(stratum, extents)
         else:
-            taking, growths = upkeep.restart([each for each in unit if each.is_named], parts, tables)
-        taking = taking._replace(watched=[table for table in taking.watched if table not in lasting])
-        return [taking, *(parts or ()), *wanting, *growths]
+            deletion, insertions = upkeep.recomputation_tasks(
+                [each for each in stratum if each.is_predicate], parts, extents
+            )
+        deletion = deletion._replace(watched=[extent for extent in deletion.watched if extent not in lasting])
+        return [deletion, *(parts or ()), *demands, *insertions]
 
-    def _assemble(self, store: Store, asked: Sequence[View]) -> Block:
+    def _assemble(self, storage: Storage, asked: Sequence[View]) -> Block:
         """Every task starts as due."""
-        start, instructions, places = s.ASKED + len(asked), self._instructions, []
+        start, instructions, positions = s.SOURCES + len(asked), self._instructions, []
         for task in self._tasks:
-            places.append(start + len(instructions) * s.SIZE)
+            positions.append(start + len(instructions) * s.INSTRUCTION_SIZE)
             instructions += [Instruction(s.TASK, jump=len(task.instructions) + 1), *task.instructions]
-        code = [0] * s.ASKED + [view.script.number for view in asked]
-        code[FIRST_DUE] = code[s.START] = code[s.AT] = start
-        code[s.END] = start + len(instructions) * s.SIZE
+        code = [0] * s.SOURCES + [view.script.number for view in asked]
+        code[FIRST_DUE] = code[s.START] = code[s.PC] = start
+        code[s.END] = start + len(instructions) * s.INSTRUCTION_SIZE
         for op, subject, needs, driver, slot, jump, _ in [*instructions, Instruction(s.TASK, jump=0)]:
-            code += 1, op, subject, needs, driver, slot, jump * s.SIZE, 0, 0
-        script = store.block(np.array(code, np.int32))
-        for task, place in zip(self._tasks, places, strict=True):
-            for table in set(task.watched):
-                table.watch(script, place)
+            code += 1, op, subject, needs, driver, slot, jump * s.INSTRUCTION_SIZE, 0, 0
+        script = storage.block(np.array(code, np.int32))
+        for task, position in zip(self._tasks, positions, strict=True):
+            for extent in set(task.watched):
+                extent.watch(script, position)
         return script
 
     @property
@@ -112,54 +129,56 @@ class View:
     def finish_instruction(self) -> None:
         """Does what the kernel has left to Python."""
         code = self.script.view
-        at = code[s.AT] - s.SIZE
-        rest = self._instructions[(at - code[s.START]) // s.SIZE].rest
-        if rest and (plan := rest()):
-            code[at + s.PLAN], code[at + s.MADE] = plan
+        at = code[s.PC] - s.INSTRUCTION_SIZE
+        callback = self._instructions[(at - code[s.START]) // s.INSTRUCTION_SIZE].callback
+        if callback and (plan := callback()):
+            code[at + s.PLAN], code[at + s.PLAN_GENERATIONS] = plan
 
     def skip_to_now(self) -> None:
         """For when nothing is due, and the rows of the tables may have moved."""
         for task in self._tasks:
-            for passes in task.passes:
-                passes.skip()
+            for delta_rules in task.delta_rules:
+                delta_rules.skip_to_now()
 
 
-class Route:
+class Schedule:
     """Views in an order in which to bring them up to date. `known` has them and their sources by script."""
 
-    def __init__(self, store: Store, views: Sequence[View], known: Mapping[int, View]) -> None:
+    def __init__(self, storage: Storage, views: Sequence[View], known: Mapping[int, View]) -> None:
         self.views = views
-        self._store, self._known = store, known
-        self._block = store.block(
+        self._storage, self._known = storage, known
+        self._block = storage.block(
             np.array([0, 0, len(views), *(view.script.number for view in views)], np.int32)
         )
 
     def run(self) -> None:
-        store, block = self._store, self._block
-        memory = store.memory
-        status = memory.run(s.advance, 0, block.number, 0, memory.patience)
+        storage, block = self._storage, self._block
+        memory = storage.memory
+        status = memory.run(s.run_schedule, 0, block.number, 0, memory.fuel)
         if status:
-            store.effort = Effort()
+            storage.usage = Usage()
         while status:
             allow_interrupt()
             check_deadline()
-            if status == s.STUCK:
-                store.effort.scripts.add(number := block.view[s.CURRENT])
+            if status == s.NEEDS_PYTHON:
+                storage.usage.scripts.add(number := block.view[s.CURRENT])
                 self._known[number].finish_instruction()
-            status = memory.run(s.advance, 0, block.number, 0, memory.patience)
+            status = memory.run(s.run_schedule, 0, block.number, 0, memory.fuel)
 
 
-def _is_cycle(unit: list[Relation]) -> bool:
-    return len(unit) > 1 or unit[0] in reads_of(unit[0])
+def _is_cycle(stratum: list[Relation]) -> bool:
+    return len(stratum) > 1 or stratum[0] in dependencies(stratum[0])
 
 
-def _has_forall(unit: list[Relation]) -> bool:
-    literals = (literal for each in unit for clause in each.clauses for literal in readers(clause))
-    return any(isinstance(each, Lookup) and each.negated and each.relation in unit for each in literals)
+def _has_forall(stratum: list[Relation]) -> bool:
+    literals = (literal for each in stratum for clause in each.clauses for literal in atoms(clause))
+    return any(isinstance(each, Lookup) and each.negated and each.relation in stratum for each in literals)
 
 
-def _inner_parts(unit: list[Relation]) -> list[Relation]:
+def _inner_parts(stratum: list[Relation]) -> list[Relation]:
     """The relations of a cycle that stand for parts of premises, each after those that it reads."""
-    inner = [each for each in unit if not each.is_named]
-    order = components({each: [other for other in reads_of(each) if other in inner] for each in inner})
+    inner = [each for each in stratum if not each.is_predicate]
+    order = strongly_connected_components(
+        {each: [other for other in dependencies(each) if other in inner] for each in inner}
+    )
     return [relation for (relation,) in order]

@@ -45,7 +45,7 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
-def _grid(
+def _aligned(
     rows: Sequence[Sequence[tuple[str, str] | str]], left: Sequence[int] = (), gap: str = "  "
 ) -> list[Line]:
     """The first row has the headings. The columns in `left` hold words, and the others numbers."""
@@ -112,7 +112,7 @@ def _classes(found: Evaluation) -> list[Line]:
         for number, (name, each) in enumerate(classes, 1)
     ]
     headings = ["", "class", "rows", "concluded", "precision", "recall"]
-    return _grid([headings, *rows], left=[1]) + _more(len(found.classes) - len(classes))
+    return _aligned([headings, *rows], left=[1]) + _more(len(found.classes) - len(classes))
 
 
 def _matrix(found: Evaluation, room: int) -> list[Line]:
@@ -140,7 +140,7 @@ def _matrix(found: Evaluation, room: int) -> list[Line]:
         rows: list[list[tuple[str, str] | str]] = [
             [label, *own] for label, own in zip(down, counts, strict=True)
         ]
-        lines = _grid([["", *across, *extra], *rows], left=[] if down is numbers else [0], gap=gap)
+        lines = _aligned([["", *across, *extra], *rows], left=[] if down is numbers else [0], gap=gap)
         if sum(width(text) for _, text in lines[0]) <= room:
             return [[("faint", legend)], *lines]
     return []
@@ -158,7 +158,7 @@ def _confusions(found: Evaluation) -> list[Line]:
     ]
     if not rows:
         return []
-    return _grid([["actual", "concluded", "rows"], *rows], left=[0, 1]) + _more(len(pairs) - len(rows))
+    return _aligned([["actual", "concluded", "rows"], *rows], left=[0, 1]) + _more(len(pairs) - len(rows))
 
 
 def _calibration(found: Evaluation) -> list[Line]:
@@ -174,7 +174,7 @@ def _calibration(found: Evaluation) -> list[Line]:
         for band in found.calibration
     ]
     gap = f"  On average, the two are {100 * found.calibration_error:.1f} points apart."
-    return [*_grid([[found.measure, "rows", "mean", "right"], *rows], left=[0]), [("", gap)]]
+    return [*_aligned([[found.measure, "rows", "mean", "right"], *rows], left=[0]), [("", gap)]]
 
 
 def _mistakes(mistakes: list[Mistake]) -> list[Line]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from html import escape
 from typing import TYPE_CHECKING
 
-from expert.render.sections import Note, Row, remarks, sections
+from expert.render.sections import Note, SectionRow, remarks, sections
 from expert.text import printable
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _note(note: Note) -> str:
     return f'<span style="color:{_COLOURS.get(note.tone, "inherit")}">{_text(note.text)}</span>'
 
 
-def _row(row: Row) -> str:
+def _row(row: SectionRow) -> str:
     bar = ""
     if row.share is not None:
         style = f"height:12px;width:{abs(row.share):.1%};background:{_COLOURS[row.tone]}"

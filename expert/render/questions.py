@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from expert.compiler.wording import word_range
+from expert.compiler.wording import describe_range
 from expert.question import Question
 from expert.render.terminal import Line
 
@@ -33,7 +33,7 @@ def _expected(question: Question) -> str:
     if len(choices) > _MOST_CHOICES:
         menu += f"   … and {len(choices) - _MOST_CHOICES} more"
     low, high = question.range or (None, None)
-    number = word_range(-math.inf if low is None else low, math.inf if high is None else high) + (
+    number = describe_range(-math.inf if low is None else low, math.inf if high is None else high) + (
         f" ({question.unit})" if question.unit else ""
     )
     numbers = number.replace("a number", "numbers", 1)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from expert.explanation import Explanation
-from expert.render.sections import Row, remarks, sections
+from expert.render.sections import SectionRow, remarks, sections
 from expert.render.terminal import Line
 from expert.text import padded, show_certainty, show_value, width
 
@@ -21,15 +21,15 @@ def result_lines(result: Result, columns: int, most_rows: int | None = None) -> 
     found = list(sections(result, most_rows))
     # The bars of all certainties line up.
     shared = min(
-        _widest([row for each in found if each.kind == "certainties" for row in each.rows]), _WIDEST_NAME
+        _widest([row for each in found if each.category == "certainties" for row in each.rows]), _WIDEST_NAME
     )
     if stopped := result.stopped:
         yield [("warning", f"The questions stop here, since this holds: {stopped}")]
     for section in found:
         yield [("strong", section.key), ("faint", section.label and f"  {section.label}")]
-        column = shared if section.kind == "certainties" else _widest(section.rows)
+        column = shared if section.category == "certainties" else _widest(section.rows)
         room = max(min(_BAR_WIDTH, columns - column - 26), 4)
-        yield from (_row_line(section.kind, row, column, room) for row in section.rows)
+        yield from (_row_line(section.category, row, column, room) for row in section.rows)
         yield from ([(tone, f"  {text}")] for tone, text in section.notes)
     if not found and not result.advice:
         yield [("faint", "no conclusion")]
@@ -39,17 +39,17 @@ def result_lines(result: Result, columns: int, most_rows: int | None = None) -> 
         yield from ([("", f"  • {text}")] for text in texts)
 
 
-def _widest(rows: list[Row]) -> int:
+def _widest(rows: list[SectionRow]) -> int:
     return max((width(row.guide + row.name) for row in rows), default=0)
 
 
-def _row_line(kind: str, row: Row, column: int, room: int) -> Line:
-    if kind == "estimate":
+def _row_line(category: str, row: SectionRow, column: int, room: int) -> Line:
+    if category == "estimate":
         return [("", f"  {row.figure}"), (row.tone, row.trend and f"  {row.trend}")]
     name = f"  {padded(row.guide + row.name, column)}  "
     if row.share is None:
         return [(row.tone, name), ("", row.figure), (row.tone, row.remark and f"  {row.remark}")]
-    is_certainty, after = kind == "certainties", row.remark or row.trend
+    is_certainty, after = category == "certainties", row.remark or row.trend
     bar = ("░" if row.share < 0 else "█") * max(round(abs(row.share) * room), is_certainty)
     return [
         ("", name),
@@ -59,7 +59,7 @@ def _row_line(kind: str, row: Row, column: int, room: int) -> Line:
     ]
 
 
-def row_lines(rows: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
+def query_lines(rows: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
     """The rows of a query as a table. One with no variables is just yes or no."""
     if not rows:
         yield [("faint", "no rows")]

@@ -27,7 +27,7 @@ class Note(NamedTuple):
     text: str
 
 
-class Row(NamedTuple):
+class SectionRow(NamedTuple):
     name: str
     share: float | None
     """The length of its bar, from -1 to 1."""
@@ -44,9 +44,9 @@ class Row(NamedTuple):
 @dataclass
 class Section:
     key: str
-    kind: str
+    category: str
     """`certainties`, `probabilities`, `estimate` or `decision`."""
-    rows: list[Row]
+    rows: list[SectionRow]
     label: str = ""
     notes: list[Note] = field(default_factory=list)
 
@@ -84,9 +84,9 @@ def _certainties(result: Result, key: str, goal: Attribute | None, most_rows: in
     placed = _tree(goal, found) if goal and is_tree else [(each, "") for each in found[:most_rows]]
     rows = []
     for (value, cf), guide in placed[:most_rows]:
-        tone = "bad" if cf < 0 else "good" if cf > program.level else "faint"
-        status = _status(cf, program.establish_level(goal)) if goal and is_tree else ""
-        rows.append(Row(show_rounded(value) + unit, cf, show_certainty(cf), tone, status, guide))
+        tone = "bad" if cf < 0 else "good" if cf > program.cutoff else "faint"
+        status = _status(cf, program.establish_cutoff(goal)) if goal and is_tree else ""
+        rows.append(SectionRow(show_rounded(value) + unit, cf, show_certainty(cf), tone, status, guide))
     more = len(found) - len(rows)
     notes = [f"… and {more:,} more"] if more else [] if rows else ["no conclusion"]
     return Section(key, "certainties", rows, notes=[Note("faint", text) for text in notes])
@@ -124,14 +124,16 @@ def _estimate(result: Result, key: str, subject: ModelVariable, most_rows: int |
         if history:  # A change that is lost in the uncertainty is drawn small.
             means, margin = history["mean"], history["sd"].min()
             trend = sparkline(means, (means.min() - margin, means.max() + margin))
-        return Section(key, "estimate", [Row("", None, show_estimate(*found[0]), "accent", trend=trend)])
+        return Section(
+            key, "estimate", [SectionRow("", None, show_estimate(*found[0]), "accent", trend=trend)]
+        )
     telling = sum(p >= _NEGLIGIBLE for _, p in found) if len(found) > _FEW_STATES else len(found)
     most_rows = min(most_rows or _MOST_STATES, max(telling, 2))
     errors, section = result.standard_errors(key), Section(key, "probabilities", [])
     for value, p in found[:most_rows]:
         trend = sparkline(history[value], (0, 1)) if history else ""
         figure = f"p {show_probability(p)}{_margin(errors, value)}"
-        section.rows.append(Row(value, p, figure, "accent", trend=trend))
+        section.rows.append(SectionRow(value, p, figure, "accent", trend=trend))
     if rest := [p for _, p in found[most_rows:]]:
         section.notes.append(
             Note("faint", f"… and {len(rest):,} more, together p {show_probability(sum(rest))}")
@@ -150,7 +152,7 @@ def _decision(result: Result, key: str, most_rows: int | None) -> Section:
     for action, utility in list(utilities.items())[:most_rows]:
         figure = f"expected utility {show_rounded(utility)}{_margin(errors, action)}"
         tone, remark = ("good", "best") if action == chosen else ("faint", "")
-        section.rows.append(Row(action, None, figure, tone, remark))
+        section.rows.append(SectionRow(action, None, figure, tone, remark))
     best, *others = utilities
     if errors and any(
         utilities[best] - utilities[each] < 2 * (errors[best] + errors[each]) for each in others

@@ -14,7 +14,7 @@ from expert.render.questions import question_lines
 from expert.render.results import result_lines
 from expert.render.terminal import Terminal
 from expert.repl.commands import COMMANDS, FILE_AND_NAME, Command, no_such_command, read_command, required
-from expert.repl.inquiries import INQUIRIES, MOST_ROWS, explained
+from expert.repl.inquiries import MOST_ROWS, READ_ONLY_COMMANDS, explained
 from expert.repl.references import one_key, split_key
 from expert.repl.typed import typed_answer
 from expert.repl.worthwhile import worthwhile_question
@@ -36,14 +36,14 @@ class Consultation:
         self.has_left = False
         self.case_file: Path | None = None
         self._saved: dict[str, Any] = {}
-        self._earlier: list[Entries | int] = []
+        self._undo_stack: list[Entries | int] = []
         """The answers before each change, or just their number where it only added one."""
         self._set_aside: dict[str, Any] = {}
         self._changing: Question | None = None
-        self._whys = 0
+        self._why_depth = 0
         self._shown: object = None
         self._has_finished = False
-        self._asks_everything = not (goals and self.kb.program.nodes)
+        self._asks_everything = not (goals and self.kb.program.network_nodes)
         self._worthwhile: tuple[Result, Question | None] | None = None
 
     def resume(self, answers: Mapping[str, Any], case_file: Path) -> None:
@@ -106,7 +106,7 @@ class Consultation:
     def command_in(self, line: str) -> Command | None:
         return read_command(line, self.question, self.kb.program)
 
-    def check(self, line: str) -> Any:
+    def parse_answer(self, line: str) -> Any:
         """The answer in a line that holds no command. Raises `ExpertError` if there is none."""
         if question := self.question:
             if not line.strip():
@@ -119,10 +119,10 @@ class Consultation:
                 raise AnswerError(error.key, f"Did you mean the command `{near}`? {error.problem}") from None
         raise ExpertError(no_such_command(line.split()[0] if line.strip() else "", "No question is open."))
 
-    def take(self, line: str) -> None:
+    def execute(self, line: str) -> None:
         """Acts on one line. If it raises `ExpertError`, nothing has changed."""
         if not (command := self.command_in(line)):
-            answer = self.check(line)
+            answer = self.parse_answer(line)
             assert self.question
             self._answer(self.question.key, answer)
             return
@@ -131,7 +131,7 @@ class Consultation:
         usage = COMMANDS[command.name].arguments
         if command.argument and not usage:
             raise ExpertError(f"Nothing follows `{command.name}`.")
-        if inquiry := INQUIRIES.get(command.name):
+        if inquiry := READ_ONLY_COMMANDS.get(command.name):
             self.terminal.write(inquiry(self.session, self.question, command.argument))
         else:
             getattr(self, f"_do_{command.name}")(command.argument)
@@ -140,8 +140,8 @@ class Consultation:
         before = self.session.entries
         self.session.answer(key, answer)
         dropped = set(before).difference(after := self.session.entries)
-        self._earlier.append(before if dropped or len(after) != len(before) + 1 else len(before))
-        self._changing, self._whys = None, 0
+        self._undo_stack.append(before if dropped or len(after) != len(before) + 1 else len(before))
+        self._changing, self._why_depth = None, 0
         if lost := [str(other) for other in dropped if before[other] != -1]:
             self.terminal.say(
                 f"That drops the answers for {listing(sorted(lost), 'and', 5)}. `back` restores them.",
@@ -154,10 +154,10 @@ class Consultation:
         if not self.question:
             raise ExpertError("No question is open. `how` explains the conclusions.")
         steps = self.question.why().children
-        place = min(self._whys, len(steps) - 1)
+        place = min(self._why_depth, len(steps) - 1)
         is_last_rule = place == len(steps) - 2
         self.terminal.write(explained(steps[place:] if is_last_rule else steps[place : place + 1]))
-        self._whys += 1
+        self._why_depth += 1
 
     def _do_change(self, argument: str) -> None:
         name, text = split_key(required(argument, "change"))
@@ -165,7 +165,7 @@ class Consultation:
         if text:
             self._answer(question.key, typed_answer(self.kb.program, question, text))
         else:
-            self._changing, self._whys = question, 0
+            self._changing, self._why_depth = question, 0
 
     def _do_append(self, argument: str) -> None:
         name, text = split_key(argument)
@@ -173,23 +173,23 @@ class Consultation:
         self.session.append(
             one_key(self.result, required(name, "append"), self.question), required(text, "append")
         )
-        self._earlier.append(before)
+        self._undo_stack.append(before)
 
     def _do_back(self, _: str) -> None:
         entries = self.session.entries
         if self._changing:
             self._changing = None
-        elif self._earlier:
-            earlier = self._earlier[-1]
+        elif self._undo_stack:
+            earlier = self._undo_stack[-1]
             self.session.restore(
                 dict(islice(entries.items(), earlier)) if isinstance(earlier, int) else earlier
             )
-            self._earlier.pop()
+            self._undo_stack.pop()
         elif entries:
             self.session.forget(str(next(reversed(entries))))
         else:
             raise ExpertError("There is no answer to take back.")
-        self._has_finished, self._whys = False, 0
+        self._has_finished, self._why_depth = False, 0
 
     def _do_status(self, _: str) -> None:
         self.show_conclusions("Conclusions so far" if self.session.next_question() else "Conclusions")
@@ -235,7 +235,7 @@ class Consultation:
             set_aside[key] = answers[key]
             self.terminal.say(f"The answer for {key} is set aside until the next reload: {error}", "warning")
         self.session, self._set_aside = session, set_aside
-        self._earlier, self._changing, self._whys = [], None, 0
+        self._undo_stack, self._changing, self._why_depth = [], None, 0
         self.terminal.say("Reloaded.", "good")
 
     def _do_quit(self, _: str) -> None:

@@ -5,13 +5,13 @@ from itertools import islice
 from typing import Any
 
 from expert.compiler.program import Attribute
-from expert.engine.answers import word_answer
+from expert.engine.answers import format_answer
 from expert.engine.fact_rows import FactRows
 from expert.engine.keys import read_entries
 from expert.engine.series import Series
 from expert.explanation import Explanation
 from expert.question import Question
-from expert.render.results import explanation_lines, row_lines
+from expert.render.results import explanation_lines, query_lines
 from expert.render.sparklines import sparkline
 from expert.render.terminal import Line
 from expert.repl.commands import COMMANDS, required
@@ -62,14 +62,14 @@ def _answers(session: Session, *_: object) -> Iterable[Line]:
 
 
 def _rule(session: Session, _: Question | None, argument: str) -> Iterable[Line]:
-    from expert.authoring.highlighting import highlighted  # Pygments is slow to import.
+    from expert.authoring.highlighting import highlighted_lines  # Pygments is slow to import.
 
-    return highlighted(session.kb.rule(required(argument, "rule")))
+    return highlighted_lines(session.kb.rule(required(argument, "rule")))
 
 
 def _query(session: Session, _: Question | None, argument: str) -> Iterable[Line]:
     rows = session.query(required(argument, "query"))
-    yield from row_lines(rows[:MOST_ROWS])
+    yield from query_lines(rows[:MOST_ROWS])
     if len(rows) > MOST_ROWS:
         yield [("faint", f"… and {len(rows) - MOST_ROWS:,} more rows. `expert query` prints them all.")]
 
@@ -84,9 +84,9 @@ def _help(*_: object) -> Iterable[Line]:
 
 def _word_entry(attribute: Attribute | None, answer: Any) -> str:
     if isinstance(answer, Series) and answer.length > 1:
-        return f"{sparkline(answer.numbers)}  {word_answer(attribute, answer)}"
+        return f"{sparkline(answer.numbers)}  {format_answer(attribute, answer)}"
     if not isinstance(answer, FactRows):
-        return word_answer(attribute, answer)
+        return format_answer(attribute, answer)
     rows = answer.values()
     shown = "; ".join(map(show_value, rows[:_MOST_FACTS]))
     return f"{shown}; … {len(rows):,} in all" if len(rows) > _MOST_FACTS else shown
@@ -97,7 +97,7 @@ def _columns(rows: Sequence[tuple[str, str]]) -> list[Line]:
     return [[("accent", f"  {padded(first, column)}"), ("", f"  {second}")] for first, second in rows]
 
 
-INQUIRIES: dict[str, Callable[[Session, Question | None, str], Iterable[Line]]] = {
+READ_ONLY_COMMANDS: dict[str, Callable[[Session, Question | None, str], Iterable[Line]]] = {
     "how": _how,
     "whynot": _why_not,
     "whatif": _what_if,

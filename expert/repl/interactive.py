@@ -32,7 +32,7 @@ class AnswerValidator(Validator):
             return
         try:
             if (line.strip() or self.consultation.question) and not self.consultation.command_in(line):
-                self.consultation.check(line)
+                self.consultation.parse_answer(line)
         except ExpertError as error:
             problem = error.problem if isinstance(error, AnswerError) else str(error)
             raise ValidationError(len(line), printable(problem)) from None
@@ -83,7 +83,7 @@ def _converse(consultation: Consultation) -> None:
 
 def _is_carried_out(consultation: Consultation, line: str) -> bool:
     try:
-        consultation.take(line)
+        consultation.execute(line)
     except (KeyboardInterrupt, MemoryError) as error:
         cause = "There is not enough memory for that" if isinstance(error, MemoryError) else "\nInterrupted"
         consultation.terminal.say(f"{cause}. Your answers are kept.", "warning")

@@ -32,7 +32,7 @@ def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> No
             return
         consultation.terminal.write([[("faint", "> "), ("", line.strip())]])
         try:
-            consultation.take(line)
+            consultation.execute(line)
         except ExpertError as error:
             # Nobody is there to put these right, and going on would hide them.
             if command.name in ("save", "test") if command else isinstance(error, Contradiction | RuleError):

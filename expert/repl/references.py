@@ -4,7 +4,7 @@ import re
 
 from expert.compiler.program import ModelVariable
 from expert.compiler.terms import Atom
-from expert.compiler.wording import word
+from expert.compiler.wording import unparse
 from expert.errors import AnswerError
 from expert.question import Question
 from expert.result import Result
@@ -52,7 +52,9 @@ def _estimates_named(result: Result, name: str, value: str, bare: str) -> list[t
     if not named and not any(
         each.concluded and fold(bare) in each.values for each in program.attributes.values()
     ):
-        goals = [each for each in program.goals if isinstance(each, ModelVariable) and not program.nodes]
+        goals = [
+            each for each in program.goals if isinstance(each, ModelVariable) and not program.network_nodes
+        ]
         named = [(each.name, bare) for each in goals if fold(bare) in map(fold, each.variable.states)]
     return [(key, state) for each, state in named for key in result.keys_of(each)]
 
@@ -62,7 +64,7 @@ def facts_named(result: Result, argument: str) -> list[tuple[str, str | None]]:
     name, value = split_key(argument)
     attributes, predicates = result.kb.program.attributes, result.kb.program.predicates
     if predicate := predicates.get(fold(argument)):
-        return [(word(Atom(predicate, predicate.parameters)), None)]
+        return [(unparse(Atom(predicate, predicate.parameters)), None)]
     if "(" in name and predicates:
         return [(name, value) if fold(value) in ("yes", "no") else (argument, None)]
     if name.lower() == "not" and value:

@@ -1,7 +1,7 @@
 """The line under the prompt: the leading conclusions so far."""
 
 from expert.engine.estimates import Chance, Estimate
-from expert.engine.faults import word_kind
+from expert.engine.faults import error_category
 from expert.result import Result
 from expert.text import printable, show_certainty, show_estimate, show_probability, show_rounded
 
@@ -10,7 +10,7 @@ _MOST_VALUES = 3
 
 
 def toolbar_text(result: Result) -> str:
-    level = result.kb.program.level
+    level = result.kb.program.cutoff
     leading = []
     for key, found in result.conclusions.items():
         if found and isinstance(found[0], Estimate):
@@ -30,8 +30,8 @@ def toolbar_text(result: Result) -> str:
             leading.append(f"{key}: {', '.join(held)}")
     # In a consultation about several instances, the latest is the one of interest.
     leading = leading[-_MOST_GOALS:][::-1] if any("[" in each for each in leading) else leading[:_MOST_GOALS]
-    errors = result.assessment.pending_errors()
-    parts = sorted({f"{word_kind(each)} is pending" for each in errors})
+    errors = result.evaluated.pending_errors()
+    parts = sorted({f"{error_category(each)} is pending" for each in errors})
     if result.approximate:
         parts.append("approximate")
     parts += leading or ["no conclusions yet"]

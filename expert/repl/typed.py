@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from expert.compiler.program import Program
-from expert.engine.answers import Refusal, write_answer
+from expert.engine.answers import InvalidAnswer, write_answer
 from expert.engine.keys import read_entry, read_key
 from expert.errors import AnswerError
 from expert.question import Question
@@ -41,7 +41,7 @@ def _expand(word: str, question: Question, extra: list[str]) -> str:
         return choices[int(word) - 1]
     matches = [choice for choice in choices + extra if fold(choice).startswith(folded)]
     if len(matches) > 1:
-        raise Refusal(f"{word!r} could be {listing(matches)}. Type more of it.")
+        raise InvalidAnswer(f"{word!r} could be {listing(matches)}. Type more of it.")
     return matches[0] if matches else word
 
 
@@ -57,7 +57,7 @@ def typed_answer(program: Program, question: Question, line: str) -> Any:
     elif any(word.startswith(fold(line)) for word in special_words(question)):
         try:
             raw = _expand(line, question, special_words(question))
-        except Refusal as refusal:
+        except InvalidAnswer as refusal:
             raise AnswerError(question.key, str(refusal)) from None
     declared = key.attribute.values if key.attribute else {}
     answer = read_entry(

@@ -7,13 +7,13 @@ is_number = re.compile(NUMBER).fullmatch
 LARGEST_EXACT = 2.0**53
 """From here on, a float cannot hold every whole number."""
 
-SIDES = (("yes", "no"), ("true", "false"), ("present", "absent"))
+YES_NO_PAIRS = (("yes", "no"), ("true", "false"), ("present", "absent"))
 """The pairs of states that make a variable yes/no."""
 # A spreadsheet writes TRUE and FALSE in its user's language.
 TRUTH_WORDS = dict.fromkeys("yes y true t wahr vrai verdadero verdadeiro vero waar".split(), True)
 TRUTH_WORDS |= dict.fromkeys("no n false f falsch faux falso onwaar".split(), False)
 TRUTHS = TRUTH_WORDS | {"1": True, "0": False, "1.0": True, "0.0": False}
-TRUTHS_OF_STATES = TRUTHS | {state: state == pair[0] for pair in SIDES for state in pair}
+TRUTHS_OF_STATES = TRUTHS | {state: state == pair[0] for pair in YES_NO_PAIRS for state in pair}
 
 _IS_WHOLE = re.compile(r"(-?\d+)\.0+").fullmatch
 _LOOKS_LIKE_FORMULA = re.compile(r"[\s']*[=+\-@].", re.DOTALL)

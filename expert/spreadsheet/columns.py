@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from expert.spreadsheet.cells import LARGEST_EXACT
-from expert.spreadsheet.notation import GROUPERS, MARKS, NUMBER_PATTERNS, Notation
+from expert.spreadsheet.notation import DECIMAL_MARKS, NUMBER_PATTERNS, THOUSANDS_SEPARATORS, Notation
 
 _FITS_EITHER = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:[eE].*)?$"
 
@@ -19,7 +19,7 @@ def numbers_in(cells: Any, notation: Notation) -> tuple[NDArray[np.float64], NDA
     cells = pc.utf8_trim_whitespace(cells)
     left = _rows(pc.binary_length(cells).cast(pa.bool_()))
     unclear = left[:0]
-    names = sorted(MARKS, key=lambda each: each != notation.mark)
+    names = sorted(DECIMAL_MARKS, key=lambda each: each != notation.mark)
     for name in names if notation.is_csv and not notation.decimal else names[:1]:
         if not len(left):
             break
@@ -28,7 +28,7 @@ def numbers_in(cells: Any, notation: Notation) -> tuple[NDArray[np.float64], NDA
         if not notation.decimal and len(doubtful := _doubtful(own, name, notation)):
             unclear = np.union1d(unclear, left[doubtful])
             fits[doubtful] = False
-        numbers[left[fits]] = _plain(own.filter(fits), MARKS[name])
+        numbers[left[fits]] = _plain(own.filter(fits), DECIMAL_MARKS[name])
         left = np.setdiff1d(left[~fits], unclear, assume_unique=True)
     return numbers, np.sort(np.concatenate([left, unclear, np.flatnonzero(np.abs(numbers) >= LARGEST_EXACT)]))
 
@@ -43,13 +43,13 @@ def _matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
 
 def _doubtful(cells: Any, name: str, notation: Notation) -> NDArray[np.intp]:
     """The cells such as 1,234, unless that is the usual decimal mark."""
-    mark = ".," if name != notation.mark else ".,".replace(MARKS[name], "")
+    mark = ".," if name != notation.mark else ".,".replace(DECIMAL_MARKS[name], "")
     return np.flatnonzero(_matches(cells, _FITS_EITHER.replace("[.,]", f"[{mark}]")))
 
 
 def _plain(cells: Any, mark: str) -> Any:
     held = b"".join(chunk.buffers()[2] or b"" for chunk in getattr(cells, "chunks", [cells]))
-    changes = dict.fromkeys(GROUPERS + ".,".replace(mark, ""), "") | {mark: ".", "−": "-"}
+    changes = dict.fromkeys(THOUSANDS_SEPARATORS + ".,".replace(mark, ""), "") | {mark: ".", "−": "-"}
     for old, new in changes.items():
         if old != new and old.encode() in held:
             cells = pc.replace_substring(cells, old, new)

@@ -18,7 +18,7 @@ _ARE_NUMERIC_GAPS = re.compile(r"([-/.] ?|)\1").fullmatch
 _LONGEST = 80
 
 
-class Written(NamedTuple):
+class WrittenDate(NamedTuple):
     """A date's three parts as they stand, and the orders that its shape allows."""
 
     parts: tuple[str, ...]
@@ -45,7 +45,7 @@ class Written(NamedTuple):
             return None
 
 
-def written_date(cell: str) -> Written | None:
+def written_date(cell: str) -> WrittenDate | None:
     text = " ".join(cell.lower().split())
     if len(text) > _LONGEST or not (match := _WRITTEN(text) or _PACKED(text)):
         return None
@@ -53,7 +53,9 @@ def written_date(cell: str) -> Written | None:
     orders = tuple(order for order in ("dmy", "mdy", "ymd") if all(map(_can_be, order, parts)))
     if not orders or (all(map(str.isdigit, parts)) and not _ARE_NUMERIC_GAPS(match[2] + match[4])):
         return None
-    return Written(parts, orders, match[2].strip() or match[2], bool(match[6]) and not _IS_MIDNIGHT(match[6]))
+    return WrittenDate(
+        parts, orders, match[2].strip() or match[2], bool(match[6]) and not _IS_MIDNIGHT(match[6])
+    )
 
 
 def _can_be(role: str, part: str) -> bool:

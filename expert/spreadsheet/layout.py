@@ -7,7 +7,7 @@ from itertools import islice
 
 from expert.text import fold, listing
 
-Row = tuple[int, list[str]]
+SheetRow = tuple[int, list[str]]
 """The number of its first line, and its cells."""
 
 MOST_ROWS_ABOVE_HEADINGS = 10
@@ -51,14 +51,14 @@ def totals_label(cells: Sequence[str]) -> int | None:
     return filled[0][0] if amounts and all(map(_IS_AMOUNT, amounts)) else None
 
 
-def find_headings(rows: Sequence[Row], named: Callable[[list[str]], int]) -> Row:
+def find_headings(rows: Sequence[SheetRow], named: Callable[[list[str]], int]) -> SheetRow:
     """The row of headings among a table's first rows. `named` counts the cells that name a wanted column.
 
     It is the first to name most, and rather not a lone cell, which may be a title. If none names any, it
     is the first of the widest. A table with no rows gives `(1, [])`.
     """
 
-    def merit(row: Row) -> tuple[int, int]:
+    def merit(row: SheetRow) -> tuple[int, int]:
         count, filled = named(row[1]), sum(map(bool, map(str.strip, row[1])))
         return count, min(filled, 2) if count else filled
 
@@ -90,7 +90,7 @@ class RepeatedHeadings:
         return f"Skipped {self.count:,} rows that repeat the headings, on lines {lines}."
 
 
-class Layout:
+class SheetLayout:
     """Decides what each row below the headings is: data, the headings again, or a fault."""
 
     def __init__(self, headings: Sequence[str], may_be_short: bool = True) -> None:
@@ -133,7 +133,7 @@ class Layout:
             problem += ". Is it a note?"
         return [*cells, *[""] * self.width][: self.width], problem if len(cells) < self._fewest else None
 
-    def body(self, rows: Iterable[Row]) -> Iterator[tuple[int, list[str], str | None]]:
+    def body(self, rows: Iterable[SheetRow]) -> Iterator[tuple[int, list[str], str | None]]:
         """Each row but the headings again, fitted, with its line and its problem."""
         for line, cells in rows:
             problem = None

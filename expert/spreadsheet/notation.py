@@ -13,43 +13,47 @@ from itertools import filterfalse
 
 from expert.errors import ExpertError
 from expert.spreadsheet.cells import is_number
-from expert.spreadsheet.dates import Written, serial_date, written_date
+from expert.spreadsheet.dates import WrittenDate, serial_date, written_date
 from expert.text import listing
 
 FLAG, KEYWORD, CLAUSE = "--{} {}", '{}="{}"', "`with {} {}`"
 """How an option is written on the command line, in Python, and after a file's name in a knowledge base."""
 
-MARKS = {"point": ".", "comma": ","}
+DECIMAL_MARKS = {"point": ".", "comma": ","}
 _OTHER = {"point": "comma", "comma": "point"}
-GROUPERS = " \xa0\u202f\u2009'’"
+THOUSANDS_SEPARATORS = " \xa0\u202f\u2009'’"
 NUMERAL = re.compile(
-    rf"(?<![\w,])(?<!(?<!\.)\.)(?:[0-9]{{1,3}}(?:[{GROUPERS}][0-9]{{3}})+(?![0-9])|[0-9]+)(?:[.,][0-9]+)*"
+    rf"(?<![\w,])(?<!(?<!\.)\.)(?:[0-9]{{1,3}}(?:[{THOUSANDS_SEPARATORS}][0-9]{{3}})+(?![0-9])|[0-9]+)(?:[.,][0-9]+)*"
 )
 _ONLY_NUMERALS = re.compile(r"[-+.0-9eE?]*").fullmatch
-_HAS_ONLY_NUMBERS = re.compile(rf"(?i:not )?[-+−0-9.,<>!=≤≥≠{GROUPERS}]*").fullmatch
+_HAS_ONLY_NUMBERS = re.compile(rf"(?i:not )?[-+−0-9.,<>!=≤≥≠{THOUSANDS_SEPARATORS}]*").fullmatch
 _IS_ISO = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
 _IS_DATES_OPTION = re.compile(r"(?:dmy|mdy|ymd)(?:[12][0-9]{3})?|serial").fullmatch
 _USUAL_FIRST_YEAR = 1950
 
 
 def _number_pattern(mark: str, other: str) -> str:
-    groups = [rf"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in (other, GROUPERS)]
+    groups = [rf"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in (other, THOUSANDS_SEPARATORS)]
     if other == ",":
         groups.append(r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")  # Lakhs and crores.
     whole = "|".join(["[0-9]+", *groups])
     return rf"[-+−]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-NUMBER_PATTERNS = {name: _number_pattern(mark, MARKS[_OTHER[name]]) for name, mark in MARKS.items()}
+NUMBER_PATTERNS = {
+    name: _number_pattern(mark, DECIMAL_MARKS[_OTHER[name]]) for name, mark in DECIMAL_MARKS.items()
+}
 """For each decimal mark, the numbers that can be read with it. Arrow and polars can match these too."""
 _FITS = {name: re.compile(pattern).fullmatch for name, pattern in NUMBER_PATTERNS.items()}
 _PLAIN = {
-    name: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(GROUPERS + MARKS[_OTHER[name]], ""))
-    for name, mark in MARKS.items()
+    name: str.maketrans(
+        {mark: ".", "−": "-"} | dict.fromkeys(THOUSANDS_SEPARATORS + DECIMAL_MARKS[_OTHER[name]], "")
+    )
+    for name, mark in DECIMAL_MARKS.items()
 }
 
 
-class Unclear(Exception):
+class AmbiguousCell(Exception):
     """Why a cell cannot be read, and what to do about it."""
 
     def __init__(self, problem: str, remedy: str) -> None:
@@ -63,7 +67,7 @@ class Notation:
 
     dates: str | None = None
     decimal: str | None = None
-    wording: str = KEYWORD
+    option_syntax: str = KEYWORD
     usual_mark: str | None = "point"
     """Unless `decimal` is given, the only mark that is taken for a decimal one in 1.234 and 1,234."""
     is_mark_shown: bool = False
@@ -81,7 +85,7 @@ class Notation:
                 f"{self.option('dates', self.dates)} is not a way to write dates. Use dmy, mdy, ymd or "
                 "serial, or the like of dmy1950 for years of two digits from 1950 on."
             )
-        if self.decimal not in (None, *MARKS):
+        if self.decimal not in (None, *DECIMAL_MARKS):
             raise ExpertError(
                 f"{self.option('decimal', self.decimal)} is not a decimal mark. Use point or comma."
             )
@@ -107,7 +111,7 @@ class Notation:
         )
 
     def option(self, name: str, *values: object) -> str:
-        return listing([self.wording.format(name, value) for value in values])
+        return listing([self.option_syntax.format(name, value) for value in values])
 
     @property
     def mark(self) -> str | None:
@@ -131,7 +135,7 @@ class Notation:
         orders = set() if self.dates else _orders_shown(dates)
         settled = replace(self, usual_order=orders.pop()) if len(orders) == 1 else self
         marks = Counter[str]() if self.decimal or not self.is_csv else _marks_shown(numbers)
-        if not (shown := [name for name in MARKS if marks[name]]):
+        if not (shown := [name for name in DECIMAL_MARKS if marks[name]]):
             return settled
         # One odd cell may be a slip, so it takes a majority to overrule what is usual.
         if len(shown) == 1 and (shown[0] == self.usual_mark or marks[shown[0]] > marks["either"]):
@@ -154,23 +158,23 @@ class Notation:
         if self.decimal:
             if self.decimal in readings:
                 return readings[self.decimal]
-            raise Unclear(
+            raise AmbiguousCell(
                 f"{cell} is not a number with a decimal {self.decimal}",
                 f"Correct it, or use {self.option('decimal', *readings)}.",
             )
         if "point" not in readings and not self.is_csv:
-            raise Unclear(
+            raise AmbiguousCell(
                 f"{cell} is written for a decimal comma",
                 f"To read it so, use {self.option('decimal', 'comma')}.",
             )
         if len(set(readings.values())) == 1:
             return readings.popitem()[1]
-        if self.usual_mark and (MARKS[self.usual_mark] in cell or self.is_mark_shown):
+        if self.usual_mark and (DECIMAL_MARKS[self.usual_mark] in cell or self.is_mark_shown):
             return readings[self.usual_mark]
         whole, fraction = sorted(readings.values(), key=len)
-        raise Unclear(
+        raise AmbiguousCell(
             f"{cell} could be {whole} or {float(fraction):g}",
-            f"Give the decimal mark: {self.option('decimal', *MARKS)}.",
+            f"Give the decimal mark: {self.option('decimal', *DECIMAL_MARKS)}.",
         )
 
     def numbers_within(self, text: str) -> str:
@@ -185,22 +189,22 @@ class Notation:
                 return date.fromisoformat(cell)
         if not (written := written_date(cell)):
             if (day := serial_date(cell)) and self.dates != "serial":
-                raise Unclear(
+                raise AmbiguousCell(
                     f"{cell} could be a spreadsheet's number for {day}",
                     f"If it is, use {self.option('dates', 'serial')}.",
                 )
             return day
         if written.has_time:
-            raise Unclear(f"{cell} has a time of day", "Give the date alone.")
+            raise AmbiguousCell(f"{cell} has a time of day", "Give the date alone.")
         told = self.dates[:3] if self.dates and self.dates != "serial" else None
         first_year = int(self.dates[3:] or 0) if self.dates and told else 0
         readings = _readings(written, first_year or _USUAL_FIRST_YEAR)
         if not readings:
-            raise Unclear(f"there is no such day as {cell}", "Correct it.")
+            raise AmbiguousCell(f"there is no such day as {cell}", "Correct it.")
         if written.has_short_year and not first_year:
             orders = [told] if told in readings else [each for each in readings if each != "ymd"] or ["ymd"]
             option = self.option("dates", *(f"{each}{_USUAL_FIRST_YEAR}" for each in orders))
-            raise Unclear(
+            raise AmbiguousCell(
                 f"{cell} could be in any century",
                 f"Write the year in full, or give the first year that it could be, as in {option}.",
             )
@@ -213,14 +217,14 @@ class Notation:
         if order in readings or (not order and self.usual_order in readings):
             return readings[order or self.usual_order or ""]
         if order:
-            raise Unclear(
+            raise AmbiguousCell(
                 f"{cell} is not a date in the order {order}",
                 f"Correct it, or use {self.option('dates', *readings)}.",
             )
         if len(set(readings.values())) == 1:
             return readings.popitem()[1]
         days = listing([f"{each.day} {each:%B} {each.year}" for each in readings.values()])
-        raise Unclear(f"{cell} could be {days}", f"Give the order: {self.option('dates', *readings)}.")
+        raise AmbiguousCell(f"{cell} could be {days}", f"Give the order: {self.option('dates', *readings)}.")
 
 
 def without_unit(cell: str, unit: str) -> str:
@@ -230,7 +234,7 @@ def without_unit(cell: str, unit: str) -> str:
     return bare if _HAS_ONLY_NUMBERS(bare) else cell
 
 
-def _readings(written: Written, first_year: int) -> dict[str, date]:
+def _readings(written: WrittenDate, first_year: int) -> dict[str, date]:
     return {order: day for order in written.orders if (day := written.read(order, first_year))}
 
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from expert.errors import ExpertError
 from expert.spreadsheet.cells import without_formula_guard
-from expert.spreadsheet.layout import Row
+from expert.spreadsheet.layout import SheetRow
 
 LONGEST_ROW = 16 << 20
 
@@ -27,7 +27,7 @@ class CsvError(ExpertError):
         self.line = line
 
 
-class Sheet:
+class CsvRows:
     """The rows of a CSV text that are not blank, each with the number of its first line.
 
     The cells come without any guard against formulas.
@@ -54,7 +54,7 @@ class Sheet:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
         self._reader = csv.reader(self._lines, delimiter=self.separator, skipinitialspace=True, strict=True)
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[SheetRow]:
         if self.is_unquoted:
             lines = enumerate(self._lines, 1)
             yield from ((number, _between_tabs(line)) for number, line in lines if line.strip())
@@ -92,7 +92,7 @@ def _is_unquoted(lines: Callable[[], Iterable[str]], separator: str) -> bool:
     if len(tabs) == 1 and 0 not in tabs:
         return True
     try:
-        for _ in Sheet(lines()) if separator == "\t" else ():
+        for _ in CsvRows(lines()) if separator == "\t" else ():
             pass
     except CsvError:
         return True

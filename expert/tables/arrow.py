@@ -10,18 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from expert.engine.columns import Coded, Column, as_list
+from expert.engine.columns import Column, DictionaryColumn, as_list
 from expert.formats.texts import is_text
 from expert.spreadsheet import Notation
 from expert.spreadsheet.cells import LARGEST_EXACT
 from expert.spreadsheet.columns import numbers_in
-from expert.tables.nested import Lists, Records
+from expert.tables.nested import ListColumn, StructColumn
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _SAMPLE, _FEW_WORDS, _SHORT_WORD = 64, 4, 8
 
 
-def _whole(array: Any) -> Any:
+def _contiguous(array: Any) -> Any:
     """In one piece, and with its texts end to end."""
     if types.is_string_view(array.type) or types.is_decimal(array.type):
         array = array.cast(pa.large_string())
@@ -34,69 +34,70 @@ def _in_one_piece(array: Any) -> Any:
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
 
-def _truths(array: Any) -> np.ndarray:
+def _unpack_bits(array: Any) -> np.ndarray:
     """Whatever stands in for a null."""
     bits = np.frombuffer(array.buffers()[1], np.uint8)[array.offset // 8 :]
     start = array.offset % 8
     return np.unpackbits(bits, count=start + len(array), bitorder="little")[start:].view(bool)
 
 
-def _with_nulls(array: Any, distinct: list[Any], codes: np.ndarray) -> Coded:
+def _with_nulls(array: Any, distinct: list[Any], codes: np.ndarray) -> DictionaryColumn:
     if not array.null_count:
-        return Coded(distinct, codes)
+        return DictionaryColumn(distinct, codes)
     codes = codes.astype(np.min_scalar_type(len(distinct))) + 1
-    return Coded([None, *distinct], codes * _truths(array.is_valid()))
+    return DictionaryColumn([None, *distinct], codes * _unpack_bits(array.is_valid()))
 
 
 def from_arrow(array: Any) -> Column:
     if not len(array) or types.is_null(array.type):
-        return Coded([None], np.zeros(len(array), np.uint8))
+        return DictionaryColumn([None], np.zeros(len(array), np.uint8))
     if types.is_dictionary(array.type) and getattr(array, "num_chunks", 1) > 1:
         return _from_dictionaries(array.chunks)
     if is_text(array.type):
-        coded = _few_words(array := _in_one_piece(array))
-        return _from_dictionaries([_whole(array).dictionary_encode()]) if coded is None else coded
+        coded = _encode_few_words(array := _in_one_piece(array))
+        return _from_dictionaries([_contiguous(array).dictionary_encode()]) if coded is None else coded
     if types.is_decimal(array.type) and array.type.scale:  # By way of text, since a plain cast is not exact.
-        floats = _whole(array).cast(pa.float64())
+        floats = _contiguous(array).cast(pa.float64())
         if (pc.max(pc.abs(floats)).as_py() or 0) >= LARGEST_EXACT:
             return array.to_pylist()  # type: ignore[no-any-return]
         array = floats
-    array = _whole(array)
-    kind = array.type
-    if isinstance(kind, pa.BaseExtensionType):
+    array = _contiguous(array)
+    arrow_type = array.type
+    if isinstance(arrow_type, pa.BaseExtensionType):
         return (
-            _truths(array.storage.cast(pa.bool_()))
-            if kind == pa.bool8() and not array.null_count
+            _unpack_bits(array.storage.cast(pa.bool_()))
+            if arrow_type == pa.bool8() and not array.null_count
             else from_arrow(array.storage)
         )
-    if types.is_run_end_encoded(kind):
+    if types.is_run_end_encoded(arrow_type):
         return from_arrow(pc.run_end_decode(array))
-    if types.is_boolean(kind):
-        return _with_nulls(array, [False, True], _truths(array).view(np.uint8))
-    if types.is_floating(kind) or (types.is_integer(kind) and _fits_floats(array)):
+    if types.is_boolean(arrow_type):
+        return _with_nulls(array, [False, True], _unpack_bits(array).view(np.uint8))
+    if types.is_floating(arrow_type) or (types.is_integer(arrow_type) and _fits_floats(array)):
         return array.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
-    if types.is_dictionary(kind):
+    if types.is_dictionary(arrow_type):
         return _from_dictionaries([array])
-    if is_text(kind) or types.is_integer(kind) or types.is_temporal(kind):
+    if is_text(arrow_type) or types.is_integer(arrow_type) or types.is_temporal(arrow_type):
         return _from_dictionaries([array.dictionary_encode()])
-    if isinstance(kind, _LISTS) and not types.is_map(kind):
+    if isinstance(arrow_type, _LISTS) and not types.is_map(arrow_type):
         sizes = pc.list_value_length(array).fill_null(0).to_numpy()
         items = array.flatten()
         if types.is_struct(items.type) and not len(items):
-            return Lists.of_sizes(_records(items), sizes, _truths(array.is_valid()))
-        return Lists.of_sizes(from_arrow(items), sizes, _truths(array.is_valid()))
-    if types.is_struct(kind) and kind.num_fields:
+            return ListColumn.of_sizes(_struct_column(items), sizes, _unpack_bits(array.is_valid()))
+        return ListColumn.of_sizes(from_arrow(items), sizes, _unpack_bits(array.is_valid()))
+    if types.is_struct(arrow_type) and arrow_type.num_fields:
         if not array.null_count:
-            return _records(array)
-        mappings = _records(array).tolist()
+            return _struct_column(array)
+        mappings = _struct_column(array).tolist()
         return [
-            each if given else None for each, given in zip(mappings, _truths(array.is_valid()), strict=True)
+            each if given else None
+            for each, given in zip(mappings, _unpack_bits(array.is_valid()), strict=True)
         ]
     return array.to_pylist(maps_as_pydicts="lossy")  # type: ignore[no-any-return]
 
 
-def _records(array: Any) -> Records:
-    return Records(dict(zip(array.type.names, map(from_arrow, array.flatten()), strict=True)))
+def _struct_column(array: Any) -> StructColumn:
+    return StructColumn(dict(zip(array.type.names, map(from_arrow, array.flatten()), strict=True)))
 
 
 def _fits_floats(integers: Any) -> bool:
@@ -106,7 +107,7 @@ def _fits_floats(integers: Any) -> bool:
     )
 
 
-def _from_dictionaries(chunks: list[Any]) -> Coded:
+def _from_dictionaries(chunks: list[Any]) -> DictionaryColumn:
     """Each chunk may have a dictionary of its own, and may use little of it."""
     distinct: list[Any] = []
     parts = []
@@ -115,11 +116,11 @@ def _from_dictionaries(chunks: list[Any]) -> Coded:
         codes = (indices.fill_null(0) if indices.null_count else indices).to_numpy()
         if len(values) > len(codes):
             used, codes = np.unique(codes, return_inverse=True)
-            values = _whole(values).take(used)
+            values = _contiguous(values).take(used)
         part = _with_nulls(indices, _values(values), codes)
         parts.append(part.codes + np.intp(len(distinct)) if distinct else part.codes)
         distinct += part.distinct
-    return Coded(
+    return DictionaryColumn(
         distinct, parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=np.intp, casting="unsafe")
     )
 
@@ -127,7 +128,7 @@ def _from_dictionaries(chunks: list[Any]) -> Coded:
 def _values(array: Any) -> list[Any]:
     if types.is_decimal(array.type) and array.type.scale:
         return list(as_list(from_arrow(array)))
-    array = _whole(array)
+    array = _contiguous(array)
     if types.is_timestamp(array.type):
         return list(as_list(pc.local_timestamp(array).to_numpy(zero_copy_only=False)))
     if types.is_date(array.type) or is_text(array.type):
@@ -157,7 +158,7 @@ def _matches_in_views(array: Any, words: list[bytes]) -> Iterator[np.ndarray]:
         yield views[::2] == first if len(word) <= 4 else (views[::2] == first) & (views[1::2] == second)
 
 
-def _few_words(array: Any) -> Coded | None:
+def _encode_few_words(array: Any) -> DictionaryColumn | None:
     """For a column such as one of yes and no. Comparing its bytes is several times as fast as hashing."""
     words = array[:_SAMPLE].cast(pa.large_string()).unique().drop_null().to_pylist()
     encoded = list(map(str.encode, words))
@@ -168,14 +169,17 @@ def _few_words(array: Any) -> Coded | None:
     for code, is_word in enumerate(matches(array, encoded), 1):
         codes += is_word.view(np.uint8) * np.uint8(code)
     if array.null_count:
-        codes *= _truths(array.is_valid())
+        codes *= _unpack_bits(array.is_valid())
     distinct = [None, *words]
     if np.count_nonzero(codes) + array.null_count == len(codes):
-        return Coded(distinct, codes)
+        return DictionaryColumn(distinct, codes)
     others = np.flatnonzero(codes == 0)
-    rest, wide = _from_dictionaries([_whole(array).take(others).dictionary_encode()]), codes.astype(np.intp)
+    rest, wide = (
+        _from_dictionaries([_contiguous(array).take(others).dictionary_encode()]),
+        codes.astype(np.intp),
+    )
     wide[others] = rest.codes + np.intp(len(distinct))
-    return Coded([*distinct, *rest.distinct], wide)
+    return DictionaryColumn([*distinct, *rest.distinct], wide)
 
 
 def from_numerals(array: Any, notation: Notation) -> Column | None:
@@ -183,7 +187,7 @@ def from_numerals(array: Any, notation: Notation) -> Column | None:
     is_decimal = types.is_decimal(array.type)
     if not len(array) or not (is_decimal or is_text(array.type)):
         return None
-    array = _whole(array)
+    array = _contiguous(array)
     if is_decimal or notation.mark == "point":
         with suppress(pa.ArrowInvalid):
             numbers: np.ndarray = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -198,4 +202,4 @@ def from_numerals(array: Any, notation: Notation) -> Column | None:
     numbers[left] = np.nan
     values, codes = np.unique(numbers, return_inverse=True)
     codes[left] = rest.codes + np.intp(len(values))
-    return Coded([*values.tolist(), *rest.distinct], codes)
+    return DictionaryColumn([*values.tolist(), *rest.distinct], codes)

@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from expert.engine.columns import Coded, Column
-from expert.tables.nested import Lists, Records
+from expert.engine.columns import Column, DictionaryColumn
+from expert.tables.nested import ListColumn, StructColumn
 
 _TYPES = {"yes/no": pa.bool_(), "date": pa.date32(), "number": pa.float64()}
-_SPARKS_COLUMNS = b"org.apache.spark.sql.parquet.row.metadata"
+_SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 
 
 def with_results(own: Any, names: list[str], added: Any) -> Any:
     """A table or a batch with these names for its own columns, and the added ones after them."""
     metadata = dict(own.schema.metadata or {})
-    metadata.pop(_SPARKS_COLUMNS, None)  # Spark would read only the columns that it lists.
+    metadata.pop(_SPARK_SCHEMA_KEY, None)  # Spark would read only the columns that it lists.
     if names != own.schema.names and b"pandas" in metadata:
         renamed = dict(zip(own.schema.names, names, strict=True))
         try:
-            metadata[b"pandas"] = _pandas_note(metadata[b"pandas"], renamed)
+            metadata[b"pandas"] = _renamed_pandas_metadata(metadata[b"pandas"], renamed)
         except (ValueError, LookupError, TypeError):  # pandas could not have read it either.
             del metadata[b"pandas"]
     schema = pa.schema([*map(pa.Field.with_name, own.schema, names), *added.schema], metadata or None)
     return type(own).from_arrays([*own.columns, *added.columns], schema=schema)
 
 
-def _pandas_note(text: bytes, renamed: Mapping[str, str]) -> str:
+def _renamed_pandas_metadata(text: bytes, renamed: Mapping[str, str]) -> str:
     """It says which columns are the index, and which of pandas' types the others have."""
     note = json.loads(text)
     for column in note["columns"]:
@@ -52,23 +52,23 @@ def _bitmap(truths: np.ndarray) -> Any:
 
 def _to_arrow(column: Column, text: Any) -> Any:
     count = len(column)
-    if isinstance(column, Records):
+    if isinstance(column, StructColumn):
         return pa.StructArray.from_arrays(
             [_to_arrow(each, text) for each in column.fields.values()], list(column.fields)
         )
-    if isinstance(column, Lists):
+    if isinstance(column, ListColumn):
         items, offsets = _to_arrow(column.items, text), pa.py_buffer(column.offsets.astype(np.int32))
         buffers = [_bitmap(column.is_given), offsets]
         return pa.Array.from_buffers(pa.list_(items.type), count, buffers, children=[items])
-    if not isinstance(column, Coded):
+    if not isinstance(column, DictionaryColumn):
         numbers = np.ascontiguousarray(column)
         return pa.Array.from_buffers(
             pa.float64(), count, [_bitmap(numbers == numbers), pa.py_buffer(numbers)]
         )
-    if column.distinct == [None, True, False] and column.kind == "yes/no":
+    if column.distinct == [None, True, False] and column.value_type == "yes/no":
         buffers = [_bitmap(column.codes != 0), _bitmap(column.codes == 1)]
         return pa.Array.from_buffers(pa.bool_(), count, buffers)
-    kind = _TYPES.get(column.kind, text)
+    kind = _TYPES.get(column.value_type, text)
     if not column.codes.any():
         return pa.nulls(count, kind)
     try:

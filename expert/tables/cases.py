@@ -6,28 +6,28 @@ from typing import Any
 
 from expert.compiler.program import Goal
 from expert.engine.answers import Answer
-from expert.engine.case import Instance, fill
+from expert.engine.case import Instance, add_entries
 from expert.engine.columns import Column, as_list
 from expert.engine.keys import Fact, Key, read_entries
-from expert.engine.machine import Machine
+from expert.engine.machine import Evaluator
 from expert.engine.state import State
 from expert.errors import AnswerError
 from expert.operators.codec import Codec
 from expert.spreadsheet import Notation
-from expert.tables.cells import ABSENT, CellReader, Errors
-from expert.tables.headings import Headings
-from expert.tables.nested import spans
+from expert.tables.cells import ABSENT, CellReader, RowErrors
+from expert.tables.headings import HeadingMatch
+from expert.tables.nested import slices_of
 
 
 class RowReader:
-    def __init__(self, machine: Machine, headings: Headings, cells: CellReader | None = None) -> None:
-        self.machine = machine
-        self.root = machine.program.contexts[0]
+    def __init__(self, evaluator: Evaluator, headings: HeadingMatch, cells: CellReader | None = None) -> None:
+        self.machine = evaluator
+        self.root = evaluator.program.contexts[0]
         self.keys = headings.keys
         self.lists = list(headings.lists())
         self._cells = cells or CellReader(Notation())
 
-    def read(self, columns: Mapping[str, Column], size: int, errors: Errors) -> list[Instance]:
+    def read(self, columns: Mapping[str, Column], size: int, errors: RowErrors) -> list[Instance]:
         whole: list[dict[str, Any]] = [{} for _ in range(size)]
         entries: list[list[tuple[Key, Answer]]] = [[] for _ in range(size)]
         for name, cells in columns.items():
@@ -43,38 +43,38 @@ class RowReader:
                     errors.setdefault(row, str(error))
         return [self._case(row, whole[row], entries[row], errors) for row in range(size)]
 
-    def read_rows(self, columns: Mapping[str, Column], rows: slice, errors: Errors) -> list[Instance]:
+    def read_rows(self, columns: Mapping[str, Column], rows: slice, errors: RowErrors) -> list[Instance]:
         return self.read(
             {name: cells[rows] for name, cells in columns.items()}, rows.stop - rows.start, errors
         )
 
     def _case(
-        self, row: int, whole: dict[str, Any], entries: list[tuple[Key, Answer]], errors: Errors
+        self, row: int, whole: dict[str, Any], entries: list[tuple[Key, Answer]], errors: RowErrors
     ) -> Instance:
         try:
             others = read_entries(self.machine.program, whole, notation=self._cells.notation)
-            case = fill(Instance(self.root), chain(others, entries))
+            case = add_entries(Instance(self.root), chain(others, entries))
         except AnswerError as error:
             errors.setdefault(row, str(error))
             return Instance(self.root)
         for path, context in self.lists:
-            if parent := case.at(path):
-                parent.ends.setdefault((context, len(parent.of(context)) + 1), True)
+            if parent := case.descendant(path):
+                parent.list_ends.setdefault((context, len(parent.children_of(context)) + 1), True)
         return case
 
 
-class Cases:
+class RowCases:
     """Some rows of a table that is read row by row."""
 
     def __init__(self, reader: RowReader, columns: Mapping[str, Column], rows: slice, codec: Codec) -> None:
-        self.errors = Errors()
+        self.errors = RowErrors()
         self._machine, self._codec = reader.machine, codec
         self._cases = reader.read_rows(columns, rows, self.errors)
 
     def blocks(self, most: int) -> list[slice]:
         """A case with facts of its own goes alone, or each step would move the database from case to case."""
-        has_facts = any(case.given or Fact in map(type, case.answers) for case in self._cases)
-        return spans(len(self._cases), 1 if has_facts else most)
+        has_facts = any(case.given_facts or Fact in map(type, case.answers) for case in self._cases)
+        return slices_of(len(self._cases), 1 if has_facts else most)
 
     def evaluate(self, block: slice, goals: Sequence[Goal] | None) -> State:
         for column, case in enumerate(self._cases[block]):

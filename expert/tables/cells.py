@@ -7,7 +7,7 @@ from expert.engine.answers import Answer, is_blank
 from expert.engine.keys import EXISTENCE, Key, read_entry
 from expert.spreadsheet import Notation
 
-Errors = dict[int, str]
+RowErrors = dict[int, str]
 """The first error of each row that has one."""
 
 ABSENT: Any = object()
@@ -22,9 +22,9 @@ class CellReader:
 
     def __init__(self, notation: Notation) -> None:
         self.notation = notation
-        self.room = _MOST_NUMBERS_REMEMBERED
+        self.cache_budget = _MOST_NUMBERS_REMEMBERED
         """For the inputs to remember what their cells put in their rows, from batch to batch."""
-        self._by_kind: dict[object, dict[str, Answer]] = {}
+        self._by_signature: dict[object, dict[str, Answer]] = {}
         self._by_attribute: dict[Attribute, dict[str, Answer]] = {}
 
     def answer(self, key: Key, cell: Any) -> Answer:
@@ -33,9 +33,9 @@ class CellReader:
         if type(cell) is not str or not attribute or attribute.type in ("text", "series"):
             return self._read(key, cell)
         if (known := self._by_attribute.get(attribute)) is None:
-            spellings = (*attribute.values.values(), *attribute.sides.items())
-            kind = attribute.type, attribute.low, attribute.high, attribute.unit, spellings
-            known = self._by_attribute[attribute] = self._by_kind.setdefault(kind, {})
+            spellings = (*attribute.values.values(), *attribute.truth_words.items())
+            signature = attribute.type, attribute.low, attribute.high, attribute.unit, spellings
+            known = self._by_attribute[attribute] = self._by_signature.setdefault(signature, {})
         if cell in known:
             return known[cell]
         answer = self._read(key, cell)

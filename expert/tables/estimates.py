@@ -7,17 +7,17 @@ import numpy as np
 
 from expert.beliefs import Belief, Categorical
 from expert.compiler.program import Model, ModelVariable
-from expert.engine.columns import Coded, Column
-from expert.engine.observing import pieces
-from expert.engine.posterior import Posterior, blaming, posteriors, summary
+from expert.engine.columns import Column, DictionaryColumn
+from expert.engine.observing import split_block
+from expert.engine.posterior import Posterior, model_errors, posteriors, summary
 from expert.engine.state import State
 from expert.errors import RuleError
 from expert.operators.base import Array
-from expert.tables.cells import Errors
+from expert.tables.cells import RowErrors
 
 
 def _prior(model: Model) -> Belief | None:
-    with suppress(RuleError), blaming(model):  # If it fails, that will be the error of each row.
+    with suppress(RuleError), model_errors(model):  # If it fails, that will be the error of each row.
         return model.implementation.prior(1)
     return None
 
@@ -26,21 +26,22 @@ def is_sampled(model: Model) -> bool:
     return not getattr(_prior(model), "is_exact", True)
 
 
-def read_estimates(state: State, goal: ModelVariable, owners: list[np.ndarray], errors: Errors) -> Array:
+def read_estimates(state: State, goal: ModelVariable, owners: list[np.ndarray], errors: RowErrors) -> Array:
     """As `[figure, column]`: the place of the likeliest state, its probability and any standard error, or
     else the mean and the standard deviation.
     """
-    figures = np.full((3, state.rows[goal.model.context.index].shape[1]), np.nan)
+    figures = np.full((3, state.arrays[goal.model.context.index].shape[1]), np.nan)
     waiting = posteriors(state, goal.model)
     for posterior in waiting:
         try:
-            with blaming(goal.model):
+            with model_errors(goal.model):
                 marginal = posterior.marginal(goal)
         except RuleError as error:
             if posterior.count == 1:
                 errors.setdefault(owners[goal.model.context.index].item(posterior.columns.start), str(error))
             waiting += [
-                Posterior(state.scene.beliefs[goal.model], state, each) for each in pieces(posterior.columns)
+                Posterior(state.eval_context.beliefs[goal.model], state, each)
+                for each in split_block(posterior.columns)
             ]
             continue
         found = [summary(marginal, "best")]
@@ -61,7 +62,7 @@ def estimate_columns(goal: ModelVariable, figures: Array, with_error: bool) -> d
     if not (states := goal.variable.states):
         return {"": figures[0], "_sd": figures[1]}
     columns: dict[str, Column] = {
-        "": Coded([None, *states], np.fmax(figures[0] + 1, 0).astype(np.intp)),
+        "": DictionaryColumn([None, *states], np.fmax(figures[0] + 1, 0).astype(np.intp)),
         "_p": figures[1],
     }
     return columns | ({"_error": figures[2]} if with_error else {})

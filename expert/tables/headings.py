@@ -15,7 +15,7 @@ _NUMBERED = re.compile(r"(.+?)_?([0-9]{1,9})_?(.*)").fullmatch
 
 
 @dataclass
-class Headings:
+class HeadingMatch:
     keys: dict[str, Key] = field(default_factory=dict)
     """The columns that hold answers."""
     carried: list[str] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Headings:
         ]
 
 
-def _split(program: Program, heading: str) -> tuple[Path, Context, str]:
+def _split_heading(program: Program, heading: str) -> tuple[Path, Context, str]:
     """The instance that a heading is about, its context, and the folded name that follows."""
     path: Path = ()
     context, name = program.contexts[0], fold(as_name(heading))
@@ -58,7 +58,7 @@ def _split(program: Program, heading: str) -> tuple[Path, Context, str]:
     return path, context, name
 
 
-def _by_label(program: Program, columns: Mapping[str, str]) -> dict[str, str]:
+def _labelled_columns(program: Program, columns: Mapping[str, str]) -> dict[str, str]:
     """The columns that are headed with the label of an input, where no heading is spelt like its name."""
     inputs, headings = program.contexts[0].inputs, set(map(str.strip, columns.values()))
     if not (labels := {each.label: each.name for each in inputs if each.label}):
@@ -69,7 +69,7 @@ def _by_label(program: Program, columns: Mapping[str, str]) -> dict[str, str]:
     return {name: own for name, own in found.items() if own and fold(own) not in taken}
 
 
-def _namesakes(program: Program, columns: Mapping[str, str]) -> set[str]:
+def _shadowed_columns(program: Program, columns: Mapping[str, str]) -> set[str]:
     """Columns such as `Cost (%)`, where the input `Cost` has the label `Cost ($)` and that column too."""
     headings = {name: one_line(each) for name, each in columns.items()}
     present = set(headings.values())
@@ -101,17 +101,17 @@ def results_beside(heading: str, headings: Collection[str]) -> list[str]:
     return added if f"{own}_input" in spelt and own in spelt and len(added) > 1 else []
 
 
-def match_headings(program: Program, columns: Mapping[str, str]) -> Headings:
+def match_headings(program: Program, columns: Mapping[str, str]) -> HeadingMatch:
     """`columns` gives each column's name and its heading, which differ where a file repeats a heading."""
-    headings = Headings()
+    headings = HeadingMatch()
     taken: dict[Key, str] = {}
-    labelled, namesakes = _by_label(program, columns), _namesakes(program, columns)
+    labelled, shadowed = _labelled_columns(program, columns), _shadowed_columns(program, columns)
     for name, heading in columns.items():
-        if name in namesakes and name not in labelled:
+        if name in shadowed and name not in labelled:
             headings.carried.append(name)
             continue
         # A blank heading goes by the name that it was given, such as column_3.
-        path, context, rest = _split(program, labelled.get(name) or heading.strip() or str(name))
+        path, context, rest = _split_heading(program, labelled.get(name) or heading.strip() or str(name))
         key = Key(path, context.members.get(rest))
         if (
             key.subject is None
@@ -139,7 +139,7 @@ def match_headings(program: Program, columns: Mapping[str, str]) -> Headings:
     for name in headings.carried:
         if (
             name not in headings.refused
-            and name not in namesakes
+            and name not in shadowed
             and (near := _meant_key(program, columns[name], taken))
         ):
             raise AnswerError(
@@ -150,9 +150,9 @@ def match_headings(program: Program, columns: Mapping[str, str]) -> Headings:
 
 def _meant_key(program: Program, heading: str, taken: Collection[Key]) -> Key | None:
     """An input with no column that this heading was probably meant for."""
-    path, context, name = _split(program, heading)
+    path, context, name = _split_heading(program, heading)
     missing = {fold(each.name): each for each in context.inputs if Key(path, each) not in taken}
-    without_unit = _split(program, _UNIT.sub("", heading))[2]
+    without_unit = _split_heading(program, _UNIT.sub("", heading))[2]
     if near := without_unit if without_unit in missing else near_miss(name, missing):
         return Key(path, missing[near])
 

@@ -11,59 +11,59 @@ import numpy as np
 
 from expert.caching import cached_property
 from expert.compiler.program import SCALAR_TYPES, Attribute
-from expert.engine.answers import UNKNOWN_WORDS, Answer, Refusal, is_blank, read_steps, series_items
-from expert.engine.columns import Coded, Column, as_list, factorize, plain_numbers
+from expert.engine.answers import UNKNOWN_WORDS, Answer, InvalidAnswer, is_blank, read_steps, series_items
+from expert.engine.columns import Column, DictionaryColumn, as_list, factorize, plain_numbers
 from expert.engine.keys import Key
-from expert.engine.machine import Machine
-from expert.engine.series import Lineup, Series, Tape
+from expert.engine.machine import Evaluator
+from expert.engine.series import RaggedSeries, Series, SeriesBuffer
 from expert.errors import AnswerError
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 from expert.operators.base import Array
 from expert.operators.codec import Codec
 from expert.spreadsheet.cells import LARGEST_EXACT
 from expert.tables.cells import ABSENT, CellReader
-from expert.tables.nested import Lists
+from expert.tables.nested import ListColumn
 from expert.tables.sources import with_own_types
 
 Places = slice | np.ndarray
 
-_REMEMBERED = (str, bool, type(None))
-_LARGEST_TABLE = 1_000_000
+_CACHED_TYPES = (str, bool, type(None))
+_MOST_ENCODED_CELLS = 1_000_000
 
 
-class Input:
+class InputReader:
     """An attribute that takes answers, and the first rows of its context that they fill."""
 
-    def __init__(self, machine: Machine, attribute: Attribute, reader: CellReader) -> None:
+    def __init__(self, evaluator: Evaluator, attribute: Attribute, reader: CellReader) -> None:
         self.attribute = attribute
         self.key = Key((), attribute)
         self.reader = reader
-        self._encoder = machine.encoder
-        plan = machine.plan
-        inputs = plan.marks.inputs[attribute]
+        self._encoder = evaluator.encoder
+        plan = evaluator.plan
+        inputs = plan.node_map.inputs[attribute]
         nodes = [*inputs.certainties.values(), inputs.value, inputs.certainty, inputs.answered]
         self.rows = [plan.rows[node] for node in nodes if node is not None]
-        self._blank = {row: plan.heads[attribute.context.index].blank[row] for row in self.rows}
+        self._blank = {row: plan.input_rows[attribute.context.index].initial[row] for row in self.rows}
         self._blanks, self._absent = list(self._blank.values()), list(self._blank.values())
         self._known: dict[object, list[Any]] = {}
         self._named = inputs.certainties
-        self._markers = [each for each in attribute.missing if isinstance(each, float)]
+        self._markers = [each for each in attribute.missing_markers if isinstance(each, float)]
         self._is_flag = attribute.type == "yes/no" and len(self.rows) == 1
 
-    def read(self, cells: Column, codec: Codec) -> "Answers":
+    def read(self, cells: Column, codec: Codec) -> "AnswerColumn":
         attribute = self.attribute
         if attribute.type == "number" and not self._named:
             if not attribute.has_range and not self._markers and _are_finite_floats(cells):
-                return _Numbers(self, np.asarray(cells), has_gaps=False)
+                return _NumberAnswers(self, np.asarray(cells), has_gaps=False)
             if (numbers := self._plain_numbers(cells)) is not None:
-                return _Numbers(self, numbers, has_gaps=True)
+                return _NumberAnswers(self, numbers, has_gaps=True)
         elif attribute.type == "series":
-            with suppress(AnswerError, Refusal):  # Then each cell has to tell what is wrong with it.
+            with suppress(AnswerError, InvalidAnswer):  # Then each cell has to tell what is wrong with it.
                 return self._series(cells, codec)
-        return _Distinct(self, _coded(with_own_types(cells, attribute)), codec)
+        return _DictionaryAnswers(self, _dictionary_encoded(with_own_types(cells, attribute)), codec)
 
     def _plain_numbers(self, cells: Column) -> Array | None:
-        if isinstance(cells, Coded | Lists) or getattr(cells, "ndim", 1) > 1:
+        if isinstance(cells, DictionaryColumn | ListColumn) or getattr(cells, "ndim", 1) > 1:
             return None
         numbers = plain_numbers(self.attribute, cells, self.reader.notation.mark == "point")
         return (
@@ -72,20 +72,20 @@ class Input:
 
     def _series(self, cells: Column, codec: Codec) -> "SeriesAnswers":
         if type(cells) is np.ndarray and cells.ndim == 2:
-            cells = Lists.of_sizes(cells.ravel(), np.full(len(cells), cells.shape[1]))
-        if not isinstance(cells, Lists):
-            with without_collection():
+            cells = ListColumn.of_sizes(cells.ravel(), np.full(len(cells), cells.shape[1]))
+        if not isinstance(cells, ListColumn):
+            with gc_paused():
                 meant = [each if type(each) is list else self._items(each) for each in as_list(cells)]
             is_given = np.array([each is not ABSENT for each in meant], bool)
-            cells = Lists.of([None if each is ABSENT else each for each in meant])
+            cells = ListColumn.of([None if each is ABSENT else each for each in meant])
         else:
             is_given = cells.is_given
         attribute = self.attribute
-        steps = Lists(read_steps(attribute, cells.items), cells.offsets, cells.is_given)
+        steps = ListColumn(read_steps(attribute, cells.items), cells.offsets, cells.is_given)
         observation = next(iter(attribute.values.values()), min(max(0.0, attribute.low), attribute.high))
-        are_observed = Lineup(np.diff(steps.offsets), np.asarray(steps.items)).are_observed()
-        kinds = np.add(is_given, are_observed, dtype=np.uint8)
-        return SeriesAnswers(self, Coded([None, [], [observation]], kinds), steps, codec)
+        are_observed = RaggedSeries(np.diff(steps.offsets), np.asarray(steps.items)).are_observed()
+        codes = np.add(is_given, are_observed, dtype=np.uint8)
+        return SeriesAnswers(self, DictionaryColumn([None, [], [observation]], codes), steps, codec)
 
     def _items(self, cell: Any) -> Any:
         if is_blank(self.attribute, cell):
@@ -93,68 +93,68 @@ class Input:
         items = series_items(self.attribute, cell, self.reader.notation)
         return as_list(items) if isinstance(items, np.ndarray) else items
 
-    def numbers_for(self, answer: Answer, codec: Codec) -> list[float]:
+    def encode_answer(self, answer: Answer, codec: Codec) -> list[float]:
         """What an answer puts in each of the rows."""
-        return list((self._blank | dict(self._encoder.cells(self.attribute, answer, codec))).values())
+        return list((self._blank | dict(self._encoder.changed_rows(self.attribute, answer, codec))).values())
 
     @cached_property
-    def for_certain(self) -> list[tuple[int, float, float]]:
+    def certain_encoding(self) -> list[tuple[int, float, float]]:
         """Each row, with its blank and what any certain number, date or text puts in it: inf for itself."""
-        filled = self.numbers_for({math.inf: 1.0}, Codec())
+        filled = self.encode_answer({math.inf: 1.0}, Codec())
         return list(zip(self.rows, self._blank.values(), filled, strict=True))
 
-    def table(self, cells: Sequence[Any], codec: Codec) -> tuple[Array, np.ndarray, dict[int, str]]:
+    def encode_cells(self, cells: Sequence[Any], codec: Codec) -> tuple[Array, np.ndarray, dict[int, str]]:
         """What the cells put in the rows, as `[row, cell]`, which are given, and what is wrong with any."""
-        table, is_given, problems = np.empty((len(self.rows), len(cells))), np.ones(len(cells), bool), {}
+        encoded, is_given, problems = np.empty((len(self.rows), len(cells))), np.ones(len(cells), bool), {}
         left: Sequence[int] = range(len(cells))
         if self.attribute.type in SCALAR_TYPES:
             values = self._plain_values(cells, codec)
-            for row, (_, _, filled) in zip(table, self.for_certain, strict=True):
+            for row, (_, _, filled) in zip(encoded, self.certain_encoding, strict=True):
                 row[:] = values if filled == math.inf else filled
             named = [codec.encode(value) for value in self._named]
             left = np.flatnonzero(~np.isfinite(values) | np.isin(values, named + self._markers)).tolist()
         found = []
         for code in left:
             cell = cells[code]
-            if (numbers := self._known.get(cell) if type(cell) in _REMEMBERED else None) is None:
+            if (numbers := self._known.get(cell) if type(cell) in _CACHED_TYPES else None) is None:
                 try:
-                    numbers = self._numbers_of(cell, codec)
+                    numbers = self._encode_cell(cell, codec)
                 except AnswerError as error:
                     numbers, problems[code] = self._blanks, error.problem
             if numbers is self._absent:
                 is_given[code] = False
             found.append(numbers)
         if found:
-            table.T[left] = found
-        return table, is_given, problems
+            encoded.T[left] = found
+        return encoded, is_given, problems
 
-    def _numbers_of(self, cell: Any, codec: Codec) -> list[Any]:
+    def _encode_cell(self, cell: Any, codec: Codec) -> list[Any]:
         answer = self.reader.answer(self.key, cell)
         is_bare = self._is_flag and answer is not None
         numbers = (
-            self._absent if answer is ABSENT else [answer] if is_bare else self.numbers_for(answer, codec)
+            self._absent if answer is ABSENT else [answer] if is_bare else self.encode_answer(answer, codec)
         )
         # The code of a text only holds for one codec.
         if (
-            type(cell) in _REMEMBERED
+            type(cell) in _CACHED_TYPES
             and self.attribute.type not in ("text", "series")
-            and self.reader.room > 0
+            and self.reader.cache_budget > 0
         ):
             self._known[cell] = numbers
-            self.reader.room -= len(numbers) + 10
+            self.reader.cache_budget -= len(numbers) + 10
         return numbers
 
     def _plain_values(self, cells: Sequence[Any], codec: Codec) -> Array:
         """The encoded value of each cell that is plainly one, and NaN for the rest."""
         attribute, nan = self.attribute, math.nan
         if attribute.type == "date":
-            is_plain = not attribute.missing
+            is_plain = not attribute.missing_markers
             return np.array(
                 [cell.toordinal() if type(cell) is date and is_plain else nan for cell in cells], float
             )
         if attribute.type == "text":
             words = (cell.strip() if type(cell) is str and cell.isascii() else "" for cell in cells)
-            doubtful = {"", *UNKNOWN_WORDS, *attribute.missing}
+            doubtful = {"", *UNKNOWN_WORDS, *attribute.missing_markers}
             return np.array(
                 [nan if word.lower() in doubtful else codec.encode(word) for word in words], float
             )
@@ -174,33 +174,36 @@ def _are_finite_floats(cells: Column) -> bool:
     return is_floats and math.isfinite(np.einsum("i->", cells))
 
 
-def _coded(cells: Column) -> Coded:
-    if isinstance(cells, Lists) and (checklists := _checklists(cells)) is not None:
+def _dictionary_encoded(cells: Column) -> DictionaryColumn:
+    if isinstance(cells, ListColumn) and (checklists := _checklists(cells)) is not None:
         return checklists
     if getattr(cells, "ndim", 1) == 1:
         with suppress(TypeError):  # Some cell is a mapping or the like.
             distinct, codes = factorize(cells)
             if tuple not in map(type, distinct):
-                return Coded(distinct, codes.astype(np.min_scalar_type(len(distinct)), copy=False))
-    return Coded(as_list(cells), np.arange(len(cells)))
+                return DictionaryColumn(distinct, codes.astype(np.min_scalar_type(len(distinct)), copy=False))
+    return DictionaryColumn(as_list(cells), np.arange(len(cells)))
 
 
-def _checklists(cells: Lists) -> Coded | None:
+def _checklists(cells: ListColumn) -> DictionaryColumn | None:
     """Short lists of a few texts, each taken as one number with a digit for each item."""
     items, sizes = cells.items, np.diff(cells.offsets)
-    if not isinstance(items, Coded) or (base := len(items.distinct) + 1) ** int(sizes.max(initial=0)) > 2**62:
+    if (
+        not isinstance(items, DictionaryColumn)
+        or (base := len(items.distinct) + 1) ** int(sizes.max(initial=0)) > 2**62
+    ):
         return None
     places = np.arange(len(items)) - np.repeat(cells.offsets[:-1], sizes)
     digits = np.append((items.codes.astype(np.int64) + 1) * base ** places.astype(np.int64), 0)
     numbers = np.where(sizes, np.add.reduceat(digits, cells.offsets[:-1]), cells.is_given - 1)
     _, firsts, codes = np.unique(numbers, return_index=True, return_inverse=True)
-    return Coded([cells[row] for row in firsts.tolist()], codes)
+    return DictionaryColumn([cells[row] for row in firsts.tolist()], codes)
 
 
-class Answers(ABC):
+class AnswerColumn(ABC):
     """One column, read."""
 
-    def __init__(self, source: Input) -> None:
+    def __init__(self, source: InputReader) -> None:
         self.input = source
 
     @abstractmethod
@@ -215,19 +218,19 @@ class Answers(ABC):
         """None for a cell that is empty or wrong."""
 
     @abstractmethod
-    def marks(self, places: Places) -> np.ndarray:
+    def equality_keys(self, places: Places) -> np.ndarray:
         """Whole numbers that are equal only for equal answers."""
 
 
-class _Numbers(Answers):
-    def __init__(self, source: Input, numbers: Array, has_gaps: bool) -> None:
+class _NumberAnswers(AnswerColumn):
+    def __init__(self, source: InputReader, numbers: Array, has_gaps: bool) -> None:
         super().__init__(source)
         self._numbers, self._has_gaps = numbers, has_gaps
 
     def write(self, places: Places, head: Array) -> Iterator[tuple[int, str]]:
         own = self._numbers[places]
         missing: Any = np.isnan(own).nonzero()[0] if self._has_gaps else []
-        for row, blank, filled in self.input.for_certain:
+        for row, blank, filled in self.input.certain_encoding:
             head[row] = own if filled == math.inf else filled
             if len(missing):
                 head[row, missing] = blank
@@ -240,33 +243,33 @@ class _Numbers(Answers):
         number = self._numbers.item(place)
         return {number: 1.0} if number == number else None
 
-    def marks(self, places: Places) -> np.ndarray:
+    def equality_keys(self, places: Places) -> np.ndarray:
         return self._numbers[places].view(np.int64)
 
 
-class _Distinct(Answers):
-    def __init__(self, source: Input, cells: Coded, codec: Codec) -> None:
+class _DictionaryAnswers(AnswerColumn):
+    def __init__(self, source: InputReader, cells: DictionaryColumn, codec: Codec) -> None:
         super().__init__(source)
         self._distinct, self._codes, self._codec = cells.distinct, cells.codes, codec
-        is_small = len(cells.distinct) * len(source.rows) <= _LARGEST_TABLE
-        self._table = source.table(cells.distinct, codec) if is_small else None
+        is_small = len(cells.distinct) * len(source.rows) <= _MOST_ENCODED_CELLS
+        self._encoded = source.encode_cells(cells.distinct, codec) if is_small else None
         self._answers: dict[int, Answer] = {}
 
-    def _table_for(self, places: Places) -> tuple[np.ndarray, Array, np.ndarray, dict[int, str]]:
-        if self._table:
-            return self._codes[places].astype(np.intp), *self._table
+    def _encoded_at(self, places: Places) -> tuple[np.ndarray, Array, np.ndarray, dict[int, str]]:
+        if self._encoded:
+            return self._codes[places].astype(np.intp), *self._encoded
         used, codes = np.unique(self._codes[places], return_inverse=True)
-        return codes, *self.input.table([self._distinct[code] for code in used.tolist()], self._codec)
+        return codes, *self.input.encode_cells([self._distinct[code] for code in used.tolist()], self._codec)
 
     def write(self, places: Places, head: Array) -> Iterator[tuple[int, str]]:
-        codes, table, _, problems = self._table_for(places)
-        for row, numbers in zip(self.input.rows, table, strict=True):
+        codes, encoded, _, problems = self._encoded_at(places)
+        for row, numbers in zip(self.input.rows, encoded, strict=True):
             numbers.take(codes, None, head[row], "clip")
         wrong = np.flatnonzero(np.isin(codes, list(problems))).tolist() if problems else []
         return ((column, problems[codes.item(column)]) for column in wrong)
 
     def is_given(self, places: Places) -> np.ndarray:
-        codes, _, is_given, _ = self._table_for(places)
+        codes, _, is_given, _ = self._encoded_at(places)
         return is_given.take(codes)
 
     def answer(self, place: int) -> Answer:
@@ -277,22 +280,24 @@ class _Distinct(Answers):
             self._answers[code] = None if answer is ABSENT else answer
         return self._answers[code]
 
-    def marks(self, places: Places) -> np.ndarray:
+    def equality_keys(self, places: Places) -> np.ndarray:
         return self._codes[places]
 
 
-class SeriesAnswers(_Distinct):
+class SeriesAnswers(_DictionaryAnswers):
     """The arrays only hold whether a series is known, which the cells that stand in for them tell."""
 
-    def __init__(self, source: Input, stand_ins: Coded, steps: Lists, codec: Codec) -> None:
+    def __init__(
+        self, source: InputReader, stand_ins: DictionaryColumn, steps: ListColumn, codec: Codec
+    ) -> None:
         super().__init__(source, stand_ins, codec)
         self._steps = steps
 
-    def lineup(self, places: slice) -> Lineup:
+    def lineup(self, places: slice) -> RaggedSeries:
         own = self._steps.cut(places.start, places.stop)
-        return Lineup(np.diff(own.offsets), np.asarray(own.items))
+        return RaggedSeries(np.diff(own.offsets), np.asarray(own.items))
 
     def answer(self, place: int) -> Answer:
         if place not in self._answers and self._steps.is_given[place]:
-            self._answers[place] = Series(Tape(self.lineup(slice(place, place + 1)).joined()))
+            self._answers[place] = Series(SeriesBuffer(self.lineup(slice(place, place + 1)).joined()))
         return self._answers.get(place)

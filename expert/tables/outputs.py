@@ -4,36 +4,36 @@ import numpy as np
 
 from expert.compiler.plan import Plan
 from expert.compiler.program import Attribute
-from expert.engine.columns import Coded, Column
+from expert.engine.columns import Column, DictionaryColumn
 from expert.engine.readout import tie_order
 from expert.operators.base import Array, Ref
-from expert.operators.certainty import neat
+from expert.operators.certainty import round_cf
 from expert.operators.codec import Codec, plain_number
-from expert.tables.nested import Lists
+from expert.tables.nested import ListColumn
 
-_SIDES = [None, True, False]
+_YES_NO_VALUES = [None, True, False]
 _TENS = np.array([float(10**power) for power in range(23)])
 
 
 def goal_refs(plan: Plan, goal: Attribute) -> list[Ref]:
     """The nodes that `best_values` needs, in its order."""
     if goal.values and goal.type != "series":
-        return [plan.marks.holdings[goal.slot(value)].certainties[value] for value in tie_order(goal)]
-    holding = plan.marks.holdings[goal.slots[None]]
+        return [plan.node_map.slots[goal.slot(value)].certainties[value] for value in tie_order(goal)]
+    holding = plan.node_map.slots[goal.slots[None]]
     return (
-        [holding.scalar.reading.value, holding.scalar.certainty]
+        [holding.scalar.best.value, holding.scalar.certainty]
         if holding.scalar
         else [holding.certainties[True]]
     )
 
 
-def standings(plan: Plan, goal: Attribute, rows: Array) -> Array:
+def rank_keys(plan: Plan, goal: Attribute, rows: Array) -> Array:
     """For listed values: higher for a better conclusion, and -1 for one that does not hold or is refined."""
     names = tie_order(goal)
-    rank = np.where(rows > plan.program.level, np.round(rows, 9) + (rows == 1), -1.0)
+    rank = np.where(rows > plan.program.cutoff, np.round(rows, 9) + (rows == 1), -1.0)
     if goal.parents:
         established, place = (
-            rows > plan.program.establish_level(goal),
+            rows > plan.program.establish_cutoff(goal),
             {name: row for row, name in enumerate(names)},
         )
         for name in names:
@@ -44,47 +44,47 @@ def standings(plan: Plan, goal: Attribute, rows: Array) -> Array:
 
 def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple[Column, Array]:
     """Each column's best value that holds, with None or NaN for none, and its certainty."""
-    level = plan.program.level
+    level = plan.program.cutoff
     if goal.type == "yes/no":
         size = np.abs(rows[0])
         sides = (rows[0] > level).view(np.int8) + 2 * (rows[0] < -level).view(np.int8)
-        return Coded(_SIDES, sides, goal.type), _where(size > level, size)
+        return DictionaryColumn(_YES_NO_VALUES, sides, goal.type), _certainties_where(size > level, size)
     if not goal.values or goal.type == "series":
         known = np.isfinite(rows[0]) & (rows[1] > level)
         if goal.type == "number":
-            return _without_noise(np.where(known, rows[0], np.nan)), _where(known, rows[1])
+            return _round_to_15_digits(np.where(known, rows[0], np.nan)), _certainties_where(known, rows[1])
         distinct, own = np.unique(rows[0, known], return_inverse=True)
         codes = np.zeros(len(known), np.intp)
         codes[known] = own + 1
         values = [None, *(codec.decode(goal.type, number) for number in distinct.tolist())]
-        return Coded(values, codes, goal.type), _where(known, rows[1])
+        return DictionaryColumn(values, codes, goal.type), _certainties_where(known, rows[1])
 
-    names, rank = [None, *tie_order(goal)], standings(plan, goal, rows)
+    names, rank = [None, *tie_order(goal)], rank_keys(plan, goal, rows)
     best, columns = rank.argmax(0), np.arange(rows.shape[1])
     holds = rank[best, columns] > 0
-    certainties = _where(holds, rows[best, columns])
+    certainties = _certainties_where(holds, rows[best, columns])
     if goal.type != "any of":
-        return Coded(names, (best + 1) * holds), certainties
+        return DictionaryColumn(names, (best + 1) * holds), certainties
     cases, places = np.nonzero(rank.T > 0)
-    held = Coded(names, places[np.lexsort((-rank[places, cases], cases))] + 1)
-    return Lists.of_sizes(held, np.bincount(cases, minlength=len(columns))), certainties
+    held = DictionaryColumn(names, places[np.lexsort((-rank[places, cases], cases))] + 1)
+    return ListColumn.of_sizes(held, np.bincount(cases, minlength=len(columns))), certainties
 
 
 def with_own_numbers(column: Column, numbers: Array) -> Array:
     """A column of best numbers, with these in their place wherever both are known."""
     best = np.asarray(column)
-    return np.where(np.isnan(best + numbers * 0), best, _without_noise(numbers))
+    return np.where(np.isnan(best + numbers * 0), best, _round_to_15_digits(numbers))
 
 
 @np.errstate(invalid="ignore")
-def _where(holds: np.ndarray, certainties: Array) -> Array:
+def _certainties_where(holds: np.ndarray, certainties: Array) -> Array:
     """NaN where they do not hold. Arithmetic is faster than a choice that cannot be foreseen."""
-    found: Array = neat(certainties) * holds / holds
+    found: Array = round_cf(certainties) * holds / holds
     return found
 
 
 @np.errstate(all="ignore")
-def _without_noise(numbers: Array) -> Array:
+def _round_to_15_digits(numbers: Array) -> Array:
     """What `plain_number` makes of each: 15 digits, unless it is whole."""
     numbers += 0.0
     places = np.flatnonzero(np.abs(numbers - np.rint(numbers)) > 0)

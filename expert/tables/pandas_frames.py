@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from expert.engine.columns import Coded, as_list
+from expert.engine.columns import DictionaryColumn, as_list
 from expert.tables.arrow_results import to_batch
 from expert.tables.headings import distinct_names
-from expert.tables.nested import Lists
-from expert.tables.results import Results, objects
-from expert.tables.runner import TableRun
+from expert.tables.nested import ListColumn
+from expert.tables.results import BatchResults, object_array
+from expert.tables.runner import BatchRunner
 from expert.tables.sources import plain_column
 from expert.text import as_name, fold
 
@@ -23,7 +23,7 @@ def cells_of(column: Any) -> Any:
         return np.asarray(array)
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = as_list(plain_column(cells_of(array.categories)))
-        return Coded([None, *categories], array.codes + np.int32(1))
+        return DictionaryColumn([None, *categories], array.codes + np.int32(1))
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         return np.asarray(array.tz_localize(None))
     is_plain = not isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype)
@@ -35,21 +35,26 @@ def _heading(label: Any) -> str:
 
 
 def run_pandas(
-    frame: Any, start: Callable[[dict[str, str]], TableRun], inputs: list[str], arrow_lists: bool = False
+    frame: Any,
+    make_runner: Callable[[dict[str, str]], BatchRunner],
+    inputs: list[str],
+    arrow_lists: bool = False,
 ) -> Any:
     """A level of the index counts as a column, if it is named after an input that has none."""
     headings = list(map(_heading, frame.columns))
     missing = set(map(fold, inputs)) - {fold(as_name(each)) for each in headings}
     levels = [each for each in frame.index.names if isinstance(each, str) and fold(as_name(each)) in missing]
     names = distinct_names([*headings, *levels])
-    run = start(names)
+    runner = make_runner(names)
     columns = [*(column for _, column in frame.items()), *map(frame.index.get_level_values, levels)]
-    results = run.run(dict(zip(names, columns, strict=True)), len(frame))
+    results = runner.run(dict(zip(names, columns, strict=True)), len(frame))
 
     added, depth = _as_frame(results, arrow_lists), frame.columns.nlevels
     labels = [
         label if kept == heading else _padded(kept, depth)
-        for label, heading, kept in zip(frame.columns, headings, run.kept_names(headings, added), strict=True)
+        for label, heading, kept in zip(
+            frame.columns, headings, runner.kept_names(headings, added), strict=True
+        )
     ]
     whole = pd.concat([frame.reset_index(drop=True), added], axis=1, ignore_index=True)
     whole.index = frame.index
@@ -58,21 +63,28 @@ def run_pandas(
     return whole
 
 
-def _as_frame(results: Results, arrow_lists: bool) -> Any:
+def _as_frame(results: BatchResults, arrow_lists: bool) -> Any:
     """Lists are usually Python's, since pandas cannot read back a Parquet file that it wrote with Arrow's."""
     packed = {
-        name: cells for name, cells in results.columns.items() if arrow_lists or not isinstance(cells, Lists)
+        name: cells
+        for name, cells in results.columns.items()
+        if arrow_lists or not isinstance(cells, ListColumn)
     }
     frame = to_batch(packed, not arrow_lists).to_pandas(date_as_object=False, types_mapper=_dtype_for)
     columns = {
-        name: frame[name] if name in packed else objects(results.as_list(name)) for name in results.columns
+        name: frame[name] if name in packed else object_array(results.as_list(name))
+        for name in results.columns
     }
     return pd.DataFrame(columns, copy=False)
 
 
-def _dtype_for(kind: Any) -> Any:
+def _dtype_for(arrow_type: Any) -> Any:
     return (
-        pd.ArrowDtype(kind) if pa.types.is_list(kind) else pd.BooleanDtype() if kind == pa.bool_() else None
+        pd.ArrowDtype(arrow_type)
+        if pa.types.is_list(arrow_type)
+        else pd.BooleanDtype()
+        if arrow_type == pa.bool_()
+        else None
     )
 
 

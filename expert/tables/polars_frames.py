@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from expert.tables.headings import distinct_names
-from expert.tables.runner import TableRun
+from expert.tables.runner import BatchRunner
 
 
 def cells_of(column: pl.Series) -> Any:
@@ -18,14 +18,14 @@ def cells_of(column: pl.Series) -> Any:
 
 
 def run_polars(
-    frame: pl.DataFrame | pl.LazyFrame, start: Callable[[dict[str, str]], TableRun]
+    frame: pl.DataFrame | pl.LazyFrame, make_runner: Callable[[dict[str, str]], BatchRunner]
 ) -> pl.DataFrame | pl.LazyFrame:
     schema = frame.collect_schema()
-    run = start(distinct_names(schema.names()))
-    renamed = dict(zip(schema, run.kept_names(schema, run.schema.names), strict=True))
+    runner = make_runner(distinct_names(schema.names()))
+    renamed = dict(zip(schema, runner.kept_names(schema, runner.schema.names), strict=True))
 
     def with_results(rows: pl.DataFrame) -> pl.DataFrame:
-        added = pl.DataFrame(run.run(rows, rows.height).as_arrow(is_large=True))
+        added = pl.DataFrame(runner.run(rows, rows.height).as_arrow(is_large=True))
         return rows.rename(renamed).hstack(added) if rows.width else added
 
     if isinstance(frame, pl.DataFrame):

@@ -11,20 +11,20 @@ import numpy as np
 
 from expert.compiler.program import Advice, Attribute, Goal
 from expert.engine.answers import Answer
-from expert.engine.assessment import Assessment
+from expert.engine.assessment import EvaluatedCase
 from expert.engine.case import Instance
-from expert.engine.machine import Machine
+from expert.engine.machine import Evaluator
 from expert.engine.readout import findings
 from expert.engine.state import State
 from expert.explain.how import How
-from expert.explain.ledger import Ledger
+from expert.explain.ledger import LookupCache
 from expert.explain.scope import Scope
 from expert.explain.sections import Reasons, Sections
-from expert.explain.topics import Topics
+from expert.explain.topics import Explainer
 from expert.explanation import Explanation
 from expert.operators.base import Array, Indices, Ref
-from expert.tables.cells import Errors
-from expert.tables.grid import Table
+from expert.tables.cells import RowErrors
+from expert.tables.grid import InputColumns
 from expert.text import printable, show_certainty
 
 _POINTER = re.compile(r"(?:^|; )see (?:above|below)$")
@@ -32,16 +32,16 @@ _NOTHING = "nothing has been concluded."
 _MOST_REMEMBERED = 50_000
 
 
-class _Line(NamedTuple):
+class _Statement(NamedTuple):
     """A fact. `topic` finds its reasons, if it has any."""
 
     words: str
     topic: Hashable
 
 
-class _Because(NamedTuple):
+class _Justification(NamedTuple):
     words: str
-    facts: list[_Line]
+    facts: list[_Statement]
     """Those that it names and that have reasons of their own, last first."""
 
 
@@ -54,22 +54,22 @@ def _words(node: Explanation) -> str:
     return words if words.isprintable() else printable(words.replace("\n", " "))
 
 
-def _because(nodes: list[Explanation], topic_of: Callable[[Explanation], Hashable]) -> _Because:
+def _justification(nodes: list[Explanation], topic_of: Callable[[Explanation], Hashable]) -> _Justification:
     facts = []
 
     def clause(node: Explanation, is_nested: bool = True) -> str:
         words = _words(node)
         if topic := topic_of(node):
-            facts.append(_Line(words, topic))
+            facts.append(_Statement(words, topic))
         elif node.children:
             grounds = " and ".join(map(clause, node.children))
             return f"{words} [as {grounds}]" if is_nested else f"{words}, as {grounds}"
         return words
 
-    return _Because("; ".join([clause(node, False) for node in nodes]), facts[::-1])
+    return _Justification("; ".join([clause(node, False) for node in nodes]), facts[::-1])
 
 
-def _story(lines: list[_Line], because: Callable[[Any], _Because]) -> str:
+def _paragraph(lines: list[_Statement], because: Callable[[Any], _Justification]) -> str:
     """Each fact once, followed by those that it rests on."""
     sentences, told, waiting = [], set(), lines[::-1]
     while waiting:
@@ -84,8 +84,8 @@ def _story(lines: list[_Line], because: Callable[[Any], _Because]) -> str:
     return ". ".join(sentences) + "." if sentences else _NOTHING
 
 
-def reasons_for(assessment: Assessment, goals: Sequence[Goal] | None) -> str:
-    whole = Topics(assessment).everything(goals or assessment.machine.program.goals)
+def explain_case(evaluated: EvaluatedCase, goals: Sequence[Goal] | None) -> str:
+    whole = Explainer(evaluated).everything(goals or evaluated.evaluator.program.goals)
     facts = (node for node in whole.walk() if node.kind == "fact" and not node.text.startswith('advise "'))
     explained = {node.text: node for node in facts if node.children}
 
@@ -97,18 +97,18 @@ def reasons_for(assessment: Assessment, goals: Sequence[Goal] | None) -> str:
     for place, node in enumerate(whole.children):
         if not (topic := topic_of(node)) and node.children:
             explained[topic := f"\0{place}"] = node
-        lines.append(_Line(_words(node), topic))
-    return _story(lines, lambda topic: _because(explained[topic].children, topic_of))
+        lines.append(_Statement(_words(node), topic))
+    return _paragraph(lines, lambda topic: _justification(explained[topic].children, topic_of))
 
 
-class _Fork(NamedTuple):
+class _Branch(NamedTuple):
     """What was said after reading one number, for each value that it has had."""
 
     place: int
     after: dict[int, Any]
 
 
-class _Reading(State):
+class _RecordingState(State):
     """Notes each row that is read, in order."""
 
     places: dict[int, None]
@@ -122,7 +122,7 @@ class _Reading(State):
         return super().read_rows(rows, instance)
 
 
-class _PutOff(Sections):
+class _DeferredSections(Sections):
     """Explains no fact but the one in hand, and notes how to explain the others."""
 
     def __init__(self, reasons: dict[Hashable, Reasons]) -> None:
@@ -138,7 +138,7 @@ class _PutOff(Sections):
         return self.topics.get(node.text) if node.kind == "fact" and not node.detail else None
 
 
-class Narrator:
+class CachedExplainer:
     """Gives what `reasons_for` would, many times as fast.
 
     A sentence depends only on the few numbers and answers that were read to make it, so it serves every later
@@ -146,13 +146,13 @@ class Narrator:
     """
 
     @staticmethod
-    def suits(machine: Machine) -> bool:
+    def supports(evaluator: Evaluator) -> bool:
         """Instances, facts and beliefs are not among a case's numbers."""
-        return len(machine.program.contexts) == 1 and not (machine.catalogue or machine.inferences)
+        return len(evaluator.program.contexts) == 1 and not (evaluator.schema or evaluator.inferences)
 
-    def __init__(self, machine: Machine, goals: Sequence[Goal] | None, table: Table) -> None:
-        self._plan = plan = machine.plan
-        self._sources = table.flat[()]
+    def __init__(self, evaluator: Evaluator, goals: Sequence[Goal] | None, inputs: InputColumns) -> None:
+        self._plan = plan = evaluator.plan
+        self._sources = inputs.flat[()]
         self._places = {each: place for place, each in enumerate(self._sources, plan.heights[0])}
         self._case = Instance(plan.program.contexts[0])
         self._case.answers = cast(Any, self)
@@ -162,7 +162,7 @@ class Narrator:
         self._sentences = 0
         self._starts = [
             *((goal, partial(self._believed, cast(Attribute, goal))) for goal in goals or plan.program.goals),
-            *((advice, partial(self._advised, advice, ref)) for advice, ref in plan.marks.advice),
+            *((advice, partial(self._advised, advice, ref)) for advice, ref in plan.node_map.advice),
         ]
 
     def get(self, attribute: Attribute) -> Answer:
@@ -172,48 +172,52 @@ class Narrator:
         self._state.places[self._places[attribute]] = None
         return self._sources[attribute].answer(self._row)
 
-    def tell(self, state: State, block: slice, first_row: int, errors: Errors) -> dict[int, str]:
+    def explain_block(self, state: State, block: slice, first_row: int, errors: RowErrors) -> dict[int, str]:
         """`block` is counted from `first_row` of the table."""
-        self._state = _Reading(state.plan, state.rows, state.scene, state.instances)
+        self._state = _RecordingState(state.plan, state.arrays, state.eval_context, state.instances)
         rows = slice(first_row + block.start, first_row + block.stop)
-        marks = [each.marks(rows)[None] for each in self._sources.values()]
-        numbers = np.concatenate([state.rows[0].view(np.int64), *marks], dtype=np.int64, casting="unsafe")
-        stories = {}
+        marks = [each.equality_keys(rows)[None] for each in self._sources.values()]
+        numbers = np.concatenate([state.arrays[0].view(np.int64), *marks], dtype=np.int64, casting="unsafe")
+        paragraphs = {}
         for column, own in enumerate(np.ascontiguousarray(numbers.T)):
             if block.start + column in errors:
                 continue
             if self._sentences > _MOST_REMEMBERED:
                 self._trees, self._reasons, self._sentences = {}, {}, 0
             self._case.column, self._row, self._numbers = column, rows.start + column, own.data
-            lines = [line for topic, work in self._starts for line in self._recall(topic, work)]
-            stories[block.start + column] = _story(lines, self._recall)
-        return stories
+            lines = [line for topic, work in self._starts for line in self._cached(topic, work)]
+            paragraphs[block.start + column] = _paragraph(lines, self._cached)
+        return paragraphs
 
-    def _recall(self, topic: Hashable, work: Callable[[Scope, _PutOff], Any] | None = None) -> Any:
+    def _cached(self, topic: Hashable, work: Callable[[Scope, _DeferredSections], Any] | None = None) -> Any:
         node, numbers = self._trees.get(topic), self._numbers
-        while type(node) is _Fork:
+        while type(node) is _Branch:
             node = node[1].get(numbers[node[0]])
         if node is not None:
             return node
-        sections, self._state.places = _PutOff(self._reasons), {}
+        sections, self._state.places = _DeferredSections(self._reasons), {}
         self._how.restart(sections)
-        scope = Scope(Ledger(self._state), self._case)
-        found = work(scope, sections) if work else _because(self._reasons[topic](scope), sections.topic_of)
+        scope = Scope(LookupCache(self._state), self._case)
+        found = (
+            work(scope, sections) if work else _justification(self._reasons[topic](scope), sections.topic_of)
+        )
         branches: dict[Any, Any] = self._trees
         for place in self._state.places:
-            branches, topic = branches.setdefault(topic, _Fork(place, {})).after, numbers[place]
+            branches, topic = branches.setdefault(topic, _Branch(place, {})).after, numbers[place]
         branches[topic] = found
         self._sentences += 1
         return found
 
-    def _believed(self, goal: Attribute, scope: Scope, sections: _PutOff) -> list[_Line]:
+    def _believed(self, goal: Attribute, scope: Scope, sections: _DeferredSections) -> list[_Statement]:
         values: Iterable[Any] = (value for value, _ in findings(self._state, goal, self._case))
-        nodes = [self._how.fact(goal, True if value is False else value, scope) for value in values]
-        return [_Line(_words(node), sections.topic_of(node)) for node in nodes]
+        nodes = [self._how.explain_value(goal, True if value is False else value, scope) for value in values]
+        return [_Statement(_words(node), sections.topic_of(node)) for node in nodes]
 
-    def _advised(self, advice: Advice, ref: Ref, scope: Scope, sections: _PutOff) -> list[_Line]:
+    def _advised(
+        self, advice: Advice, ref: Ref, scope: Scope, sections: _DeferredSections
+    ) -> list[_Statement]:
         if (strength := self._state.read(ref, self._case)) <= 0:
             return []
-        node = self._how.advice(advice, strength, scope)
-        words, facts = _because(node.children, sections.topic_of)
-        return [_Line(f"{_words(node)}: {words}", None), *facts[::-1]]
+        node = self._how.explain_advice(advice, strength, scope)
+        words, facts = _justification(node.children, sections.topic_of)
+        return [_Statement(f"{_words(node)}: {words}", None), *facts[::-1]]

@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 
 from expert.caching import cached_property
-from expert.engine.columns import Coded, Column, as_list
-from expert.tables.cells import Errors
-from expert.tables.nested import Lists, sparse_texts, take
+from expert.engine.columns import Column, DictionaryColumn, as_list
+from expert.tables.cells import RowErrors
+from expert.tables.nested import ListColumn, sparse_texts, take
 
 LAST_COLUMNS = ("advice", "error", "next", "approximate", "explanation")
 
 
-class Results:
-    def __init__(self, found: dict[str, Column], errors: Errors) -> None:
+class BatchResults:
+    def __init__(self, found: dict[str, Column], errors: RowErrors) -> None:
         """`errors` come before those that were found."""
         self._found = found
         self._given_errors = errors
 
     @cached_property
-    def errors(self) -> Errors:
+    def errors(self) -> RowErrors:
         column = self._found["error"]
-        assert isinstance(column, Coded)
+        assert isinstance(column, DictionaryColumn)
         rows = np.flatnonzero(column.codes)
         texts = map(column.distinct.__getitem__, column.codes.take(rows).tolist())
         return dict(zip(rows.tolist(), texts, strict=True)) | self._given_errors
@@ -38,7 +38,7 @@ class Results:
         places[list(self.errors)] = -1
         found = {name: take(cells, places) for name, cells in found.items()}
         advice = found["advice"]
-        assert isinstance(advice, Lists)
+        assert isinstance(advice, ListColumn)
         advice.is_given[:] = True
         return found | {"error": sparse_texts(self.errors, len(places))}
 
@@ -53,9 +53,9 @@ class Results:
         """Floats with NaN for numbers, and objects with None for the rest."""
         arrays = {}
         for name, cells in self.columns.items():
-            if isinstance(cells, Coded):
-                cells = objects(cells.distinct).take(cells.codes)
-            arrays[name] = cells if isinstance(cells, np.ndarray) else objects(self.as_list(name))
+            if isinstance(cells, DictionaryColumn):
+                cells = object_array(cells.distinct).take(cells.codes)
+            arrays[name] = cells if isinstance(cells, np.ndarray) else object_array(self.as_list(name))
         return arrays
 
     def as_arrow(self, is_large: bool = False) -> Any:
@@ -64,12 +64,12 @@ class Results:
         return to_batch(self.columns, is_large)
 
 
-def objects(items: Any) -> np.ndarray:
+def object_array(items: Any) -> np.ndarray:
     return np.fromiter(items, object, len(items))
 
 
 def _as_list(cells: Column, with_ints: bool) -> list[Any]:
-    if isinstance(cells, Lists):
+    if isinstance(cells, ListColumn):
         return cells.tolist(partial(_as_list, with_ints=with_ints))
     if not isinstance(cells, np.ndarray):
         return list(as_list(cells))

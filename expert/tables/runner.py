@@ -7,25 +7,25 @@ from typing import Any
 
 from expert.caching import cached_property
 from expert.compiler.program import Attribute, Goal
-from expert.engine.assessment import Assessment
+from expert.engine.assessment import EvaluatedCase
 from expert.engine.columns import Column
-from expert.engine.machine import Machine
+from expert.engine.machine import Evaluator
 from expert.engine.state import State
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 from expert.operators.codec import Codec
 from expert.question import Question
 from expert.spreadsheet import Notation
-from expert.tables.alike import Kinds, equal_rows
-from expert.tables.cases import Cases, RowReader
-from expert.tables.cells import CellReader, Errors
-from expert.tables.collector import Collector, Wanted
-from expert.tables.grid import Grid, GridReader
-from expert.tables.headings import Headings
-from expert.tables.nested import joined, spans, sparse_texts, take
+from expert.tables.alike import RowGroups, group_equal_rows
+from expert.tables.cases import RowCases, RowReader
+from expert.tables.cells import CellReader, RowErrors
+from expert.tables.collector import OutputPlan, ResultCollector
+from expert.tables.grid import ColumnarCases, ColumnarReader
+from expert.tables.headings import HeadingMatch
+from expert.tables.nested import concatenate, slices_of, sparse_texts, take
 from expert.tables.outputs import with_own_numbers
-from expert.tables.reasons import Narrator, reasons_for
-from expert.tables.results import Results
-from expert.tables.sifting import Sifter
+from expert.tables.reasons import CachedExplainer, explain_case
+from expert.tables.results import BatchResults
+from expert.tables.sifting import IndexGrouper
 from expert.tables.sources import checked_column, plain_column
 
 # A block is evaluated at once. Results are made a chunk of blocks at a time, and cells are read a slab of
@@ -35,40 +35,44 @@ _CHUNK_CELLS = 2_000_000
 _SLAB_ROWS = 131_072
 _FEWEST_SIFTED = 1000
 
-Columns = dict[str, Column]
-Watcher = Callable[[State], None]
+NamedColumns = dict[str, Column]
+BlockObserver = Callable[[State], None]
 
 
-class TableRun:
+class BatchRunner:
     """Runs any number of batches that have the same headings. Threads can share it."""
 
     def __init__(
         self,
-        machine: Machine,
-        headings: Headings,
+        evaluator: Evaluator,
+        headings: HeadingMatch,
         goals: Sequence[Goal] | None,
         with_next: bool = False,
         explain: bool = False,
         notation: Notation | None = None,
     ) -> None:
-        self.machine = machine
+        self.machine = evaluator
         self.headings = headings
         self.goals = goals
         self.with_next = with_next
         self.explain = explain
-        plan = machine.plan
+        plan = evaluator.plan
         pursued = goals or plan.program.goals
-        self._wanted = Wanted(machine, pursued, headings)
-        self._cells = CellReader(notation or Notation())
-        self._grids = GridReader(machine, headings, self._cells)
-        self._block = max(64, _BLOCK_CELLS // (sum(plan.heights) + 1))
-        kept_rows = len(plan.heads[0].blank) + sum(len(getattr(goal, "values", ())) + 2 for goal in pursued)
-        self._chunk = self._block * max(1, min(_CHUNK_CELLS // (kept_rows + 1), 32_768) // self._block)
-        self._is_narrated = explain and Narrator.suits(machine)
+        self._outputs = OutputPlan(evaluator, pursued, headings)
+        self._cell_reader = CellReader(notation or Notation())
+        self._columnar_reader = ColumnarReader(evaluator, headings, self._cell_reader)
+        self._block_rows = max(64, _BLOCK_CELLS // (sum(plan.heights) + 1))
+        kept_rows = len(plan.input_rows[0].initial) + sum(
+            len(getattr(goal, "values", ())) + 2 for goal in pursued
+        )
+        self._chunk_rows = self._block_rows * max(
+            1, min(_CHUNK_CELLS // (kept_rows + 1), 32_768) // self._block_rows
+        )
+        self._caches_explanations = explain and CachedExplainer.supports(evaluator)
 
     @cached_property
-    def _rows(self) -> RowReader:
-        return RowReader(self.machine, self.headings, self._cells)
+    def _row_reader(self) -> RowReader:
+        return RowReader(self.machine, self.headings, self._cell_reader)
 
     def kept_names(self, names: Iterable[str], added: Collection[str]) -> list[str]:
         """The headings of the table's own columns, moved out of the way of the conclusions."""
@@ -85,96 +89,106 @@ class TableRun:
     @cached_property
     def schema(self) -> Any:
         """The Arrow schema of the columns that every batch gains."""
-        return self.arrow({name: [] for name in self.headings.keys}, 0).schema
+        return self.run_to_arrow({name: [] for name in self.headings.keys}, 0).schema
 
-    def arrow(self, columns: Any, count: int, errors: Errors | None = None) -> Any:
+    def run_to_arrow(self, columns: Any, count: int, errors: RowErrors | None = None) -> Any:
         """The columns that these rows gain, as an Arrow batch. `errors` are for rows known to be bad."""
         return self.run(columns, count, errors=errors).as_arrow()
 
     def run(
-        self, columns: Any, count: int, watch: Watcher | None = None, errors: Errors | None = None
-    ) -> Results:
+        self, columns: Any, count: int, watch: BlockObserver | None = None, errors: RowErrors | None = None
+    ) -> BatchResults:
         """`columns[name]` is any kind of column. `watch` sees each block of rows in turn."""
         given = {name: checked_column(name, columns[name]) for name in self.headings.keys}
         parts = []
-        for rows in spans(count, _SLAB_ROWS // self._chunk * self._chunk or self._chunk) or [slice(0, 0)]:
+        for rows in slices_of(
+            count, _SLAB_ROWS // self._chunk_rows * self._chunk_rows or self._chunk_rows
+        ) or [slice(0, 0)]:
             slab = {}
             for name, key in self.headings.keys.items():
-                slab[name] = plain_column(given[name][rows], key.attribute, self._cells.notation)
-            parts += self._slab(slab, rows.stop - rows.start, watch)
-        return Results(_joined(parts), errors or {})
+                slab[name] = plain_column(given[name][rows], key.attribute, self._cell_reader.notation)
+            parts += self._run_slab(slab, rows.stop - rows.start, watch)
+        return BatchResults(_concatenate_all(parts), errors or {})
 
-    def _slab(self, columns: Columns, count: int, watch: Watcher | None) -> list[Columns]:
-        kinds = None if watch else self._kinds(columns, count)
-        if kinds:
-            columns, count = kinds.columns, len(kinds.rows)
-        parts = list(self._chunks(columns, count, watch))
-        if self.with_next or (self.explain and not self._is_narrated):
-            found = _joined(parts)
-            parts = [found | self._one_by_one(columns, count, Results(found, {}).errors)]
-        return [self._spread(_joined(parts), kinds)] if kinds else parts
+    def _run_slab(self, columns: NamedColumns, count: int, watch: BlockObserver | None) -> list[NamedColumns]:
+        groups = None if watch else self._row_groups(columns, count)
+        if groups:
+            columns, count = groups.columns, len(groups.representatives)
+        parts = list(self._run_chunks(columns, count, watch))
+        if self.with_next or (self.explain and not self._caches_explanations):
+            found = _concatenate_all(parts)
+            parts = [found | self._one_by_one(columns, count, BatchResults(found, {}).errors)]
+        return [self._expand(_concatenate_all(parts), groups)] if groups else parts
 
-    def _spread(self, found: Columns, kinds: Kinds) -> Columns:
+    def _expand(self, found: NamedColumns, groups: RowGroups) -> NamedColumns:
         """The results for all the rows, from those for one of each kind."""
-        spread = {name: take(cells, kinds.places) for name, cells in found.items()}
+        spread = {name: take(cells, groups.group_of_row) for name, cells in found.items()}
         # Where there are such numbers, each goal has a column for its value and one for its certainty.
-        for goal, name in zip(self._wanted.spans, list(spread)[::2], strict=False):
-            if goal in kinds.numbers:
-                spread[name] = with_own_numbers(spread[name], kinds.numbers[goal])
+        for goal, name in zip(self._outputs.spans, list(spread)[::2], strict=False):
+            if goal in groups.numbers:
+                spread[name] = with_own_numbers(spread[name], groups.numbers[goal])
         return spread
 
-    def _kinds(self, columns: Columns, count: int) -> Kinds | None:
+    def _row_groups(self, columns: NamedColumns, count: int) -> RowGroups | None:
         """It only pays to look for rows that are alike if a row is slow, or if there are few kinds."""
-        machine = self.machine
-        if machine.catalogue or self.with_next or self.explain:
-            return equal_rows(columns, count)
-        goals = self.goals or machine.program.goals
+        evaluator = self.machine
+        if evaluator.schema or self.with_next or self.explain:
+            return group_equal_rows(columns, count)
+        goals = self.goals or evaluator.program.goals
         if (
             count >= _FEWEST_SIFTED
-            and len(machine.program.contexts) == 1
+            and len(evaluator.program.contexts) == 1
             and columns
             and all(isinstance(goal, Attribute) and not goal.accepts_answers for goal in goals)
-            and (sieve := machine.sieve)
-            and (table := self._grids.read(columns, Codec(machine.plan.graph.codec)))
+            and (sieve := evaluator.table_index)
+            and (inputs := self._columnar_reader.read(columns, Codec(evaluator.plan.graph.codec)))
         ):
-            return Sifter(sieve, table, count, list(self._wanted.spans)).kinds(columns)
+            return IndexGrouper(sieve, inputs, count, list(self._outputs.spans)).row_groups(columns)
         return None
 
-    def _chunks(self, columns: Columns, count: int, watch: Watcher | None) -> Iterator[Columns]:
+    def _run_chunks(
+        self, columns: NamedColumns, count: int, watch: BlockObserver | None
+    ) -> Iterator[NamedColumns]:
         codec = Codec(self.machine.plan.graph.codec)
-        table = self._grids.read(columns, codec)
-        narrator = Narrator(self.machine, self.goals, table) if table and self._is_narrated else None
-        for rows in spans(count, self._chunk) or [slice(0, 0)]:
+        inputs = self._columnar_reader.read(columns, codec)
+        explainer = (
+            CachedExplainer(self.machine, self.goals, inputs)
+            if inputs and self._caches_explanations
+            else None
+        )
+        for rows in slices_of(count, self._chunk_rows) or [slice(0, 0)]:
             size = rows.stop - rows.start
-            grid = Grid(table, rows) if table else Cases(self._rows, columns, rows, codec)
-            collector, reasons = Collector(self._wanted, size, grid.errors), dict[int, str]()
-            for block in grid.blocks(self._block):
-                state = grid.evaluate(block, self.goals)
-                collector.take(state, block)
-                if narrator:
-                    with without_collection():
-                        reasons |= narrator.tell(state, block, rows.start, collector.errors)
+            cases = (
+                ColumnarCases(inputs, rows) if inputs else RowCases(self._row_reader, columns, rows, codec)
+            )
+            collector, reasons = ResultCollector(self._outputs, size, cases.errors), dict[int, str]()
+            for block in cases.blocks(self._block_rows):
+                state = cases.evaluate(block, self.goals)
+                collector.add_block(state, block)
+                if explainer:
+                    with gc_paused():
+                        reasons |= explainer.explain_block(state, block, rows.start, collector.errors)
                 if watch:
                     watch(state)
             yield collector.columns(codec) | (
-                {"explanation": sparse_texts(reasons, size)} if narrator else {}
+                {"explanation": sparse_texts(reasons, size)} if explainer else {}
             )
 
-    def _one_by_one(self, columns: Columns, count: int, errors: Errors) -> Columns:
+    def _one_by_one(self, columns: NamedColumns, count: int, errors: RowErrors) -> NamedColumns:
         keys, reasons = {}, {}
-        with_reasons = self.explain and not self._is_narrated
-        for rows in spans(count, self._block):
-            for row, case in enumerate(self._rows.read_rows(columns, rows, {}), rows.start):
+        with_reasons = self.explain and not self._caches_explanations
+        for rows in slices_of(count, self._block_rows):
+            for row, case in enumerate(self._row_reader.read_rows(columns, rows, {}), rows.start):
                 if row in errors:
                     continue
-                assessment = Assessment(self.machine, case, self.goals)
-                if self.with_next and (wanted := assessment.wanted(self.goals)):
-                    keys[row] = Question.about(assessment.state, wanted).key
+                evaluated = EvaluatedCase(self.machine, case, self.goals)
+                if self.with_next and (wanted := evaluated.next_question(self.goals)):
+                    keys[row] = Question.about(evaluated.state, wanted).key
                 if with_reasons:
-                    reasons[row] = reasons_for(assessment, self.goals)
-        found: Columns = {"next": sparse_texts(keys, count)} if self.with_next else {}
+                    reasons[row] = explain_case(evaluated, self.goals)
+        found: NamedColumns = {"next": sparse_texts(keys, count)} if self.with_next else {}
         return found | ({"explanation": sparse_texts(reasons, count)} if with_reasons else {})
 
 
-def _joined(parts: list[Columns]) -> Columns:
-    return {name: joined([part[name] for part in parts]) for name in parts[0]}
+def _concatenate_all(parts: list[NamedColumns]) -> NamedColumns:
+    return {name: concatenate([part[name] for part in parts]) for name in parts[0]}

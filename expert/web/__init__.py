@@ -17,7 +17,7 @@ MAX_BATCH = 10_000
 TIME_LIMIT = 5.0
 
 
-class Settings(NamedTuple):
+class ServerSettings(NamedTuple):
     """What the operator has chosen. `asgi_app` describes each."""
 
     allowed_hosts: Iterable[str] | None
@@ -45,4 +45,4 @@ def asgi_app(
         raise ExpertError("time_limit is a number of seconds above 0, or None for no limit.")
     from expert.web.application import Application
 
-    return Application(kb, Settings(allowed_hosts, max_body, any_goal, time_limit))
+    return Application(kb, ServerSettings(allowed_hosts, max_body, any_goal, time_limit))

@@ -13,12 +13,12 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from expert.engine.forward import load_player
+from expert.engine.forward import preload_tape_kernel
 from expert.knowledge_base import KnowledgeBase
-from expert.web import Settings, replies
+from expert.web import ServerSettings, replies
 from expert.web.goals import declared_goals
 from expert.web.openapi import document
-from expert.web.replies import Options, Refusal, Reply
+from expert.web.replies import Reply, RequestError, RequestOptions
 
 _STATIC = Path(__file__).with_name("static")
 _MEDIA = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -44,14 +44,14 @@ _Headers = dict[bytes, bytes]
 class Application:
     """Assigning to `kb` changes what later requests are answered from."""
 
-    def __init__(self, kb: KnowledgeBase, settings: Settings) -> None:
+    def __init__(self, kb: KnowledgeBase, settings: ServerSettings) -> None:
         if not isinstance(kb, KnowledgeBase):
             raise TypeError(f"give a knowledge base from expert.load, not a {type(kb).__name__}")
         self.kb = kb
         if _is_quick(kb):
-            load_player()  # Left until it is wanted, this would stop the event loop.
+            preload_tape_kernel()  # Left until it is wanted, this would stop the event loop.
         self._settings, self._max_body, allowed_hosts = settings, settings.max_body, settings.allowed_hosts
-        self._plain = Options(time_limit=settings.time_limit)
+        self._plain = RequestOptions(time_limit=settings.time_limit)
         names = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
         self._hosts = None if names is None else {_host_name(name.encode()) for name in names}
         files = (path for path in _STATIC.rglob("*") if path.suffix in _MEDIA)
@@ -69,11 +69,13 @@ class Application:
             if method == "POST" and route in _POSTS:
                 reply = await self._post(route, scope["query_string"], headers, receive)
             elif route not in {*_POSTS, *self._files, "/health", "/openapi.json"}:
-                raise Refusal(404, "there is no such route. /openapi.json describes those that there are.")
+                raise RequestError(
+                    404, "there is no such route. /openapi.json describes those that there are."
+                )
             elif route in _POSTS or method not in ("GET", "HEAD"):
                 allowed = "POST" if route in _POSTS else "GET, HEAD"
                 extra = [(b"allow", allowed.encode())]
-                raise Refusal(405, f"{route} only takes {allowed}.")
+                raise RequestError(405, f"{route} only takes {allowed}.")
             else:
                 reply = await self._get(route)
             if not isinstance(reply, tuple):
@@ -81,7 +83,7 @@ class Application:
         except ClientDisconnect:
             return None
         except Exception as error:
-            reply = replies.failure(error)
+            reply = replies.error_reply_for(error)
         status, body = reply
         extra += [*_JSON_HEADERS, (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": extra})
@@ -103,11 +105,11 @@ class Application:
         work = replies.run if route == "/run" else replies.interview
         return await run_in_threadpool(self._work, work, body, options)
 
-    def _options(self, query: bytes) -> Options:
+    def _options(self, query: bytes) -> RequestOptions:
         goals, explain = replies.read_query(query)
         if goals and not self._settings.any_goal:
             goals = declared_goals(self.kb.program, goals)
-        return Options(goals or None, explain, self._settings.time_limit)
+        return RequestOptions(goals or None, explain, self._settings.time_limit)
 
     async def _get(self, route: str) -> Reply | Response:
         if path := self._files.get(route):
@@ -116,7 +118,9 @@ class Application:
             return 200, b'{"status":"ok"}'
         return await run_in_threadpool(self._description)
 
-    def _work(self, work: Callable[[KnowledgeBase, bytes, Options], T], body: bytes, options: Options) -> T:
+    def _work(
+        self, work: Callable[[KnowledgeBase, bytes, RequestOptions], T], body: bytes, options: RequestOptions
+    ) -> T:
         if (kb := self.kb).queries.shape_count > _MOST_QUERY_SHAPES:
             # Clients can make up goals without end, and a copy remembers none of them.
             fresh = copy(kb)
@@ -129,7 +133,7 @@ class Application:
     def _check_host(self, host: bytes, allowed: set[bytes]) -> None:
         if not _SAFE_HOST(host) and _host_name(host) not in allowed:
             name = _host_name(host)[:100].decode("latin-1")
-            raise Refusal(
+            raise RequestError(
                 403, f"this server does not answer to the name {name}. See its --allow-host option."
             )
 
@@ -146,16 +150,16 @@ class Application:
             is_too_large = size > self._max_body
             if not (is_too_large or message.get("more_body")):
                 return b"".join(parts)
-        raise Refusal(413, f"a request can have at most {self._max_body:,} bytes.")
+        raise RequestError(413, f"a request can have at most {self._max_body:,} bytes.")
 
 
 def _is_quick(kb: KnowledgeBase) -> bool:
     """Whether no small case can take long, so that it is not worth handing one to a thread."""
     program = kb.program
     is_open_ended = program.is_relational or program.models or program.functions or len(program.contexts) > 1
-    plan = kb.machine.plan
+    plan = kb.evaluator.plan
     # A cycle may take a round for each slot.
-    is_deep = len(plan.steps) + len(plan.marks.carried) > _FEW_STEPS
+    is_deep = len(plan.steps) + len(plan.node_map.carried) > _FEW_STEPS
     return not (is_open_ended or is_deep) and plan.heights[0] < _SMALL_PLAN
 
 
@@ -177,9 +181,11 @@ def _check_format(headers: _Headers) -> None:
     if b"origin" in headers:
         media = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         if media != b"application/json":
-            raise Refusal(415, "a request from a browser needs the header Content-Type: application/json.")
+            raise RequestError(
+                415, "a request from a browser needs the header Content-Type: application/json."
+            )
     if headers.get(b"content-encoding", b"identity") != b"identity":
-        raise Refusal(415, "a request cannot be compressed.")
+        raise RequestError(415, "a request cannot be compressed.")
 
 
 async def _decline(scope: Scope, receive: Receive, send: Send) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from expert.compiler.program import Context, Program
-from expert.engine.keys import MOST_SKIPPED, Path, count_skipped, read_key, word_path
+from expert.engine.keys import MOST_SKIPPED, Path, count_skipped, format_path, read_key
 from expert.errors import AnswerError
 
 
@@ -15,7 +15,7 @@ def refuse_gaps(program: Program, answers: Mapping[str, Any]) -> None:
         and count_skipped(paths := list(_named(program, answers, ()))) > MOST_SKIPPED
     ):
         raise AnswerError(
-            word_path(max(paths, key=lambda path: sum(number for _, number in path))),
+            format_path(max(paths, key=lambda path: sum(number for _, number in path))),
             f"the keys skip more than {MOST_SKIPPED} instances. Number them from 1, with no gaps.",
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from expert.compiler.program import Goal, Program, Query
 from expert.compiler.terms import Atom
-from expert.compiler.wording import word_goal
+from expert.compiler.wording import unparse_goal
 from expert.errors import AnswerError
 from expert.text import closest, fold, listing, suggesting
 
@@ -14,8 +14,8 @@ def declared_goals(program: Program, names: Iterable[str]) -> list[str]:
 
     The refusal of any other name is the same whether or not the knowledge base has something of that name.
     """
-    declared = {_folded(each): word_goal(goal) for goal in program.goals for each in _spellings(goal)}
-    declared |= {word_goal(goal): word_goal(goal) for goal in program.goals}
+    declared = {_folded(each): unparse_goal(goal) for goal in program.goals for each in _spellings(goal)}
+    declared |= {unparse_goal(goal): unparse_goal(goal) for goal in program.goals}
     found = []
     for name in names:
         if not (text := declared.get(name) or declared.get(_folded(name))):

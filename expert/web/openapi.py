@@ -3,10 +3,10 @@
 from typing import Any
 
 import expert
-from expert.case_json import DEEPEST
+from expert.case_json import MAX_DEPTH
 from expert.knowledge_base import KnowledgeBase
-from expert.web import MAX_BATCH, Settings
-from expert.web.schemas import Schema, list_of, named, schemas
+from expert.web import MAX_BATCH, ServerSettings
+from expert.web.schemas import JsonSchema, list_of, schema_ref, schemas
 
 _EXPLAIN = {
     "name": "explain",
@@ -16,18 +16,19 @@ _EXPLAIN = {
 }
 
 
-def document(kb: KnowledgeBase, settings: Settings) -> dict[str, Any]:
+def document(kb: KnowledgeBase, settings: ServerSettings) -> dict[str, Any]:
     max_body = settings.max_body
-    faults = {
-        "400": f"The body is not JSON of the right kind, it has over {DEEPEST} levels, or an option is bad.",
+    failures = {
+        "400": f"The body is not JSON of the right kind, it has over {MAX_DEPTH} levels, "
+        "or an option is bad.",
         "413": f"The body has over {max_body:,} bytes, or a batch has over {MAX_BATCH:,} cases.",
         "422": "An answer or a goal is not allowed, there is a contradiction, or a rule cannot be applied.",
         "503": "The case took more than the server's time limit.",
         "default": "Any other fault.",
     }
 
-    def post(name: str, summary: str, body: Schema, reply: dict[str, Any]) -> dict[str, Any]:
-        errors = {status: _json(text, named("Failure")) for status, text in faults.items()}
+    def post(name: str, summary: str, body: JsonSchema, reply: dict[str, Any]) -> dict[str, Any]:
+        errors = {status: _json(text, schema_ref("Failure")) for status, text in failures.items()}
         operation = {
             "operationId": name,
             "summary": summary,
@@ -38,7 +39,7 @@ def document(kb: KnowledgeBase, settings: Settings) -> dict[str, Any]:
         }
         return {"post": operation}
 
-    each = list_of({"oneOf": [named("Result"), named("Failure")]})
+    each = list_of({"oneOf": [schema_ref("Result"), schema_ref("Failure")]})
     healthy = {"type": "object", "properties": {"status": {"const": "ok"}}, "required": ["status"]}
     health = {"operationId": "health", "summary": "Check that it is serving"}
     return {
@@ -47,11 +48,13 @@ def document(kb: KnowledgeBase, settings: Settings) -> dict[str, Any]:
         # Relative to this document, so it is right under any prefix and behind any proxy.
         "servers": [{"url": "."}],
         "paths": {
-            "/run": post("run", "Run one case", named("Case"), _json("The conclusions.", named("Result"))),
+            "/run": post(
+                "run", "Run one case", schema_ref("Case"), _json("The conclusions.", schema_ref("Result"))
+            ),
             "/batch": post(
                 "batch",
                 "Run several cases",
-                list_of(named("Case")) | {"maxItems": MAX_BATCH},
+                list_of(schema_ref("Case")) | {"maxItems": MAX_BATCH},
                 _json("For each case in order, its result or its error.", each),
             ),
             "/health": {"get": health | {"responses": {"200": _json("It is.", healthy)}}},
@@ -64,7 +67,7 @@ def _goal_parameters(kb: KnowledgeBase, any_goal: bool) -> list[dict[str, Any]]:
     """The `goal` parameter, unless there is nothing that it could name."""
     if any_goal:
         description = "An attribute, a query or a model's variable to pursue in place of the goals."
-        name: Schema = {"type": "string"}
+        name: JsonSchema = {"type": "string"}
     elif kb.goals:
         description, name = (
             "One of the goals, to pursue without the others.",
@@ -75,5 +78,5 @@ def _goal_parameters(kb: KnowledgeBase, any_goal: bool) -> list[dict[str, Any]]:
     return [{"name": "goal", "in": "query", "description": description, "schema": list_of(name)}]
 
 
-def _json(description: str, schema: Schema) -> dict[str, Any]:
+def _json(description: str, schema: JsonSchema) -> dict[str, Any]:
     return {"description": description, "content": {"application/json": {"schema": schema}}}

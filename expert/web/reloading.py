@@ -27,22 +27,22 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 def versions(load: Callable[[], KnowledgeBase], loaded: Stamps) -> Iterator[KnowledgeBase | ExpertError]:
     """Waits for each edit, and gives the knowledge base as it then is, or what is wrong with it."""
-    before, fault, pause = loaded, None, _PAUSE
+    before, last_error, pause = loaded, None, _PAUSE
     while True:
         time.sleep(pause)
         now = stamps_of(loaded)
         is_being_written, before = now != before, now
         # A fault may be in a file that is not known yet, so it is tried again even with no edit in sight.
-        if is_being_written or (now == loaded and not fault):
+        if is_being_written or (now == loaded and not last_error):
             continue
         start = time.process_time()
         try:
             kb = load()
         except ExpertError as error:
-            if str(error) != fault or now != loaded:
+            if str(error) != last_error or now != loaded:
                 yield error
-            loaded, fault, pause = now, str(error), _PAUSE + 4 * (time.process_time() - start)
+            loaded, last_error, pause = now, str(error), _PAUSE + 4 * (time.process_time() - start)
         else:
             before = loaded = stamps_of(kb.files) | now
-            fault, pause = None, _PAUSE
+            last_error, pause = None, _PAUSE
             yield kb

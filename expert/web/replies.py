@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 from expert.case_json import EXAMPLE, Case, JsonError, read_case, read_cases
 from expert.deadlines import DeadlineExceeded, check_deadline, time_limit
 from expert.errors import (
-    FOR_STRANGERS,
+    REDACT_ERRORS,
     AnswerError,
     Contradiction,
     ExpertError,
@@ -28,15 +28,15 @@ Reply = tuple[int, bytes]
 """A status and a body."""
 
 _LOG = logging.getLogger("expert.web")
-_SWITCHES = {"true": True, "1": True, "": True, "false": False, "0": False}
+_BOOLEANS = {"true": True, "1": True, "": True, "false": False, "0": False}
 _SLICE_SECONDS = 0.02
 _MOST_GOALS = 100
 _SHORT_TRY_SHARE = 0.25
-_KINDS = {LimitError: "limit", RuleError: "rule", Contradiction: "contradiction", AnswerError: "answer"}
+_ERROR_NAMES = {LimitError: "limit", RuleError: "rule", Contradiction: "contradiction", AnswerError: "answer"}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
 
 
-class Refusal(ExpertError):
+class RequestError(ExpertError):
     """A fault in a request, as opposed to one in its case."""
 
     def __init__(self, status: int, message: str, key: str | None = None) -> None:
@@ -45,7 +45,7 @@ class Refusal(ExpertError):
         self.key = key
 
 
-class Options(NamedTuple):
+class RequestOptions(NamedTuple):
     goals: list[str] | None = None
     explain: bool = False
     time_limit: float | None = None
@@ -59,37 +59,37 @@ def read_query(query: bytes) -> tuple[list[str], bool]:
             goals.append(value)
         elif name != "explain":
             problem = "there is no such option. The options are goal and explain, and answers go in the body."
-            raise Refusal(400, f"{name[:60]}: {problem}", name[:60])
-        elif value.lower() not in _SWITCHES:
-            raise Refusal(400, "explain: give true or false.", name)
+            raise RequestError(400, f"{name[:60]}: {problem}", name[:60])
+        elif value.lower() not in _BOOLEANS:
+            raise RequestError(400, "explain: give true or false.", name)
         else:
-            explain = _SWITCHES[value.lower()]
+            explain = _BOOLEANS[value.lower()]
     if len(goals) > _MOST_GOALS:
-        raise Refusal(400, f"goal: a request can have at most {_MOST_GOALS}.", "goal")
+        raise RequestError(400, f"goal: a request can have at most {_MOST_GOALS}.", "goal")
     return goals, explain
 
 
-def run(kb: KnowledgeBase, body: bytes, options: Options) -> Reply:
+def run(kb: KnowledgeBase, body: bytes, options: RequestOptions) -> Reply:
     return _attempt(kb, options, lambda: _result(kb, read_case(body), options))
 
 
-def interview(kb: KnowledgeBase, body: bytes, options: Options) -> Reply:
+def interview(kb: KnowledgeBase, body: bytes, options: RequestOptions) -> Reply:
     return _attempt(kb, options, lambda: step(kb, read_case(body)))
 
 
-def batch(kb: KnowledgeBase, body: bytes, options: Options) -> Iterator[bytes]:
+def batch(kb: KnowledgeBase, body: bytes, options: RequestOptions) -> Iterator[bytes]:
     """Refuses a bad request at once. The cases are then run as the parts of the reply are taken."""
     cases = read_cases(body)
     if len(cases) > MAX_BATCH:
-        raise Refusal(413, f"a batch can have at most {MAX_BATCH:,} cases, and this has {len(cases):,}.")
+        raise RequestError(413, f"a batch can have at most {MAX_BATCH:,} cases, and this has {len(cases):,}.")
     kb.find_goals(options.goals)
     return _slices(kb, cases, options)
 
 
-def _slices(kb: KnowledgeBase, cases: list[Case | ExpertError], options: Options) -> Iterator[bytes]:
+def _slices(kb: KnowledgeBase, cases: list[Case | ExpertError], options: RequestOptions) -> Iterator[bytes]:
     def reply(case: Case | ExpertError) -> Reply:
         if isinstance(case, ExpertError):
-            return failure(case)
+            return error_reply_for(case)
         return _attempt(kb, options, lambda: _result(kb, case, options))
 
     parts, start = [b"["], perf_counter()
@@ -101,7 +101,7 @@ def _slices(kb: KnowledgeBase, cases: list[Case | ExpertError], options: Options
     yield b"".join([*parts, b"]"])
 
 
-def _result(kb: KnowledgeBase, case: Case, options: Options) -> dict[str, Any]:
+def _result(kb: KnowledgeBase, case: Case, options: RequestOptions) -> dict[str, Any]:
     refuse_gaps(kb.program, case)
     result = kb.run(case, goals=options.goals)
     data = result.to_dict()
@@ -110,9 +110,9 @@ def _result(kb: KnowledgeBase, case: Case, options: Options) -> dict[str, Any]:
     return data
 
 
-def _attempt(kb: KnowledgeBase, options: Options, work: Callable[[], Any]) -> Reply:
+def _attempt(kb: KnowledgeBase, options: RequestOptions, work: Callable[[], Any]) -> Reply:
     """Does the work for one case within the time limit, and gives its result or its error."""
-    token = FOR_STRANGERS.set(True)
+    token = REDACT_ERRORS.set(True)
     try:
         return 200, _encode(_in_time(kb, options.time_limit, work)).encode()
     except DeadlineExceeded:
@@ -122,9 +122,9 @@ def _attempt(kb: KnowledgeBase, options: Options, work: Callable[[], Any]) -> Re
         )
         return _error_reply(503, "time", None, message)
     except Exception as error:
-        return failure(error)
+        return error_reply_for(error)
     finally:
-        FOR_STRANGERS.reset(token)
+        REDACT_ERRORS.reset(token)
 
 
 def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) -> Any:
@@ -140,11 +140,11 @@ def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) 
             check_deadline()
         return data
 
-    if not (catalogue := kb.machine.catalogue):
+    if not (catalogue := kb.evaluator.schema):
         return within(seconds)
     is_short_try = False
     try:
-        with catalogue.borrowing() as store:
+        with catalogue.exclusive_store() as store:
             is_short_try = store.has_grown
             return within(seconds and (seconds * _SHORT_TRY_SHARE if is_short_try else seconds))
     except DeadlineExceeded:
@@ -153,18 +153,18 @@ def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) 
     return _in_time(kb, seconds, work)
 
 
-def failure(error: Exception) -> Reply:
+def error_reply_for(error: Exception) -> Reply:
     status, kind, message = 422, "request", str(error)
-    if isinstance(error, Refusal):
+    if isinstance(error, RequestError):
         status = error.status
     elif isinstance(error, JsonError):
         place = f" (at character {error.at + 1:,})" if error.at else ""
         status, kind, message = 400, "json", f"{message}{place}. {EXAMPLE}"
     elif isinstance(error, LoadError):
-        fault = error.diagnostics[0]
-        message = f"{fault.excerpt[:200]}: {fault.message}. {fault.suggestion}".strip()
+        diagnostic = error.diagnostics[0]
+        message = f"{diagnostic.excerpt[:200]}: {diagnostic.message}. {diagnostic.suggestion}".strip()
     elif isinstance(error, ExpertError):
-        kind = next((word for each, word in _KINDS.items() if isinstance(error, each)), kind)
+        kind = next((word for each, word in _ERROR_NAMES.items() if isinstance(error, each)), kind)
     else:
         status, kind, message = 500, "internal", "the server has a fault of its own. Its log says where."
         _log(error)

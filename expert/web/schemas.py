@@ -10,47 +10,47 @@ from typing import Any
 from urllib.parse import quote
 
 from expert.compiler.program import Attribute, Context, Goal, ModelVariable, Predicate, Program, Query
-from expert.compiler.wording import word_template
+from expert.compiler.wording import unparse_template
 from expert.engine.fact_rows import REMOVED
 from expert.operators.codec import plain_number
 
-Schema = dict[str, Any]
+JsonSchema = dict[str, Any]
 
-_TEXT: Schema = {"type": "string"}
-_NUMBER: Schema = {"type": "number"}
-_NULL: Schema = {"type": "null"}
-_YES_OR_NO: Schema = {"type": "boolean"}
+_TEXT: JsonSchema = {"type": "string"}
+_NUMBER: JsonSchema = {"type": "number"}
+_NULL: JsonSchema = {"type": "null"}
+_YES_OR_NO: JsonSchema = {"type": "boolean"}
 _SCALARS = {"yes/no": _YES_OR_NO, "number": _NUMBER, "date": _TEXT | {"format": "date"}}
 _NUMERAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _FLAG = Attribute("", "yes/no", Context("", 0), 0)
 
 
-def named(name: str) -> Schema:
+def schema_ref(name: str) -> JsonSchema:
     return {"$ref": f"#/components/schemas/{name}"}
 
 
-def list_of(items: Schema) -> Schema:
+def list_of(items: JsonSchema) -> JsonSchema:
     return {"type": "array", "items": items}
 
 
-def _record(required: dict[str, Schema], optional: dict[str, Schema] | None = None) -> Schema:
+def _record(required: dict[str, JsonSchema], optional: dict[str, JsonSchema] | None = None) -> JsonSchema:
     schema = {"type": "object", "properties": required | (optional or {}), "additionalProperties": False}
     return schema | ({"required": list(required)} if required else {})
 
 
-def _map_to(values: Schema) -> Schema:
+def _map_to(values: JsonSchema) -> JsonSchema:
     return {"type": "object", "additionalProperties": values}
 
 
-def _either(*schemas: Schema) -> Schema:
+def _either(*schemas: JsonSchema) -> JsonSchema:
     return {"anyOf": list(schemas)}
 
 
-def _one_of(words: Iterable[str]) -> Schema:
+def _one_of(words: Iterable[str]) -> JsonSchema:
     return {"type": "string", "enum": list(words)}
 
 
-def schemas(program: Program) -> dict[str, Schema]:
+def schemas(program: Program) -> dict[str, JsonSchema]:
     probability = _NUMBER | {"minimum": 0, "maximum": 1}
     kinds = ["json", "request", "answer", "contradiction", "rule", "limit", "time", "internal"]
     error = {"kind": _one_of(kinds), "key": _either(_TEXT, _NULL), "message": _TEXT}
@@ -66,9 +66,9 @@ def schemas(program: Program) -> dict[str, Schema]:
             {
                 "kind": _one_of(["summary", "fact", "rule", "condition", "note"]),
                 "text": _TEXT,
-                "children": list_of(named("Explanation")),
+                "children": list_of(schema_ref("Explanation")),
             },
-            {"cf": named("Certainty"), "detail": _TEXT, "key": _TEXT, "rule": _TEXT},
+            {"cf": schema_ref("Certainty"), "detail": _TEXT, "key": _TEXT, "rule": _TEXT},
         ),
         "Failure": _record({"error": _record(error)}),
     }
@@ -82,7 +82,7 @@ def _name(context: Context) -> str:
     return f"Instance{context.index}_{re.sub('[^A-Za-z0-9_]', '', context.name)}"
 
 
-def _case(program: Program) -> Schema:
+def _case(program: Program) -> JsonSchema:
     schema = _instance(program.contexts[0])
     for predicate in program.predicates.values():
         schema["properties"][predicate.name] = _facts(predicate)
@@ -90,20 +90,20 @@ def _case(program: Program) -> Schema:
     return schema
 
 
-def _instance(context: Context) -> Schema:
+def _instance(context: Context) -> JsonSchema:
     members = {each.name: _answer(each) for each in context.inputs}
     for child in context.children:
-        members[child.name] = _either(list_of(named(_name(child))), _NULL) | _about(child)
+        members[child.name] = _either(list_of(schema_ref(_name(child))), _NULL) | _about(child)
     flat = {f"^{pattern}$": schema for pattern, schema in _flat_keys(context, "")}
     return _record({}, members) | ({"patternProperties": flat} if flat else {})
 
 
-def _flat_keys(context: Context, above: str) -> Iterator[tuple[str, Schema]]:
+def _flat_keys(context: Context, above: str) -> Iterator[tuple[str, JsonSchema]]:
     for child in context.children:
         instance = above + _numbered(child)
         yield instance, _either(_YES_OR_NO, _NULL)
         for name in [each.name for each in child.inputs] + [each.name for each in child.children]:
-            yield rf"{instance}\.{name}", named(f"{_name(child)}/properties/{quote(name)}")
+            yield rf"{instance}\.{name}", schema_ref(f"{_name(child)}/properties/{quote(name)}")
         yield from _flat_keys(child, rf"{instance}\.")
 
 
@@ -111,14 +111,14 @@ def _numbered(context: Context) -> str:
     return rf"{context.name}\[[1-9][0-9]*\]"
 
 
-def _about(subject: Attribute | Context | Predicate) -> Schema:
+def _about(subject: Attribute | Context | Predicate) -> JsonSchema:
     unit = getattr(subject, "unit", None)
-    parts = [subject.prompt and word_template(subject.prompt), subject.help, unit and f"Unit: {unit}."]
+    parts = [subject.prompt and unparse_template(subject.prompt), subject.help, unit and f"Unit: {unit}."]
     about = {"title": subject.label, "description": " ".join(part for part in parts if isinstance(part, str))}
     return {name: text for name, text in about.items() if text}
 
 
-def _value(attribute: Attribute) -> Schema:
+def _value(attribute: Attribute) -> JsonSchema:
     if attribute.values:
         return _one_of(attribute.values.values())
     ends = {"minimum": attribute.low, "maximum": attribute.high}
@@ -128,13 +128,13 @@ def _value(attribute: Attribute) -> Schema:
     return scalar | {name: plain_number(end) for name, end in ends.items() if math.isfinite(end)}
 
 
-def _answer(attribute: Attribute) -> Schema:
-    value, certainty = _value(attribute), named("Certainty")
+def _answer(attribute: Attribute) -> JsonSchema:
+    value, certainty = _value(attribute), schema_ref("Certainty")
     if attribute.type == "series":
         return _either(list_of(_either(value, _NULL)), _NULL) | _about(attribute)
     forms = [value]
     if attribute.type == "yes/no":
-        sides = list(dict.fromkeys(["yes", "no", *attribute.sides]))
+        sides = list(dict.fromkeys(["yes", "no", *attribute.truth_words]))
         forms += _one_of(sides), _record({}, dict.fromkeys(sides, certainty)) | {"maxProperties": 1}
     elif attribute.values:
         if attribute.type != "one of":
@@ -146,12 +146,12 @@ def _answer(attribute: Attribute) -> Schema:
     return _either(*forms, _NULL) | _about(attribute)
 
 
-def _facts(predicate: Predicate) -> Schema:
-    places = {place.name: _value(place) for place in predicate.places}
+def _facts(predicate: Predicate) -> JsonSchema:
+    places = {place.name: _value(place) for place in predicate.signature}
     values, count = list(places.values()), len(places)
     forms = [
         {"type": "array", "prefixItems": values, "minItems": count, "maxItems": count},
-        _record(places, {"cf": _either(named("Certainty"), {"const": REMOVED})}),
+        _record(places, {"cf": _either(schema_ref("Certainty"), {"const": REMOVED})}),
     ]
     if count == 1:
         forms += values
@@ -161,9 +161,9 @@ def _facts(predicate: Predicate) -> Schema:
 # Results
 
 
-def _result(program: Program) -> Schema:
-    any_row = {"type": "object", "properties": {"cf": named("Certainty")}, "required": ["cf"]}
-    conclusions = _map_to(list_of(_either(any_row, named("Chance"), named("Estimate"))))
+def _result(program: Program) -> JsonSchema:
+    any_row = {"type": "object", "properties": {"cf": schema_ref("Certainty")}, "required": ["cf"]}
+    conclusions = _map_to(list_of(_either(any_row, schema_ref("Chance"), schema_ref("Estimate"))))
     conclusions["description"] = "The values of each goal, most certain first."
     for goal in program.goals:
         if (context := _context_of(goal)) and context.parent:
@@ -175,12 +175,12 @@ def _result(program: Program) -> Schema:
     numbers, texts = _map_to(_NUMBER), list_of(_TEXT)
     decision = {"utilities": numbers, "worth": numbers, "cost": numbers, "at_most": texts, "errors": numbers}
     return _record(
-        {"conclusions": conclusions, "advice": texts, "next": _either(named("Question"), _NULL)},
+        {"conclusions": conclusions, "advice": texts, "next": _either(schema_ref("Question"), _NULL)},
         {
             "decisions": _map_to(_record(decision)),
             "pending": texts,
             "approximate": texts,
-            "explanation": named("Explanation"),
+            "explanation": schema_ref("Explanation"),
         },
     )
 
@@ -189,18 +189,18 @@ def _context_of(goal: Goal) -> Context | None:
     return None if isinstance(goal, Query) else (goal if isinstance(goal, Attribute) else goal.model).context
 
 
-def _finding(goal: Goal) -> Schema:
+def _finding(goal: Goal) -> JsonSchema:
     if isinstance(goal, ModelVariable):
         if not goal.variable.states:
-            return named("Estimate")
-        return named("Chance") | {"properties": {"value": _one_of(goal.variable.states)}}
+            return schema_ref("Estimate")
+        return schema_ref("Chance") | {"properties": {"value": _one_of(goal.variable.states)}}
     if isinstance(goal, Attribute):
-        return _record({"value": _value(goal), "cf": named("Certainty")})
+        return _record({"value": _value(goal), "cf": schema_ref("Certainty")})
     variables = {each.name.lstrip("?"): _SCALARS.get(each.type, _TEXT) for each in goal.variables}
-    return _record(variables | {"cf": named("Certainty")})
+    return _record(variables | {"cf": schema_ref("Certainty")})
 
 
-def _question() -> Schema:
+def _question() -> JsonSchema:
     types = ["yes/no", "one of", "any of", "hierarchy", "number", "date", "text", "series"]
     ends = list_of(_either(_NUMBER, _NULL)) | {"minItems": 2, "maxItems": 2}
     return _record(

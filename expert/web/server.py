@@ -15,7 +15,7 @@ from uvicorn.supervisors import Multiprocess
 
 from expert.errors import ExpertError
 from expert.knowledge_base import KnowledgeBase
-from expert.web import Settings
+from expert.web import ServerSettings
 from expert.web.application import Application
 from expert.web.reloading import Stamps, versions
 
@@ -23,11 +23,11 @@ _LONGEST_HEAD = 64_000
 
 
 @dataclass
-class Worker:
+class AppFactory:
     """What each process needs to make its application. They all start from the same knowledge base."""
 
     kb: KnowledgeBase
-    settings: Settings
+    settings: ServerSettings
     load: Callable[[], KnowledgeBase]
     watched: Stamps | None
 

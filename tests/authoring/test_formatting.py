@@ -214,7 +214,7 @@ def test_texts_without_statements(text, tidy):
     [TIDY.replace("  # why", ""), TIDY.replace("goal a", "goal b"), TIDY[:-7], TIDY + "if", "# why\n" + TIDY],
 )
 def test_a_layout_that_changes_anything_else_is_refused(spoilt, command, tmp_path, monkeypatch):
-    monkeypatch.setattr(formatting, "page", lambda document: spoilt)
+    monkeypatch.setattr(formatting, "lay_out_document", lambda document: spoilt)
     (path := tmp_path / "a.kb").write_text(MESSY)
     ran = command("fmt", str(path))
     assert (ran.status, path.read_text()) == (2, MESSY)

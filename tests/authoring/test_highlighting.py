@@ -5,7 +5,7 @@ import runpy
 import pytest
 from pygments import token
 
-from expert.authoring.highlighting import ExpertLexer, highlighted
+from expert.authoring.highlighting import ExpertLexer, highlighted_lines
 from expert.language.lexer import KEYWORDS
 from tests.helpers import ROOT
 
@@ -18,7 +18,7 @@ TEXTS = [
 
 @pytest.mark.parametrize("text", [*TEXTS, "", 'if "open\n| a | # b\n|\n|| 😀 ? \\'], ids=range(5))
 def test_no_character_is_lost(text):
-    assert "\n".join("".join(piece for _, piece in line) for line in highlighted(text)) == text
+    assert "\n".join("".join(piece for _, piece in line) for line in highlighted_lines(text)) == text
 
 
 def test_a_word_is_a_keyword_only_where_the_parser_takes_it_for_one():

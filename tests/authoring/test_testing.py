@@ -11,7 +11,7 @@ import expert
 from expert.authoring.testing import run_tests
 from expert.authoring.testing.recording import as_test, save_test
 from expert.cli import main
-from expert.engine.givens import case_of
+from expert.engine.givens import case_of_test
 
 CAR = """attribute turns_over: yes/no  attribute smell: yes/no
 attribute fault: any of flooded, battery
@@ -85,9 +85,9 @@ def test_failures_of_advice_instances_and_facts():
 def test_given_states_what_a_case_file_does_and_is_written_back(given, case):
     kb = expert.loads(f'{KINDS}goal test, old\ntest "t": given {given} expect test')
     session = kb.session(case)
-    assert kb.session(case_of(kb.program, kb.program.tests[0])).answers == session.answers
+    assert kb.session(case_of_test(kb.program, kb.program.tests[0])).answers == session.answers
     again = expert.loads(KINDS + as_test(session, "again"))
-    assert again.session(case_of(again.program, again.program.tests[0])).answers == session.answers
+    assert again.session(case_of_test(again.program, again.program.tests[0])).answers == session.answers
     assert run_tests(again).passed
 
 
@@ -149,7 +149,7 @@ def test_the_command(tmp_path, capsys):
 @pytest.mark.parametrize("name", list(expert.examples()))
 def test_a_bundled_consultation_is_saved_as_a_test_that_passes(name, tmp_path):
     kb = expert.load(name)
-    save_test(kb.session(case_of(kb.program, kb.program.tests[0])), "mine", tmp_path / "new.kb")
+    save_test(kb.session(case_of_test(kb.program, kb.program.tests[0])), "mine", tmp_path / "new.kb")
     assert 'test "mine":' in (tmp_path / "new.kb").read_text()
 
 
@@ -157,7 +157,7 @@ def test_a_bundled_consultation_is_saved_as_a_test_that_passes(name, tmp_path):
 def test_a_file_with_no_statements_gets_an_include(old, tmp_path):
     kb, path = expert.load("car"), tmp_path / "mine.kb"
     path.write_bytes(old.encode())
-    save_test(kb.session(case_of(kb.program, kb.program.tests[0])), "mine", path)
+    save_test(kb.session(case_of_test(kb.program, kb.program.tests[0])), "mine", path)
     assert path.read_bytes().startswith(old.encode())
     assert expert.load(path).program.tests[-1].name == "mine"
 

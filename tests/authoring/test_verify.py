@@ -17,9 +17,9 @@ from tests.reference.model import statements
 
 pytest.importorskip("z3")
 from expert.authoring.verifying import verify
-from expert.authoring.verifying.answers import Answers
+from expert.authoring.verifying.answers import AnswerSpace
 from expert.authoring.verifying.script import Script
-from expert.authoring.verifying.search import Search
+from expert.authoring.verifying.search import Verifier
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
 GRANT = """
@@ -33,7 +33,7 @@ if age >= 18 and resident then eligible else not eligible
 @pytest.fixture
 def solver_alone(monkeypatch):
     """So that running cases cannot cover for a fault in the translation."""
-    monkeypatch.setattr(Answers, "every_case", lambda self: None)
+    monkeypatch.setattr(AnswerSpace, "every_case", lambda self: None)
     monkeypatch.setattr("expert.authoring.verifying.search._RANDOM_CASES", 0)
 
 
@@ -118,13 +118,13 @@ def test_the_solver_agrees_with_trying_every_case(seed, solver_alone):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_what_a_case_shows_is_never_proved_impossible(seed, solver_alone, monkeypatch):
     """With no case to refute it, and with stand-ins for nearly all evidence and for lists."""
-    monkeypatch.setattr(Search, "_candidates", lambda *_: [])
+    monkeypatch.setattr(Verifier, "_candidates", lambda *_: [])
     monkeypatch.setattr("expert.authoring.verifying.search._INSTANCE_COUNTS", [1])
     monkeypatch.setattr("expert.authoring.verifying.values._MOST_COMBINATIONS", 4)
     random = Random(seed)
     kb = expert.loads("\n".join(statements(Generator(random).model())))
-    answers, denials = Answers(Script(), [kb]), set()
-    for result in filter(None, (run(kb, answers.drawn(random)) for _ in range(6))):
+    answers, denials = AnswerSpace(Script(), [kb]), set()
+    for result in filter(None, (run(kb, answers.random_case(random)) for _ in range(6))):
         for key, found in {} if result.pending else result.conclusions.items():
             for value, cf in found[:1]:
                 fact = f"{key.split('.')[-1]} is {show_value(value)}"
@@ -159,7 +159,7 @@ model m: bayes_net toss = [heads: 0.5, tails: 0.5]\n"""
     ],
 )
 def test_claims_about_lists_models_and_texts(text, premise, is_proved, monkeypatch):
-    monkeypatch.setattr(Search, "_refuted", lambda *_: None)
+    monkeypatch.setattr(Verifier, "_refuted", lambda *_: None)
     assert (statuses(text, that=premise) == ["proved"]) == is_proved
 
 
@@ -178,7 +178,7 @@ def test_claims_about_lists_models_and_texts(text, premise, is_proved, monkeypat
     ],
 )
 def test_consistency_with_predicates(rules, is_proved, monkeypatch):
-    monkeypatch.setattr(Search, "_refuted", lambda *_: None)
+    monkeypatch.setattr(Verifier, "_refuted", lambda *_: None)
     head = """attribute t: text attribute n: number attribute small: number 0..1 attribute f: yes/no
         attribute side: one of u, v predicate listed(x: side) fact listed(u)
         predicate p(a, b: number) fact p(a, 1) fact p(a, 2)\n"""

@@ -13,11 +13,11 @@ from tests.robustness import composing
 
 pytest.importorskip("z3")
 from expert.authoring.solving import Deadline
-from expert.authoring.verifying.answers import CHECKLISTS, Answers, key_of, paths_of
-from expert.authoring.verifying.claims import Replay, faulty
-from expert.authoring.verifying.encoding import Encoding
+from expert.authoring.verifying.answers import CHECKLISTS, AnswerSpace, key_of, paths_of
+from expert.authoring.verifying.claims import Replay, has_violation
+from expert.authoring.verifying.encoding import GraphEncoder
 from expert.authoring.verifying.script import Script, negated, real
-from expert.authoring.verifying.values import Number, where
+from expert.authoring.verifying.values import Symbolic, where
 from expert.compiler.graph import node_of
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
@@ -42,7 +42,7 @@ def given(answers, case, count):
 
 def equals(script, value, number):
     """Apart from the last digit, which a proof does not cover."""
-    if not isinstance(value, Number):
+    if not isinstance(value, Symbolic):
         if not math.isfinite(number):
             return where(script, value, lambda each: not math.isfinite(each))
         return where(script, value, lambda each: math.isclose(each, number, rel_tol=1e-14))
@@ -54,30 +54,33 @@ def equals(script, value, number):
 
 def outcomes(encoding, replay):
     """Formulas that fix each premise and each conclusion. The codes of texts are left out."""
-    yield negated(faulty(encoding))
-    marks = encoding.marks
+    yield negated(has_violation(encoding))
+    marks = encoding.node_map
     refs = [*marks.premises.values(), *(ref for _, ref in (*marks.advice, *marks.stops))]
-    for slot, holding in marks.holdings.items():
+    for slot, holding in marks.slots.items():
         if slot.attribute.type != "series":
             refs += holding.refs()[:1] if slot.attribute.type == "text" else holding.refs()
     for ref in dict.fromkeys(refs):
-        for instance in replay.assessment.case.below(encoding.graph.contexts[node_of(ref)]):
+        for instance in replay.evaluated.case.descendants(encoding.graph.contexts[node_of(ref)]):
             value = encoding.value(ref, tuple(number for _, number in instance.path))
-            yield equals(encoding.script, value, replay.assessment.state.read(ref, instance))
+            yield equals(encoding.script, value, replay.evaluated.state.read(ref, instance))
 
 
 def assert_allowed(kb, random, cases=4):
     script = Script()
     script.deadline = Deadline(math.inf)
-    answers = Answers(script, [kb])
+    answers = AnswerSpace(script, [kb])
     for _ in range(cases):
-        case = answers.drawn(random)
+        case = answers.random_case(random)
         lists = kb.program.contexts[0].children
         count = sum(case.get(f"{lists[0].name}[{n}]", 0) for n in (1, 2, 3)) if lists else 0
         if count > 2:
             continue
-        encoding, replay = Encoding(kb, answers, count, count > 0 and random.random() < 0.5), Replay(kb, case)
-        found = [faulty(encoding)] if replay.fault else outcomes(encoding, replay)
+        encoding, replay = (
+            GraphEncoder(kb, answers, count, count > 0 and random.random() < 0.5),
+            Replay(kb, case),
+        )
+        found = [has_violation(encoding)] if replay.error else outcomes(encoding, replay)
         assert script.solve(script.all([*given(answers, case, count), *found])) is not None, case
 
 

@@ -27,9 +27,7 @@ def worlds(nodes):
     """Each whole case, with its probability."""
     for places in product(*(range(len(node.states)) for node in nodes)):
         at = dict(zip((node.name for node in nodes), places, strict=True))
-        chance = math.prod(
-            node.table[tuple(at[each] for each in (*node.parents, node.name))] for node in nodes
-        )
+        chance = math.prod(node.cpt[tuple(at[each] for each in (*node.parents, node.name))] for node in nodes)
         yield {node.name: node.states[at[node.name]] for node in nodes}, chance
 
 

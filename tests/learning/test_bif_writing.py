@@ -35,10 +35,10 @@ def _require_read_back(path, nodes):
     theirs = gum.loadBN(str(path))
     for place, (node, ours) in enumerate(zip(nodes, nodes_of(expert.load(path)), strict=True)):
         assert ours[:3] == node[:3]
-        assert ours.table == pytest.approx(node.table, rel=1e-9, abs=0)
+        assert ours.cpt == pytest.approx(node.cpt, rel=1e-9, abs=0)
         names = [each.name for each in nodes]
         axes = [theirs.variable(each).name() for each in (place, *map(names.index, reversed(node.parents)))]
-        assert theirs.cpt(place).reorganize(axes).toarray() == pytest.approx(node.table, rel=1e-6, abs=0)
+        assert theirs.cpt(place).reorganize(axes).toarray() == pytest.approx(node.cpt, rel=1e-6, abs=0)
 
 
 def test_a_learned_network_is_read_back(tmp_path):
@@ -61,7 +61,7 @@ def test_any_names_are_read_back(tmp_path):
 
 def test_a_whole_table_is_read_in_pyagrums_order(tmp_path):
     nodes = random_nodes(2, 3)
-    entries = ", ".join(map(str, np.moveaxis(nodes[2].table, -1, 0).ravel()))
+    entries = ", ".join(map(str, np.moveaxis(nodes[2].cpt, -1, 0).ravel()))
     start = bif_text(nodes).rpartition("{")[0]
     (tmp_path / "whole.bif").write_text(f"{start}{{ table {entries}; }}\n")
     _require_read_back(tmp_path / "whole.bif", nodes)

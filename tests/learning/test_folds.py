@@ -7,7 +7,7 @@ import pytest
 
 import expert
 from expert.learning import naive_bayes, stopping
-from expert.learning.folds import cross_validate, split
+from expert.learning.folds import cross_validate, stratified_folds
 from expert.learning.reading import read_dataset
 from expert.learning.settings import Settings
 from expert.learning.stopping import choose_until
@@ -28,11 +28,15 @@ def cases(rows, reliabilities, share=0.5):
 def test_folds_are_stratified_and_seeded():
     table = cases(103, [0.8], share=0.2)
     dataset = read_dataset(table, "state")
-    parts = split(dataset, 5, seed=1)
+    parts = stratified_folds(dataset, 5, seed=1)
     assert sorted(np.concatenate(parts)) == list(range(103))
     assert np.ptp([len(each) for each in parts]) == 1
     assert np.ptp([np.count_nonzero(table["state"][each] == "sick") for each in parts]) <= 1
-    assert parts[0].tolist() == split(dataset, 5, seed=1)[0].tolist() != split(dataset, 5, seed=2)[0].tolist()
+    assert (
+        parts[0].tolist()
+        == stratified_folds(dataset, 5, seed=1)[0].tolist()
+        != stratified_folds(dataset, 5, seed=2)[0].tolist()
+    )
 
 
 @pytest.mark.parametrize("folds", [1, 21, 2.5])
@@ -48,7 +52,7 @@ def test_it_makes_the_mistakes_that_scikit_learn_makes_on_the_same_folds(tmp_pat
     dataset, y = read_dataset(tmp_path / "t.csv", "state"), table.pop("state")
     found = cross_validate(dataset, naive_bayes.learn, Settings(smoothing=1, seed=3), 6)
     x, wrong = np.array(list(table.values())).T == "high", []
-    for held in split(dataset, 6, seed=3):
+    for held in stratified_folds(dataset, 6, seed=3):
         model = peer.CategoricalNB().fit(np.delete(x, held, 0), np.delete(y, held))
         wrong += held[model.predict(x[held]) != y[held]].tolist()
     assert [each.line for each in found.mistakes] == sorted(row + 2 for row in wrong)

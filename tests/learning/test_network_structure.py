@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import expert
-from expert.beliefs.bayes_net.network import cycle
+from expert.beliefs.bayes_net.network import find_cycle
 from expert.learning.bayes_net import limits, nodes_of
 from tests.learning.networks import draw, family_score, learned, learned_nodes, random_nodes, tally
 
@@ -52,7 +52,7 @@ def test_hill_climbing_ends_at_a_peak(seed, most, score, prior):
     local = cache(lambda child, parents: family_score(columns, child, sorted(parents), prior))
 
     def total(graph):
-        is_allowed = not cycle(graph) and max(map(len, graph.values())) <= most
+        is_allowed = not find_cycle(graph) and max(map(len, graph.values())) <= most
         return sum(local(*each) for each in graph.items()) if is_allowed else -math.inf
 
     assert any(found.values())
@@ -95,7 +95,7 @@ def test_a_network_that_is_too_wide_is_thinned(monkeypatch):
 def test_no_arrow_makes_a_huge_table(structure):
     cells = [f"k{row % 80}" for row in range(2000)]
     nodes = learned_nodes({"a": cells, "b": cells, "c": list("xy" * 1000)}, "c", structure=structure)
-    assert max(node.table.size for node in nodes.values()) == 160
+    assert max(node.cpt.size for node in nodes.values()) == 160
 
 
 def test_a_number_is_asked_for_and_falls_in_its_band():

@@ -10,8 +10,8 @@ import pytest
 import expert
 from expert.beliefs.bayes_net.formats.bif_writing import bif_text
 from expert.learning.bayes_net import nodes_of
-from expert.learning.bayes_net.tables import improvements
-from expert.learning.bayes_net.variables import Variable
+from expert.learning.bayes_net.tables import em_rounds
+from expert.learning.bayes_net.variables import DiscreteColumn
 from tests.learning.networks import draw, learned, learned_nodes, random_nodes, tally, worlds
 
 RAIN = "rain = 0.5\nwet =\n| rain | yes |\n| - | 0.5 |\n"
@@ -36,20 +36,20 @@ def written(tmp_path):
 )
 def test_counts_by_hand(written, prior, rain, wet):
     nodes = learned_nodes(DAYS, structure=written(RAIN), prior=prior)
-    assert nodes["rain"].table[0] == pytest.approx(rain, 1e-5)
-    assert nodes["wet"].table[:, 0] == pytest.approx(wet, 1e-5)
+    assert nodes["rain"].cpt[0] == pytest.approx(rain, 1e-5)
+    assert nodes["wet"].cpt[:, 0] == pytest.approx(wet, 1e-5)
 
 
 @pytest.mark.parametrize(("prior", "heads"), [(0, 1), (2, 0.75)])
 def test_two_heads(written, prior, heads):
     coin = written("toss = [heads: 0.5, tails: 0.5]")
-    assert learned_nodes({"toss": ["heads"] * 2}, structure=coin, prior=prior)["toss"].table[0] == heads
+    assert learned_nodes({"toss": ["heads"] * 2}, structure=coin, prior=prior)["toss"].cpt[0] == heads
 
 
 def test_red_red_blue(written):
     urn = written("ball = [red: 0.2, blue: 0.3, green: 0.5]")
     node = learned_nodes({"ball": ["red", "red", "blue"]}, structure=urn, prior=3)["ball"]
-    assert dict(zip(node.states, node.table, strict=True)) == pytest.approx(
+    assert dict(zip(node.states, node.cpt, strict=True)) == pytest.approx(
         {"red": 1 / 2, "blue": 1 / 3, "green": 1 / 6}, 1e-5
     )
 
@@ -75,26 +75,26 @@ def test_tables_are_pyagrums(written, tmp_path, missing):
     theirs = learner.learnParameters(network.dag())
     for node in learned_nodes(path, structure=written(nodes), prior=6).values():
         table = theirs.cpt(node.name).reorganize([node.name, *reversed(node.parents)]).toarray()
-        assert node.table == pytest.approx(table, abs=5e-3 if missing else 1e-6)
+        assert node.cpt == pytest.approx(table, abs=5e-3 if missing else 1e-6)
 
 
 def _rounds(nodes, columns, prior):
     names = list(columns)
     variables = [
-        Variable(
+        DiscreteColumn(
             node.name, node.states, np.int32([(*node.states, "?").index(each) for each in columns[node.name]])
         )
         for node in nodes
     ]
     parents = [tuple(map(names.index, node.parents)) for node in nodes]
-    return improvements(variables, parents, prior, [node.table for node in nodes])
+    return em_rounds(variables, parents, prior, [node.cpt for node in nodes])
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_round_of_em_is_that_of_enumeration(seed):
     nodes = random_nodes(seed)
     columns = draw(nodes, 60, seed, missing=0.3) | dict(islice(draw(nodes, 60, seed).items(), seed % 3))
-    counts, likelihood, cases = [np.zeros(node.table.shape) for node in nodes], 0, list(worlds(nodes))
+    counts, likelihood, cases = [np.zeros(node.cpt.shape) for node in nodes], 0, list(worlds(nodes))
     states = {node.name: node.states for node in nodes}
     for row, weight in tally(columns, states).items():
         known = {name: cell for name, cell in zip(states, row, strict=True) if cell != "?"}
@@ -122,7 +122,7 @@ def test_em_never_lowers_the_likelihood(seed, prior):
 
 
 def test_em_takes_rows_too_unlikely_for_a_float():
-    nodes = [each._replace(states=("p", "q"), table=np.array([1e-60, 1])) for each in random_nodes(0, 7, 0)]
+    nodes = [each._replace(states=("p", "q"), cpt=np.array([1e-60, 1])) for each in random_nodes(0, 7, 0)]
     likelihood, tables = next(_rounds(nodes, {node.name: ["p", "?"] for node in nodes}, 0))
     assert likelihood == pytest.approx(7 * math.log(1e-60))
     assert np.array(tables) == pytest.approx(0.5)
@@ -134,10 +134,10 @@ def test_em_undoes_the_bias_of_whole_rows(written):
     # Whether v0 is recorded depends on v1, so the rows that have it mislead.
     is_lost = (np.array(columns["v1"]) == "p") & (np.arange(30_000) % 5 > 0)
     columns["v0"] = np.where(is_lost, "?", columns["v0"]).tolist()
-    assert abs(columns["v0"].count("p") / (~is_lost).sum() - nodes[0].table[0]) > 0.04
+    assert abs(columns["v0"].count("p") / (~is_lost).sum() - nodes[0].cpt[0]) > 0.04
     found = learned_nodes(columns, structure=written(nodes))
-    assert found["v0"].table == pytest.approx(nodes[0].table, abs=0.015)
-    assert all(found[node.name].table == pytest.approx(node.table, abs=0.06) for node in nodes)
+    assert found["v0"].cpt == pytest.approx(nodes[0].cpt, abs=0.015)
+    assert all(found[node.name].cpt == pytest.approx(node.cpt, abs=0.06) for node in nodes)
 
 
 def test_a_node_with_no_column_is_recovered(written):
@@ -151,14 +151,14 @@ def test_a_node_with_no_column_is_recovered(written):
     assert result.kb.inputs == list("abcd")
     assert result.text == learned(columns, structure=network(0.5, 0.7, 0.3)).text
     ill, *signs = nodes_of(result.kb)
-    assert ill.table[0] == pytest.approx(0.3, abs=0.03)
-    assert all(sign.table[:, 0] == pytest.approx([0.9, 0.2], abs=0.03) for sign in signs)
+    assert ill.cpt[0] == pytest.approx(0.3, abs=0.03)
+    assert all(sign.cpt[:, 0] == pytest.approx([0.9, 0.2], abs=0.03) for sign in signs)
 
 
 def test_a_noisy_or_gives_its_causes_as_parents(written):
     path = written("a = 0.5\nb = 0.5\nc = noisy_or(a: 0.8, b: 0.5, leak: 0.1)")
     nodes = nodes_of(expert.load(path))
-    assert nodes[2].table[..., 0] == pytest.approx(np.array([[0.91, 0.82], [0.55, 0.1]]))
+    assert nodes[2].cpt[..., 0] == pytest.approx(np.array([[0.91, 0.82], [0.55, 0.1]]))
     assert learned_nodes(draw(nodes, 50), structure=path)["c"].parents == ("a", "b")
 
 
@@ -174,8 +174,8 @@ def test_columns_find_their_nodes_and_states(written):
     }
     result = learned(columns, structure=path, prior=0)
     size, wet, hue = nodes_of(result.kb)
-    assert (size.states, size.table.tolist()) == (("1", "2.5", "3"), [0.4, 0, 0.6])
-    assert wet.table.tolist() == [0.2, 0.8]
+    assert (size.states, size.cpt.tolist()) == (("1", "2.5", "3"), [0.4, 0, 0.6])
+    assert wet.cpt.tolist() == [0.2, 0.8]
     assert hue.states == ("b", "c")
     assert "do not fit its column" in result.text
     assert "Left out, for having no node: spare." in result.notes

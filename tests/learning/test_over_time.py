@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import expert
-from expert.beliefs.hmm.chain import Chain
-from expert.learning.hmm_training import Trainer
-from expert.learning.sequences import blocks
+from expert.beliefs.hmm.chain import Hmm
+from expert.learning.hmm_training import BaumWelch
+from expert.learning.sequences import padded_blocks
 from tests.helpers import SHARED
 
 NILE = SHARED / "tables/nile.csv"
@@ -52,8 +52,8 @@ def test_expected_counts_equal_enumeration(size, is_normal):
         for own, value in shown:
             terms = (value - mean) ** np.arange(3)[:, None] if is_normal else np.eye(3)[:, [value]]
             expected[3] += terms * np.bincount(own, weights, size)
-    chain = Chain(start, moves, (mean, sd) if is_normal else table, "interpreted")
-    found = chain.tally(blocks([np.array(each, float) for each in series]))
+    chain = Hmm(start, moves, (mean, sd) if is_normal else table, "interpreted")
+    found = chain.expected_counts(padded_blocks([np.array(each, float) for each in series]))
     for ours, theirs in zip(found, expected, strict=True):
         assert ours == pytest.approx(theirs, abs=1e-11)
 
@@ -98,11 +98,11 @@ def test_a_state_of_one_repeated_value_keeps_a_variance():
 
 def test_an_unvisited_state_takes_after_the_whole_data():
     values = np.random.default_rng(0).normal(size=50)
-    chain = Chain(np.full(2, 0.5), np.full((2, 2), 0.5), (np.array([0, 1e6]), np.ones(2)), "interpreted")
-    series = blocks([values])
-    tallies = chain.tally(series)
-    assert tallies.seen[0, 1] == 0
-    after = Trainer(series, None).estimate(chain, tallies)
+    chain = Hmm(np.full(2, 0.5), np.full((2, 2), 0.5), (np.array([0, 1e6]), np.ones(2)), "interpreted")
+    series = padded_blocks([values])
+    tallies = chain.expected_counts(series)
+    assert tallies.emissions[0, 1] == 0
+    after = BaumWelch(series, None).estimate(chain, tallies)
     assert np.array(after.emission)[:, 1] == pytest.approx([values.mean(), values.std()])
     assert after.transition.all() and after.transition.sum(1) == pytest.approx(1)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import expert
-from expert.beliefs import Evidence, File, Grid, Layout, Specification
+from expert.beliefs import Evidence, Grid, Layout, SheetFile, Specification
 from expert.beliefs.bayes_net import build
 from tests.helpers import SHARED
 
@@ -22,7 +22,7 @@ def shared(name, **options):
     path = SHARED / name
     if not path.exists():
         pytest.skip("needs the reference networks")
-    return build(Specification(options, File(path.name, path.read_bytes())))
+    return build(Specification(options, SheetFile(path.name, path.read_bytes())))
 
 
 def evidence(model, *cases):

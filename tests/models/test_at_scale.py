@@ -9,7 +9,7 @@ import pytest
 
 import expert
 from expert.beliefs import Categorical, Evidence, Layout, Variable
-from expert.beliefs.information import information
+from expert.beliefs.information import information_gain
 from expert.beliefs.monte_carlo import expectation
 
 WARD = """
@@ -178,7 +178,9 @@ def test_naive_bayes_weighs_questions_as_any_model_would():
         (model,) = expert.learn(columns, "label", until=1, bins=bins).kb.models.values()
         evidence = Evidence(1, Layout(model.variables.values()), numbers={"n1": np.array([2.0])})
         asked = model, evidence, [("label", None)], ["n0", "n2", "c"]
-        assert information(*asked, model.prior(1).observe(evidence)) == pytest.approx(information(*asked))
+        assert information_gain(*asked, model.prior(1).observe(evidence)) == pytest.approx(
+            information_gain(*asked)
+        )
 
 
 def test_draws_that_all_agree_still_have_an_error():

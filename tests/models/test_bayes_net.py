@@ -33,7 +33,7 @@ def test_random_networks_match_enumeration(way, mode, monkeypatch):
     if way == "lines of descent":
         monkeypatch.setattr("expert.beliefs.bayes_net.elimination._WORK_FOR_A_FACTOR", 0)
     if way == "logarithms":
-        monkeypatch.setattr("expert.beliefs.bayes_net.elimination.FAINT", 10)
+        monkeypatch.setattr("expert.beliefs.bayes_net.elimination.UNDERFLOW", 10)
     impossible = 0
     for seed in range(25):
         random = np.random.default_rng(seed)

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from expert.beliefs import File, Form, ModelError, Specification
+from expert.beliefs import Form, ModelError, SheetFile, Specification
 from expert.beliefs.bayes_net import SUFFIXES, build
 from expert.errors import LoadError
 from tests.helpers import SHARED
@@ -60,7 +60,7 @@ HEAD = "".join(LINES[:7])
 
 def load(name, content, **options):
     return build(
-        Specification(options, File(name, content.encode() if isinstance(content, str) else content))
+        Specification(options, SheetFile(name, content.encode() if isinstance(content, str) else content))
     )
 
 

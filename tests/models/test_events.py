@@ -15,8 +15,8 @@ from expert.beliefs.events import (
     InStates,
     Not,
     probability,
-    unsupported,
     variables_in,
+    why_unsupported,
 )
 from tests.models.tabulated import AbleBelief, Gaussian, Table, TableBelief
 
@@ -46,7 +46,7 @@ def holds(event, values, limits=()):
 
 
 def chance(model, event, *limits):
-    assert unsupported(model, event) is None
+    assert why_unsupported(model, event) is None
     return probability(model, model.prior(1), event, [np.array([each], float) for each in limits], 1)[
         0
     ].item()
@@ -141,4 +141,4 @@ def test_two_normal_numbers(correlation):
 def test_what_cannot_be_worked_out_is_said():
     event = AllOf(tuple(x(place, ">", 0) for place in [2, 0, 2, 1]))
     assert variables_in(event) == [("x2", None), ("x0", None), ("x1", None)]
-    assert "at most two" in unsupported(Gaussian([0, 0, 0], np.eye(3)), event)
+    assert "at most two" in why_unsupported(Gaussian([0, 0, 0], np.eye(3)), event)

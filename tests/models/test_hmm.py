@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from expert.beliefs import At, Evidence, File, Layout, ModelError, Specification, Variable, hmm
+from expert.beliefs import At, Evidence, Layout, ModelError, SheetFile, Specification, Variable, hmm
 from expert.errors import ExpertError
 
 GAP = math.nan
@@ -288,7 +288,7 @@ def test_bad_options(changes, message, option, row):
 
 def test_a_file_and_an_unknown_symbol_are_refused():
     with pytest.raises(ModelError, match="not read from a file"):
-        hmm.build(Specification(RINGS, File("rings.csv", b"")))
+        hmm.build(Specification(RINGS, SheetFile("rings.csv", b"")))
     with pytest.raises(ExpertError, match="cannot be 3, at step 2"):
         seeing(build(RINGS), [0, 3])
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from expert.beliefs import Evidence, Layout
-from expert.beliefs.information import culprits, entropy, information, without_each
+from expert.beliefs.information import entropy, information_gain, minimal_conflict, without_each
 from tests.models.tabulated import AbleBelief, Gaussian, Table, TableBelief, case
 
 
@@ -27,7 +27,7 @@ def test_information_is_the_mutual_information_summed_over_targets(belief, seed)
         both = entropy(after.summed(dict.fromkeys([first, second])))
         return entropy(after.summed([first])) + entropy(after.summed([second])) - both
 
-    found = information(model, evidence, [("v0", None), ("v1", None)], ["v1", "v2", "v4"])
+    found = information_gain(model, evidence, [("v0", None), ("v1", None)], ["v1", "v2", "v4"])
     assert found == pytest.approx(
         {name: shared("v0", name) + shared("v1", name) for name in ["v1", "v2", "v4"]}, abs=1e-12
     )
@@ -35,13 +35,13 @@ def test_information_is_the_mutual_information_summed_over_targets(belief, seed)
 
 def test_nothing_is_to_be_learned_of_a_known_target_or_in_an_impossible_case():
     model = Table(np.eye(2)[..., None] * np.array([[1, 2], [3, 1]]))
-    assert information(model, case(model, v0="a"), [("v0", None)], ["v2"]) == {"v2": 0}
-    assert information(model, case(model, v0="a", v1="b"), [("v2", None)], ["v0"]) == {"v0": 0}
+    assert information_gain(model, case(model, v0="a"), [("v0", None)], ["v2"]) == {"v2": 0}
+    assert information_gain(model, case(model, v0="a", v1="b"), [("v2", None)], ["v0"]) == {"v0": 0}
 
 
 def test_a_number_may_tell_any_amount_about_a_number():
     model = Gaussian([0, 0], np.eye(2))
-    assert information(model, case(model), [("x0", None)], ["x1"]) == {"x1": math.inf}
+    assert information_gain(model, case(model), [("x0", None)], ["x1"]) == {"x1": math.inf}
 
 
 def test_without_each_drops_one_variable_from_each_case():
@@ -74,6 +74,6 @@ def test_culprits_are_impossible_together_and_none_can_be_spared(seed):
     def is_possible(names):
         return model.prior(1).observe(case(model, **{name: findings[name] for name in names})).total > 0
 
-    found = culprits(model, case(model, **findings), list(findings))
+    found = minimal_conflict(model, case(model, **findings), list(findings))
     assert is_possible(findings) == is_possible(found) == (not found)
     assert all(is_possible(set(found) - {name}) for name in found)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from expert.beliefs import Evidence, File, Form, Layout, ModelError, Specification, Variable
-from expert.beliefs.events import AllOf, AnyOf, Compared, InStates, probability, unsupported
-from expert.beliefs.information import entropy, information
+from expert.beliefs import Evidence, Form, Layout, ModelError, SheetFile, Specification, Variable
+from expert.beliefs.events import AllOf, AnyOf, Compared, InStates, probability, why_unsupported
+from expert.beliefs.information import entropy, information_gain
 from expert.beliefs.naive_bayes import build
 from tests.models.tabulated import Table, case
 from tests.models.training import MIXED, TENNIS, grid, trained
@@ -58,7 +58,7 @@ def test_tennis():
     assert chance(model, "no", outlook="sunny", heat="cool", humidity="high", wind="strong") == pytest.approx(
         0.79542, abs=1e-5
     )
-    gains = information(model, case(model), [("play", None)], ["outlook", "heat", "humidity", "wind"])
+    gains = information_gain(model, case(model), [("play", None)], ["outlook", "heat", "humidity", "wind"])
     assert list(gains.values()) == pytest.approx([0.2467, 0.0292, 0.1518, 0.0481], abs=1e-4)
     assert after(model, outlook="overcast", play="no").log_evidence == -math.inf
     assert [each.name for each in model.variables.values() if not each.is_input] == ["play"]
@@ -102,7 +102,8 @@ def test_every_type_of_feature_matches_scikit_learn():
     ]
     model = build(
         Specification(
-            {"target": "y", "smoothing": 0.5}, File("t.csv", "\n".join(["a,b,c,d,text,y", *rows]).encode())
+            {"target": "y", "smoothing": 0.5},
+            SheetFile("t.csv", "\n".join(["a,b,c,d,text,y", *rows]).encode()),
         )
     )
     likelihoods = np.vstack([np.ones((3, size)), *(np.eye(4)[:, each] for each in codes.T)])
@@ -180,11 +181,13 @@ def test_a_long_conjunction_or_disjunction_is_not_exponential():
         (AllOf(parts), 0.25 * 0.1**60 + 0.75 * 0.02**60),
         (AnyOf(parts), 1 - 0.25 * 0.9**60 - 0.75 * 0.98**60),
     ]:
-        assert unsupported(model, event) is None
+        assert why_unsupported(model, event) is None
         assert probability(model, model.prior(1), event, [], 1)[0] == pytest.approx(
             [expected], rel=1e-10, abs=0
         )
-    assert "splits into" in unsupported(model, AnyOf(tuple(AllOf(parts[i : i + 2]) for i in range(0, 26, 2))))
+    assert "splits into" in why_unsupported(
+        model, AnyOf(tuple(AllOf(parts[i : i + 2]) for i in range(0, 26, 2)))
+    )
 
 
 def test_an_event_joins_states_with_a_number():
@@ -194,7 +197,7 @@ def test_an_event_joins_states_with_a_number():
     event = AllOf((Compared("x", None, ">", 0), InStates("y", None, frozenset([0]))))
     assert probability(model, model.prior(1), event, [np.array([10.0])], 1)[0] == pytest.approx([0.125])
     assert probability(model, after(model, x=11, y="yes"), event, [np.array([10.0])], 1)[0] == [1]
-    assert unsupported(model, AllOf((event, Compared("z", None, ">", 0))))
+    assert why_unsupported(model, AllOf((event, Compared("z", None, ">", 0))))
 
 
 @pytest.mark.parametrize("sd", [1, 0.02, 30])
@@ -206,12 +209,14 @@ def test_the_information_in_a_number(sd):
     )
     masses /= masses.sum()
     expected = entropy(masses.sum(0)) + entropy(masses.sum(1)) - entropy(masses)
-    assert information(model, case(model), [("y", None)], ["x"])["x"] == pytest.approx(expected, abs=1e-5)
+    assert information_gain(model, case(model), [("y", None)], ["x"])["x"] == pytest.approx(
+        expected, abs=1e-5
+    )
 
 
 def test_a_text_may_tell_all_that_is_unknown():
     model = trained(MIXED)
-    assert information(model, case(model), [("y", None)], ["note"]) == {"note": pytest.approx(1)}
+    assert information_gain(model, case(model), [("y", None)], ["note"]) == {"note": pytest.approx(1)}
 
 
 def test_a_declared_value_that_the_data_never_shows_is_smoothed():
@@ -265,7 +270,7 @@ def test_bins_hold_about_equal_counts():
     assert sugar.mean == pytest.approx([0.2 * (17 + 32.5) / 2 + 0.8 * (32.5 + 60) / 2])
     assert sugar.above(np.array([32.5]), False) == pytest.approx([0.8])
     assert after(model, sugar=20).marginal("sugar").below(np.array([20]), True) == [1]
-    assert information(model, case(model), [("cavity", None)], ["sugar"])["sugar"] == pytest.approx(
+    assert information_gain(model, case(model), [("cavity", None)], ["sugar"])["sugar"] == pytest.approx(
         1 - entropy([0.2, 0.8])
     )
     mostly_zeros = trained(";".join(["x, y", *["0, a"] * 9, "7, b"]), bins=3.0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from expert import LoadError
-from expert.beliefs import File, Specification, Variable
+from expert.beliefs import SheetFile, Specification, Variable
 from expert.beliefs.naive_bayes import parameters_of
 from expert.beliefs.training_data import table
 from expert.beliefs.words import words_in
@@ -18,7 +18,7 @@ CLEAN = "petal size,colour,y\n1.5,red,a\n-2.25,red,a\n?,blue,b\n4.5,,b\n7,blue,b
 
 
 def read(content, declared=(), **options):
-    file = File("t.csv", content if isinstance(content, bytes) else content.encode())
+    file = SheetFile("t.csv", content if isinstance(content, bytes) else content.encode())
     return parameters_of(
         Specification({"target": "y", **options}, file, {each.name: each for each in declared}.get)
     )
@@ -150,7 +150,7 @@ def test_arrow_reads_exactly_the_numbers_that_python_reads(monkeypatch):
     ]
     labels = [f"é{random.randrange(900)}" for _ in numbers]
     text = "".join(f'{number},"a,b",{label}\n' for number, label in zip(numbers, labels, strict=True))
-    values, _, cells = table.Table(File("t.csv", text.encode()), None, ["x", "w", "y"]).columns(
+    values, _, cells = table.Dataset(SheetFile("t.csv", text.encode()), None, ["x", "w", "y"]).columns(
         {"w": "ignore"}
     )
     assert values.tolist() == list(map(float, numbers))
@@ -160,7 +160,7 @@ def test_arrow_reads_exactly_the_numbers_that_python_reads(monkeypatch):
 def test_a_large_file_is_read_in_pieces():
     rows = [(row / 8, f"v{row // 1000 % 170}") for row in range(300_000)]
     content = "".join(f"{x},{label}\r\n" for x, label in rows).encode()
-    values, cells = table.Table(File("t.csv", content), None, ["x", "y"]).columns({})
+    values, cells = table.Dataset(SheetFile("t.csv", content), None, ["x", "y"]).columns({})
     assert list(zip(values.tolist(), np.take(cells.distinct, cells.codes).tolist(), strict=True)) == rows
     assert len(cells.distinct) == 170
 

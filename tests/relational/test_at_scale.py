@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import expert
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 from tests.test_predicates import CLOSURE
 
 NUMBERS = "predicate n(x: number) "
@@ -154,13 +154,13 @@ def test_few_rows_and_many_come_in_the_same_order(size):
 
 
 def test_forgotten_tables_are_freed_without_the_collector():
-    with without_collection():
+    with gc_paused():
         session = expert.loads(CLOSURE).session({"edge": [(node, node + 1) for node in range(20)]})
         session.remove("edge", 3, 4)
         assert session.count("path(?x, ?y)") == 6 + 16 * 17 // 2
         database = session._facts.store.database
-        tables = list(map(weakref.ref, database.store.derived))
-        database.forget()
+        tables = list(map(weakref.ref, database.storage.derived))
+        database.drop_views()
         assert tables and not any(table() for table in tables)
 
 

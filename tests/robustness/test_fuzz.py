@@ -139,7 +139,7 @@ def prompt(random):
         line = text_of(random.choice(lines), random)
         with suppress(expert.ExpertError):
             if "/" not in line and "~" not in line:  # Files are only written here.
-                consultation.take(line if random.random() < 0.7 else lines[0])
+                consultation.execute(line if random.random() < 0.7 else lines[0])
 
 
 def network(random):
@@ -223,7 +223,7 @@ def test_what_cannot_be_written_is_an_error(line, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     consultation = Consultation(lambda: example("chest"), None, Terminal(io.StringIO()))
     with pytest.raises(expert.ExpertError):
-        consultation.take(line)
+        consultation.execute(line)
     assert not list(tmp_path.iterdir())
 
 

@@ -252,7 +252,11 @@ def test_the_schema_depends_on_no_cell(name):
     table = pa.table({"id": [1, 2, 3]} | columns_of(random_cases(Random(0), kb, 3, 0)))
     run = kb.table_run(table.column_names, next=True, explain=True)
     blank = {each: pa.nulls(1) for each in table.column_names}
-    assert run.schema == run.arrow(table[:1], 1).schema == run.arrow(blank, 1, {0: "unreadable"}).schema
+    assert (
+        run.schema
+        == run.run_to_arrow(table[:1], 1).schema
+        == run.run_to_arrow(blank, 1, {0: "unreadable"}).schema
+    )
 
 
 def test_a_table_of_many_slabs_keeps_its_order():
@@ -310,8 +314,8 @@ def test_threads_can_share_a_run(name):
     table = pa.table(columns_of(random_cases(Random(0), kb, 32, 0.3)))
     run, batches = kb.table_run(table.column_names, explain=name == "car"), table.to_batches(4)
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda batch: run.arrow(batch, 4), batches))
-    assert found == [run.arrow(batch, 4) for batch in batches]
+        found = list(pool.map(lambda batch: run.run_to_arrow(batch, 4), batches))
+    assert found == [run.run_to_arrow(batch, 4) for batch in batches]
 
 
 def test_an_explanation_is_one_line_of_sentences():

@@ -50,7 +50,7 @@ def check_row(kb, row, result):
                 suffix = "_p" if goal.variable.states else "_sd"
                 assert (cell(row, key, ""), cell(row, key, suffix)) == approx(tuple(found[0]))
                 continue
-            held = [value for value, cf in found if cf > kb.program.level]
+            held = [value for value, cf in found if cf > kb.program.cutoff]
             assert cell(row, key, "") == (held if goal.type == "any of" else best)
             assert cell(row, key, "_cf") == (None if best is None else approx(result.certainty(key, best)))
 

@@ -10,7 +10,7 @@ import pytest
 
 import expert
 from expert.cli import main
-from expert.spreadsheet import Notation, Sheet, Unclear
+from expert.spreadsheet import AmbiguousCell, CsvRows, Notation
 from tests.helpers import load_errors
 
 NEW_YEARS_EVE = date(2026, 12, 31)
@@ -144,7 +144,7 @@ def test_any_day_is_read_rightly_or_refused():
             assert Notation(option).date(day.strftime(form)) == day
             try:
                 assert Notation().date(day.strftime(form)) == day
-            except Unclear:
+            except AmbiguousCell:
                 assert "%y" in form or ("/" in form and day.day <= 12)
 
 
@@ -173,7 +173,7 @@ def test_a_column_of_numbers_is_read_as_its_cells_are(notation):
     for row, cell in enumerate(cells):
         try:
             number = float(notation.number(cell) or "nan")
-        except Unclear:
+        except AmbiguousCell:
             number = math.nan
         assert numbers[row] == number if math.isfinite(number) else (row in left) == bool(cell.strip()), cell
 
@@ -189,7 +189,7 @@ def test_a_column_of_numbers_is_read_as_its_cells_are(notation):
     ],
 )
 def test_the_separator(text, separator):
-    assert Sheet(text.splitlines(keepends=True)).separator == separator
+    assert CsvRows(text.splitlines(keepends=True)).separator == separator
 
 
 # Facts

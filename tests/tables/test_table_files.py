@@ -17,7 +17,7 @@ import expert
 from expert.formats import excel_writing, lines
 from expert.formats.opening import open_reader
 from expert.learning.evaluation import evaluate
-from expert.spreadsheet import CsvError, Layout, Sheet
+from expert.spreadsheet import CsvError, CsvRows, SheetLayout
 
 KB = """
 attribute smell: yes/no attribute age: number attribute name: text attribute seen: date
@@ -167,18 +167,20 @@ def test_blocks_of_messy_text_are_read_as_the_plain_reader_reads_them(monkeypatc
 
     def read():
         reader = open_reader(path)
-        for block in (piece.read() for piece in reader.pieces(reader.top[1], chance.choice([1, 5, 1000]))):
+        for block in (
+            piece.read() for piece in reader.pending_blocks(reader.top[1], chance.choice([1, 5, 1000]))
+        ):
             for row, own in enumerate(block.cells.to_pylist()):
-                yield block.lines[row], list(own.values()), block.faults.get(row)
+                yield block.lines[row], list(own.values()), block.errors.get(row)
 
     try:
         text = path.read_text("utf-8-sig").splitlines(keepends=True)
-        _, (_, headings), *below = Sheet(text, lambda: text)
+        _, (_, headings), *below = CsvRows(text, lambda: text)
     except CsvError as error:
         with pytest.raises(expert.LoadError, match=f"in.csv:{error.line}:"):
             list(read())
     else:
-        assert list(read()) == list(Layout(headings).body(below))
+        assert list(read()) == list(SheetLayout(headings).body(below))
 
 
 def test_text_that_is_not_utf_8_is_placed(command, monkeypatch):

@@ -190,4 +190,4 @@ def test_what_is_not_one_table(run, inputs, advice):
 def test_many_cores_do_not_mean_as_many_processes(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
-    assert workers.usual_jobs() == 6
+    assert workers.default_jobs() == 6

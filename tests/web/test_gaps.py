@@ -11,7 +11,7 @@ MYCIN = expert.load("mycin")
 
 
 def send(route, body):
-    reply = route(MYCIN, json.dumps(body).encode(), replies.Options())
+    reply = route(MYCIN, json.dumps(body).encode(), replies.RequestOptions())
     return (b"".join(reply) if route is replies.batch else reply[1]).decode()
 
 

@@ -276,16 +276,16 @@ def test_a_slow_search_for_a_question_holds_up_no_other(monkeypatch):
     slow, quick, found = CAR.run(), CAR.run(), []
     other = threading.Thread(target=lambda: found.append(quick.next.key))
 
-    usual = type(slow.assessment).wanted
+    usual = type(slow.evaluated).next_question
 
     def search(assessment, goals):
-        if assessment is slow.assessment:
+        if assessment is slow.evaluated:
             other.start()
             other.join(5)
             assert found == ["symptom"]
         return usual(assessment, goals)
 
-    monkeypatch.setattr(type(slow.assessment), "wanted", search)
+    monkeypatch.setattr(type(slow.evaluated), "next_question", search)
     assert slow.next.key == "symptom"
 
 

@@ -4,49 +4,49 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from expert.authoring.checks.definite import RealCases
-from expert.authoring.checks.formulas import ALL, NEVER, Overlaps, bits, box_of, example, joined
-from expert.authoring.checks.reach import Reach
+from expert.authoring.checks.definite import WitnessEncoder
+from expert.authoring.checks.formulas import ALL, NEVER, OverlapIndex, box_of, combine, find_example, set_bits
+from expert.authoring.checks.reach import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
-from expert.authoring.checks.scales import Scales
+from expert.authoring.checks.scales import Partitions
 from expert.compiler.program import Program, Slot
-from expert.compiler.wording import word_conclusion
+from expert.compiler.wording import unparse_conclusion
 
 _MOST_TRIED = 8
 
 
-def colliding_rules(program: Program, reach: Reach, scales: Scales) -> Iterator[Finding]:
-    cases = RealCases(reach, scales)
+def colliding_rules(program: Program, bounds: CertaintyBounds, partitions: Partitions) -> Iterator[Finding]:
+    encoder = WitnessEncoder(bounds, partitions)
     for attribute in program.attributes.values():
         for slot in attribute.slots.values():
             if not attribute.formula and not slot.gate():
-                yield from _in_slot(slot, program, cases)
+                yield from _collisions_in(slot, program, encoder)
 
 
-def _in_slot(slot: Slot, program: Program, cases: RealCases) -> Iterator[Finding]:
+def _collisions_in(slot: Slot, program: Program, encoder: WitnessEncoder) -> Iterator[Finding]:
     certain = [each for each in slot.conclusions if abs(each.cf) == 1]
-    sources = {each.rule.table or each for each in certain}
+    sources = {each.rule.decision_table or each for each in certain}
     if len(sources) < 2 or len({(each.value, each.cf) for each in certain}) < 2:
         return
-    claims = [(each, formula) for each in certain if (formula := cases.certainly(each)) != NEVER]
-    overlaps = Overlaps([box_of(formula) for _, formula in claims])
-    makers: dict[object, int] = defaultdict(int)
-    affirmers = 0
+    claims = [(each, formula) for each in certain if (formula := encoder.fires_with_certainty(each)) != NEVER]
+    overlaps = OverlapIndex([box_of(formula) for _, formula in claims])
+    concluders: dict[object, int] = defaultdict(int)
+    positive = 0
     for place, (claim, formula) in enumerate(claims):
-        opponents = makers[claim.value, -claim.cf]
+        opponents = concluders[claim.value, -claim.cf]
         if claim.cf > 0:
-            opponents |= affirmers & ~makers[claim.value, claim.cf]
-            affirmers |= 1 << place
-        makers[claim.value, claim.cf] |= 1 << place
-        for earlier in islice(bits(opponents & overlaps.before(place)), _MOST_TRIED):
+            opponents |= positive & ~concluders[claim.value, claim.cf]
+            positive |= 1 << place
+        concluders[claim.value, claim.cf] |= 1 << place
+        for earlier in islice(set_bits(opponents & overlaps.before(place)), _MOST_TRIED):
             other, others = claims[earlier]
-            if (box := example(joined(ALL, [others, formula]))) is not None:
+            if (box := find_example(combine(ALL, [others, formula]))) is not None:
                 yield Finding(
                     "colliding-rules",
                     claim.rule,
-                    f"{program.label(claim.rule)} says {word_conclusion(claim)} and "
-                    f"{program.label(other.rule)} says {word_conclusion(other)}, "
-                    f"both for certain, {cases.describe(box)}",
+                    f"{program.label(claim.rule)} says {unparse_conclusion(claim)} and "
+                    f"{program.label(other.rule)} says {unparse_conclusion(other)}, "
+                    f"both for certain, {encoder.describe(box)}",
                     "Add a condition that keeps them apart, let one override the other, or lower a cf.",
                 )
                 break

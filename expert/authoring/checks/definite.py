@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import cache
 
-from expert.authoring.checks.encoding import FAILS, HOLDS, Encoding
-from expert.authoring.checks.formulas import ALL, ALWAYS, ANY, NEVER, Box, Formula, bits, joined
-from expert.authoring.checks.reach import Reach
-from expert.authoring.checks.scales import Scale, Scales, identity
+from expert.authoring.checks.encoding import FAILS, HOLDS, PremiseEncoder
+from expert.authoring.checks.formulas import ALL, ALWAYS, ANY, NEVER, Box, Constraint, combine, set_bits
+from expert.authoring.checks.reach import CertaintyBounds
+from expert.authoring.checks.scales import Partition, Partitions, term_key
 from expert.compiler import terms
 from expert.compiler.program import Attribute, Conclusion
 from expert.compiler.terms import Premise
-from expert.compiler.wording import word_fact
+from expert.compiler.wording import unparse_fact
 from expert.operators.codec import Value
 from expert.text import listing
 
@@ -18,76 +18,76 @@ _MOST_RULES = 8
 _MOST_DEPTH = 3
 
 
-class DefiniteCases(Encoding):
+class CertainCaseEncoder(PremiseEncoder):
     """Takes a concluded attribute to be as free as an input."""
 
-    def __init__(self, reach: Reach, scales: Scales) -> None:
-        super().__init__(reach, scales)
+    def __init__(self, bounds: CertaintyBounds, partitions: Partitions) -> None:
+        super().__init__(bounds, partitions)
         self._choices = cache(self._list_choices)
 
     def _list_choices(self, attribute: Attribute) -> tuple[dict[Value, int], int]:
         """The place of each value of a `one of`, and a bit for each that can hold."""
         places: dict[Value, int] = {value: place for place, value in enumerate(attribute.values.values())}
-        reachable = (each for each in places if self.reach.value(attribute, each)[1] > self.reach.level)
+        reachable = (each for each in places if self.bounds.value(attribute, each)[1] > self.bounds.level)
         return places, sum(1 << places[each] for each in reachable)
 
-    def _condition(self, term: Premise, side: bool, wanted: bool) -> Formula:
+    def _condition(self, term: Premise, side: bool, wanted: bool) -> Constraint:
         is_true = side == wanted
-        if test := self.scales.test(term):
-            scale, mask = test
-            return self._test(scale, mask, scale.likely, is_true)
+        if test := self.partitions.test(term):
+            partition, mask = test
+            return self._restrict(partition, mask, partition.attainable, is_true)
         match term:
             case terms.Known():
                 return ALWAYS if is_true else NEVER
             case terms.Is(attribute, value) if attribute.type == "one of":
                 places, states = self._choices(attribute)
-                return self._test(attribute, 1 << places[value], states, is_true)
+                return self._restrict(attribute, 1 << places[value], states, is_true)
             case terms.Is(attribute, value) if attribute.values or attribute.type == "yes/no":
-                return self._test((attribute, value), HOLDS, self._sides(term), is_true)
-        return self._other(term, is_true)
+                return self._restrict((attribute, value), HOLDS, self._possible_sides(term), is_true)
+        return self._opaque_condition(term, is_true)
 
-    def _other(self, term: Premise, is_true: bool) -> Formula:
-        return self._test(identity(term), HOLDS, HOLDS | FAILS, is_true)
+    def _opaque_condition(self, term: Premise, is_true: bool) -> Constraint:
+        return self._restrict(term_key(term), HOLDS, HOLDS | FAILS, is_true)
 
     def describe(self, box: Box) -> str | None:
         """A case in the box, unless it rests on conditions that may not be independent."""
         words = []
-        for unknown, mask in sorted(box.items()):
-            bit = next(bits(mask))
-            match self.subjects[unknown]:
-                case Scale() as scale:
+        for variable, mask in sorted(box.items()):
+            bit = next(set_bits(mask))
+            match self.subjects[variable]:
+                case Partition() as scale:
                     words.append(scale.describe(mask))
                 case Attribute() as attribute:
-                    words.append(word_fact(attribute, list(attribute.values.values())[bit]))
+                    words.append(unparse_fact(attribute, list(attribute.values.values())[bit]))
                 case (Attribute() as attribute, True):
                     words.append(f"{attribute.name} is {'yes' if bit else 'no'}")
                 case (Attribute() as attribute, str(value)):
-                    words.append(word_fact(attribute, value, not bit))
+                    words.append(unparse_fact(attribute, value, not bit))
                 case _:
                     return None
         return f"when {listing(words, 'and', len(words))}" if words else "whatever the answers"
 
 
-class RealCases(DefiniteCases):
+class WitnessEncoder(CertainCaseEncoder):
     """Traces conclusions back to answers, and gives up on what it cannot trace. So its examples do happen."""
 
     _depth = 0
 
-    def certainly(self, conclusion: Conclusion) -> Formula:
+    def fires_with_certainty(self, conclusion: Conclusion) -> Constraint:
         """That it contributes 1 or -1."""
         rule = conclusion.rule
         is_plain = not (conclusion.results() or conclusion.by_binding or conclusion.reads_own_slot)
         if abs(conclusion.cf) < 1 or not is_plain or conclusion.on_cycle:
             return NEVER
-        if not rule.table or not rule.row:
+        if not rule.decision_table or not rule.row:
             return self.fires(rule)
         if rule.row > _MOST_RULES**2 or self.fires(rule) == NEVER:
             return NEVER
-        earlier = (self.holds(row.premise, False) for row in rule.table.rows[: rule.row])
-        return joined(ALL, [self.fires(rule), *earlier])
+        earlier = (self.holds(row.premise, False) for row in rule.decision_table.rows[: rule.row])
+        return combine(ALL, [self.fires(rule), *earlier])
 
-    def _condition(self, term: Premise, side: bool, wanted: bool) -> Formula:
-        subject = test[0].subject if (test := self.scales.test(term)) else term
+    def _condition(self, term: Premise, side: bool, wanted: bool) -> Constraint:
+        subject = test[0].subject if (test := self.partitions.test(term)) else term
         if not isinstance(subject, terms.Is | terms.Known | terms.Read):
             return NEVER
         if not subject.attribute.concluded:
@@ -95,11 +95,11 @@ class RealCases(DefiniteCases):
         if not isinstance(term, terms.Is) or term.attribute.type == "hierarchy" or self._depth >= _MOST_DEPTH:
             return NEVER
         self._depth += 1
-        formula = joined(ANY, self._proofs(term, side == wanted))
+        constraint = combine(ANY, self._proofs(term, side == wanted))
         self._depth -= 1
-        return formula if _size(formula) <= _MOST_RULES**2 else NEVER
+        return constraint if _size(constraint) <= _MOST_RULES**2 else NEVER
 
-    def _proofs(self, term: terms.Is, is_true: bool) -> Iterator[Formula]:
+    def _proofs(self, term: terms.Is, is_true: bool) -> Iterator[Constraint]:
         attribute = term.attribute
         if attribute.formula and attribute.type == "yes/no":
             yield self.holds(attribute.formula.premise, is_true)
@@ -107,11 +107,11 @@ class RealCases(DefiniteCases):
         for each in attribute.slot(term.value).conclusions[:_MOST_RULES]:
             is_same = each.value == term.value
             if (each.cf > 0) == is_true if is_same else each.cf > 0 and not is_true:
-                yield self.certainly(each)
+                yield self.fires_with_certainty(each)
 
-    def _other(self, term: Premise, is_true: bool) -> Formula:
+    def _opaque_condition(self, term: Premise, is_true: bool) -> Constraint:
         return NEVER
 
 
-def _size(formula: Formula) -> int:
-    return 1 if formula[0] >= 0 else sum(map(_size, formula[1]))
+def _size(constraint: Constraint) -> int:
+    return 1 if constraint[0] >= 0 else sum(map(_size, constraint[1]))

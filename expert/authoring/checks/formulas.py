@@ -7,29 +7,29 @@ from itertools import accumulate
 from operator import or_
 from typing import Any
 
-Formula = tuple[int, Any]
+Constraint = tuple[int, Any]
 """An unknown's number with a bit for each state that it may have, or else ALL or ANY with its parts."""
 
 Box = dict[int, int]
 """The states that are left to each unknown."""
 
 ALL, ANY = -1, -2
-ALWAYS: Formula = (ALL, ())
-NEVER: Formula = (ANY, ())
+ALWAYS: Constraint = (ALL, ())
+NEVER: Constraint = (ANY, ())
 
 _STEPS = 2000
 _FEW_MASKS = 32
 
 
-def joined(kind: int, formulas: Iterable[Formula]) -> Formula:
+def combine(connective: int, constraints: Iterable[Constraint]) -> Constraint:
     """Flat, and with one test of each unknown."""
     masks: Box = {}
-    others: list[Formula] = []
-    for formula in formulas:
-        for head, body in formula[1] if formula[0] == kind else (formula,):
+    others: list[Constraint] = []
+    for constraint in constraints:
+        for head, body in constraint[1] if constraint[0] == connective else (constraint,):
             if head >= 0:
                 if head in masks:
-                    body = masks[head] & body if kind == ALL else masks[head] | body
+                    body = masks[head] & body if connective == ALL else masks[head] | body
                 if not body:
                     return NEVER
                 masks[head] = body
@@ -38,34 +38,34 @@ def joined(kind: int, formulas: Iterable[Formula]) -> Formula:
             else:
                 return head, body
     parts = (*masks.items(), *others)
-    return parts[0] if len(parts) == 1 else (kind, parts)
+    return parts[0] if len(parts) == 1 else (connective, parts)
 
 
-def conjuncts(formula: Formula) -> Sequence[Formula]:
-    return formula[1] if formula[0] == ALL else (formula,)
+def conjuncts(constraint: Constraint) -> Sequence[Constraint]:
+    return constraint[1] if constraint[0] == ALL else (constraint,)
 
 
-def box_of(formula: Formula) -> Box:
+def box_of(constraint: Constraint) -> Box:
     """What the formula demands outright."""
-    return {head: body for head, body in conjuncts(formula) if head >= 0}
+    return {head: body for head, body in conjuncts(constraint) if head >= 0}
 
 
 class _OutOfSteps(Exception):
     pass
 
 
-class _Search:
+class _Backtracker:
     def __init__(self, steps: int) -> None:
         self._steps = steps
 
-    def run(self, formula: Formula) -> Box | None:
-        stack: list[tuple[Box, Formula, list[Formula]]] = [({}, formula, [])]
+    def run(self, constraint: Constraint) -> Box | None:
+        stack: list[tuple[Box, Constraint, list[Constraint]]] = [({}, constraint, [])]
         while stack:
             box, chosen, rest = stack.pop()
-            formula = joined(ALL, (self._within(box, each) for each in (chosen, *rest)))
-            if formula == NEVER:
+            constraint = combine(ALL, (self._simplify(box, each) for each in (chosen, *rest)))
+            if constraint == NEVER:
                 continue
-            demands, choices = box_of(formula), [each for each in conjuncts(formula) if each[0] < 0]
+            demands, choices = box_of(constraint), [each for each in conjuncts(constraint) if each[0] < 0]
             box = box | demands
             if not choices:
                 return box
@@ -76,38 +76,38 @@ class _Search:
                 stack += [(box, option, choices[1:]) for option in reversed(choices[0][1])]
         return None
 
-    def _within(self, box: Box, formula: Formula) -> Formula:
+    def _simplify(self, box: Box, constraint: Constraint) -> Constraint:
         self._steps -= 1
         if self._steps < 0:
             raise _OutOfSteps
-        head, body = formula
+        head, body = constraint
         if head < 0:
-            return joined(head, (self._within(box, each) for each in body))
+            return combine(head, (self._simplify(box, each) for each in body))
         if (left := box.get(head)) is None:
-            return formula
+            return constraint
         both = left & body
         return ALWAYS if both == left else (head, both) if both else NEVER
 
 
-def is_impossible(formula: Formula, steps: int = _STEPS) -> bool:
+def is_unsatisfiable(constraint: Constraint, steps: int = _STEPS) -> bool:
     """False if that takes too long to show."""
-    if all(head >= 0 for head, _ in conjuncts(formula)):
+    if all(head >= 0 for head, _ in conjuncts(constraint)):
         return False
     try:
-        return _Search(steps).run(formula) is None
+        return _Backtracker(steps).run(constraint) is None
     except _OutOfSteps:
         return False
 
 
-def example(formula: Formula, steps: int = _STEPS) -> Box | None:
+def find_example(constraint: Constraint, steps: int = _STEPS) -> Box | None:
     """A box in all of which the formula is met, if one is found in time."""
     try:
-        return _Search(steps).run(formula)
+        return _Backtracker(steps).run(constraint)
     except _OutOfSteps:
         return None
 
 
-def bits(number: int) -> Iterator[int]:
+def set_bits(number: int) -> Iterator[int]:
     """The places of the bits that are set, lowest first."""
     while number:
         lowest = number & -number
@@ -115,26 +115,26 @@ def bits(number: int) -> Iterator[int]:
         number ^= lowest
 
 
-class Overlaps:
+class OverlapIndex:
     """Finds the boxes that may share a case with one of them, without trying each pair."""
 
     def __init__(self, boxes: Sequence[Box]) -> None:
         self._boxes = boxes
         users: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for place, box in enumerate(boxes):
-            for unknown, mask in box.items():
-                users[unknown][mask] |= 1 << place
-        self._apart = {unknown: _apart(masks) for unknown, masks in users.items()}
+            for variable, mask in box.items():
+                users[variable][mask] |= 1 << place
+        self._disjoint = {variable: _disjoint_boxes(masks) for variable, masks in users.items()}
 
     def before(self, place: int) -> int:
         """A bit for each earlier box."""
         apart = 0
-        for unknown, mask in self._boxes[place].items():
-            apart |= self._apart[unknown][mask]
+        for variable, mask in self._boxes[place].items():
+            apart |= self._disjoint[variable][mask]
         return ((1 << place) - 1) & ~apart
 
 
-def _apart(users: dict[int, int]) -> dict[int, int]:
+def _disjoint_boxes(users: dict[int, int]) -> dict[int, int]:
     """For each mask, the users of those that it misses. Among many masks, only their ends are compared."""
     if len(users) <= _FEW_MASKS:
         return {mask: sum(each for other, each in users.items() if not mask & other) for mask in users}

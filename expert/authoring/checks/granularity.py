@@ -31,19 +31,21 @@ class Granularity:
     @cached_property
     def _steps(self) -> dict[Attribute, Step]:
         steps: dict[Attribute, Step] = {}
-        for slot in (each for component in self._program.order for each in component):
+        for slot in (each for component in self._program.strata for each in component):
             if (
                 isinstance(slot, Slot)
                 and slot.attribute.type == "number"
                 and not slot.attribute.accepts_answers
             ):
                 conclusions = [*slot.conclusions, *filter(None, [slot.attribute.default])]
-                steps[slot.attribute] = _common(_concluded(each, steps) for each in conclusions)
+                steps[slot.attribute] = _gcd(_step_of_conclusion(each, steps) for each in conclusions)
         return steps
 
 
-def _concluded(conclusion: Conclusion, steps: dict[Attribute, Step]) -> Step:
-    return _step(conclusion.expression, steps) if conclusion.expression else _constant(conclusion.value)
+def _step_of_conclusion(conclusion: Conclusion, steps: dict[Attribute, Step]) -> Step:
+    return (
+        _step(conclusion.expression, steps) if conclusion.expression else _step_of_constant(conclusion.value)
+    )
 
 
 def _step(expression: terms.Expression, steps: dict[Attribute, Step]) -> Step:
@@ -51,25 +53,25 @@ def _step(expression: terms.Expression, steps: dict[Attribute, Step]) -> Step:
         return Fraction(1)
     match expression:
         case terms.Constant(_, value):
-            return _constant(value)
+            return _step_of_constant(value)
         case terms.Read(_, attribute):
             return steps.get(attribute)
         case terms.Score(_, weights):
-            return _common(map(_constant, weights))
+            return _gcd(map(_step_of_constant, weights))
         case terms.When(_, _, then, otherwise):
-            return _common([_step(then, steps), _step(otherwise, steps)])
-        case terms.Aggregate() | terms.Tally() if expression.operator != "avg":
+            return _gcd([_step(then, steps), _step(otherwise, steps)])
+        case terms.Aggregate() | terms.BindingAggregate() if expression.operator != "avg":
             return _step(expression.term, steps) if expression.term else Fraction(1)
         case terms.Apply():
-            return _applied(expression, [_step(each, steps) for each in expression.operands])
+            return _step_of_call(expression, [_step(each, steps) for each in expression.operands])
     return None
 
 
-def _applied(call: terms.Apply, steps: list[Step]) -> Step:
+def _step_of_call(call: terms.Apply, steps: list[Step]) -> Step:
     if call.name in _WHOLE or (call.name == "round" and len(steps) == 1):
         return Fraction(1)
     if call.name in _KEEPS_STEP:
-        return _common(steps)
+        return _gcd(steps)
     first, last = steps[0] if steps else None, call.operands[-1] if steps else None
     if call.name == "*":
         return None if first is None or steps[1] is None else _unless_tiny(first * steps[1])
@@ -84,12 +86,12 @@ def _applied(call: terms.Apply, steps: list[Step]) -> Step:
     return None
 
 
-def _constant(value: object) -> Step:
+def _step_of_constant(value: object) -> Step:
     """Takes it as the decimal that was written."""
     return abs(Fraction(str(value))) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
-def _common(steps: Iterable[Step]) -> Step:
+def _gcd(steps: Iterable[Step]) -> Step:
     """Returns their greatest common divisor."""
     found = Fraction(0)
     for step in steps:

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from expert.authoring.checks.reach import Reach
+from expert.authoring.checks.reach import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
 from expert.compiler import terms
 from expert.compiler.program import Conclusion, Derivation, Program, Rule, Slot
-from expert.compiler.wording import word, word_slot
+from expert.compiler.wording import unparse, unparse_slot
 
 _MOST_SLOTS_FOLLOWED = 20
 
 
-def rules_without_memory(program: Program, reach: Reach) -> Iterator[Finding]:
+def rules_without_memory(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
     """Yields a finding for each attempt at a latch, hysteresis, a counter or a state machine."""
     for attribute in program.attributes.values():
         for slot in attribute.slots.values():
-            for conclusion in _in_slot(slot):
-                if reach.premise(conclusion.rule.premise)[1] > reach.level:  # Or it has another warning.
-                    yield _finding(program, conclusion.rule, word_slot(slot))
+            for conclusion in _self_references(slot):
+                if bounds.premise(conclusion.rule.premise)[1] > bounds.level:  # Or it has another warning.
+                    yield _finding(program, conclusion.rule, unparse_slot(slot))
     for predicate in program.predicates.values():
         for derivation in filter(_restates_its_premise, predicate.derivations):
             yield _finding(program, derivation.rule, predicate.name)
@@ -33,7 +33,7 @@ def _finding(program: Program, rule: Rule, name: str) -> Finding:
     )
 
 
-def _in_slot(slot: Slot) -> Iterator[Conclusion]:
+def _self_references(slot: Slot) -> Iterator[Conclusion]:
     """Passes MYCIN's self-referring rules, which add to or take from evidence that is uncertain."""
     circular = dict.fromkeys(each for each in slot.conclusions if _is_circular(each, slot))
     others = [each for each in slot.conclusions if each not in circular] if circular else []
@@ -52,7 +52,7 @@ def _is_certain(conclusion: Conclusion) -> bool:
 def _is_circular(conclusion: Conclusion, slot: Slot) -> bool:
     if conclusion.reads_own_slot:
         read = [conclusion.rule.premise, *conclusion.results()]
-        return any(slot in _slots_valued(term) for term in read)
+        return any(slot in _slots_needed(term) for term in read)
     followed: set[Slot] = set()
     if not conclusion.on_cycle or not _needs(conclusion, slot, followed):
         return False
@@ -61,16 +61,18 @@ def _is_circular(conclusion: Conclusion, slot: Slot) -> bool:
     return any(type(term) is terms.Compare for rule in rules for term in terms.conjuncts(rule.premise))
 
 
-def _slots_valued(term: terms.Term) -> Iterator[Slot]:
+def _slots_needed(term: terms.Term) -> Iterator[Slot]:
     """Yields the slots whose value the term waits for. `unproven` and `unless` only ask if there is none."""
     if isinstance(term, terms.Is):
         yield term.attribute.slot(term.value)
-    elif isinstance(term, terms.Read | terms.Takes) and None in term.attribute.slots:
+    elif isinstance(term, terms.Read | terms.BindsValue) and None in term.attribute.slots:
         yield term.attribute.slots[None]
-    elif not isinstance(term, terms.Quantified | terms.Aggregate | terms.Tally | terms.CertaintyOf):
+    elif not isinstance(
+        term, terms.Quantified | terms.Aggregate | terms.BindingAggregate | terms.CertaintyOf
+    ):
         operator = term.operator if isinstance(term, terms.Logic) else ""
         for part in terms.parts(term)[: {"unproven": 0, "unless": 1}.get(operator)]:
-            yield from _slots_valued(part)
+            yield from _slots_needed(part)
 
 
 def _needs(conclusion: Conclusion, slot: Slot, followed: set[Slot]) -> bool:
@@ -89,6 +91,8 @@ def _needs(conclusion: Conclusion, slot: Slot, followed: set[Slot]) -> bool:
 
 
 def _restates_its_premise(derivation: Derivation) -> bool:
-    head = word(terms.Atom(derivation.predicate, derivation.arguments))
+    head = unparse(terms.Atom(derivation.predicate, derivation.arguments))
     conditions = terms.conjuncts(derivation.rule.premise)
-    return derivation.cf > 0 and any(type(each) is terms.Atom and word(each) == head for each in conditions)
+    return derivation.cf > 0 and any(
+        type(each) is terms.Atom and unparse(each) == head for each in conditions
+    )

@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 
-from expert.authoring.checks.reach import Reach
+from expert.authoring.checks.reach import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
 from expert.compiler.program import Attribute, Model, Program
-from expert.compiler.wording import word_fact
+from expert.compiler.wording import unparse_fact
 
 
-def one_sided_inputs(program: Program, reach: Reach) -> Iterator[Finding]:
+def one_sided_inputs(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
     """Yields a finding for each. A model takes any certainty as evidence, even one under the threshold."""
     for model in program.models.values():
         for link in model.links:
-            if not link.attribute.accepts_answers and (finding := _one_sided(model, link.attribute, reach)):
+            if not link.attribute.accepts_answers and (finding := _one_sided(model, link.attribute, bounds)):
                 yield finding
 
 
-def _one_sided(model: Model, attribute: Attribute, reach: Reach) -> Finding | None:
+def _one_sided(model: Model, attribute: Attribute, bounds: CertaintyBounds) -> Finding | None:
     name = attribute.name
     given = f"model {model.name} is given {name}, but nothing can"
     if attribute.type == "yes/no":
-        against, support = reach.value(attribute, True)
+        against, support = bounds.value(attribute, True)
         if not against:
             message = f'{given} make {name} "no", so where its rules fail the model gets no evidence'
             hint = f"Define {name} by a formula, or give it an `else` or `default no`."
@@ -30,11 +30,11 @@ def _one_sided(model: Model, attribute: Attribute, reach: Reach) -> Finding | No
             hint = f"Define {name} by a formula, or give it an `else` or `default yes`."
             return Finding("unconcluded-value", model.at, message, hint)
     elif attribute.type == "one of":
-        reachable = [each for each in attribute.values.values() if reach.value(attribute, each)[1]]
+        reachable = [each for each in attribute.values.values() if bounds.value(attribute, each)[1]]
         may_deny = any(each.cf < 0 or each.strength for each in attribute.slots[None].conclusions)
         if len(reachable) == 1 and not may_deny:
             message = (
-                f"{given} make `{word_fact(attribute, reachable[0])}` false, "
+                f"{given} make `{unparse_fact(attribute, reachable[0])}` false, "
                 "so where its rules fail the model gets no evidence"
             )
             return Finding(

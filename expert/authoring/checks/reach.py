@@ -7,39 +7,39 @@ from expert.compiler.program import SCALAR_TYPES, Attribute, Program, Slot
 from expert.operators.certainty import NEARLY_CERTAIN
 from expert.operators.codec import Value
 
-Span = tuple[float, float]
+Ceilings = tuple[float, float]
 """The greatest certainty of the negation, and that of the thing itself. Neither is below 0."""
 
-FULL: Span = (1.0, 1.0)
+FULL: Ceilings = (1.0, 1.0)
 
 
-class Reach:
+class CertaintyBounds:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.level = program.level
-        self._spans: dict[Slot, dict[Value | None, Span]] = {}
+        self.level = program.cutoff
+        self._ceilings: dict[Slot, dict[Value | None, Ceilings]] = {}
         """None stands for any value that is not named. A slot that is missing can be anything."""
         self._best: dict[Attribute, float] = {}
-        for component in program.order:
+        for component in program.strata:
             slots = [each for each in component if isinstance(each, Slot) and _is_bounded(each.attribute)]
             if len(slots) == len(component) > 1 and self._is_unfounded(slots):
                 continue
             for slot in slots:
-                self._spans[slot] = self._settled(slot)
+                self._ceilings[slot] = self._ceilings_of(slot)
         self._best.clear()  # Some were worked out before their attribute was complete.
 
-    def value(self, attribute: Attribute, value: Value) -> Span:
-        spans = self._spans.get(attribute.slot(value))
-        return (spans.get(value) or spans[None]) if spans else FULL
+    def value(self, attribute: Attribute, value: Value) -> Ceilings:
+        ceilings = self._ceilings.get(attribute.slot(value))
+        return (ceilings.get(value) or ceilings[None]) if ceilings else FULL
 
     def best(self, attribute: Attribute) -> float:
         """The greatest certainty of any of its values."""
         if attribute not in self._best:
-            slots = (self._spans.get(slot, {None: FULL}) for slot in attribute.slots.values())
-            self._best[attribute] = max(span[1] for spans in slots for span in spans.values())
+            slots = (self._ceilings.get(slot, {None: FULL}) for slot in attribute.slots.values())
+            self._best[attribute] = max(ceiling[1] for ceilings in slots for ceiling in ceilings.values())
         return self._best[attribute]
 
-    def premise(self, term: terms.Premise) -> Span:
+    def premise(self, term: terms.Premise) -> Ceilings:
         if type(term) is terms.Is:
             return self.value(term.attribute, term.value)
         match term:
@@ -55,14 +55,16 @@ class Reach:
                 reads = (self.best(each.attribute) for each in operands if isinstance(each, terms.Read))
                 most = min(reads, default=1.0)
                 return most, most
-            case terms.Quantified(operator, _, body) | terms.Some(operator, _, body) if operator == "exists":
+            case terms.Quantified(operator, _, body) | terms.BindingQuantifier(operator, _, body) if (
+                operator == "exists"
+            ):
                 return 1.0, self.premise(body)[1]
             case terms.Quantified(_, _, body):
                 return self.premise(body)[0], 1.0
         return FULL
 
-    def _logic(self, operator: str, spans: list[Span]) -> Span:
-        against, support = zip(*spans, strict=True)
+    def _logic(self, operator: str, ceilings: list[Ceilings]) -> Ceilings:
+        against, support = zip(*ceilings, strict=True)
         match operator:
             case "and":
                 return max(against), min(support)
@@ -81,14 +83,14 @@ class Reach:
 
     def _is_unfounded(self, cycle: list[Slot]) -> bool:
         """Whether nothing can start the cycle off. If so, its spans are settled."""
-        self._spans |= {slot: {None: (1.0, 0.0)} for slot in cycle}
-        is_founded = any(span[1] for slot in cycle for span in self._settled(slot).values())
+        self._ceilings |= {slot: {None: (1.0, 0.0)} for slot in cycle}
+        is_founded = any(ceiling[1] for slot in cycle for ceiling in self._ceilings_of(slot).values())
         for slot in cycle if is_founded else ():
-            del self._spans[slot]
+            del self._ceilings[slot]
             self._best.pop(slot.attribute, None)
         return not is_founded
 
-    def _settled(self, slot: Slot) -> dict[Value | None, Span]:
+    def _ceilings_of(self, slot: Slot) -> dict[Value | None, Ceilings]:
         attribute = slot.attribute
         if slot.is_grouping:
             against, support = zip(
@@ -97,17 +99,17 @@ class Reach:
             return {None: (min(against), max(support))}
         doubts = self._doubts(slot)
         unnamed = doubts[None]
-        spans = {value: (1 - no * unnamed[0], 1 - yes * unnamed[1]) for value, (no, yes) in doubts.items()}
-        spans[None] = 1 - unnamed[0], 1 - unnamed[1]
+        ceilings = {value: (1 - no * unnamed[0], 1 - yes * unnamed[1]) for value, (no, yes) in doubts.items()}
+        ceilings[None] = 1 - unnamed[0], 1 - unnamed[1]
         is_single = attribute.type == "one of" or attribute.type in SCALAR_TYPES
-        if is_single and any(support >= NEARLY_CERTAIN for _, support in spans.values()):
-            return {value: (1.0, support) for value, (_, support) in spans.items()}
+        if is_single and any(support >= NEARLY_CERTAIN for _, support in ceilings.values()):
+            return {value: (1.0, support) for value, (_, support) in ceilings.items()}
         if gate := slot.gate():
             most = self.value(attribute, gate.value or "")[1]
-            if most <= self.program.establish_level(attribute):
+            if most <= self.program.establish_cutoff(attribute):
                 return {None: (0.0, 0.0)}
-            return {value: (against, min(support, most)) for value, (against, support) in spans.items()}
-        return spans
+            return {value: (against, min(support, most)) for value, (against, support) in ceilings.items()}
+        return ceilings
 
     def _doubts(self, slot: Slot) -> dict[Value | None, list[float]]:
         """For each value, the doubt that is left against it and for it if all its rules do their utmost."""
@@ -117,7 +119,7 @@ class Reach:
         for each in [*slot.conclusions, default] if default and has_default else slot.conclusions:
             against, support = self.premise(each.rule.premise)
             doubt = doubts[each.value]
-            if each.rule.kind == "formula" and each.value is True:
+            if each.rule.origin == "formula" and each.value is True:
                 doubt[:] = doubt[0] * (1 - against), doubt[1] * (1 - support)
             elif support > self.level:
                 size = 1.0 if each.by_binding else support * abs(each.cf)

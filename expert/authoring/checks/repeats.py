@@ -5,56 +5,64 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import chain, islice
 
-from expert.authoring.checks.encoding import AnyCases
-from expert.authoring.checks.formulas import ALL, Box, box_of, conjuncts, is_impossible, joined
+from expert.authoring.checks.encoding import AnyCaseEncoder
+from expert.authoring.checks.formulas import ALL, Box, box_of, combine, conjuncts, is_unsatisfiable
 from expert.authoring.checks.reporting import Finding
-from expert.authoring.checks.scales import identity
-from expert.authoring.checks.usage import Outcome, Usage
+from expert.authoring.checks.scales import term_key
+from expert.authoring.checks.usage import Consequent, Usage
 from expert.compiler import terms
 from expert.compiler.program import Advice, Conclusion, Program, Rule
-from expert.compiler.wording import word, word_conclusion, word_template
+from expert.compiler.wording import unparse, unparse_conclusion, unparse_template
 
 _MOST_TRIED = 24
 _TEXT_OR_VARIABLE = re.compile(r'"(?:[^"\\]|\\.)*"|(\?\w+)')
 
 
-def repeated_rules(program: Program, usage: Usage, cases: AnyCases) -> Iterator[Finding]:
-    rules = [each for each in program.rules if not each.table and not is_impossible(cases.fires(each))]
+def repeated_rules(program: Program, usage: Usage, encoder: AnyCaseEncoder) -> Iterator[Finding]:
+    rules = [
+        each
+        for each in program.rules
+        if not each.decision_table and not is_unsatisfiable(encoder.fires(each))
+    ]
     firsts: dict[Hashable, Rule] = {}
     copies: set[Rule] = set()
     for rule in rules:
-        for outcome in usage.outcomes.get(rule, ()):
-            first = firsts.setdefault(_gist(outcome, program, cases), rule)
+        for consequent in usage.consequents.get(rule, ()):
+            first = firsts.setdefault(_rule_key(consequent, program, encoder), rule)
             if first.at != rule.at and rule not in copies:
                 copies.add(rule)
                 yield Finding(
                     "duplicate-rule",
                     rule,
                     f"{program.label(rule)} repeats {program.label(first)}: "
-                    f"both {_worded(outcome)} in the same cases",
+                    f"both {_worded(consequent)} in the same cases",
                     "Keep one of them, so that the same evidence is not counted twice.",
                 )
-    yield from _subsumed([each for each in rules if each not in copies], program, usage, cases)
+    yield from _subsumed([each for each in rules if each not in copies], program, usage, encoder)
 
 
-def _worded(outcome: Outcome) -> str:
-    if isinstance(outcome, Advice):
-        return f'advise "{word_template(outcome.text)}"'
-    return f"conclude {word_conclusion(outcome)}"
+def _worded(consequent: Consequent) -> str:
+    if isinstance(consequent, Advice):
+        return f'advise "{unparse_template(consequent.text)}"'
+    return f"conclude {unparse_conclusion(consequent)}"
 
 
-def _claim(outcome: Outcome) -> Hashable:
+def _conclusion_key(consequent: Consequent) -> Hashable:
     """Equal for the same conclusion, whatever the size of a plain cf."""
-    if isinstance(outcome, Advice):
-        return word_template(outcome.text), outcome.context
-    subject = (outcome.attribute, outcome.value) if isinstance(outcome, Conclusion) else outcome.predicate
-    return subject, outcome.cf > 0, *map(identity, outcome.results())
+    if isinstance(consequent, Advice):
+        return unparse_template(consequent.text), consequent.context
+    subject = (
+        (consequent.attribute, consequent.value)
+        if isinstance(consequent, Conclusion)
+        else consequent.predicate
+    )
+    return subject, consequent.cf > 0, *map(term_key, consequent.results())
 
 
-def _gist(outcome: Outcome, program: Program, cases: AnyCases) -> Hashable:
-    rule = outcome.rule
+def _rule_key(consequent: Consequent, program: Program, encoder: AnyCaseEncoder) -> Hashable:
+    rule = consequent.rule
     if not (program.is_relational and terms.is_relational(rule.premise)):
-        return _claim(outcome), frozenset(conjuncts(cases.fires(rule)))
+        return _conclusion_key(consequent), frozenset(conjuncts(encoder.fires(rule)))
     numbers: dict[str, int] = {}
 
     def renamed(text: str) -> str:
@@ -62,12 +70,16 @@ def _gist(outcome: Outcome, program: Program, cases: AnyCases) -> Hashable:
             lambda match: f"?{numbers.setdefault(match[1], len(numbers))}" if match[1] else match[0], text
         )
 
-    head = word_template(outcome.text) if isinstance(outcome, Advice) else word_conclusion(outcome)
-    claim = renamed(head), *(renamed(word(each)) for each in outcome.results())
-    return claim, frozenset(renamed(word(each)) for each in rule.conditions())
+    head = (
+        unparse_template(consequent.text)
+        if isinstance(consequent, Advice)
+        else unparse_conclusion(consequent)
+    )
+    claim = renamed(head), *(renamed(unparse(each)) for each in consequent.results())
+    return claim, frozenset(renamed(unparse(each)) for each in rule.conditions())
 
 
-class _Generals:
+class _SubsumptionIndex:
     """The rules that make one claim with a cf of 1, each filed under the rarest unknown that it tests."""
 
     def __init__(self, rules: list[Rule], boxes: dict[Rule, Box]) -> None:
@@ -77,51 +89,55 @@ class _Generals:
         for rule in rules:
             self._filed[min(boxes[rule], key=uses.__getitem__, default=None)].append(rule)
 
-    def around(self, rule: Rule) -> Iterator[Rule]:
+    def candidates_for(self, rule: Rule) -> Iterator[Rule]:
         """Some whose outright demands are among this rule's."""
         box = self._boxes[rule]
         for other in islice(
             chain.from_iterable(self._filed.get(key, ()) for key in [*box, None]), _MOST_TRIED
         ):
             if other.at != rule.at:
-                for unknown, mask in self._boxes[other].items():
-                    if unknown not in box or box[unknown] | mask != mask:
+                for variable, mask in self._boxes[other].items():
+                    if variable not in box or box[variable] | mask != mask:
                         break
                 else:
                     yield other
 
 
-def _subsumed(rules: list[Rule], program: Program, usage: Usage, cases: AnyCases) -> Iterator[Finding]:
-    makers: dict[Hashable, list[Rule]] = defaultdict(list)
+def _subsumed(
+    rules: list[Rule], program: Program, usage: Usage, encoder: AnyCaseEncoder
+) -> Iterator[Finding]:
+    concluders: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in rules:
-        for outcome in usage.outcomes.get(rule, ()):
-            if abs(outcome.cf) == 1 and not rule.overridden_by:
-                makers[_claim(outcome)].append(rule)
-    if not makers:
+        for consequent in usage.consequents.get(rule, ()):
+            if abs(consequent.cf) == 1 and not rule.overridden_by:
+                concluders[_conclusion_key(consequent)].append(rule)
+    if not concluders:
         return
-    boxes = {rule: box_of(cases.fires(rule)) for rule in rules}
-    generals = {claim: _Generals(each, boxes) for claim, each in makers.items()}
+    boxes = {rule: box_of(encoder.fires(rule)) for rule in rules}
+    indexes = {claim: _SubsumptionIndex(each, boxes) for claim, each in concluders.items()}
     # An exception, or a rule with an `else`, does more than draw its own conclusions.
     needed = {each.at for rule in program.rules for each in rule.overridden_by}
-    needed |= {rule.at for rule in program.rules if rule.kind == "else"}
+    needed |= {rule.at for rule in program.rules if rule.origin == "else"}
     subsumed: set[Rule] = set()
 
-    def cover(rule: Rule, outcome: Outcome) -> Rule | None:
-        found = generals.get(_claim(outcome))
-        for other in found.around(rule) if found else ():
-            beyond = joined(ALL, [cases.fires(rule), cases.holds(other.premise, wanted=False)])
-            if other not in subsumed and is_impossible(beyond, steps=200):
+    def subsumer(rule: Rule, consequent: Consequent) -> Rule | None:
+        found = indexes.get(_conclusion_key(consequent))
+        for other in found.candidates_for(rule) if found else ():
+            beyond = combine(ALL, [encoder.fires(rule), encoder.holds(other.premise, wanted=False)])
+            if other not in subsumed and is_unsatisfiable(beyond, steps=200):
                 return other
         return None
 
     for rule in reversed(rules):
-        covers = [] if rule.at in needed else [cover(rule, each) for each in usage.outcomes.get(rule, ())]
-        if covers and covers[0] and all(covers):
+        subsumers = (
+            [] if rule.at in needed else [subsumer(rule, each) for each in usage.consequents.get(rule, ())]
+        )
+        if subsumers and subsumers[0] and all(subsumers):
             subsumed.add(rule)
             yield Finding(
                 "subsumed-rule",
                 rule,
-                f"whenever {program.label(rule)} fires, so does {program.label(covers[0])}, "
+                f"whenever {program.label(rule)} fires, so does {program.label(subsumers[0])}, "
                 "which concludes the same at full strength",
                 "Remove this rule, or see whether the other has lost a condition.",
             )

@@ -29,7 +29,7 @@ class Finding(NamedTuple):
     suggestion: str
 
 
-def reported(findings: Iterable[Finding], sources: Sources) -> list[Warning]:
+def to_warnings(findings: Iterable[Finding], sources: Sources) -> list[Warning]:
     found = {}
     for name, place, message, suggestion in findings:
         places = [place] if isinstance(place, int) else [place.row_at or place.at, place.at]

@@ -11,21 +11,21 @@ from typing import Any
 
 from expert.authoring.checks.granularity import Granularity
 from expert.compiler import terms
-from expert.compiler.wording import word, word_argument
+from expert.compiler.wording import unparse, unparse_argument
 from expert.text import listing
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 _MOST_NAMED = 3
 
 
-def identity(term: terms.Term) -> Hashable:
+def term_key(term: terms.Term) -> Hashable:
     """Equal for terms that are written alike."""
     if isinstance(term, terms.Read):
         return term.attribute
-    return word(term), *((each.name, each.type) for each in terms.free(term))
+    return unparse(term), *((each.name, each.type) for each in terms.free_variables(term))
 
 
-class Scale:
+class Partition:
     """Bit 0 is for what is below the first cut, bit 1 for that cut, bit 2 for what is up to the next, …"""
 
     def __init__(self, subject: terms.Expression, constants: set[Any], granularity: Granularity) -> None:
@@ -52,7 +52,7 @@ class Scale:
         return mask & ~self._between_steps() if self.subject.type == "date" else mask
 
     @cached_property
-    def likely(self) -> int:
+    def attainable(self) -> int:
         """What is worked out may go in steps, and may never get beyond the outermost cuts."""
         if self.is_input:
             return self.possible
@@ -80,31 +80,31 @@ class Scale:
 
     def describe(self, mask: int) -> str:
         """Words the lowest unbroken run of values in the mask."""
-        name, cuts = word(self.subject), self._cuts
+        name, cuts = unparse(self.subject), self._cuts
         first = last = (mask & -mask).bit_length() - 1
         for bit in range(first + 1, mask.bit_length()) if self.subject.type != "text" else ():
             if mask >> bit & 1:
                 last = bit
-            elif self.likely >> bit & 1:
+            elif self.attainable >> bit & 1:
                 break
         if first == last and first % 2:
-            return f"{name} is {word_argument(cuts[first // 2])}"
+            return f"{name} is {unparse_argument(cuts[first // 2])}"
         if self.subject.type == "text":
-            others = [word_argument(cut) for cut in cuts]
+            others = [unparse_argument(cut) for cut in cuts]
             return (
                 f"{name} is not {listing(others) if len(others) <= _MOST_NAMED else 'a text that is named'}"
             )
         limits = {}
         if first and not (first % 2 and cuts[first // 2] == self._ends[0]):
-            limits[">=" if first % 2 else ">"] = word_argument(cuts[(first - 1) // 2])
+            limits[">=" if first % 2 else ">"] = unparse_argument(cuts[(first - 1) // 2])
         if last < 2 * len(cuts) and not (last % 2 and cuts[last // 2] == self._ends[1]):
-            limits["<=" if last % 2 else "<"] = word_argument(cuts[last // 2])
+            limits["<=" if last % 2 else "<"] = unparse_argument(cuts[last // 2])
         if list(limits) == [">", "<"]:
             return f"{name} is between {limits['>']} and {limits['<']}"
         return " and ".join(f"{name} {sign} {limit}" for sign, limit in limits.items()) or f"{name} is known"
 
 
-class Scales:
+class Partitions:
     def __init__(self, comparisons: Iterable[terms.Compare | terms.Is], granularity: Granularity) -> None:
         self._granularity = granularity
         subjects: dict[Hashable, terms.Expression] = {}
@@ -116,25 +116,27 @@ class Scales:
                 operator, operands = _MIRRORED[operator], operands[::-1]
             values = [each.value for each in operands[1:] if isinstance(each, terms.Constant)]
             if len(values) == len(operands) - 1 and _can_cut(operands[0], operator, values):
-                key = identity(operands[0])
+                key = term_key(operands[0])
                 subjects[key] = operands[0]
                 constants[key].update(values)
                 self._tests[term] = key, operator, values
-        self._scales = {key: Scale(subject, constants[key], granularity) for key, subject in subjects.items()}
+        self._partitions = {
+            key: Partition(subject, constants[key], granularity) for key, subject in subjects.items()
+        }
 
-    def only_for(self, premises: Iterable[terms.Premise]) -> "Scales":
+    def only_for(self, premises: Iterable[terms.Premise]) -> "Partitions":
         """Returns scales that are cut at the constants of these premises alone."""
         parts = (part for premise in premises for part in terms.walk(premise) if part in self._tests)
-        return Scales(
+        return Partitions(
             (part for part in parts if isinstance(part, terms.Compare | terms.Is)), self._granularity
         )
 
-    def test(self, term: terms.Premise) -> tuple[Scale, int] | None:
+    def test(self, term: terms.Premise) -> tuple[Partition, int] | None:
         """The stretches in which it is true, if it compares something with constants."""
         if term not in self._tests:
             return None
         key, operator, values = self._tests[term]
-        return self._scales[key], self._scales[key].mask(operator, values)
+        return self._partitions[key], self._partitions[key].mask(operator, values)
 
 
 def _as_comparison(term: terms.Compare | terms.Is) -> tuple[str, Sequence[terms.Expression]]:

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from expert.authoring.checks.reach import Reach
+from expert.authoring.checks.reach import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
 from expert.authoring.checks.usage import Usage
 from expert.compiler import terms
 from expert.compiler.program import Attribute, Program, Query
-from expert.compiler.wording import word_fact
+from expert.compiler.wording import unparse_fact
 from expert.text import fold
 
 
-def unconcluded(program: Program, reach: Reach) -> Iterator[Finding]:
+def unconcluded(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
     goals = {goal for goal in program.goals if isinstance(goal, Attribute)}
     for attribute in program.attributes.values():
         name, at = attribute.name, attribute.at
-        level = min(program.level, program.establish_level(attribute))
-        most = max(reach.value(attribute, True)) if attribute.type == "yes/no" else reach.best(attribute)
+        level = min(program.cutoff, program.establish_cutoff(attribute))
+        most = max(bounds.value(attribute, True)) if attribute.type == "yes/no" else bounds.best(attribute)
         if attribute in goals and not (attribute.concluded or attribute.ask or attribute.default):
             hint = "Write a rule for it. If it is only to be reported, give it an `ask`."
             yield Finding("unconcluded-goal", at, f"nothing concludes the goal {name}", hint)
@@ -24,14 +24,14 @@ def unconcluded(program: Program, reach: Reach) -> Iterator[Finding]:
             yield Finding("unconcluded-goal", at, *_shortfall(f"the goal {name}", most))
         else:
             for value in attribute.values.values():
-                if (most := reach.value(attribute, value)[1]) <= level:
+                if (most := bounds.value(attribute, value)[1]) <= level:
                     yield Finding(
-                        "unconcluded-value", at, *_shortfall(f"`{word_fact(attribute, value)}`", most)
+                        "unconcluded-value", at, *_shortfall(f"`{unparse_fact(attribute, value)}`", most)
                     )
     for goal in program.goals:
         if isinstance(goal, Query) and isinstance(goal.premise, terms.Atom):
             each = goal.premise.predicate
-            if not (each.derivations or each.stated or each.files or each.ask):
+            if not (each.derivations or each.static_facts or each.files or each.ask):
                 message = f"nothing concludes or states the goal {each.name}"
                 yield Finding("unconcluded-goal", each.at, message, "Write a rule or a fact for it.")
 
@@ -44,7 +44,7 @@ def _shortfall(subject: str, most: float) -> tuple[str, str]:
 
 def unread_inputs(program: Program, usage: Usage) -> Iterator[Finding]:
     hint = "Use it in a rule, or remove it."
-    columns = set(map(fold, program.table_columns))
+    columns = set(map(fold, program.case_columns))
     for key, attribute in program.attributes.items():
         is_used = attribute in usage.read or key in columns
         if not (attribute.concluded or is_used or _is_a_type(attribute, program)):
@@ -56,5 +56,5 @@ def unread_inputs(program: Program, usage: Usage) -> Iterator[Finding]:
 
 def _is_a_type(attribute: Attribute, program: Program) -> bool:
     """Whether an argument of a predicate borrows its type."""
-    places = (place for predicate in program.predicates.values() for place in predicate.places)
+    places = (place for predicate in program.predicates.values() for place in predicate.signature)
     return any(place.slots is attribute.slots for place in places)

@@ -15,33 +15,35 @@ from expert.compiler.program import (
     Rule,
 )
 
-Outcome = Conclusion | Derivation | Advice
+Consequent = Conclusion | Derivation | Advice
 
 
 class Usage:
     def __init__(self, program: Program) -> None:
-        self.outcomes: dict[Rule, list[Outcome]] = defaultdict(list)
+        self.consequents: dict[Rule, list[Consequent]] = defaultdict(list)
         """For formulas too."""
         self.read: set[Attribute | Predicate] = set()
         self.tested_for_known: set[Attribute] = set()
         self.comparisons: list[terms.Compare | terms.Is] = []
         attributes, predicates = program.attributes.values(), program.predicates.values()
-        outcomes: list[Outcome] = [
+        consequents: list[Consequent] = [
             *(each for owner in attributes for slot in owner.slots.values() for each in slot.conclusions),
             *(each for predicate in predicates for each in predicate.derivations),
             *program.advice,
         ]
-        for outcome in outcomes:
-            self.outcomes[outcome.rule].append(outcome)
+        for consequent in consequents:
+            self.consequents[consequent.rule].append(consequent)
         self.rules = list(
-            dict.fromkeys([*program.rules, *self.outcomes, *(rule for rule, _ in program.stops)])
+            dict.fromkeys([*program.rules, *self.consequents, *(rule for rule, _ in program.stops)])
         )
         """With the formulas and each `stop when`."""
-        self.tables = list(dict.fromkeys(rule.table for rule in program.rules if rule.table))
+        self.decision_tables = list(
+            dict.fromkeys(rule.decision_table for rule in program.rules if rule.decision_table)
+        )
         self._note_terms(
             [
                 *(rule.premise for rule in self.rules),
-                *(term for outcome in outcomes for term in outcome.results()),
+                *(term for consequent in consequents for term in consequent.results()),
                 *(goal.premise for goal in program.goals if isinstance(goal, Query)),
             ]
         )
@@ -58,7 +60,7 @@ class Usage:
     def _note_terms(self, stack: list[terms.Term]) -> None:
         while stack:
             term = stack.pop()
-            if isinstance(term, (terms.Is, terms.Known, terms.Read, terms.Takes)):
+            if isinstance(term, (terms.Is, terms.Known, terms.Read, terms.BindsValue)):
                 self.read.add(term.attribute)
                 if type(term) is terms.Known:
                     self.tested_for_known.add(term.attribute)

@@ -2,18 +2,18 @@
 
 import re
 
-from expert.authoring.formatting.page import page
+from expert.authoring.formatting.page import lay_out_document
 from expert.authoring.formatting.reading import read
 from expert.authoring.formatting.sameness import difference
 from expert.errors import ExpertError, LoadError
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 
 __all__ = ["formatted"]
 
 _LINE_END = re.compile("\r\n?|\n")
 
 
-@without_collection()
+@gc_paused()
 def formatted(text: str, name: str = "<text>") -> str:
     """The text in the standard layout, with the line ending and any byte-order mark that it came with.
 
@@ -22,7 +22,7 @@ def formatted(text: str, name: str = "<text>") -> str:
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     ending = found[0] if (found := _LINE_END.search(text)) else "\n"
     old = read(_LINE_END.sub("\n", text.removeprefix(mark)), name)
-    new = page(old)
+    new = lay_out_document(old)
     if new != old.text:
         try:
             changed = difference(old, read(new, name))

@@ -6,7 +6,7 @@ from expert.authoring.formatting.reading import OPERANDS, Word
 from expert.text import width
 
 WIDTH = 110
-STEP = 4
+INDENT = 4
 GAP = 2
 """The least space between a declaration and the options on its line."""
 DEEPEST = 40
@@ -23,11 +23,11 @@ _BEFORE = {
 
 def set_spaces(words: list[Word]) -> None:
     """Decides the space before each word of a statement."""
-    kinds = ["", *(word.kind for word in words)]
+    categories = ["", *(word.category for word in words)]
     is_hierarchy = False
-    for earlier, (last, word) in zip(kinds, pairwise(words), strict=False):
-        is_hierarchy = last.kind == "hierarchy" or (is_hierarchy and word.kind != "=")
-        match last.kind, word.kind:
+    for earlier, (last, word) in zip(categories, pairwise(words), strict=False):
+        is_hierarchy = last.category == "hierarchy" or (is_hierarchy and word.category != "=")
+        match last.category, word.category:
             case (
                 ("(" | "[" | "{" | ".", _)
                 | (_, ")" | "]" | "}" | "," | ":" | ".")
@@ -42,9 +42,9 @@ def set_spaces(words: list[Word]) -> None:
             case "+" | "-", _:
                 is_tight = earlier not in _VALUE_ENDS
             case _, "..":
-                is_tight = last.kind in _VALUE_ENDS
+                is_tight = last.category in _VALUE_ENDS
             case "..", _:
-                is_tight = word.kind in OPERANDS or word.kind in ("(", "+", "-")
+                is_tight = word.category in OPERANDS or word.category in ("(", "+", "-")
             case _:
                 is_tight = last.text in ("¬", "∀", "∃")
         word.space = "" if is_tight else " "
@@ -58,7 +58,10 @@ def fits(words: list[Word], indent: int) -> bool:
     """Whether the words can share one line."""
     return (
         len(words) <= WIDTH
-        and not any(last.beside or word.above or _are_texts(last, word) for last, word in pairwise(words))
+        and not any(
+            last.trailing_comment or word.comments_above or _are_texts(last, word)
+            for last, word in pairwise(words)
+        )
         and indent + width(joined(words)) <= WIDTH
     )
 
@@ -68,37 +71,45 @@ def split_at(words: list[Word], starts: list[int]) -> list[list[Word]]:
 
 
 def comments_above(word: Word, indent: int) -> list[str]:
-    return [" " * indent + comment.text for comment in word.above]
+    return [" " * indent + comment.text for comment in word.comments_above]
 
 
-def ended(line: str, last: Word) -> str:
-    return f"{line}  {last.beside}" if last.beside else line
+def with_trailing_comment(line: str, last: Word) -> str:
+    return f"{line}  {last.trailing_comment}" if last.trailing_comment else line
 
 
 def wrapped(words: list[Word], indent: int, hang: int) -> list[str]:
     """The first line is indented by `indent`, the others by `hang`. Comments above it are left out."""
-    forced = [at for at, (last, word) in enumerate(pairwise(words), 1) if last.beside or word.above]
+    forced = [
+        at
+        for at, (last, word) in enumerate(pairwise(words), 1)
+        if last.trailing_comment or word.comments_above
+    ]
     lines: list[str] = []
     for run in split_at(words, forced):
         if lines:
-            indent = min(hang + STEP * max(0, run[0].depth - words[0].depth - 1), DEEPEST)
+            indent = min(hang + INDENT * max(0, run[0].depth - words[0].depth - 1), DEEPEST)
             lines += comments_above(run[0], indent)
         lines += _filled(run, indent, max(hang, indent))
-        lines[-1] = ended(lines[-1], run[-1])
+        lines[-1] = with_trailing_comment(lines[-1], run[-1])
     return lines
 
 
 def _are_texts(last: Word, word: Word) -> bool:
     """Whether they are parts of one text, which its author has split into lines."""
-    return last.kind == word.kind == "STRING"
+    return last.category == word.category == "STRING"
 
 
-def _looseness(last: Word, word: Word) -> int | None:
-    if last.kind == ",":
-        return _AFTER_COMMA if word.kind != "VARIABLE" else None  # `exists ?x, ?y` stays together.
+def _break_precedence(last: Word, word: Word) -> int | None:
+    if last.category == ",":
+        return _AFTER_COMMA if word.category != "VARIABLE" else None  # `exists ?x, ?y` stays together.
     if _are_texts(last, word):
         return 12
-    return _BEFORE.get(word.kind) if last.kind in _VALUE_ENDS or last.kind in ("known", "unknown") else None
+    return (
+        _BEFORE.get(word.category)
+        if last.category in _VALUE_ENDS or last.category in ("known", "unknown")
+        else None
+    )
 
 
 def _inside_bracket(words: list[Word], breaks: list[int]) -> int:
@@ -114,7 +125,7 @@ def _filled(words: list[Word], indent: int, hang: int) -> list[str]:
     places = {
         at: (word.depth, looseness)
         for at, (last, word) in enumerate(pairwise(words), 1)
-        if (looseness := _looseness(last, word)) is not None
+        if (looseness := _break_precedence(last, word)) is not None
     }
     if not places:
         return [" " * indent + joined(words)]
@@ -122,23 +133,25 @@ def _filled(words: list[Word], indent: int, hang: int) -> list[str]:
     breaks = [at for at, place in places.items() if place == best]
     pieces = split_at(words, breaks)
     opener = pieces[1][0]
-    is_stacked = opener.kind in ("[", "{") or _are_texts(pieces[0][-1], opener)
+    is_stacked = opener.category in ("[", "{") or _are_texts(pieces[0][-1], opener)
     if is_stacked:  # A matrix's rows, instances and the parts of a text stand one under another.
         alike = (
-            at for at, word in enumerate(words) if (word.kind, word.depth) == (opener.kind, opener.depth)
+            at
+            for at, word in enumerate(words)
+            if (word.category, word.depth) == (opener.category, opener.depth)
         )
         if at := next(alike):
             column = indent + width(joined(words[: at + 1])) - width(words[at].text)
             hang = column if column < DEEPEST else hang
     elif (column := indent + _inside_bracket(words, breaks)) > indent:
         hang = column if column < DEEPEST else hang
-    is_stacked |= words[0].kind in ("then", "else") and (opener.kind, opener.depth) == ("and", 0)
+    is_stacked |= words[0].category in ("then", "else") and (opener.category, opener.depth) == ("and", 0)
     lines: list[str] = []
     run = pieces[0]
     for piece in [*pieces[1:], []]:
         if piece and not is_stacked and fits(run + piece, indent):
             run = run + piece
         else:
-            lines += _filled(run, indent, hang + STEP)
+            lines += _filled(run, indent, hang + INDENT)
             run, indent = piece, hang
     return lines

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from expert.language.automaton import Unexpected, parse_tokens
+from expert.language.automaton import UnexpectedSyntax, parse_tokens
 from expert.language.lexer import TokenStream, split_row
 from expert.language.parser import parse
 from expert.language.sources import Sources
@@ -24,14 +24,14 @@ class Comment:
 
 @dataclass(slots=True)
 class Word:
-    kind: str
+    category: str
     """A keyword or sign in its usual spelling, or a class such as `NAME`."""
     text: str
     depth: int = 0
     """How many brackets are open before it."""
-    above: list[Comment] = field(default_factory=list)
+    comments_above: list[Comment] = field(default_factory=list)
     after_blank: bool = False
-    beside: str = ""
+    trailing_comment: str = ""
     """The comment that ends its line."""
     cells: tuple[str, ...] = ()
     space: str = " "
@@ -54,25 +54,25 @@ def read(text: str, name: str) -> Document:
     while (first := stream.index) < len(stream.words):
         try:
             parse_tokens(stream, "statement")
-        except (Unexpected, SplitNumber):
+        except (UnexpectedSyntax, SplitNumber):
             sources = Sources()
             parse(text, sources.add(name, text), sources)
-            sources.raise_faults()
+            sources.raise_errors()
             raise
         words: list[Word] = []
         depth = 0
         in_test = stream.opens_test(first)
         for index in range(first, stream.index):
-            kind = stream.kind_in_test(index) if in_test else stream.kinds[index]
-            kind = "NAME" if index in stream.names else "[" if kind == "_INDEX" else kind
-            word, gap = Word(kind, stream.words[index], depth), stream.gaps[index]
+            category = stream.type_in_test(index) if in_test else stream.types[index]
+            category = "NAME" if index in stream.names else "[" if category == "_INDEX" else category
+            word, gap = Word(category, stream.words[index], depth), stream.gaps[index]
             if "\n" in gap or "#" in gap:
-                word.above, word.after_blank = _comments(gap, last, margin)
+                word.comments_above, word.after_blank = _comments(gap, last, margin)
             if index == first and stream.starts_line(index):
                 margin = len(gap.rpartition("\n")[2])
-            if kind == "ROW":
-                word.cells, word.beside = _row(word.text)
-            depth += (kind in ("(", "[", "{")) - (kind in (")", "]", "}"))
+            if category == "ROW":
+                word.cells, word.trailing_comment = _row(word.text)
+            depth += (category in ("(", "[", "{")) - (category in (")", "]", "}"))
             words.append(word)
             last = word
         document.statements.append(words)
@@ -84,7 +84,7 @@ def _comments(gap: str, last: Word | None, margin: int) -> tuple[list[Comment], 
     """Gives `last` its comment. Returns those on their own lines, and whether a blank line follows them."""
     lines = gap.split("\n")[:-1]
     if last:
-        last.beside += lines.pop(0).strip()
+        last.trailing_comment += lines.pop(0).strip()
     comments = []
     is_blank = False
     for line in lines:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from expert.authoring.formatting.reading import Document
-from expert.authoring.formatting.tables import is_ruling
+from expert.authoring.formatting.tables import is_separator
 
 # A row may gain its last bar, and the line under a table's headings may change its length.
 _LAYOUT = re.compile(r"[\s|-]+")
@@ -25,14 +25,14 @@ def _words(document: Document) -> Iterator[object]:
     for words in document.statements:
         yield len(words)
         for word in words:
-            if word.kind != "ROW":
-                yield word.kind, word.text
+            if word.category != "ROW":
+                yield word.category, word.text
             else:
-                yield [_DASHES.sub("-", cell) for cell in word.cells] if is_ruling(word) else word.cells
+                yield ([_DASHES.sub("-", cell) for cell in word.cells] if is_separator(word) else word.cells)
 
 
 def _comments(document: Document) -> Iterator[object]:
     for words in document.statements:
         for word in words:
-            yield [comment.text for comment in word.above], word.beside
+            yield [comment.text for comment in word.comments_above], word.trailing_comment
     yield [comment.text for comment in document.closing]

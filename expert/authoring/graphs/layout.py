@@ -117,7 +117,7 @@ def _heights(
     def settle(members: list[int], neighbours: list[list[int]]) -> None:
         wanted = {box: fmean([ys[each] for each in neighbours[box]] or [ys[box]]) for box in members}
         members.sort(key=wanted.__getitem__)
-        placed = _spread([wanted[box] for box in members], [heights[box] for box in members])
+        placed = _without_overlap([wanted[box] for box in members], [heights[box] for box in members])
         for box, y in zip(members, placed, strict=True):
             ys[box] = y
 
@@ -133,7 +133,7 @@ def _heights(
     return [y - top + MARGIN for y in ys]
 
 
-def _spread(wanted: list[float], heights: list[float]) -> list[float]:
+def _without_overlap(wanted: list[float], heights: list[float]) -> list[float]:
     """The nearest centres that keep the order and do not overlap, by pooling neighbours that collide."""
     offsets, edge = [], 0.0
     for height in heights:

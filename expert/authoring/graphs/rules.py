@@ -17,7 +17,7 @@ from expert.compiler.program import (
     Rule,
     Slot,
 )
-from expert.compiler.wording import word, word_slot, word_template, word_usage
+from expert.compiler.wording import unparse, unparse_signature, unparse_slot, unparse_template
 from expert.knowledge_base import Goals, KnowledgeBase
 
 
@@ -52,16 +52,16 @@ class _Drawing:
             for link in model.links:
                 graph.join(self._place(link.attribute.slots[None]), place)
         for advice in program.advice:
-            text = word_template(advice.text)
+            text = unparse_template(advice.text)
             place = graph.add(("advice", text), Node("advice", text, text))
             graph.join(self._rule(advice.rule), place)
             for part in advice.text:
                 for source in self.places_of(part) if isinstance(part, Attribute) else ():
                     graph.join(source, place)
         for rule, _ in program.stops:
-            self._read([rule.premise], graph.add(rule, Node("rule", f"stop when {word(rule.premise)}")))
+            self._read([rule.premise], graph.add(rule, Node("rule", f"stop when {unparse(rule.premise)}")))
         for rule in program.rules:
-            if rule.kind not in ("formula", "default"):
+            if rule.origin not in ("formula", "default"):
                 place = self._rule(rule)
                 self._read([rule.premise], place)
                 for exception in rule.overridden_by:
@@ -75,9 +75,9 @@ class _Drawing:
     def _draw_slot(self, slot: Slot) -> None:
         attribute, place = slot.attribute, self._place(slot)
         for conclusion in slot.conclusions:
-            if conclusion.rule.kind == "formula":
+            if conclusion.rule.origin == "formula":
                 self._read([conclusion.rule.premise, *conclusion.results()], place)
-            elif conclusion.rule.kind != "default":
+            elif conclusion.rule.origin != "default":
                 self._conclude(conclusion, place)
         if not attribute.concluded:
             return
@@ -106,17 +106,17 @@ class _Drawing:
     def _read_by(self, term: terms.Term) -> list[int]:
         places = [self._place(each) for each in term_reads(term)]
         for part in terms.walk(term):
-            if isinstance(part, terms.Quantified | terms.Aggregate | terms.Tally) and part.context:
+            if isinstance(part, terms.Quantified | terms.Aggregate | terms.BindingAggregate) and part.context:
                 places.append(self.graph.add(part.context, Node("context", part.context.name)))
         return places
 
     def _rule(self, rule: Rule) -> int:
         """The rows of a table share a node."""
-        identity = rule.table or rule
+        identity = rule.decision_table or rule
         if identity not in self._rules:
             written = self.program.sources.between(rule.at, rule.end)
             kind, label = (
-                ("table", f"table {rule.name}") if rule.table else ("rule", self.program.label(rule))
+                ("table", f"table {rule.name}") if rule.decision_table else ("rule", self.program.label(rule))
             )
             self._rules[identity] = self.graph.add(identity, Node(kind, label, written))
         return self._rules[identity]
@@ -125,9 +125,11 @@ class _Drawing:
         if isinstance(read, Model):
             return self.graph.add(read, Node("model", f"model {read.name}"))
         if isinstance(read, Predicate):
-            return self.graph.add(read, Node("predicate", word_usage(read), word_template(read.prompt or ())))
+            return self.graph.add(
+                read, Node("predicate", unparse_signature(read), unparse_template(read.prompt or ()))
+            )
         attribute = read.attribute
-        detail = word_template(attribute.prompt or ()) or attribute.label or ""
+        detail = unparse_template(attribute.prompt or ()) or attribute.label or ""
         if not attribute.concluded:  # The values of an input come in one answer, so they share a node.
             return self.graph.add(attribute, Node("input", attribute.name, detail))
         if attribute in self._decisions:
@@ -135,4 +137,4 @@ class _Drawing:
         if attribute.formula:
             detail = self.program.sources.between(attribute.formula.at, attribute.formula.end)
         kind = "goal" if attribute in self._goals else "attribute"
-        return self.graph.add(read, Node(kind, word_slot(read), detail))
+        return self.graph.add(read, Node(kind, unparse_slot(read), detail))

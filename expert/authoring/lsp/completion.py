@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from expert.authoring.lsp.index import WORD, Index
+from expert.authoring.lsp.index import WORD, SymbolIndex
 from expert.authoring.vocabulary import BUILT_INS
 from expert.compiler.program import Program
 from expert.language.lexer import KEYWORDS, TokenStream, is_plain_name, quote, split_row
@@ -21,7 +21,7 @@ _TESTED = re.compile(
 _LOOK_BACK = 40
 
 
-def completions(index: Index, lines: list[str], line: int, column: int) -> Choices:
+def completions(index: SymbolIndex, lines: list[str], line: int, column: int) -> Choices:
     program, before = index.program, lines[line][:column]
     typed = WORD.match(before[::-1])
     before = before[: column - typed.end()] if typed else before
@@ -32,7 +32,7 @@ def completions(index: Index, lines: list[str], line: int, column: int) -> Choic
         return {}
     if words and words[-1][0] == "|":
         return attributes if before.endswith("{") else _in_cell(program, lines, line, words[-1]) or attributes
-    if words and words[-1][0] in '"“' and stream.kinds[-2] != "STRING":
+    if words and words[-1][0] in '"“' and stream.types[-2] != "STRING":
         return attributes if before.endswith("{") else {}
     match [fold(word) for word in words]:
         case [*_, owner, "."] if model := program.models.get(owner):
@@ -47,9 +47,9 @@ def completions(index: Index, lines: list[str], line: int, column: int) -> Choic
             dict.fromkeys(["not", "known", "unknown"], "keyword") if fold(words[-1]) == "is" else {}
         )
     declared = {
-        name.text: symbol.kind
+        name.text: symbol.category
         for symbol, (_, statement) in index.declarations.items()
-        if symbol.kind not in ("value", "rule") and (name := getattr(statement, "name", None))
+        if symbol.category not in ("value", "rule") and (name := getattr(statement, "name", None))
     }
     keywords = dict.fromkeys(sorted(KEYWORDS), "keyword")
     return keywords | dict.fromkeys(sorted(BUILT_INS), "function") | attributes | declared
@@ -81,5 +81,5 @@ def _values(program: Program, subject: str) -> Choices:
     return _spelt(["yes", "no"] if attribute.type == "yes/no" else attribute.values.values(), "value")
 
 
-def _spelt(texts: Iterable[str], kind: str) -> Choices:
-    return {text if is_plain_name(text) else quote(text): kind for text in texts}
+def _spelt(texts: Iterable[str], category: str) -> Choices:
+    return {text if is_plain_name(text) else quote(text): category for text in texts}

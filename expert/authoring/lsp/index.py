@@ -6,17 +6,17 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from expert.authoring.lsp.diagnostics import stand_ins
-from expert.authoring.lsp.project import Span, real
-from expert.authoring.vocabulary import parts_of
+from expert.authoring.lsp.diagnostics import stub_functions
+from expert.authoring.lsp.project import Span, real_path
+from expert.authoring.vocabulary import walk_syntax
 from expert.compiler.checker import check
-from expert.compiler.names import PLACEHOLDER, Names
+from expert.compiler.names import PLACEHOLDER, NameResolver
 from expert.compiler.program import Attribute, Context, Model, Predicate, Program, Template
-from expert.compiler.readers import reader_in
+from expert.compiler.readers import model_function_in
 from expert.compiler.terms import Variable
-from expert.engine.givens import case_of
+from expert.engine.givens import case_of_test
 from expert.errors import LoadError
-from expert.garbage import without_collection
+from expert.garbage import gc_paused
 from expert.language import syntax
 from expert.language.lexer import TokenStream
 from expert.language.loader import Bundle, load_statements
@@ -35,27 +35,27 @@ _DECLARES = {
     syntax.Function: "function",
     syntax.Model: "model",
     syntax.Rule: "rule",
-    syntax.Table: "rule",
+    syntax.DecisionTable: "rule",
 }
 
 
 class Symbol(NamedTuple):
-    kind: str
+    category: str
     key: str
     """The folded name."""
     owner: str = ""
     """The key of a value's attribute."""
 
 
-class _Watcher(Names):
+class _RecordingNames(NameResolver):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.seen: list[tuple[int, Symbol]] = []
         self.templates: set[int] = set()
 
-    def note(self, kind: str, name: Token, found: object) -> None:
+    def note(self, category: str, name: Token, found: object) -> None:
         if found:
-            self.seen.append((name.at, Symbol(kind, fold(name.text))))
+            self.seen.append((name.at, Symbol(category, fold(name.text))))
 
     def attribute(self, name: Token) -> Attribute | None:
         self.note("attribute", name, found := super().attribute(name))
@@ -90,22 +90,24 @@ class _Watcher(Names):
         return template
 
 
-class Index:
+class SymbolIndex:
     """It holds as much as could be resolved, even where the knowledge base has faults."""
 
     def __init__(self, bundle: Bundle) -> None:
-        with without_collection():
+        with gc_paused():
             loaded = load_statements(bundle)
             self.statements, self.sources = loaded.statements, loaded.sources
-            self._names = _Watcher(Program(self.sources, [Context("", 0)]))
-            loaded.whole = True  # A missing file is a fault already, and the other names are still of use.
+            self._names = _RecordingNames(Program(self.sources, [Context("", 0)]))
+            loaded.is_complete = (
+                True  # A missing file is a fault already, and the other names are still of use.
+            )
             with suppress(LoadError):
-                program = check(loaded, stand_ins(bundle), {}, False, self._watch)
+                program = check(loaded, stub_functions(bundle), {}, False, self._record_names)
                 for test in program.tests:
-                    case_of(program, test)
+                    case_of_test(program, test)
             self.program = self._names.program
-            self.is_sound = not self.sources.fault_count
-            self._real = cache(real)
+            self.is_loadable = not self.sources.error_count
+            self._real = cache(real_path)
             self.declarations: dict[Symbol, tuple[Span, syntax.Statement]] = {}
             self.symbols: dict[Span, Symbol] = {}
             for at, symbol in [*self._declare(), *self._resolved(), *self._written(), *self._placeholders()]:
@@ -129,15 +131,15 @@ class Index:
         on_line = (span for span in self.symbols if span.line == cursor.line and span.path == cursor.path)
         return next((span for span in on_line if span.start <= cursor.start <= span.end), None)
 
-    def _watch(self, program: Program) -> Names:
-        self._names = _Watcher(program)
+    def _record_names(self, program: Program) -> NameResolver:
+        self._names = _RecordingNames(program)
         return self._names
 
     def _span(self, at: int, symbol: Symbol) -> Span | None:
         """None where the compiler made the name up, as for the inputs of `given all`."""
         file, line, column = self.sources.locate(at)
         text, match = self.sources.line_at(at), None
-        if symbol.kind == "value":  # The values of a cell all have the place of the first.
+        if symbol.category == "value":  # The values of a cell all have the place of the first.
             spelt = re.compile(rf"(?<!\w){re.escape(symbol.key)}(?!\w)", re.IGNORECASE)
             match = spelt.search(text, column - 1)
         elif (word := WORD.match(text, column - 1)) and fold(word[0]) == symbol.key:
@@ -147,11 +149,13 @@ class Index:
     def _declare(self) -> Iterator[tuple[int, Symbol]]:
         found: list[tuple[int, Symbol, syntax.Statement]] = []
         for statement in self.statements:
-            if (kind := _DECLARES.get(type(statement))) and (name := getattr(statement, "name", None)):
-                found.append((name.at, Symbol(kind, fold(name.text)), statement))
+            if (category := _DECLARES.get(type(statement))) and (name := getattr(statement, "name", None)):
+                found.append((name.at, Symbol(category, fold(name.text)), statement))
             if isinstance(statement, syntax.Attribute):
                 owner = fold(statement.name.text)
-                values = (each.value for each in parts_of(statement.type) if isinstance(each, syntax.Branch))
+                values = (
+                    each.value for each in walk_syntax(statement.type) if isinstance(each, syntax.Branch)
+                )
                 found += [(each.at, Symbol("value", fold(each.text), owner), statement) for each in values]
         for at, symbol, statement in found:
             if span := self._span(at, symbol):
@@ -166,7 +170,7 @@ class Index:
         yield from self._names.seen
         for table in self.statements:
             inside: dict[tuple[int, str], list[tuple[int, Symbol]]] = {}
-            for row in table.rows[1:] if isinstance(table, syntax.Table) else ():
+            for row in table.rows[1:] if isinstance(table, syntax.DecisionTable) else ():
                 for column, cell in enumerate(row):
                     own = [(n, each) for n in range(len(cell.text)) for each in seen.get(cell.at + n, ())]
                     yield from (
@@ -180,11 +184,11 @@ class Index:
         headings = [
             parse_cell(cell, "heading", scratch)
             for each in self.statements
-            if isinstance(each, syntax.Table) and each.rows
+            if isinstance(each, syntax.DecisionTable) and each.rows
             for cell in each.rows[0]
         ]
         statements = [each for each in self.statements if not isinstance(each, syntax.Model)]
-        for node in parts_of([statements, headings]):
+        for node in walk_syntax([statements, headings]):
             if isinstance(node, syntax.Given) and node.arguments is None:
                 yield from self._key(node)
                 continue
@@ -192,7 +196,7 @@ class Index:
                 named = [(node.subject, "predicate")]
             elif isinstance(node, syntax.Call):
                 named = [(node.name, "function"), (node.name, "predicate")]
-                if reader_in(node, self._names) == "utility" and node.arguments:
+                if model_function_in(node, self._names) == "utility" and node.arguments:
                     first = node.arguments[0]
                     first = first.operands[0] if isinstance(first, syntax.Operation) else first
                     named = [(first, "attribute")] if isinstance(first, Token) else []
@@ -200,8 +204,8 @@ class Index:
                 named = [(each, "rule") for each in node.overrides]
             else:
                 continue
-            for name, kind in named:
-                if (symbol := Symbol(kind, fold(name.text))) in self.declarations:
+            for name, category in named:
+                if (symbol := Symbol(category, fold(name.text))) in self.declarations:
                     yield name.at, symbol
 
     def _key(self, given: syntax.Given) -> Iterator[tuple[int, Symbol]]:
@@ -211,7 +215,7 @@ class Index:
             key = fold(part.partition("[")[0])
             if key in self.program.attributes:
                 yield at, Symbol("attribute", key)
-                for value in parts_of(given.value):
+                for value in walk_syntax(given.value):
                     if isinstance(value, Token) and fold(value.text) in self.program.attributes[key].values:
                         yield value.at, Symbol("value", fold(value.text), key)
             if key not in self._names.contexts:
@@ -222,12 +226,12 @@ class Index:
     def _placeholders(self) -> Iterator[tuple[int, Symbol]]:
         texts: dict[int, list[tuple[int, str]]] = {}
         for statement in self.statements:
-            if isinstance(statement, syntax.Table):
+            if isinstance(statement, syntax.DecisionTable):
                 texts |= {cell.at: [(cell.at, cell.text)] for row in statement.rows for cell in row}
             elif "{" in (written := self.sources.between(statement.at, statement.end)):
                 stream, joined = TokenStream(written, statement.at), list[tuple[int, str]]()
-                for kind, at, word in zip(stream.kinds, stream.starts, stream.words, strict=False):
-                    if kind == "STRING":
+                for category, at, word in zip(stream.types, stream.starts, stream.words, strict=False):
+                    if category == "STRING":
                         joined.append((at, word))
                         texts[joined[0][0]] = joined
                     else:

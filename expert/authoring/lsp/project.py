@@ -11,7 +11,7 @@ from pathlib import Path
 
 from expert.errors import ExpertError
 from expert.files import read_text
-from expert.language.lexer import TokenStream, class_of, unquote
+from expert.language.lexer import TokenStream, token_class, unquote
 from expert.language.loader import Bundle
 
 MOST_FOLDERS = 5000
@@ -32,18 +32,18 @@ def as_loaded(text: str) -> str:
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
-def real(name: str | Path) -> Path:
+def real_path(name: str | Path) -> Path:
     """A buffer that has no file has a relative path, which stays as it is."""
     return Path(os.path.realpath(name) if Path(name).is_absolute() else name)
 
 
 @lru_cache(maxsize=256)
-def names_after(keyword: str, kind: str, text: str) -> list[str]:
+def names_after(keyword: str, category: str, text: str) -> list[str]:
     """The tokens of this kind that follow the keyword. It works on a text that does not parse."""
     if keyword not in text.lower():
         return []
     pairs = pairwise(TokenStream(text, 0).words)
-    return [second for first, second in pairs if first.lower() == keyword and class_of(second) == kind]
+    return [second for first, second in pairs if first.lower() == keyword and token_class(second) == category]
 
 
 class _Buffers(dict[Path, tuple[Path, str]]):
@@ -54,7 +54,7 @@ class _Buffers(dict[Path, tuple[Path, str]]):
         self._buffers = buffers
 
     def __contains__(self, path: object) -> bool:
-        if isinstance(path, Path) and (target := real(path)) in self._buffers:
+        if isinstance(path, Path) and (target := real_path(path)) in self._buffers:
             self[path] = target, self._buffers[target]
         return super().__contains__(path)
 
@@ -83,17 +83,17 @@ class Project:
 
         def after(keyword: str) -> set[Path]:
             written = [unquote(each) for each in names_after(keyword, "STRING", text) if "\0" not in each]
-            return {real(path.parent / each.replace("\\", "/")) for each in written}
+            return {real_path(path.parent / each.replace("\\", "/")) for each in written}
 
         self.includes[path] = after("include") | after("from")
         return after("include")
 
-    def survey(self, folders: Iterable[Path]) -> None:
+    def scan(self, folders: Iterable[Path]) -> None:
         """Reads the includes of each knowledge base under the folders, or beside an open one."""
         self.includes, self.is_complete = {}, True
         paths = set(self.buffers)
         for folder in {path.parent for path in self.buffers if path.is_absolute()}:
-            paths.update(map(real, folder.glob("*.kb")))
+            paths.update(map(real_path, folder.glob("*.kb")))
         for folder in folders:
             walk = _files_by_folder(folder)
             paths.update(*islice(walk, MOST_FOLDERS))
@@ -117,4 +117,4 @@ class Project:
 def _files_by_folder(top: Path) -> Iterator[list[Path]]:
     for folder, below, names in os.walk(top):
         below[:] = [name for name in below if not name.startswith(".") and name != "node_modules"]
-        yield [real(Path(folder, name)) for name in names if name.lower().endswith(".kb")]
+        yield [real_path(Path(folder, name)) for name in names if name.lower().endswith(".kb")]

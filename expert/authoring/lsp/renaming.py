@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from expert.authoring.lsp.index import Index, Symbol
+from expert.authoring.lsp.index import Symbol, SymbolIndex
 from expert.authoring.lsp.project import MOST_FOLDERS, Project, Span, as_loaded
 from expert.authoring.vocabulary import BUILT_INS
 from expert.errors import ExpertError
@@ -17,14 +17,14 @@ _FIXED = {
 }
 
 
-def uses(project: Project, path: Path, symbol: Symbol) -> tuple[list[Span], dict[Path, Index]]:
+def uses(project: Project, path: Path, symbol: Symbol) -> tuple[list[Span], dict[Path, SymbolIndex]]:
     """Its places in the knowledge bases that share a file in which it stands, and their indexes."""
-    indexes: dict[Path, Index] = {}
+    indexes: dict[Path, SymbolIndex] = {}
     spans: set[Span] = set()
     waiting = set(project.roots(path))
     while waiting:
         root = waiting.pop()
-        indexes[root] = Index(project.bundle(root))
+        indexes[root] = SymbolIndex(project.bundle(root))
         spans.update(indexes[root].places(symbol))
         files = {span.path for span in spans}
         waiting |= {each for file in files for each in project.roots(file)} - indexes.keys()
@@ -33,31 +33,31 @@ def uses(project: Project, path: Path, symbol: Symbol) -> tuple[list[Span], dict
 
 def rename(project: Project, path: Path, symbol: Symbol, name: str) -> list[Span]:
     """The places to put the name. It raises `ExpertError` where it cannot be sure."""
-    if symbol.kind in _FIXED:
-        raise ExpertError(_FIXED[symbol.kind])
+    if symbol.category in _FIXED:
+        raise ExpertError(_FIXED[symbol.category])
     if not is_plain_name(name):
         raise ExpertError(f"{name} cannot be a name. Use letters, digits and _, and no reserved word")
     if not project.is_complete:
         raise ExpertError(f"this workspace has over {MOST_FOLDERS} folders to search. Open a smaller one")
-    if symbol.kind == "predicate" and {symbol.key, fold(name)} & BUILT_INS:
+    if symbol.category == "predicate" and {symbol.key, fold(name)} & BUILT_INS:
         raise ExpertError("a predicate cannot be renamed to or from the name of a built-in function")
     spans, indexes = uses(project, path, symbol)
     edited = replace(project, buffers=project.buffers | _edited(project, spans, name))
     renamed = symbol._replace(key=fold(name))
     for root, before in indexes.items():
-        if not before.is_sound:
+        if not before.is_loadable:
             raise ExpertError(f"{root.name} does not load, so a use could be missed. Put that right first")
         _refuse_hidden_uses(before, symbol, renamed)
-        after = Index(edited.bundle(root))
-        if not after.is_sound or _meaning(before, symbol) != _meaning(after, renamed):
+        after = SymbolIndex(edited.bundle(root))
+        if not after.is_loadable or _meaning(before, symbol) != _meaning(after, renamed):
             raise ExpertError(f"renaming {symbol.key} to {name} would change what {root.name} means")
     return spans
 
 
-def _refuse_hidden_uses(index: Index, old: Symbol, new: Symbol) -> None:
+def _refuse_hidden_uses(index: SymbolIndex, old: Symbol, new: Symbol) -> None:
     if old != new and new in index.declarations:
         raise ExpertError(f"the name {new.key} is already in use")
-    if old.kind not in ("attribute", "context"):
+    if old.category not in ("attribute", "context"):
         return
     for model in index.program.models.values():
         for link in model.links:
@@ -66,7 +66,7 @@ def _refuse_hidden_uses(index: Index, old: Symbol, new: Symbol) -> None:
                     f"{old.key} is also a variable of the model {model.name}, linked by its name"
                 )
     for statement in index.statements:
-        columns = statement.columns if isinstance(statement, syntax.CaseTables) else []
+        columns = statement.columns if isinstance(statement, syntax.CaseFileSettings) else []
         if {old.key, new.key} & {fold(each.text) for each in columns}:
             raise ExpertError("this name is among the columns of `table with columns`")
 
@@ -79,11 +79,11 @@ def _edited(project: Project, spans: list[Span], name: str) -> dict[Path, str]:
     return {path: "\n".join(lines) for path, lines in files.items()}
 
 
-def _meaning(index: Index, subject: Symbol) -> object:
+def _meaning(index: SymbolIndex, subject: Symbol) -> object:
     """What each word resolves to, and what each model is given, with the subject's name left blank."""
 
     def blanked(symbol: Symbol) -> Symbol:
-        if subject.kind == "attribute" and symbol.owner == subject.key:
+        if subject.category == "attribute" and symbol.owner == subject.key:
             return symbol._replace(owner="")
         return symbol._replace(key="") if symbol == subject else symbol
 

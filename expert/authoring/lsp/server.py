@@ -15,15 +15,15 @@ import expert
 from expert.authoring.formatting import formatted
 from expert.authoring.lsp import renaming
 from expert.authoring.lsp.completion import completions
-from expert.authoring.lsp.diagnostics import Finding, findings_in
-from expert.authoring.lsp.index import WORD, Index, Symbol
-from expert.authoring.lsp.project import Project, Span, real
+from expert.authoring.lsp.diagnostics import EditorDiagnostic, diagnostics_in
+from expert.authoring.lsp.index import WORD, Symbol, SymbolIndex
+from expert.authoring.lsp.project import Project, Span, real_path
 from expert.errors import ExpertError, LoadError
 
 _PAUSE = 0.03
 """Seconds to wait for the next key, so that a burst of changes is checked once."""
 _HOVER_LINES = 30
-_KINDS = {
+_COMPLETION_KINDS = {
     "attribute": types.CompletionItemKind.Variable,
     "value": types.CompletionItemKind.EnumMember,
     "keyword": types.CompletionItemKind.Keyword,
@@ -39,7 +39,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _path(uri: str) -> Path:
-    return real((uri.startswith("file:") and to_fs_path(uri)) or uri)
+    return real_path((uri.startswith("file:") and to_fs_path(uri)) or uri)
 
 
 class Server(LanguageServer):
@@ -48,9 +48,9 @@ class Server(LanguageServer):
         super().__init__("expert", expert.__version__, types.TextDocumentSyncKind.Full)
         self.project = Project()
         self.uris: dict[Path, str] = {}
-        self._findings: dict[Path, tuple[set[Path], list[Finding]]] = {}
+        self._diagnostics: dict[Path, tuple[set[Path], list[EditorDiagnostic]]] = {}
         """For each outermost file, the files that it reads and what was found in them."""
-        self._indexes: dict[Path, Index] = {}
+        self._indexes: dict[Path, SymbolIndex] = {}
         self._marked: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None
         self.is_shut_down = False
@@ -77,25 +77,25 @@ class Server(LanguageServer):
         column -= column > 0 and number == 0 and lines[0].startswith("\ufeff")
         return Span(_path(uri), number, column, column)
 
-    def index(self, path: Path) -> Index:
+    def index(self, path: Path) -> SymbolIndex:
         if (root := self.project.roots(path)[0]) not in self._indexes:
-            self._indexes[root] = Index(self.project.bundle(root))
+            self._indexes[root] = SymbolIndex(self.project.bundle(root))
         return self._indexes[root]
 
-    def symbol(self, uri: str, position: types.Position) -> tuple[Index, Span, Symbol] | None:
+    def symbol(self, uri: str, position: types.Position) -> tuple[SymbolIndex, Span, Symbol] | None:
         cursor = self.cursor(uri, position)
         index = self.index(cursor.path)
         return (index, span, index.symbols[span]) if (span := index.at(cursor)) else None
 
-    def survey(self) -> None:
+    def scan(self) -> None:
         """Forgets all that was read from disk."""
         uris = [*self.workspace.folders] or filter(None, [self.workspace.root_uri])
-        self.project.survey(map(_path, uris))
-        self._findings.clear()
+        self.project.scan(map(_path, uris))
+        self._diagnostics.clear()
         self._indexes.clear()
 
     def changed(self, path: Path) -> None:
-        self._findings = {root: each for root, each in self._findings.items() if path not in each[0]}
+        self._diagnostics = {root: each for root, each in self._diagnostics.items() if path not in each[0]}
         self._indexes.clear()
         if self._timer:
             self._timer.cancel()
@@ -104,26 +104,35 @@ class Server(LanguageServer):
     def _publish(self) -> None:
         if self.is_shut_down:
             return
-        found: dict[str, dict[Finding, None]] = {uri: {} for uri in [*self.uris.values(), *self._marked]}
+        found: dict[str, dict[EditorDiagnostic, None]] = {
+            uri: {} for uri in [*self.uris.values(), *self._marked]
+        }
         for root in sorted({root for path in self.uris for root in self.project.roots(path)}):
-            if root not in self._findings:
+            if root not in self._diagnostics:
                 bundle = self.project.bundle(root)
-                findings = findings_in(bundle)
-                self._findings[root] = {root, *(path for path, _ in bundle.files.values())}, findings
-            for finding in self._findings[root][1]:
-                found.setdefault(self.uri(real(finding.diagnostic.file)), {})[finding] = None
+                findings = diagnostics_in(bundle)
+                self._diagnostics[root] = {root, *(path for path, _ in bundle.files.values())}, findings
+            for finding in self._diagnostics[root][1]:
+                found.setdefault(self.uri(real_path(finding.diagnostic.file)), {})[finding] = None
         self._marked = {uri for uri, findings in found.items() if findings}
         for uri, each in found.items():
             path = _path(uri)
             shown = [self._diagnostic(path, finding) for finding in each]
             self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, shown))
 
-    def _diagnostic(self, path: Path, finding: Finding) -> types.Diagnostic:
-        fault = finding.diagnostic
-        word = WORD.match(fault.excerpt, fault.column - 1)
+    def _diagnostic(self, path: Path, finding: EditorDiagnostic) -> types.Diagnostic:
+        diagnostic = finding.diagnostic
+        word = WORD.match(diagnostic.excerpt, diagnostic.column - 1)
         return types.Diagnostic(
-            self.range(Span(path, fault.line - 1, fault.column - 1, word.end() if word else fault.column)),
-            f"{fault.message}\n{fault.suggestion}".strip(),
+            self.range(
+                Span(
+                    path,
+                    diagnostic.line - 1,
+                    diagnostic.column - 1,
+                    word.end() if word else diagnostic.column,
+                )
+            ),
+            f"{diagnostic.message}\n{diagnostic.suggestion}".strip(),
             types.DiagnosticSeverity.Warning if finding.warning else types.DiagnosticSeverity.Error,
             code=finding.warning,
             source="expert",
@@ -148,7 +157,7 @@ def exiting(_: None) -> None:
 def opened(params: types.DidOpenTextDocumentParams) -> None:
     path = _path(params.text_document.uri)
     server.uris[path], server.project.buffers[path] = params.text_document.uri, params.text_document.text
-    server.survey()
+    server.scan()
     server.changed(path)
 
 
@@ -162,7 +171,7 @@ def edited(params: types.DidChangeTextDocumentParams) -> None:
 
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def saved(params: types.DidSaveTextDocumentParams) -> None:
-    server.survey()
+    server.scan()
     server.changed(_path(params.text_document.uri))
 
 
@@ -171,7 +180,7 @@ def closed(params: types.DidCloseTextDocumentParams) -> None:
     path = _path(params.text_document.uri)
     server.uris.pop(path, None)
     server.project.buffers.pop(path, None)
-    server.survey()
+    server.scan()
     server.changed(path)
 
 
@@ -181,8 +190,10 @@ def complete(params: types.CompletionParams) -> list[types.CompletionItem]:
     lines = _lines(server.project.text(cursor.path).removeprefix("\ufeff"))
     choices = completions(server.index(cursor.path), lines, cursor.line, cursor.start)
     return [
-        types.CompletionItem(text, kind=_KINDS.get(kind, types.CompletionItemKind.Function), detail=kind)
-        for text, kind in choices.items()
+        types.CompletionItem(
+            text, kind=_COMPLETION_KINDS.get(category, types.CompletionItemKind.Function), detail=category
+        )
+        for text, category in choices.items()
     ]
 
 
@@ -221,7 +232,7 @@ def references(params: types.ReferenceParams) -> list[types.Location]:
 
 @server.feature(types.TEXT_DOCUMENT_RENAME)
 def rename(params: types.RenameParams) -> types.WorkspaceEdit:
-    server.survey()
+    server.scan()
     try:
         if not (found := server.symbol(params.text_document.uri, params.position)):
             raise ExpertError("there is no declared name here")

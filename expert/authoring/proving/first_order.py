@@ -6,15 +6,15 @@ from typing import Any
 
 import z3  # type: ignore[import-untyped, unused-ignore]
 
-from expert.authoring.proving.formulas import Formula, Model, Symbol
+from expert.authoring.proving.formulas import Formula, LogicSymbol, Model
 from expert.authoring.solving import Deadline, OutOfTime, check_within
 
 _FIRST_TURN = 0.25
 
 
-def find_model(formula: Formula, symbols: list[Symbol], deadline: Deadline) -> Model | None:
+def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline) -> Model | None:
     """Either search may never end, so they take turns that double in length."""
-    search = _Search(formula, symbols, deadline)
+    search = _ModelFinder(formula, symbols, deadline)
     size, turn = 1, _FIRST_TURN
     has_model = False
     try:
@@ -39,14 +39,14 @@ def find_model(formula: Formula, symbols: list[Symbol], deadline: Deadline) -> M
         raise OutOfTime(f"Any example would need at least {size} things." if size > 1 else "") from None
 
 
-class _Search:
-    def __init__(self, formula: Formula, symbols: list[Symbol], deadline: Deadline) -> None:
+class _ModelFinder:
+    def __init__(self, formula: Formula, symbols: list[LogicSymbol], deadline: Deadline) -> None:
         self._symbols, self._deadline = symbols, deadline
         self._context = z3.Context()  # Its own, since z3's shared one is not safe between threads.
         self.sort = z3.DeclareSort("Thing", self._context)
         results = {"predicate": z3.BoolSort(self._context), "function": self.sort}
         self._declared = {
-            symbol.name: z3.FreshFunction(*[self.sort] * symbol.arity, results[symbol.kind])
+            symbol.name: z3.FreshFunction(*[self.sort] * symbol.arity, results[symbol.category])
             for symbol in symbols
         }
         self._encoded = self._encode(formula, {})
@@ -77,7 +77,7 @@ class _Search:
         solver, anything = self.solver(), z3.FreshConst(self.sort)
         solver.add(z3.Distinct(things), z3.ForAll([anything], z3.Or([anything == each for each in things])))
         # Things can be renumbered in the order of their names, which spares trying every other order.
-        constants = (each for each in self._symbols if each.kind == "function" and not each.arity)
+        constants = (each for each in self._symbols if each.category == "function" and not each.arity)
         for count, constant in enumerate(constants, 1):
             solver.add(z3.Or([self._declared[constant.name]() == each for each in things[:count]]))
         return solver
@@ -89,19 +89,19 @@ class _Search:
     def read(self, found: Any, things: list[Any]) -> Model:
         numbers = {found.eval(each, True).get_id(): number for number, each in enumerate(things, 1)}
 
-        def values(symbol: Symbol) -> Iterator[tuple[tuple[int, ...], Any]]:
+        def values(symbol: LogicSymbol) -> Iterator[tuple[tuple[int, ...], Any]]:
             for row in product(range(1, len(things) + 1), repeat=symbol.arity):
                 self._deadline.check()
                 yield row, found.eval(self._declared[symbol.name](*(things[each - 1] for each in row)), True)
 
         model = Model({}, len(things))
         for symbol in self._symbols:
-            if symbol.kind == "function":
-                table = {row: numbers[value.get_id()] for row, value in values(symbol)}
+            if symbol.category == "function":
+                mapping = {row: numbers[value.get_id()] for row, value in values(symbol)}
                 if symbol.arity:
-                    model.functions[symbol.name] = table
+                    model.functions[symbol.name] = mapping
                 else:
-                    model.constants[symbol.name] = table[()]
+                    model.constants[symbol.name] = mapping[()]
             else:
                 rows = {row for row, value in values(symbol) if z3.is_true(value)}
                 if symbol.arity:

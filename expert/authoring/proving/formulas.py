@@ -21,9 +21,9 @@ class Formula:
 
 
 @dataclass(frozen=True, slots=True)
-class Symbol:
+class LogicSymbol:
     name: str
-    kind: str
+    category: str
     """`predicate` or `function`."""
     arity: int
 

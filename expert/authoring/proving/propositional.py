@@ -3,12 +3,12 @@
 from functools import reduce
 from itertools import count
 
-from expert.authoring.proving.formulas import Formula, Model, Symbol
-from expert.authoring.proving.sat import Clause, Solver
+from expert.authoring.proving.formulas import Formula, LogicSymbol, Model
+from expert.authoring.proving.sat import Clause, SatSolver
 from expert.authoring.solving import Deadline
 
 
-def find_model(formula: Formula, symbols: list[Symbol], deadline: Deadline) -> Model | None:
+def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline) -> Model | None:
     numbers = count(1)
     letters = {symbol.name: next(numbers) for symbol in symbols}
     clauses: list[Clause] = []
@@ -58,5 +58,5 @@ def find_model(formula: Formula, symbols: list[Symbol], deadline: Deadline) -> M
         return gate("and", inputs)
 
     clauses.append([literal(formula)])
-    true = Solver(next(numbers) - 1).solve(clauses, deadline)
+    true = SatSolver(next(numbers) - 1).solve(clauses, deadline)
     return None if true is None else Model({name: number in true for name, number in letters.items()})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from expert.authoring.proving.formulas import Formula, Symbol
+from expert.authoring.proving.formulas import Formula, LogicSymbol
 from expert.compiler.names import MAX_DEPTH
 from expert.errors import Diagnostic, LoadError
 from expert.language.lexer import TokenStream
@@ -22,14 +22,14 @@ _UNBRACKETED = re.compile(r"(?:[∀∃]|\b(?:forall|exists)\s)\s*\??\w+[\s,]*$",
 
 
 @dataclass(frozen=True)
-class Written:
+class ParsedFormula:
     text: str
     formula: Formula
     is_conclusion: bool
     """Whether it comes after ∴."""
 
 
-class _Refusal(Exception):
+class _FormulaError(Exception):
     """Holds a position, a message and a suggestion."""
 
 
@@ -50,34 +50,36 @@ def _pieces(text: str) -> Iterator[tuple[int, int, bool]]:
     yield start, len(text), is_conclusion
 
 
-def _role(kind: str, arity: int) -> str:
+def _role(category: str, arity: int) -> str:
     if arity:
-        return f"a {kind} of {arity} argument{'s' * (arity > 1)}"
-    return "a letter" if kind == "predicate" else "a thing"
+        return f"a {category} of {arity} argument{'s' * (arity > 1)}"
+    return "a letter" if category == "predicate" else "a thing"
 
 
-def _reworded(fault: Diagnostic) -> Diagnostic:
+def _reworded(diagnostic: Diagnostic) -> Diagnostic:
     """The parser speaks of a table's cell, which is the part of the grammar that holds one expression."""
-    before, after = fault.excerpt[: fault.column - 1], fault.excerpt[fault.column - 1 :]
-    suggestion = fault.suggestion.replace("of the cell", "of the formula")
-    if fault.message.startswith("unexpected"):
+    before, after = diagnostic.excerpt[: diagnostic.column - 1], diagnostic.excerpt[diagnostic.column - 1 :]
+    suggestion = diagnostic.suggestion.replace("of the cell", "of the formula")
+    if diagnostic.message.startswith("unexpected"):
         if after.startswith(tuple("~|&!<>⇒⇔⊃≡")):
             suggestion = "The connectives are: not, and, or, xor, ->, <->."
         elif _UNBRACKETED.search(before[-200:]):
             suggestion = "Brackets go round what each quantifier covers: ∀x (∃y (likes(x, y)))."
-    return replace(fault, message=fault.message.replace("this cell", "this formula"), suggestion=suggestion)
+    return replace(
+        diagnostic, message=diagnostic.message.replace("this cell", "this formula"), suggestion=suggestion
+    )
 
 
-class Reader:
+class FormulaReader:
     """Reads the formulas of one question, in which each name has one role."""
 
     def __init__(self) -> None:
-        self.symbols: dict[str, Symbol] = {}
+        self.symbols: dict[str, LogicSymbol] = {}
         self.is_first_order = False
         self._variables: set[str] = set()
         self._constants: dict[str, Token] = {}
 
-    def read(self, text: str, place: str) -> list[Written]:
+    def read(self, text: str, place: str) -> list[ParsedFormula]:
         """Commas and ∴ separate the formulas of a text. Raises `LoadError`."""
         sources = Sources()
         sources.add(f"<{place}>", text)
@@ -85,11 +87,11 @@ class Reader:
         for start, end, is_conclusion in _pieces(text):
             try:
                 if found := self._piece(Token("CELL", text[start:end], start), sources):
-                    written.append(Written(*found, is_conclusion))
-            except _Refusal as refusal:
+                    written.append(ParsedFormula(*found, is_conclusion))
+            except _FormulaError as refusal:
                 sources.report(*refusal.args)
         try:
-            sources.raise_faults()
+            sources.raise_errors()
         except LoadError as error:
             raise LoadError(map(_reworded, error.diagnostics)) from None
         return written
@@ -97,20 +99,20 @@ class Reader:
     def _piece(self, piece: Token, sources: Sources) -> tuple[str, Formula] | None:
         stream = TokenStream(piece.text, piece.at)
         if not stream.words:
-            raise _Refusal(piece.at, "a formula is missing here", "A formula is like: p -> q")
+            raise _FormulaError(piece.at, "a formula is missing here", "A formula is like: p -> q")
         at, end = stream.starts[0], stream.end_of(len(stream.words) - 1)
         text = sources.between(at, end)
         if not (parsed := parse_cell(Token("CELL", text, at), "heading", sources)):
             return None
         if parsed[0] != "if":
-            raise _Refusal(at, f"unexpected `{stream.words[0]}`", "A formula is like: p -> q")
+            raise _FormulaError(at, f"unexpected `{stream.words[0]}`", "A formula is like: p -> q")
         self._variables, self._constants = set(), {}
         formula = self._formula(parsed[1], frozenset(), 0)
         for key, name in self._constants.items():
             if f"?{key}" in self._variables:
-                raise _Refusal(name.at, f"`{name.text}` is not the variable ?{key}", "Write both alike.")
+                raise _FormulaError(name.at, f"`{name.text}` is not the variable ?{key}", "Write both alike.")
             if key in self._variables:
-                raise _Refusal(
+                raise _FormulaError(
                     name.at,
                     f"`{name.text}` is outside the brackets of its quantifier",
                     "Widen the brackets, or give this thing another name.",
@@ -135,7 +137,7 @@ class Reader:
     def _quantified(self, node: Operation, bound: frozenset[str], depth: int) -> Formula:
         head, *body = node.operands
         if not body:
-            raise _Refusal(node.at, "this quantifier covers nothing", "Write: exists x (boy(x))")
+            raise _FormulaError(node.at, "this quantifier covers nothing", "Write: exists x (boy(x))")
         variables = head.operands if isinstance(head, Operation) else [head]
         names = [fold(each.text) for each in variables if isinstance(each, Token)]
         self._variables.update(names)
@@ -150,48 +152,50 @@ class Reader:
         self.is_first_order = True
         if isinstance(node, Operation):
             if node.operator in {*_CONNECTIVES, "=", "!=", "forall", "exists"}:
-                raise _Refusal(node.at, "this is true or false, but a thing is needed", "Compare with: iff.")
+                raise _FormulaError(
+                    node.at, "this is true or false, but a thing is needed", "Compare with: iff."
+                )
             raise _unsupported(node)
         if isinstance(node, Token) and node.type in ("NAME", "VARIABLE"):
             key = fold(node.text)
             if key in bound:
                 return Formula("variable", name=key)
             if node.type == "VARIABLE" or key == "_":
-                raise _Refusal(
+                raise _FormulaError(
                     node.at, f"no quantifier binds `{node.text}`", "Write: forall ?x (…) or exists ?x (…)."
                 )
             if key in _TRUTHS:
-                raise _Refusal(node.at, f"`{node.text}` is not a thing", "Write: p, or: not p.")
+                raise _FormulaError(node.at, f"`{node.text}` is not a thing", "Write: p, or: not p.")
             self._constants.setdefault(key, node)
         return self._applied(node, "function", bound, depth)
 
-    def _applied(self, node: Token | Call, kind: str, bound: frozenset[str], depth: int) -> Formula:
+    def _applied(self, node: Token | Call, category: str, bound: frozenset[str], depth: int) -> Formula:
         name, arguments = (node.name, node.arguments) if isinstance(node, Call) else (node, [])
-        role = _role(kind, len(arguments))
+        role = _role(category, len(arguments))
         if name.type == "VARIABLE" or (name.type == "NAME" and fold(name.text) in bound):
-            raise _Refusal(name.at, f"`{name.text}` is a variable, not {role}", "It stands for a thing.")
+            raise _FormulaError(name.at, f"`{name.text}` is a variable, not {role}", "It stands for a thing.")
         if name.type != "NAME":
-            raise _Refusal(name.at, "a formula holds no numbers, dates or texts", "Use a name.")
-        symbol = self.symbols.setdefault(fold(name.text), Symbol(name.text, kind, len(arguments)))
-        if (earlier := _role(symbol.kind, symbol.arity)) != role:
-            raise _Refusal(
+            raise _FormulaError(name.at, "a formula holds no numbers, dates or texts", "Use a name.")
+        symbol = self.symbols.setdefault(fold(name.text), LogicSymbol(name.text, category, len(arguments)))
+        if (earlier := _role(symbol.category, symbol.arity)) != role:
+            raise _FormulaError(
                 name.at,
                 f"`{name.text}` is {role} here, but `{symbol.name}` was {earlier}",
                 "Give each its own name. Letter case does not tell names apart.",
             )
-        return Formula(kind, tuple(self._term(each, bound, depth + 1) for each in arguments), symbol.name)
+        return Formula(category, tuple(self._term(each, bound, depth + 1) for each in arguments), symbol.name)
 
 
 def _check_depth(node: Expression, depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise _Refusal(node.at, f"this is nested more than {MAX_DEPTH} deep", "Flatten it.")
+        raise _FormulaError(node.at, f"this is nested more than {MAX_DEPTH} deep", "Flatten it.")
 
 
-def _unsupported(node: Operation) -> _Refusal:
+def _unsupported(node: Operation) -> _FormulaError:
     if node.operator in _UNCERTAIN:
         hint = "Here everything is true or false. For rules and unknown answers, use: expert verify."
     elif node.operator == "list":
-        return _Refusal(node.at, "a list is not a formula", "Join its parts with `and` or `or`.")
+        return _FormulaError(node.at, "a list is not a formula", "Join its parts with `and` or `or`.")
     else:
         hint = "Use a predicate, such as red(car). For attributes and numbers, use: expert verify."
-    return _Refusal(node.at, f"`{node.operator}` has no meaning in a formula", hint)
+    return _FormulaError(node.at, f"`{node.operator}` has no meaning in a formula", hint)

@@ -29,7 +29,7 @@ def lines(verdict: Verdict) -> Iterator[Line]:
         yield from _model_lines(model, example)
     if verdict.table:
         yield []
-        yield from _table_lines(verdict.table, example)
+        yield from _truth_table_lines(verdict.table, example)
     elif verdict.values:
         yield []
         for text, value in verdict.values:
@@ -63,7 +63,7 @@ def _model_lines(model: Model, example: str) -> Iterator[Line]:
         yield [("", f"  {entry}")]
 
 
-def _table_lines(table: TruthTable, example: str) -> Iterator[Line]:
+def _truth_table_lines(table: TruthTable, example: str) -> Iterator[Line]:
     headings = table.letters + table.formulas
     if sum(width(each) + 3 for each in headings) > _WIDEST_TABLE:
         numbers = [f"({number})" for number in range(1, len(table.formulas) + 1)]

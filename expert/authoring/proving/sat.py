@@ -11,7 +11,7 @@ from expert.authoring.solving import Deadline
 Clause = list[int]
 
 
-class Solver:
+class SatSolver:
     def __init__(self, count: int) -> None:
         self._true: set[int] = set()
         self._trail: list[int] = []
@@ -20,7 +20,7 @@ class Solver:
         self._level = [0] * (count + 1)
         self._reason: list[Clause] = [[]] * (count + 1)
         self._watching: defaultdict[int, list[Clause]] = defaultdict(list)  # Each clause's first two.
-        self._last = [-variable for variable in range(count + 1)]
+        self._saved_phase = [-variable for variable in range(count + 1)]
         self._activity = [0.0] * (count + 1)
         self._bump = 1.0
         self._queue = [(0.0, variable) for variable in range(1, count + 1)]
@@ -35,7 +35,7 @@ class Solver:
                 return None
             elif clause[0] not in self._true:
                 self._assign(clause[0], clause)
-        conflicts, patience = 0, 100.0
+        conflicts, restart_interval = 0, 100.0
         while True:
             deadline.check()
             if conflict := self._propagate():
@@ -43,8 +43,8 @@ class Solver:
                     return None
                 self._learn(conflict)
                 conflicts += 1
-            elif conflicts > patience:
-                conflicts, patience = 0, patience * 1.3
+            elif conflicts > restart_interval:
+                conflicts, restart_interval = 0, restart_interval * 1.3
                 self._restart()
             elif not self._decide():
                 return self._true
@@ -58,14 +58,14 @@ class Solver:
         self._trail.append(literal)
         variable = abs(literal)
         self._level[variable], self._reason[variable] = len(self._decisions), reason
-        self._last[variable] = literal
+        self._saved_phase[variable] = literal
 
     def _decide(self) -> bool:
         while self._queue:
             variable = heappop(self._queue)[1]
             if variable not in self._true and -variable not in self._true:
                 self._decisions.append(len(self._trail))
-                self._assign(self._last[variable], [])
+                self._assign(self._saved_phase[variable], [])
                 return True
         return False
 

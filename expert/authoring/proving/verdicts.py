@@ -6,7 +6,7 @@ from itertools import product
 
 from expert.authoring.proving import propositional
 from expert.authoring.proving.formulas import Formula, Model, is_true
-from expert.authoring.proving.reading import Reader, Written
+from expert.authoring.proving.reading import FormulaReader, ParsedFormula
 from expert.authoring.solving import Deadline, OutOfTime
 from expert.errors import ExpertError
 from expert.extras import require_extra
@@ -50,7 +50,7 @@ class Verdict:
 
 def prove(*formulas: str, therefore: str | None = None, seconds: float = SECONDS) -> Verdict:
     """Whether the conclusion follows. It is `therefore`, or comes after ∴, or is the only formula."""
-    reader = Reader()
+    reader = FormulaReader()
     written = _read(reader, formulas)
     premises = [each for each in written if not each.is_conclusion]
     conclusions = [each for each in written if each.is_conclusion]
@@ -64,39 +64,39 @@ def prove(*formulas: str, therefore: str | None = None, seconds: float = SECONDS
             "Give it with --therefore, or after ∴."
         )
     sought = Formula("and", (*(each.formula for each in premises), Formula("not", (conclusions[0].formula,))))
-    return _settle("valid", sought, premises + conclusions, reader, seconds)
+    return _decide("valid", sought, premises + conclusions, reader, seconds)
 
 
 def satisfiable(*formulas: str, seconds: float = SECONDS) -> Verdict:
     """Whether the formulas can all be true together."""
-    reader = Reader()
+    reader = FormulaReader()
     written = _without_conclusion(_read(reader, formulas))
     sought = Formula("and", tuple(each.formula for each in written))
-    return _settle("satisfiable", sought, written, reader, seconds)
+    return _decide("satisfiable", sought, written, reader, seconds)
 
 
 def equivalent(*formulas: str, seconds: float = SECONDS) -> Verdict:
     """Whether two formulas always have the same value."""
-    reader = Reader()
+    reader = FormulaReader()
     written = _without_conclusion(_read(reader, formulas))
     if len(written) != 2:
         raise ExpertError(f"equivalence is between two formulas, not {len(written)}")
     sought = Formula("xor", tuple(each.formula for each in written))
-    return _settle("equivalent", sought, written, reader, seconds)
+    return _decide("equivalent", sought, written, reader, seconds)
 
 
-def _read(reader: Reader, texts: Iterable[str]) -> list[Written]:
+def _read(reader: FormulaReader, texts: Iterable[str]) -> list[ParsedFormula]:
     return [each for number, text in enumerate(texts, 1) for each in reader.read(text, f"formula {number}")]
 
 
-def _without_conclusion(written: list[Written]) -> list[Written]:
+def _without_conclusion(written: list[ParsedFormula]) -> list[ParsedFormula]:
     if any(each.is_conclusion for each in written):
         raise ExpertError("∴ marks the conclusion of an argument, so it has no place in this question")
     return written
 
 
-def _settle(
-    question: str, sought: Formula, written: list[Written], reader: Reader, seconds: float
+def _decide(
+    question: str, sought: Formula, written: list[ParsedFormula], reader: FormulaReader, seconds: float
 ) -> Verdict:
     if not seconds > 0:
         raise ExpertError(f"the time limit must be above 0 seconds, not {seconds:g}")
@@ -116,17 +116,19 @@ def _settle(
         reason = f"Neither a proof nor an example was found in {seconds:g} s. {progress}"
         return Verdict("undecided", False, reason=reason.strip())
     name = _VERDICTS[question][model is None]
-    return Verdict(name, name == question, model, values, _table(sought, written, reader, deadline))
+    return Verdict(name, name == question, model, values, _truth_table(sought, written, reader, deadline))
 
 
-def _table(sought: Formula, written: list[Written], reader: Reader, deadline: Deadline) -> TruthTable | None:
+def _truth_table(
+    sought: Formula, written: list[ParsedFormula], reader: FormulaReader, deadline: Deadline
+) -> TruthTable | None:
     letters = [symbol.name for symbol in reader.symbols.values()]
     if reader.is_first_order or len(letters) > _MOST_TABLE_LETTERS:
         return None
-    table = TruthTable(letters, [each.text for each in written], [], [])
+    truth_table = TruthTable(letters, [each.text for each in written], [], [])
     for index, row in enumerate(product([True, False], repeat=len(letters))):
         model = Model(dict(zip(letters, row, strict=True)))
-        table.rows.append([*row, *(is_true(each.formula, model, deadline) for each in written)])
+        truth_table.rows.append([*row, *(is_true(each.formula, model, deadline) for each in written)])
         if is_true(sought, model, deadline):
-            table.examples.append(index)
-    return table
+            truth_table.examples.append(index)
+    return truth_table

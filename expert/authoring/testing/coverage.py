@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from expert.compiler.plan import Plan
 from expert.compiler.program import Derivation, Program, Rule, Slot, Test
-from expert.engine.assessment import Assessment
-from expert.engine.firings import fired
-from expert.engine.state import Watch
+from expert.engine.assessment import EvaluatedCase
+from expert.engine.firings import rule_firings
+from expert.engine.state import Watchlist
 from expert.errors import LimitError
 from expert.explain.how import How
-from expert.explain.ledger import Ledger
+from expert.explain.ledger import LookupCache
 from expert.explain.scope import Scope
-from expert.explain.topics import Topics
+from expert.explain.topics import Explainer
 
 
 class Coverage:
@@ -21,58 +21,60 @@ class Coverage:
         self._program = program
         self.unfired = dict.fromkeys(program.rules)
         self._unlistable: set[Derivation] = set()
-        self._watch: tuple[Plan, Watch[tuple[Slot, Rule]]] | None = None
+        self._watch: tuple[Plan, Watchlist[tuple[Slot, Rule]]] | None = None
 
-    def add(self, test: Test, assessment: Assessment, ledger: Ledger) -> None:
-        for rule in self._fired(assessment, ledger):
+    def add(self, test: Test, evaluated: EvaluatedCase, lookups: LookupCache) -> None:
+        for rule in self._fired(evaluated, lookups):
             self.unfired.pop(rule, None)
         if waiting := [each.rule for each in self._unlistable if each.rule in self.unfired]:
-            used = _used_in_proofs(test, assessment, ledger)
+            used = _used_in_proofs(test, evaluated, lookups)
             for rule in waiting:
-                if Scope(ledger, assessment.case).rule_line(rule, "", []).text in used:
+                if Scope(lookups, evaluated.case).rule_line(rule, "", []).text in used:
                     self.unfired.pop(rule, None)
 
-    def _watching(self, plan: Plan) -> Watch[tuple[Slot, Rule]]:
+    def _watching(self, plan: Plan) -> Watchlist[tuple[Slot, Rule]]:
         """For the contributions of either sign."""
         if not self._watch or self._watch[0] is not plan:
             refs = (
                 ((slot, each.conclusion.rule), ref)
-                for slot, evidence in plan.marks.evidence.items()
+                for slot, evidence in plan.node_map.evidence.items()
                 for each in evidence
                 for ref in (each.contribution, ~each.contribution)
             )
-            self._watch = plan, Watch(plan, refs)
+            self._watch = plan, Watchlist(plan, refs)
         return self._watch[1]
 
-    def _fired(self, assessment: Assessment, ledger: Ledger) -> Iterator[Rule]:
-        program, state = self._program, assessment.state
+    def _fired(self, evaluated: EvaluatedCase, lookups: LookupCache) -> Iterator[Rule]:
+        program, state = self._program, evaluated.state
         found = self._watching(state.plan).positives(state)
         for slot, instance in {
             (slot, instance) for (slot, rule), instance, _ in found if rule in self.unfired
         }:
             attribute, gate = slot.attribute, slot.gate()
-            level = program.establish_level(attribute)
-            is_shut = gate and ledger.certainty(attribute, gate.value or "", instance) <= level
+            level = program.establish_cutoff(attribute)
+            is_shut = gate and lookups.certainty(attribute, gate.value or "", instance) <= level
             if not is_shut and instance.answers.get(attribute) is None:
-                for claims in ledger.claims(slot, instance).values():
+                for claims in lookups.contributions(slot, instance).values():
                     yield from (claim.evidence.conclusion.rule for claim in claims if claim.size)
-        yield from (advice.rule for advice, _, _ in assessment.machine.advice.positives(state))
-        root = Scope(ledger, assessment.case)
+        yield from (advice.rule for advice, _, _ in evaluated.evaluator.advice.positives(state))
+        root = Scope(lookups, evaluated.case)
         for each in (each for predicate in program.predicates.values() for each in predicate.derivations):
             if each.rule in self.unfired and each not in self._unlistable:
                 try:
-                    if next(fired(root.solver, each, program.contexts[0], [{}]), None):
+                    if next(rule_firings(root.query_engine, each, program.contexts[0], [{}]), None):
                         yield each.rule
                 except LimitError:
                     self._unlistable.add(each)
 
 
-def _used_in_proofs(test: Test, assessment: Assessment, ledger: Ledger) -> set[str]:
+def _used_in_proofs(test: Test, evaluated: EvaluatedCase, lookups: LookupCache) -> set[str]:
     """A rule with too many facts to list only fires on demand, so it is looked for in the proofs."""
     how, lines = How(), []
     for each in test.expectations:
-        if each.rule and (instance := assessment.case.at(each.place)):
-            scope = Scope(ledger, instance)
-            lines += how.held(each.rule.premise, 1, scope) if scope.holds(each.rule.premise) else []
-    proofs = how.sections.finish(lines), Topics(assessment).everything(assessment.state.plan.program.goals)
+        if each.rule and (instance := evaluated.case.descendant(each.place)):
+            scope = Scope(lookups, instance)
+            lines += (
+                how.explain_premise(each.rule.premise, 1, scope) if scope.holds(each.rule.premise) else []
+            )
+    proofs = how.sections.finish(lines), Explainer(evaluated).everything(evaluated.state.plan.program.goals)
     return {line.text for proof in proofs for line in proof.walk() if line.kind == "rule"}

@@ -8,7 +8,7 @@ from typing import Any
 from expert.authoring.formatting.lines import WIDTH
 from expert.authoring.testing.running import run_tests
 from expert.compiler.program import Attribute, Predicate, Query
-from expert.compiler.wording import with_values, word, word_fact
+from expert.compiler.wording import unparse, unparse_fact, with_values
 from expert.engine.estimates import Chance, Estimate, find_variable
 from expert.engine.fact_rows import REMOVED
 from expert.engine.keys import read_key
@@ -114,18 +114,18 @@ def _expectations(session: Session) -> Iterator[str]:
             yield f"mean({key}) in {mean - margin:.8g}..{mean + margin:.8g}"
         elif "(" in key:
             query: Query = session.kb.queries.read(key)
-            for row in [each for each in found if each.cf > program.level][:_MOST_ROWS]:
+            for row in [each for each in found if each.cf > program.cutoff][:_MOST_ROWS]:
                 bindings = dict(zip(query.variables, row_of(query, row).values(), strict=True))
-                yield _with_cf(word(with_values(query.premise, query.given | bindings)), row.cf)
+                yield _with_cf(unparse(with_values(query.premise, query.constants | bindings)), row.cf)
         elif not find_variable(program, key) and (attribute := read_key(program, key).attribute):
-            yield from _beliefs(attribute, key, found, program.level)
+            yield from _beliefs(attribute, key, found, program.cutoff)
     yield from (f"advise {quote(text)}" for text in result.advice if text.strip() and "\n" not in text)
 
 
 def _beliefs(attribute: Attribute, key: str, found: list[Any], level: float) -> Iterator[str]:
     held = {value: cf for value, cf in found if cf > level}
     for value, cf in held.items():
-        fact = f"{key} is {value!r}" if isinstance(value, float) else word_fact(attribute, value, key=key)
+        fact = f"{key} is {value!r}" if isinstance(value, float) else unparse_fact(attribute, value, key=key)
         yield _with_cf(fact, cf)
     others = [_datum(each) for each in attribute.values.values() if each not in held]
     if not held:

@@ -9,13 +9,13 @@ from typing import Any
 from expert.authoring.testing.coverage import Coverage
 from expert.compiler import terms
 from expert.compiler.program import Expectation, Test
-from expert.compiler.wording import word, word_fact, word_template
-from expert.engine.assessment import Assessment
-from expert.engine.givens import case_of
-from expert.engine.keys import word_path
+from expert.compiler.wording import unparse, unparse_fact, unparse_template
+from expert.engine.assessment import EvaluatedCase
+from expert.engine.givens import case_of_test
+from expert.engine.keys import format_path
 from expert.engine.readout import findings
 from expert.errors import ExpertError
-from expert.explain.ledger import Ledger
+from expert.explain.ledger import LookupCache
 from expert.explain.scope import Scope, note
 from expert.explain.why_not import WhyNot
 from expert.explanation import Explanation
@@ -88,10 +88,10 @@ def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test
     size = max(len(program.rules), 50)
     for start in range(0, len(tests), size):
         batch = tests[start : start + size]
-        shared = cache(partial(kb.machine_for, batch))
+        shared = cache(partial(kb.evaluator_for, batch))
         for test in batch:
             try:
-                failures = _run(kb, test, kb.assess_answers(case_of(program, test), shared()), covered)
+                failures = _run(kb, test, kb.evaluate_answers(case_of_test(program, test), shared()), covered)
             except ExpertError:
                 failures = _run_alone(kb, test, covered)
             report.outcomes.append(Outcome(test.name, *program.sources.locate(test.at)[:2], failures))
@@ -106,29 +106,31 @@ def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test
 def _run_alone(kb: KnowledgeBase, test: Test, covered: Coverage | None) -> list[Failure]:
     """The error may have come from another test's expectation."""
     try:
-        return _run(kb, test, kb.assess_answers(case_of(kb.program, test), kb.machine_for([test])), covered)
+        return _run(
+            kb, test, kb.evaluate_answers(case_of_test(kb.program, test), kb.evaluator_for([test])), covered
+        )
     except ExpertError as error:
         line = kb.program.sources.locate(test.at)[1]
         return [Failure(line, "a case that runs", f"{type(error).__name__}: {error}")]
 
 
-def _run(kb: KnowledgeBase, test: Test, assessment: Assessment, covered: Coverage | None) -> list[Failure]:
-    result, ledger = Result(kb, assessment, None), Ledger(assessment.state)
+def _run(kb: KnowledgeBase, test: Test, evaluated: EvaluatedCase, covered: Coverage | None) -> list[Failure]:
+    result, lookups = Result(kb, evaluated, None), LookupCache(evaluated.state)
     failures = []
     for each in test.expectations:
-        found = _premise(each, assessment, ledger) if each.rule else _advice(each, result)
+        found = _check_premise(each, evaluated, lookups) if each.rule else _check_advice(each, result)
         if found:
             failures.append(Failure(kb.program.sources.locate(each.at)[1], _worded(each), *found))
     if covered:
-        covered.add(test, assessment, ledger)
+        covered.add(test, evaluated, lookups)
     return failures
 
 
 def _worded(expectation: Expectation) -> str:
     if not expectation.rule:
         return f"{'not ' if expectation.negated else ''}advise {quote(expectation.advice)}"
-    text = word(expectation.rule.premise) + (f" cf {expectation.cf}" if expectation.cf else "")
-    return f"{text}, in {word_path(expectation.place)}" if expectation.place else text
+    text = unparse(expectation.rule.premise) + (f" cf {expectation.cf}" if expectation.cf else "")
+    return f"{text}, in {format_path(expectation.place)}" if expectation.place else text
 
 
 def _matches(certainty: float, written: str) -> bool:
@@ -138,18 +140,22 @@ def _matches(certainty: float, written: str) -> bool:
     return abs(certainty - float(written)) <= margin + TOLERANCE
 
 
-def _premise(
-    expectation: Expectation, assessment: Assessment, ledger: Ledger
+def _check_premise(
+    expectation: Expectation, evaluated: EvaluatedCase, lookups: LookupCache
 ) -> tuple[str, Explanation | None] | None:
     assert expectation.rule
-    if not (instance := assessment.case.at(expectation.place)):
-        return f"this case has no {word_path(expectation.place)}", None
-    scope, premise = Scope(ledger, instance), expectation.rule.premise
+    if not (instance := evaluated.case.descendant(expectation.place)):
+        return f"this case has no {format_path(expectation.place)}", None
+    scope, premise = Scope(lookups, instance), expectation.rule.premise
     certainty, holds = scope.certainty(premise), scope.holds(premise)
     if holds and (not expectation.cf or _matches(certainty, expectation.cf)):
         return None
-    why_not = WhyNot(assessment.pending)
-    lines = why_not.how.held(premise, 1, scope) if holds else why_not.lacking(premise, 1, scope)
+    why_not = WhyNot(evaluated.pending)
+    lines = (
+        why_not.how.explain_premise(premise, 1, scope)
+        if holds
+        else why_not.explain_failure(premise, 1, scope)
+    )
     verdict = f"it {'holds' if holds else 'does not hold'} (cf {certainty + 0.0:.6g})"
     actual = "; ".join([verdict, *dict.fromkeys(_values(premise, scope))])
     return actual, why_not.sections.finish(lines) if lines else None
@@ -161,15 +167,17 @@ def _values(premise: terms.Premise, scope: Scope) -> Iterator[str]:
         case terms.Logic(_, operands):
             for operand in operands:
                 yield from _values(operand, scope)
-        case terms.Compare(_, operands) if not terms.free(premise):
-            yield from (scope.worked(each) for each in operands if not isinstance(each, terms.Constant))
+        case terms.Compare(_, operands) if not terms.free_variables(premise):
+            yield from (
+                scope.format_calculation(each) for each in operands if not isinstance(each, terms.Constant)
+            )
         case terms.Is(attribute) | terms.Known(attribute) if attribute.type != "series":
             found = findings(scope.state, attribute, scope.at(attribute).instance)
-            held = [f"{word_fact(attribute, value)} (cf {cf:.6g})" for value, cf in found if cf > 0]
+            held = [f"{unparse_fact(attribute, value)} (cf {cf:.6g})" for value, cf in found if cf > 0]
             yield ", ".join(held[:5]) or f"{attribute.name} is unknown"
 
 
-def _advice(expectation: Expectation, result: Result) -> tuple[str, Explanation | None] | None:
+def _check_advice(expectation: Expectation, result: Result) -> tuple[str, Explanation | None] | None:
     words, program = expectation.advice, result.kb.program
     if any(fold(words) in fold(each) for each in result.advice) != expectation.negated:
         return None
@@ -179,15 +187,15 @@ def _advice(expectation: Expectation, result: Result) -> tuple[str, Explanation 
             x for x in result.how().children if x.text.startswith("advise") and fold(words) in fold(x.text)
         ]
         return actual, Explanation("summary", "", children=given)
-    assessment = result.assessment
-    why_not, ledger = WhyNot(assessment.pending), Ledger(assessment.state)
+    evaluated = result.evaluated
+    why_not, lookups = WhyNot(evaluated.pending), LookupCache(evaluated.state)
     lines = []
-    for advice in (each for each in program.advice if fold(words) in fold(word_template(each.text))):
-        for instance in assessment.case.below(advice.context)[:3]:
-            scope = Scope(ledger, instance)
+    for advice in (each for each in program.advice if fold(words) in fold(unparse_template(each.text))):
+        for instance in evaluated.case.descendants(advice.context)[:3]:
+            scope = Scope(lookups, instance)
             if advice.by_binding:
-                reasons = why_not.facts.lacking(advice.rule.premise, scope)
+                reasons = why_not.facts.explain_no_binding(advice.rule.premise, scope)
             else:
-                reasons = why_not.lacking(advice.rule.premise, 1, scope)
+                reasons = why_not.explain_failure(advice.rule.premise, 1, scope)
             lines.append(scope.rule_line(advice.rule, "it did not fire", reasons))
     return actual, why_not.sections.finish(lines or [note("no rule's advice has these words as written")])

@@ -2,7 +2,7 @@
 
 from expert.authoring.solving import Deadline
 from expert.authoring.verifying.claims import Claim, Concludes, Consistent, Property
-from expert.authoring.verifying.search import Search, Verdict
+from expert.authoring.verifying.search import Verdict, Verifier
 from expert.authoring.verifying.versions import Agrees
 from expert.compiler.program import ModelVariable
 from expert.knowledge_base import KnowledgeBase
@@ -25,12 +25,12 @@ def verify(
     if not claims:
         goals = [goal for goal in kb.program.goals if not isinstance(goal, ModelVariable)]
         claims = [Consistent(kb), *(Concludes(kb, goal) for goal in goals)]
-    searches: dict[tuple[KnowledgeBase, ...], Search] = {}
+    searches: dict[tuple[KnowledgeBase, ...], Verifier] = {}
     verdicts = []
     for place, claim in enumerate(claims):
         if claim.kbs not in searches:
-            searches[claim.kbs] = Search(claim)
+            searches[claim.kbs] = Verifier(claim)
         # The first claims do most of the translating, so none gets less than a third of what is left.
         share = deadline.left / min(len(claims) - place, 3)
-        verdicts.append(searches[claim.kbs].settle(claim, share))
+        verdicts.append(searches[claim.kbs].decide(claim, share))
     return verdicts

@@ -10,19 +10,19 @@ from functools import partial
 
 import numpy as np
 
-from expert.authoring.verifying.script import EXACT, FALSE, TRUE, Script, negated, real, size_of
+from expert.authoring.verifying.script import EXACT, FALSE, TRUE, Script, absolute, negated, real
 from expert.authoring.verifying.values import (
     UNKNOWN,
-    Cases,
-    Number,
+    Enumerated,
+    NodeValue,
+    Symbolic,
     Unencodable,
-    Value,
     as_number,
     constant,
     extreme,
-    merged,
+    merge_guards,
     minus,
-    selected,
+    select,
 )
 from expert.operators.base import Array, Operator
 from expert.operators.functions import FUNCTIONS, NEGATION
@@ -33,7 +33,7 @@ _NEIGHBOURS = 256
 """More floats than fit in the slack of a comparison."""
 
 
-def error(scale: str, parts: int = 2) -> str:
+def rounding_error(scale: str, parts: int = 2) -> str:
     """So many parts in 10^15 of the scale."""
     return f"(* {real(Fraction(parts, 10**15))} {scale})"
 
@@ -50,70 +50,84 @@ def rounded(script: Script, exact: str, distance: str) -> str:
     )
 
 
-def _result(script: Script, operands: Sequence[Number], exact: str, scale: str, distance: str) -> Number:
+def _rounded_result(
+    script: Script, operands: Sequence[Symbolic], exact: str, scale: str, distance: str
+) -> Symbolic:
     finite = script.free("Bool", ("finite", exact), lambda name: f"(or {name} (> {scale} {HUGE}))")
-    return Number(
+    return Symbolic(
         script.all([finite, *(each.defined for each in operands)]), rounded(script, exact, distance)
     )
 
 
-def _add(script: Script, *args: Value) -> Value:
+def _add(script: Script, *args: NodeValue) -> NodeValue:
     operands = [as_number(script, each) for each in args]
     exact = script.named("Real", f"(+ 0.0 {' '.join(each.term for each in operands)})")
-    scale = script.named("Real", f"(+ 0.0 {' '.join(size_of(each.term) for each in operands)})")
-    return _result(script, operands, exact, scale, error(scale, 2 + len(args) // 4))
+    scale = script.named("Real", f"(+ 0.0 {' '.join(absolute(each.term) for each in operands)})")
+    return _rounded_result(script, operands, exact, scale, rounding_error(scale, 2 + len(args) // 4))
 
 
-def _scaled(sign: str, script: Script, first: Value, second: Value) -> Value:
+def _multiply_or_divide(sign: str, script: Script, first: NodeValue, second: NodeValue) -> NodeValue:
     """A product or a quotient. Taking a listed operand value by value keeps it linear."""
-    if sign == "*" and isinstance(first, dict) and isinstance(second, Number):
+    if sign == "*" and isinstance(first, dict) and isinstance(second, Symbolic):
         first, second = second, first
-    result: Value = constant(UNKNOWN)
+    result: NodeValue = constant(UNKNOWN)
     if isinstance(second, dict) and len(second) > 1:
         for value, guard in second.items():
-            result = selected(script, guard, _scaled(sign, script, first, constant(value)), result)
+            result = select(script, guard, _multiply_or_divide(sign, script, first, constant(value)), result)
         return result
     a, b = as_number(script, first), as_number(script, second)
     if sign == "/":
-        b = Number(script.all([b.defined, script.named("Bool", f"(distinct {b.term} 0.0)")]), b.term)
+        b = Symbolic(script.all([b.defined, script.named("Bool", f"(distinct {b.term} 0.0)")]), b.term)
     exact = script.named("Real", f"({sign} {a.term} {b.term})")
-    size = script.named("Real", size_of(exact))
-    if isinstance(second, Number):
+    size = script.named("Real", absolute(exact))
+    if isinstance(second, Symbolic):
         is_tame = (
-            f"(>= {size_of(b.term)} (/ 1.0 {_LARGE}))" if sign == "/" else f"(<= {size_of(b.term)} {_LARGE})"
+            f"(>= {absolute(b.term)} (/ 1.0 {_LARGE}))"
+            if sign == "/"
+            else f"(<= {absolute(b.term)} {_LARGE})"
         )
-        script.loosely[exact] = f"(=> {is_tame} (<= {size_of(exact)} (* {_LARGE} {size_of(a.term)})))"
-    return _result(script, [a, b], exact, size, f"(ite (< {size} {_TINY}) {size} {error(size, 1)})")
+        script.linear_relaxations[exact] = (
+            f"(=> {is_tame} (<= {absolute(exact)} (* {_LARGE} {absolute(a.term)})))"
+        )
+    return _rounded_result(
+        script, [a, b], exact, size, f"(ite (< {size} {_TINY}) {size} {rounding_error(size, 1)})"
+    )
 
 
-def _whole(lowest: float, script: Script, arg: Value) -> Value:
+def _round_to_integer(lowest: float, script: Script, arg: NodeValue) -> NodeValue:
     """A whole number from `lowest` to `lowest + 1` more than the argument."""
     defined, term = as_number(script, arg)
     middle = f"(+ {term} {real(lowest + 0.5)})"
-    reach = f"(+ 0.5 {error(f'(+ 1.0 {size_of(term)})', 3)})"
+    reach = f"(+ 0.5 {rounding_error(f'(+ 1.0 {absolute(term)})', 3)})"
     exact = f"(- (to_int (- {term})))" if lowest == 0 else f"(to_int (+ {term} {real(lowest + 1)}))"
     whole = script.free(
         "Int",
         ("whole", lowest, term),
         lambda name: f"(and {within(f'(to_real {name})', middle, reach)} (=> {EXACT} (= {name} {exact})))",
     )
-    return Number(defined, f"(to_real {whole})")
+    return Symbolic(defined, f"(to_real {whole})")
 
 
-def _to_places(script: Script, arg: Value, places: Value) -> Value:
+def _to_places(script: Script, arg: NodeValue, places: NodeValue) -> NodeValue:
     count = next((each for each in range(16) if places == constant(float(each))), None)
     if count is None:
         raise Unencodable("the function round")
     scale = constant(10.0**count)
-    return _scaled("/", script, _whole(-0.5, script, _scaled("*", script, arg, scale)), scale)
+    return _multiply_or_divide(
+        "/", script, _round_to_integer(-0.5, script, _multiply_or_divide("*", script, arg, scale)), scale
+    )
 
 
-def _agreed(script: Script, low: Value, high: Value) -> Value:
+def _agreed(script: Script, low: NodeValue, high: NodeValue) -> NodeValue:
     a, b = as_number(script, low), as_number(script, high)
-    return Number(script.all([a.defined, b.defined, script.named("Bool", f"(= {a.term} {b.term})")]), a.term)
+    return Symbolic(
+        script.all([a.defined, b.defined, script.named("Bool", f"(= {a.term} {b.term})")]), a.term
+    )
 
 
-def _against(script: Script, function: Callable[[Array], Array], term: str, pivot: float) -> str:
+def _compare_with_constant(
+    script: Script, function: Callable[[Array], Array], term: str, pivot: float
+) -> str:
     """Where a comparison with a constant is true. The engine says at which floats it turns."""
     start = pivot if math.isfinite(pivot) else 0.0
     lower, upper = [start], [start]
@@ -131,25 +145,25 @@ def _against(script: Script, function: Callable[[Array], Array], term: str, pivo
 
 
 @np.errstate(all="ignore")
-def _compared(operator: Comparison, script: Script, first: Value, second: Value) -> Cases:
+def _compare(operator: Comparison, script: Script, first: NodeValue, second: NodeValue) -> Enumerated:
     def outcome(pivot: float, x: Array) -> Array:
         pivots = np.full_like(x, pivot)
-        pair = np.array([x, pivots] if isinstance(first, Number) else [pivots, x])
-        return operator.outcomes(pair, pair)[0].astype(np.float64)
+        pair = np.array([x, pivots] if isinstance(first, Symbolic) else [pivots, x])
+        return operator.possible_truths(pair, pair)[0].astype(np.float64)
 
-    number, other = (first, second) if isinstance(first, Number) else (second, first)
-    if isinstance(number, Number) and isinstance(other, dict):
+    number, other = (first, second) if isinstance(first, Symbolic) else (second, first)
+    if isinstance(number, Symbolic) and isinstance(other, dict):
         known = {value: guard for value, guard in other.items() if value == value}
         defined = script.all([number.defined, script.any(known.values())])
         true = script.any(
-            script.all([guard, _against(script, partial(outcome, value), number.term, value)])
+            script.all([guard, _compare_with_constant(script, partial(outcome, value), number.term, value)])
             for value, guard in known.items()
         )
     else:
         a, b = as_number(script, first), as_number(script, second)
         defined = script.all([a.defined, b.defined])
-        gap = f"(- {b.term} {a.term})" if operator is LESS else size_of(f"(- {b.term} {a.term})")
-        narrow, wide = error(size_of(b.term), 9), error(size_of(b.term), 21)
+        gap = f"(- {b.term} {a.term})" if operator is LESS else absolute(f"(- {b.term} {a.term})")
+        narrow, wide = rounding_error(absolute(b.term), 9), rounding_error(absolute(b.term), 21)
         apart = script.free(
             "Bool",
             ("apart", gap),
@@ -157,29 +171,29 @@ def _compared(operator: Comparison, script: Script, first: Value, second: Value)
         )
         true = apart if operator is LESS else negated(apart)
     signs = [(1.0, script.all([defined, true])), (-1.0, script.all([defined, negated(true)]))]
-    return merged(script, [*signs, (0.0, negated(defined))])
+    return merge_guards(script, [*signs, (0.0, negated(defined))])
 
 
 def _function(name: str) -> Operator:
     return FUNCTIONS[name][0].operator
 
 
-ARITHMETIC: dict[Operator, Callable[..., Value]] = {
+ARITHMETIC: dict[Operator, Callable[..., NodeValue]] = {
     ADD: _add,
     _function("-"): lambda script, a, b: _add(script, a, minus(script, b)),
     _function("days_between"): lambda script, a, b: _add(script, b, minus(script, a)),
-    _function("*"): partial(_scaled, "*"),
-    DIVIDE: partial(_scaled, "/"),
+    _function("*"): partial(_multiply_or_divide, "*"),
+    DIVIDE: partial(_multiply_or_divide, "/"),
     NEGATION.operator: minus,
     LOWEST: partial(extreme, "<"),
     HIGHEST: partial(extreme, ">"),
     _function("abs"): lambda script, a: extreme(">", script, a, minus(script, a)),
-    _function("floor"): partial(_whole, -1.0),
-    _function("round"): partial(_whole, -0.5),
-    _function("ceil"): partial(_whole, 0.0),
+    _function("floor"): partial(_round_to_integer, -1.0),
+    _function("round"): partial(_round_to_integer, -0.5),
+    _function("ceil"): partial(_round_to_integer, 0.0),
     FUNCTIONS["round"][1].operator: _to_places,
     FINITE: as_number,
     AGREED: _agreed,
-    LESS: partial(_compared, LESS),
-    EQUAL: partial(_compared, EQUAL),
+    LESS: partial(_compare, LESS),
+    EQUAL: partial(_compare, EQUAL),
 }

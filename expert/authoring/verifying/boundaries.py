@@ -13,11 +13,11 @@ from typing import Any
 
 from expert.authoring.checks.usage import Usage
 from expert.authoring.solving import Deadline
-from expert.authoring.verifying.answers import Answers, Case, accepted, key_of, paths_of
+from expert.authoring.verifying.answers import AnswerSpace, Case, key_of, paths_of, restricted_to
 from expert.authoring.verifying.comparisons import Boundary, boundaries_in, differing
 from expert.compiler import terms
 from expert.compiler.program import Attribute
-from expert.compiler.wording import word
+from expert.compiler.wording import unparse
 from expert.engine.case import CaseReader, Instance
 from expert.engine.readout import certainties
 from expert.engine.state import State
@@ -28,15 +28,15 @@ from expert.text import fold
 _MOVES = 8
 """Changes of one answer, to reach a boundary."""
 _SECANT_STEPS = 4
-_SURROUNDINGS = 3
+_REDRAWS = 3
 """Draws of the answers that a boundary does not depend on, since they decide whether it matters."""
-_SPREADING_MOVES = 40
+_PROPAGATION_MOVES = 40
 _OFFSETS = (-1, 1, -0.5, 0.5, -0.001, 0.001)
 _LIKELY_DAYS = range(date(1800, 1, 1).toordinal(), date(2200, 1, 1).toordinal())
 
 
 class BoundaryCases:
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: AnswerSpace) -> None:
         self._answers, self._random = answers, Random(0)
         kbs = answers.kbs
         self._all = [each for kb in kbs for each in boundaries_in(kb)]
@@ -46,12 +46,12 @@ class BoundaryCases:
             each for each in self._differing if not any(inputs < each.inputs for inputs in sources)
         ]
         self._later = [each for each in self._differing if len(each.inputs) > 1] or self._differing
-        self._landings: dict[tuple[Boundary, int], Case] = {}
+        self._last_hits: dict[tuple[Boundary, int], Case] = {}
         """The answers with which each boundary was last reached."""
         self._limits: dict[str, set[float]] = defaultdict(set)
         """For each input, the constants that it is compared with, directly or not."""
         for kb, node, inputs in self._all:
-            graph = kb.machine.plan.graph
+            graph = kb.evaluator.plan.graph
             constants = [graph.constants[ref] for ref in graph.args[node] if ref in graph.constants]
             scalars = [each for each in inputs if each.type in ("number", "date")]
             for attribute in scalars if len(scalars) <= 2 else ():
@@ -67,25 +67,27 @@ class BoundaryCases:
         """
         random = self._random
         for case, count in near_misses:
-            complete = self._drawn(count) | {key: each for key, each in case.items() if each is not None}
-            yield from self._spread(complete, count, deadline)
+            complete = self._random_case(count) | {
+                key: each for key, each in case.items() if each is not None
+            }
+            yield from self._propagate(complete, count, deadline)
         while True:
             count = random.choice([1, 1, 2])
-            cases = [self._drawn(count)]
+            cases = [self._random_case(count)]
             if self._all:
                 # A change shows first at the earliest comparison that differs, and the others follow from it.
                 choices = random.choice([self._earliest, self._earliest, self._differing, self._all])
-                cases += self._at(random.choice(choices or self._all), cases[0], count)
+                cases += self._cases_at(random.choice(choices or self._all), cases[0], count)
             for case in cases:
                 yield case
-                yield from self._spread(case, count, deadline)
+                yield from self._propagate(case, count, deadline)
 
-    def _spread(self, case: Case, count: int, deadline: Deadline) -> Iterator[Case]:
+    def _propagate(self, case: Case, count: int, deadline: Deadline) -> Iterator[Case]:
         """Where the versions disagree on the way, changes other answers so that this may reach a goal."""
         deadline.check()
         if not (most := _disagreements(self._answers.kbs, case)):
             return
-        for _ in range(_SPREADING_MOVES):
+        for _ in range(_PROPAGATION_MOVES):
             deadline.check()
             other = case | (self._toward_boundary(case, count) or self._some_answers(count))
             if (found := _disagreements(self._answers.kbs, other)) >= most:
@@ -93,8 +95,10 @@ class BoundaryCases:
                 yield case
 
     def _some_answers(self, count: int) -> Case:
-        places = self._random.choices(list(self._answers.places(count)), k=self._random.randint(1, 3))
-        return {key_of(attribute, path): self._answer(attribute) for attribute, path in places}
+        places = self._random.choices(
+            list(self._answers.inputs_by_instance(count)), k=self._random.randint(1, 3)
+        )
+        return {key_of(attribute, path): self._random_answer(attribute) for attribute, path in places}
 
     def _toward_boundary(self, case: Case, count: int) -> Case:
         """Half the time, one answer that takes the case to a later comparison, where a small change tells."""
@@ -105,31 +109,33 @@ class BoundaryCases:
         key, attribute = random.choice(list(self._keys(boundary, count).items()))
         moves = self._moves(boundary, case, key, attribute, _distance(boundary, case))
         answer, _ = min(moves, key=lambda move: abs(move[1]))
-        return {key: self._beside(attribute, answer) if random.random() < 0.3 else answer}
+        return {key: self._nudge(attribute, answer) if random.random() < 0.3 else answer}
 
     def _keys(self, boundary: Boundary, count: int) -> dict[str, Attribute]:
         """The answers that the boundary depends on."""
         inputs = sorted(map(self._answers.shared, boundary.inputs), key=lambda each: each.name)
         return {key_of(each, path): each for each in inputs for path in paths_of(each.context, count)}
 
-    def _beside(self, attribute: Attribute, answer: Any) -> Any:
+    def _nudge(self, attribute: Attribute, answer: Any) -> Any:
         if (number := _number(attribute, answer)) is None:
             return answer
-        return self._answers.written(attribute, number + self._random.choice(_OFFSETS))
+        return self._answers.as_answer(attribute, number + self._random.choice(_OFFSETS))
 
-    def _drawn(self, count: int) -> Case:
+    def _random_case(self, count: int) -> Case:
         """A case with all the answers, or now and then without a few, which brings in their defaults."""
         answers, unknown = self._answers, self._random.choice([0, 0, 0.2])
-        return answers.instances(count) | {
-            key_of(attribute, path): None if self._random.random() < unknown else self._answer(attribute)
-            for attribute, path in answers.places(count)
+        return answers.instance_answers(count) | {
+            key_of(attribute, path): None
+            if self._random.random() < unknown
+            else self._random_answer(attribute)
+            for attribute, path in answers.inputs_by_instance(count)
         }
 
-    def _answer(self, attribute: Attribute) -> Any:
+    def _random_answer(self, attribute: Attribute) -> Any:
         random, answers = self._random, self._answers
         if attribute.type not in ("number", "date"):
-            return answers.drawn_answer(random, attribute)
-        low, high = answers.ends(attribute)
+            return answers.random_answer(random, attribute)
+        low, high = answers.range_of(attribute)
         if attribute.type == "date":
             low, high = _LIKELY_DAYS[0], _LIKELY_DAYS[-1]
         own = self._limits[fold(attribute.name)]
@@ -145,9 +151,9 @@ class BoundaryCases:
             number = round(random.uniform(low, high), 0 if high - low > 10 else 3)
         else:
             number = max(low, 0) + (-size if low < 0 and random.random() < 0.1 else size)
-        return answers.written(attribute, number)
+        return answers.as_answer(attribute, number)
 
-    def _at(self, boundary: Boundary, case: Case, count: int) -> Iterator[Case]:
+    def _cases_at(self, boundary: Boundary, case: Case, count: int) -> Iterator[Case]:
         """Yields the case moved onto the boundary and beside it, with its other answers drawn again."""
         random, keys = self._random, self._keys(boundary, count)
         distance, key = _distance(boundary, case), next(iter(keys))
@@ -159,22 +165,22 @@ class BoundaryCases:
                 if abs(found) <= abs(distance):
                     case, distance = case | {key: answer}, found
         if distance == 0:
-            self._landings[boundary, count] = {each: case[each] for each in keys}
-        elif (boundary, count) in self._landings:
-            case = case | self._landings[boundary, count]
+            self._last_hits[boundary, count] = {each: case[each] for each in keys}
+        elif (boundary, count) in self._last_hits:
+            case = case | self._last_hits[boundary, count]
         elif math.isinf(distance):
             return
-        for _ in range(_SURROUNDINGS):
+        for _ in range(_REDRAWS):
             yield case
-            if (beside := self._beside(keys[key], case[key])) != case[key]:
+            if (beside := self._nudge(keys[key], case[key])) != case[key]:
                 yield case | {key: beside}
-            case = self._drawn(count) | {each: case[each] for each in keys}
+            case = self._random_case(count) | {each: case[each] for each in keys}
 
     def _moves(
         self, boundary: Boundary, case: Case, key: str, attribute: Attribute, distance: float
     ) -> Iterator[tuple[Any, float]]:
         """Yields other answers with their distances: one at random, and then by the secant method."""
-        before, answer = _number(attribute, case[key]), self._answer(attribute)
+        before, answer = _number(attribute, case[key]), self._random_answer(attribute)
         for _ in range(_SECANT_STEPS):
             found = _distance(boundary, case | {key: answer})
             yield answer, found
@@ -184,12 +190,16 @@ class BoundaryCases:
             root = number - found * (number - before) / (found - distance)
             if not math.isfinite(root):
                 return
-            before, distance, answer = number, found, self._answers.written(attribute, float(f"{root:.15g}"))
+            before, distance, answer = (
+                number,
+                found,
+                self._answers.as_answer(attribute, float(f"{root:.15g}")),
+            )
 
 
 def _evaluated(kb: KnowledgeBase, case: Case) -> tuple[State, Instance]:
-    root = CaseReader(kb.program).read(accepted(kb, case))
-    return kb.machine.run([root], None), root
+    root = CaseReader(kb.program).read(restricted_to(kb, case))
+    return kb.evaluator.run([root], None), root
 
 
 def _disagreements(kbs: Sequence[KnowledgeBase], case: Case) -> int:
@@ -205,7 +215,7 @@ def _disagreements(kbs: Sequence[KnowledgeBase], case: Case) -> int:
 
 def _conclusions(state: State, root: Instance) -> dict[str, object]:
     return {
-        name: [certainties(state, attribute, each) for each in root.below(attribute.context)]
+        name: [certainties(state, attribute, each) for each in root.descendants(attribute.context)]
         for name, attribute in state.plan.program.attributes.items()
         if attribute.concluded
     }
@@ -213,12 +223,12 @@ def _conclusions(state: State, root: Instance) -> dict[str, object]:
 
 def _distance(boundary: Boundary, case: Case) -> float:
     """Returns one side less the other, in the first instance. It is infinite if that is not known."""
-    graph = boundary.kb.machine.plan.graph
+    graph = boundary.kb.evaluator.plan.graph
     try:
         state, root = _evaluated(boundary.kb, case)
     except RuleError:
         return math.inf
-    instance = root.below(graph.contexts[boundary.node])[0]
+    instance = root.descendants(graph.contexts[boundary.node])[0]
     first, second = (state.read(ref, instance) for ref in graph.args[boundary.node][:2])
     if not math.isfinite(first - second):
         return math.inf
@@ -234,7 +244,7 @@ def _number(attribute: Attribute, answer: Any) -> float | None:
 def _written_limits(kb: KnowledgeBase) -> Counter[tuple[str, float]]:
     """Counts each comparison as it is written, with each of its constants."""
     return Counter(
-        (word(comparison), each.value.toordinal() if isinstance(each.value, date) else each.value)
+        (unparse(comparison), each.value.toordinal() if isinstance(each.value, date) else each.value)
         for comparison in Usage(kb.program).comparisons
         for each in terms.parts(comparison)
         if isinstance(each, terms.Constant) and isinstance(each.value, int | float | date)

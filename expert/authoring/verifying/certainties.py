@@ -3,100 +3,108 @@
 from collections.abc import Callable, Sequence
 
 from expert.authoring.verifying.arithmetic import rounded
-from expert.authoring.verifying.script import TRUE, Script, negated, real, size_of
+from expert.authoring.verifying.script import TRUE, Script, absolute, negated, real
 from expert.authoring.verifying.values import (
-    Number,
-    Value,
+    NodeValue,
+    Symbolic,
     above,
+    apply_to_all,
     as_number,
     constant,
     either,
     is_small,
-    least,
+    maximum,
+    minimum,
     minus,
-    most,
-    selected,
-    tabulated,
+    select,
     where,
 )
 from expert.operators.base import Operator
-from expert.operators.certainty import AS_NUMBER, COMBINE, NEARLY_CERTAIN, RIVAL, SCALE, STRENGTH, neat_one
+from expert.operators.certainty import (
+    AS_CF,
+    AS_NUMBER,
+    COMBINE,
+    EXCLUSIVE,
+    NEARLY_CERTAIN,
+    SCALE,
+    round_one_cf,
+)
 
 _ZERO, _ONE = constant(0.0), constant(1.0)
 _NOISE = real(1e-12)
 """More than rounding can move a certainty."""
 
 
-def shown_above(script: Script, value: Value, level: float) -> str:
+def shown_above(script: Script, value: NodeValue, level: float) -> str:
     """Whether it is above the level once it is rounded for a result."""
-    if isinstance(value, Number):
-        return above(script, Number(TRUE, rounded(script, value.term, _NOISE)), level)
-    return where(script, value, lambda each: each > 0 and neat_one(each) > level)
+    if isinstance(value, Symbolic):
+        return above(script, Symbolic(TRUE, rounded(script, value.term, _NOISE)), level)
+    return where(script, value, lambda each: each > 0 and round_one_cf(each) > level)
 
 
-def is_certain(script: Script, value: Value) -> str:
+def is_certain(script: Script, value: NodeValue) -> str:
     return above(script, value, NEARLY_CERTAIN)
 
 
-def scaled(script: Script, first: Value, second: Value) -> Value:
+def scaled(script: Script, first: NodeValue, second: NodeValue) -> NodeValue:
     """Taking a listed operand value by value keeps it linear."""
     first, second = sorted([first, second], key=lambda each: isinstance(each, dict))
     term = as_number(script, first).term
-    if isinstance(second, Number):
-        return Number(TRUE, rounded(script, f"(* {term} {second.term})", _NOISE))
+    if isinstance(second, Symbolic):
+        return Symbolic(TRUE, rounded(script, f"(* {term} {second.term})", _NOISE))
     exact = {0.0: _ZERO, 1.0: first, -1.0: minus(script, first)}
-    result: Value = _ZERO
+    result: NodeValue = _ZERO
     for factor, guard in second.items():
-        product = exact.get(factor) or Number(TRUE, rounded(script, f"(* {term} {real(factor)})", _NOISE))
-        result = selected(script, guard, product, result)
+        product = exact.get(factor) or Symbolic(TRUE, rounded(script, f"(* {term} {real(factor)})", _NOISE))
+        result = select(script, guard, product, result)
     return result
 
 
-def _combined(script: Script, *sizes: Value) -> Value:
+def _combined(script: Script, *sizes: NodeValue) -> NodeValue:
     """Only a certain contribution makes a certainty, and evidence on one side is at least its strongest."""
     sides = sizes[0::2], sizes[1::2]
     proved, refuted = (script.any(is_certain(script, each) for each in side) for side in sides)
-    pro, con = (as_number(script, most(script, [_ZERO, *side])).term for side in sides)
+    pro, con = (as_number(script, maximum(script, [_ZERO, *side])).term for side in sides)
 
     def allowed(name: str) -> str:
         return (
-            f"(and (<= {size_of(name)} {real(NEARLY_CERTAIN)}) (=> (= {pro} {con} 0.0) (= {name} 0.0))"
+            f"(and (<= {absolute(name)} {real(NEARLY_CERTAIN)}) (=> (= {pro} {con} 0.0) (= {name} 0.0))"
             f" (=> (= {con} 0.0) (>= {name} (- {pro} {_NOISE})))"
             f" (=> (= {pro} 0.0) (<= {name} (- {_NOISE} {con}))))"
         )
 
-    unsure = Number(TRUE, script.free("Real", ("combined", repr(sizes)), allowed))
-    sure = selected(script, script.all([proved, refuted]), _ZERO, either(script, proved))
-    return selected(script, script.any([proved, refuted]), sure, unsure)
+    unsure = Symbolic(TRUE, script.free("Real", ("combined", repr(sizes)), allowed))
+    sure = select(script, script.all([proved, refuted]), _ZERO, either(script, proved))
+    return select(script, script.any([proved, refuted]), sure, unsure)
 
 
-def _rival(script: Script, own: Value, tally: Value) -> Value:
-    loses = script.all([above(script, tally), negated(is_certain(script, own))])
-    return selected(script, loses, constant(-1.0), own)
+def _exclusive(script: Script, own: NodeValue, certain_count: NodeValue) -> NodeValue:
+    loses = script.all([above(script, certain_count), negated(is_certain(script, own))])
+    return select(script, loses, constant(-1.0), own)
 
 
-def _strength(script: Script, value: Value) -> Value:
+def _strength(script: Script, value: NodeValue) -> NodeValue:
     defined, term = as_number(script, value)
-    fits = script.all([defined, script.named("Bool", f"(<= {size_of(term)} {real(1 + 1e-14)})")])
-    clipped = most(script, [least(script, [Number(TRUE, term), _ONE]), constant(-1.0)])
-    return selected(script, fits, clipped, _ZERO)
+    fits = script.all([defined, script.named("Bool", f"(<= {absolute(term)} {real(1 + 1e-14)})")])
+    clipped = maximum(script, [minimum(script, [Symbolic(TRUE, term), _ONE]), constant(-1.0)])
+    return select(script, fits, clipped, _ZERO)
 
 
-def _as_number(script: Script, value: Value) -> Value:
-    return Number(TRUE, rounded(script, as_number(script, value).term, real(2e-9)))
+def _as_number(script: Script, value: NodeValue) -> NodeValue:
+    return Symbolic(TRUE, rounded(script, as_number(script, value).term, real(2e-9)))
 
 
-def exceeds(script: Script, pair: Sequence[Value]) -> str:
+def exceeds(script: Script, pair: Sequence[NodeValue]) -> str:
     if is_small(pair):
-        return above(script, tabulated(script, lambda x: x[0] - x[1], pair))
+        return above(script, apply_to_all(script, lambda x: x[0] - x[1], pair))
     first, second = (as_number(script, each).term for each in pair)
     return script.named("Bool", f"(> {first} {second})")
 
 
-UNLISTED: dict[Operator, Callable[..., Value]] = {
+SYMBOLIC_CERTAINTIES: dict[Operator, Callable[..., NodeValue]] = {
     COMBINE: _combined,
-    RIVAL: _rival,
+    EXCLUSIVE: _exclusive,
     SCALE: scaled,
-    STRENGTH: _strength,
+    AS_CF: _strength,
     AS_NUMBER: _as_number,
 }

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from expert.authoring.verifying.answers import Case, Path, has_relations, paths_of
+from expert.authoring.verifying.answers import Case, InstancePath, has_relations, paths_of
 from expert.authoring.verifying.certainties import shown_above
-from expert.authoring.verifying.encoding import PREDICATES, Encoding
+from expert.authoring.verifying.encoding import PREDICATES, GraphEncoder
 from expert.authoring.verifying.predicates import reads_only_facts
 from expert.authoring.verifying.script import FALSE, negated
 from expert.authoring.verifying.values import above, is_defined
 from expert.compiler.graph import node_of
 from expert.compiler.program import Attribute, Goal, Query
-from expert.engine.assessment import Assessment
+from expert.engine.assessment import EvaluatedCase
 from expert.engine.case import CaseReader
-from expert.engine.readout import word_held
+from expert.engine.readout import format_held_value
 from expert.errors import Contradiction, LoadError, RuleError
 from expert.knowledge_base import KnowledgeBase
 from expert.language.parser import parse_cell
@@ -29,22 +29,25 @@ class Replay:
     """The engine's run of a case."""
 
     def __init__(self, kb: KnowledgeBase, case: Case) -> None:
-        self.kb, self.case, self.fault = kb, case, ""
+        self.kb, self.case, self.error = kb, case, ""
         try:
-            self.assessment = Assessment(kb.machine, CaseReader(kb.program).read(case))
-            self.result = Result(kb, self.assessment, None)
-            self.fault = next((f"pending: {each}" for each in self.result.pending), "")
+            self.evaluated = EvaluatedCase(kb.evaluator, CaseReader(kb.program).read(case))
+            self.result = Result(kb, self.evaluated, None)
+            self.error = next((f"pending: {each}" for each in self.result.pending), "")
         except (Contradiction, RuleError) as error:
-            self.fault = str(error)
+            self.error = str(error)
 
     def held(self, attribute: Attribute) -> dict[str, str | None]:
         """What holds of the attribute, by the key of each instance."""
-        instances = self.assessment.case.below(attribute.context)
-        return {each.key(attribute): word_held(self.assessment.state, attribute, each) for each in instances}
+        instances = self.evaluated.case.descendants(attribute.context)
+        return {
+            each.key(attribute): format_held_value(self.evaluated.state, attribute, each)
+            for each in instances
+        }
 
     def positives(self, ref: Ref) -> list[bool]:
-        instances = self.assessment.case.below(self.kb.machine.plan.graph.contexts[node_of(ref)])
-        return [self.assessment.state.read(ref, each) > 0 for each in instances]
+        instances = self.evaluated.case.descendants(self.kb.evaluator.plan.graph.contexts[node_of(ref)])
+        return [self.evaluated.state.read(ref, each) > 0 for each in instances]
 
     def is_complete(self) -> bool:
         given = {key.casefold() for key, answer in self.case.items() if answer is not None}
@@ -59,78 +62,78 @@ def _waits_for_rules(attribute: Attribute) -> bool:
     return attribute.concluded and attribute.ask == "ask"
 
 
-def holds(encoding: Encoding, ref: Ref, path: Path, level: float) -> str:
+def holds(encoder: GraphEncoder, ref: Ref, path: InstancePath, level: float) -> str:
     """As a result shows it."""
-    return shown_above(encoding.script, encoding.value(ref, path), level)
+    return shown_above(encoder.script, encoder.value(ref, path), level)
 
 
-def positives(encoding: Encoding, ref: Ref, are_wanted: bool = True) -> list[str]:
+def positives(encoder: GraphEncoder, ref: Ref, are_wanted: bool = True) -> list[str]:
     """For each instance, whether it exists and the node is positive there, or else is not."""
-    script, context, found = encoding.script, encoding.graph.contexts[node_of(ref)], []
-    for path in paths_of(context, encoding.count):
-        positive = above(script, encoding.value(ref, path))
+    script, context, found = encoder.script, encoder.graph.contexts[node_of(ref)], []
+    for path in paths_of(context, encoder.count):
+        positive = above(script, encoder.value(ref, path))
         found.append(
-            script.all([encoding.exists(context, path), positive if are_wanted else negated(positive)])
+            script.all([encoder.exists(context, path), positive if are_wanted else negated(positive)])
         )
     return found
 
 
-def faulty(encoding: Encoding) -> str:
-    return encoding.script.any(
-        each for fault in encoding.marks.faults for each in positives(encoding, fault.ref)
+def has_violation(encoder: GraphEncoder) -> str:
+    return encoder.script.any(
+        each for violation in encoder.node_map.violations for each in positives(encoder, violation.ref)
     )
 
 
-def certainties_of(encoding: Encoding, attribute: Attribute) -> dict[object, Ref]:
-    holdings = (encoding.marks.holdings[slot] for slot in attribute.slots.values())
+def certainties_of(encoder: GraphEncoder, attribute: Attribute) -> dict[object, Ref]:
+    holdings = (encoder.node_map.slots[slot] for slot in attribute.slots.values())
     return {value: ref for each in holdings for value, ref in each.certainties.items()}
 
 
-def concluded(encoding: Encoding, attribute: Attribute, path: Path) -> str:
+def concluded(encoder: GraphEncoder, attribute: Attribute, path: InstancePath) -> str:
     """Whether something holds of the attribute, as `word_held` has it."""
-    script, program = encoding.script, encoding.program
-    if None in attribute.slots and (scalar := encoding.marks.holdings[attribute.slots[None]].scalar):
-        defined = is_defined(script, encoding.value(scalar.reading.value, path))
-        return script.all([defined, holds(encoding, scalar.certainty, path, program.level)])
-    refs = certainties_of(encoding, attribute)
+    script, program = encoder.script, encoder.program
+    if None in attribute.slots and (scalar := encoder.node_map.slots[attribute.slots[None]].scalar):
+        defined = is_defined(script, encoder.value(scalar.best.value, path))
+        return script.all([defined, holds(encoder, scalar.certainty, path, program.cutoff)])
+    refs = certainties_of(encoder, attribute)
     found = []
     for value, ref in refs.items():
         below = [refs[each] for each in attribute.parents if value in attribute.ancestors(each)]
         refined = script.any(
-            holds(encoding, each, path, program.establish_level(attribute)) for each in below
+            holds(encoder, each, path, program.establish_cutoff(attribute)) for each in below
         )
-        found.append(script.all([holds(encoding, ref, path, program.level), negated(refined)]))
+        found.append(script.all([holds(encoder, ref, path, program.cutoff), negated(refined)]))
     if attribute.type in ("yes/no", "any of"):
-        found.append(script.all(holds(encoding, ~ref, path, program.level) for ref in refs.values()))
+        found.append(script.all(holds(encoder, ~ref, path, program.cutoff) for ref in refs.values()))
     return script.any(found)
 
 
-def _complete(encoding: Encoding) -> str:
-    script = encoding.script
+def _complete(encoder: GraphEncoder) -> str:
+    script = encoder.script
     parts = [
-        encoding.is_closed(context, path)
-        for parent in encoding.program.contexts
+        encoder.is_closed(context, path)
+        for parent in encoder.program.contexts
         for context in parent.children
-        for path in paths_of(parent, encoding.count)
+        for path in paths_of(parent, encoder.count)
     ]
-    for attribute in encoding.program.inputs:
-        for path in paths_of(attribute.context, encoding.count):
-            by_rules = concluded(encoding, attribute, path) if _waits_for_rules(attribute) else FALSE
-            parts.append(script.any([encoding.answers.known(attribute, path), by_rules]))
+    for attribute in encoder.program.inputs:
+        for path in paths_of(attribute.context, encoder.count):
+            by_rules = concluded(encoder, attribute, path) if _waits_for_rules(attribute) else FALSE
+            parts.append(script.any([encoder.answers.known(attribute, path), by_rules]))
     return script.all(parts)
 
 
-def _without_faults(encoding: Encoding, formula: str) -> str:
+def _without_violations(encoder: GraphEncoder, formula: str) -> str:
     """A case with a fault has no result. Faults that need stand-ins are left for the replay to find."""
-    parts, is_exact = [formula], not encoding.gaps()
-    for fault in encoding.marks.faults if formula != FALSE else ():
-        before = set(encoding.read)
-        found = positives(encoding, fault.ref)
-        if is_exact and encoding.gaps():
-            encoding.read = before
+    parts, is_exact = [formula], not encoder.not_encoded()
+    for violation in encoder.node_map.violations if formula != FALSE else ():
+        before = set(encoder.read)
+        found = positives(encoder, violation.ref)
+        if is_exact and encoder.not_encoded():
+            encoder.read = before
         else:
             parts += map(negated, found)
-    return encoding.script.all(parts)
+    return encoder.script.all(parts)
 
 
 class Claim:
@@ -138,20 +141,20 @@ class Claim:
 
     def __init__(self, name: str, text: str, *kbs: KnowledgeBase) -> None:
         self.name, self.text, self.kbs = name, text, kbs
-        self.gaps: list[str] = []
+        self.not_encoded: list[str] = []
         """What its formula leaves out, so that the solver cannot prove it."""
         if any(map(has_relations, kbs)):
             self.covers += ", with the stated facts"
 
-    def plain_proof(self) -> str | None:
+    def trivial_proof(self) -> str | None:
         """Why it holds, if that takes no solver."""
         return None
 
-    def doubt(self, encodings: Sequence[Encoding]) -> str:
+    def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
         """A formula that is true of every case that breaks the claim."""
         raise NotImplementedError
 
-    def breach(self, case: Case) -> str | None:
+    def failure_on(self, case: Case) -> str | None:
         """How the case breaks the claim when the engine runs it, if it does."""
         raise NotImplementedError
 
@@ -160,11 +163,11 @@ class Consistent(Claim):
     def __init__(self, kb: KnowledgeBase) -> None:
         super().__init__("consistent", "no answers cause a contradiction or an error in a rule", kb)
 
-    def doubt(self, encodings: Sequence[Encoding]) -> str:
-        return faulty(encodings[0])
+    def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
+        return has_violation(encoders[0])
 
-    def breach(self, case: Case) -> str | None:
-        return Replay(self.kbs[0], case).fault or None
+    def failure_on(self, case: Case) -> str | None:
+        return Replay(self.kbs[0], case).error or None
 
 
 class Concludes(Claim):
@@ -173,9 +176,9 @@ class Concludes(Claim):
     def __init__(self, kb: KnowledgeBase, goal: Goal) -> None:
         super().__init__("concludes", f"complete answers give {goal.name} a conclusion", kb)
         self.goal = goal
-        self.gaps = [] if isinstance(goal, Attribute) else [PREDICATES]
+        self.not_encoded = [] if isinstance(goal, Attribute) else [PREDICATES]
 
-    def plain_proof(self) -> str | None:
+    def trivial_proof(self) -> str | None:
         if (
             not isinstance(self.goal, Query)
             or not reads_only_facts(self.goal)
@@ -183,24 +186,24 @@ class Concludes(Claim):
         ):
             return None
         replay = Replay(self.kbs[0], {})
-        if replay.fault or replay.result.best(self.goal.name) is None:
+        if replay.error or replay.result.best(self.goal.name) is None:
             return None
         return "it follows from the stated facts, whatever the answers"
 
-    def doubt(self, encodings: Sequence[Encoding]) -> str:
-        (encoding,), goal = encodings, self.goal
+    def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
+        (encoder,), goal = encoders, self.goal
         if not isinstance(goal, Attribute):
             return FALSE
-        script, paths = encoding.script, paths_of(goal.context, encoding.count)
+        script, paths = encoder.script, paths_of(goal.context, encoder.count)
         lacking = script.any(
-            script.all([encoding.exists(goal.context, path), negated(concluded(encoding, goal, path))])
+            script.all([encoder.exists(goal.context, path), negated(concluded(encoder, goal, path))])
             for path in paths
         )
-        return _without_faults(encoding, script.all([lacking, _complete(encoding)]))
+        return _without_violations(encoder, script.all([lacking, _complete(encoder)]))
 
-    def breach(self, case: Case) -> str | None:
+    def failure_on(self, case: Case) -> str | None:
         replay, goal = Replay(self.kbs[0], case), self.goal
-        if replay.fault or not replay.is_complete():
+        if replay.error or not replay.is_complete():
             return None
         held = (
             replay.held(goal) if isinstance(goal, Attribute) else {goal.name: replay.result.best(goal.name)}
@@ -213,17 +216,17 @@ class Property(Claim):
 
     def __init__(self, kb: KnowledgeBase, premise: str) -> None:
         premise = " ".join(premise.splitlines()).strip()
-        super().__init__("property", premise, _watching(kb, premise))
-        self._true, self._false = (ref for _, ref in self.kbs[0].machine.plan.marks.stops[-2:])
+        super().__init__("property", premise, _with_stop_conditions(kb, premise))
+        self._true, self._false = (ref for _, ref in self.kbs[0].evaluator.plan.node_map.stops[-2:])
 
-    def doubt(self, encodings: Sequence[Encoding]) -> str:
-        (encoding,), script = encodings, encodings[0].script
-        unproven = script.any(positives(encoding, self._true, are_wanted=False))
-        broken = [*positives(encoding, self._false), script.all([unproven, _complete(encoding)])]
-        return _without_faults(encoding, script.any(broken))
+    def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
+        (encoder,), script = encoders, encoders[0].script
+        unproven = script.any(positives(encoder, self._true, are_wanted=False))
+        broken = [*positives(encoder, self._false), script.all([unproven, _complete(encoder)])]
+        return _without_violations(encoder, script.any(broken))
 
-    def breach(self, case: Case) -> str | None:
-        if (replay := Replay(self.kbs[0], case)).fault:
+    def failure_on(self, case: Case) -> str | None:
+        if (replay := Replay(self.kbs[0], case)).error:
             return None
         if any(replay.positives(self._false)):
             return "the property is false"
@@ -232,14 +235,14 @@ class Property(Claim):
         return None
 
 
-def _watching(kb: KnowledgeBase, premise: str) -> KnowledgeBase:
+def _with_stop_conditions(kb: KnowledgeBase, premise: str) -> KnowledgeBase:
     """The knowledge base with a `stop` for the premise and one for its negation. They change no value."""
     sources = Sources()
     parse_cell(Token("CELL", premise, sources.add("<property>", premise)), "query", sources)
-    sources.raise_faults()
-    text = f"{kb.recipe.bundle.text}\nstop when (\n{premise}\n)\nstop when not (\n{premise}\n)\n"
+    sources.raise_errors()
+    text = f"{kb.spec.bundle.text}\nstop when (\n{premise}\n)\nstop when not (\n{premise}\n)\n"
     try:
-        return KnowledgeBase(replace(kb.recipe, bundle=replace(kb.recipe.bundle, text=text)))
+        return KnowledgeBase(replace(kb.spec, bundle=replace(kb.spec.bundle, text=text)))
     except LoadError as error:
         moved = (replace(each, file="<property>", line=1) for each in error.diagnostics)
         raise LoadError(dict.fromkeys(moved)) from None

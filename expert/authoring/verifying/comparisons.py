@@ -8,7 +8,7 @@ from expert.compiler.graph import node_of
 from expert.compiler.program import Attribute
 from expert.knowledge_base import KnowledgeBase
 from expert.operators.base import Operator
-from expert.operators.certainty import Turn
+from expert.operators.certainty import Eligibility
 from expert.operators.values import Comparison
 
 
@@ -23,14 +23,14 @@ class Boundary(NamedTuple):
 
 def boundaries_in(kb: KnowledgeBase) -> list[Boundary]:
     """Returns one for each comparison that depends on an input, in the order of evaluation."""
-    plan = kb.machine.plan
+    plan = kb.evaluator.plan
     graph, found = plan.graph, []
     owners = _input_nodes(kb)
     sources: list[frozenset[Attribute]] = []
     distinct: dict[frozenset[Attribute], frozenset[Attribute]] = {}
     for node, operator in enumerate(graph.operators):
         above = [sources[each] for each in map(node_of, graph.args[node]) if each < node]
-        if isinstance(operator, Turn) and graph.params[node]:  # A row waits for the one before it.
+        if isinstance(operator, Eligibility) and graph.params[node]:  # A row waits for the one before it.
             above.append(sources[node - 1])
         inputs = frozenset([owners[node][0]] if node in owners else []).union(*above)
         sources.append(distinct.setdefault(inputs, inputs))
@@ -43,7 +43,7 @@ def _input_nodes(kb: KnowledgeBase) -> dict[int, tuple[Attribute, Hashable]]:
     """For each node that an answer fills in, the attribute and which part of the answer it is."""
     return {
         node: (attribute, part)
-        for attribute, nodes in kb.machine.plan.marks.inputs.items()
+        for attribute, nodes in kb.evaluator.plan.node_map.inputs.items()
         for part, node in [
             *enumerate([nodes.value, nodes.certainty, nodes.answered], 2),
             *nodes.certainties.items(),
@@ -57,33 +57,33 @@ def differing(boundaries: Sequence[Boundary], new: KnowledgeBase, old: Knowledge
 
     That includes each comparison whose sides are worked out from something that has changed.
     """
-    graphs = [kb.machine.plan.graph for kb in (new, old)]
+    graphs = [kb.evaluator.plan.graph for kb in (new, old)]
     shared = set(graphs[0].operators).intersection(graphs[1].operators)
     numbering: dict[object, int] = defaultdict(lambda: len(numbering))
-    forms = {kb: _forms(kb, shared, numbering) for kb in (new, old)}
+    value_numbers = {kb: _value_numbers(kb, shared, numbering) for kb in (new, old)}
     new_uses, old_uses = (
-        Counter(forms[kb][node_of(ref)] for args in kb.machine.plan.graph.args for ref in args)
+        Counter(value_numbers[kb][node_of(ref)] for args in kb.evaluator.plan.graph.args for ref in args)
         for kb in (new, old)
     )
     # A comparison is read through a node that scales it by its operands' certainty.
     changed = {
         (kb, node_of(ref))
         for kb in (new, old)
-        for node, form in enumerate(forms[kb])
-        if new_uses[form] != old_uses[form]
-        for ref in (node, *kb.machine.plan.graph.args[node])
+        for node, value_number in enumerate(value_numbers[kb])
+        if new_uses[value_number] != old_uses[value_number]
+        for ref in (node, *kb.evaluator.plan.graph.args[node])
     }
     return [each for each in boundaries if (each.kb, each.node) in changed]
 
 
-def _forms(kb: KnowledgeBase, shared: set[Operator], numbering: dict[object, int]) -> list[int]:
+def _value_numbers(kb: KnowledgeBase, shared: set[Operator], numbering: dict[object, int]) -> list[int]:
     """Numbers the nodes so that those which work out the same thing, in either version, are equal."""
-    graph, owners = kb.machine.plan.graph, _input_nodes(kb)
-    forms: list[int] = []
+    graph, owners = kb.evaluator.plan.graph, _input_nodes(kb)
+    value_numbers: list[int] = []
     for node, operator in enumerate(graph.operators):
-        args = [(forms[node_of(ref)], ref < 0) for ref in graph.args[node] if node_of(ref) < node]
+        args = [(value_numbers[node_of(ref)], ref < 0) for ref in graph.args[node] if node_of(ref) < node]
         answer = (owners[node][0].name, owners[node][1]) if node in owners else None
-        kind = operator if operator in shared else type(operator)
+        operation = operator if operator in shared else type(operator)
         ordered = args if isinstance(operator, Comparison) else sorted(args)
-        forms.append(numbering[kind, repr(graph.params[node]), answer, *ordered])
-    return forms
+        value_numbers.append(numbering[operation, repr(graph.params[node]), answer, *ordered])
+    return value_numbers

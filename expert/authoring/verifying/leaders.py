@@ -7,107 +7,110 @@ from itertools import combinations
 
 import numpy as np
 
-from expert.authoring.verifying.arithmetic import error, rounded, within
-from expert.authoring.verifying.script import FALSE, TRUE, Script, negated, size_of
+from expert.authoring.verifying.arithmetic import rounded, rounding_error, within
+from expert.authoring.verifying.script import FALSE, TRUE, Script, absolute, negated
 from expert.authoring.verifying.values import (
     UNKNOWN,
-    Cases,
-    Number,
-    Value,
+    Enumerated,
+    NodeValue,
+    Symbolic,
     above,
+    apply_to_all,
     as_number,
     constant,
     either,
-    listed,
-    merged,
-    most,
-    selected,
-    tabulated,
-    with_proofs_joined,
+    enumerated,
+    maximum,
+    merge_certain,
+    merge_guards,
+    select,
 )
 from expert.operators.base import Array
 from expert.operators.certainty import TOLERANCE
-from expert.operators.pools import Leader, Reading, pool
-from expert.operators.values import tidy
+from expert.operators.pools import BestPart, BestValue, combine_by_value
+from expert.operators.values import snap_to_decimal
 
 
-def leading(script: Script, leader: Leader, args: Sequence[Value], reading: float) -> Value:
+def best_value(script: Script, operator: BestValue, args: Sequence[NodeValue], reading: float) -> NodeValue:
     values, contributions, nothing = args[0::2], args[1::2], constant(0.0)
     is_listed = all(isinstance(each, dict) for each in values)
-    candidates: list[Value]
+    candidates: list[NodeValue]
     if is_listed:
         by_value = defaultdict(list)
         for value, contribution in zip(values, contributions, strict=True):
-            for each, guard in listed(value).items():
+            for each, guard in enumerated(value).items():
                 if math.isfinite(each):  # A rule whose value is undefined does not fire.
-                    by_value[_tidied(each)].append(selected(script, guard, contribution, nothing))
+                    by_value[_tidied(each)].append(select(script, guard, contribution, nothing))
         candidates, evidence = [constant(each) for each in by_value], list(by_value.values())
     else:
         candidates = [_nearly(script, each) for each in values]
         evidence = [
             [
-                selected(script, _same(script, value, other), contribution, nothing)
+                select(script, _same(script, value, other), contribution, nothing)
                 for other, contribution in zip(values, contributions, strict=True)
             ]
             for value in values
         ]
     certainties = [_pooled(script, each) for each in evidence]
-    holding = [selected(script, above(script, each, leader.level), each, nothing) for each in certainties]
-    top = most(script, [nothing, *holding])
-    if reading == Reading.CERTAINTY:
+    holding = [select(script, above(script, each, operator.cutoff), each, nothing) for each in certainties]
+    top = maximum(script, [nothing, *holding])
+    if reading == BestPart.CERTAINTY:
         return top
-    leads = [above(script, tabulated(script, _leads, [each, top])) for each in certainties]
+    leads = [above(script, apply_to_all(script, _is_best, [each, top])) for each in certainties]
     tied = _two_of(script, leads) if is_listed else _two_values(script, leads, values)
-    if reading == Reading.CLASH:
-        clash = script.all([tied, TRUE if leader.ties_clash else listed(top).get(1.0, FALSE)])
+    if reading == BestPart.CONFLICT:
+        clash = script.all([tied, TRUE if operator.ties_conflict else enumerated(top).get(1.0, FALSE)])
         return either(script, script.any([clash, *(_opposed(script, each) for each in evidence)]))
     alone = [script.all([each, negated(tied)]) for each in leads]
     if is_listed:
-        return merged(script, [*zip(by_value, alone, strict=True), (UNKNOWN, negated(script.any(alone)))])
-    best: Value = constant(UNKNOWN)
+        return merge_guards(
+            script, [*zip(by_value, alone, strict=True), (UNKNOWN, negated(script.any(alone)))]
+        )
+    best: NodeValue = constant(UNKNOWN)
     for guard, candidate in zip(alone, candidates, strict=True):
-        best = selected(script, guard, candidate, best)
+        best = select(script, guard, candidate, best)
     return best
 
 
 @np.errstate(all="ignore")
 def _tidied(value: float) -> float:
-    return float(tidy(np.array(value), np.array(abs(value))))
+    return float(snap_to_decimal(np.array(value), np.array(abs(value))))
 
 
-def _nearly(script: Script, value: Value) -> Number:
+def _nearly(script: Script, value: NodeValue) -> Symbolic:
     defined, term = as_number(script, value)
-    return Number(defined, rounded(script, term, error(size_of(term))) if isinstance(value, Number) else term)
+    return Symbolic(
+        defined,
+        rounded(script, term, rounding_error(absolute(term))) if isinstance(value, Symbolic) else term,
+    )
 
 
-def _same(script: Script, first: Value, second: Value) -> str:
+def _same(script: Script, first: NodeValue, second: NodeValue) -> str:
     """Whether the engine takes them for one value, which it may if they differ only by rounding."""
     a, b = sorted(as_number(script, each).term for each in (first, second))
     if a == b:
         return TRUE
-    near = within(a, b, error(size_of(b), 3))
+    near = within(a, b, rounding_error(absolute(b), 3))
     return script.free("Bool", ("same", a, b), lambda name: f"(ite {name} {near} (distinct {a} {b}))")
 
 
-def _pooled(script: Script, contributions: list[Value]) -> Cases:
+def _pooled(script: Script, contributions: list[NodeValue]) -> Enumerated:
     def weigh(x: Array) -> Array:
-        found, certainties = pool(np.ones_like(x), x), np.zeros(x.shape[1])
+        found, certainties = combine_by_value(np.ones_like(x), x), np.zeros(x.shape[1])
         certainties[found.cases] = found.certainties
         return certainties
 
-    return tabulated(
-        script, weigh, with_proofs_joined(script, with_proofs_joined(script, contributions), -1.0)
-    )
+    return apply_to_all(script, weigh, merge_certain(script, merge_certain(script, contributions), -1.0))
 
 
-def _leads(x: Array) -> Array:
+def _is_best(x: Array) -> Array:
     leads: Array = ((x[1] > 0) & (x[0] >= np.where(x[1] == 1, 1, x[1] - TOLERANCE))) * 1.0
     return leads
 
 
-def _opposed(script: Script, contributions: list[Value]) -> str:
+def _opposed(script: Script, contributions: list[NodeValue]) -> str:
     return script.all(
-        script.any(listed(each).get(side, FALSE) for each in contributions) for side in (1.0, -1.0)
+        script.any(enumerated(each).get(side, FALSE) for each in contributions) for side in (1.0, -1.0)
     )
 
 
@@ -118,7 +121,7 @@ def _two_of(script: Script, formulas: list[str]) -> str:
     return two
 
 
-def _two_values(script: Script, leads: list[str], values: Sequence[Value]) -> str:
+def _two_values(script: Script, leads: list[str], values: Sequence[NodeValue]) -> str:
     return script.any(
         script.all([first, second, negated(_same(script, a, b))])
         for (first, a), (second, b) in combinations(zip(leads, values, strict=True), 2)

@@ -8,10 +8,10 @@ from expert.compiler.relational.bodies import keeps_within, terms_of
 def rules_may_fail(program: Program) -> bool:
     """Whether one could call the host, give a cf or a value that is out of range, or contradict a fact."""
     for predicate in program.predicates.values():
-        if predicate.derivations and (predicate.files or any(cf < 0 for _, cf, _ in predicate.stated)):
+        if predicate.derivations and (predicate.files or any(cf < 0 for _, cf, _ in predicate.static_facts)):
             return True
         for each in predicate.derivations:
-            pairs = zip(each.arguments, predicate.places, strict=True)
+            pairs = zip(each.arguments, predicate.signature, strict=True)
             if each.cf < 0 or each.strength or not all(_fits(*pair, each.rule) for pair in pairs):
                 return True
     slots = (slot for attribute in program.attributes.values() for slot in attribute.slots.values())
@@ -39,19 +39,21 @@ def has_one_value(conclusion: object) -> bool:
     fixed: set[terms.Variable] = set()
     for condition in terms.conjuncts(conclusion.rule.premise):
         match condition:
-            case terms.Takes(attribute, terms.Variable() as variable):
+            case terms.BindsValue(attribute, terms.Variable() as variable):
                 if None in attribute.slots and not (attribute.concluded or attribute.default):
                     fixed.add(variable)
-            case terms.Compare("=", [terms.Variable() as variable, terms.Tally() as tally]):
-                if fixed.issuperset(terms.free(tally)) and _is_only_bound_by(variable, condition, conclusion):
+            case terms.Compare("=", [terms.Variable() as variable, terms.BindingAggregate() as tally]):
+                if fixed.issuperset(terms.free_variables(tally)) and _is_only_bound_by(
+                    variable, condition, conclusion
+                ):
                     fixed.add(variable)
-    return not conclusion.strength and fixed.issuperset(terms.free(conclusion.expression))
+    return not conclusion.strength and fixed.issuperset(terms.free_variables(conclusion.expression))
 
 
 def _is_only_bound_by(variable: terms.Variable, equation: terms.Premise, conclusion: Conclusion) -> bool:
     """Otherwise the equation would be a test, which numbers that differ by rounding all pass."""
     others = (each for each in terms.conjuncts(conclusion.rule.premise) if each is not equation)
-    return variable not in terms.free(*others)
+    return variable not in terms.free_variables(*others)
 
 
 def reads_only_facts(query: Query) -> bool:

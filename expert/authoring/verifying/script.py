@@ -23,7 +23,7 @@ def real(number: float | Fraction) -> str:
     return f"(- {size})" if number < 0 else size
 
 
-def size_of(term: str) -> str:
+def absolute(term: str) -> str:
     return f"(ite (< {term} 0.0) (- {term}) {term})"
 
 
@@ -36,7 +36,7 @@ def negated(formula: str) -> str:
 class Script:
     def __init__(self) -> None:
         self.deadline = Deadline(0)
-        self.loosely: dict[str, str] = {}
+        self.linear_relaxations: dict[str, str] = {}
         """For a product or a quotient of variables, something linear that follows from its definition."""
         self._names: dict[Hashable, str] = {}
         self._sorts: dict[str, str] = {}
@@ -76,7 +76,7 @@ class Script:
     def differ(self, first: str, second: str) -> str:
         return self.any([self.all([first, negated(second)]), self.all([second, negated(first)])])
 
-    def choose(self, sort: str, condition: str, then: str, otherwise: str) -> str:
+    def if_then_else(self, sort: str, condition: str, then: str, otherwise: str) -> str:
         if condition in (TRUE, FALSE) or then == otherwise:
             return otherwise if condition == FALSE else then
         return self.named(sort, f"(ite {condition} {then} {otherwise})")
@@ -90,14 +90,14 @@ class Script:
                 waiting += _NAMES(self._constraints[name])
         return list(found)
 
-    def solve(self, formula: str, share: float = 1.0, is_loose: bool = False) -> Solution | None:
+    def solve(self, formula: str, share: float = 1.0, is_relaxed: bool = False) -> Solution | None:
         """None if the formula cannot be true. It may use this share of the time that is left."""
         if formula == FALSE:
             return None
         names, context = self.names_in(formula), z3.Context()
         lines = [f"(declare-const {name} {self._sorts[name]})" for name in names]
         lines += [f"(declare-const {EXACT} Bool)"]
-        constraints = self._constraints | self.loosely if is_loose else self._constraints
+        constraints = self._constraints | self.linear_relaxations if is_relaxed else self._constraints
         lines += [f"(assert {each})" for each in (*map(constraints.get, names), formula)]
         solver = z3.SimpleSolver(ctx=context)
         solver.from_string("\n".join(lines))

@@ -10,10 +10,10 @@ from random import Random
 from typing import Literal
 
 from expert.authoring.solving import Deadline, OutOfTime
-from expert.authoring.verifying.answers import Answers, Case
+from expert.authoring.verifying.answers import AnswerSpace, Case
 from expert.authoring.verifying.boundaries import BoundaryCases
 from expert.authoring.verifying.claims import Claim
-from expert.authoring.verifying.encoding import Encoding
+from expert.authoring.verifying.encoding import GraphEncoder
 from expert.authoring.verifying.script import EXACT, Script
 from expert.authoring.verifying.values import Unencodable
 
@@ -38,41 +38,41 @@ class Verdict:
     not_encoded: list[str] = field(default_factory=list)
 
 
-class Search:
+class Verifier:
     """For claims about the same knowledge bases, which share their translation."""
 
     def __init__(self, claim: Claim) -> None:
         self.script = Script()
-        self.answers = Answers(self.script, claim.kbs)
-        self._encodings: dict[tuple[int, bool], list[Encoding]] = {}
-        self._gaps: list[str] = []
+        self.answers = AnswerSpace(self.script, claim.kbs)
+        self._encoders: dict[tuple[int, bool], list[GraphEncoder]] = {}
+        self._not_encoded: list[str] = []
         self._near_misses: list[tuple[Case, int]] = []
         """The solver's cases that did not break the claim when run, each with the length of its lists."""
 
-    def settle(self, claim: Claim, seconds: float) -> Verdict:
+    def decide(self, claim: Claim, seconds: float) -> Verdict:
         answers, end = self.answers, Deadline(seconds)
         self.script.deadline = Deadline(seconds * _SOLVER_SHARE)
         self._near_misses = []
-        if proof := claim.plain_proof():
+        if proof := claim.trivial_proof():
             return Verdict(claim.name, claim.text, "proved", proof)
         changed = [*answers.incompatible, *answers.narrowed]
-        self._gaps = [f"the answers to {name} that only one version takes" for name in changed]
+        self._not_encoded = [f"the answers to {name} that only one version takes" for name in changed]
         if answers.incompatible:
             return self._undecided(claim, "the versions have no case in common")
         reason = _TIME_LIMIT
         try:
             if isinstance(outcome := self._solve(claim), Verdict):
-                return self._tried(claim, outcome)
+                return self._spot_checked(claim, outcome)
             reason = outcome
         except OutOfTime:
             pass
         except Unencodable as gap:
-            self._gaps.append(str(gap))
+            self._not_encoded.append(str(gap))
             reason = "no case was found against it"
         self.script.deadline = end
         every_case = answers.every_case()
         try:
-            if refuted := self._refuted(claim, every_case or self._sought(claim, seconds, end)):
+            if refuted := self._refuted(claim, every_case or self._test_cases(claim, seconds, end)):
                 return refuted
         except OutOfTime:
             return self._undecided(claim, _TIME_LIMIT if every_case else reason)
@@ -80,7 +80,7 @@ class Search:
             return Verdict(claim.name, claim.text, "proved", f"for all {claim.covers}, by running each case")
         return self._undecided(claim, reason)
 
-    def _sought(self, claim: Claim, seconds: float, end: Deadline) -> Iterator[Case]:
+    def _test_cases(self, claim: Claim, seconds: float, end: Deadline) -> Iterator[Case]:
         """Yields cases at the limits in the rules, and among them some that are wholly random."""
         at_limits = self._boundary_cases.cases(end, self._near_misses)
         most = min(seconds * _CASES_PER_SECOND, sys.maxsize // 2) if len(claim.kbs) > 1 else 0
@@ -88,41 +88,46 @@ class Search:
         for number, case in enumerate(islice(at_limits, int(max(_RANDOM_CASES, most)))):
             yield case
             if number < _RANDOM_CASES:
-                yield self.answers.drawn(random)
+                yield self.answers.random_case(random)
 
-    def _tried(self, claim: Claim, verdict: Verdict) -> Verdict:
+    def _spot_checked(self, claim: Claim, verdict: Verdict) -> Verdict:
         """A stand-in takes a model at its word, so a proof with one must also survive a few cases."""
-        if verdict.status != "proved" or not self._gaps:
+        if verdict.status != "proved" or not self._not_encoded:
             return verdict
         random = Random(0)
-        cases = (self.answers.drawn(random) for _ in range(_RANDOM_CASES // 10))
+        cases = (self.answers.random_case(random) for _ in range(_RANDOM_CASES // 10))
         return self._refuted(claim, cases) or verdict
 
     def _undecided(self, claim: Claim, reason: str) -> Verdict:
-        gaps = list(dict.fromkeys([*self._gaps, *claim.gaps]))
+        gaps = list(dict.fromkeys([*self._not_encoded, *claim.not_encoded]))
         return Verdict(claim.name, claim.text, "undecided", reason, None, gaps)
 
     def _solve(self, claim: Claim) -> Verdict | str:
         """A verdict, or why the solver has none."""
         proved = Verdict(claim.name, claim.text, "proved", f"for all {claim.covers}")
         for count in _INSTANCE_COUNTS:
-            doubt, encodings = self._doubt(claim, count)
-            if count == 1 and self._gaps and len(claim.kbs) > 1 and (refuted := self._first_look(claim)):
+            counterexample, encoders = self._encode(claim, count)
+            if (
+                count == 1
+                and self._not_encoded
+                and len(claim.kbs) > 1
+                and (refuted := self._first_look(claim))
+            ):
                 return refuted
-            may_prove = count == 1 and not (claim.gaps or self.answers.narrowed)
+            may_prove = count == 1 and not (claim.not_encoded or self.answers.narrowed)
             # With one instance of everything, a formula that reads no instance is about any number of them.
-            reads_instances = any(each.reads_instances() for each in encodings)
-            needed = 1 + sum(each.instances_needed() for each in encodings)
-            if may_prove and not reads_instances and self._is_false(doubt, encodings):
+            reads_instances = any(each.reads_instances() for each in encoders)
+            needed = 1 + sum(each.instances_needed() for each in encoders)
+            if may_prove and not reads_instances and self._is_unsatisfiable(counterexample, encoders):
                 return proved
-            if refuted := self._refuted(claim, self._candidates(doubt, count)):
+            if refuted := self._refuted(claim, self._candidates(counterexample, count)):
                 return refuted
             if may_prove and reads_instances:
-                doubt, encodings = self._doubt(claim, needed, any_length=True)
-                has_enough = sum(each.instances_needed() for each in encodings) < needed
-                if has_enough and self._is_false(doubt, encodings):
+                counterexample, encoders = self._encode(claim, needed, any_length=True)
+                has_enough = sum(each.instances_needed() for each in encoders) < needed
+                if has_enough and self._is_unsatisfiable(counterexample, encoders):
                     return proved
-            if not self._gaps and not claim.gaps:
+            if not self._not_encoded and not claim.not_encoded:
                 return "the solver's cases did not break it when run, as happens at the edge of rounding"
             if not any(kb.program.contexts[1:] for kb in claim.kbs):
                 break
@@ -139,34 +144,34 @@ class Search:
     def _boundary_cases(self) -> BoundaryCases:
         return BoundaryCases(self.answers)
 
-    def _doubt(self, claim: Claim, count: int, any_length: bool = False) -> tuple[str, list[Encoding]]:
-        if (key := (count, any_length)) not in self._encodings:
-            self._encodings[key] = [Encoding(kb, self.answers, *key) for kb in claim.kbs]
-        encodings = self._encodings[key]
-        for each in encodings:
+    def _encode(self, claim: Claim, count: int, any_length: bool = False) -> tuple[str, list[GraphEncoder]]:
+        if (key := (count, any_length)) not in self._encoders:
+            self._encoders[key] = [GraphEncoder(kb, self.answers, *key) for kb in claim.kbs]
+        encoders = self._encoders[key]
+        for each in encoders:
             each.read = set()
-        doubt = claim.doubt(encodings)
-        self._gaps += [gap for each in encodings for gap in each.gaps()]
-        return doubt, encodings
+        counterexample = claim.counterexample_formula(encoders)
+        self._not_encoded += [gap for each in encoders for gap in each.not_encoded()]
+        return counterexample, encoders
 
-    def _is_false(self, doubt: str, encodings: list[Encoding]) -> bool:
+    def _is_unsatisfiable(self, counterexample: str, encoders: list[GraphEncoder]) -> bool:
         """With stand-ins it may well be true, so some time is kept for finding a case."""
         script = self.script
-        doubt = script.any([doubt, *(each.unsettled() for each in encodings)])
-        if not script.loosely.keys().isdisjoint(script.names_in(doubt)):
+        counterexample = script.any([counterexample, *(each.unrolled_too_little() for each in encoders)])
+        if not script.linear_relaxations.keys().isdisjoint(script.names_in(counterexample)):
             with suppress(OutOfTime):
-                if script.solve(doubt, 0.5, is_loose=True) is None:
+                if script.solve(counterexample, 0.5, is_relaxed=True) is None:
                     return True
-        if not self._gaps:
-            return script.solve(doubt) is None
+        if not self._not_encoded:
+            return script.solve(counterexample) is None
         with suppress(OutOfTime):
-            return script.solve(doubt, 0.6) is None
+            return script.solve(counterexample, 0.6) is None
         return False
 
-    def _candidates(self, doubt: str, count: int) -> Iterator[Case]:
+    def _candidates(self, counterexample: str, count: int) -> Iterator[Case]:
         """Cases with round numbers first. They are easier to read, and rounding seldom spoils them."""
         script = self.script
-        numbers = [name for name in script.names_in(doubt) if name in self.answers.numbers]
+        numbers = [name for name in script.names_in(counterexample) if name in self.answers.numbers]
         wishes = [
             [
                 EXACT,
@@ -176,36 +181,36 @@ class Search:
             for scale, top in ((1, 10**6), (100, 10**6), (10**6, 10**15))
             if numbers
         ]
-        if self._gaps:
+        if self._not_encoded:
             wishes.append([EXACT])
         for wish in [*wishes, []]:
             with suppress(OutOfTime):
-                if (solution := script.solve(script.all([doubt, *wish]), 0.25)) is not None:
-                    yield (case := self.answers.solved(solution, count))
+                if (solution := script.solve(script.all([counterexample, *wish]), 0.25)) is not None:
+                    yield (case := self.answers.case_from(solution, count))
                     self._near_misses.append((case, count))
             script.deadline.check()
 
     def _refuted(self, claim: Claim, cases: Iterable[Case]) -> Verdict | None:
         for case in cases:
             self.script.deadline.check()
-            if breach := claim.breach(case):
-                case, breach = self._shortened(claim, case, breach)
-                return Verdict(claim.name, claim.text, "refuted", breach, case)
+            if failure := claim.failure_on(case):
+                case, failure = self._shrink(claim, case, failure)
+                return Verdict(claim.name, claim.text, "refuted", failure, case)
         return None
 
-    def _shortened(self, claim: Claim, case: Case, breach: str) -> tuple[Case, str]:
+    def _shrink(self, claim: Claim, case: Case, failure: str) -> tuple[Case, str]:
         """Makes answers unknown while it still breaks the claim, and leaves out those that need no saying."""
         keys = [key for key in case if not key.endswith("]")]
         for key in self._in_time(key for key in keys if case[key] is not None):
-            if still := claim.breach(case | {key: None}):
-                case[key], breach = None, still
+            if still := claim.failure_on(case | {key: None}):
+                case[key], failure = None, still
         unknown = [key for key in keys if case[key] is None]
-        if claim.breach(shorter := _without(case, unknown)) == breach:
-            return shorter, breach
+        if claim.failure_on(shorter := _without(case, unknown)) == failure:
+            return shorter, failure
         for key in self._in_time(unknown):
-            if claim.breach(shorter := _without(case, [key])) == breach:
+            if claim.failure_on(shorter := _without(case, [key])) == failure:
                 case = shorter
-        return case, breach
+        return case, failure
 
     def _in_time(self, keys: Iterable[str]) -> Iterator[str]:
         return takewhile(lambda _: self.script.deadline.left > 0, keys)

@@ -2,21 +2,21 @@
 
 from collections.abc import Hashable, Sequence
 
-from expert.authoring.verifying.answers import Path
+from expert.authoring.verifying.answers import InstancePath
 from expert.authoring.verifying.arithmetic import HUGE, within
 from expert.authoring.verifying.predicates import has_one_value, rules_may_fail
-from expert.authoring.verifying.script import EXACT, TRUE, Script, negated, real, size_of
+from expert.authoring.verifying.script import EXACT, TRUE, Script, absolute, negated, real
 from expert.authoring.verifying.values import (
     UNKNOWN,
-    Number,
-    Value,
+    NodeValue,
+    Symbolic,
     as_number,
     constant,
     either,
     is_defined,
-    merged,
+    merge_guards,
     one_of,
-    selected,
+    select,
 )
 from expert.beliefs.events import InStates
 from expert.compiler import terms
@@ -27,9 +27,9 @@ from expert.compiler.program import Advice, Conclusion, Program
 from expert.operators.base import Operator
 from expert.operators.codec import Codec
 from expert.operators.functions import FLAG, FUNCTIONS, TEXT, TEXT_ORDER
-from expert.operators.pools import Leader, Reading
-from expert.operators.relational import BagLeader, Output, Relational
-from expert.operators.values import FAILURE, Call
+from expert.operators.pools import BestPart, BestValue
+from expert.operators.relational import BestValueOfBags, Output, Relational
+from expert.operators.values import FAILURE, PythonCall
 
 _MOST_INSTANCES = 1e12
 _ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
@@ -40,94 +40,100 @@ _ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
 }
 
 
-class StandIns:
+class Abstractions:
     """For one version. An equal key makes an equal value, so it has all that the value depends on."""
 
     def __init__(self, script: Script, program: Program, graph: Graph, codec: Codec) -> None:
         self.script, self.graph, self.codec = script, graph, codec
         self._rules_may_fail = rules_may_fail(program)
 
-    def certainty(self, key: Hashable, least: float = -1.0) -> Value:
-        return Number(TRUE, self.script.free("Real", key, lambda name: f"(<= {real(least)} {name} 1.0)"))
+    def certainty(self, key: Hashable, least: float = -1.0) -> NodeValue:
+        return Symbolic(TRUE, self.script.free("Real", key, lambda name: f"(<= {real(least)} {name} 1.0)"))
 
-    def number(self, key: Hashable, defined: str | None = None) -> Value:
+    def number(self, key: Hashable, defined: str | None = None) -> NodeValue:
         script = self.script
-        return Number(defined or script.free("Bool", (key, "defined")), script.free("Real", key))
+        return Symbolic(defined or script.free("Bool", (key, "defined")), script.free("Real", key))
 
-    def fault(self, key: Hashable) -> Value:
+    def violation(self, key: Hashable) -> NodeValue:
         """The search for a case takes it that there is none."""
         return either(self.script, self.script.all([negated(EXACT), self.script.free("Bool", key)]))
 
-    def result(self, node: int, path: Path, args: Sequence[Value]) -> Value:
+    def result(self, node: int, path: InstancePath, args: Sequence[NodeValue]) -> NodeValue:
         operator, param = self.graph.operators[node], self.graph.params[node]
         place = self, node, path, repr(args)
         if operator is FAILURE:
-            return self.fault(place)
+            return self.violation(place)
         if isinstance(operator, ModelStep):
-            return self._reading(operator, int(param), path)
+            return self._model_output(operator, int(param), path)
         if isinstance(operator, Relational):
             return self._from_facts(operator, param, place)
-        if isinstance(operator, BagLeader):
+        if isinstance(operator, BestValueOfBags):
             step = self.graph.operators[self.graph.args[node][0]]
             cannot_clash = len(args) == 2 and has_one_value(_subject(step))
-            return constant(-1.0) if param == Reading.CLASH and cannot_clash else self._leader(param, place)
-        if isinstance(operator, Leader):
-            return self._leader(
-                param, (type(operator).__name__, operator.level, operator.ties_clash, param, repr(args))
+            return (
+                constant(-1.0)
+                if param == BestPart.CONFLICT and cannot_clash
+                else self._best_value(param, place)
+            )
+        if isinstance(operator, BestValue):
+            return self._best_value(
+                param, (type(operator).__name__, operator.cutoff, operator.ties_conflict, param, repr(args))
             )
         return self._function(operator, param, place, args)
 
-    def _leader(self, param: float, key: Hashable) -> Value:
-        if param == Reading.CLASH:
-            return self.fault(key)
-        return self.number(key) if param == Reading.VALUE else self.certainty(key, 0.0)
+    def _best_value(self, param: float, key: Hashable) -> NodeValue:
+        if param == BestPart.CONFLICT:
+            return self.violation(key)
+        return self.number(key) if param == BestPart.VALUE else self.certainty(key, 0.0)
 
-    def _function(self, operator: Operator, param: float, place: Hashable, args: Sequence[Value]) -> Value:
+    def _function(
+        self, operator: Operator, param: float, place: Hashable, args: Sequence[NodeValue]
+    ) -> NodeValue:
         script, key = self.script, self._key_of(operator, param, args) or place
         defined = (
             script.all(is_defined(script, each) for each in args) if operator in _ALWAYS_DEFINED else None
         )
         number = self.number(key, defined)
-        if not (isinstance(operator, Call) and operator.result == FLAG):
+        if not (isinstance(operator, PythonCall) and operator.result == FLAG):
             return number
         truth = either(script, script.free("Bool", (key, "true")))
-        return selected(script, is_defined(script, number), truth, constant(UNKNOWN))
+        return select(script, is_defined(script, number), truth, constant(UNKNOWN))
 
-    def _key_of(self, operator: Operator, param: float, args: Sequence[Value]) -> Hashable:
+    def _key_of(self, operator: Operator, param: float, args: Sequence[NodeValue]) -> Hashable:
         """None if two versions may not share it. Each has its own host, and its own codes for texts."""
-        if not isinstance(operator, Call):
+        if not isinstance(operator, PythonCall):
             return operator, param, repr(args)
         if operator.host_name or operator.result == TEXT:
             return None
         spelt: list[object] = []
-        for kind, each in zip(operator.parameters, args, strict=True):
-            if kind != TEXT:
+        for value_type, each in zip(operator.parameters, args, strict=True):
+            if value_type != TEXT:
                 spelt.append(each)
-            elif isinstance(each, Number):
+            elif isinstance(each, Symbolic):
                 return None
             else:
                 spelt.append([(self.codec.decode(TEXT, code), guard) for code, guard in each.items()])
         return operator, repr(spelt)
 
-    def _reading(self, step: ModelStep, output: int, path: Path) -> Value:
+    def _model_output(self, step: ModelStep, output: int, path: InstancePath) -> NodeValue:
         """As it is in a case in which the model has no fault. No other case has a result."""
         (reading, limits), key = step.outputs[output], (step, output, path)
         if not reading:
-            return self.fault(key)
+            return self.violation(key)
         if reading.like:
             codes = [self.codec.encode(each) for each in reading.like.values.values()]
-            return merged(self.script, zip(codes, one_of(self.script, key, len(codes)), strict=True))
-        if reading.reader == "support":
+            return merge_guards(self.script, zip(codes, one_of(self.script, key, len(codes)), strict=True))
+        if reading.function == "support":
             return self.certainty(key)
-        if reading.reader != "P":
+        if reading.function != "P":
             return self.number(key)
         if isinstance(event := reading.event, InStates):
-            return self._chance(event, step, path)
+            return self._probability(event, step, path)
         is_fixed = all((limit := self.graph.constants.get(each, UNKNOWN)) == limit for each in limits)
         defined = TRUE if is_fixed else self.script.free("Bool", (key, "defined"))
-        return Number(defined, as_number(self.script, self.certainty(key, 0.0)).term)
+        return Symbolic(defined, as_number(self.script, self.certainty(key, 0.0)).term)
 
-    def _chance(self, event: InStates, step: ModelStep, path: Path) -> Value:
+    def _probability(self, event: InStates, step: ModelStep, path: InstancePath) -> NodeValue:
         """The states of a variable share one probability of 1, to within what a sampler may add."""
         script, marks = self.script, ["0.0"]
         for state in range(len(step.model.implementation.variables[event.name].states)):
@@ -139,24 +145,24 @@ class StandIns:
             (step, path, event),
             lambda name: f"(and (<= 0.0 {name} 1.0) {within(name, share, real(1e-6))})",
         )
-        return Number(TRUE, term)
+        return Symbolic(TRUE, term)
 
-    def _from_facts(self, step: Relational, output: float, key: Hashable) -> Value:
-        if output == Output.FAULT:
-            return self.fault(key) if self._rules_may_fail else constant(-1.0)
+    def _from_facts(self, step: Relational, output: float, key: Hashable) -> NodeValue:
+        if output == Output.VIOLATION:
+            return self.violation(key) if self._rules_may_fail else constant(-1.0)
         if output == Output.VALUE:
             return self.number(key)
         return self.certainty(key, 0.0 if isinstance(_subject(step), Conclusion | Advice) else -1.0)
 
-    def total(self, key: Hashable, items: Sequence[Value]) -> Value:
+    def total(self, key: Hashable, items: Sequence[NodeValue]) -> NodeValue:
         """The sum of a list of which these are items, with its least, its greatest and any undefined one."""
         script, numbers = self.script, [as_number(self.script, each) for each in items]
         is_whole = all(isinstance(each, dict) and all(x % 1 == 0 for x in each) for each in items)
-        sizes = " ".join(size_of(each.term) for each in numbers)
+        sizes = " ".join(absolute(each.term) for each in numbers)
         ceiling = script.named("Real", f"(* {real(_MOST_INSTANCES)} (+ 0.0 {sizes}))")
 
         def allowed(name: str) -> str:
-            rules = [f"(<= {size_of(name)} {ceiling})", f"(is_int {name})" if is_whole else TRUE]
+            rules = [f"(<= {absolute(name)} {ceiling})", f"(is_int {name})" if is_whole else TRUE]
             for sign in (">=", "<="):
                 one_sided = " ".join(f"({sign} {each.term} 0.0)" for each in numbers)
                 beyond = " ".join(f"({sign} {name} (* 0.999999 {each.term}))" for each in numbers)
@@ -167,7 +173,7 @@ class StandIns:
             "Bool", ("finite", ceiling, key), lambda name: f"(or {name} (> {ceiling} {HUGE}))"
         )
         defined = script.all([finite, *(each.defined for each in numbers)])
-        return Number(defined, script.free("Real", (key, repr(items)), allowed))
+        return Symbolic(defined, script.free("Real", (key, repr(items)), allowed))
 
 
 def _subject(step: Operator) -> terms.Term | Conclusion | Advice | None:

@@ -9,15 +9,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expert.authoring.verifying.answers import Case, Path, accepted, are_alike, paths_of
-from expert.authoring.verifying.arithmetic import error, within
+from expert.authoring.verifying.answers import Case, InstancePath, are_alike, paths_of, restricted_to
+from expert.authoring.verifying.arithmetic import rounding_error, within
 from expert.authoring.verifying.certainties import shown_above
-from expert.authoring.verifying.claims import Claim, Replay, certainties_of, concluded, faulty
-from expert.authoring.verifying.encoding import PREDICATES, Encoding
-from expert.authoring.verifying.script import FALSE, TRUE, Script, negated, size_of
-from expert.authoring.verifying.values import UNKNOWN, Value, above, as_number, constant, is_small, tabulated
+from expert.authoring.verifying.claims import Claim, Replay, certainties_of, concluded, has_violation
+from expert.authoring.verifying.encoding import PREDICATES, GraphEncoder
+from expert.authoring.verifying.script import FALSE, TRUE, Script, absolute, negated
+from expert.authoring.verifying.values import (
+    UNKNOWN,
+    NodeValue,
+    above,
+    apply_to_all,
+    as_number,
+    constant,
+    is_small,
+)
 from expert.compiler.program import SCALAR_TYPES, Attribute, ModelVariable
-from expert.formats.whole import File
+from expert.formats.whole import SheetFile
 from expert.knowledge_base import KnowledgeBase
 from expert.language import syntax
 from expert.language.loader import load_statements
@@ -33,17 +41,17 @@ class _Advised(NamedTuple):
     text: tuple[str | _Placeholder, ...]
     context: str
     """One list may be empty while another is not, so the same words for each are not the same advice."""
-    path: Path
+    path: InstancePath
 
 
-def _advice_given(encoding: Encoding) -> defaultdict[_Advised, list[str]]:
+def _advice_given(encoder: GraphEncoder) -> defaultdict[_Advised, list[str]]:
     """For each piece of advice, when each of its rules gives it."""
     given = defaultdict(list)
-    for advice, ref in encoding.marks.advice:
+    for advice, ref in encoder.node_map.advice:
         text = tuple(each if isinstance(each, str) else _Placeholder(fold(each.name)) for each in advice.text)
         context = ".".join(fold(each.name) for each in advice.context.lineage())
-        for path in paths_of(advice.context, encoding.count):
-            given[_Advised(text, context, path)].append(above(encoding.script, encoding.value(ref, path)))
+        for path in paths_of(advice.context, encoder.count):
+            given[_Advised(text, context, path)].append(above(encoder.script, encoder.value(ref, path)))
     return given
 
 
@@ -54,60 +62,60 @@ class Agrees(Claim):
         """The goals of either that both have as attributes."""
         for goal in (*kb.program.goals, *old.program.goals):
             if isinstance(goal, ModelVariable):
-                self.gaps.append(f"the model {goal.model.name}")
+                self.not_encoded.append(f"the model {goal.model.name}")
             elif not isinstance(goal, Attribute):
-                self.gaps.append(PREDICATES)
+                self.not_encoded.append(PREDICATES)
             elif self._is_shared(goal.name):
                 self._goals[fold(goal.name)] = None
         advice = (each for version in self.kbs for each in version.program.advice)
-        self.gaps += [PREDICATES for each in advice if each.by_binding]
+        self.not_encoded += [PREDICATES for each in advice if each.by_binding]
 
-    def plain_proof(self) -> str | None:
+    def trivial_proof(self) -> str | None:
         new, old = (
-            [*_statements(each), each.recipe.kinds, each.recipe.limits, each.recipe.bundle.is_network]
+            [*_statements(each), each.spec.kinds, each.spec.limits, each.spec.bundle.is_network]
             for each in self.kbs
         )
-        is_plain = not any(each.program.functions or each.recipe.alterations for each in self.kbs)
+        is_plain = not any(each.program.functions or each.spec.alterations for each in self.kbs)
         return "they differ at most in layout, comments and tests" if is_plain and new == old else None
 
     def _is_shared(self, name: str) -> bool:
         found = [each.program.attributes.get(fold(name)) for each in self.kbs]
         is_shared = found[0] is found[1] or bool(found[0] and found[1] and are_alike(found[0], found[1]))
         if not is_shared:
-            self.gaps.append(f"{name}, which the two versions do not declare alike")
+            self.not_encoded.append(f"{name}, which the two versions do not declare alike")
         elif found[0] and found[1]:
             new, old = found[0].values, found[1].values
             if [key for key in new if key in old] != [key for key in old if key in new]:
-                self.gaps.append(f"ties in {name}, whose values are in another order")
+                self.not_encoded.append(f"ties in {name}, whose values are in another order")
         return is_shared
 
-    def doubt(self, encodings: Sequence[Encoding]) -> str:
-        script, differences = encodings[0].script, []
+    def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
+        script, differences = encoders[0].script, []
         for name in self._goals:
-            context = encodings[0].program.attributes[name].context
-            differences += [_differs(encodings, name, path) for path in paths_of(context, encodings[0].count)]
-        differences += self._advice_differences(encodings)
-        new, old = map(faulty, encodings)
+            context = encoders[0].program.attributes[name].context
+            differences += [_differs(encoders, name, path) for path in paths_of(context, encoders[0].count)]
+        differences += self._advice_differences(encoders)
+        new, old = map(has_violation, encoders)
         return script.any([script.differ(new, old), script.all([negated(new), script.any(differences)])])
 
-    def _advice_differences(self, encodings: Sequence[Encoding]) -> Iterator[str]:
-        script = encodings[0].script
-        new, old = map(_advice_given, encodings)
+    def _advice_differences(self, encoders: Sequence[GraphEncoder]) -> Iterator[str]:
+        script = encoders[0].script
+        new, old = map(_advice_given, encoders)
         for key in new | old:
             given = script.any(new[key])
             yield script.differ(given, script.any(old[key]))
             if new[key] and old[key]:
                 for name in (each.name for each in key.text if isinstance(each, _Placeholder)):
-                    if self._is_shared(name) and name in encodings[0].program.attributes:
-                        yield script.all([given, _differs(encodings, name, key.path, 0)])
+                    if self._is_shared(name) and name in encoders[0].program.attributes:
+                        yield script.all([given, _differs(encoders, name, key.path, 0)])
 
-    def breach(self, case: Case) -> str | None:
-        new, old = (Replay(kb, accepted(kb, case)) for kb in self.kbs)
-        if new.fault and old.fault:
+    def failure_on(self, case: Case) -> str | None:
+        new, old = (Replay(kb, restricted_to(kb, case)) for kb in self.kbs)
+        if new.error and old.error:
             return None
-        if new.fault or old.fault:
-            return f"only the {'new' if new.fault else 'old'} version fails: {new.fault or old.fault}"
-        now, before = self._outcome(new), self._outcome(old)
+        if new.error or old.error:
+            return f"only the {'new' if new.error else 'old'} version fails: {new.error or old.error}"
+        now, before = self._conclusions(new), self._conclusions(old)
         for key in now | before:
             if not _is_close(first := now.get(key, []), second := before.get(key, [])):
                 return f"{key} was {_worded(second)}, and is now {_worded(first)}"
@@ -115,7 +123,7 @@ class Agrees(Claim):
             return f"only the {'new' if text in new.result.advice else 'old'} version advises: {text}"
         return None
 
-    def _outcome(self, replay: Replay) -> dict[str, list[Any]]:
+    def _conclusions(self, replay: Replay) -> dict[str, list[Any]]:
         result, program = replay.result, replay.kb.program
         found = dict(result.conclusions)
         for attribute in (program.attributes[name] for name in self._goals):
@@ -125,7 +133,7 @@ class Agrees(Claim):
                     found[key] = found[key][: held is not None]
                 else:
                     found[key] = sorted(found[key])
-                    holding = [each[:1] for each in found[key] if each.cf > program.level]
+                    holding = [each[:1] for each in found[key] if each.cf > program.cutoff]
                     found[f"what holds of {key}"] = holding
                     if attribute.type in ("one of", "hierarchy"):
                         found[f"the best value of {key}"] = [(held,)] if held else []
@@ -135,10 +143,10 @@ class Agrees(Claim):
 def _statements(kb: KnowledgeBase) -> Iterator[object]:
     """Without tests and positions. A long sum is a deep tree, so this does not recurse."""
     stack: list[object] = [
-        each for each in load_statements(kb.recipe.bundle).statements if type(each) is not syntax.Test
+        each for each in load_statements(kb.spec.bundle).statements if type(each) is not syntax.Test
     ]
     while stack:
-        if isinstance(node := stack.pop(), File):
+        if isinstance(node := stack.pop(), SheetFile):
             yield PurePath(node.name).suffixes, *node[1:]
         elif isinstance(node, list | tuple):
             yield len(node)
@@ -166,23 +174,25 @@ def _worded(rows: list[Any]) -> str:
     return ", ".join(map(word, rows)) or "nothing"
 
 
-def _apart(script: Script, first: Value, second: Value, tolerance: float = TOLERANCE) -> str:
+def _apart(script: Script, first: NodeValue, second: NodeValue, tolerance: float = TOLERANCE) -> str:
     """Where both are defined, whether they differ by more than the tolerance."""
     if first == second:
         return FALSE
     if is_small([first, second]):
         return above(
             script,
-            tabulated(script, lambda x: np.abs(x[0] - x[1]) - tolerance * np.abs(x[1]), [first, second]),
+            apply_to_all(script, lambda x: np.abs(x[0] - x[1]) - tolerance * np.abs(x[1]), [first, second]),
         )
     a, b = as_number(script, first).term, as_number(script, second).term
-    return negated(script.named("Bool", within(a, b, error(size_of(b), round(tolerance * 1e15)))))
+    return negated(script.named("Bool", within(a, b, rounding_error(absolute(b), round(tolerance * 1e15)))))
 
 
-def _differs(encodings: Sequence[Encoding], name: str, path: Path, tolerance: float = TOLERANCE) -> str:
+def _differs(
+    encoders: Sequence[GraphEncoder], name: str, path: InstancePath, tolerance: float = TOLERANCE
+) -> str:
     """`tolerance` is for a number. In advice it has none, since texts are compared."""
-    script = encodings[0].script
-    sides = [(each, each.program.attributes[name]) for each in encodings]
+    script = encoders[0].script
+    sides = [(each, each.program.attributes[name]) for each in encoders]
     new, old = (concluded(each, attribute, path) for each, attribute in sides)
     if sides[0][1].type in (*SCALAR_TYPES, "series"):
         changed = script.all([new, _best_differs(sides, path, tolerance)])
@@ -191,30 +201,32 @@ def _differs(encodings: Sequence[Encoding], name: str, path: Path, tolerance: fl
     return script.any([script.differ(new, old), changed])
 
 
-def _best_differs(sides: Sequence[tuple[Encoding, Attribute]], path: Path, tolerance: float) -> str:
+def _best_differs(
+    sides: Sequence[tuple[GraphEncoder, Attribute]], path: InstancePath, tolerance: float
+) -> str:
     script, codec = sides[0][0].script, sides[0][0].codec
     values, certainties = [], []
-    for encoding, attribute in sides:
-        scalar = encoding.marks.holdings[attribute.slots[None]].scalar
+    for encoder, attribute in sides:
+        scalar = encoder.node_map.slots[attribute.slots[None]].scalar
         assert scalar
-        value = encoding.value(scalar.reading.value, path)
+        value = encoder.value(scalar.best.value, path)
         if attribute.type == "text":  # Each version has its own codes.
             if not isinstance(value, dict):
                 return TRUE
-            texts = ((encoding.codec.decode("text", code), guard) for code, guard in value.items())
+            texts = ((encoder.codec.decode("text", code), guard) for code, guard in value.items())
             value = {UNKNOWN if text is None else codec.encode(text): guard for text, guard in texts}
         values.append(value)
-        certainties.append(encoding.value(scalar.certainty, path))
+        certainties.append(encoder.value(scalar.certainty, path))
     return script.any(
         [_apart(script, values[0], values[1], tolerance), _apart(script, certainties[0], certainties[1])]
     )
 
 
-def _certainties_differ(sides: Sequence[tuple[Encoding, Attribute]], path: Path) -> str:
+def _certainties_differ(sides: Sequence[tuple[GraphEncoder, Attribute]], path: InstancePath) -> str:
     (new, _), (old, _) = sides
     script, differences = new.script, []
     new_refs, old_refs = (certainties_of(*side) for side in sides)
-    levels = [(each.program.level, each.program.establish_level(attribute)) for each, attribute in sides]
+    levels = [(each.program.cutoff, each.program.establish_cutoff(attribute)) for each, attribute in sides]
     for named in new_refs | old_refs:
         now = new.value(new_refs[named], path) if named in new_refs else constant(0.0)
         before = old.value(old_refs[named], path) if named in old_refs else constant(0.0)

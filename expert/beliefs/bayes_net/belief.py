@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.bayes_net.elimination import FAINT, Eliminator
-from expert.beliefs.bayes_net.explaining import most_probable
+from expert.beliefs.bayes_net.elimination import UNDERFLOW, VariableElimination
+from expert.beliefs.bayes_net.explaining import most_probable_explanation
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.junction_tree import JunctionTree
 from expert.beliefs.bayes_net.network import Network
-from expert.beliefs.bayes_net.ordering import Order, good_order
+from expert.beliefs.bayes_net.ordering import EliminationOrder, elimination_order
 from expert.beliefs.bayes_net.settings import Settings
 from expert.beliefs.distributions import Array, Categorical
 from expert.beliefs.interface import At, Evidence, Key
@@ -26,30 +26,30 @@ _STEPS_FOR_A_NODE = 20_000
 """The tree's steps that take as long as elimination spends on one node before any arithmetic."""
 _STEPS_FOR_A_MULTIPLICATION = 4
 _EXPECTED_USES = 20
-_LEAST_ROOM_TO_EXPLAIN = 1_000_000
+_MIN_MPE_ENTRIES = 1_000_000
 
 
-class Solver:
+class InferenceEngines:
     """What a network's beliefs share. Each part is built when it is first needed."""
 
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, self.settings, self.mode = network, settings, kernel_mode()
-        self.room = settings.memory * 1e6 / 8
-        self.room_for_cliques = min(_LARGEST_TREE, self.room / _NUMBERS_FOR_AN_ENTRY)
+        self.max_entries = settings.memory * 1e6 / 8
+        self.max_clique_entries = min(_LARGEST_TREE, self.max_entries / _NUMBERS_FOR_AN_ENTRY)
 
     @cached_property
-    def _order(self) -> Order | None:
-        return good_order(self.network.families, self.network.sizes, uses=_EXPECTED_USES)
+    def _order(self) -> EliminationOrder | None:
+        return elimination_order(self.network.families, self.network.sizes, uses=_EXPECTED_USES)
 
     @cached_property
-    def eliminator(self) -> Eliminator | None:
+    def eliminator(self) -> VariableElimination | None:
         """None if the network is too wide for its memory."""
-        eliminator = self._order and Eliminator(self.network, self._order, self.room)
+        eliminator = self._order and VariableElimination(self.network, self._order, self.max_entries)
         return eliminator if eliminator and eliminator.fits() else None
 
     @cached_property
     def tree(self) -> JunctionTree | None:
-        if self._order and self._order.entries <= self.room_for_cliques:
+        if self._order and self._order.entries <= self.max_clique_entries:
             return JunctionTree(self.network, self._order, self.mode)
         return None
 
@@ -57,21 +57,23 @@ class Solver:
 class NetworkBelief:
     """Holds the evidence. Its subclasses work things out when they are read, and keep them."""
 
-    def __init__(self, solver: Solver, cases: int, given: Array | None, log_scale: Array | None) -> None:
-        self._solver, self._cases, self._given, self._log_scale = solver, cases, given, log_scale
+    def __init__(
+        self, engines: InferenceEngines, cases: int, given: Array | None, log_scale: Array | None
+    ) -> None:
+        self._engines, self._cases, self._given, self._log_scale = engines, cases, given, log_scale
 
     def observe(self, evidence: Evidence) -> NetworkBelief:
         return self if evidence.likelihoods is None else self.given(evidence.likelihoods)
 
     def given(self, likelihoods: Array) -> NetworkBelief:
-        network, likelihoods = self._solver.network, np.array(likelihoods, float, order="C")
+        network, likelihoods = self._engines.network, np.array(likelihoods, float, order="C")
         if likelihoods.shape != (network.height, self._cases):
             raise ValueError(f"the likelihoods must be {network.height} states by {self._cases} cases")
         if self._given is None:
-            return type(self)(self._solver, self._cases, likelihoods, None)
+            return type(self)(self._engines, self._cases, likelihoods, None)
         before = Findings(network, self._given)
         likelihoods *= before.scaled()
-        return type(self)(self._solver, self._cases, likelihoods, self._rescaled(before.log_scale))
+        return type(self)(self._engines, self._cases, likelihoods, self._rescaled(before.log_scale))
 
     @property
     def log_evidence(self) -> Array:
@@ -81,14 +83,14 @@ class NetworkBelief:
         raise NotImplementedError
 
     def joint(self, wanted: Sequence[Key]) -> Array:
-        numbers = [self._solver.network.numbers[name] for name, _ in wanted]
+        numbers = [self._engines.network.numbers[name] for name, _ in wanted]
         distinct = list(dict.fromkeys(numbers))
-        table = self._joint(distinct)
+        joint = self._joint(distinct)
         if len(distinct) == len(numbers):
-            return table
-        spread = np.zeros([*(self._solver.network.sizes[each] for each in numbers), self._cases])
-        states = np.indices(table.shape[:-1], sparse=True)
-        spread[tuple(states[distinct.index(each)] for each in numbers)] = table
+            return joint
+        spread = np.zeros([*(self._engines.network.sizes[each] for each in numbers), self._cases])
+        states = np.indices(joint.shape[:-1], sparse=True)
+        spread[tuple(states[distinct.index(each)] for each in numbers)] = joint
         return spread
 
     def marginals(self) -> Array:
@@ -98,30 +100,30 @@ class NetworkBelief:
         """The likeliest states of all the variables together, and the log of their joint probability with
         the evidence. It is exact, whatever the method.
         """
-        states, logs = self._explained
-        return dict(zip(self._solver.network.numbers, states, strict=False)), self._rescaled(logs)
+        states, logs = self._mpe
+        return dict(zip(self._engines.network.numbers, states, strict=False)), self._rescaled(logs)
 
     @property
     def exact(self) -> NetworkBelief:
         """The same belief worked out exactly, if memory allows."""
-        if self._solver.eliminator:
-            return ExactBelief(self._solver, self._cases, self._given, self._log_scale)
+        if self._engines.eliminator:
+            return ExactBelief(self._engines, self._cases, self._given, self._log_scale)
         return self
 
     @cached_property
-    def _explained(self) -> tuple[NDArray[np.intp], Array]:
-        room = max(self._solver.room, _LEAST_ROOM_TO_EXPLAIN)
-        return most_probable(self._solver.network, self._findings, room)
+    def _mpe(self) -> tuple[NDArray[np.intp], Array]:
+        max_entries = max(self._engines.max_entries, _MIN_MPE_ENTRIES)
+        return most_probable_explanation(self._engines.network, self._findings, max_entries)
 
     @cached_property
     def _findings(self) -> Findings:
-        return Findings(self._solver.network, self._likelihoods())
+        return Findings(self._engines.network, self._likelihoods())
 
     def _joint(self, variables: list[int]) -> Array:
         raise NotImplementedError
 
     def _likelihoods(self) -> Array:
-        return np.ones((self._solver.network.height, self._cases)) if self._given is None else self._given
+        return np.ones((self._engines.network.height, self._cases)) if self._given is None else self._given
 
     def _rescaled(self, logs: Array) -> Array:
         return logs if self._log_scale is None else logs + self._log_scale
@@ -129,76 +131,76 @@ class NetworkBelief:
 
 class ExactBelief(NetworkBelief):
     is_exact = True
-    _all: Array | None = None
-    _logs: Array | None = None
+    _all_marginals: Array | None = None
+    _log_evidence: Array | None = None
 
     @property
     def log_evidence(self) -> Array:
         if self._given is None:
             return np.zeros(self._cases)
-        if self._logs is None:
-            if self._suits_the_tree([]):
+        if self._log_evidence is None:
+            if self._prefers_tree([]):
                 self.marginals()
             else:
-                self._logs = self._eliminator.marginals(self._findings, ())[1]
-        assert self._logs is not None
-        return self._rescaled(self._logs)
+                self._log_evidence = self._eliminator.marginals(self._findings, ())[1]
+        assert self._log_evidence is not None
+        return self._rescaled(self._log_evidence)
 
     def marginal(self, name: str, at: At | None = None) -> Categorical:
-        network = self._solver.network
+        network = self._engines.network
         variable = network.numbers[name]
-        if self._all is not None or self._suits_the_tree([variable]):
+        if self._all_marginals is not None or self._prefers_tree([variable]):
             return Categorical(self.marginals()[network.spans[variable]])
-        if variable not in self._each:
-            found, self._logs = self._eliminator.marginals(self._findings, [variable])
-            self._each.update(found)
-        return Categorical(self._each[variable])
+        if variable not in self._eliminated:
+            found, self._log_evidence = self._eliminator.marginals(self._findings, [variable])
+            self._eliminated.update(found)
+        return Categorical(self._eliminated[variable])
 
     def marginals(self) -> Array:
-        if self._all is None:
-            tree = self._solver.tree
-            if tree and (self._cases == 1 or self._suits_the_tree(self._solver.network.visible)):
+        if self._all_marginals is None:
+            tree = self._engines.tree
+            if tree and (self._cases == 1 or self._prefers_tree(self._engines.network.visible)):
                 marginals, logs, least = tree.solve(self._likelihoods())
-                if least < FAINT:
-                    self._mend(marginals, logs)
+                if least < UNDERFLOW:
+                    self._redo_underflowed(marginals, logs)
             else:
                 marginals, logs = self._eliminate_all(self._findings)
-            self._logs, self._all = logs, marginals
-        return self._all
+            self._log_evidence, self._all_marginals = logs, marginals
+        return self._all_marginals
 
     def _joint(self, variables: list[int]) -> Array:
-        table, self._logs = self._eliminator.joint(self._findings, variables)
-        return table
+        joint, self._log_evidence = self._eliminator.joint(self._findings, variables)
+        return joint
 
-    def _suits_the_tree(self, targets: Sequence[int]) -> bool:
+    def _prefers_tree(self, targets: Sequence[int]) -> bool:
         """Whether all the marginals come quicker from the tree than these would by elimination."""
-        if (tree := self._solver.tree) is None:
+        if (tree := self._engines.tree) is None:
             return False
         passes = 3 if len(targets) > 1 else 1  # The way back to them all has two products for each.
-        if tree.steps * self._cases < passes * _STEPS_FOR_A_NODE * len(self._solver.network.visible):
+        if tree.steps * self._cases < passes * _STEPS_FOR_A_NODE * len(self._engines.network.visible):
             return True
         work = passes * self._eliminator.work(self._findings, targets)
         return tree.steps < _STEPS_FOR_A_MULTIPLICATION * work
 
-    def _mend(self, marginals: Array, logs: Array) -> None:
+    def _redo_underflowed(self, marginals: Array, logs: Array) -> None:
         """Solves again the cases whose evidence underflowed in the tree, or is impossible."""
-        faint = np.flatnonzero(logs - self._findings.log_scale < np.log(2 * FAINT))
-        logs[faint] = self._eliminator.marginals(self._findings.only(faint), ())[1]
-        sizes = np.diff(self._solver.network.starts)
-        marginals[:, faint] = np.repeat(1 / sizes, sizes)[:, None]
-        if len(possible := faint[logs[faint] > -np.inf]):
+        underflowed = np.flatnonzero(logs - self._findings.log_scale < np.log(2 * UNDERFLOW))
+        logs[underflowed] = self._eliminator.marginals(self._findings.only(underflowed), ())[1]
+        sizes = np.diff(self._engines.network.starts)
+        marginals[:, underflowed] = np.repeat(1 / sizes, sizes)[:, None]
+        if len(possible := underflowed[logs[underflowed] > -np.inf]):
             marginals[:, possible] = self._eliminate_all(self._findings.only(possible))[0]
 
     def _eliminate_all(self, findings: Findings) -> tuple[Array, Array]:
-        variables = self._solver.network.visible
+        variables = self._engines.network.visible
         found, logs = self._eliminator.marginals(findings, variables)
         return np.concatenate([found[variable] for variable in variables]), logs
 
     @property
-    def _eliminator(self) -> Eliminator:
-        assert self._solver.eliminator
-        return self._solver.eliminator
+    def _eliminator(self) -> VariableElimination:
+        assert self._engines.eliminator
+        return self._engines.eliminator
 
     @cached_property
-    def _each(self) -> dict[int, Array]:
+    def _eliminated(self) -> dict[int, Array]:
         return {}

@@ -8,43 +8,43 @@ from functools import reduce
 
 import numpy as np
 
-from expert.beliefs.bayes_net.factors import Buckets, Factor, at_evidence, contract
+from expert.beliefs.bayes_net.factors import Buckets, Factor, contract, reduce_cpt
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network, Node
-from expert.beliefs.bayes_net.ordering import good_order
-from expert.beliefs.bayes_net.plans import Plan, Query
-from expert.beliefs.bayes_net.sampling import Estimate, Job, likelihood_weighting
+from expert.beliefs.bayes_net.ordering import elimination_order
+from expert.beliefs.bayes_net.plans import EliminationPlan, EliminationQuery
+from expert.beliefs.bayes_net.sampling import SampleEstimate, SamplingTask, likelihood_weighting
 
 
 @np.errstate(divide="ignore", invalid="ignore", under="ignore")
-def conditioned(job: Job, most_entries: float) -> Estimate | None:
+def sample_posterior_network(task: SamplingTask, most_entries: float) -> SampleEstimate | None:
     """None if the ancestors are too wide. Impossible evidence has a `log_evidence` of minus infinity."""
-    network, findings = job.network, job.findings
-    plan = Plan(network, Query(findings.hard, findings.soft))
-    order = good_order(plan.scopes, network.sizes)
+    network, findings = task.network, task.findings
+    plan = EliminationPlan(network, EliminationQuery(findings.hard, findings.soft))
+    order = elimination_order(plan.scopes, network.sizes)
     if order is None or order.entries > most_entries:
         return None
-    arrays = [at_evidence(network, node, findings.hard, findings, slice(None)) for node in plan.nodes]
+    arrays = [reduce_cpt(network, node, findings.hard, findings, slice(None)) for node in plan.nodes]
     arrays += map(findings.likelihood, plan.weighted)
     buckets = Buckets(order.separators)
     for scope, array in zip(plan.scopes, arrays, strict=True):
         buckets.put(Factor(scope, np.log(array)))
-    families, tables = list(network.families), list(network.tables)
+    families, cpts = list(network.families), list(network.cpts)
     for variable in findings.hard:
-        families[variable], tables[variable] = (variable,), findings.likelihood(variable)[:, 0]
+        families[variable], cpts[variable] = (variable,), findings.likelihood(variable)[:, 0]
     for variable, bucket in buckets.waiting.items():
         scope, logs = reduce(lambda one, other: contract(one, other, order.separators, in_logs=True), bucket)
         logs = np.moveaxis(logs[..., 0], scope.index(variable), -1)
         rest = tuple(each for each in scope if each != variable)
         buckets.put(Factor(rest, totals := np.logaddexp.reduce(logs, -1, keepdims=True)))
-        families[variable], tables[variable] = (*rest, variable), np.nan_to_num(np.exp(logs - totals))
+        families[variable], cpts[variable] = (*rest, variable), np.nan_to_num(np.exp(logs - totals))
     posterior = Network(
         [
-            Node(str(node), tuple(map(str, parents)), ("",) * table.shape[-1], table)
-            for (*parents, node), table in zip(families, tables, strict=True)
+            Node(str(node), tuple(map(str, parents)), ("",) * cpt.shape[-1], cpt)
+            for (*parents, node), cpt in zip(families, cpts, strict=True)
         ]
     )
     nothing = Findings(posterior, np.ones((posterior.height, 1)))
-    estimate = likelihood_weighting(job._replace(network=posterior, findings=nothing))
+    estimate = likelihood_weighting(task._replace(network=posterior, findings=nothing))
     log_evidence = sum(factor.values.item() for factor in buckets.constants)
     return estimate and estimate._replace(log_evidence=log_evidence)

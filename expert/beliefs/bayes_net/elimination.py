@@ -12,34 +12,36 @@ import numpy as np
 from expert.beliefs.bayes_net.factors import (
     ENTRIES_IN_CACHE,
     Factor,
-    at_evidence,
+    gradients_of,
     products,
-    slopes_of,
+    reduce_cpt,
 )
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
-from expert.beliefs.bayes_net.ordering import Order, good_order
-from expert.beliefs.bayes_net.plans import Plan, Query
+from expert.beliefs.bayes_net.ordering import EliminationOrder, elimination_order
+from expert.beliefs.bayes_net.plans import EliminationPlan, EliminationQuery
 from expert.beliefs.distributions import Array
 from expert.errors import LimitError
 
-FAINT = 1e-250
+UNDERFLOW = 1e-250
 """Every term is at most 1, so what underflow loses cannot matter while the evidence is likelier than this."""
 _WORK_FOR_A_FACTOR = 10_000
 """The multiplications that take as long as planning and starting one product."""
 
 
-class Eliminator:
-    def __init__(self, network: Network, order: Order, room: float) -> None:
+class VariableElimination:
+    def __init__(self, network: Network, order: EliminationOrder, max_entries: float) -> None:
         """`order` is for the whole network, and `room` is how many numbers memory holds."""
-        self._network, self._order, self._room = network, order, room
+        self._network, self._order, self._max_entries = network, order, max_entries
         self._plan = lru_cache(64)(self._make_plan)
         self._cover = lru_cache(8)(self._make_cover)
 
     def fits(self) -> bool:
         """Whether even the widest query does."""
-        query = Query(frozenset(), frozenset(), frozenset(self._network.visible))
-        return Plan(self._network, query).follow(self._order.separators).entries <= self._room
+        query = EliminationQuery(frozenset(), frozenset(), frozenset(self._network.visible))
+        return (
+            EliminationPlan(self._network, query).follow(self._order.separators).entries <= self._max_entries
+        )
 
     def work(self, findings: Findings, targets: Collection[int]) -> int:
         """How many multiplications `marginals` would make for each case."""
@@ -48,43 +50,45 @@ class Eliminator:
     def marginals(self, findings: Findings, targets: Collection[int]) -> tuple[dict[int, Array], Array]:
         """And the log of each case's evidence."""
         plans = self._plans(findings, targets)
-        if findings.cases > 1 and findings.soft and sum(map(_excess, plans)) > 0:
+        if findings.cases > 1 and findings.soft and sum(map(_work_over_planning, plans)) > 0:
             # Alone, a case may have less evidence, or harder, than the block as a whole.
             parts = [self.marginals(findings.only([case]), targets) for case in range(findings.cases)]
             joined = {target: np.hstack([part[target] for part, _ in parts]) for target in targets}
             return joined, np.hstack([logs for _, logs in parts])
         found = {target: findings.likelihood(target) for target in findings.hard.intersection(targets)}
         for plan in plans:
-            tables, logs = self._solve(plan, findings)
-            found.update(zip(sorted(plan.query.targets), tables, strict=True))
+            posteriors, logs = self._solve(plan, findings)
+            found.update(zip(sorted(plan.query.targets), posteriors, strict=True))
         return found, logs
 
     def joint(self, findings: Findings, variables: Sequence[int]) -> tuple[Array, Array]:
         hard = findings.hard.difference(variables)
-        plan = self._plan(Query(hard, findings.soft, kept=tuple(variables)))
-        if plan.entries > self._room:
+        plan = self._plan(EliminationQuery(hard, findings.soft, kept=tuple(variables)))
+        if plan.entries > self._max_entries:
             raise LimitError(
                 f"an event over these {len(variables)} variables needs more than the model's memory. "
                 "Use fewer, or raise its memory option."
             )
-        tables, logs = self._solve(plan, findings)
-        return tables[0], logs
+        posteriors, logs = self._solve(plan, findings)
+        return posteriors[0], logs
 
-    def _plans(self, findings: Findings, targets: Collection[int]) -> list[Plan]:
-        return self._cover(Query(findings.hard, findings.soft, frozenset(targets) - findings.hard))
+    def _plans(self, findings: Findings, targets: Collection[int]) -> list[EliminationPlan]:
+        return self._cover(EliminationQuery(findings.hard, findings.soft, frozenset(targets) - findings.hard))
 
-    def _make_plan(self, query: Query) -> Plan:
-        usual = Plan(self._network, query)
+    def _make_plan(self, query: EliminationQuery) -> EliminationPlan:
+        usual = EliminationPlan(self._network, query)
         usual.follow(each for each in self._order.separators if each not in query.kept)
-        if _excess(usual) > 0 and (order := good_order(usual.scopes, self._network.sizes, query.kept)):
-            own = Plan(self._network, query).follow(order.separators)
-            return min(usual, own, key=lambda plan: (plan.entries > self._room, plan.work))
+        if _work_over_planning(usual) > 0 and (
+            order := elimination_order(usual.scopes, self._network.sizes, query.kept)
+        ):
+            own = EliminationPlan(self._network, query).follow(order.separators)
+            return min(usual, own, key=lambda plan: (plan.entries > self._max_entries, plan.work))
         return usual
 
-    def _make_cover(self, query: Query) -> list[Plan]:
+    def _make_cover(self, query: EliminationQuery) -> list[EliminationPlan]:
         """One plan for all the targets, or one for each line of descent, which is often far narrower."""
         whole = self._plan(query)
-        if len(query.targets) < 2 or _excess(whole) <= 0:
+        if len(query.targets) < 2 or _work_over_planning(whole) <= 0:
             return [whole]
         network, left, budget, plans = self._network, set(query.targets), whole.work, []
         observed = network.ancestry(query.hard | query.soft)
@@ -95,32 +99,32 @@ class Eliminator:
                 plans.append(plan)
                 left -= plan.query.targets
                 budget -= plan.work + _WORK_FOR_A_FACTOR * len(plan.scopes)
-                if budget < 0 or plan.entries > self._room:
+                if budget < 0 or plan.entries > self._max_entries:
                     return [whole]
         return plans
 
-    def _solve(self, plan: Plan, findings: Findings) -> tuple[list[Array], Array]:
+    def _solve(self, plan: EliminationPlan, findings: Findings) -> tuple[list[Array], Array]:
         """The joint distribution if the query keeps variables, and else each target's marginal."""
         sizes, query, cases = self._network.sizes, plan.query, np.arange(findings.cases)
         groups = [query.kept] if query.kept else [(target,) for target in sorted(query.targets)]
-        tables = [np.empty([*(sizes[each] for each in group), len(cases)]) for group in groups]
+        posteriors = [np.empty([*(sizes[each] for each in group), len(cases)]) for group in groups]
         logs = np.empty(len(cases))
-        step = max(int(min(self._room, ENTRIES_IN_CACHE) // plan.entries), 1)
+        step = max(int(min(self._max_entries, ENTRIES_IN_CACHE) // plan.entries), 1)
         for in_logs in (False, True):
             for start in range(0, len(cases), step):
                 part = cases[start : start + step] if in_logs else slice(start, start + step)
                 with np.errstate(divide="ignore", under="ignore"):
                     weights, logs[part] = self._run(plan, findings, part, in_logs)
-                    for table, weight in zip(tables, weights, strict=True):
-                        table[..., part] = _normalised(weight, in_logs)
-            cases = np.flatnonzero(logs < np.log(FAINT))
-        return tables, logs + findings.log_scale
+                    for posterior, weight in zip(posteriors, weights, strict=True):
+                        posterior[..., part] = _normalised(weight, in_logs)
+            cases = np.flatnonzero(logs < np.log(UNDERFLOW))
+        return posteriors, logs + findings.log_scale
 
     def _run(
-        self, plan: Plan, findings: Findings, part: slice | np.ndarray, in_logs: bool
+        self, plan: EliminationPlan, findings: Findings, part: slice | np.ndarray, in_logs: bool
     ) -> tuple[list[Array], Array]:
         query = plan.query
-        arrays = [at_evidence(self._network, node, query.hard, findings, part) for node in plan.nodes]
+        arrays = [reduce_cpt(self._network, node, query.hard, findings, part) for node in plan.nodes]
         for variable in plan.weighted:
             is_observed = variable in findings.soft or variable in findings.hard
             arrays.append(
@@ -136,21 +140,21 @@ class Eliminator:
         logs = np.logaddexp.reduce(terms) if in_logs else np.log(terms.sum(0))
         if query.kept:
             return [last.values.transpose([*map(last.scope.index, query.kept), len(query.kept)])], logs
-        return _pass_back(plan, factors, in_logs), logs
+        return _backpropagate(plan, factors, in_logs), logs
 
 
-def _excess(plan: Plan) -> int:
+def _work_over_planning(plan: EliminationPlan) -> int:
     """Above 0, the arithmetic for one case costs more than planning afresh."""
     return plan.work - _WORK_FOR_A_FACTOR * len(plan.scopes)
 
 
-def _pass_back(plan: Plan, factors: list[Factor], in_logs: bool) -> list[Array]:
+def _backpropagate(plan: EliminationPlan, factors: list[Factor], in_logs: bool) -> list[Array]:
     """For each target in order, what is proportional to its marginal. It uses up `factors`."""
     numbered = enumerate(plan.weighted, len(plan.nodes))
     wanted = [number for number, variable in numbered if variable in plan.query.targets]
-    slopes = slopes_of(plan, factors, wanted, np.zeros(1) if in_logs else np.ones(1), in_logs)
+    gradients = gradients_of(plan, factors, wanted, np.zeros(1) if in_logs else np.ones(1), in_logs)
     combine = np.add if in_logs else np.multiply
-    return [combine(factors[number].values, slopes[number].values) for number in wanted]
+    return [combine(factors[number].values, gradients[number].values) for number in wanted]
 
 
 def _normalised(weights: Array, in_logs: bool) -> Array:

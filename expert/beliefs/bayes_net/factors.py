@@ -8,7 +8,7 @@ import numpy as np
 
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
-from expert.beliefs.bayes_net.plans import Plan
+from expert.beliefs.bayes_net.plans import EliminationPlan
 from expert.beliefs.distributions import Array
 from expert.deadlines import check_deadline
 
@@ -39,19 +39,19 @@ class Buckets:
             self.constants.append(factor)
 
 
-def at_evidence(
+def reduce_cpt(
     network: Network, node: int, hard: frozenset[int], findings: Findings, part: slice | np.ndarray
 ) -> Array:
     """The node's table at each case's hard evidence."""
-    family, table = network.families[node], network.tables[node]
+    family, cpt = network.families[node], network.cpts[node]
     fixed = [axis for axis, variable in enumerate(family) if variable in hard]
     if not fixed:
-        return table[..., None]
+        return cpt[..., None]
     free = [axis for axis in range(len(family)) if axis not in fixed]
     places = findings.state(family[fixed[0]])[part]
     for axis in fixed[1:]:
-        places = places * table.shape[axis] + findings.state(family[axis])[part]
-    return table.transpose(free + fixed).reshape([*(table.shape[axis] for axis in free), -1]).take(places, -1)
+        places = places * cpt.shape[axis] + findings.state(family[axis])[part]
+    return cpt.transpose(free + fixed).reshape([*(cpt.shape[axis] for axis in free), -1]).take(places, -1)
 
 
 def contract(first: Factor, second: Factor, kept: Collection[int], in_logs: bool) -> Factor:
@@ -83,7 +83,7 @@ def contract(first: Factor, second: Factor, kept: Collection[int], in_logs: bool
     return Factor(scope, product.reshape([*(sizes[each] for each in scope), -1]))
 
 
-def products(plan: Plan, arrays: Sequence[Array], in_logs: bool) -> list[Factor]:
+def products(plan: EliminationPlan, arrays: Sequence[Array], in_logs: bool) -> list[Factor]:
     """All the factors of a plan, from the plain numbers of those that it starts with."""
     factors = [
         Factor(scope, np.log(array) if in_logs else array)
@@ -94,8 +94,8 @@ def products(plan: Plan, arrays: Sequence[Array], in_logs: bool) -> list[Factor]
     return factors
 
 
-def slopes_of(
-    plan: Plan, factors: list[Factor], wanted: Iterable[int], last: Array, in_logs: bool
+def gradients_of(
+    plan: EliminationPlan, factors: list[Factor], wanted: Iterable[int], last: Array, in_logs: bool
 ) -> dict[int, Factor]:
     """Goes back from a slope with respect to the last product, to those with respect to some first factors.
 
@@ -105,14 +105,14 @@ def slopes_of(
     for product, (first, second, _) in enumerate(plan.steps, len(plan.scopes)):
         if first in leads_there or second in leads_there:
             leads_there.add(product)
-    slopes = {len(factors) - 1: Factor((), last)}
+    gradients = {len(factors) - 1: Factor((), last)}
     for first, second, _ in reversed(plan.steps):
         factors.pop()
-        if slope := slopes.pop(len(factors), None):
+        if gradient := gradients.pop(len(factors), None):
             for one, other in (first, second), (second, first):
                 if one in leads_there:
-                    slopes[one] = contract(slope, factors[other], factors[one].scope, in_logs)
-    return slopes
+                    gradients[one] = contract(gradient, factors[other], factors[one].scope, in_logs)
+    return gradients
 
 
 def _log_product(a: Array, b: Array) -> Array:

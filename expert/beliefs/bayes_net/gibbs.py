@@ -8,14 +8,14 @@ import math
 
 import numpy as np
 
-from expert.beliefs.bayes_net.drawing import Drawer, States, batch_sizes, parents_first
-from expert.beliefs.bayes_net.sampling import Estimate, Job, with_floor
-from expert.beliefs.bayes_net.sweeping import sweep
+from expert.beliefs.bayes_net.drawing import AncestralSampler, States, batch_sizes, topological_order
+from expert.beliefs.bayes_net.sampling import SampleEstimate, SamplingTask, standard_errors
+from expert.beliefs.bayes_net.sweeping import gibbs_sweeps
 from expert.beliefs.distributions import Array
 from expert.kernels import run_kernel
 
 _CHAINS = 32
-_SCOUTS = 8
+_OVERDISPERSED = 8
 """More chains, which start anywhere and are not counted. They find places that the others cannot reach."""
 _SHORTEST_CHAIN = 100
 _SWEEPS_AT_ONCE = 250
@@ -28,40 +28,42 @@ _MOST_BETWEEN = 1 - 1 / 1.05**2
 
 
 class _Chains:
-    def __init__(self, job: Job, length: int) -> None:
-        self._job, self._random = job, np.random.default_rng(job.seed)
-        self.nodes = parents_first(job.network, job.network.ancestry(job.observed))
-        self._free = [node for node in self.nodes if node not in job.findings.hard]
+    def __init__(self, task: SamplingTask, length: int) -> None:
+        self._task, self._random = task, np.random.default_rng(task.seed)
+        self.nodes = topological_order(task.network, task.network.ancestry(task.observed))
+        self._free = [node for node in self.nodes if node not in task.findings.hard]
         self._lay_out(self._starts(min(length, _MOST_CANDIDATES)))
 
     def _starts(self, candidates: int) -> States:
         """Each chain's is picked by weight from samples of its own, which also estimate `log_evidence`."""
-        job = self._job
-        states, logs = Drawer(job.network, self.nodes, job.seed, job.findings).draw(_CHAINS * candidates)
+        task = self._task
+        states, logs = AncestralSampler(task.network, self.nodes, task.seed, task.findings).draw(
+            _CHAINS * candidates
+        )
         self.log_evidence = float(np.logaddexp.reduce(logs)) - math.log(len(logs))
         picks = (logs + self._random.gumbel(size=len(logs))).reshape(_CHAINS, -1).argmax(1)
         picks += np.arange(_CHAINS) * candidates
         starts: States = {}
         for node in self.nodes:
-            anywhere = self._random.integers(job.network.sizes[node], size=_SCOUTS)
-            scouts = job.findings.state(node).repeat(_SCOUTS) if node in job.findings.hard else anywhere
-            starts[node] = np.concatenate([states[node][picks], scouts])
+            anywhere = self._random.integers(task.network.sizes[node], size=_OVERDISPERSED)
+            overdispersed = (
+                task.findings.state(node).repeat(_OVERDISPERSED) if node in task.findings.hard else anywhere
+            )
+            starts[node] = np.concatenate([states[node][picks], overdispersed])
         return starts
 
     @np.errstate(divide="ignore", under="ignore")
     def _lay_out(self, starts: States) -> None:
-        network, findings, chains = self._job.network, self._job.findings, _CHAINS + _SCOUTS
+        network, findings, chains = self._task.network, self._task.findings, _CHAINS + _OVERDISPERSED
         links: dict[int, list[tuple[int, int]]] = {node: [] for node in self.nodes}
         self._places, tables, start = np.zeros((len(self.nodes), chains), np.int64), [np.empty(0)], 0
         for number, node in enumerate(self.nodes):
-            table = network.tables[node]
-            tables.append(
-                (table * findings.likelihood(node)[:, 0] if node in findings.soft else table).ravel()
-            )
+            cpt = network.cpts[node]
+            tables.append((cpt * findings.likelihood(node)[:, 0] if node in findings.soft else cpt).ravel())
             self._places[number] = start
-            start += table.size
+            start += cpt.size
             for axis, member in enumerate(network.families[node]):
-                stride = math.prod(table.shape[axis + 1 :])
+                stride = math.prod(cpt.shape[axis + 1 :])
                 links[member].append((number, stride))
                 self._places[number] += stride * starts[member]
         self._logs = np.maximum(np.log(np.concatenate(tables)), _LOG_OF_ZERO)
@@ -73,12 +75,12 @@ class _Chains:
 
     def run(self, sweeps: int) -> States:
         """The samples of a sweep lie together, in the order of the chains."""
-        findings, chains = self._job.findings, self._states.shape[1]
+        findings, chains = self._task.findings, self._states.shape[1]
         trace = np.empty((len(self._free), sweeps, chains), np.int32)
         if self._free:
-            points = self._random.random((sweeps, len(self._free), chains))
-            arrays = self._nodes, self._links, self._logs, self._places, self._states, points, trace
-            run_kernel(self._job.mode, sweep, 10 * sweeps * chains * len(self._links), *arrays)
+            uniforms = self._random.random((sweeps, len(self._free), chains))
+            arrays = self._nodes, self._links, self._logs, self._places, self._states, uniforms, trace
+            run_kernel(self._task.mode, gibbs_sweeps, 10 * sweeps * chains * len(self._links), *arrays)
         states: States = {node: findings.state(node).repeat(sweeps * chains) for node in findings.hard}
         return states | {node: each.ravel() for node, each in zip(self._free, trace, strict=True)}
 
@@ -92,34 +94,38 @@ class _Chains:
         return int(is_possible[:_CHAINS].sum() or is_possible.sum()), int(is_possible.sum())
 
 
-def gibbs(job: Job) -> Estimate | None:
-    length = max(math.ceil(job.samples / _CHAINS), _SHORTEST_CHAIN)
-    chains = _Chains(job, length)
+def gibbs(task: SamplingTask) -> SampleEstimate | None:
+    length = max(math.ceil(task.samples / _CHAINS), _SHORTEST_CHAIN)
+    chains = _Chains(task, length)
     for sweeps in batch_sizes(length // 4, _SWEEPS_AT_ONCE):
         chains.run(sweeps)
     counted, width = chains.drop_the_impossible()
     if not counted:
         return None
-    others = Drawer(job.network, job.needed.difference(chains.nodes), job.seed)
-    counts = np.zeros((sum(job.sizes), width))
+    others = AncestralSampler(task.network, task.needed.difference(chains.nodes), task.seed)
+    counts = np.zeros((sum(task.sizes), width))
     for sweeps in batch_sizes(length, _SWEEPS_AT_ONCE):
         states, owners = others.draw(sweeps * width, chains.run(sweeps))[0], np.tile(np.arange(width), sweeps)
-        tables = [np.bincount(each * width + owners, None, size * width) for each, size in job.places(states)]
+        tables = [
+            np.bincount(each * width + owners, None, size * width) for each, size in task.places(states)
+        ]
         counts += np.concatenate(tables).reshape(-1, width)
-    return _compare(job, counts / length, counted, length, chains.log_evidence)
+    return _estimate_from_chains(task, counts / length, counted, length, chains.log_evidence)
 
 
-def _compare(job: Job, means: Array, counted: int, length: int, log_evidence: float) -> Estimate:
+def _estimate_from_chains(
+    task: SamplingTask, means: Array, counted: int, length: int, log_evidence: float
+) -> SampleEstimate:
     """`means` is `[entry, chain]`."""
     shares, samples = means[:, :counted].mean(1), counted * length
     variances = means[:, :counted].var(1) / max(counted - 1, 1)
     effective = samples / max(
-        _ratios(job.totals(variances), job.totals(shares * (1 - shares))).max() * samples, 1
+        _ratios(task.totals(variances), task.totals(shares * (1 - shares))).max() * samples, 1
     )
-    errors = with_floor(variances, effective)
+    errors = standard_errors(variances, effective)
     overall = means.mean(1)
     between = _ratios(means.var(1), overall * (1 - overall))
-    worst = np.maximum.reduceat(between, np.cumsum([0, *job.sizes[:-1]]))
+    worst = np.maximum.reduceat(between, np.cumsum([0, *task.sizes[:-1]]))
     unmixed = [group for group in np.argsort(-worst, stable=True).tolist() if worst[group] > _MOST_BETWEEN]
     if counted < _CHAINS // 4:  # Too few have found a possible state for their agreement to show anything.
         unmixed, errors = unmixed or list(range(len(worst))), np.maximum(errors, 0.5)
@@ -127,7 +133,7 @@ def _compare(job: Job, means: Array, counted: int, length: int, log_evidence: fl
         # Nothing says which chain is where the probability lies, so two errors reach every one of them.
         errors = np.maximum(errors, abs(means - shares[:, None]).max(1) / 2)
         effective = min(effective, counted)
-    return Estimate(shares, errors, log_evidence, samples, effective, tuple(unmixed))
+    return SampleEstimate(shares, errors, log_evidence, samples, effective, tuple(unmixed))
 
 
 def _ratios(parts: Array, wholes: Array) -> Array:

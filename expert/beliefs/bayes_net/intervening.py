@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from expert.beliefs.bayes_net.belief import NetworkBelief
 
 
-def held_at(nodes: Sequence[Node], held: Mapping[str, int]) -> list[Node]:
+def mutilated(nodes: Sequence[Node], held: Mapping[str, int]) -> list[Node]:
     """With some nodes cut off from their parents for good, each in the state at its place."""
     return [
-        node._replace(parents=(), table=np.eye(1, len(node.states), held[node.name])[0])
+        node._replace(parents=(), cpt=np.eye(1, len(node.states), held[node.name])[0])
         if node.name in held
         else node
         for node in nodes
@@ -37,7 +37,7 @@ def with_switches(nodes: Sequence[Node], names: Collection[str]) -> list[Node]:
     switched = [
         node._replace(
             parents=(switches[node.name].name, *node.parents),
-            table=np.stack([node.table, np.full(node.table.shape, 1 / len(node.states))]),
+            cpt=np.stack([node.cpt, np.full(node.cpt.shape, 1 / len(node.states))]),
         )
         if node.name in switches
         else node
@@ -46,7 +46,7 @@ def with_switches(nodes: Sequence[Node], names: Collection[str]) -> list[Node]:
     return [*switched, *switches.values()]
 
 
-class SwitchedBelief:
+class InterventionBelief:
     """Hides the switches. The case's own evidence, which comes first, throws them. Any more is only seen."""
 
     def __init__(
@@ -54,12 +54,14 @@ class SwitchedBelief:
     ) -> None:
         """`spans` are the states of the nodes that have switches."""
         self._prior, self._spans, self._likelihoods, self._is_prior = prior, spans, likelihoods, is_prior
-        self._inner = prior.given(np.vstack([likelihoods, *(_switch(likelihoods[each]) for each in spans)]))
+        self._inner = prior.given(
+            np.vstack([likelihoods, *(_switch_likelihood(likelihoods[each]) for each in spans)])
+        )
 
-    def observe(self, evidence: Evidence) -> SwitchedBelief:
+    def observe(self, evidence: Evidence) -> InterventionBelief:
         likelihoods = self._likelihoods if evidence.likelihoods is None else evidence.likelihoods
         if self._is_prior:
-            return SwitchedBelief(self._prior, self._spans, likelihoods, is_prior=False)
+            return InterventionBelief(self._prior, self._spans, likelihoods, is_prior=False)
         if evidence.likelihoods is None:
             return self
         later = copy(self)
@@ -81,7 +83,7 @@ class SwitchedBelief:
         return getattr(self._inner, name)
 
 
-def _switch(rows: Array) -> Array:
+def _switch_likelihood(rows: Array) -> Array:
     """Its likelihood makes up for the chances that the switch brings in, since an act has none."""
     is_set, mean = (rows != rows[0]).any(0), rows.mean(0)
     return np.array([2.0 * ~is_set, 2 * is_set / np.where(mean > 0, mean, 1)])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.bayes_net.network import Network
-from expert.beliefs.bayes_net.ordering import Order
+from expert.beliefs.bayes_net.ordering import EliminationOrder
 from expert.beliefs.bayes_net.propagation import propagate
 from expert.beliefs.distributions import Array
 from expert.kernels import run_kernel
@@ -32,26 +32,26 @@ class _Clique:
 
 
 class JunctionTree:
-    def __init__(self, network: Network, order: Order, mode: str) -> None:
+    def __init__(self, network: Network, order: EliminationOrder, mode: str) -> None:
         self._sizes, self._mode = network.sizes, mode
-        cliques = [self._grow(network, order)]
+        cliques = [self._build_cliques(network, order)]
         for clique in cliques:
             self._group_children(clique)
             cliques += clique.children
-        tables = self._conditionals(cliques)
-        self._tables = np.concatenate([table.ravel() for table in tables])
-        self._lay_out(cliques, np.cumsum([0, *(table.size for table in tables)]).tolist())
+        potentials = self._conditionals(cliques)
+        self._potentials = np.concatenate([potential.ravel() for potential in potentials])
+        self._lay_out(cliques, np.cumsum([0, *(potential.size for potential in potentials)]).tolist())
 
     def solve(self, likelihoods: Array) -> tuple[Array, Array, float]:
         """The marginals, the log of each case's evidence, and the least chance, which tells of underflow."""
         marginals, logs = np.empty(likelihoods.shape), np.empty(likelihoods.shape[1])
-        arrays = self._cliques, self._maps, self._tables, likelihoods, marginals, logs
+        arrays = self._cliques, self._maps, self._potentials, likelihoods, marginals, logs
         return marginals, logs, run_kernel(self._mode, propagate, self.steps * len(logs), *arrays)
 
     def _size(self, variables: Iterable[int]) -> int:
         return math.prod(self._sizes[variable] for variable in variables)
 
-    def _grow(self, network: Network, order: Order) -> _Clique:
+    def _build_cliques(self, network: Network, order: EliminationOrder) -> _Clique:
         """The root is empty, and joins the parts of the network. Each variable gets a leaf."""
         rank = {variable: place for place, variable in enumerate(order.separators)}
         root = _Clique([], [])
@@ -65,8 +65,8 @@ class JunctionTree:
             else:
                 homes[variable] = _Clique([variable], shared)
                 parent.children.append(homes[variable])
-        for family, table in zip(network.families, network.tables, strict=True):
-            homes[min(family, key=rank.__getitem__)].factors.append((family, table))
+        for family, potential in zip(network.families, network.cpts, strict=True):
+            homes[min(family, key=rank.__getitem__)].factors.append((family, potential))
         largest_first = sorted(dict.fromkeys(homes.values()), key=lambda clique: -self._size(clique.scope))
         smallest = {variable: clique for clique in largest_first for variable in clique.scope}
         for variable in network.visible:
@@ -100,34 +100,36 @@ class JunctionTree:
 
     def _conditionals(self, cliques: list[_Clique]) -> list[Array]:
         """Under no evidence, each clique's own variables given its shared ones."""
-        tables: list[Array] = []
+        potentials: list[Array] = []
         messages: dict[_Clique, tuple[Sequence[int], Array]] = {}
         for clique in reversed(cliques):
             if clique.state >= 0:
-                tables.append(np.empty(0))
+                potentials.append(np.empty(0))
                 continue
             scope = clique.scope
-            table = np.ones([self._sizes[each] for each in scope])
+            potential = np.ones([self._sizes[each] for each in scope])
             received = [messages.pop(child) for child in clique.children if child.state < 0]
             for variables, factor in clique.factors + received:
                 turned = factor.transpose([variables.index(each) for each in scope if each in variables])
-                table *= turned.reshape([self._sizes[each] if each in variables else 1 for each in scope])
-            message = np.asarray(table.sum(tuple(range(len(clique.own)))))
+                potential *= turned.reshape([self._sizes[each] if each in variables else 1 for each in scope])
+            message = np.asarray(potential.sum(tuple(range(len(clique.own)))))
             messages[clique] = clique.shared, message
-            tables.append(np.asarray(table / np.where(message > 0, message, 1)))
-        return tables[::-1]
+            potentials.append(np.asarray(potential / np.where(message > 0, message, 1)))
+        return potentials[::-1]
 
     def _lay_out(self, cliques: list[_Clique], starts: list[int]) -> None:
         rows, maps = [[0, 0, 1, 1, 0, 0, 0, 0, -1]], []
-        message, mapped, self.steps = 1, 0, 2 * len(self._tables)
+        message, mapped, self.steps = 1, 0, 2 * len(self._potentials)
         for number, parent in enumerate(cliques):
             scope = parent.scope
             strides = {variable: self._size(scope[axis + 1 :]) for axis, variable in enumerate(scope)}
             for child in parent.children:
                 bases = self._places(child.shared, strides) + starts[number]
                 offsets = self._places([each for each in scope if each not in child.shared], strides)
-                table = [starts[len(rows)], self._size(child.own), len(bases)]
-                rows.append([number, *table, message, mapped, mapped + len(bases), len(offsets), child.state])
+                potential = [starts[len(rows)], self._size(child.own), len(bases)]
+                rows.append(
+                    [number, *potential, message, mapped, mapped + len(bases), len(offsets), child.state]
+                )
                 maps += [bases, offsets]
                 message += len(bases)
                 mapped += len(bases) + len(offsets)

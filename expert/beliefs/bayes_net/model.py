@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from expert.beliefs.bayes_net.belief import ExactBelief, Solver
-from expert.beliefs.bayes_net.drawing import Drawer, batch_sizes
+from expert.beliefs.bayes_net.belief import ExactBelief, InferenceEngines
+from expert.beliefs.bayes_net.drawing import AncestralSampler, batch_sizes
 from expert.beliefs.bayes_net.formats import read_network
-from expert.beliefs.bayes_net.intervening import SwitchedBelief, held_at, with_switches
+from expert.beliefs.bayes_net.intervening import InterventionBelief, mutilated, with_switches
 from expert.beliefs.bayes_net.network import MOST_ENTRIES, Network, Node, owner_of
 from expert.beliefs.bayes_net.sampled import SampledBelief
 from expert.beliefs.bayes_net.settings import Settings, changed, split_options
@@ -40,8 +40,8 @@ class BayesNet:
         self.network = Network(nodes)
         self._switched = [self._intervened(place, name) for place, name in enumerate(settings.intervene)]
         network = Network(with_switches(nodes, self._switched)) if self._switched else self.network
-        self._solver = Solver(network, settings)
-        if settings.method == "exact" and not self._solver.eliminator:
+        self._engines = InferenceEngines(network, settings)
+        if settings.method == "exact" and not self._engines.eliminator:
             raise ModelError(
                 f"this network is too large to work out exactly in {settings.memory:,g} megabytes",
                 "Raise its memory, or use another method.",
@@ -57,21 +57,21 @@ class BayesNet:
 
     def alter(self, options: Mapping[str, Any], held: Mapping[str, int]) -> None:
         """Changes settings, and holds some nodes in the states at these places. It is only for loading."""
-        self._set_up(held_at(self.nodes, held), changed(self._settings, options))
+        self._set_up(mutilated(self.nodes, held), changed(self._settings, options))
 
     def prior(self, cases: int) -> Belief:
-        is_exact = self._settings.method in ("auto", "exact") and self._solver.eliminator
-        belief = (ExactBelief if is_exact else SampledBelief)(self._solver, cases, None, None)
+        is_exact = self._settings.method in ("auto", "exact") and self._engines.eliminator
+        belief = (ExactBelief if is_exact else SampledBelief)(self._engines, cases, None, None)
         if not self._switched:
             return belief
         spans = [self.network.spans[number] for number in self._numbers(self._switched)]
-        return SwitchedBelief(belief, spans, np.ones((self.network.height, cases)))
+        return InterventionBelief(belief, spans, np.ones((self.network.height, cases)))
 
     def connected(
         self, targets: Sequence[str], hard: set[str], soft: set[str], unasked: set[str]
     ) -> set[str]:
         network = self.network
-        reached = network.reached(
+        reached = network.d_connected(
             self._numbers(targets), set(self._numbers(hard)), set(self._numbers(soft | unasked))
         )
         found = {name for name in unasked if network.numbers[name] in reached}
@@ -81,24 +81,24 @@ class BayesNet:
         return found - {name for name in idle if network.numbers[name] not in causes}
 
     def markov_blanket(self, name: str) -> list[str]:
-        blanket = self.network.blanket(self.network.numbers[name])
+        blanket = self.network.markov_blanket(self.network.numbers[name])
         return [each for number, each in enumerate(self.variables) if number in blanket]
 
     def independent(self, first: str, second: str, given: Collection[str]) -> bool:
         """Whether the arrows alone make them so."""
-        reached = self.network.reached(self._numbers([first]), set(self._numbers(given)), ())
+        reached = self.network.d_connected(self._numbers([first]), set(self._numbers(given)), ())
         return first in given or second in given or self.network.numbers[second] not in reached
 
-    def whole_nodes(self) -> list[Node]:
+    def expanded_nodes(self) -> list[Node]:
         """With no hidden helpers, so that each `noisy_or` is one table."""
         whole: dict[str, Node] = {}
         for node in self.nodes:
             if node.parents and node.parents[0] not in self.variables:
                 helper = whole.pop(node.parents[0])
-                if helper.table.size * 2 > MOST_ENTRIES:
+                if helper.cpt.size * 2 > MOST_ENTRIES:
                     raise LimitError(f"{owner_of(node)} has too many causes to be written as one table.")
-                table = np.tensordot(helper.table, node.table, 1)
-                node = node._replace(parents=helper.parents + node.parents[1:], table=table)
+                cpt = np.tensordot(helper.cpt, node.cpt, 1)
+                node = node._replace(parents=helper.parents + node.parents[1:], cpt=cpt)
             whole[node.name] = node
         return list(whole.values())
 
@@ -107,13 +107,15 @@ class BayesNet:
         return {name: np.concatenate([batch[name] for batch in batches]) for name in self.variables}
 
     def sample_batches(self, count: int, seed: int) -> Iterator[dict[str, np.ndarray]]:
-        drawer = Drawer(self.network, range(len(self.nodes)), seed)
+        sampler = AncestralSampler(self.network, range(len(self.nodes)), seed)
         for size in batch_sizes(count):
-            states = drawer.draw(size)[0]
-            yield {name: words[states[number]] for number, (name, words) in enumerate(self._words.items())}
+            states = sampler.draw(size)[0]
+            yield {
+                name: words[states[number]] for number, (name, words) in enumerate(self._state_names.items())
+            }
 
     @cached_property
-    def _words(self) -> dict[str, np.ndarray]:
+    def _state_names(self) -> dict[str, np.ndarray]:
         return {name: np.array(variable.states, object) for name, variable in self.variables.items()}
 
     def _numbers(self, names: Collection[str]) -> list[int]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.options import ROUNDING, distribution_fault
+from expert.beliefs.options import ROUNDING, distribution_error
 from expert.text import listing
 
 MOST_PARENTS = 32
@@ -20,7 +20,7 @@ class Node(NamedTuple):
     name: str
     parents: tuple[str, ...]
     states: tuple[str, ...]
-    table: Array
+    cpt: Array
     """`[parent's state, parent's state, …, state]`."""
     is_hidden: bool = False
 
@@ -30,17 +30,17 @@ def owner_of(node: Node) -> str:
     return node.name.partition("\n")[0] if node.is_hidden else node.name
 
 
-def faulty_row(rows: Array) -> tuple[int, str] | None:
+def invalid_row(rows: Array) -> tuple[int, str] | None:
     """The first row that is not a distribution, and why."""
     bounded = rows.clip(-1, 2)
     doubtful = ~(abs(bounded.sum(1) - 1) < ROUNDING / 2) | (bounded < 0).any(1)
     for place in np.flatnonzero(doubtful).tolist():
-        if fault := distribution_fault(rows[place]):
-            return place, fault
+        if error := distribution_error(rows[place]):
+            return place, error
     return None
 
 
-def cycle(parents: Mapping[str, Sequence[str]]) -> tuple[str, str] | None:
+def find_cycle(parents: Mapping[str, Sequence[str]]) -> tuple[str, str] | None:
     """A node that is its own ancestor, and a message that says how."""
     try:
         TopologicalSorter(parents).prepare()
@@ -63,33 +63,33 @@ class Network:
         self.spans = [slice(self.starts[number], self.starts[number + 1]) for number in self.visible]
         self.parents: list[tuple[int, ...]] = []
         self.children: list[list[int]] = [[] for _ in nodes]
-        self.tables: list[Array] = []
+        self.cpts: list[Array] = []
         for number, node in enumerate(nodes):
             # An arrow to or from a node with one state carries nothing.
             parents = [self.numbers[name] for name in node.parents if self.sizes[number] > 1]
             parents = [parent for parent in parents if self.sizes[parent] > 1]
-            table = node.table if self.sizes[number] > 1 else np.ones(1)
+            cpt = node.cpt if self.sizes[number] > 1 else np.ones(1)
             self.parents.append(tuple(parents))
-            self.tables.append(table.reshape([self.sizes[each] for each in (*parents, number)]))
+            self.cpts.append(cpt.reshape([self.sizes[each] for each in (*parents, number)]))
             for parent in parents:
                 self.children[parent].append(number)
         self.families = [(*parents, number) for number, parents in enumerate(self.parents)]
 
-    def helpers(self, node: int) -> list[int]:
+    def auxiliaries(self, node: int) -> list[int]:
         """The hidden nodes through which its causes reach it, the nearest first."""
         found = [node]
         for each in found:
             found += [parent for parent in self.parents[each] if parent not in self.visible]
         return found[1:]
 
-    def seen_parents(self, node: int) -> list[int]:
+    def visible_parents(self, node: int) -> list[int]:
         """Its parents as they are written."""
-        members = (node, *self.helpers(node))
+        members = (node, *self.auxiliaries(node))
         return [parent for each in members for parent in self.parents[each] if parent in self.visible]
 
-    def blanket(self, node: int) -> set[int]:
+    def markov_blanket(self, node: int) -> set[int]:
         """Its parents, its children and their other parents."""
-        families = ({each, *self.seen_parents(each)} for each in self.visible)
+        families = ({each, *self.visible_parents(each)} for each in self.visible)
         return {each for family in families if node in family for each in family} - {node}
 
     def ancestry(self, nodes: Iterable[int]) -> set[int]:
@@ -103,7 +103,7 @@ class Network:
                     waiting.append(parent)
         return found
 
-    def reached(self, targets: Iterable[int], hard: Collection[int], seen: Collection[int]) -> set[int]:
+    def d_connected(self, targets: Iterable[int], hard: Collection[int], seen: Collection[int]) -> set[int]:
         """The nodes that are not d-separated from the targets.
 
         Evidence on a `seen` node joins its parents, as hard evidence does, but blocks no path.

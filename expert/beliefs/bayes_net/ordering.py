@@ -14,32 +14,32 @@ _MOST_RETRIED = 9000
 """Variables, in all the further tries together."""
 
 
-class Order(NamedTuple):
+class EliminationOrder(NamedTuple):
     separators: dict[int, set[int]]
     """Each variable in turn, with its neighbours when it goes."""
     entries: int
     """In all the cliques."""
 
 
-def good_order(
+def elimination_order(
     scopes: Collection[Sequence[int]], sizes: Sequence[int], kept: Collection[int] = (), uses: int = 1
-) -> Order | None:
+) -> EliminationOrder | None:
     """The best of as many greedy tries as are worth their time. None if it is hopelessly wide."""
-    best = _greedy(scopes, sizes, kept, 0)
+    best = _min_fill(scopes, sizes, kept, 0)
     if best is None:
         return None
     for attempt in range(1, min(12, _MOST_RETRIED // (len(best.separators) + 1))):
         if best.entries * uses < attempt * _ENTRIES_FOR_A_TRY * len(best.separators):
             break
-        other = _greedy(scopes, sizes, kept, attempt)
+        other = _min_fill(scopes, sizes, kept, attempt)
         if other and other.entries < best.entries:
             best = other
     return best
 
 
-def _greedy(
+def _min_fill(
     scopes: Iterable[Sequence[int]], sizes: Sequence[int], kept: Collection[int], attempt: int
-) -> Order | None:
+) -> EliminationOrder | None:
     """Takes the variable that adds the fewest links, which every other attempt weighs by their states."""
     neighbours: dict[int, set[int]] = {}
     for scope in scopes:
@@ -87,4 +87,4 @@ def _greedy(
             if each in scores and (fresh := score(each)) != scores[each]:
                 scores[each] = fresh
                 heapq.heappush(heap, fresh)
-    return Order(separators, entries)
+    return EliminationOrder(separators, entries)

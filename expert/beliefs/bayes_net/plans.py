@@ -9,7 +9,7 @@ from expert.beliefs.bayes_net.network import Network
 _PARTNERS_TRIED = 8
 
 
-class Query(NamedTuple):
+class EliminationQuery(NamedTuple):
     hard: frozenset[int]
     """Cut out of every table, since each case has one state for them."""
     soft: frozenset[int]
@@ -19,10 +19,10 @@ class Query(NamedTuple):
     """They get one joint distribution."""
 
 
-class Plan:
+class EliminationPlan:
     """The factors are the tables of `nodes`, the likelihoods of `weighted`, and then each step's product."""
 
-    def __init__(self, network: Network, query: Query) -> None:
+    def __init__(self, network: Network, query: EliminationQuery) -> None:
         self.query, self._sizes = query, network.sizes
         self.weighted = sorted(query.soft.union(query.targets, query.kept) - query.hard)
         self.nodes = sorted(network.ancestry([*query.hard, *self.weighted]))
@@ -36,7 +36,7 @@ class Plan:
         self.entries = 0
         """The most numbers that one case needs at once."""
 
-    def follow(self, order: Iterable[int]) -> "Plan":
+    def follow(self, order: Iterable[int]) -> "EliminationPlan":
         self._live = {number: frozenset(scope) for number, scope in enumerate(self.scopes)}
         self._weights = [self._size(scope) for scope in self.scopes]
         self._holders: dict[int, set[int]] = {}

@@ -12,14 +12,14 @@ import numpy as np
 
 from expert.intrinsics import log
 
-PARENT, TABLE, OWN, SHARED, MESSAGE, BASES, OFFSETS, REST, STATE = range(9)
+PARENT, POTENTIAL, OWN, SHARED, MESSAGE, BASES, OFFSETS, REST, STATE = range(9)
 """STATE is where the states start in the layout, for a leaf that stands for one variable, and else -1."""
 
 
-def propagate(cliques: Any, maps: Any, tables: Any, likelihoods: Any, marginals: Any, logs: Any) -> float:
+def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, marginals: Any, logs: Any) -> float:
     """Fills `marginals` and `logs`, and gives the least chance of a case's evidence. Nothing is rescaled."""
     count = len(cliques)
-    beliefs = np.empty(len(tables))
+    posteriors = np.empty(len(potentials))
     upward = np.empty(cliques[count - 1, MESSAGE] + cliques[count - 1, SHARED])
     downward = np.empty(len(upward))
     is_touched = np.empty(count, np.bool_)
@@ -43,13 +43,15 @@ def propagate(cliques: Any, maps: Any, tables: Any, likelihoods: Any, marginals:
                 for s in range(shared):
                     upward[message + s] = likelihoods[state + s, case] / high if high > 0 else 0.0
             elif is_touched[clique]:
-                _sum_own(beliefs, cliques[clique, TABLE], cliques[clique, OWN], shared, upward, message)
+                _sum_own(
+                    posteriors, cliques[clique, POTENTIAL], cliques[clique, OWN], shared, upward, message
+                )
             else:
                 continue
             if clique > 0:
                 parent = cliques[clique, PARENT]
-                source = beliefs if is_touched[parent] else tables
-                _absorb(cliques, clique, maps, upward, source, beliefs)
+                source = posteriors if is_touched[parent] else potentials
+                _absorb(cliques, clique, maps, upward, source, posteriors)
                 is_touched[parent] = True
         chance = upward[0] if is_touched[0] else 1.0
         least = min(least, chance)
@@ -58,7 +60,7 @@ def propagate(cliques: Any, maps: Any, tables: Any, likelihoods: Any, marginals:
         for clique in range(count):
             shared, message, state = cliques[clique, SHARED], cliques[clique, MESSAGE], cliques[clique, STATE]
             if clique > 0:
-                _project(cliques, clique, maps, beliefs, downward)
+                _project(cliques, clique, maps, posteriors, downward)
             if state >= 0:
                 total = 0.0
                 for s in range(shared):
@@ -68,20 +70,28 @@ def propagate(cliques: Any, maps: Any, tables: Any, likelihoods: Any, marginals:
                 continue
             if is_touched[clique]:
                 _divide(downward, upward, message, shared)
-            source = beliefs if is_touched[clique] else tables
-            _spread(source, beliefs, cliques[clique, TABLE], cliques[clique, OWN], shared, downward, message)
+            source = posteriors if is_touched[clique] else potentials
+            _spread(
+                source,
+                posteriors,
+                cliques[clique, POTENTIAL],
+                cliques[clique, OWN],
+                shared,
+                downward,
+                message,
+            )
     return least
 
 
 # Unsigned places spare the compiled loops a test for counting from the end.
 
 
-def _sum_own(beliefs: Any, table: int, own: int, shared: int, upward: Any, message: int) -> None:
+def _sum_own(posteriors: Any, start: int, own: int, shared: int, upward: Any, message: int) -> None:
     for s in range(shared):
-        upward[np.uint64(message + s)] = beliefs[np.uint64(table + s)]
+        upward[np.uint64(message + s)] = posteriors[np.uint64(start + s)]
     for o in range(1, own):
         for s in range(shared):
-            upward[np.uint64(message + s)] += beliefs[np.uint64(table + o * shared + s)]
+            upward[np.uint64(message + s)] += posteriors[np.uint64(start + o * shared + s)]
 
 
 def _divide(downward: Any, upward: Any, message: int, shared: int) -> None:
@@ -91,29 +101,29 @@ def _divide(downward: Any, upward: Any, message: int, shared: int) -> None:
 
 
 def _spread(
-    source: Any, beliefs: Any, table: int, own: int, shared: int, downward: Any, message: int
+    source: Any, posteriors: Any, start: int, own: int, shared: int, downward: Any, message: int
 ) -> None:
     for o in range(own):
         for s in range(shared):
-            place = np.uint64(table + o * shared + s)
-            beliefs[place] = source[place] * downward[np.uint64(message + s)]
+            place = np.uint64(start + o * shared + s)
+            posteriors[place] = source[place] * downward[np.uint64(message + s)]
 
 
-def _absorb(cliques: Any, clique: int, maps: Any, upward: Any, source: Any, beliefs: Any) -> None:
+def _absorb(cliques: Any, clique: int, maps: Any, upward: Any, source: Any, posteriors: Any) -> None:
     bases, offsets, message = cliques[clique, BASES], cliques[clique, OFFSETS], cliques[clique, MESSAGE]
     rest = cliques[clique, REST]
     for s in range(cliques[clique, SHARED]):
         base, factor = maps[np.uint64(bases + s)], upward[np.uint64(message + s)]
         for r in range(rest):
             place = base + maps[np.uint64(offsets + r)]
-            beliefs[place] = source[place] * factor
+            posteriors[place] = source[place] * factor
 
 
-def _project(cliques: Any, clique: int, maps: Any, beliefs: Any, downward: Any) -> None:
+def _project(cliques: Any, clique: int, maps: Any, posteriors: Any, downward: Any) -> None:
     bases, offsets, message = cliques[clique, BASES], cliques[clique, OFFSETS], cliques[clique, MESSAGE]
     rest = cliques[clique, REST]
     for s in range(cliques[clique, SHARED]):
         base, total = maps[np.uint64(bases + s)], 0.0
         for r in range(rest):
-            total += beliefs[base + maps[np.uint64(offsets + r)]]
+            total += posteriors[base + maps[np.uint64(offsets + r)]]
         downward[np.uint64(message + s)] = total

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from expert.beliefs.bayes_net.belief import NetworkBelief
-from expert.beliefs.bayes_net.conditioned import conditioned
+from expert.beliefs.bayes_net.conditioned import sample_posterior_network
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.gibbs import gibbs
 from expert.beliefs.bayes_net.sampling import (
     TRIES_FOR_A_SAMPLE,
-    Estimate,
-    Job,
+    SampleEstimate,
     Sampler,
+    SamplingTask,
     direct,
     likelihood_weighting,
     rejection,
@@ -55,7 +55,7 @@ class SampledBelief(NetworkBelief):
 
     def remark_on(self, cases: slice) -> str:
         """It is about the one that is worst off."""
-        method, names = self._solver.settings.method, list(self._solver.network.numbers)
+        method, names = self._engines.settings.method, list(self._engines.network.numbers)
         text = f"is estimated by {_SAMPLERS[method][1]}"
         if method == "auto":
             text = f"is too large to work out exactly, so it {text}"
@@ -76,61 +76,61 @@ class SampledBelief(NetworkBelief):
         return f"{text}. The chains have mixed" if method == "gibbs" else text
 
     def marginal(self, name: str, at: At | None = None) -> Categorical:
-        network = self._solver.network
+        network = self._engines.network
         span = network.spans[network.numbers[name]]
         allowed = self._likelihoods()[span] > 0
         is_open = allowed & (allowed.sum(0) > 1)
-        return Categorical(self.marginals()[span], self._tables[1][span] * is_open)
+        return Categorical(self.marginals()[span], self._marginals_and_errors[1][span] * is_open)
 
     def marginals(self) -> Array:
-        return self._tables[0]
+        return self._marginals_and_errors[0]
 
     def _joint(self, variables: list[int]) -> Array:
-        shape = [self._solver.network.sizes[each] for each in variables]
+        shape = [self._engines.network.sizes[each] for each in variables]
         if np.prod(shape, dtype=float) > _MOST_COMBINATIONS:
             raise LimitError("this event has too many combinations of states. Use fewer variables.")
-        tables = [each.probabilities for each in self._estimate([variables])]
-        return np.stack(tables, -1).reshape([*shape, -1])
+        joints = [each.probabilities for each in self._estimate([variables])]
+        return np.stack(joints, -1).reshape([*shape, -1])
 
     @cached_property
-    def _estimates(self) -> list[Estimate]:
-        return self._estimate([[variable] for variable in self._solver.network.visible])
+    def _estimates(self) -> list[SampleEstimate]:
+        return self._estimate([[variable] for variable in self._engines.network.visible])
 
     @cached_property
-    def _tables(self) -> tuple[Array, Array]:
+    def _marginals_and_errors(self) -> tuple[Array, Array]:
         probabilities = np.stack([each.probabilities for each in self._estimates], 1)
         return probabilities, np.stack([each.errors for each in self._estimates], 1)
 
-    def _estimate(self, groups: Sequence[Sequence[int]]) -> list[Estimate]:
+    def _estimate(self, groups: Sequence[Sequence[int]]) -> list[SampleEstimate]:
         """One for each case. Cases with the same evidence share theirs."""
         likelihoods = self._likelihoods()
         keys = [column.tobytes() for column in likelihoods.T]
         found = {
-            key: self._one_case(Findings(self._solver.network, likelihoods[:, [case]]), groups)
+            key: self._one_case(Findings(self._engines.network, likelihoods[:, [case]]), groups)
             for key, case in {key: case for case, key in enumerate(keys)}.items()
         }
         return [found[key] for key in keys]
 
-    def _one_case(self, findings: Findings, groups: Sequence[Sequence[int]]) -> Estimate:
-        solver, settings = self._solver, self._solver.settings
-        job = Job(solver.network, findings, groups, settings.samples, settings.seed, solver.mode)
+    def _one_case(self, findings: Findings, groups: Sequence[Sequence[int]]) -> SampleEstimate:
+        engines, settings = self._engines, self._engines.settings
+        task = SamplingTask(engines.network, findings, groups, settings.samples, settings.seed, engines.mode)
         if all(findings.likelihood(variable).any() for variable in findings.soft):
             is_auto = settings.method == "auto"
-            estimate = conditioned(job, solver.room_for_cliques) if is_auto else None
-            if estimate := estimate or _SAMPLERS[settings.method][0](job):
+            estimate = sample_posterior_network(task, engines.max_clique_entries) if is_auto else None
+            if estimate := estimate or _SAMPLERS[settings.method][0](task):
                 if is_auto and estimate.effective < min(_FEWEST_TO_TRUST, settings.samples / 2):
                     raise RuleError(
                         f"this evidence is so unlikely that {settings.samples:,} samples of the network are "
                         f"worth only {estimate.effective:.0f}. Raise the model's samples, or try gibbs."
                     )
                 return estimate
-            if not solver.eliminator or solver.eliminator.marginals(findings, ())[1][0] > -np.inf:
+            if not engines.eliminator or engines.eliminator.marginals(findings, ())[1][0] > -np.inf:
                 drawn = settings.samples * (TRIES_FOR_A_SAMPLE if settings.method == "rejection" else 1)
-                chance = "very unlikely" if solver.eliminator else "impossible or very unlikely"
-                cure = "use the method exact" if solver.eliminator else "its memory for an exact answer"
+                chance = "very unlikely" if engines.eliminator else "impossible or very unlikely"
+                cure = "use the method exact" if engines.eliminator else "its memory for an exact answer"
                 raise RuleError(
                     f"none of {drawn:,} samples of the network fits this evidence, which is "
                     f"{chance}. Raise the model's samples, or {cure}."
                 )
-        uniform = np.repeat(1 / np.array(job.sizes), job.sizes)
-        return Estimate(uniform, np.zeros(len(uniform)), -np.inf, 0, 0)
+        uniform = np.repeat(1 / np.array(task.sizes), task.sizes)
+        return SampleEstimate(uniform, np.zeros(len(uniform)), -np.inf, 0, 0)

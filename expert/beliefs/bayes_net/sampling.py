@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.bayes_net.drawing import Drawer, States, batch_sizes
+from expert.beliefs.bayes_net.drawing import AncestralSampler, States, batch_sizes
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.distributions import Array
@@ -15,7 +15,7 @@ from expert.beliefs.distributions import Array
 TRIES_FOR_A_SAMPLE = 100
 
 
-class Job(NamedTuple):
+class SamplingTask(NamedTuple):
     network: Network
     findings: Findings
     """For one case."""
@@ -50,7 +50,7 @@ class Job(NamedTuple):
         return np.add.reduceat(entries, np.cumsum([0, *self.sizes[:-1]]))
 
 
-class Estimate(NamedTuple):
+class SampleEstimate(NamedTuple):
     probabilities: Array
     """The tables, flat and end to end."""
     errors: Array
@@ -63,21 +63,21 @@ class Estimate(NamedTuple):
     """The groups on which chains disagree, the worst first."""
 
 
-Sampler = Callable[[Job], Estimate | None]
+Sampler = Callable[[SamplingTask], SampleEstimate | None]
 """It gives None if no sample fits the evidence."""
 
 
-def with_floor(variances: Array, effective: float, missed: float = 1) -> Array:
+def standard_errors(variances: Array, effective: float, missed: float = 1) -> Array:
     """Standard errors. Samples that happen to agree show no spread, so allow for some that would not."""
     errors: Array = np.sqrt(np.maximum(variances, 0) + (missed / (effective + missed)) ** 2)
     return errors
 
 
-class _Tally:
-    def __init__(self, job: Job) -> None:
-        self._job, self.drawn = job, 0
+class _WeightedCounts:
+    def __init__(self, task: SamplingTask) -> None:
+        self._task, self.drawn = task, 0
         self._top, self._fitting = -np.inf, 0
-        self._sums = np.zeros((2, sum(job.sizes)))
+        self._sums = np.zeros((2, sum(task.sizes)))
         """Of the weights and of their squares, taking the greatest weight as 1."""
 
     @np.errstate(under="ignore")
@@ -90,59 +90,62 @@ class _Tally:
         self._sums *= np.exp(before - self._top) ** np.array([[1], [2]])
         weights = np.exp(logs - self._top)
         squares, start = weights**2, 0
-        for places, size in self._job.places(states):
+        for places, size in self._task.places(states):
             self._sums[0, start : start + size] += np.bincount(places, weights, size)
             self._sums[1, start : start + size] += np.bincount(places, squares, size)
             start += size
 
     @np.errstate(under="ignore")
-    def estimate(self) -> Estimate | None:
+    def estimate(self) -> SampleEstimate | None:
         if self._top == -np.inf:
             return None
-        job = self._job
-        total, squares = self._sums[:, : job.sizes[0]].sum(1).tolist()
-        shares = self._sums[0] / job.totals(self._sums[0]).repeat(job.sizes)
+        task = self._task
+        total, squares = self._sums[:, : task.sizes[0]].sum(1).tolist()
+        shares = self._sums[0] / task.totals(self._sums[0]).repeat(task.sizes)
         variances = (self._sums[1] * (1 - 2 * shares) + shares**2 * squares) / total**2
         effective, log_evidence = total**2 / squares, self._top + math.log(total / self.drawn)
         # The more uneven the weights, the heavier those that have yet to turn up.
-        errors = with_floor(variances, effective, 1 + math.log(self._fitting / effective) ** 2 / 2)
-        return Estimate(shares, errors, log_evidence, self.drawn, effective)
+        errors = standard_errors(variances, effective, 1 + math.log(self._fitting / effective) ** 2 / 2)
+        return SampleEstimate(shares, errors, log_evidence, self.drawn, effective)
 
 
-def likelihood_weighting(job: Job) -> Estimate | None:
-    drawer, tally = Drawer(job.network, job.needed, job.seed, job.findings), _Tally(job)
-    for count in batch_sizes(job.samples):
-        tally.add(*drawer.draw(count))
-    return tally.estimate()
+def likelihood_weighting(task: SamplingTask) -> SampleEstimate | None:
+    sampler, counts = (
+        AncestralSampler(task.network, task.needed, task.seed, task.findings),
+        _WeightedCounts(task),
+    )
+    for count in batch_sizes(task.samples):
+        counts.add(*sampler.draw(count))
+    return counts.estimate()
 
 
-def direct(job: Job) -> Estimate | None:
-    tally = _Tally(job)
-    for states, logs in _from_the_prior(job, job.samples):
-        tally.add(states, logs)
-    return tally.estimate()
+def direct(task: SamplingTask) -> SampleEstimate | None:
+    counts = _WeightedCounts(task)
+    for states, logs in _from_the_prior(task, task.samples):
+        counts.add(states, logs)
+    return counts.estimate()
 
 
-def rejection(job: Job) -> Estimate | None:
-    tally, random, wanted = _Tally(job), np.random.default_rng(job.seed), job.samples
-    for states, logs in _from_the_prior(job, job.samples * TRIES_FOR_A_SAMPLE):
+def rejection(task: SamplingTask) -> SampleEstimate | None:
+    counts, random, wanted = _WeightedCounts(task), np.random.default_rng(task.seed), task.samples
+    for states, logs in _from_the_prior(task, task.samples * TRIES_FOR_A_SAMPLE):
         kept = np.flatnonzero(-random.standard_exponential(len(logs)) <= logs)[:wanted]
         wanted -= len(kept)
-        tally.drawn += (len(logs) if wanted else int(kept[-1]) + 1) - len(kept)
+        counts.drawn += (len(logs) if wanted else int(kept[-1]) + 1) - len(kept)
         if len(kept):
-            tally.add({node: each[kept] for node, each in states.items()}, np.zeros(len(kept)))
+            counts.add({node: each[kept] for node, each in states.items()}, np.zeros(len(kept)))
         if not wanted:
             break
-    return tally.estimate()
+    return counts.estimate()
 
 
-def _from_the_prior(job: Job, samples: int) -> Iterator[tuple[States, Array]]:
+def _from_the_prior(task: SamplingTask, samples: int) -> Iterator[tuple[States, Array]]:
     """Batches that are drawn with no regard to the evidence, with the log of its likelihood in each."""
-    drawer = Drawer(job.network, job.needed, job.seed)
+    sampler = AncestralSampler(task.network, task.needed, task.seed)
     with np.errstate(divide="ignore"):
-        likelihoods = {node: np.log(job.findings.likelihood(node)[:, 0]) for node in job.observed}
+        likelihoods = {node: np.log(task.findings.likelihood(node)[:, 0]) for node in task.observed}
     for count in batch_sizes(samples):
-        states, logs = drawer.draw(count)
+        states, logs = sampler.draw(count)
         for node, each in likelihoods.items():
             logs += each.take(states[node])
         yield states, logs

@@ -53,9 +53,9 @@ def _read(name: str, options: Mapping[str, Any]) -> Any:
         )
     least, most = _RANGES[key]
     if not isinstance(value, Real) or not least <= float(value) <= most or (key != "memory" and value % 1):
-        kind = "a number of megabytes" if key == "memory" else "a whole number"
+        wanted = "a number of megabytes" if key == "memory" else "a whole number"
         hint = f"Write, say: {key} = {Settings._field_defaults[key]}"
-        raise ModelError(f"{key} is {kind} from {least:,} to {most:,}", hint, name)
+        raise ModelError(f"{key} is {wanted} from {least:,} to {most:,}", hint, name)
     return float(value) if key == "memory" else int(float(value))
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from expert.beliefs.bayes_net.network import MOST_ENTRIES, MOST_PARENTS, Node, cycle, faulty_row
+from expert.beliefs.bayes_net.network import MOST_ENTRIES, MOST_PARENTS, Node, find_cycle, invalid_row
 from expert.beliefs.distributions import Array
 from expert.beliefs.options import is_one, repeated
 from expert.beliefs.specification import Form, Grid, Literal, ModelError
-from expert.spreadsheet.cells import SIDES, is_number
+from expert.spreadsheet.cells import YES_NO_PAIRS, is_number
 from expert.text import closest, fold, listing, suggesting
 
 YES_NO = ("yes", "no")
@@ -23,14 +23,14 @@ class WrittenNodes:
         self._options = options
         self._names = {fold(name): name for name in options}
         self._states = {name: self._read_states(name, value) for name, value in options.items()}
-        self._room = MOST_ENTRIES
+        self._entries_left = MOST_ENTRIES
 
     def all(self) -> list[Node]:
         nodes, graph = [], {}
         for name in self._options:
             nodes += (parts := self.read(name))
             graph[name] = [each for part in parts for each in part.parents if each in self._options]
-        if found := cycle(graph):
+        if found := find_cycle(graph):
             raise ModelError(found[1], "A node cannot depend on itself. Remove an arrow.", found[0])
         return nodes
 
@@ -81,9 +81,9 @@ class WrittenNodes:
     def _rows(self, name: str, rows: Array) -> Array:
         if rows.shape[1] < len(self._states[name]):
             rows = np.hstack([rows, 1 - rows])
-        if fault := faulty_row(rows):
-            row = fault[0] if isinstance(self._options[name], Grid) else None
-            raise ModelError(fault[1], "Correct the numbers.", name, row)
+        if error := invalid_row(rows):
+            row = error[0] if isinstance(self._options[name], Grid) else None
+            raise ModelError(error[1], "Correct the numbers.", name, row)
         normalised: Array = rows / rows.sum(1, keepdims=True)
         return normalised
 
@@ -93,8 +93,8 @@ class WrittenNodes:
         if twice := repeated(parents):
             raise ModelError(f"{name} has the parent {twice} twice", "Remove one column.", name)
         shape = [len(self._states[parent]) for parent in parents]
-        self._room -= math.prod(shape) * len(self._states[name])
-        if self._room < 0 or count > MOST_PARENTS:
+        self._entries_left -= math.prod(shape) * len(self._states[name])
+        if self._entries_left < 0 or count > MOST_PARENTS:
             hint = "Give it fewer parents, or use noisy_or."
             raise ModelError(f"the table of {name} has too many combinations", hint, name)
         chosen = np.full(shape, -1)
@@ -151,18 +151,18 @@ class WrittenNodes:
         for place, (parent, strength) in enumerate(sorted(causes), 1):
             fires = strength * self._truth(name, parent)
             yes, no = before[..., :1], before[..., 1:]
-            table = np.stack([yes + no * fires, no * (1 - fires)], -1)
+            cpt = np.stack([yes + no * fires, no * (1 - fires)], -1)
             parents = (nodes[-1].name, parent) if nodes else (parent,)
             is_helper = place < len(causes)
             # No name that is written can hold a line break.
-            nodes.append(Node(f"{name}\n{place}" if is_helper else name, parents, YES_NO, table, is_helper))
+            nodes.append(Node(f"{name}\n{place}" if is_helper else name, parents, YES_NO, cpt, is_helper))
             before = np.eye(2)
         return nodes or [Node(name, (), YES_NO, before)]
 
     def _truth(self, name: str, parent: str) -> Array:
         """1 for the state that means yes, and 0 for the other."""
         states = list(map(fold, self._states[parent]))
-        for yes, no in SIDES:
+        for yes, no in YES_NO_PAIRS:
             if set(states) == {yes, no}:
                 return np.array([state == yes for state in states], float)
         raise ModelError(f"{parent} is not a yes/no node, as noisy_or needs", "Use rows between bars.", name)

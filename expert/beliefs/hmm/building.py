@@ -6,7 +6,7 @@ import numpy as np
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.hmm.belief import OBSERVATIONS, STATE, HiddenMarkov
-from expert.beliefs.hmm.chain import Chain, Emission, stationary
+from expert.beliefs.hmm.chain import Emission, Hmm, stationary
 from expert.beliefs.interface import Variable
 from expert.beliefs.options import known_options, names, numbers, probabilities, refuse_file
 from expert.beliefs.specification import Literal, ModelError, Specification
@@ -28,8 +28,8 @@ def build(specification: Specification) -> HiddenMarkov:
     observations, emission = _emission(options, size, specification.declared(OBSERVATIONS))
     is_plain = observations is None
     state = Variable(STATE, states, over_time=True, is_input=is_plain, takes_evidence=is_plain)
-    chain = Chain(_start(options, states, transition), transition, emission, kernel_mode())
-    return HiddenMarkov([state] if observations is None else [state, observations], chain)
+    hmm = Hmm(_start(options, states, transition), transition, emission, kernel_mode())
+    return HiddenMarkov([state] if observations is None else [state, observations], hmm)
 
 
 def _start(options: Mapping[str, Literal], states: tuple[str, ...], transition: Array) -> Array:
@@ -57,8 +57,8 @@ def _emission(
             raise ModelError("an hmm has either emission, or mean and sd", "Remove one.", normal[0])
         symbols = _symbols(options, declared)
         meaning = f"a row for each state, and a column for each of {', '.join(symbols)}"
-        table = probabilities(options, "emission", (size, len(symbols)), meaning)
-        return Variable(OBSERVATIONS, symbols, over_time=True), table
+        emission = probabilities(options, "emission", (size, len(symbols)), meaning)
+        return Variable(OBSERVATIONS, symbols, over_time=True), emission
     if "symbols" in options:
         raise ModelError("symbols needs emission", "Add emission, with a row for each state.", "symbols")
     if not normal:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from expert.beliefs.distributions import Array, each_times
+from expert.beliefs.distributions import Array, rowwise_matmul
 from expert.beliefs.hmm import kernels
 from expert.beliefs.specification import ModelError
 from expert.beliefs.timeline import Counts, Steps
@@ -33,31 +33,33 @@ def _unobserved(weights: Array, cases: int, length: int = 0) -> Filtered:
     return Filtered(weights[None].repeat(cases, 0), np.zeros(cases), np.full(cases, length, np.intp), carried)
 
 
-class Tallies(NamedTuple):
+class ExpectedCounts(NamedTuple):
     """Expected counts, given some series."""
 
     log_evidence: float
     starts: Array
-    moves: Array
-    seen: Array
+    transitions: Array
+    emissions: Array
     """`[symbol, state]`, or `[power, state]`: the distances from the mean, summed to the powers 0 to 2."""
 
 
-class Chain:
+class Hmm:
     def __init__(self, start: Array, transition: Array, emission: Emission, mode: str) -> None:
         self.start, self.transition, self.emission, self._mode = start, transition, emission, mode
-        self._forward, self._backward = _flows(transition), _flows(transition.T)
+        self._forward, self._backward = _kernel_transition(transition), _kernel_transition(transition.T)
         self._unroll = (0,) * min(len(start), kernels.UNROLLED + 1)
-        self._log_moves = _logs(self._forward[0])
+        self._log_transition = _logs(self._forward[0])
         self._is_normal = isinstance(emission, tuple)
         if isinstance(emission, tuple):
             mean, sd = emission
-            self._table = self._log_table = np.array([mean, 1 / sd, -np.log(sd) - np.log(2 * np.pi) / 2])
-            self._reach = 1e100 * min(float(sd.min()), 1.0) - float(abs(mean).max())
+            self._emissions = self._log_emissions = np.array(
+                [mean, 1 / sd, -np.log(sd) - np.log(2 * np.pi) / 2]
+            )
+            self._safe_magnitude = 1e100 * min(float(sd.min()), 1.0) - float(abs(mean).max())
         else:
-            self._table = np.ascontiguousarray(np.vstack([emission.T, np.ones(len(start))]))
-            self._log_table = _logs(self._table)
-            self._reach = np.inf if emission.all() else -np.inf
+            self._emissions = np.ascontiguousarray(np.vstack([emission.T, np.ones(len(start))]))
+            self._log_emissions = _logs(self._emissions)
+            self._safe_magnitude = np.inf if emission.all() else -np.inf
 
     def prior(self, cases: int) -> Filtered:
         return _unobserved(self.start, cases)
@@ -65,80 +67,92 @@ class Chain:
     def always_allows(self, values: Array) -> bool:
         """Whether every state gives each value some chance, with a logarithm that a float can hold."""
         if not self._is_normal:
-            return self._reach > 0
-        return not ((values > self._reach).any() or (values < -self._reach).any()) and self._reach > 0
+            return self._safe_magnitude > 0
+        return (
+            not ((values > self._safe_magnitude).any() or (values < -self._safe_magnitude).any())
+            and self._safe_magnitude > 0
+        )
 
     def filter(self, before: Filtered, steps: Steps) -> Filtered:
-        return self._sweep(self._forward, before, steps)
+        return self._run_pass(self._forward, before, steps)
 
     def smooth(self, steps: Steps) -> tuple[Filtered, Array]:
         """Also gives `[case, step, state]`."""
         cases, count, _ = steps.values.shape
         record = np.empty((cases, count, len(self.start)))
-        filtered = self._sweep(self._forward, self.prior(cases), steps, record)
-        self._sweep(self._backward, self._end(cases), steps, record)
+        filtered = self._run_pass(self._forward, self.prior(cases), steps, record)
+        self._run_pass(self._backward, self._end(cases), steps, record)
         return filtered, record
 
-    def tally(self, blocks: Sequence[Steps]) -> Tallies:
+    def expected_counts(self, blocks: Sequence[Steps]) -> ExpectedCounts:
         """Every move must be possible."""
         size, log_evidence = len(self.start), 0.0
-        starts, seen = np.zeros(size), np.zeros(self._table.shape)
-        pairs = np.zeros((size, kernels.width(size)))
-        chain = self._unroll, self._forward[0], self._backward[0], self._table, self._is_normal
+        starts, seen = np.zeros(size), np.zeros(self._emissions.shape)
+        pairs = np.zeros((size, kernels.padded_width(size)))
+        chain = self._unroll, self._forward[0], self._backward[0], self._emissions, self._is_normal
         for steps in blocks:
             record = np.empty((*steps.values.shape[:2], size))
-            log_evidence += self._sweep(
+            log_evidence += self._run_pass(
                 self._forward, self.prior(len(record)), steps, record
             ).log_evidence.sum()
             arrays = steps.values[..., 0], steps.lengths, record, starts, pairs.reshape(-1), seen
-            run_kernel(self._mode, kernels.tally, record.size * 3 * size, *chain, *arrays)
+            run_kernel(self._mode, kernels.hmm_expected_counts, record.size * 3 * size, *chain, *arrays)
         moves = pairs[:, :size] * self.transition
-        return Tallies(float(log_evidence), starts, moves, seen if self._is_normal else seen[:-1])
+        return ExpectedCounts(float(log_evidence), starts, moves, seen if self._is_normal else seen[:-1])
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[Counts, Array | Counts]:
         """The states of so many steps, and what each of them shows."""
-        limits, state, walk = _limits(np.vstack([self.transition, self.start])).tolist(), -1, []
+        limits, state, walk = _cdfs(np.vstack([self.transition, self.start])).tolist(), -1, []
         for draw in random.random(count).tolist():
             walk.append(state := bisect(limits[state], draw))
         states = np.array(walk, np.intp)
         if isinstance(self.emission, tuple):
             return states, random.normal(self.emission[0][states], self.emission[1][states])
         symbols, draws = np.empty(count, np.intp), random.random(count)
-        for state, row in enumerate(_limits(self.emission)):
+        for state, row in enumerate(_cdfs(self.emission)):
             own = states == state
             symbols[own] = row.searchsorted(draws[own], "right")
         return states, symbols
 
-    def most_probable(self, values: Array) -> Counts:
+    def posterior_mode(self, values: Array) -> Counts:
         path, size = np.empty(len(values), np.intp), len(self.start)
-        arguments = self._unroll, _logs(self.start), self._log_moves, self._log_table, self._is_normal, values
+        arguments = (
+            self._unroll,
+            _logs(self.start),
+            self._log_transition,
+            self._log_emissions,
+            self._is_normal,
+            values,
+        )
         choices = np.empty(len(values) * size, np.uint16)
-        run_kernel(self._mode, kernels.viterbi, len(values) * size * (size + 8), *arguments, choices, path)
+        run_kernel(
+            self._mode, kernels.hmm_posterior_mode, len(values) * size * (size + 8), *arguments, choices, path
+        )
         return path
 
-    def ahead(self, rows: Array, distance: int) -> Array:
+    def predict(self, rows: Array, distance: int) -> Array:
         """Moves each row of probabilities so many steps on."""
         power = self.transition
         while distance:
             if distance & 1:
-                rows = each_times(rows, power) if rows.ndim == 2 else rows @ power
+                rows = rowwise_matmul(rows, power) if rows.ndim == 2 else rows @ power
             if distance := distance >> 1:
                 power = power @ power
                 power /= power.sum(1, keepdims=True)  # Squaring would double the rounding error each time.
         return rows
 
-    def bridge(self, values: Array, distance: int) -> Array:
+    def conditional_transition(self, values: Array, distance: int) -> Array:
         """`[case, state, state so many steps later]`: the chance of the second, given the first and the
         values `[case, step, 1]` that follow the first."""
         (cases, count, _), size = values.shape, len(self.start)
         if count == 0:
-            return self.ahead(np.eye(size), distance)[None]
+            return self.predict(np.eye(size), distance)[None]
         if distance > count:
-            return self.ahead(self.bridge(values, count), distance - count)
+            return self.predict(self.conditional_transition(values, count), distance - count)
         between = Steps(np.ascontiguousarray(values[:, :distance]), np.full(cases, distance, np.intp))
         rest = Steps(values[:, distance - 1 :].copy(), np.full(cases, count - distance + 1, np.intp))
         rest.values[:, 0] = np.nan
-        later = _logs(self._sweep(self._backward, self._end(cases), rest).weights)
+        later = _logs(self._run_pass(self._backward, self._end(cases), rest).weights)
         known = (_unobserved(row, cases, 1) for row in np.eye(size))
         logs = np.stack([_logs(self.filter(each, between).weights) + later for each in known], 1)
         logs[logs.max(-1) == -np.inf] = 0  # The first state is impossible, so any row will do.
@@ -149,19 +163,19 @@ class Chain:
     def _end(self, cases: int) -> Filtered:
         return _unobserved(np.ones(len(self.start)), cases)
 
-    def _sweep(
-        self, flows: tuple[Array, Counts], before: Filtered, steps: Steps, record: Array = _NO_RECORD
+    def _run_pass(
+        self, transition: tuple[Array, Counts], before: Filtered, steps: Steps, record: Array = _NO_RECORD
     ) -> Filtered:
         weights, log_evidence, size = before.weights.copy(), before.log_evidence.copy(), len(self.start)
         carried = before.carried.copy()
         run_kernel(
             self._mode,
-            kernels.sweep,
+            kernels.hmm_filter,
             steps.values.size * size * (size + 16),
             self._unroll,
-            *flows,
-            flows is self._backward,
-            self._table,
+            *transition,
+            transition is self._backward,
+            self._emissions,
             self._is_normal,
             steps.values[..., 0],
             steps.lengths,
@@ -174,16 +188,16 @@ class Chain:
         return Filtered(weights, log_evidence, before.lengths + steps.lengths, carried)
 
 
-def _flows(moves: Array) -> tuple[Array, Counts]:
+def _kernel_transition(moves: Array) -> tuple[Array, Counts]:
     """The moves as the kernels take them, and for each state the count of its sources, followed by those."""
     size = len(moves)
-    padded = np.zeros((size + -size % kernels.BAND, kernels.width(size)))
+    padded = np.zeros((size + -size % kernels.BAND, kernels.padded_width(size)))
     padded[:size, :size] = moves
     sources = np.column_stack([(moves.T > 0).sum(1), np.argsort(moves.T == 0, 1, kind="stable")])
     return padded.flatten(), np.ascontiguousarray(sources, np.intp)
 
 
-def _limits(rows: Array) -> Array:
+def _cdfs(rows: Array) -> Array:
     """Running totals that end at exactly 1, so that no draw falls past them."""
     totals = rows.cumsum(1)
     limits: Array = totals / totals[:, -1:]
@@ -191,8 +205,8 @@ def _limits(rows: Array) -> Array:
 
 
 @np.errstate(divide="ignore")
-def _logs(wide: Array) -> Array:
-    return np.where(wide < 0, wide, np.log(np.abs(wide)))
+def _logs(hybrid: Array) -> Array:
+    return np.where(hybrid < 0, hybrid, np.log(np.abs(hybrid)))
 
 
 def stationary(transition: Array, option: str) -> Array:

@@ -31,63 +31,72 @@ _BLOCK = 128
 _POWER_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
 
 
-def width(size: int) -> int:
+def padded_width(size: int) -> int:
     """Only a loop of `_LANES` turns or more gets vector instructions, so more than a few are padded."""
     return size if size <= _FEW else (size + _LANES - 1) // _LANES * _LANES
 
 
-def _few(rows: Array, row: int) -> tuple[float, float, float, float]:
+def _first_four(rows: Array, row: int) -> tuple[float, float, float, float]:
     """A tuple stays in registers, so that the next step need not wait for a trip through memory."""
     return rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
 
 
-def _log(wide: float) -> float:
-    return intrinsics.log(wide) if wide > 0 else wide if wide < 0 else -np.inf
+def _to_log(hybrid: float) -> float:
+    return intrinsics.log(hybrid) if hybrid > 0 else hybrid if hybrid < 0 else -np.inf
 
 
-def _wide(log: float) -> float:
+def _from_log(log: float) -> float:
     return intrinsics.exp(log) if log > _LOG_FLOOR else log
 
 
-def _log_ratio(table: Array, value: float, state: int, other: int) -> float:
+def _log_ratio(emissions: Array, value: float, state: int, other: int) -> float:
     """Of two normal densities, without the rounding of the huge part that they share."""
-    total = (value - table[0, state]) * table[1, state] + (value - table[0, other]) * table[1, other]
-    if table[1, state] == table[1, other]:
-        difference = (table[0, other] - table[0, state]) * table[1, state]
+    total = (value - emissions[0, state]) * emissions[1, state] + (value - emissions[0, other]) * emissions[
+        1, other
+    ]
+    if emissions[1, state] == emissions[1, other]:
+        difference = (emissions[0, other] - emissions[0, state]) * emissions[1, state]
     else:
-        difference = (value - table[0, state]) * table[1, state] - (value - table[0, other]) * table[1, other]
-    ratio: float = table[2, state] - table[2, other] - 0.5 * difference * total
+        difference = (value - emissions[0, state]) * emissions[1, state] - (
+            value - emissions[0, other]
+        ) * emissions[1, other]
+    ratio: float = emissions[2, state] - emissions[2, other] - 0.5 * difference * total
     return ratio
 
 
-def _densities(table: Array, values: Array, count: int, logs: Array, tops: Array, size: int) -> None:
+def _normal_log_likelihoods(
+    emissions: Array, values: Array, count: int, logs: Array, log_maxima: Array, size: int
+) -> None:
     """Sets the log densities of each value in turn, less their greatest, which goes in `tops`."""
     far = 0
     for step in range(count):
         top, value = -np.inf, values[step]
         for state in range(size):
-            distance = (value - table[0, state]) * table[1, state]
-            log = table[2, state] - 0.5 * distance * distance
+            distance = (value - emissions[0, state]) * emissions[1, state]
+            log = emissions[2, state] - 0.5 * distance * distance
             top = log if log > top else top
-        tops[step] = top = top if value == value else 0.0
+        log_maxima[step] = top = top if value == value else 0.0
         far += top < _FAR
     for step in range(count):
-        top, value = tops[step], values[step]
+        top, value = log_maxima[step], values[step]
         for state in range(size):
-            distance = (value - table[0, state]) * table[1, state]
-            log = table[2, state] - 0.5 * distance * distance - top
+            distance = (value - emissions[0, state]) * emissions[1, state]
+            log = emissions[2, state] - 0.5 * distance * distance - top
             logs[step * size + state] = log if log < 0 else 0.0
     for step in range(count if far else 0):
-        if -np.inf < tops[step] < _FAR:
+        if -np.inf < log_maxima[step] < _FAR:
             best = 0
             for state in range(size):
-                if logs[step * size + best] == -np.inf or _log_ratio(table, values[step], state, best) > 0:
+                if (
+                    logs[step * size + best] == -np.inf
+                    or _log_ratio(emissions, values[step], state, best) > 0
+                ):
                     best = state
             for state in range(size):
-                logs[step * size + state] = min(_log_ratio(table, values[step], state, best), 0.0)
+                logs[step * size + state] = min(_log_ratio(emissions, values[step], state, best), 0.0)
 
 
-def _widen(logs: Array, count: int) -> None:
+def _from_logs(logs: Array, count: int) -> None:
     """`_wide` for many. Unlike a call of exp, the series for a power of 2 can use vector instructions."""
     for place in range(count):
         log = logs[place]
@@ -99,27 +108,33 @@ def _widen(logs: Array, count: int) -> None:
         logs[place] = power if log > _LOG_FLOOR else log
 
 
-def _look_up(table: Array, values: Array, count: int, chances: Array, size: int) -> None:
+def _categorical_likelihoods(
+    emissions: Array, values: Array, count: int, likelihoods: Array, size: int
+) -> None:
     for step in range(count):
-        symbol = np.uint32(values[step] if values[step] == values[step] else len(table) - 1)
+        symbol = np.uint32(values[step] if values[step] == values[step] else len(emissions) - 1)
         for state in range(size):
-            chances[step * size + state] = table[symbol, state]
+            likelihoods[step * size + state] = emissions[symbol, state]
 
 
-def _faint_flow(moves: Array, sources: Counts, weights: Array, state: int) -> float:
+def _predict_in_logs(transition: Array, sources: Counts, weights: Array, state: int) -> float:
     """What flows into a state, added up in logarithms."""
     top, total = -np.inf, 1.0
     for place in range(sources[state, 0]):
         source = sources[state, place + 1]
         if weights[source] != 0 and weights[source] > -np.inf:
-            log = _log(weights[source]) + intrinsics.log(moves[source * width(len(weights)) + state])
+            log = _to_log(weights[source]) + intrinsics.log(
+                transition[source * padded_width(len(weights)) + state]
+            )
             gap = -abs(log - top)
             share = intrinsics.exp(gap) if gap > _NEGLIGIBLE else 0.0
             top, total = (log, total * share + 1) if log > top else (top, total + share)
-    return _wide(top + intrinsics.log(total) if total > 1 else top)
+    return _from_log(top + intrinsics.log(total) if total > 1 else top)
 
 
-def _multiply(left: Array, left_row: int, right: Array, right_row: int, product: Array, size: int) -> float:
+def _condition_on(
+    left: Array, left_row: int, right: Array, right_row: int, product: Array, size: int
+) -> float:
     """Multiplies two rows of wide numbers, and scales the product up if it is small. Returns the log of the
     divisor. If nothing is left, that is -inf, and the left row takes the product's place."""
     total = shift = 0.0
@@ -129,7 +144,7 @@ def _multiply(left: Array, left_row: int, right: Array, right_row: int, product:
     if total < _SAFE:
         shift = -np.inf
         for state in range(size):
-            shift = max(shift, _log(left[left_row + state]) + _log(right[right_row + state]))
+            shift = max(shift, _to_log(left[left_row + state]) + _to_log(right[right_row + state]))
     elif total < _RESCALE:
         shift = intrinsics.log(total)
     scale = 1 / total if _SAFE <= total < _RESCALE else 1.0
@@ -140,16 +155,16 @@ def _multiply(left: Array, left_row: int, right: Array, right_row: int, product:
         elif product[state] >= _SAFE:
             product[state] *= scale
         elif one != 0 and other != 0:
-            product[state] = _wide(_log(one) + _log(other) - shift)
+            product[state] = _from_log(_to_log(one) + _to_log(other) - shift)
     return shift
 
 
-def sweep(
+def hmm_filter(
     unroll: tuple[int, ...],
-    moves: Array,
+    transition: Array,
     sources: Counts,
     is_backward: bool,
-    table: Array,
+    emissions: Array,
     is_normal: bool,
     values: Array,
     lengths: Counts,
@@ -167,14 +182,19 @@ def sweep(
     If there is a record, going forward fills it with weights, and going backward turns those into posteriors.
     """
     size = len(unroll) if len(unroll) <= UNROLLED else len(sources)
-    band, lanes = size if len(unroll) <= UNROLLED else BAND, width(size)
+    band, lanes = size if len(unroll) <= UNROLLED else BAND, padded_width(size)
     # Each row of `plain` leads to the same row of `moved`, which with that of `chances` gives its next row.
-    plain, moved, chances = (
+    filtered, predicted, likelihoods = (
         np.zeros((_BLOCK + 1) * size + BAND),
         np.empty(_BLOCK * size + lanes),
         np.empty(_BLOCK * size),
     )
-    weights, block, tops, posteriors = np.empty(size), np.empty(_BLOCK), np.zeros(_BLOCK), record.reshape(-1)
+    weights, block, log_maxima, posteriors = (
+        np.empty(size),
+        np.empty(_BLOCK),
+        np.zeros(_BLOCK),
+        record.reshape(-1),
+    )
     for case in range(len(lengths)):
         log_scale, length = carried[case, size], lengths[case]
         for state in range(size):
@@ -186,66 +206,68 @@ def sweep(
                     case, np.uint64(length - 1 - done - turn if is_backward else done + turn)
                 ]
             if is_normal:
-                _densities(table, block, count, chances, tops, size)
-                _widen(chances, count * size)
+                _normal_log_likelihoods(emissions, block, count, likelihoods, log_maxima, size)
+                _from_logs(likelihoods, count * size)
             else:
-                _look_up(table, block, count, chances, size)
+                _categorical_likelihoods(emissions, block, count, likelihoods, size)
             for state in range(size):
-                plain[state] = max(weights[state], 0.0)
+                filtered[state] = max(weights[state], 0.0)
             # `weights` is only kept up where a step needs care, and is then as it was before the step `held`.
             held, is_recording = 0, len(record) > 0 and not is_backward
-            first, latest = max((case * values.shape[1] + done) * size, 0), _few(plain, 0)
+            first, latest = max((case * values.shape[1] + done) * size, 0), _first_four(filtered, 0)
             for turn in range(count):
-                row, total, faint, log_scale = turn * size, 0.0, 0, log_scale + tops[turn]
+                row, total, tiny, log_scale = turn * size, 0.0, 0, log_scale + log_maxima[turn]
                 for part in range((size + band - 1) // band):
                     for state in range(lanes):
-                        flow = moved[row + state] if part else 0.0
+                        flow = predicted[row + state] if part else 0.0
                         for offset in range(band):
                             source = part * band + offset
-                            weight = latest[source] if size <= _FEW else plain[row + source]
-                            flow += weight * moves[source * lanes + state]
-                        moved[row + state] = flow
+                            weight = latest[source] if size <= _FEW else filtered[row + source]
+                            flow += weight * transition[source * lanes + state]
+                        predicted[row + state] = flow
                 for state in range(size):
-                    weight = moved[row + state] * max(chances[row + state], 0.0)
-                    plain[row + size + state] = weight
-                    total, faint = total + weight, faint + (weight < _SAFE)
-                latest, is_first = _few(plain, row + size), turn + done + earlier[case] == 0
-                if faint or total < _RESCALE or is_first:
+                    weight = predicted[row + state] * max(likelihoods[row + state], 0.0)
+                    filtered[row + size + state] = weight
+                    total, tiny = total + weight, tiny + (weight < _SAFE)
+                latest, is_first = _first_four(filtered, row + size), turn + done + earlier[case] == 0
+                if tiny or total < _RESCALE or is_first:
                     for state in range(size if held < turn else 0):
-                        weights[state] = plain[row + state]
+                        weights[state] = filtered[row + state]
                     for state in range(size):
                         if is_first:
-                            moved[row + state] = weights[state]
-                        elif moved[row + state] < _SAFE:
-                            moved[row + state] = _faint_flow(moves, sources, weights, state)
-                    log_scale += _multiply(moved, row, chances, row, weights, size)
+                            predicted[row + state] = weights[state]
+                        elif predicted[row + state] < _SAFE:
+                            predicted[row + state] = _predict_in_logs(transition, sources, weights, state)
+                    log_scale += _condition_on(predicted, row, likelihoods, row, weights, size)
                     held = turn + 1
                     for state in range(size):
-                        plain[row + size + state] = max(weights[state], 0.0)
-                    latest = _few(plain, row + size)
+                        filtered[row + size + state] = max(weights[state], 0.0)
+                    latest = _first_four(filtered, row + size)
                     for state in range(size if is_recording else 0):
                         posteriors[first + row + state] = weights[state]
                 elif is_recording:
                     for state in range(size):
-                        posteriors[first + row + state] = plain[row + size + state]
+                        posteriors[first + row + state] = filtered[row + size + state]
             for state in range(size if held < count else 0):
-                weights[state] = plain[count * size + state]
+                weights[state] = filtered[count * size + state]
 
             for turn in range(count if is_backward and len(record) else 0):
                 row, total = turn * size, 0.0
                 entry = max((case * values.shape[1] + length - 1 - done - turn) * size, 0)
                 for state in range(size):
-                    chances[state] = max(posteriors[entry + state], 0.0) * max(moved[row + state], 0.0)
-                    total += chances[state]
+                    likelihoods[state] = max(posteriors[entry + state], 0.0) * max(
+                        predicted[row + state], 0.0
+                    )
+                    total += likelihoods[state]
                 if total < _RESCALE**3:
-                    _multiply(posteriors, entry, moved, row, chances, size)
+                    _condition_on(posteriors, entry, predicted, row, likelihoods, size)
                     total = 0.0
                     for state in range(size):
-                        chances[state] = max(chances[state], 0.0)
-                        total += chances[state]
+                        likelihoods[state] = max(likelihoods[state], 0.0)
+                        total += likelihoods[state]
                 scale = 1 / total
                 for state in range(size):
-                    posteriors[entry + state] = chances[state] * scale
+                    posteriors[entry + state] = likelihoods[state] * scale
 
         if length:
             total = 0.0
@@ -254,22 +276,22 @@ def sweep(
             log_total = intrinsics.log(total)
             for state in range(size):
                 carried[case, state] = weight = weights[state]
-                ends[case, state] = weight / total if weight >= 0 else _wide(weight - log_total)
+                ends[case, state] = weight / total if weight >= 0 else _from_log(weight - log_total)
             carried[case, size], log_evidence[case] = log_scale, log_scale + log_total
 
 
-def tally(
+def hmm_expected_counts(
     unroll: tuple[int, ...],
     forward: Array,
     backward: Array,
-    table: Array,
+    emissions: Array,
     is_normal: bool,
     values: Array,
     lengths: Counts,
     record: Array,
     starts: Array,
     pairs: Array,
-    seen: Array,
+    emission_counts: Array,
 ) -> None:
     """Adds up expected counts from the record of a forward sweep, in a chain with no impossible move.
 
@@ -277,7 +299,7 @@ def tally(
     table, and for normal emissions has the sums of the powers 0, 1 and 2 of the distance from the mean.
     """
     size = len(unroll) if len(unroll) <= UNROLLED else len(starts)
-    lanes, weights = width(size), record.reshape(-1)
+    lanes, weights = padded_width(size), record.reshape(-1)
     # Going back, each posterior follows from the next one's ratio to its forecast, with no emissions.
     here, posterior, ratio, flows = np.zeros(lanes), np.zeros(lanes), np.zeros(lanes), np.zeros(lanes)
     for case in range(len(lengths)):
@@ -312,23 +334,23 @@ def tally(
             value = values[case, step]
             if value == value and is_normal:
                 for state in range(size):
-                    distance = value - table[0, state]
-                    seen[0, state] += posterior[state]
-                    seen[1, state] += posterior[state] * distance
-                    seen[2, state] += posterior[state] * distance * distance
+                    distance = value - emissions[0, state]
+                    emission_counts[0, state] += posterior[state]
+                    emission_counts[1, state] += posterior[state] * distance
+                    emission_counts[2, state] += posterior[state] * distance * distance
             elif value == value:
                 symbol = np.uint32(value)
                 for state in range(size):
-                    seen[symbol, state] += posterior[state]
+                    emission_counts[symbol, state] += posterior[state]
         for state in range(size if lengths[case] else 0):
             starts[state] += posterior[state]
 
 
-def viterbi(
+def hmm_posterior_mode(
     unroll: tuple[int, ...],
     start: Array,
-    moves: Array,
-    table: Array,
+    transition: Array,
+    emissions: Array,
     is_normal: bool,
     values: Array,
     choices: NDArray[np.uint16],
@@ -336,18 +358,18 @@ def viterbi(
 ) -> None:
     """All in logarithms. With few states a step's choices share a word, which is quicker to trace back."""
     size = len(unroll) if len(unroll) <= UNROLLED else len(start)
-    band, lanes = size if len(unroll) <= UNROLLED else BAND, width(size)
-    scores, logs, tops = np.zeros((_BLOCK + 1) * size + BAND), np.empty(_BLOCK * size), np.empty(_BLOCK)
+    band, lanes = size if len(unroll) <= UNROLLED else BAND, padded_width(size)
+    scores, logs, log_maxima = np.zeros((_BLOCK + 1) * size + BAND), np.empty(_BLOCK * size), np.empty(_BLOCK)
     best, chosen, count = np.empty(lanes), np.empty(lanes, np.int64), 0
     for first in range(0, len(values), _BLOCK):
         for state in range(size):
             scores[state] = scores[count * size + state]
         count = min(_BLOCK, len(values) - first)
         if is_normal:
-            _densities(table, values[first:], count, logs, tops, size)
+            _normal_log_likelihoods(emissions, values[first:], count, logs, log_maxima, size)
         else:
-            _look_up(table, values[first:], count, logs, size)
-        latest = _few(scores, 0)
+            _categorical_likelihoods(emissions, values[first:], count, logs, size)
+        latest = _first_four(scores, 0)
         for step in range(count):
             row, entry, near, packed = step * size, max((first + step) * size, 0), 0, 0
             for part in range((size + band - 1) // band):
@@ -356,7 +378,7 @@ def viterbi(
                     for offset in range(band):
                         source = part * band + offset
                         score = latest[source] if size <= _FEW else scores[row + source]
-                        score += moves[source * lanes + state]
+                        score += transition[source * lanes + state]
                         choice += (source - choice) * (score > top)  # A branch could not be foreseen.
                         top = max(top, score)
                     best[state], chosen[state] = top, choice
@@ -369,7 +391,7 @@ def viterbi(
                 else:
                     packed |= chosen[state] << 2 * state
                 near += score > _FAR
-            latest = _few(scores, row + size)
+            latest = _first_four(scores, row + size)
             if size <= _FEW:
                 choices[np.uint64(first + step)] = packed
             if not near:
@@ -378,7 +400,7 @@ def viterbi(
                     top = max(top, scores[row + size + state])
                 for state in range(size):
                     scores[row + size + state] -= top
-                latest = _few(scores, row + size)
+                latest = _first_four(scores, row + size)
 
     state = int(np.argmax(scores[count * size : (count + 1) * size]))
     for step in range(len(values) - 1, -1, -1):

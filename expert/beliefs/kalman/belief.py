@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.distributions import Array, Normal, each_times
+from expert.beliefs.distributions import Array, Normal, rowwise_matmul
 from expert.beliefs.interface import At, Key, Variable, step_number
-from expert.beliefs.kalman.hindsight import Hindsight, MixedHindsight
-from expert.beliefs.kalman.system import Filtered, System
-from expert.beliefs.timeline import Cases, Columns, Steps, Timeline
+from expert.beliefs.kalman.hindsight import MixedSmoothed, Smoothed
+from expert.beliefs.kalman.system import Filtered, StateSpace
+from expert.beliefs.timeline import Cases, SeriesInputs, Steps, TemporalBelief
 from expert.errors import RuleError
 
 
@@ -23,7 +23,7 @@ class Kalman:
         states: Sequence[str],
         sensors: Sequence[str],
         controls: Sequence[str],
-        system: System,
+        system: StateSpace,
         are_gaps_zero: bool,
     ) -> None:
         variables = [
@@ -32,46 +32,50 @@ class Kalman:
             *(Variable(name, over_time=True, is_readable=False) for name in controls),
         ]
         self.variables = {variable.name: variable for variable in variables}
-        self.system, self.columns = system, Columns((*sensors, *controls))
+        self.system, self.columns = system, SeriesInputs((*sensors, *controls))
         self.places = {name: place for place, name in enumerate((*states, *sensors))}
-        self.needed = () if are_gaps_zero else controls
+        self.required_controls = () if are_gaps_zero else controls
         """The controls without which no step can follow another."""
 
     def prior(self, cases: int) -> KalmanBelief:
         return KalmanBelief(self, cases)
 
 
-class KalmanBelief(Timeline[Filtered, Hindsight]):
+class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
     def __init__(self, model: Kalman, cases: int) -> None:
         super().__init__(model.columns, model.columns.empty(cases), model.system.prior(cases))
-        self._system, self._places, self._needed = model.system, model.places, model.needed
-        self._first_gaps = np.full((cases, len(model.needed)), np.inf)
+        self._system, self._places, self._required_controls = (
+            model.system,
+            model.places,
+            model.required_controls,
+        )
+        self._first_gaps = np.full((cases, len(model.required_controls)), np.inf)
         """`[case, control]`: the first step at which it has no value."""
 
     def _after(self, steps: Steps) -> Self:
         later = super()._after(steps)
-        if self._needed:
+        if self._required_controls:
             is_gap = np.isnan(steps.values[..., self._system.sensors :])
             first = is_gap.argmax(1) + 1
             has_gap = is_gap.any(1) & (first <= steps.lengths[:, None])
-            gaps = np.where(has_gap, self._series.lengths[:, None] + first, np.inf)
+            gaps = np.where(has_gap, self._log.lengths[:, None] + first, np.inf)
             later._first_gaps = np.minimum(self._first_gaps, gaps)
         return later
 
     @property
     def _is_lacking(self) -> NDArray[np.bool_]:
         """`[case, control]`. The last step's controls only act on a forecast, so they may be yet to come."""
-        return self._first_gaps < self._series.lengths[:, None]
+        return self._first_gaps < self._log.lengths[:, None]
 
     @property
     def lacking(self) -> list[str]:
-        return list(compress(self._needed, self._is_lacking[0]))
+        return list(compress(self._required_controls, self._is_lacking[0]))
 
     @property
     def objection(self) -> str:
         if not self.lacking:
             return ""
-        name, step = self._needed[self._first_gaps[0].argmin()], self._first_gaps[0].min()
+        name, step = self._required_controls[self._first_gaps[0].argmin()], self._first_gaps[0].min()
         return (
             f"the control {name} has no value at step {step:.0f}. "
             "Give it one or, if a gap means 0, add to the model: control_gaps = zero"
@@ -80,7 +84,7 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
     def _filter(self, before: Filtered, steps: Steps) -> Filtered:
         return self._system.filter(before, steps)
 
-    def _smooth(self, steps: Steps) -> tuple[Filtered, Hindsight]:
+    def _smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]:
         return self._system.smooth(steps)
 
     @property
@@ -88,7 +92,11 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
         log_evidence = self._filtered().log_evidence
         if np.count_nonzero(np.isnan(log_evidence)):
             raise _overflow("the state")
-        return np.where(self._is_lacking.any(1), -np.inf, log_evidence) if self._needed else log_evidence
+        return (
+            np.where(self._is_lacking.any(1), -np.inf, log_evidence)
+            if self._required_controls
+            else log_evidence
+        )
 
     @np.errstate(all="ignore")
     def marginal(self, name: str, at: At | None = None) -> Normal:
@@ -99,18 +107,18 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
             means, roots = self._state(step, length, cases)
             if place < self._system.size:
                 return means[:, place], _norms(roots[:, place])
-            return self._sensor(place, self._seen(step, length, cases), means, roots)
+            return self._sensor(place, self._observed_at(step, length, cases), means, roots)
 
         return Normal(*_finite(name, self._by_length(read, at)))
 
     @np.errstate(all="ignore")
     def history(self, name: str) -> Normal:
-        place, (steps, hindsight) = self._places[name], self._hindsight()
-        hindsight = hindsight.first if isinstance(hindsight, MixedHindsight) else hindsight
+        place, (steps, smoothed) = self._places[name], self._smooth_all()
+        smoothed = smoothed.first if isinstance(smoothed, MixedSmoothed) else smoothed
         if place < self._system.size:
-            found = hindsight.means[0, :, place], hindsight.sd(place)
+            found = smoothed.means[0, :, place], smoothed.sd(place)
         else:
-            found = self._sensor(place, steps.values[0], hindsight.means[0], hindsight.roots(0, slice(None)))
+            found = self._sensor(place, steps.values[0], smoothed.means[0], smoothed.roots(0, slice(None)))
         return Normal(*_finite(name, found))
 
     @np.errstate(all="ignore")
@@ -122,15 +130,15 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
     def _state(self, step: int, length: int, cases: Cases) -> tuple[Array, Array]:
         """The mean and the root, for each case."""
         if step < length:
-            hindsight = self._hindsight()[1]
-            return hindsight.means[cases, step - 1], hindsight.roots(cases, step - 1)
+            smoothed = self._smooth_all()[1]
+            return smoothed.means[cases, step - 1], smoothed.roots(cases, step - 1)
         filtered, distance = self._filtered(), step - max(length, 1)
         means, roots = filtered.means[cases], filtered.roots[cases]
         if distance == 0:
             return means, roots
-        move, noise = self._system.leap(distance)
-        means = each_times(means, move.T) + each_times(
-            filtered.pushes[cases], self._system.leap(distance - 1)[0].T
+        move, noise = self._system.multi_step(distance)
+        means = rowwise_matmul(means, move.T) + rowwise_matmul(
+            filtered.control_effects[cases], self._system.multi_step(distance - 1)[0].T
         )
         return means, np.concatenate((move @ roots, noise[None].repeat(len(roots), 0)), 2)
 
@@ -145,9 +153,9 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
             roots = self._state(early, length, cases)[1]
             return roots @ roots.mT
         if late <= length:
-            return self._hindsight()[1].covariance(cases, early - 1, late - 1)
+            return self._smooth_all()[1].covariance(cases, early - 1, late - 1)
         last = max(early, length)
-        return self._covariance(early, last, length, cases) @ self._system.leap(late - last)[0].T
+        return self._covariance(early, last, length, cases) @ self._system.multi_step(late - last)[0].T
 
     def _joint(self, wanted: Sequence[Key], length: int, cases: Cases) -> tuple[Array, Array]:
         system, steps = self._system, [step_number(at, length) for _, at in wanted]
@@ -158,7 +166,9 @@ class KalmanBelief(Timeline[Filtered, Hindsight]):
                 constant, error = np.zeros(1), np.zeros((1, system.sensors))
                 row = np.eye(system.size)[None, place]
             else:
-                constant, row, error = system.sensor(place - system.size, self._seen(step, length, cases))
+                constant, row, error = system.sensor(
+                    place - system.size, self._observed_at(step, length, cases)
+                )
             means.append(constant + np.vecdot(row, state))
             rows.append(row[:, None])
             errors.append(error)

@@ -6,7 +6,7 @@ import numpy as np
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.kalman.belief import Kalman
-from expert.beliefs.kalman.system import System
+from expert.beliefs.kalman.system import StateSpace
 from expert.beliefs.options import known_options, names, numbers, refuse_file
 from expert.beliefs.specification import Literal, ModelError, Specification
 from expert.kernels import kernel_mode
@@ -37,7 +37,7 @@ def build(specification: Specification) -> Kalman:
         control = numbers(options, "control", (size, len(controls)), meaning)
     hint = "" if "sensors" in options else ". Several sensors need names: sensors = [a, b]"
     meaning = f"a row for each sensor, and a column for each state{hint}"
-    system = System(
+    system = StateSpace(
         start=numbers(options, "start", (size,), "one for each state"),
         start_root=_root(options, "start_covariance", size, "state"),
         transition=numbers(options, "transition", (size, size), "a row and a column for each state"),

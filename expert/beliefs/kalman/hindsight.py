@@ -10,23 +10,23 @@ from expert.beliefs.kalman import kernels
 from expert.beliefs.timeline import Cases, Counts
 
 
-class RootHindsight(NamedTuple):
+class RootSmoothed(NamedTuple):
     """The arrays of `kernels.backward`."""
 
     means: Array
     triangles: Array
     triangle_of: Counts
-    spreads: Array
-    spread_of: Counts
+    root_pairs: Array
+    pair_of: Counts
 
     def roots(self, cases: Cases | int, steps: Cases | int) -> Array:
-        roots: Array = self.spreads[self.spread_of[cases, steps], kernels.SMOOTHED]
+        roots: Array = self.root_pairs[self.pair_of[cases, steps], kernels.SMOOTHED]
         return roots
 
     def sd(self, state: int) -> Array:
         """At each step of the first case."""
-        rows = self.spreads[:, kernels.SMOOTHED, state]
-        sd: Array = np.sqrt(np.einsum("ij,ij->i", rows, rows))[self.spread_of[0]]
+        rows = self.root_pairs[:, kernels.SMOOTHED, state]
+        sd: Array = np.sqrt(np.einsum("ij,ij->i", rows, rows))[self.pair_of[0]]
         return sd
 
     def covariance(self, cases: Cases, early: int, late: int) -> Array:
@@ -35,18 +35,18 @@ class RootHindsight(NamedTuple):
         for begin in range(early + 1, late + 1, 1024):
             places = self.triangle_of[cases, begin : min(begin + 1024, late + 1)]
             shared = shared @ _product(self.triangles[places, kernels.CARRY])
-        shared = shared @ self.spreads[self.spread_of[cases, late], kernels.WHITE]
+        shared = shared @ self.root_pairs[self.pair_of[cases, late], kernels.WHITE]
         covariance: Array = shared @ self.roots(cases, late).mT
         return covariance
 
 
-class PlainHindsight(NamedTuple):
+class CovarianceSmoothed(NamedTuple):
     """The arrays of `plain_kernels.backward`, which tell of one step at a time."""
 
     means: Array
     packed_roots: Array
     variances: Array
-    across_steps: Callable[[], RootHindsight]
+    across_steps: Callable[[], RootSmoothed]
 
     def roots(self, cases: Cases | int, steps: Cases | int) -> Array:
         packed, size = self.packed_roots[cases, steps], len(self.variances)
@@ -62,17 +62,17 @@ class PlainHindsight(NamedTuple):
         return self.across_steps().covariance(cases, early, late)
 
 
-class MixedHindsight:
+class MixedSmoothed:
     """For a block in which some cases needed another smoother than the plain one."""
 
-    def __init__(self, plain: PlainHindsight) -> None:
+    def __init__(self, plain: CovarianceSmoothed) -> None:
         self.means, self.covariance = plain.means, plain.covariance
         self._plain = plain
-        self._parts: list[tuple[Counts, RootHindsight | PlainHindsight]] = []
-        self.first: RootHindsight | PlainHindsight = plain
+        self._parts: list[tuple[Counts, RootSmoothed | CovarianceSmoothed]] = []
+        self.first: RootSmoothed | CovarianceSmoothed = plain
         """The one that has the first case."""
 
-    def replace(self, cases: Counts, part: RootHindsight | PlainHindsight) -> None:
+    def replace(self, cases: Counts, part: RootSmoothed | CovarianceSmoothed) -> None:
         self.means[cases] = part.means
         self._parts.append((cases, part))
         self.first = part if cases[0] == 0 else self.first
@@ -86,7 +86,7 @@ class MixedHindsight:
         return roots
 
 
-Hindsight = RootHindsight | PlainHindsight | MixedHindsight
+Smoothed = RootSmoothed | CovarianceSmoothed | MixedSmoothed
 
 
 def _product(factors: Array) -> Array:

@@ -37,12 +37,12 @@ _UNDERFLOW = 1e-300
 _AGREEMENT = 1e-9
 _LOG_ROOT_TAU = 0.9189385332046727
 # After so many steps with the same gaps, square roots take over again, since only they can settle.
-_PLAIN_STEPS = 64
+_COVARIANCE_STEPS = 64
 ROOT, CARRY, REST = 0, 1, 2
 WHITE, SMOOTHED = 0, 1
 
 
-def _reflect(work: Array, row: int, column: int, rows: int, width: int) -> int:
+def _householder(work: Array, row: int, column: int, rows: int, width: int) -> int:
     """Gathers a row's items from this column on into it, if there are any. Returns the next free column.
 
     The largest item leads, which keeps small noises accurate beside vague ones.
@@ -79,13 +79,13 @@ def _reflect(work: Array, row: int, column: int, rows: int, width: int) -> int:
     return column + 1
 
 
-def _fill(
+def _fill_prearray(
     work: Array,
     transitions: Array,
-    noises: Array,
+    process_roots: Array,
     moving: int,
     observation: Array,
-    errors: Array,
+    sensor_root: Array,
     root: Array,
     size: int,
     sensors: int,
@@ -98,7 +98,7 @@ def _fill(
                 term = transitions[moving, state, other] * root[other, k]
                 total, terms = total + term, terms + abs(term)
             work[sensors + state, k] = 0.0 if abs(total) < _CANCELLED * terms else total
-            work[sensors + state, size + k] = noises[moving, state, k]
+            work[sensors + state, size + k] = process_roots[moving, state, k]
         for k in range(sensors):
             work[sensors + state, 2 * size + k] = 0.0
     for sensor in range(sensors):
@@ -109,7 +109,7 @@ def _fill(
                 total, terms = total + term, terms + abs(term)
             work[sensor, k] = 0.0 if abs(total) < _CANCELLED * terms else total
         for k in range(sensors):
-            work[sensor, 2 * size + k] = errors[sensor, k]
+            work[sensor, 2 * size + k] = sensor_root[sensor, k]
     for state in range(len(work) - sensors - size):
         for k in range(sensors + 2 * size):
             work[sensors + size + state, k] = 1.0 if k == state else 0.0
@@ -133,7 +133,7 @@ def _take_root(work: Array, row: int, column: int, root: Array, size: int) -> bo
 
 
 def _triangulate(
-    work: Array, is_read: Any, upper: Array, pulls: Array, weights: Array, size: int, sensors: int
+    work: Array, is_read: Any, upper: Array, back_gains: Array, inverse_sds: Array, size: int, sensors: int
 ) -> int:
     """Reflects a step's rows, and returns the number of surprises.
 
@@ -144,16 +144,16 @@ def _triangulate(
     for sensor in range(sensors):
         used = column
         if is_read[sensor]:
-            column = _reflect(work, sensor, column, rows, width)
-        spread = work[sensor, used]
-        weights[sensor] = 0.0 if column == used else 1 / spread if spread < np.inf else np.nan
+            column = _householder(work, sensor, column, rows, width)
+        sd = work[sensor, used]
+        inverse_sds[sensor] = 0.0 if column == used else 1 / sd if sd < np.inf else np.nan
         for k in range(sensors + size):
             upper[sensor, k] = work[k, used] if column > used and k >= sensor else 0.0
         for k in range(rows - sensors - size):
-            pulls[sensor, k] = work[sensors + size + k, used] if column > used else 0.0
+            back_gains[sensor, k] = work[sensors + size + k, used] if column > used else 0.0
     used = column
     for row in range(sensors, rows):
-        column = _reflect(work, row, used + size if row == sensors + size else column, rows, width)
+        column = _householder(work, row, used + size if row == sensors + size else column, rows, width)
     return used
 
 
@@ -181,23 +181,23 @@ def _are_alike(
     return True
 
 
-def forward(
-    states: tuple[int, ...],
-    gauges: tuple[int, ...],
+def kalman_filter(
+    state_shape: tuple[int, ...],
+    sensor_shape: tuple[int, ...],
     transitions: Array,
-    noises: Array,
+    process_roots: Array,
     observation: Array,
-    errors: Array,
+    sensor_root: Array,
     control: Array,
-    moves: Array,
-    added: Array,
+    output_maps: Array,
+    output_noises: Array,
     values: Array,
     lengths: Counts,
     earlier: Counts,
     means: Array,
     roots: Array,
-    pushes: Array,
-    extents: Array,
+    control_effects: Array,
+    magnitudes: Array,
     log_evidence: Array,
     gaps: Counts,
     record: Array,
@@ -206,7 +206,7 @@ def forward(
     kept_means: Array,
     kept_roots: Array,
     kept_gains: Array,
-    unfit_steps: Counts,
+    inaccurate_steps: Counts,
 ) -> None:
     """Carries the arrays `means` to `gaps` through the values, in cases with `earlier` steps.
 
@@ -219,12 +219,12 @@ def forward(
     column of the triangle, with its diagonal inverted, and then its surprise. `unfit_steps` gets the number
     of steps up to the last in which plain covariances would be inaccurate.
     """
-    size, sensors = len(states), len(gauges)
+    size, sensors = len(state_shape), len(sensor_shape)
     both, is_recorded, is_kept = size + sensors, len(record) > 0, len(kept_means) > 0
-    work, pulls = np.empty((both + size * is_recorded, both + size)), np.empty((sensors, size))
+    work, back_gains = np.empty((both + size * is_recorded, both + size)), np.empty((sensors, size))
     matrices = np.zeros((plain.MATRICES, both, plain.padded(both)))
     root, move, upper = matrices[plain.OLD_ROOT], matrices[plain.MOVE], matrices[plain.UPPER]
-    mean, surprises, weights, terms = np.empty(size), np.empty(sensors), np.empty(both), np.empty(both)
+    mean, innovations, inverse_sds, terms = np.empty(size), np.empty(sensors), np.empty(both), np.empty(both)
     is_read = np.empty(sensors, np.bool_)
     first = recorded = 0
     while first < len(lengths):
@@ -236,35 +236,53 @@ def forward(
                 root[i, k] = roots[first, k, i]
         for sensor in range(sensors):
             is_read[sensor] = not gaps[first, sensor]
-        is_settled, log_height, plain_steps, unfit = False, 0.0, gaps[first, sensors], 0
+        is_settled, log_normaliser, covariance_steps, inaccurate = False, 0.0, gaps[first, sensors], 0
         for step in range(lengths[first]):
             moving = 1 if step or earlier[first] else 0
             for sensor in range(sensors):
                 if is_read[sensor] == np.isnan(values[first, step, sensor]):
-                    is_read[sensor], is_settled, plain_steps = (
+                    is_read[sensor], is_settled, covariance_steps = (
                         not is_read[sensor],
                         False,
-                        _PLAIN_STEPS * moving,
+                        _COVARIANCE_STEPS * moving,
                     )
             if not is_settled:
                 for i in range(size if step < 2 else 0):
                     for k in range(both):
-                        move[i, k] = moves[moving, k, i]
-                is_plain, plain_steps = plain_steps > 0 and not is_recorded, max(plain_steps - 1, 0)
-                if is_plain or is_kept:
-                    plain.add_up_terms(terms, root, move, added, moving, is_read, size, sensors)
+                        move[i, k] = output_maps[moving, k, i]
+                is_covariance_step, covariance_steps = (
+                    covariance_steps > 0 and not is_recorded,
+                    max(covariance_steps - 1, 0),
+                )
+                if is_covariance_step or is_kept:
+                    plain.add_up_terms(terms, root, move, output_noises, moving, is_read, size, sensors)
                 if not (
-                    is_plain and plain.next_triangle(matrices, added, moving, terms, weights, size, sensors)
+                    is_covariance_step
+                    and plain.next_triangle(
+                        matrices, output_noises, moving, terms, inverse_sds, size, sensors
+                    )
                 ):
-                    _fill(work, transitions, noises, moving, observation, errors, root.T, size, sensors)
-                    used = _triangulate(work, is_read, upper, pulls, weights, size, sensors)
+                    _fill_prearray(
+                        work,
+                        transitions,
+                        process_roots,
+                        moving,
+                        observation,
+                        sensor_root,
+                        root.T,
+                        size,
+                        sensors,
+                    )
+                    used = _triangulate(work, is_read, upper, back_gains, inverse_sds, size, sensors)
                     is_settled = (
-                        _take_root(work, sensors, used, root.T, size) and moving == 1 and not is_plain
+                        _take_root(work, sensors, used, root.T, size)
+                        and moving == 1
+                        and not is_covariance_step
                     )
                     for k in range(both if is_kept else 0):
-                        spread = upper[k, k] if k < sensors else root[k - sensors, k - sensors]
-                        if not (terms[k] < 0 or plain.is_accurate(spread * spread, terms[k])):
-                            unfit = step + 1
+                        sd = upper[k, k] if k < sensors else root[k - sensors, k - sensors]
+                        if not (terms[k] < 0 or plain.is_accurate(sd * sd, terms[k])):
+                            inaccurate = step + 1
                     if is_recorded:
                         for i in range(size):
                             for k in range(size):
@@ -272,52 +290,55 @@ def forward(
                                 triangles[recorded, CARRY, i, k] = work[both + i, used + k]
                                 triangles[recorded, REST, i, k] = work[both + i, used + size + k]
                         recorded += 1
-                log_height = 0.0
+                log_normaliser = 0.0
                 for sensor in range(sensors):
-                    if weights[sensor] != 0:
-                        log_height += log(weights[sensor]) - _LOG_ROOT_TAU
-            elif unfit == step:
-                unfit += 1
+                    if inverse_sds[sensor] != 0:
+                        log_normaliser += log(inverse_sds[sensor]) - _LOG_ROOT_TAU
+            elif inaccurate == step:
+                inaccurate += 1
 
             for case in range(first, end):
                 for state in range(size):
-                    total = pushes[case, state]
+                    total = control_effects[case, state]
                     for other in range(size):
                         total += transitions[moving, state, other] * means[case, other]
                     mean[state] = total
-                log_density = log_height
+                log_density = log_normaliser
                 for sensor in range(sensors):
-                    surprise = 0.0
+                    innovation = 0.0
                     if is_read[sensor]:
-                        miss = values[case, step, sensor]
-                        extent = abs(miss)
+                        residual = values[case, step, sensor]
+                        magnitude = abs(residual)
                         for state in range(size):
                             term = observation[sensor, state] * mean[state]
-                            miss, extent = miss - term, extent + abs(term)
-                        extents[case, sensor] = max(extents[case, sensor], extent)
+                            residual, magnitude = residual - term, magnitude + abs(term)
+                        magnitudes[case, sensor] = max(magnitudes[case, sensor], magnitude)
                         for k in range(sensor):
-                            miss -= upper[k, sensor] * surprises[k]
-                        if weights[sensor] != 0:
-                            surprise = miss * weights[sensor]
-                            log_density -= 0.5 * surprise * surprise
-                        elif abs(miss) > _AGREEMENT * extents[case, sensor]:
+                            residual -= upper[k, sensor] * innovations[k]
+                        if inverse_sds[sensor] != 0:
+                            innovation = residual * inverse_sds[sensor]
+                            log_density -= 0.5 * innovation * innovation
+                        elif abs(residual) > _AGREEMENT * magnitudes[case, sensor]:
                             log_density = -np.inf
-                    surprises[sensor] = surprise
+                    innovations[sensor] = innovation
                 log_evidence[case] += log_density
                 for state in range(size):
-                    total, push = mean[state], 0.0
+                    total, control_effect = mean[state], 0.0
                     for k in range(sensors):
-                        total += upper[k, sensors + state] * surprises[k]
+                        total += upper[k, sensors + state] * innovations[k]
                     for k in range(control.shape[1]):
                         if not np.isnan(values[case, step, sensors + k]):
-                            push += control[state, k] * values[case, step, sensors + k]
-                    means[case, state], pushes[case, state] = _without_rounding(total, mean[state]), push
+                            control_effect += control[state, k] * values[case, step, sensors + k]
+                    means[case, state], control_effects[case, state] = (
+                        _without_rounding(total, mean[state]),
+                        control_effect,
+                    )
                 if is_recorded:
                     triangle_of[case, step] = recorded - 1
                     for state in range(size):
                         total = 0.0
                         for k in range(sensors):
-                            total += pulls[k, state] * surprises[k]
+                            total += back_gains[k, state] * innovations[k]
                         record[0, case, step, state], record[1, case, step, state] = means[case, state], total
                 if is_kept:
                     for i in range(size):
@@ -327,8 +348,8 @@ def forward(
                         for k in range(both):
                             kept_gains[case, step, i, k] = upper[i, k]
                         kept_gains[case, step, i, i], kept_gains[case, step, i, both] = (
-                            weights[i],
-                            surprises[i],
+                            inverse_sds[i],
+                            innovations[i],
                         )
         for case in range(first, end):
             for i in range(size):
@@ -336,20 +357,20 @@ def forward(
                     roots[case, k, i] = root[i, k]
             for sensor in range(sensors):
                 gaps[case, sensor] = not is_read[sensor]
-            gaps[case, sensors] = plain_steps
+            gaps[case, sensors] = covariance_steps
             if is_kept:
-                unfit_steps[case] = unfit
+                inaccurate_steps[case] = inaccurate
         first = end
 
 
-def backward(
-    states: tuple[int, ...],
+def kalman_smoother(
+    state_shape: tuple[int, ...],
     lengths: Counts,
     record: Array,
     triangles: Array,
     triangle_of: Counts,
-    spreads: Array,
-    spread_of: Counts,
+    root_pairs: Array,
+    pair_of: Counts,
     last_means: Array,
     last_roots: Array,
 ) -> int:
@@ -358,7 +379,7 @@ def backward(
 
     If more steps follow these, `last_means` and `last_roots` are what they tell of each case's last u.
     """
-    size = len(states)
+    size = len(state_shape)
     work, white = np.empty((size, 2 * size)), np.empty((size, size))
     later, sooner = np.empty(size), np.empty(size)
     kept, is_whole = 0, len(last_means) == 0
@@ -388,7 +409,7 @@ def backward(
                 later[i] = sooner[i]
 
             if is_shared:
-                spread_of[case, step] = spread_of[case - 1, step]
+                pair_of[case, step] = pair_of[case - 1, step]
                 continue
             if not is_settled or here != triangle_of[case, step + 1]:
                 for i in range(size):
@@ -397,12 +418,15 @@ def backward(
                         for j in range(size):
                             smoothed += triangles[here, ROOT, i, j] * white[j, k]
                             carried += triangles[here, CARRY, i, j] * white[j, k]
-                        spreads[kept, WHITE, i, k], spreads[kept, SMOOTHED, i, k] = white[i, k], smoothed
+                        root_pairs[kept, WHITE, i, k], root_pairs[kept, SMOOTHED, i, k] = (
+                            white[i, k],
+                            smoothed,
+                        )
                         work[i, k], work[i, size + k] = carried, triangles[here, REST, i, k]
                 kept += 1
                 column = 0
                 for row in range(size):
-                    column = _reflect(work, row, column, size, 2 * size)
+                    column = _householder(work, row, column, size, 2 * size)
                 is_settled = _take_root(work, 0, 0, white, size)
-            spread_of[case, step] = kept - 1
+            pair_of[case, step] = kept - 1
     return kept

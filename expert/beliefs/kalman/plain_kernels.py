@@ -55,7 +55,7 @@ def is_accurate(variance: float, terms: float) -> bool:
     return variance > LEAST_SHARE * terms + _UNDERFLOW
 
 
-def _factor(upper: Array, square: Array, terms: Array, weights: Array, size: int) -> bool:
+def _cholesky(upper: Array, square: Array, terms: Array, inverse_sds: Array, size: int) -> bool:
     """Cholesky's method, which tells whether it was accurate. It spoils `square`.
 
     Rows whose `terms` are negative are left out. `weights` gets the inverses of the diagonal.
@@ -71,18 +71,25 @@ def _factor(upper: Array, square: Array, terms: Array, weights: Array, size: int
                 share = square[i, other] * inverse
                 for k in range(padded(size)):
                     square[other, k] -= share * square[i, k]
-        weights[i] = weight
+        inverse_sds[i] = weight
         for k in range(padded(size)):
             upper[i, k] = square[i, k] * weight if k >= i else 0.0
     return True
 
 
 def add_up_terms(
-    terms: Array, root: Array, move: Array, added: Array, moving: int, is_read: Any, size: int, sensors: int
+    terms: Array,
+    root: Array,
+    move: Array,
+    output_noises: Array,
+    moving: int,
+    is_read: Any,
+    size: int,
+    sensors: int,
 ) -> None:
     """The size of what goes into the variance of each sensor and new state, or -1 if it is not read."""
     for k in range(size + sensors):
-        terms[k] = added[moving, k, k]
+        terms[k] = output_noises[moving, k, k]
     for i in range(size):
         variance = 0.0
         for j in range(size):
@@ -95,7 +102,13 @@ def add_up_terms(
 
 
 def next_triangle(
-    matrices: Array, added: Array, moving: int, terms: Array, weights: Array, size: int, sensors: int
+    matrices: Array,
+    output_noises: Array,
+    moving: int,
+    terms: Array,
+    inverse_sds: Array,
+    size: int,
+    sensors: int,
 ) -> bool:
     """Finds the next triangle and root, if it can do so accurately, and tells whether it has.
 
@@ -108,8 +121,8 @@ def next_triangle(
     _multiply(square, moved.T, moved, both, size, both)
     for i in range(both):
         for k in range(both):
-            square[i, k] += added[moving, i, k]
-    if not _factor(upper, square, terms, weights, both):
+            square[i, k] += output_noises[moving, i, k]
+    if not _cholesky(upper, square, terms, inverse_sds, both):
         return False
     for i in range(size):
         for k in range(size):
@@ -117,19 +130,19 @@ def next_triangle(
     return True
 
 
-def backward(
-    states: tuple[int, ...],
-    gauges: tuple[int, ...],
-    moves: Array,
+def bryson_frazier_smoother(
+    state_shape: tuple[int, ...],
+    sensor_shape: tuple[int, ...],
+    output_maps: Array,
     lengths: Counts,
     heads: Counts,
-    has_held: Any,
+    is_accurate_case: Any,
     means: Array,
     roots: Array,
     gains: Array,
     variances: Array,
-    slopes: Array,
-    curvatures: Array,
+    gradients: Array,
+    information_matrices: Array,
 ) -> None:
     """Turns what `kernels.forward` kept into the means and roots of hindsight, after each case's head.
 
@@ -139,37 +152,37 @@ def backward(
     filtered mean. `slopes` and `curvatures` get those for the last step of the head, and `variances` is
     `[state, step]` for the first case.
     """
-    size, sensors = len(states), len(gauges)
+    size, sensors = len(state_shape), len(sensor_shape)
     both, width = size + sensors, padded(size)
     work = np.zeros((6, both, width))
-    curvature, half, square, root, white, carry = work[0], work[1], work[2], work[3], work[4], work[5]
-    slope, pulled, ones, weights = np.empty(size), np.empty(both), np.ones(size), np.empty(size)
+    information, half, square, root, white, carry = work[0], work[1], work[2], work[3], work[4], work[5]
+    gradient, pulled, ones, inverse_sds = np.empty(size), np.empty(both), np.ones(size), np.empty(size)
     for case in range(len(lengths)):
         for i in range(size):
-            slope[i] = 0.0
+            gradient[i] = 0.0
             for k in range(size):
-                curvature[i, k] = 0.0
-        for step in range(lengths[case] - 1 if has_held[case] else -1, max(heads[case], 0) - 1, -1):
+                information[i, k] = 0.0
+        for step in range(lengths[case] - 1 if is_accurate_case[case] else -1, max(heads[case], 0) - 1, -1):
             _unpack(root, roots[case, step], size)
             for i in range(size):
                 total = 0.0
                 for k in range(size):
-                    total += root[i, k] * slope[k]
+                    total += root[i, k] * gradient[k]
                 pulled[i] = total
             for k in range(size):
                 total = 0.0
                 for i in range(size):
                     total += root[i, k] * pulled[i]
                 means[case, step, k] += total
-            _multiply(half, root, curvature, size, size, size)
+            _multiply(half, root, information, size, size, size)
             for i in range(size):
                 for k in range(size):
                     white[i, k] = -root[k, i]
             _multiply(square, half, white, size, size, size)
             for i in range(size):
                 square[i, i] += 1.0
-            if not _factor(white, square, ones, weights, size):
-                has_held[case] = False
+            if not _cholesky(white, square, ones, inverse_sds, size):
+                is_accurate_case[case] = False
                 break
             _multiply(square, white, root, size, size, size)
             pack(roots[case, step], square, size)
@@ -183,7 +196,7 @@ def backward(
             # How the surprises and the new mean depend on the old mean.
             for i in range(sensors):
                 for k in range(size):
-                    carry[i, k] = moves[1, i, k]
+                    carry[i, k] = output_maps[1, i, k]
             for sensor in range(sensors):
                 weight = gains[case, step, sensor, sensor]
                 for k in range(width):
@@ -195,20 +208,20 @@ def backward(
                 pulled[sensor] = gains[case, step, sensor, both]
             _multiply(half, gains[case, step].T[sensors:], carry, size, sensors, size)
             for i in range(size):
-                pulled[sensors + i] = slope[i]
+                pulled[sensors + i] = gradient[i]
                 for k in range(size):
-                    carry[sensors + i, k] = moves[1, sensors + i, k] - half[i, k]
+                    carry[sensors + i, k] = output_maps[1, sensors + i, k] - half[i, k]
             for k in range(size):
                 total = 0.0
                 for i in range(both):
                     total += carry[i, k] * pulled[i]
-                slope[k] = total
-            _multiply(half[sensors:], curvature, carry[sensors:], size, size, size)
+                gradient[k] = total
+            _multiply(half[sensors:], information, carry[sensors:], size, size, size)
             for i in range(sensors):
                 for k in range(size):
                     half[i, k] = carry[i, k]
-            _multiply(curvature, carry.T, half, size, both, size)
+            _multiply(information, carry.T, half, size, both, size)
         for i in range(size):
-            slopes[case, i] = slope[i]
+            gradients[case, i] = gradient[i]
             for k in range(size):
-                curvatures[case, i, k] = curvature[i, k]
+                information_matrices[case, i, k] = information[i, k]

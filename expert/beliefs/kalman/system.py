@@ -12,9 +12,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.distributions import Array, each_times
+from expert.beliefs.distributions import Array, rowwise_matmul
 from expert.beliefs.kalman import kernels, plain_kernels
-from expert.beliefs.kalman.hindsight import Hindsight, MixedHindsight, PlainHindsight, RootHindsight
+from expert.beliefs.kalman.hindsight import CovarianceSmoothed, MixedSmoothed, RootSmoothed, Smoothed
 from expert.beliefs.timeline import Counts, Steps
 from expert.kernels import run_kernel
 
@@ -35,9 +35,9 @@ class Filtered(NamedTuple):
 
     means: Array
     roots: Array
-    pushes: Array
+    control_effects: Array
     """What the last controls will add to the next state."""
-    extents: Array
+    magnitudes: Array
     """How large each sensor's values have been, which bounds their rounding."""
     log_evidence: Array
     gaps: Counts
@@ -46,12 +46,19 @@ class Filtered(NamedTuple):
 
     def copy_for(self, more_steps: Counts) -> Filtered:
         """For a kernel to carry forward in place."""
-        means, roots, pushes, extents, log_evidence, gaps, lengths = self
-        carried = means.copy(), roots.copy(), pushes.copy(), extents.copy(), log_evidence.copy(), gaps.copy()
+        means, roots, control_effects, magnitudes, log_evidence, gaps, lengths = self
+        carried = (
+            means.copy(),
+            roots.copy(),
+            control_effects.copy(),
+            magnitudes.copy(),
+            log_evidence.copy(),
+            gaps.copy(),
+        )
         return Filtered(*carried, lengths + more_steps)
 
 
-class System:
+class StateSpace:
     def __init__(
         self,
         start: Array,
@@ -67,18 +74,18 @@ class System:
         self._start, self._start_root, self._mode = start, start_root, mode
         self._observation, self._sensor_root, self._control = observation, sensor_root, control
         self._transitions = np.array([np.eye(self.size), transition])
-        self._noises = np.array([np.zeros_like(process_root), process_root])
+        self._process_roots = np.array([np.zeros_like(process_root), process_root])
         outputs = np.vstack([observation, np.eye(self.size)])
         with np.errstate(all="ignore"):
-            self._moves, noises = outputs @ self._transitions, outputs @ self._noises
-            self._added = noises @ noises.mT
-            self._added[:, : self.sensors, : self.sensors] += sensor_root @ sensor_root.T
+            self._output_maps, noises = outputs @ self._transitions, outputs @ self._process_roots
+            self._output_noises = noises @ noises.mT
+            self._output_noises[:, : self.sensors, : self.sensors] += sensor_root @ sensor_root.T
         self._are_errors_related = bool((np.count_nonzero(sensor_root, 0) > 1).any())
         self._work = 4 * (self.size + self.sensors + 1) ** 3
         self._shape = (0,) * self.size, (0,) * self.sensors
         self._head = 2 * self.size + 8
         """So many steps in square roots see a vague start off."""
-        self.leap = lru_cache(256)(self._leap)
+        self.multi_step = lru_cache(256)(self._multi_step)
 
     def prior(self, cases: int) -> Filtered:
         return Filtered(
@@ -95,26 +102,28 @@ class System:
         self, before: Filtered, steps: Steps, record: _Record = _NO_RECORD, kept: _Kept = _NOTHING_KEPT
     ) -> Filtered:
         after = before.copy_for(steps.lengths)
-        matrices = self._transitions, self._noises, self._observation, self._sensor_root, self._control
-        model = *self._shape, *matrices, self._moves, self._added
-        self._run(kernels.forward, steps, *model, *steps, before.lengths, *after[:6], *record, *kept)
+        matrices = self._transitions, self._process_roots, self._observation, self._sensor_root, self._control
+        model = *self._shape, *matrices, self._output_maps, self._output_noises
+        self._run(kernels.kalman_filter, steps, *model, *steps, before.lengths, *after[:6], *record, *kept)
         return after
 
-    def smooth(self, steps: Steps) -> tuple[Filtered, Hindsight]:
+    def smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]:
         """A case's own series decides which smoother it gets, so that other cases make no difference."""
         lengths, changes = steps.lengths, self._gap_changes(steps)
         is_tried = (lengths > 2 * self._head) & (changes * _MANY_STEPS >= lengths * self.sensors)
         if not is_tried.any():
-            filtered, hindsight = self._root_smooth(steps)
-            return self.filter(self.prior(len(lengths)), steps) if changes.any() else filtered, hindsight
-        filtered, plain, has_held = self._plain_smooth(steps, is_tried, 0)
-        if has_held.all():
-            return filtered, plain
-        mixed = MixedHindsight(plain)
-        if len(again := np.flatnonzero(is_tried & ~has_held)):
-            _, plain, has_held[again] = self._plain_smooth(_only(steps, again), is_tried[again], self._head)
-            mixed.replace(again, plain)
-        if len(rest := np.flatnonzero(~has_held)):
+            filtered, smoothed = self._root_smooth(steps)
+            return self.filter(self.prior(len(lengths)), steps) if changes.any() else filtered, smoothed
+        filtered, quick, is_accurate = self._covariance_smooth(steps, is_tried, 0)
+        if is_accurate.all():
+            return filtered, quick
+        mixed = MixedSmoothed(quick)
+        if len(again := np.flatnonzero(is_tried & ~is_accurate)):
+            _, quick, is_accurate[again] = self._covariance_smooth(
+                _only(steps, again), is_tried[again], self._head
+            )
+            mixed.replace(again, quick)
+        if len(rest := np.flatnonzero(~is_accurate)):
             mixed.replace(rest, self._root_smooth(_only(steps, rest))[1])
         return filtered, mixed
 
@@ -137,52 +146,54 @@ class System:
         record = np.empty((2, cases, count, size)), triangles, np.empty((cases, count), np.intp)
         return self.filter(self.prior(cases), steps, record), record
 
-    def _looking_back(self, steps: Steps, record: _Record, last: tuple[Array, Array]) -> RootHindsight:
+    def _smooth_record(self, steps: Steps, record: _Record, last: tuple[Array, Array]) -> RootSmoothed:
         means, triangles, triangle_of = record
-        spreads, spread_of = np.empty((len(triangles), 2, self.size, self.size)), np.empty_like(triangle_of)
-        arguments = self._shape[0], steps.lengths, *record, spreads, spread_of, *last
-        kept = self._run(kernels.backward, steps, *arguments)
-        return RootHindsight(means[0], triangles, triangle_of, spreads[:kept], spread_of)
+        root_pairs, pair_of = np.empty((len(triangles), 2, self.size, self.size)), np.empty_like(triangle_of)
+        arguments = self._shape[0], steps.lengths, *record, root_pairs, pair_of, *last
+        kept = self._run(kernels.kalman_smoother, steps, *arguments)
+        return RootSmoothed(means[0], triangles, triangle_of, root_pairs[:kept], pair_of)
 
-    def _root_smooth(self, steps: Steps) -> tuple[Filtered, RootHindsight]:
+    def _root_smooth(self, steps: Steps) -> tuple[Filtered, RootSmoothed]:
         filtered, record = self._recorded(steps)
-        return filtered, self._looking_back(steps, record, _NOTHING_LATER)
+        return filtered, self._smooth_record(steps, record, _NOTHING_LATER)
 
-    def _plain_smooth(
+    def _covariance_smooth(
         self, steps: Steps, is_tried: _Flags, least_head: int
-    ) -> tuple[Filtered, PlainHindsight, _Flags]:
+    ) -> tuple[Filtered, CovarianceSmoothed, _Flags]:
         """Also tells which cases it has smoothed accurately. A case's head is left to square roots."""
         (cases, count, _), size = steps.values.shape, self.size
         means, roots = np.empty((cases, count, size)), np.empty((cases, count, size * (size + 1) // 2))
         kept = means, roots, np.empty((cases, count, self.sensors, size + self.sensors + 1))
-        unfit_steps, variances = np.empty(cases, np.intp), np.empty((size, count))
-        filtered = self.filter(self.prior(cases), steps, kept=(*kept, unfit_steps))
-        heads = np.where(unfit_steps > 0, self._head, least_head)
-        has_held = is_tried & (unfit_steps <= self._head)
-        slopes, curvatures = np.empty((cases, size)), np.empty((cases, size, size))
-        arguments = *self._shape, self._moves, steps.lengths, heads, has_held, *kept, variances
-        self._run(plain_kernels.backward, steps, *arguments, slopes, curvatures)
-        if len(headed := np.flatnonzero(has_held & (heads > 0))):
+        inaccurate_steps, variances = np.empty(cases, np.intp), np.empty((size, count))
+        filtered = self.filter(self.prior(cases), steps, kept=(*kept, inaccurate_steps))
+        heads = np.where(inaccurate_steps > 0, self._head, least_head)
+        is_accurate = is_tried & (inaccurate_steps <= self._head)
+        gradients, information_matrices = np.empty((cases, size)), np.empty((cases, size, size))
+        arguments = *self._shape, self._output_maps, steps.lengths, heads, is_accurate, *kept, variances
+        self._run(plain_kernels.bryson_frazier_smoother, steps, *arguments, gradients, information_matrices)
+        if len(headed := np.flatnonzero(is_accurate & (heads > 0))):
             first = Steps(np.ascontiguousarray(steps.values[headed, : self._head]), heads[headed])
             start, record = self._recorded(first)
-            last, has_held[headed] = _whitened(start.roots, slopes[headed], curvatures[headed])
-            early = self._looking_back(first, record, last)
+            last, is_accurate[headed] = _whitened(
+                start.roots, gradients[headed], information_matrices[headed]
+            )
+            early = self._smooth_record(first, record, last)
             triangles = np.linalg.qr(early.roots(slice(None), slice(None)).mT).R.mT
             means[headed, : self._head] = early.means
             roots[headed, : self._head] = triangles[..., np.tri(size, dtype=bool)]
             if headed[0] == 0:
                 variances[:, : self._head] = np.square(triangles[0]).sum(2).T
         across_steps = cache(lambda: self._root_smooth(steps)[1])
-        return filtered, PlainHindsight(means, roots, variances, across_steps), has_held
+        return filtered, CovarianceSmoothed(means, roots, variances, across_steps), is_accurate
 
-    def _leap(self, distance: int) -> tuple[Array, Array]:
+    def _multi_step(self, distance: int) -> tuple[Array, Array]:
         """The transition and the root of the process noise for so many steps at once."""
-        move, noise = self._transitions[0], self._noises[0]
+        move, noise = self._transitions[0], self._process_roots[0]
         for bit in f"{distance:b}":
             move, noise = move @ move, np.hstack([move @ noise, noise])
             if bit == "1":
                 transition = self._transitions[1]
-                move, noise = transition @ move, np.hstack([transition @ noise, self._noises[1]])
+                move, noise = transition @ move, np.hstack([transition @ noise, self._process_roots[1]])
             noise = np.linalg.qr(noise.T).R.T
         return move, noise
 
@@ -206,8 +217,8 @@ class System:
         constant = (shares * np.where(is_read, readings, 0)).sum(1)
         return (
             constant,
-            each_times(unexplained, self._observation),
-            each_times(unexplained, self._sensor_root),
+            rowwise_matmul(unexplained, self._observation),
+            rowwise_matmul(unexplained, self._sensor_root),
         )
 
 
@@ -216,13 +227,15 @@ def _only(steps: Steps, cases: Counts) -> Steps:
 
 
 @np.errstate(all="ignore")
-def _whitened(roots: Array, slopes: Array, curvatures: Array) -> tuple[tuple[Array, Array], _Flags]:
+def _whitened(
+    roots: Array, gradients: Array, information_matrices: Array
+) -> tuple[tuple[Array, Array], _Flags]:
     """The mean and the root of u in hindsight, where the state is `mean + root @ u`.
 
     Also tells in which cases they are accurate.
     """
-    covariances = np.eye(roots.shape[1]) - roots.mT @ curvatures @ roots
+    covariances = np.eye(roots.shape[1]) - roots.mT @ information_matrices @ roots
     covariances[~np.isfinite(covariances).all((1, 2))] = 0
     variances, axes = np.linalg.eigh(covariances)
-    last = (slopes[:, None] @ roots)[:, 0], axes * np.sqrt(np.abs(variances[:, None]))
+    last = (gradients[:, None] @ roots)[:, 0], axes * np.sqrt(np.abs(variances[:, None]))
     return last, variances.min(1) >= plain_kernels.LEAST_SHARE

@@ -12,9 +12,9 @@ import numpy as np
 
 from expert.beliefs.distributions import Array, Categorical
 from expert.beliefs.interface import At, Evidence, Variable
-from expert.beliefs.markov.chain import Chain
-from expert.beliefs.markov.units import END, GAP, SYMBOLS, Run, text_of, units_in
-from expert.beliefs.timeline import Columns
+from expert.beliefs.markov.chain import NgramModel
+from expert.beliefs.markov.units import END, GAP, SYMBOLS, Ngram, text_of, units_in
+from expert.beliefs.timeline import SeriesInputs
 from expert.caching import cached_property
 
 TEXT, OBSERVATIONS, NEXT = "text", "observations", "next"
@@ -22,8 +22,8 @@ LONGEST_SAMPLE = 1000
 
 
 class Markov:
-    def __init__(self, chain: Chain, units: str) -> None:
-        self.chain, self._units, states = chain, units, tuple(chain.states)
+    def __init__(self, ngram_model: NgramModel, units: str) -> None:
+        self.ngram_model, self._units, states = ngram_model, units, tuple(ngram_model.states)
         given = (
             Variable(OBSERVATIONS, states, over_time=True, is_readable=False)
             if units == SYMBOLS
@@ -33,14 +33,14 @@ class Markov:
 
     @property
     def rules_nothing_out(self) -> bool:
-        return self.chain.least_chance() > 1e-200
+        return self.ngram_model.least_probability() > 1e-200
 
-    def prior(self, cases: int) -> ChainBelief:
-        return ChainBelief(self, [self.chain.start] * cases, np.zeros(cases), None)
+    def prior(self, cases: int) -> MarkovBelief:
+        return MarkovBelief(self, [self.ngram_model.start] * cases, np.zeros(cases), None)
 
     def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
         """So many texts, or one series of so many symbols."""
-        walks = self.chain.walks(Random(seed))
+        walks = self.ngram_model.walks(Random(seed))
         if self._units == SYMBOLS:
             return {OBSERVATIONS: np.array(list(islice(next(walks), count)), object)}
         texts = (takewhile(END.__ne__, islice(walk, LONGEST_SAMPLE)) for walk in islice(walks, count))
@@ -51,31 +51,31 @@ class Markov:
         if self._units != SYMBOLS:
             texts = enumerate(evidence.texts.get(TEXT, ()))
             yield from ((case, units_in(text, self._units)) for case, text in texts if text)
-        elif steps := Columns((OBSERVATIONS,), 0, len(self.chain.states) - 1).read(evidence):
+        elif steps := SeriesInputs((OBSERVATIONS,), 0, len(self.ngram_model.states) - 1).read(evidence):
             places = np.nan_to_num(steps.values[..., 0], nan=-1).astype(np.intp)
-            spelt = np.array([*self.chain.states, GAP], object)
+            spelt = np.array([*self.ngram_model.states, GAP], object)
             for case, length in enumerate(steps.lengths):
                 yield case, spelt[places[case, :length]].tolist()
 
 
 @dataclass(frozen=True, eq=False)
-class ChainBelief:
+class MarkovBelief:
     model: Markov
-    contexts: list[Run]
+    histories: list[Ngram]
     log_units: Array
     likelihoods: Array | None
     """Of the unit that comes next."""
 
-    def observe(self, evidence: Evidence) -> ChainBelief:
+    def observe(self, evidence: Evidence) -> MarkovBelief:
         """A text goes on from the one before it."""
-        contexts, logs, likelihoods = list(self.contexts), np.zeros(len(self.contexts)), self.likelihoods
+        histories, logs, likelihoods = list(self.histories), np.zeros(len(self.histories)), self.likelihoods
         for case, found in self.model.read(evidence):
-            logs[case] = self.model.chain.log_chance(contexts[case], found)
-            contexts[case] = (*contexts[case], *found)[len(found) :]
+            logs[case] = self.model.ngram_model.log_probability(histories[case], found)
+            histories[case] = (*histories[case], *found)[len(found) :]
         if evidence.likelihoods is not None:
             likelihoods = evidence.likelihood(NEXT) * (1.0 if likelihoods is None else likelihoods)
         logs *= evidence.strengths.get(TEXT, 1.0)
-        return ChainBelief(self.model, contexts, self.log_units + logs, likelihoods)
+        return MarkovBelief(self.model, histories, self.log_units + logs, likelihoods)
 
     @cached_property
     def log_evidence(self) -> Array:
@@ -93,9 +93,9 @@ class ChainBelief:
 
     @cached_property
     def _masses(self) -> Array:
-        chain = self.model.chain
-        masses, firsts = np.empty((len(self.contexts), len(chain.states))), dict[Run, int]()
-        for case, context in enumerate(self.contexts):
-            first = firsts.setdefault(context, case)
-            masses[case] = chain.after(context) if first == case else masses[first]
+        ngram_model = self.model.ngram_model
+        masses, firsts = np.empty((len(self.histories), len(ngram_model.states))), dict[Ngram, int]()
+        for case, history in enumerate(self.histories):
+            first = firsts.setdefault(history, case)
+            masses[case] = ngram_model.next_probabilities(history) if first == case else masses[first]
         return masses.T if self.likelihoods is None else masses.T * self.likelihoods

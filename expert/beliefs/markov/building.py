@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from expert.beliefs.markov.belief import OBSERVATIONS, Markov
-from expert.beliefs.markov.chain import Chain
+from expert.beliefs.markov.chain import NgramModel
 from expert.beliefs.markov.units import (
     END,
     GAP,
@@ -19,12 +19,12 @@ from expert.beliefs.markov.units import (
     UNITS,
     USUAL_ORDER,
     WORDS,
-    Run,
+    Ngram,
     count_texts,
     units_in,
 )
 from expert.beliefs.options import known_options
-from expert.beliefs.specification import File, Grid, Literal, ModelError, Specification
+from expert.beliefs.specification import Grid, Literal, ModelError, SheetFile, Specification
 from expert.files import Decoder
 from expert.text import fold, listing
 
@@ -47,7 +47,7 @@ def build(specification: Specification) -> Markov:
         )
     declared = specification.declared(OBSERVATIONS) if units == SYMBOLS else None
     symbols = declared.states if declared else ()
-    counts: Mapping[Run, float]
+    counts: Mapping[Ngram, float]
     if "counts" in options:
         counts = _written(options, units, symbols)
     elif units == SYMBOLS:
@@ -57,10 +57,10 @@ def build(specification: Specification) -> Markov:
         counts = count_texts(texts, units, _order(options, USUAL_ORDER[units]))
     if not any(counts.values()):
         raise ModelError(f"this model has no {units} to count", "Give it some.")
-    seen = sorted({unit for run in counts for unit in run}.difference(MARKS))
+    seen = sorted({unit for ngram in counts for unit in ngram}.difference(MARKS))
     states = list(dict.fromkeys([*symbols, *seen])) if units == SYMBOLS else [*seen, END, OTHER]
-    counts = {run: count for run, count in counts.items() if count}
-    return Markov(Chain(counts, states, len(next(iter(counts))) - 1, smoothing), units)
+    counts = {ngram: count for ngram, count in counts.items() if count}
+    return Markov(NgramModel(counts, states, len(next(iter(counts))) - 1, smoothing), units)
 
 
 def _order(options: Mapping[str, Literal], usual: int) -> int:
@@ -71,7 +71,7 @@ def _order(options: Mapping[str, Literal], usual: int) -> int:
     return int(order)
 
 
-def _lines(file: File) -> list[str]:
+def _lines(file: SheetFile) -> list[str]:
     remedy = f"Save it as UTF-8, or give its encoding, as in {file.notation.option('encoding', 'cp1252')}."
     text = Decoder(Path(file.name), file.notation.encoding, remedy).decode(file.content)
     if "\0" in text:
@@ -87,7 +87,7 @@ def _texts(value: Literal) -> list[str]:
     return list(map(str, items))
 
 
-def _written(options: Mapping[str, Literal], units: str, symbols: tuple[str, ...]) -> dict[Run, float]:
+def _written(options: Mapping[str, Literal], units: str, symbols: tuple[str, ...]) -> dict[Ngram, float]:
     grid = options["counts"]
     if not isinstance(grid, Grid) or len(grid.headings) < 2:
         raise ModelError("counts is a table between bars", _COLUMNS, "counts")
@@ -102,7 +102,7 @@ def _written(options: Mapping[str, Literal], units: str, symbols: tuple[str, ...
     spellings = {fold(each): each for each in (*symbols, *MARKS)}
     if units == LETTERS:
         spellings[SPACE] = SPACE
-    counts: dict[Run, float] = {}
+    counts: dict[Ngram, float] = {}
     for row, (*cells, count) in enumerate(grid.rows):
         for cell in cells:
             if (key := fold(cell)) not in spellings:
@@ -112,13 +112,13 @@ def _written(options: Mapping[str, Literal], units: str, symbols: tuple[str, ...
                     hint = f"Use {listing(symbols)}." if symbols else "Put one in each cell."
                     raise ModelError(f'"{cell}" is not one of this model\'s {units}', hint, "counts", row)
                 spellings[key] = found[0]
-        run = tuple(spellings[fold(cell)] for cell in cells)
-        if run[-1] in (START, GAP) or END in run[: None if units == SYMBOLS else -1] or OTHER in run:
+        ngram = tuple(spellings[fold(cell)] for cell in cells)
+        if ngram[-1] in (START, GAP) or END in ngram[: None if units == SYMBOLS else -1] or OTHER in ngram:
             hint = f"{START} and {GAP} come before a unit, {END} ends a text, and {OTHER} has no count."
             raise ModelError("this row has a mark out of place", hint, "counts", row)
         if not 0 <= (number := _count(count)) <= _LARGEST:
             raise ModelError(f'"{count}" is not a count', "Write a number from 0 up.", "counts", row)
-        counts[run] = counts.get(run, 0) + number
+        counts[ngram] = counts.get(ngram, 0) + number
     return counts
 
 

@@ -8,7 +8,7 @@ from itertools import chain
 from expert.beliefs.words import words_in
 from expert.text import fold
 
-Run = tuple[str, ...]
+Ngram = tuple[str, ...]
 """Some units in a row."""
 
 LETTERS, WORDS, SYMBOLS = UNITS = "letters", "words", "symbols"
@@ -32,18 +32,18 @@ def text_of(found: Iterable[str], units: str) -> str:
     return " ".join(found) if units == WORDS else "".join(" " if each == SPACE else each for each in found)
 
 
-def runs(context: Run, found: Sequence[str]) -> Iterator[Run]:
+def ngrams(history: Ngram, found: Sequence[str]) -> Iterator[Ngram]:
     """Each unit, after as many of those before it as the context has."""
-    whole = [*context, *found]
-    return zip(*(whole[offset:] for offset in range(len(context) + 1)), strict=False)
+    whole = [*history, *found]
+    return zip(*(whole[offset:] for offset in range(len(history) + 1)), strict=False)
 
 
-def count_runs(sequences: Iterable[Sequence[str]], order: int) -> Counter[Run]:
-    counts = Counter(chain.from_iterable(runs((START,) * order, each) for each in sequences))
-    for run in [run for run in counts if run[-1] == GAP]:
-        del counts[run]
+def count_ngrams(sequences: Iterable[Sequence[str]], order: int) -> Counter[Ngram]:
+    counts = Counter(chain.from_iterable(ngrams((START,) * order, each) for each in sequences))
+    for ngram in [ngram for ngram in counts if ngram[-1] == GAP]:
+        del counts[ngram]
     return counts
 
 
-def count_texts(texts: Iterable[str], units: str, order: int) -> Counter[Run]:
-    return count_runs(([*found, END] for text in texts if (found := units_in(text.strip(), units))), order)
+def count_texts(texts: Iterable[str], units: str, order: int) -> Counter[Ngram]:
+    return count_ngrams(([*found, END] for text in texts if (found := units_in(text.strip(), units))), order)

@@ -43,14 +43,14 @@ def density_kind(
         def sample(numbers: Given, certain: Given, strength: float) -> Samples:
             known, surely = (dict(zip(given, each, strict=True)) for each in (numbers, certain))
 
-            def height(point: Array) -> float:
+            def log_density_at(point: Array) -> float:
                 values = dict(zip(unknowns, point.tolist(), strict=True))
                 found = log_density(**values, **known)
                 if strength == 1:
                     return found
                 return strength * found + (1 - strength) * log_density(**values, **surely)
 
-            return metropolis(height, origin, **own)
+            return metropolis(log_density_at, origin, **own)
 
         return DensityModel(unknowns, given, sample)
 
@@ -78,13 +78,13 @@ class DensityModel:
         ]
         self.variables = {variable.name: variable for variable in variables}
 
-    def prior(self, cases: int) -> SampledBelief:
+    def prior(self, cases: int) -> DensityBelief:
         shape = len(self.given), cases
-        return SampledBelief(self, np.full(shape, np.nan), np.ones(shape))
+        return DensityBelief(self, np.full(shape, np.nan), np.ones(shape))
 
 
 @dataclass(frozen=True)
-class SampledBelief:
+class DensityBelief:
     model: DensityModel
     numbers: Array
     """`[given, case]`, as are the strengths."""
@@ -110,7 +110,7 @@ class SampledBelief:
     def has_mixed(self) -> bool:
         return all(each.has_mixed for each in self.samples)
 
-    def observe(self, evidence: Evidence) -> SampledBelief:
+    def observe(self, evidence: Evidence) -> DensityBelief:
         if not evidence.numbers:
             return self
         given, ones = evidence.stacked(self.model.given), np.ones(evidence.cases)
@@ -121,8 +121,8 @@ class SampledBelief:
             strengths=np.where(np.isnan(given), self.strengths, strengths),
         )
 
-    def marginal(self, name: str, at: At | None = None) -> Sampled:
-        return Sampled(self.samples, self.model.unknowns.index(name))
+    def marginal(self, name: str, at: At | None = None) -> EmpiricalDistribution:
+        return EmpiricalDistribution(self.samples, self.model.unknowns.index(name))
 
     @cached_property
     def samples(self) -> list[Samples]:
@@ -139,7 +139,7 @@ def _by_case(numbers: Array) -> list[Given]:
 
 
 @dataclass(frozen=True, slots=True)
-class Sampled:
+class EmpiricalDistribution:
     samples: list[Samples]
     place: int
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.monte_carlo import mixing
-from expert.beliefs.monte_carlo.walk import Walk
+from expert.beliefs.monte_carlo.walk import MetropolisChain
 from expert.caching import cached_property
 from expert.errors import ExpertError
 
@@ -111,27 +111,27 @@ def metropolis(
     _check_count("draws", draws, LEAST_DRAWS, _MOST_NUMBERS // chains // len(origin))
     _check_count("warm_up", warm_up, LEAST_DRAWS, _MOST_NUMBERS // len(origin))
 
-    def height(point: Array) -> float:
+    def log_density_at(point: Array) -> float:
         found = float(log_density(point.item() if is_number else point.copy()))
         if not found < math.inf:
             hint = "Return -math.inf where a point is impossible."
             raise ExpertError(f"the log density is {found} at {point.tolist()}. {hint}")
         return found
 
-    if height(origin) == -math.inf:
+    if log_density_at(origin) == -math.inf:
         raise ExpertError(f"the density is 0 at the start, {origin.tolist()}. Start where it is possible.")
     runs = []
     for random in np.random.default_rng(seed).spawn(chains):
-        walk = Walk(height, origin, random)
-        walk.scatter(widths)
-        walk.tune(widths, warm_up)
-        runs.append(walk.run(draws))
-    points, heights = (np.array(each) for each in zip(*runs, strict=True))
+        chain = MetropolisChain(log_density_at, origin, random)
+        chain.scatter(widths)
+        chain.tune(widths, warm_up)
+        runs.append(chain.run(draws))
+    points, log_ps = (np.array(each) for each in zip(*runs, strict=True))
     if not (np.abs(points) < _FARTHEST).all():
         raise ExpertError("the chains ran off without end. The density must have a finite integral.")
     points = points[..., 0] if is_number else points
     points.flags.writeable = False
-    return Samples(points, points[divmod(int(heights.argmax()), draws)])
+    return Samples(points, points[divmod(int(log_ps.argmax()), draws)])
 
 
 def expectation(

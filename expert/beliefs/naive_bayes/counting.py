@@ -60,8 +60,8 @@ def count(target: str, labels: Labels, columns: Mapping[str, Column]) -> Paramet
     order = labels.codes.astype(np.min_scalar_type(size)).argsort(kind="stable")[: len(classes)]
     for name, column in columns.items():
         if isinstance(column, Labels):
-            table = _tally(classes, size, column.codes[rows], len(column.states) + 1)
-            features[name] = Categories(column.states, table[:, :-1])
+            frequencies = _contingency(classes, size, column.codes[rows], len(column.states) + 1)
+            features[name] = Categories(column.states, frequencies[:, :-1])
         elif isinstance(column, Numbers):
             features[name] = _number(column.values.take(order), counts, column.bins, column.values[rows])
         else:
@@ -70,7 +70,7 @@ def count(target: str, labels: Labels, columns: Mapping[str, Column]) -> Paramet
     return Parameters(target, labels.states, counts.astype(float), features)
 
 
-def _tally(classes: Codes, size: int, codes: Codes, width: int) -> Array:
+def _contingency(classes: Codes, size: int, codes: Codes, width: int) -> Array:
     return np.bincount(classes * width + codes, minlength=size * width).reshape(size, width).astype(float)
 
 
@@ -79,8 +79,8 @@ def _words(classes: Codes, size: int, texts: Sequence[str]) -> Words:
     words = list(chain.from_iterable(split))
     places = {word: place for place, word in enumerate(sorted(set(words)))}
     codes = np.fromiter(map(places.__getitem__, words), np.intp, len(words))
-    table = _tally(classes.repeat(list(map(len, split))), size, codes, len(places))
-    return Words(tuple(places), table)
+    frequencies = _contingency(classes.repeat(list(map(len, split))), size, codes, len(places))
+    return Words(tuple(places), frequencies)
 
 
 def _number(values: Array, counts: Codes, bins: int | None, original: Array) -> Feature:
@@ -95,8 +95,8 @@ def _number(values: Array, counts: Codes, bins: int | None, original: Array) -> 
         return Gaussian(np.full(size, low), np.zeros(size))
     if bins:
         edges, classes = equal_count_edges(values, bins), np.arange(size).repeat(counts)
-        table = _tally(classes, size, edges[1:-1].searchsorted(values, "right"), len(edges) - 1)
-        return Bins(edges, table)
+        frequencies = _contingency(classes, size, edges[1:-1].searchsorted(values, "right"), len(edges) - 1)
+        return Bins(edges, frequencies)
     scale = max(high, -low)
     values /= scale  # So that no square overflows or vanishes.
     means, variances = np.zeros((2, size))

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from expert.beliefs.channels import Channels, answers_to
+from expert.beliefs.channels import Channels, channel_of_number
 from expert.beliefs.distributions import Array, Categorical, Distribution, Mixture, Normal
 from expert.beliefs.histogram import Histogram
 from expert.beliefs.interface import At, Evidence, Layout, Variable
@@ -20,7 +20,7 @@ from expert.caching import cached_property
 from expert.deadlines import until_deadline
 
 _FACTORS = 16
-_FAINTEST = math.log(1e-280)
+_MIN_LOG_PROBABILITY = math.log(1e-280)
 """A class that is possible keeps this much, since a probability of 0 would say that it is not."""
 _LOWEST = -np.finfo(float).max
 
@@ -39,7 +39,7 @@ class NaiveBayes:
         self.size = len(parameters.classes)
         categories = {name: each for name, each in features.items() if isinstance(each, Categories)}
         spans = Layout(self.variables.values()).spans
-        self.tables = {name: (spans[name], each.probabilities) for name, each in categories.items()}
+        self.cpts = {name: (spans[name], each.probabilities) for name, each in categories.items()}
         self._starts = np.array([spans[name].start - self.size for name in categories], np.intp)
         self._stacked = np.vstack(
             [np.empty((0, self.size)), *(each.probabilities.T for each in categories.values())]
@@ -79,32 +79,32 @@ class NaiveBayes:
 
     @cached_property
     def _channels(self) -> Channels:
-        tables: dict[str, Array | None] = {}
+        matrices: dict[str, Array | None] = {}
         for name, each in self.parameters.features.items():
             if isinstance(each, Gaussian):
-                tables[name] = answers_to(Normal(each.means, each.sds), self.size)
+                matrices[name] = channel_of_number(Normal(each.means, each.sds), self.size)
             else:
-                tables[name] = None if isinstance(each, Words) else each.probabilities.T
-        return Channels(tables)
+                matrices[name] = None if isinstance(each, Words) else each.probabilities.T
+        return Channels(matrices)
 
     def add_states(self, scores: Array, likelihoods: Array) -> None:
         scores += np.log(likelihoods[: self.size])
-        if scores.shape[1] == 1 and self.tables:
+        if scores.shape[1] == 1 and self.cpts:
             chances = np.add.reduceat(self._stacked * likelihoods[self.size :], self._starts)
             scores += np.log(chances).sum(0)[:, None]
             return
-        tables = list(self.tables.values())
+        matrices = list(self.cpts.values())
         # A logarithm costs many products, so several features share one unless their product is out of range.
-        for start in range(0, len(tables), _FACTORS):
-            some = tables[start : start + _FACTORS]
+        for start in range(0, len(matrices), _FACTORS):
+            some = matrices[start : start + _FACTORS]
             product = np.ones_like(scores)
-            for span, table in some:
-                product *= table @ likelihoods[span]
+            for span, cpt in some:
+                product *= cpt @ likelihoods[span]
             if 1e-150 < product.min(initial=1) <= product.max(initial=1) < 1e150:
                 scores += np.log(product, out=product)
                 continue
-            for span, table in some:
-                scores += np.log(table @ likelihoods[span])
+            for span, cpt in some:
+                scores += np.log(cpt @ likelihoods[span])
 
     def add_numbers(self, scores: Array, evidence: Evidence) -> None:
         numbers = evidence.numbers
@@ -148,10 +148,10 @@ class NaiveBelief:
 
     @property
     def log_evidence(self) -> Array:
-        return (self._settled or self._settle())[1]
+        return (self._settled or self._infer())[1]
 
     def marginal(self, name: str, at: At | None = None) -> Distribution:
-        posterior, parameters = (self._settled or self._settle())[0], self._model.parameters
+        posterior, parameters = (self._settled or self._infer())[0], self._model.parameters
         if name == parameters.target:
             return Categorical(posterior)
         feature = parameters.features[name]
@@ -167,11 +167,11 @@ class NaiveBelief:
         return Mixture(posterior, Normal(means, sds))
 
     def marginals(self) -> Array:
-        posterior = (self._settled or self._settle())[0]
-        return np.concatenate([posterior, *(self._states(name, posterior) for name in self._model.tables)])
+        posterior = (self._settled or self._infer())[0]
+        return np.concatenate([posterior, *(self._states(name, posterior) for name in self._model.cpts)])
 
     @np.errstate(all="ignore")
-    def _settle(self) -> tuple[Array, Array]:
+    def _infer(self) -> tuple[Array, Array]:
         model = self._model
         scores = model.log_prior.repeat(self._cases, 1)
         if self._likelihoods is not None:
@@ -184,20 +184,20 @@ class NaiveBelief:
         top = scores.max(0, initial=_LOWEST)
         scores -= top
         np.putmask(scores, scores > -NOISE, 0.0)  # Classes that tie do so exactly.
-        if scores.min(initial=0) < _FAINTEST:
-            np.maximum(scores, _FAINTEST, out=scores, where=scores > -np.inf)
+        if scores.min(initial=0) < _MIN_LOG_PROBABILITY:
+            np.maximum(scores, _MIN_LOG_PROBABILITY, out=scores, where=scores > -np.inf)
         totals = np.exp(scores, out=scores).sum(0)
         scores /= np.maximum(totals, 1)
         self._settled = scores, top + np.log(totals)
         return self._settled
 
     def _states(self, name: str, posterior: Array) -> Array:
-        span, table = self._model.tables[name]
+        span, cpt = self._model.cpts[name]
         if self._likelihoods is None:
-            return table.T @ posterior
+            return cpt.T @ posterior
         likelihood = self._likelihoods[span]
-        chances = np.maximum(table @ likelihood, 1e-300)
-        masses = likelihood * (table.T @ (posterior / chances))
+        chances = np.maximum(cpt @ likelihood, 1e-300)
+        masses = likelihood * (cpt.T @ (posterior / chances))
         shares: Array = masses / np.maximum(masses.sum(0), 1e-300)
         return shares
 

@@ -8,8 +8,8 @@ from expert.beliefs.naive_bayes.parameters import Parameters
 from expert.beliefs.options import known_options, names
 from expert.beliefs.specification import Grid, Literal, ModelError, Specification
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers
-from expert.beliefs.training_data.reading import Doubt, Reader, only_labelled
-from expert.beliefs.training_data.table import Table, key_of
+from expert.beliefs.training_data.reading import AmbiguousColumn, ColumnParser, only_labelled
+from expert.beliefs.training_data.table import Dataset, key_of
 from expert.text import fold, listing, meant, show_value, suggesting
 
 Options = Mapping[str, Literal]
@@ -21,71 +21,73 @@ _MOST_BINS = 1000
 
 def trained(specification: Specification, target: str) -> Parameters:
     options = known_options(specification, _OPTIONS)
-    smoothing, table = _smoothing(options), _table(specification, options, target)
-    target = _column(table, target, "target")
-    types, states = _types(specification, options, table)
+    smoothing, dataset = _smoothing(options), _dataset(specification, options, target)
+    target = _column(dataset, target, "target")
+    types, states = _types(specification, options, dataset)
     if types.get(target, "categories") != "categories":
         hint = "It cannot be ignored, or be a number or a text."
         raise ModelError(f"the target {target} must be a column of categories", hint, "target")
     missing = frozenset(map(fold, names(options, "missing")) if "missing" in options else ())
 
-    raws = dict(zip(table.names, table.columns(types | {target: "categories"}), strict=True))
-    reader, cells = Reader(table, target, missing), cast(Cells, raws[target])
+    raws = dict(zip(dataset.names, dataset.columns(types | {target: "categories"}), strict=True))
+    parser, cells = ColumnParser(dataset, target, missing), cast(Cells, raws[target])
     columns: dict[str, Column] = {}
     try:
         labels = (
-            reader.labels(cells, states.get(target, ()))
+            parser.labels(cells, states.get(target, ()))
             if target in types
-            else reader.plain_labels(cells, "categories")
+            else parser.plain_labels(cells, "categories")
         )
         labelled = labels.codes < len(labels.states)
         if len(labels.states) < 2 or not labelled.any():
-            raise table.fault(None, f"{target} needs two or more values", "Add rows that have them.")
+            raise dataset.error(None, f"{target} needs two or more values", "Add rows that have them.")
         for place, (name, raw) in enumerate(raws.items()):
             if raw is None or types.get(name) == "ignore" or name == target:
                 continue
-            reader, raw = Reader(table, name, missing), only_labelled(raw, labelled)
-            if name in types or not table.is_blank(place, raw):
-                columns[name] = reader.typed(raw, types.get(name), states.get(name, ()))
-    except Doubt as doubt:
-        raise reader.refusal(doubt) from None
+            parser, raw = ColumnParser(dataset, name, missing), only_labelled(raw, labelled)
+            if name in types or not dataset.is_blank(place, raw):
+                columns[name] = parser.typed(raw, types.get(name), states.get(name, ()))
+    except AmbiguousColumn as doubt:
+        raise parser.refusal(doubt) from None
     for name, column in columns.items():
         if isinstance(column, Labels):
-            _check_states(table, options, name, len(column.states))
-    return learn(target, labels, columns | _binned(options, table, columns), smoothing)
+            _check_states(dataset, options, name, len(column.states))
+    return learn(target, labels, columns | _binned(options, dataset, columns), smoothing)
 
 
-def _table(specification: Specification, options: Options, target: str) -> Table:
+def _dataset(specification: Specification, options: Options, target: str) -> Dataset:
     if specification.file:
         if "data" in options:
             raise ModelError("this model has both a file and data", "Keep one.", "data")
-        return Table(specification.file, target, names(options, "columns") if "columns" in options else None)
+        return Dataset(
+            specification.file, target, names(options, "columns") if "columns" in options else None
+        )
     if not isinstance(grid := options["data"], Grid):
         raise ModelError("data is a table", "Write its headings and rows between bars.", "data")
     if "columns" in options:
         raise ModelError("columns is for a file with no headings", "Remove it.", "columns")
-    return Table(grid, target, None)
+    return Dataset(grid, target, None)
 
 
-def _column(table: Table, name: str, option: str, row: int | None = None) -> str:
-    for each in table.names:
+def _column(dataset: Dataset, name: str, option: str, row: int | None = None) -> str:
+    for each in dataset.names:
         if fold(each) == key_of(name):
             return each
-    near = meant(name, table.names)
-    hint = suggesting(near, f"The columns are {listing(table.names, 'and')}.")
+    near = meant(name, dataset.names)
+    hint = suggesting(near, f"The columns are {listing(dataset.names, 'and')}.")
     raise ModelError(f"there is no column {name}", hint, option, row)
 
 
 def _types(
-    specification: Specification, options: Options, table: Table
+    specification: Specification, options: Options, dataset: Dataset
 ) -> tuple[dict[str, str], dict[str, tuple[str, ...]]]:
     """The type of each column that has one stated, and the states that are declared."""
     types, states = dict[str, str](), dict[str, tuple[str, ...]]()
     for option in _TYPES:
         for row, listed in enumerate(names(options, option) if option in options else ()):
-            if types.setdefault(name := _column(table, listed, option, row), option) != option:
+            if types.setdefault(name := _column(dataset, listed, option, row), option) != option:
                 raise ModelError(f"{name} is in both {types[name]} and {option}", "Keep one.", option, row)
-    for name in table.names:
+    for name in dataset.names:
         if types.get(name) != "ignore" and (declared := specification.declared(name)):
             own = "categories" if declared.states else "texts" if declared.is_text else "numbers"
             if types.setdefault(name, own) != own:
@@ -114,9 +116,9 @@ def _smoothing(options: Options) -> Smoothing:
     return Smoothing(_amount(options, "smoothing")) if "smoothing" in options else Smoothing()
 
 
-def _check_states(table: Table, options: Options, name: str, size: int) -> None:
+def _check_states(dataset: Dataset, options: Options, name: str, size: int) -> None:
     if not size:
-        raise table.fault(None, f"the column {name} has no values", f"Add ignore = [{name}]")
+        raise dataset.error(None, f"the column {name} has no values", f"Add ignore = [{name}]")
     # Any other p would give estimates that do not sum to 1.
     if (
         "p" in options
@@ -129,14 +131,14 @@ def _check_states(table: Table, options: Options, name: str, size: int) -> None:
         raise ModelError(problem, "Leave p out, and it is one over each column's number of values.", "p")
 
 
-def _binned(options: Options, table: Table, columns: Mapping[str, Column]) -> dict[str, Column]:
+def _binned(options: Options, dataset: Dataset, columns: Mapping[str, Column]) -> dict[str, Column]:
     numbers = {name: column for name, column in columns.items() if isinstance(column, Numbers)}
     wanted, binned = options.get("bins", {}), dict[str, Column]()
     for listed, bins in wanted.items() if isinstance(wanted, dict) else [(None, wanted)]:
         if not (isinstance(bins, float) and 2 <= bins <= _MOST_BINS and bins.is_integer()):
             hint = "Write, say, bins = 5 for every number, or bins = [age: 5] for some."
             raise ModelError(f"bins is a whole number from 2 to {_MOST_BINS:,}", hint, "bins")
-        for name in numbers if listed is None else [_column(table, listed, "bins")]:
+        for name in numbers if listed is None else [_column(dataset, listed, "bins")]:
             if name not in numbers:
                 raise ModelError(f"{name} is not a column of numbers", "Only those have bins.", "bins")
             binned[name] = Numbers(numbers[name].values, int(bins))

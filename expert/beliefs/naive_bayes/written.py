@@ -8,7 +8,7 @@ from expert.beliefs.distributions import Array
 from expert.beliefs.interface import Variable
 from expert.beliefs.naive_bayes.counting import Smoothing
 from expert.beliefs.naive_bayes.parameters import Bins, Categories, Feature, Gaussian, Parameters, Words
-from expert.beliefs.options import distribution_fault, repeated
+from expert.beliefs.options import distribution_error, repeated
 from expert.beliefs.specification import Form, Grid, Literal, ModelError, Specification
 from expert.beliefs.training_data.columns import read_number
 from expert.beliefs.words import words_in
@@ -31,9 +31,9 @@ def written(specification: Specification, target: str) -> Parameters:
     if isinstance(prior, Form) and fold(prior.name) == "counts":
         prior, smoothing = prior.arguments, _smoothing(options)
     classes, shares = _prior(own, prior, smoothing is not None)
-    tables = _Tables(target, classes, smoothing is not None)
+    parser = _FeatureParser(target, classes, smoothing is not None)
     features = {
-        name: tables.feature(name, grid, specification.declared(name)) for name, grid in options.items()
+        name: parser.feature(name, grid, specification.declared(name)) for name, grid in options.items()
     }
     parameters = Parameters(target, classes, shares, features)
     return parameters if smoothing is None else smoothing.applied(parameters)
@@ -79,8 +79,8 @@ def _checked(name: str, numbers: Array, row: int | None, is_counted: bool) -> Ar
         if not 0 <= numbers.min(initial=0) <= numbers.max(initial=0) <= _MOST_COUNTED:
             raise ModelError(f"a count is from 0 to {_MOST_COUNTED:g}", "Correct it.", name, row)
         return numbers
-    if fault := distribution_fault(numbers):
-        raise ModelError(fault, "Correct them.", name, row)
+    if error := distribution_error(numbers):
+        raise ModelError(error, "Correct them.", name, row)
     normalised: Array = numbers / numbers.sum()
     return normalised
 
@@ -101,7 +101,7 @@ def _edges(name: str, ranges: tuple[str, ...]) -> Array:
     return np.append(ends[:, 0], ends[-1, 1])
 
 
-class _Tables:
+class _FeatureParser:
     def __init__(self, target: str, classes: tuple[str, ...], is_counted: bool) -> None:
         self.target, self.classes, self.is_counted = target, classes, is_counted
 
@@ -137,12 +137,12 @@ class _Tables:
         if missing := [each for each in classes if fold(each) not in rows]:
             hint = f"Give each value of {target} one."
             raise ModelError(f"{name} has no row for {listing(missing)}", hint, name)
-        table = np.array([rows[fold(each)] for each in classes])
+        matrix = np.array([rows[fold(each)] for each in classes])
         if is_normal:
-            return Gaussian(table[:, columns.index("mean")], table[:, columns.index("sd")])
+            return Gaussian(matrix[:, columns.index("mean")], matrix[:, columns.index("sd")])
         if declared and not declared.states and any(".." in each for each in states):
-            return Bins(_edges(name, states), table)
-        return Categories(states, table)
+            return Bins(_edges(name, states), matrix)
+        return Categories(states, matrix)
 
     def _words(self, name: str, grid: Literal) -> Words:
         """There are many, so they take the rows."""
@@ -159,5 +159,5 @@ class _Tables:
             numbers = rows[fold(word)] = _numbers(name, cells, row)
             if not 0 <= min(numbers) <= max(numbers) <= _MOST_COUNTED:
                 _checked(name, np.array(numbers), row, is_counted=True)
-        table = np.array(list(rows.values())).reshape(-1, len(classes)).T
-        return Words(tuple(rows), table[[columns.index(fold(each)) for each in classes]])
+        matrix = np.array(list(rows.values())).reshape(-1, len(classes)).T
+        return Words(tuple(rows), matrix[[columns.index(fold(each)) for each in classes]])

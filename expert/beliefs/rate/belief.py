@@ -11,8 +11,8 @@ import numpy as np
 from expert.beliefs.distributions import Array, Categorical, Distribution
 from expert.beliefs.interface import At, Evidence, Variable
 from expert.beliefs.rate.beta import Beta, Share
-from expert.beliefs.rate.product import Product
-from expert.beliefs.rate.tally import Tally, no_tally, read_tally
+from expert.beliefs.rate.product import BetaProduct
+from expert.beliefs.rate.tally import OutcomeCounts, no_counts, read_counts
 from expert.caching import cached_property
 
 _SERIES = "observations"
@@ -38,7 +38,7 @@ class Rates:
     def prior(self, cases: int) -> RateBelief:
         size = len(self.weights)
         unknown = np.full((size + 1, cases), np.nan)
-        return RateBelief(self, np.zeros((size, cases)), unknown, no_tally(size, cases), np.ones(cases))
+        return RateBelief(self, np.zeros((size, cases)), unknown, no_counts(size, cases), np.ones(cases))
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class RateBelief:
     """`[outcome, case]`: how often each is in the series."""
     numbers: Array
     """The counts and the total as they were given, since more of them may follow."""
-    tally: Tally
+    tally: OutcomeCounts
     strength: Array
     """`[case]`: a tally is as certain as the least certain of its numbers."""
 
@@ -62,30 +62,30 @@ class RateBelief:
             numbers = np.where(np.isnan(given), self.numbers, given)
             for each in evidence.strengths.values():
                 strength = np.minimum(strength, each)
-            later = replace(later, numbers=numbers, tally=read_tally(numbers), strength=strength)
+            later = replace(later, numbers=numbers, tally=read_counts(numbers), strength=strength)
         return later
 
     @property
     def is_surely_possible(self) -> bool:
-        return not self.tally.faults
+        return not self.tally.violations
 
     @property
     def objection(self) -> str:
         """Why the evidence is impossible."""
-        return next(iter(self.tally.faults), "")
+        return next(iter(self.tally.violations), "")
 
     @cached_property
     def log_evidence(self) -> Array:
         """Of the series in its order, and of the counts given their total."""
-        tally, prior, weights = self.tally, self.model.weights, self._weights
+        given_counts, prior, weights = self.tally, self.model.weights, self._weights
         found: Array = (_log_gamma(weights) - _log_gamma(prior)).sum(0)
         found -= _log_gamma(weights.sum(0) + self._rest) - math.lgamma(prior.sum())
         if self.tally.rest.any():
-            pooled = np.where(tally.rest > 0, (weights * tally.uncounted).sum(0), 1)
+            pooled = np.where(given_counts.rest > 0, (weights * given_counts.uncounted).sum(0), 1)
             found += _log_gamma(pooled + self._rest) - _log_gamma(pooled)
-        parts = np.vstack([tally.counts, tally.rest])
+        parts = np.vstack([given_counts.counts, given_counts.rest])
         found += self.strength * (_log_gamma(parts.sum(0) + 1) - _log_gamma(parts + 1).sum(0))
-        for cases in tally.faults.values():
+        for cases in given_counts.violations.values():
             found[cases] = -math.inf
         return found
 
@@ -139,6 +139,6 @@ class RateBelief:
         uncounted = np.delete(self.tally.uncounted, place, 0)
         rivals, counted = (others * uncounted).sum(0), (others * ~uncounted).sum(0)
         factors = np.array([a + rivals + self._rest, counted, a, rivals])
-        return Product(
+        return BetaProduct(
             np.array([a, b]), pooled, factors, lambda: self._modes()[place], self.model.kernel_mode
         )

@@ -18,13 +18,15 @@ _STEPS, _TRIES = 100, 6
 def tails_of(a: Array, b: Array, limits: Array, kernel_mode: str) -> Array:
     """The probabilities under and over the limits, along a new first axis."""
     found = np.empty((2, limits.size))
-    run_kernel(kernel_mode, kernels.tails, _STEPS * limits.size, *_flat(a, b, limits), found)
+    run_kernel(kernel_mode, kernels.beta_tails, _STEPS * limits.size, *_flat(a, b, limits), found)
     return found.reshape(2, *limits.shape)
 
 
 def quantiles_of(a: Array, b: Array, shares: Array, kernel_mode: str) -> Array:
     found = np.empty(shares.size)
-    run_kernel(kernel_mode, kernels.quantiles, _STEPS * _TRIES * shares.size, *_flat(a, b, shares), found)
+    run_kernel(
+        kernel_mode, kernels.beta_quantiles, _STEPS * _TRIES * shares.size, *_flat(a, b, shares), found
+    )
     return found.reshape(shares.shape)
 
 

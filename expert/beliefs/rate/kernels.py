@@ -10,7 +10,7 @@ from expert.beliefs.gamma import HALF_LOG_TWO_PI, LEAST_FOR_SERIES, log_gamma, s
 from expert.intrinsics import exp, log
 
 
-def tails(a: Array, b: Array, limits: Array, found: Array) -> None:
+def beta_tails(a: Array, b: Array, limits: Array, found: Array) -> None:
     """Fills `found[0]` with the probability under each limit, and `found[1]` with that over it."""
     for case in range(len(a)):
         x = float(limits[case])
@@ -21,7 +21,7 @@ def tails(a: Array, b: Array, limits: Array, found: Array) -> None:
             found[0, case], found[1, case] = x >= 1, x <= 0
 
 
-def quantiles(a: Array, b: Array, shares: Array, found: Array) -> None:
+def beta_quantiles(a: Array, b: Array, shares: Array, found: Array) -> None:
     for case in range(len(a)):
         share = float(shares[case])
         if not 0 < share < 1:
@@ -30,7 +30,7 @@ def quantiles(a: Array, b: Array, shares: Array, found: Array) -> None:
             odds = _log_odds_at(float(a[case]), float(b[case]), log(share))
         else:
             odds = -_log_odds_at(float(b[case]), float(a[case]), math.log1p(-share))
-        found[case] = exp(_log_share(odds))
+        found[case] = exp(_log_sigmoid(odds))
 
 
 def _log_odds_at(a: float, b: float, log_share: float) -> float:
@@ -38,7 +38,7 @@ def _log_odds_at(a: float, b: float, log_share: float) -> float:
     width = min(1.0, math.sqrt(1 / a + 1 / b))
     odds = log(a / b) - width
     for _ in range(200):
-        under, _, log_run = _log_tails(a, b, _log_share(odds), _log_share(-odds))
+        under, _, log_run = _log_tails(a, b, _log_sigmoid(odds), _log_sigmoid(-odds))
         step = (log_share - under) * exp(log_run)
         odds += step
         if abs(step) < 1e-8 * width + 1e-14 * abs(odds):
@@ -46,7 +46,7 @@ def _log_odds_at(a: float, b: float, log_share: float) -> float:
     return odds
 
 
-def _log_share(log_odds: float) -> float:
+def _log_sigmoid(log_odds: float) -> float:
     return min(log_odds, 0.0) - math.log1p(exp(-abs(log_odds)))
 
 
@@ -63,9 +63,9 @@ def _log_tails(a: float, b: float, log_x: float, log_y: float) -> tuple[float, f
         - _deviance(b, shortfall, log_y + log(size / b))
     )
     if shortfall > x - y:
-        log_run = -log(_fraction(a, b, x, shortfall))
+        log_run = -log(_continued_fraction(a, b, x, shortfall))
         return height + log_run, _log_complement(height + log_run), log_run
-    over = height - log(_fraction(b, a, y, -shortfall))
+    over = height - log(_continued_fraction(b, a, y, -shortfall))
     under = _log_complement(over)
     return under, over, under - height
 
@@ -85,7 +85,7 @@ def _stirling_error(z: float) -> float:
     return stirling_series(z)
 
 
-def _fraction(a: float, b: float, x: float, shortfall: float) -> float:
+def _continued_fraction(a: float, b: float, x: float, shortfall: float) -> float:
     """DiDonato and Morris's continued fraction for the lower tail, by Lentz's method."""
     value = a * (shortfall + 1) / (a + 1)
     ratio, inverse, change, m = value, 0.0, 0.0, 0.0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from expert.beliefs.distributions import Array, bisected
+from expert.beliefs.distributions import Array, quantile_by_bisection
 from expert.beliefs.rate.beta import Beta, quantiles_of, tails_of
 from expert.beliefs.rate.tally import Flags
 
@@ -17,7 +17,7 @@ _WEIGHTS = np.cosh(_STEPS) / np.cosh(np.pi / 2 * np.sinh(_STEPS)) ** 2
 _WEIGHTS /= _WEIGHTS.sum()
 
 
-class Product(Beta):
+class BetaProduct(Beta):
     """In the cases that are `pooled`, Beta(a, b) times Beta(c, d). In the others, the `plain` Beta."""
 
     @np.errstate(all="ignore")
@@ -36,7 +36,7 @@ class Product(Beta):
 
     def quantile(self, share: float) -> Array:
         found = super().quantile(share)
-        return np.where(self._pooled, bisected(self, share), found) if 0 < share < 1 else found
+        return np.where(self._pooled, quantile_by_bisection(self, share), found) if 0 < share < 1 else found
 
     @np.errstate(divide="ignore", over="ignore", invalid="ignore")
     def _work_out_tails(self, limits: Array) -> Array:

@@ -16,22 +16,22 @@ _ROUNDING = 1e-6
 Flags = NDArray[np.bool_]
 
 
-class Tally(NamedTuple):
+class OutcomeCounts(NamedTuple):
     counts: Array
     """`[outcome, case]`."""
     rest: Array
     """`[case]`: how many items are known only to have one of the uncounted outcomes."""
     uncounted: Flags
     """`[outcome, case]`."""
-    faults: dict[str, Flags]
+    violations: dict[str, Flags]
     """Each reason why some cases are impossible, with those cases. Nothing is counted in them."""
 
 
-def no_tally(outcomes: int, cases: int) -> Tally:
-    return Tally(np.zeros((outcomes, cases)), np.zeros(cases), np.ones((outcomes, cases), bool), {})
+def no_counts(outcomes: int, cases: int) -> OutcomeCounts:
+    return OutcomeCounts(np.zeros((outcomes, cases)), np.zeros(cases), np.ones((outcomes, cases), bool), {})
 
 
-def read_tally(numbers: Array) -> Tally:
+def read_counts(numbers: Array) -> OutcomeCounts:
     """From `[outcome, case]` and a last row of totals, with NaN for what is not known."""
     if np.count_nonzero(numbers > LARGEST):
         raise RuleError(f"a rate model takes counts up to {LARGEST:,.0f}, not {np.nanmax(numbers):g}")
@@ -45,11 +45,11 @@ def read_tally(numbers: Array) -> Tally:
         "the counts come to more than the total": rest < 0,
         "the counts come to less than the total": (rest > 0) & (missing == 0),
     }
-    faults = {reason: cases for reason, cases in checks.items() if np.count_nonzero(cases)}
+    violations = {reason: cases for reason, cases in checks.items() if np.count_nonzero(cases)}
     # Three defects say nothing of a rate until it is known out of how many. Nor does a total alone.
     is_used = np.where(np.isnan(total), missing == 0, missing < len(counts))
-    for cases in faults.values():
+    for cases in violations.values():
         is_used &= ~cases
     rest = np.where(is_used & (missing > 0), rest, 0.0)
     counts = counts * is_used + uncounted * rest * (missing == 1)
-    return Tally(counts, rest * (missing > 1), uncounted, faults)
+    return OutcomeCounts(counts, rest * (missing > 1), uncounted, violations)

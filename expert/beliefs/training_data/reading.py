@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers, Raw, Texts, read_number
-from expert.beliefs.training_data.table import Table
+from expert.beliefs.training_data.table import Dataset
 from expert.beliefs.words import words_in
 from expert.errors import ExpertError
-from expert.spreadsheet import Unclear, as_label
+from expert.spreadsheet import AmbiguousCell, as_label
 from expert.spreadsheet.cells import TRUTHS_OF_STATES, is_number
 from expert.spreadsheet.dates import written_date
 from expert.text import closest, fold, listing, normal, suggesting
@@ -34,7 +34,7 @@ _TRUTHS = {word: int(not truth) for word, truth in TRUTHS_OF_STATES.items()}
 _MOST_GUESSED_VALUES = 1000
 
 
-class Doubt(Exception):
+class AmbiguousColumn(Exception):
     """A column that may be no feature at all. `options` are those that would settle it."""
 
     def __init__(self, problem: str, *options: str) -> None:
@@ -42,10 +42,10 @@ class Doubt(Exception):
 
 
 @dataclass
-class Reader:
+class ColumnParser:
     """Gives one column its type."""
 
-    table: Table
+    dataset: Dataset
     name: str
     missing: frozenset[str]
     """The cells that the author says are missing values, in lower case."""
@@ -54,7 +54,7 @@ class Reader:
 
     @property
     def _as_categories(self) -> str:
-        return self.table.option("categories", self.name)
+        return self.dataset.option("categories", self.name)
 
     def guessed(self, raw: Raw) -> Column:
         if not isinstance(raw, Cells):
@@ -62,7 +62,7 @@ class Reader:
         cells = self._cleaned(raw)
         values = {place: cell for place, cell in enumerate(cells) if cell and fold(cell) not in _NOTHING}
         if not values:
-            raise Doubt("has no values", "ignore")
+            raise AmbiguousColumn("has no values", "ignore")
 
         def rows_of(places: Collection[int]) -> int:
             return int(np.bincount(raw.codes)[list(places)].sum())
@@ -98,20 +98,20 @@ class Reader:
             )
             if fold(first) != fold(cell):
                 hint = f"Spell them alike or, if they differ, add: {self._as_categories}"
-                raise self._fault(raw, place, f"{self.name} has both {first!r} and {cell!r}", hint)
+                raise self._error(raw, place, f"{self.name} has both {first!r} and {cell!r}", hint)
             if fold(cell) in _TOTALS and place == raw.codes[-1] and (raw.codes == place).sum() == 1:
                 hint = f"Remove it or, if {cell} is a value, add: {self._as_categories}"
-                raise self._fault(raw, place, "this looks like a row of totals", hint)
+                raise self._error(raw, place, "this looks like a row of totals", hint)
             if fold(cell) in _NOTHING:
                 marker = f'"{cell}"'
-                hint = f"Add either {self.table.option('missing', marker)} or {self._as_categories}"
-                raise self._fault(
+                hint = f"Add either {self.dataset.option('missing', marker)} or {self._as_categories}"
+                raise self._error(
                     raw, place, f"{cell} could be a value of {self.name}, or a missing one", hint
                 )
         labels = self.labels(raw, ())
         size, rows = len(labels.states), np.count_nonzero(labels.codes < len(labels.states))
         if size == rows > 5 or size > min(max(20, rows / 2), _MOST_GUESSED_VALUES):
-            raise Doubt(f"has {size:,} different values in {rows:,} rows", *options)
+            raise AmbiguousColumn(f"has {size:,} different values in {rows:,} rows", *options)
         return labels
 
     def labels(self, raw: Cells, declared: tuple[str, ...]) -> Labels:
@@ -127,7 +127,7 @@ class Reader:
             if fold(cell) not in places:
                 near = closest(cell, states)
                 hint = suggesting(near, f"It is declared as {listing(states)}.")
-                raise self._fault(raw, place, f"{cell[:60]!r} is not a value of {self.name}", hint)
+                raise self._error(raw, place, f"{cell[:60]!r} is not a value of {self.name}", hint)
         return Labels(states, np.array([places[fold(cell)] for cell in cells], np.intp).take(raw.codes))
 
     def texts(self, raw: Cells) -> Texts:
@@ -141,27 +141,27 @@ class Reader:
 
     def _parsed(self, raw: Cells, hint: str) -> Array:
         cells = spelt = self._cleaned(raw)
-        if not self.table.notation.is_plain(cells):
-            spelt = self._respelt(raw, cells, self.table.notation.settled_by(cells).number)
+        if not self.dataset.notation.is_plain(cells):
+            spelt = self._respelt(raw, cells, self.dataset.notation.settled_by(cells).number)
         numbers = np.array(list(map(read_number, spelt)))
         for place in np.flatnonzero(np.isnan(numbers)).tolist():
             if cells[place] and fold(cells[place]) not in _NOTHING:
                 problem = f"{cells[place][:60]!r} in the column {self.name} is not a number"
-                raise self._fault(raw, place, problem, f"Write it like 1234.5, or ? if it is missing.{hint}")
+                raise self._error(raw, place, problem, f"Write it like 1234.5, or ? if it is missing.{hint}")
             self.markers.add(cells[place])
         return numbers.take(raw.codes)
 
     def dates(self, raw: Cells) -> np.ndarray:
         """As `datetime64`."""
         cells = self._cleaned(raw)
-        spelt = self._respelt(raw, cells, self.table.notation.settled_by(dates=filter(None, cells)).date)
+        spelt = self._respelt(raw, cells, self.dataset.notation.settled_by(dates=filter(None, cells)).date)
         for place, cell in enumerate(spelt):
             if fold(cell) in _NOTHING:
                 self.markers.add(cell)
                 spelt[place] = ""
             elif cell and not written_date(cell):
                 problem = f"{cell[:60]!r} in the column {self.name} is not a date"
-                raise self._fault(raw, place, problem, "Write it like 2026-03-01, or ? if it is missing.")
+                raise self._error(raw, place, problem, "Write it like 2026-03-01, or ? if it is missing.")
         return np.array(spelt, "datetime64[D]").take(raw.codes)
 
     def _respelt(self, raw: Cells, cells: list[str], read: Callable[[str], object]) -> list[str]:
@@ -169,13 +169,13 @@ class Reader:
         for place, cell in enumerate(cells):
             try:
                 spelt.append(str(read(cell) or cell))
-            except Unclear as unclear:
-                raise self._fault(raw, place, f"{self.name}: {unclear.problem}", unclear.remedy) from None
+            except AmbiguousCell as unclear:
+                raise self._error(raw, place, f"{self.name}: {unclear.problem}", unclear.remedy) from None
         return spelt
 
     def _as_states(self, raw: Cells, cells: list[str]) -> list[str]:
         """A column of dates or of numbers has the same states however they are written."""
-        notation, filled = self.table.notation, list(filter(None, cells))
+        notation, filled = self.dataset.notation, list(filter(None, cells))
         if all((day := written_date(cell)) and day.is_clear(bool(notation.dates)) for cell in filled):
             return self._respelt(raw, cells, notation.settled_by(dates=filled).date)
         if notation.mark == "comma" and all(map(_HAS_DECIMAL_COMMA, filled)):
@@ -187,11 +187,13 @@ class Reader:
         if not (values[:100] % 1 > 0).any():
             present = values[~np.isnan(values)]
             if not len(present):
-                raise Doubt("has no values", "ignore")
+                raise AmbiguousColumn("has no values", "ignore")
             if present.min() == 0 and present.max() == 1 and not (present % 1).any():
                 return Labels(("0", "1"), np.nan_to_num(values, nan=2).astype(np.intp))
             if NAMES_AN_ID(self.name) or _is_serial(self.name, present):
-                raise Doubt("looks like a number that only identifies something", "ignore", "numbers")
+                raise AmbiguousColumn(
+                    "looks like a number that only identifies something", "ignore", "numbers"
+                )
         return column
 
     def _cleaned(self, raw: Cells) -> list[str]:
@@ -201,12 +203,14 @@ class Reader:
             "" if cell == "?" or (self.missing and fold(cell) in self.missing) else cell for cell in cells
         ]
 
-    def _fault(self, raw: Cells, place: int, message: str, suggestion: str) -> ExpertError:
-        return self.table.fault(self.table.places[int((raw.codes == place).argmax())], message, suggestion)
+    def _error(self, raw: Cells, place: int, message: str, suggestion: str) -> ExpertError:
+        return self.dataset.error(
+            self.dataset.places[int((raw.codes == place).argmax())], message, suggestion
+        )
 
-    def refusal(self, doubt: Doubt) -> ExpertError:
-        hint = f"Add {listing([self.table.option(option, self.name) for option in doubt.options])}"
-        return self.table.fault(None, f"the column {self.name} {doubt.problem}", hint)
+    def refusal(self, doubt: AmbiguousColumn) -> ExpertError:
+        hint = f"Add {listing([self.dataset.option(option, self.name) for option in doubt.options])}"
+        return self.dataset.error(None, f"the column {self.name} {doubt.problem}", hint)
 
 
 def only_labelled(raw: Raw, labelled: NDArray[np.bool_]) -> Raw:

@@ -8,18 +8,18 @@ from typing import cast
 import numpy as np
 
 from expert.beliefs.options import repeated
-from expert.beliefs.specification import File, Grid, ModelError
+from expert.beliefs.specification import Grid, ModelError, SheetFile
 from expert.beliefs.training_data.columns import Cells, Raw
 from expert.errors import ExpertError
-from expert.formats.whole import Reading
-from expert.spreadsheet import Layout, Notation, Row
-from expert.spreadsheet.notation import CLAUSE, MARKS, NUMERAL
+from expert.formats.whole import OpenSheet
+from expert.spreadsheet import Notation, SheetLayout, SheetRow
+from expert.spreadsheet.notation import CLAUSE, DECIMAL_MARKS, NUMERAL
 from expert.text import as_name, fold, listing, meant, suggesting
 
 _LARGE = 2_000_000
 """The bytes that it takes for Arrow to repay its importing."""
 _SAMPLE = 200
-_OF_A_GRID = Notation(wording=CLAUSE)
+_OF_A_GRID = Notation(option_syntax=CLAUSE)
 
 
 def key_of(heading: str) -> str:
@@ -31,22 +31,22 @@ def _numerals_in(cells: Sequence[str]) -> int:
     return sum(bool(NUMERAL.fullmatch(cell.strip(" -−"))) for cell in cells)
 
 
-class Table:
+class Dataset:
     """Its columns can be read once. A place is a line of the file, or a row of the grid."""
 
-    def __init__(self, source: File | Grid, target: str | None, headings: Sequence[str] | None) -> None:
-        self.reading: Reading | None = None
+    def __init__(self, source: SheetFile | Grid, target: str | None, headings: Sequence[str] | None) -> None:
+        self.reading: OpenSheet | None = None
         self.places: Sequence[int] = ()
         self._top = 0  # The line of the headings, if the file has them.
         if isinstance(source, Grid):
             self.notation, self._grid_rows = _OF_A_GRID, source.rows
             self.headings = list(source.headings)
         else:
-            self.reading, self.notation = Reading(source), source.notation
+            self.reading, self.notation = OpenSheet(source), source.notation
             self.headings = list(headings or self._find_headings(target, self.reading))
         self.names = self._named(self.headings)
         if twice := repeated(self.names):
-            raise self.fault(None, f"two columns are called {twice}", "Rename one.")
+            raise self.error(None, f"two columns are called {twice}", "Rename one.")
 
     def _named(self, headings: list[str]) -> list[str]:
         return [as_name(each) or f"column_{number}" for number, each in enumerate(headings, 1)]
@@ -55,11 +55,11 @@ class Table:
         """How the user would write an option that lists these."""
         return f"{name} = [{', '.join(items)}]"
 
-    def fault(self, place: int | None, message: str, suggestion: str) -> ExpertError:
+    def error(self, place: int | None, message: str, suggestion: str) -> ExpertError:
         """With no place, it is at the headings."""
         if not self.reading:
             return ModelError(message, suggestion, "data", place)
-        return self.reading.fault(int(place or self._top or 1), message, suggestion)
+        return self.reading.error_at(int(place or self._top or 1), message, suggestion)
 
     def is_blank(self, column: int, raw: Raw) -> bool:
         """Whether it has neither a heading nor a cell."""
@@ -74,28 +74,28 @@ class Table:
             lines, table = self.reading.arrow_records((self._top, self.headings), self._hint)
             self.places = cast(Sequence[int], lines)
             self._settle_notation([column.to_pylist() for column in table[:_SAMPLE].columns], options)
-            return raw_columns(table, options, MARKS.get(self.notation.mark or ""))
+            return raw_columns(table, options, DECIMAL_MARKS.get(self.notation.mark or ""))
         columns = self._coded(self._rows())
         samples = [[each.distinct[code] for code in each.codes[:_SAMPLE].tolist()] for each in columns]
         self._settle_notation(samples, options)
         return columns
 
-    def _coded(self, rows: Iterator[Row]) -> list[Cells]:
-        tables = [defaultdict[str, int](count().__next__) for _ in self.names]
-        pieces, places = [np.empty((len(tables), 0), np.intp)], list[int]()
+    def _coded(self, rows: Iterator[SheetRow]) -> list[Cells]:
+        codebooks = [defaultdict[str, int](count().__next__) for _ in self.names]
+        pieces, places = [np.empty((len(codebooks), 0), np.intp)], list[int]()
         while some := list(islice(rows, _SAMPLE)):
             places += [place for place, _ in some]
-            columns = zip(tables, zip(*(cells for _, cells in some), strict=True), strict=True)
+            columns = zip(codebooks, zip(*(cells for _, cells in some), strict=True), strict=True)
             pieces.append(
                 np.array([list(map(table.__getitem__, cells)) for table, cells in columns], np.intp)
             )
         self.places = places
-        return [Cells(list(table), codes) for table, codes in zip(tables, np.hstack(pieces), strict=True)]
+        return [Cells(list(table), codes) for table, codes in zip(codebooks, np.hstack(pieces), strict=True)]
 
     def _settle_notation(self, samples: list[list[str]], options: list[str | None]) -> None:
         """Takes the decimal mark from the first cells of the columns of numbers. There must be some rows."""
         if not len(self.places):
-            raise self.fault(None, "there are no rows to learn from", "Add some below the headings.")
+            raise self.error(None, "there are no rows to learn from", "Add some below the headings.")
         if self.reading:
             numeric = (
                 sample
@@ -104,19 +104,19 @@ class Table:
             )
             self.notation = self.reading.notation(cell for sample in numeric for cell in sample)
 
-    def _find_headings(self, target: str | None, reading: Reading) -> list[str]:
+    def _find_headings(self, target: str | None, reading: OpenSheet) -> list[str]:
         def names_target(cells: list[str]) -> bool:
             return target is None or key_of(target) in map(key_of, cells)
 
         self._top, cells = reading.headings(names_target)
         if not cells:
-            raise self.fault(None, "there are no rows to learn from", "The file is empty.")
+            raise self.error(None, "there are no rows to learn from", "The file is empty.")
         if target is not None and not names_target(cells):
             names = [as_name(cell)[:40] for cell in cells]
             near, columns = meant(target, names), self.option("columns", target, "…")
             otherwise = f"Name one of {listing(names)}. With no headings, add: {columns}"
             hint = suggesting(near, otherwise)
-            raise self.fault(None, f"no column is headed {target}", hint + reading.other_sheets)
+            raise self.error(None, f"no column is headed {target}", hint + reading.other_sheets)
         return cells
 
     @property
@@ -126,12 +126,12 @@ class Table:
             return f"Quote a cell that has a comma, or use {self.notation.option('decimal', 'comma')}."
         return "Give it one for each, with ? for a missing value."
 
-    def _rows(self) -> Iterator[Row]:
+    def _rows(self) -> Iterator[SheetRow]:
         if self.reading:
             yield from self.reading.records((self._top, self.headings), self._hint, may_be_short=False)
             return
-        layout = Layout(self.headings, may_be_short=False)
+        layout = SheetLayout(self.headings, may_be_short=False)
         for place, (cells, problem) in enumerate(map(layout.fitted, self._grid_rows)):
             if problem:
-                raise self.fault(place, problem, self._hint)
+                raise self.error(place, problem, self._hint)
             yield place, cells

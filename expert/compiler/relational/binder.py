@@ -9,42 +9,42 @@ from dataclasses import replace
 from expert.compiler import terms
 from expert.compiler.program import Context, Predicate
 from expert.compiler.relational.conditions import (
-    Check,
     Condition,
     Equation,
-    Group,
+    Filter,
     Known,
     Name,
-    Nested,
     Operand,
+    Subquery,
+    UnresolvedSubquery,
     Use,
     bound_by,
     branches_of,
+    contexts_down_to,
     flatten,
+    instance_conditions,
     is_known,
-    is_leaf,
-    is_plain,
-    links,
+    is_pure,
     names_in,
     needed_by,
-    way_down,
+    needs_rows,
 )
 from expert.compiler.terms import Constant, Premise, Term, Variable
 
 
-class Unbound(Exception):
+class UnboundVariable(Exception):
     def __init__(self, name: Name) -> None:
         self.name = name
 
 
-def _as_comparison(condition: Condition, origins: dict[Name, set[int]], place: int) -> Condition:
+def _as_comparison(condition: Condition, origins: dict[Name, set[int]], position: int) -> Condition:
     """Turns an equation of numbers that could not serve as a join key into an ordinary comparison.
 
     A key must match to 15 digits, whereas `=` allows for the rounding of the variables on the way. `origins`
     has the places of the conditions whose rows each variable comes from, and gains this condition's.
     """
     if not isinstance(condition, Equation):
-        origins.update({name: {place} for name in bound_by(condition) if name not in origins})
+        origins.update({name: {position} for name in bound_by(condition) if name not in origins})
         return condition
     variable, expression, context = condition.variable, condition.expression, condition.context
     read = {each for name in names_in(expression, context) for each in origins.get(name, ())}
@@ -55,16 +55,16 @@ def _as_comparison(condition: Condition, origins: dict[Name, set[int]], place: i
         and variable.type == "number"
         and origins.get(variable, {-1}) <= read
     ):
-        return Check(terms.Compare("=", (variable, expression)), 1, context)
+        return Filter(terms.Compare("=", (variable, expression)), 1, context)
     return condition
 
 
-class Binder:
+class SafetyAnalysis:
     """It raises `Unbound` if nothing can bind a variable."""
 
     def __init__(self) -> None:
-        self._groups: dict[tuple[Nested, Known], Group | Unbound] = {}
-        self._nested: dict[object, Nested] = {}
+        self._subqueries: dict[tuple[UnresolvedSubquery, Known], Subquery | UnboundVariable] = {}
+        self._nested: dict[object, UnresolvedSubquery] = {}
 
     def resolve(
         self, conditions: Sequence[Condition], given: Iterable[Name], wanted: Iterable[Operand] = ()
@@ -74,29 +74,29 @@ class Binder:
     def _resolve(
         self, conditions: Sequence[Condition], given: Known, wanted: Iterable[Operand]
     ) -> tuple[list[Condition], int]:
-        known, waiting, leaps = set(given), list(conditions), 0
+        known, waiting, penalty = set(given), list(conditions), 0
         done: list[Condition] = []
         origins: dict[Name, set[int]] = {}
         while waiting:
             options = []
-            for place, condition in enumerate(waiting):
-                options.append(self._option(condition, known, place))
+            for position, condition in enumerate(waiting):
+                options.append(self._option(condition, known, position))
                 if options[-1][0] == (0, 0):  # None is better.
                     break
-            (price, _), place, resolved = min(options)
+            (price, _), position, resolved = min(options)
             if price == math.inf:
-                raise self._culprit(waiting[0], known)
-            del waiting[place]
+                raise self._unbound_error(waiting[0], known)
+            del waiting[position]
             done.append(resolved := _as_comparison(resolved, origins, len(done)))
             known.update(bound_by(resolved))
-            leaps += int(price)
+            penalty += int(price)
         for each in wanted:
             if not isinstance(each, Constant) and each not in known:
-                raise Unbound(each)
-        return done, leaps
+                raise UnboundVariable(each)
+        return done, penalty
 
     def _option(
-        self, condition: Condition, known: set[Name], place: int
+        self, condition: Condition, known: set[Name], position: int
     ) -> tuple[tuple[float, int], int, Condition]:
         """The leaps that the condition takes now and how late it would rather come, its place, and its
         settled form.
@@ -105,73 +105,73 @@ class Binder:
         match condition:
             case Use(Predicate(ask=str()), arguments, 1, True):
                 is_asked = is_known(arguments, known)
-                return (0 if is_asked else 1, 0), place, replace(condition, binds=not is_asked)
+                return (0 if is_asked else 1, 0), position, replace(condition, binds=not is_asked)
             case Equation(variable, Variable() as other) if variable in known and other not in known:
-                return (0, 0), place, replace(condition, variable=other, expression=variable)
+                return (0, 0), position, replace(condition, variable=other, expression=variable)
             case Equation(variable, expression, context) if is_ready:
-                self.require_sound(expression, context)
-                if variable in known and not is_plain(expression):
-                    return (0, 0), place, Check(terms.Compare("=", (variable, expression)), 1, context)
-                return (0, 2), place, replace(condition, is_test=variable in known)
-            case Nested(as_check=Check() as check) if is_ready:
-                return self._option(check, known, place)
-            case Nested() if is_ready or condition.sign > 0:
-                if isinstance(group := self._group(condition, frozenset(known)), Group):
-                    use = Use(group, group.columns, condition.sign, binds=condition.sign > 0)
-                    return (group.leaps, 3 if condition.as_check else 1), place, use
+                self.require_safe(expression, context)
+                if variable in known and not is_pure(expression):
+                    return (0, 0), position, Filter(terms.Compare("=", (variable, expression)), 1, context)
+                return (0, 2), position, replace(condition, is_test=variable in known)
+            case UnresolvedSubquery(as_filter=Filter() as check) if is_ready:
+                return self._option(check, known, position)
+            case UnresolvedSubquery() if is_ready or condition.sign > 0:
+                if isinstance(subquery := self._subquery(condition, frozenset(known)), Subquery):
+                    use = Use(subquery, subquery.columns, condition.sign, binds=condition.sign > 0)
+                    return (subquery.penalty, 3 if condition.as_filter else 1), position, use
                 is_ready = False
-            case Check(term, _, context) if is_ready:
-                self.require_sound(term, context)
-        return (0 if is_ready else math.inf, 0), place, condition
+            case Filter(term, _, context) if is_ready:
+                self.require_safe(term, context)
+        return (0 if is_ready else math.inf, 0), position, condition
 
-    def _culprit(self, condition: Condition, known: set[Name]) -> Unbound:
-        if isinstance(condition, Nested) and isinstance(
-            fault := self._group(condition, frozenset(condition.columns)), Unbound
+    def _unbound_error(self, condition: Condition, known: set[Name]) -> UnboundVariable:
+        if isinstance(condition, UnresolvedSubquery) and isinstance(
+            error := self._subquery(condition, frozenset(condition.columns)), UnboundVariable
         ):
-            return fault
-        return Unbound(
+            return error
+        return UnboundVariable(
             next(
                 each for each in needed_by(condition) if not isinstance(each, Constant) and each not in known
             )
         )
 
-    def _group(self, nested: Nested, known: Known) -> Group | Unbound:
+    def _subquery(self, nested: UnresolvedSubquery, known: Known) -> Subquery | UnboundVariable:
         """The group with as few of the known columns as it can do with, without more leaps."""
         key = nested, known.intersection(nested.columns)
-        if key not in self._groups:
+        if key not in self._subqueries:
             best = self._attempt(nested, key[1])
             for column in nested.columns:
-                if isinstance(best, Group) and column in best.needs:
+                if isinstance(best, Subquery) and column in best.needs:
                     other = self._attempt(nested, best.needs - {column})
-                    best = other if isinstance(other, Group) and other.leaps <= best.leaps else best
-            self._groups[key] = best
-        return self._groups[key]
+                    best = other if isinstance(other, Subquery) and other.penalty <= best.penalty else best
+            self._subqueries[key] = best
+        return self._subqueries[key]
 
-    def _attempt(self, nested: Nested, needs: Known) -> Group | Unbound:
+    def _attempt(self, nested: UnresolvedSubquery, needs: Known) -> Subquery | UnboundVariable:
         try:
             resolved = [self._resolve(branch, needs, nested.columns) for branch in nested.branches]
-        except Unbound as fault:
+        except UnboundVariable as fault:
             return fault.with_traceback(None)
-        return Group(
+        return Subquery(
             nested.term,
             nested.columns,
             needs,
             [branch for branch, _ in resolved],
-            sum(leaps for _, leaps in resolved),
+            sum(penalty for _, penalty in resolved),
         )
 
-    def require_sound(self, term: Term, context: Context) -> None:
+    def require_safe(self, term: Term, context: Context) -> None:
         if not terms.is_relational(term):
             return
-        if isinstance(term, terms.Tally):
+        if isinstance(term, terms.BindingAggregate):
             self.members(term, context)
             for each in filter(None, [term.term]):
-                self.require_sound(each, term.context or context)
-        elif is_leaf(term):
+                self.require_safe(each, term.context or context)
+        elif needs_rows(term):
             self.use(term, context, names_in(term, context))  # type: ignore[arg-type]
         else:
             for part in terms.parts(term):
-                self.require_sound(part, context)
+                self.require_safe(part, context)
 
     def _settled(
         self,
@@ -179,11 +179,11 @@ class Binder:
         given: Iterable[Name],
         columns: Iterable[Name],
         branches: list[list[Condition]],
-    ) -> Group:
-        nested = self._nested.setdefault(key, Nested(key[0], tuple(columns), branches, 1))
-        if isinstance(group := self._group(nested, frozenset(given)), Unbound):
-            raise Unbound(group.name)
-        return group
+    ) -> Subquery:
+        nested = self._nested.setdefault(key, UnresolvedSubquery(key[0], tuple(columns), branches, 1))
+        if isinstance(subquery := self._subquery(nested, frozenset(given)), UnboundVariable):
+            raise UnboundVariable(subquery.name)
+        return subquery
 
     def use(self, term: Premise, context: Context, given: Iterable[Name]) -> Use:
         """A source with a column for each name in the premise, and the premise's certainty as its value."""
@@ -191,12 +191,14 @@ class Binder:
         match conditions:
             case [Use(_, arguments) as use] if use.sign > 0 and len(set(arguments)) == len(arguments):
                 return use
-        group = self._settled((term, context), given, names_in(term, context), branches_of(term, 1, context))
-        return Use(group, group.columns)
+        subquery = self._settled(
+            (term, context), given, names_in(term, context), branches_of(term, 1, context)
+        )
+        return Use(subquery, subquery.columns)
 
-    def members(self, tally: terms.Tally, context: Context) -> Group:
+    def members(self, aggregate: terms.BindingAggregate, context: Context) -> Subquery:
         """The bindings that an aggregate ranges over, as one branch."""
-        outer, inner = names_in(tally, context), tally.context or context
-        own = [*tally.variables, *(way_down(context, inner) if tally.context else ())]
-        branch = links(context, tally.context) + flatten(tally.filter, 1, inner)
-        return self._settled((tally, context), outer, [*outer, *own], [branch])
+        outer, inner = names_in(aggregate, context), aggregate.context or context
+        own = [*aggregate.variables, *(contexts_down_to(context, inner) if aggregate.context else ())]
+        branch = instance_conditions(context, aggregate.context) + flatten(aggregate.filter, 1, inner)
+        return self._settled((aggregate, context), outer, [*outer, *own], [branch])

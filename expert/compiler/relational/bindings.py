@@ -11,18 +11,18 @@ import numpy as np
 
 from expert.compiler import terms
 from expert.compiler.graph import Graph, node_of
-from expert.compiler.holdings import Landmarks, Valued
+from expert.compiler.holdings import NodeMap, ValueNodes
 from expert.compiler.lower_failures import FailureLowering
 from expert.compiler.lower_terms import TermLowering
 from expert.compiler.program import Context
-from expert.compiler.relational.conditions import is_leaf, is_parameter
-from expert.errors import LimitError, RuleError, word_failure
+from expert.compiler.relational.conditions import is_parameter, needs_rows
+from expert.errors import LimitError, RuleError, describe_failure
 from expert.forking import calling_host
-from expert.operators.base import Bounds, Ref, Scene
+from expert.operators.base import Bounds, EvalContext, Ref
 from expert.operators.values import FAILED
-from expert.relations.clauses import Batch
+from expert.relations.clauses import BindingBatch
 
-Feed = Callable[[Batch], Sequence[Bounds]]
+Feed = Callable[[BindingBatch], Sequence[Bounds]]
 """The least and the greatest of each of a leaf's nodes."""
 
 
@@ -38,44 +38,44 @@ class BindingLowering(TermLowering):
     """Stops at the terms that need rows, or attributes, to work out."""
 
     def __init__(self, root: Context, level: float) -> None:
-        super().__init__(Graph(root, level), Landmarks())
+        super().__init__(Graph(root, level), NodeMap())
         self.leaves: list[Leaf] = []
         self._failures = FailureLowering(self)
-        self._spoilt: list[Ref] = []
+        self._failed: list[Ref] = []
 
     def _leaf(self, term: terms.Term, count: int) -> list[int]:
-        self.leaves.append(Leaf(term, nodes := [self.graph.given(math.nan) for _ in range(count)]))
+        self.leaves.append(Leaf(term, nodes := [self.graph.add_input(math.nan) for _ in range(count)]))
         return nodes
 
     def can_lower(self, term: terms.Term) -> bool:
         return True
 
     def hidden_parts(self, term: terms.Term) -> list[tuple[terms.Term, Context]] | None:
-        return [] if is_leaf(term) or is_parameter(term) else None
+        return [] if needs_rows(term) or is_parameter(term) else None
 
     def _premise(self, term: terms.Premise) -> Ref:
-        return self._leaf(term, 1)[0] if is_leaf(term) or is_parameter(term) else super()._premise(term)
+        return self._leaf(term, 1)[0] if needs_rows(term) or is_parameter(term) else super()._premise(term)
 
-    def _value(self, term: terms.Expression) -> Valued:
+    def _value(self, term: terms.Expression) -> ValueNodes:
         if isinstance(term, terms.Variable) or (isinstance(term, terms.Constant) and term.type == "text"):
-            return Valued.exact(self._leaf(term, 1)[0], self.graph.constant(1.0))
-        if not (is_leaf(term) or is_parameter(term)):
+            return ValueNodes.exact(self._leaf(term, 1)[0], self.graph.constant(1.0))
+        if not (needs_rows(term) or is_parameter(term)):
             return super()._value(term)
         value, certainty, low, high = self._leaf(term, 4)
         reads = (part.attribute.formula for part in terms.walk(term) if isinstance(part, terms.Read))
         may_be_range = any(reads) or any(isinstance(part, terms.Score) for part in terms.walk(term))
-        return Valued(value, certainty, low, high) if may_be_range else Valued.exact(value, certainty)
+        return ValueNodes(value, certainty, low, high) if may_be_range else ValueNodes.exact(value, certainty)
 
     def watch_failures(self, term: terms.Term) -> bool:
         """Returns whether the term calls the host."""
-        self._spoilt.append(self._failures.spoils(term))
+        self._failed.append(self._failures.fails(term))
         return bool(self._failures.calls)
 
     def evaluate(
-        self, batch: Batch, feeds: Sequence[Feed], with_bounds: bool, label: str
+        self, batch: BindingBatch, feeds: Sequence[Feed], with_bounds: bool, label: str
     ) -> Callable[[Ref], Bounds]:
         """Without bounds, the least and the greatest of a node are both its value."""
-        graph, count, scene = self.graph, len(batch.certainty), Scene([], batch.codec, {}, {})
+        graph, count, eval_context = self.graph, len(batch.certainty), EvalContext([], batch.codec, {}, {})
         found: dict[int, Bounds] = {}
         for leaf, feed in zip(self.leaves, feeds, strict=True):
             found.update(zip(leaf.nodes, feed(batch), strict=True))
@@ -98,28 +98,28 @@ class BindingLowering(TermLowering):
                 try:
                     with calling_host() if getattr(operator, "host_name", None) else nullcontext():
                         if with_bounds:
-                            low, high = operator.bounds(x, highs, param, scene)
+                            low, high = operator.bounds(x, highs, param, eval_context)
                             found[node] = low[0], high[0]
                         else:
-                            found[node] = (operator.value(x, param, scene)[0],) * 2
+                            found[node] = (operator.value(x, param, eval_context)[0],) * 2
                 except LimitError as error:
                     raise LimitError(f"in {label}, {error}") from None
-        if scene.failures and not with_bounds:
-            self._raise_failure(read, batch.certainty >= -graph.level, scene, label)
+        if eval_context.failures and not with_bounds:
+            self._raise_failure(read, batch.certainty >= -graph.cutoff, eval_context, label)
         return read
 
     def _raise_failure(
-        self, read: Callable[[Ref], Bounds], counts: np.ndarray, scene: Scene, label: str
+        self, read: Callable[[Ref], Bounds], counts: np.ndarray, eval_context: EvalContext, label: str
     ) -> None:
-        for spoilt in self._spoilt:
-            for place in np.flatnonzero((read(spoilt)[0] > 0) & counts)[:1]:
+        for failed in self._failed:
+            for place in np.flatnonzero((read(failed)[0] > 0) & counts)[:1]:
                 call = next(call for call in self._failures.calls if read(call)[0][place] == FAILED)
                 arguments = [read(arg)[0].item(place) for arg in self.graph.args[call]]
-                what, cause = scene.failures[self.graph.operators[call], *arguments]
+                what, cause = eval_context.failures[self.graph.operators[call], *arguments]
                 raise host_failure(label, what, cause)
 
 
 def host_failure(label: str, call: str, cause: Exception) -> RuleError:
-    error = RuleError(f"{label} calls {call}, which failed: {word_failure(cause)}")
+    error = RuleError(f"{label} calls {call}, which failed: {describe_failure(cause)}")
     error.__cause__ = cause
     return error

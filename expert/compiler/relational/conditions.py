@@ -19,32 +19,32 @@ Operand = Name | Constant
 Known = frozenset[Name]
 
 
-class Input(NamedTuple):
+class ParameterSource(NamedTuple):
     """A parameter in a context, the values of an attribute, or the instances of a context."""
 
     subject: Term | Attribute | Context
     context: Context
 
 
-class Direct(NamedTuple):
+class NonRecursivePart(NamedTuple):
     """The evidence for a predicate from its facts and from its rules that are off any cycle."""
 
     predicate: Predicate
 
 
 @dataclass(eq=False, slots=True)
-class Group:
+class Subquery:
     """The greatest certainty over some branches, and over their variables that are not among the columns."""
 
     term: Term
     columns: tuple[Name, ...]
     needs: Known
     branches: list[list[Condition]]
-    leaps: int
+    penalty: int
     """How often it lets an askable predicate bind a variable, for want of anything else."""
 
 
-Source = Predicate | Direct | Input | Group
+Source = Predicate | NonRecursivePart | ParameterSource | Subquery
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,24 +69,24 @@ class Equation:
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class Filter:
     term: Premise
     sign: int
     context: Context
 
 
 @dataclass(eq=False, slots=True)
-class Nested:
+class UnresolvedSubquery:
     """A group, before it is known which of its columns the conditions around it bind."""
 
     term: Term
     columns: tuple[Name, ...]
     branches: list[list[Condition]]
     sign: int
-    as_check: Check | None = None
+    as_filter: Filter | None = None
 
 
-Condition = Use | Equation | Check | Nested
+Condition = Use | Equation | Filter | UnresolvedSubquery
 
 
 def is_parameter(term: Term) -> bool:
@@ -97,28 +97,31 @@ def is_parameter(term: Term) -> bool:
     return not is_wrapper and terms.reads_case(term) and not terms.is_relational(term)
 
 
-def is_plain(term: Term) -> bool:
+def is_pure(term: Term) -> bool:
     """Whether it is made of nothing but variables, constants and functions."""
     return all(isinstance(part, Variable | Constant | terms.Apply) for part in terms.walk(term))
 
 
-def is_leaf(term: Term) -> bool:
+def needs_rows(term: Term) -> bool:
     """Whether it takes rows to work out, rather than the values of its parts."""
-    return isinstance(term, terms.Atom | terms.Takes | terms.Some | terms.Tally | terms.Quantified)
+    return isinstance(
+        term,
+        terms.Atom | terms.BindsValue | terms.BindingQuantifier | terms.BindingAggregate | terms.Quantified,
+    )
 
 
 def attribute_parts(term: Term, context: Context) -> Iterator[tuple[Term, Context]]:
     """The largest parts with no variable or predicate in them, and each `a is ?v`, with where they are
     read.
     """
-    if not terms.is_relational(term) or isinstance(term, terms.Takes):
+    if not terms.is_relational(term) or isinstance(term, terms.BindsValue):
         yield term, context
         return
     for part in terms.parts(term):
         yield from attribute_parts(part, getattr(term, "context", None) or context)
 
 
-def way_down(context: Context, target: Context) -> list[Context]:
+def contexts_down_to(context: Context, target: Context) -> list[Context]:
     """The contexts whose instances `exists target` ranges over."""
     return target.lineage()[len(context.above(target).lineage()) :]
 
@@ -129,14 +132,14 @@ def instance_of(context: Context | None) -> tuple[Context, ...]:
 
 def names_in(term: Term, context: Context) -> tuple[Name, ...]:
     """What has to be known to evaluate the term."""
-    return (*_instances_in(term, context), *terms.free(term))
+    return (*_instances_in(term, context), *terms.free_variables(term))
 
 
 def _instances_in(term: Term, context: Context) -> dict[Context, None]:
-    if is_parameter(term) or isinstance(term, terms.Takes):
+    if is_parameter(term) or isinstance(term, terms.BindsValue):
         return dict.fromkeys(instance_of(context))
-    if isinstance(term, terms.Quantified | terms.Tally) and term.context:
-        own = way_down(context, term.context)
+    if isinstance(term, terms.Quantified | terms.BindingAggregate) and term.context:
+        own = contexts_down_to(context, term.context)
         inner = [
             each
             for part in terms.parts(term)
@@ -147,10 +150,13 @@ def _instances_in(term: Term, context: Context) -> dict[Context, None]:
     return {each: None for part in terms.parts(term) for each in _instances_in(part, context)}
 
 
-def links(context: Context, target: Context | None) -> list[Condition]:
+def instance_conditions(context: Context, target: Context | None) -> list[Condition]:
     """The conditions that bind the instances on the way down to a context."""
     return (
-        [Use(Input(each, each), (*instance_of(each.parent), each)) for each in way_down(context, target)]
+        [
+            Use(ParameterSource(each, each), (*instance_of(each.parent), each))
+            for each in contexts_down_to(context, target)
+        ]
         if target
         else []
     )
@@ -172,7 +178,7 @@ def operands(
 def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
     """The conditions whose least certainty is that of the premise, or with a sign of -1 of its negation."""
     if is_parameter(term):
-        return [Use(Input(term, context), instance_of(context), sign, binds=False)]
+        return [Use(ParameterSource(term, context), instance_of(context), sign, binds=False)]
     match term:
         case terms.Truth(holds) if holds == (sign > 0):
             return []
@@ -183,26 +189,38 @@ def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
             if is_all:
                 return [each for side in sides for each in flatten(*side, context)]
             has_rows = any(isinstance(part, terms.Atom) for part in terms.walk(term))
-            check = None if has_rows else Check(term, sign, context)
-            return [Nested(term, names_in(term, context), branches_of(term, sign, context), 1, check)]
-        case terms.Some(operator, body=body) | terms.Quantified(operator, body=body):
+            check = None if has_rows else Filter(term, sign, context)
+            return [
+                UnresolvedSubquery(term, names_in(term, context), branches_of(term, sign, context), 1, check)
+            ]
+        case terms.BindingQuantifier(operator, body=body) | terms.Quantified(operator, body=body):
             inner, target = 1 if operator == "exists" else -1, getattr(term, "context", None)
-            branches = [links(context, target) + each for each in branches_of(body, inner, target or context)]
-            return [Nested(term, names_in(term, context), branches, sign * inner)]
+            branches = [
+                instance_conditions(context, target) + each
+                for each in branches_of(body, inner, target or context)
+            ]
+            return [UnresolvedSubquery(term, names_in(term, context), branches, sign * inner)]
         case terms.Atom(predicate, expressions):
             arguments, equations = operands(expressions, context)
             if equations and sign < 0:
-                return [Nested(term, names_in(term, context), [flatten(term, 1, context)], -1)]
-            source = Direct(predicate) if term.is_direct else predicate
+                return [UnresolvedSubquery(term, names_in(term, context), [flatten(term, 1, context)], -1)]
+            source = NonRecursivePart(predicate) if term.is_direct else predicate
             return [Use(source, arguments, sign, binds=sign > 0), *equations]
-        case terms.Takes(attribute, variable):
-            return [Use(Input(attribute, context), (*instance_of(context), variable), sign, binds=sign > 0)]
+        case terms.BindsValue(attribute, variable):
+            return [
+                Use(
+                    ParameterSource(attribute, context),
+                    (*instance_of(context), variable),
+                    sign,
+                    binds=sign > 0,
+                )
+            ]
         case terms.Compare("=" | "!=" as operator, [left, right]) if (operator == "=") == (sign > 0):
             if isinstance(right, Variable) and not isinstance(left, Variable):
                 left, right = right, left
             if isinstance(left, Variable):
                 return [Equation(left, right, context)]
-    return [Check(term, sign, context)]
+    return [Filter(term, sign, context)]
 
 
 def _sides(term: Logic, sign: int) -> tuple[bool, list[tuple[Premise, int]]]:
@@ -220,7 +238,7 @@ def branches_of(term: Premise, sign: int, context: Context) -> list[list[Conditi
             is_all, sides = _sides(term, sign)
             if not is_all:
                 return [each for side in sides for each in branches_of(*side, context)]
-        case terms.Some("exists", body=body) if sign > 0:
+        case terms.BindingQuantifier("exists", body=body) if sign > 0:
             return branches_of(body, sign, context)
     return [flatten(term, sign, context)]
 
@@ -228,15 +246,15 @@ def branches_of(term: Premise, sign: int, context: Context) -> list[list[Conditi
 def needed_by(condition: Condition) -> Sequence[Operand]:
     """What has to be bound before the condition."""
     match condition:
-        case Use(Group() as group, _, 1, True):
+        case Use(Subquery() as group, _, 1, True):
             return [each for each in group.columns if each in group.needs]
-        case Use(Input(Attribute(), context), _, 1, True):
+        case Use(ParameterSource(Attribute(), context), _, 1, True):
             return instance_of(context)  # It has no rows for an instance that is yet to come.
         case Use():
             return () if condition.binds else condition.arguments
         case Equation():
             return names_in(condition.expression, condition.context)
-        case Check():
+        case Filter():
             return names_in(condition.term, condition.context)
     return condition.columns
 

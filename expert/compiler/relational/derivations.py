@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from expert.compiler.program import Derivation, Predicate
-from expert.compiler.relational.literals import Result, World
-from expert.compiler.relational.shells import Clauses, named
+from expert.compiler.relational.literals import Bound, Computed
+from expert.compiler.relational.shells import Clauses, declare_predicate
 from expert.operators.base import Array
-from expert.operators.certainty import balance_logs
-from expert.relations.clauses import Batch, Clause, Compute, Literal, Lookup, Relation, Scan
-from expert.relations.join_kernel import LOGARITHM, PASSING
-from expert.relations.table_kernel import BELIEF, SUM
+from expert.operators.certainty import combine_log_doubts
+from expert.relations.clauses import BindingBatch, Clause, Compute, Literal, Lookup, Relation, Scan
+from expert.relations.join_kernel import EMIT_CERTAINTY, EMIT_LOG
+from expert.relations.table_kernel import CF_SUM, LOG_SUM
 
 if TYPE_CHECKING:
     from expert.compiler.relational.lowering import RelationLowering
@@ -28,25 +28,31 @@ class PredicateLowering:
         self.lowering = lowering
         self.program = lowering.program
         self._two_sided = {*denied, *(each.predicate for each in lowering.bodies if each.cf < 0)}
-        self.may_clash = [each for each in lowering.given if self.is_two_sided(each)]
+        self.may_contradict = [each for each in lowering.given if self.is_two_sided(each)]
 
-    def of(self, predicate: Predicate, world: World, is_rest: bool) -> Relation:
-        lowering, key = self.lowering, (predicate, world, is_rest)
+    def of(self, predicate: Predicate, bound: Bound, is_rest: bool) -> Relation:
+        lowering, key = self.lowering, (predicate, bound, is_rest)
         if predicate.ask and is_rest:
-            anything = [] if world is World.LOW else [Clause((), [], predicate.name, 0, factor=float(world))]
+            anything = (
+                [] if bound is Bound.LOWER else [Clause((), [], predicate.name, 0, factor=float(bound))]
+            )
             return lowering.relation(key, Relation(0), lambda: iter(anything))
         if not predicate.derivations:
             return lowering.given[predicate]
         if predicate.ask:
-            return lowering.relation(key, named(predicate), partial(self._asked, predicate, world))
+            return lowering.relation(
+                key, declare_predicate(predicate), partial(self._asked_clauses, predicate, bound)
+            )
         if predicate in lowering.assumed and not is_rest:
-            return lowering.relation(key, named(predicate), partial(self._overruled, predicate, world))
-        return self._concluded(predicate, world, lowering.openness.firm(predicate) if is_rest else None)
+            return lowering.relation(
+                key, declare_predicate(predicate), partial(self._assumed_clauses, predicate, bound)
+            )
+        return self._concluded(predicate, bound, lowering.partials.projection(predicate) if is_rest else None)
 
-    def _overruled(self, predicate: Predicate, world: World) -> Clauses:
+    def _assumed_clauses(self, predicate: Predicate, bound: Bound) -> Clauses:
         own, label = tuple(predicate.parameters), self.program.label(predicate.derivations[0].rule)
         yield Clause(own, [Scan(self.lowering.assumed[predicate], own)], label)
-        concluded = Scan(self._concluded(predicate, world, None), own)
+        concluded = Scan(self._concluded(predicate, bound, None), own)
         yield Clause(own, [concluded, *self._unless_assumed(predicate)], label)
 
     def _unless_assumed(self, predicate: Predicate) -> list[Literal]:
@@ -55,37 +61,41 @@ class PredicateLowering:
         found = Lookup(assumed, tuple(predicate.parameters), math.nan, into="assumed")
         return [found, Compute(_only_missing, (), ("assumed",))]
 
-    def _rule(
-        self, derivation: Derivation, world: World, firm: tuple[int, ...] | None, offer: int = 0
+    def _rule_clauses(
+        self, derivation: Derivation, bound: Bound, projection: tuple[int, ...] | None, offer: int = 0
     ) -> Clauses:
-        return self.lowering.outcomes.clauses(
-            derivation, self.lowering.bodies[derivation], world, firm, offer
+        return self.lowering.consequents.clauses(
+            derivation, self.lowering.bodies[derivation], bound, projection, offer
         )
 
-    def _concluded(self, predicate: Predicate, world: World, firm: tuple[int, ...] | None) -> Relation:
+    def _concluded(self, predicate: Predicate, bound: Bound, projection: tuple[int, ...] | None) -> Relation:
         """What the rules make of a predicate.
 
         Unless it is asked, its given facts are among their evidence.
         """
-        if firm is not None:
-            shell = replace(named(predicate), arity=len(firm))
+        if projection is not None:
+            declared = replace(declare_predicate(predicate), arity=len(projection))
             return self.lowering.relation(
-                (predicate, world, firm), shell, partial(self._rest, predicate, world, firm)
+                (predicate, bound, projection),
+                declared,
+                partial(self._partial_clauses, predicate, bound, projection),
             )
         if self.is_two_sided(predicate):
             return self.lowering.relation(
-                (predicate, world, "weighed"), named(predicate), partial(self._weighed, predicate, world)
+                (predicate, bound, "weighed"),
+                declare_predicate(predicate),
+                partial(self._two_sided_clauses, predicate, bound),
             )
-        return self._support(predicate, world)
+        return self._support(predicate, bound)
 
     def is_two_sided(self, predicate: Predicate) -> bool:
         return predicate in self._two_sided and not predicate.ask and bool(predicate.derivations)
 
-    def _rest(self, predicate: Predicate, world: World, firm: tuple[int, ...]) -> Clauses:
+    def _partial_clauses(self, predicate: Predicate, bound: Bound, projection: tuple[int, ...]) -> Clauses:
         for each in predicate.derivations:
-            yield from self._rule(each, world, firm)
+            yield from self._rule_clauses(each, bound, projection)
 
-    def side(self, predicate: Predicate, world: World, sign: int) -> Relation:
+    def side(self, predicate: Predicate, bound: Bound, sign: int) -> Relation:
         """The evidence on one side from what is off any cycle.
 
         With two sides it is kept as -log of the doubt.
@@ -94,135 +104,137 @@ class PredicateLowering:
 
         def clauses() -> Clauses:
             own, label = tuple(predicate.parameters), f"the facts of {predicate.name}"
-            offer = LOGARITHM if is_logged else 0
+            offer = EMIT_LOG if is_logged else 0
             scan = Scan(self.lowering.given[predicate], own)
             if sign < 0:
                 yield Clause(
                     own,
                     [replace(scan, into=(cf := object())), Compute(_only_negative, (), (cf,))],
                     label,
-                    offer | PASSING,
+                    offer | EMIT_CERTAINTY,
                 )
             elif not predicate.ask:
-                yield Clause(own, [scan], label, offer | PASSING, math.nextafter(0, -1))
+                yield Clause(own, [scan], label, offer | EMIT_CERTAINTY, math.nextafter(0, -1))
             for each in predicate.derivations:
                 if not each.on_cycle and (each.cf < 0) == (sign < 0):
-                    yield from self._rule(each, world, None, offer)
+                    yield from self._rule_clauses(each, bound, None, offer)
 
-        shell = replace(named(predicate), kind=SUM if is_logged else BELIEF)
-        return self.lowering.relation((predicate, world, "side", sign), shell, clauses)
+        declared = replace(declare_predicate(predicate), kind=LOG_SUM if is_logged else CF_SUM)
+        return self.lowering.relation((predicate, bound, "side", sign), declared, clauses)
 
-    def _support(self, predicate: Predicate, world: World) -> Relation:
+    def _support(self, predicate: Predicate, bound: Bound) -> Relation:
         """The certainty that the positive evidence alone would give."""
         is_logged = self.is_two_sided(predicate)
         if not is_logged and not any(each.on_cycle for each in predicate.derivations):
-            return self.side(predicate, world, 1)
+            return self.side(predicate, bound, 1)
 
         def clauses() -> Clauses:
             own, label = tuple(predicate.parameters), self.program.label(predicate.derivations[0].rule)
-            scan = Scan(self.side(predicate, world, 1), own)
+            scan = Scan(self.side(predicate, bound, 1), own)
             logged = [replace(scan, into=(doubt := object())), Compute(_weigh, (), (doubt,))]
             yield Clause(own, logged if is_logged else [scan], label)  # type: ignore[arg-type]
             for each in predicate.derivations:
                 if each.on_cycle:
-                    yield from self._rule(each, world, None)
+                    yield from self._rule_clauses(each, bound, None)
 
-        return self.lowering.relation((predicate, world, "support"), named(predicate), clauses)
+        return self.lowering.relation((predicate, bound, "support"), declare_predicate(predicate), clauses)
 
     def _sides(
-        self, predicate: Predicate, world: World, against: World
-    ) -> tuple[Relation, Relation, Callable[[Batch], Result]]:
+        self, predicate: Predicate, bound: Bound, against: Bound
+    ) -> tuple[Relation, Relation, Callable[[BindingBatch], Computed]]:
         if any(each.on_cycle for each in predicate.derivations):
-            return self._support(predicate, world), self.side(predicate, against, -1), _weigh_support
-        return self.side(predicate, world, 1), self.side(predicate, against, -1), _weigh
+            return self._support(predicate, bound), self.side(predicate, against, -1), _weigh_support
+        return self.side(predicate, bound, 1), self.side(predicate, against, -1), _weigh
 
-    def _weighed(self, predicate: Predicate, world: World) -> Clauses:
+    def _two_sided_clauses(self, predicate: Predicate, bound: Bound) -> Clauses:
         own, label = tuple(predicate.parameters), self.program.label(predicate.derivations[0].rule)
-        support, against, weigh = self._sides(predicate, world, world.times(-1))
+        support, against, weigh = self._sides(predicate, bound, bound.signed(-1))
         rest: list[Literal] = [
             Lookup(against, own, 0.0, into="against"),
             Compute(weigh, (), ("for", "against")),
         ]
-        if world is World.LOW and (firm := self.lowering.openness.firm(predicate)) is not None:
+        if bound is Bound.LOWER and (projection := self.lowering.partials.projection(predicate)) is not None:
             rest.append(
                 Lookup(
-                    self._unlisted_denials(predicate, firm),
-                    tuple(own[column] for column in firm),
+                    self._unlisted_denials(predicate, projection),
+                    tuple(own[column] for column in projection),
                     negated=True,
                 )
             )
         yield Clause(own, [Scan(support, own, "for"), *rest], label)
-        denied = Scan(self.side(predicate, world, -1), own, "denied")
+        denied = Scan(self.side(predicate, bound, -1), own, "denied")
         yield Clause(own, [denied, Lookup(support, own, 0.0, into="for"), *rest], label)
 
-    def _unlisted_denials(self, predicate: Predicate, firm: tuple[int, ...]) -> Relation:
+    def _unlisted_denials(self, predicate: Predicate, projection: tuple[int, ...]) -> Relation:
         def clauses() -> Clauses:
             for each in predicate.derivations:
-                for clause in self._rule(each, World.HIGH, firm) if each.cf < 0 else ():
+                for clause in self._rule_clauses(each, Bound.UPPER, projection) if each.cf < 0 else ():
                     yield replace(clause, floor=clause.level)
 
-        return self.lowering.relation((predicate, "denials"), Relation(len(firm)), clauses)
+        return self.lowering.relation((predicate, "denials"), Relation(len(projection)), clauses)
 
-    def clashes(self, predicate: Predicate, world: World) -> Relation:
+    def contradictions(self, predicate: Predicate, bound: Bound) -> Relation:
         """The facts with certain evidence on both sides."""
-        world = world if self.lowering.openness.source_varies(predicate) else World.NOW
+        bound = bound if self.lowering.partials.source_varies(predicate) else Bound.ACTUAL
 
         def clauses() -> Clauses:
-            own, (support, against, weigh) = tuple(predicate.parameters), self._sides(predicate, world, world)
+            own, (support, against, weigh) = tuple(predicate.parameters), self._sides(predicate, bound, bound)
             certain = 1.0 if weigh is _weigh_support else math.inf
 
-            def clash(batch: Batch) -> Result:
+            def contradicts(batch: BindingBatch) -> Computed:
                 return np.where((batch.reals[0][0] == certain) & np.isinf(batch.reals[1][0]), 1.0, -1.0), None
 
             body: list[Literal] = [
                 Scan(against, own, "against"),
                 Scan(support, own, "for"),
-                Compute(clash, (), ("for", "against")),
+                Compute(contradicts, (), ("for", "against")),
                 *self._unless_assumed(predicate),
             ]
             yield Clause(own, body, self.program.label(predicate.derivations[0].rule))
 
-        return self.lowering.relation((predicate, world, "clashes"), Relation(len(predicate.places)), clauses)
+        return self.lowering.relation(
+            (predicate, bound, "clashes"), Relation(len(predicate.signature)), clauses
+        )
 
-    def _asked(self, predicate: Predicate, world: World) -> Clauses:
+    def _asked_clauses(self, predicate: Predicate, bound: Bound) -> Clauses:
         """An answer wins. Without one the rules count, and a fact that could still be asked has no row."""
         own, label = tuple(predicate.parameters), self.program.label(predicate.derivations[0].rule)
-        given, level = self.lowering.given[predicate], self.program.level
+        given, level = self.lowering.given[predicate], self.program.cutoff
         yield Clause(own, [Scan(given, own)], label, floor=-math.inf)
 
-        def unless_answered(batch: Batch) -> Result:
-            answer, is_known = batch.reals[0][0], batch.reals[-1][0] > level if world else True
+        def unless_answered(batch: BindingBatch) -> Computed:
+            answer, is_known = batch.reals[0][0], batch.reals[-1][0] > level if bound else True
             return np.where((answer == 0) | (np.isnan(answer) & is_known), 1.0, -1.0), None
 
         body: list[Literal] = [
-            Scan(self._support(predicate, world), own),
+            Scan(self._support(predicate, bound), own),
             Lookup(given, own, math.nan, into="answer"),
         ]
         reals: tuple[str, ...] = ("answer",)
-        if world is not World.NOW:
-            body.append(Lookup(self._support(predicate, World.LOW), own, into="least"))
+        if bound is not Bound.ACTUAL:
+            body.append(Lookup(self._support(predicate, Bound.LOWER), own, into="least"))
             reals += ("least",)
         yield Clause(own, [*body, Compute(unless_answered, (), reals)], label)
 
 
-def _only_negative(batch: Batch) -> Result:
+def _only_negative(batch: BindingBatch) -> Computed:
     return np.where(batch.reals[0][0] < 0, -batch.reals[0][0], -1.0), None
 
 
-def _only_missing(batch: Batch) -> Result:
+def _only_missing(batch: BindingBatch) -> Computed:
     return np.where(np.isnan(batch.reals[0][0]), 1.0, -1.0), None
 
 
-def _weigh(batch: Batch) -> Result:
+def _weigh(batch: BindingBatch) -> Computed:
     sides = [each[0] for each in batch.reals]
     return _balanced(sides[0], sides[1] if len(sides) > 1 else np.zeros_like(sides[0])), None
 
 
-def _weigh_support(batch: Batch) -> Result:
+def _weigh_support(batch: BindingBatch) -> Computed:
     """Rounding must not raise the certainty, or it would creep up round a cycle."""
     support, against = batch.reals[0][0], batch.reals[1][0]
     return np.where(against > 0, np.minimum(_balanced(-np.log1p(-support), against), support), support), None
 
 
 def _balanced(support: Array, against: Array) -> Array:
-    return balance_logs(-np.array([support, against], float))
+    return combine_log_doubts(-np.array([support, against], float))

@@ -10,17 +10,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from expert.compiler import terms
-from expert.compiler.holdings import Valued
+from expert.compiler.holdings import ValueNodes
 from expert.compiler.program import Context
 from expert.compiler.relational import conditions as c
 from expert.compiler.relational.bindings import BindingLowering, Feed
-from expert.compiler.relational.conditions import Check, Condition, Equation, Input, Operand, Use
+from expert.compiler.relational.conditions import Condition, Equation, Filter, Operand, ParameterSource, Use
 from expert.compiler.terms import Constant, Variable
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array, Bounds, Ref
-from expert.operators.values import is_open, tidy
-from expert.relations.clauses import Argument, Batch, Compute, Fixed, Literal, Lookup, Relation, Scan, Test
-from expert.relations.join_kernel import LESS, MORE, SAME
+from expert.operators.values import is_open, snap_to_decimal
+from expert.relations.clauses import (
+    Argument,
+    BindingBatch,
+    Comparison,
+    Compute,
+    Const,
+    Literal,
+    Lookup,
+    Relation,
+    Scan,
+)
+from expert.relations.join_kernel import EQUAL, GREATER, LESS
 from expert.relations.table_kernel import SIZE_SUM, TERM_COUNT, TERM_SUM
 
 if TYPE_CHECKING:
@@ -28,38 +38,45 @@ if TYPE_CHECKING:
 
 LONGEST_TEXT = 100_000
 
-_OUTCOMES = {"<": LESS, "=": SAME, ">": MORE, "<=": LESS | SAME, "!=": LESS | MORE, ">=": MORE | SAME}
-_ANY_OUTCOME = LESS | SAME | MORE
+_ORDERINGS = {
+    "<": LESS,
+    "=": EQUAL,
+    ">": GREATER,
+    "<=": LESS | EQUAL,
+    "!=": LESS | GREATER,
+    ">=": GREATER | EQUAL,
+}
+_ANY_ORDERING = LESS | EQUAL | GREATER
 
-Read = Callable[[Ref], Bounds]
-Result = tuple[Array | float, Array | None]
+ReadNode = Callable[[Ref], Bounds]
+Computed = tuple[Array | float, Array | None]
 
 
-class World(IntEnum):
+class Bound(IntEnum):
     """The case as it is, or the least or the greatest that each certainty could become with more answers."""
 
-    LOW = -1
-    NOW = 0
-    HIGH = 1
+    LOWER = -1
+    ACTUAL = 0
+    UPPER = 1
 
-    def times(self, sign: float) -> World:
-        return self if sign > 0 else World(-self)
+    def signed(self, sign: float) -> Bound:
+        return self if sign > 0 else Bound(-self)
 
 
 def arguments(operands: Sequence[Operand]) -> tuple[Argument, ...]:
-    return tuple(Fixed(each.value, each.type) if isinstance(each, Constant) else each for each in operands)
+    return tuple(Const(each.value, each.type) if isinstance(each, Constant) else each for each in operands)
 
 
-class Literals:
+class BodyBuilder:
     """Collects the body of one clause."""
 
     def __init__(
-        self, relations: RelationLowering, world: World, label: str, conditions: Sequence[Condition] = ()
+        self, relations: RelationLowering, bound: Bound, label: str, conditions: Sequence[Condition] = ()
     ) -> None:
         self.relations = relations
-        self.world = world
+        self.bound = bound
         self.label = label
-        self.level = relations.program.level
+        self.level = relations.program.cutoff
         self.body: list[Literal] = []
         self.is_crisp = True
         """Whether only an uncertain row can make a binding undecided."""
@@ -68,26 +85,26 @@ class Literals:
                 self._use(condition)
             elif isinstance(condition, Equation):
                 self._equation(condition)
-            elif isinstance(condition, Check):
-                self._check(condition)
+            elif isinstance(condition, Filter):
+                self._filter(condition)
 
     def _use(self, use: Use) -> None:
-        world = self.world.times(use.sign)
+        bound = self.bound.signed(use.sign)
         if use.binds:
             self.body.append(
-                Scan(self.relations.of(use.source, world, use.is_rest), arguments(use.arguments))
+                Scan(self.relations.of(use.source, bound, use.is_rest), arguments(use.arguments))
             )
         else:
-            self.body += [Lookup(*each, negated=use.sign < 0) for each in self.relations.lookups(use, world)]
+            self.body += [Lookup(*each, negated=use.sign < 0) for each in self.relations.lookups(use, bound)]
 
-    def _check(self, check: Check) -> None:
+    def _filter(self, check: Filter) -> None:
         term, sign, context = check.term, check.sign, check.context
         if isinstance(term, terms.Unsettled):
             self._unsettled(term, context)
         elif not self._compare(term, sign):
-            work = _Work(self, context, term)
-            ref, side = work.lowering.premise(term), int(self.world is World.HIGH)
-            work.add(lambda read, _: (read(ref if sign > 0 else ~ref)[side], None))
+            computation = _ComputeBuilder(self, context, term)
+            ref, side = computation.lowering.premise(term), int(self.bound is Bound.UPPER)
+            computation.add(lambda read, _: (read(ref if sign > 0 else ~ref)[side], None))
             self.is_crisp = False
 
     def _compare(self, term: terms.Premise, sign: int) -> bool:
@@ -104,59 +121,63 @@ class Literals:
         for operator, other in zip(
             (">=", "<=") if term.operator == "in" else [term.operator], others, strict=True
         ):
-            outcomes = _OUTCOMES[operator]
-            self.body.append(Test(outcomes if sign > 0 else _ANY_OUTCOME ^ outcomes, (first, other)))
+            orderings = _ORDERINGS[operator]
+            self.body.append(Comparison(orderings if sign > 0 else _ANY_ORDERING ^ orderings, (first, other)))
         return True
 
     def _unsettled(self, term: terms.Unsettled, context: Context) -> None:
-        work = _Work(self, context, *term.operands, needs_bounds=True)
-        refs = _refs_of(work.lowering, term.operands)
-        work.add(lambda read, _: (np.where(_is_open(read, refs), 1.0, -1.0), None))
+        computation = _ComputeBuilder(self, context, *term.operands, needs_bounds=True)
+        refs = _refs_of(computation.lowering, term.operands)
+        computation.add(lambda read, _: (np.where(_is_open(read, refs), 1.0, -1.0), None))
 
     def _equation(self, equation: Equation) -> None:
         variable, expression = equation.variable, equation.expression
         if isinstance(expression, Variable | Constant):
-            self.body.append(Test(SAME, (variable, *arguments([expression]))))  # type: ignore[arg-type]
+            self.body.append(Comparison(EQUAL, (variable, *arguments([expression]))))  # type: ignore[arg-type]
             return
-        work, level, world = _Work(self, equation.context, expression), self.level, self.world
-        valued = work.lowering.value(expression)
-        self.is_crisp &= isinstance(expression, terms.Tally) and not equation.is_test
+        computation, level, bound = (
+            _ComputeBuilder(self, equation.context, expression),
+            self.level,
+            self.bound,
+        )
+        valued = computation.lowering.value(expression)
+        self.is_crisp &= isinstance(expression, terms.BindingAggregate) and not equation.is_test
 
-        def bind(read: Read, batch: Batch) -> Result:
+        def bind(read: ReadNode, batch: BindingBatch) -> Computed:
             value, certainty = read(valued.value)[0], read(valued.certainty)[0]
             if expression.type == "text":
                 _require_short(value, batch, self.label)
             return np.where((certainty > level) & ~_is_open(read, valued), certainty, -1.0), value
 
-        def lack(read: Read, _: Batch) -> Result:
+        def lack(read: ReadNode, _: BindingBatch) -> Computed:
             value, certainty, low, high = (read(ref)[0] for ref in valued)
             is_unknown = (certainty <= level) | (low < high) | (np.isnan(value) & equation.is_test)
-            return np.where(_is_open(read, valued), float(world), is_unknown - 1.0), None
+            return np.where(_is_open(read, valued), float(bound), is_unknown - 1.0), None
 
         if equation.is_rest:
-            work.add(lack)
+            computation.add(lack)
         else:
-            work.add(bind, binds=variable)
+            computation.add(bind, binds=variable)
 
     def amount(
         self,
         term: terms.Expression,
         context: Context,
-        make: Callable[[BindingLowering, Valued], Callable[[Read, Batch], Array]],
+        make: Callable[[BindingLowering, ValueNodes], Callable[[ReadNode, BindingBatch], Array]],
     ) -> Hashable:
         """Works out a number from an expression, and returns the real that holds it."""
-        work, into = _Work(self, context, term), object()
-        function = make(work.lowering, work.lowering.value(term))
-        work.add(lambda read, batch: (1.0, function(read, batch)), into=into, may_fail=True)
+        computation, into = _ComputeBuilder(self, context, term), object()
+        function = make(computation.lowering, computation.lowering.value(term))
+        computation.add(lambda read, batch: (1.0, function(read, batch)), into=into, may_fail=True)
         return into
 
-    def guard(self, variable: Operand, find_fault: Callable[[Array, Batch], str | None]) -> None:
+    def guard(self, variable: Operand, find_error: Callable[[Array, BindingBatch], str | None]) -> None:
         """Raises if the function finds fault with the values of a variable in the bindings that hold."""
         label, level = self.label, self.level
 
-        def check(batch: Batch) -> Result:
-            if fault := find_fault(np.unique(batch.arguments[0][batch.certainty > level]), batch):
-                raise RuleError(f"{label} {fault}")
+        def check(batch: BindingBatch) -> Computed:
+            if error := find_error(np.unique(batch.arguments[0][batch.certainty > level]), batch):
+                raise RuleError(f"{label} {error}")
             return 1.0, None
 
         self.body.append(Compute(check, (variable,), may_fail=True))
@@ -170,12 +191,12 @@ def _refs_of(lowering: BindingLowering, operands: Sequence[terms.Term]) -> list[
     ]
 
 
-def _is_open(read: Read, refs: Sequence[Ref]) -> np.ndarray:
+def _is_open(read: ReadNode, refs: Sequence[Ref]) -> np.ndarray:
     moving: np.ndarray = np.logical_or.reduce([is_open(*read(ref)) for ref in set(refs)])
     return moving
 
 
-def _require_short(codes: Array, batch: Batch, label: str) -> None:
+def _require_short(codes: Array, batch: BindingBatch, label: str) -> None:
     texts = (batch.codec.decode("text", code) for code in np.unique(codes).tolist())
     if any(len(text) > LONGEST_TEXT for text in texts if isinstance(text, str)):
         raise LimitError(
@@ -183,46 +204,46 @@ def _require_short(codes: Array, batch: Batch, label: str) -> None:
         )
 
 
-class _Work:
+class _ComputeBuilder:
     """One `Compute`, with the lookups that bring it the values of its leaves."""
 
     def __init__(
-        self, literals: Literals, context: Context, *parts: terms.Term, needs_bounds: bool = False
+        self, builder: BodyBuilder, context: Context, *parts: terms.Term, needs_bounds: bool = False
     ) -> None:
-        self._literals = literals
-        self._relations = relations = literals.relations
+        self._builder = builder
+        self._relations = relations = builder.relations
         self._context = context
         self._parts = parts
-        varies = (literals.world is not World.NOW or needs_bounds) and any(
-            map(relations.openness.varies, parts)
+        varies = (builder.bound is not Bound.ACTUAL or needs_bounds) and any(
+            map(relations.partials.varies, parts)
         )
-        self._worlds = (World.LOW, World.HIGH) if varies else (World.NOW,)
+        self._bounds = (Bound.LOWER, Bound.UPPER) if varies else (Bound.ACTUAL,)
         self._arguments: list[Argument] = []
         self._reals: list[Hashable] = []
-        self.lowering = BindingLowering(relations.program.contexts[0], literals.level)
+        self.lowering = BindingLowering(relations.program.contexts[0], builder.level)
 
     def add(
         self,
-        finish: Callable[[Read, Batch], Result],
+        finish: Callable[[ReadNode, BindingBatch], Computed],
         binds: Argument = None,
         into: Hashable = None,
         may_fail: bool = False,
     ) -> None:
-        lowering, label, with_bounds = self.lowering, self._literals.label, len(self._worlds) > 1
-        if self._relations.program.functions and self._literals.world is World.NOW:
+        lowering, label, with_bounds = self.lowering, self._builder.label, len(self._bounds) > 1
+        if self._relations.program.functions and self._builder.bound is Bound.ACTUAL:
             may_fail |= any([lowering.watch_failures(part) for part in self._parts])  # noqa: C419
         feeds = [self._feed(leaf.term) for leaf in lowering.leaves]
 
-        def compute(batch: Batch) -> Result:
+        def compute(batch: BindingBatch) -> Computed:
             return finish(lowering.evaluate(batch, feeds, with_bounds, label), batch)
 
-        self._literals.body.append(
+        self._builder.body.append(
             Compute(compute, tuple(self._arguments), tuple(self._reals), binds, into, may_fail)
         )
 
     def _real(self, relation: Relation, key: tuple[Argument, ...], default: float) -> int:
         self._reals.append(into := object())
-        self._literals.body.append(Lookup(relation, key, default, into=into))
+        self._builder.body.append(Lookup(relation, key, default, into=into))
         return len(self._reals) - 1
 
     def _feed(self, term: terms.Term) -> Feed:
@@ -230,16 +251,16 @@ class _Work:
             place = len(self._arguments)
             self._arguments += arguments([term])
             return lambda batch: [(batch.arguments[place],) * 2]
-        if isinstance(term, terms.Tally):
+        if isinstance(term, terms.BindingAggregate):
             return self._aggregate(term)
         if isinstance(term, terms.Expression):
             return self._parameter(term)
-        use = self._relations.binder.use(term, self._context, c.names_in(term, self._context))
+        use = self._relations.safety.use(term, self._context, c.names_in(term, self._context))
         sides = [
-            [self._real(*each) for each in self._relations.lookups(use, world)] for world in self._worlds
+            [self._real(*each) for each in self._relations.lookups(use, bound)] for bound in self._bounds
         ]
 
-        def feed(batch: Batch) -> list[Bounds]:
+        def feed(batch: BindingBatch) -> list[Bounds]:
             found = [np.maximum.reduce([batch.reals[place][0] for place in side]) for side in sides]
             return [(found[0], found[-1])]
 
@@ -247,33 +268,35 @@ class _Work:
 
     def _parameter(self, term: terms.Expression) -> Feed:
         """Its row has its certainty, its value and the ends of its range."""
-        source, key = Input(term, self._context), c.instance_of(self._context)
-        sides = [self._real(self._relations.of(source, world), key, math.nan) for world in self._worlds]
+        source, key = ParameterSource(term, self._context), c.instance_of(self._context)
+        sides = [self._real(self._relations.of(source, bound), key, math.nan) for bound in self._bounds]
         return lambda batch: [
             (batch.reals[sides[0]][part], batch.reals[sides[-1]][part]) for part in (1, 0, 2, 3)
         ]
 
-    def _aggregate(self, tally: terms.Tally) -> Feed:
-        relations, context, level = self._relations, self._context, self._literals.level
-        key, world = c.names_in(tally, context), self._worlds[0]
-        is_extreme = tally.operator in ("min", "max")
+    def _aggregate(self, aggregate: terms.BindingAggregate) -> Feed:
+        relations, context, level = self._relations, self._context, self._builder.level
+        key, bound = c.names_in(aggregate, context), self._bounds[0]
+        is_extreme = aggregate.operator in ("min", "max")
         total = self._real(
-            relations.tallies.total(tally, context, world), key, math.nan if is_extreme else 0.0
+            relations.aggregates.total(aggregate, context, bound), key, math.nan if is_extreme else 0.0
         )
-        doubt = self._real(relations.tallies.doubt(tally, context, world), key, -1.0)
+        doubt = self._real(relations.aggregates.negated_certainty(aggregate, context, bound), key, -1.0)
         change = (
-            self._real(relations.tallies.change(tally, context), key, -1.0) if len(self._worlds) > 1 else None
+            self._real(relations.aggregates.unsettled(aggregate, context), key, -1.0)
+            if len(self._bounds) > 1
+            else None
         )
 
-        def feed(batch: Batch) -> list[Bounds]:
+        def feed(batch: BindingBatch) -> list[Bounds]:
             parts, certainty = batch.reals[total], -batch.reals[doubt][0]
             if is_extreme:
-                value = parts[0] if tally.operator == "max" else -parts[0]
-            elif tally.operator == "count":
+                value = parts[0] if aggregate.operator == "max" else -parts[0]
+            elif aggregate.operator == "count":
                 value = parts[TERM_COUNT]
             else:
-                value = tidy(parts[TERM_SUM], parts[SIZE_SUM])
-                value = value / parts[TERM_COUNT] if tally.operator == "avg" else value
+                value = snap_to_decimal(parts[TERM_SUM], parts[SIZE_SUM])
+                value = value / parts[TERM_COUNT] if aggregate.operator == "avg" else value
             is_known = certainty > level
             value, certainty = np.where(is_known & np.isfinite(value), value, np.nan), certainty * is_known
             values, certainties = (value, value), (certainty, certainty)

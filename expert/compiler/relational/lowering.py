@@ -9,20 +9,20 @@ from functools import partial
 from expert.compiler import terms
 from expert.compiler.program import Attribute, Context, Predicate, Program, Rule
 from expert.compiler.relational import conditions as c
-from expert.compiler.relational.binder import Binder
-from expert.compiler.relational.bodies import body_of, outcomes, terms_of
-from expert.compiler.relational.conditions import Group, Input
+from expert.compiler.relational.binder import SafetyAnalysis
+from expert.compiler.relational.bodies import body_of, consequents, terms_of
+from expert.compiler.relational.conditions import ParameterSource, Subquery
 from expert.compiler.relational.derivations import PredicateLowering
-from expert.compiler.relational.literals import Literals, World, arguments
-from expert.compiler.relational.openness import Openness
-from expert.compiler.relational.outcomes import OutcomeLowering
-from expert.compiler.relational.probes import Probes
-from expert.compiler.relational.shells import Clauses, heads, shell_for
-from expert.compiler.relational.tallies import TallyLowering
-from expert.compiler.wording import word
+from expert.compiler.relational.literals import BodyBuilder, Bound, arguments
+from expert.compiler.relational.openness import PartialRelations
+from expert.compiler.relational.outcomes import ConsequentLowering
+from expert.compiler.relational.probes import QueryTerms
+from expert.compiler.relational.shells import Clauses, declare_relation, heads
+from expert.compiler.relational.tallies import AggregateLowering
+from expert.compiler.wording import unparse
 from expert.forking import SHORT_WORK
 from expert.relations.clauses import Argument, Clause, Relation
-from expert.relations.demand import reads_of
+from expert.relations.demand import dependencies
 from expert.relations.table_kernel import GIVEN
 
 
@@ -42,28 +42,28 @@ class RelationLowering:
         self.program = program
         self.given = given
         self.assumed = assumed
-        self.binder = Binder()
+        self.safety = SafetyAnalysis()
         self.lock = SHORT_WORK
         derivations = [each for predicate in given for each in predicate.derivations]
-        self.bodies = {each: body_of(each, program, self.binder) for each in derivations}
-        self.openness = Openness(program, self.bodies)
-        self.undecided = math.nextafter(-program.level, -1)
+        self.bodies = {each: body_of(each, program, self.safety) for each in derivations}
+        self.partials = PartialRelations(program, self.bodies)
+        self.undecided = math.nextafter(-program.cutoff, -1)
         """A certainty above this has not failed."""
-        self.probes = Probes(self.lock)
-        self.outcomes = OutcomeLowering(self)
+        self.query_terms = QueryTerms(self.lock)
+        self.consequents = ConsequentLowering(self)
         self.predicates = PredicateLowering(self, denied)
-        self.tallies = TallyLowering(self)
+        self.aggregates = AggregateLowering(self)
         self._relations: dict[Hashable, Relation] = {}
         self._parameters: dict[Relation, list[Relation]] = {}
         self._labels: dict[terms.Term, Rule] = {}
         self._waiting: list[tuple[Relation, Callable[[], Clauses]]] = []
 
-    def relation(self, key: Hashable, shell: Relation, fill: Callable[[], Clauses]) -> Relation:
+    def relation(self, key: Hashable, declared: Relation, fill: Callable[[], Clauses]) -> Relation:
         """Relations are filled in one after another, so that no chain of them is too long."""
         with self.lock:
             if key not in self._relations:
-                self._relations[key] = shell
-                self._waiting.append((shell, fill))
+                self._relations[key] = declared
+                self._waiting.append((declared, fill))
                 if len(self._waiting) == 1:
                     self._fill()
             return self._relations[key]
@@ -79,45 +79,51 @@ class RelationLowering:
         finally:
             self._waiting.clear()
 
-    def of(self, source: c.Source, world: World, is_rest: bool = False) -> Relation:
+    def of(self, source: c.Source, bound: Bound, is_rest: bool = False) -> Relation:
         with self.lock:
-            world = world if self.openness.source_varies(source) else World.NOW
-            firm, key = self.openness.firm(source) if is_rest else None, (source, world, is_rest)
-            if isinstance(source, Input):
-                return self._input(source, world, firm)
-            if isinstance(source, c.Direct):
-                return self.predicates.side(source.predicate, world, 1)
-            if isinstance(source, Group):
-                shell = shell_for(source.columns, source.needs, firm)
-                return self.relation(key, shell, partial(self._group, source, world, firm))
-            return self.predicates.of(source, world, is_rest)
+            bound = bound if self.partials.source_varies(source) else Bound.ACTUAL
+            projection, key = self.partials.projection(source) if is_rest else None, (source, bound, is_rest)
+            if isinstance(source, ParameterSource):
+                return self._parameter_relation(source, bound, projection)
+            if isinstance(source, c.NonRecursivePart):
+                return self.predicates.side(source.predicate, bound, 1)
+            if isinstance(source, Subquery):
+                declared = declare_relation(source.columns, source.needs, projection)
+                return self.relation(
+                    key, declared, partial(self._subquery_clauses, source, bound, projection)
+                )
+            return self.predicates.of(source, bound, is_rest)
 
-    def _input(self, source: Input, world: World, firm: tuple[int, ...] | None) -> Relation:
+    def _parameter_relation(
+        self, source: ParameterSource, bound: Bound, projection: tuple[int, ...] | None
+    ) -> Relation:
         subject, arity = source.subject, len(c.instance_of(source.context))
         if isinstance(subject, Context):
             arity = len(c.instance_of(subject.parent)) + 1
-        arity = arity + isinstance(subject, Attribute) if firm is None else len(firm)
-        shell = Relation(
+        arity = arity + isinstance(subject, Attribute) if projection is None else len(projection)
+        declared = Relation(
             arity, GIVEN, parts=4 if isinstance(subject, terms.Expression) else 1, is_selective=True
         )
-        shell.origin = source, world, firm is not None
-        return self.relation(shell.origin, shell, lambda: iter(()))
+        declared.origin = source, bound, projection is not None
+        return self.relation(declared.origin, declared, lambda: iter(()))
 
     def parameters_of(self, relation: Relation) -> list[Relation]:
         """The relations of parameters that it rests on."""
         if (found := self._parameters.get(relation)) is None:
             reached, waiting = {relation: None}, [relation]
             while waiting:
-                fresh = dict.fromkeys(each for each in reads_of(waiting.pop()) if each not in reached)
+                fresh = dict.fromkeys(each for each in dependencies(waiting.pop()) if each not in reached)
                 reached |= fresh
                 waiting += fresh
             found = self._parameters[relation] = [each for each in reached if each.origin]
         return found
 
     def use(self, premise: terms.Premise, context: Context, given: c.Known) -> c.Use:
-        return self.probes.memo(premise, (context, given), lambda: self.binder.use(premise, context, given))
+        return self.query_terms.memo(
+            premise, (context, given), lambda: self.safety.use(premise, context, given)
+        )
 
-    def lookups(self, use: c.Use, world: World) -> list[tuple[Relation, tuple[Argument, ...], float]]:
+    def lookups(self, use: c.Use, bound: Bound) -> list[tuple[Relation, tuple[Argument, ...], float]]:
         """The source's certainty is the greatest of these: each is a relation, a key and the value of a
         missing row.
         """
@@ -125,25 +131,31 @@ class RelationLowering:
         def make() -> list[tuple[Relation, tuple[Argument, ...], float]]:
             source, own = use.source, arguments(use.arguments)
             if isinstance(source, Predicate) and source.ask:
-                return [(self.of(source, world), own, float(world))]
-            found = [(self.of(source, world), own, -1.0)]
-            if (firm := self.openness.firm(source)) is not None:
-                found.append((self.of(source, world, True), tuple(own[column] for column in firm), -1.0))
+                return [(self.of(source, bound), own, float(bound))]
+            found = [(self.of(source, bound), own, -1.0)]
+            if (projection := self.partials.projection(source)) is not None:
+                found.append(
+                    (self.of(source, bound, True), tuple(own[column] for column in projection), -1.0)
+                )
             return found
 
-        return self.probes.memo(use, world, make)
+        return self.query_terms.memo(use, bound, make)
 
     def label_of(self, term: terms.Term) -> str:
         """The rule that a term is written in."""
         if not self._labels:
-            for outcome in outcomes(self.program):
-                parts = (part for each in terms_of(outcome) for part in terms.walk(each))
-                self._labels |= dict.fromkeys(parts, outcome.rule)
+            for consequent in consequents(self.program):
+                parts = (part for each in terms_of(consequent) for part in terms.walk(each))
+                self._labels |= dict.fromkeys(parts, consequent.rule)
         rule = self._labels.get(term)
-        return self.program.label(rule) if rule else f"the query {word(term)}"
+        return self.program.label(rule) if rule else f"the query {unparse(term)}"
 
-    def _group(self, group: Group, world: World, firm: tuple[int, ...] | None) -> Clauses:
-        label = self.label_of(group.term)
-        for branch in group.branches:
-            for variant, head in heads(self.openness.variants(branch, group.needs), group.columns, firm):
-                yield Clause(head, Literals(self, world, label, variant.conditions).body, label)
+    def _subquery_clauses(
+        self, subquery: Subquery, bound: Bound, projection: tuple[int, ...] | None
+    ) -> Clauses:
+        label = self.label_of(subquery.term)
+        for branch in subquery.branches:
+            for variant, head in heads(
+                self.partials.variants(branch, subquery.needs), subquery.columns, projection
+            ):
+                yield Clause(head, BodyBuilder(self, bound, label, variant.conditions).body, label)

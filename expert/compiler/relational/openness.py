@@ -13,7 +13,15 @@ from expert.compiler import terms
 from expert.compiler.program import SCALAR_TYPES, Attribute, Context, Derivation, Predicate, Program
 from expert.compiler.relational import conditions as c
 from expert.compiler.relational.bodies import Body, terms_of
-from expert.compiler.relational.conditions import Condition, Equation, Group, Input, Name, Operand, Use
+from expert.compiler.relational.conditions import (
+    Condition,
+    Equation,
+    Name,
+    Operand,
+    ParameterSource,
+    Subquery,
+    Use,
+)
 
 # Each open condition doubles the variants. Past this many, one that is open makes the later ones count for
 # nothing.
@@ -27,19 +35,19 @@ class Variant(NamedTuple):
     is_rest: bool
 
 
-class Openness:
+class PartialRelations:
     def __init__(self, program: Program, bodies: dict[Derivation, Body]) -> None:
-        self._firm: dict[Predicate | Group, tuple[int, ...]] = {}
+        self._projections: dict[Predicate | Subquery, tuple[int, ...]] = {}
         self._varying: set[Predicate] = set()
         self._varies: dict[terms.Term, bool] = {}
         self._recursive: set[Predicate] = set()
         """Those that are on a cycle, or rest on one."""
         self._bodies = bodies
-        for component in program.order:
-            self._settle([each for each in component if isinstance(each, Predicate)])
+        for component in program.strata:
+            self._analyse([each for each in component if isinstance(each, Predicate)])
 
-    def _settle(self, predicates: list[Predicate]) -> None:
-        self._firm |= {each: tuple(range(len(each.places))) for each in predicates}
+    def _analyse(self, predicates: list[Predicate]) -> None:
+        self._projections |= {each: tuple(range(len(each.signature))) for each in predicates}
         derivations = [derivation for each in predicates for derivation in each.derivations]
         read = [term for each in derivations for term in terms_of(each)]
         if any(each.on_cycle for each in derivations) or any(
@@ -53,12 +61,16 @@ class Openness:
         while is_shrinking:
             is_shrinking = False
             # What was found of groups rests on the predicates' columns so far.
-            self._firm = {key: firm for key, firm in self._firm.items() if isinstance(key, Predicate)}
+            self._projections = {
+                key: projection for key, projection in self._projections.items() if isinstance(key, Predicate)
+            }
             for derivation in derivations:
                 conditions, head = self._bodies[derivation]
-                kept = set(self.firm_among(head, self.variants(conditions))) - self.invented(derivation)
-                if not kept.issuperset(firm := self._firm[derivation.predicate]):
-                    self._firm[derivation.predicate] = tuple(each for each in firm if each in kept)
+                kept = set(self.known_columns(head, self.variants(conditions))) - self.invented(derivation)
+                if not kept.issuperset(projection := self._projections[derivation.predicate]):
+                    self._projections[derivation.predicate] = tuple(
+                        each for each in projection if each in kept
+                    )
                     is_shrinking = True
 
     def varies(self, term: terms.Term) -> bool:
@@ -68,13 +80,13 @@ class Openness:
         return varies
 
     def source_varies(self, source: c.Source) -> bool:
-        if isinstance(source, Group):
+        if isinstance(source, Subquery):
             return self.varies(source.term)
-        return isinstance(source, Input) or source in self._varying
+        return isinstance(source, ParameterSource) or source in self._varying
 
-    def firm(self, source: c.Source) -> tuple[int, ...] | None:
+    def projection(self, source: c.Source) -> tuple[int, ...] | None:
         """The columns of the source's rest, if it has one."""
-        if isinstance(source, Input):
+        if isinstance(source, ParameterSource):
             subject = source.subject
             if isinstance(subject, Context) or (
                 isinstance(subject, Attribute) and subject.type in SCALAR_TYPES
@@ -82,19 +94,21 @@ class Openness:
                 owner = subject.parent if isinstance(subject, Context) else source.context
                 return (0,) if c.instance_of(owner) else ()
             return None
-        if isinstance(source, c.Direct):
+        if isinstance(source, c.NonRecursivePart):
             return None
         if isinstance(source, Predicate):
-            return () if source.ask else _unless_all(self._firm[source], len(source.places))
-        if source not in self._firm:
+            return () if source.ask else _unless_all(self._projections[source], len(source.signature))
+        if source not in self._projections:
             variants = [each for branch in source.branches for each in self.variants(branch, source.needs)]
-            self._firm[source] = self.firm_among(source.columns, variants)
-        return _unless_all(self._firm[source], len(source.columns))
+            self._projections[source] = self.known_columns(source.columns, variants)
+        return _unless_all(self._projections[source], len(source.columns))
 
     @staticmethod
-    def firm_among(head: Sequence[Operand], variants: Sequence[Variant]) -> tuple[int, ...]:
+    def known_columns(head: Sequence[Operand], variants: Sequence[Variant]) -> tuple[int, ...]:
         return tuple(
-            place for place, each in enumerate(head) if all(c.is_known([each], v.known) for v in variants)
+            position
+            for position, each in enumerate(head)
+            if all(c.is_known([each], v.known) for v in variants)
         )
 
     def invented(self, derivation: Derivation) -> set[int]:
@@ -102,23 +116,33 @@ class Openness:
         conditions, head = self._bodies[derivation]
         known = _closure([each for each in conditions if not _invents(each)], set())[1]
         return {
-            place for place, each in enumerate(head) if derivation.on_cycle and not c.is_known([each], known)
+            position
+            for position, each in enumerate(head)
+            if derivation.on_cycle and not c.is_known([each], known)
         }
 
     def variants(self, conditions: Sequence[Condition], given: c.Known = frozenset()) -> list[Variant]:
         """The conditions as they are, and then for each choice of those that are open, what is left of
         them.
         """
-        rests = {place: rest for place, each in enumerate(conditions) if (rest := self._rest(each))}
-        combined, later = list(rests)[:_MOST_COMBINED], list(rests)[_MOST_COMBINED:]
+        partial_forms = {
+            position: rest for position, each in enumerate(conditions) if (rest := self._partial_form(each))
+        }
+        combined, later = list(partial_forms)[:_MOST_COMBINED], list(partial_forms)[_MOST_COMBINED:]
         variants: list[Variant] = []
         for extra, *choices in product([None, *later], *([(False, True)] * len(combined))):
-            chosen = {place for place, is_open in zip(combined, choices, strict=True) if is_open} | {extra}
+            chosen = {position for position, is_open in zip(combined, choices, strict=True) if is_open} | {
+                extra
+            }
             dropped = later[later.index(extra) + 1 :] if extra is not None else []
             kept = [
-                rests[p] if p in chosen else each for p, each in enumerate(conditions) if p not in dropped
+                partial_forms[p] if p in chosen else each
+                for p, each in enumerate(conditions)
+                if p not in dropped
             ]
-            kept = self._without_searches(kept, [conditions[place] for place in chosen if place is not None])
+            kept = self._without_searches(
+                kept, [conditions[position] for position in chosen if position is not None]
+            )
             variants.append(Variant(*_closure(kept, set(given)), is_rest=bool(variants)))
         return variants
 
@@ -126,7 +150,9 @@ class Openness:
         """A recursion that starts from an attribute's value would have to start from everywhere without
         one.
         """
-        takes = (each for each in opened if isinstance(each, Use) and isinstance(each.source, Input))
+        takes = (
+            each for each in opened if isinstance(each, Use) and isinstance(each.source, ParameterSource)
+        )
         loose = {each.arguments[-1] for each in takes if isinstance(each.arguments[-1], terms.Variable)}
         names = [
             {each for each in (*c.needed_by(own), *c.bound_by(own)) if isinstance(each, terms.Variable)}
@@ -146,7 +172,7 @@ class Openness:
             return source in self._recursive
         term = (
             source.term
-            if isinstance(source, Group)
+            if isinstance(source, Subquery)
             else getattr(condition, "term", getattr(condition, "expression", None))
         )
         return term is not None and self._reads(term, self._recursive)
@@ -155,28 +181,30 @@ class Openness:
     def _reads(term: terms.Term, predicates: set[Predicate]) -> bool:
         return any(isinstance(part, terms.Atom) and part.predicate in predicates for part in terms.walk(term))
 
-    def _rest(self, condition: Condition) -> Condition | None:
+    def _partial_form(self, condition: Condition) -> Condition | None:
         match condition:
-            case Use(source, arguments, 1, True) if (firm := self.firm(source)) is not None:
-                return replace(condition, arguments=tuple(arguments[column] for column in firm), is_rest=True)
+            case Use(source, arguments, 1, True) if (projection := self.projection(source)) is not None:
+                return replace(
+                    condition, arguments=tuple(arguments[column] for column in projection), is_rest=True
+                )
             case Equation(expression=expression):
                 functions = (part.name for part in terms.walk(expression) if isinstance(part, terms.Apply))
-                if not c.is_plain(expression) or (
+                if not c.is_pure(expression) or (
                     condition.is_test and not _ALWAYS_DEFINED.issuperset(functions)
                 ):
                     return replace(condition, is_rest=True)
         return None
 
 
-def _unless_all(firm: tuple[int, ...], arity: int) -> tuple[int, ...] | None:
-    return firm if len(firm) < arity else None
+def _unless_all(projection: tuple[int, ...], arity: int) -> tuple[int, ...] | None:
+    return projection if len(projection) < arity else None
 
 
 def _invents(condition: Condition) -> bool:
-    if isinstance(condition, Use) and isinstance(condition.source, Group):
+    if isinstance(condition, Use) and isinstance(condition.source, Subquery):
         return any(_invents(each) for branch in condition.source.branches for each in branch)
     return isinstance(condition, Equation) and isinstance(
-        condition.expression, terms.Apply | terms.When | terms.Score | terms.Tally
+        condition.expression, terms.Apply | terms.When | terms.Score | terms.BindingAggregate
     )
 
 
@@ -184,21 +212,21 @@ def _closure(conditions: Sequence[Condition], known: set[Name]) -> tuple[list[Co
     """The conditions that can be evaluated, and what they bind."""
     waiting, kept = list(conditions), []
     while ready := list(_ready(waiting, known)):
-        kept += [waiting[place] for place in ready]
-        known.update(name for place in ready for name in _bound(waiting[place]))
-        waiting = [each for place, each in enumerate(waiting) if place not in ready]
+        kept += [waiting[position] for position in ready]
+        known.update(name for position in ready for name in _bound(waiting[position]))
+        waiting = [each for position, each in enumerate(waiting) if position not in ready]
     return kept, known
 
 
 def _ready(conditions: list[Condition], known: set[Name]) -> Iterator[int]:
-    for place, each in enumerate(conditions):
+    for position, each in enumerate(conditions):
         is_turned = (
             isinstance(each, Equation)
             and isinstance(each.expression, terms.Variable)
             and each.variable in known
         )
         if is_turned or c.is_known(c.needed_by(each), known):
-            yield place
+            yield position
 
 
 def _bound(condition: Condition) -> list[Name]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from expert.compiler import terms
-from expert.compiler.holdings import Valued
+from expert.compiler.holdings import ValueNodes
 from expert.compiler.program import (
     Advice,
     Attribute,
@@ -23,115 +23,142 @@ from expert.compiler.relational import conditions as c
 from expert.compiler.relational.bindings import BindingLowering
 from expert.compiler.relational.bodies import (
     Body,
-    Outcome,
+    Consequent,
     body_of,
     context_of,
     keeps_within,
     premise_of,
 )
-from expert.compiler.relational.conditions import Check, Operand
-from expert.compiler.relational.literals import Literals, Read, World, arguments
-from expert.compiler.relational.shells import Clauses, heads, shell_for
+from expert.compiler.relational.conditions import Filter, Operand
+from expert.compiler.relational.literals import BodyBuilder, Bound, ReadNode, arguments
+from expert.compiler.relational.shells import Clauses, declare_relation, heads
 from expert.compiler.terms import Variable
-from expert.compiler.wording import word_misfit
+from expert.compiler.wording import describe_invalid_value
 from expert.errors import RuleError
 from expert.operators.base import Array
-from expert.relations.clauses import Batch, Clause, Relation
-from expert.relations.join_kernel import FIRING, FLAGGING
-from expert.relations.table_kernel import BELIEF, GREATEST
+from expert.relations.clauses import BindingBatch, Clause, Relation
+from expert.relations.join_kernel import EMIT_FLAG, EMIT_PRODUCT
+from expert.relations.table_kernel import CF_SUM, MAXIMUM
 from expert.text import show_value
 
 if TYPE_CHECKING:
     from expert.compiler.relational.lowering import RelationLowering
 
 
-class OutcomeLowering:
+class ConsequentLowering:
     def __init__(self, lowering: RelationLowering) -> None:
         self.lowering = lowering
         self.program = lowering.program
 
-    def evidence(self, outcome: Conclusion | Advice, world: World, is_rest: bool = False) -> Relation | None:
+    def evidence(
+        self, consequent: Conclusion | Advice, bound: Bound, is_rest: bool = False
+    ) -> Relation | None:
         """The size of what a rule contributes to each value in each instance.
 
         Its rest is where the value is unknown.
         """
         key = (
-            outcome.rule,
-            outcome.order,
-            outcome.cf,
-            getattr(outcome, "condition", None),
-            getattr(outcome, "on_cycle", True),
+            consequent.rule,
+            consequent.order,
+            consequent.cf,
+            getattr(consequent, "condition", None),
+            getattr(consequent, "on_cycle", True),
         )
-        return self.lowering.probes.memo(
-            key, (world, is_rest), lambda: self._evidence(outcome, world, is_rest)
+        return self.lowering.query_terms.memo(
+            key, (bound, is_rest), lambda: self._evidence(consequent, bound, is_rest)
         )
 
-    def _evidence(self, outcome: Conclusion | Advice, world: World, is_rest: bool) -> Relation | None:
-        body = body_of(outcome, self.program, self.lowering.binder)
-        instances = (context_of(outcome) or self.program.contexts[0]).lineage()[1:]
-        variants = self.lowering.openness.variants(body.conditions, frozenset(instances))
+    def _evidence(self, consequent: Conclusion | Advice, bound: Bound, is_rest: bool) -> Relation | None:
+        body = body_of(consequent, self.program, self.lowering.safety)
+        instances = (context_of(consequent) or self.program.contexts[0]).lineage()[1:]
+        variants = self.lowering.partials.variants(body.conditions, frozenset(instances))
         if is_rest and all(c.is_known(body.head, variant.known) for variant in variants):
             return None
-        firm = tuple(range(len(instances))) if is_rest else None
-        shell = shell_for(
-            body.head, instances, firm, GREATEST if is_rest or getattr(outcome, "on_cycle", True) else BELIEF
+        projection = tuple(range(len(instances))) if is_rest else None
+        declared = declare_relation(
+            body.head,
+            instances,
+            projection,
+            MAXIMUM if is_rest or getattr(consequent, "on_cycle", True) else CF_SUM,
         )
-        return self.lowering.relation(shell, shell, partial(self.clauses, outcome, body, world, firm))
+        return self.lowering.relation(
+            declared, declared, partial(self.clauses, consequent, body, bound, projection)
+        )
 
     def clauses(
-        self, outcome: Outcome, body: Body, world: World, firm: tuple[int, ...] | None, offer: int = 0
+        self,
+        consequent: Consequent,
+        body: Body,
+        bound: Bound,
+        projection: tuple[int, ...] | None,
+        offer: int = 0,
     ) -> Clauses:
         """The clauses for the rows that a rule concludes or, with the firm columns, for their rest."""
-        label, context = self.program.label(outcome.rule), context_of(outcome) or self.program.contexts[0]
-        variants = self.lowering.openness.variants(body.conditions, frozenset(context.lineage()[1:]))
-        invents = isinstance(outcome, Derivation) and bool(self.lowering.openness.invented(outcome))
-        usual = partial(Clause, label=label, floor=self.lowering.undecided, level=self.program.level)
-        for variant, head in heads(variants, body.head, firm, rest_only=invents):
+        label, context = (
+            self.program.label(consequent.rule),
+            context_of(consequent) or self.program.contexts[0],
+        )
+        variants = self.lowering.partials.variants(body.conditions, frozenset(context.lineage()[1:]))
+        invents = isinstance(consequent, Derivation) and bool(self.lowering.partials.invented(consequent))
+        usual = partial(Clause, label=label, floor=self.lowering.undecided, level=self.program.cutoff)
+        for variant, head in heads(variants, body.head, projection, rest_only=invents):
             # A recursion only goes on to new values from what holds for good. All else is its rest.
-            literals = Literals(
+            builder = BodyBuilder(
                 self.lowering,
-                World.LOW if invents and world and not variant.is_rest else world,
+                Bound.LOWER if invents and bound and not variant.is_rest else bound,
                 label,
                 variant.conditions,
             )
             if variant.is_rest:
                 yield usual(
-                    head, literals.body, offer=offer | FLAGGING, needs_doubt=literals.is_crisp and not world
+                    head, builder.body, offer=offer | EMIT_FLAG, needs_doubt=builder.is_crisp and not bound
                 )
                 continue
             amount = (
-                self._strength(outcome, literals, context) if getattr(outcome, "strength", None) else None
+                self._strength(consequent, builder, context)
+                if getattr(consequent, "strength", None)
+                else None
             )
-            if isinstance(outcome, Derivation) and not world:
-                self._guard_places(outcome, body.head, literals)
-            clause = usual(head, literals.body, offer=offer | FIRING, factor=abs(outcome.cf), amount=amount)
+            if isinstance(consequent, Derivation) and not bound:
+                self._guard_places(consequent, body.head, builder)
+            clause = usual(
+                head, builder.body, offer=offer | EMIT_PRODUCT, factor=abs(consequent.cf), amount=amount
+            )
             yield replace(clause, floor=clause.level) if invents else clause
-        if invents and firm is not None:
-            head, conditions = arguments([body.head[column] for column in firm]), variants[0].conditions
-            literals = Literals(self.lowering, world and World.LOW, label, conditions)
+        if invents and projection is not None:
+            head, conditions = arguments([body.head[column] for column in projection]), variants[0].conditions
+            builder = BodyBuilder(self.lowering, bound and Bound.LOWER, label, conditions)
             yield usual(
-                head, literals.body, offer=FLAGGING, ceiling=self.program.level, needs_doubt=literals.is_crisp
+                head, builder.body, offer=EMIT_FLAG, ceiling=self.program.cutoff, needs_doubt=builder.is_crisp
             )
-            if world is World.HIGH:
-                unsettled = Check(terms.Unsettled([premise_of(outcome), *outcome.results()]), 1, context)
+            if bound is Bound.UPPER:
+                unsettled = Filter(
+                    terms.Unsettled([premise_of(consequent), *consequent.results()]), 1, context
+                )
                 yield usual(
-                    head, Literals(self.lowering, world, label, [*conditions, unsettled]).body, offer=FLAGGING
+                    head,
+                    BodyBuilder(self.lowering, bound, label, [*conditions, unsettled]).body,
+                    offer=EMIT_FLAG,
                 )
 
-    def _strength(self, outcome: Outcome, literals: Literals, context: Context) -> Hashable:
-        assert not isinstance(outcome, Advice) and outcome.strength
-        level, world, sign = self.program.level, literals.world, outcome.cf
-        least = 0 if isinstance(outcome, Derivation) and (outcome.on_cycle or outcome.predicate.ask) else -1
+    def _strength(self, consequent: Consequent, builder: BodyBuilder, context: Context) -> Hashable:
+        assert not isinstance(consequent, Advice) and consequent.strength
+        level, bound, sign = self.program.cutoff, builder.bound, consequent.cf
+        least = (
+            0
+            if isinstance(consequent, Derivation) and (consequent.on_cycle or consequent.predicate.ask)
+            else -1
+        )
 
-        def make(_: BindingLowering, valued: Valued) -> Callable[[Read, Batch], Array]:
-            def size(read: Read, batch: Batch) -> Array:
+        def make(_: BindingLowering, valued: ValueNodes) -> Callable[[ReadNode, BindingBatch], Array]:
+            def size(read: ReadNode, batch: BindingBatch) -> Array:
                 (low, high), (least_sure, most_sure) = read(valued.value), read(valued.certainty)
-                if not world:
+                if not bound:
                     is_wrong = (low < least - 1e-14) | (low > 1 + 1e-14)
                     for cf in low[is_wrong & (np.minimum(least_sure, batch.certainty) > level)].tolist():
-                        fault = f"works out a cf of {show_value(cf)}, which is not in {least}..1"
-                        raise RuleError(f"{literals.label} {fault}")
-                is_high = world is World.HIGH
+                        problem = f"works out a cf of {show_value(cf)}, which is not in {least}..1"
+                        raise RuleError(f"{builder.label} {problem}")
+                is_high = bound is Bound.UPPER
                 value = sign * (high if is_high == (sign > 0) else low)
                 sizes: Array = np.clip(np.nan_to_num(value), 0, 1) * (
                     (most_sure if is_high else least_sure) > level
@@ -140,21 +167,21 @@ class OutcomeLowering:
 
             return size
 
-        return literals.amount(outcome.strength, context, make)
+        return builder.amount(consequent.strength, context, make)
 
-    def _guard_places(self, derivation: Derivation, head: Sequence[Operand], literals: Literals) -> None:
+    def _guard_places(self, derivation: Derivation, head: Sequence[Operand], builder: BodyBuilder) -> None:
         """Nothing else keeps a worked-out value within what its argument allows."""
         predicate, premise = derivation.predicate, premise_of(derivation)
-        for place, each in zip(predicate.places, head, strict=True):
+        for place, each in zip(predicate.signature, head, strict=True):
             is_limited = place.has_range or place.values
             if isinstance(each, Variable) and is_limited and not keeps_within(premise, each, place):
-                literals.guard(each, partial(_misfit, predicate, place))
+                builder.guard(each, partial(_misfit, predicate, place))
 
 
-def _misfit(predicate: Predicate, place: Attribute, numbers: Array, batch: Batch) -> str | None:
+def _misfit(predicate: Predicate, place: Attribute, numbers: Array, batch: BindingBatch) -> str | None:
     if place.values:
         texts = batch.codec.decode_texts(numbers.astype(int).tolist())
         strays = [each for each in texts if each not in place.values.values()]
     else:
         strays = numbers[(numbers < place.low) | (numbers > place.high)].tolist()
-    return word_misfit(f"{place.name} of {predicate.name}", place, strays[0]) if strays else None
+    return describe_invalid_value(f"{place.name} of {predicate.name}", place, strays[0]) if strays else None

@@ -7,13 +7,13 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from expert.compiler import terms
-from expert.compiler.relational.bodies import Outcome, head_of, premise_of
+from expert.compiler.relational.bodies import Consequent, head_of, premise_of
 from expert.compiler.terms import Logic, Variable
 
 T = TypeVar("T")
 
 
-class Probes:
+class QueryTerms:
     """Makes each term once, since relations go by its identity."""
 
     def __init__(self, lock: AbstractContextManager[Any]) -> None:
@@ -31,7 +31,7 @@ class Probes:
     def negation(self, premise: terms.Premise) -> terms.Premise:
         return self.memo(premise, "not", lambda: Logic("not", [premise]))
 
-    def together(self, premises: tuple[terms.Premise, ...]) -> terms.Premise:
+    def conjunction(self, premises: tuple[terms.Premise, ...]) -> terms.Premise:
         return self.memo(premises, "and", lambda: terms.all_of(premises))
 
     def equation(self, expression: terms.Expression) -> tuple[Variable, terms.Premise]:
@@ -44,9 +44,9 @@ class Probes:
     def while_unsettled(
         self, premise: terms.Premise, results: tuple[terms.Term, ...], test: terms.Unsettled | None
     ) -> terms.Premise:
-        return self.together((premise, test or self.unsettled(premise, *results)))
+        return self.conjunction((premise, test or self.unsettled(premise, *results)))
 
-    def conclusion(self, outcome: Outcome) -> tuple[terms.Premise, list[Variable | terms.Constant]]:
+    def conclusion(self, consequent: Consequent) -> tuple[terms.Premise, list[Variable | terms.Constant]]:
         """The rule's premise with an equation for each expression that it concludes, and what it then
         concludes.
         """
@@ -54,15 +54,15 @@ class Probes:
         def make() -> tuple[terms.Premise, list[Variable | terms.Constant]]:
             head = [
                 each if isinstance(each, Variable | terms.Constant) else self.equation(each)[0]
-                for each in head_of(outcome)
+                for each in head_of(consequent)
             ]
             equations = [
                 self.equation(each)[1]
-                for each, plain in zip(head_of(outcome), head, strict=True)
+                for each, plain in zip(head_of(consequent), head, strict=True)
                 if each is not plain
             ]
-            return terms.all_of([*terms.conjuncts(premise_of(outcome)), *equations]), head
+            return terms.all_of([*terms.conjuncts(premise_of(consequent)), *equations]), head
 
         return self.memo(
-            (outcome.rule, outcome.order, getattr(outcome, "condition", None)), "conclusion", make
+            (consequent.rule, consequent.order, getattr(consequent, "condition", None)), "conclusion", make
         )

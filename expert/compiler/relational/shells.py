@@ -10,27 +10,36 @@ from expert.compiler.relational.conditions import Operand
 from expert.compiler.relational.literals import arguments
 from expert.compiler.relational.openness import Variant
 from expert.relations.clauses import Clause, Relation
-from expert.relations.table_kernel import GREATEST
+from expert.relations.table_kernel import MAXIMUM
 
 Clauses = Iterator[Clause]
 
 
-def named(predicate: Predicate) -> Relation:
-    return Relation(len(predicate.places), is_named=True)
+def declare_predicate(predicate: Predicate) -> Relation:
+    return Relation(len(predicate.signature), is_predicate=True)
 
 
-def shell_for(
-    columns: Sequence[Operand], needs: Collection[Operand], firm: tuple[int, ...] | None, kind: int = GREATEST
+def declare_relation(
+    columns: Sequence[Operand],
+    needs: Collection[Operand],
+    projection: tuple[int, ...] | None,
+    merge: int = MAXIMUM,
 ) -> Relation:
-    kept = columns if firm is None else [columns[place] for place in firm]
-    return Relation(len(kept), kind, frozenset(place for place, each in enumerate(kept) if each in needs))
+    kept = columns if projection is None else [columns[column] for column in projection]
+    return Relation(len(kept), merge, frozenset(column for column, each in enumerate(kept) if each in needs))
 
 
 def heads(
-    variants: list[Variant], columns: Sequence[Operand], firm: tuple[int, ...] | None, rest_only: bool = False
+    variants: list[Variant],
+    columns: Sequence[Operand],
+    projection: tuple[int, ...] | None,
+    rest_only: bool = False,
 ) -> Iterator[tuple[Variant, tuple[Hashable, ...]]]:
     """The variants that make whole rows or, with the firm columns, the others. Each comes with its head."""
     for variant in variants:
         is_whole = c.is_known(columns, variant.known) and not (rest_only and variant.is_rest)
-        if is_whole == (firm is None):
-            yield variant, arguments(columns if firm is None else [columns[place] for place in firm])
+        if is_whole == (projection is None):
+            yield (
+                variant,
+                arguments(columns if projection is None else [columns[column] for column in projection]),
+            )

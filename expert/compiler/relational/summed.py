@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from expert.compiler import terms
 from expert.compiler.program import Predicate, Program, Query
-from expert.compiler.relational.bodies import outcomes, terms_of
+from expert.compiler.relational.bodies import consequents, terms_of
 
 
 def mark_summed_predicates(program: Program) -> None:
     """Sets `is_summed` on each predicate that such an aggregate reads directly, in a rule or a goal."""
-    written = [term for outcome in outcomes(program) for term in terms_of(outcome)]
+    written = [term for consequent in consequents(program) for term in terms_of(consequent)]
     written += [rule.premise for rule, _ in program.stops]
     written += [goal.premise for goal in program.goals if isinstance(goal, Query)]
     for term in dict.fromkeys(written):
         for part in terms.walk(term):
-            if isinstance(part, terms.Tally) and part.operator in ("sum", "avg"):
+            if isinstance(part, terms.BindingAggregate) and part.operator in ("sum", "avg"):
                 for predicate in _binding_predicates(part.filter):
                     predicate.is_summed = True
 
@@ -26,5 +26,5 @@ def _binding_predicates(premise: terms.Term) -> Iterator[Predicate]:
     elif isinstance(premise, terms.Logic) and premise.operator in ("and", "or"):
         for operand in premise.operands:
             yield from _binding_predicates(operand)
-    elif isinstance(premise, terms.Some) and premise.is_implied:
+    elif isinstance(premise, terms.BindingQuantifier) and premise.is_implied:
         yield from _binding_predicates(premise.body)

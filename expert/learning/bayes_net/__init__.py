@@ -35,22 +35,22 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
         raise ExpertError(
             f"the structure is tan, hill_climbing or a file, and there is no file {method}.{hint}"
         )
-    variables, parents, notes, guesses = structure
+    variables, parents, notes, initial_cpts = structure
     families = ([variables[each].size for each in (*own, child)] for child, own in enumerate(parents))
     if sum(map(math.prod, families)) > MOST_ENTRIES:
         raise ExpertError(
             f"the tables would have over {MOST_ENTRIES:,} probabilities. Use fewer values or bins."
         )
-    tables, rounds, is_settled = fit(variables, parents, prior, settings.progress, guesses)
+    cpts, rounds, has_converged = fit(variables, parents, prior, settings.progress, initial_cpts)
     notes.append(
         f"The tables have a Dirichlet prior with an equivalent sample size of {prior:g}."
         if prior
         else "The tables are by maximum likelihood, so what the rows never show may be held impossible."
     )
     if rounds:
-        ending = "settled" if is_settled else "was still improving slowly"
+        ending = "settled" if has_converged else "was still improving slowly"
         notes.append(f"Missing values were dealt with by EM, which {ending} after {rounds} rounds.")
-    text = statements(dataset, variables, parents, tables)
+    text = statements(dataset, variables, parents, cpts)
     return Draft(text, notes, None if dataset.target is None else MODEL)
 
 

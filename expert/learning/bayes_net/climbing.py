@@ -9,21 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array
-from expert.learning.bayes_net.limits import LARGEST_TABLE, is_solvable
-from expert.learning.bayes_net.tallies import Tallies
-from expert.learning.bayes_net.variables import Parents, Variable
+from expert.learning.bayes_net.limits import LARGEST_CPT, is_tractable
+from expert.learning.bayes_net.tallies import FamilyCounter
+from expert.learning.bayes_net.variables import DiscreteColumn, Parents
 from expert.learning.settings import Progress
 
 _LEAST_GAIN = 1e-5
 _WHOLE = np.array([0, 1])
-_MOST_SHAKES = 40
+_MOST_RESTARTS = 40
 
 
-class Climber:
+class HillClimber:
     """For variables with no gaps. The score is BDeu with this prior, or BIC with None."""
 
-    def __init__(self, variables: Sequence[Variable], prior: float | None, max_parents: int) -> None:
-        self._tallies, self._prior, self._max_parents = Tallies(variables), prior, max_parents
+    def __init__(self, variables: Sequence[DiscreteColumn], prior: float | None, max_parents: int) -> None:
+        self._counter, self._prior, self._max_parents = FamilyCounter(variables), prior, max_parents
         self._sizes = [each.size for each in variables]
         self._known: dict[tuple[int, tuple[int, ...]], tuple[float, Array]] = {}
 
@@ -32,11 +32,11 @@ class Climber:
         it turns a node's arrows outward and climbs again, and keeps what is no worse.
         """
         best = self._climb([() for _ in self._sizes], progress)
-        nodes = Random(seed).sample(range(len(best)), min(len(best), _MOST_SHAKES))
+        nodes = Random(seed).sample(range(len(best)), min(len(best), _MOST_RESTARTS))
         for count, node in enumerate(nodes, 1):
             progress(f"Hill climbing, restart {count} of {len(nodes)}")
             if best[node]:
-                other = self._climb(self._shaken(best, node), lambda message: None)
+                other = self._climb(self._perturbed(best, node), lambda message: None)
                 if self._score(other) > self._score(best) - _LEAST_GAIN:
                     best = other
         return best
@@ -44,24 +44,24 @@ class Climber:
     def thinned(self, parents: Parents) -> Parents:
         """Without as many of the weakest arrows as it takes to be solvable."""
         parents = list(parents)
-        while any(parents) and not is_solvable(parents, self._sizes):
+        while any(parents) and not is_tractable(parents, self._sizes):
             for _ in range(sum(map(len, parents)) // 50 + 1):
                 gains = np.where(_arrows(parents), self._gains(parents), -np.inf)
                 _toggle(parents, *divmod(int(gains.argmax()), len(parents)))
         return parents
 
-    def _shaken(self, parents: Parents, node: int) -> Parents:
-        shaken = list(parents)
-        shaken[node] = ()
+    def _perturbed(self, parents: Parents, node: int) -> Parents:
+        perturbed = list(parents)
+        perturbed[node] = ()
         for parent in parents[node]:
-            if self._family(parent, shaken[parent])[1][node] > 0:
-                _toggle(shaken, parent, node)
-        return shaken
+            if self._family(parent, perturbed[parent])[1][node] > 0:
+                _toggle(perturbed, parent, node)
+        return perturbed
 
     def _climb(self, parents: Parents, progress: Progress) -> Parents:
         while True:
             arrows, gains = _arrows(parents), self._gains(parents)
-            above, has_detour = _lineage(parents)
+            above, has_detour = _ancestors(parents)
             toggles = np.where(above.T, -np.inf, gains)
             reversals = np.where(arrows & ~has_detour, gains + gains.T, -np.inf)
             # Rounding must not choose between equal moves.
@@ -84,19 +84,19 @@ class Climber:
         """Its score, and the gain from making each variable a parent or, if it is one, from dropping it."""
         if known := self._known.get((child, parents)):
             return known
-        tallies, size = self._tallies, self._sizes[child]
+        counter, size = self._counter, self._sizes[child]
         shape = [self._sizes[each] for each in (*parents, child)]
-        counts = tallies.against_all([*parents, child])
+        counts = counter.against_all([*parents, child])
         own = counts[:, : self._sizes[0]].sum(1).reshape(shape)
         scores = np.full(len(self._sizes), -np.inf)
-        fits = math.prod(shape) * tallies.sizes <= LARGEST_TABLE
+        fits = math.prod(shape) * counter.sizes <= LARGEST_CPT
         if len(parents) < self._max_parents and fits.any():
-            wider = tallies.scores(counts.reshape(-1, size, counts.shape[1]), tallies.starts, self._prior)
+            wider = counter.scores(counts.reshape(-1, size, counts.shape[1]), counter.starts, self._prior)
             scores[fits] = wider[fits]
         scores[child] = -np.inf
         for axis, parent in enumerate(parents):
-            scores[parent] = tallies.scores(own.sum(axis).reshape(-1, size, 1), _WHOLE, self._prior)[0]
-        score = float(tallies.scores(own.reshape(-1, size, 1), _WHOLE, self._prior)[0])
+            scores[parent] = counter.scores(own.sum(axis).reshape(-1, size, 1), _WHOLE, self._prior)[0]
+        score = float(counter.scores(own.reshape(-1, size, 1), _WHOLE, self._prior)[0])
         known = self._known[child, parents] = score, scores - score
         return known
 
@@ -112,7 +112,7 @@ def _arrows(parents: Parents) -> NDArray[np.bool_]:
     return arrows
 
 
-def _lineage(parents: Parents) -> NDArray[np.bool_]:
+def _ancestors(parents: Parents) -> NDArray[np.bool_]:
     """`[0, node, ancestor]`, and as `[1, …]` the ancestors of its parents. Sets of nodes are bits here."""
     near, far = [0] * len(parents), [0] * len(parents)
     for node in TopologicalSorter(dict(enumerate(parents))).static_order():

@@ -6,63 +6,63 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.bayes_net.elimination import FAINT, Eliminator
-from expert.beliefs.bayes_net.factors import ENTRIES_IN_CACHE, products, slopes_of
+from expert.beliefs.bayes_net.elimination import UNDERFLOW, VariableElimination
+from expert.beliefs.bayes_net.factors import ENTRIES_IN_CACHE, gradients_of, products
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
-from expert.beliefs.bayes_net.ordering import good_order
-from expert.beliefs.bayes_net.plans import Plan, Query
+from expert.beliefs.bayes_net.ordering import elimination_order
+from expert.beliefs.bayes_net.plans import EliminationPlan, EliminationQuery
 from expert.beliefs.distributions import Array
 from expert.errors import ExpertError
-from expert.learning.bayes_net.variables import Codes, Variable
+from expert.learning.bayes_net.variables import Codes, DiscreteColumn
 
 _MOST_ENTRIES = 2**24
 _ROWS_AT_ONCE = 4096
 
 
-class Expectation:
+class ExpectedCounts:
     """Expected counts. A cell's is its probability times the slope of the log-likelihood with respect to it,
     so one pass back through the products of an elimination gives them all.
     """
 
-    def __init__(self, network: Network, variables: Sequence[Variable]) -> None:
+    def __init__(self, network: Network, variables: Sequence[DiscreteColumn]) -> None:
         self._network = network
         codes = np.array([each.codes for each in variables])
         rows = np.ascontiguousarray(codes.T).view(f"V{codes.itemsize * len(codes)}").ravel()
         _, firsts, weights = np.unique(rows, return_index=True, return_counts=True)
         self._codes, self._weights = codes[:, firsts], weights.astype(float)
         soft = frozenset(place for place, each in enumerate(variables) if each.has_gaps)
-        self._plan = Plan(network, Query(frozenset(network.visible) - soft, soft))
-        order = good_order(self._plan.scopes, network.sizes)
+        self._plan = EliminationPlan(network, EliminationQuery(frozenset(network.visible) - soft, soft))
+        order = elimination_order(self._plan.scopes, network.sizes)
         if order is None or self._plan.follow(order.separators).entries > _MOST_ENTRIES:
             raise ExpertError(
                 "this network is too wide to learn from rows with missing values. "
                 "Give it fewer arrows, or fill in the gaps."
             )
 
-    def under(self, tables: Sequence[Array]) -> tuple[float, list[Array]]:
+    def under(self, cpts: Sequence[Array]) -> tuple[float, list[Array]]:
         """The log-likelihood of the rows, and the counts for each table."""
-        counts, total = [np.zeros(table.shape) for table in tables], 0.0
+        counts, total = [np.zeros(cpt.shape) for cpt in cpts], 0.0
         step = max(ENTRIES_IN_CACHE // self._plan.entries, 1)
         for start in range(0, len(self._weights), step):
             codes, weights = self._codes[:, start : start + step], self._weights[start : start + step]
             with np.errstate(divide="ignore", under="ignore"):
-                total += self._add(tables, codes, weights, counts, in_logs=False)
+                total += self._add(cpts, codes, weights, counts, in_logs=False)
         return total, counts
 
     def _add(
-        self, tables: Sequence[Array], codes: Codes, weights: Array, counts: list[Array], in_logs: bool
+        self, cpts: Sequence[Array], codes: Codes, weights: Array, counts: list[Array], in_logs: bool
     ) -> float:
         plan = self._plan
         places = [self._places(node, codes) for node in plan.nodes]
-        arrays = [table.take(own) for table, own in zip(tables, places, strict=True)]
+        arrays = [cpt.take(own) for cpt, own in zip(cpts, places, strict=True)]
         arrays += [_likelihood(codes[each], self._network.sizes[each]) for each in plan.weighted]
         factors = products(plan, arrays, in_logs)
         chances = factors[-1].values
-        if not in_logs and chances.min() < FAINT:
-            return self._add(tables, codes, weights, counts, in_logs=True)
+        if not in_logs and chances.min() < UNDERFLOW:
+            return self._add(cpts, codes, weights, counts, in_logs=True)
         last = np.log(weights) - chances if in_logs else weights / chances
-        slopes = slopes_of(plan, factors, range(len(places)), last, in_logs)
+        slopes = gradients_of(plan, factors, range(len(places)), last, in_logs)
         for node, own in enumerate(places):
             axes, values = factors[node]
             turned = slopes[node].values.transpose([*map(slopes[node].scope.index, axes), len(axes)])
@@ -86,11 +86,11 @@ class Expectation:
         return places
 
 
-def filled_in(network: Network, variables: Sequence[Variable], seed: int) -> list[Variable]:
+def impute(network: Network, variables: Sequence[DiscreteColumn], seed: int) -> list[DiscreteColumn]:
     """With each missing value drawn from its distribution given the rest of its row."""
-    order = good_order(network.families, network.sizes)
+    order = elimination_order(network.families, network.sizes)
     assert order
-    eliminator, random = Eliminator(network, order, _MOST_ENTRIES), np.random.default_rng(seed)
+    eliminator, random = VariableElimination(network, order, _MOST_ENTRIES), np.random.default_rng(seed)
     codes = np.array([each.codes for each in variables])
     gaps = codes == np.array(network.sizes)[:, None]
     rows, targets = np.flatnonzero(gaps.any(0)), np.flatnonzero(gaps.any(1)).tolist()

@@ -6,7 +6,7 @@ from expert.beliefs.bayes_net import SUFFIXES
 from expert.beliefs.bayes_net.formats import read_network
 from expert.beliefs.bayes_net.model import BayesNet
 from expert.beliefs.bayes_net.network import Node
-from expert.beliefs.specification import File
+from expert.beliefs.specification import SheetFile
 from expert.errors import ExpertError
 from expert.files import read_bytes
 from expert.knowledge_base import KnowledgeBase
@@ -15,7 +15,7 @@ from expert.loading import load
 
 def nodes_in(path: Path) -> list[Node]:
     if path.name.lower().endswith(tuple(SUFFIXES)):
-        return read_network(File(str(path), read_bytes(path)))
+        return read_network(SheetFile(str(path), read_bytes(path)))
     return nodes_of(load(path))
 
 
@@ -24,4 +24,4 @@ def nodes_of(kb: KnowledgeBase) -> list[Node]:
     models = [model for model in kb.models.values() if isinstance(model, BayesNet)]
     if len(models) != 1:
         raise ExpertError(f"the knowledge base must have one bayes_net model, and it has {len(models)}.")
-    return models[0].whole_nodes()
+    return models[0].expanded_nodes()

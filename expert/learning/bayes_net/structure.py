@@ -11,13 +11,13 @@ from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Labels, Numbers, Texts
 from expert.beliefs.training_data.table import key_of
 from expert.errors import ExpertError
-from expert.learning.bayes_net.climbing import Climber
-from expert.learning.bayes_net.expectation import filled_in
+from expert.learning.bayes_net.climbing import HillClimber
+from expert.learning.bayes_net.expectation import impute
 from expert.learning.bayes_net.given import nodes_in
 from expert.learning.bayes_net.limits import MOST_COLUMNS
 from expert.learning.bayes_net.spanning import spanning_tree
 from expert.learning.bayes_net.tables import fit, network_of
-from expert.learning.bayes_net.variables import Parents, Variable, from_column, with_states
+from expert.learning.bayes_net.variables import DiscreteColumn, Parents, from_column, with_states
 from expert.learning.dataset import Dataset
 from expert.learning.settings import Settings
 from expert.text import fold, listing
@@ -30,10 +30,10 @@ _NOISE = 0.2
 
 
 class Structure(NamedTuple):
-    variables: list[Variable]
+    variables: list[DiscreteColumn]
     parents: Parents
     notes: list[str]
-    guesses: dict[int, Array] | None = None
+    initial_cpts: dict[int, Array] | None = None
 
 
 def found_structure(dataset: Dataset, method: str, prior: float, settings: Settings) -> Structure:
@@ -76,7 +76,7 @@ def given_structure(dataset: Dataset, path: Path, settings: Settings) -> Structu
     for node in nodes:
         if (name := matches.get(node.name)) is None:
             gaps = np.full(dataset.size, len(node.states), np.int32)
-            variables.append(Variable(node.name, node.states, gaps, is_hidden=True))
+            variables.append(DiscreteColumn(node.name, node.states, gaps, is_hidden=True))
         elif variable := with_states(name, columns[name], node.states):
             variables.append(variable)
         else:
@@ -95,7 +95,7 @@ def given_structure(dataset: Dataset, path: Path, settings: Settings) -> Structu
         notes.append(f"Left out, for having no node: {listing(unused, 'and')}.")
     if hidden := [each.name for each in variables if each.is_hidden]:
         notes.append(f"Learned with no column, starting from the tables given: {listing(hidden, 'and')}.")
-    return Structure(variables, parents, notes, _guesses(nodes, variables, parents, settings.seed))
+    return Structure(variables, parents, notes, _initial_cpts(nodes, variables, parents, settings.seed))
 
 
 def _usable(dataset: Dataset) -> tuple[dict[str, Labels | Numbers], list[str]]:
@@ -117,33 +117,33 @@ def _matches(nodes: Sequence[Node], headings: dict[str, str]) -> dict[str, str]:
     return matches
 
 
-def _guesses(
-    nodes: Sequence[Node], variables: list[Variable], parents: Parents, seed: int
+def _initial_cpts(
+    nodes: Sequence[Node], variables: list[DiscreteColumn], parents: Parents, seed: int
 ) -> dict[int, Array]:
     """The given tables lead the way, so that a hidden node's states keep their meanings."""
-    guesses = {}
+    initial_cpts = {}
     for child, own in enumerate(parents):
         family = [*own, child]
         if any(variables[each].is_hidden for each in family):
             *shape, size = (variables[each].size for each in family)
-            guesses[child] = np.random.default_rng([seed, child]).dirichlet(np.ones(size), shape)
+            initial_cpts[child] = np.random.default_rng([seed, child]).dirichlet(np.ones(size), shape)
             is_alike = all(variables[each].states == nodes[each].states for each in family)
-            if is_alike and nodes[child].table.shape == guesses[child].shape:
-                guesses[child] = _NOISE * guesses[child] + (1 - _NOISE) * nodes[child].table
-    return guesses
+            if is_alike and nodes[child].cpt.shape == initial_cpts[child].shape:
+                initial_cpts[child] = _NOISE * initial_cpts[child] + (1 - _NOISE) * nodes[child].cpt
+    return initial_cpts
 
 
 def _climbed(
-    variables: list[Variable], has_target: bool, prior: float, settings: Settings, notes: list[str]
+    variables: list[DiscreteColumn], has_target: bool, prior: float, settings: Settings, notes: list[str]
 ) -> Parents:
     if any(each.has_gaps for each in variables):
         # Scores can only be compared over the same rows, so a tree fills the gaps for the search.
         tree = spanning_tree(variables, 0 if has_target else None)
-        tables = fit(variables, tree, max(prior, 1), settings.progress).tables
-        variables = filled_in(network_of(variables, tree, tables), variables, settings.seed)
+        cpts = fit(variables, tree, max(prior, 1), settings.progress).cpts
+        variables = impute(network_of(variables, tree, cpts), variables, settings.seed)
     is_bic = settings.score == "bic" or not prior
     max_parents = _MAX_PARENTS if settings.max_parents is None else settings.max_parents
-    climber = Climber(variables, None if is_bic else prior, max_parents)
+    climber = HillClimber(variables, None if is_bic else prior, max_parents)
     best = climber.search(settings.seed, settings.progress)
     notes.append(
         f"The arrows were found by hill climbing on {'BIC' if is_bic else 'BDeu'}. They need not be causes."

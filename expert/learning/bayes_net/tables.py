@@ -8,84 +8,86 @@ import numpy as np
 
 from expert.beliefs.bayes_net.network import Network, Node
 from expert.beliefs.distributions import Array
-from expert.learning.bayes_net.expectation import Expectation
-from expert.learning.bayes_net.variables import Parents, Variable, configurations
+from expert.learning.bayes_net.expectation import ExpectedCounts
+from expert.learning.bayes_net.variables import DiscreteColumn, Parents, configurations
 from expert.learning.settings import Progress
 
 _MOST_ROUNDS = 300
-_SETTLED = 1e-6
+_TOLERANCE = 1e-6
 """The gain in log-likelihood for each row at which EM stops."""
 
 
-class Fit(NamedTuple):
-    tables: list[Array]
+class CptFit(NamedTuple):
+    cpts: list[Array]
     rounds: int = 0
     """Of EM."""
-    is_settled: bool = True
+    has_converged: bool = True
 
 
 def fit(
-    variables: Sequence[Variable],
+    variables: Sequence[DiscreteColumn],
     parents: Parents,
     prior: float,
     progress: Progress,
-    guesses: dict[int, Array] | None = None,
-) -> Fit:
+    initial_cpts: dict[int, Array] | None = None,
+) -> CptFit:
     """`guesses` are the tables to start from where a family has a hidden node."""
     counts, rows = _counts(variables, parents), len(variables[0].codes)
     if all(each.sum() == rows for each in counts):
-        return Fit([estimate(each, prior) for each in counts])
+        return CptFit([estimate(each, prior) for each in counts])
     # EM cannot leave a zero, so it starts with none.
-    start = [(guesses or {}).get(child, estimate(each, max(prior, 1))) for child, each in enumerate(counts)]
+    start = [
+        (initial_cpts or {}).get(child, estimate(each, max(prior, 1))) for child, each in enumerate(counts)
+    ]
     before = -math.inf
-    for rounds, (objective, tables) in enumerate(improvements(variables, parents, prior, start), 1):
+    for rounds, (objective, cpts) in enumerate(em_rounds(variables, parents, prior, start), 1):
         progress(f"EM, round {rounds}")
-        if (is_settled := objective - before < _SETTLED * rows) or rounds == _MOST_ROUNDS:
-            return Fit(tables, rounds, is_settled)
+        if (has_converged := objective - before < _TOLERANCE * rows) or rounds == _MOST_ROUNDS:
+            return CptFit(cpts, rounds, has_converged)
         before = objective
     raise AssertionError("the improvements never end")
 
 
-def improvements(
-    variables: Sequence[Variable], parents: Parents, prior: float, tables: list[Array]
+def em_rounds(
+    variables: Sequence[DiscreteColumn], parents: Parents, prior: float, cpts: list[Array]
 ) -> Iterator[tuple[float, list[Array]]]:
     """For each round of EM, the log-likelihood with the prior's imagined rows, and then better tables."""
     is_whole = np.logical_and.reduce([each.codes < each.size for each in variables])
     whole, partial = (
         [each._replace(codes=each.codes[rows]) for each in variables] for rows in (is_whole, ~is_whole)
     )
-    seen, expectation = _counts(whole, parents), Expectation(network_of(variables, parents, tables), partial)
+    seen, expectation = _counts(whole, parents), ExpectedCounts(network_of(variables, parents, cpts), partial)
     while True:
-        objective, expected = expectation.under(tables)
-        for counts, table in zip(seen, tables, strict=True):
+        objective, expected = expectation.under(cpts)
+        for counts, cpt in zip(seen, cpts, strict=True):
             weights = counts + prior / counts.size
-            objective += float(weights[weights > 0] @ np.log(table[weights > 0]))
-        tables = [estimate(one + other, prior) for one, other in zip(seen, expected, strict=True)]
-        yield objective, tables
+            objective += float(weights[weights > 0] @ np.log(cpt[weights > 0]))
+        cpts = [estimate(one + other, prior) for one, other in zip(seen, expected, strict=True)]
+        yield objective, cpts
 
 
 def estimate(counts: Array, prior: float) -> Array:
     """The prior's rows are shared evenly among the cells. A row with nothing to go on is uniform."""
     weights = counts + prior / counts.size
     weights = weights + (weights.sum(-1, keepdims=True) == 0)
-    table: Array = weights / weights.sum(-1, keepdims=True)
-    return table
+    cpt: Array = weights / weights.sum(-1, keepdims=True)
+    return cpt
 
 
-def network_of(variables: Sequence[Variable], parents: Parents, tables: list[Array]) -> Network:
+def network_of(variables: Sequence[DiscreteColumn], parents: Parents, cpts: list[Array]) -> Network:
     return Network(
         [
-            Node(variable.name, tuple(variables[each].name for each in own), variable.states, table)
-            for variable, own, table in zip(variables, parents, tables, strict=True)
+            Node(variable.name, tuple(variables[each].name for each in own), variable.states, cpt)
+            for variable, own, cpt in zip(variables, parents, cpts, strict=True)
         ]
     )
 
 
-def _counts(variables: Sequence[Variable], parents: Parents) -> list[Array]:
+def _counts(variables: Sequence[DiscreteColumn], parents: Parents) -> list[Array]:
     return [_count([variables[each] for each in (*own, child)]) for child, own in enumerate(parents)]
 
 
-def _count(family: Sequence[Variable]) -> Array:
+def _count(family: Sequence[DiscreteColumn]) -> Array:
     """Over the rows that have all of the family."""
     shape, places = [each.size for each in family], configurations(family)
     if gaps := [each.codes < each.size for each in family if each.has_gaps]:

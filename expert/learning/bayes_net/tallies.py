@@ -9,13 +9,13 @@ import numpy as np
 from expert.beliefs.distributions import Array
 from expert.beliefs.gamma import log_gamma
 from expert.kernels import kernel_mode, run_kernel
-from expert.learning.bayes_net.variables import Variable, configurations
+from expert.learning.bayes_net.variables import DiscreteColumn, configurations
 
 
-class Tallies:
+class FamilyCounter:
     """A row lists only the cells that differ from their column's commonest, whose counts are what is left."""
 
-    def __init__(self, variables: Sequence[Variable], spare: int = 0) -> None:
+    def __init__(self, variables: Sequence[DiscreteColumn], spare: int = 0) -> None:
         """With `spare=1`, a missing value counts as one more state."""
         self._variables, self._spare, self._mode = variables, spare, kernel_mode()
         self.sizes = np.array([each.size + spare for each in variables])
@@ -33,7 +33,7 @@ class Tallies:
         counts = np.zeros((math.prod(self.sizes[list(family)].tolist()), self.starts[-1]), np.int32)
         totals = np.zeros(len(counts), np.int32)
         arrays = places.view(np.uint32), self._ends, self._cells, counts, totals
-        run_kernel(self._mode, _tally, len(self._cells), *arrays)
+        run_kernel(self._mode, _count_kernel, len(self._cells), *arrays)
         counts[:, self._usual] = totals[:, None] - np.add.reduceat(counts, self.starts[:-1], 1)
         return counts.astype(float)
 
@@ -44,11 +44,13 @@ class Tallies:
         """
         scores = np.zeros(len(starts) - 1)
         arrays = np.ascontiguousarray(counts), starts, scores
-        run_kernel(self._mode, _score, 2 * counts.size, *arrays, float(prior or 0), math.log(len(self._ends)))
+        run_kernel(
+            self._mode, _score_kernel, 2 * counts.size, *arrays, float(prior or 0), math.log(len(self._ends))
+        )
         return scores
 
 
-def _tally(places: Any, ends: Any, cells: Any, counts: Any, totals: Any) -> None:
+def _count_kernel(places: Any, ends: Any, cells: Any, counts: Any, totals: Any) -> None:
     start = np.uint64(0)
     for row in range(len(places)):
         place = places[row]
@@ -58,7 +60,7 @@ def _tally(places: Any, ends: Any, cells: Any, counts: Any, totals: Any) -> None
         start = ends[row]
 
 
-def _score(counts: Any, starts: Any, scores: Any, prior: float, log_rows: float) -> None:
+def _score_kernel(counts: Any, starts: Any, scores: Any, prior: float, log_rows: float) -> None:
     size = counts.shape[1]
     for span in range(len(scores)):
         combinations = len(counts) * (starts[span + 1] - starts[span])

@@ -19,7 +19,7 @@ Codes = NDArray[np.int32]
 _MOST_DEFAULT_BINS = 10
 
 
-class Variable(NamedTuple):
+class DiscreteColumn(NamedTuple):
     name: str
     states: tuple[str, ...]
     codes: Codes
@@ -38,25 +38,25 @@ class Variable(NamedTuple):
         return bool(self.codes.max(initial=0) == self.size)
 
 
-def from_column(name: str, column: Labels | Numbers, bins: int | None) -> Variable:
+def from_column(name: str, column: Labels | Numbers, bins: int | None) -> DiscreteColumn:
     if isinstance(column, Labels):
-        return Variable(name, column.states, column.codes.astype(np.int32))
+        return DiscreteColumn(name, column.states, column.codes.astype(np.int32))
     values = _present(column)
     cuts = _cuts(values, bins) if len(values) else []
     ends = list(map(show_value, cuts))
     between = [f"{low} to {high}" for low, high in pairwise(ends)]
     states = (f"under {ends[0]}", *between, f"{ends[-1]} or more") if cuts else ("any",)
-    return _banded(name, column, states, cuts)
+    return _binned(name, column, states, cuts)
 
 
-def with_states(name: str, column: Labels | Numbers, states: tuple[str, ...]) -> Variable | None:
+def with_states(name: str, column: Labels | Numbers, states: tuple[str, ...]) -> DiscreteColumn | None:
     """The column as a variable with these states, if they have a place for each of its values."""
     if isinstance(column, Numbers):
         ordered = sorted(states, key=read_number)
         levels = np.array(list(map(read_number, ordered)))
         if not (np.diff(levels) > 0).all() or not np.isin(_present(column), levels).all():
             return None
-        return _banded(name, column, tuple(ordered), (levels[:-1] / 2 + levels[1:] / 2).tolist())
+        return _binned(name, column, tuple(ordered), (levels[:-1] / 2 + levels[1:] / 2).tolist())
     places = {fold(state): place for place, state in enumerate(states)}
     if any(fold(value) not in places for value in column.states):
         sides = [TRUTHS_OF_STATES.get(fold(state)) for state in states]
@@ -67,10 +67,10 @@ def with_states(name: str, column: Labels | Numbers, states: tuple[str, ...]) ->
         spelt = tuple(own.get(side, state) for side, state in zip(sides, states, strict=True))
         return with_states(name, column, spelt)
     order = [*(places[fold(value)] for value in column.states), len(states)]
-    return Variable(name, states, np.array(order, np.int32).take(column.codes))
+    return DiscreteColumn(name, states, np.array(order, np.int32).take(column.codes))
 
 
-def configurations(family: Sequence[Variable], spare: int = 0) -> Codes:
+def configurations(family: Sequence[DiscreteColumn], spare: int = 0) -> Codes:
     """Each row's place in a table over these variables. With `spare=1`, a missing value has a place too."""
     places = family[0].codes.copy()
     for variable in family[1:]:
@@ -83,9 +83,9 @@ def _present(column: Numbers) -> Array:
     return column.values[~np.isnan(column.values)]
 
 
-def _banded(name: str, column: Numbers, states: tuple[str, ...], cuts: list[float]) -> Variable:
+def _binned(name: str, column: Numbers, states: tuple[str, ...], cuts: list[float]) -> DiscreteColumn:
     codes = np.where(np.isnan(column.values), len(states), np.searchsorted(cuts, column.values, "right"))
-    return Variable(name, states, codes.astype(np.int32), cuts=tuple(cuts))
+    return DiscreteColumn(name, states, codes.astype(np.int32), cuts=tuple(cuts))
 
 
 def _cuts(values: Array, bins: int | None) -> list[float]:

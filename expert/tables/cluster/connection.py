@@ -21,7 +21,7 @@ import distributed
 
 from expert.errors import ExpertError
 from expert.extras import require_extra
-from expert.tables.cluster.shipping import pack, task
+from expert.tables.cluster.shipping import make_task, serialize
 
 _TOPIC = "expert"
 _SECONDS_TO_ANSWER = 9
@@ -112,11 +112,11 @@ def _check_scheduler(address: str) -> None:
     raise ExpertError(f"no Dask scheduler answers at {address} ({cause}). {advice}")
 
 
-def spread(
+def map_parts(
     client: Any,
     work: Callable[[Any], Any],
     parts: Sequence[Any],
-    on_news: Callable[[Any], None],
+    on_progress: Callable[[Any], None],
     on_wait: Callable[[bool], None],
 ) -> Iterator[tuple[int, Any]]:
     """The number and the result of each part, as it is finished.
@@ -125,10 +125,10 @@ def spread(
     """
     name, news = f"expert-{uuid4().hex}", deque[Any]()
     client.subscribe_topic(_TOPIC, lambda event: news.append(event[1]))
-    parcel = client.submit(bytes, pack(partial(_apply, work)), key=f"knowledge-base-{uuid4().hex}")
+    payload = client.submit(bytes, serialize(partial(_apply, work)), key=f"knowledge-base-{uuid4().hex}")
     # The parts are bytes too, so that the scheduler needs nothing of this package.
     keys = [f"{name}-{number}" for number in range(len(parts))]
-    futures = client.map(task(), list(map(dumps, parts)), [parcel] * len(parts), key=keys)
+    futures = client.map(make_task(), list(map(dumps, parts)), [payload] * len(parts), key=keys)
     numbers = {key: number for number, key in enumerate(keys)}
     finished = distributed.as_completed(futures, loop=client.loop)
     has_workers, counted = True, 0.0
@@ -139,7 +139,7 @@ def spread(
             if time.monotonic() > counted + _SECONDS_BETWEEN_COUNTS and client.status == "running":
                 has_workers, counted = bool(client.nthreads()), time.monotonic()
             while news:
-                on_news(news.popleft())
+                on_progress(news.popleft())
             on_wait(has_workers)
             time.sleep(_SECONDS_BETWEEN_LOOKS)
     except distributed.KilledWorker as error:
@@ -157,6 +157,6 @@ def _apply(work: Callable[[Any], Any], part: bytes) -> Any:
     return work(loads(part))
 
 
-def tell(news: Any) -> None:
+def send_progress(news: Any) -> None:
     """From a task, to `on_news`."""
     distributed.get_worker().log_event(_TOPIC, news)

@@ -21,7 +21,7 @@ def check_folder(folder: Path) -> None:
 
 
 @contextmanager
-def appearing(folder: Path, names: Iterable[Path]) -> Iterator[list[Path]]:
+def atomic_folder(folder: Path, names: Iterable[Path]) -> Iterator[list[Path]]:
     """Gives a draft for each name. Only these are kept, so nothing that a dead worker left gets through."""
     target, names = folder.resolve(), list(names)
     scratch = target.with_name(f".{os.urandom(6).hex()}.part")

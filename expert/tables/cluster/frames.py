@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from expert.errors import ExpertError
 from expert.spreadsheet import Notation
-from expert.tables.cluster.shipping import pack, task
+from expert.tables.cluster.shipping import make_task, serialize
 
 if TYPE_CHECKING:
     from expert.knowledge_base import KnowledgeBase
@@ -22,10 +22,10 @@ def run_dask(kb: "KnowledgeBase", frame: Any, dates: str | None, decimal: str | 
     work = partial(_run_partition, kb, options | {"notation": Notation(dates, decimal)})
     # The added columns depend only on the headings, so a table with no rows gives them, or the fault in one.
     meta = work(frame._meta)
-    parcel = pack(work)
-    shared = delayed(parcel, name=f"knowledge-base-{sha256(parcel).hexdigest()}", traverse=False)
+    payload = serialize(work)
+    shared = delayed(payload, name=f"knowledge-base-{sha256(payload).hexdigest()}", traverse=False)
     return frame.map_partitions(
-        task(), shared, meta=meta, token="run-table", enforce_metadata=False, transform_divisions=False
+        make_task(), shared, meta=meta, token="run-table", enforce_metadata=False, transform_divisions=False
     )
 
 

@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 
 from expert.errors import ExpertError
 from expert.files import reading
-from expert.formats.endings import WRITTEN, input_form
+from expert.formats.endings import WRITE_FORMATS, input_format
 from expert.formats.parquet import ParquetReader
 from expert.tables.cluster.folder import check_folder
-from expert.tables.cluster.pattern import matches, partition_values, would_match
+from expert.tables.cluster.pattern import matching_files, partition_values, would_match
 
-_ROWS_IN_A_CUT = 1_000_000
+_MOST_PART_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Part:
 
 def plan_parts(pattern: str, folder: Path, as_json: bool, may_cut: bool) -> list[Part]:
     """Refuses whatever can be seen to be wrong before any row is run."""
-    files = matches(pattern)
+    files = matching_files(pattern)
     check_folder(folder)
     parts, taken = [], set(files.values())
     for source, own in files.items():
-        cuts = _cuts(source, may_cut)
-        ending = ".json" if as_json else own.suffix if own.suffix.lower() in WRITTEN else ".xlsx"
+        cuts = _row_group_ranges(source, may_cut)
+        ending = ".json" if as_json else own.suffix if own.suffix.lower() in WRITE_FORMATS else ".xlsx"
         for number, groups in enumerate(cuts):
             stem = f"{own.stem}.{number:05}" if len(cuts) > 1 else own.stem
             name = own.with_name(stem + ending)
@@ -46,7 +46,9 @@ def plan_parts(pattern: str, folder: Path, as_json: bool, may_cut: bool) -> list
             parts.append(Part(source, groups, name, size, partition_values(source, pattern)))
 
     endings = {part.name.suffix.lower() for part in parts}
-    if folder.suffix.lower() in WRITTEN.keys() - {""} and {folder.suffix.lower(), *endings} != {".parquet"}:
+    if folder.suffix.lower() in WRITE_FORMATS.keys() - {""} and {folder.suffix.lower(), *endings} != {
+        ".parquet"
+    }:
         raise ExpertError(f"{folder} is named like a file, but the results of {pattern} go in a folder.")
     if any(would_match(pattern, folder / part.name) for part in parts):
         raise ExpertError(
@@ -56,11 +58,11 @@ def plan_parts(pattern: str, folder: Path, as_json: bool, may_cut: bool) -> list
     return parts
 
 
-def _cuts(source: Path, may_cut: bool) -> list[range | None]:
-    if input_form(source) != "parquet":
+def _row_group_ranges(source: Path, may_cut: bool) -> list[range | None]:
+    if input_format(source) != "parquet":
         with reading(source):
             return [None]
-    is_long = ParquetReader(source, None, None).about_rows > _ROWS_IN_A_CUT
+    is_long = ParquetReader(source, None, None).estimated_rows > _MOST_PART_ROWS
     return list(_row_groups(source)) if may_cut and is_long else [None]
 
 
@@ -70,7 +72,7 @@ def _row_groups(source: Path) -> Iterator[range]:
     start = rows = 0
     for group in range(layout.num_row_groups):
         size = layout.row_group(group).num_rows
-        if rows and rows + size > _ROWS_IN_A_CUT:
+        if rows and rows + size > _MOST_PART_ROWS:
             yield range(start, group)
             start, rows = group, 0
         rows += size

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from expert.errors import ExpertError
-from expert.formats.endings import is_table
+from expert.formats.endings import is_sheet_file
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]").search
 
@@ -20,11 +20,11 @@ def is_pattern(text: str) -> bool:
     return bool(_WILDCARD(text)) and not os.path.lexists(text)
 
 
-def is_many(text: str) -> bool:
-    return is_pattern(text) or (is_table(Path(text)) and Path(text).is_dir())
+def names_many_files(text: str) -> bool:
+    return is_pattern(text) or (is_sheet_file(Path(text)) and Path(text).is_dir())
 
 
-def matches(pattern: str) -> dict[Path, Path]:
+def matching_files(pattern: str) -> dict[Path, Path]:
     """Each table, with its path below the folder where the wildcards begin."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111  The quotes kept the shell from doing it.
     found = glob.glob(pattern, recursive=True) if is_pattern(pattern) else [pattern]  # noqa: PTH207
@@ -34,8 +34,8 @@ def matches(pattern: str) -> dict[Path, Path]:
     if not files:
         raise ExpertError(f"no table matches {pattern}")
     fixed = Path(*_fixed_folders(pattern))
-    whole = {_whole(file): file for file in files}
-    top = os.path.commonpath([_whole(fixed), *(path.parent for path in whole)])
+    whole = {_absolute(file): file for file in files}
+    top = os.path.commonpath([_absolute(fixed), *(path.parent for path in whole)])
     return {file: path.relative_to(top) for path, file in whole.items()}
 
 
@@ -74,9 +74,9 @@ def partition_values(file: Path, pattern: str) -> dict[str, str]:
 def _tables_at(path: Path) -> list[Path]:
     """A folder that is named like a table holds its parts, and names such as `_SUCCESS` are bookkeeping."""
     if path.is_dir():
-        inside = path.rglob(f"[!._]*{path.suffix}") if is_table(path) else ()
+        inside = path.rglob(f"[!._]*{path.suffix}") if is_sheet_file(path) else ()
         return [each for each in inside if not each.is_dir()]
-    if is_table(path):
+    if is_sheet_file(path):
         return [path]
     if path.name.startswith("_"):
         return []
@@ -86,8 +86,8 @@ def _tables_at(path: Path) -> list[Path]:
 def would_match(pattern: str, path: Path) -> bool:
     """Whether the pattern would find a file that is not there yet."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111
-    wanted, path = _whole(Path(glob.escape(str(Path.cwd())), pattern)).parts, _whole(path)
-    return any(_fits(each.parts, wanted) for each in (path, *filter(is_table, path.parents)))
+    wanted, path = _absolute(Path(glob.escape(str(Path.cwd())), pattern)).parts, _absolute(path)
+    return any(_fits(each.parts, wanted) for each in (path, *filter(is_sheet_file, path.parents)))
 
 
 def _fits(names: Sequence[str], pattern: Sequence[str]) -> bool:
@@ -100,6 +100,6 @@ def _fits(names: Sequence[str], pattern: Sequence[str]) -> bool:
     return fnmatchcase(names[0], pattern[0]) and _fits(names[1:], pattern[1:])
 
 
-def _whole(path: Path) -> Path:
+def _absolute(path: Path) -> Path:
     """Links are not followed, so that a file keeps the name that it was found by."""
     return Path(os.path.abspath(path))  # noqa: PTH100

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from expert.errors import ExpertError
-from expert.tables.cluster.folder import appearing
+from expert.tables.cluster.folder import atomic_folder
 from expert.tables.cluster.parts import Part
-from expert.tables.files.running import Options, Summary, run_file
+from expert.tables.files.running import RunOptions, RunSummary, run_file
 
 if TYPE_CHECKING:
     from expert.knowledge_base import KnowledgeBase
 
-_SECONDS_BETWEEN_NEWS = 0.5
+_SECONDS_BETWEEN_UPDATES = 0.5
 
 
 class Progress:
@@ -29,7 +29,7 @@ class Progress:
         self._shares, self._reached = [part.size / whole for part in parts], [(0.0, 0)] * len(parts)
         self._show = show
 
-    def note(self, number: int, done: float, rows: int) -> None:
+    def update(self, number: int, done: float, rows: int) -> None:
         before, self._reached[number] = self._reached[number], max(self._reached[number], (done, rows))
         self.done += (self._reached[number][0] - before[0]) * self._shares[number]
         self.rows += self._reached[number][1] - before[1]
@@ -51,45 +51,50 @@ class _Task(NamedTuple):
         return str(self.source)
 
 
-def run_here(
-    kb: KnowledgeBase, parts: Sequence[Part], folder: Path, options: Options, progress: Progress
-) -> list[Summary]:
+def run_locally(
+    kb: KnowledgeBase, parts: Sequence[Part], folder: Path, options: RunOptions, progress: Progress
+) -> list[RunSummary]:
     """One file after another, each on all the cores."""
-    with appearing(folder, [part.name for part in parts]) as drafts:
+    with atomic_folder(folder, [part.name for part in parts]) as drafts:
         tasks = [
             _Task(n, part.source, part.row_groups, drafts[n], part.implied) for n, part in enumerate(parts)
         ]
-        return [_run(kb, options, task, progress.note) for task in tasks]
+        return [_run(kb, options, task, progress.update) for task in tasks]
 
 
 def run_on_cluster(
-    kb: KnowledgeBase, parts: Sequence[Part], folder: Path, options: Options, progress: Progress, address: str
-) -> list[Summary]:
+    kb: KnowledgeBase,
+    parts: Sequence[Part],
+    folder: Path,
+    options: RunOptions,
+    progress: Progress,
+    address: str,
+) -> list[RunSummary]:
     """The workers read and write the files themselves, at the same paths."""
-    from expert.tables.cluster.connection import connected, spread
+    from expert.tables.cluster.connection import connected, map_parts
 
     def hear(news: tuple[str, int, float, int]) -> None:
         if news[0] == str(drafts[0].parent):  # Other runs may share the scheduler.
-            progress.note(*news[1:])
+            progress.update(*news[1:])
 
-    summaries: dict[int, Summary] = {}
+    summaries: dict[int, RunSummary] = {}
     work = partial(_run_on_worker, kb, replace(options, jobs=1))
     with (
         connected(address, min(options.jobs, len(parts))) as client,
-        appearing(folder, [part.name for part in parts]) as drafts,
+        atomic_folder(folder, [part.name for part in parts]) as drafts,
     ):
         tasks = [
             _Task(n, part.source.absolute(), part.row_groups, drafts[n], part.implied)
             for n, part in enumerate(parts)
         ]
-        for number, summary in spread(client, work, tasks, hear, progress.wait):
+        for number, summary in map_parts(client, work, tasks, hear, progress.wait):
             summaries[number] = summary
-            progress.note(number, 1.0, summary.rows)
+            progress.update(number, 1.0, summary.rows)
     return [summaries[number] for number in range(len(parts))]
 
 
-def _run_on_worker(kb: KnowledgeBase, options: Options, task: _Task) -> Summary:
-    from expert.tables.cluster.connection import tell
+def _run_on_worker(kb: KnowledgeBase, options: RunOptions, task: _Task) -> RunSummary:
+    from expert.tables.cluster.connection import send_progress
 
     told = time.monotonic()
 
@@ -100,8 +105,8 @@ def _run_on_worker(kb: KnowledgeBase, options: Options, task: _Task) -> Summary:
     def note(number: int, done: float, rows: int) -> None:
         nonlocal told
         check(task.draft.parent)  # It goes when the run is given up, and so this task stops too.
-        if time.monotonic() > told + _SECONDS_BETWEEN_NEWS:
-            tell([str(task.draft.parent), number, done, rows])
+        if time.monotonic() > told + _SECONDS_BETWEEN_UPDATES:
+            send_progress([str(task.draft.parent), number, done, rows])
             told = time.monotonic()
 
     check(task.source)
@@ -109,9 +114,9 @@ def _run_on_worker(kb: KnowledgeBase, options: Options, task: _Task) -> Summary:
 
 
 def _run(
-    kb: KnowledgeBase, options: Options, task: _Task, note: Callable[[int, float, int], None]
-) -> Summary:
-    def progress(summary: Summary) -> None:
+    kb: KnowledgeBase, options: RunOptions, task: _Task, note: Callable[[int, float, int], None]
+) -> RunSummary:
+    def progress(summary: RunSummary) -> None:
         note(task.number, summary.done, summary.rows)
 
     options = replace(options, implied=task.implied)

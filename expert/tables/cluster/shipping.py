@@ -13,31 +13,31 @@ import expert
 from expert.errors import ExpertError
 from expert.forking import ForkSafeLock
 
-_OPENING = ForkSafeLock()
+_LOADING = ForkSafeLock()
 
 
-def pack(work: Callable[..., Any]) -> bytes:
+def serialize(work: Callable[..., Any]) -> bytes:
     """`work` holds a knowledge base, with its host's functions."""
     import cloudpickle
 
     try:
-        parcel: bytes = cloudpickle.dumps(work)
+        payload: bytes = cloudpickle.dumps(work)
     except Exception as error:  # Pickling runs the host's own code.
         raise ExpertError(
             f"a host function or a kind of model cannot be sent to the workers: {error}"
         ) from error
-    return parcel
+    return payload
 
 
-def unpack(parcel: bytes) -> Callable[..., Any]:
-    with _OPENING:  # The other threads of a worker wait for the first one's copy.
-        return _opened(parcel)
+def deserialize(payload: bytes) -> Callable[..., Any]:
+    with _LOADING:  # The other threads of a worker wait for the first one's copy.
+        return _cached_loads(payload)
 
 
 @lru_cache(maxsize=4)
-def _opened(parcel: bytes) -> Callable[..., Any]:
+def _cached_loads(payload: bytes) -> Callable[..., Any]:
     try:
-        work: Callable[..., Any] = loads(parcel)
+        work: Callable[..., Any] = loads(payload)
     except ImportError as error:
         raise ExpertError(
             f"a worker lacks a module that the knowledge base needs: {error}. Install it on each worker."
@@ -45,14 +45,14 @@ def _opened(parcel: bytes) -> Callable[..., Any]:
     return work
 
 
-def task() -> Callable[[Any, bytes], Any]:
+def make_task() -> Callable[[Any, bytes], Any]:
     """A function that applies the work in a parcel to one part.
 
     It is nested so that it is pickled by value, and can speak up where `expert` is missing or different.
     """
     version = expert.__version__
 
-    def run_part(part: Any, parcel: bytes) -> Any:
+    def run_part(part: Any, payload: bytes) -> Any:
         try:
             from expert import __version__ as found
         except ImportError as error:
@@ -61,8 +61,8 @@ def task() -> Callable[[Any, bytes], Any]:
             ) from None
         if found != version:
             raise ImportError(f"a worker has expert {found}. Install version {version} on each worker.")
-        from expert.tables.cluster.shipping import unpack
+        from expert.tables.cluster.shipping import deserialize
 
-        return unpack(parcel)(part)
+        return deserialize(payload)(part)
 
     return run_part

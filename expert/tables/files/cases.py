@@ -11,29 +11,29 @@ import pyarrow.compute as pc
 
 from expert.compiler.program import Attribute, Program
 from expert.errors import AnswerError
-from expert.formats.blocks import Block, Piece, Reader, fault_at
+from expert.formats.blocks import PendingBlock, RowBlock, SheetReader, error_at_line
 from expert.formats.texts import as_text
 from expert.formats.values import MIXED, as_values
-from expert.spreadsheet import Notation, RepeatedHeadings, Row, find_headings
+from expert.spreadsheet import Notation, RepeatedHeadings, SheetRow, find_headings
 from expert.spreadsheet.layout import MOST_NOTES_BELOW_TOTALS, closing_row, totals_label
-from expert.tables.headings import Headings, distinct_names
+from expert.tables.headings import HeadingMatch, distinct_names
 from expert.text import fold, listing
 
-Match = Callable[[Mapping[str, str]], Headings]
+Match = Callable[[Mapping[str, str]], HeadingMatch]
 Item = TypeVar("Item")
 
 _TOTALS = "this looks like a row of totals, so it is not run. Remove it and any subtotals, or move a case up."
 _IS_PLAIN_NUMBER = re.compile("0|[1-9][0-9]*").fullmatch
 
 
-class Ending(NamedTuple):
+class BlockEnding(NamedTuple):
     notes: int
     """How many of a block's last rows may be footnotes."""
     has_totals: bool
 
 
-def with_closing(
-    items: Iterable[Item], ending: Callable[[Item], tuple[int, Ending]]
+def mark_closing_totals(
+    items: Iterable[Item], ending: Callable[[Item], tuple[int, BlockEnding]]
 ) -> Iterator[tuple[Item, bool]]:
     """Each block, and whether it has the table's closing totals. `ending` also gives a block's length."""
     held: list[Item] = []
@@ -52,37 +52,39 @@ def with_closing(
 
 
 @dataclass
-class Columns:
+class FileColumns:
     """What another process needs to know of a file's columns."""
 
     names: list[str]
-    headed: dict[str, str]
+    heading_of: dict[str, str]
     """The heading of each column, and of each answer that all rows share."""
     notation: Notation
     is_text: bool
     may_have_totals: bool
 
-    def refuse_totals(self, block: Block, headings: Headings, classes: Container[str] = ()) -> Ending:
+    def flag_totals(
+        self, block: RowBlock, headings: HeadingMatch, classes: Container[str] = ()
+    ) -> BlockEnding:
         """Gives the block's last row above any notes a fault if it looks like totals.
 
         `classes` are the folded values that a column of right answers may hold.
         """
         if not self.may_have_totals:
-            return Ending(0, False)
+            return BlockEnding(0, False)
         notes, cells = closing_row(self._texts(block, row) for row in reversed(range(len(block.lines))))
         if (place := totals_label(cells)) is None:
-            return Ending(notes, False)
+            return BlockEnding(notes, False)
         key = headings.keys.get(self.names[place])
         if fold(cells[place].strip()) in (key.attribute.values if key and key.attribute else classes):
-            return Ending(notes, False)
-        block.faults[len(block.lines) - 1 - notes] = _TOTALS
-        return Ending(notes, True)
+            return BlockEnding(notes, False)
+        block.errors[len(block.lines) - 1 - notes] = _TOTALS
+        return BlockEnding(notes, True)
 
-    def _texts(self, block: Block, row: int) -> list[str]:
+    def _texts(self, block: RowBlock, row: int) -> list[str]:
         columns = block.cells[row : row + 1].columns
         return [(each if self.is_text else as_text(each))[0].as_py() or "" for each in columns]
 
-    def cells(self, block: Block, headings: Headings) -> dict[str, Any]:
+    def cells(self, block: RowBlock, headings: HeadingMatch) -> dict[str, Any]:
         """By name: Arrow arrays, and lists where the cells differ in kind."""
         cells = dict(zip(self.names, block.cells.columns, strict=True))
         for name, column in cells.items():
@@ -109,33 +111,42 @@ class CaseFile:
     """Reads the headings at once, so that a fault in them is found before anything is written."""
 
     def __init__(
-        self, reader: Reader, program: Program, match: Match, notation: Notation, shared: Mapping[str, str]
+        self,
+        reader: SheetReader,
+        program: Program,
+        match: Match,
+        notation: Notation,
+        shared: Mapping[str, str],
     ) -> None:
         self.reader, self._match = reader, match
         self.repeated = RepeatedHeadings()
         """Among the `blocks` that have been read."""
-        self._may_lack_headings = bool(program.table_columns)
+        self._may_lack_headings = bool(program.case_columns)
         self._shared = {shared_name(key): key for key in shared}
         self._row = self._find_headings(program)
         line, cells = self._row
         try:
             self.headings = match(headed := self._headed(cells))
         except AnswerError as error:
-            raise fault_at(reader.path, line, str(error), "", ",".join(cells)) from None
+            raise error_at_line(reader.path, line, str(error), "", ",".join(cells)) from None
         names = self._names(cells)
         inputs = [key and key.attribute for key in map(self.headings.keys.get, names)]
-        reader.read_as_shown(
+        reader.apply_number_formats(
             percent={place for place, each in enumerate(inputs) if each and each.is_in_percent},
             codes={place for place, each in enumerate(inputs) if _may_hold_codes(each)},
             texts={place for place, each in enumerate(inputs) if each and each.type == "text"},
         )
         notation = self._in_file(notation, names) if reader.separator else notation
-        self.columns = Columns(names, headed, notation, bool(reader.separator), not reader.has_fixed_headings)
+        self.columns = FileColumns(
+            names, headed, notation, bool(reader.separator), not reader.has_fixed_headings
+        )
 
     def lacks(self, name: str) -> bool:
         """Whether that names an input which has no column."""
         try:
-            return name in self._match(self.columns.headed | {name: name}).keys.keys() - self.headings.keys
+            return (
+                name in self._match(self.columns.heading_of | {name: name}).keys.keys() - self.headings.keys
+            )
         except AnswerError:
             return False
 
@@ -151,26 +162,26 @@ class CaseFile:
         remark = f"The headings are taken from line {line}, and the {skipped} skipped."
         return f"{self.reader.remark} {remark}".strip()
 
-    def pieces(self, rows: int) -> Iterator[Piece]:
-        return self.reader.pieces(self._row, rows)
+    def pieces(self, rows: int) -> Iterator[PendingBlock]:
+        return self.reader.pending_blocks(self._row, rows)
 
-    def blocks(self, rows: int, classes: Container[str]) -> Iterator[Block]:
+    def blocks(self, rows: int, classes: Container[str]) -> Iterator[RowBlock]:
         """Those that are not empty, read in this process."""
 
-        def ending(block: Block) -> tuple[int, Ending]:
-            return len(block.lines), self.columns.refuse_totals(
-                replace(block, faults={}), self.headings, classes
+        def ending(block: RowBlock) -> tuple[int, BlockEnding]:
+            return len(block.lines), self.columns.flag_totals(
+                replace(block, errors={}), self.headings, classes
             )
 
-        def filled() -> Iterator[Block]:
+        def filled() -> Iterator[RowBlock]:
             for piece in self.pieces(rows):
                 self.repeated.add((block := piece.read()).repeated_lines)
                 if len(block.lines):
                     yield block
 
-        for block, has_totals in with_closing(filled(), ending):
+        for block, has_totals in mark_closing_totals(filled(), ending):
             if has_totals:
-                self.columns.refuse_totals(block, self.headings, classes)
+                self.columns.flag_totals(block, self.headings, classes)
             yield block
 
     def _headed(self, cells: list[str]) -> dict[str, str]:
@@ -180,7 +191,7 @@ class CaseFile:
         headings = cells if self.reader.has_fixed_headings else map(str.strip, cells)
         return list(distinct_names(each or f"column_{number}" for number, each in enumerate(headings, 1)))
 
-    def _find_headings(self, program: Program) -> Row:
+    def _find_headings(self, program: Program) -> SheetRow:
         reader, most = self.reader, 0
 
         @cache
@@ -199,12 +210,12 @@ class CaseFile:
         if cells and named(*cells):
             return line, cells
         line, cells = reader.top[0] if reader.top else (1, [])
-        if cells and len(cells) == len(program.table_columns) and not reader.has_fixed_headings:
-            return line - 1, list(program.table_columns)
+        if cells and len(cells) == len(program.case_columns) and not reader.has_fixed_headings:
+            return line - 1, list(program.case_columns)
         inputs = listing([attribute.name for attribute in program.inputs], "and")
         hint = f"{'It' if reader.has_fixed_headings else 'The first row'} should name some of {inputs}."
         message = "no column is headed with the name of an input"
-        raise fault_at(reader.path, line, message, f"{hint} {reader.remark}".strip(), ",".join(cells))
+        raise error_at_line(reader.path, line, message, f"{hint} {reader.remark}".strip(), ",".join(cells))
 
     def _in_file(self, notation: Notation, names: list[str]) -> Notation:
         keys = [self.headings.keys.get(name) for name in names]

@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from expert.caching import cached_property
-from expert.engine.columns import Coded
+from expert.engine.columns import DictionaryColumn
 from expert.engine.entries import read_changes
-from expert.formats.blocks import Block, Piece
+from expert.formats.blocks import PendingBlock, RowBlock
 from expert.formats.opening import open_reader
-from expert.formats.workers import in_order
-from expert.formats.writing import Output
+from expert.formats.workers import ordered_map
+from expert.formats.writing import SheetWriter
 from expert.spreadsheet import Notation, RepeatedHeadings
 from expert.tables.arrow_results import with_results
-from expert.tables.files.cases import CaseFile, Columns, Ending, shared_name, with_closing
+from expert.tables.files.cases import BlockEnding, CaseFile, FileColumns, mark_closing_totals, shared_name
 from expert.tables.headings import match_headings
-from expert.tables.runner import TableRun
+from expert.tables.runner import BatchRunner
 
 if TYPE_CHECKING:
     from expert.knowledge_base import KnowledgeBase
@@ -33,7 +33,7 @@ _BLOCK_CELLS, _MOST_ROWS, _FEWEST_BLOCKS = 8_000_000, 65_536, 8
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     goals: Sequence[str] | None = None
     next: bool = False
     explain: bool = False
@@ -48,7 +48,7 @@ class Options:
 
 
 @dataclass
-class Summary:
+class RunSummary:
     rows: int = 0
     errors: int = 0
     first_errors: list[tuple[int, str]] = field(default_factory=list)
@@ -64,15 +64,15 @@ def run_file(
     kb: KnowledgeBase,
     source: Path,
     output: Path | None,
-    options: Options,
-    progress: Callable[[Summary], None] = lambda summary: None,
+    options: RunOptions,
+    progress: Callable[[RunSummary], None] = lambda summary: None,
     row_groups: range | None = None,
-) -> Summary:
+) -> RunSummary:
     """`progress` is called once the headings are read and after each block, and may raise to stop the run.
 
     `row_groups` chooses a part of a Parquet file.
     """
-    target = Output.to(output, options.json)
+    target = SheetWriter.to(output, options.json)
     read_changes(kb.program, options.shared)
     reader = open_reader(
         source, options.sheet, notation=options.notation, jobs=options.jobs, row_groups=row_groups
@@ -82,20 +82,20 @@ def run_file(
     if implied := {name: answer for name, answer in options.implied.items() if cases.lacks(name)}:
         options = replace(options, shared={**options.shared, **implied})
         cases = opened(options.shared)
-    target = target.spelt_like(reader, cases.columns.notation)
-    job = _Job(kb, cases.columns, options, target)
-    if target.form == "excel" and source.is_file():
+    target = target.in_style_of(reader, cases.columns.notation)
+    job = _BlockJob(kb, cases.columns, options, target)
+    if target.file_format == "excel" and source.is_file():
         _check_length(cases)
-    summary = Summary(carried=cases.headings.carried, remark=cases.remark)
+    summary = RunSummary(carried=cases.headings.carried, remark=cases.remark)
     progress(summary)
 
-    def noting_repeats(results: Iterator[_Result]) -> Iterator[_Result]:
+    def noting_repeats(results: Iterator[_BlockResult]) -> Iterator[_BlockResult]:
         for result in results:
             summary.repeated.add(result.repeated_lines)
             yield result
 
-    def tallied(results: Iterator[_Result]) -> Iterator[Any]:
-        for each, has_totals in with_closing(results, lambda each: (each.rows, each.ending)):
+    def summarised(results: Iterator[_BlockResult]) -> Iterator[Any]:
+        for each, has_totals in mark_closing_totals(results, lambda each: (each.rows, each.ending)):
             result = each.if_last if has_totals and each.if_last else each
             summary.rows += result.rows
             summary.errors += result.errors
@@ -104,8 +104,10 @@ def run_file(
             progress(summary)
             yield result.encoded
 
-    with closing(in_order(job, cases.pieces(job.block_rows(reader.about_rows)), options.jobs)) as results:
-        target.write(tallied(noting_repeats(results)))
+    with closing(
+        ordered_map(job, cases.pieces(job.block_rows(reader.estimated_rows)), options.jobs)
+    ) as results:
+        target.write(summarised(noting_repeats(results)))
     return summary
 
 
@@ -118,33 +120,33 @@ def _check_length(cases: CaseFile) -> None:
             check_length(rows)
 
 
-class _Result(NamedTuple):
+class _BlockResult(NamedTuple):
     encoded: Any
     rows: int
     errors: int
     first_errors: list[tuple[int, str]]
     done: float
     repeated_lines: list[int]
-    ending: Ending = Ending(0, False)
-    if_last: _Result | None = None
+    ending: BlockEnding = BlockEnding(0, False)
+    if_last: _BlockResult | None = None
     """What takes its place if only notes follow, since it seems to end with totals."""
 
 
 @dataclass
-class _Job:
+class _BlockJob:
     """Reads, runs and encodes a block, in whichever process has it."""
 
     kb: KnowledgeBase
-    columns: Columns
-    options: Options
-    output: Output
+    columns: FileColumns
+    options: RunOptions
+    output: SheetWriter
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Job, (self.kb, self.columns, self.options, self.output)
+        return _BlockJob, (self.kb, self.columns, self.options, self.output)
 
     @cached_property
-    def _run(self) -> TableRun:
-        headings, options = match_headings(self.kb.program, self.columns.headed), self.options
+    def _runner(self) -> BatchRunner:
+        headings, options = match_headings(self.kb.program, self.columns.heading_of), self.options
         return self.kb.table_run(
             headings,
             goals=options.goals,
@@ -157,26 +159,26 @@ class _Job:
         """Enough to spread the cost of a column, and few enough that a short, slow table is shared out."""
         if self.options.next or self.options.explain:
             return min(max(total // _FEWEST_BLOCKS, 128), 2048)
-        most = min(_BLOCK_CELLS // (len(self.columns.names) + len(self._run.schema)), _MOST_ROWS)
+        most = min(_BLOCK_CELLS // (len(self.columns.names) + len(self._runner.schema)), _MOST_ROWS)
         return max(min(most, max(total // _FEWEST_BLOCKS, 2048)), 64)
 
-    def __call__(self, piece: Piece) -> _Result:
+    def __call__(self, piece: PendingBlock) -> _BlockResult:
         result = self._result(block := piece.read(), piece.done)
-        ending = self.columns.refuse_totals(block, self._run.headings)
+        ending = self.columns.flag_totals(block, self._runner.headings)
         return result._replace(
             ending=ending, if_last=self._result(block, piece.done) if ending.has_totals else None
         )
 
-    def _result(self, block: Block, done: float) -> _Result:
-        run = self._run
+    def _result(self, block: RowBlock, done: float) -> _BlockResult:
+        run = self._runner
         count = len(block.lines)
         cells = self.columns.cells(block, run.headings)
         for key, answer in self.options.shared.items():
-            cells[shared_name(key)] = Coded([answer], np.zeros(count, np.uint8))
-        added = run.arrow(cells, count, block.faults)
+            cells[shared_name(key)] = DictionaryColumn([answer], np.zeros(count, np.uint8))
+        added = run.run_to_arrow(cells, count, block.errors)
 
         batch = with_results(block.cells, run.kept_names(self.columns.names, added.schema.names), added)
         errors = added.column("error")
         failed = np.flatnonzero(errors.is_valid().to_numpy(zero_copy_only=False))
         first = [(int(block.lines[row]), errors[row].as_py()) for row in failed[:MOST_ERRORS_SHOWN].tolist()]
-        return _Result(self.output.encode(batch), count, len(failed), first, done, block.repeated_lines)
+        return _BlockResult(self.output.encode(batch), count, len(failed), first, done, block.repeated_lines)

@@ -41,7 +41,7 @@ _FIELDS = {
     "explain": bool,
 }
 _JSON_NAMES = {str: "a text", dict: "an object", bool: "true or false"}
-_MOST_MISFITS = 100
+_MOST_INVALID_ANSWERS = 100
 
 
 def step(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def step(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
 def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
     answers = read_case(text := body.get("case", "{}"))
     answers |= migrated_answers(kb.program, text, answers)
-    misfits = [] if body.get("strict") else _drop_misfits(kb, answers)
+    misfits = [] if body.get("strict") else _drop_invalid_answers(kb, answers)
     earlier, reopened = dict(answers), body.get("change", "")
     if body.get("back") and answers:
         reopened, _ = answers.popitem()
@@ -77,7 +77,7 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
         session.forget(key)
     elif "reply" in body:
         key = str(body["reply"].get("key"))
-        if _drop_misfits(kb, {key: None}):
+        if _drop_invalid_answers(kb, {key: None}):
             misfits.append(key)
         else:
             refuse_gaps(kb.program, before | {key: None})
@@ -115,7 +115,7 @@ def _case_of(session: Session, sent: dict[str, Any], changed: str = "") -> dict[
     return written | write_entries(session.entries)
 
 
-def _drop_misfits(kb: KnowledgeBase, answers: dict[str, Any]) -> list[str]:
+def _drop_invalid_answers(kb: KnowledgeBase, answers: dict[str, Any]) -> list[str]:
     """The knowledge base may have been edited since the page got its case."""
     with suppress(AnswerError):
         list(read_entries(kb.program, answers))  # Reading them together is twice as fast.
@@ -127,7 +127,7 @@ def _drop_misfits(kb: KnowledgeBase, answers: dict[str, Any]) -> list[str]:
         except AnswerError:
             misfits.append(key)
             del answers[key]
-            if len(misfits) > _MOST_MISFITS:
+            if len(misfits) > _MOST_INVALID_ANSWERS:
                 raise
     return misfits
 

@@ -9,12 +9,12 @@ from typing import Any
 from expert.compiler.program import SCALAR_TYPES, ModelVariable, Program, Query
 from expert.compiler.terms import Atom
 from expert.engine.estimates import find_variable
-from expert.engine.faults import word_kind
+from expert.engine.faults import error_category
 from expert.engine.keys import read_key
 from expert.engine.readout import Finding
 from expert.engine.rows import row_of
 from expert.explanation import Explanation
-from expert.render.sections import Row, Section, sections
+from expert.render.sections import Section, SectionRow, sections
 from expert.result import Result
 from expert.text import fold, show_certainty, show_estimate, show_rounded
 from expert.web.interview.words import as_words, authored, capitalised, percent, place_words, reworded
@@ -35,8 +35,9 @@ def conclusions(result: Result) -> dict[str, Any]:
     program = result.kb.program
     shown = [_section(result, each) for each in islice(sections(result, _MOST_ROWS), _MOST_SECTIONS)]
     warnings = [
-        f"{capitalised(word_kind(each))}, which another answer may settle: {str(each).removesuffix('.')}."
-        for each in result.assessment.pending_errors()
+        f"{capitalised(error_category(each))}, which another answer may settle: "
+        f"{str(each).removesuffix('.')}."
+        for each in result.evaluated.pending_errors()
     ]
     warnings += [f"Approximate: {each}" for each in result.approximate]
     if stopped := result.stopped:
@@ -51,7 +52,7 @@ def conclusions(result: Result) -> dict[str, Any]:
 
 
 def _section(result: Result, section: Section) -> dict[str, Any]:
-    program, key, caption = result.kb.program, section.key, _CAPTIONS[section.kind]
+    program, key, caption = result.kb.program, section.key, _CAPTIONS[section.category]
     name_of: Callable[[str], str] = as_words
     table = None
     measured = list(zip(section.rows, _measures(result, section), strict=True))
@@ -65,7 +66,7 @@ def _section(result: Result, section: Section) -> dict[str, Any]:
     ):
         path, title = (), _query_title(program, query)
         if query.variables:
-            table = _table(query, result.conclusions[key][:_MOST_ROWS])
+            table = _query_rows(query, result.conclusions[key][:_MOST_ROWS])
     else:
         found = read_key(program, key)
         assert found.attribute
@@ -86,7 +87,7 @@ def _section(result: Result, section: Section) -> dict[str, Any]:
     ]
     return {
         "key": key,
-        "kind": section.kind,
+        "kind": section.category,
         "place": place_words(path),
         "title": title,
         "caption": caption,
@@ -105,12 +106,12 @@ def _variable_title(subject: ModelVariable) -> str:
 
 def _query_title(program: Program, query: Query) -> str:
     """A predicate's name is enough where the table has a column for each of its arguments."""
-    if isinstance(atom := query.premise, Atom) and len(query.variables) == len(atom.predicate.places):
+    if isinstance(atom := query.premise, Atom) and len(query.variables) == len(atom.predicate.signature):
         return atom.predicate.label or as_words(atom.predicate.name)
     return capitalised(reworded(program, query.name))
 
 
-def _table(query: Query, found: list[Finding]) -> dict[str, Any]:
+def _query_rows(query: Query, found: list[Finding]) -> dict[str, Any]:
     """A text is data that someone may have to type, so only declared values become words."""
     rows = [
         [
@@ -124,9 +125,9 @@ def _table(query: Query, found: list[Finding]) -> dict[str, Any]:
 
 def _measures(result: Result, section: Section) -> Iterator[tuple[float | None, str]]:
     """The length of each row's bar, and its figure."""
-    if section.kind == "estimate":
+    if section.category == "estimate":
         yield None, _rounded_estimate(*result.conclusions[section.key][0])
-    elif section.kind == "decision":
+    elif section.category == "decision":
         program, utilities = result.kb.program, result.utilities(section.key)
         # A utility has no natural zero, so a bar runs from the worst payoff in the table to the best.
         payoffs = program.decisions[fold(section.key.rpartition(".")[2])].choice.utilities
@@ -135,7 +136,7 @@ def _measures(result: Result, section: Section) -> Iterator[tuple[float | None, 
             figure = _shortened(row.figure.removeprefix("expected utility "))
             yield max(utilities[row.name] - worst, 0) / span, figure
     else:
-        errors = result.standard_errors(section.key) if section.kind == "probabilities" else {}
+        errors = result.standard_errors(section.key) if section.category == "probabilities" else {}
         yield from ((row.share, _share_words(row, errors.get(row.name))) for row in section.rows)
 
 
@@ -144,7 +145,7 @@ def _shortened(text: str) -> str:
     return re.sub(r"\b[1-9]\d*\.\d{3,}\b", lambda match: f"{float(match[0]):.2f}", text)
 
 
-def _share_words(row: Row, error: float | None) -> str:
+def _share_words(row: SectionRow, error: float | None) -> str:
     share = row.share or 0
     words = f"{percent(-share)} against" if share < 0 else percent(share)
     return f"{words} ± {percent(error)}" if error else words

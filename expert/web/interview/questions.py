@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from expert.compiler.program import Attribute
-from expert.compiler.wording import word_range
+from expert.compiler.wording import describe_range
 from expert.engine.fact_rows import FactRows
 from expert.engine.keys import EXISTENCE, Fact, Key, read_entries, read_key
 from expert.question import Question
@@ -66,7 +66,7 @@ def _heading(session: Session, key: Key, question: Question) -> dict[str, str]:
 def _allowed(attribute: Attribute) -> str:
     if attribute.low == -math.inf and attribute.high == math.inf:
         return ""
-    return capitalised(word_range(attribute.low, attribute.high)) + "."
+    return capitalised(describe_range(attribute.low, attribute.high)) + "."
 
 
 def answered(session: Session, answers: dict[str, Any]) -> dict[str, Any]:

@@ -10,15 +10,15 @@ from typing import Any
 from expert.compiler.program import Attribute
 from expert.engine.answers import (
     Answer,
-    Refusal,
+    InvalidAnswer,
+    format_answer,
     read_answer,
     read_value,
     steps_of,
-    word_answer,
     write_answer,
     write_value,
 )
-from expert.engine.inputs import certainties_in
+from expert.engine.inputs import implied_certainties
 from expert.engine.keys import EXISTENCE, Key
 from expert.engine.series import Series
 from expert.errors import AnswerError
@@ -42,13 +42,13 @@ def answer_from(key: Key, reply: dict[str, Any]) -> Any:
         if attribute.type in _CHECKLISTS:
             ticked = read_answer(attribute, value)
             if ticked is not None and sure < 1:
-                ticked = {each: cf * sure for each, cf in certainties_in(attribute, ticked).items()}
+                ticked = {each: cf * sure for each, cf in implied_certainties(attribute, ticked).items()}
             return write_answer(attribute, ticked)
         weights = {_spelt(read_value(attribute, value)): sure}
         if sure < 1 and reply.get("rival") is not None:
             weights.setdefault(_spelt(read_value(attribute, reply["rival"])), _share(reply.get("rival_sure")))
         return weights
-    except Refusal as refusal:
+    except InvalidAnswer as refusal:
         raise AnswerError(str(key), str(refusal)) from None
 
 
@@ -56,7 +56,7 @@ def _pasted_steps(text: str) -> str:
     """A column or a row from a spreadsheet keeps its empty cells. Line ends after the last are no steps."""
     text = text.rstrip(" \r\n")
     if "\n" in text and "\t" in text:
-        raise Refusal("this has both rows and columns. Paste one row or one column.")
+        raise InvalidAnswer("this has both rows and columns. Paste one row or one column.")
     return ", ".join(step.strip(" ,\r") or "?" for step in _BETWEEN_STEPS.split(text))
 
 
@@ -68,7 +68,7 @@ def _spelt(value: Value) -> str:
 def _share(raw: object) -> float:
     if isinstance(raw, int | float) and 0 <= raw <= 1:
         return float(raw)
-    raise Refusal("say how sure you are with a number from 0 to 1.")
+    raise InvalidAnswer("say how sure you are with a number from 0 to 1.")
 
 
 def reply_from(attribute: Attribute, answer: Answer) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def answer_words(attribute: Attribute, answer: Answer) -> str:
     if answer is None:
         return "I don’t know"
     if isinstance(answer, Series):
-        steps = word_answer(attribute, answer).split(", ")
+        steps = format_answer(attribute, answer).split(", ")
         return ", ".join(map(spaced, steps)) + (f" {attribute.unit}" if attribute.unit else "")
     weights = _weights(attribute, answer)
     sizes = set(map(abs, weights.values()))
@@ -110,7 +110,7 @@ def _doubt(sure: float) -> str:
 def _is_checklist(attribute: Attribute, answer: Answer) -> bool:
     """Whether it is a whole list of ticks, all held with one certainty."""
     weights = _weights(attribute, answer)
-    full = certainties_in(attribute, tuple(each for each, cf in weights.items() if cf > 0))
+    full = implied_certainties(attribute, tuple(each for each, cf in weights.items() if cf > 0))
     sure = max(map(abs, weights.values()))
     return answer == {each: cf * sure for each, cf in full.items()}
 

@@ -66,7 +66,7 @@ def _with_spaces(text: str, names: dict[str, bool]) -> str:
 
 @lru_cache(maxsize=4)
 def _values(program: Program) -> dict[str, bool]:
-    places = [place for predicate in program.predicates.values() for place in predicate.places]
+    places = [place for predicate in program.predicates.values() for place in predicate.signature]
     return {value: False for each in (*program.attributes.values(), *places) for value in each.values}
 
 

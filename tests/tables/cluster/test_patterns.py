@@ -106,7 +106,7 @@ def test_bad_rows_are_counted_over_all_the_parts_and_the_first_are_named(run_any
 
 
 def test_a_long_parquet_file_is_cut_between_row_groups(run, address, monkeypatch):
-    monkeypatch.setattr(parts, "_ROWS_IN_A_CUT", 25)
+    monkeypatch.setattr(parts, "_MOST_PART_ROWS", 25)
     pq.write_table(pa.table({"n": range(32, 102)}), "long.parquet", row_group_size=10)
     ran = run("long.parquet", "--cluster", address, "-o", "out")
     assert files("out") == [f"long.0000{number}.parquet" for number in range(4)]

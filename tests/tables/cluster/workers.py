@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import expert
-from expert.tables.runner import TableRun
+from expert.tables.runner import BatchRunner
 
-_RUN = TableRun.run
+_RUN = BatchRunner.run
 
 
 def _arm(note, folder):
@@ -25,11 +25,11 @@ def _arm(note, folder):
                 os.kill(os.getpid(), signal.SIGKILL)
         return results
 
-    TableRun.run = run
+    BatchRunner.run = run
 
 
 def _disarm():
-    TableRun.run = _RUN
+    BatchRunner.run = _RUN
 
 
 @contextmanager

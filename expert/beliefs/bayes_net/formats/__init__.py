@@ -8,13 +8,13 @@ from pathlib import Path
 
 from expert.beliefs.bayes_net import FORMATS
 from expert.beliefs.bayes_net.network import Node
-from expert.beliefs.specification import File, ModelError
+from expert.beliefs.specification import ModelError, SheetFile
 from expert.errors import Diagnostic, LoadError
 from expert.files import LARGEST_SOURCE, MEGABYTE, Decoder
 from expert.text import listing
 
 
-def read_network(file: File) -> list[Node]:
+def read_network(file: SheetFile) -> list[Node]:
     name, content = file.name.lower(), file.content
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in FORMATS:
@@ -30,5 +30,5 @@ def read_network(file: File) -> list[Node]:
         raise LoadError([Diagnostic(file.name, 1, 1, message)])
     if file.notation.encoding and FORMATS[suffix] != "xmlbif":  # XML names its own.
         content = Decoder(Path(file.name), file.notation.encoding).decode(content).encode(errors="replace")
-    nodes: list[Node] = import_module(f"{__name__}.{FORMATS[suffix]}").read(File(file.name, content))
+    nodes: list[Node] = import_module(f"{__name__}.{FORMATS[suffix]}").read(SheetFile(file.name, content))
     return nodes

@@ -35,7 +35,7 @@ def bif_text(nodes: Sequence[Node]) -> str:
         given = f" | {', '.join(names[each] for each in node.parents)}" if node.parents else ""
         lines.append(f"probability ( {names[node.name]}{given} ) {{")
         conditions = product(*(states[each] for each in node.parents))
-        for condition, row in zip(conditions, node.table.reshape(-1, len(node.states)).tolist(), strict=True):
+        for condition, row in zip(conditions, node.cpt.reshape(-1, len(node.states)).tolist(), strict=True):
             start = f"({', '.join(condition)})" if condition else "table"
             lines.append(f"  {start} {', '.join(f'{share:.12g}' for share in row)};")
         lines.append("}")

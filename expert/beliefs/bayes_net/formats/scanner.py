@@ -4,8 +4,8 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from expert.beliefs.bayes_net.formats.draft import Word
-from expert.beliefs.specification import File
+from expert.beliefs.bayes_net.formats.draft import Token
+from expert.beliefs.specification import SheetFile
 from expert.errors import Diagnostic, LoadError
 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
@@ -23,7 +23,7 @@ class Numbers(NamedTuple):
 class Scanner:
     """Runs of plain names and of plain numbers are split at once, which is several times quicker."""
 
-    def __init__(self, file: File, gap: str, word: str, filler: str | None = None) -> None:
+    def __init__(self, file: SheetFile, gap: str, word: str, filler: str | None = None) -> None:
         """`gap` matches one piece of what lies between tokens, and `word` a name without quotes.
 
         `filler` matches what may stand among numbers, besides spaces and commas.
@@ -37,10 +37,10 @@ class Scanner:
         self._spellings = dict(re.findall(rf"(?m)^// (\w+) stands for ({_QUOTED})", self._text))
         self.token, self.place, self._end = "", 0, 0
         if "\0" in self._text:
-            raise self.fault(0, "this is not UTF-8 text", "Save the file as UTF-8.")
+            raise self.error(0, "this is not UTF-8 text", "Save the file as UTF-8.")
         self.advance()
 
-    def fault(self, place: int, message: str, suggestion: str = "") -> LoadError:
+    def error(self, place: int, message: str, suggestion: str = "") -> LoadError:
         start = self._text.rfind("\n", 0, place) + 1
         line, excerpt = self._text.count("\n", 0, start) + 1, self._text[start:].partition("\n")[0]
         return LoadError([Diagnostic(self._name, line, place - start + 1, message, excerpt, suggestion)])
@@ -48,36 +48,36 @@ class Scanner:
     def unexpected(self, wanted: str) -> LoadError:
         found = self.token[:40] or "the end of the file"
         place = self.place if self.token else len(self._text.rstrip())
-        return self.fault(place, f"expected {wanted}, and found {found}")
+        return self.error(place, f"expected {wanted}, and found {found}")
 
     def advance(self) -> None:
         match = self._token.match(self._text, self._end)
         assert match
         self.token, (self.place, self._end) = match[1], match.span(1)
 
-    def takes(self, token: str) -> bool:
+    def accept(self, token: str) -> bool:
         if found := self.token.lower() == token:
             self.advance()
         return found
 
     def expect(self, token: str) -> None:
-        if not self.takes(token):
+        if not self.accept(token):
             raise self.unexpected(token)
 
-    def word(self, wanted: str = "a name") -> Word:
+    def word(self, wanted: str = "a name") -> Token:
         text, place = self.token, self.place
         if text in _MARKS or text in ("", '"'):
             raise self.unexpected(wanted)
         # Other bytes do no harm in comments and labels, which are never read.
         if not text.isascii() and _NOT_UTF_8.search(text):
-            raise self.fault(place, "this is not UTF-8 text", "Save the file as UTF-8.")
+            raise self.error(place, "this is not UTF-8 text", "Save the file as UTF-8.")
         self.advance()
         text = self._spellings.get(text, text)
-        return Word(_ESCAPED.sub(r"\1", text[1:-1]).strip() if text[0] == '"' else text, place)
+        return Token(_ESCAPED.sub(r"\1", text[1:-1]).strip() if text[0] == '"' else text, place)
 
-    def words(self, closer: str) -> list[Word]:
+    def words(self, closer: str) -> list[Token]:
         found = []
-        while not self.takes(closer):
+        while not self.accept(closer):
             found.append(self.word(f"a name or {closer}"))
         return found
 
@@ -93,7 +93,7 @@ class Scanner:
     def skip(self, pattern: re.Pattern[str]) -> None:
         """Passes over free text that starts at this token."""
         if not (match := pattern.match(self._text, self.place)):
-            raise self.fault(self.place, "this has no ; at its end")
+            raise self.error(self.place, "this has no ; at its end")
         self._end = match.end()
         self.advance()
 

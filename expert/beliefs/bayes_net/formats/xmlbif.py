@@ -6,9 +6,9 @@ from xml.parsers import expat
 
 import numpy as np
 
-from expert.beliefs.bayes_net.formats.draft import Draft, Word
+from expert.beliefs.bayes_net.formats.draft import NetworkBuilder, Token
 from expert.beliefs.bayes_net.network import Node
-from expert.beliefs.specification import File
+from expert.beliefs.specification import SheetFile
 from expert.errors import Diagnostic, LoadError
 
 
@@ -16,38 +16,40 @@ from expert.errors import Diagnostic, LoadError
 class _Element:
     tag: str
     line: int
-    kind: str = ""
-    pieces: list[Word] = field(default_factory=list)
+    node_type: str = ""
+    pieces: list[Token] = field(default_factory=list)
     children: list["_Element"] = field(default_factory=list)
 
     def all(self, *tags: str) -> list["_Element"]:
         return [child for child in self.children if child.tag in tags]
 
-    def word(self) -> Word:
-        return Word("".join(piece.text for piece in self.pieces).strip(), self.line)
+    def word(self) -> Token:
+        return Token("".join(piece.text for piece in self.pieces).strip(), self.line)
 
 
-def read(file: File) -> list[Node]:
-    return _Reader(file).nodes()
+def read(file: SheetFile) -> list[Node]:
+    return _XmlBifParser(file).nodes()
 
 
-class _Reader:
-    def __init__(self, file: File) -> None:
+class _XmlBifParser:
+    def __init__(self, file: SheetFile) -> None:
         self._file = file
-        self._draft = Draft(self._fault)
+        self._builder = NetworkBuilder(self._error)
 
     def nodes(self) -> list[Node]:
         network = self._only(self._only(self._parse(), "BIF"), "NETWORK")
         for variable in network.all("VARIABLE"):
-            if variable.kind.lower() in ("decision", "utility"):
-                raise self._fault(variable.line, f"only discrete chance nodes are read, not {variable.kind}")
+            if variable.node_type.lower() in ("decision", "utility"):
+                raise self._error(
+                    variable.line, f"only discrete chance nodes are read, not {variable.node_type}"
+                )
             states = [outcome.word().text for outcome in variable.all("OUTCOME", "VALUE")]
-            self._draft.declare(self._only(variable, "NAME").word(), states)
+            self._builder.declare(self._only(variable, "NAME").word(), states)
         for definition in network.all("DEFINITION", "PROBABILITY"):
             self._define(definition)
-        return self._draft.nodes()
+        return self._builder.nodes()
 
-    def _fault(self, line: int, message: str, suggestion: str = "") -> LoadError:
+    def _error(self, line: int, message: str, suggestion: str = "") -> LoadError:
         line = max(line, 1)
         excerpt = b"".join(self._file.content.splitlines()[line - 1 : line]).decode(errors="replace")
         column = len(excerpt) - len(excerpt.lstrip()) + 1
@@ -57,16 +59,16 @@ class _Reader:
         found = element.all(tag)
         if len(found) != 1:
             line = found[1].line if found else element.line
-            raise self._fault(line, f"expected one <{tag}> here, and found {len(found)}")
+            raise self._error(line, f"expected one <{tag}> here, and found {len(found)}")
         return found[0]
 
     def _define(self, definition: _Element) -> None:
-        child, table = self._only(definition, "FOR").word(), self._only(definition, "TABLE")
+        child, cpt = self._only(definition, "FOR").word(), self._only(definition, "TABLE")
         parents = [given.word() for given in definition.all("GIVEN")]
-        shape = self._draft.shape(child, parents)
+        shape = self._builder.shape(child, parents)
         # The parser may cut a line's text anywhere, even within a number.
         texts: dict[int, list[str]] = {}
-        for text, line in table.pieces:
+        for text, line in cpt.pieces:
             texts.setdefault(line, []).append(text)
         values, lines = [], []
         for line, pieces in texts.items():
@@ -74,28 +76,28 @@ class _Reader:
                 try:
                     values.append(float(text.replace("_", "?")))
                 except ValueError:
-                    raise self._fault(line, f"expected a probability, and found {text[:40]}") from None
+                    raise self._error(line, f"expected a probability, and found {text[:40]}") from None
                 lines.append(line)
-        self._draft.require(math.prod(shape), values, table.line)
-        rows = self._draft.distributions(
+        self._builder.require_count(math.prod(shape), values, cpt.line)
+        rows = self._builder.distributions(
             np.reshape(values, (-1, shape[-1])), lambda row: lines[row * shape[-1]]
         )
-        self._draft.define(child, parents, rows)
+        self._builder.define(child, parents, rows)
 
     def _parse(self) -> _Element:
         parser, open_elements = expat.ParserCreate(), [_Element("", 1)]
 
         def start(tag: str, attributes: dict[str, str]) -> None:
-            kind = attributes.get("TYPE") or attributes.get("type", "")
-            element = _Element(tag.upper(), parser.CurrentLineNumber, kind)
+            node_type = attributes.get("TYPE") or attributes.get("type", "")
+            element = _Element(tag.upper(), parser.CurrentLineNumber, node_type)
             open_elements[-1].children.append(element)
             open_elements.append(element)
 
         def text(piece: str) -> None:
-            open_elements[-1].pieces.append(Word(piece, parser.CurrentLineNumber))
+            open_elements[-1].pieces.append(Token(piece, parser.CurrentLineNumber))
 
         def refuse(*_: object) -> None:
-            raise self._fault(
+            raise self._error(
                 parser.CurrentLineNumber, "XML entities are not read", "Write the text in full."
             )
 
@@ -107,7 +109,7 @@ class _Reader:
         except expat.ExpatError as error:
             message = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
             hint = "In a name, write < as &lt; and & as &amp;." if "invalid token" in message else ""
-            raise self._fault(error.lineno, message, hint) from None
+            raise self._error(error.lineno, message, hint) from None
         except (LookupError, ValueError):
-            raise self._fault(1, "this encoding cannot be read", "Save the file as UTF-8.") from None
+            raise self._error(1, "this encoding cannot be read", "Save the file as UTF-8.") from None
         return open_elements[0]
