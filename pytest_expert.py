@@ -22,6 +22,6 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.suffix.lower() != ".kb" or not _MAY_HAVE_TEST(file_path.read_bytes()):
         return None
-    from expert.pytest_plugin import KnowledgeBaseFile
+    from expert.authoring.testing.pytest_plugin import KnowledgeBaseFile
 
     return KnowledgeBaseFile.from_parent(parent, path=file_path)

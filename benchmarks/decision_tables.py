@@ -14,7 +14,7 @@ import zen
 
 import expert
 from benchmarks.timing import race, shown, times
-from expert.engine.forward import preload_tape_kernel
+from expert.engine.forward.executor import preload_tape_kernel
 
 Rows = Iterator[list[str]]
 Case = dict[str, Any]

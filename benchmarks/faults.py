@@ -9,7 +9,7 @@ import expert
 from expert.authoring.checks import warnings_in
 from expert.authoring.testing import run_tests
 from expert.authoring.verifying import verify
-from expert.compiler.program import Rule
+from expert.compiler.program.declarations import Rule
 
 FAULTS, SECONDS, INTERVIEWS = 100, 3, 40
 _FLIPS = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

@@ -12,7 +12,7 @@ import pyarrow as pa
 import expert
 from benchmarks.timing import race, shown, times
 from benchmarks.workloads import layered
-from tests.tables.random_tables import columns_of, random_cases
+from tests.support.batch.random_tables import columns_of, random_cases
 
 Rows = Iterator[list[str]]
 

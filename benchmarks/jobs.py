@@ -24,7 +24,7 @@ from benchmarks.peers import (
 )
 from benchmarks.timing import race, require_equal, shown, times
 from benchmarks.workloads import Workload, chain, diagnosis, layered
-from expert.engine.forward import preload_tape_kernel
+from expert.engine.forward.executor import preload_tape_kernel
 
 Rows = Iterator[list[str]]
 

@@ -21,8 +21,8 @@ import expert
 from benchmarks.peers import LEVEL, clips_runner
 from benchmarks.timing import race, require_equal, shown, times
 from benchmarks.workloads import layered
-from expert.formats.opening import open_reader
-from expert.formats.writing import SheetWriter
+from expert.io.formats.opening import open_reader
+from expert.io.formats.writing import SheetWriter
 
 Rows = Iterator[list[str]]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from expert.authoring.vocabulary import BUILT_INS
-from expert.compiler.names import TRUTHS
+from expert.compiler.analysis.names import TRUTHS
 from expert.language.lexer import KEYWORDS, RESERVED, STATEMENT_WORDS
 
 TARGET = Path(__file__).parent / "vscode" / "expert.tmLanguage.json"

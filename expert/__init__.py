@@ -4,10 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from expert.api.bundled import examples
+    from expert.api.knowledge_base import KnowledgeBase
+    from expert.api.loading import load, loads
+    from expert.api.result import Result
+    from expert.api.session import Session
     from expert.beliefs.monte_carlo import density_kind, expectation, metropolis
-    from expert.bundled import examples
-    from expert.engine.estimates import Chance, Estimate
-    from expert.engine.readout import Finding
+    from expert.engine.forward.readout import Finding
+    from expert.engine.models.estimates import Chance, Estimate
     from expert.errors import (
         AnswerError,
         Contradiction,
@@ -17,31 +21,27 @@ if TYPE_CHECKING:
         LoadError,
         RuleError,
     )
-    from expert.explanation import Explanation
-    from expert.knowledge_base import KnowledgeBase
-    from expert.learning.evaluation import Evaluation, evaluate
+    from expert.explain.explanation import Explanation
     from expert.learning.learned import Learned, learn
-    from expert.loading import load, loads
-    from expert.question import Question
-    from expert.result import Result
-    from expert.session import Session
+    from expert.learning.scoring.evaluation import Evaluation, evaluate
+    from expert.results.question import Question
     from expert.web import asgi_app
 
 # Each is imported on first use, so that a command starts with no more than it needs.
 _HOMES = {
     "beliefs.monte_carlo": "density_kind expectation metropolis",
-    "bundled": "examples",
-    "engine.estimates": "Chance Estimate",
-    "engine.readout": "Finding",
+    "api.bundled": "examples",
+    "engine.models.estimates": "Chance Estimate",
+    "engine.forward.readout": "Finding",
     "errors": "AnswerError Contradiction Diagnostic ExpertError LimitError LoadError RuleError",
-    "explanation": "Explanation",
-    "knowledge_base": "KnowledgeBase",
-    "loading": "load loads",
-    "learning.evaluation": "Evaluation evaluate",
+    "explain.explanation": "Explanation",
+    "api.knowledge_base": "KnowledgeBase",
+    "learning.scoring.evaluation": "Evaluation evaluate",
     "learning.learned": "Learned learn",
-    "question": "Question",
-    "result": "Result",
-    "session": "Session",
+    "api.loading": "load loads",
+    "results.question": "Question",
+    "api.result": "Result",
+    "api.session": "Session",
     "web": "asgi_app",
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from expert.text import printable, width
+from expert.util.text import printable, width
 
 _EXCERPT_WIDTH = 120
 

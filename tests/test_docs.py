@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import expert
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

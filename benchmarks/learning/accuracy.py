@@ -17,8 +17,8 @@ import expert
 from benchmarks.timing import shown
 from expert.beliefs.training_data.columns import Labels, Numbers
 from expert.learning.dataset import Dataset
-from expert.learning.folds import as_batch, cross_validate, stratified_folds
-from expert.learning.reading import read_dataset
+from expert.learning.reading.datasets import read_dataset
+from expert.learning.scoring.cross_validation import as_batch, cross_validate, stratified_folds
 from expert.learning.settings import Settings
 
 FOLDER = Path(os.environ.get("TABLES") or Path(__file__).parents[3] / "shared" / "data" / "tables")

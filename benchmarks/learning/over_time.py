@@ -8,10 +8,10 @@ import numpy as np
 from hmmlearn.hmm import CategoricalHMM, GaussianHMM
 
 from benchmarks.timing import race, shown, times
-from expert.beliefs.hmm.chain import Hmm
-from expert.kernels import kernel_mode
-from expert.learning.hmm_training import BaumWelch
+from expert.beliefs.hmm.inference import Hmm
+from expert.learning.baum_welch import BaumWelch
 from expert.learning.sequences import padded_blocks
+from expert.util.kernels import kernel_mode
 
 STEPS, SYMBOLS, ITERATIONS = 100_000, 8, 10
 

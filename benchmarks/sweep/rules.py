@@ -18,13 +18,13 @@ import expert
 from benchmarks.decision_tables import LOAN, OFFER, scattered
 from benchmarks.sweep import Feature, growth
 from benchmarks.workloads import chain, layered
+from expert.api.session import case_text
 from expert.cli import main
 from expert.render.terminal import Terminal
 from expert.repl.completer import ConsultationCompleter
 from expert.repl.consultation import Consultation
 from expert.repl.piped import run_piped
 from expert.repl.toolbar import toolbar_text
-from expert.session import case_text
 from expert.web.interview import step
 from expert.web.openapi import document
 

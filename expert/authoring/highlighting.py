@@ -8,7 +8,7 @@ from pygments import token as style
 from pygments.lexer import Lexer
 
 from expert.authoring.vocabulary import BUILT_INS, walk_syntax
-from expert.compiler.names import TRUTHS
+from expert.compiler.analysis.names import TRUTHS
 from expert.language.lexer import KEYWORDS, TokenStream, split_row, token_class
 from expert.language.parser import parse
 from expert.language.sources import Sources

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from expert.compiler.expressions import SPECIAL_FORMS
-from expert.compiler.readers import MODEL_FUNCTIONS
-from expert.compiler.scoping import AGGREGATES
+from expert.compiler.analysis.expressions import SPECIAL_FORMS
+from expert.compiler.analysis.model_queries import MODEL_FUNCTIONS
+from expert.compiler.analysis.scoping import AGGREGATES
 from expert.language.syntax import Token
 from expert.operators.functions import FUNCTIONS
 

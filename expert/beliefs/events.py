@@ -16,11 +16,11 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from expert.beliefs.discretize import bivariate_masses, interval_masses, intervals_satisfying
 from expert.beliefs.distributions import Array, Categorical, Continuous, Normal
 from expert.beliefs.interface import At, Belief, Evidence, HasJoint, Key, Layout, Model
-from expert.beliefs.pieces import bivariate_masses, interval_masses, intervals_satisfying
 from expert.beliefs.rounding import snapped_probabilities
-from expert.deadlines import check_deadline
+from expert.util.deadlines import check_deadline
 
 _SMALL_JOINT = 64
 """Up to this many combinations of states, a joint distribution is cheaper than splitting."""

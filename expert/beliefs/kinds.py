@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib import import_module
 
 from expert.beliefs.specification import Kind
-from expert.text import fold
+from expert.util.text import fold
 
 BUILT_IN = ("bayes_net", "hmm", "kalman", "markov", "naive_bayes", "rate")
 _GROUP = "expert.models"
@@ -25,7 +25,7 @@ def find_kind(name: str, host: Mapping[str, Kind]) -> Kind | None:
 
 
 def _guarded(kind: Kind) -> Kind:
-    from expert.beliefs.guarded import NanGuard
+    from expert.beliefs.nan_guard import NanGuard
 
     return lambda specification: NanGuard(kind(specification))
 

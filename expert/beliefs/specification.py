@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from expert.beliefs.interface import Model, Variable
 from expert.errors import ExpertError
-from expert.formats.whole import SheetFile as SheetFile
+from expert.io.formats.whole_sheet import SheetFile as SheetFile
 
 
 class Form(NamedTuple):

@@ -5,7 +5,7 @@ import unicodedata
 from functools import cache
 from itertools import chain
 
-from expert.text import fold
+from expert.util.text import fold
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _ASCII_WORD = re.compile(r"\w+")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import expert
 from expert.errors import Contradiction, ExpertError, LoadError, RuleError
-from expert.garbage import gc_paused
 from expert.render.terminal import Terminal
+from expert.util.gc_pause import gc_paused
 
 _COMMANDS = (
     "consult run query check test fmt verify prove graph learn evaluate sample network serve lsp examples"

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import expert
-from expert.case_json import EXAMPLE, JsonError, read_case, without_repeats
-from expert.engine.entries import migrated_answers, read_changes
+from expert.engine.cases.changes import migrated_answers, read_changes
 from expert.errors import AnswerError
-from expert.files import LARGEST_CASE, blocks_of, read_text
 from expert.language.sources import Sources
-from expert.question import Question
-from expert.text import printable
+from expert.results.question import Question
+from expert.util.files import LARGEST_CASE, blocks_of, read_text
+from expert.util.strict_json import EXAMPLE, JsonError, read_case, without_repeats
+from expert.util.text import printable
 
 
 def run_case(

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from expert.learning.evaluation import evaluate
+    from expert.learning.scoring.evaluation import evaluate
     from expert.render.evaluation import evaluation_lines
 
     evaluation = evaluate(

@@ -9,9 +9,9 @@ from pathlib import Path
 import expert
 from expert.cli.reporting import print_json
 from expert.errors import ExpertError
-from expert.files import read_bytes, replacing_bytes
 from expert.render.terminal import Terminal
-from expert.text import listing
+from expert.util.files import read_bytes, replacing_bytes
+from expert.util.text import listing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

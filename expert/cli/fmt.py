@@ -9,8 +9,8 @@ from pathlib import Path
 
 from expert.cli.reporting import error_text, print_json
 from expert.errors import ExpertError
-from expert.files import LARGEST_SOURCE, blocks_of, read_bytes, replacing, require_utf_8
-from expert.text import printable
+from expert.util.files import LARGEST_SOURCE, blocks_of, read_bytes, replacing, require_utf_8
+from expert.util.text import printable
 
 _STDIN = "<stdin>"
 

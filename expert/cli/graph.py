@@ -12,9 +12,9 @@ import expert
 from expert.cli.cases import run_case
 from expert.cli.options import add_kb_arguments, add_set_argument, load_kb
 from expert.errors import ExpertError
-from expert.files import replacing
-from expert.outputs import check_output
-from expert.text import listing
+from expert.util.files import replacing
+from expert.util.overwriting import check_output
+from expert.util.text import listing
 
 if TYPE_CHECKING:
     from expert.authoring.graphs import Graph

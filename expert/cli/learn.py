@@ -9,7 +9,7 @@ from expert.cli.notation import add_notation_arguments
 from expert.cli.reporting import print_json, progress_on
 from expert.learning.settings import CLASSIFIERS, KINDS, flag
 from expert.render.terminal import Terminal
-from expert.text import listing, printable
+from expert.util.text import listing, printable
 
 _SETTINGS = {
     "until": (float, "P", "end an interview at this probability (default: chosen by cross-validation)"),

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from expert.extras import require_extra
+from expert.util.extras import require_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

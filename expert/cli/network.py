@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import expert
-from expert.case_json import without_repeats
 from expert.cli.cases import run_case
 from expert.cli.options import add_kb_arguments, add_sampling_arguments, add_set_argument, load_kb
 from expert.cli.reporting import print_json
-from expert.compiler.program import ModelVariable
+from expert.compiler.program.declarations import ModelVariable
+from expert.engine.network_queries import chosen_model, find_node
 from expert.errors import ExpertError
-from expert.files import replacing
-from expert.networks import chosen_model, find_node
-from expert.outputs import check_output
 from expert.render.results import result_lines
 from expert.render.terminal import Line, Terminal
-from expert.text import listing, padded, width
+from expert.util.files import replacing
+from expert.util.overwriting import check_output
+from expert.util.strict_json import without_repeats
+from expert.util.text import listing, padded, width
 
 Output = tuple[Any, list[Line]]
 """As JSON data, and as text."""

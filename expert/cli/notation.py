@@ -2,7 +2,7 @@
 
 import argparse
 
-from expert.spreadsheet.notation import DECIMAL_MARKS, FLAG, Notation
+from expert.io.cells.notation import DECIMAL_MARKS, FLAG, Notation
 
 
 def add_notation_arguments(parser: argparse._ActionsContainer) -> None:

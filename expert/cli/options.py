@@ -6,8 +6,8 @@ import re
 import expert
 from expert.beliefs.bayes_net import METHODS
 from expert.cli.host import supplied_by
-from expert.relations.storage import Limits
-from expert.text import listing
+from expert.datalog.storage import Limits
+from expert.util.text import listing
 
 KB_HELP = "a .kb file, a network file, or the name of a bundled example"
 

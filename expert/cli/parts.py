@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import expert
+from expert.batch.cluster.pattern import names_many_files
 from expert.cli.table_run import (
     exit_on_termination,
     limit_allocator_growth,
@@ -16,16 +17,15 @@ from expert.cli.table_run import (
     report_start,
     table_options,
 )
-from expert.engine.entries import read_changes
+from expert.engine.cases.changes import read_changes
 from expert.errors import ExpertError
-from expert.extras import require_extra
 from expert.render.progress import ProgressBar
 from expert.render.terminal import Terminal
-from expert.tables.cluster.pattern import names_many_files
+from expert.util.extras import require_extra
 
 if TYPE_CHECKING:
-    from expert.tables.cluster.parts import Part
-    from expert.tables.files.running import RunSummary
+    from expert.batch.cluster.parts import Part
+    from expert.batch.files.running import RunSummary
 
 
 def add_cluster_argument(parser: argparse._ActionsContainer) -> None:
@@ -42,8 +42,8 @@ def is_in_parts(arguments: argparse.Namespace) -> bool:
 
 def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
     limit_allocator_growth()
-    from expert.tables.cluster.parts import plan_parts
-    from expert.tables.cluster.running import Progress, run_locally, run_on_cluster
+    from expert.batch.cluster.parts import plan_parts
+    from expert.batch.cluster.running import Progress, run_locally, run_on_cluster
 
     address, folder = arguments.cluster, arguments.output
     if arguments.input in (None, "-"):
@@ -75,7 +75,7 @@ def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
 
 def _report(pattern: str, parts: Sequence[Part], summaries: Sequence[RunSummary]) -> int:
     """As for one file, and in the order of the files, whichever was finished first."""
-    from expert.tables.files.running import MOST_ERRORS_SHOWN, RunSummary
+    from expert.batch.files.running import MOST_ERRORS_SHOWN, RunSummary
 
     whole = RunSummary(
         rows=sum(each.rows for each in summaries),

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from expert.errors import ExpertError, LoadError
 from expert.render.terminal import Terminal
-from expert.text import printable
+from expert.util.text import printable
 
 _QUIET_SECONDS = 1.0
 

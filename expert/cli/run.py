@@ -19,11 +19,11 @@ from expert.cli.parts import add_cluster_argument, is_in_parts, run_parts
 from expert.cli.reporting import print_json
 from expert.cli.table_run import add_table_arguments, run_table
 from expert.errors import ExpertError
-from expert.files import replacing
-from expert.formats.endings import is_sheet_file
-from expert.outputs import refuse_inputs
+from expert.io.formats.suffixes import is_sheet_file
 from expert.render.results import explanation_lines, result_lines
 from expert.render.terminal import Terminal
+from expert.util.files import replacing
+from expert.util.overwriting import refuse_inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

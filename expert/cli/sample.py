@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from expert.cli.options import add_kb_arguments, load_kb
-from expert.networks import sample_batches
-from expert.outputs import check_output
+from expert.engine.network_queries import sample_batches
+from expert.util.overwriting import check_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     import pyarrow as pa
 
-    from expert.formats.writing import SheetWriter
+    from expert.io.formats.writing import SheetWriter
 
     kb, output = load_kb(arguments), arguments.output
     if output:
         check_output(output, kb.files, arguments.force)
     target = SheetWriter.to(output, arguments.json)
     if target.file_format == "excel":
-        from expert.formats.excel_writing import check_length
+        from expert.io.formats.excel_writing import check_length
 
         check_length(arguments.count)
     batches = sample_batches(kb.program, arguments.count, arguments.seed, arguments.model)

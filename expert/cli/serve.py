@@ -9,8 +9,8 @@ from pathlib import Path
 
 from expert.cli.options import add_kb_arguments, add_sampling_arguments, load_kb
 from expert.errors import ExpertError
-from expert.extras import require_extra
 from expert.render.terminal import Terminal
+from expert.util.extras import require_extra
 from expert.web import MAX_BODY, TIME_LIMIT, ServerSettings
 
 

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import expert
-from expert.case_json import without_repeats
 from expert.cli.notation import add_notation_arguments, notation_of
 from expert.render.progress import ProgressBar
 from expert.render.terminal import Terminal
-from expert.text import listing
+from expert.util.strict_json import without_repeats
+from expert.util.text import listing
 
 if TYPE_CHECKING:
-    from expert.tables.files.running import RunOptions, RunSummary
+    from expert.batch.files.running import RunOptions, RunSummary
 
 _M_ARENA_MAX = -8
 
@@ -41,8 +41,8 @@ def _count(text: str) -> int:
 
 
 def table_options(arguments: argparse.Namespace) -> RunOptions:
-    from expert.formats.workers import default_jobs
-    from expert.tables.files.running import RunOptions
+    from expert.batch.files.running import RunOptions
+    from expert.util.process_pool import default_jobs
 
     return RunOptions(
         goals=arguments.goal,
@@ -68,7 +68,7 @@ def limit_allocator_growth() -> None:
 
 def run_table(kb: expert.KnowledgeBase, source: Path, arguments: argparse.Namespace) -> int:
     limit_allocator_growth()
-    from expert.tables.files.running import run_file
+    from expert.batch.files.running import run_file
 
     is_introduced = False
 

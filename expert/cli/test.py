@@ -6,7 +6,7 @@ from pathlib import Path
 from expert.cli.options import add_kb_arguments, load_kb
 from expert.cli.reporting import print_json
 from expert.errors import ExpertError
-from expert.text import printable
+from expert.util.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

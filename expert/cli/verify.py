@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from expert.cli.options import add_kb_arguments, load_kb, load_limited
 from expert.cli.reporting import print_json
 from expert.errors import ExpertError
-from expert.extras import require_extra
 from expert.render.terminal import Terminal
-from expert.text import listing
+from expert.util.extras import require_extra
+from expert.util.text import listing
 
 if TYPE_CHECKING:
-    from expert.authoring.verifying.search import Verdict
+    from expert.authoring.verifying.verifier import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

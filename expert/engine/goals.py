@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from expert.compiler.plan import Plan
-from expert.compiler.program import LISTED_TYPES, Advice, Attribute, Context, Goal, ModelVariable
-from expert.deadlines import until_deadline
-from expert.engine.advice_text import advice_text
-from expert.engine.case import Instance
-from expert.engine.estimates import all_estimates
-from expert.engine.readout import Finding, findings, rank_findings, tie_order
-from expert.engine.rows import row_findings
-from expert.engine.solver import BatchedQueryEngine, Bindings, QueryEngine
-from expert.engine.state import NodeReader, State, Watchlist
-from expert.engine.step_work import rule_evidence
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.program.declarations import LISTED_TYPES, Advice, Attribute, Context, Goal, ModelVariable
+from expert.engine.cases.instances import Instance
+from expert.engine.forward.advice_text import advice_text
+from expert.engine.forward.readout import Finding, findings, rank_findings, tie_order
+from expert.engine.forward.state import NodeReader, State, Watchlist
+from expert.engine.models.estimates import all_estimates
+from expert.engine.predicates.query_engine import BatchedQueryEngine, Bindings, QueryEngine
+from expert.engine.predicates.query_rows import row_findings
+from expert.engine.predicates.step_outputs import rule_evidence
 from expert.operators.certainty import rank_key, round_cf, round_cf_list
+from expert.util.deadlines import until_deadline
 
 
 class _EnumeratedGoals:

@@ -3,7 +3,7 @@
 import math
 
 from expert.operators.certainty import NEARLY_CERTAIN, combine
-from expert.text import show_certainty, show_probability
+from expert.util.text import show_certainty, show_probability
 
 _MOST_PARTS = 6
 

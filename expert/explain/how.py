@@ -3,24 +3,24 @@
 import math
 from functools import partial
 
-from expert.compiler import terms
-from expert.compiler.program import Advice, Attribute, Derivation
-from expert.compiler.readers import BEST_ACTION
-from expert.compiler.relational import conditions
-from expert.compiler.relational.bodies import Consequent
-from expert.compiler.wording import unparse, unparse_fact, with_values
-from expert.engine.advice_text import advice_text
-from expert.engine.answers import format_answer
-from expert.engine.keys import format_path
+from expert.compiler.analysis import conditions
+from expert.compiler.analysis.model_queries import BEST_ACTION
+from expert.compiler.analysis.rule_bodies import Consequent
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Advice, Attribute, Derivation
+from expert.compiler.program.unparse import unparse, unparse_fact, with_values
+from expert.engine.cases.answers import format_answer
+from expert.engine.cases.keys import format_path
+from expert.engine.forward.advice_text import advice_text
 from expert.explain.arithmetic import belief_measure, format_combination, format_product
+from expert.explain.deciding_parts import Part, deciding_parts
+from expert.explain.explanation import Explanation
 from expert.explain.how_facts import HowFacts
 from expert.explain.how_models import HowModels
-from expert.explain.ledger import Contribution
-from expert.explain.options import Part, deciding_parts
+from expert.explain.lookup_cache import Contribution
 from expert.explain.proofs import ProofCost, ProofSearch
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note, undeclared_value_note
 from expert.explain.sections import FACT_DEPTH, Sections
-from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value
 

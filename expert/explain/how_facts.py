@@ -5,19 +5,19 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from expert.compiler import terms
-from expert.compiler.program import Advice
-from expert.compiler.relational.bodies import Consequent
-from expert.engine.firings import Firing, given_certainties, overrules, rule_firings
-from expert.engine.keys import Fact
+from expert.compiler.analysis.rule_bodies import Consequent
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Advice
+from expert.engine.cases.keys import Fact
+from expert.engine.predicates.firings import Firing, given_certainties, overrules, rule_firings
 from expert.explain.arithmetic import format_combination
-from expert.explain.ledger import Contribution
-from expert.explain.options import deciding_parts
+from expert.explain.deciding_parts import deciding_parts
+from expert.explain.explanation import Explanation
+from expert.explain.lookup_cache import Contribution
 from expert.explain.proofs import ProofCost
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
-from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE, round_one_cf
-from expert.text import fold, show_certainty, show_value
+from expert.util.text import fold, show_certainty, show_value
 
 if TYPE_CHECKING:
     from expert.explain.how import How

@@ -13,23 +13,29 @@ import numpy as np
 
 from expert.beliefs import Belief, Evidence, events
 from expert.beliefs.information import without_each
-from expert.compiler import terms
-from expert.compiler.program import Attribute, Decision, Link, ModelVariable
-from expert.compiler.readers import OF_ALL_INPUTS
-from expert.compiler.wording import unparse, unparse_argument
-from expert.deadlines import check_deadline
-from expert.engine.answers import format_answer
-from expert.engine.estimates import describe_impossible, estimates, is_impossible
-from expert.engine.inference import describe_finding, observed_names
-from expert.engine.posterior import Posterior, absolute_step, event_probability, model_errors, posterior_of
-from expert.engine.readout import findings
+from expert.compiler.analysis.model_queries import OF_ALL_INPUTS
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Decision, Link, ModelVariable
+from expert.compiler.program.unparse import unparse, unparse_argument
+from expert.engine.cases.answers import format_answer
+from expert.engine.forward.readout import findings
+from expert.engine.models.estimates import describe_impossible, estimates, is_impossible
+from expert.engine.models.inference import describe_finding, observed_names
+from expert.engine.models.posterior import (
+    Posterior,
+    absolute_step,
+    event_probability,
+    model_errors,
+    posterior_of,
+)
 from expert.explain.arithmetic import abbreviate, show_chance
-from expert.explain.ledger import Contribution
+from expert.explain.explanation import Explanation
+from expert.explain.lookup_cache import Contribution
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
-from expert.explanation import Explanation
 from expert.language.lexer import quote
 from expert.operators.base import Array
-from expert.text import show_certainty, show_estimate, show_rounded, show_value
+from expert.util.deadlines import check_deadline
+from expert.util.text import show_certainty, show_estimate, show_rounded, show_value
 
 if TYPE_CHECKING:
     from expert.explain.how import How

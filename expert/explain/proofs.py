@@ -12,15 +12,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from expert.compiler import terms
-from expert.compiler.program import Derivation, Predicate
-from expert.engine.firings import Firing, firings_by_row, given_certainties, overrules
-from expert.engine.keys import Fact
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Derivation, Predicate
+from expert.datalog.closure_rewrites import is_transitive
+from expert.engine.cases.keys import Fact
+from expert.engine.predicates.firings import Firing, firings_by_row, given_certainties, overrules
 from expert.explain.arithmetic import belief_measure
-from expert.explain.options import deciding_parts
+from expert.explain.deciding_parts import deciding_parts
 from expert.explain.scope import MOST_LISTED, Scope
 from expert.operators.certainty import TOLERANCE
-from expert.relations.shortcuts import is_transitive
 
 ProofCost = tuple[float, int]
 """The last round of a cycle of attributes that it rests on, and how many firings for facts it takes."""

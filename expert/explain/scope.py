@@ -5,23 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from expert.compiler import terms
-from expert.compiler.program import Attribute, Conclusion, Context, Program, Rule, Slot
-from expert.compiler.relational.binder import UnboundVariable
-from expert.compiler.relational.bodies import Consequent
-from expert.compiler.relational.conditions import is_pure
-from expert.compiler.wording import unparse, unparse_value, with_values
-from expert.deadlines import check_deadline
-from expert.engine.case import Instance
-from expert.engine.keys import Fact
-from expert.engine.solver import Bindings, QueryEngine
-from expert.engine.state import State
+from expert.compiler.analysis.conditions import is_pure
+from expert.compiler.analysis.rule_bodies import Consequent
+from expert.compiler.analysis.safety import UnboundVariable
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Conclusion, Context, Program, Rule, Slot
+from expert.compiler.program.unparse import unparse, unparse_value, with_values
+from expert.engine.cases.instances import Instance
+from expert.engine.cases.keys import Fact
+from expert.engine.forward.state import State
+from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.explain.arithmetic import show_chance
-from expert.explain.ledger import LookupCache
-from expert.explanation import Explanation
+from expert.explain.explanation import Explanation
+from expert.explain.lookup_cache import LookupCache
 from expert.operators.certainty import round_one_cf
 from expert.operators.codec import Value
-from expert.text import show_rounded, show_value
+from expert.util.deadlines import check_deadline
+from expert.util.text import show_rounded, show_value
 
 MOST_LISTED = 12
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 
+from expert.explain.explanation import Explanation
 from expert.explain.scope import Scope
-from expert.explanation import Explanation
 
 FACT_DEPTH = 8
 _MOST_DEPTH = 3 * FACT_DEPTH

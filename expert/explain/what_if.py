@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from expert.engine.estimates import Chance, Estimate
-from expert.engine.readout import Finding
+from expert.engine.forward.readout import Finding
+from expert.engine.models.estimates import Chance, Estimate
+from expert.explain.explanation import Explanation
 from expert.explain.scope import note
-from expert.explanation import Explanation
 from expert.operators.codec import Value
-from expert.text import show_certainty, show_estimate, show_probability, show_rounded, show_value
+from expert.util.text import show_certainty, show_estimate, show_probability, show_rounded, show_value
 
 Conclusions = Mapping[str, list[Finding]]
 Utilities = Mapping[str, Mapping[str, float]]

@@ -7,23 +7,31 @@ from weakref import WeakKeyDictionary
 from expert.beliefs import Categorical
 from expert.beliefs.decisions import InformationValue
 from expert.beliefs.information import entropy
-from expert.compiler import terms
-from expert.compiler.graph import node_of
-from expert.compiler.holdings import Violation
-from expert.compiler.plan import Plan
-from expert.compiler.program import Advice, Attribute, Conclusion, ModelVariable, Predicate, Query, Rule
-from expert.compiler.wording import unparse, unparse_conclusion, unparse_template, with_values
-from expert.engine.case import Instance
-from expert.engine.estimates import distribution
-from expert.engine.faults import error_category, violation_error
-from expert.engine.keys import Fact, format_path
-from expert.engine.posterior import posterior_of
-from expert.engine.state import State
-from expert.engine.trail import GoalStack, ModelRequest, PendingQuestion
-from expert.explain.ledger import LookupCache
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.node_map import Violation
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import (
+    Advice,
+    Attribute,
+    Conclusion,
+    ModelVariable,
+    Predicate,
+    Query,
+    Rule,
+)
+from expert.compiler.program.unparse import unparse, unparse_conclusion, unparse_template, with_values
+from expert.engine.backward.goal_stack import GoalStack, ModelRequest, PendingQuestion
+from expert.engine.cases.instances import Instance
+from expert.engine.cases.keys import Fact, format_path
+from expert.engine.error_messages import error_category, violation_error
+from expert.engine.forward.state import State
+from expert.engine.models.estimates import distribution
+from expert.engine.models.posterior import posterior_of
+from expert.explain.explanation import Explanation
+from expert.explain.lookup_cache import LookupCache
 from expert.explain.scope import Scope, note
-from expert.explanation import Explanation
-from expert.text import listing, show_certainty, show_rounded, show_value
+from expert.util.text import listing, show_certainty, show_rounded, show_value
 
 _BRIEFS: WeakKeyDictionary[Plan, dict[object, str]] = WeakKeyDictionary()
 

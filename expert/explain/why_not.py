@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from functools import partial
 
-from expert.compiler import terms
-from expert.compiler.holdings import Violation
-from expert.compiler.program import Attribute, Conclusion, Context, Rule
-from expert.compiler.wording import unparse, unparse_fact
-from expert.engine.answers import format_answer
-from expert.engine.case import Instance
-from expert.engine.faults import violation_error
-from expert.engine.keys import format_path
+from expert.compiler.lowering.node_map import Violation
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Conclusion, Context, Rule
+from expert.compiler.program.unparse import unparse, unparse_fact
+from expert.engine.cases.answers import format_answer
+from expert.engine.cases.instances import Instance
+from expert.engine.cases.keys import format_path
+from expert.engine.error_messages import violation_error
+from expert.explain.explanation import Explanation
 from expert.explain.how import How, condition_line
-from expert.explain.ledger import Contribution
+from expert.explain.lookup_cache import Contribution
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note, undeclared_value_note
 from expert.explain.why_not_facts import WhyNotFacts
-from expert.explanation import Explanation
 from expert.operators.certainty import TOLERANCE
 from expert.operators.codec import Value
-from expert.text import show_certainty
+from expert.util.text import show_certainty
 
 _NO_EVIDENCE_AGAINST = (
     "a rule that fails is no evidence against its conclusion: add an `else`, a default or a formula to say no"

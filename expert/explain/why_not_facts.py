@@ -6,19 +6,19 @@ from collections.abc import Container, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from expert.compiler import terms
-from expert.compiler.relational.binder import UnboundVariable
-from expert.compiler.relational.bodies import Consequent
-from expert.compiler.scoping import implicit_exists
-from expert.compiler.wording import unparse_conclusion
-from expert.engine.firings import given_certainties, match_head, overrules
-from expert.engine.keys import Fact
+from expert.compiler.analysis.rule_bodies import Consequent
+from expert.compiler.analysis.safety import UnboundVariable
+from expert.compiler.analysis.scoping import implicit_exists
+from expert.compiler.program import terms
+from expert.compiler.program.unparse import unparse_conclusion
+from expert.engine.cases.keys import Fact
+from expert.engine.predicates.firings import given_certainties, match_head, overrules
+from expert.explain.explanation import Explanation
 from expert.explain.how_facts import fact_origin
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
-from expert.explanation import Explanation
 from expert.operators.certainty import round_one_cf
 from expert.operators.codec import Value
-from expert.text import show_certainty
+from expert.util.text import show_certainty
 
 if TYPE_CHECKING:
     from expert.explain.why_not import WhyNot

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import AnyStr
 
 from expert.errors import ExpertError, LoadError
-from expert.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, confined, read_bytes, read_text
-from expert.formats.whole import SheetFile
+from expert.io.formats.whole_sheet import SheetFile
 from expert.language import syntax
 from expert.language.parser import parse
 from expert.language.sources import Sources
 from expert.language.syntax import Token
 from expert.language.table_files import file_with_options, is_utf_8_text, read_decision_table, read_table_text
+from expert.util.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, confined, read_bytes, read_text
 
 MOST_FILES = 10_000
 # Windows would open the second form over the network.

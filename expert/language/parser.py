@@ -4,13 +4,13 @@ from functools import lru_cache
 from typing import Any
 
 from expert.language import syntax
-from expert.language.automaton import UnexpectedSyntax, parse_tokens
+from expert.language.error_hints import hint_at, hint_for_word
+from expert.language.lalr import UnexpectedSyntax, parse_tokens
 from expert.language.lexer import END, RESERVED, STATEMENT_WORDS, WORDS, TokenStream, token_class
-from expert.language.slips import hint_at, hint_for_word
 from expert.language.sources import Sources
 from expert.language.syntax import Token
 from expert.language.thousands import SplitNumber
-from expert.text import closest, listing
+from expert.util.text import closest, listing
 
 _TOKEN_DESCRIPTIONS = {
     "NAME": "a name",

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from expert.caching import cached_property
 from expert.errors import Diagnostic, LoadError
-from expert.text import fold, meant
+from expert.util.caching import cached_property
+from expert.util.text import fold, meant
 
 # Looking for a similar name reads every name, so a file with thousands of faults would take minutes.
 _MOST_COMPARISONS = 30_000

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from expert.formats.whole import SheetFile
-from expert.spreadsheet import Notation
+from expert.io.cells import Notation
+from expert.io.formats.whole_sheet import SheetFile
 
 
 @dataclass(slots=True)

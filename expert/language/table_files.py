@@ -5,12 +5,12 @@ from itertools import accumulate
 from pathlib import Path
 
 from expert.errors import ExpertError, LoadError
-from expert.files import Decoder, read_bytes
-from expert.formats.whole import OpenSheet, SheetFile, has_typed_cells
+from expert.io.cells import Notation, SheetRow
+from expert.io.cells.notation import CLAUSE
+from expert.io.formats.whole_sheet import OpenSheet, SheetFile, has_typed_cells
 from expert.language.sources import Sources
 from expert.language.syntax import DecisionTable, FileOptions, Token
-from expert.spreadsheet import Notation, SheetRow
-from expert.spreadsheet.notation import CLAUSE
+from expert.util.files import Decoder, read_bytes
 
 _OPTIONS = ("dates", "decimal", "encoding", "sheet")
 _CONCLUDES = re.compile(r"\s*(?:then\s.*|advise\s*)", re.IGNORECASE | re.DOTALL).fullmatch

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.training_data.columns import Column, Labels, Numbers, Texts
-from expert.text import fold
+from expert.util.text import fold
 
 FIRST_DAY = date(1970, 1, 1)
 

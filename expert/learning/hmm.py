@@ -3,16 +3,16 @@
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.hmm.chain import Hmm
+from expert.beliefs.hmm.inference import Hmm
 from expert.beliefs.training_data.columns import Labels, Texts
 from expert.errors import ExpertError
 from expert.learning import sequences
+from expert.learning.baum_welch import RESTARTS, BaumWelch
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
-from expert.learning.hmm_training import RESTARTS, BaumWelch
 from expert.learning.settings import Settings
 from expert.learning.writing import INDENT, format_array, format_names, model_name
-from expert.text import listing
+from expert.util.text import listing
 
 MOST_STATES = 100
 _LEVELS = {2: ["low", "high"], 3: ["low", "middle", "high"]}

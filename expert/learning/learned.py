@@ -10,26 +10,26 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from expert import outputs
+from expert.api.knowledge_base import KnowledgeBase
+from expert.api.loading import loads
 from expert.beliefs.training_data.columns import Numbers
-from expert.caching import cached_property
 from expert.errors import ExpertError
-from expert.files import replacing
-from expert.formats.whole import has_typed_cells
-from expert.knowledge_base import KnowledgeBase
+from expert.io.cells import Notation, one_line
+from expert.io.cells.notation import FLAG
+from expert.io.formats.whole_sheet import has_typed_cells
 from expert.language.lexer import quote
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
-from expert.learning.reading import read_dataset
+from expert.learning.reading.datasets import read_dataset
 from expert.learning.settings import CLASSIFIERS, Progress, checked_settings, whole_number
 from expert.learning.writing import INDENT, counted, format_exact, format_name
-from expert.loading import loads
-from expert.spreadsheet import Notation, one_line
-from expert.spreadsheet.notation import FLAG
-from expert.text import as_name, fold, listing, printable, show_value
+from expert.util import overwriting
+from expert.util.caching import cached_property
+from expert.util.files import replacing
+from expert.util.text import as_name, fold, listing, printable, show_value
 
 if TYPE_CHECKING:
-    from expert.learning.evaluation import Evaluation
+    from expert.learning.scoring.evaluation import Evaluation
 
 Names = str | Sequence[str]
 
@@ -71,13 +71,13 @@ def inputs_of(*given: Any) -> tuple[Path, ...]:
 
 
 def check_output(path: Path, kind: str, inputs: Sequence[Path], force: bool) -> None:
-    outputs.refuse_inputs(path, inputs)
+    overwriting.refuse_inputs(path, inputs)
     suffix = path.suffix.lower()
     if suffix == ".bif" and kind != "bayes_net":
         raise ExpertError("only a bayes_net can be saved as BIF. Add --kind bayes_net, or name a .kb file.")
     if suffix in _OF_OTHER_FILES or has_typed_cells(str(path)):
         raise ExpertError(f"a knowledge base cannot be saved as {suffix}. Name a .kb file.")
-    outputs.check_output(path, (), force)
+    overwriting.check_output(path, (), force)
 
 
 def learn(
@@ -131,12 +131,12 @@ def learn(
     draft: Draft = learner(dataset, chosen)
     notes, until, evaluation = [*_notes(dataset, kind), *draft.notes], chosen.until, None
     if draft.model and until is None:
-        from expert.learning.stopping import choose_until
+        from expert.learning.scoring.stopping import choose_until
 
         until, note = choose_until(dataset, learner, chosen)
         notes.append(note)
     if folds is not None:
-        from expert.learning.folds import cross_validate
+        from expert.learning.scoring.cross_validation import cross_validate
 
         evaluation = cross_validate(dataset, learner, chosen, folds)
     text = _head(dataset, notes, headings) + draft.text.rstrip("\n") + "\n"

@@ -33,7 +33,7 @@ from expert.learning.writing import (
     format_number,
     model_name,
 )
-from expert.text import fold, listing, show_value
+from expert.util.text import fold, listing, show_value
 
 _FEW, _WIDE = 20, 14
 

@@ -23,7 +23,7 @@ from expert.learning.writing import (
     format_option,
     model_name,
 )
-from expert.text import fold
+from expert.util.text import fold
 
 _OPTIONS = ("target", "smoothing", "data")
 _DIGITS = 6

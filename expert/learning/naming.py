@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from itertools import count
 
 from expert.language.lexer import RESERVED
-from expert.text import as_name, fold, normal
+from expert.util.text import as_name, fold, normal
 
 _TAKEN = RESERVED | {"yes", "no", "true", "false", "until"}
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.timeline import Steps
+from expert.beliefs.temporal import Steps
 from expert.beliefs.training_data.columns import Column, Labels, Numbers
 from expert.errors import ExpertError
 from expert.learning.dataset import Dataset

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from expert.errors import ExpertError
-from expert.text import closest, listing
+from expert.util.text import closest, listing
 
 KINDS = {
     "naive_bayes": ("smoothing", "bins", "until"),

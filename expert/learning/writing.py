@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from expert.beliefs.training_data.columns import Column, Labels, Numbers
+from expert.io.cells import one_line
 from expert.language.lexer import STATEMENT_WORDS, is_plain_name, quote
 from expert.learning.dataset import FIRST_DAY, Dataset
 from expert.learning.naming import attribute_name, unused
-from expert.spreadsheet import one_line
-from expert.text import as_name, fold, padded, width
+from expert.util.text import as_name, fold, padded, width
 
 INDENT = "    "
 _KEYWORDS = STATEMENT_WORDS | {"given", "except", "from"}

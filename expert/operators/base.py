@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from expert.operators.codec import Codec
 
 if TYPE_CHECKING:
-    from expert.compiler.program import Model
-    from expert.engine.posterior import ModelCache
+    from expert.compiler.program.declarations import Model
+    from expert.engine.models.posterior import ModelCache
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]

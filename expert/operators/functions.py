@@ -10,7 +10,7 @@ import numpy as np
 
 from expert.errors import LimitError
 from expert.operators.base import Array, Operator
-from expert.operators.values import (
+from expert.operators.scalars import (
     ADD,
     DIVIDE,
     HIGHEST,
@@ -21,7 +21,7 @@ from expert.operators.values import (
     PythonCall,
     snap_to_decimal,
 )
-from expert.text import show_value
+from expert.util.text import show_value
 
 NUMBER, DATE, TEXT, FLAG = "number", "date", "text", "yes/no"
 

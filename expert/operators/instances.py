@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from expert.operators.base import Array, Bounds, EvalContext, OpenNode, Operator, Phase, Ref, Window
-from expert.operators.values import is_open, snap_to_decimal
+from expert.operators.scalars import is_open, snap_to_decimal
 
 
 class Broadcast(Operator):

@@ -6,8 +6,8 @@ from enum import IntEnum
 import numpy as np
 
 from expert.operators.base import Array, Bounds, EvalContext, External
+from expert.operators.best_value import BestValue
 from expert.operators.codec import Value
-from expert.operators.pools import BestValue
 
 
 class Output(IntEnum):

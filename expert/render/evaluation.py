@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from expert.render.terminal import Line
-from expert.text import listing, printable, show_probability, width
+from expert.util.text import listing, printable, show_probability, width
 
 if TYPE_CHECKING:
-    from expert.learning.scores import Evaluation, Mistake
+    from expert.learning.scoring.scores import Evaluation, Mistake
 
 _MOST_LISTED = 10
 _MOST_CLASSES = 60

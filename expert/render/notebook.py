@@ -6,10 +6,10 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from expert.render.sections import Note, SectionRow, remarks, sections
-from expert.text import printable
+from expert.util.text import printable
 
 if TYPE_CHECKING:
-    from expert.result import Result
+    from expert.api.result import Result
 
 _MOST_ROWS = 20
 _COLOURS = {"good": "#2e9e5b", "bad": "#d9534f", "accent": "#3b82c4", "faint": "#999", "warning": "#b7791f"}

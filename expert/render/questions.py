@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from expert.compiler.wording import describe_range
-from expert.question import Question
+from expert.compiler.program.unparse import describe_range
 from expert.render.terminal import Line
+from expert.results.question import Question
 
 _MOST_CHOICES = 40
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from expert.explanation import Explanation
+from expert.explain.explanation import Explanation
 from expert.render.sections import SectionRow, remarks, sections
 from expert.render.terminal import Line
-from expert.text import padded, show_certainty, show_value, width
+from expert.util.text import padded, show_certainty, show_value, width
 
 if TYPE_CHECKING:
-    from expert.result import Result
+    from expert.api.result import Result
 
 _WIDEST_NAME = 40
 _BAR_WIDTH = 20

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from expert.compiler.program import Attribute, ModelVariable
-from expert.engine.estimates import find_variable
-from expert.engine.keys import read_key
-from expert.engine.readout import Finding
+from expert.compiler.program.declarations import Attribute, ModelVariable
+from expert.engine.cases.keys import read_key
+from expert.engine.forward.readout import Finding
+from expert.engine.models.estimates import find_variable
 from expert.errors import AnswerError
 from expert.render.sparklines import sparkline
-from expert.text import fold, show_certainty, show_estimate, show_probability, show_rounded
+from expert.util.text import fold, show_certainty, show_estimate, show_probability, show_rounded
 
 if TYPE_CHECKING:
-    from expert.result import Result
+    from expert.api.result import Result
 
 _MOST_INPUTS = 5
 _FEW_STATES, _MOST_STATES = 6, 30

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from expert.text import printable, width
+from expert.util.text import printable, width
 
 Line = list[tuple[str, str]]
 """Pieces of text, each after the name of its style."""

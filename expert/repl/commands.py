@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from expert.compiler.program import Program
+from expert.compiler.program.declarations import Program
 from expert.errors import ExpertError
-from expert.question import Question
-from expert.text import closest, fold
+from expert.results.question import Question
+from expert.util.text import closest, fold
 
 
 class Usage(NamedTuple):

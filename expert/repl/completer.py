@@ -9,8 +9,8 @@ from prompt_toolkit.document import Document
 
 from expert.repl.commands import COMMANDS
 from expert.repl.consultation import Consultation
-from expert.repl.typed import special_words
-from expert.text import fold, printable
+from expert.repl.typed_answers import special_words
+from expert.util.text import fold, printable
 
 _MOST_COMPLETIONS = 200
 

@@ -6,21 +6,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from expert.engine.case import Entries
+from expert.api.knowledge_base import KnowledgeBase
+from expert.api.result import Result
+from expert.api.session import Session
+from expert.engine.cases.instances import Entries
 from expert.errors import AnswerError, ExpertError
-from expert.knowledge_base import KnowledgeBase
-from expert.question import Question
 from expert.render.questions import question_lines
 from expert.render.results import result_lines
 from expert.render.terminal import Terminal
 from expert.repl.commands import COMMANDS, FILE_AND_NAME, Command, no_such_command, read_command, required
-from expert.repl.inquiries import MOST_ROWS, READ_ONLY_COMMANDS, explained
+from expert.repl.read_only_commands import MOST_ROWS, READ_ONLY_COMMANDS, explained
 from expert.repl.references import one_key, split_key
-from expert.repl.typed import typed_answer
+from expert.repl.typed_answers import typed_answer
 from expert.repl.worthwhile import worthwhile_question
-from expert.result import Result
-from expert.session import Session
-from expert.text import listing, near_miss
+from expert.results.question import Question
+from expert.util.text import listing, near_miss
 
 
 class Consultation:

@@ -17,7 +17,7 @@ from expert.errors import AnswerError, Contradiction, ExpertError
 from expert.repl.completer import ConsultationCompleter
 from expert.repl.consultation import Consultation
 from expert.repl.toolbar import toolbar_text
-from expert.text import printable
+from expert.util.text import printable
 
 _STYLE = Style.from_dict({"prompt": "ansicyan bold"})
 

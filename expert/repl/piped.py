@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from expert.engine.entries import read_changes
+from expert.engine.cases.changes import read_changes
 from expert.errors import Contradiction, ExpertError, RuleError
-from expert.files import LARGEST_CASE, read_text, require_size
 from expert.render.terminal import Terminal
 from expert.repl.consultation import Consultation
+from expert.util.files import LARGEST_CASE, read_text, require_size
 
 
 def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> None:

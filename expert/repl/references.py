@@ -2,13 +2,13 @@
 
 import re
 
-from expert.compiler.program import ModelVariable
-from expert.compiler.terms import Atom
-from expert.compiler.wording import unparse
+from expert.api.result import Result
+from expert.compiler.program.declarations import ModelVariable
+from expert.compiler.program.terms import Atom
+from expert.compiler.program.unparse import unparse
 from expert.errors import AnswerError
-from expert.question import Question
-from expert.result import Result
-from expert.text import fold, listing
+from expert.results.question import Question
+from expert.util.text import fold, listing
 
 _KEY = r"""[^\s=(]*\s*\((?:"(?:[^"\\]|\\.)*"|[^")])*\)|[^\s=]*"""
 _KEY_AND_REST = re.compile(rf"({_KEY})\s*(?:=|is\s)?\s*(.*)", re.IGNORECASE | re.DOTALL).match

@@ -1,9 +1,9 @@
 """The line under the prompt: the leading conclusions so far."""
 
-from expert.engine.estimates import Chance, Estimate
-from expert.engine.faults import error_category
-from expert.result import Result
-from expert.text import printable, show_certainty, show_estimate, show_probability, show_rounded
+from expert.api.result import Result
+from expert.engine.error_messages import error_category
+from expert.engine.models.estimates import Chance, Estimate
+from expert.util.text import printable, show_certainty, show_estimate, show_probability, show_rounded
 
 _MOST_GOALS = 6
 _MOST_VALUES = 3

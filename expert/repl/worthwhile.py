@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from expert.api.session import Session
 from expert.beliefs.information import entropy
-from expert.question import Question
-from expert.session import Session
+from expert.results.question import Question
 
 _LEAST_SHARE = 0.01
 

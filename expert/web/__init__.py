@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from expert.errors import ExpertError
-from expert.extras import require_extra
+from expert.util.extras import require_extra
 
 if TYPE_CHECKING:
-    from expert.knowledge_base import KnowledgeBase
+    from expert.api.knowledge_base import KnowledgeBase
     from expert.web.application import Application
 
 MAX_BODY = 4_000_000

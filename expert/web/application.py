@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from expert.engine.forward import preload_tape_kernel
-from expert.knowledge_base import KnowledgeBase
+from expert.api.knowledge_base import KnowledgeBase
+from expert.engine.forward.executor import preload_tape_kernel
 from expert.web import ServerSettings, replies
 from expert.web.goals import declared_goals
 from expert.web.openapi import document

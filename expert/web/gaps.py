@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from expert.compiler.program import Context, Program
-from expert.engine.keys import MOST_SKIPPED, Path, count_skipped, format_path, read_key
+from expert.compiler.program.declarations import Context, Program
+from expert.engine.cases.keys import MOST_SKIPPED, Path, count_skipped, format_path, read_key
 from expert.errors import AnswerError
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from expert.compiler.program import Goal, Program, Query
-from expert.compiler.terms import Atom
-from expert.compiler.wording import unparse_goal
+from expert.compiler.program.declarations import Goal, Program, Query
+from expert.compiler.program.terms import Atom
+from expert.compiler.program.unparse import unparse_goal
 from expert.errors import AnswerError
-from expert.text import closest, fold, listing, suggesting
+from expert.util.text import closest, fold, listing, suggesting
 
 
 def declared_goals(program: Program, names: Iterable[str]) -> list[str]:

@@ -3,8 +3,8 @@
 from typing import Any
 
 import expert
-from expert.case_json import MAX_DEPTH
-from expert.knowledge_base import KnowledgeBase
+from expert.api.knowledge_base import KnowledgeBase
+from expert.util.strict_json import MAX_DEPTH
 from expert.web import MAX_BATCH, ServerSettings
 from expert.web.schemas import JsonSchema, list_of, schema_ref, schemas
 

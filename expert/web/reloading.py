@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from expert.api.knowledge_base import KnowledgeBase
 from expert.errors import ExpertError
-from expert.knowledge_base import KnowledgeBase
 
 _PAUSE = 0.2
 

@@ -8,8 +8,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-from expert.case_json import EXAMPLE, Case, JsonError, read_case, read_cases
-from expert.deadlines import DeadlineExceeded, check_deadline, time_limit
+from expert.api.knowledge_base import KnowledgeBase
 from expert.errors import (
     REDACT_ERRORS,
     AnswerError,
@@ -19,7 +18,8 @@ from expert.errors import (
     LoadError,
     RuleError,
 )
-from expert.knowledge_base import KnowledgeBase
+from expert.util.deadlines import DeadlineExceeded, check_deadline, time_limit
+from expert.util.strict_json import EXAMPLE, Case, JsonError, read_case, read_cases
 from expert.web import MAX_BATCH
 from expert.web.gaps import refuse_gaps
 from expert.web.interview import step

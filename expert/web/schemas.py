@@ -9,9 +9,17 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from expert.compiler.program import Attribute, Context, Goal, ModelVariable, Predicate, Program, Query
-from expert.compiler.wording import unparse_template
-from expert.engine.fact_rows import REMOVED
+from expert.compiler.program.declarations import (
+    Attribute,
+    Context,
+    Goal,
+    ModelVariable,
+    Predicate,
+    Program,
+    Query,
+)
+from expert.compiler.program.unparse import unparse_template
+from expert.engine.cases.fact_rows import REMOVED
 from expert.operators.codec import plain_number
 
 JsonSchema = dict[str, Any]

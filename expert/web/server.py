@@ -13,8 +13,8 @@ from uvicorn import Config, Server
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
+from expert.api.knowledge_base import KnowledgeBase
 from expert.errors import ExpertError
-from expert.knowledge_base import KnowledgeBase
 from expert.web import ServerSettings
 from expert.web.application import Application
 from expert.web.reloading import Stamps, versions

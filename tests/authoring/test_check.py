@@ -8,12 +8,12 @@ from random import Random
 import pytest
 
 import expert
+from expert.api.bundled import examples
 from expert.authoring.checks import warnings_in
-from expert.bundled import examples
 from expert.cli import main
-from tests.reference.evaluate import Clash, Evaluator, slot_of
-from tests.reference.generate import Generator, random_case
-from tests.reference.model import Model, statements
+from tests.support.rules.evaluate import Clash, Evaluator, slot_of
+from tests.support.rules.generate import Generator, random_case
+from tests.support.rules.model import Model, statements
 
 DECLARATIONS = {
     "a": "attribute a: yes/no",

@@ -13,11 +13,11 @@ import expert
 from expert.authoring import formatting
 from expert.authoring.formatting import formatted
 from expert.cli import main
-from tests.helpers import ROOT
-from tests.reference.generate import Generator, random_case
-from tests.reference.model import statements
-from tests.relational.generate import Generator as Programs
-from tests.relational.model import kb_text
+from tests.support.helpers import ROOT
+from tests.support.predicates.generate import Generator as Programs
+from tests.support.predicates.model import kb_text
+from tests.support.rules.generate import Generator, random_case
+from tests.support.rules.model import statements
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "40"))
 BUNDLED = sorted((ROOT / "knowledge_bases").glob("*.kb"))

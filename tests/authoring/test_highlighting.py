@@ -7,7 +7,7 @@ from pygments import token
 
 from expert.authoring.highlighting import ExpertLexer, highlighted_lines
 from expert.language.lexer import KEYWORDS
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 GRAMMAR = json.loads((ROOT / "editors/vscode/expert.tmLanguage.json").read_text(encoding="utf-8"))
 TEXTS = [

@@ -10,7 +10,7 @@ import pytest
 
 import expert
 from expert.authoring.proving import Model, equivalent, prove, satisfiable
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 BOYS = "∃x (boy(x) ∧ plays(x, football)) ∴ ∀x (boy(x) → plays(x, football))"
 PYTHON = {

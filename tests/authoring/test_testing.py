@@ -11,7 +11,7 @@ import expert
 from expert.authoring.testing import run_tests
 from expert.authoring.testing.recording import as_test, save_test
 from expert.cli import main
-from expert.engine.givens import case_of_test
+from expert.engine.cases.test_cases import case_of_test
 
 CAR = """attribute turns_over: yes/no  attribute smell: yes/no
 attribute fault: any of flooded, battery

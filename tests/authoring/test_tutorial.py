@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import expert
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 
 def test_each_step_prints_what_is_shown(command):

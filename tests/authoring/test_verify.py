@@ -10,16 +10,16 @@ from random import Random
 import pytest
 
 import expert
-from expert.text import show_value
-from tests.helpers import flags
-from tests.reference.generate import Generator
-from tests.reference.model import statements
+from expert.util.text import show_value
+from tests.support.helpers import flags
+from tests.support.rules.generate import Generator
+from tests.support.rules.model import statements
 
 pytest.importorskip("z3")
 from expert.authoring.verifying import verify
-from expert.authoring.verifying.answers import AnswerSpace
-from expert.authoring.verifying.script import Script
-from expert.authoring.verifying.search import Verifier
+from expert.authoring.verifying.answer_space import AnswerSpace
+from expert.authoring.verifying.smtlib import Script
+from expert.authoring.verifying.verifier import Verifier
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
 GRANT = """
@@ -34,7 +34,7 @@ if age >= 18 and resident then eligible else not eligible
 def solver_alone(monkeypatch):
     """So that running cases cannot cover for a fault in the translation."""
     monkeypatch.setattr(AnswerSpace, "every_case", lambda self: None)
-    monkeypatch.setattr("expert.authoring.verifying.search._RANDOM_CASES", 0)
+    monkeypatch.setattr("expert.authoring.verifying.verifier._RANDOM_CASES", 0)
 
 
 def statuses(text, **options):
@@ -119,7 +119,7 @@ def test_the_solver_agrees_with_trying_every_case(seed, solver_alone):
 def test_what_a_case_shows_is_never_proved_impossible(seed, solver_alone, monkeypatch):
     """With no case to refute it, and with stand-ins for nearly all evidence and for lists."""
     monkeypatch.setattr(Verifier, "_candidates", lambda *_: [])
-    monkeypatch.setattr("expert.authoring.verifying.search._INSTANCE_COUNTS", [1])
+    monkeypatch.setattr("expert.authoring.verifying.verifier._INSTANCE_COUNTS", [1])
     monkeypatch.setattr("expert.authoring.verifying.values._MOST_COMBINATIONS", 4)
     random = Random(seed)
     kb = expert.loads("\n".join(statements(Generator(random).model())))

@@ -7,18 +7,18 @@ from random import Random
 import pytest
 
 import expert
-from tests.reference.generate import Generator
-from tests.reference.model import statements
-from tests.robustness import composing
+from tests.support.fuzzing import composing
+from tests.support.rules.generate import Generator
+from tests.support.rules.model import statements
 
 pytest.importorskip("z3")
 from expert.authoring.solving import Deadline
-from expert.authoring.verifying.answers import CHECKLISTS, AnswerSpace, key_of, paths_of
+from expert.authoring.verifying.answer_space import CHECKLISTS, AnswerSpace, key_of, paths_of
 from expert.authoring.verifying.claims import Replay, has_violation
-from expert.authoring.verifying.encoding import GraphEncoder
-from expert.authoring.verifying.script import Script, negated, real
+from expert.authoring.verifying.graph_encoder import GraphEncoder
+from expert.authoring.verifying.smtlib import Script, negated, real
 from expert.authoring.verifying.values import Symbolic, where
-from expert.compiler.graph import node_of
+from expert.compiler.lowering.graph import node_of
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
 

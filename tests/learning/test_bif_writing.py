@@ -8,7 +8,7 @@ import expert
 from expert.beliefs.bayes_net.formats.bif_writing import bif_text
 from expert.beliefs.bayes_net.network import Node
 from expert.learning.bayes_net import nodes_of
-from tests.learning.networks import draw, learned, random_nodes
+from tests.support.learning.networks import draw, learned, random_nodes
 
 NAMES = [
     "a b",

@@ -9,7 +9,7 @@ import pytest
 
 import expert
 from expert.render.evaluation import evaluation_lines
-from tests.helpers import flags, interview
+from tests.support.helpers import flags, interview
 
 PETS = (
     flags("barks purrs sings")

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import expert
-from expert.learning import naive_bayes, stopping
-from expert.learning.folds import cross_validate, stratified_folds
-from expert.learning.reading import read_dataset
+from expert.learning import naive_bayes
+from expert.learning.reading.datasets import read_dataset
+from expert.learning.scoring import stopping
+from expert.learning.scoring.cross_validation import cross_validate, stratified_folds
+from expert.learning.scoring.stopping import choose_until
 from expert.learning.settings import Settings
-from expert.learning.stopping import choose_until
-from tests.helpers import SHARED
+from tests.support.helpers import SHARED
 
 
 def cases(rows, reliabilities, share=0.5):

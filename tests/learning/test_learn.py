@@ -9,8 +9,8 @@ import pytest
 
 import expert
 from expert.language.lexer import RESERVED, STATEMENT_WORDS
-from tests.helpers import SHARED
-from tests.learning.commands import FRUIT, learn_and_run, quick, write
+from tests.support.helpers import SHARED
+from tests.support.learning.commands import FRUIT, learn_and_run, quick, write
 
 TABLES = SHARED / "tables"
 KINDS = ["naive_bayes", "tree"]

@@ -10,7 +10,7 @@ import pytest
 import expert
 from expert.beliefs.bayes_net.network import find_cycle
 from expert.learning.bayes_net import limits, nodes_of
-from tests.learning.networks import draw, family_score, learned, learned_nodes, random_nodes, tally
+from tests.support.learning.networks import draw, family_score, learned, learned_nodes, random_nodes, tally
 
 
 def _information(columns, first, second):

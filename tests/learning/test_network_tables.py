@@ -10,9 +10,9 @@ import pytest
 import expert
 from expert.beliefs.bayes_net.formats.bif_writing import bif_text
 from expert.learning.bayes_net import nodes_of
-from expert.learning.bayes_net.tables import em_rounds
+from expert.learning.bayes_net.cpts import em_rounds
 from expert.learning.bayes_net.variables import DiscreteColumn
-from tests.learning.networks import draw, learned, learned_nodes, random_nodes, tally, worlds
+from tests.support.learning.networks import draw, learned, learned_nodes, random_nodes, tally, worlds
 
 RAIN = "rain = 0.5\nwet =\n| rain | yes |\n| - | 0.5 |\n"
 DAYS = {"rain": ["yes"] * 3 + ["no"] * 5, "wet": ["yes"] * 4 + ["no"] * 4}

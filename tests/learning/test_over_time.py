@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import expert
-from expert.beliefs.hmm.chain import Hmm
-from expert.learning.hmm_training import BaumWelch
+from expert.beliefs.hmm.inference import Hmm
+from expert.learning.baum_welch import BaumWelch
 from expert.learning.sequences import padded_blocks
-from tests.helpers import SHARED
+from tests.support.helpers import SHARED
 
 NILE = SHARED / "tables/nile.csv"
 NAN = math.nan

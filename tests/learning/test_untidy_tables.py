@@ -10,7 +10,7 @@ import pytest
 import expert
 from expert.beliefs.naive_bayes.counting import count
 from expert.beliefs.training_data.columns import Labels, Numbers
-from tests.learning.commands import FRUIT, learn_and_run, quick, write
+from tests.support.learning.commands import FRUIT, learn_and_run, quick, write
 
 SPREAD = random.Random(0).sample(range(20_000, 90_000), 40)
 

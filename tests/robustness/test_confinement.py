@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import expert
-from tests.helpers import load_errors
-from tests.models.test_bayes_net_reading import XML
+from tests.beliefs.test_bayes_net_reading import XML
+from tests.support.helpers import load_errors
 
 NAMING = [
     'include "{}"',

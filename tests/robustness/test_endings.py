@@ -18,8 +18,8 @@ from threading import Event, Thread, main_thread
 import pytest
 
 import expert
-from tests.helpers import ROOT
-from tests.test_terminal import console  # noqa: F401
+from tests.repl.test_terminal import console  # noqa: F401
+from tests.support.helpers import ROOT
 
 resource = pytest.importorskip("resource")
 

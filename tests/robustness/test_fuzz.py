@@ -14,21 +14,21 @@ from zipfile import ZipFile
 import pytest
 
 import expert
+from expert.api.session import case_text
 from expert.authoring.checks import warnings_in
 from expert.authoring.formatting import formatted
 from expert.authoring.proving import prove, report
 from expert.authoring.testing import run_tests
-from expert.case_json import read_case
 from expert.cli import main
 from expert.render.results import result_lines
 from expert.render.terminal import Terminal
 from expert.repl.consultation import Consultation
-from expert.session import case_text
-from tests.helpers import ROOT
-from tests.models.test_bayes_net_reading import TEXTS
-from tests.robustness.composing import composed, loaded
-from tests.robustness.mutating import mutated
-from tests.robustness.using import consulted, some_answer
+from expert.util.strict_json import read_case
+from tests.beliefs.test_bayes_net_reading import TEXTS
+from tests.support.fuzzing.composing import composed, loaded
+from tests.support.fuzzing.mutating import mutated
+from tests.support.fuzzing.using import consulted, some_answer
+from tests.support.helpers import ROOT
 
 MUTANTS = int(os.environ.get("EXPERT_MUTANTS", "20"))
 

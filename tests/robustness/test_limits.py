@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import expert
-from tests.helpers import ROOT, flags, load_errors
+from tests.support.helpers import ROOT, flags, load_errors
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there can memory be capped")
 def test_each_limit_refuses_within_2_gb_and_10_seconds(tmp_path):
-    from tests.robustness import past_limits
+    from tests.support.fuzzing import past_limits
 
     names = [name for name in past_limits.REFUSALS if os.environ.get("CI") or name not in past_limits.SLOW]
     # Each thread's stack would count against the cap.

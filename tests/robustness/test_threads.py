@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 import expert
-from tests.robustness.using import consulted, some_facts
+from tests.support.fuzzing.using import consulted, some_facts
 
 SEEDS = range(4)
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import expert
-from expert.bundled import examples
+from expert.api.bundled import examples
 from expert.web.interview import step
 
 FORMS = expert.loads("""

@@ -90,7 +90,7 @@ def test_a_case_may_be_stopped_at_any_point(monkeypatch):
     while True:
         with monkeypatch.context() as patch:
             ticks = iter([0] * (1 + checks))
-            patch.setattr("expert.deadlines.monotonic", lambda ticks=ticks: next(ticks, 1000))
+            patch.setattr("expert.util.deadlines.monotonic", lambda ticks=ticks: next(ticks, 1000))
             reply = client.post("/run?explain", json=case)
         if reply.status_code != 503:
             break
@@ -104,7 +104,7 @@ def test_the_next_case_does_not_pay_for_a_stopped_one(monkeypatch):
     text = "predicate t(a: number, b: number, c: number)\nif e(?a) and e(?b) and e(?c) then t(?a, ?b, ?c)\n"
     monkeypatch.setenv("EXPERT_KERNELS", "compiled")
     client = client_for(expert.loads(NUMBERS + text + "goal t(?a, ?b, ?c)"), time_limit=1000)
-    monkeypatch.setattr("expert.deadlines.monotonic", (clock := count()).__next__)
+    monkeypatch.setattr("expert.util.deadlines.monotonic", (clock := count()).__next__)
 
     def work(numbers, status):
         start = next(clock)
@@ -122,7 +122,7 @@ def test_a_small_case_does_not_run_out_of_time_after_a_large_one(monkeypatch):
     monkeypatch.setenv("EXPERT_KERNELS", "compiled")
     kb = expert.loads(NUMBERS + text + "attribute k: number = count(?a where t(?a, _, _))")
     assert client_for(kb, time_limit=None).post("/run", json={"e": list(range(120))}).status_code == 200
-    monkeypatch.setattr("expert.deadlines.monotonic", count().__next__)
+    monkeypatch.setattr("expert.util.deadlines.monotonic", count().__next__)
     reply = client_for(kb, time_limit=40).post("/run", json={"e": [-1]})
     assert reply.json() == kb.run({"e": [-1]}).to_dict()
 

@@ -2,21 +2,21 @@
 
 from itertools import chain
 
+from expert.api.knowledge_base import KnowledgeBase
+from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.collisions import colliding_rules
-from expert.authoring.checks.encoding import AnyCaseEncoder
-from expert.authoring.checks.firing import dead_rules
+from expert.authoring.checks.dead_rules import dead_rules
+from expert.authoring.checks.decision_tables import decision_table_findings
 from expert.authoring.checks.granularity import Granularity
 from expert.authoring.checks.memory import rules_without_memory
 from expert.authoring.checks.model_inputs import one_sided_inputs
-from expert.authoring.checks.reach import CertaintyBounds
-from expert.authoring.checks.repeats import repeated_rules
+from expert.authoring.checks.partitions import Partitions
+from expert.authoring.checks.premise_encoder import AnyCaseEncoder
+from expert.authoring.checks.redundant_rules import repeated_rules
 from expert.authoring.checks.reporting import Warning, to_warnings
-from expert.authoring.checks.scales import Partitions
-from expert.authoring.checks.tables import decision_table_findings
 from expert.authoring.checks.unused import unconcluded, unread_inputs
 from expert.authoring.checks.usage import Usage
-from expert.garbage import gc_paused
-from expert.knowledge_base import KnowledgeBase
+from expert.util.gc_pause import gc_paused
 
 __all__ = ["Warning", "warnings_in"]
 

@@ -4,13 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from expert.authoring.checks.definite import WitnessEncoder
-from expert.authoring.checks.formulas import ALL, NEVER, OverlapIndex, box_of, combine, find_example, set_bits
-from expert.authoring.checks.reach import CertaintyBounds
+from expert.authoring.checks.certain_cases import WitnessEncoder
+from expert.authoring.checks.certainty_bounds import CertaintyBounds
+from expert.authoring.checks.constraints import (
+    ALL,
+    NEVER,
+    OverlapIndex,
+    box_of,
+    combine,
+    find_example,
+    set_bits,
+)
+from expert.authoring.checks.partitions import Partitions
 from expert.authoring.checks.reporting import Finding
-from expert.authoring.checks.scales import Partitions
-from expert.compiler.program import Program, Slot
-from expert.compiler.wording import unparse_conclusion
+from expert.compiler.program.declarations import Program, Slot
+from expert.compiler.program.unparse import unparse_conclusion
 
 _MOST_TRIED = 8
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
 
-from expert.compiler import terms
-from expert.compiler.program import Attribute, Conclusion, Program, Slot
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Conclusion, Program, Slot
 
 Step = Fraction | None
 """None is for a number that may be anything, as an answer or a quotient may."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from expert.authoring.checks.reach import CertaintyBounds
+from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
-from expert.compiler import terms
-from expert.compiler.program import Conclusion, Derivation, Program, Rule, Slot
-from expert.compiler.wording import unparse, unparse_slot
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Conclusion, Derivation, Program, Rule, Slot
+from expert.compiler.program.unparse import unparse, unparse_slot
 
 _MOST_SLOTS_FOLLOWED = 20
 

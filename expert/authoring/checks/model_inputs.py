@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from expert.authoring.checks.reach import CertaintyBounds
+from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
-from expert.compiler.program import Attribute, Model, Program
-from expert.compiler.wording import unparse_fact
+from expert.compiler.program.declarations import Attribute, Model, Program
+from expert.compiler.program.unparse import unparse_fact
 
 
 def one_sided_inputs(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from expert.compiler.program import Rule
+from expert.compiler.program.declarations import Rule
 from expert.errors import Diagnostic
 from expert.language.sources import Sources
 

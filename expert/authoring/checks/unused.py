@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from expert.authoring.checks.reach import CertaintyBounds
+from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
 from expert.authoring.checks.usage import Usage
-from expert.compiler import terms
-from expert.compiler.program import Attribute, Program, Query
-from expert.compiler.wording import unparse_fact
-from expert.text import fold
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Program, Query
+from expert.compiler.program.unparse import unparse_fact
+from expert.util.text import fold
 
 
 def unconcluded(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from expert.compiler import terms
-from expert.compiler.program import (
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import (
     SCALAR_TYPES,
     Advice,
     Attribute,

@@ -2,11 +2,11 @@
 
 import re
 
-from expert.authoring.formatting.page import lay_out_document
+from expert.authoring.formatting.document import lay_out_document
 from expert.authoring.formatting.reading import read
 from expert.authoring.formatting.sameness import difference
 from expert.errors import ExpertError, LoadError
-from expert.garbage import gc_paused
+from expert.util.gc_pause import gc_paused
 
 __all__ = ["formatted"]
 

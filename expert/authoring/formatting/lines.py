@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from expert.authoring.formatting.reading import OPERANDS, Word
-from expert.text import width
+from expert.util.text import width
 
 WIDTH = 110
 INDENT = 4

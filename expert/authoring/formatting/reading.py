@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from expert.language.automaton import UnexpectedSyntax, parse_tokens
+from expert.language.lalr import UnexpectedSyntax, parse_tokens
 from expert.language.lexer import TokenStream, split_row
 from expert.language.parser import parse
 from expert.language.sources import Sources

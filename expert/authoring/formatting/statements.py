@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from expert.authoring.formatting.decision_tables import aligned
 from expert.authoring.formatting.lines import (
     DEEPEST,
     GAP,
@@ -15,7 +16,6 @@ from expert.authoring.formatting.lines import (
     wrapped,
 )
 from expert.authoring.formatting.reading import Word
-from expert.authoring.formatting.tables import aligned
 
 _OPTIONS = ("ask", "default", "label", "help", "unit", "cost", "establish")
 _CLAUSES = ("if", "then", "else", "given", "expect")

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
-from expert.text import printable
+from expert.util.text import printable
 
 _LINE_LENGTH, _MOST_LINES = 32, 8
 

@@ -3,7 +3,7 @@
 import re
 
 from expert.authoring.graphs.graph import COLOURS, Graph
-from expert.text import printable
+from expert.util.text import printable
 
 # Mermaid reads HTML, Markdown, icons, formulas and `direction` even inside quotes.
 _MERMAID_SYNTAX = re.compile(r"[^\w ,.()?'=/+-]|(?<![^\W_])_|_(?![^\W_])|^[ +=-]|[.)](?= )|(?<=direction) ")

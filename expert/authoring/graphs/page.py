@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from expert.authoring.graphs.graph import COLOURS, Edge, Graph, Node
 from expert.authoring.graphs.layout import Point, lay_out
-from expert.text import printable, width
+from expert.util.text import printable, width
 
 # A fixed-width font lets a box be sized without measuring its text.
 _FONT = 'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="13"'

@@ -3,7 +3,7 @@
 import re
 
 from expert.authoring.graphs.graph import Graph, Node
-from expert.explanation import Explanation
+from expert.explain.explanation import Explanation
 
 _POINTER = re.compile(r"(?:^|; )see (?:above|below)$")
 

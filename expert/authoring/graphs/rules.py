@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from expert.api.knowledge_base import Goals, KnowledgeBase
 from expert.authoring.graphs.graph import Graph, Node
-from expert.compiler import terms
-from expert.compiler.order import term_reads
-from expert.compiler.program import (
+from expert.compiler.analysis.stratify import term_reads
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import (
     Attribute,
     Conclusion,
     Derivation,
@@ -17,8 +18,7 @@ from expert.compiler.program import (
     Rule,
     Slot,
 )
-from expert.compiler.wording import unparse, unparse_signature, unparse_slot, unparse_template
-from expert.knowledge_base import Goals, KnowledgeBase
+from expert.compiler.program.unparse import unparse, unparse_signature, unparse_slot, unparse_template
 
 
 def dependencies(kb: KnowledgeBase, goals: Goals = None) -> Graph:

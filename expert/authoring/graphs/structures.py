@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.graphs.graph import Graph, Node
 from expert.beliefs.bayes_net.network import owner_of
+from expert.engine.network_queries import chosen_model
 from expert.errors import ExpertError
-from expert.knowledge_base import KnowledgeBase
-from expert.networks import chosen_model
-from expert.text import fold, listing
+from expert.util.text import fold, listing
 
 
 def hierarchy(kb: KnowledgeBase, name: str | None = None) -> Graph:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from expert.authoring.lsp.index import WORD, SymbolIndex
 from expert.authoring.vocabulary import BUILT_INS
-from expert.compiler.program import Program
+from expert.compiler.program.declarations import Program
 from expert.language.lexer import KEYWORDS, TokenStream, is_plain_name, quote, split_row
 from expert.language.syntax import Token
-from expert.text import fold
+from expert.util.text import fold
 
 Choices = dict[str, str]
 """Each text to offer, with the kind of thing that it is."""

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from expert.api.knowledge_base import BuildSpec, KnowledgeBase
 from expert.authoring.checks import warnings_in
 from expert.authoring.lsp.project import names_after
 from expert.errors import Diagnostic, LoadError
-from expert.knowledge_base import BuildSpec, KnowledgeBase
 from expert.language.loader import Bundle
 
 _UNKNOWN_KIND = "there is no kind of model"

@@ -9,21 +9,21 @@ from typing import NamedTuple
 from expert.authoring.lsp.diagnostics import stub_functions
 from expert.authoring.lsp.project import Span, real_path
 from expert.authoring.vocabulary import walk_syntax
-from expert.compiler.checker import check
-from expert.compiler.names import PLACEHOLDER, NameResolver
-from expert.compiler.program import Attribute, Context, Model, Predicate, Program, Template
-from expert.compiler.readers import model_function_in
-from expert.compiler.terms import Variable
-from expert.engine.givens import case_of_test
+from expert.compiler.analysis.checker import check
+from expert.compiler.analysis.model_queries import model_function_in
+from expert.compiler.analysis.names import PLACEHOLDER, NameResolver
+from expert.compiler.program.declarations import Attribute, Context, Model, Predicate, Program, Template
+from expert.compiler.program.terms import Variable
+from expert.engine.cases.test_cases import case_of_test
 from expert.errors import LoadError
-from expert.garbage import gc_paused
 from expert.language import syntax
 from expert.language.lexer import TokenStream
 from expert.language.loader import Bundle, load_statements
 from expert.language.parser import parse_cell
 from expert.language.sources import Sources
 from expert.language.syntax import Token
-from expert.text import fold
+from expert.util.gc_pause import gc_paused
+from expert.util.text import fold
 
 WORD = re.compile(r"(?:\w|[^\x00-\x7f\s“”¬∧∨⊕→↔∀∃≤≥≠−–×\ufeff])+")
 

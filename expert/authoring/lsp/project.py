@@ -10,9 +10,9 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from expert.errors import ExpertError
-from expert.files import read_text
 from expert.language.lexer import TokenStream, token_class, unquote
 from expert.language.loader import Bundle
+from expert.util.files import read_text
 
 MOST_FOLDERS = 5000
 

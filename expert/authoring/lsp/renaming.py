@@ -9,7 +9,7 @@ from expert.authoring.vocabulary import BUILT_INS
 from expert.errors import ExpertError
 from expert.language import syntax
 from expert.language.lexer import is_plain_name
-from expert.text import fold
+from expert.util.text import fold
 
 _FIXED = {
     "value": "a value cannot be renamed, since cases, models and worked-out texts may spell it too",

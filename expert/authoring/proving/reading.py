@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from expert.authoring.proving.formulas import Formula, LogicSymbol
-from expert.compiler.names import MAX_DEPTH
+from expert.compiler.analysis.names import MAX_DEPTH
 from expert.errors import Diagnostic, LoadError
 from expert.language.lexer import TokenStream
 from expert.language.parser import parse_cell
 from expert.language.sources import Sources
 from expert.language.syntax import Call, Expression, Operation, Token
-from expert.text import fold
+from expert.util.text import fold
 
 THEREFORE = "∴"
 _TRUE, _FALSE = Formula("and"), Formula("or")

@@ -7,7 +7,7 @@ from typing import Any
 from expert.authoring.proving.formulas import Model
 from expert.authoring.proving.verdicts import TruthTable, Verdict
 from expert.render.terminal import Line
-from expert.text import padded, width
+from expert.util.text import padded, width
 
 _WIDEST_TABLE = 60  # With the mark after a row, it fits 80 columns.
 _MEANINGS = {

@@ -9,7 +9,7 @@ from expert.authoring.proving.formulas import Formula, Model, is_true
 from expert.authoring.proving.reading import FormulaReader, ParsedFormula
 from expert.authoring.solving import Deadline, OutOfTime
 from expert.errors import ExpertError
-from expert.extras import require_extra
+from expert.util.extras import require_extra
 
 SECONDS = 10.0
 _MOST_TABLE_LETTERS = 5

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from expert.compiler.plan import Plan
-from expert.compiler.program import Derivation, Program, Rule, Slot, Test
-from expert.engine.assessment import EvaluatedCase
-from expert.engine.firings import rule_firings
-from expert.engine.state import Watchlist
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.program.declarations import Derivation, Program, Rule, Slot, Test
+from expert.engine.evaluation import EvaluatedCase
+from expert.engine.forward.state import Watchlist
+from expert.engine.predicates.firings import rule_firings
 from expert.errors import LimitError
+from expert.explain.explainer import Explainer
 from expert.explain.how import How
-from expert.explain.ledger import LookupCache
+from expert.explain.lookup_cache import LookupCache
 from expert.explain.scope import Scope
-from expert.explain.topics import Explainer
 
 
 class Coverage:

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from expert.api.session import Session
 from expert.authoring.formatting.lines import WIDTH
 from expert.authoring.testing.running import run_tests
-from expert.compiler.program import Attribute, Predicate, Query
-from expert.compiler.wording import unparse, unparse_fact, with_values
-from expert.engine.estimates import Chance, Estimate, find_variable
-from expert.engine.fact_rows import REMOVED
-from expert.engine.keys import read_key
-from expert.engine.rows import row_of
+from expert.compiler.program.declarations import Attribute, Predicate, Query
+from expert.compiler.program.unparse import unparse, unparse_fact, with_values
+from expert.engine.cases.fact_rows import REMOVED
+from expert.engine.cases.keys import read_key
+from expert.engine.models.estimates import Chance, Estimate, find_variable
+from expert.engine.predicates.query_rows import row_of
 from expert.errors import ExpertError
-from expert.files import read_bytes, read_text, replacing
 from expert.language.lexer import TokenStream, is_plain_name, quote
-from expert.session import Session
-from expert.text import printable, show_value
+from expert.util.files import read_bytes, read_text, replacing
+from expert.util.text import printable, show_value
 
 _MOST_ROWS = 20
 

@@ -6,24 +6,24 @@ from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
+from expert.api.knowledge_base import KnowledgeBase
+from expert.api.result import Result
 from expert.authoring.testing.coverage import Coverage
-from expert.compiler import terms
-from expert.compiler.program import Expectation, Test
-from expert.compiler.wording import unparse, unparse_fact, unparse_template
-from expert.engine.assessment import EvaluatedCase
-from expert.engine.givens import case_of_test
-from expert.engine.keys import format_path
-from expert.engine.readout import findings
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Expectation, Test
+from expert.compiler.program.unparse import unparse, unparse_fact, unparse_template
+from expert.engine.cases.keys import format_path
+from expert.engine.cases.test_cases import case_of_test
+from expert.engine.evaluation import EvaluatedCase
+from expert.engine.forward.readout import findings
 from expert.errors import ExpertError
-from expert.explain.ledger import LookupCache
+from expert.explain.explanation import Explanation
+from expert.explain.lookup_cache import LookupCache
 from expert.explain.scope import Scope, note
 from expert.explain.why_not import WhyNot
-from expert.explanation import Explanation
-from expert.knowledge_base import KnowledgeBase
 from expert.language.lexer import quote
 from expert.operators.certainty import TOLERANCE
-from expert.result import Result
-from expert.text import fold, printable
+from expert.util.text import fold, printable
 
 
 @dataclass

@@ -1,11 +1,11 @@
 """Proves claims about every case of a knowledge base, or finds a case against them. It needs z3."""
 
+from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.solving import Deadline
 from expert.authoring.verifying.claims import Claim, Concludes, Consistent, Property
-from expert.authoring.verifying.search import Verdict, Verifier
+from expert.authoring.verifying.verifier import Verdict, Verifier
 from expert.authoring.verifying.versions import Agrees
-from expert.compiler.program import ModelVariable
-from expert.knowledge_base import KnowledgeBase
+from expert.compiler.program.declarations import ModelVariable
 
 __all__ = ["Verdict", "verify"]
 

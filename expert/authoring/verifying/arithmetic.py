@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from expert.authoring.verifying.script import EXACT, FALSE, TRUE, Script, absolute, negated, real
+from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, Script, absolute, negated, real
 from expert.authoring.verifying.values import (
     UNKNOWN,
     Enumerated,
@@ -26,7 +26,7 @@ from expert.authoring.verifying.values import (
 )
 from expert.operators.base import Array, Operator
 from expert.operators.functions import FUNCTIONS, NEGATION
-from expert.operators.values import ADD, AGREED, DIVIDE, EQUAL, FINITE, HIGHEST, LESS, LOWEST, Comparison
+from expert.operators.scalars import ADD, AGREED, DIVIDE, EQUAL, FINITE, HIGHEST, LESS, LOWEST, Comparison
 
 _TINY, _LARGE, HUGE = real(Fraction(1, 10**300)), real(10**50), real(10**300)
 _NEIGHBOURS = 256

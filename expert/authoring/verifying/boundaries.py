@@ -11,19 +11,19 @@ from datetime import date
 from random import Random
 from typing import Any
 
+from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.checks.usage import Usage
 from expert.authoring.solving import Deadline
-from expert.authoring.verifying.answers import AnswerSpace, Case, key_of, paths_of, restricted_to
+from expert.authoring.verifying.answer_space import AnswerSpace, Case, key_of, paths_of, restricted_to
 from expert.authoring.verifying.comparisons import Boundary, boundaries_in, differing
-from expert.compiler import terms
-from expert.compiler.program import Attribute
-from expert.compiler.wording import unparse
-from expert.engine.case import CaseReader, Instance
-from expert.engine.readout import certainties
-from expert.engine.state import State
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute
+from expert.compiler.program.unparse import unparse
+from expert.engine.cases.instances import CaseReader, Instance
+from expert.engine.forward.readout import certainties
+from expert.engine.forward.state import State
 from expert.errors import RuleError
-from expert.knowledge_base import KnowledgeBase
-from expert.text import fold
+from expert.util.text import fold
 
 _MOVES = 8
 """Changes of one answer, to reach a boundary."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from expert.authoring.verifying.arithmetic import rounded
-from expert.authoring.verifying.script import TRUE, Script, absolute, negated, real
+from expert.authoring.verifying.smtlib import TRUE, Script, absolute, negated, real
 from expert.authoring.verifying.values import (
     NodeValue,
     Symbolic,

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from expert.authoring.verifying.answers import Case, InstancePath, has_relations, paths_of
+from expert.api.knowledge_base import KnowledgeBase
+from expert.api.result import Result
+from expert.authoring.verifying.answer_space import Case, InstancePath, has_relations, paths_of
 from expert.authoring.verifying.certainties import shown_above
-from expert.authoring.verifying.encoding import PREDICATES, GraphEncoder
+from expert.authoring.verifying.graph_encoder import PREDICATES, GraphEncoder
 from expert.authoring.verifying.predicates import reads_only_facts
-from expert.authoring.verifying.script import FALSE, negated
+from expert.authoring.verifying.smtlib import FALSE, negated
 from expert.authoring.verifying.values import above, is_defined
-from expert.compiler.graph import node_of
-from expert.compiler.program import Attribute, Goal, Query
-from expert.engine.assessment import EvaluatedCase
-from expert.engine.case import CaseReader
-from expert.engine.readout import format_held_value
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.program.declarations import Attribute, Goal, Query
+from expert.engine.cases.instances import CaseReader
+from expert.engine.evaluation import EvaluatedCase
+from expert.engine.forward.readout import format_held_value
 from expert.errors import Contradiction, LoadError, RuleError
-from expert.knowledge_base import KnowledgeBase
 from expert.language.parser import parse_cell
 from expert.language.sources import Sources
 from expert.language.syntax import Token
 from expert.operators.base import Ref
-from expert.result import Result
 
 CERTAIN_OR_UNKNOWN = "answers that are certain or unknown"
 

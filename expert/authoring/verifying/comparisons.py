@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from expert.compiler.graph import node_of
-from expert.compiler.program import Attribute
-from expert.knowledge_base import KnowledgeBase
+from expert.api.knowledge_base import KnowledgeBase
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.program.declarations import Attribute
 from expert.operators.base import Operator
 from expert.operators.certainty import Eligibility
-from expert.operators.values import Comparison
+from expert.operators.scalars import Comparison
 
 
 class Boundary(NamedTuple):

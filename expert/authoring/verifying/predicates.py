@@ -1,8 +1,8 @@
 """What can be told of rules with variables from their form alone. Each answer errs on the safe side."""
 
-from expert.compiler import terms
-from expert.compiler.program import Attribute, Conclusion, Predicate, Program, Query, Rule
-from expert.compiler.relational.bodies import keeps_within, terms_of
+from expert.compiler.analysis.rule_bodies import keeps_within, terms_of
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Conclusion, Predicate, Program, Query, Rule
 
 
 def rules_may_fail(program: Program) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expert.authoring.verifying.script import FALSE, TRUE, Script, negated, real
+from expert.authoring.verifying.smtlib import FALSE, TRUE, Script, negated, real
 from expert.operators.base import Array
 
 Enumerated = dict[float, str]

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expert.authoring.verifying.answers import Case, InstancePath, are_alike, paths_of, restricted_to
+from expert.api.knowledge_base import KnowledgeBase
+from expert.authoring.verifying.answer_space import Case, InstancePath, are_alike, paths_of, restricted_to
 from expert.authoring.verifying.arithmetic import rounding_error, within
 from expert.authoring.verifying.certainties import shown_above
 from expert.authoring.verifying.claims import Claim, Replay, certainties_of, concluded, has_violation
-from expert.authoring.verifying.encoding import PREDICATES, GraphEncoder
-from expert.authoring.verifying.script import FALSE, TRUE, Script, absolute, negated
+from expert.authoring.verifying.graph_encoder import PREDICATES, GraphEncoder
+from expert.authoring.verifying.smtlib import FALSE, TRUE, Script, absolute, negated
 from expert.authoring.verifying.values import (
     UNKNOWN,
     NodeValue,
@@ -24,13 +25,12 @@ from expert.authoring.verifying.values import (
     constant,
     is_small,
 )
-from expert.compiler.program import SCALAR_TYPES, Attribute, ModelVariable
-from expert.formats.whole import SheetFile
-from expert.knowledge_base import KnowledgeBase
+from expert.compiler.program.declarations import SCALAR_TYPES, Attribute, ModelVariable
+from expert.io.formats.whole_sheet import SheetFile
 from expert.language import syntax
 from expert.language.loader import load_statements
 from expert.operators.certainty import TOLERANCE
-from expert.text import fold, show_value
+from expert.util.text import fold, show_value
 
 
 class _Placeholder(NamedTuple):

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.bayes_net.elimination import UNDERFLOW, VariableElimination
-from expert.beliefs.bayes_net.explaining import most_probable_explanation
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.junction_tree import JunctionTree
+from expert.beliefs.bayes_net.mpe import most_probable_explanation
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.ordering import EliminationOrder, elimination_order
 from expert.beliefs.bayes_net.settings import Settings
 from expert.beliefs.distributions import Array, Categorical
 from expert.beliefs.interface import At, Evidence, Key
-from expert.caching import cached_property
-from expert.kernels import kernel_mode
+from expert.util.caching import cached_property
+from expert.util.kernels import kernel_mode
 
 _LARGEST_TREE = 8_000_000
 """In entries. Beyond it, planning for each query's evidence repays its time."""

@@ -10,7 +10,7 @@ from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.plans import EliminationPlan
 from expert.beliefs.distributions import Array
-from expert.deadlines import check_deadline
+from expert.util.deadlines import check_deadline
 
 ENTRIES_IN_CACHE = 2**21
 """Cases are taken so many at a time that their tables have about this many entries."""

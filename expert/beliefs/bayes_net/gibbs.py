@@ -8,11 +8,16 @@ import math
 
 import numpy as np
 
-from expert.beliefs.bayes_net.drawing import AncestralSampler, States, batch_sizes, topological_order
+from expert.beliefs.bayes_net.ancestral_sampling import (
+    AncestralSampler,
+    States,
+    batch_sizes,
+    topological_order,
+)
+from expert.beliefs.bayes_net.gibbs_kernel import gibbs_sweeps
 from expert.beliefs.bayes_net.sampling import SampleEstimate, SamplingTask, standard_errors
-from expert.beliefs.bayes_net.sweeping import gibbs_sweeps
 from expert.beliefs.distributions import Array
-from expert.kernels import run_kernel
+from expert.util.kernels import run_kernel
 
 _CHAINS = 32
 _OVERDISPERSED = 8

@@ -13,7 +13,7 @@ from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.ordering import EliminationOrder
 from expert.beliefs.bayes_net.propagation import propagate
 from expert.beliefs.distributions import Array
-from expert.kernels import run_kernel
+from expert.util.kernels import run_kernel
 
 _WORTH_GROUPING = 64
 

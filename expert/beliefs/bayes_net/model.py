@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from expert.beliefs.bayes_net.ancestral_sampling import AncestralSampler, batch_sizes
 from expert.beliefs.bayes_net.belief import ExactBelief, InferenceEngines
-from expert.beliefs.bayes_net.drawing import AncestralSampler, batch_sizes
 from expert.beliefs.bayes_net.formats import read_network
-from expert.beliefs.bayes_net.intervening import InterventionBelief, mutilated, with_switches
+from expert.beliefs.bayes_net.interventions import InterventionBelief, mutilated, with_switches
 from expert.beliefs.bayes_net.network import MOST_ENTRIES, Network, Node, owner_of
 from expert.beliefs.bayes_net.sampled import SampledBelief
 from expert.beliefs.bayes_net.settings import Settings, changed, split_options
 from expert.beliefs.bayes_net.written import WrittenNodes
 from expert.beliefs.interface import Belief, Variable
 from expert.beliefs.specification import ModelError, Specification
-from expert.caching import cached_property
 from expert.errors import LimitError
-from expert.text import closest, fold, suggesting
+from expert.util.caching import cached_property
+from expert.util.text import closest, fold, suggesting
 
 
 def build(specification: Specification) -> BayesNet:

@@ -9,7 +9,7 @@ import numpy as np
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.options import ROUNDING, distribution_error
-from expert.text import listing
+from expert.util.text import listing
 
 MOST_PARENTS = 32
 MOST_ENTRIES = 2**24

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from expert.intrinsics import log
+from expert.util.intrinsics import log
 
 PARENT, POTENTIAL, OWN, SHARED, MESSAGE, BASES, OFFSETS, REST, STATE = range(9)
 """STATE is where the states start in the layout, for a leaf that stands for one variable, and else -1."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from expert.beliefs.bayes_net.belief import NetworkBelief
-from expert.beliefs.bayes_net.conditioned import sample_posterior_network
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.gibbs import gibbs
+from expert.beliefs.bayes_net.posterior_network import sample_posterior_network
 from expert.beliefs.bayes_net.sampling import (
     TRIES_FOR_A_SAMPLE,
     SampleEstimate,
@@ -19,9 +19,9 @@ from expert.beliefs.bayes_net.sampling import (
 )
 from expert.beliefs.distributions import Array, Categorical
 from expert.beliefs.interface import At
-from expert.caching import cached_property
 from expert.errors import LimitError, RuleError
-from expert.text import listing
+from expert.util.caching import cached_property
+from expert.util.text import listing
 
 _SAMPLERS: dict[str, tuple[Sampler, str]] = {
     "auto": (likelihood_weighting, "sampling"),

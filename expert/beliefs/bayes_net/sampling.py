@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.bayes_net.drawing import AncestralSampler, States, batch_sizes
+from expert.beliefs.bayes_net.ancestral_sampling import AncestralSampler, States, batch_sizes
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.distributions import Array

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from expert.beliefs.bayes_net import METHODS
 from expert.beliefs.options import known_options, names
 from expert.beliefs.specification import Form, Grid, Literal, ModelError, Specification
-from expert.text import closest, fold, listing, suggesting
+from expert.util.text import closest, fold, listing, suggesting
 
 _RANGES = {"memory": (0, 10**9), "samples": (100, 10**8), "seed": (0, 10**15)}
 

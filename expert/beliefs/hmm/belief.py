@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from expert.beliefs.distributions import Array, Categorical, Distribution, Mixture, Normal
-from expert.beliefs.hmm.chain import Filtered, Hmm, stationary
+from expert.beliefs.hmm.inference import Filtered, Hmm, stationary
 from expert.beliefs.interface import At, Evidence, Key, Variable, step_number
-from expert.beliefs.timeline import Cases, Counts, SeriesInputs, Steps, TemporalBelief
+from expert.beliefs.temporal import Cases, Counts, SeriesInputs, Steps, TemporalBelief
 from expert.errors import RuleError
 
 STATE, OBSERVATIONS = "state", "observations"

@@ -6,12 +6,12 @@ import numpy as np
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.hmm.belief import OBSERVATIONS, STATE, HiddenMarkov
-from expert.beliefs.hmm.chain import Emission, Hmm, stationary
+from expert.beliefs.hmm.inference import Emission, Hmm, stationary
 from expert.beliefs.interface import Variable
 from expert.beliefs.options import known_options, names, numbers, probabilities, refuse_file
 from expert.beliefs.specification import Literal, ModelError, Specification
-from expert.kernels import kernel_mode
-from expert.text import fold, listing
+from expert.util.kernels import kernel_mode
+from expert.util.text import fold, listing
 
 _OPTIONS = ("states", "start", "transition", "emission", "symbols", "mean", "sd")
 _EACH = "one for each state"

@@ -16,9 +16,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from expert import intrinsics
 from expert.beliefs.distributions import Array
-from expert.beliefs.timeline import Counts
+from expert.beliefs.temporal import Counts
+from expert.util import intrinsics
 
 # What is below e ** _LOG_FLOOR is held as a logarithm. A sum above _SAFE is exact without it.
 _SAFE, _LOG_FLOOR = 1e-230, -580.0

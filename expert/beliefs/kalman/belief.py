@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array, Normal, rowwise_matmul
 from expert.beliefs.interface import At, Key, Variable, step_number
-from expert.beliefs.kalman.hindsight import MixedSmoothed, Smoothed
-from expert.beliefs.kalman.system import Filtered, StateSpace
-from expert.beliefs.timeline import Cases, SeriesInputs, Steps, TemporalBelief
+from expert.beliefs.kalman.smoother import MixedSmoothed, Smoothed
+from expert.beliefs.kalman.state_space import Filtered, StateSpace
+from expert.beliefs.temporal import Cases, SeriesInputs, Steps, TemporalBelief
 from expert.errors import RuleError
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.kalman.belief import Kalman
-from expert.beliefs.kalman.system import StateSpace
+from expert.beliefs.kalman.state_space import StateSpace
 from expert.beliefs.options import known_options, names, numbers, refuse_file
 from expert.beliefs.specification import Literal, ModelError, Specification
-from expert.kernels import kernel_mode
-from expert.text import fold
+from expert.util.kernels import kernel_mode
+from expert.util.text import fold
 
 _REQUIRED = (
     "states",

@@ -25,9 +25,9 @@ from typing import Any
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.kalman import plain_kernels as plain
-from expert.beliefs.timeline import Counts
-from expert.intrinsics import log
+from expert.beliefs.kalman import covariance_kernels as plain
+from expert.beliefs.temporal import Counts
+from expert.util.intrinsics import log
 
 # What is left when a sum cancels to this share of its terms is rounding, which would pass for a variance.
 _CANCELLED = 1e-13

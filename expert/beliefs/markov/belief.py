@@ -12,10 +12,10 @@ import numpy as np
 
 from expert.beliefs.distributions import Array, Categorical
 from expert.beliefs.interface import At, Evidence, Variable
-from expert.beliefs.markov.chain import NgramModel
+from expert.beliefs.markov.ngrams import NgramModel
 from expert.beliefs.markov.units import END, GAP, SYMBOLS, Ngram, text_of, units_in
-from expert.beliefs.timeline import SeriesInputs
-from expert.caching import cached_property
+from expert.beliefs.temporal import SeriesInputs
+from expert.util.caching import cached_property
 
 TEXT, OBSERVATIONS, NEXT = "text", "observations", "next"
 LONGEST_SAMPLE = 1000

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from expert.beliefs.markov.belief import OBSERVATIONS, Markov
-from expert.beliefs.markov.chain import NgramModel
+from expert.beliefs.markov.ngrams import NgramModel
 from expert.beliefs.markov.units import (
     END,
     GAP,
@@ -25,8 +25,8 @@ from expert.beliefs.markov.units import (
 )
 from expert.beliefs.options import known_options
 from expert.beliefs.specification import Grid, Literal, ModelError, SheetFile, Specification
-from expert.files import Decoder
-from expert.text import fold, listing
+from expert.util.files import Decoder
+from expert.util.text import fold, listing
 
 _COLUMNS = "It has a column for each earlier unit, one for the next, and one for the count."
 _LARGEST = 1e100

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from expert.beliefs.words import words_in
-from expert.text import fold
+from expert.util.text import fold
 
 Ngram = tuple[str, ...]
 """Some units in a row."""

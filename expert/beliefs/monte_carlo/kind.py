@@ -15,8 +15,8 @@ from expert.beliefs.interface import At, Evidence, Variable
 from expert.beliefs.monte_carlo.sampling import LEAST_DRAWS, Samples, metropolis
 from expert.beliefs.options import known_options, refuse_file
 from expert.beliefs.specification import Kind, ModelError, Specification
-from expert.caching import cached_property
 from expert.errors import ExpertError
+from expert.util.caching import cached_property
 
 Given = tuple[float | None, ...]
 Sampler = Callable[[Given, Given, float], Samples]

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.monte_carlo import mixing
-from expert.beliefs.monte_carlo.walk import MetropolisChain
-from expert.caching import cached_property
+from expert.beliefs.monte_carlo.chain import MetropolisChain
 from expert.errors import ExpertError
+from expert.util.caching import cached_property
 
 _MOST_R_HAT, _LEAST_EFFECTIVE = 1.01, 400
 LEAST_DRAWS, _MOST_NUMBERS = 100, 100_000_000

@@ -6,7 +6,7 @@ from expert.beliefs.naive_bayes.parameters import Parameters
 from expert.beliefs.naive_bayes.training import trained
 from expert.beliefs.naive_bayes.written import written
 from expert.beliefs.specification import Form, ModelError, Specification
-from expert.text import fold
+from expert.util.text import fold
 
 __all__ = ["build", "parameters_of"]
 

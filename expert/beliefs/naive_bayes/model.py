@@ -16,8 +16,8 @@ from expert.beliefs.naive_bayes.normals import Normals
 from expert.beliefs.naive_bayes.parameters import Bins, Categories, Gaussian, Parameters, Words
 from expert.beliefs.rounding import NOISE
 from expert.beliefs.words import words_in
-from expert.caching import cached_property
-from expert.deadlines import until_deadline
+from expert.util.caching import cached_property
+from expert.util.deadlines import until_deadline
 
 _FACTORS = 16
 _MIN_LOG_PROBABILITY = math.log(1e-280)

@@ -7,10 +7,10 @@ from expert.beliefs.naive_bayes.counting import Smoothing, learn
 from expert.beliefs.naive_bayes.parameters import Parameters
 from expert.beliefs.options import known_options, names
 from expert.beliefs.specification import Grid, Literal, ModelError, Specification
+from expert.beliefs.training_data.column_parser import AmbiguousColumn, ColumnParser, only_labelled
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers
-from expert.beliefs.training_data.reading import AmbiguousColumn, ColumnParser, only_labelled
-from expert.beliefs.training_data.table import Dataset, key_of
-from expert.text import fold, listing, meant, show_value, suggesting
+from expert.beliefs.training_data.dataset import Dataset, key_of
+from expert.util.text import fold, listing, meant, show_value, suggesting
 
 Options = Mapping[str, Literal]
 

@@ -12,7 +12,7 @@ from expert.beliefs.options import distribution_error, repeated
 from expert.beliefs.specification import Form, Grid, Literal, ModelError, Specification
 from expert.beliefs.training_data.columns import read_number
 from expert.beliefs.words import words_in
-from expert.text import fold, listing
+from expert.util.text import fold, listing
 
 _MOST_COUNTED = 1e15
 

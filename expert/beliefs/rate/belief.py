@@ -11,9 +11,9 @@ import numpy as np
 from expert.beliefs.distributions import Array, Categorical, Distribution
 from expert.beliefs.interface import At, Evidence, Variable
 from expert.beliefs.rate.beta import Beta, Share
+from expert.beliefs.rate.counts import OutcomeCounts, no_counts, read_counts
 from expert.beliefs.rate.product import BetaProduct
-from expert.beliefs.rate.tally import OutcomeCounts, no_counts, read_counts
-from expert.caching import cached_property
+from expert.util.caching import cached_property
 
 _SERIES = "observations"
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])

@@ -9,7 +9,7 @@ import numpy as np
 
 from expert.beliefs.distributions import Array, Normal
 from expert.beliefs.rate import kernels
-from expert.kernels import run_kernel
+from expert.util.kernels import run_kernel
 
 # What one tail costs, in a kernel's steps, and how many tails a quantile takes.
 _STEPS, _TRIES = 100, 6

@@ -7,9 +7,9 @@ import numpy as np
 from expert.beliefs.distributions import Array
 from expert.beliefs.options import known_options, names, numbers, refuse_file
 from expert.beliefs.rate.belief import Rates
-from expert.beliefs.rate.tally import LARGEST
+from expert.beliefs.rate.counts import LARGEST
 from expert.beliefs.specification import Literal, ModelError, Specification
-from expert.kernels import kernel_mode
+from expert.util.kernels import kernel_mode
 
 _LEAST_WEIGHT = 1e-6
 

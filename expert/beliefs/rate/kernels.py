@@ -7,7 +7,7 @@ import math
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.gamma import HALF_LOG_TWO_PI, LEAST_FOR_SERIES, log_gamma, stirling_series
-from expert.intrinsics import exp, log
+from expert.util.intrinsics import exp, log
 
 
 def beta_tails(a: Array, b: Array, limits: Array, found: Array) -> None:

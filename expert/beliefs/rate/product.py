@@ -8,7 +8,7 @@ import numpy as np
 
 from expert.beliefs.distributions import Array, quantile_by_bisection
 from expert.beliefs.rate.beta import Beta, quantiles_of, tails_of
-from expert.beliefs.rate.tally import Flags
+from expert.beliefs.rate.counts import Flags
 
 # Tanh-sinh quadrature over 0..1, which does not mind a kink at either end.
 _STEPS = np.linspace(-3, 3, 49)

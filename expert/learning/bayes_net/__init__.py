@@ -5,15 +5,15 @@ from pathlib import Path
 
 from expert.beliefs.bayes_net.network import MOST_ENTRIES, MOST_PARENTS
 from expert.errors import ExpertError
+from expert.learning.bayes_net.cpts import fit
 from expert.learning.bayes_net.given import nodes_of
 from expert.learning.bayes_net.limits import MOST_BINS
 from expert.learning.bayes_net.statements import MODEL, statements
 from expert.learning.bayes_net.structure import SEARCHES, found_structure, given_structure
-from expert.learning.bayes_net.tables import fit
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.settings import Settings
-from expert.text import meant
+from expert.util.text import meant
 
 __all__ = ["learn", "nodes_of"]
 

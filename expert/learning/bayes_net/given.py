@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from expert.api.knowledge_base import KnowledgeBase
+from expert.api.loading import load
 from expert.beliefs.bayes_net import SUFFIXES
 from expert.beliefs.bayes_net.formats import read_network
 from expert.beliefs.bayes_net.model import BayesNet
 from expert.beliefs.bayes_net.network import Node
 from expert.beliefs.specification import SheetFile
 from expert.errors import ExpertError
-from expert.files import read_bytes
-from expert.knowledge_base import KnowledgeBase
-from expert.loading import load
+from expert.util.files import read_bytes
 
 
 def nodes_in(path: Path) -> list[Node]:

@@ -9,18 +9,18 @@ import numpy as np
 from expert.beliefs.bayes_net.network import Node
 from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Labels, Numbers, Texts
-from expert.beliefs.training_data.table import key_of
+from expert.beliefs.training_data.dataset import key_of
 from expert.errors import ExpertError
-from expert.learning.bayes_net.climbing import HillClimber
+from expert.learning.bayes_net.chow_liu import spanning_tree
+from expert.learning.bayes_net.cpts import fit, network_of
 from expert.learning.bayes_net.expectation import impute
 from expert.learning.bayes_net.given import nodes_in
+from expert.learning.bayes_net.hill_climbing import HillClimber
 from expert.learning.bayes_net.limits import MOST_COLUMNS
-from expert.learning.bayes_net.spanning import spanning_tree
-from expert.learning.bayes_net.tables import fit, network_of
 from expert.learning.bayes_net.variables import DiscreteColumn, Parents, from_column, with_states
 from expert.learning.dataset import Dataset
 from expert.learning.settings import Settings
-from expert.text import fold, listing
+from expert.util.text import fold, listing
 
 SEARCHES = ("tan", "hill_climbing")
 

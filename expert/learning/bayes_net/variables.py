@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Labels, Numbers, equal_count_edges, read_number
-from expert.spreadsheet.cells import TRUTHS_OF_STATES
-from expert.text import fold, show_value
+from expert.io.cells.spellings import TRUTHS_OF_STATES
+from expert.util.text import fold, show_value
 
 Parents = list[tuple[int, ...]]
 """For each variable, the places of its parents."""

@@ -16,19 +16,19 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
-from expert.case_json import EXAMPLE, JsonError, read_case
-from expert.compiler.program import Predicate
-from expert.engine.entries import migrated_answers, write_entries
-from expert.engine.fact_rows import Row, write_rows
-from expert.engine.keys import EXISTENCE, read_entries, read_entry, read_key
+from expert.api.knowledge_base import KnowledgeBase
+from expert.api.session import Session, case_text
+from expert.compiler.program.declarations import Predicate
+from expert.engine.cases.changes import migrated_answers, write_entries
+from expert.engine.cases.fact_rows import Row, write_rows
+from expert.engine.cases.keys import EXISTENCE, read_entries, read_entry, read_key
 from expert.errors import AnswerError, Contradiction, ExpertError
-from expert.knowledge_base import KnowledgeBase
-from expert.session import Session, case_text
-from expert.text import fold, listing
+from expert.util.strict_json import EXAMPLE, JsonError, read_case
+from expert.util.text import fold, listing
 from expert.web.gaps import refuse_gaps
 from expert.web.interview.conclusions import conclusions, tree
+from expert.web.interview.forms import answer_from, reply_from
 from expert.web.interview.questions import answered, form
-from expert.web.interview.replies import answer_from, reply_from
 from expert.web.interview.words import capitalised, reworded
 
 _FIELDS = {

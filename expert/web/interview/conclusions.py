@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import Any
 
-from expert.compiler.program import SCALAR_TYPES, ModelVariable, Program, Query
-from expert.compiler.terms import Atom
-from expert.engine.estimates import find_variable
-from expert.engine.faults import error_category
-from expert.engine.keys import read_key
-from expert.engine.readout import Finding
-from expert.engine.rows import row_of
-from expert.explanation import Explanation
+from expert.api.result import Result
+from expert.compiler.program.declarations import SCALAR_TYPES, ModelVariable, Program, Query
+from expert.compiler.program.terms import Atom
+from expert.engine.cases.keys import read_key
+from expert.engine.error_messages import error_category
+from expert.engine.forward.readout import Finding
+from expert.engine.models.estimates import find_variable
+from expert.engine.predicates.query_rows import row_of
+from expert.explain.explanation import Explanation
 from expert.render.sections import Section, SectionRow, sections
-from expert.result import Result
-from expert.text import fold, show_certainty, show_estimate, show_rounded
+from expert.util.text import fold, show_certainty, show_estimate, show_rounded
 from expert.web.interview.words import as_words, authored, capitalised, percent, place_words, reworded
 
 _MOST_SECTIONS = 200

@@ -4,15 +4,15 @@ import math
 import re
 from typing import Any
 
-from expert.compiler.program import Attribute
-from expert.compiler.wording import describe_range
-from expert.engine.fact_rows import FactRows
-from expert.engine.keys import EXISTENCE, Fact, Key, read_entries, read_key
-from expert.question import Question
-from expert.session import Session
-from expert.text import fold, show_value
+from expert.api.session import Session
+from expert.compiler.program.declarations import Attribute
+from expert.compiler.program.unparse import describe_range
+from expert.engine.cases.fact_rows import FactRows
+from expert.engine.cases.keys import EXISTENCE, Fact, Key, read_entries, read_key
+from expert.results.question import Question
+from expert.util.text import fold, show_value
 from expert.web.interview.conclusions import tree
-from expert.web.interview.replies import answer_words
+from expert.web.interview.forms import answer_words
 from expert.web.interview.words import as_words, authored, capitalised, place_words, reworded
 
 _MOST_ANSWERS = 500

@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
-from expert.compiler.program import Attribute, Program
-from expert.engine.keys import Path
+from expert.compiler.program.declarations import Attribute, Program
+from expert.engine.cases.keys import Path
 from expert.operators.codec import Value
-from expert.text import fold, show_value
+from expert.util.text import fold, show_value
 
 # What is quoted, and whatever looks like an address or a file's name, is matched whole and so left alone.
 _TOKEN = re.compile(r'"[^"\n]*"|`[^`\n]*`|[/@][\w./@-]*|(\w+)(?:\[(\d+)\](\.)?|@)?')

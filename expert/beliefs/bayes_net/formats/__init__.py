@@ -10,8 +10,8 @@ from expert.beliefs.bayes_net import FORMATS
 from expert.beliefs.bayes_net.network import Node
 from expert.beliefs.specification import ModelError, SheetFile
 from expert.errors import Diagnostic, LoadError
-from expert.files import LARGEST_SOURCE, MEGABYTE, Decoder
-from expert.text import listing
+from expert.util.files import LARGEST_SOURCE, MEGABYTE, Decoder
+from expert.util.text import listing
 
 
 def read_network(file: SheetFile) -> list[Node]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expert.beliefs.bayes_net.formats.draft import NetworkBuilder, Token
+from expert.beliefs.bayes_net.formats.builder import NetworkBuilder, Token
 from expert.beliefs.bayes_net.formats.scanner import Numbers, Scanner
 from expert.beliefs.bayes_net.network import Node
 from expert.beliefs.distributions import Array
 from expert.beliefs.specification import SheetFile
-from expert.text import listing
+from expert.util.text import listing
 
 _GAP = r"[\s,|]+|//[^\n]*|/\*.*?\*/"
 _WORD = r'/\*|(?:[^\s,|{}()\[\];"/]++|/(?![/*]))++'

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import count, product
 
 from expert.beliefs.bayes_net.network import Node
-from expert.text import fold
+from expert.util.text import fold
 
 _KEYWORDS = frozenset(
     ["network", "variable", "probability", "property", "type", "discrete", "default", "table"]

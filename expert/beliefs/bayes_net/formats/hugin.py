@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from expert.beliefs.bayes_net.formats.draft import NetworkBuilder, Token
+from expert.beliefs.bayes_net.formats.builder import NetworkBuilder, Token
 from expert.beliefs.bayes_net.formats.scanner import Numbers, Scanner
 from expert.beliefs.bayes_net.network import Node
 from expert.beliefs.distributions import Array

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from expert.beliefs.bayes_net.formats.draft import Token
+from expert.beliefs.bayes_net.formats.builder import Token
 from expert.beliefs.specification import SheetFile
 from expert.errors import Diagnostic, LoadError
 

@@ -6,7 +6,7 @@ from xml.parsers import expat
 
 import numpy as np
 
-from expert.beliefs.bayes_net.formats.draft import NetworkBuilder, Token
+from expert.beliefs.bayes_net.formats.builder import NetworkBuilder, Token
 from expert.beliefs.bayes_net.network import Node
 from expert.beliefs.specification import SheetFile
 from expert.errors import Diagnostic, LoadError

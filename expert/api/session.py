@@ -1,0 +1,243 @@
+"""A consultation in progress: a knowledge base and the answers so far."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from expert.api.result import Result
+from expert.compiler.program.declarations import Goal, Predicate, Query
+from expert.compiler.program.unparse import unparse_goal
+from expert.engine.cases.answers import InvalidAnswer, read_step
+from expert.engine.cases.changes import Changes, read_changes, without_keys, write_entries
+from expert.engine.cases.fact_rows import FactRows, read_certainty, read_replacement, read_rows, write_rows
+from expert.engine.cases.facts import Facts
+from expert.engine.cases.instances import Entries, require_mapping
+from expert.engine.cases.keys import Fact, Key, find_predicate, read_key
+from expert.engine.cases.series import Series, SeriesBuffer
+from expert.engine.cases.series_alignment import require_latest_step
+from expert.engine.predicates.query_engine import QueryEngine
+from expert.engine.predicates.query_rows import count_rows, derive_rows, list_rows
+from expert.errors import AnswerError
+from expert.results.question import Question
+from expert.util.files import replacing
+
+if TYPE_CHECKING:
+    from expert.api.knowledge_base import KnowledgeBase
+
+_USES_BETWEEN_RENEWALS, _ROWS_FOR_A_USE = 1000, 10
+
+
+class Session:
+    """Made by `KnowledgeBase.session`. A call that raises leaves it as it was."""
+
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        answers: Entries,
+        facts: Facts | None,
+        assumed: Changes,
+        goals: Sequence[Goal] | None,
+    ) -> None:
+        self.kb = kb
+        self._assumed = assumed
+        self._goals = goals
+        self._uses = 0
+        self._row_goals = (
+            [goal for goal in goals or kb.program.goals if isinstance(goal, Query)] if facts else []
+        )
+        self._evaluate(answers, facts)
+
+    def _evaluate(self, answers: Entries, facts: Facts | None) -> None:
+        entries = self._assumed.applied_to(answers) if self._assumed.entries else answers
+        evaluated = self.kb.evaluate(entries, self._assumed.facts_after(facts), self._goals)
+        self._result: Result | None = Result(self.kb, evaluated, self._goals)
+        self._answers, self._facts = answers, facts
+        if facts:
+            self._query_engine = QueryEngine.of(evaluated.state, evaluated.case)
+            self._facts_are_isolated = evaluated.case.facts is facts and not evaluated.evaluator.reads_facts
+            """Whether a change to the facts leaves everything but the predicates as it is."""
+
+    def _note_use(self, rows: int = 0) -> None:
+        """Now and then lets go of what earlier facts, answers and queries have left in the database."""
+        self._uses += 1 + rows // _ROWS_FOR_A_USE
+        if self._uses >= _USES_BETWEEN_RENEWALS:
+            self._uses = 0
+            if self._facts and (facts := self._facts.compacted()) is not self._facts:
+                self._evaluate(self._answers, facts)
+
+    # Answers
+
+    @property
+    def answers(self) -> dict[str, Any]:
+        """The facts that have been given, and then the answers in order, as a case with flat keys."""
+        return write_entries(self._answers, self._facts)
+
+    @property
+    def entries(self) -> Entries:
+        """The answers as they have been read. It is for the prompt, which hands them back to `restore`."""
+        return self._answers
+
+    def restore(self, entries: Entries) -> None:
+        self._evaluate(entries, self._facts)
+
+    def next_question(self) -> Question | None:
+        """The question that matters next, or None when no answer could change a conclusion."""
+        return self.result().next
+
+    def answer(self, key: str, answer: Any) -> None:
+        """Answers a key, in place of any earlier answer. Ending a list drops the instances after it."""
+        self.update({key: answer})
+
+    def update(self, answers: Mapping[str, Any]) -> None:
+        """Gives several answers as one change."""
+        changes = read_changes(self.kb.program, require_mapping(answers))
+        for key, answer in changes.entries.items():
+            if self._assumed.entries.get(key, answer) != answer:
+                raise AnswerError(str(key), "this session assumes it, so it takes no other answer.")
+        self._note_use(sum([len(each.certainties) for each in changes.facts]))
+        self._evaluate(changes.applied_to(self._answers), changes.facts_after(self._facts))
+
+    def append(self, key: str, observation: Any) -> None:
+        """Adds one step to a series, at a cost that does not grow with its length. None is a gap."""
+        found = read_key(self.kb.program, key)
+        if not (attribute := found.attribute) or attribute.type != "series":
+            raise AnswerError(str(found), "only a series can be appended to.")
+        if found in self._assumed.entries:
+            raise AnswerError(str(found), "this session assumes it, so it takes no other answer.")
+        try:
+            step = read_step(attribute, observation)
+        except InvalidAnswer as refusal:
+            raise AnswerError(str(found), str(refusal)) from None
+        entries = self._assumed.applied_to(self._answers) if self._assumed.entries else self._answers
+        require_latest_step(self.kb.program, entries, found, step)
+        earlier = self._answers.get(found)
+        series = earlier if isinstance(earlier, Series) else Series(SeriesBuffer(np.empty(0)))
+        self._evaluate(self._answers | {found: series.followed_by(step)}, self._facts)
+
+    def forget(self, key: str) -> None:
+        """Takes back an answer, or a predicate's facts.
+
+        For an instance, all that was said from it to the end of its list.
+        """
+        found, facts = read_key(self.kb.program, key), self._facts
+        if facts and isinstance(found.subject, Predicate):
+            facts = facts.without_case([found.subject])
+        self._evaluate(without_keys(self._answers, [found]), facts)
+
+    def result(self) -> Result:
+        """The conclusions from the answers so far. Later answers do not change it."""
+        self._note_use()
+        if self._result is None:
+            self._evaluate(self._answers, self._facts)
+        assert self._result
+        return self._result
+
+    # Facts
+
+    def add(self, predicate: str, *values: Any, cf: float = 1.0) -> None:
+        """Gives a fact, in place of any earlier certainty for it."""
+        if type(cf) is not float or not -1 <= cf <= 1:
+            cf = read_certainty(predicate, cf)
+        self._set(predicate, values, cf)
+
+    def remove(self, predicate: str, *values: Any) -> None:
+        """Takes back a fact, if it has been given here or in the knowledge base."""
+        self._set(predicate, values, math.nan)
+
+    def add_all(self, predicate: str, rows: Iterable[Any]) -> None:
+        """Gives many facts as one change. Each row is a list of values, or a mapping that may have a `cf`."""
+        self._change(read_rows(find_predicate(self.kb.program, predicate), rows, later_wins=True))
+
+    def replace(self, predicate: str, old: Any, new: Any) -> None:
+        """Removes one fact and gives another, as one change."""
+        self._change(read_replacement(find_predicate(self.kb.program, predicate), old, new))
+
+    def query(self, text: str) -> list[dict[str, Any]]:
+        """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
+        query = self.kb.queries.read(text)
+        self._note_use()
+        return list_rows(self._query_engine, query)
+
+    def count(self, text: str) -> int:
+        """How many rows the query has."""
+        query = self.kb.queries.read(text)
+        self._note_use()
+        return count_rows(self._query_engine, query)
+
+    def _set(self, name: str, values: Sequence[Any], cf: float) -> None:
+        self._note_use()
+        predicate, facts = find_predicate(self.kb.program, name), self._facts
+        assert facts
+        facts, answers = facts.changed_at(predicate, values, cf), self._answers
+        self._commit_facts(
+            facts,
+            answers
+            if self._facts_are_isolated
+            else self._answers_without(lambda: read_rows(predicate, [values])),
+        )
+
+    def _change(self, rows: FactRows) -> None:
+        self._note_use(len(rows.certainties))
+        assert self._facts
+        self._commit_facts(self._facts.owned().changed([rows]), self._answers_without(lambda: rows))
+
+    def _answers_without(self, read: Callable[[], FactRows]) -> Entries:
+        """A change to a fact takes the place of any answer about it."""
+        if not any(isinstance(key.subject, Fact) for key in self._answers):
+            return self._answers
+        rows = read()
+        return without_keys(self._answers, [Key((), Fact(rows.predicate, row)) for row in rows.values()])
+
+    def _commit_facts(self, facts: Facts, answers: Entries) -> None:
+        if not self._facts_are_isolated or facts.lowering.predicates.may_contradict:
+            self._evaluate(answers, facts)
+            return
+        query_engine = self._query_engine
+        query_engine.facts = facts
+        try:
+            for query in self._row_goals:
+                derive_rows(query_engine, query)
+        except BaseException:
+            query_engine.facts = self._facts  # type: ignore[assignment]
+            raise
+        self._facts, self._result = facts, None
+
+    # Keeping
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        """Makes `dict(session)` the same as `answers`. That is how FastAPI reads what a route returns."""
+        return iter(self.answers.items())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        goals, assumed = [unparse_goal(goal) for goal in self._goals or ()], self._assumed
+        # Naming each assumed list keeps it in place of the answered one; flat keys alone would add to that.
+        case: dict[str, Any] = dict.fromkeys(map(str, assumed.lists)) | write_entries(assumed.entries)
+        for each in assumed.facts:
+            case[each.predicate.name] = write_rows(
+                each.predicate, dict(zip(each.values(), each.certainties.tolist(), strict=True))
+            )
+        return partial(type(self.kb).session, goals=goals, assume=case), (self.kb, self.answers)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the answers as a case file, whole or not at all."""
+        with replacing(Path(path)) as stream:
+            stream.write(case_text(self.answers))
+
+
+def case_text(answers: Mapping[str, Any]) -> str:
+    """A case file, with one answer on each line."""
+    lines = [f"  {_json(key)}: {_json(answer)}" for key, answer in answers.items()]
+    return "{\n" + ",\n".join(lines) + "\n}\n" if lines else "{}\n"
+
+
+def _json(data: Any) -> str:
+    text = json.dumps(data, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(data)

@@ -1,0 +1,114 @@
+"""Rows that those above leave nothing for, and cases that no row is for."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from expert.authoring.checks.certain_cases import CertainCaseEncoder
+from expert.authoring.checks.constraints import (
+    ALL,
+    OverlapIndex,
+    box_of,
+    combine,
+    find_example,
+    is_unsatisfiable,
+    set_bits,
+)
+from expert.authoring.checks.dead_rules import can_never_fail
+from expert.authoring.checks.premise_encoder import AnyCaseEncoder
+from expert.authoring.checks.reporting import Finding
+from expert.authoring.checks.usage import Usage
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Conclusion, DecisionTable, Program, Rule
+
+# A long table compares each row with fewer of those above it, so that the work stays in step with its length.
+_PAIRS, _LEAST_PER_ROW = 5000, 3
+_STEPS, _STEPS_PER_ROW = 20_000, 30
+
+
+def decision_table_findings(program: Program, usage: Usage, encoder: AnyCaseEncoder) -> Iterator[Finding]:
+    for decision_table in usage.decision_tables:
+        # A table's gaps lie between its own limits, whatever other rules compare the same values with.
+        premises = (rule.premise for rule in (*decision_table.rows, *decision_table.overridden_by))
+        certain = CertainCaseEncoder(encoder.bounds, encoder.partitions.only_for(premises))
+        yield from _shadowed_rows(program, decision_table, encoder, certain)
+        if not _must_be_complete(decision_table, usage):
+            continue
+        missed = combine(ALL, [certain.holds(row.premise, False) for row in decision_table.rows])
+        exceptions = (certain.holds(each.premise, False) for each in decision_table.rows[0].overridden_by)
+        box = find_example(
+            combine(ALL, [missed, *exceptions]), _STEPS + _STEPS_PER_ROW * len(decision_table.rows)
+        )
+        if box is not None and (case := certain.describe(box)):
+            yield Finding(
+                "table-gap",
+                decision_table.rows[0].at,
+                f"table {decision_table.rows[0].name} has no row {case}",
+                "Add a row, with - for anything, or give what it concludes a default.",
+            )
+
+
+def _shadowed_rows(
+    program: Program, decision_table: DecisionTable, encoder: AnyCaseEncoder, certain: CertainCaseEncoder
+) -> Iterator[Finding]:
+    rows, outcomes = decision_table.rows, decision_table.output_ids
+    overlaps = OverlapIndex([box_of(certain.holds(row.premise)) for row in rows])
+    most = max(_LEAST_PER_ROW, _PAIRS // len(rows))
+    stuck = {row for row in rows if can_never_fail(row, encoder.bounds)}
+    for place, row in enumerate(rows):
+        above = list(islice(set_bits(overlaps.before(place)), most))
+        if not above or is_unsatisfiable(encoder.fires(row)):
+            continue
+        # A row that concludes something else must fail. One that concludes the same must only not hold.
+        opposed = [rows[each] for each in above if outcomes[each] != outcomes[place]]
+        opposed = [each for each in opposed if each not in stuck]
+        alike = [rows[each] for each in above if outcomes[each] == outcomes[place]]
+        conditions = [
+            encoder.holds(row.premise),
+            *(encoder.holds(each.premise, False) for each in opposed),
+            *(encoder.holds(each.premise, wanted=False) for each in alike),
+        ]
+        if is_unsatisfiable(combine(ALL, conditions)):
+            verdict = "can never fire"
+        elif _needs_uncertainty(row, opposed, certain):
+            verdict = "can only fire on an uncertain answer"
+        else:
+            continue
+        culprits = f"row {above[0] + 1} is" if len(above) == 1 else "the rows above are"
+        yield Finding(
+            "shadowed-row",
+            row,
+            f"{program.label(row)} {verdict}: {culprits} in its way",
+            "The first row that holds wins, so put the narrow ones first, or remove this one.",
+        )
+
+
+def _needs_uncertainty(row: Rule, opposed: list[Rule], certain: CertainCaseEncoder) -> bool:
+    conditions = [certain.holds(row.premise), *(certain.holds(each.premise, False) for each in opposed)]
+    return is_unsatisfiable(combine(ALL, conditions)) and all(
+        _is_plain(part) for each in (row, *opposed) for part in terms.walk(each.premise)
+    )
+
+
+def _is_plain(term: terms.Term) -> bool:
+    """Whether it only tests what answers say, so that giving one more could not undo it."""
+    if isinstance(term, terms.Is | terms.Read):
+        return not term.attribute.concluded and not term.attribute.default
+    if isinstance(term, terms.Logic):
+        return term.operator in ("and", "or", "not")
+    return isinstance(term, terms.Compare | terms.Constant | terms.Truth)
+
+
+def _must_be_complete(decision_table: DecisionTable, usage: Usage) -> bool:
+    """Whether it is all there is to choose the value of some attribute."""
+    outcomes = [each for row in decision_table.rows for each in usage.consequents.get(row, ())]
+    for attribute in {each.attribute for each in outcomes if isinstance(each, Conclusion)}:
+        if None in attribute.slots and not attribute.default and not attribute.ask:
+            conclusions = attribute.slots[None].conclusions
+            is_evidence = attribute.type == "yes/no" and len({each.cf > 0 for each in conclusions}) == 1
+            if not is_evidence and all(
+                each.rule.decision_table is decision_table
+                or each.rule in decision_table.rows[0].overridden_by
+                for each in conclusions
+            ):
+                return True
+    return False

@@ -1,0 +1,155 @@
+"""Cuts the values of each expression into stretches, at the constants that it is compared with."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import date
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from expert.authoring.checks.granularity import Granularity
+from expert.compiler.program import terms
+from expert.compiler.program.unparse import unparse, unparse_argument
+from expert.util.text import listing
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
+_MOST_NAMED = 3
+
+
+def term_key(term: terms.Term) -> Hashable:
+    """Equal for terms that are written alike."""
+    if isinstance(term, terms.Read):
+        return term.attribute
+    return unparse(term), *((each.name, each.type) for each in terms.free_variables(term))
+
+
+class Partition:
+    """Bit 0 is for what is below the first cut, bit 1 for that cut, bit 2 for what is up to the next, …"""
+
+    def __init__(self, subject: terms.Expression, constants: set[Any], granularity: Granularity) -> None:
+        self.subject = subject
+        self._granularity = granularity
+        attribute = subject.attribute if isinstance(subject, terms.Read) else None
+        self.is_input = attribute is not None and not attribute.concluded
+        self._ends = (attribute.low, attribute.high) if attribute else (-math.inf, math.inf)
+        self._cuts = sorted(constants.union(filter(math.isfinite, self._ends)))
+        self._places = {cut: 2 * place + 1 for place, cut in enumerate(self._cuts)}
+        self._everything = (2 << 2 * len(self._cuts)) - 1
+
+    def mask(self, operator: str, constants: list[Any]) -> int:
+        at = 1 << self._places[constants[0]]
+        if operator == "in":
+            return (2 << self._places[constants[1]]) - at
+        mask = at if operator in ("=", "!=") else at - 1 if operator in ("<", ">=") else 2 * at - 1
+        return self._everything ^ mask if operator in ("!=", ">=", ">") else mask
+
+    @cached_property
+    def possible(self) -> int:
+        """No case has a value outside these stretches."""
+        mask = self._in_range() if self.is_input else self._everything
+        return mask & ~self._between_steps() if self.subject.type == "date" else mask
+
+    @cached_property
+    def attainable(self) -> int:
+        """What is worked out may go in steps, and may never get beyond the outermost cuts."""
+        if self.is_input:
+            return self.possible
+        if self.subject.type == "text":
+            return sum(1 << place for place in self._places.values())
+        return self._in_range() & self.mask("in", [self._cuts[0], self._cuts[-1]]) & ~self._between_steps()
+
+    def _in_range(self) -> int:
+        mask = self._everything
+        for operator, end in zip((">=", "<="), self._ends, strict=True):
+            mask &= self.mask(operator, [end]) if math.isfinite(end) else mask
+        return mask
+
+    def _between_steps(self) -> int:
+        """The cuts, and the stretches between them, that hold no multiple of the subject's step."""
+        step = Fraction(1) if self.subject.type == "date" else self._granularity.step(self.subject)
+        if not step:
+            return 0
+        counts = [
+            Fraction(str(cut.toordinal() if isinstance(cut, date) else cut)) / step for cut in self._cuts
+        ]
+        pairs = enumerate(pairwise(counts))
+        stretches = sum(4 << 2 * place for place, (low, high) in pairs if math.floor(low) + 1 >= high)
+        return stretches | sum(2 << 2 * place for place, count in enumerate(counts) if count % 1)
+
+    def describe(self, mask: int) -> str:
+        """Words the lowest unbroken run of values in the mask."""
+        name, cuts = unparse(self.subject), self._cuts
+        first = last = (mask & -mask).bit_length() - 1
+        for bit in range(first + 1, mask.bit_length()) if self.subject.type != "text" else ():
+            if mask >> bit & 1:
+                last = bit
+            elif self.attainable >> bit & 1:
+                break
+        if first == last and first % 2:
+            return f"{name} is {unparse_argument(cuts[first // 2])}"
+        if self.subject.type == "text":
+            others = [unparse_argument(cut) for cut in cuts]
+            return (
+                f"{name} is not {listing(others) if len(others) <= _MOST_NAMED else 'a text that is named'}"
+            )
+        limits = {}
+        if first and not (first % 2 and cuts[first // 2] == self._ends[0]):
+            limits[">=" if first % 2 else ">"] = unparse_argument(cuts[(first - 1) // 2])
+        if last < 2 * len(cuts) and not (last % 2 and cuts[last // 2] == self._ends[1]):
+            limits["<=" if last % 2 else "<"] = unparse_argument(cuts[last // 2])
+        if list(limits) == [">", "<"]:
+            return f"{name} is between {limits['>']} and {limits['<']}"
+        return " and ".join(f"{name} {sign} {limit}" for sign, limit in limits.items()) or f"{name} is known"
+
+
+class Partitions:
+    def __init__(self, comparisons: Iterable[terms.Compare | terms.Is], granularity: Granularity) -> None:
+        self._granularity = granularity
+        subjects: dict[Hashable, terms.Expression] = {}
+        constants: dict[Hashable, set[Any]] = defaultdict(set)
+        self._tests: dict[terms.Premise, tuple[Hashable, str, list[Any]]] = {}
+        for term in comparisons:
+            operator, operands = _as_comparison(term)
+            if isinstance(operands[0], terms.Constant) and operator in _MIRRORED:
+                operator, operands = _MIRRORED[operator], operands[::-1]
+            values = [each.value for each in operands[1:] if isinstance(each, terms.Constant)]
+            if len(values) == len(operands) - 1 and _can_cut(operands[0], operator, values):
+                key = term_key(operands[0])
+                subjects[key] = operands[0]
+                constants[key].update(values)
+                self._tests[term] = key, operator, values
+        self._partitions = {
+            key: Partition(subject, constants[key], granularity) for key, subject in subjects.items()
+        }
+
+    def only_for(self, premises: Iterable[terms.Premise]) -> "Partitions":
+        """Returns scales that are cut at the constants of these premises alone."""
+        parts = (part for premise in premises for part in terms.walk(premise) if part in self._tests)
+        return Partitions(
+            (part for part in parts if isinstance(part, terms.Compare | terms.Is)), self._granularity
+        )
+
+    def test(self, term: terms.Premise) -> tuple[Partition, int] | None:
+        """The stretches in which it is true, if it compares something with constants."""
+        if term not in self._tests:
+            return None
+        key, operator, values = self._tests[term]
+        return self._partitions[key], self._partitions[key].mask(operator, values)
+
+
+def _as_comparison(term: terms.Compare | terms.Is) -> tuple[str, Sequence[terms.Expression]]:
+    if isinstance(term, terms.Compare):
+        return term.operator, term.operands
+    kind = term.attribute.type
+    return "=", [terms.Read(kind, term.attribute), terms.Constant(kind, term.value)]
+
+
+def _can_cut(subject: terms.Expression, operator: str, values: list[Any]) -> bool:
+    if isinstance(subject, terms.Constant) or subject.type == "yes/no":
+        return False
+    if subject.type == "text":
+        return operator in ("=", "!=") and not (isinstance(subject, terms.Read) and subject.attribute.values)
+    # The engine takes numbers that differ only in their last digits for equal.
+    return subject.type == "date" or all(float(f"{value:.12g}") == value for value in values)

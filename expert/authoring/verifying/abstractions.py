@@ -1,0 +1,181 @@
+"""What has no translation is left free to be anything that it could be. A proof then holds whatever it is."""
+
+from collections.abc import Hashable, Sequence
+
+from expert.authoring.verifying.answer_space import InstancePath
+from expert.authoring.verifying.arithmetic import HUGE, within
+from expert.authoring.verifying.predicates import has_one_value, rules_may_fail
+from expert.authoring.verifying.smtlib import EXACT, TRUE, Script, absolute, negated, real
+from expert.authoring.verifying.values import (
+    UNKNOWN,
+    NodeValue,
+    Symbolic,
+    as_number,
+    constant,
+    either,
+    is_defined,
+    merge_guards,
+    one_of,
+    select,
+)
+from expert.beliefs.events import InStates
+from expert.compiler.lowering.graph import Graph
+from expert.compiler.lowering.node_map import ModelStep
+from expert.compiler.lowering.relational_steps import Job
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Advice, Conclusion, Program
+from expert.operators.base import Operator
+from expert.operators.best_value import BestPart, BestValue
+from expert.operators.codec import Codec
+from expert.operators.functions import FLAG, FUNCTIONS, TEXT, TEXT_ORDER
+from expert.operators.relational import BestValueOfBags, Output, Relational
+from expert.operators.scalars import FAILURE, PythonCall
+
+_MOST_INSTANCES = 1e12
+_ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
+    signature.operator
+    for name in "year month day weekday months_between years_between sin cos text length lower upper trim "
+    "contains starts_with ends_with".split()
+    for signature in FUNCTIONS[name]
+}
+
+
+class Abstractions:
+    """For one version. An equal key makes an equal value, so it has all that the value depends on."""
+
+    def __init__(self, script: Script, program: Program, graph: Graph, codec: Codec) -> None:
+        self.script, self.graph, self.codec = script, graph, codec
+        self._rules_may_fail = rules_may_fail(program)
+
+    def certainty(self, key: Hashable, least: float = -1.0) -> NodeValue:
+        return Symbolic(TRUE, self.script.free("Real", key, lambda name: f"(<= {real(least)} {name} 1.0)"))
+
+    def number(self, key: Hashable, defined: str | None = None) -> NodeValue:
+        script = self.script
+        return Symbolic(defined or script.free("Bool", (key, "defined")), script.free("Real", key))
+
+    def violation(self, key: Hashable) -> NodeValue:
+        """The search for a case takes it that there is none."""
+        return either(self.script, self.script.all([negated(EXACT), self.script.free("Bool", key)]))
+
+    def result(self, node: int, path: InstancePath, args: Sequence[NodeValue]) -> NodeValue:
+        operator, param = self.graph.operators[node], self.graph.params[node]
+        place = self, node, path, repr(args)
+        if operator is FAILURE:
+            return self.violation(place)
+        if isinstance(operator, ModelStep):
+            return self._model_output(operator, int(param), path)
+        if isinstance(operator, Relational):
+            return self._from_facts(operator, param, place)
+        if isinstance(operator, BestValueOfBags):
+            step = self.graph.operators[self.graph.args[node][0]]
+            cannot_clash = len(args) == 2 and has_one_value(_subject(step))
+            return (
+                constant(-1.0)
+                if param == BestPart.CONFLICT and cannot_clash
+                else self._best_value(param, place)
+            )
+        if isinstance(operator, BestValue):
+            return self._best_value(
+                param, (type(operator).__name__, operator.cutoff, operator.ties_conflict, param, repr(args))
+            )
+        return self._function(operator, param, place, args)
+
+    def _best_value(self, param: float, key: Hashable) -> NodeValue:
+        if param == BestPart.CONFLICT:
+            return self.violation(key)
+        return self.number(key) if param == BestPart.VALUE else self.certainty(key, 0.0)
+
+    def _function(
+        self, operator: Operator, param: float, place: Hashable, args: Sequence[NodeValue]
+    ) -> NodeValue:
+        script, key = self.script, self._key_of(operator, param, args) or place
+        defined = (
+            script.all(is_defined(script, each) for each in args) if operator in _ALWAYS_DEFINED else None
+        )
+        number = self.number(key, defined)
+        if not (isinstance(operator, PythonCall) and operator.result == FLAG):
+            return number
+        truth = either(script, script.free("Bool", (key, "true")))
+        return select(script, is_defined(script, number), truth, constant(UNKNOWN))
+
+    def _key_of(self, operator: Operator, param: float, args: Sequence[NodeValue]) -> Hashable:
+        """None if two versions may not share it. Each has its own host, and its own codes for texts."""
+        if not isinstance(operator, PythonCall):
+            return operator, param, repr(args)
+        if operator.host_name or operator.result == TEXT:
+            return None
+        spelt: list[object] = []
+        for value_type, each in zip(operator.parameters, args, strict=True):
+            if value_type != TEXT:
+                spelt.append(each)
+            elif isinstance(each, Symbolic):
+                return None
+            else:
+                spelt.append([(self.codec.decode(TEXT, code), guard) for code, guard in each.items()])
+        return operator, repr(spelt)
+
+    def _model_output(self, step: ModelStep, output: int, path: InstancePath) -> NodeValue:
+        """As it is in a case in which the model has no fault. No other case has a result."""
+        (reading, limits), key = step.outputs[output], (step, output, path)
+        if not reading:
+            return self.violation(key)
+        if reading.like:
+            codes = [self.codec.encode(each) for each in reading.like.values.values()]
+            return merge_guards(self.script, zip(codes, one_of(self.script, key, len(codes)), strict=True))
+        if reading.function == "support":
+            return self.certainty(key)
+        if reading.function != "P":
+            return self.number(key)
+        if isinstance(event := reading.event, InStates):
+            return self._probability(event, step, path)
+        is_fixed = all((limit := self.graph.constants.get(each, UNKNOWN)) == limit for each in limits)
+        defined = TRUE if is_fixed else self.script.free("Bool", (key, "defined"))
+        return Symbolic(defined, as_number(self.script, self.certainty(key, 0.0)).term)
+
+    def _probability(self, event: InStates, step: ModelStep, path: InstancePath) -> NodeValue:
+        """The states of a variable share one probability of 1, to within what a sampler may add."""
+        script, marks = self.script, ["0.0"]
+        for state in range(len(step.model.implementation.variables[event.name].states)):
+            key = step, path, event.name, event.at, state
+            marks.append(script.free("Real", key, lambda name: f"(<= {marks[-1]} {name} 1.0)"))
+        share = f"(+ 0.0 {' '.join(f'(- {marks[each + 1]} {marks[each]})' for each in event.states)})"
+        term = script.free(
+            "Real",
+            (step, path, event),
+            lambda name: f"(and (<= 0.0 {name} 1.0) {within(name, share, real(1e-6))})",
+        )
+        return Symbolic(TRUE, term)
+
+    def _from_facts(self, step: Relational, output: float, key: Hashable) -> NodeValue:
+        if output == Output.VIOLATION:
+            return self.violation(key) if self._rules_may_fail else constant(-1.0)
+        if output == Output.VALUE:
+            return self.number(key)
+        return self.certainty(key, 0.0 if isinstance(_subject(step), Conclusion | Advice) else -1.0)
+
+    def total(self, key: Hashable, items: Sequence[NodeValue]) -> NodeValue:
+        """The sum of a list of which these are items, with its least, its greatest and any undefined one."""
+        script, numbers = self.script, [as_number(self.script, each) for each in items]
+        is_whole = all(isinstance(each, dict) and all(x % 1 == 0 for x in each) for each in items)
+        sizes = " ".join(absolute(each.term) for each in numbers)
+        ceiling = script.named("Real", f"(* {real(_MOST_INSTANCES)} (+ 0.0 {sizes}))")
+
+        def allowed(name: str) -> str:
+            rules = [f"(<= {absolute(name)} {ceiling})", f"(is_int {name})" if is_whole else TRUE]
+            for sign in (">=", "<="):
+                one_sided = " ".join(f"({sign} {each.term} 0.0)" for each in numbers)
+                beyond = " ".join(f"({sign} {name} (* 0.999999 {each.term}))" for each in numbers)
+                rules.append(f"(=> (and {one_sided}) (and {beyond}))")
+            return f"(and {' '.join(rules)})"
+
+        finite = script.free(
+            "Bool", ("finite", ceiling, key), lambda name: f"(or {name} (> {ceiling} {HUGE}))"
+        )
+        defined = script.all([finite, *(each.defined for each in numbers)])
+        return Symbolic(defined, script.free("Real", (key, repr(items)), allowed))
+
+
+def _subject(step: Operator) -> terms.Term | Conclusion | Advice | None:
+    assert isinstance(step, Relational) and isinstance(step.job, Job)
+    return step.job.subject

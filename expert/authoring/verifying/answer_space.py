@@ -1,0 +1,245 @@
+"""The answers that a verdict is about: as variables, as a list, and drawn at random."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from fractions import Fraction
+from itertools import combinations, product
+from random import Random
+from typing import Any
+
+from expert.api.knowledge_base import KnowledgeBase
+from expert.authoring.verifying.smtlib import Script, Solution, negated, real
+from expert.authoring.verifying.values import one_of
+from expert.compiler.program.declarations import Attribute, Context
+from expert.engine.cases.answers import write_answer
+from expert.util.text import fold
+
+Case = dict[str, Any]
+InstancePath = tuple[int, ...]
+"""The number of an instance in each context, from the outermost."""
+
+LARGEST = 1e15
+"""Where an attribute's range has no end, this stands for it. Far beyond it, any sum overflows."""
+
+CHECKLISTS = ("any of", "hierarchy")
+_MOST_CASES = 3000
+_SOME_DAY = date(2020, 1, 1).toordinal()
+
+
+def paths_of(context: Context, count: int) -> list[InstancePath]:
+    return list(product(range(1, count + 1), repeat=len(context.lineage()) - 1))
+
+
+def prefix_of(context: Context, path: InstancePath) -> str:
+    return "".join(
+        f"{each.name}[{number}]." for each, number in zip(context.lineage()[1:], path, strict=False)
+    )
+
+
+def has_relations(kb: KnowledgeBase) -> bool:
+    return bool(kb.program.predicates or kb.evaluator.plan.node_map.steps)
+
+
+def key_of(attribute: Attribute, path: InstancePath) -> str:
+    return prefix_of(attribute.context, path) + attribute.name
+
+
+def are_alike(first: Attribute, second: Attribute) -> bool:
+    """Whether two versions give an attribute the same type and context."""
+    a, b = ([fold(context.name) for context in each.context.lineage()] for each in (first, second))
+    return (first.type, first.parents, a) == (second.type, second.parents, b)
+
+
+def restricted_to(kb: KnowledgeBase, case: Case) -> Case:
+    """The case without the keys that only the other version has."""
+    names = {fold(each) for each in (*kb.inputs, *(context.name for context in kb.program.contexts))}
+    return {
+        key: answer
+        for key, answer in case.items()
+        if names.issuperset(map(fold, re.sub(r"\[\d+\]", "", key).split(".")))
+    }
+
+
+class AnswerSpace:
+    """Every answer that all the knowledge bases accept, if it is certain or "unknown"."""
+
+    def __init__(self, script: Script, kbs: Sequence[KnowledgeBase]) -> None:
+        self.script = script
+        self.kbs = kbs
+        self.inputs: dict[str, Attribute] = {}
+        self.narrowed: list[str] = []
+        """The inputs for which one version accepts answers that the other does not."""
+        self.incompatible: list[str] = []
+        for attribute in (each for kb in kbs for each in kb.program.inputs):
+            self._add(attribute)
+        codecs = [kb.evaluator.plan.graph.codec for kb in kbs]
+        texts = dict.fromkeys(
+            text for codec in codecs for text in codec.decode_texts(list(range(codec.size)))
+        )
+        # Texts are only told apart, so one stranger for each input stands for all the others.
+        unnamed = sum(each.type == "text" for each in self.inputs.values())
+        others = (
+            text for number in range(1, len(texts) + unnamed + 1) if (text := f"text {number}") not in texts
+        )
+        self.texts = [*texts, *list(others)[:unnamed]]
+        self.numbers: set[str] = set()
+        """The variables that stand for numbers."""
+        self._constants = sorted(
+            {each for kb in kbs for each in kb.evaluator.plan.graph.constants.values() if math.isfinite(each)}
+        )
+        stated = (
+            row[0] for kb in kbs for each in kb.program.predicates.values() for row in each.static_facts
+        )
+        self._words = [*self.texts, *(each for row in stated for each in row if isinstance(each, str))]
+
+    def _add(self, attribute: Attribute) -> None:
+        first = self.inputs.setdefault(fold(attribute.name), attribute)
+        values = {key: value for key, value in first.values.items() if attribute.values.get(key) == value}
+        low, high = max(first.low, attribute.low), min(first.high, attribute.high)
+        if not are_alike(first, attribute) or low > high or (first.values and not values):
+            self.incompatible.append(first.name)
+        elif (first.values, first.low, first.high) != (attribute.values, attribute.low, attribute.high):
+            self.narrowed.append(first.name)
+            self.inputs[fold(first.name)] = replace(first, values=values, low=low, high=high)
+
+    def shared(self, attribute: Attribute) -> Attribute:
+        return self.inputs[fold(attribute.name)]
+
+    def options(self, attribute: Attribute) -> Sequence[Any]:
+        """The values of a `yes/no`, `one of` or text."""
+        if attribute.type == "text":
+            return self.texts
+        return list(self.shared(attribute).values.values()) or [True, False]
+
+    def range_of(self, attribute: Attribute) -> tuple[float, float]:
+        if attribute.type == "date":
+            return 1, date.max.toordinal()
+        low, high = self.shared(attribute).low, self.shared(attribute).high
+        return low if low > -math.inf else min(-LARGEST, high), high if high < math.inf else max(LARGEST, low)
+
+    # As variables
+
+    def _key(self, attribute: Attribute, path: InstancePath) -> tuple[str, InstancePath]:
+        return fold(attribute.name), path
+
+    def known(self, attribute: Attribute, path: InstancePath) -> str:
+        return negated(self.script.free("Bool", (self._key(attribute, path), "unknown")))
+
+    def chosen(self, attribute: Attribute, path: InstancePath) -> dict[Any, str]:
+        options = self.options(attribute)
+        return dict(zip(options, one_of(self.script, self._key(attribute, path), len(options)), strict=True))
+
+    def ticked(self, attribute: Attribute, path: InstancePath) -> dict[str, str]:
+        key = self._key(attribute, path)
+        return {value: self.script.free("Bool", (key, "tick", value)) for value in self.options(attribute)}
+
+    def amount(self, attribute: Attribute, path: InstancePath) -> str:
+        low, high = map(real, self.range_of(attribute))
+        whole = "(is_int {})" if attribute.type == "date" else "true"
+        name = self.script.free(
+            "Real",
+            (self._key(attribute, path), "amount"),
+            lambda name: f"(and (<= {low} {name} {high}) {whole.format(name)})",
+        )
+        self.numbers.add(name)
+        return name
+
+    def case_from(self, solution: Solution, count: int) -> Case:
+        """The case for a solution, with some known answer wherever that leaves a choice."""
+        case = self.instance_answers(count)
+        for attribute, path in self.inputs_by_instance(count):
+            is_unknown = solution.get(negated(self.known(attribute, path)))
+            case[key_of(attribute, path)] = (
+                None if is_unknown else self._answer_from(solution, attribute, path)
+            )
+        return case
+
+    def _answer_from(self, solution: Solution, attribute: Attribute, path: InstancePath) -> Any:
+        if attribute.type == "series":
+            return self.random_answer(Random(0), attribute)
+        if attribute.type in CHECKLISTS:
+            return [value for value, name in self.ticked(attribute, path).items() if solution.get(name)]
+        if attribute.type in ("number", "date"):
+            usual = Fraction(_SOME_DAY if attribute.type == "date" else 0)
+            return self.as_answer(attribute, float(solution.get(self.amount(attribute, path), usual)))
+        *options, last = self.options(attribute)
+        names = (
+            self.script.free("Bool", (self._key(attribute, path), place)) for place in range(len(options))
+        )
+        picked = (option for option, name in zip(options, names, strict=True) if solution.get(name))
+        return self.as_answer(attribute, next(picked, last))
+
+    def as_answer(self, attribute: Attribute, value: Any) -> Any:
+        if attribute.type in ("number", "date"):
+            low, high = self.range_of(attribute)
+            value = float(min(max(value, low), high))
+            value = date.fromordinal(int(value)) if attribute.type == "date" else value
+        return value if isinstance(value, bool) else write_answer(attribute, {value: 1.0})
+
+    # As cases
+
+    def inputs_by_instance(self, count: int) -> Iterator[tuple[Attribute, InstancePath]]:
+        return ((each, path) for each in self.inputs.values() for path in paths_of(each.context, count))
+
+    def instance_answers(self, count: int) -> Case:
+        return {
+            f"{prefix_of(parent, path)}{context.name}[{number}]": number <= count
+            for kb in self.kbs
+            for parent in kb.program.contexts
+            for path in paths_of(parent, count)
+            for context in parent.children
+            for number in range(1, count + 2)
+        }
+
+    def every_case(self) -> Iterator[Case] | None:
+        """All the cases, if they are few and the answers alone settle a result."""
+        programs = [kb.program for kb in self.kbs]
+        if (
+            self.narrowed
+            or any(map(has_relations, self.kbs))
+            or any(each.functions or each.contexts[1:] for each in programs)
+        ):
+            return None
+        lists: list[list[Any]] = []
+        for attribute in self.inputs.values():
+            options = self.options(attribute)
+            if attribute.type in ("yes/no", "one of"):
+                lists.append([*(self.as_answer(attribute, each) for each in options), None])
+            elif attribute.type in CHECKLISTS and 2 ** len(options) < _MOST_CASES:
+                sizes = range(len(options) + 1)
+                lists.append([*(list(each) for size in sizes for each in combinations(options, size)), None])
+            else:
+                return None
+        if math.prod(map(len, lists)) > _MOST_CASES:
+            return None
+        names = [each.name for each in self.inputs.values()]
+        return (dict(zip(names, each, strict=True)) for each in product(*lists))
+
+    def random_case(self, random: Random) -> Case:
+        count, unknown = random.choice([0, 1, 1, 2, 2, 3]), random.choice([0, 0, 0.3])
+        return self.instance_answers(count) | {
+            key_of(attribute, path): None
+            if random.random() < unknown
+            else self.random_answer(random, attribute)
+            for attribute, path in self.inputs_by_instance(count)
+        }
+
+    def random_answer(self, random: Random, attribute: Attribute) -> Any:
+        if attribute.type == "series":
+            steps: list[Any] = list(attribute.values.values()) or [0, *self._constants]
+            return random.choices(steps, k=random.randint(1, 4))
+        if attribute.type in CHECKLISTS:
+            return [each for each in self.options(attribute) if random.random() < 0.4]
+        if attribute.type == "date":
+            return self.as_answer(attribute, _SOME_DAY + random.randint(0, 800))
+        if attribute.type == "number":
+            low, high = self.range_of(attribute)
+            near = random.choice([each for each in self._constants if low <= each <= high] or [0])
+            return self.as_answer(
+                attribute, random.choice([near, near - 1, near + 1, random.randint(0, 100)])
+            )
+        options = self._words if attribute.type == "text" else self.options(attribute)
+        return self.as_answer(attribute, random.choice(options))

@@ -1,0 +1,383 @@
+"""Translates the compiler's graph, operator by operator, for lists with a given number of instances."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from expert.api.knowledge_base import KnowledgeBase
+from expert.authoring.verifying.abstractions import Abstractions
+from expert.authoring.verifying.answer_space import CHECKLISTS, AnswerSpace, InstancePath, paths_of
+from expert.authoring.verifying.arithmetic import ARITHMETIC
+from expert.authoring.verifying.best_value import best_value
+from expert.authoring.verifying.certainties import SYMBOLIC_CERTAINTIES, exceeds, is_certain, scaled
+from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, negated
+from expert.authoring.verifying.values import (
+    UNKNOWN,
+    NodeValue,
+    Symbolic,
+    Unencodable,
+    above,
+    apply_to_all,
+    constant,
+    either,
+    is_defined,
+    is_small,
+    maximum,
+    merge_certain,
+    merge_guards,
+    minimum,
+    minus,
+    select,
+)
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.node_map import ModelStep
+from expert.compiler.program.declarations import Attribute, Context
+from expert.operators.base import EvalContext, External, Operator, Ref
+from expert.operators.best_value import BestValue
+from expert.operators.certainty import (
+    ABOVE,
+    AND,
+    COMBINE,
+    COUNT_CERTAIN,
+    IDENTITY,
+    MASK_ON_ERROR,
+    NEGATE,
+    Eligibility,
+    Fire,
+)
+from expert.operators.codec import Codec
+from expert.operators.functions import FUNCTIONS, JOIN, TEXT, WATCHED_JOIN
+from expert.operators.instances import Broadcast, Reduce
+from expert.operators.relational import BestValueOfBags
+from expert.operators.scalars import (
+    ADD,
+    DEFINED,
+    FINITE,
+    HIGHEST,
+    LOWEST,
+    SELECT,
+    Arithmetic,
+    Failed,
+    PythonCall,
+)
+from expert.util.text import fold
+
+_NAMES = {each.operator: name for name, signatures in FUNCTIONS.items() for each in signatures}
+PREDICATES = "predicates and rules with variables"
+
+
+class GraphEncoder:
+    """With `any_length`, the instances stand for a list of any length. See `instances_needed`."""
+
+    def __init__(self, kb: KnowledgeBase, answers: AnswerSpace, count: int, any_length: bool = False) -> None:
+        self.program, self.plan = kb.program, kb.evaluator.plan
+        self.graph, self.node_map = self.plan.graph, self.plan.node_map
+        self.answers, self.script, self.count = answers, answers.script, count
+        self.any_length = any_length
+        self.codec = Codec(self.graph.codec)
+        self._abstractions = Abstractions(self.script, self.program, self.graph, self.codec)
+        self._has_text_inputs = any(each.type == TEXT for each in self.program.inputs)
+        self.read: set[int] = set()
+        """The nodes that the formula in hand depends on."""
+        self._eval_context = EvalContext([], self.codec, {}, {})
+        self._values: dict[tuple[int, InstancePath], NodeValue] = {}
+        self._done: set[int] = set()
+        self._not_encoded: dict[int, str] = {}
+        self._growing: dict[int, str] = {}
+        self._loops: dict[int, list[int]] = defaultdict(list)
+        for node in (*self.graph.loop_starts, *self.graph.loop_levels):
+            self._loops[self._level(node)].append(node)
+        # Padding changes the order of a product, and so its last digit.
+        self._arities = {
+            (step.target, row): len(step.args)
+            for step in self.plan.flat_steps()
+            if step.operator is COMBINE
+            for row in range(step.rows.start, step.rows.stop)
+        }
+
+    def value(self, ref: Ref, path: InstancePath) -> NodeValue:
+        """The node for an instance, or for the ancestor of it that is in the node's context."""
+        self.script.deadline.check()
+        fresh = self._cone(node_of(ref), self._done)
+        for level, group in groupby(sorted(fresh, key=self._order), self._level):
+            nodes = list(group)
+            if level in self._loops:
+                self._unroll(nodes)
+            else:
+                self._translate_all(nodes)
+            self._done.update(nodes)
+        self.read |= self._cone(node_of(ref), self.read)
+        return self._at(ref, path)
+
+    def not_encoded(self) -> list[str]:
+        """What has stand-ins among the nodes that have been read."""
+        found = [self._not_encoded[node] for node in sorted(self.read) if node in self._not_encoded]
+        contexts = {self.graph.contexts[node] for node in self.read}
+        lists = [each.name for each in self.program.contexts[1:] if each in contexts]
+        return found + [f"any number of instances of {name}" for name in lists]
+
+    def reads_instances(self) -> bool:
+        return any(self.graph.contexts[node].parent for node in self.read)
+
+    def instances_needed(self) -> int:
+        """However long a list is, this many of its instances hold every extreme that has been read.
+
+        With those among them, and one repeated to fill up, the least of these is the least of all.
+        """
+        gathers = (each for node in self.read if isinstance(each := self.graph.operators[node], Reduce))
+        return sum(2 if each.ufunc is np.add else 1 for each in gathers)
+
+    def exists(self, context: Context, path: InstancePath) -> str:
+        """Whether the instance is a real one, since a list of any length may be empty."""
+        lists = enumerate(context.lineage()[1:])
+        return self.script.all(self._list_is("filled", each, path[:depth]) for depth, each in lists)
+
+    def is_closed(self, context: Context, parent: InstancePath) -> str:
+        return self._list_is("closed", context, parent)
+
+    def _list_is(self, what: str, context: Context, parent: InstancePath) -> str:
+        return self.script.free("Bool", (what, _list_key(context, parent))) if self.any_length else TRUE
+
+    def unrolled_too_little(self) -> str:
+        """Where a cycle that has been read would go on for more rounds than were translated."""
+        return self.script.any(formula for node, formula in self._growing.items() if node in self.read)
+
+    def _level(self, node: int) -> int:
+        return self.graph.loop_starts[node][0] if node in self.graph.loop_starts else self.graph.levels[node]
+
+    def _order(self, node: int) -> tuple[int, int, int]:
+        return self._level(node), self.graph.loop_levels.get(node, 0), node
+
+    def _cone(self, start: int, seen: set[int]) -> set[int]:
+        found, waiting = set(), [start]
+        while waiting:
+            if (node := waiting.pop()) in found or node in seen:
+                continue
+            found.add(node)
+            waiting += map(node_of, self.graph.args[node])
+            if isinstance(operator := self.graph.operators[node], Eligibility):
+                waiting += map(node_of, operator.premises[: int(self.graph.params[node])])
+            elif isinstance(operator, ModelStep) and not self.graph.params[node] and _allows_all(operator):
+                waiting += map(node_of, operator.reads)
+            if loop := self._loops.get(self._level(node)):
+                waiting += loop if node == loop[0] else loop[:1]
+        return found
+
+    def _at(self, ref: Ref, path: InstancePath) -> NodeValue:
+        depth = len(self.graph.contexts[node_of(ref)].lineage()) - 1
+        value = self._values[node_of(ref), path[:depth]]
+        return value if ref >= 0 else minus(self.script, value)
+
+    def _node_instances(self, nodes: Iterable[int]) -> list[tuple[int, InstancePath]]:
+        return [(node, path) for node in nodes for path in paths_of(self.graph.contexts[node], self.count)]
+
+    def _translate_all(self, nodes: Iterable[int]) -> None:
+        for node, path in self._node_instances(nodes):
+            self.script.deadline.check()
+            try:
+                self._values[node, path] = self._translate(node, path)
+            except Unencodable as gap:
+                self._not_encoded[node] = str(gap)
+                self._values[node, path] = self._abstract(node, path)
+
+    def _unroll(self, nodes: list[int]) -> None:
+        """Evidence crosses a slot once at most, so there is a round for each and one to confirm."""
+        script, starts = self.script, self.graph.loop_starts
+        carried, inner = (
+            self._node_instances(node for node in nodes if node in starts),
+            [node for node in nodes if node not in starts],
+        )
+        unbounded = External | Reduce if self.any_length else External
+        if any(isinstance(self.graph.operators[node], unbounded) for node in inner):
+            self._values |= {place: self._abstractions.certainty((self, place)) for place in carried}
+            self._translate_all(inner)
+            return
+        self._values |= dict.fromkeys(carried, constant(0.0))
+        growth: list[str] = []
+        for _ in range(len(carried) + 2):
+            self._translate_all(inner)
+            growth = []
+            for node, path in carried:
+                pair = [self._at(self.graph.args[node][0], path), self._values[node, path]]
+                growth.append(exceeds(script, pair))
+                self._values[node, path] = maximum(script, pair)
+        self._growing[nodes[0]] = script.any(growth)
+
+    def _translate(self, node: int, path: InstancePath) -> NodeValue:
+        script, operator, param = self.script, self.graph.operators[node], self.graph.params[node]
+        refs = self.graph.args[node]
+        if not refs:
+            subject = self.plan.subjects.get(node)
+            if isinstance(subject, Attribute):
+                return self._answer(subject, node, path)
+            return either(script, self.is_closed(subject, path), 1.0, 0.0) if subject else constant(param)
+        if isinstance(operator, Reduce):
+            return self._gathered(node, operator, path)
+        if isinstance(operator, ModelStep) and not param and _allows_all(operator):
+            return self._impossibility(operator, path)
+        if isinstance(operator, Eligibility):
+            return self._first_hit(operator, int(param), path)
+        # Proofs are about texts within the limit on their length.
+        if isinstance(operator, Failed) and self.graph.operators[refs[0]] is WATCHED_JOIN:
+            return constant(-1.0)
+        args = [self._at(ref, path) for ref in refs]
+        if operator is FINITE and refs[0] >= 0 and self.graph.operators[refs[0]] is WATCHED_JOIN:
+            return args[0]
+        operator = JOIN.operator if operator is WATCHED_JOIN else operator
+        if (
+            isinstance(operator, PythonCall)
+            and self._has_text_inputs
+            and not operator.host_name
+            and TEXT in (*operator.parameters, operator.result)
+        ):
+            # A few texts stand for all that could be answered, which will only do for finding a case.
+            self._not_encoded[node] = _name_of(operator)
+            return select(script, EXACT, self._apply(operator, args), self._abstract(node, path))
+        if operator is COMBINE:
+            arity = self._arities[self.graph.contexts[node].index, self.plan.rows[node]]
+            args += [constant(0.0)] * (arity - len(args))
+            args[0::2], args[1::2] = (merge_certain(script, args[side::2]) for side in (0, 1))
+        return self._apply(operator, args, param)
+
+    def _apply(self, operator: Operator, args: Sequence[NodeValue], param: float = 0.0) -> NodeValue:
+        script = self.script
+        if isinstance(operator, External | BestValueOfBags | Failed) or getattr(operator, "host_name", None):
+            raise Unencodable(_name_of(operator))
+        if operator is IDENTITY or isinstance(operator, Broadcast):
+            return args[0]
+        if operator is NEGATE:
+            return minus(script, args[0])
+        if operator is AND:
+            return minimum(script, args)
+        if operator is SELECT:
+            return select(script, above(script, args[0]), args[1], args[2])
+        if operator is ABOVE:
+            return either(script, above(script, args[0], param))
+        if operator is MASK_ON_ERROR:
+            return select(script, above(script, args[1]), constant(param), args[0])
+        if operator is DEFINED:
+            return either(script, is_defined(script, args[0]), 1.0, 0.0)
+        if isinstance(operator, BestValue):
+            return best_value(script, operator, args, param)
+        if operator is COUNT_CERTAIN:
+            certain_count: NodeValue = constant(0.0)
+            for each in args:
+                certain_count = apply_to_all(
+                    script,
+                    lambda x: x[0] + x[1],
+                    [certain_count, either(script, is_certain(script, each), 1.0, 0.0)],
+                )
+            return certain_count
+        if isinstance(operator, Fire):
+            args = [minimum(script, args)]
+            if isinstance(args[0], Symbolic):
+                size = scaled(script, args[0], constant(param))
+                return select(script, above(script, args[0], operator.cutoff), size, constant(0.0))
+        if not is_small(args) and (
+            translation := ARITHMETIC.get(operator) or SYMBOLIC_CERTAINTIES.get(operator)
+        ):
+            return translation(script, *args)
+        if not is_small(args) and isinstance(operator, Arithmetic | PythonCall):
+            raise Unencodable(_name_of(operator))
+        return apply_to_all(
+            script, lambda x: operator.value(x[:, None], np.array([[param]]), self._eval_context)[0], args
+        )
+
+    def _first_hit(self, first_hit: Eligibility, row: int, path: InstancePath) -> NodeValue:
+        """An earlier row with the same outcome must not hold, and one with another must fail."""
+        script, clear = self.script, []
+        for ref, outcome in zip(first_hit.premises[:row], first_hit.output_ids, strict=False):
+            premise = self._at(ref, path)
+            if outcome == first_hit.output_ids[row]:
+                clear.append(negated(above(script, premise, first_hit.cutoff)))
+            else:
+                clear.append(above(script, minus(script, premise), first_hit.cutoff))
+        return either(script, script.all(clear))
+
+    def _impossibility(self, step: ModelStep, path: InstancePath) -> NodeValue:
+        """The model rules nothing out, so it takes evidence against every state of a variable."""
+        script = self.script
+        variables = (
+            refs for link, refs in step.links if link.variable.states and not link.variable.over_time
+        )
+        denials = ([is_certain(script, self._at(~ref, path)) for ref in refs] for refs in variables)
+        return either(script, script.any(map(script.all, denials)), 1.0, 0.0)
+
+    def _gathered(self, node: int, operator: Reduce, path: InstancePath) -> NodeValue:
+        context, nothing = self.program.contexts[operator.context], constant(operator.identity)
+        items = [self._at(self.graph.args[node][0], (*path, n + 1)) for n in range(self.count)]
+        if not items:
+            return nothing
+        if self.any_length and operator.ufunc is np.add:
+            reduced = self._abstractions.total(_list_key(context, path), items)
+        else:
+            reduced = self._reduced(operator, items)
+        return select(self.script, self._list_is("filled", context, path), reduced, nothing)
+
+    def _reduced(self, operator: Reduce, items: list[NodeValue]) -> NodeValue:
+        if operator.ufunc in (np.add, np.minimum):
+            return self._apply(ADD if operator.ufunc is np.add else AND, items)
+        script, best = self.script, items[0]
+        for item in items[1:]:
+            both = self._apply(LOWEST if operator.ufunc is np.fmin else HIGHEST, [best, item])
+            best = select(
+                script, is_defined(script, best), select(script, is_defined(script, item), both, best), item
+            )
+        return best
+
+    def _answer(self, attribute: Attribute, node: int, path: InstancePath) -> NodeValue:
+        script, answers, inputs = self.script, self.answers, self.node_map.inputs[attribute]
+        if attribute.type == "series" or self.graph.cutoff >= 1:
+            raise Unencodable(f"the answer to {attribute.name}")
+        known = answers.known(attribute, path)
+        if node in (inputs.answered, inputs.certainty):
+            return either(script, known, 1.0, self.graph.params[node])
+        if node == inputs.value and attribute.type != TEXT:
+            return Symbolic(known, answers.amount(attribute, path))
+        if node == inputs.value:
+            chosen = answers.chosen(attribute, path).items()
+            texts = merge_guards(script, ((self.codec.encode(text), guard) for text, guard in chosen))
+            return select(script, known, texts, constant(UNKNOWN))
+        if inputs.value is not None:
+            return constant(0.0)  # It is only read where the answer is another value.
+        value = next(value for value, each in inputs.certainties.items() if each == node)
+        if attribute.type in CHECKLISTS:
+            ticked = answers.ticked(attribute, path).items()
+            yes = script.any(tick for each, tick in ticked if value in (each, *attribute.ancestors(each)))
+            open_ = script.any(tick for each, tick in ticked if each in attribute.ancestors(str(value)))
+        else:
+            yes, open_ = answers.chosen(attribute, path).get(value, FALSE), FALSE
+        given = select(script, yes, constant(1.0), either(script, open_, 0.0, -1.0))
+        return select(script, known, given, constant(0.0))
+
+    def _abstract(self, node: int, path: InstancePath) -> NodeValue:
+        graph = self.graph
+        if isinstance(subject := self.plan.subjects.get(node), Attribute):
+            is_value = node == self.node_map.inputs[subject].value
+            return (self._abstractions.number if is_value else self._abstractions.certainty)(
+                (self, node, path)
+            )
+        args = [self._at(ref, path) for ref in graph.args[node]]
+        return self._abstractions.result(node, path, args)
+
+
+def _list_key(context: Context, parent: InstancePath) -> Hashable:
+    return tuple(fold(each.name) for each in context.lineage()), parent
+
+
+def _allows_all(step: ModelStep) -> bool:
+    return getattr(step.model.implementation, "rules_nothing_out", False)
+
+
+def _name_of(operator: Operator) -> str:
+    if isinstance(operator, ModelStep):
+        return f"the model {operator.model.name}"
+    if isinstance(operator, External | BestValueOfBags):
+        return PREDICATES
+    if isinstance(operator, Failed):
+        return "whether the host's functions fail"
+    if isinstance(operator, PythonCall) and operator.host_name:
+        return f"the host function {operator.host_name}"
+    return f"the function {_NAMES[operator]}" if operator in _NAMES else "the order of texts"

@@ -1,0 +1,80 @@
+"""Takes a column from any library, without importing those that it is not from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from expert.compiler.program.declarations import Attribute
+from expert.engine.cases.columns import Column
+from expert.errors import AnswerError, ExpertError
+from expert.io.cells import Notation
+
+
+def library_of(thing: object) -> str:
+    """A subclass, such as a frame of geopandas, goes by the library that it extends."""
+    names = [each.__module__.partition(".")[0] for each in type(thing).__mro__]
+    return next((name for name in names if name in ("pyarrow", "polars", "pandas", "dask")), "")
+
+
+def checked_column(name: object, column: Any) -> Any:
+    """A `Column` or an Arrow array, either of which can be sliced."""
+    library = library_of(column)
+    if library == "pyarrow" and hasattr(column, "null_count"):
+        return column
+    if library == "polars" and hasattr(column, "dtype"):
+        from expert.batch.adapters.polars_frames import cells_of
+
+        return cells_of(column)
+    if library == "pandas" and hasattr(column, "dtype"):
+        from expert.batch.adapters import pandas_frames
+
+        return pandas_frames.cells_of(column)
+    if hasattr(column, "__array__"):
+        if (column := np.asanyarray(column)).ndim:
+            return column
+    elif isinstance(column, Sequence) and not isinstance(column, str | bytes):
+        return column
+    raise AnswerError(str(name), "a column is a list or an array, with one cell for each row.")
+
+
+def plain_column(cells: Any, attribute: Attribute | None = None, notation: Notation | None = None) -> Column:
+    if library_of(cells) != "pyarrow":
+        return with_own_types(cells, attribute)
+    from expert.batch.adapters.from_arrow import from_arrow, from_numerals
+
+    numbers = (
+        from_numerals(cells, notation) if notation and attribute and attribute.type == "number" else None
+    )
+    return with_own_types(from_arrow(cells), attribute) if numbers is None else numbers
+
+
+def with_own_types(cells: Column, attribute: Attribute | None) -> Column:
+    """Keeps the cells as numpy's scalars where Python's would mislead the reader.
+
+    A narrow float would hide that it has lost digits of a text, and a duration would become a bare number.
+    """
+    if type(cells) is not np.ndarray or cells.ndim != 1 or not attribute:
+        return cells
+    is_narrow = cells.dtype.kind == "f" and cells.dtype.itemsize < 8
+    return list(cells) if cells.dtype.kind == "m" or (is_narrow and attribute.type == "text") else cells
+
+
+def counted_columns(columns: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
+    """The checked columns, and how many rows they have."""
+    if not isinstance(columns, Mapping):
+        raise ExpertError(
+            "a table is a dict from headings to columns, or a frame of pandas, polars, Arrow or Dask, "
+            f"not a {type(columns).__name__}"
+        )
+    cells = {name: checked_column(name, column) for name, column in columns.items()}
+    count = max(map(len, cells.values()), default=0)
+    for name, column in cells.items():
+        if len(column) != count:
+            raise AnswerError(str(name), f"this column has {len(column)} cells, and another has {count}.")
+    return cells, count
+
+
+def checked_columns(columns: Mapping[str, Any]) -> tuple[dict[str, Column], int]:
+    cells, count = counted_columns(columns)
+    return {name: plain_column(column) for name, column in cells.items()}, count

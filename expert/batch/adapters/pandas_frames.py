@@ -1,0 +1,92 @@
+"""Runs a pandas frame."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from expert.batch.adapters.any_column import plain_column
+from expert.batch.adapters.to_arrow import to_batch
+from expert.batch.columns import ListColumn
+from expert.batch.read.headings import distinct_names
+from expert.batch.runner import BatchRunner
+from expert.batch.write.results import BatchResults, object_array
+from expert.engine.cases.columns import DictionaryColumn, as_list
+from expert.util.text import as_name, fold
+
+
+def cells_of(column: Any) -> Any:
+    array = getattr(column, "array", column)
+    if isinstance(column.dtype, np.dtype):
+        return np.asarray(array)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = as_list(plain_column(cells_of(array.categories)))
+        return DictionaryColumn([None, *categories], array.codes + np.int32(1))
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return np.asarray(array.tz_localize(None))
+    is_plain = not isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype)
+    return array.__arrow_array__() if is_plain and hasattr(array, "__arrow_array__") else np.asarray(array)
+
+
+def _heading(label: Any) -> str:
+    return " ".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
+def run_pandas(
+    frame: Any,
+    make_runner: Callable[[dict[str, str]], BatchRunner],
+    inputs: list[str],
+    arrow_lists: bool = False,
+) -> Any:
+    """A level of the index counts as a column, if it is named after an input that has none."""
+    headings = list(map(_heading, frame.columns))
+    missing = set(map(fold, inputs)) - {fold(as_name(each)) for each in headings}
+    levels = [each for each in frame.index.names if isinstance(each, str) and fold(as_name(each)) in missing]
+    names = distinct_names([*headings, *levels])
+    runner = make_runner(names)
+    columns = [*(column for _, column in frame.items()), *map(frame.index.get_level_values, levels)]
+    results = runner.run(dict(zip(names, columns, strict=True)), len(frame))
+
+    added, depth = _as_frame(results, arrow_lists), frame.columns.nlevels
+    labels = [
+        label if kept == heading else _padded(kept, depth)
+        for label, heading, kept in zip(
+            frame.columns, headings, runner.kept_names(headings, added), strict=True
+        )
+    ]
+    whole = pd.concat([frame.reset_index(drop=True), added], axis=1, ignore_index=True)
+    whole.index = frame.index
+    whole.columns = pd.Index([*labels, *(_padded(name, depth) for name in added)], tupleize_cols=depth > 1)
+    whole.columns.names, whole.attrs = frame.columns.names, frame.attrs
+    return whole
+
+
+def _as_frame(results: BatchResults, arrow_lists: bool) -> Any:
+    """Lists are usually Python's, since pandas cannot read back a Parquet file that it wrote with Arrow's."""
+    packed = {
+        name: cells
+        for name, cells in results.columns.items()
+        if arrow_lists or not isinstance(cells, ListColumn)
+    }
+    frame = to_batch(packed, not arrow_lists).to_pandas(date_as_object=False, types_mapper=_dtype_for)
+    columns = {
+        name: frame[name] if name in packed else object_array(results.as_list(name))
+        for name in results.columns
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _dtype_for(arrow_type: Any) -> Any:
+    return (
+        pd.ArrowDtype(arrow_type)
+        if pa.types.is_list(arrow_type)
+        else pd.BooleanDtype()
+        if arrow_type == pa.bool_()
+        else None
+    )
+
+
+def _padded(name: str, depth: int) -> Any:
+    return (name, *[""] * (depth - 1)) if depth > 1 else name

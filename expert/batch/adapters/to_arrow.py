@@ -1,0 +1,78 @@
+"""Results as Arrow arrays, and their place after a table's own columns."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from expert.batch.columns import ListColumn, StructColumn
+from expert.engine.cases.columns import Column, DictionaryColumn
+
+_TYPES = {"yes/no": pa.bool_(), "date": pa.date32(), "number": pa.float64()}
+_SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
+
+
+def with_results(own: Any, names: list[str], added: Any) -> Any:
+    """A table or a batch with these names for its own columns, and the added ones after them."""
+    metadata = dict(own.schema.metadata or {})
+    metadata.pop(_SPARK_SCHEMA_KEY, None)  # Spark would read only the columns that it lists.
+    if names != own.schema.names and b"pandas" in metadata:
+        renamed = dict(zip(own.schema.names, names, strict=True))
+        try:
+            metadata[b"pandas"] = _renamed_pandas_metadata(metadata[b"pandas"], renamed)
+        except (ValueError, LookupError, TypeError):  # pandas could not have read it either.
+            del metadata[b"pandas"]
+    schema = pa.schema([*map(pa.Field.with_name, own.schema, names), *added.schema], metadata or None)
+    return type(own).from_arrays([*own.columns, *added.columns], schema=schema)
+
+
+def _renamed_pandas_metadata(text: bytes, renamed: Mapping[str, str]) -> str:
+    """It says which columns are the index, and which of pandas' types the others have."""
+    note = json.loads(text)
+    for column in note["columns"]:
+        if (name := renamed.get(column["field_name"])) not in (None, column["field_name"]):
+            column |= {"name": name, "field_name": name}
+    note["index_columns"] = [
+        renamed.get(each, each) if isinstance(each, str) else each for each in note["index_columns"]
+    ]
+    return json.dumps(note)
+
+
+def to_batch(columns: Mapping[str, Column], is_large: bool) -> Any:
+    """Unless it `is_large`, a column holds at most 2 GB of text."""
+    text = pa.large_string() if is_large else pa.string()
+    return pa.record_batch([_to_arrow(each, text) for each in columns.values()], list(columns))
+
+
+def _bitmap(truths: np.ndarray) -> Any:
+    return pa.py_buffer(np.packbits(truths, bitorder="little"))
+
+
+def _to_arrow(column: Column, text: Any) -> Any:
+    count = len(column)
+    if isinstance(column, StructColumn):
+        return pa.StructArray.from_arrays(
+            [_to_arrow(each, text) for each in column.fields.values()], list(column.fields)
+        )
+    if isinstance(column, ListColumn):
+        items, offsets = _to_arrow(column.items, text), pa.py_buffer(column.offsets.astype(np.int32))
+        buffers = [_bitmap(column.is_given), offsets]
+        return pa.Array.from_buffers(pa.list_(items.type), count, buffers, children=[items])
+    if not isinstance(column, DictionaryColumn):
+        numbers = np.ascontiguousarray(column)
+        return pa.Array.from_buffers(
+            pa.float64(), count, [_bitmap(numbers == numbers), pa.py_buffer(numbers)]
+        )
+    if column.distinct == [None, True, False] and column.value_type == "yes/no":
+        buffers = [_bitmap(column.codes != 0), _bitmap(column.codes == 1)]
+        return pa.Array.from_buffers(pa.bool_(), count, buffers)
+    kind = _TYPES.get(column.value_type, text)
+    if not column.codes.any():
+        return pa.nulls(count, kind)
+    try:
+        values = pa.array(column.distinct, kind)
+    except UnicodeEncodeError:  # Python's texts can hold half of a surrogate pair.
+        values = pa.array([each and each.encode(errors="backslashreplace") for each in column.distinct], kind)
+    return values.take(column.codes)

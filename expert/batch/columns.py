@@ -1,0 +1,145 @@
+"""Columns whose cells are lists or mappings, kept as a few arrays, and what can be done to any column."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from expert.engine.cases.columns import Column, DictionaryColumn, LazyColumn, as_list
+from expert.util.gc_pause import gc_paused
+
+
+@dataclass(eq=False)
+class ListColumn(LazyColumn):
+    items: Column
+    offsets: np.ndarray
+    """Where each cell starts among the items, from 0, and then where the last one ends."""
+    is_given: np.ndarray
+    """False for an empty cell, which is not the same as an empty list."""
+
+    @classmethod
+    def of_sizes(cls, items: Column, sizes: np.ndarray, is_given: np.ndarray | None = None) -> ListColumn:
+        return cls(items, offsets_of(sizes), np.ones(len(sizes), bool) if is_given is None else is_given)
+
+    @classmethod
+    def of(cls, cells: Sequence[list[Any] | None]) -> ListColumn:
+        sizes = np.array([len(cell or ()) for cell in cells], np.intp)
+        is_given = np.array([cell is not None for cell in cells], bool)
+        return cls.of_sizes(list(chain.from_iterable(filter(None, cells))), sizes, is_given)
+
+    def __len__(self) -> int:
+        return len(self.is_given)
+
+    def cut(self, start: int, stop: int) -> ListColumn:
+        offsets = self.offsets[start : stop + 1]
+        return ListColumn(
+            self.items[offsets[0] : offsets[-1]], offsets - offsets[0], self.is_given[start:stop]
+        )
+
+    def tolist(self, convert: Callable[[Any], Sequence[Any]] = as_list) -> list[Any]:
+        items = convert(self.items)
+        with gc_paused():
+            cells: list[Any] = (
+                [items[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+                if items
+                else np.empty((len(self), 0)).tolist()
+            )
+        for row in np.flatnonzero(~self.is_given).tolist():
+            cells[row] = None
+        return cells
+
+
+@dataclass(eq=False)
+class StructColumn(LazyColumn):
+    """A field that is empty is left out of its mapping."""
+
+    fields: dict[str, Column]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.fields.values())))
+
+    def cut(self, start: int, stop: int) -> StructColumn:
+        return StructColumn({name: cells[start:stop] for name, cells in self.fields.items()})
+
+    def tolist(self) -> list[Any]:
+        names = list(self.fields)
+        with gc_paused():
+            return [
+                {name: cell for name, cell in zip(names, row) if cell is not None and cell == cell}  # noqa: B905
+                for row in zip(*map(as_list, self.fields.values()), strict=True)
+            ]
+
+
+def slices_of(count: int, most: int) -> list[slice]:
+    return [slice(start, min(start + most, count)) for start in range(0, count, most)]
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(sizes) + 1, np.intp)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def nth_items(offsets: np.ndarray, lists: np.ndarray, number: int) -> np.ndarray:
+    """The place of that item, counted from 1, in each of these lists. -1 is for no list, and for no item."""
+    places = offsets.take(lists) + (number - 1)
+    return np.where((lists >= 0) & (places < offsets.take(lists + 1)), places, -1)
+
+
+def take(column: Column, places: np.ndarray) -> Column:
+    """The cells of a result at these places, with an empty one for -1. Code 0 of a result is always None."""
+    if isinstance(column, DictionaryColumn):
+        return DictionaryColumn(
+            column.distinct, np.append(column.codes, np.int8(0)).take(places), column.value_type
+        )
+    if isinstance(column, StructColumn):
+        return StructColumn({name: take(cells, places) for name, cells in column.fields.items()})
+    if isinstance(column, ListColumn):
+        is_given = np.append(column.is_given, False).take(places)
+        if not len(column.items):
+            return ListColumn(column.items, np.zeros(len(places) + 1, np.intp), is_given)
+        sizes = np.append(np.diff(column.offsets), 0).take(places)
+        offsets = offsets_of(sizes)
+        inner = np.repeat(column.offsets.take(places) - offsets[:-1], sizes) + np.arange(offsets[-1])
+        return ListColumn(take(column.items, inner), offsets, is_given)
+    return np.append(column, np.nan).take(places)
+
+
+def concatenate(parts: Sequence[Any]) -> Column:
+    """The parts of one column of results, end to end."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first  # type: ignore[no-any-return]
+    if isinstance(first, StructColumn):
+        return StructColumn(
+            {name: concatenate([part.fields[name] for part in parts]) for name in first.fields}
+        )
+    if isinstance(first, ListColumn):
+        sizes = np.concatenate([np.diff(part.offsets) for part in parts])
+        is_given = np.concatenate([part.is_given for part in parts])
+        return ListColumn.of_sizes(concatenate([part.items for part in parts]), sizes, is_given)
+    if not isinstance(first, DictionaryColumn):
+        return np.concatenate(parts)
+    if all(part.distinct == first.distinct for part in parts):
+        return DictionaryColumn(
+            first.distinct, np.concatenate([part.codes for part in parts]), first.value_type
+        )
+    starts = accumulate((len(part.distinct) for part in parts), initial=0)
+    codes = [
+        np.where(part.codes, part.codes + np.intp(start), 0)
+        for part, start in zip(parts, starts, strict=False)
+    ]
+    return DictionaryColumn(
+        [cell for part in parts for cell in part.distinct], np.concatenate(codes), first.value_type
+    )
+
+
+def sparse_texts(texts: dict[int, str], count: int) -> DictionaryColumn:
+    """A column of results with a text in these rows."""
+    codes = np.zeros(count, np.intp if texts else np.int8)
+    codes[list(texts)] = np.arange(1, len(texts) + 1)
+    return DictionaryColumn([None, *texts.values()], codes)

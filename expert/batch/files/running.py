@@ -1,0 +1,184 @@
+"""Runs one table file into another, a block of rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from expert.batch.adapters.to_arrow import with_results
+from expert.batch.files.case_file import BlockEnding, CaseFile, FileColumns, mark_closing_totals, shared_name
+from expert.batch.read.headings import match_headings
+from expert.batch.runner import BatchRunner
+from expert.engine.cases.changes import read_changes
+from expert.engine.cases.columns import DictionaryColumn
+from expert.io.cells import Notation, RepeatedHeadings
+from expert.io.formats.opening import open_reader
+from expert.io.formats.reader import PendingBlock, RowBlock
+from expert.io.formats.writing import SheetWriter
+from expert.util.caching import cached_property
+from expert.util.process_pool import ordered_map
+
+if TYPE_CHECKING:
+    from expert.api.knowledge_base import KnowledgeBase
+
+MOST_ERRORS_SHOWN = 5
+_BLOCK_CELLS, _MOST_ROWS, _FEWEST_BLOCKS = 8_000_000, 65_536, 8
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    goals: Sequence[str] | None = None
+    next: bool = False
+    explain: bool = False
+    shared: Mapping[str, str] = field(default_factory=dict)
+    """Typed answers that apply to every row."""
+    implied: Mapping[str, str] = field(default_factory=dict)
+    """What the file's folders say, as in `region=north`. These are shared, if their inputs have no column."""
+    sheet: str | None = None
+    notation: Notation = field(default_factory=Notation)
+    json: bool = False
+    jobs: int = 1
+
+
+@dataclass
+class RunSummary:
+    rows: int = 0
+    errors: int = 0
+    first_errors: list[tuple[int, str]] = field(default_factory=list)
+    """With their line numbers."""
+    carried: list[str] = field(default_factory=list)
+    remark: str = ""
+    repeated: RepeatedHeadings = field(default_factory=RepeatedHeadings)
+    done: float = 0.0
+    """The share of the file that has been run."""
+
+
+def run_file(
+    kb: KnowledgeBase,
+    source: Path,
+    output: Path | None,
+    options: RunOptions,
+    progress: Callable[[RunSummary], None] = lambda summary: None,
+    row_groups: range | None = None,
+) -> RunSummary:
+    """`progress` is called once the headings are read and after each block, and may raise to stop the run.
+
+    `row_groups` chooses a part of a Parquet file.
+    """
+    target = SheetWriter.to(output, options.json)
+    read_changes(kb.program, options.shared)
+    reader = open_reader(
+        source, options.sheet, notation=options.notation, jobs=options.jobs, row_groups=row_groups
+    )
+    opened = partial(CaseFile, reader, kb.program, partial(match_headings, kb.program), options.notation)
+    cases = opened(options.shared)
+    if implied := {name: answer for name, answer in options.implied.items() if cases.lacks(name)}:
+        options = replace(options, shared={**options.shared, **implied})
+        cases = opened(options.shared)
+    target = target.in_style_of(reader, cases.columns.notation)
+    job = _BlockJob(kb, cases.columns, options, target)
+    if target.file_format == "excel" and source.is_file():
+        _check_length(cases)
+    summary = RunSummary(carried=cases.headings.carried, remark=cases.remark)
+    progress(summary)
+
+    def noting_repeats(results: Iterator[_BlockResult]) -> Iterator[_BlockResult]:
+        for result in results:
+            summary.repeated.add(result.repeated_lines)
+            yield result
+
+    def summarised(results: Iterator[_BlockResult]) -> Iterator[Any]:
+        for each, has_totals in mark_closing_totals(results, lambda each: (each.rows, each.ending)):
+            result = each.if_last if has_totals and each.if_last else each
+            summary.rows += result.rows
+            summary.errors += result.errors
+            summary.first_errors = (summary.first_errors + result.first_errors)[:MOST_ERRORS_SHOWN]
+            summary.done = result.done
+            progress(summary)
+            yield result.encoded
+
+    with closing(
+        ordered_map(job, cases.pieces(job.block_rows(reader.estimated_rows)), options.jobs)
+    ) as results:
+        target.write(summarised(noting_repeats(results)))
+    return summary
+
+
+def _check_length(cases: CaseFile) -> None:
+    """Before any row is run. Cells are only read if blank rows might make the difference."""
+    from expert.io.formats.excel_writing import MOST_ROWS, check_length
+
+    if any(rows > MOST_ROWS for rows in accumulate(piece.most_rows for piece in cases.pieces(_MOST_ROWS))):
+        for rows in accumulate(len(piece.read().lines) for piece in cases.pieces(_MOST_ROWS)):
+            check_length(rows)
+
+
+class _BlockResult(NamedTuple):
+    encoded: Any
+    rows: int
+    errors: int
+    first_errors: list[tuple[int, str]]
+    done: float
+    repeated_lines: list[int]
+    ending: BlockEnding = BlockEnding(0, False)
+    if_last: _BlockResult | None = None
+    """What takes its place if only notes follow, since it seems to end with totals."""
+
+
+@dataclass
+class _BlockJob:
+    """Reads, runs and encodes a block, in whichever process has it."""
+
+    kb: KnowledgeBase
+    columns: FileColumns
+    options: RunOptions
+    output: SheetWriter
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _BlockJob, (self.kb, self.columns, self.options, self.output)
+
+    @cached_property
+    def _runner(self) -> BatchRunner:
+        headings, options = match_headings(self.kb.program, self.columns.heading_of), self.options
+        return self.kb.table_run(
+            headings,
+            goals=options.goals,
+            next=options.next,
+            explain=options.explain,
+            notation=self.columns.notation,
+        )
+
+    def block_rows(self, total: int) -> int:
+        """Enough to spread the cost of a column, and few enough that a short, slow table is shared out."""
+        if self.options.next or self.options.explain:
+            return min(max(total // _FEWEST_BLOCKS, 128), 2048)
+        most = min(_BLOCK_CELLS // (len(self.columns.names) + len(self._runner.schema)), _MOST_ROWS)
+        return max(min(most, max(total // _FEWEST_BLOCKS, 2048)), 64)
+
+    def __call__(self, piece: PendingBlock) -> _BlockResult:
+        result = self._result(block := piece.read(), piece.done)
+        ending = self.columns.flag_totals(block, self._runner.headings)
+        return result._replace(
+            ending=ending, if_last=self._result(block, piece.done) if ending.has_totals else None
+        )
+
+    def _result(self, block: RowBlock, done: float) -> _BlockResult:
+        run = self._runner
+        count = len(block.lines)
+        cells = self.columns.cells(block, run.headings)
+        for key, answer in self.options.shared.items():
+            cells[shared_name(key)] = DictionaryColumn([answer], np.zeros(count, np.uint8))
+        added = run.run_to_arrow(cells, count, block.errors)
+
+        batch = with_results(block.cells, run.kept_names(self.columns.names, added.schema.names), added)
+        errors = added.column("error")
+        failed = np.flatnonzero(errors.is_valid().to_numpy(zero_copy_only=False))
+        first = [(int(block.lines[row]), errors[row].as_py()) for row in failed[:MOST_ERRORS_SHOWN].tolist()]
+        return _BlockResult(self.output.encode(batch), count, len(failed), first, done, block.repeated_lines)

@@ -1,0 +1,259 @@
+"""Lays out rows and their instances as the columns of each context, without making a case of each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from expert.batch.columns import ListColumn, StructColumn, nth_items, offsets_of, slices_of
+from expert.batch.read.cells import CellReader, RowErrors
+from expert.batch.read.headings import HeadingMatch
+from expert.batch.read.inputs import AnswerColumn, InputReader, Places, SeriesAnswers
+from expert.compiler.program.declarations import Attribute, Context, Goal
+from expert.engine.cases.answers import Answer
+from expert.engine.cases.columns import Column
+from expert.engine.cases.instances import Instance
+from expert.engine.cases.keys import Key, Path
+from expert.engine.cases.series import RaggedSeries
+from expert.engine.evaluator import Evaluator
+from expert.engine.forward.state import State
+from expert.errors import AnswerError
+from expert.operators.base import Array, InstanceColumns
+from expert.operators.codec import Codec
+from expert.util.text import fold
+
+AnswerColumns = dict[Attribute, AnswerColumn]
+
+
+class ColumnarReader:
+    """What all the rows under some headings have in common."""
+
+    def __init__(self, evaluator: Evaluator, headings: HeadingMatch, cells: CellReader) -> None:
+        self.machine = evaluator
+        self.keys = headings.keys
+        self.flat_lists = headings.lists()
+        self._cells = cells
+        self._inputs: dict[Attribute, InputReader] = {}
+
+    def input(self, attribute: Attribute) -> InputReader:
+        if attribute not in self._inputs:
+            self._inputs[attribute] = InputReader(self.machine, attribute, self._cells)
+        return self._inputs[attribute]
+
+    def read(self, columns: Mapping[str, Column], codec: Codec) -> InputColumns | None:
+        """None if these columns have to be read row by row."""
+        if self.machine.schema:
+            return None
+        lists: dict[Context, ListColumn] = {}
+        for name, key in self.keys.items():
+            context, cells = key.subject, columns[name]
+            if isinstance(context, Context) and not key.path and ((), context) not in self.flat_lists:
+                if not (isinstance(cells, ListColumn) and _holds_instances(cells, context)):
+                    return None
+                lists[context] = cells
+            elif not key.attribute:
+                return None
+        flat: dict[Path, AnswerColumns] = {(): {}}
+        for name, key in self.keys.items():
+            if attribute := key.attribute:
+                flat.setdefault(key.path, {})[attribute] = self.input(attribute).read(columns[name], codec)
+        return InputColumns(self, flat, lists, codec)
+
+
+def _holds_instances(cells: Column, context: Context) -> bool:
+    """Whether they are lists of records, each field of which is an input or more of the same."""
+    if not (isinstance(cells, ListColumn) and isinstance(cells.items, StructColumn)):
+        return False
+    fields = {context.members.get(fold(name)): own for name, own in cells.items.fields.items()}
+    return len(fields) == len(cells.items.fields) and all(
+        _holds_instances(own, member) if isinstance(member, Context) else member and member.accepts_answers
+        for member, own in fields.items()
+    )
+
+
+class InputColumns(NamedTuple):
+    reader: ColumnarReader
+    flat: dict[Path, AnswerColumns]
+    """The columns of answers, by the instance that their headings name."""
+    lists: dict[Context, ListColumn]
+    """The columns of instances, which are yet to be read."""
+    codec: Codec
+
+
+class ColumnarCases:
+    """Some rows of a table, as the first rows of each context."""
+
+    def __init__(self, inputs: InputColumns, rows: slice) -> None:
+        self.inputs, self.rows = inputs, rows
+        self.machine = evaluator = inputs.reader.machine
+        self.errors = RowErrors()
+        root, *others = evaluator.program.contexts
+        count = rows.stop - rows.start
+        self._problems: list[tuple[Attribute, int, str]] = []
+        self.listed: dict[Context, AnswerColumns] = {}
+        self.heads = [self._head(root, inputs.flat[()], rows, count)]
+        self.offsets = [np.array([0, count])]
+        """For each context, where the instances of each of its parents start."""
+        self.parents = [np.zeros(count, np.intp)]
+        self._lists = {context: cells.cut(rows.start, rows.stop) for context, cells in inputs.lists.items()}
+        self._columns: dict[Path, np.ndarray] = {(): np.arange(count)}
+        """For the instances that headings name, each row's column, or -1."""
+        for context in others:
+            assert context.parent
+            above = self.heads[context.parent.index]
+            is_closed = above[evaluator.plan.rows[evaluator.plan.node_map.closed[context]]]
+            add = self._add_listed if context in self._lists else self._add_flat
+            self.heads.append(add(context, is_closed))
+            self.parents.append(np.repeat(np.arange(len(is_closed)), np.diff(self.offsets[-1])))
+        for attribute, column, problem in self._problems:
+            self._record_error(attribute, column, problem)
+
+    def _head(
+        self,
+        context: Context,
+        sources: AnswerColumns,
+        places: Places,
+        count: int,
+        at: np.ndarray | None = None,
+    ) -> Array:
+        """`at` gives the columns of the context that these will be, if they are not all of them."""
+        blank = np.array(self.machine.plan.input_rows[context.index].initial)
+        head, is_unwritten = np.empty((len(blank), count)), np.ones(len(blank), bool)
+        for attribute, answers in sources.items():
+            is_unwritten[answers.input.rows] = False
+            for column, problem in answers.write(places, head):
+                self._problems.append((attribute, column if at is None else at.item(column), problem))
+        head[is_unwritten] = blank[is_unwritten, None]
+        return head
+
+    def _add_listed(self, context: Context, is_closed: Array) -> Array:
+        cells, sources = self._lists[context], self.listed.setdefault(context, {})
+        is_closed[cells.is_given] = 1.0
+        self.offsets.append(cells.offsets)
+        for name, own in cast(StructColumn, cells.items).fields.items():
+            if isinstance(member := context.members[fold(name)], Context):
+                self._lists[member] = cast(ListColumn, own)
+            else:
+                sources[member] = self.inputs.reader.input(member).read(own, self.inputs.codec)
+        return self._head(context, sources, slice(None), len(cells.items))
+
+    def _add_flat(self, context: Context, is_closed: Array) -> Array:
+        """A list runs up to the last instance with any cell that is not empty."""
+        depth, sizes = len(context.lineage()) - 2, np.zeros(len(is_closed), np.intp)
+        below = {path: each for path, each in self.inputs.flat.items() if len(path) > depth}
+        below = {path: each for path, each in below.items() if path[depth][0] is context}
+        for path, sources in below.items():
+            parents = self._columns[path[:depth]]
+            is_closed[parents[parents >= 0]] = 1.0
+            given = parents[np.any([each.is_given(self.rows) for each in sources.values()], 0)]
+            sizes[given] = np.maximum(sizes[given], path[depth][1])
+        self.offsets.append(offsets := offsets_of(sizes))
+        head = self._head(context, {}, slice(None), offsets[-1])
+        for path in dict.fromkeys(path[: depth + 1] for path in below):
+            columns = self._columns[path] = nth_items(offsets, self._columns[path[:-1]], path[-1][1])
+            if sources := below.get(path, {}):
+                at = columns[rows := np.flatnonzero(columns >= 0)]
+                head[:, at] = self._head(context, sources, rows + self.rows.start, len(rows), at)
+        return head
+
+    def _record_error(self, attribute: Attribute, column: int, problem: str) -> None:
+        path: Path = ()
+        for context in attribute.context.lineage()[:0:-1]:
+            parent = self.parents[context.index].item(column)
+            path, column = ((context, column - self.offsets[context.index].item(parent) + 1), *path), parent
+        if column not in self.errors:
+            self.errors[column] = str(AnswerError(str(Key(path, attribute)), problem))
+
+    def blocks(self, most: int) -> list[slice]:
+        return slices_of(self.rows.stop - self.rows.start, most)
+
+    def evaluate(self, block: slice, goals: Sequence[Goal] | None) -> State:
+        ranges, columns = [block], [InstanceColumns(self.parents[0][block], block.stop - block.start)]
+        for context in self.machine.program.contexts[1:]:
+            assert context.parent
+            above, offsets = ranges[context.parent.index], self.offsets[context.index]
+            ranges.append(span := slice(offsets.item(above.start), offsets.item(above.stop)))
+            columns.append(
+                InstanceColumns(self.parents[context.index][span] - above.start, span.stop - span.start)
+            )
+        heads = [head[:, span] for head, span in zip(self.heads, ranges, strict=True)]
+        cases = _LazyCases(self, ranges)
+        instances: list[Any] = [_LazyInstances(cases, context) for context in self.machine.program.contexts]
+        return self.machine.evaluate(heads, columns, instances, self.inputs.codec, goals)
+
+
+class _LazyCases:
+    """The cases of one block, each made if an error, a text or a series needs it."""
+
+    def __init__(self, chunk: ColumnarCases, ranges: list[slice]) -> None:
+        self.chunk, self.ranges = chunk, ranges
+        self._made: list[dict[int, Instance]] = [{} for _ in ranges]
+
+    def instance(self, context: Context, column: int) -> Instance:
+        made = self._made[context.index]
+        if column not in made:
+            row, above = column + self.ranges[context.index].start, context
+            while above.parent:
+                row, above = self.chunk.parents[above.index].item(row), above.parent
+            self._fill(Instance(above), row, row + self.chunk.rows.start)
+        return made[column]
+
+    def _fill(self, instance: Instance, place: int, row: int) -> Instance:
+        chunk, context = self.chunk, instance.context
+        instance.column = place - self.ranges[context.index].start
+        self._made[context.index][instance.column] = instance
+        instance.answers = cast(
+            Any,
+            _LazyAnswers(chunk.listed[context], place)
+            if context in chunk.listed
+            else _LazyAnswers(chunk.inputs.flat.get(instance.path, {}), row),
+        )
+        for child in context.children:
+            places = range(*chunk.offsets[child.index][place : place + 2])
+            instance.children[child] = [
+                self._fill(Instance(child, instance, number), each, row)
+                for number, each in enumerate(places, 1)
+            ]
+        return instance
+
+
+class _LazyAnswers:
+    """Stands in for the answers of an instance."""
+
+    __slots__ = ("_place", "_sources")
+
+    def __init__(self, sources: AnswerColumns, place: int) -> None:
+        self._sources, self._place = sources, place
+
+    def get(self, attribute: Attribute) -> Answer:
+        return self._sources[attribute].answer(self._place) if attribute in self._sources else None
+
+
+class _LazyInstances:
+    """Stands in for the list of a context's instances."""
+
+    def __init__(self, cases: _LazyCases, context: Context) -> None:
+        span = cases.ranges[context.index]
+        self._cases, self._context, self._columns = cases, context, range(span.stop - span.start)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def lineup(self, attribute: Attribute) -> RaggedSeries | None:
+        """The series of them all, if one column has those."""
+        chunk, context = self._cases.chunk, self._context
+        sources = chunk.listed.get(context) if context.parent else chunk.inputs.flat[()]
+        if sources is None or attribute.context is not context:
+            return None
+        if attribute not in sources:
+            return RaggedSeries(np.zeros(len(self), np.intp), np.empty(0))
+        start = self._cases.ranges[context.index].start + (0 if context.parent else chunk.rows.start)
+        own = sources[attribute]
+        return own.lineup(slice(start, start + len(self))) if isinstance(own, SeriesAnswers) else None
+
+    def __getitem__(self, place: int | slice) -> Instance | list[Instance]:
+        if isinstance(place, slice):
+            return [self._cases.instance(self._context, each) for each in self._columns[place]]
+        return self._cases.instance(self._context, self._columns[place])

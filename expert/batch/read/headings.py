@@ -1,0 +1,166 @@
+"""Matches the headings of a table to keys."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from expert.compiler.program.declarations import Context, Program
+from expert.engine.cases.keys import MOST_SKIPPED, Key, Path, count_skipped, example_key, read_key
+from expert.errors import AnswerError
+from expert.io.cells import one_line
+from expert.util.text import as_name, fold, near_miss
+
+_UNIT = re.compile(r"[(\[][^(\[]*$")
+_NUMBERED = re.compile(r"(.+?)_?([0-9]{1,9})_?(.*)").fullmatch
+
+
+@dataclass
+class HeadingMatch:
+    keys: dict[str, Key] = field(default_factory=dict)
+    """The columns that hold answers."""
+    carried: list[str] = field(default_factory=list)
+    """The columns that are only passed through."""
+    refused: list[str] = field(default_factory=list)
+    """Those of them that are named after an attribute that takes no answers."""
+
+    def lists(self) -> dict[tuple[Path, Context], int]:
+        """The lists of instances that the headings name, each with the highest number in it."""
+        lengths: dict[tuple[Path, Context], int] = {}
+        for key in self.keys.values():
+            for depth, (context, number) in enumerate(key.path):
+                lengths[key.path[:depth], context] = max(number, lengths.get((key.path[:depth], context), 0))
+        return lengths
+
+    def paths(self, context: Context) -> list[Path]:
+        """The instances of the context that the headings provide for."""
+        if not context.parent:
+            return [()]
+        lengths = self.lists()
+        return [
+            (*above, (context, number + 1))
+            for above in self.paths(context.parent)
+            for number in range(lengths.get((above, context), 0))
+        ]
+
+
+def _split_heading(program: Program, heading: str) -> tuple[Path, Context, str]:
+    """The instance that a heading is about, its context, and the folded name that follows."""
+    path: Path = ()
+    context, name = program.contexts[0], fold(as_name(heading))
+    while name not in context.members:
+        inside = (
+            (child, re.fullmatch(rf"{fold(child.name)}_?([0-9]+)_?(.*)", name)) for child in context.children
+        )
+        child, match = next(((child, match) for child, match in inside if match), (context, None))
+        if not match:
+            break
+        path, context, name = read_key(program, f"{child.name}[{match[1]}]", path).path, child, match[2]
+    return path, context, name
+
+
+def _labelled_columns(program: Program, columns: Mapping[str, str]) -> dict[str, str]:
+    """The columns that are headed with the label of an input, where no heading is spelt like its name."""
+    inputs, headings = program.contexts[0].inputs, set(map(str.strip, columns.values()))
+    if not (labels := {each.label: each.name for each in inputs if each.label}):
+        return {}
+    names = {each.name for each in inputs}
+    taken = {fold(as_name(each)) for each in headings if one_line(each) not in labels or each in names}
+    found = {name: labels.get(one_line(each)) for name, each in columns.items() if each.strip() not in names}
+    return {name: own for name, own in found.items() if own and fold(own) not in taken}
+
+
+def _shadowed_columns(program: Program, columns: Mapping[str, str]) -> set[str]:
+    """Columns such as `Cost (%)`, where the input `Cost` has the label `Cost ($)` and that column too."""
+    headings = {name: one_line(each) for name, each in columns.items()}
+    present = set(headings.values())
+    claimed = {
+        fold(each.name): (each.label, each.name)
+        for each in program.contexts[0].inputs
+        if each.label and each.label in present and fold(as_name(each.label)) == fold(each.name)
+    }
+    return {name for name, each in headings.items() if each not in claimed.get(fold(as_name(each)), [each])}
+
+
+def distinct_names(headings: Iterable[str]) -> dict[str, str]:
+    """A name for each column, with its heading. Only a repeated heading needs a name that differs from it."""
+    headings = list(headings)
+    names, taken = dict[str, str](), set(headings)
+    for number, heading in enumerate(headings, 1):
+        name = heading
+        while name in names or (name != heading and name in taken):
+            name += f"_{number}"
+        names[name] = heading
+    return names
+
+
+def results_beside(heading: str, headings: Collection[str]) -> list[str]:
+    """If `expert run` wrote this column and kept the table's own as NAME_input, the columns that it added."""
+    spelt = {fold(each.strip()): each for each in headings}
+    own = fold(heading.strip())
+    added = [spelt[each] for each in (own, f"{own}_p", f"{own}_cf", "advice", "error") if each in spelt]
+    return added if f"{own}_input" in spelt and own in spelt and len(added) > 1 else []
+
+
+def match_headings(program: Program, columns: Mapping[str, str]) -> HeadingMatch:
+    """`columns` gives each column's name and its heading, which differ where a file repeats a heading."""
+    headings = HeadingMatch()
+    taken: dict[Key, str] = {}
+    labelled, shadowed = _labelled_columns(program, columns), _shadowed_columns(program, columns)
+    for name, heading in columns.items():
+        if name in shadowed and name not in labelled:
+            headings.carried.append(name)
+            continue
+        # A blank heading goes by the name that it was given, such as column_3.
+        path, context, rest = _split_heading(program, labelled.get(name) or heading.strip() or str(name))
+        key = Key(path, context.members.get(rest))
+        if (
+            key.subject is None
+            and fold(heading.partition("(")[0].strip()) in program.predicates
+            and "?" not in heading
+        ):
+            key = read_key(program, heading)
+        if key.subject is None and (rest or not path):
+            headings.carried.append(name)
+        elif key.attribute and not key.attribute.accepts_answers:
+            headings.carried.append(name)
+            headings.refused.append(name)
+        elif taken.setdefault(key, name) is not name:
+            raise AnswerError(
+                str(key), f"two columns give this: {taken[key]!r} and {name!r}. Keep one of them."
+            )
+        else:
+            headings.keys[name] = key
+
+    if count_skipped(key.path for key in taken) > MOST_SKIPPED:
+        raise AnswerError(
+            taken[max(taken, key=lambda key: sum(number for _, number in key.path))],
+            f"the headings skip more than {MOST_SKIPPED} instances. Number them from 1, with no gaps.",
+        )
+    for name in headings.carried:
+        if (
+            name not in headings.refused
+            and name not in shadowed
+            and (near := _meant_key(program, columns[name], taken))
+        ):
+            raise AnswerError(
+                name, f"there is no such input. Did you mean {near}? If not, rename this column."
+            )
+    return headings
+
+
+def _meant_key(program: Program, heading: str, taken: Collection[Key]) -> Key | None:
+    """An input with no column that this heading was probably meant for."""
+    path, context, name = _split_heading(program, heading)
+    missing = {fold(each.name): each for each in context.inputs if Key(path, each) not in taken}
+    without_unit = _split_heading(program, _UNIT.sub("", heading))[2]
+    if near := without_unit if without_unit in missing else near_miss(name, missing):
+        return Key(path, missing[near])
+
+    children = {fold(child.name): child for child in context.children}
+    if (numbered := _NUMBERED(name)) and (near := near_miss(numbered[1], children)):
+        child = children[near]
+        return Key((*path, (child, int(numbered[2]))), child.members.get(numbered[3]))
+    # An attribute of instances with no instance named, where no other column names one.
+    attribute = program.attributes.get(name)
+    has_instances = any(key.path or isinstance(key.subject, Context) for key in taken)
+    return example_key(attribute) if attribute and attribute.accepts_answers and not has_instances else None

@@ -1,0 +1,194 @@
+"""Runs the rows of a table in blocks that fit the processor's cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from expert.batch.adapters.any_column import checked_column, plain_column
+from expert.batch.columns import concatenate, slices_of, sparse_texts, take
+from expert.batch.read.cells import CellReader, RowErrors
+from expert.batch.read.columnar_cases import ColumnarCases, ColumnarReader
+from expert.batch.read.distinct_rows import RowGroups, group_equal_rows
+from expert.batch.read.headings import HeadingMatch
+from expert.batch.read.indexed_rows import IndexGrouper
+from expert.batch.read.row_cases import RowCases, RowReader
+from expert.batch.write.collector import OutputPlan, ResultCollector
+from expert.batch.write.explanation_column import CachedExplainer, explain_case
+from expert.batch.write.goal_columns import with_own_numbers
+from expert.batch.write.results import BatchResults
+from expert.compiler.program.declarations import Attribute, Goal
+from expert.engine.cases.columns import Column
+from expert.engine.evaluation import EvaluatedCase
+from expert.engine.evaluator import Evaluator
+from expert.engine.forward.state import State
+from expert.io.cells import Notation
+from expert.operators.codec import Codec
+from expert.results.question import Question
+from expert.util.caching import cached_property
+from expert.util.gc_pause import gc_paused
+
+# A block is evaluated at once. Results are made a chunk of blocks at a time, and cells are read a slab of
+# chunks at a time, to spread what each column costs.
+_BLOCK_CELLS = 300_000  # With fewer, threads spend their time waiting for Python's lock.
+_CHUNK_CELLS = 2_000_000
+_SLAB_ROWS = 131_072
+_FEWEST_SIFTED = 1000
+
+NamedColumns = dict[str, Column]
+BlockObserver = Callable[[State], None]
+
+
+class BatchRunner:
+    """Runs any number of batches that have the same headings. Threads can share it."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        headings: HeadingMatch,
+        goals: Sequence[Goal] | None,
+        with_next: bool = False,
+        explain: bool = False,
+        notation: Notation | None = None,
+    ) -> None:
+        self.machine = evaluator
+        self.headings = headings
+        self.goals = goals
+        self.with_next = with_next
+        self.explain = explain
+        plan = evaluator.plan
+        pursued = goals or plan.program.goals
+        self._outputs = OutputPlan(evaluator, pursued, headings)
+        self._cell_reader = CellReader(notation or Notation())
+        self._columnar_reader = ColumnarReader(evaluator, headings, self._cell_reader)
+        self._block_rows = max(64, _BLOCK_CELLS // (sum(plan.heights) + 1))
+        kept_rows = len(plan.input_rows[0].initial) + sum(
+            len(getattr(goal, "values", ())) + 2 for goal in pursued
+        )
+        self._chunk_rows = self._block_rows * max(
+            1, min(_CHUNK_CELLS // (kept_rows + 1), 32_768) // self._block_rows
+        )
+        self._caches_explanations = explain and CachedExplainer.supports(evaluator)
+
+    @cached_property
+    def _row_reader(self) -> RowReader:
+        return RowReader(self.machine, self.headings, self._cell_reader)
+
+    def kept_names(self, names: Iterable[str], added: Collection[str]) -> list[str]:
+        """The headings of the table's own columns, moved out of the way of the conclusions."""
+        names = list(names)
+        kept, taken = [], {*names, *added}
+        for name in names:
+            if name in added or name in self.headings.refused:
+                while name in taken:
+                    name += "_input"
+                taken.add(name)
+            kept.append(name)
+        return kept
+
+    @cached_property
+    def schema(self) -> Any:
+        """The Arrow schema of the columns that every batch gains."""
+        return self.run_to_arrow({name: [] for name in self.headings.keys}, 0).schema
+
+    def run_to_arrow(self, columns: Any, count: int, errors: RowErrors | None = None) -> Any:
+        """The columns that these rows gain, as an Arrow batch. `errors` are for rows known to be bad."""
+        return self.run(columns, count, errors=errors).as_arrow()
+
+    def run(
+        self, columns: Any, count: int, watch: BlockObserver | None = None, errors: RowErrors | None = None
+    ) -> BatchResults:
+        """`columns[name]` is any kind of column. `watch` sees each block of rows in turn."""
+        given = {name: checked_column(name, columns[name]) for name in self.headings.keys}
+        parts = []
+        for rows in slices_of(
+            count, _SLAB_ROWS // self._chunk_rows * self._chunk_rows or self._chunk_rows
+        ) or [slice(0, 0)]:
+            slab = {}
+            for name, key in self.headings.keys.items():
+                slab[name] = plain_column(given[name][rows], key.attribute, self._cell_reader.notation)
+            parts += self._run_slab(slab, rows.stop - rows.start, watch)
+        return BatchResults(_concatenate_all(parts), errors or {})
+
+    def _run_slab(self, columns: NamedColumns, count: int, watch: BlockObserver | None) -> list[NamedColumns]:
+        groups = None if watch else self._row_groups(columns, count)
+        if groups:
+            columns, count = groups.columns, len(groups.representatives)
+        parts = list(self._run_chunks(columns, count, watch))
+        if self.with_next or (self.explain and not self._caches_explanations):
+            found = _concatenate_all(parts)
+            parts = [found | self._one_by_one(columns, count, BatchResults(found, {}).errors)]
+        return [self._expand(_concatenate_all(parts), groups)] if groups else parts
+
+    def _expand(self, found: NamedColumns, groups: RowGroups) -> NamedColumns:
+        """The results for all the rows, from those for one of each kind."""
+        spread = {name: take(cells, groups.group_of_row) for name, cells in found.items()}
+        # Where there are such numbers, each goal has a column for its value and one for its certainty.
+        for goal, name in zip(self._outputs.spans, list(spread)[::2], strict=False):
+            if goal in groups.numbers:
+                spread[name] = with_own_numbers(spread[name], groups.numbers[goal])
+        return spread
+
+    def _row_groups(self, columns: NamedColumns, count: int) -> RowGroups | None:
+        """It only pays to look for rows that are alike if a row is slow, or if there are few kinds."""
+        evaluator = self.machine
+        if evaluator.schema or self.with_next or self.explain:
+            return group_equal_rows(columns, count)
+        goals = self.goals or evaluator.program.goals
+        if (
+            count >= _FEWEST_SIFTED
+            and len(evaluator.program.contexts) == 1
+            and columns
+            and all(isinstance(goal, Attribute) and not goal.accepts_answers for goal in goals)
+            and (sieve := evaluator.table_index)
+            and (inputs := self._columnar_reader.read(columns, Codec(evaluator.plan.graph.codec)))
+        ):
+            return IndexGrouper(sieve, inputs, count, list(self._outputs.spans)).row_groups(columns)
+        return None
+
+    def _run_chunks(
+        self, columns: NamedColumns, count: int, watch: BlockObserver | None
+    ) -> Iterator[NamedColumns]:
+        codec = Codec(self.machine.plan.graph.codec)
+        inputs = self._columnar_reader.read(columns, codec)
+        explainer = (
+            CachedExplainer(self.machine, self.goals, inputs)
+            if inputs and self._caches_explanations
+            else None
+        )
+        for rows in slices_of(count, self._chunk_rows) or [slice(0, 0)]:
+            size = rows.stop - rows.start
+            cases = (
+                ColumnarCases(inputs, rows) if inputs else RowCases(self._row_reader, columns, rows, codec)
+            )
+            collector, reasons = ResultCollector(self._outputs, size, cases.errors), dict[int, str]()
+            for block in cases.blocks(self._block_rows):
+                state = cases.evaluate(block, self.goals)
+                collector.add_block(state, block)
+                if explainer:
+                    with gc_paused():
+                        reasons |= explainer.explain_block(state, block, rows.start, collector.errors)
+                if watch:
+                    watch(state)
+            yield collector.columns(codec) | (
+                {"explanation": sparse_texts(reasons, size)} if explainer else {}
+            )
+
+    def _one_by_one(self, columns: NamedColumns, count: int, errors: RowErrors) -> NamedColumns:
+        keys, reasons = {}, {}
+        with_reasons = self.explain and not self._caches_explanations
+        for rows in slices_of(count, self._block_rows):
+            for row, case in enumerate(self._row_reader.read_rows(columns, rows, {}), rows.start):
+                if row in errors:
+                    continue
+                evaluated = EvaluatedCase(self.machine, case, self.goals)
+                if self.with_next and (wanted := evaluated.next_question(self.goals)):
+                    keys[row] = Question.about(evaluated.state, wanted).key
+                if with_reasons:
+                    reasons[row] = explain_case(evaluated, self.goals)
+        found: NamedColumns = {"next": sparse_texts(keys, count)} if self.with_next else {}
+        return found | ({"explanation": sparse_texts(reasons, count)} if with_reasons else {})
+
+
+def _concatenate_all(parts: list[NamedColumns]) -> NamedColumns:
+    return {name: concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,96 @@
+"""The column of advice: for each row the strongest first, and then in the order written."""
+
+from collections import defaultdict
+from itertools import count
+
+import numpy as np
+
+from expert.batch.columns import ListColumn
+from expert.batch.write.goal_columns import goal_refs
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.program.declarations import Advice, Attribute, Context
+from expert.engine.cases.columns import DictionaryColumn
+from expert.engine.evaluator import Evaluator
+from expert.engine.forward.advice_text import advice_text
+from expert.engine.forward.readout import precision_refs
+from expert.engine.forward.state import NodeReader, State
+from expert.engine.goals import applicable_advice
+
+
+class AdviceColumn:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._machine = evaluator
+        self._codes: dict[str, int] = defaultdict(count().__next__)
+        self._found: list[tuple[np.ndarray, ...]] = [(*[np.zeros(0, np.intp)] * 3, np.zeros(0))]
+        """Rows, with the code of a text for each, its place in the knowledge base and its strength."""
+        self._codes_by_values: dict[Advice, dict[bytes, int]] = defaultdict(dict)
+        """The code for each set of values that has been put into a text."""
+        self._groups = [
+            (context, items, probe, np.array(list(map(self._fixed_code, items)), np.intp))
+            for context, items, probe in evaluator.advice.groups
+        ]
+        self._has_variables = any(each.by_binding for each in evaluator.program.advice)
+
+    def _fixed_code(self, advice: Advice) -> int:
+        words = [part for part in advice.text if isinstance(part, str)]
+        return self._codes["".join(words)] if len(words) == len(advice.text) else -1
+
+    def add_block(self, state: State, owners: list[np.ndarray]) -> None:
+        if self._has_variables:
+            self._add_one_by_one(state, owners)
+            return
+        for context, items, probe, fixed in self._groups:
+            strengths = probe.read(state)
+            places, columns = (strengths > 0).nonzero()
+            codes = fixed.take(places)
+            for place in np.unique(places[codes < 0]).tolist():
+                own = slice(*places.searchsorted([place, place + 1]))
+                codes[own] = self._template_codes(state, items[place], context, columns[own])
+            written = np.array([each.order for each in items], np.intp).take(places)
+            self._found.append(
+                (owners[context.index].take(columns), codes, written, strengths[places, columns])
+            )
+
+    def _template_codes(
+        self, state: State, advice: Advice, context: Context, columns: np.ndarray
+    ) -> list[int]:
+        plan, read = state.plan, []
+        for attribute in (part for part in advice.text if isinstance(part, Attribute)):
+            probed = [(attribute.context, goal_refs(plan, attribute))]
+            probed += [
+                (plan.graph.contexts[node_of(ref)], [ref]) for ref in precision_refs(plan, attribute, context)
+            ]
+            for home, refs in probed:
+                own, above = columns, context
+                while above is not home and above.parent:
+                    own, above = state.eval_context.columns[above.index].parents.take(own), above.parent
+                read.append(NodeReader(plan, refs).read(state)[:, own])
+        values = np.ascontiguousarray(np.concatenate(read).T)
+        keys, known = values.view(f"V{values[0].nbytes}").ravel().tolist(), self._codes_by_values[advice]
+        for key, column in dict(zip(keys, columns.tolist(), strict=True)).items():
+            if key not in known:
+                instance = state.instances[context.index][column]
+                known[key] = self._codes[advice_text(state, advice, instance, {})]
+        return list(map(known.__getitem__, keys))
+
+    def _add_one_by_one(self, state: State, owners: list[np.ndarray]) -> None:
+        found = [
+            (
+                owners[instance.context.index][instance.column],
+                self._codes[advice_text(state, advice, instance, bindings)],
+                advice.order,
+                strength,
+            )
+            for advice, instance, bindings, strength in applicable_advice(self._machine.advice, state)
+        ]
+        if found:
+            self._found.append(tuple(map(np.array, zip(*found, strict=True))))
+
+    def column(self, size: int) -> ListColumn:
+        """`goals.in_order` for all the rows at once. The sort is stable, so instances stay in their order."""
+        rows, codes, written, strengths = map(np.concatenate, zip(*self._found, strict=True))
+        order = np.lexsort((written, -np.round(strengths * 1e9), rows))  # As `standing` rounds.
+        firsts = np.unique((rows * len(self._codes) + codes).take(order), return_index=True)[1]
+        order = order.take(np.sort(firsts))
+        items = DictionaryColumn([None, *self._codes], codes.take(order) + 1)
+        return ListColumn.of_sizes(items, np.bincount(rows.take(order), minlength=size))

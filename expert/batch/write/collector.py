@@ -1,0 +1,166 @@
+"""Gathers the results of a table's blocks into the columns that it gains."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from expert.batch.columns import ListColumn, StructColumn, nth_items, offsets_of, sparse_texts, take
+from expert.batch.read.cells import RowErrors
+from expert.batch.read.headings import HeadingMatch
+from expert.batch.write.advice_column import AdviceColumn
+from expert.batch.write.goal_columns import best_values, goal_refs
+from expert.batch.write.model_columns import (
+    approximate_rows,
+    estimate_columns,
+    is_sampled,
+    read_estimates,
+)
+from expert.batch.write.results import LAST_COLUMNS
+from expert.compiler.program.declarations import Attribute, Context, Goal, ModelVariable, Query
+from expert.engine.cases.columns import Column, DictionaryColumn
+from expert.engine.cases.keys import format_path
+from expert.engine.error_messages import violation_error
+from expert.engine.evaluator import Evaluator
+from expert.engine.forward.state import NodeReader, State
+from expert.engine.predicates.query_engine import QueryEngine
+from expert.engine.predicates.query_rows import list_rows
+from expert.errors import RuleError
+from expert.operators.codec import Codec
+
+
+class OutputPlan:
+    """What is to be read of each block. No cell has a say in it, so all batches gain the same columns."""
+
+    def __init__(self, evaluator: Evaluator, goals: Sequence[Goal], headings: HeadingMatch) -> None:
+        self.machine = evaluator
+        self.queries = [goal for goal in goals if isinstance(goal, Query)]
+        self.estimates = {goal: is_sampled(goal.model) for goal in goals if isinstance(goal, ModelVariable)}
+        self.may_approximate = any(map(is_sampled, evaluator.program.models.values()))
+        self.spans: dict[Attribute, slice] = {}
+        """The rows of each goal, among those that the probe of its context reads."""
+        self.probes: dict[Context, tuple[NodeReader, int]] = {}
+        attributes = [goal for goal in goals if isinstance(goal, Attribute)]
+        for context in dict.fromkeys(goal.context for goal in attributes):
+            refs = {goal: goal_refs(evaluator.plan, goal) for goal in attributes if goal.context is context}
+            ends = list(accumulate(map(len, refs.values())))
+            self.spans |= zip(refs, map(slice, [0, *ends], ends), strict=True)
+            self.probes[context] = (
+                NodeReader(evaluator.plan, [ref for own in refs.values() for ref in own]),
+                ends[-1],
+            )
+        self.spans = {goal: self.spans[goal] for goal in attributes}
+        listed = {key.subject for key in headings.keys.values() if isinstance(key.subject, Context)}
+        self.paths = {
+            context: headings.paths(context)
+            for context in evaluator.program.contexts
+            if listed.isdisjoint(context.lineage())
+        }
+        """The instances that have columns of their own. The goals of the other contexts come as lists."""
+
+
+class ResultCollector:
+    def __init__(self, wanted: OutputPlan, count: int, errors: RowErrors) -> None:
+        self.outputs = wanted
+        self.count = count
+        self.errors = errors
+        self._machine = evaluator = wanted.machine
+        self._sizes = {context: [np.zeros(0, np.intp)] for context in evaluator.program.contexts[1:]}
+        """How many instances each parent has."""
+        self._reads = {context: [np.empty((height, 0))] for context, (_, height) in wanted.probes.items()}
+        self._estimates = {goal: [np.empty((3, 0))] for goal in wanted.estimates}
+        self._rows: dict[Query, list[Any]] = defaultdict(list)
+        self._advice = AdviceColumn(evaluator)
+        self._approximate: dict[int, str] = {}
+
+    def add_block(self, state: State, block: slice) -> None:
+        wanted, owners = self.outputs, [np.arange(block.start, block.stop)]
+        for context, sizes in self._sizes.items():
+            assert context.parent
+            parents, above = state.eval_context.columns[context.index].parents, owners[context.parent.index]
+            sizes.append(np.bincount(parents, minlength=len(above)))
+            owners.append(above.take(parents))
+        for fault, instance, _ in self._machine.violations.positives(state):
+            if (row := owners[instance.context.index].item(instance.column)) not in self.errors:
+                self.errors[row] = str(violation_error(state, fault, instance))
+        self._advice.add_block(state, owners)
+        for context, (probe, _) in wanted.probes.items():
+            self._reads[context].append(probe.read(state))
+        for goal, figures in self._estimates.items():
+            figures.append(read_estimates(state, goal, owners, self.errors))
+        if wanted.may_approximate:
+            self._approximate |= approximate_rows(state, owners)
+        for query in wanted.queries:
+            for row, case in enumerate(state.instances[0], block.start):
+                found = None
+                try:
+                    found = None if row in self.errors else list_rows(QueryEngine.of(state, case), query)
+                except RuleError as error:
+                    self.errors[row] = str(error)
+                self._rows[query].append(found)
+
+    def columns(self, codec: Codec) -> dict[str, Column]:
+        """Rows with errors still have whatever conclusions they came to."""
+        columns: dict[str, Column] = {}
+        for name, own in self._goal_columns(codec):
+            name = _free_name(name, own, columns)
+            columns |= {name + suffix: cells for suffix, cells in own.items()}
+        columns["advice"] = self._advice.column(self.count)
+        columns["error"] = sparse_texts(self.errors, self.count)
+        if self.outputs.may_approximate:
+            columns["approximate"] = sparse_texts(self._approximate, self.count)
+        return columns
+
+    def _goal_columns(self, codec: Codec) -> Iterator[tuple[str, dict[str, Column]]]:
+        """Each name, with its columns by their suffixes."""
+        offsets = {context: offsets_of(np.concatenate(each)) for context, each in self._sizes.items()}
+        reads = {context: np.concatenate(each, 1) for context, each in self._reads.items()}
+        for goal, span in self.outputs.spans.items():
+            values, certainties = best_values(self._machine.plan, goal, reads[goal.context][span], codec)
+            yield from self._by_row(goal.name, goal.context, {"": values, "_cf": certainties}, offsets)
+        for query in self.outputs.queries:
+            yield query.name, {"": _query_column(query, self._rows[query])}
+        for subject, with_error in self.outputs.estimates.items():
+            found = estimate_columns(subject, np.concatenate(self._estimates[subject], 1), with_error)
+            yield from self._by_row(subject.name, subject.model.context, found, offsets)
+
+    def _by_row(
+        self, name: str, context: Context, found: dict[str, Column], offsets: dict[Context, np.ndarray]
+    ) -> Iterator[tuple[str, dict[str, Column]]]:
+        """`found` has a cell for each instance."""
+        if not context.parent or context not in self.outputs.paths:
+            for each in context.lineage()[:0:-1]:
+                sizes = np.diff(offsets[each])
+                found = {suffix: ListColumn.of_sizes(cells, sizes) for suffix, cells in found.items()}
+            yield name, found
+            return
+        for path in self.outputs.paths[context]:
+            places = np.arange(self.count)
+            for each, number in path:
+                places = nth_items(offsets[each], places, number)
+            yield (
+                f"{format_path(path)}.{name}",
+                {suffix: take(cells, places) for suffix, cells in found.items()},
+            )
+
+
+def _query_column(query: Query, cells: list[Any]) -> ListColumn:
+    lists = ListColumn.of(cells)
+    codes = np.arange(1, len(lists.items) + 1)
+    kinds = {each.name[1:]: each.type for each in query.variables} | {"cf": "number"}
+    lists.items = StructColumn(
+        {
+            name: DictionaryColumn([None, *(row[name] for row in lists.items)], codes, kind)
+            for name, kind in kinds.items()
+        }
+    )
+    return lists
+
+
+def _free_name(name: str, suffixes: Collection[str], columns: Collection[str]) -> str:
+    """A goal may be called `error`, or `x_cf` beside a goal `x`."""
+    while name in LAST_COLUMNS or any(name + each in columns for each in suffixes):
+        name += "_goal"
+    return name

@@ -1,0 +1,99 @@
+"""Turns the rows of an evaluated block into a column of best values for a goal."""
+
+import numpy as np
+
+from expert.batch.columns import ListColumn
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.program.declarations import Attribute
+from expert.engine.cases.columns import Column, DictionaryColumn
+from expert.engine.forward.readout import tie_order
+from expert.operators.base import Array, Ref
+from expert.operators.certainty import round_cf
+from expert.operators.codec import Codec, plain_number
+
+_YES_NO_VALUES = [None, True, False]
+_TENS = np.array([float(10**power) for power in range(23)])
+
+
+def goal_refs(plan: Plan, goal: Attribute) -> list[Ref]:
+    """The nodes that `best_values` needs, in its order."""
+    if goal.values and goal.type != "series":
+        return [plan.node_map.slots[goal.slot(value)].certainties[value] for value in tie_order(goal)]
+    holding = plan.node_map.slots[goal.slots[None]]
+    return (
+        [holding.scalar.best.value, holding.scalar.certainty]
+        if holding.scalar
+        else [holding.certainties[True]]
+    )
+
+
+def rank_keys(plan: Plan, goal: Attribute, rows: Array) -> Array:
+    """For listed values: higher for a better conclusion, and -1 for one that does not hold or is refined."""
+    names = tie_order(goal)
+    rank = np.where(rows > plan.program.cutoff, np.round(rows, 9) + (rows == 1), -1.0)
+    if goal.parents:
+        established, place = (
+            rows > plan.program.establish_cutoff(goal),
+            {name: row for row, name in enumerate(names)},
+        )
+        for name in names:
+            for above in goal.ancestors(name):
+                rank[place[above], established[place[name]]] = -1.0
+    return rank
+
+
+def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple[Column, Array]:
+    """Each column's best value that holds, with None or NaN for none, and its certainty."""
+    level = plan.program.cutoff
+    if goal.type == "yes/no":
+        size = np.abs(rows[0])
+        sides = (rows[0] > level).view(np.int8) + 2 * (rows[0] < -level).view(np.int8)
+        return DictionaryColumn(_YES_NO_VALUES, sides, goal.type), _certainties_where(size > level, size)
+    if not goal.values or goal.type == "series":
+        known = np.isfinite(rows[0]) & (rows[1] > level)
+        if goal.type == "number":
+            return _round_to_15_digits(np.where(known, rows[0], np.nan)), _certainties_where(known, rows[1])
+        distinct, own = np.unique(rows[0, known], return_inverse=True)
+        codes = np.zeros(len(known), np.intp)
+        codes[known] = own + 1
+        values = [None, *(codec.decode(goal.type, number) for number in distinct.tolist())]
+        return DictionaryColumn(values, codes, goal.type), _certainties_where(known, rows[1])
+
+    names, rank = [None, *tie_order(goal)], rank_keys(plan, goal, rows)
+    best, columns = rank.argmax(0), np.arange(rows.shape[1])
+    holds = rank[best, columns] > 0
+    certainties = _certainties_where(holds, rows[best, columns])
+    if goal.type != "any of":
+        return DictionaryColumn(names, (best + 1) * holds), certainties
+    cases, places = np.nonzero(rank.T > 0)
+    held = DictionaryColumn(names, places[np.lexsort((-rank[places, cases], cases))] + 1)
+    return ListColumn.of_sizes(held, np.bincount(cases, minlength=len(columns))), certainties
+
+
+def with_own_numbers(column: Column, numbers: Array) -> Array:
+    """A column of best numbers, with these in their place wherever both are known."""
+    best = np.asarray(column)
+    return np.where(np.isnan(best + numbers * 0), best, _round_to_15_digits(numbers))
+
+
+@np.errstate(invalid="ignore")
+def _certainties_where(holds: np.ndarray, certainties: Array) -> Array:
+    """NaN where they do not hold. Arithmetic is faster than a choice that cannot be foreseen."""
+    found: Array = round_cf(certainties) * holds / holds
+    return found
+
+
+@np.errstate(all="ignore")
+def _round_to_15_digits(numbers: Array) -> Array:
+    """What `plain_number` makes of each: 15 digits, unless it is whole."""
+    numbers += 0.0
+    places = np.flatnonzero(np.abs(numbers - np.rint(numbers)) > 0)
+    own = numbers[places]
+    scales = _TENS.take(14 - np.floor(np.log10(np.abs(own))).astype(np.intp), mode="clip")
+    digits = own * scales
+    rounded, size = np.rint(digits), np.abs(digits)
+    numbers[places] = rounded / scales
+    # The product has been rounded too, which only matters where it has become a tie.
+    is_unsure = (np.abs(digits - rounded) == 0.5) | (size <= 1e14) | (size >= 1e15)
+    numbers[places[is_unsure]] = [plain_number(number) for number in own[is_unsure].tolist()]
+    return numbers

@@ -1,0 +1,269 @@
+"""Takes a premise with variables apart into conditions, and finds out what each of them binds.
+
+An instance of a context is a variable too, and the context is its name. What has no variable or predicate in
+it is a *parameter*: the rules on attributes work it out, and it comes in as a small relation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Context, Predicate
+from expert.compiler.program.terms import Constant, Expression, Logic, Premise, Term, Variable
+
+Name = Variable | Context
+Operand = Name | Constant
+Known = frozenset[Name]
+
+
+class ParameterSource(NamedTuple):
+    """A parameter in a context, the values of an attribute, or the instances of a context."""
+
+    subject: Term | Attribute | Context
+    context: Context
+
+
+class NonRecursivePart(NamedTuple):
+    """The evidence for a predicate from its facts and from its rules that are off any cycle."""
+
+    predicate: Predicate
+
+
+@dataclass(eq=False, slots=True)
+class Subquery:
+    """The greatest certainty over some branches, and over their variables that are not among the columns."""
+
+    term: Term
+    columns: tuple[Name, ...]
+    needs: Known
+    branches: list[list[Condition]]
+    penalty: int
+    """How often it lets an askable predicate bind a variable, for want of anything else."""
+
+
+Source = Predicate | NonRecursivePart | ParameterSource | Subquery
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    source: Source
+    arguments: tuple[Operand, ...]
+    sign: int = 1
+    binds: bool = True
+    is_rest: bool = False
+    """Whether it reads what stands for the rows that cannot be listed, in place of the source's own rows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Equation:
+    variable: Variable
+    expression: Expression
+    context: Context
+    is_test: bool = False
+    """Whether something else binds the variable too."""
+    is_rest: bool = False
+    """Whether it stands for the case that the expression has no value."""
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    term: Premise
+    sign: int
+    context: Context
+
+
+@dataclass(eq=False, slots=True)
+class UnresolvedSubquery:
+    """A group, before it is known which of its columns the conditions around it bind."""
+
+    term: Term
+    columns: tuple[Name, ...]
+    branches: list[list[Condition]]
+    sign: int
+    as_filter: Filter | None = None
+
+
+Condition = Use | Equation | Filter | UnresolvedSubquery
+
+
+def is_parameter(term: Term) -> bool:
+    """Rules and questions put these signs around what the author wrote, so it is their operands that
+    count.
+    """
+    is_wrapper = isinstance(term, Logic) and term.operator in ("and", "not", "unproven")
+    return not is_wrapper and terms.reads_case(term) and not terms.is_relational(term)
+
+
+def is_pure(term: Term) -> bool:
+    """Whether it is made of nothing but variables, constants and functions."""
+    return all(isinstance(part, Variable | Constant | terms.Apply) for part in terms.walk(term))
+
+
+def needs_rows(term: Term) -> bool:
+    """Whether it takes rows to work out, rather than the values of its parts."""
+    return isinstance(
+        term,
+        terms.Atom | terms.BindsValue | terms.BindingQuantifier | terms.BindingAggregate | terms.Quantified,
+    )
+
+
+def attribute_parts(term: Term, context: Context) -> Iterator[tuple[Term, Context]]:
+    """The largest parts with no variable or predicate in them, and each `a is ?v`, with where they are
+    read.
+    """
+    if not terms.is_relational(term) or isinstance(term, terms.BindsValue):
+        yield term, context
+        return
+    for part in terms.parts(term):
+        yield from attribute_parts(part, getattr(term, "context", None) or context)
+
+
+def contexts_down_to(context: Context, target: Context) -> list[Context]:
+    """The contexts whose instances `exists target` ranges over."""
+    return target.lineage()[len(context.above(target).lineage()) :]
+
+
+def instance_of(context: Context | None) -> tuple[Context, ...]:
+    return (context,) if context and context.parent else ()
+
+
+def names_in(term: Term, context: Context) -> tuple[Name, ...]:
+    """What has to be known to evaluate the term."""
+    return (*_instances_in(term, context), *terms.free_variables(term))
+
+
+def _instances_in(term: Term, context: Context) -> dict[Context, None]:
+    if is_parameter(term) or isinstance(term, terms.BindsValue):
+        return dict.fromkeys(instance_of(context))
+    if isinstance(term, terms.Quantified | terms.BindingAggregate) and term.context:
+        own = contexts_down_to(context, term.context)
+        inner = [
+            each
+            for part in terms.parts(term)
+            for each in _instances_in(part, term.context)
+            if each not in own
+        ]
+        return dict.fromkeys([*instance_of(own[0].parent), *inner])
+    return {each: None for part in terms.parts(term) for each in _instances_in(part, context)}
+
+
+def instance_conditions(context: Context, target: Context | None) -> list[Condition]:
+    """The conditions that bind the instances on the way down to a context."""
+    return (
+        [
+            Use(ParameterSource(each, each), (*instance_of(each.parent), each))
+            for each in contexts_down_to(context, target)
+        ]
+        if target
+        else []
+    )
+
+
+def operands(
+    expressions: Iterable[Expression], context: Context
+) -> tuple[tuple[Operand, ...], list[Condition]]:
+    """A variable or a constant for each expression, and the equations for the variables that are new."""
+    found: list[Operand] = []
+    equations: list[Condition] = []
+    for each in expressions:
+        found.append(each if isinstance(each, Variable | Constant) else Variable(each.type, "_"))
+        if isinstance(variable := found[-1], Variable) and variable is not each:
+            equations.append(Equation(variable, each, context))
+    return tuple(found), equations
+
+
+def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
+    """The conditions whose least certainty is that of the premise, or with a sign of -1 of its negation."""
+    if is_parameter(term):
+        return [Use(ParameterSource(term, context), instance_of(context), sign, binds=False)]
+    match term:
+        case terms.Truth(holds) if holds == (sign > 0):
+            return []
+        case Logic("not", [operand]):
+            return flatten(operand, -sign, context)
+        case Logic("and" | "or" | "implies" | "unless"):
+            is_all, sides = _sides(term, sign)
+            if is_all:
+                return [each for side in sides for each in flatten(*side, context)]
+            has_rows = any(isinstance(part, terms.Atom) for part in terms.walk(term))
+            check = None if has_rows else Filter(term, sign, context)
+            return [
+                UnresolvedSubquery(term, names_in(term, context), branches_of(term, sign, context), 1, check)
+            ]
+        case terms.BindingQuantifier(operator, body=body) | terms.Quantified(operator, body=body):
+            inner, target = 1 if operator == "exists" else -1, getattr(term, "context", None)
+            branches = [
+                instance_conditions(context, target) + each
+                for each in branches_of(body, inner, target or context)
+            ]
+            return [UnresolvedSubquery(term, names_in(term, context), branches, sign * inner)]
+        case terms.Atom(predicate, expressions):
+            arguments, equations = operands(expressions, context)
+            if equations and sign < 0:
+                return [UnresolvedSubquery(term, names_in(term, context), [flatten(term, 1, context)], -1)]
+            source = NonRecursivePart(predicate) if term.is_direct else predicate
+            return [Use(source, arguments, sign, binds=sign > 0), *equations]
+        case terms.BindsValue(attribute, variable):
+            return [
+                Use(
+                    ParameterSource(attribute, context),
+                    (*instance_of(context), variable),
+                    sign,
+                    binds=sign > 0,
+                )
+            ]
+        case terms.Compare("=" | "!=" as operator, [left, right]) if (operator == "=") == (sign > 0):
+            if isinstance(right, Variable) and not isinstance(left, Variable):
+                left, right = right, left
+            if isinstance(left, Variable):
+                return [Equation(left, right, context)]
+    return [Filter(term, sign, context)]
+
+
+def _sides(term: Logic, sign: int) -> tuple[bool, list[tuple[Premise, int]]]:
+    """Whether all the sides are needed rather than one, and each with its sign."""
+    if term.operator == "implies":
+        return sign < 0, [(term.operands[0], -sign), (term.operands[1], sign)]
+    if term.operator == "unless":
+        return sign > 0, [(term.operands[0], sign), (Logic("unproven", term.operands[1:]), sign)]
+    return (term.operator == "and") == (sign > 0), [(operand, sign) for operand in term.operands]
+
+
+def branches_of(term: Premise, sign: int, context: Context) -> list[list[Condition]]:
+    match term:
+        case Logic("and" | "or" | "implies" | "unless") if not is_parameter(term):
+            is_all, sides = _sides(term, sign)
+            if not is_all:
+                return [each for side in sides for each in branches_of(*side, context)]
+        case terms.BindingQuantifier("exists", body=body) if sign > 0:
+            return branches_of(body, sign, context)
+    return [flatten(term, sign, context)]
+
+
+def needed_by(condition: Condition) -> Sequence[Operand]:
+    """What has to be bound before the condition."""
+    match condition:
+        case Use(Subquery() as group, _, 1, True):
+            return [each for each in group.columns if each in group.needs]
+        case Use(ParameterSource(Attribute(), context), _, 1, True):
+            return instance_of(context)  # It has no rows for an instance that is yet to come.
+        case Use():
+            return () if condition.binds else condition.arguments
+        case Equation():
+            return names_in(condition.expression, condition.context)
+        case Filter():
+            return names_in(condition.term, condition.context)
+    return condition.columns
+
+
+def is_known(operands: Iterable[Operand], known: Known | set[Name]) -> bool:
+    return all(isinstance(each, Constant) or each in known for each in operands)
+
+
+def bound_by(condition: Condition) -> list[Name]:
+    if isinstance(condition, Use):
+        return [each for each in condition.arguments if not isinstance(each, Constant)]
+    return [condition.variable] if isinstance(condition, Equation) and not condition.is_rest else []

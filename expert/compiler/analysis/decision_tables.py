@@ -1,0 +1,272 @@
+"""Turns a decision table into one rule for each row."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+
+from expert.compiler.analysis.expressions import negate
+from expert.compiler.analysis.names import ContextReads, NameResolver
+from expert.compiler.analysis.rules import RuleChecker
+from expert.compiler.analysis.table_cells import named_heading, normalize_cells
+from expert.compiler.analysis.text_cells import concluded_text, tested_texts
+from expert.compiler.program.declarations import LISTED_TYPES, MULTIPLE_TYPES, Attribute, DecisionTable, Rule
+from expert.compiler.program.terms import TRUE, Premise, all_of
+from expert.io.cells import Notation
+from expert.io.cells.notation import without_unit
+from expert.io.cells.spellings import TRUTHS, is_number, one_line
+from expert.language import syntax
+from expert.language.cells import ANYTHING, cell_premise, is_separator_row
+from expert.language.lexer import unquote
+from expert.language.parser import parse_cell
+from expert.language.syntax import Operation, Token
+from expert.util.text import fold, show_value
+
+_COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
+_NOT_AND_A_WORD = re.compile(r'not\s[^"“]*$', re.IGNORECASE)
+_HAS_SYNTAX = re.compile(
+    r'["“]|^[<>=!(]|^\w+\(|^(not\s|known$|unknown$|\*$|\w+\s*\.\.\s*\w+$)', re.IGNORECASE
+)
+_REASON_HEADING = re.compile(r"(remark|note|comment|description)s?\s*:?", re.IGNORECASE).fullmatch
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"').fullmatch
+
+Heading = tuple[str, syntax.Expression | None]
+"""What a column is for (`if`, `then`, `advise`, `cf` or `reason`), and its subject."""
+
+
+class DecisionTableChecker:
+    def __init__(self, statement: syntax.DecisionTable, rules: RuleChecker) -> None:
+        self.statement = statement
+        self.rules = rules
+        self.typer = rules.typer
+        self.names = rules.names
+        self.report = rules.report
+        self.sources = rules.program.sources
+        self._conditions: dict[tuple[int, str], Premise] = {}
+        self._tested: dict[Attribute, set[str]] = defaultdict(set)
+        """The cells in the conditions on each attribute."""
+
+    def check(self) -> None:
+        statement = self.statement
+        lines = [row for row in statement.rows if not is_separator_row(row)]
+        if len(lines) < 2:
+            hint = "Give it headings, one of them `then …`, and a row."
+            self.report(statement.name.at, "this table has no rows", hint)
+            return
+        top, *body = lines
+        if statement.notation:
+            top[:] = [named_heading(cell, self.names.program) for cell in top]
+        if not (headings := self._headings(top)):
+            return
+        if statement.notation and not self._normalize_cells(body, headings, statement.notation):
+            return
+        for place, (kind, subject) in enumerate(headings):
+            if kind == "if" and subject and (attribute := self.typer.attribute_in(subject)):
+                self._tested[attribute].update(cells[place].text for cells in body if place < len(cells))
+        decision_table, usual_reason = DecisionTable(), statement.reason.text if statement.reason else None
+        output_ids: dict[Hashable, int] = {}
+        concluded = []
+        for cells in body:
+            if not self._is_row(cells, headings, is_last=cells is body[-1]):
+                continue
+            columns = list(zip(headings, cells, strict=False))
+            reason = _reason(columns) or usual_reason
+            columns = [each for each in columns if each[0][0] != "reason"]
+            row = Rule(
+                "row", statement.name.text, reason, self._premise(columns), statement.at, statement.end
+            )
+            row.decision_table, row.row, row.row_at = decision_table, len(decision_table.rows), cells[0].at
+            row.overridden_by = decision_table.overridden_by
+            decision_table.rows.append(row)
+            concluded.append(self._conclusions(columns))
+            decision_table.output_ids.append(
+                output_ids.setdefault(_output_key(columns, self.names), len(output_ids))
+            )
+        # Whether a row fires depends on the rows before it, so each sees all that the table reads.
+        used: ContextReads = list(
+            {name: (context, name, at) for context, name, at in self.names.take_used()}.values()
+        )
+        for row, conclusions in zip(decision_table.rows, concluded, strict=True):
+            self.rules.conclude(row, conclusions, used)
+        self.rules.register(statement.name, decision_table.rows)
+
+    def _is_row(self, cells: list[Token], headings: list[Heading], is_last: bool) -> bool:
+        """Whether the line is neither faulty nor a divider, which as a row would hide all those below."""
+        if len(cells) < len(headings) or any(cell.text for cell in cells[len(headings) :]):
+            self.names.report_ragged(cells, len(headings))
+            return False
+        columns = [(kind, cell.text) for (kind, _), cell in zip(headings, cells, strict=False)]
+        if {kind for kind, text in columns if text} == {"reason"}:
+            return False  # It is a caption for the rows below.
+        if not any(text for kind, text in columns if kind in ("then", "advise")):
+            self.report(cells[0].at, "this row concludes nothing", "Fill it in, or write - if that is meant.")
+            return False
+        return is_last or any(text not in ANYTHING for kind, text in columns if kind != "reason")
+
+    def _headings(self, cells: list[Token]) -> list[Heading]:
+        """What each column is for, or nothing after a fault."""
+        while len(cells) > 1 and not cells[-1].text:
+            cells = cells[:-1]
+        errors = self.sources.error_count
+        headings, previous = [*map(self._heading, cells)], "if"
+        for number, (kind, subject) in enumerate(headings):
+            if isinstance(subject, Token) and subject.type == "NAME" and not self.names.attribute(subject):
+                errors = -1
+            elif kind == "cf" and previous in ("if", "cf"):
+                self.report(
+                    cells[number].at, "a cf column follows its conclusion", "Move it after a `then` column."
+                )
+            previous = previous if kind == "reason" else kind
+        if errors == self.sources.error_count and all(kind in ("if", "cf", "reason") for kind, _ in headings):
+            self.report(cells[-1].at, "this table concludes nothing", "Head a column `then ATTRIBUTE`.")
+        return headings if errors == self.sources.error_count else []
+
+    def _heading(self, cell: Token) -> Heading:
+        if match := _REASON_HEADING(cell.text):
+            # Beside an attribute `note`, Notes is more likely a slip, which must not drop a condition.
+            word = fold(match[1])
+            if self.names.program.attributes.keys().isdisjoint([word, f"{word}s"]):
+                return "reason", None
+        return parse_cell(cell, "heading", self.sources) or ("", None)
+
+    def _normalize_cells(self, rows: list[list[Token]], headings: list[Heading], notation: Notation) -> bool:
+        """Whether the numbers and dates of a table in a file could all be read."""
+        errors, types = self.sources.error_count, []
+        for column, (kind, subject) in enumerate(headings):
+            attribute = self.typer.attribute_in(subject) if subject else None
+            types.append(
+                attribute.type if attribute else "text" if kind in ("advise", "reason") else "number"
+            )
+            # A workbook stores 25% as 0.25.
+            for row in rows if attribute and attribute.is_in_percent and not notation.is_csv else ():
+                if re.fullmatch(r"-?0[.,][0-9]+", text := row[column].text):
+                    hint = f"Write per cents as plain numbers, and one that is under 1 as ({text})."
+                    self.report(row[column].at, f"{text} could be a fraction or a percentage", hint)
+            if attribute and attribute.type == "number" and attribute.unit:
+                for row in rows:
+                    row[column] = Token(
+                        "CELL", without_unit(row[column].text, attribute.unit), row[column].at
+                    )
+        normalize_cells(rows, types, [kind == "if" for kind, _ in headings], notation, self.sources)
+        return errors == self.sources.error_count
+
+    def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
+        if spelt := _plain_values(cell.text, attribute, several, self.names):
+            if attribute and attribute.type == "text" and several:
+                spelt = tested_texts(cell, attribute, self._tested[attribute], self.names)
+            elif attribute and attribute.type == "text":
+                spelt = [concluded_text(cell, attribute, self.names)]
+            return Operation("list", [Token("STRING", text, cell.at) for text in spelt], cell.at)
+        kind = attribute.type if attribute else "number"
+        if kind == "text" and _NOT_AND_A_WORD.match(cell.text):
+            hint = f'Write "{cell.text}" or not "{cell.text[4:]}", with the quotes.'
+            self.report(cell.at, f"{cell.text} could be a text or the denial of one", hint)
+        elif kind == "number" and _COMMA_IN_NUMBER.fullmatch(cell.text):
+            hint = "Write numbers like 1234.5, and put a space after each comma in a list."
+            self.report(cell.at, f"{cell.text} could be one number or a list", hint)
+        else:
+            parsed: Operation | None = parse_cell(cell, "cell", self.sources)
+            return parsed
+        return None
+
+    def _premise(self, columns: list[tuple[Heading, Token]]) -> Premise:
+        conditions = [
+            self._condition(number, subject, cell)
+            for number, ((kind, subject), cell) in enumerate(columns)
+            if kind == "if" and subject and cell.text not in ANYTHING
+        ]
+        return all_of(conditions)
+
+    def _condition(self, column: int, subject: syntax.Expression, cell: Token) -> Premise:
+        if condition := self._conditions.get((column, cell.text)):
+            return condition
+        errors = self.sources.error_count
+        parsed = self._parse(cell, self.typer.attribute_in(subject), several=True)
+        condition = self._test(cell_premise(parsed, subject)) if parsed else TRUE
+        if errors == self.sources.error_count:
+            self._conditions[column, cell.text] = condition
+        return condition
+
+    def _test(self, test: syntax.Expression) -> Premise:
+        """A cell's values are compared with `=`, where a rule's `in` would use `is`."""
+        match test:
+            case Operation("not", [operand]):
+                return negate(self._test(operand))
+            case Operation("in", [subject, Operation("list", values)]):
+                return self.typer.among(subject, values, "=")
+        return self.typer.premise(test)
+
+    def _conclusions(self, columns: list[tuple[Heading, Token]]) -> list[syntax.Conclusion]:
+        conclusions: list[syntax.Conclusion] = []
+        latest: list[syntax.Conclusion] = []
+        for (kind, subject), cell in columns:
+            if kind == "cf":
+                if cell.text not in ANYTHING and (strength := self._values(cell, None)):
+                    for conclusion in latest:
+                        conclusion.strength = strength[0][0]
+            elif kind == "if" or cell.text in ANYTHING:
+                latest = []
+            elif isinstance(subject, Token):
+                values = self._values(cell, self.names.find(subject))
+                latest = [syntax.Conclusion(subject, value, negated) for value, negated in values]
+                conclusions += latest
+            else:
+                latest = [syntax.Conclusion(Token("STRING", _words(cell), cell.at))]
+                conclusions += latest
+        return conclusions
+
+    def _values(self, cell: Token, attribute: Attribute | None) -> list[tuple[syntax.Expression, bool]]:
+        """The values that a cell concludes, each with whether it is denied."""
+        several = attribute is not None and attribute.type in MULTIPLE_TYPES
+        match self._parse(cell, attribute, several):
+            case None:
+                return []
+            case Operation("list", values) if several or len(values) == 1:
+                return [(value, False) for value in values]
+            case Operation("not", [Operation("list", values)]) if attribute:
+                return [(value, True) for value in values]
+        self.report(cell.at, "this cell should give a value", "Write one value or expression, or - for none.")
+        return []
+
+
+def _words(cell: Token) -> str:
+    return unquote(cell.text) if _QUOTED(cell.text) else cell.text
+
+
+def _reason(columns: list[tuple[Heading, Token]]) -> str:
+    cells = (cell for (kind, _), cell in columns if kind == "reason" and cell.text not in ANYTHING)
+    return "; ".join(one_line(_words(cell)) for cell in cells)
+
+
+def _plain_values(text: str, attribute: Attribute | None, several: bool, names: NameResolver) -> list[str]:
+    """The values in a cell that holds nothing else. As in a spreadsheet, they need no quotes."""
+    if not attribute:
+        return []
+    named = names.program.attributes.get(fold(text))
+    if attribute.type == "yes/no":
+        return [show_value(TRUTHS[text.lower()])] if text.lower() in TRUTHS and not named else []
+    pieces = [piece.strip() for piece in text.split(",")] if several else [text]
+    for spelt in ([text], pieces):
+        if all(fold(piece) in attribute.values for piece in spelt):
+            return spelt
+    names_attribute = named and (attribute.values or named.name == text)
+    is_textual = attribute.type in ("text", *LISTED_TYPES)
+    return pieces if is_textual and not names_attribute and not _HAS_SYNTAX.search(text) else []
+
+
+def _output_key(columns: list[tuple[Heading, Token]], names: NameResolver) -> Hashable:
+    """Equal for rows that conclude the same, however they space it, case it or write its numbers."""
+    outcome: list[Hashable] = []
+    for (kind, subject), cell in columns:
+        attribute = names.find(subject) if isinstance(subject, Token) else None
+        text = cell.text.strip('"')
+        if kind == "if":
+            continue
+        if cell.text in ANYTHING:
+            outcome.append(1.0 if kind == "cf" else None)
+        elif kind == "advise" or (attribute and attribute.type == "text"):
+            outcome.append(text)
+        elif attribute and fold(text) in attribute.values:
+            outcome.append(fold(text))
+        else:
+            outcome.append(float(text) if is_number(text) else fold("".join(text.split())))
+    return tuple(outcome)

@@ -1,0 +1,240 @@
+"""Checks the statements that declare things: settings, contexts, attributes and host functions."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from expert.compiler.analysis.models import Kinds, ModelChecker
+from expert.compiler.analysis.names import MAX_DEPTH, TRUTHS, NameResolver
+from expert.compiler.program.declarations import MULTIPLE_TYPES, Attribute, Context, Predicate, Slot
+from expert.compiler.program.terms import Variable
+from expert.language import syntax
+from expert.language.syntax import Token
+from expert.operators.functions import Signature
+from expert.operators.scalars import PythonCall
+from expert.util.text import fold, normal
+
+HostFunctions = Mapping[str, Callable[..., Any]]
+
+MAX_CONTEXT_DEPTH = 20
+
+
+def declare(
+    statements: list[syntax.Statement], names: NameResolver, host: HostFunctions, kinds: Kinds
+) -> None:
+    """Fills in the program's settings, contexts, attributes and models.
+
+    Formulas and defaults come with the rules.
+    """
+    names.broken = {fold(statement.name.text) for statement in statements if type(statement) is syntax.Broken}
+    _settings([statement for statement in statements if type(statement) is syntax.Setting], names)
+    contexts = _contexts([statement for statement in statements if type(statement) is syntax.Context], names)
+    declared: list[tuple[Attribute | Context, list[syntax.Option]]] = list(contexts)
+    for statement in statements:
+        if type(statement) is syntax.Attribute and (attribute := _attribute(statement, names)):
+            declared.append((attribute, statement.options))
+        elif type(statement) is syntax.Function:
+            _function(statement, names, host)
+        elif type(statement) is syntax.CaseFileSettings:
+            _case_file_settings(statement, names)
+    errors = names.sources.error_count
+    for statement in statements:
+        if type(statement) is syntax.Model:
+            ModelChecker(statement, names).check(kinds)
+    if errors < names.sources.error_count:  # The attributes that it would have declared are missing.
+        names.sources.raise_errors()
+    for subject, options in declared:
+        check_options(subject, options, names)
+
+
+def _settings(settings: list[syntax.Setting], names: NameResolver) -> None:
+    # The main file has the lowest positions, so its title wins over those of the files that it includes.
+    values = sorted(settings, key=lambda setting: setting.at)
+    names.program.title = next((setting.value.text for setting in values if setting.name == "title"), None)
+    thresholds = [setting.value for setting in values if setting.name == "threshold"]
+    if thresholds:
+        names.program.threshold = _threshold(thresholds[0], names, "the threshold")
+    for threshold in thresholds[1:]:
+        if float(threshold.text) != float(thresholds[0].text):
+            names.report(
+                threshold.at, f"the threshold is already {thresholds[0].text}", "Keep one of the two."
+            )
+
+
+def _case_file_settings(statement: syntax.CaseFileSettings, names: NameResolver) -> None:
+    program = names.program
+    if statement.columns and program.case_columns:
+        names.report(statement.at, "the columns of a table are already named", "Keep one of the two.")
+    program.case_columns += tuple(each.text for each in statement.columns)
+    program.missing_markers += tuple(each.text for each in statement.missing)
+
+
+def _threshold(numeral: Token, names: NameResolver, what: str) -> float:
+    level = names.number(numeral, 0, 1, what)
+    if float(numeral.text) == 1:
+        names.report(numeral.at, f"{what} cannot be 1, since nothing is above that", "Use a number below 1.")
+    return level
+
+
+def _contexts(
+    statements: list[syntax.Context], names: NameResolver
+) -> list[tuple[Context, list[syntax.Option]]]:
+    root = names.program.contexts[0]
+    declared: dict[Context, syntax.Context] = {}
+    for statement in statements:
+        name = statement.name
+        if earlier := names.contexts.get(fold(name.text)):
+            names.report_repeat(name, "the name", earlier.at)
+        else:
+            names.contexts[fold(name.text)] = context = Context(name.text, 0, name.at)
+            declared[context] = statement
+    for context, statement in declared.items():
+        parent = (statement.parent and names.context(statement.parent)) or root
+        if parent.sees(context):
+            names.report(context.at, f"{context.name} is inside itself", "Contexts form a tree.")
+            parent = root
+        elif len(parent.lineage()) + _height(context) > MAX_CONTEXT_DEPTH:
+            names.report(
+                context.at, f"contexts nest more than {MAX_CONTEXT_DEPTH} deep here", "Flatten them."
+            )
+            parent = root
+        context.parent = parent
+        parent.children.append(context)
+        parent.members[fold(context.name)] = context
+    for context in sorted(declared, key=lambda context: len(context.lineage())):
+        context.index = len(names.program.contexts)
+        names.program.contexts.append(context)
+    return [(context, statement.options) for context, statement in declared.items()]
+
+
+def _height(context: Context) -> int:
+    return max((1 + _height(child) for child in context.children), default=0)
+
+
+def _attribute(statement: syntax.Attribute, names: NameResolver) -> Attribute | None:
+    name, written_type, key = statement.name, statement.type, fold(statement.name.text)
+    if earlier := names.program.attributes.get(key) or names.contexts.get(key):
+        names.report_repeat(name, "the name", earlier.at)
+        return None
+    if written_type.name == "yes/no" and key in TRUTHS:
+        names.report(name.at, f"{name.text} is a value of every yes/no attribute", "Choose another name.")
+    context = (statement.context and names.context(statement.context)) or names.program.contexts[0]
+    attribute = Attribute(name.text, written_type.name, context, name.at)
+    names.program.attributes[key] = context.members[key] = attribute
+    _list_values(attribute, written_type.values, names)
+    slotted: Iterable[str | None] = (
+        attribute.values.values() if written_type.name in MULTIPLE_TYPES else [None]
+    )
+    attribute.slots = {value: Slot(attribute, value) for value in slotted}
+    for value, parent in attribute.parents.items():
+        attribute.slots[parent].children.append(attribute.slots[value])
+    attribute.low, attribute.high = names.bounds(written_type)
+    for option in statement.options:  # Models need it, and come before the other options.
+        if option.name == "unit" and isinstance(option.value, Token):
+            attribute.unit = option.value.text
+    return attribute
+
+
+def _list_values(attribute: Attribute, branches: list[syntax.Branch], names: NameResolver) -> None:
+    stack: list[tuple[syntax.Branch, str | None, int]] = [(branch, None, 1) for branch in reversed(branches)]
+    while stack:
+        branch, parent, depth = stack.pop()
+        value = normal(branch.value.text)
+        if depth == MAX_DEPTH + 1:
+            names.report_too_deep(branch.value.at, "Flatten it.")
+        if depth > MAX_DEPTH:
+            attribute.values[fold(value)] = value
+        elif not value.strip() or value != value.strip():
+            names.report(branch.value.at, "a value cannot be empty, or start or end with a space", "Trim it.")
+        elif fold(value) in attribute.values:
+            names.report(
+                branch.value.at, f"{attribute.name} already has the value {value}", "Remove one of them."
+            )
+        else:
+            attribute.values[fold(value)] = value
+            if parent is not None:
+                attribute.parents[value] = parent
+            parent = value
+        stack += [(child, parent, depth + 1) for child in reversed(branch.children)]
+
+
+def check_options(
+    subject: Attribute | Context | Predicate,
+    options: list[syntax.Option],
+    names: NameResolver,
+    variables: Mapping[str, Variable] = {},
+) -> None:
+    """`variables` are those that a predicate's prompt may name."""
+    seen = set()
+    for option in options:
+        name, value = option.name, option.value
+        group = name.split()[0] if isinstance(subject, Attribute) else name
+        if group in seen:
+            names.report(option.at, f"{subject.name} has this option twice", "Keep one of the two.")
+        seen.add(group)
+        text = value if isinstance(value, Token) else None
+        if name in ("label", "help") and text:
+            setattr(subject, name, text.text)
+        elif name == "cost" and text and not isinstance(subject, Context):
+            subject.cost = names.number(text, 0, what="a cost")
+        elif isinstance(subject, Attribute):
+            _attribute_option(subject, option, text, names)
+        elif isinstance(subject, Context):
+            _context_option(subject, option, text, names)
+        elif name == "ask":
+            subject.ask, subject.prompt = name, names.template(text, variables) if text else None
+            names.require_visible(names.take_used(), names.program.contexts[0])
+        else:
+            names.report(
+                option.at, f"a predicate has no `{name}`", "Its options are ask, label, help and cost."
+            )
+
+
+def _context_option(context: Context, option: syntax.Option, text: Token | None, names: NameResolver) -> None:
+    if option.name == "ask":
+        context.prompt = names.template(text) if text else None
+    elif option.name == "ask first":
+        context.first_prompt = names.template(text) if text else None
+    else:
+        hint = "Its options are ask, ask first, label and help."
+        names.report(option.at, f"a context has no `{option.name}`", hint)
+    names.require_visible(names.take_used(), context.parent or context)
+
+
+def _attribute_option(
+    attribute: Attribute, option: syntax.Option, text: Token | None, names: NameResolver
+) -> None:
+    if option.name.startswith("ask"):
+        attribute.ask, attribute.prompt = option.name, names.template(text) if text else None
+        names.require_visible(names.take_used(), attribute.context)
+    elif option.name == "establish" and text:
+        attribute.establish = _threshold(text, names, "the establish level")
+        if attribute.type != "hierarchy":
+            names.report(option.at, "only a hierarchy has an establish level", "Remove this option.")
+
+
+def _function(statement: syntax.Function, names: NameResolver, host: HostFunctions) -> None:
+    name = statement.name
+    types = [*(written_type for _, written_type in statement.parameters), statement.result]
+    supplied = next((function for key, function in host.items() if fold(key) == fold(name.text)), None)
+    if fold(name.text) in names.functions:
+        names.report(name.at, f"the function {name.text} is declared twice", "Keep one of the two.")
+    elif not statement.parameters:
+        names.report(
+            name.at, "a function needs an argument", "Make a value that comes from outside an input."
+        )
+    elif any(
+        written_type.values or written_type.low or written_type.high or written_type.name == "series"
+        for written_type in types
+    ):
+        names.report(
+            name.at, "this function has a type that cannot be passed", "Use number, date, text or yes/no."
+        )
+    elif not callable(supplied):
+        hint = f"Pass functions={{{name.text!r}: …}} to expert.load, or put that in a file for --python."
+        names.report(name.at, f"the host has not supplied the function {name.text}", hint)
+    else:
+        *parameters, result = (written_type.name for written_type in types)
+        call = PythonCall(supplied, parameters, result, name.text)
+        names.functions[fold(name.text)] = [Signature(tuple(parameters), result, call)]
+        return
+    names.broken.add(fold(name.text))

@@ -1,0 +1,224 @@
+"""Builds each model, and links its variables to attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from expert import beliefs
+from expert.beliefs.kinds import find_kind, kind_names
+from expert.beliefs.specification import Literal
+from expert.compiler.analysis.names import MAX_DEPTH, NameResolver
+from expert.compiler.program.declarations import Attribute, Context, Link, Model, Slot
+from expert.compiler.program.unparse import unparse_type
+from expert.errors import LoadError, describe_failure
+from expert.io.cells.spellings import YES_NO_PAIRS
+from expert.language import syntax
+from expert.language.cells import is_separator_row
+from expert.language.lexer import cell_text
+from expert.language.syntax import Call, Operation, Token
+from expert.operators.codec import Value
+from expert.util.text import fold, listing, normal
+
+Kinds = Mapping[str, beliefs.Kind]
+
+
+def yes_no_states(variable: beliefs.Variable) -> tuple[int, int] | None:
+    """The places of "yes" and "no" among the states, if those are all that they are."""
+    states = list(map(fold, variable.states))
+    return next(
+        ((states.index(a), states.index(b)) for a, b in YES_NO_PAIRS if sorted(states) == sorted([a, b])),
+        None,
+    )
+
+
+def attribute_like(variable: beliefs.Variable, context: Context, at: int) -> Attribute:
+    """An attribute that can hold what the variable can."""
+    sides = None if variable.over_time else yes_no_states(variable)
+    kind = "yes/no" if sides else "one of" if variable.states else "text" if variable.is_text else "number"
+    attribute = Attribute(variable.name, "series" if variable.over_time else kind, context, at)
+    attribute.slots = {None: Slot(attribute, None)}
+    if sides:
+        attribute.truth_words = {
+            fold(variable.states[place]): truth for place, truth in zip(sides, (True, False), strict=True)
+        }
+        if "present" in attribute.truth_words:
+            attribute.prompt = (f"Is {variable.name.replace('_', ' ')} present?",)
+    else:
+        attribute.values = {fold(state): state for state in variable.states}
+    return attribute
+
+
+class ModelChecker:
+    def __init__(self, statement: syntax.Model, names: NameResolver) -> None:
+        self.statement = statement
+        self.names = names
+        self.program = names.program
+        self.report = names.report
+        self.context = (statement.context and names.context(statement.context)) or self.program.contexts[0]
+        self._given = {fold(variable.text): attribute or variable for variable, attribute in statement.given}
+        self._options: dict[str, tuple[Token, syntax.Literal]] = {}
+
+    def check(self, kinds: Kinds) -> None:
+        statement, errors = self.statement, self.names.sources.error_count
+        name = statement.name
+        if earlier := self.program.models.get(fold(name.text)) or self.names.contexts.get(fold(name.text)):
+            self.names.report_repeat(name, "the name", earlier.at)
+        for option, value in statement.options:
+            if self._options.setdefault(option.text, (option, value))[0] is not option:
+                self.report(option.at, f"{name.text} has this option twice", "Keep one of the two.")
+        until = self._until()
+        options = {key: self._literal(value) for key, (_, value) in self._options.items()}
+        if errors == self.names.sources.error_count and (built := self._build(kinds, options)):
+            model = Model(name.text, name.at, self.context, built, until, (statement.at, statement.end))
+            self.program.models[fold(name.text)] = model
+            self._name_variables(model)
+            self._link_all(model)
+
+    def _name_variables(self, model: Model) -> None:
+        for variable in model.implementation.variables.values():
+            earlier = model.variables.setdefault(fold(variable.name), variable)
+            if earlier is not variable or len(set(map(fold, variable.states))) < len(variable.states):
+                message = f"{variable.name} or its states differ from others only in letter case"
+                self.report(model.at, message, "Rename them.")
+
+    def _until(self) -> float | None:
+        if not (key := next((key for key in self._options if fold(key) == "until"), None)):
+            return None
+        option, value = self._options.pop(key)
+        if isinstance(value, Token) and value.type == "NUMERAL":
+            return self.names.number(value, 0, 1, "`until`")
+        self.report(option.at, "`until` is a probability", "Write, say: until = 0.95")
+        return None
+
+    def _literal(self, node: syntax.Literal, depth: int = 0) -> Literal:
+        if isinstance(node, Token):
+            return self.names.number(node) if node.type == "NUMERAL" else normal(node.text)
+        if isinstance(node, list):
+            return self._grid(node)
+        items = node.arguments if isinstance(node, Call) else node.operands
+        pairs = [each.operands for each in items if isinstance(each, Operation) and each.operator == ":"]
+        keys = [normal(key.text) for key, _ in pairs if isinstance(key, Token)]
+        found: list[Literal] | dict[str, Literal] = []
+        if depth > MAX_DEPTH:
+            self.names.report_too_deep(node.at, "Flatten it.")
+        elif pairs and (len(pairs) < len(items) or len(set(keys)) < len(keys)):
+            self.report(node.at, "each item here needs a name of its own", "Write, say: [yes: 0.1, no: 0.9]")
+        elif pairs:
+            found = {
+                key: self._literal(value, depth + 1) for key, (_, value) in zip(keys, pairs, strict=True)
+            }
+        else:
+            found = [self._literal(each, depth + 1) for each in items]
+        return beliefs.Form(node.name.text, found) if isinstance(node, Call) else found
+
+    def _grid(self, rows: list[list[Token]]) -> beliefs.Grid:
+        rows[:] = [row for row in rows if not is_separator_row(row)] or rows[:1]
+        for row in rows[1:]:
+            if len(row) != len(rows[0]):
+                self.names.report_ragged(row, len(rows[0]), "Give each column a cell.")
+        cells = [[normal(cell_text(cell)) for cell in row] for row in rows]
+        return beliefs.Grid(cells[0], cells[1:])
+
+    def _build(self, kinds: Kinds, options: Mapping[str, Literal]) -> beliefs.Model | None:
+        statement, sources = self.statement, self.names.sources
+        try:
+            if not (kind := find_kind(statement.kind.text, kinds)):
+                known, word = kind_names(kinds), statement.kind.text
+                hint = f"Use {listing(known)}, or supply your own with kinds= or --python."
+                sources.report_unknown(
+                    statement.kind.at, f"there is no kind of model {word}", word, known, hint
+                )
+                return None
+            file = statement.file and statement.file._replace(in_percent=self._in_percent())
+            return kind(beliefs.Specification(options, file, self._declared))
+        except beliefs.ModelError as error:
+            self.report(self._place_of(error), error.message, error.suggestion)
+        except LoadError as error:
+            sources.add_errors(statement.at, error.diagnostics)
+        except Exception as error:  # A plug-in may fail in any way, even as it is imported.
+            message = (
+                f"{statement.kind.text} failed to build {statement.name.text}: {describe_failure(error)}"
+            )
+            self.report(
+                statement.kind.at, message, "Check its options, or tell the author of this kind of model."
+            )
+        return None
+
+    def _place_of(self, error: beliefs.ModelError) -> int:
+        named = (each for key, each in self._options.items() if fold(key) == fold(error.option or ""))
+        if not (found := self._options.get(error.option or "") or next(named, None)):
+            return self.statement.name.at
+        option, value = found
+        rows = [row[0] for row in value[1:]] if isinstance(value, list) else getattr(value, "operands", [])
+        return rows[error.row].at if error.row is not None and 0 <= error.row < len(rows) else option.at
+
+    def _in_percent(self) -> frozenset[str]:
+        attributes = self.program.attributes
+        renamed = {name: attributes.get(fold(given.text)) for name, given in self._given.items()}
+        return frozenset(name for name, each in (attributes | renamed).items() if each and each.is_in_percent)
+
+    def _declared(self, name: str) -> beliefs.Variable | None:
+        given = self._given.get(fold(name))
+        attribute = self.program.attributes.get(fold(given.text if given else name))
+        if not attribute or not (given or self.statement.all_but is not None):
+            return None
+        states = ("yes", "no") if attribute.type == "yes/no" else tuple(attribute.values.values())
+        return beliefs.Variable(name, states, attribute.type == "text", attribute.type == "series")
+
+    # Links
+
+    def _link_all(self, model: Model) -> None:
+        named: dict[str, tuple[Token, Token | None]] = {}
+        for token, attribute in self.statement.given:
+            if variable := self.names.model_variable(model, token):
+                if not variable.takes_evidence:
+                    inputs = [each.name for each in model.variables.values() if each.takes_evidence]
+                    self.report(token.at, f"{variable.name} cannot be observed", f"Give {listing(inputs)}.")
+                elif named.setdefault(variable.name, (token, attribute))[0] is not token:
+                    self.report(token.at, f"{variable.name} is given twice", "Keep one of the two.")
+        if (exceptions := self.statement.all_but) is not None:
+            left_out = [self.names.model_variable(model, each) for each in exceptions]
+            for variable in model.variables.values():
+                if variable.is_input and variable.takes_evidence and variable not in left_out:
+                    named.setdefault(variable.name, (Token("NAME", variable.name, model.at), None))
+        for name, (token, other) in named.items():
+            variable = model.variables[fold(name)]
+            if linked := self.names.attribute(other) if other else self._own_attribute(variable, token):
+                self.names.note_read(linked, token.at)
+                self._link(model, variable, linked, (other or token).at)
+        self.names.require_visible(self.names.take_used(), model.context)
+
+    def _own_attribute(self, variable: beliefs.Variable, token: Token) -> Attribute | None:
+        key = fold(variable.name)
+        if earlier := self.names.contexts.get(key):
+            self.names.report_repeat(token, "the name", earlier.at)
+            return None
+        if key not in self.program.attributes:
+            self.program.attributes[key] = self.context.members[key] = attribute_like(
+                variable, self.context, token.at
+            )
+        return self.program.attributes[key]
+
+    def _link(self, model: Model, variable: beliefs.Variable, attribute: Attribute, at: int) -> None:
+        like = attribute_like(variable, model.context, at)
+        places = {fold(state): place for place, state in enumerate(variable.states)}
+        states: dict[Value, int] = {}
+        if attribute.type == "yes/no" == like.type:
+            states = dict(zip((True, False), yes_no_states(variable) or (), strict=True))
+        elif (
+            attribute.values
+            and variable.states
+            and attribute.type == ("series" if variable.over_time else "one of")
+        ):
+            if unlisted := [value for key, value in attribute.values.items() if key not in places]:
+                message = (
+                    f"{attribute.name} can be {listing(unlisted)}, which {model.name}.{variable.name} cannot"
+                )
+                self.report(at, message, f"Its states are {listing(variable.states, 'and')}.")
+                return
+            states = {value: places[key] for key, value in attribute.values.items()}
+        elif attribute.type != like.type or attribute.values or like.values:
+            hint = f"Declare it as `{unparse_type(like)}`, or give a formula of that type in its place."
+            self.report(at, f"{attribute.name} does not fit {model.name}.{variable.name}", hint)
+            return
+        model.links.append(Link(variable, attribute, states))

@@ -1,0 +1,260 @@
+"""Resolves the names, literals and templates in a knowledge base, and reports those that are wrong."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import date
+
+from expert import beliefs
+from expert.compiler.analysis.null_words import NULL_WORDS, NullWords
+from expert.compiler.program.declarations import Attribute, Context, Model, Predicate, Program, Template
+from expert.compiler.program.terms import Constant, Variable
+from expert.compiler.program.unparse import unparse_signature
+from expert.io.cells.spellings import loses_digits
+from expert.language.sources import Sources
+from expert.language.syntax import Token, Type
+from expert.util.caching import cached_property
+from expert.util.text import fold, listing, near_miss, normal
+
+MAX_DEPTH = 100
+TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
+
+INVALID = Constant("invalid", 0)
+"""Stands for an expression whose fault has been reported, so that nothing more is said about it."""
+
+ContextReads = list[tuple[Context, str, int]]
+"""The attributes of contexts that something reads: the context, the name and the place of each."""
+
+PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*([^\s{}]+)\s*\}")
+
+
+def _few(items: list[str]) -> str:
+    return ", ".join([*items[:3], "…"] if len(items) > 3 else items)
+
+
+class NameResolver:
+    def __init__(self, program: Program, sources: Sources | None = None) -> None:
+        """`sources` is where a query comes from, once the program is complete."""
+        self.program = program
+        self.sources = sources or program.sources
+        self.report = self.sources.report
+        self.contexts: dict[str, Context] = {}
+        self.functions = program.functions
+        self.broken: set[str] = set()
+        """Names whose declarations have a fault."""
+        self.used: ContextReads = []
+        self.nulls = NullWords(program, self.sources)
+
+    def find(self, name: Token) -> Attribute | None:
+        return self.program.attributes.get(fold(name.text)) if name.type == "NAME" else None
+
+    def attribute(self, name: Token) -> Attribute | None:
+        """The attribute of that name, or None after a report."""
+        if not (attribute := self.program.attributes.get(fold(name.text))):
+            self._report_no_attribute(name)
+        return attribute
+
+    def _report_no_attribute(self, name: Token) -> None:
+        word, at, text = fold(name.text), name.at, name.text
+        undeclared = f"{text} is not a declared attribute"
+        if word in self.contexts:
+            self.report(at, f"{text} is a context", f"Use exists {text} (…) or count({text}).")
+        elif predicate := self.program.predicates.get(word):
+            self.report(
+                at, f"{text} is a predicate", f"Give it its arguments: {unparse_signature(predicate)}"
+            )
+        elif model := self.program.models.get(word):
+            known = [f"{model.name}.{each.name}" for each in model.variables.values() if each.is_readable]
+            self.report(at, f"{text} is a model", f"Name one of its variables: {listing(known)}.")
+        elif word in self.broken:
+            return
+        elif text in NULL_WORDS and word.isidentifier():
+            self.report(at, undeclared, "To test for a missing value, write: x is unknown")
+        elif not word.isidentifier():  # Only a placeholder can be, as in {n * 2} or {n:.2f}.
+            rounded = re.fullmatch(r"(.*):,?\.(\d+)f", text)
+            formula = f"round({rounded[1]}, {rounded[2]})" if rounded else text
+            hint = f"Give it a formula, as in `attribute shown: number = {formula}`, and name that."
+            self.report(at, f"{text} is not the name of an attribute", hint)
+        elif owner := self._owners.get(word):
+            self.report(at, undeclared, f"Did you mean {owner.name} is {text}?")
+        elif word in ("today", "now"):
+            self.report(at, undeclared, f"There is no clock. Make it an input: attribute {word}: date")
+        else:
+            hint = f"Declare it, as in: attribute {text}: yes/no (or number, one of …, date or text)"
+            self._report_undeclared(name, "attribute", self.program.attributes, hint)
+
+    def _report_undeclared(
+        self,
+        name: Token,
+        kind: str,
+        declared: Mapping[str, Attribute | Context | Predicate | Model],
+        hint: str,
+    ) -> None:
+        if fold(name.text) not in self.broken:
+            known = (each.name for each in declared.values())
+            self.sources.report_unknown(
+                name.at, f"{name.text} is not a declared {kind}", name.text, known, hint
+            )
+
+    def predicate(self, name: Token) -> Predicate | None:
+        """The predicate of that name, or None after a report."""
+        word, predicates = fold(name.text), self.program.predicates
+        if word in self.program.attributes:
+            self.report(
+                name.at, f"{name.text} is an attribute, not a predicate", f"Write: {name.text} is VALUE"
+            )
+        elif word not in predicates:
+            hint = f"Declare it, as in: predicate {name.text}(a, b)"
+            self._report_undeclared(name, "predicate", predicates, hint)
+        return predicates.get(word)
+
+    def context(self, name: Token) -> Context | None:
+        if not (context := self.contexts.get(fold(name.text))):
+            hint = f"Add: context {name.text}"
+            if (attribute := self.find(name)) and attribute.type == "any of":
+                tests = [f"{name.text} is {each}" for each in attribute.values.values()]
+                hint = f"To count its values, write: score({_few(tests)})"
+            self._report_undeclared(name, "context", self.contexts, hint)
+        return context
+
+    def model(self, name: Token) -> Model | None:
+        if not (model := self.program.models.get(fold(name.text))):
+            hint = f"Declare it, as in: model {name.text}: bayes_net"
+            self._report_undeclared(name, "model", self.program.models, hint)
+        return model
+
+    def model_variable(self, model: Model, name: Token) -> beliefs.Variable | None:
+        if not (variable := model.variables.get(fold(name.text))):
+            known = [each.name for each in model.variables.values()]
+            message = f"{model.name} has no variable {name.text}"
+            self.sources.report_unknown(
+                name.at, message, name.text, known, f"It has {listing(known, 'and')}."
+            )
+        return variable
+
+    def report_repeat(self, name: Token, what: str, earlier: int) -> None:
+        file, line, _ = self.sources.locate(earlier)
+        self.report(
+            name.at, f"{what} {name.text} is already in use", f"See {file}:{line}. Rename or remove one."
+        )
+
+    def report_too_deep(self, at: int, hint: str) -> None:
+        self.report(at, f"this is nested more than {MAX_DEPTH} deep", hint)
+
+    def report_ragged(
+        self, row: list[Token], width: int, hint: str = "Give each column a cell, with - for anything."
+    ) -> None:
+        self.report(row[0].at, f"the table has {width} columns, and this row has {len(row)}", hint)
+
+    def note_read(self, attribute: Attribute, at: int) -> None:
+        if attribute.context.parent:
+            self.used.append((attribute.context, attribute.name, at))
+
+    def listed_value(self, attribute: Attribute, value: Token) -> str | None:
+        declared = attribute.values.get(fold(value.text))
+        if declared is None:
+            known = list(attribute.values.values())
+            message = f"{value.text} is not a value of {attribute.name}"
+            hint = f"Use {listing(known)}."
+            if fold(value.text) == "none" and attribute.type == "any of":
+                hint += f" To test for none of them, write: {attribute.name} not in ({_few(known)})"
+            elif value.text in NULL_WORDS:
+                hint += f" To test for a missing value, write: {attribute.name} is unknown"
+            self.sources.report_unknown(value.at, message, value.text, known, hint)
+        return declared
+
+    def number(self, numeral: Token, low: float = -math.inf, high: float = math.inf, what: str = "") -> float:
+        number = float(numeral.text)
+        if not math.isfinite(number):
+            self.report(numeral.at, "this number is too large", "The largest is about 1e308.")
+            return 0.0
+        if loses_digits(numeral.text, number):
+            hint = "Round it, or use a text."
+            self.report(numeral.at, "this has too many digits to tell from its neighbours", hint)
+        if not low <= number <= high:
+            allowed = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
+            percent = f" For {number:g}%, write {number / 100:g}." if high == 1 and abs(number) <= 100 else ""
+            self.report(numeral.at, f"{what} cannot be {numeral.text}", f"Use a number {allowed}.{percent}")
+        return min(max(number, low), high)
+
+    def bounds(self, kind: Type) -> tuple[float, float]:
+        """The ends of a type's range."""
+        low = self.number(kind.low) if kind.low else -math.inf
+        high = self.number(kind.high) if kind.high else math.inf
+        if kind.high and high < low:
+            self.report(kind.high.at, "this range is empty", "Put the lower end first.")
+        return low, high
+
+    def literal(self, token: Token) -> Constant:
+        if token.type == "NUMERAL":
+            return Constant("number", self.number(token))
+        if token.type != "ISO_DATE":
+            return Constant("text", normal(token.text))
+        try:
+            return Constant("date", date(*map(int, token.text.split("-"))))
+        except ValueError:
+            self.report(
+                token.at, f"there is no such date as {token.text}", "A date is written year-month-day."
+            )
+            return INVALID
+
+    @cached_property
+    def _owners(self) -> dict[str, Attribute]:
+        """For each listed value, the first attribute that has it."""
+        return {key: each for each in reversed(self.program.attributes.values()) for key in each.values}
+
+    @cached_property
+    def _textual(self) -> list[str]:
+        return [each.name for each in self.program.attributes.values() if each.type == "text"]
+
+    def bare_text(self, word: Token) -> Constant:
+        """A name that stands for itself, unless it looks like a misspelt attribute that could stand there."""
+        if near := near_miss(word.text, self._textual):
+            hint = f'Did you mean {near}? Quote a text: "{word.text}".'
+            self.report(word.at, f"{word.text} is not a declared attribute", hint)
+        return self.literal(word)
+
+    def template(self, text: Token, variables: Mapping[str, Variable] = {}) -> Template:
+        parts: list[str | Attribute | Variable] = []
+        position = 0
+        for match in PLACEHOLDER.finditer(text.text):
+            parts.append(text.text[position : match.start()])
+            position = match.end()
+            if match[1] is None:
+                parts.append(match[0][0])
+                continue
+            start = self.sources.between(text.at, text.at + 2 * len(text.text) + 200).find(match[0])
+            name = Token("NAME", match[1], text.at + start + 1)
+            if variable := variables.get(fold(name.text)):
+                parts.append(variable)
+            elif name.text.startswith("?"):
+                hint = "Use a variable of the premise."
+                self.sources.report_unknown(name.at, f"nothing binds {name.text}", name.text, variables, hint)
+            elif attribute := self.attribute(name):
+                if attribute.type == "series":
+                    self.report(
+                        name.at, f"{attribute.name} is a series, which cannot go in a text", "Remove it."
+                    )
+                self.note_read(attribute, name.at)
+                parts.append(attribute)
+        return (*parts, text.text[position:])
+
+    def deepest(self, used: ContextReads) -> Context:
+        """The context that can see most of what was read."""
+        contexts = [context for context, _, _ in used]
+        return max(contexts, key=lambda context: len(context.lineage()), default=self.program.contexts[0])
+
+    def take_used(self, since: int = 0) -> ContextReads:
+        used = self.used[since:]
+        del self.used[since:]
+        return used
+
+    def require_visible(self, used: ContextReads, scope: Context) -> None:
+        for context, name, at in used:
+            if not scope.sees(context):
+                where = f"each {scope.name}" if scope.parent else "the case as a whole"
+                self.report(
+                    at,
+                    f"{name} belongs to each {context.name}, but this is about {where}",
+                    f"Say which: exists {context.name} (…), forall {context.name} (…) or an aggregate.",
+                )

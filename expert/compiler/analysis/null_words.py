@@ -1,0 +1,66 @@
+"""Refuses `null` and its like, which mean "no value" elsewhere and would be read as a text here."""
+
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Program
+from expert.language.sources import Sources
+from expert.language.syntax import Token
+
+_NULLS = frozenset(["null", "Null", "NULL"])
+# `none` and `Nil` are left alone, and in a cell `None` too, since they are ordinary answers.
+_IN_CELLS = _NULLS | {"nil", "nan", "NaN", "undefined", "n/a", "N/A", "#N/A", "?"}
+NULL_WORDS = _IN_CELLS | {"None"}
+
+
+class NullWords:
+    """Such a word stays a text where the knowledge base both gives it to an attribute and tests for it."""
+
+    def __init__(self, program: Program, sources: Sources) -> None:
+        self._program = program
+        self._sources = sources
+        self._tested: list[tuple[Attribute | None, Token]] = []
+        self._concluded: list[tuple[Attribute, Token]] = []
+
+    def note_test(self, subject: Attribute | None, word: Token) -> None:
+        """Notes a name, a quoted text or part of a cell that the subject is compared with."""
+        if word.text in (_IN_CELLS if word.type == "CELL" else NULL_WORDS):
+            self._tested.append((subject, word))
+
+    def note_conclusion(self, attribute: Attribute, word: Token) -> None:
+        if word.text in _NULLS and attribute.type == "text":
+            self._concluded.append((attribute, word))
+
+    def report(self) -> None:
+        """Reports the words that stand alone, once all the rules are checked."""
+        given = {subject: self._given_to(subject) for subject in {each for each, _ in self._tested}}
+        for subject, word in self._tested:
+            if word.type != "STRING" and word.text not in given[subject]:
+                test = f"`{subject.name if subject else 'x'} is unknown`, or `is known`"
+                test = "`unknown`, `known`, or - for anything" if word.type == "CELL" else test
+                self._report(word, f"To test for a missing value, write {test}.")
+        tested = {(subject, word.text) for subject, word in self._tested}
+        for attribute, word in self._concluded:
+            if (attribute, word.text) not in tested:
+                self._report(word, f"To leave {attribute.name} unknown, give it nothing (- in a table).")
+
+    def _report(self, word: Token, remedy: str) -> None:
+        message = f"{word.text} would be read as a text, not as a missing value"
+        self._sources.report(word.at, message, f'{remedy} For the text, write "{word.text}".')
+
+    def _given_to(self, subject: Attribute | None) -> set[object]:
+        """The constants that the attribute may get, or with none, those that anything may."""
+        program = self._program
+        values: set[object] = set()
+        expressions: list[terms.Term] = []
+        for attribute in [subject] if subject else program.attributes.values():
+            values.update(attribute.values.values())
+            conclusions = [each for slot in attribute.slots.values() for each in slot.conclusions]
+            for each in filter(None, [*conclusions, attribute.default]):
+                values.add(each.value)
+                expressions += filter(None, [each.expression])
+        if subject and expressions:  # It may be a copy of something else.
+            return self._given_to(None)
+        for predicate in () if subject else program.predicates.values():
+            values.update(value for row, _, _ in predicate.static_facts for value in row)
+            expressions += (each for rule in predicate.derivations for each in rule.arguments)
+        parts = (part for each in expressions for part in terms.walk(each))
+        return values | {part.value for part in parts if isinstance(part, terms.Constant)}

@@ -1,0 +1,279 @@
+"""Finds the order in which slots are completed, and which of them form cycles."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import (
+    Attribute,
+    Conclusion,
+    DecisionTable,
+    Derivation,
+    Model,
+    Predicate,
+    Program,
+    Rule,
+    Slot,
+)
+from expert.compiler.program.unparse import unparse_slot
+from expert.util.scc import strongly_connected_components
+
+Node = Slot | Predicate | Model
+Reads = dict[Node, str | None]
+"""What something reads, each with what keeps that reading off a cycle, if anything does."""
+
+Group = Attribute | DecisionTable
+"""Stands for all the slots of an attribute, or all that a table reads, so that each reader needs one edge."""
+_Reads = dict[Node | Group, str | None]
+
+_BARRIERS: dict[str, Iterable[str | None]] = {
+    **dict.fromkeys(["and", "or"], repeat(None)),
+    **dict.fromkeys(["not", "xor", "iff"], repeat("negation")),
+    "unproven": ["`unproven`"],
+    "implies": ["`implies`", None],
+    "unless": [None, "`unless`"],
+}
+"""For each operand in turn."""
+_OPAQUE: dict[type, str] = {terms.CertaintyOf: "`certainty`"}
+_OPAQUE |= dict.fromkeys([terms.Aggregate, terms.BindingAggregate], "an aggregate")
+_OPAQUE |= dict.fromkeys([terms.When, terms.Score], "`when` or `score`")
+
+
+Need = tuple[str | None, Rule | None]
+"""Why one slot waits for another: what keeps it off a cycle, if anything does, and the rule."""
+Needs = dict[Node | Group, Need]
+
+
+def _add_reads(term: terms.Term, reads: _Reads, barrier: str | None = None) -> None:
+    if type(term) is terms.Is:
+        slot = term.attribute.slot(term.value)
+        reads[slot] = barrier or reads.get(slot)
+    elif type(term) is terms.Logic:
+        for operand, own in zip(term.operands, _BARRIERS[term.operator], strict=False):
+            _add_reads(operand, reads, barrier or own)
+    elif type(term) is terms.Constant:
+        pass
+    elif isinstance(term, (terms.Known, terms.Read)):
+        own = "`known`" if type(term) is terms.Known else "a single-valued attribute"
+        reads[term.attribute.slots.get(None) or term.attribute] = barrier or own
+    elif isinstance(term, (terms.Atom, terms.BindsValue)):
+        for read in [term.predicate] if isinstance(term, terms.Atom) else term.attribute.slots.values():
+            is_flag = isinstance(term, terms.BindsValue) and term.attribute.type == "yes/no"
+            reads[read] = barrier or ("negation" if is_flag else reads.get(read))
+        for part in terms.parts(term):
+            _add_reads(part, reads, barrier)
+    elif isinstance(term, terms.ModelQuery):
+        reads[term.model] = "a model"
+        for limit in term.limits:
+            _add_reads(limit, reads, "a model")
+    else:
+        for part in terms.parts(term):
+            _add_reads(part, reads, barrier or _OPAQUE.get(type(term)))
+
+
+def _ungrouped(reads: _Reads) -> Reads:
+    found: Reads = {}
+    for read, barrier in reads.items():
+        assert not isinstance(read, DecisionTable)
+        for each in read.slots.values() if isinstance(read, Attribute) else [read]:
+            found[each] = barrier or found.get(each)
+    return found
+
+
+def term_reads(term: terms.Term) -> Reads:
+    reads: _Reads = {}
+    _add_reads(term, reads)
+    return _ungrouped(reads)
+
+
+def conclusion_reads(conclusion: Conclusion | Derivation) -> Reads:
+    """What the conclusion reads, apart from the other rows of its table."""
+    return _ungrouped(_grouped_reads(conclusion, conclusion.rule.overridden_by))
+
+
+def _grouped_reads(conclusion: Conclusion | Derivation, exceptions: list[Rule]) -> _Reads:
+    reads: _Reads = {}
+    _add_reads(conclusion.rule.premise, reads)
+    for exception in exceptions:
+        _add_reads(exception.premise, reads, "`overrides`")
+    for term in conclusion.results():
+        _add_reads(term, reads)
+    return reads
+
+
+def _members_of(group: Group) -> Reads:
+    if isinstance(group, Attribute):
+        return dict.fromkeys(group.slots.values())
+    reads: _Reads = {}
+    for exception in group.overridden_by:
+        _add_reads(exception.premise, reads, "`overrides`")
+    for row in group.rows:
+        _add_reads(row.premise, reads, "a decision table")
+    return _ungrouped(reads)
+
+
+def stratify(program: Program) -> None:
+    """Sets `program.order`, marks self-reference and cycles on the conclusions, and reports bad cycles."""
+    groups: dict[Group, Reads] = {}
+    slots = [slot for attribute in program.attributes.values() for slot in attribute.slots.values()]
+    needs: dict[Node, Needs] = {slot: _needs(slot, groups) for slot in slots}
+    needs |= {predicate: _predicate_needs(predicate) for predicate in program.predicates.values()}
+    for model in program.models.values():
+        needs[model] = {link.attribute.slots[None]: ("a model", None) for link in model.links}
+    for slot in slots:
+        formula = slot.attribute.formula
+        if formula and any(conclusion.reads_own_slot for conclusion in slot.conclusions):
+            message = f"the formula for {formula.name} reads itself"
+            program.sources.report(formula.at, message, "Use two attributes.")
+    edges: dict[Any, Iterable[Any]] = {**needs, **groups}
+    for component in strongly_connected_components(edges):
+        if not (nodes := [each for each in component if each not in groups]):
+            continue
+        program.strata.append(nodes)
+        if len(component) > 1 or nodes[0] in needs[nodes[0]]:
+            members = set(component)
+            _check_cycle(nodes, {each: _needs_among(members, needs[each], groups) for each in nodes}, program)
+
+
+def _predicate_needs(predicate: Predicate) -> Needs:
+    needs: Needs = {}
+    for derivation in predicate.derivations:
+        own = "a negative conclusion" if derivation.cf < 0 and not derivation.strength else None
+        for read, barrier in conclusion_reads(derivation).items():
+            if barrier or own or read not in needs:
+                needs[read] = barrier or own, derivation.rule
+    return needs
+
+
+def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
+    attribute = slot.attribute
+    needs: Needs = {}
+    limit = None
+    if attribute.type not in ("yes/no", "any of"):
+        limit = "a hierarchy" if attribute.type == "hierarchy" else "a single-valued attribute"
+    if attribute.default and attribute.slot(attribute.default.value) is slot:
+        limit = "a default"
+        needs = dict.fromkeys(attribute.slots.values(), (limit, attribute.default.rule))
+
+    met: set[Group] = set()
+    for conclusion in slot.conclusions:
+        rule = conclusion.rule
+        reads = _grouped_reads(conclusion, [] if rule.decision_table else rule.overridden_by)
+        if rule.decision_table:
+            reads[rule.decision_table] = "a decision table"
+        conclusion.reads_own_slot = slot in reads
+        for group in [each for each in reads if isinstance(each, Group)]:
+            if group not in groups:
+                groups[group] = _members_of(group)
+            if slot in groups[group]:  # Through the group, a self-reference would look like a cycle.
+                conclusion.reads_own_slot, barrier = True, reads.pop(group)
+                if group not in met:
+                    reads |= {member: inner or barrier for member, inner in groups[group].items()}
+            elif group in met:
+                del reads[group]
+            met.add(group)
+        own = limit or _negative_barrier(conclusion)
+        for read, barrier in reads.items():
+            if barrier or own or read not in needs:
+                needs[read] = barrier or own, rule
+
+    if attribute.type == "hierarchy":
+        gate = slot.gate()
+        for other in slot.children if slot.is_grouping else [gate] if gate else []:
+            needs[other] = limit, None
+    needs.pop(slot, None)
+    return needs
+
+
+def _negative_barrier(conclusion: Conclusion) -> str | None:
+    """What the conclusion is, if it may be evidence against."""
+    if conclusion.rule.origin == "formula":
+        return "a formula"
+    return "a negative conclusion" if conclusion.cf < 0 or conclusion.strength else None
+
+
+def _needs_among(component: set[Node | Group], needs: Needs, groups: dict[Group, Reads]) -> dict[Node, Need]:
+    """Those that stay within a cycle, with each group as its members."""
+    found: dict[Node, Need] = {}
+    for read, (barrier, rule) in needs.items():
+        if read not in component:
+            continue
+        for member, inner in groups[read].items() if isinstance(read, Group) else [(read, None)]:
+            if member in component and (inner or barrier or member not in found):
+                found[member] = inner or barrier, rule
+    return found
+
+
+def _check_cycle(component: list[Node], needs: dict[Node, dict[Node, Need]], program: Program) -> None:
+    members = set(component)
+    barred = [
+        (slot, other, barrier, rule)
+        for slot in component
+        for other, (barrier, rule) in needs[slot].items()
+        if barrier and rule
+    ]
+    if barred:
+        _report_cycle(*min(barred, key=lambda edge: edge[3].at), needs, program)
+        return
+    for slot in component:
+        assert not isinstance(slot, Model)
+        if isinstance(slot, Predicate):
+            for derivation in slot.derivations:
+                derivation.on_cycle = not members.isdisjoint(conclusion_reads(derivation))
+            # On a cycle, a worked-out cf can only be for the fact.
+            slot.derivations = [each for each in slot.derivations if each.cf >= 0 or not each.on_cycle]
+            continue
+        reads = {conclusion: conclusion_reads(conclusion) for conclusion in slot.conclusions}
+        for conclusion in slot.conclusions:
+            conclusion.on_cycle = any(read in members and read is not slot for read in reads[conclusion])
+        if not any(conclusion.on_cycle and not conclusion.reads_own_slot for conclusion in slot.conclusions):
+            continue
+        # What a self-referring rule reads comes round the cycle, so that rule is on the cycle too.
+        for conclusion in slot.conclusions:
+            if conclusion.reads_own_slot:
+                conclusion.on_cycle = True
+                may_deny = conclusion.cf < 0 or conclusion.strength or conclusion.rule.decision_table
+                if barrier := reads[conclusion].get(slot) or ("a negative conclusion" if may_deny else None):
+                    _report_cycle(slot, next(iter(needs[slot])), barrier, conclusion.rule, needs, program)
+
+
+def _report_cycle(
+    slot: Node, other: Node, barrier: str, rule: Rule, needs: dict[Node, dict[Node, Need]], program: Program
+) -> None:
+    if (
+        isinstance(slot, Slot)
+        and isinstance(other, Slot)
+        and other.attribute is slot.attribute
+        and slot.value in slot.attribute.ancestors(other.value or "")
+    ):
+        message = (
+            f"this concludes {slot.value} from {other.value}, which is below it in {slot.attribute.name}"
+        )
+        program.sources.report(
+            rule.at, message, "A node is only tried once the nodes above it are established."
+        )
+        return
+    came_from = {other: slot}
+    frontier = deque([other])
+    while slot not in came_from:
+        current = frontier.popleft()
+        fresh = [following for following in needs[current] if following not in came_from]
+        came_from |= dict.fromkeys(fresh, current)
+        frontier += fresh
+    steps: list[str] = []
+    current = slot
+    while not steps or current is not slot:
+        source = needs[came_from[current]][current][1]
+        otherwise = "it is given" if isinstance(came_from[current], Model) else "its place in the hierarchy"
+        steps.append(f"{unparse_slot(current)} ({program.label(source) if source else otherwise})")
+        current = came_from[current]
+    steps.reverse()
+    if len(steps) > 12:
+        steps[6:-5] = [f"… {len(steps) - 11} more"]
+    program.sources.report(
+        rule.at,
+        f"a cycle goes through {barrier}: {unparse_slot(slot)} needs {', which needs '.join(steps)}",
+        "Only positive rules on predicates, yes/no attributes and `any of` values may form a cycle.",
+    )

@@ -1,0 +1,125 @@
+"""Lowers what has to be worked out for each binding to the same operators that attributes use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from expert.compiler.analysis.conditions import is_parameter, needs_rows
+from expert.compiler.lowering.failures import FailureLowering
+from expert.compiler.lowering.graph import Graph, node_of
+from expert.compiler.lowering.node_map import NodeMap, ValueNodes
+from expert.compiler.lowering.terms import TermLowering
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Context
+from expert.datalog.clauses import BindingBatch
+from expert.errors import LimitError, RuleError, describe_failure
+from expert.operators.base import Bounds, EvalContext, Ref
+from expert.operators.scalars import FAILED
+from expert.util.forking import calling_host
+
+Feed = Callable[[BindingBatch], Sequence[Bounds]]
+"""The least and the greatest of each of a leaf's nodes."""
+
+
+class Leaf(NamedTuple):
+    term: terms.Term
+    nodes: Sequence[int]
+    """A premise has one. A variable or a text has its value, and any other expression the nodes of a
+    `Valued`.
+    """
+
+
+class BindingLowering(TermLowering):
+    """Stops at the terms that need rows, or attributes, to work out."""
+
+    def __init__(self, root: Context, level: float) -> None:
+        super().__init__(Graph(root, level), NodeMap())
+        self.leaves: list[Leaf] = []
+        self._failures = FailureLowering(self)
+        self._failed: list[Ref] = []
+
+    def _leaf(self, term: terms.Term, count: int) -> list[int]:
+        self.leaves.append(Leaf(term, nodes := [self.graph.add_input(math.nan) for _ in range(count)]))
+        return nodes
+
+    def can_lower(self, term: terms.Term) -> bool:
+        return True
+
+    def hidden_parts(self, term: terms.Term) -> list[tuple[terms.Term, Context]] | None:
+        return [] if needs_rows(term) or is_parameter(term) else None
+
+    def _premise(self, term: terms.Premise) -> Ref:
+        return self._leaf(term, 1)[0] if needs_rows(term) or is_parameter(term) else super()._premise(term)
+
+    def _value(self, term: terms.Expression) -> ValueNodes:
+        if isinstance(term, terms.Variable) or (isinstance(term, terms.Constant) and term.type == "text"):
+            return ValueNodes.exact(self._leaf(term, 1)[0], self.graph.constant(1.0))
+        if not (needs_rows(term) or is_parameter(term)):
+            return super()._value(term)
+        value, certainty, low, high = self._leaf(term, 4)
+        reads = (part.attribute.formula for part in terms.walk(term) if isinstance(part, terms.Read))
+        may_be_range = any(reads) or any(isinstance(part, terms.Score) for part in terms.walk(term))
+        return ValueNodes(value, certainty, low, high) if may_be_range else ValueNodes.exact(value, certainty)
+
+    def watch_failures(self, term: terms.Term) -> bool:
+        """Returns whether the term calls the host."""
+        self._failed.append(self._failures.fails(term))
+        return bool(self._failures.calls)
+
+    def evaluate(
+        self, batch: BindingBatch, feeds: Sequence[Feed], with_bounds: bool, label: str
+    ) -> Callable[[Ref], Bounds]:
+        """Without bounds, the least and the greatest of a node are both its value."""
+        graph, count, eval_context = self.graph, len(batch.certainty), EvalContext([], batch.codec, {}, {})
+        found: dict[int, Bounds] = {}
+        for leaf, feed in zip(self.leaves, feeds, strict=True):
+            found.update(zip(leaf.nodes, feed(batch), strict=True))
+
+        def read(ref: Ref) -> Bounds:
+            low, high = found[node_of(ref)]
+            return (low, high) if ref >= 0 else (-high, -low)
+
+        for node, args in enumerate(graph.args):
+            if node in graph.constants:
+                found[node] = (np.full(count, graph.constants[node]),) * 2
+            elif args:
+                operator, param, sides = (
+                    graph.operators[node],
+                    np.array([[graph.params[node]]]),
+                    list(map(read, args)),
+                )
+                x = np.array([low for low, _ in sides])[:, None]
+                highs = np.array([high for _, high in sides])[:, None] if with_bounds else x
+                try:
+                    with calling_host() if getattr(operator, "host_name", None) else nullcontext():
+                        if with_bounds:
+                            low, high = operator.bounds(x, highs, param, eval_context)
+                            found[node] = low[0], high[0]
+                        else:
+                            found[node] = (operator.value(x, param, eval_context)[0],) * 2
+                except LimitError as error:
+                    raise LimitError(f"in {label}, {error}") from None
+        if eval_context.failures and not with_bounds:
+            self._raise_failure(read, batch.certainty >= -graph.cutoff, eval_context, label)
+        return read
+
+    def _raise_failure(
+        self, read: Callable[[Ref], Bounds], counts: np.ndarray, eval_context: EvalContext, label: str
+    ) -> None:
+        for failed in self._failed:
+            for place in np.flatnonzero((read(failed)[0] > 0) & counts)[:1]:
+                call = next(call for call in self._failures.calls if read(call)[0][place] == FAILED)
+                arguments = [read(arg)[0].item(place) for arg in self.graph.args[call]]
+                what, cause = eval_context.failures[self.graph.operators[call], *arguments]
+                raise host_failure(label, what, cause)
+
+
+def host_failure(label: str, call: str, cause: Exception) -> RuleError:
+    error = RuleError(f"{label} calls {call}, which failed: {describe_failure(cause)}")
+    error.__cause__ = cause
+    return error

@@ -1,0 +1,242 @@
+"""Finds the rows that cannot be listed, so that a missing row is never taken for "no" while it is unknown.
+
+`age is ?a` with no age has a row for every number. A source like that is *open*: beside its rows it has a
+*rest*, which has only its *firm* columns and stands for all the rows that agree with it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from expert.compiler.analysis import conditions as c
+from expert.compiler.analysis.conditions import (
+    Condition,
+    Equation,
+    Name,
+    Operand,
+    ParameterSource,
+    Subquery,
+    Use,
+)
+from expert.compiler.analysis.rule_bodies import Body, terms_of
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import (
+    SCALAR_TYPES,
+    Attribute,
+    Context,
+    Derivation,
+    Predicate,
+    Program,
+)
+
+# Each open condition doubles the variants. Past this many, one that is open makes the later ones count for
+# nothing.
+_MOST_COMBINED = 5
+_ALWAYS_DEFINED = frozenset(["+", "-", "*", "min", "max", "abs"])
+
+
+class Variant(NamedTuple):
+    conditions: list[Condition]
+    known: set[Name]
+    is_rest: bool
+
+
+class PartialRelations:
+    def __init__(self, program: Program, bodies: dict[Derivation, Body]) -> None:
+        self._projections: dict[Predicate | Subquery, tuple[int, ...]] = {}
+        self._varying: set[Predicate] = set()
+        self._varies: dict[terms.Term, bool] = {}
+        self._recursive: set[Predicate] = set()
+        """Those that are on a cycle, or rest on one."""
+        self._bodies = bodies
+        for component in program.strata:
+            self._analyse([each for each in component if isinstance(each, Predicate)])
+
+    def _analyse(self, predicates: list[Predicate]) -> None:
+        self._projections |= {each: tuple(range(len(each.signature))) for each in predicates}
+        derivations = [derivation for each in predicates for derivation in each.derivations]
+        read = [term for each in derivations for term in terms_of(each)]
+        if any(each.on_cycle for each in derivations) or any(
+            self._reads(term, self._recursive) for term in read
+        ):
+            self._recursive.update(predicates)
+        if any(each.ask for each in predicates) or any(map(self.varies, read)):
+            self._varying.update(predicates)
+        self._varies.clear()
+        is_shrinking = True
+        while is_shrinking:
+            is_shrinking = False
+            # What was found of groups rests on the predicates' columns so far.
+            self._projections = {
+                key: projection for key, projection in self._projections.items() if isinstance(key, Predicate)
+            }
+            for derivation in derivations:
+                conditions, head = self._bodies[derivation]
+                kept = set(self.known_columns(head, self.variants(conditions))) - self.invented(derivation)
+                if not kept.issuperset(projection := self._projections[derivation.predicate]):
+                    self._projections[derivation.predicate] = tuple(
+                        each for each in projection if each in kept
+                    )
+                    is_shrinking = True
+
+    def varies(self, term: terms.Term) -> bool:
+        """Whether an answer could change it."""
+        if (varies := self._varies.get(term)) is None:
+            varies = self._varies[term] = terms.reads_case(term) or self._reads(term, self._varying)
+        return varies
+
+    def source_varies(self, source: c.Source) -> bool:
+        if isinstance(source, Subquery):
+            return self.varies(source.term)
+        return isinstance(source, ParameterSource) or source in self._varying
+
+    def projection(self, source: c.Source) -> tuple[int, ...] | None:
+        """The columns of the source's rest, if it has one."""
+        if isinstance(source, ParameterSource):
+            subject = source.subject
+            if isinstance(subject, Context) or (
+                isinstance(subject, Attribute) and subject.type in SCALAR_TYPES
+            ):
+                owner = subject.parent if isinstance(subject, Context) else source.context
+                return (0,) if c.instance_of(owner) else ()
+            return None
+        if isinstance(source, c.NonRecursivePart):
+            return None
+        if isinstance(source, Predicate):
+            return () if source.ask else _unless_all(self._projections[source], len(source.signature))
+        if source not in self._projections:
+            variants = [each for branch in source.branches for each in self.variants(branch, source.needs)]
+            self._projections[source] = self.known_columns(source.columns, variants)
+        return _unless_all(self._projections[source], len(source.columns))
+
+    @staticmethod
+    def known_columns(head: Sequence[Operand], variants: Sequence[Variant]) -> tuple[int, ...]:
+        return tuple(
+            position
+            for position, each in enumerate(head)
+            if all(c.is_known([each], v.known) for v in variants)
+        )
+
+    def invented(self, derivation: Derivation) -> set[int]:
+        """The columns that a recursive rule works out. Undecided, it could go on doing that for ever."""
+        conditions, head = self._bodies[derivation]
+        known = _closure([each for each in conditions if not _invents(each)], set())[1]
+        return {
+            position
+            for position, each in enumerate(head)
+            if derivation.on_cycle and not c.is_known([each], known)
+        }
+
+    def variants(self, conditions: Sequence[Condition], given: c.Known = frozenset()) -> list[Variant]:
+        """The conditions as they are, and then for each choice of those that are open, what is left of
+        them.
+        """
+        partial_forms = {
+            position: rest for position, each in enumerate(conditions) if (rest := self._partial_form(each))
+        }
+        combined, later = list(partial_forms)[:_MOST_COMBINED], list(partial_forms)[_MOST_COMBINED:]
+        variants: list[Variant] = []
+        for extra, *choices in product([None, *later], *([(False, True)] * len(combined))):
+            chosen = {position for position, is_open in zip(combined, choices, strict=True) if is_open} | {
+                extra
+            }
+            dropped = later[later.index(extra) + 1 :] if extra is not None else []
+            kept = [
+                partial_forms[p] if p in chosen else each
+                for p, each in enumerate(conditions)
+                if p not in dropped
+            ]
+            kept = self._without_searches(
+                kept, [conditions[position] for position in chosen if position is not None]
+            )
+            variants.append(Variant(*_closure(kept, set(given)), is_rest=bool(variants)))
+        return variants
+
+    def _without_searches(self, conditions: list[Condition], opened: list[Condition]) -> list[Condition]:
+        """A recursion that starts from an attribute's value would have to start from everywhere without
+        one.
+        """
+        takes = (
+            each for each in opened if isinstance(each, Use) and isinstance(each.source, ParameterSource)
+        )
+        loose = {each.arguments[-1] for each in takes if isinstance(each.arguments[-1], terms.Variable)}
+        names = [
+            {each for each in (*c.needed_by(own), *c.bound_by(own)) if isinstance(each, terms.Variable)}
+            for own in conditions
+        ]
+        while more := {name for each in names if not each.isdisjoint(loose) for name in each} - loose:
+            loose |= more
+        return [
+            each
+            for each, own in zip(conditions, names, strict=True)
+            if own.isdisjoint(loose) or not self._recurses(each)
+        ]
+
+    def _recurses(self, condition: Condition) -> bool:
+        source = condition.source if isinstance(condition, Use) else None
+        if isinstance(source, Predicate):
+            return source in self._recursive
+        term = (
+            source.term
+            if isinstance(source, Subquery)
+            else getattr(condition, "term", getattr(condition, "expression", None))
+        )
+        return term is not None and self._reads(term, self._recursive)
+
+    @staticmethod
+    def _reads(term: terms.Term, predicates: set[Predicate]) -> bool:
+        return any(isinstance(part, terms.Atom) and part.predicate in predicates for part in terms.walk(term))
+
+    def _partial_form(self, condition: Condition) -> Condition | None:
+        match condition:
+            case Use(source, arguments, 1, True) if (projection := self.projection(source)) is not None:
+                return replace(
+                    condition, arguments=tuple(arguments[column] for column in projection), is_rest=True
+                )
+            case Equation(expression=expression):
+                functions = (part.name for part in terms.walk(expression) if isinstance(part, terms.Apply))
+                if not c.is_pure(expression) or (
+                    condition.is_test and not _ALWAYS_DEFINED.issuperset(functions)
+                ):
+                    return replace(condition, is_rest=True)
+        return None
+
+
+def _unless_all(projection: tuple[int, ...], arity: int) -> tuple[int, ...] | None:
+    return projection if len(projection) < arity else None
+
+
+def _invents(condition: Condition) -> bool:
+    if isinstance(condition, Use) and isinstance(condition.source, Subquery):
+        return any(_invents(each) for branch in condition.source.branches for each in branch)
+    return isinstance(condition, Equation) and isinstance(
+        condition.expression, terms.Apply | terms.When | terms.Score | terms.BindingAggregate
+    )
+
+
+def _closure(conditions: Sequence[Condition], known: set[Name]) -> tuple[list[Condition], set[Name]]:
+    """The conditions that can be evaluated, and what they bind."""
+    waiting, kept = list(conditions), []
+    while ready := list(_ready(waiting, known)):
+        kept += [waiting[position] for position in ready]
+        known.update(name for position in ready for name in _bound(waiting[position]))
+        waiting = [each for position, each in enumerate(waiting) if position not in ready]
+    return kept, known
+
+
+def _ready(conditions: list[Condition], known: set[Name]) -> Iterator[int]:
+    for position, each in enumerate(conditions):
+        is_turned = (
+            isinstance(each, Equation)
+            and isinstance(each.expression, terms.Variable)
+            and each.variable in known
+        )
+        if is_turned or c.is_known(c.needed_by(each), known):
+            yield position
+
+
+def _bound(condition: Condition) -> list[Name]:
+    if isinstance(condition, Equation) and isinstance(condition.expression, terms.Variable):
+        return [condition.variable, condition.expression]
+    return c.bound_by(condition)

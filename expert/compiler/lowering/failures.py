@@ -1,0 +1,64 @@
+"""Works out where the failure of a host's function, or too long a text, spoils a term.
+
+Every call is made as soon as its arguments are known. Its failure is harmless only where the author has
+guarded it: in the branch of a `when` that is not taken, or beside a condition that decides by itself.
+"""
+
+from expert.compiler.lowering.terms import TermLowering
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Context
+from expert.operators.base import Ref
+from expert.operators.scalars import FAILURE
+
+
+class FailureLowering:
+    def __init__(self, lowering: TermLowering) -> None:
+        self.lowering = lowering
+        self.graph = lowering.graph
+        self.calls: list[Ref] = []
+
+    def fails(self, term: terms.Term) -> Ref:
+        """A node that is 1 where the term is spoilt, else -1."""
+        graph, lowering = self.graph, self.lowering
+        if not any(map(lowering.may_fail, terms.walk(term))):
+            return graph.constant(-1.0)
+        if (hidden := lowering.hidden_parts(term)) is not None:
+            return graph.or_([self._anywhere(*each) for each in hidden])
+        match term:
+            case terms.Logic("and" | "or" | "implies" as operator, operands):
+                failed = [self.fails(operand) for operand in operands]
+                decisive = []
+                for place, operand in enumerate(operands):
+                    if not lowering.can_lower(operand):
+                        continue
+                    ref = lowering.premise(operand)
+                    denies = operator == "and" or (operator == "implies" and place == 0)
+                    decisive.append(graph.and_([graph.holds(~ref if denies else ref), ~failed[place]]))
+                return graph.and_([graph.or_(failed), ~graph.or_(decisive)])
+            case terms.When(_, condition, then, otherwise):
+                ref = lowering.premise(condition)
+                taken = [self.where(ref, then), self.where(~ref, otherwise)]
+                return graph.or_([self.fails(condition), *taken])
+            case terms.Quantified(_, context, premise) | terms.Aggregate(context=context, filter=premise):
+                with graph.inside(context):
+                    failed = [self.fails(premise)]
+                    if isinstance(term, terms.Aggregate) and term.term:
+                        failed.append(self.where(lowering.premise(premise), term.term))
+                    sound = ~graph.or_(failed)
+                return ~lowering.forall(sound, context, while_open=True)
+        failed = [self.fails(part) for part in terms.parts(term)]
+        if isinstance(term, terms.Apply) and lowering.may_fail(term):
+            self.calls.append(lowering.call(term))
+            failed.append(graph.add(FAILURE, self.calls[-1]))
+        return graph.or_(failed)
+
+    def _anywhere(self, term: terms.Term, context: Context) -> Ref:
+        if context is self.graph.context:
+            return self.fails(term)
+        with self.graph.inside(context):
+            sound = ~self.fails(term)
+        return ~self.lowering.forall(sound, context, while_open=True)
+
+    def where(self, guard: Ref, term: terms.Term) -> Ref:
+        """Whether the guard holds and the term is spoilt."""
+        return self.graph.and_([self.graph.holds(guard), self.fails(term)])

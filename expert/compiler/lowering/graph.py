@@ -1,0 +1,162 @@
+"""The graph of operations that a program is lowered to. Equal operations share a node."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context
+from expert.operators.base import EvalContext, Operator, Phase, Ref
+from expert.operators.certainty import ABOVE, AND, IDENTITY
+from expert.operators.codec import Codec
+from expert.operators.instances import Broadcast, ForAll, Reduce
+from expert.operators.scalars import SELECT
+
+_PHASES = len(Phase)
+
+
+def node_of(ref: Ref) -> int:
+    return ref if ref >= 0 else ~ref
+
+
+class Graph:
+    """Nodes are numbers, and these lists hold what is known of each."""
+
+    def __init__(self, root: Context, cutoff: float) -> None:
+        self.operators: list[Operator] = []
+        self.args: list[tuple[Ref, ...]] = []
+        self.params: list[float] = []
+        self.contexts: list[Context] = []
+        self.owners: list[Attribute | None] = []
+        """For a node that assembles an attribute from its rules, that attribute."""
+        self.levels: list[int] = []
+        """A dependency level times the number of phases, plus a phase. 0 is for rows that start filled in."""
+        self.reasons: dict[int, Conclusion | Advice] = {}
+        """The nodes that stand for a rule or a formula."""
+        self.loop_levels: dict[int, int] = {}
+        """The nodes of one loop share a time. This is their order within it."""
+        self.loop_starts: dict[int, tuple[int, int]] = {}
+        """For each node that carries evidence round a loop: the loop's time, and its node for the round."""
+        self.constants: dict[Ref, float] = {}
+        self.codec = Codec()
+        self.cutoff = cutoff
+        self.context = root
+        self.owner: Attribute | None = None
+        self._shared: dict[object, int] = {}
+        self._crossings: dict[object, Operator] = {}
+
+    @contextmanager
+    def inside(self, context: Context, owner: Attribute | None = None) -> Iterator[None]:
+        outer = self.context, self.owner
+        self.context, self.owner = context, owner
+        yield
+        self.context, self.owner = outer
+
+    def _append(self, operator: Operator, args: tuple[Ref, ...], param: float, level: int) -> int:
+        self.operators.append(operator)
+        self.args.append(args)
+        self.params.append(param)
+        self.contexts.append(self.context)
+        self.owners.append(self.owner)
+        self.levels.append(level)
+        return len(self.levels) - 1
+
+    def add_input(self, initial: float) -> int:
+        """A row that is filled in before evaluation, with `blank` if nothing else is said."""
+        return self._append(IDENTITY, (), initial, 0)
+
+    def constant(self, value: float) -> Ref:
+        key = self.context, None if math.isnan(value) else value
+        if (node := self._shared.get(key)) is None:
+            node = self._shared[key] = self.add_input(value)
+            self.constants[node], self.constants[~node] = value, -value
+        return node
+
+    def add_unshared(
+        self, operator: Operator, args: Sequence[Ref], param: float = 0.0, after: int = 0
+    ) -> Ref:
+        """A node of its own, no earlier than its arguments or the time `after` allow."""
+        constants, levels = self.constants, self.levels
+        if args[0] in constants and operator.foldable and all(arg in constants for arg in args):
+            x = np.array([constants[arg] for arg in args], float).reshape(-1, 1, 1)
+            with np.errstate(all="ignore"):
+                folded = operator.value(x, np.array([[param]]), EvalContext([], self.codec, {}, {}))
+            return self.constant(folded.item())
+        for arg in args:
+            if (level := levels[arg if arg >= 0 else ~arg]) > after:
+                after = level
+        if operator.padding is not None:
+            self.constant(operator.padding)
+        return self._append(operator, tuple(args), param, _next_level(after, operator.phase))
+
+    def add(self, operator: Operator, *args: Ref, param: float = 0.0) -> Ref:
+        key = operator, args, param, self.context, self.owner
+        if (node := self._shared.get(key)) is None:
+            node = self._shared[key] = self.add_unshared(operator, args, param)
+        return node
+
+    def and_(self, refs: Iterable[Ref]) -> Ref:
+        """`and`, of certainties."""
+        kept = [ref for ref in dict.fromkeys(refs) if self.constants.get(ref) != 1]
+        if len(kept) > 1:
+            return self.add(AND, *kept)
+        return kept[0] if kept else self.constant(1.0)
+
+    def or_(self, refs: Iterable[Ref]) -> Ref:
+        """`or`, of certainties."""
+        return ~self.and_([~ref for ref in refs])
+
+    def holds(self, ref: Ref) -> Ref:
+        return self.add(ABOVE, ref, param=self.cutoff)
+
+    def decided(self, ref: Ref) -> Ref:
+        """Whether the premise or its negation holds."""
+        return self.or_([self.holds(ref), self.holds(~ref)])
+
+    def select(self, condition: Ref, then: Ref, otherwise: Ref) -> Ref:
+        if condition in self.constants or then == otherwise:
+            return then if self.constants.get(condition, 1) > 0 else otherwise
+        return self.add(SELECT, condition, then, otherwise)
+
+    def broadcast(self, ref: Ref) -> Ref:
+        """The node as the current context sees it, which is its own context or one below that."""
+        source, target = self.contexts[node_of(ref)], self.context
+        if source is target:
+            return ref
+        if ref in self.constants:
+            return self.constant(self.constants[ref])
+        assert target.parent
+        with self.inside(target.parent):
+            above = self.broadcast(ref)
+        with self.inside(target):
+            return self.add(self._crossings.setdefault(target, Broadcast(target.index)), above)
+
+    def reduce(self, ref: Ref, ufunc: np.ufunc | None = None, identity: float = 0.0) -> Ref:
+        """Reduces a node over its context's instances, into the parent. With no ufunc, it takes the least."""
+        context = self.contexts[node_of(ref)]
+        assert context.parent
+        places = context.index, context.parent.index
+        operator = Reduce(*places, ufunc, identity) if ufunc else ForAll(*places)
+        with self.inside(context.parent):
+            return self.add(self._crossings.setdefault((context, ufunc), operator), ref)
+
+    def close_loop(self, first: int, carried: dict[int, Ref]) -> None:
+        """Ties each `given` node in `carried` to the node that feeds it. The loop began at node `first`."""
+        level = _next_level(max(self.levels[first:]), Phase.LOOP)
+        inside = set(carried)
+        for node in range(first, len(self.levels)):
+            if any(
+                node_of(arg) in inside
+                for arg in (*self.args[node], *getattr(self.operators[node], "reads", ()))
+            ):
+                inside.add(node)
+                self.loop_levels[node], self.levels[node] = self.levels[node], level
+        for node, source in carried.items():
+            self.args[node] = (source,)
+            with self.inside(self.contexts[node]):
+                self.loop_starts[node] = level, self.add_input(0.0)
+
+
+def _next_level(after: int, phase: Phase) -> int:
+    return after + 1 + (phase - after - 1) % _PHASES

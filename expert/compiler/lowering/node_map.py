@@ -1,0 +1,142 @@
+"""How the nodes of the graph are found again: by slot, by input and by fault."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from expert.compiler.program.declarations import (
+    Advice,
+    Attribute,
+    Conclusion,
+    Context,
+    Link,
+    Model,
+    Rule,
+    Slot,
+)
+from expert.compiler.program.terms import ModelQuery
+from expert.operators.base import External, Ref
+from expert.operators.codec import Value
+from expert.operators.relational import Relational
+
+
+class ValueNodes(NamedTuple):
+    """An expression. `low` and `high` differ from `value` only where an undecided score leaves a range."""
+
+    value: Ref
+    certainty: Ref
+    low: Ref
+    high: Ref
+
+    @classmethod
+    def exact(cls, value: Ref, certainty: Ref) -> "ValueNodes":
+        return cls(value, certainty, value, value)
+
+
+class Evidence(NamedTuple):
+    """What one conclusion contributes. `value` is only for a number, date or text, and may be a bag."""
+
+    conclusion: Conclusion
+    contribution: Ref
+    value: Ref = 0
+
+
+@dataclass(slots=True)
+class ScalarNodes:
+    """A number, date or text: its most certain value, that value's certainty, and that of any other."""
+
+    best: ValueNodes
+    certainty: Ref
+    certainty_of: Callable[[Value], Ref]
+
+
+@dataclass(slots=True)
+class SlotNodes:
+    """What a slot holds: a certainty for each listed value (True for `yes/no`), or else a scalar."""
+
+    certainties: dict[Value, Ref] = field(default_factory=dict)
+    scalar: ScalarNodes | None = None
+
+    def refs(self) -> list[Ref]:
+        return (
+            [self.scalar.certainty, self.scalar.best.value]
+            if self.scalar
+            else list(self.certainties.values())
+        )
+
+
+@dataclass(slots=True)
+class InputNodes:
+    """The nodes that an answer fills in."""
+
+    certainties: dict[Value, int] = field(default_factory=dict)
+    """For a scalar, only the values that premises name."""
+    value: int | None = None
+    certainty: int | None = None
+    answered: int | None = None
+    """1 or -1. Only an attribute that has something to fall back on needs it."""
+
+
+class LinkNodes(NamedTuple):
+    link: Link
+    refs: list[Ref]
+    """The certainty of each of the variable's states, or else the certainty and the value."""
+
+
+class ModelStep(External):
+    def __init__(self, model: Model, links: list[LinkNodes], nothing: Ref) -> None:
+        self.model = model
+        self.links = links
+        self.nothing = nothing
+        """A certainty of 0, for the states that no attribute speaks for."""
+        self.reads = [ref for feed in links for ref in feed.refs]
+        self.outputs: list[tuple[ModelQuery | None, list[Ref]]] = []
+        """What each node gives, with the limits in its event.
+
+        The first is positive if the evidence is impossible.
+        """
+        self.nodes: dict[object, Ref] = {}
+
+
+class Violation(NamedTuple):
+    """A node that is positive where something is wrong."""
+
+    ref: Ref
+    category: str
+    """`contradiction`, `range`, `strength`, `stray`, `host`, `relational` or `model`."""
+    subject: Slot | Conclusion | Advice | Rule | None
+    culprits: tuple[Ref, ...] = ()
+    """The value that is out of place, or the calls that may have failed."""
+
+
+@dataclass(slots=True)
+class NodeMap:
+    """The nodes that the engine fills in and reads out."""
+
+    inputs: dict[Attribute, InputNodes] = field(default_factory=dict)
+    closed: dict[Context, int] = field(default_factory=dict)
+    """In a context's parent: 1 if the list of instances is closed, else 0."""
+    slots: dict[Slot, SlotNodes] = field(default_factory=dict)
+    before_answer: dict[Slot, SlotNodes] = field(default_factory=dict)
+    """As the rules and the default leave it, whatever the answer."""
+    before_self_reference: dict[Slot, SlotNodes] = field(default_factory=dict)
+    """As the rules that read their own slot see it."""
+    evidence: dict[Slot, list[Evidence]] = field(default_factory=dict)
+    valueless: dict[Attribute, list[Evidence]] = field(default_factory=dict)
+    """For an attribute with a default: positive where a rule fires and cannot work out its value or cf."""
+    masked: dict[Slot, Ref] = field(default_factory=dict)
+    """Positive where a fault empties a single-valued attribute."""
+    carried: dict[Slot, int] = field(default_factory=dict)
+    """For a slot on a cycle, the strongest contribution from the cycle."""
+    known_by_rules: dict[Attribute, Ref] = field(default_factory=dict)
+    """For the attributes that are only asked if their rules leave them unknown."""
+    violations: list[Violation] = field(default_factory=list)
+    models: dict[Model, ModelStep] = field(default_factory=dict)
+    steps: list[Relational] = field(default_factory=list)
+    advice: list[tuple[Advice, Ref]] = field(default_factory=list)
+    stops: list[tuple[Rule, Ref]] = field(default_factory=list)
+    premises: dict[object, Ref] = field(default_factory=dict)
+    """By (term, context, the slot that is read at its base or None), as are the next two."""
+    values: dict[object, ValueNodes] = field(default_factory=dict)
+    eligible_rows: dict[object, list[Ref]] = field(default_factory=dict)
+    """For a table, whether each row is free to fire."""

@@ -1,0 +1,97 @@
+"""Decides how many digits of a number are shown in advice and prompts."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+from expert.compiler.lowering.graph import Graph
+from expert.compiler.lowering.node_map import NodeMap
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Attribute, Program, Slot
+from expert.operators.base import Ref
+from expert.util.text import show_in_full, show_value
+
+# A float cannot say whether its decimal ends. One that does not fills all 15 digits, but for chance zeros.
+DIGITS_OF_ANSWER, DIGITS_OF_PRODUCT, DIGITS_OF_QUOTIENT = 15, 14, 12
+_KEEP_DECIMALS_FINITE = frozenset(["+", "-", "*", "min", "max", "abs", "mod", "round", "floor", "ceil"])
+
+
+class Precision(NamedTuple):
+    digits: int = DIGITS_OF_QUOTIENT
+    """A number with at most this many significant digits is shown in full."""
+    limits: Sequence[float] = ()
+    """The numbers that it is compared with, in rising order."""
+
+    def is_short(self, number: float) -> bool:
+        return float(f"{number:.{self.digits}g}") == float(f"{number:.15g}")
+
+    def show(self, value: object) -> str:
+        """A longer number is rounded to four places, or as many more as keep it clear of every limit."""
+        if not isinstance(value, float):
+            return show_value(value)
+        number = float(f"{value:.15g}")
+        if self.is_short(number):
+            return show_in_full(number)
+        place = bisect_left(self.limits, number)
+        nearest = {float(f"{each:.15g}") for each in self.limits[max(place - 2, 0) : place + 2]} - {number}
+        style = "f" if abs(number) >= 0.1 else "g"
+        for places in count(4):
+            rounded, *others = (float(f"{each:.{places}{style}}") for each in (number, *nearest))
+            sides = zip(nearest, others, strict=True)
+            # The limit may be shown too, and rounded alike.
+            is_clear = all(_side(rounded, end) == _side(number, pair[0]) for pair in sides for end in pair)
+            if is_clear or rounded == number:
+                break
+        return show_in_full(rounded)
+
+
+def _side(number: float, limit: float) -> int:
+    return (number > limit) - (number < limit)
+
+
+class Precisions:
+    """What the rules tell of each number attribute: whether its decimal ends, and its limits."""
+
+    def __init__(self, program: Program, graph: Graph, node_map: NodeMap) -> None:
+        self._recurring: set[Attribute] = set()
+        for slot in (each for component in program.strata for each in component if isinstance(each, Slot)):
+            parts = (
+                part for each in slot.conclusions if each.expression for part in terms.walk(each.expression)
+            )
+            if any(map(self._may_recur, parts)):
+                self._recurring.add(slot.attribute)
+        constants: dict[Attribute, set[float]] = defaultdict(set)
+        self.varying_limits: dict[Attribute, dict[Ref, None]] = defaultdict(dict)
+        """For a concluded number, the nodes that it is compared with, other than constants."""
+        lowered: Any = node_map.premises
+        for term, context, own in lowered:
+            if isinstance(term, terms.Is) and isinstance(term.value, float):
+                constants[term.attribute].add(term.value)
+            operands = term.operands if isinstance(term, terms.Compare) else ()
+            for read in operands:
+                if isinstance(read, terms.Read) and read.type == "number" and read.attribute.concluded:
+                    for ref in (
+                        node_map.values[each, context, own].value for each in operands if each is not read
+                    ):
+                        if ref not in graph.constants:
+                            self.varying_limits[read.attribute][ref] = None
+                        elif (limit := graph.constants[ref]) == limit:
+                            constants[read.attribute].add(limit)
+        self._constants = {attribute: sorted(limits) for attribute, limits in constants.items()}
+
+    def of(self, attribute: Attribute) -> Precision:
+        """The precision of what the rules conclude, with only the limits that are constants."""
+        digits = DIGITS_OF_QUOTIENT if attribute in self._recurring else DIGITS_OF_PRODUCT
+        return Precision(digits, self._constants.get(attribute, ()))
+
+    def _may_recur(self, term: terms.Term) -> bool:
+        match term:
+            case terms.Read():
+                return term.attribute in self._recurring
+            case terms.Apply():
+                return term.name.lower() not in _KEEP_DECIMALS_FINITE
+            case terms.Aggregate():
+                return term.operator == "avg"
+        return isinstance(term, terms.ModelQuery | terms.Variable | terms.BindingAggregate)

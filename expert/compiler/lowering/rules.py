@@ -1,0 +1,264 @@
+"""Lowers a rule to what it contributes, and to the faults that applying it can have."""
+
+from typing import NamedTuple
+
+from expert.compiler.analysis.scoping import implicit_exists
+from expert.compiler.lowering.failures import FailureLowering
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.node_map import Evidence, Violation
+from expert.compiler.lowering.terms import TermLowering
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import (
+    SCALAR_TYPES,
+    Advice,
+    Attribute,
+    Conclusion,
+    DecisionTable,
+    Program,
+    Rule,
+)
+from expert.operators.base import Ref
+from expert.operators.certainty import AS_CF, IDENTITY, SCALE, Eligibility, Fire
+from expert.operators.codec import Value
+from expert.operators.relational import Output, Relational
+from expert.operators.scalars import EQUAL, LESS
+
+
+class _LoweredTable(NamedTuple):
+    turn: Eligibility
+    turns: list[Ref]
+    """Whether the rows before leave each row free to fire."""
+    exceptions: list[Ref]
+    guard: list[Ref]
+    """If it has exceptions, the one condition that none of them holds."""
+
+
+class RuleLowering:
+    def __init__(self, program: Program, lowering: TermLowering) -> None:
+        self.program = program
+        self.terms = lowering
+        self.graph = lowering.graph
+        self.node_map = lowering.node_map
+        self.violations: list[Violation] = []
+        """Those found since the caller last took them."""
+        self._tables: dict[object, _LoweredTable] = {}
+        self._tables_for: dict[Attribute, dict[Eligibility, _LoweredTable]] = {}
+        self._fire = Fire(self.graph.cutoff)
+
+    def fire(self, conditions: list[Ref], cf: float) -> Ref:
+        """The contribution of a rule with these conditions."""
+        size = self.graph.add_unshared(self._fire, conditions or [self.graph.constant(1.0)], abs(cf))
+        return size if cf >= 0 else ~size
+
+    def ceiling(self, size: Ref) -> float:
+        """The most that a contribution's size can be."""
+        return self.graph.params[size] if size >= 0 and self.graph.operators[size] is self._fire else 1.0
+
+    def conditions(self, rule: Rule) -> list[Ref]:
+        premise = self.terms.premise
+        if rule.decision_table:  # Its premise has a node already, for the turns.
+            table = self._table(rule.decision_table)
+            return [table.turns[rule.row], premise(rule.premise), *table.guard]
+        conditions = [*map(premise, terms.conjuncts(rule.premise))]
+        for exception in rule.overridden_by:
+            conditions.append(~self.graph.holds(premise(exception.premise)))
+        return conditions
+
+    def _table(self, table: DecisionTable) -> _LoweredTable:
+        graph = self.graph
+        key = table, graph.context, self.terms.own
+        if key not in self._tables:
+            premises = [self.terms.premise(row.premise) for row in table.rows]
+            turn = Eligibility(graph.cutoff, premises, table.output_ids)
+            latest = max(graph.levels[node_of(ref)] for ref in premises)
+            turns = [graph.add_unshared(turn, [ref], row, latest) for row, ref in enumerate(premises)]
+            exceptions = [self.terms.premise(each.premise) for each in table.overridden_by]
+            guard = [graph.and_([~graph.holds(ref) for ref in exceptions])] if exceptions else []
+            self.node_map.eligible_rows[key] = turns
+            self._tables[key] = _LoweredTable(turn, turns, exceptions, guard)
+        return self._tables[key]
+
+    def decided(self, attribute: Attribute) -> list[Ref]:
+        """For each table for the attribute, whether it is overridden, a row fired or all failed."""
+        graph, decided = self.graph, []
+        for turn, turns, exceptions, _ in self._tables_for.get(attribute, {}).values():
+            fired = [
+                graph.and_([free, graph.holds(ref)]) for free, ref in zip(turns, turn.premises, strict=True)
+            ]
+            overridden = [*map(graph.holds, exceptions)]
+            all_failed = graph.and_([graph.holds(~ref) for ref in turn.premises])
+            decided.append(graph.or_([*overridden, *fired, all_failed]))
+        return decided
+
+    def valueless_firings(self, attribute: Attribute) -> list[tuple[Conclusion, Ref]]:
+        """For each rule that works out a value or a cf, a node that is positive where it fires and cannot."""
+        written: dict[object, Conclusion] = {}
+        for slot in attribute.slots.values():
+            for each in slot.conclusions:
+                if each.rule.origin != "formula" and each.results():
+                    written.setdefault((each.order, slot.gate()), each)
+        graph, found = self.graph, []
+        owner, graph.owner = graph.owner, None
+        for conclusion in written.values():
+            self.terms.own = attribute.slot(conclusion.value) if conclusion.reads_own_slot else None
+            lower = self._valueless_binding if conclusion.by_binding else self._valueless
+            if conditions := lower(conclusion):
+                found.append((conclusion, self._attribute_to(self.fire(conditions, 1.0), conclusion)))
+        graph.owner, self.terms.own = owner, None
+        return found
+
+    def _valueless(self, conclusion: Conclusion) -> list[Ref]:
+        graph, lowering = self.graph, self.terms
+        expressions = filter(None, [conclusion.expression, conclusion.strength])
+        known = [graph.holds(lowering.certainty_of(lowering.value(each))) for each in expressions]
+        if conclusion.condition and not conclusion.expression:
+            known.append(graph.decided(lowering.premise(conclusion.condition)))
+        return [*self.conditions(conclusion.rule), ~graph.and_(known)]
+
+    def _valueless_binding(self, conclusion: Conclusion) -> list[Ref]:
+        """No conditions if all that it concludes is bound by its premise, and so is never unknown."""
+        known: list[terms.Premise] = [
+            terms.Compare("=", (each, each))  # Only an unknown or undefined value does not equal itself.
+            for each in (conclusion.expression, conclusion.strength)
+            if each and not isinstance(each, terms.Variable | terms.Constant)
+        ]
+        if condition := conclusion.condition:
+            known.append(terms.Logic("or", [condition, terms.Logic("not", [condition])]))
+        if not known:
+            return []
+        body = terms.all_of([*conclusion.rule.conditions(), terms.Logic("unproven", [terms.all_of(known)])])
+        steps = self.terms.steps
+        return [
+            steps.node(
+                steps.step(implicit_exists(terms.free_variables(body), body), self.violations),
+                Output.CERTAINTY,
+            )
+        ]
+
+    def advice(self, advice: Advice) -> Ref:
+        if advice.by_binding:
+            return self._attribute_to(self.terms.steps.node(self._step(advice), Output.CERTAINTY), advice)
+        conditions = self.conditions(advice.rule)
+        self.note_failures(advice, advice.rule, conditions)
+        return self._attribute_to(self.fire(conditions, advice.cf), advice)
+
+    def guards(self, rule: Rule) -> list[Ref]:
+        """In a rule with variables, the conditions that can keep a failed call from counting."""
+        if not (self.program.functions or self.program.joins_texts):
+            return []
+        return [self.terms.premise(each) for each in rule.conditions() if self.terms.can_lower(each)]
+
+    def _step(self, outcome: Conclusion | Advice) -> Relational:
+        self.note_failures(outcome, outcome.rule, self.guards(outcome.rule), *outcome.results())
+        return self.terms.steps.step(outcome, self.violations)
+
+    def _by_binding(self, conclusion: Conclusion) -> Evidence:
+        steps, step, value = self.terms.steps, self._step(conclusion), conclusion.value
+        size = steps.node(step, Output.CERTAINTY) if value is None else steps.share(step, value)
+        if value is None or conclusion.attribute.type not in SCALAR_TYPES:
+            node = steps.node(step, Output.VALUE) if value is None else 0
+        else:
+            node = self.graph.constant(self.graph.codec.encode(value))
+        return Evidence(
+            conclusion, self._attribute_to(size if conclusion.cf >= 0 else ~size, conclusion), node
+        )
+
+    def share(self, bag: Evidence, value: Value) -> Ref:
+        """What a bag contributes to one value."""
+        step = self.graph.operators[bag.value]
+        assert isinstance(step, Relational)
+        size = self.terms.steps.share(step, value)
+        return size if bag.conclusion.cf >= 0 else ~size
+
+    def evidence(self, conclusion: Conclusion) -> Evidence:
+        if conclusion.by_binding:
+            return self._by_binding(conclusion)
+        graph, rule = self.graph, conclusion.rule
+        conditions = self.conditions(rule)
+        self.note_failures(
+            conclusion, rule, conditions, conclusion.expression or conclusion.condition, conclusion.strength
+        )
+        if rule.decision_table:
+            table = self._table(rule.decision_table)
+            self._tables_for.setdefault(conclusion.attribute, {})[table.turn] = table
+        if rule.origin == "formula" and conclusion.attribute.type == "yes/no":
+            return Evidence(conclusion, self.formula(self.terms.premise(rule.premise), conclusion))
+
+        value = 0
+        if conclusion.expression:
+            value_nodes = self.terms.value(conclusion.expression)
+            value, certainty = value_nodes.value, self.terms.certainty_of(value_nodes)
+            self._note_invalid_value(conclusion, [*conditions, certainty], value)
+            conditions.append(certainty)
+        elif (
+            not conclusion.attribute.values and conclusion.value is not None and conclusion.value is not True
+        ):
+            value = graph.constant(graph.codec.encode(conclusion.value))
+        if conclusion.condition:
+            conditions.append(self.terms.premise(conclusion.condition))
+        contribution = self.fire(conditions, conclusion.cf)
+        if conclusion.strength:
+            strength = self._strength(conclusion, conclusion.strength, conditions)
+            contribution = graph.add_unshared(SCALE, [contribution, strength])
+        return Evidence(conclusion, self._attribute_to(contribution, conclusion), value)
+
+    def formula(self, ref: Ref, conclusion: Conclusion) -> Ref:
+        return self._attribute_to(self.graph.add_unshared(IDENTITY, [ref]), conclusion)
+
+    def _attribute_to(self, ref: Ref, reason: Conclusion | Advice) -> Ref:
+        if ref not in self.graph.constants:
+            self.graph.reasons[node_of(ref)] = reason
+        return ref
+
+    def _strength(self, conclusion: Conclusion, strength: terms.Expression, conditions: list[Ref]) -> Ref:
+        graph, value_nodes = self.graph, self.terms.value(strength)
+        is_outside = self._outside(value_nodes.value, -1, 1)
+        self._note_violation(
+            "strength", conclusion, [*conditions, value_nodes.certainty, is_outside], value_nodes.value
+        )
+        return graph.select(
+            graph.holds(value_nodes.certainty), graph.add(AS_CF, value_nodes.value), graph.constant(0.0)
+        )
+
+    def _note_invalid_value(self, conclusion: Conclusion, conditions: list[Ref], value: Ref) -> None:
+        graph, attribute = self.graph, conclusion.attribute
+        if conclusion.may_be_unlisted:
+            codes = [graph.constant(graph.codec.encode(text)) for text in attribute.values.values()]
+            self._note_violation(
+                "stray", conclusion, [*conditions, *(~graph.add(EQUAL, value, code) for code in codes)], value
+            )
+        elif attribute.has_range and conclusion.cf > 0:
+            self._note_violation(
+                "range", conclusion, [*conditions, self._outside(value, attribute.low, attribute.high)], value
+            )
+
+    def _outside(self, value: Ref, low: float, high: float) -> Ref:
+        graph = self.graph
+        return graph.or_(
+            [graph.add(LESS, value, graph.constant(low)), graph.add(LESS, graph.constant(high), value)]
+        )
+
+    def _note_violation(
+        self, category: str, conclusion: Conclusion, conditions: list[Ref], culprit: Ref
+    ) -> None:
+        self.violations.append(
+            Violation(self.graph.holds(self.graph.and_(conditions)), category, conclusion, (culprit,))
+        )
+
+    def note_failures(
+        self,
+        subject: Conclusion | Advice | Rule,
+        rule: Rule,
+        conditions: list[Ref],
+        *results: terms.Term | None,
+    ) -> None:
+        """`results` are the terms that only count once the conditions hold."""
+        if not (self.program.functions or self.program.joins_texts):
+            return
+        graph, failures = self.graph, FailureLowering(self.terms)
+        premises = [failures.fails(each.premise) for each in (rule, *rule.overridden_by)]
+        turn = conditions[:1] if rule.decision_table else []
+        failed = [graph.and_([*turn, graph.or_(premises)])]
+        failed += [failures.where(graph.and_(conditions), term) for term in results if term]
+        if failures.calls:
+            self.violations.append(Violation(graph.or_(failed), "host", subject, tuple(failures.calls)))

@@ -1,0 +1,420 @@
+"""A knowledge base with its names resolved and its types checked. Its parts compare by identity."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+from expert import beliefs
+from expert.beliefs.decisions import DecisionProblem
+from expert.compiler.program.terms import Expression, Logic, Premise, Term, Variable, conjuncts
+from expert.io.formats.whole_sheet import SheetFile
+from expert.language.lexer import is_plain_name, quote
+from expert.language.sources import Sources
+from expert.language.syntax import Given
+from expert.operators.certainty import TOLERANCE
+from expert.operators.codec import Value
+from expert.operators.functions import Signature
+from expert.util.text import fold
+
+SCALAR_TYPES = frozenset(["number", "date", "text"])
+MULTIPLE_TYPES = frozenset(["any of", "hierarchy"])
+LISTED_TYPES = MULTIPLE_TYPES | {"one of"}
+
+Template = tuple["str | Attribute | Variable", ...]
+"""A text with attributes and variables in it, to be replaced by their values."""
+
+
+@dataclass(eq=False, slots=True)
+class Context:
+    """A kind of thing that a case can have several of. The case itself is the root context."""
+
+    name: str
+    index: int
+    at: int = 0
+    parent: Context | None = None
+    children: list[Context] = field(default_factory=list)
+    members: dict[str, Attribute | Context] = field(default_factory=dict)
+    """Its attributes and child contexts, by folded name."""
+    label: str | None = None
+    help: str | None = None
+    prompt: Template | None = None
+    first_prompt: Template | None = None
+
+    @property
+    def inputs(self) -> list[Attribute]:
+        """Its own attributes that accept answers."""
+        return [
+            each for each in self.members.values() if isinstance(each, Attribute) and each.accepts_answers
+        ]
+
+    def lineage(self) -> list[Context]:
+        """The contexts from the root down to this one."""
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+    def sees(self, other: Context) -> bool:
+        return other is self or (self.parent is not None and self.parent.sees(other))
+
+    def above(self, target: Context) -> Context:
+        """The context under which `exists target` looks, when it is written in this one."""
+        return next(context for context in reversed(target.lineage()[:-1]) if self.sees(context))
+
+
+@dataclass(eq=False, slots=True)
+class Attribute:
+    name: str
+    type: str
+    context: Context
+    at: int
+    values: dict[str, str] = field(default_factory=dict)
+    """The declared values in order, by folded spelling."""
+    parents: dict[str, str] = field(default_factory=dict)
+    """In a hierarchy, the node above each node that has one."""
+    establish: float | None = None
+    low: float = -math.inf
+    high: float = math.inf
+    ask: str | None = None
+    """The option as written: `ask`, `ask first` or `ask always`."""
+    prompt: Template | None = None
+    label: str | None = None
+    help: str | None = None
+    unit: str | None = None
+    cost: float | None = None
+    default: Conclusion | None = None
+    formula: Rule | None = None
+    concluded: bool = False
+    truth_words: dict[str, bool] = field(default_factory=dict)
+    """What a model calls yes and no, if the attribute comes from one."""
+    missing_markers: frozenset[str | float] = frozenset()
+    """The markers of `table with missing`: folded, and for a number also as numbers."""
+    slots: dict[str | None, Slot] = field(default_factory=dict)
+
+    @property
+    def accepts_answers(self) -> bool:
+        return self.ask is not None or not self.concluded
+
+    @property
+    def is_plain_flag(self) -> bool:
+        """Whether it is a `yes/no` input that is nothing but its answer."""
+        return self.type == "yes/no" and not self.concluded and not self.default
+
+    @property
+    def has_range(self) -> bool:
+        return self.low > -math.inf or self.high < math.inf
+
+    @property
+    def is_in_percent(self) -> bool:
+        return (self.unit or "").lower().startswith(("%", "percent", "per cent"))
+
+    @property
+    def has_one_value(self) -> bool:
+        return self.type not in MULTIPLE_TYPES and self.type != "series"
+
+    def slot(self, value: Value | None) -> Slot:
+        return self.slots[None if None in self.slots else str(value)]
+
+    def ancestors(self, value: str) -> list[str]:
+        """In a hierarchy, the nodes above this one, nearest first."""
+        above = []
+        while (value := self.parents.get(value, "")) != "":
+            above.append(value)
+        return above
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    """What is completed in one go: an attribute, or one value of an `any of` or a hierarchy."""
+
+    attribute: Attribute
+    value: str | None
+    conclusions: list[Conclusion] = field(default_factory=list)
+    children: list[Slot] = field(default_factory=list)
+
+    @property
+    def is_grouping(self) -> bool:
+        return bool(self.children) and not self.conclusions
+
+    def gate(self) -> Slot | None:
+        """The node of the hierarchy that must be established before this one is tried."""
+        attribute, value = self.attribute, self.value
+        while value := attribute.parents.get(value or ""):
+            if not attribute.slots[value].is_grouping:
+                return attribute.slots[value]
+        return None
+
+
+@dataclass(eq=False, slots=True)
+class Rule:
+    """A rule, one half of an `if … else`, a row of a table, a formula or a default."""
+
+    origin: str
+    name: str | None
+    reason: str | None
+    premise: Premise
+    at: int
+    end: int
+    overridden_by: list[Rule] = field(default_factory=list)
+    """For a row, this is its table's own list."""
+    decision_table: DecisionTable | None = None
+    row: int = 0
+    row_at: int = 0
+    """Where a table's row starts."""
+
+    def conditions(self) -> list[Premise]:
+        """What has to hold for it to fire, apart from the other rows of a table."""
+        return [
+            *conjuncts(self.premise),
+            *(Logic("unproven", [other.premise]) for other in self.overridden_by),
+        ]
+
+
+@dataclass(eq=False, slots=True)
+class DecisionTable:
+    rows: list[Rule] = field(default_factory=list)
+    output_ids: list[int] = field(default_factory=list)
+    """Rows that conclude the same have the same number."""
+    overridden_by: list[Rule] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Conclusion:
+    rule: Rule
+    attribute: Attribute
+    value: Value | None
+    """True for a `yes/no` attribute, where "no" is a negative cf. None if it comes from `expression`."""
+    cf: float
+    expression: Expression | None = None
+    strength: Expression | None = None
+    """A cf in brackets, by which `cf` (then 1 or -1) is multiplied."""
+    condition: Premise | None = None
+    """Where one conclusion as written may give several values, the condition for this one."""
+    may_be_unlisted: bool = False
+    """Whether `expression` may give a text that is not among the attribute's values."""
+    order: int = 0
+    reads_own_slot: bool = False
+    on_cycle: bool = False
+    by_binding: bool = False
+    """Whether its rule has variables. It then gives its value where `expression` does, with no `condition`,
+    and only the part of its `strength` that has the sign of its `cf`."""
+
+    @property
+    def is_bag(self) -> bool:
+        """Whether it may conclude any number of numbers, dates or texts."""
+        return self.by_binding and self.value is None
+
+    def results(self) -> list[Term]:
+        return [term for term in (self.condition, self.expression, self.strength) if term]
+
+
+@dataclass(eq=False, slots=True)
+class Predicate:
+    name: str
+    at: int
+    signature: list[Attribute] = field(default_factory=list)
+    """Each argument, as an attribute with its name and its type."""
+    parameters: list[Variable] = field(default_factory=list)
+    """A variable for each argument."""
+    ask: str | None = None
+    prompt: Template | None = None
+    label: str | None = None
+    help: str | None = None
+    cost: float | None = None
+    derivations: list[Derivation] = field(default_factory=list)
+    static_facts: list[tuple[tuple[Value, ...], float, int]] = field(default_factory=list)
+    """The values, the certainty and the position of each `fact` statement."""
+    files: list[SheetFile] = field(default_factory=list)
+    is_summed: bool = False
+    """Whether a `sum` or an `avg` reads it directly, so that a repeated row would silently count once."""
+
+
+@dataclass(eq=False, slots=True)
+class Derivation:
+    """A predicate as a rule's conclusion.
+
+    It only takes the part of its `strength` with the sign of its `cf`.
+    """
+
+    rule: Rule
+    predicate: Predicate
+    arguments: list[Expression]
+    cf: float
+    strength: Expression | None = None
+    order: int = 0
+    on_cycle: bool = False
+
+    def results(self) -> list[Term]:
+        return [*self.arguments, *filter(None, [self.strength])]
+
+
+@dataclass(eq=False, slots=True)
+class Query:
+    """The rows of a goal or a query."""
+
+    name: str
+    text: str
+    """The name with any `order by` and `top`."""
+    premise: Premise
+    variables: list[Variable]
+    ordering: list[tuple[Variable, bool]] = field(default_factory=list)
+    top: int | None = None
+    constants: dict[Variable, Value] = field(default_factory=dict)
+    """Variables that stand for its constants, so that queries which only differ in those share their work."""
+    sources: dict[Any, tuple[Any, Any]] = field(default_factory=dict, init=False)
+    """Where the engine has found its rows before."""
+
+
+@dataclass(eq=False, slots=True)
+class Link:
+    """An attribute that is given to a model."""
+
+    variable: beliefs.Variable
+    attribute: Attribute
+    states: dict[Value, int]
+    """The place of the state for each of the attribute's values."""
+
+
+@dataclass(eq=False, slots=True)
+class Model:
+    name: str
+    at: int
+    context: Context
+    implementation: beliefs.Model
+    until: float | None
+    span: tuple[int, int]
+    variables: dict[str, beliefs.Variable] = field(default_factory=dict)
+    """By folded name."""
+    links: list[Link] = field(default_factory=list)
+    priors: dict[Any, float] = field(default_factory=dict)
+    """The probabilities with no evidence that have been needed so far."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelVariable:
+    name: str
+    model: Model
+    variable: beliefs.Variable
+    at: beliefs.At | None = None
+
+    @classmethod
+    def of(cls, model: Model, variable: beliefs.Variable, at: beliefs.At | None = None) -> ModelVariable:
+        name = variable.name if is_plain_name(variable.name) else quote(variable.name)
+        if at:
+            name += f"[+{at.step}]" if at.is_ahead else f"[{at.step}]"
+        return cls(f"{model.name}.{name}", model, variable, at)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Decision:
+    attribute: Attribute
+    """Its values are the actions."""
+    model: Model
+    subjects: list[ModelVariable]
+    choice: DecisionProblem
+
+    @property
+    def actions(self) -> list[str]:
+        return list(self.attribute.values.values())
+
+
+Goal = Attribute | Query | ModelVariable
+
+
+@dataclass(eq=False, slots=True)
+class Advice:
+    rule: Rule
+    text: Template
+    context: Context
+    cf: float
+    order: int = 0
+    by_binding: bool = False
+
+    def results(self) -> list[Term]:
+        return list(dict.fromkeys(part for part in self.text if isinstance(part, Variable)))
+
+
+@dataclass(eq=False, slots=True)
+class Expectation:
+    """A premise about the instance at `place`, or with no `rule`, some words of advice."""
+
+    at: int
+    rule: Rule | None = None
+    context: Context | None = None
+    place: tuple[tuple[Context, int], ...] = ()
+    cf: str | None = None
+    """As written, since its digits count."""
+    advice: str = ""
+    negated: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Test:
+    name: str
+    at: int
+    givens: list[Given]
+    expectations: list[Expectation]
+
+    def conditions(self) -> list[tuple[Rule, Context]]:
+        return [(each.rule, each.context) for each in self.expectations if each.rule and each.context]
+
+
+@dataclass(eq=False, slots=True)
+class Program:
+    sources: Sources
+    contexts: list[Context]
+    """Parents come before their children, so the root is first."""
+    title: str | None = None
+    threshold: float = 0.2
+    case_columns: tuple[str, ...] = ()
+    """The columns of a table of cases that has no headings."""
+    missing_markers: tuple[str, ...] = ()
+    """What else marks an unknown answer in a table."""
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    """By folded name."""
+    predicates: dict[str, Predicate] = field(default_factory=dict)
+    models: dict[str, Model] = field(default_factory=dict)
+    named_goals: dict[str, ModelVariable] = field(default_factory=dict)
+    """The variables that are goals under their own names, without that of their model."""
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    network_nodes: dict[str, ModelVariable] = field(default_factory=dict)
+    """Where a network file is the whole knowledge base, its nodes, which go by their own names."""
+    functions: dict[str, list[Signature]] = field(default_factory=dict)
+    """Those of the host."""
+    joins_texts: bool = False
+    goals: list[Goal] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    advice: list[Advice] = field(default_factory=list)
+    stops: list[tuple[Rule, Context]] = field(default_factory=list)
+    tests: list[Test] = field(default_factory=list)
+    is_relational: bool = False
+    """Whether it has predicates, or may have variables."""
+    strata: list[list[Slot | Predicate | Model]] = field(default_factory=list)
+    """The slots, predicates and models in the order of evaluation. Those that share a list are a cycle."""
+
+    @property
+    def inputs(self) -> list[Attribute]:
+        """The attributes of all the contexts that accept answers."""
+        return [attribute for attribute in self.attributes.values() if attribute.accepts_answers]
+
+    @property
+    def cutoff(self) -> float:
+        """A certainty holds when it is above this."""
+        return self.threshold + TOLERANCE
+
+    def establish_cutoff(self, hierarchy: Attribute) -> float:
+        return self.cutoff if hierarchy.establish is None else hierarchy.establish + TOLERANCE
+
+    def label(self, rule: Rule) -> str:
+        """What explanations and errors call the rule."""
+        if rule.origin in ("formula", "default"):
+            is_decision = fold(rule.name or "") in self.decisions
+            return f"decide {rule.name}" if is_decision else f"the {rule.origin} for {rule.name}"
+        if rule.decision_table:
+            return f"table {rule.name}, row {rule.row + 1}"
+        if rule.name is None:
+            file, line, _ = self.sources.locate(rule.at)
+            name = f"the rule at {PurePath(file).name}:{line}"
+        else:
+            name = f"rule {rule.name}"
+        return f"{name} (else)" if rule.origin == "else" else name

@@ -1,0 +1,322 @@
+"""Typed premises and expressions. They compare by identity."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from expert.operators.codec import Value
+from expert.operators.functions import Signature
+
+if TYPE_CHECKING:
+    from expert.beliefs.events import Event
+    from expert.compiler.program.declarations import (
+        Attribute,
+        Context,
+        Decision,
+        Model,
+        ModelVariable,
+        Predicate,
+    )
+
+
+PARAMETER_PREFIX = "?#"
+"""Starts the name of a variable that has taken the place of a constant in a query."""
+
+
+@dataclass(eq=False, slots=True)
+class Truth:
+    holds: bool
+
+
+@dataclass(eq=False, slots=True)
+class Is:
+    """The certainty stored for a value. For a `yes/no` attribute the value is True."""
+
+    attribute: Attribute
+    value: Value
+
+
+@dataclass(eq=False, slots=True)
+class Known:
+    attribute: Attribute
+
+
+@dataclass(eq=False, slots=True)
+class Logic:
+    """`not`, `unproven`, `and`, `or`, `xor`, `implies`, `iff` or `unless`."""
+
+    operator: str
+    operands: Sequence[Premise]
+
+
+@dataclass(eq=False, slots=True)
+class Compare:
+    """`<`, `<=`, `>`, `>=`, `=` or `!=` of two operands, or `in` of a value and the ends of a range."""
+
+    operator: str
+    operands: Sequence[Expression]
+
+
+@dataclass(eq=False, slots=True)
+class Quantified:
+    operator: str
+    context: Context
+    body: Premise
+
+
+@dataclass(eq=False, slots=True)
+class Constant:
+    type: str
+    value: Value
+
+
+@dataclass(eq=False, slots=True)
+class Read:
+    """The most certain value of an attribute. A `one of` reads as text."""
+
+    type: str
+    attribute: Attribute
+
+
+@dataclass(eq=False, slots=True)
+class Apply:
+    type: str
+    name: str
+    signature: Signature
+    operands: Sequence[Expression]
+
+
+@dataclass(eq=False, slots=True)
+class CertaintyOf:
+    premise: Premise
+    type: str = "number"
+
+
+@dataclass(eq=False, slots=True)
+class When:
+    type: str
+    condition: Premise
+    then: Expression
+    otherwise: Expression
+
+
+@dataclass(eq=False, slots=True)
+class Score:
+    premises: Sequence[Premise]
+    weights: Sequence[float]
+    type: str = "number"
+
+
+@dataclass(eq=False, slots=True)
+class Aggregate:
+    """`count` has no term."""
+
+    type: str
+    operator: str
+    context: Context
+    term: Expression | None
+    filter: Premise
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    type: str
+    name: str
+    """With its question mark, or `_`."""
+    at: int = 0
+    like: Attribute | None = None
+    """An attribute whose listed values it takes."""
+
+
+@dataclass(eq=False, slots=True)
+class Atom:
+    predicate: Predicate
+    arguments: Sequence[Expression]
+    is_direct: bool = False
+    """Whether to leave out what comes from a cycle. It is for finding proofs."""
+
+
+@dataclass(eq=False, slots=True)
+class BindsValue:
+    """`a is ?v`."""
+
+    attribute: Attribute
+    variable: Variable | Constant
+
+
+@dataclass(eq=False, slots=True)
+class BindingQuantifier:
+    """`exists` or `forall` over variables. An implied one, such as that of `_`, is not written."""
+
+    operator: str
+    variables: Sequence[Variable]
+    body: Premise
+    is_implied: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class BindingAggregate:
+    """An aggregate over the bindings of its own variables, and over the instances of any context."""
+
+    type: str
+    operator: str
+    variables: Sequence[Variable]
+    term: Expression | None
+    filter: Premise
+    context: Context | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Unsettled:
+    """Whether an answer could still change any of the operands. No author writes this."""
+
+    operands: Sequence[Term]
+
+
+@dataclass(eq=False, slots=True)
+class ModelQuery:
+    """What a reader such as `P` or `mean` gives of an event, a variable, a decision or a whole model."""
+
+    type: str
+    function: str
+    model: Model
+    subjects: Sequence[ModelVariable]
+    text: str
+    event: Event | None = None
+    limits: Sequence[Expression] = ()
+    """What the event compares numbers with."""
+    like: Attribute | None = None
+    """If it gives a state or an action, an attribute with those for its values."""
+    decision: Decision | None = None
+    parameter: float | None = None
+    """The share for `quantile`, or the place of the action for `utility`."""
+
+
+@dataclass(eq=False, slots=True)
+class Supported:
+    """`support` as a premise."""
+
+    query: ModelQuery
+
+
+Premise = (
+    Truth
+    | Is
+    | Known
+    | Logic
+    | Compare
+    | Quantified
+    | Atom
+    | BindsValue
+    | BindingQuantifier
+    | Unsettled
+    | Supported
+)
+Expression = (
+    Constant
+    | Read
+    | Apply
+    | CertaintyOf
+    | When
+    | Score
+    | Aggregate
+    | Variable
+    | BindingAggregate
+    | ModelQuery
+)
+Term = Premise | Expression
+T = TypeVar("T", bound=Term)
+
+_RELATIONAL = frozenset([Variable, Atom, BindsValue, BindingQuantifier, BindingAggregate, Unsettled])
+_READ_THE_CASE = frozenset([Is, Known, Read, BindsValue, Quantified, Aggregate, ModelQuery])
+
+TRUE = Truth(True)
+YES, NO = Constant("yes/no", True), Constant("yes/no", False)
+
+
+def parts(term: Term) -> Sequence[Term]:
+    """The terms directly inside this one."""
+    match term:
+        case Logic() | Compare() | Apply() | Unsettled():
+            return term.operands
+        case Atom():
+            return term.arguments
+        case BindsValue():
+            return [term.variable]
+        case Supported():
+            return [term.query]
+        case ModelQuery():
+            return term.limits
+        case Quantified() | BindingQuantifier():
+            return [term.body]
+        case CertaintyOf():
+            return [term.premise]
+        case When():
+            return [term.condition, term.then, term.otherwise]
+        case Score():
+            return term.premises
+        case Aggregate() | BindingAggregate():
+            return [term.filter, term.term] if term.term else [term.filter]
+    return ()
+
+
+def walk(term: Term) -> Iterator[Term]:
+    """The term and everything inside it, from left to right."""
+    stack = [term]
+    while stack:
+        term = stack.pop()
+        yield term
+        stack += reversed(parts(term))
+
+
+def conjuncts(premise: Premise) -> Sequence[Premise]:
+    if type(premise) is Logic and premise.operator == "and":
+        return premise.operands
+    return () if premise is TRUE else (premise,)
+
+
+def all_of(premises: Sequence[Premise]) -> Premise:
+    return Logic("and", premises) if len(premises) > 1 else premises[0] if premises else TRUE
+
+
+def is_relational(term: Term) -> bool:
+    """Whether it has a variable or a predicate in it."""
+    return not _RELATIONAL.isdisjoint(map(type, walk(term)))
+
+
+def reads_case(term: Term) -> bool:
+    """Whether it reads attributes or instances."""
+    return any(
+        type(part) in _READ_THE_CASE or (type(part) is BindingAggregate and part.context)
+        for part in walk(term)
+    )
+
+
+def free_variables(*terms: Term | None) -> list[Variable]:
+    """The variables that are not the terms' own, from left to right."""
+    found = [part for term in terms if term for part in walk(term)]
+    own = {
+        each
+        for part in found
+        if isinstance(part, BindingQuantifier | BindingAggregate)
+        for each in part.variables
+    }
+    return [part for part in dict.fromkeys(found) if isinstance(part, Variable) and part not in own]
+
+
+def rewritten(term: T, change: Callable[[Any], Any]) -> T:
+    """The term with `change` applied from the inside out. What it leaves alone keeps its identity."""
+    inner = {id(part): rewritten(part, change) for part in parts(term)}
+    if any(inner[id(part)] is not part for part in parts(term)):
+        old = {each.name: getattr(term, each.name) for each in fields(term)}
+        new: dict[str, Any] = {
+            name: [inner.get(id(item), item) for item in value]
+            if isinstance(value, list | tuple)
+            else inner.get(id(value), value)
+            for name, value in old.items()
+        }
+        term = replace(term, **new)
+    changed: T = change(term)
+    return changed

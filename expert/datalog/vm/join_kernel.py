@@ -1,0 +1,377 @@
+"""The layout of a plan, and the one resumable loop that runs any join."""
+
+import math  # noqa: I001
+from typing import Any
+
+from expert.util.intrinsics import floats, ints, is_compiled, prefetch
+from expert.datalog.vm.sum_kernel import add_evidence, add_exactly, has_two_free_nodes
+from expert.datalog.vm.storage_kernel import (
+    ARITY, CF_SUM, TIMESTAMPS, VACUUMED, CELLS, DELETED_COUNT, DELETED_AT, TOMBSTONES, MERGE, LINKS, MASK,
+    MAX_ROWS, NUMBERS, OLDER, MAY_REDERIVE, PARTIALS, PARTS, PRIMARY, RESIDUES, ROW_LIMIT, ROW_COUNT,
+    FIRST_UNREAD, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, LOG_SUM, TERM_COUNT, TERM_LIST, EXACT_SUM, SUM_PARTS,
+    VALUES, HAS_VALUES, find_slot, has_residue, is_live, key_hash, delete_row, live_row, newest_row, row_at,
+    row_value, store_row,
+)  # fmt: skip
+
+# A plan: this header, then its steps, then their operands, the registers, room for a key and the queue.
+(
+    DEPTH, ENTERING, REALS, SNAPSHOTS, REGISTERS, REGISTER_COUNT, REAL_COUNT, KEY, LAST_STEP,
+    QUEUE,  # Offers wait here while their rows are fetched from memory: each is a hash and a key.
+    QUEUE_VALUES, QUEUE_SIZE, QUEUED, DRAINED,
+    STEPS,
+) = range(15)  # fmt: skip
+OP, FLAGS, EXTENT, INDEX, OPERANDS, SNAPSHOT, BACKTRACK, REAL, INTO, CURSOR, END, OTHER, STEP_SIZE = range(13)
+SCAN, DELTA_ADDED, DELTA_REMOVED, READ_BUFFER, PROBE, FIND, COMPARE, COPY, WRITE_BUFFER, EMIT = range(10)
+(
+    AS_CERTAINTY,  # The row's value limits the certainty of the binding.
+    NEGATED,
+    OPTIONAL,  # A missing row has the step's default value.
+    SKIP_REPLACED,  # Skips a new row that replaces one, since the death of that has led here already.
+    WORKLIST,  # Goes on into the rows that the plan itself adds.
+    WELL_FOUNDED,  # Only takes rows that cannot rest on the row in doubt.
+    RETRACTING,  # The binding no longer holds.
+    REDERIVING,  # The binding may support a suspect.
+    EMIT_PRODUCT, EMIT_FLAG, EMIT_CERTAINTY, EMIT_LOG,
+) = (1 << bit for bit in range(12))  # fmt: skip
+LESS, EQUAL, GREATER = 1, 2, 4
+# The first reals of a plan. The certainty before each step and then the real registers follow.
+FLOOR, CEILING, THRESHOLD, FACTOR, CERTAINTIES = range(5)
+
+DONE, EXTENT_FULL, CANDIDATES_FULL, BUFFER_FULL, BUFFER_PENDING, OUT_OF_FUEL = range(6)
+_SUPPORTED = -1
+
+
+# Reading rows in a plan
+
+
+def _gather(plan: Any, operands: int, count: int, base: int) -> None:
+    for column in range(count):
+        operand = plan[operands + column]
+        plan[base + column] = plan[operand if operand >= 0 else ~operand]
+
+
+def _probe(memory: Any, plan: Any, step: int, extent: Any, entering: bool, rows: int, deleted: int) -> int:
+    index = ints(memory, plan[step + INDEX])
+    older, row = ints(memory, index[OLDER]), plan[step + CURSOR] + 0
+    if entering:
+        _gather(plan, plan[step + OPERANDS], extent[ARITY], plan[KEY])
+        row = newest_row(memory, extent, index, plan, plan[KEY])
+    while row >= 0:
+        following = older[row] - 1
+        while (
+            extent[VACUUMED] and following >= 0 and not is_live(memory, extent, following, extent[VACUUMED])
+        ):
+            following = older[following] - 1
+            older[row] = following + 1
+        if row < rows and is_live(memory, extent, row, deleted):
+            plan[step + CURSOR] = following
+            break
+        row = following
+    return row  # type: ignore[no-any-return]
+
+
+def _next_row(memory: Any, plan: Any, step: int, extent: Any, entering: bool) -> int:
+    """The next row that a step has to offer, or -1."""
+    op, flags = plan[step + OP], plan[step + FLAGS]
+    snapshots, snapshot = ints(memory, plan[SNAPSHOTS]), plan[step + SNAPSHOT]
+    rows, deleted, primary = snapshots[snapshot], snapshots[snapshot + 1], ints(memory, extent[PRIMARY])
+    if op == PROBE:
+        return _probe(memory, plan, step, extent, entering, rows, deleted)
+    if op == FIND:
+        _gather(plan, plan[step + OPERANDS], extent[ARITY], plan[KEY])
+        return row_at(memory, extent, newest_row(memory, extent, primary, plan, plan[KEY]), rows, deleted)
+    # A step on changes has the old moment, and the new one follows that.
+    at: int = plan[step + CURSOR]
+    if entering:
+        plan[step + CURSOR] = at = rows if op == DELTA_ADDED else deleted if op == DELTA_REMOVED else 0
+    if op == DELTA_REMOVED:
+        while at < snapshots[snapshot + 3]:
+            row: int = ints(memory, extent[TOMBSTONES])[at]
+            plan[step + CURSOR] = at = at + 1
+            if row < rows:
+                return row
+        return -1
+    end, now = (snapshots[snapshot + 2], snapshots[snapshot + 3]) if op == DELTA_ADDED else (rows, deleted)
+    if flags & WORKLIST:
+        end, now = extent[ROW_COUNT], extent[DELETED_COUNT]
+    while at < end:
+        row = at
+        plan[step + CURSOR] = at = at + 1
+        if not is_live(memory, extent, row, now):
+            continue
+        if flags & WORKLIST:
+            extent[FIRST_UNREAD] = max(extent[FIRST_UNREAD], at)
+        if flags & SKIP_REPLACED and now > deleted:
+            newest = newest_row(memory, extent, primary, ints(memory, extent[CELLS]), row * extent[ARITY])
+            if row_at(memory, extent, newest, rows, deleted) >= 0:
+                continue
+        return row
+    return -1
+
+
+def _unify(memory: Any, plan: Any, operands: int, extent: Any, row: int) -> bool:
+    """Copies a row into registers. An operand with `~` is one that the row must agree with."""
+    cells, arity = ints(memory, extent[CELLS]), extent[ARITY]
+    for column in range(arity):
+        operand = plan[operands + column]
+        if operand >= 0:
+            plan[operand] = cells[row * arity + column]
+        elif plan[~operand] != cells[row * arity + column]:
+            return False
+    return True
+
+
+def _precedes(memory: Any, extent: Any, row: int, other: Any, candidate: int) -> bool:
+    """A row on a cycle rests on rows that are more certain, or as certain and older, so never on itself."""
+    value, limit = row_value(memory, extent, row), row_value(memory, other, candidate)
+    is_older: bool = ints(memory, extent[TIMESTAMPS])[row] < ints(memory, other[TIMESTAMPS])[candidate]
+    return value > limit or (value == limit and is_older)
+
+
+def _read(memory: Any, plan: Any, reals: Any, step: int, entering: bool) -> float:
+    """The certainty of the step's next row: -inf if that is of no use, and NaN if there is none."""
+    extent, flags = ints(memory, plan[step + EXTENT]), plan[step + FLAGS]
+    row = _next_row(memory, plan, step, extent, entering)
+    if row < 0:
+        if not flags & OPTIONAL:
+            return math.nan
+        value: float = reals[plan[step + REAL]]
+    else:
+        if plan[step + OP] != FIND and not _unify(memory, plan, plan[step + OPERANDS], extent, row):
+            return -math.inf
+        if flags & REDERIVING:
+            plan[plan[step + END]] = ints(memory, extent[TIMESTAMPS])[row]
+        elif flags & WELL_FOUNDED and not _precedes(
+            memory, extent, row, ints(memory, plan[step + OTHER]), plan[plan[step + END]]
+        ):
+            ints(memory, plan[step + OTHER])[MAY_REDERIVE] = 1
+            return -math.inf
+        value = row_value(memory, extent, row)
+    if flags & AS_CERTAINTY:
+        return -value if flags & NEGATED else value
+    for part in range(extent[PARTS] if plan[step + INTO] else 0):
+        reals[plan[step + INTO] + part] = (
+            floats(memory, extent[VALUES])[row * extent[PARTS] + part] if row >= 0 else value
+        )
+    return 1.0
+
+
+def _number(memory: Any, extent: Any, code: int) -> float:
+    number: float = code + 0.0 if code >= 0 else floats(memory, ints(memory, extent[SHARED])[NUMBERS])[~code]
+    return number
+
+
+def _compare(memory: Any, plan: Any, step: int) -> bool:
+    extent, operands = ints(memory, plan[step + EXTENT]), plan[step + OPERANDS]
+    first, second = plan[plan[operands]], plan[plan[operands + 1]]
+    is_less = first != second and _number(memory, extent, first) < _number(memory, extent, second)
+    passes: bool = plan[step + FLAGS] & (EQUAL if first == second else LESS if is_less else GREATER) != 0
+    return passes
+
+
+def _write_buffer(memory: Any, plan: Any, reals: Any, step: int, certainty: float) -> None:
+    """Puts the binding in the buffer."""
+    cells, values = ints(memory, plan[step + EXTENT]), floats(memory, plan[step + OTHER])
+    at, width, count = plan[step + CURSOR], plan[REGISTER_COUNT], plan[REAL_COUNT]
+    for position in range(width):
+        cells[at * width + position] = plan[plan[REGISTERS] + position]
+    for position in range(count):
+        values[at * (count + 1) + position] = reals[plan[step + REAL] + position]
+    values[at * (count + 1) + count] = certainty
+    plan[step + CURSOR] = at + 1
+
+
+def _read_buffer(memory: Any, plan: Any, reals: Any, step: int, entering: bool) -> float:
+    """Takes the next binding from the buffer, and returns its certainty, or NaN at the end."""
+    cells, values = ints(memory, plan[step + EXTENT]), floats(memory, plan[step + OTHER])
+    at, width, count = 0 if entering else plan[step + CURSOR], plan[REGISTER_COUNT], plan[REAL_COUNT]
+    if at >= plan[step + END]:
+        return math.nan
+    for position in range(width):
+        plan[plan[REGISTERS] + position] = cells[at * width + position]
+    for position in range(count):
+        reals[plan[step + REAL] + position] = values[at * (count + 1) + position]
+    plan[step + CURSOR] = at + 1
+    certainty: float = values[at * (count + 1) + count]
+    return certainty
+
+
+# Offering values to the head
+
+
+def _emitted_value(memory: Any, plan: Any, reals: Any, step: int, certainty: float) -> float:
+    flags = plan[step + FLAGS]
+    if flags & EMIT_CERTAINTY:
+        value = certainty
+    elif flags & (EMIT_PRODUCT | EMIT_FLAG) and certainty <= reals[THRESHOLD]:
+        value = 0.0
+    else:
+        value = reals[FACTOR] * certainty if flags & EMIT_PRODUCT else reals[FACTOR]
+        if plan[step + INTO]:
+            value *= _number(memory, ints(memory, plan[step + EXTENT]), plan[plan[step + INTO]])
+        elif plan[step + REAL]:
+            value *= reals[plan[step + REAL]]
+    if flags & EMIT_LOG:
+        return math.inf if value >= 1 else -math.log1p(-value)
+    return value
+
+
+def _enqueue(memory: Any, plan: Any, reals: Any, step: int, certainty: float) -> None:
+    extent, item = ints(memory, plan[step + EXTENT]), plan[QUEUED]
+    index, base = ints(memory, extent[PRIMARY]), plan[QUEUE] + item * (extent[ARITY] + 1) + 1
+    _gather(plan, plan[step + OPERANDS], extent[ARITY], base)
+    plan[base - 1] = code = key_hash(index, plan, base)
+    if is_compiled():
+        prefetch(ints(memory, index[SLOTS]), code & index[MASK])
+    reals[plan[QUEUE_VALUES] + item] = _emitted_value(memory, plan, reals, step, certainty)
+    plan[QUEUED] = item + 1
+
+
+def _prefetch_rows(memory: Any, plan: Any, extent: Any) -> None:
+    """The slots of the queued keys have arrived by now, and say which rows to send for."""
+    index = ints(memory, extent[PRIMARY])
+    slots, mask, arity = ints(memory, index[SLOTS]), index[MASK], extent[ARITY]
+    for item in range(plan[QUEUED]):
+        code = plan[plan[QUEUE] + item * (arity + 1)]
+        slot = code & mask
+        while slots[slot] and slots[slot] ^ code > MAX_ROWS:
+            slot = (slot + 1) & mask
+        if slots[slot]:
+            row = (slots[slot] & MAX_ROWS) - 1
+            prefetch(ints(memory, extent[CELLS]), row * arity)
+            if extent[HAS_VALUES]:
+                prefetch(floats(memory, extent[VALUES]), row * extent[PARTS])
+            if extent[DELETED_COUNT]:
+                prefetch(ints(memory, extent[DELETED_AT]), row)
+
+
+def _add_term(
+    memory: Any, extent: Any, slot: int, row: int, term: float, sign: float, plan: Any, base: int
+) -> int:
+    """Adds a term to a total, or with a sign of -1 takes it out."""
+    values = floats(memory, extent[VALUES])
+    partials, links = floats(memory, extent[PARTIALS]), ints(memory, extent[LINKS])
+    if not has_two_free_nodes(links):
+        return EXTENT_FULL
+    terms, sizes, count = 0, 0, sign
+    if row >= 0:
+        at = row * SUM_PARTS
+        terms, sizes = int(values[at + TERM_LIST]), int(values[at + SIZE_LIST])
+        count += values[at + TERM_COUNT]
+    terms, total = add_exactly(partials, links, terms, sign * term)
+    sizes, size = add_exactly(partials, links, sizes, sign * abs(term))
+    if count == 0:
+        delete_row(memory, extent, row)
+        return DONE
+    at = store_row(memory, extent, slot, plan[base - 1], row, total, plan, base) * SUM_PARTS
+    values[at + SIZE_SUM], values[at + TERM_COUNT] = size, count
+    values[at + TERM_LIST], values[at + SIZE_LIST] = terms + 0.0, sizes + 0.0
+    return DONE
+
+
+def _add_candidate(memory: Any, candidates: Any, row: int, plan: Any, base: int) -> int:
+    slot = find_slot(memory, candidates, ints(memory, candidates[PRIMARY]), plan, base, plan[base - 1])
+    if live_row(memory, candidates, slot) < 0:
+        if candidates[ROW_COUNT] >= candidates[ROW_LIMIT]:
+            return CANDIDATES_FULL
+        candidate = store_row(memory, candidates, slot, plan[base - 1], -1, math.nan, plan, base)
+        ints(memory, candidates[TIMESTAMPS])[candidate] = row
+    return DONE
+
+
+def _merge(memory: Any, plan: Any, step: int, extent: Any, base: int, value: float) -> int:
+    flags, merge = plan[step + FLAGS], extent[MERGE]
+    slot = find_slot(memory, extent, ints(memory, extent[PRIMARY]), plan, base, plan[base - 1])
+    row = live_row(memory, extent, slot)
+    if extent[ROW_COUNT] >= extent[ROW_LIMIT] and not flags & REDERIVING:
+        return EXTENT_FULL
+    if merge == EXACT_SUM:
+        return _add_term(memory, extent, slot, row, value, -1.0 if flags & RETRACTING else 1.0, plan, base)
+    old = row_value(memory, extent, row) if row >= 0 else math.nan
+    if flags & RETRACTING:
+        may_fall = row >= 0 and (value >= old or (merge == CF_SUM and old < 1) or merge == LOG_SUM)
+        return _add_candidate(memory, ints(memory, plan[step + OTHER]), row, plan, base) if may_fall else DONE
+    residue = 0.0
+    if not math.isnan(old):
+        if has_residue(extent, old) and has_residue(extent, value):
+            value, residue = add_evidence(old, floats(memory, extent[RESIDUES])[row], value, merge == LOG_SUM)
+        else:
+            value = max(value, old)
+    if value != old and not flags & REDERIVING:
+        row = store_row(memory, extent, slot, plan[base - 1], row, value, plan, base)
+    if has_residue(extent, value):
+        floats(memory, extent[RESIDUES])[row] = residue
+    if flags & REDERIVING:
+        floats(memory, extent[VALUES])[row] = value
+        if flags & WELL_FOUNDED:
+            head = ints(memory, plan[step + OTHER])
+            is_enough = value >= row_value(memory, head, ints(memory, extent[TIMESTAMPS])[row])
+            head[MAY_REDERIVE] |= not is_enough
+        else:
+            is_enough = value == 1 and merge != LOG_SUM and flags & (EMIT_CERTAINTY | EMIT_PRODUCT) != 0
+        return _SUPPORTED if is_enough else DONE
+    return DONE
+
+
+def _drain(memory: Any, plan: Any, reals: Any) -> int:
+    step, status = plan[LAST_STEP], DONE
+    extent = ints(memory, plan[step + EXTENT])
+    if is_compiled():
+        _prefetch_rows(memory, plan, extent)
+    for item in range(plan[DRAINED], plan[QUEUED]):
+        base = plan[QUEUE] + item * (extent[ARITY] + 1) + 1
+        status = _merge(memory, plan, step, extent, base, reals[plan[QUEUE_VALUES] + item])
+        if status > 0:
+            plan[DRAINED] = item
+            return status
+    plan[DRAINED] = plan[QUEUED] = 0
+    return status
+
+
+def join(memory: Any, block: int, fuel: int) -> int:
+    """Runs a plan as nested loops. If it returns early, calling it again carries on from there."""
+    plan = ints(memory, block)
+    reals = floats(memory, plan[REALS])
+    depth, entering, status = plan[DEPTH] + 0, plan[ENTERING] != 0, OUT_OF_FUEL
+    for _ in range(fuel):
+        if plan[QUEUED] >= plan[QUEUE_SIZE] or (depth < 0 and plan[QUEUED]):
+            outcome = _drain(memory, plan, reals)
+            if outcome > 0:
+                status = outcome
+                break
+            if outcome == _SUPPORTED or (
+                depth < 0 and plan[STEPS + OP] == DELTA_ADDED and plan[STEPS + FLAGS] & WORKLIST
+            ):
+                depth, entering = 0, False
+        if depth < 0:
+            if plan[plan[LAST_STEP] + OP] == WRITE_BUFFER and plan[plan[LAST_STEP] + CURSOR]:
+                status = BUFFER_PENDING
+            else:
+                depth, entering, status = 0, True, DONE
+            break
+        step = STEPS + depth * STEP_SIZE
+        op, certainty, found = plan[step + OP], reals[CERTAINTIES + depth], math.nan
+        if op == EMIT:
+            if certainty <= reals[CEILING]:
+                _enqueue(memory, plan, reals, step, certainty)
+        elif op == READ_BUFFER:
+            found = _read_buffer(memory, plan, reals, step, entering)
+        elif op <= FIND:
+            found = _read(memory, plan, reals, step, entering)
+        elif op == COPY:
+            plan[plan[plan[step + OPERANDS]]], found = plan[plan[plan[step + OPERANDS] + 1]], 1.0
+        elif op == COMPARE:
+            found = 1.0 if _compare(memory, plan, step) else -math.inf
+        elif plan[step + CURSOR] < plan[step + END]:
+            _write_buffer(memory, plan, reals, step, certainty)
+        else:
+            status = BUFFER_FULL
+            break
+        entering = found > reals[FLOOR]
+        if entering:
+            depth += 1
+            reals[CERTAINTIES + depth] = min(certainty, found)
+        elif op > PROBE or math.isnan(found):
+            depth = plan[step + BACKTRACK] + 0
+    plan[DEPTH], plan[ENTERING] = depth, entering
+    return status

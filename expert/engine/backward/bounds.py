@@ -1,0 +1,140 @@
+"""What the answers not yet given could still make of a case."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.program.declarations import Attribute, Context
+from expert.engine.cases.instances import Instance
+from expert.engine.evaluator import Evaluator, assign_columns
+from expert.engine.forward.state import State
+from expert.operators.base import Ref
+
+BoundsReader = Callable[[Ref], tuple[float, float]]
+
+
+def _reader(rows: list[int], lows: Sequence[float], highs: Sequence[float]) -> BoundsReader:
+    def bounds(ref: Ref) -> tuple[float, float]:
+        row = rows[ref if ref >= 0 else ~ref]
+        return (lows[row], highs[row]) if ref >= 0 else (-highs[row], -lows[row])
+
+    return bounds
+
+
+class CaseBounds:
+    """The bounds of every node, with a phantom instance standing for whatever an open list may still get."""
+
+    def __init__(self, evaluator: Evaluator, state: State) -> None:
+        self.evaluator = evaluator
+        self.state = state
+        self.phantoms: dict[tuple[Instance, Context], Instance] = {}
+        instances, columns = [state.instances[0]], [state.eval_context.columns[0]]
+        for context in evaluator.program.contexts[1:]:
+            assert context.parent
+            real = state.instances[context.index]
+            new_phantoms = [
+                self.phantoms.setdefault(
+                    (parent, context), Instance(context, parent, len(parent.children_of(context)) + 1)
+                )
+                for parent in instances[context.parent.index]
+                if parent.list_end(context) is None
+            ]
+            instances.append(real + new_phantoms)
+            columns.append(assign_columns(instances[-1], len(real)))
+        eval_context = state.eval_context
+        if self.phantoms or eval_context.external:
+            eval_context = replace(
+                eval_context, columns=columns, external=evaluator.external_for_bounds(state)
+            )
+        self._eval_context, self._instances = eval_context, instances
+        self._contexts, self._rows = evaluator.plan.graph.contexts, evaluator.plan.rows
+        known = evaluator.plan.node_map.known_by_rules
+        if not known:
+            self._find_bounds(())
+            return
+
+        # An attribute is not asked if its rules make it known for good. Suppose so wherever they do now,
+        # and then take back what the bounds do not bear out.
+        settled = {
+            (attribute, instance) for attribute, instance, _ in evaluator.known_by_rules.positives(state)
+        }
+        while True:
+            self._find_bounds(settled)
+            unconfirmed = {
+                (attribute, instance)
+                for attribute, instance in settled
+                if self.low.read(known[attribute], instance) <= 0
+            }
+            if not unconfirmed:
+                break
+            settled -= unconfirmed
+
+    def _find_bounds(self, settled: Iterable[tuple[Attribute, Instance]]) -> None:
+        plan = self.evaluator.plan
+        # Each instance has a flag for each question, and a last one for the rows that no question fills in.
+        place_of, last = plan.askable.get, len(plan.askable)
+        unasked = [bytearray(b"\1" * last + b"\0") * len(each) for each in self._instances]
+        for attribute, instance in settled:
+            unasked[attribute.context.index][instance.column * (last + 1) + plan.askable[attribute]] = 0
+        lows, highs = [], []
+        for index, head in enumerate(plan.input_rows):
+            flags, real, width = unasked[index], self.state.instances[index], len(self._instances[index])
+            for instance in real:
+                start = instance.column * (last + 1)
+                for subject in instance.answers:
+                    flags[start + place_of(subject, last)] = 0  # type: ignore[arg-type]
+                for child in instance.context.children:
+                    flags[start + plan.askable[child]] = instance.list_end(child) is None
+            given = self.state.arrays[index][: len(head.initial)]
+            if head.carried or width > len(real):
+                given = np.hstack([given, np.repeat(np.array(head.initial)[:, None], width - len(real), 1)])
+                given[head.carried] = 0.0  # Loops start afresh.
+            is_open = np.ndarray((width, last + 1), bool, flags).take(head.questions, 1).T
+            lows.append(np.where(is_open, head.low[:, None], given))
+            highs.append(np.where(is_open, head.high[:, None], given))
+        self._lows, self._highs = self.evaluator.executor.run([lows, highs], self._eval_context)
+        self._of_case = _reader(plan.rows, self._lows[0].ravel().data, self._highs[0].ravel().data)
+        self._open: list[np.ndarray] = [*map(np.less, self._lows, self._highs)]
+        self._open_for_case = self._open[0].tobytes()
+
+    @property
+    def low(self) -> State:
+        return State(self.state.plan, self._lows, self._eval_context, self._instances)
+
+    @property
+    def high(self) -> State:
+        return State(self.state.plan, self._highs, self._eval_context, self._instances)
+
+    def of(self, ref: Ref, instance: Instance) -> tuple[float, float]:
+        node = ref if ref >= 0 else ~ref
+        context, row = self._contexts[node], self._rows[node]
+        column = (instance if instance.context is context else instance.ancestor(context)).column
+        low, high = self._lows[context.index].item(row, column), self._highs[context.index].item(row, column)
+        return (low, high) if ref >= 0 else (-high, -low)
+
+    def reader(self, instance: Instance) -> BoundsReader:
+        """`bounds` for one instance. It is quicker for the case itself."""
+        return partial(self.of, instance=instance) if instance.parent else self._of_case
+
+    def is_open(self, ref: Ref, instance: Instance) -> bool:
+        low, high = self.of(ref, instance)
+        return low < high
+
+    def open_rows(self, instance: Instance) -> bytes:
+        """For each row of the instance's own context, whether it could still change."""
+        if not instance.parent:
+            return self._open_for_case
+        return self._open[instance.context.index][:, instance.column].tobytes()
+
+    def open_columns(self, refs: Iterable[Ref], context: Context) -> bytes:
+        """For each instance of the context, False if none of these nodes could change."""
+        nodes, is_open = [*map(node_of, refs)], self._open[context.index]
+        if any(self._contexts[node] is not context for node in nodes):
+            return b"\1" * len(self._instances[context.index])
+        return is_open[[self._rows[node] for node in nodes]].any(0).tobytes()
+
+    def is_phantom(self, instance: Instance) -> bool:
+        return instance.column >= self._eval_context.columns[instance.context.index].real

@@ -1,0 +1,307 @@
+"""Reads many facts at once, as a case, a program or a file gives them, and writes them back."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from expert.compiler.program.declarations import Attribute, Context, Predicate
+from expert.compiler.program.unparse import unparse_atom, unparse_signature
+from expert.engine.cases.answers import InvalidAnswer, read_value, split_commas, write_value
+from expert.engine.cases.columns import Column, as_list, factorize, plain_numbers
+from expert.errors import AnswerError
+from expert.io.cells.spellings import LARGEST_EXACT
+from expert.operators.base import Array
+from expert.operators.codec import Codec, Value, plain_number
+from expert.util.text import closest, fold, show_value, suggesting
+
+REMOVED = "removed"
+"""In place of a certainty, it takes back a fact of the knowledge base."""
+
+CERTAINTY = Attribute("cf", "number", Context("", 0), 0, low=-1.0, high=1.0)
+_FEW_ROWS = 100
+# So few cells are read one by one sooner than numpy would start.
+_FEW_CELLS = 6
+_PLAIN = Codec()
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+_BETWEEN_SEMICOLONS = re.compile(r'(?:"[^"]*"|[^;])+').findall
+
+Row = tuple[Value, ...]
+
+
+class RowError(Exception):
+    def __init__(self, row: int, column: int, problem: str) -> None:
+        self.row, self.column, self.problem = row, column, problem
+
+    def as_error(self, predicate: Predicate) -> AnswerError:
+        return AnswerError(predicate.name, f"row {self.row + 1}: {self.problem}")
+
+
+class ArgumentColumn(NamedTuple):
+    """One argument of each row: a number, a date's ordinal, 1 or -1, or a place among the texts."""
+
+    numbers: np.ndarray
+    texts: list[str] | None = None
+
+
+class FactRows(NamedTuple):
+    predicate: Predicate
+    columns: list[ArgumentColumn]
+    certainties: Array
+    """NaN removes the fact."""
+
+    def values(self) -> list[Row]:
+        columns = [
+            list(map(texts.__getitem__, numbers.tolist()))
+            if texts is not None
+            else [_PLAIN.decode(place.type, each) for each in numbers.astype(float).tolist()]
+            for place, (numbers, texts) in zip(self.predicate.signature, self.columns, strict=True)
+        ]
+        return list(zip(*columns, strict=True))
+
+    def take(self, rows: np.ndarray) -> FactRows:
+        columns = [ArgumentColumn(numbers[rows], texts) for numbers, texts in self.columns]
+        return FactRows(self.predicate, columns, self.certainties[rows])
+
+
+def read_argument(place: Attribute, raw: Any) -> Value:
+    value = read_value(place, raw)
+    if (
+        isinstance(value, float)
+        and abs(value) >= LARGEST_EXACT
+        and not isinstance(raw, float)
+        and str(raw).strip("+- ").isdigit()
+    ):
+        raise InvalidAnswer(
+            f"{raw} has too many digits to tell from its neighbours. Make this argument a text."
+        )
+    return value
+
+
+def read_certainty(key: str, raw: Any) -> float:
+    try:
+        return float(read_value(CERTAINTY, raw))  # type: ignore[arg-type]
+    except InvalidAnswer as refusal:
+        raise AnswerError(str(key), f"cf: {refusal}") from None
+
+
+def _read_column(place: Attribute, cells: Column, column: int) -> ArgumentColumn:
+    if place.type == "number" and not place.has_range and getattr(cells, "dtype", None) == np.int32:
+        return ArgumentColumn(np.array(cells))
+    is_short = type(cells) is list and len(cells) <= _FEW_CELLS
+    numbers = plain_numbers(place, cells) if place.type == "number" and not is_short else None
+    if numbers is not None and (np.abs(numbers) < LARGEST_EXACT).all():
+        return ArgumentColumn(numbers)
+    try:
+        distinct, places = (as_list(cells), np.arange(len(cells))) if is_short else factorize(cells)
+    except TypeError:  # Some cell is a list or the like.
+        distinct, places = as_list(cells), np.arange(len(cells))
+    if place.type == "text" and set(map(type, distinct)) == {str} and "".join(distinct).isascii():
+        return ArgumentColumn(places, list(map(str.strip, distinct)))
+    if place.type == "text" and set(map(type, distinct)) == {int} and max(map(abs, distinct)) < 10**60:
+        return ArgumentColumn(places, list(map(str, distinct)))
+    values = []
+    for number, raw in enumerate(distinct):
+        try:
+            values.append(read_argument(place, raw))
+        except InvalidAnswer as refusal:
+            raise RowError(int(np.argmax(places == number)), column, f"{place.name}: {refusal}") from None
+    if place.type in ("text", "one of"):
+        return ArgumentColumn(places, [str(each) for each in values])
+    return ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)[places])
+
+
+def from_columns(
+    predicate: Predicate, columns: Sequence[Column], certainties: Sequence[Any] | None
+) -> FactRows:
+    """Raises `BadRow`."""
+    cells = [
+        _read_column(place, each, column)
+        for column, (place, each) in enumerate(zip(predicate.signature, columns, strict=True))
+    ]
+    if certainties is None:
+        return FactRows(predicate, cells, np.ones(len(columns[0])))
+    removed = [row for row, each in enumerate(certainties) if type(each) is str and each == REMOVED]
+    # None or NaN is what a frame gives for a field that is left out.
+    certainties = [
+        1 if each is None or (isinstance(each, float) and math.isnan(each)) else each for each in certainties
+    ]
+    for row in removed:
+        certainties[row] = 1
+    numbers = _read_column(CERTAINTY, certainties, len(cells)).numbers.copy()
+    numbers[removed] = math.nan
+    return FactRows(predicate, cells, numbers)
+
+
+def from_values(predicate: Predicate, facts: Mapping[Row, float]) -> FactRows:
+    """For values that have been checked."""
+    columns = []
+    for column, place in enumerate(predicate.signature):
+        values = [row[column] for row in facts]
+        if place.type in ("text", "one of"):
+            columns.append(ArgumentColumn(np.arange(len(values)), values))  # type: ignore[arg-type]
+        else:
+            columns.append(ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)))
+    return FactRows(predicate, columns, np.array(list(facts.values()), float))
+
+
+def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactRows:
+    """Each row is a list of values or a mapping from the arguments' names. With one argument, it may be bare.
+
+    A fact may only come with two certainties if `later_wins`.
+    """
+    try:
+        found = _read_list(predicate, raw)
+        require_distinct_terms(found)
+        if not later_wins:
+            require_agreement(found)
+    except RowError as fault:
+        raise fault.as_error(predicate) from None
+    return found
+
+
+def read_replacement(predicate: Predicate, old: Any, new: Any) -> FactRows:
+    """The removal of one fact, and then another fact, which may be the same."""
+    try:
+        found = _read_list(predicate, [old, new])
+    except RowError as fault:
+        raise fault.as_error(predicate) from None
+    found.certainties[0] = math.nan
+    return found
+
+
+def _read_list(predicate: Predicate, raw: Any) -> FactRows:
+    arity = len(predicate.signature)
+    if isinstance(raw, str):
+        raw = _typed_rows(raw, arity)
+    if type(raw) is not list and not _is_list_like(raw):
+        raise AnswerError(
+            predicate.name, f"give a list of rows, each with the values of {unparse_signature(predicate)}."
+        )
+    if isinstance(raw, np.ndarray) and raw.shape[1:] == (arity,):
+        return from_columns(predicate, list(raw.T), None)
+    rows = raw if type(raw) is list else list(raw)
+    if set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {arity}:
+        cells = list(chain.from_iterable(rows))
+        return from_columns(predicate, [cells[column::arity] for column in range(arity)], None)
+    *columns, certainties = _transposed(predicate, rows)
+    return from_columns(predicate, columns, certainties)
+
+
+def _is_list_like(raw: Any) -> bool:
+    return isinstance(raw, Iterable) and not isinstance(raw, bytes | Mapping) and not hasattr(raw, "columns")
+
+
+def _typed_rows(text: str, arity: int) -> list[Any]:
+    """As in a cell: `tom, bob; bob, ann`. With one argument, commas separate facts too."""
+    rows = [split_commas(part) for part in _BETWEEN_SEMICOLONS(text) if part.strip()]
+    return [value for row in rows for value in row if value] if arity == 1 else rows
+
+
+def _transposed(predicate: Predicate, rows: list[Any]) -> list[Sequence[Any]]:
+    names = [place.name for place in predicate.signature]
+    if set(map(type, rows)) == {dict} and set(chain.from_iterable(rows)) <= {*names, "cf"}:
+        with suppress(KeyError):
+            return [
+                *(list(map(itemgetter(name), rows)) for name in names),
+                [row.get("cf", 1) for row in rows],
+            ]
+    names = list(map(fold, names))
+    return list(zip(*(_plain_row(predicate, names, *each) for each in enumerate(rows)), strict=True))
+
+
+def _plain_row(predicate: Predicate, names: list[str], number: int, row: Any) -> Sequence[Any]:
+    """The row's values, and then its certainty."""
+    if type(row) is not list and isinstance(row, Mapping):
+        given = {fold(str(key)): value for key, value in row.items()}
+        if stray := next((key for key in given if key not in (*names, "cf")), None):
+            near = closest(stray, names)
+            hint = suggesting(near, f"It is {unparse_signature(predicate)}.")
+            raise RowError(number, 0, f"there is no argument {stray[:60]}. {hint}")
+        if missing := next((name for name in names if name not in given), None):
+            raise RowError(number, 0, f"it has no {missing}. It is {unparse_signature(predicate)}.")
+        return [*(given[name] for name in names), given.get("cf", 1)]
+    values = as_list(row) if isinstance(row, list | tuple | np.ndarray) else [row]
+    if len(values) != len(names):
+        raise RowError(number, 0, word_wrong_count(predicate, len(values)))
+    return [*values, 1]
+
+
+def word_wrong_count(predicate: Predicate, count: int) -> str:
+    arity = len(predicate.signature)
+    hint = " A certainty goes under the name cf." if count == arity + 1 else ""
+    noun = "value" if arity == 1 else "values"
+    return f"{unparse_signature(predicate)} takes {arity} {noun}, not {count}.{hint}"
+
+
+def require_agreement(facts: FactRows) -> None:
+    """Raises `BadRow` if a fact comes twice with different certainties, since no order may decide that."""
+    if len(facts.certainties) < 2 or not np.count_nonzero(facts.certainties != facts.certainties[0]):
+        return
+    certainties = np.nan_to_num(facts.certainties, nan=2.0)
+    seen: dict[Row, float] = {}
+    for number, (row, cf) in enumerate(zip(facts.values(), certainties.tolist(), strict=True)):
+        if seen.setdefault(row, cf) != cf:
+            raise RowError(number, 0, word_repeated(facts.predicate, row, seen[row]))
+
+
+def require_distinct_terms(facts: FactRows) -> None:
+    """Raises `BadRow` if a row comes twice where a sum would count it once, since facts are a set."""
+    if not facts.predicate.is_summed:
+        return
+    rows = np.flatnonzero(~np.isnan(facts.certainties))
+    if len(rows) > _FEW_ROWS:
+        rows = rows[_may_be_repeated(facts.take(rows))]
+    seen: set[Row] = set()
+    for number, row in zip(rows.tolist(), facts.take(rows).values(), strict=True):
+        if row in seen:
+            raise RowError(
+                number,
+                0,
+                f"{unparse_atom(facts.predicate, row)} is given twice, but a sum or an average "
+                "would count it "
+                f"once. If these are two things, add an argument that tells them apart, such as an id, to "
+                f"{unparse_signature(facts.predicate)}. If not, remove one.",
+            )
+        seen.add(row)
+
+
+def _may_be_repeated(facts: FactRows) -> np.ndarray:
+    """The places of the rows that share their hash with another."""
+    hashes = np.zeros(len(facts.certainties), np.uint64)
+    for numbers, texts in facts.columns:
+        if texts is not None:
+            numbers = np.fromiter(map(hash, texts), np.int64, len(texts))[numbers]
+        elif np.count_nonzero(numbers != np.rint(numbers)):
+            distinct, places = np.unique(numbers, return_inverse=True)
+            numbers = np.array([hash(plain_number(each)) for each in distinct.tolist()])[places]
+        else:
+            numbers = np.fmod(numbers, 2.0**62).astype(np.int64)
+        hashes = hashes * _HASH_FACTOR + numbers.view(np.uint64)
+        ordered = np.sort(hashes)
+        if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+            return np.zeros(0, np.intp)
+    return np.flatnonzero(np.isin(hashes, shared))
+
+
+def word_repeated(predicate: Predicate, row: Row, earlier: float) -> str:
+    how = "as removed" if earlier > 1 else f"with cf {show_value(earlier)}"
+    return f"{unparse_atom(predicate, row)} is already given {how}. Keep one of the two."
+
+
+def write_rows(predicate: Predicate, facts: Mapping[Row, float]) -> list[Any]:
+    """The facts as a case file holds them."""
+    names = [place.name for place in predicate.signature]
+    return [
+        [*map(write_value, row)]
+        if cf == 1
+        else {**dict(zip(names, map(write_value, row), strict=True)), "cf": REMOVED if math.isnan(cf) else cf}
+        for row, cf in facts.items()
+    ]

@@ -1,0 +1,177 @@
+"""A database with a knowledge base's facts in it, and the way from values to its codes and back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from expert.compiler.program.declarations import Predicate
+from expert.datalog.clauses import Relation
+from expert.datalog.database import Database
+from expert.datalog.storage import Codes, Extent, Storage
+from expert.engine.cases.answers import InvalidAnswer
+from expert.engine.cases.fact_rows import FactRows, Row, read_argument, word_wrong_count
+from expert.errors import AnswerError
+from expert.operators.base import Array
+from expert.operators.codec import Value
+from expert.util.forking import DataLock
+
+if TYPE_CHECKING:
+    from expert.engine.cases.facts import Schema
+
+# So few facts go in quicker one by one than through numpy.
+_FEW_FACTS = 6
+_CHARACTERS_FOR_A_VALUE = 200
+# How many values a database may gather before a new one is started. Each takes a few hundred bytes.
+_MOST_SHARED_VALUES, _MOST_OWN_VALUES = 100_000, 20_000
+
+Change = tuple[Extent, Codes, Array] | tuple[Extent, list[int], float]
+
+
+class FactStore:
+    def __init__(self, schema: Schema, is_shared: bool) -> None:
+        self.schema = schema
+        self.is_shared = is_shared
+        self.database = Database(Storage(schema.mode, schema.limits), schema.rewriter)
+        self.lock = DataLock(self.database.drop_views)
+        self.parameters: dict[Relation, dict[Row, Any]] = {}
+        """What the relations of parameters hold at present."""
+        self.change_count = 0
+        """How many versions it has had. Whoever holds an old one keeps all those after it."""
+        self.has_grown = False
+        """Whether its last borrower derived many rows, which the next one may have to take back."""
+        self._first_size: int | None = None
+        self._static_values = 0
+        self._measured = 0, 0
+        """How many texts have been looked at, and the length of those that the cases brought."""
+        self.extents: dict[Predicate, Extent] = {}
+        self._text_ranks: np.ndarray = np.zeros(0, np.intp)
+        """For the texts that there were when most of them last had to be put in order."""
+
+    def load(self) -> None:
+        database = self.database
+        extents = {each: database.extent(relation) for each, relation in self.schema.given.items()}
+        for facts in (facts for each in self.schema.static_facts.values() for facts in each):
+            database.put(extents[facts.predicate], self.encode(facts), facts.certainties)
+        self._static_values, self._measured = database.storage.value_count, (database.storage.codec.size, 0)
+        self.extents = extents
+
+    def needs_compaction(self) -> bool:
+        """Whether it holds so much that is no longer needed that the facts should move to a new database.
+
+        A text or a number keeps its code after its last fact has gone. The allowance grows with the rows, so
+        moving costs no more than gathering those values did.
+        """
+        if self.is_shared:
+            return self._added_values() > _MOST_SHARED_VALUES
+        with self.lock:
+            gathered = self._added_values() + self.change_count
+            if self._first_size is None:
+                self._first_size = gathered + self.database.cell_count(with_kept_keys=True)
+            excess = gathered - 2 * self._first_size - _MOST_OWN_VALUES
+            return excess > 0 and excess > 2 * self.database.cell_count(with_kept_keys=False)
+
+    def derived_count(self) -> float:
+        with self.lock:
+            return self.database.storage.fact_count
+
+    def _added_values(self) -> int:
+        """How many the cases have brought, which stay for good. A long text counts as several."""
+        if not self.extents:
+            return 0
+        storage, (count, length) = self.database.storage, self._measured
+        if count < (size := storage.codec.size):
+            length += sum(map(len, storage.codec.decode_texts(list(range(count, size)))))
+            self._measured = size, length
+        return storage.value_count - self._static_values + length // _CHARACTERS_FOR_A_VALUE
+
+    def encode(self, facts: FactRows) -> Codes:
+        storage = self.database.storage
+        keys = np.empty((len(facts.certainties), len(facts.columns)), np.int32)
+        for column, (numbers, texts) in enumerate(facts.columns):
+            if texts is None:
+                keys[:, column] = storage.codes(numbers)
+            else:
+                keys[:, column] = np.array(storage.codec.encode_texts(texts), np.int32)[numbers]
+        return keys
+
+    def changes(self, extent: Extent, facts: FactRows) -> list[Change]:
+        if len(facts.certainties) > _FEW_FACTS:
+            return [(extent, self.encode(facts), facts.certainties)]
+        storage = self.database.storage
+        columns = [
+            map(storage.code, numbers.tolist())
+            if texts is None
+            else [int(storage.codec.encode(texts[place])) for place in numbers.tolist()]
+            for numbers, texts in facts.columns
+        ]
+        return [(extent, key, cf) for *key, cf in zip(*columns, facts.certainties.tolist(), strict=True)]
+
+    def decode(self, predicate: Predicate, keys: Codes) -> list[Row]:
+        columns = [
+            self.values(place.type, keys[:, column]) for column, place in enumerate(predicate.signature)
+        ]
+        return list(zip(*columns, strict=True))
+
+    def values(self, value_type: str, codes: Codes) -> list[Any]:
+        storage = self.database.storage
+        if value_type in ("text", "one of"):
+            return storage.codec.decode_texts(codes.tolist())
+        if value_type == "number" and not np.count_nonzero(codes < 0):
+            return codes.tolist()  # type: ignore[no-any-return]
+        places = codes.tolist()
+        distinct = list(set(places))
+        numbers = storage.numbers(np.array(distinct, np.int32)).tolist()
+        decoded = dict(zip(distinct, map(partial(storage.codec.decode, value_type), numbers), strict=True))
+        return list(map(decoded.__getitem__, places))
+
+    def ranks(self, value_type: str, codes: Codes) -> np.ndarray:
+        """Numbers that are in the order of the values."""
+        storage, ranks = self.database.storage, self._text_ranks
+        if value_type != "text":
+            return storage.numbers(codes)
+        if codes.max(initial=-1) < len(ranks):
+            return ranks.take(codes)
+        if len(codes) < (size := storage.codec.size) // 4:
+            distinct, places = np.unique(codes, return_inverse=True)
+            return self._sorted(distinct).take(places)
+        self._text_ranks = ranks = self._sorted(np.arange(size, dtype=np.int32))
+        return ranks.take(codes)
+
+    def _sorted(self, codes: Codes) -> np.ndarray:
+        texts = self.values("text", codes)
+        return np.argsort(sorted(range(len(texts)), key=texts.__getitem__))
+
+    def code(self, value: Value) -> int:
+        return self.database.storage.code(self.database.storage.codec.encode(value))
+
+    def key(self, predicate: Predicate, raws: Sequence[Any]) -> list[int]:
+        """Checks and encodes one fact."""
+        if len(raws) != len(predicate.signature):
+            raise AnswerError(predicate.name, word_wrong_count(predicate, len(raws)))
+        key = []
+        for place, raw in zip(predicate.signature, raws):  # noqa: B905
+            is_own_code = type(raw) is int and place.type == "number" and 0 <= raw < 2**31
+            if is_own_code and place.low <= raw <= place.high:
+                key.append(raw)
+            elif type(raw) is str and place.type == "text" and raw.isascii():
+                key.append(int(self.database.storage.codec.encode(raw.strip())))
+            else:
+                try:
+                    key.append(self.code(read_argument(place, raw)))
+                except InvalidAnswer as refusal:
+                    raise AnswerError(predicate.name, f"{place.name}: {refusal}") from None
+        return key
+
+    def apply(self, changes: Iterable[Change]) -> list[Change]:
+        """Makes the changes, and returns those that undo them."""
+        undo: list[Change] = []
+        for extent, keys, values in changes:
+            if isinstance(keys, list):
+                undo.append((extent, keys, self.database.put_one(extent, keys, values)))  # type: ignore[arg-type]
+            else:
+                undo.append((extent, keys[::-1], self.database.put(extent, keys, values)[::-1]))  # type: ignore[arg-type]
+        return undo[::-1]

@@ -1,0 +1,213 @@
+"""A case as a tree of instances with their answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from expert.compiler.program.declarations import Attribute, Context, ModelVariable, Program
+from expert.engine.cases.answers import Answer
+from expert.engine.cases.fact_rows import FactRows
+from expert.engine.cases.keys import MAX_INSTANCES, Fact, Key, Path, format_path, read_entries
+from expert.errors import AnswerError, ExpertError
+from expert.io.cells.spellings import LARGEST_EXACT
+from expert.util.deadlines import until_deadline
+from expert.util.gc_pause import gc_paused
+
+if TYPE_CHECKING:
+    from expert.engine.cases.facts import Facts
+
+_SIDES = {"yes": True, "no": False}
+_NUMBERS, _TEXTS = frozenset([int, float]), frozenset([str])
+
+Entries = dict[Key, Answer]
+
+
+class Instance:
+    """The case itself, or one thing in it."""
+
+    __slots__ = (
+        "answers",
+        "base_facts",
+        "children",
+        "column",
+        "context",
+        "facts",
+        "given_facts",
+        "list_ends",
+        "number",
+        "parent",
+    )
+
+    def __init__(
+        self, context: Context, parent: Instance | None = None, number: int = 0, column: int = 0
+    ) -> None:
+        self.context = context
+        self.parent = parent
+        self.number = number
+        self.column = column
+        self.answers: dict[Attribute | Fact, Answer] = {}
+        self.given_facts: tuple[FactRows, ...] = ()
+        self.base_facts: Facts | None = None
+        """For the case itself, the facts of the knowledge base with those that are `given`."""
+        self.facts: Facts | None = None
+        """Those, with its answers about single facts."""
+        self.children: dict[Context, list[Instance]] = {}
+        self.list_ends: dict[tuple[Context, int], bool] = {}
+        """For each numbered instance that was asked about and not affirmed, whether the answer was "no"."""
+
+    @property
+    def path(self) -> Path:
+        return (*self.parent.path, (self.context, self.number)) if self.parent else ()
+
+    def key(self, attribute: Attribute) -> str:
+        return str(Key(self.ancestor(attribute.context).path, attribute)) if self.parent else attribute.name
+
+    def key_of(self, subject: ModelVariable) -> str:
+        return ".".join(filter(None, [format_path(self.ancestor(subject.model.context).path), subject.name]))
+
+    def ancestor(self, context: Context) -> Instance:
+        instance = self
+        while instance.context is not context and instance.parent:
+            instance = instance.parent
+        return instance
+
+    def children_of(self, context: Context) -> list[Instance]:
+        """The instances of a context directly below this one."""
+        return self.children.get(context, [])
+
+    def descendant(self, path: Path) -> Instance | None:
+        instance = self
+        for context, number in path:
+            if number > len(instance.children_of(context)):
+                return None
+            instance = instance.children_of(context)[number - 1]
+        return instance
+
+    def descendants(self, context: Context) -> list[Instance]:
+        """The instances of this one's context, or of any below it."""
+        if context is self.context or not context.parent:
+            return [self]
+        return [child for parent in self.descendants(context.parent) for child in parent.children_of(context)]
+
+    def list_end(self, context: Context) -> bool | None:
+        """True if the list is closed, False if nobody knows whether it is, None if that can be asked."""
+        return self.list_ends.get((context, len(self.children_of(context)) + 1))
+
+    def walk(self) -> Iterator[Instance]:
+        yield self
+        for context in self.context.children:
+            for child in self.children_of(context):
+                yield from child.walk()
+
+    def entries(self) -> Entries:
+        entries: Entries = {}
+        for instance in self.walk():
+            path = instance.path
+            if path:
+                entries[Key(path, None)] = 1.0
+            entries |= {Key(path, attribute): answer for attribute, answer in instance.answers.items()}
+            entries |= {
+                Key((*path, end), None): -1.0 if no else None for end, no in instance.list_ends.items()
+            }
+        return entries
+
+
+class CaseReader:
+    """The commonest answers skip the general reader, which would cost more than evaluating the rules."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._inputs = {each.name: each for each in program.contexts[0].inputs}
+        self._flags = {name: each if each.type == "yes/no" else None for name, each in self._inputs.items()}
+
+    def read(self, answers: Mapping[str, Any]) -> Instance:
+        case = Instance(self.program.contexts[0])
+        flags, given, rest = self._flags, case.answers, {}
+        for key, raw in require_mapping(answers).items():
+            try:
+                if (flag := flags[key]) is None:
+                    given[self._inputs[key]] = _read_as_declared(self._inputs[key], raw)
+                elif raw is True:
+                    given[flag] = 1.0
+                elif raw is False:
+                    given[flag] = -1.0
+                elif (
+                    type(raw) is dict
+                    and len(raw) == 1
+                    and type(cf := raw["yes"]) is float
+                    and cf >= -1.0
+                    and cf <= 1.0  # A chained comparison is slower.
+                ):
+                    given[flag] = cf
+                elif type(raw) is str:
+                    given[flag] = 1.0 if (flag.truth_words or _SIDES)[raw] else -1.0
+                else:
+                    rest[key] = raw
+            except KeyError:
+                rest[key] = raw
+        return add_entries(case, read_entries(self.program, rest)) if rest else case
+
+
+def _read_as_declared(attribute: Attribute, raw: Any) -> Answer:
+    """A number, a value or a checklist, spelt as it is declared. Raises `KeyError` for anything else."""
+    value_type = attribute.type
+    if value_type == "number":
+        if type(raw) in _NUMBERS and attribute.low <= raw <= attribute.high and abs(raw) < LARGEST_EXACT:
+            return None if raw in attribute.missing_markers else {float(raw): 1.0}
+    elif value_type == "one of":
+        if type(raw) is str and attribute.values[raw.lower()] == raw:
+            return {raw: 1.0}
+    elif value_type == "any of" and type(raw) is list and _TEXTS.issuperset(map(type, raw)):
+        ticked = tuple(filter(set(raw).__contains__, attribute.values.values()))
+        if len(ticked) == len(raw):
+            return ticked
+    raise KeyError
+
+
+def require_mapping(answers: Mapping[str, Any]) -> Mapping[str, Any]:
+    if type(answers) is not dict and not isinstance(answers, Mapping):
+        raise ExpertError(f"a case is a mapping from keys to answers, not a {type(answers).__name__}")
+    return answers
+
+
+@gc_paused()
+def add_entries(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
+    """Adds the answers to the case, with the instances that their keys imply."""
+    count = 0
+    ended = set()
+    instance, reached = case, Path()
+    for key, answer in until_deadline(entries):
+        path, subject = key
+        owner = path if subject or answer == 1 else path[:-1]
+        # An instance's answers mostly come together.
+        instance, steps, reached = (instance, (), owner) if owner == reached else (case, owner, owner)
+        for context, number in steps:
+            siblings = instance.children.setdefault(context, [])
+            if number > len(siblings):
+                count += number - len(siblings)
+                if count > MAX_INSTANCES:
+                    raise AnswerError(str(key), f"a case can have at most {MAX_INSTANCES:,} instances.")
+                siblings += [
+                    Instance(context, instance, each) for each in range(len(siblings) + 1, number + 1)
+                ]
+            instance = siblings[number - 1]
+        if type(subject) is Attribute or type(subject) is Fact:
+            if (first := instance.answers.setdefault(subject, answer)) is not answer and first != answer:
+                raise AnswerError(str(key), "this has two different answers. Keep one of them.")
+        elif isinstance(answer, FactRows):
+            case.given_facts += (answer,)
+        elif answer != 1:
+            instance.list_ends[path[-1]] = answer is not None or instance.list_ends.get(path[-1], False)
+            ended.add(instance)
+    for instance in ended:
+        for (context, number), is_no in list(instance.list_ends.items()):
+            if number <= len(instance.children_of(context)):
+                if is_no:
+                    key = Key((*instance.path, (context, number)), None)
+                    raise AnswerError(
+                        str(key),
+                        "the list ends before this instance, yet it has answers. Answer yes here first.",
+                    )
+                del instance.list_ends[context, number]
+    return case

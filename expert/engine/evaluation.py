@@ -1,0 +1,73 @@
+"""One case, evaluated. What only some callers want is worked out when they ask."""
+
+from collections.abc import Sequence
+
+from expert.compiler.lowering.node_map import Violation
+from expert.compiler.program.declarations import Goal, Link, Model, Rule
+from expert.engine.backward.bounds import CaseBounds
+from expert.engine.backward.goal_stack import PendingQuestion
+from expert.engine.backward.next_question import BackwardChainer
+from expert.engine.cases.instances import Instance
+from expert.engine.error_messages import violation_error
+from expert.engine.evaluator import Evaluator
+from expert.errors import ExpertError
+from expert.util.gc_pause import gc_paused
+
+
+class EvaluatedCase:
+    """Raises `Contradiction` or `RuleError` for a fault that no unasked question could remove."""
+
+    __slots__ = ("_bounds", "case", "evaluator", "pending", "state")
+
+    def __init__(self, evaluator: Evaluator, case: Instance, goals: Sequence[Goal] | None = None) -> None:
+        self.evaluator = evaluator
+        self.case = case
+        self.state = evaluator.run([case], goals)
+        self._bounds: CaseBounds | None = None
+        self.pending: list[tuple[Violation, Instance]] = []
+        if evaluator.violations.groups:
+            self.pending = [
+                (violation, instance) for violation, instance, _ in evaluator.violations.positives(self.state)
+            ]
+        if self.pending:
+            bounds = [self.bounds.of(violation.ref, instance) for violation, instance in self.pending]
+            lasting = [found for found, (low, _) in zip(self.pending, bounds, strict=True) if low > 0]
+            if lasting or not any(low < high for low, high in bounds):
+                raise violation_error(self.state, *(lasting or self.pending)[0])
+
+    @property
+    def bounds(self) -> CaseBounds:
+        if not self._bounds:
+            self._bounds = CaseBounds(self.evaluator, self.state)
+        return self._bounds
+
+    def pending_errors(self) -> list[ExpertError]:
+        return [violation_error(self.state, *found) for found in self.pending]
+
+    def open_links(self, model: Model, instance: Instance) -> list[Link]:
+        """The model's inputs that an answer could still change."""
+        column = slice(instance.column, instance.column + 1)
+        return self.evaluator.inferences[model].open_links(self.bounds.low, self.bounds.high, column)[0]
+
+    def active_stop(self) -> Rule | None:
+        """A `stop` statement whose premise holds for good."""
+        holding = self.evaluator.stops.positives(self.state)
+        return next(
+            (rule for (rule, ref), instance, _ in holding if self.bounds.of(ref, instance)[0] > 0), None
+        )
+
+    def next_question(
+        self, goals: Sequence[Goal] | None, only_needed: bool = False
+    ) -> PendingQuestion | None:
+        """The next thing to ask for these goals, or by default for the program's goals and its advice."""
+        plan = self.evaluator.plan
+        is_simple = len(plan.program.contexts) == 1 and not plan.program.predicates
+        if is_simple and len(self.case.answers) == len(plan.node_map.inputs):
+            return None
+        if self.active_stop():
+            return None
+        with gc_paused():
+            chainer = BackwardChainer(self.bounds)
+            if not only_needed and (always := chainer.always_asked()):
+                return always
+            return chainer.next_question(goals or plan.program.goals, not goals, self.pending)

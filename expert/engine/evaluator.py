@@ -1,0 +1,166 @@
+"""A plan made ready to run: from cases to evaluated states."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.node_map import ModelStep
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.lowering.relational_steps import Job
+from expert.compiler.program.declarations import Attribute, Context, Goal, Predicate
+from expert.engine.cases.fact_rows import Row, from_values
+from expert.engine.cases.facts import Facts, Schema
+from expert.engine.cases.instances import Instance
+from expert.engine.cases.keys import AssumedCertainty, Fact
+from expert.engine.forward.executor import Executor
+from expert.engine.forward.inputs import InputEncoder
+from expert.engine.forward.state import State, Watchlist
+from expert.engine.goals import GoalReader
+from expert.engine.models.inference import ModelInference
+from expert.engine.predicates.steps import RelationalSteps
+from expert.engine.table_index.index import TableIndex, build_table_index
+from expert.errors import LimitError
+from expert.operators.base import Array, EvalContext, External, InstanceColumns, Ref
+from expert.operators.codec import Codec
+from expert.operators.relational import Relational
+from expert.util.caching import cached_property
+
+_ONE_CASE = InstanceColumns(np.zeros(1, np.intp), 1)
+_MOST_NUMBERS = 100_000_000
+
+
+class AttributeNodes(NamedTuple):
+    """The nodes that hold an attribute, and its rules in file order, each with the nodes that it bears on."""
+
+    refs: list[Ref]
+    rules: list[tuple[int, list[Ref]]]
+
+
+class Evaluator:
+    def __init__(self, plan: Plan, schema: Schema | None) -> None:
+        self.plan = plan
+        self.schema = schema
+        self.program = plan.program
+        self.encoder = InputEncoder(plan)
+        self.executor = Executor(plan)
+        self._relational = RelationalSteps(plan)
+        self._attribute_nodes: dict[Attribute, AttributeNodes] = {}
+        self.goal_reader = GoalReader(plan, plan.program.goals)
+        node_map = plan.node_map
+        self.reads_facts = any(isinstance(step.job, Job) and step.job.subject for step in node_map.steps)
+        """Whether any attribute or advice depends on a predicate."""
+        self.inferences = {model: ModelInference(plan, step) for model, step in node_map.models.items()}
+        self.violations = Watchlist(plan, ((violation, violation.ref) for violation in node_map.violations))
+        self.advice = Watchlist(plan, node_map.advice)
+        self.stops = Watchlist(plan, ((stop, stop[1]) for stop in node_map.stops))
+        self.known_by_rules = Watchlist(plan, node_map.known_by_rules.items())
+        self.always_asked: dict[Context, list[Attribute]] = {}
+        for each in plan.program.attributes.values():
+            if each.ask == "ask always":
+                self.always_asked.setdefault(each.context, []).append(each)
+
+    @cached_property
+    def table_index(self) -> TableIndex | None:
+        """It takes some milliseconds to make, so it is for many cases."""
+        return build_table_index(self)
+
+    def nodes_of(self, attribute: Attribute) -> AttributeNodes:
+        if attribute not in self._attribute_nodes:
+            node_map = self.plan.node_map
+            refs: list[Ref] = []
+            rules = []
+            for slot in attribute.slots.values():
+                held = node_map.slots[slot]
+                refs += held.refs()
+                for conclusion, contribution, _ in node_map.evidence.get(slot, []):
+                    if conclusion is not attribute.default:
+                        own = held.refs() if held.scalar else [held.certainties[conclusion.value or True]]
+                        rules.append((conclusion.order, node_of(contribution), own))
+            self._attribute_nodes[attribute] = AttributeNodes(refs, [rule[1:] for rule in sorted(rules)])
+        return self._attribute_nodes[attribute]
+
+    def run(
+        self, cases: list[Instance], goals: Sequence[Goal] | None = None, codec: Codec | None = None
+    ) -> State:
+        codec = codec or Codec(self.plan.graph.codec)
+        root, *others = self.program.contexts
+        count, instances, heads = len(cases), [cases], [self.encoder.encode(root, cases, codec)]
+        columns = [_ONE_CASE if count == 1 else InstanceColumns(np.zeros(count, np.intp), count)]
+        for context in others:
+            assert context.parent
+            found = [
+                child for parent in instances[context.parent.index] for child in parent.children_of(context)
+            ]
+            if count == 1 and len(found) * self.plan.heights[context.index] > _MOST_NUMBERS:
+                raise LimitError(
+                    f"{len(found):,} instances of {context.name} need more than {_MOST_NUMBERS:,} numbers "
+                    "to work out. Split the case."
+                )
+            instances.append(found)
+            columns.append(assign_columns(found, len(found)))
+            heads.append(self.encoder.encode(context, found, codec))
+        return self.evaluate(heads, columns, instances, codec, goals)
+
+    def evaluate(
+        self,
+        heads: list[Array],
+        columns: list[InstanceColumns],
+        instances: list[list[Instance]],
+        codec: Codec,
+        goals: Sequence[Goal] | None,
+    ) -> State:
+        """Runs the plan from the first rows of each context."""
+        eval_context = EvalContext(columns, codec, {}, {})
+        if self.schema:
+            for case in instances[0]:
+                case.base_facts = case.base_facts or self.schema.facts(case.given_facts)
+                case.facts = case.facts or facts_with_answers(case.base_facts, case)
+        if self.schema or self.inferences:
+            eval_context.external = partial(self._run_external, instances, goals or self.program.goals, None)
+        return State(self.plan, self.executor.run([heads], eval_context)[0], eval_context, instances)
+
+    def external_for_bounds(self, state: State) -> Callable[..., list[Array]]:
+        return partial(self._run_external, state.instances, (), state)
+
+    def _run_external(
+        self,
+        instances: list[list[Instance]],
+        goals: Sequence[Goal],
+        now: State | None,
+        step: External,
+        outputs: list[int],
+        sides: list[list[Array]],
+        eval_context: EvalContext,
+    ) -> list[Array]:
+        if not isinstance(step, ModelStep):
+            assert isinstance(step, Relational)
+            return self._relational.run(instances, step, outputs, sides, eval_context)
+        inference, first = self.inferences[step.model], State(self.plan, sides[0], eval_context, instances)
+        if now:
+            return inference.bounds(now, first, State(self.plan, sides[1], eval_context, instances), outputs)
+        return [inference.values(first, outputs, goals)]
+
+
+def facts_with_answers(facts: Facts, case: Instance) -> Facts:
+    """The facts, with the case's answers about single ones. "Unknown" is a certainty of 0."""
+    answered: dict[Predicate, dict[Row, float]] = {}
+    assumed: dict[Predicate, dict[Row, float]] = {}
+    for fact, answer in case.answers.items():
+        if isinstance(fact, Fact):
+            rows = (assumed if isinstance(answer, AssumedCertainty) else answered).setdefault(
+                fact.predicate, {}
+            )
+            rows[fact.values] = 0.0 if answer is None else answer  # type: ignore[assignment]
+    facts = facts.changed([from_values(*each) for each in answered.items()])
+    return facts.assuming([from_values(*each) for each in assumed.items()])
+
+
+def assign_columns(instances: Sequence[Instance], real: int) -> InstanceColumns:
+    for column, instance in enumerate(instances):
+        instance.column = column
+    return InstanceColumns(
+        np.array([(instance.parent or instance).column for instance in instances], np.intp), real
+    )

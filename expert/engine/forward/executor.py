@@ -1,0 +1,69 @@
+"""Forward chaining: runs the plan's steps on its arrays, and finds bounds in the same way.
+
+A column is a case or an instance, so one case, a table and contexts all take this path.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from expert.compiler.lowering.plan import Plan
+from expert.engine.forward.tape import tape_kernel_if_worth
+from expert.engine.forward.workspace import Side, Workspace
+from expert.operators.base import Array, EvalContext
+from expert.util.deadlines import check_deadline
+
+_MOST_SHAPES = 6
+_LARGEST_KEPT = 2_000_000
+# Recording a step on a tape costs about what this many runs of it would save.
+_RUNS_BEFORE_RECORDING = 256
+_SECONDS_TO_START_A_STEP = 3e-6
+
+
+class Executor:
+    """Keeps a few workspaces between runs. A thread takes one for itself, or makes its own."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._idle_workspaces: dict[tuple[int, ...], list[Workspace]] = {}
+
+    def run(self, sides: Sequence[Sequence[Array]], eval_context: EvalContext) -> list[Side]:
+        """Completes each side from its first rows."""
+        check_deadline()
+        shape: tuple[int, ...] = (len(sides),)
+        for head in sides[0]:
+            shape += head.shape[1:]
+        try:
+            workspace = self._idle_workspaces[shape].pop()
+        except LookupError:
+            workspace = Workspace(self.plan, shape, _tape_kernel_for(shape, 0))
+        if not workspace.is_recorded:
+            workspace.runs += 1
+            is_due = workspace.runs % _RUNS_BEFORE_RECORDING == 0
+            if is_due and (tape_kernel := _tape_kernel_for(shape, workspace.runs * workspace.small_steps)):
+                workspace = Workspace(self.plan, shape, tape_kernel)
+        workspace.eval_context = eval_context
+        for rows, head in zip(workspace.heads, chain(*sides)):  # noqa: B905
+            rows[...] = head
+        workspace.run()
+        if workspace.size > _LARGEST_KEPT:
+            workspace.calls.clear()  # They refer back to it, which would keep its arrays alive.
+            return workspace.sides
+        completed = [[*map(np.ndarray.copy, side)] for side in workspace.sides]
+        del workspace.eval_context  # It holds the case's texts.
+        if shape not in self._idle_workspaces and len(self._idle_workspaces) >= _MOST_SHAPES:
+            self._idle_workspaces.clear()
+        self._idle_workspaces.setdefault(shape, []).append(workspace)
+        return completed
+
+
+def preload_tape_kernel() -> None:
+    """For a process that expects many cases, and would rather wait for numba now than among them."""
+    tape_kernel_if_worth(math.inf)
+
+
+def _tape_kernel_for(shape: tuple[int, ...], steps_run: int) -> Callable[..., None] | None:
+    """The compiled kernel that plays tapes, if this is one case and enough have gone before."""
+    return tape_kernel_if_worth(steps_run * _SECONDS_TO_START_A_STEP) if shape[1] == 1 else None

@@ -1,0 +1,218 @@
+"""Reads conclusions and advice out of an evaluated state."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.node_map import Evidence
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.lowering.precision import DIGITS_OF_ANSWER, Precision
+from expert.compiler.program.declarations import Attribute, Context, Template
+from expert.compiler.program.terms import Variable
+from expert.engine.cases.instances import Instance
+from expert.engine.forward.inputs import implied_certainties
+from expert.engine.forward.state import State
+from expert.operators.base import Ref
+from expert.operators.best_value import combine_by_value
+from expert.operators.certainty import rank_key, round_one_cf
+from expert.operators.codec import Value, plain_number
+from expert.util.deadlines import until_deadline
+from expert.util.text import listing, show_value
+
+
+class Finding(NamedTuple):
+    value: Any
+    cf: float
+
+
+new_finding = partial(tuple.__new__, Finding)  # Twice as fast as calling the class.
+
+
+def certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
+    """The certainty of each listed value, or of each number, date or text with evidence."""
+    node_map = state.plan.node_map
+    found: dict[Value, float] = {}
+    for slot in attribute.slots.values():
+        slot_nodes = node_map.slots[slot]
+        if slot_nodes.scalar:
+            return _scalar_certainties(state, attribute, instance)
+        for value, ref in slot_nodes.certainties.items():
+            found[value] = round_one_cf(state.read(ref, instance))
+    return found
+
+
+def certainty_of(state: State, attribute: Attribute, value: Value, instance: Instance) -> float:
+    """The certainty of any value. For a `yes/no` attribute that is True or False."""
+    slot_nodes = state.plan.node_map.slots[attribute.slot(value)]
+    if slot_nodes.scalar:
+        found = _scalar_certainties(state, attribute, instance)
+        return found.get(value, -1.0 if 1 in found.values() else 0.0)
+    if value is False:
+        return round_one_cf(state.read(~slot_nodes.certainties[True], instance))
+    return round_one_cf(state.read(slot_nodes.certainties[value], instance))
+
+
+def _scalar_certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
+    node_map, slot = state.plan.node_map, attribute.slots[None]
+    scalar = node_map.slots[slot].scalar
+    assert scalar
+    best = None
+    if attribute.type != "series":
+        best = state.eval_context.codec.decode(attribute.type, state.read(scalar.best.value, instance))
+    if best is not None and state.read(scalar.certainty, instance) == 1:
+        return {best: 1.0}
+    inputs = node_map.inputs.get(attribute)
+    if inputs and (inputs.answered is None or state.read(inputs.answered, instance) > 0):
+        # The arrays keep only the leading value, which is all that a row of a table has to go on.
+        answer = instance.ancestor(attribute.context).answers.get(attribute)
+        if answer is None and best is not None:
+            return {best: state.read(scalar.certainty, instance)}
+        given = implied_certainties(attribute, answer)
+        return {plain_number(value) if isinstance(value, float) else value: cf for value, cf in given.items()}
+    if slot in node_map.masked and state.read(node_map.masked[slot], instance) > 0:
+        return {}
+    return value_certainties(state, attribute, state.contributing(slot, instance), instance)
+
+
+def scalar_contributions(state: State, evidence: Evidence, instance: Instance) -> list[tuple[float, float]]:
+    """The encoded value and the contribution of a number, date or text.
+
+    A rule with variables may have many.
+    """
+    value, contribution = state.read(evidence.value, instance), state.read(evidence.contribution, instance)
+    if not evidence.conclusion.is_bag:
+        return [(value, contribution)]
+    values, sizes = state.eval_context.bags[int(value)] if contribution else np.zeros((2, 0))
+    return list(zip(values.tolist(), np.copysign(sizes, contribution).tolist(), strict=True))
+
+
+def value_certainties(
+    state: State, attribute: Attribute, evidence: list[Evidence], instance: Instance
+) -> dict[Value, float]:
+    """The certainty that this evidence gives each value of a number, date or text."""
+    pairs = [pair for each in evidence for pair in scalar_contributions(state, each, instance) if pair[1]]
+    if len(pairs) > 1:
+        with np.errstate(all="ignore"):
+            pooled = combine_by_value(*np.array(pairs).T[:, :, None])
+        pairs = list(zip(pooled.values.tolist(), pooled.certainties.tolist(), strict=True))
+    found = {
+        state.eval_context.codec.decode(attribute.type, number): round_one_cf(cf)
+        for number, cf in until_deadline(pairs)
+    }
+    return {value: cf for value, cf in found.items() if value is not None}
+
+
+def tie_order(attribute: Attribute) -> list[str]:
+    """The order of equally certain listed values: as declared, but the more specific first."""
+    values = list(attribute.values.values())
+    return sorted(values, key=lambda value: -len(attribute.ancestors(value))) if attribute.parents else values
+
+
+def findings(state: State, attribute: Attribute, instance: Instance) -> list[Finding]:
+    """The values with evidence, most certain first. For `yes/no`, the side that is favoured."""
+    found = certainties(state, attribute, instance)
+    if attribute.type == "yes/no":
+        return [Finding(found[True] > 0, abs(found[True]))] if found[True] else []
+    order: Sequence[Value] = tie_order(attribute) if attribute.values and found else sorted(found)
+    return rank_findings(attribute, order, [found[value] for value in order])
+
+
+def rank_findings(attribute: Attribute, values: Sequence[Value], certainties: list[float]) -> list[Finding]:
+    """The findings among values that come in the order for ties. A certain value leaves out its rivals."""
+    if 1.0 in certainties and None in attribute.slots:
+        return [Finding(values[certainties.index(1.0)], 1.0)]
+    ranked = [*map(new_finding, zip(compress(values, certainties), filter(None, certainties)))]  # noqa: B905
+    if len(ranked) > 1:
+        ranked.sort(key=_rank)
+    return ranked
+
+
+def _rank(finding: Finding) -> tuple[bool, int]:
+    return finding.cf < 1, -rank_key(finding.cf)
+
+
+def best_finding(state: State, attribute: Attribute, ranked: list[Finding]) -> Finding | None:
+    """The best finding that holds. In a hierarchy, an established node gives way to one below it."""
+    program = state.plan.program
+    if attribute.parents:
+        established = [each for each in ranked if each.cf > program.establish_cutoff(attribute)]
+        refined = {above for each in established for above in attribute.ancestors(str(each.value))}
+        ranked = [each for each in ranked if each.value not in refined]
+    if not attribute.values and len(ranked) > 1 and _rank(ranked[0]) == _rank(ranked[1]):
+        return None  # Two texts tie, and nothing declared says which comes first.
+    return ranked[0] if ranked and ranked[0].cf > program.cutoff else None
+
+
+def precision_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
+    """The nodes that `precision_of` reads for an instance of the context."""
+    inputs = plan.node_map.inputs.get(attribute)
+    if attribute.type != "number" or not attribute.concluded:
+        return []
+    answered = [inputs.answered] if inputs and inputs.answered is not None else []
+    return answered + _limit_refs(plan, attribute, context)
+
+
+def _limit_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
+    refs = plan.precisions.varying_limits.get(attribute, ())
+    return [ref for ref in refs if context.sees(plan.graph.contexts[node_of(ref)])]
+
+
+def precision_of(
+    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
+) -> Precision:
+    """How to show the attribute's value in a sentence. `limits` adds to those that the plan knows of."""
+    plan, inputs = state.plan, state.plan.node_map.inputs.get(attribute)
+    if attribute.type != "number" or not attribute.concluded:
+        return Precision(DIGITS_OF_ANSWER)
+    if inputs and inputs.answered is not None and state.read(inputs.answered, instance) > 0:
+        return Precision(DIGITS_OF_ANSWER)
+    usual = plan.precisions.of(attribute)
+    read = (state.read(ref, instance) for ref in _limit_refs(plan, attribute, instance.context))
+    more = [*limits, *filter(math.isfinite, read)]
+    return usual._replace(limits=sorted({*usual.limits, *more})) if more else usual
+
+
+def format_held_value(
+    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
+) -> str | None:
+    """What holds of the attribute, for use in a sentence."""
+    ranked = findings(state, attribute, instance)
+    if attribute.type == "any of":
+        held = [str(each.value) for each in ranked if each.cf > state.plan.program.cutoff]
+        ruled_out = len(ranked) == len(attribute.values) and ranked[0].cf < -state.plan.program.cutoff
+        return listing(held, "and", len(held)) or ("none" if ruled_out else None)
+    best = best_finding(state, attribute, ranked)
+    if best and isinstance(best.value, float):
+        return precision_of(state, attribute, instance, limits).show(best.value)
+    return show_value(best.value) if best else None
+
+
+def fill_template(
+    state: State,
+    template: Template,
+    instance: Instance,
+    bindings: Mapping[Any, Value],
+    in_prompt: bool = False,
+    limits: Sequence[float] = (),
+) -> str:
+    """The text with a value for each placeholder. No number is rounded onto one of the sorted `limits`."""
+    words = []
+    for part in template:
+        if isinstance(part, str):
+            words.append(part)
+        elif isinstance(part, Variable):
+            words.append(Precision(limits=limits).show(bindings[part]))
+        elif (held := format_held_value(state, part, instance, limits)) is not None:
+            words.append(held)
+        else:
+            words.append(f"[{label_of(part)}]" if in_prompt else "unknown")
+    return "".join(words)
+
+
+def label_of(attribute: Attribute) -> str:
+    return attribute.label or attribute.name.replace("_", " ")

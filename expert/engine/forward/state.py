@@ -1,0 +1,83 @@
+"""An evaluated plan: an array of `[row, column]` for each context. A column is a case or an instance."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.node_map import Evidence
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.program.declarations import Context, Slot
+from expert.engine.cases.instances import Instance
+from expert.operators.base import Array, EvalContext, Indices, Ref
+
+T = TypeVar("T")
+
+_ZERO = np.array(0.0)
+
+
+@dataclass(slots=True)
+class State:
+    plan: Plan
+    arrays: list[Array]
+    eval_context: EvalContext
+    instances: list[list[Instance]]
+    """For each context, the instance in each column. A table with no contexts leaves it empty."""
+
+    def read(self, ref: Ref, instance: Instance) -> float:
+        """The node's value for the instance, or for its ancestor in the node's context."""
+        node = ref if ref >= 0 else ~ref
+        context = self.plan.graph.contexts[node]
+        column = (instance if instance.context is context else instance.ancestor(context)).column
+        value: float = self.arrays[context.index].item(self.plan.rows[node], column)
+        return value if ref >= 0 else -value
+
+    def read_rows(self, rows: Indices, instance: Instance) -> Array:
+        """Some rows of the instance's own context."""
+        values: Array = self.arrays[instance.context.index][rows, instance.column]
+        return values
+
+    def contributing(self, slot: Slot, instance: Instance) -> list[Evidence]:
+        """The slot's evidence that is not 0. A long table has much else."""
+        sizes = self.read_rows(self.plan.contributions(slot), instance.ancestor(slot.attribute.context))
+        return [self.plan.node_map.evidence[slot][place] for place in sizes.nonzero()[0].tolist()]
+
+
+class NodeReader:
+    """Reads many nodes of one context at once."""
+
+    def __init__(self, plan: Plan, refs: Sequence[Ref]) -> None:
+        self._context = plan.graph.contexts[node_of(refs[0])].index if refs else 0
+        self._rows = np.array([plan.rows[node_of(ref)] for ref in refs], np.intp)
+        signs = [1.0 if ref >= 0 else -1.0 for ref in refs]
+        self._signs = np.array(signs)[:, None] if -1 in signs else None
+
+    def read(self, state: State, columns: slice | None = None) -> Array:
+        rows = state.arrays[self._context]
+        is_whole = columns is None or columns.stop - columns.start == rows.shape[1]
+        values: Array = rows.take(self._rows, 0) if is_whole else rows[self._rows, columns]
+        return values if self._signs is None else values * self._signs
+
+
+class Watchlist(Generic[T]):
+    """Finds where any of many nodes, in any contexts, is positive."""
+
+    def __init__(self, plan: Plan, items: Iterable[tuple[T, Ref]]) -> None:
+        grouped: dict[Context, list[tuple[T, Ref]]] = defaultdict(list)
+        for item, ref in items:
+            grouped[plan.graph.contexts[node_of(ref)]].append((item, ref))
+        self.groups = [
+            (context, [item for item, _ in group], NodeReader(plan, [ref for _, ref in group]))
+            for context, group in grouped.items()
+        ]
+
+    def positives(self, state: State) -> Iterator[tuple[T, Instance, float]]:
+        for context, items, reader in self.groups:
+            values, instances = reader.read(state), state.instances[context.index]
+            for cell in (values.ravel() > _ZERO).nonzero()[0].tolist():
+                place, column = divmod(cell, values.shape[1])
+                instance = instances[column] if instances else Instance(context, column=column)
+                yield items[place], instance, values.item(cell)

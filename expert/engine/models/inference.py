@@ -1,0 +1,285 @@
+"""Runs the step of a model: its readings, their bounds, and the search for impossible evidence."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from expert.beliefs import Categorical
+from expert.beliefs.information import minimal_conflict, without
+from expert.compiler.analysis.model_queries import OF_ALL_INPUTS
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.node_map import ModelStep
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Goal, Link, ModelVariable
+from expert.engine.cases.answers import format_answer
+from expert.engine.cases.instances import Instance
+from expert.engine.forward.readout import findings
+from expert.engine.forward.state import NodeReader, State
+from expert.engine.models.evidence import EvidenceReader, blocks, split_block
+from expert.engine.models.posterior import (
+    ModelCache,
+    Posterior,
+    model_errors,
+    posterior_of,
+    posteriors,
+    unknown_value,
+)
+from expert.engine.models.value_of_information import ValueOfInformation
+from expert.errors import Contradiction, ExpertError, RuleError
+from expert.operators.base import Array
+from expert.util.text import listing
+
+# With no more states than this, all the marginals together cost little more than the evidence's probability.
+_FEW_STATES = 400
+_FEW_GOALS = 8
+_WIDEST = {"P": (0.0, 1.0), "support": (-1.0, 1.0)}
+
+
+class ModelInference:
+    def __init__(self, plan: Plan, step: ModelStep) -> None:
+        self.step = step
+        self.model = step.model
+        self.evidence_reader = EvidenceReader(plan, step)
+        self._inputs = NodeReader(plan, [node_of(ref) for feed in step.links for ref in feed.refs])
+        self._starts = np.cumsum([0, *(len(feed.refs) for feed in step.links)])[:-1]
+        self._limits = [NodeReader(plan, limits) if limits else None for _, limits in step.outputs]
+        self.value_of_information = ValueOfInformation(plan.program, self.model)
+
+    # Values
+
+    def values(self, state: State, outputs: list[int], goals: Sequence[Goal]) -> Array:
+        model, eval_context = self.model, state.eval_context
+        count = state.arrays[model.context.index].shape[1]
+        found = np.zeros((len(outputs), count))
+        if is_first := model not in eval_context.beliefs:
+            ragged = self.evidence_reader.ragged_series(state) if count > 1 else []
+            eval_context.beliefs[model] = ModelCache(self.evidence_reader, goals, ragged)
+            waiting = blocks(ragged, count, self.evidence_reader.layout.height)
+        else:
+            waiting = [each.columns for each in posteriors(state, model)]
+        beliefs = eval_context.beliefs[model]
+        for columns in waiting:
+            try:
+                self._fill(found, state, beliefs, columns, outputs)
+            except RuleError as error:  # Only the columns that fail by themselves have the error.
+                beliefs.parts.pop(columns.start, None)
+                if smaller := split_block(columns):
+                    waiting += smaller
+                    continue
+                if not is_first:
+                    raise
+                eval_context.failures[self.step, columns.start] = "", error
+                found[:, columns.start] = [1.0 if each == 0 else math.nan for each in outputs]
+        return found
+
+    def _fill(
+        self, found: Array, state: State, beliefs: ModelCache, columns: slice, outputs: list[int]
+    ) -> None:
+        with model_errors(self.model):
+            if not (posterior := beliefs.parts.get(columns.start)):
+                posterior = beliefs.parts[columns.start] = Posterior(beliefs, state, columns)
+                if not posterior.is_surely_possible:
+                    self._read_ahead(posterior, beliefs.goals)
+            for row, output in enumerate(outputs):
+                if reading := self.step.outputs[output][0]:
+                    found[row, columns] = self._reading(posterior, reading, output, state)
+            if posterior.is_surely_possible:
+                return
+            is_impossible = posterior.belief.log_evidence == -math.inf
+        if np.count_nonzero(is_impossible):
+            for row, output in enumerate(outputs):
+                reading = self.step.outputs[output][0]
+                found[row, columns][is_impossible] = unknown_value(reading) if reading else 1.0
+
+    def _read_ahead(self, posterior: Posterior, goals: Sequence[Goal]) -> None:
+        """The evidence's probability comes free with a marginal, but not the other way round."""
+        if len(goals) <= _FEW_GOALS:
+            own = [goal for goal in goals if isinstance(goal, ModelVariable) and goal.model is self.model]
+            if len(own) <= 2:
+                # Smoothing filters on the way. One case may be a stream, whose every step would pay for it.
+                past = [goal for goal in own if goal.at and not goal.at.is_ahead and posterior.count > 1]
+                if own:
+                    posterior.marginal((past or own)[0])
+                return
+        if self.evidence_reader.layout.height <= _FEW_STATES and hasattr(posterior.belief, "marginals"):
+            _ = posterior.marginals
+
+    def _reading(self, posterior: Posterior, reading: terms.ModelQuery, output: int, state: State) -> Array:
+        probe = self._limits[output]
+        found = posterior.read(reading, list(probe.read(state, posterior.columns)) if probe else [])
+        if not reading.like:
+            return found
+        codes = np.array([state.eval_context.codec.encode(each) for each in reading.like.values.values()])
+        return codes[found.astype(np.intp)]
+
+    # Bounds
+
+    def bounds(self, now: State, low: State, high: State, outputs: list[int]) -> list[Array]:
+        """A reading is what it is now, unless something that bears on it could still change."""
+        context, plan = self.model.context, now.plan
+        found = np.empty((2, len(outputs), low.arrays[context.index].shape[1]))
+        instances = now.instances[context.index]
+        real = slice(0, len(instances))
+        links = self.open_links(low, high, real)
+        for row, output in enumerate(outputs):
+            reading, limits = self.step.outputs[output]
+            values = now.arrays[context.index][plan.rows[self.step.nodes[reading and reading.text, *limits]]]
+            if reading:
+                is_open = np.array(
+                    [
+                        bool(own and self.worth_asking(now, instance, own, reading.subjects, reading))
+                        for instance, own in zip(instances, links, strict=True)
+                    ],
+                    bool,
+                )
+            else:
+                is_open = values > 0
+                for column in np.flatnonzero(is_open).tolist():
+                    blamed = conflicting_links(now, self.step, instances[column])
+                    is_open[column] = not set(links[column]).isdisjoint(blamed)
+            if probe := self._limits[output]:
+                least = probe.read(low, real)
+                is_open |= ((least != probe.read(high, real)) & ~np.isnan(least)).any(0)
+            widest = _WIDEST.get(reading.function, (-math.inf, math.inf)) if reading else (0.0, 1.0)
+            found[:, row] = np.array(widest)[:, None]
+            np.copyto(found[:, row, real], values, where=~is_open)
+        return list(found)
+
+    def open_links(self, low: State, high: State, columns: slice) -> list[list[Link]]:
+        """For each column, the inputs that an answer could still change."""
+        if not (links := self.model.links):
+            return [[]] * (columns.stop - columns.start)
+        moving = self._inputs.read(low, columns) < self._inputs.read(high, columns)
+        is_open = np.logical_or.reduceat(moving, self._starts)
+        # What the user wants to find out takes an answer, but is not asked. A series is only its past.
+        program, goals = low.plan.program, low.eval_context.beliefs[self.model].goals
+        sought = {
+            goal.variable.name
+            for goal in (() if program.network_nodes and goals is program.goals else goals)
+            if isinstance(goal, ModelVariable) and goal.model is self.model and not goal.variable.over_time
+        }
+        is_open[[link.variable.name in sought and not link.attribute.concluded for link in links]] = False
+        return [list(compress(links, own)) for own in is_open.T.tolist()]
+
+    def worth_asking(
+        self,
+        now: State,
+        instance: Instance,
+        links: list[Link],
+        subjects: Sequence[ModelVariable],
+        reading: terms.ModelQuery | None,
+    ) -> list[Link]:
+        """Those of the open links that bear on the subjects and repay their cost."""
+        if not links or (self.step, instance.column) in now.eval_context.failures:
+            return []
+        if reading and reading.function in OF_ALL_INPUTS:
+            return links
+        posterior = posterior_of(now, self.model, instance)
+        key = reading.text if reading else subjects[0].name
+        with model_errors(self.model):
+            links = posterior.cached(
+                (key, *links), partial(self._relevant_links, posterior, links, subjects, reading)
+            )
+            if not self.value_of_information.decisions or not any(
+                self.value_of_information.cost(link, instance) for link in links
+            ):
+                return links
+            return [
+                link
+                for link, price in self.value_of_information.cost_benefits(now, instance, links).items()
+                if price.repays_cost
+            ]
+
+    def _relevant_links(
+        self,
+        posterior: Posterior,
+        links: list[Link],
+        subjects: Sequence[ModelVariable],
+        reading: terms.ModelQuery | None,
+    ) -> list[Link]:
+        """There are none if the author is content."""
+        unasked, observed = {link.variable.name for link in links}, posterior.observed
+        hard, soft = (each - unasked for each in observed)
+        assumed = unasked & set.union(*observed)
+        # More evidence cannot bring back what is impossible, but an answer in place of a default can, and a
+        # series changes which step is the present.
+        is_firm = posterior.is_exact and not assumed and not any(link.variable.over_time for link in links)
+        meets_until = not (reading and reading.decision) and _meets_until(posterior, subjects, assumed)
+        if meets_until or (is_firm and _is_settled(posterior, subjects, reading)):
+            return []
+        if not (targets := [each.variable.name for each in subjects if each.variable.name not in hard]):
+            return []
+        if connected := getattr(self.model.implementation, "connected", None):
+            unasked = connected(targets, hard, soft, unasked) | unasked.intersection(targets)
+        return [link for link in links if link.variable.name in unasked]
+
+
+def conflicting_links(state: State, step: ModelStep, instance: Instance) -> list[Link]:
+    """Some of the evidence that is impossible together, with none to spare, or else what is lacking."""
+    if (step, instance.column) in state.eval_context.failures:
+        return []
+    posterior = posterior_of(state, step.model, instance)
+    implementation = step.model.implementation
+    names = posterior.lacking or minimal_conflict(
+        implementation, posterior.evidence, observed_names(posterior)
+    )
+    return [link for link in step.model.links if link.variable.name in names]
+
+
+def impossibility_error(state: State, step: ModelStep, instance: Instance) -> ExpertError:
+    if failure := state.eval_context.failures.get((step, instance.column)):
+        assert isinstance(failure[1], ExpertError)
+        return failure[1]
+    posterior = posterior_of(state, step.model, instance)
+    objection = getattr(posterior.belief, "objection", None)
+    if posterior.lacking:
+        return RuleError(f"in model {step.model.name}, {objection}")
+    links = conflicting_links(state, step, instance)
+    claims = [describe_finding(state, link, instance) for link in links]
+    verb = "are impossible together" if len(claims) > 1 else "is impossible"
+    message = f"{listing(claims, 'and') or 'the evidence'} {verb} in model {step.model.name}"
+    key = instance.key(links[-1].attribute) if links else None
+    return Contradiction(f"{message}: {objection}" if objection else message, key)
+
+
+def observed_names(posterior: Posterior) -> list[str]:
+    names = set.union(*posterior.observed)
+    return [link.variable.name for link in posterior.model.links if link.variable.name in names]
+
+
+def _is_settled(
+    posterior: Posterior, subjects: Sequence[ModelVariable], reading: terms.ModelQuery | None
+) -> bool:
+    if reading and reading.decision and reading.like:
+        return reading.decision.choice.is_settled(posterior.belief)
+    return all(
+        isinstance(found, Categorical) and np.count_nonzero(found.probabilities) == 1
+        for found in map(posterior.marginal, subjects)
+    )
+
+
+def _meets_until(posterior: Posterior, subjects: Sequence[ModelVariable], assumed: set[str]) -> bool:
+    """Whether `until` is met, with no help from defaults or the like for inputs that are still open."""
+    model, beliefs = posterior.model, [posterior.belief]
+    if model.until is None:
+        return False
+    if assumed:
+        beliefs.append(model.implementation.prior(1).observe(without(posterior.evidence, [assumed])))
+    return all(
+        isinstance(found, Categorical) and found.probabilities.max() >= model.until - 1e-12
+        for belief in beliefs
+        for found in (belief.marginal(each.variable.name, each.at) for each in subjects)
+    )
+
+
+def describe_finding(state: State, link: Link, instance: Instance) -> str:
+    """What the attribute holds, as in `xray is yes`."""
+    attribute = link.attribute
+    answer = instance.ancestor(attribute.context).answers.get(attribute)
+    if answer is None:
+        answer = dict(findings(state, attribute, instance))
+    return f"{instance.key(attribute)} is {format_answer(attribute, answer)}"

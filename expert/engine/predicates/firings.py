@@ -1,0 +1,125 @@
+"""The ways in which the rules for a predicate fire for given facts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from expert.compiler.analysis.conditions import Name
+from expert.compiler.analysis.rule_bodies import Consequent
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Context, Derivation, Predicate
+from expert.compiler.program.unparse import describe_claim, unparse_argument, unparse_atom
+from expert.engine.cases.fact_rows import Row
+from expert.engine.cases.keys import Fact
+from expert.engine.predicates.query_engine import Bindings, QueryEngine
+from expert.errors import REDACT_ERRORS, Contradiction
+from expert.operators.codec import Value
+
+
+class Firing(NamedTuple):
+    consequent: Consequent
+    bindings: Bindings
+    size: float
+    """The signed contribution."""
+
+
+def match_head(
+    query_engine: QueryEngine, consequent: Consequent, values: Sequence[Value | None]
+) -> dict[Name, Value] | None:
+    """The bindings under which the rule concludes these values, of which None is any, if it ever can."""
+    bindings: dict[Name, Value] = {}
+    for operand, value in zip(
+        query_engine.lowering.query_terms.conclusion(consequent)[1], values, strict=True
+    ):
+        expected = operand.value if isinstance(operand, terms.Constant) else bindings.get(operand, value)
+        if value is not None and expected != value:
+            return None
+        if value is not None and not isinstance(operand, terms.Constant):
+            bindings[operand] = value
+    return bindings
+
+
+def rule_firings(
+    query_engine: QueryEngine,
+    consequent: Consequent,
+    context: Context,
+    given: Sequence[Bindings],
+    premise: terms.Premise | None = None,
+) -> Iterator[Firing]:
+    """`premise` is one to use in place of the rule's own."""
+    level = query_engine.lowering.program.cutoff
+    for row, certainty in query_engine.bindings(
+        premise or query_engine.lowering.query_terms.conclusion(consequent)[0], context, given
+    ):
+        if certainty <= level:
+            continue
+        bindings, size = row if len(given) > 1 else {**given[0], **row}, abs(consequent.cf)
+        if strength := getattr(consequent, "strength", None):
+            value, sure = query_engine.value(strength, context, bindings)
+            size = max(consequent.cf * value, 0) if isinstance(value, int | float) and sure > level else 0
+        if size:
+            yield Firing(consequent, bindings, certainty * size * (1 if consequent.cf > 0 else -1))
+
+
+def firings_by_row(
+    query_engine: QueryEngine,
+    derivation: Derivation,
+    rows: Sequence[Row],
+    premise: terms.Premise | None = None,
+) -> dict[Row, list[Firing]]:
+    found = defaultdict(list)
+    given = [bindings for row in rows if (bindings := match_head(query_engine, derivation, row)) is not None]
+    head, root = (
+        query_engine.lowering.query_terms.conclusion(derivation)[1],
+        query_engine.lowering.program.contexts[0],
+    )
+    for firing in rule_firings(query_engine, derivation, root, given, premise) if given else ():
+        row = (each.value if isinstance(each, terms.Constant) else firing.bindings[each] for each in head)
+        found[tuple(row)].append(firing)
+    return found
+
+
+def given_certainties(
+    query_engine: QueryEngine, predicate: Predicate, rows: Sequence[Row]
+) -> dict[Row, float]:
+    """Those of the facts that are given."""
+    names = predicate.parameters
+    found = query_engine.read(
+        query_engine.lowering.given[predicate], names, [dict(zip(names, row, strict=True)) for row in rows]
+    )
+    return {tuple(row.values()): cf for row, cf in query_engine.decoded(found)}
+
+
+def overrules(fact: Fact, given: float | None, query_engine: QueryEngine) -> bool:
+    """Whether what has been said of the fact takes the place of its rules."""
+    return bool(given and fact.predicate.ask) or query_engine.is_assumed(fact)
+
+
+def word_source(query_engine: QueryEngine, firing: Firing) -> str:
+    """The rule, with the values of the variables that its conclusion does not show."""
+    consequent, lowering = firing.consequent, query_engine.lowering
+    premise, head = lowering.query_terms.conclusion(consequent)
+    names = [each for each in terms.free_variables(premise) if each not in head and each.name != "_"]
+    shown = ", ".join(
+        f"{each.name} = {unparse_argument(firing.bindings[each])}"
+        for each in names
+        if each in firing.bindings
+    )
+    label = lowering.program.label(consequent.rule)
+    # A client could bring about a contradiction with any rule, just to read the facts that it binds.
+    return f"{label} (with {shown})" if shown and not REDACT_ERRORS.get() else label
+
+
+def contradiction(query_engine: QueryEngine, predicate: Predicate, row: Row) -> Contradiction:
+    sides: dict[float, set[str]] = defaultdict(set)
+    for cf in given_certainties(query_engine, predicate, [row]).values():
+        sides[cf].add("a given fact")
+    for derivation in predicate.derivations:
+        first_of_each_size = {
+            each.size: each for each in reversed(firings_by_row(query_engine, derivation, [row])[row])
+        }
+        for firing in first_of_each_size.values():
+            sides[firing.size].add(word_source(query_engine, firing))
+    atom = unparse_atom(predicate, row)
+    claims = describe_claim(sides[1], atom), describe_claim(sides[-1], f"not {atom}")
+    return Contradiction(f"{claims[0]}, but {claims[1]}, both for certain", atom)

@@ -1,0 +1,158 @@
+"""The rows of a goal or a query."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import repeat
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from expert.compiler.analysis.queries import read_query
+from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Program, Query
+from expert.compiler.program.unparse import unparse
+from expert.datalog.clauses import Relation
+from expert.datalog.vm.storage_kernel import BLANK_COUNT, DELETED_COUNT, HAS_UNCERTAIN, ROW_COUNT
+from expert.engine.cases.fact_store import FactStore
+from expert.engine.forward.readout import Finding
+from expert.engine.predicates.query_engine import Matches, QueryEngine
+from expert.errors import ExpertError
+from expert.operators.base import Array
+from expert.operators.certainty import round_cf
+from expert.util.deadlines import check_deadline, until_deadline
+
+_MOST_TEXTS = 1024
+# So few rows are sorted sooner than numpy would start.
+_FEW_ROWS = 30
+
+
+class QueryCache:
+    """Reads the text of a query.
+
+    Those that only differ in their constants share one premise, and so their views.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._shapes: dict[str, Query] = {}
+        self.read = lru_cache(_MOST_TEXTS)(self._read)
+
+    @property
+    def shape_count(self) -> int:
+        """What has been compiled for each is kept for as long as the knowledge base is."""
+        return len(self._shapes)
+
+    def _read(self, text: str) -> Query:
+        if not isinstance(text, str):
+            raise ExpertError(f"a query is a text like 'parent(tom, ?child)', not a {type(text).__name__}")
+        query = read_query(self._program, text)
+        template = self._shapes.setdefault(unparse(query.premise), query)
+        same = dict(
+            zip(terms.free_variables(query.premise), terms.free_variables(template.premise), strict=True)
+        )
+        query.premise, query.variables = template.premise, [same[each] for each in query.variables]
+        query.ordering = [(same[each], is_descending) for each, is_descending in query.ordering]
+        query.constants = {same[each]: value for each, value in query.constants.items()}
+        return query
+
+
+def _source(query_engine: QueryEngine, query: Query) -> tuple[Relation, Sequence[Any]]:
+    lowering = query_engine.lowering
+    if not (found := query.sources.get(lowering)):
+        use = query_engine.use(query.premise, lowering.program.contexts[0], query.constants)
+        found = query.sources[lowering] = lowering.of(use.source, Bound.ACTUAL), use.arguments
+    return found
+
+
+def derive_rows(query_engine: QueryEngine, query: Query) -> None:
+    """Raises whatever reading them would."""
+    with query_engine.facts as store:
+        relation, operands = _source(query_engine, query)
+        query_engine.extent(store, relation, *query_engine.keys(operands, [query.constants]))
+
+
+def _lists_denials(query: Query) -> bool:
+    return isinstance(query.premise, terms.Atom)
+
+
+def _listed(query_engine: QueryEngine, query: Query) -> Matches:
+    found = query_engine.read(*_source(query_engine, query), [query.constants])
+    if not np.count_nonzero(found.certainties != 1):
+        return found
+    certainties = round_cf(found.certainties)
+    kept = (certainties != 0) & (certainties > (-1 if _lists_denials(query) else 0))
+    return Matches(found.columns, certainties).take(kept)
+
+
+def count_rows(query_engine: QueryEngine, query: Query) -> int:
+    count = None
+    if not query.constants:
+        with query_engine.facts as store:
+            header = query_engine.extent(store, _source(query_engine, query)[0]).header
+            if not header[HAS_UNCERTAIN] or _lists_denials(query):
+                count = header[ROW_COUNT] - header[DELETED_COUNT] - header[BLANK_COUNT]
+    if count is None:
+        count = len(_listed(query_engine, query).certainties)
+    return count if query.top is None else min(count, query.top)
+
+
+def _columns(query_engine: QueryEngine, query: Query) -> Sequence[Sequence[Any]]:
+    """The values of each variable, and last the certainties. They go by `order by`, certainty and value."""
+    store, found = query_engine.facts.store, _listed(query_engine, query)
+    is_few = len(found.certainties) <= _FEW_ROWS
+    if not is_few:
+        found = found.take(_order_of_many(store, query, found)[: query.top])
+    columns = [store.values(each.type, found.columns[each]) for each in query.variables]
+    check_deadline()
+    columns.append(found.certainties.tolist())
+    return _few_in_order(query, columns) if is_few and columns[-1] else columns
+
+
+def _order_of_many(store: FactStore, query: Query, found: Matches) -> np.ndarray:
+    ranks = {each: store.ranks(each.type, found.columns[each]) for each in query.variables}
+    keys = [-ranks[each] if is_descending else ranks[each] for each, is_descending in query.ordering]
+    if found.certainties.min() < 1:
+        keys.append(_certainty_order(found.certainties))
+    check_deadline()
+    return np.lexsort([*keys, *ranks.values()][::-1])
+
+
+def _few_in_order(query: Query, columns: list[list[Any]]) -> Sequence[Sequence[Any]]:
+    is_certain = min(columns[-1]) == 1
+    order = columns[-1] if is_certain else _certainty_order(np.array(columns[-1])).tolist()
+    rows = sorted(zip(order, *columns, strict=True))
+    for variable, is_descending in reversed(query.ordering):
+        rows.sort(key=itemgetter(1 + query.variables.index(variable)), reverse=is_descending)
+    return [column[: query.top] for column in zip(*rows, strict=True)][1:]
+
+
+def _certainty_order(certainties: Array) -> Array:
+    """Rounding errors make no difference, but what is certain comes before what nearly is."""
+    order: Array = -np.round(certainties, 9) - (certainties == 1)
+    return order
+
+
+def list_rows(query_engine: QueryEngine, query: Query) -> list[dict[str, Any]]:
+    columns = _columns(query_engine, query)
+    names = [*(each.name[1:] for each in query.variables), "cf"]
+    rows = list(map(dict.copy, repeat(dict.fromkeys(names), len(columns[-1]))))
+    for name, column in zip(names, columns, strict=True):  # Twice as fast as row by row.
+        for row, value in zip(rows, column, strict=True):
+            row[name] = value
+    return rows
+
+
+def row_findings(query_engine: QueryEngine, query: Query) -> list[Finding]:
+    """A row's value is that of its one variable, a tuple for several, and True for none."""
+    *columns, certainties = _columns(query_engine, query)
+    if not columns:
+        return [Finding(True, cf) for cf in certainties]
+    values = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+    return list(map(Finding, until_deadline(values), certainties))
+
+
+def row_of(query: Query, finding: Finding) -> dict[str, Any]:
+    values: Any = (finding.value,) if len(query.variables) == 1 else finding.value if query.variables else ()
+    return dict(zip((each.name[1:] for each in query.variables), values, strict=True))

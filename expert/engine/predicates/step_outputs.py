@@ -1,0 +1,152 @@
+"""What one relational step gives for one instance."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from expert.compiler.analysis.rule_bodies import head_of
+from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.lowering.relational_steps import Job
+from expert.compiler.program import terms
+from expert.compiler.program.declarations import Advice, Conclusion
+from expert.compiler.program.unparse import describe_invalid_value
+from expert.engine.predicates.firings import contradiction
+from expert.engine.predicates.query_engine import Bindings, QueryEngine
+from expert.errors import RuleError
+from expert.operators.base import EvalContext
+from expert.operators.certainty import combine
+from expert.operators.codec import Value, plain_number
+from expert.operators.relational import Output, Relational
+from expert.util.deadlines import until_deadline
+from expert.util.text import fold
+
+OutputValues = Sequence[float]
+"""A node's value, or its least and its greatest."""
+
+WIDEST: dict[int, OutputValues] = {Output.VIOLATION: (-1.0, -1.0), Output.VALUE: (-math.inf, math.inf)}
+
+
+@dataclass(slots=True)
+class StepOutputs:
+    query_engine: QueryEngine
+    step: Relational
+    job: Job
+    bounds: Sequence[Bound]
+    given: Bindings
+    eval_context: EvalContext
+    key: object
+
+    def reader(self) -> Callable[[int], OutputValues]:
+        subject = self.job.subject
+        if subject is None:
+            ends = [self._contradiction(bound) for bound in self.bounds]
+            return lambda _: ends
+        if isinstance(subject, Conclusion | Advice):
+            read = self._evidence(subject)
+        elif isinstance(subject, terms.Premise):
+            ends = [
+                self.query_engine.certainty(subject, self.job.context, self.given, bound)
+                for bound in self.bounds
+            ]
+            read = lambda _: ends  # noqa: E731
+        else:
+            read = self._value(subject)
+        return lambda output: [-1.0] * len(self.bounds) if output == Output.VIOLATION else read(output)
+
+    def _contradiction(self, bound: Bound) -> float:
+        if (fact := next(self.query_engine.contradictions(bound), None)) is None:
+            return -1.0
+        if bound is Bound.ACTUAL:
+            self.eval_context.failures[self.key] = "", contradiction(self.query_engine, *fact)
+        return 1.0
+
+    def _value(self, expression: terms.Expression) -> Callable[[int], OutputValues]:
+        if len(self.bounds) > 1 and self.query_engine.could_change(expression, self.job.context, self.given):
+            return lambda output: WIDEST.get(output, (0.0, 1.0))
+        value, certainty = self.query_engine.value(expression, self.job.context, self.given, self.bounds[0])
+        number = math.nan if value is None else self.eval_context.codec.encode(value)
+        return lambda output: [number if output == Output.VALUE else certainty] * len(self.bounds)
+
+    def _evidence(self, consequent: Conclusion | Advice) -> Callable[[int], OutputValues]:
+        if len(self.bounds) > 1 and (self.given or self._varies(consequent)):
+            sizes = [rule_evidence(self.query_engine, consequent, self.given, bound) for bound in self.bounds]
+        else:
+            sizes = [rule_evidence(self.query_engine, consequent, self.given)] * len(self.bounds)
+        partials = [0.0] * len(self.bounds)
+        if len(self.bounds) > 1 and (
+            partial := self.query_engine.lowering.consequents.evidence(consequent, Bound.UPPER, True)
+        ):
+            partials[1] = self.query_engine.read(partial, list(self.given), [self.given]).certainties.max(
+                initial=0.0
+            )
+        if isinstance(consequent, Conclusion) and consequent.expression:
+            sizes = [self._fitted(consequent, each) for each in sizes]
+
+        def read(output: int) -> OutputValues:
+            if output == Output.VALUE:
+                return (
+                    self._bag(sizes[0])
+                    if sizes[0] == sizes[-1] and not partials[-1]
+                    else WIDEST[Output.VALUE]
+                )
+            key = (self.step.values[output],) if output >= 0 and head_of(consequent) else None
+            found = (each.get(key, 0.0) if key else max(each.values(), default=0.0) for each in sizes)
+            return list(map(max, found, partials))
+
+        return read
+
+    def _varies(self, consequent: Conclusion | Advice) -> bool:
+        lowering = self.query_engine.lowering
+        return any(
+            map(
+                lowering.partials.varies,
+                [lowering.query_terms.conclusion(consequent)[0], *consequent.results()],
+            )
+        )
+
+    def _fitted(
+        self, conclusion: Conclusion, sizes: dict[tuple[Value, ...], float]
+    ) -> dict[tuple[Value, ...], float]:
+        """The evidence by declared value. A value that the attribute cannot have is an error."""
+        attribute = conclusion.attribute
+        fitted: dict[tuple[Value, ...], float] = {}
+        for (value,), size in until_deadline(sizes.items()):
+            declared = attribute.values.get(fold(str(value))) if attribute.values else value
+            is_outside = (
+                isinstance(value, int | float)
+                and conclusion.cf > 0
+                and not attribute.low <= value <= attribute.high
+            )
+            if (declared is None or is_outside) and len(self.bounds) == 1:
+                label = self.query_engine.lowering.program.label(conclusion.rule)
+                raise RuleError(f"{label} {describe_invalid_value(attribute.name, attribute, value)}")
+            if declared is not None:
+                key = (plain_number(declared) if isinstance(declared, float) else declared,)
+                fitted[key] = combine([fitted[key], size]) if key in fitted else size
+        return fitted
+
+    def _bag(self, sizes: dict[tuple[Value, ...], float]) -> OutputValues:
+        values = [self.eval_context.codec.encode(value) for (value,) in until_deadline(sizes)]
+        self.eval_context.bags.append((np.array(values), np.array(list(sizes.values()))))
+        return [len(self.eval_context.bags) - 1.0] * len(self.bounds)
+
+
+def rule_evidence(
+    query_engine: QueryEngine, consequent: Conclusion | Advice, given: Bindings, bound: Bound = Bound.ACTUAL
+) -> dict[tuple[Value, ...], float]:
+    """The size of what the rule contributes for each value of its expression, or of the variables in its
+    advice.
+    """
+    relation, head = (
+        query_engine.lowering.consequents.evidence(consequent, bound),
+        query_engine.lowering.query_terms.conclusion(consequent)[1],
+    )
+    assert relation
+    rows = query_engine.decoded(query_engine.read(relation, [*given, *head], [given]))
+    return {
+        tuple(each.value if isinstance(each, terms.Constant) else row[each] for each in head): size
+        for row, size in rows
+        if size > 0
+    }

@@ -1,0 +1,198 @@
+"""Sorts cases into kinds that the rules cannot tell apart, so that one of each kind can stand for the rest.
+
+Each answer has a mask, and a case's mask is what those of its answers have in common. From its lowest bit:
+
+- a bit for each row of each contest, if the answer lets that row hold;
+- the same again, if it does not make the row fail;
+- a tag for each input, which tells apart the answers that are more than a plain yes or no to each check.
+
+A case's kind is its tags, and the rows that do not fail up to the first in each contest that holds. The
+sieve concludes nothing, and even its masks come from running the plan. Where that would cost too much there
+are no rows, and every band has a tag.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, count
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from expert.compiler.lowering.indexability import IndexedRows, IndexSpec, index_spec_for
+from expert.compiler.program.declarations import Attribute
+from expert.engine.cases.answers import Answer
+from expert.engine.cases.instances import Instance
+from expert.engine.forward.state import NodeReader
+from expert.engine.table_index.intervals import MOST_UNCERTAIN, Intervals
+from expert.engine.table_index.residual import Residual
+from expert.operators.base import Array, Indices, Ref
+
+if TYPE_CHECKING:
+    from expert.engine.evaluator import Evaluator
+
+MOST_CLASSES = 20_000
+_MOST_PROBED_CELLS = 30_000_000
+_BLOCK = 128
+_NUMBERS = frozenset([int, float])
+_WORD = 64
+
+
+def build_table_index(evaluator: Evaluator) -> TableIndex | None:
+    """None unless the decision tables only test the inputs against constants."""
+    sorting = index_spec_for(evaluator.plan)
+    return (
+        TableIndex(evaluator, sorting)
+        if sorting and any(any(each.rows) for each in sorting.row_groups)
+        else None
+    )
+
+
+def _disagreeing(contest: IndexedRows, start: int) -> tuple[int, dict[int, int]]:
+    """The contest's bits, and by the length of each row's bit, those of the rows that conclude otherwise."""
+    own = (2 ** (len(contest.rows) + 1) - 1) << start
+    others: dict[int, int] = defaultdict(lambda: own)
+    for bit, outcome in enumerate(contest.output_ids, start):
+        others[outcome] ^= 1 << bit
+    return own, {bit + 1: others[outcome] for bit, outcome in enumerate(contest.output_ids, start)}
+
+
+class TableIndex:
+    """After the rows of each contest comes one for "none of them", which always holds."""
+
+    def __init__(self, evaluator: Evaluator, sorting: IndexSpec) -> None:
+        self._evaluator = evaluator
+        contests, self.varying = sorting
+        self.residuals: dict[object, list[Residual | None]] = {}
+        """Those that tables have needed so far, by kind and goals."""
+        constants: dict[Attribute, list[float]] = {each: [] for each in evaluator.program.inputs}
+        for check in (check for rows, _ in contests for row in rows for check in row):
+            constants[check.attribute] += check.constants
+        self.intervals = {each: Intervals(evaluator.plan, each, own) for each, own in constants.items()}
+        samples = [1 + len([*filter(None, each.samples)]) for each in self.intervals.values()]
+        cells = sum(samples) * evaluator.plan.heights[0]
+        if cells > _MOST_PROBED_CELLS or math.prod(len(rows) + 1 for rows, _ in contests) > MOST_CLASSES:
+            contests = []
+        self.has_few_classes = bool(contests) or math.prod(samples) <= MOST_CLASSES
+
+        self._sizes = [len(rows) + 1 for rows, _ in contests]
+        starts, self._row_count = [0, *accumulate(self._sizes)][:-1], sum(self._sizes)
+        self._first_bits = sum(1 << start for start in starts)
+        self._disagreeing = [*map(_disagreeing, contests, starts)]
+        self._rows_with: dict[Attribute, dict[Ref, int]] = {each: defaultdict(int) for each in self.intervals}
+        for start, (rows, _) in zip(starts, contests, strict=True):
+            for bit, row in enumerate(rows, start):
+                for check in row:
+                    self._rows_with[check.attribute][check.ref] |= 1 << bit
+        self._tag_size = (max(samples) + 2 * MOST_UNCERTAIN).bit_length()  # With room for threads that race.
+        self._everything = 2 ** (2 * self._row_count + self._tag_size * len(self.intervals)) - 1
+        self._tag_bits = self._everything >> 2 * self._row_count << self._row_count
+        for place, intervals in enumerate(self.intervals.values()):
+            intervals.take_masks(partial(self._masks, intervals.attribute, place, count(1)))
+
+        self._names = frozenset(each.name for each in self.intervals)
+        self._numbers = [
+            (each.name, intervals.edges, intervals.masks, intervals, each.missing_markers)
+            for each, intervals in self.intervals.items()
+            if each.type == "number"
+        ]
+        self._others = [
+            (each.name, intervals) for each, intervals in self.intervals.items() if each.type != "number"
+        ]
+        self._words = [
+            [self._words_at(bit) for bit in range(start, start + size, _WORD)]
+            for start, size in zip(starts, self._sizes, strict=True)
+        ]
+
+    def _masks(
+        self, attribute: Attribute, place: int, tags: Iterator[int], answers: Sequence[Answer]
+    ) -> list[int]:
+        level, rows_with = self._evaluator.program.cutoff, [*self._rows_with[attribute].values()]
+        masks = []
+        for answer, verdicts in zip(answers, self._verdicts(attribute, answers), strict=True):
+            failed = undecided = 0
+            for check in np.flatnonzero(verdicts < -level).tolist():
+                failed |= rows_with[check]
+            for check in np.flatnonzero(np.abs(verdicts) <= level).tolist():
+                undecided |= rows_with[check]
+            certainties = [*answer.values()] if isinstance(answer, dict) else [answer]
+            is_plain = certainties == [1] or answer == -1
+            tag = 0 if is_plain and self._sizes and (np.abs(verdicts) == 1).all() else next(tags)
+            cleared = (tag << place * self._tag_size << self._row_count | failed) << self._row_count
+            masks.append(self._everything & ~(cleared | failed | undecided))
+        return masks
+
+    def _verdicts(self, attribute: Attribute, answers: Sequence[Answer]) -> Iterator[Array]:
+        """What the plan makes of the input's checks, for each answer."""
+        if not (refs := [*self._rows_with[attribute]]):
+            yield from np.zeros((len(answers), 0))
+            return
+        reader, cases = NodeReader(self._evaluator.plan, refs), [Instance(attribute.context) for _ in answers]
+        for case, answer in zip(cases, answers, strict=True):
+            case.answers[attribute] = answer
+        for start in range(0, len(cases), _BLOCK):
+            yield from reader.read(self._evaluator.run(cases[start : start + _BLOCK])).T
+
+    def _words_at(self, bit: int) -> list[np.ndarray]:
+        """For each input, a word from here of each band's mask, or 0 if that has a tag."""
+        tags = self._tag_bits << self._row_count
+        return [
+            np.array([mask >> bit & 2**_WORD - 1 if mask & tags == tags else 0 for mask in each.masks], "u8")
+            for each in self.intervals.values()
+        ]
+
+    def class_from_mask(self, mask: Any) -> Any:
+        """For a case's mask or an array of them. A mask of 0 gives 0, which is no kind."""
+        # Subtracting borrows from the lowest bit of each contest that is set.
+        return (mask >> self._row_count) & ((mask ^ (mask - self._first_bits)) | self._tag_bits)
+
+    def widened(self, equivalence_class: int) -> int:
+        """Where the rows that might apply disagree, none fires, and so it does not matter which they are."""
+        for own, disagreeing in self._disagreeing:
+            rows = equivalence_class & own
+            if rows & disagreeing.get((rows & -rows).bit_length(), 0):
+                equivalence_class ^= rows
+        return equivalence_class
+
+    def class_of(self, answers: Any) -> int:
+        """0 unless it is a dict of valid answers, under the inputs' own names, that all have masks."""
+        if type(answers) is not dict or not self._names.issuperset(answers):
+            return 0
+        mask = self._everything
+        raw: Any
+        try:
+            for name, intervals in self._others:
+                raw = answers.get(name)
+                mask &= intervals.of_certainties(raw) if type(raw) is dict else intervals[raw]
+            for name, edges, masks, intervals, markers in self._numbers:
+                raw = answers.get(name)
+                if type(raw) in _NUMBERS and raw not in markers:
+                    mask &= masks[bisect_right(edges, raw + 0.0)]
+                else:
+                    mask &= intervals.of_certainties(raw) if type(raw) is dict else intervals[raw]
+        except (KeyError, TypeError, OverflowError):
+            return 0
+        equivalence_class: int = self.class_from_mask(mask)
+        return equivalence_class
+
+    def classes_of_columns(self, by_input: Mapping[Attribute, Indices], cases: int) -> Indices:
+        """The quick way for the bands of many cases: a small number for each kind with no tag, or else -1."""
+        if not self._sizes or len(by_input) < len(self.intervals):
+            return np.full(cases, -1)
+        intervals = [by_input[attribute] for attribute in self.intervals]
+        classes, is_unsorted = np.zeros(cases, np.intp), np.zeros(cases, bool)
+        for words, size in zip(self._words, self._sizes, strict=True):
+            first_hits = np.zeros(cases, np.uint16)
+            for number, by_interval in enumerate(words):
+                mask = by_interval[0].take(intervals[0], mode="clip")
+                for masks, interval in zip(by_interval[1:], intervals[1:], strict=True):
+                    mask &= masks.take(interval, mode="clip")
+                first_hits += np.bitwise_count(~mask & (mask - 1)) * (first_hits == number * _WORD)
+            is_unsorted |= first_hits >= size
+            classes = classes * size + first_hits
+        classes[is_unsorted] = -1
+        return classes

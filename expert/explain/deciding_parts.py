@@ -1,0 +1,57 @@
+"""The parts that give a premise its certainty."""
+
+from expert.compiler.program import terms
+from expert.explain.scope import Scope
+from expert.operators.certainty import TOLERANCE
+
+Part = tuple[terms.Premise, float, Scope]
+"""A premise, with 1 if it holds or -1 if it fails, and where."""
+
+
+def deciding_parts(premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, list[Part]]:
+    """Whether any one of the parts is enough, and the parts."""
+    match premise:
+        case terms.Logic("and" | "or" as operator, operands):
+            parts = [(operand, sign, scope) for operand in operands]
+            one_is_enough = (operator == "or") == (sign > 0)
+        case terms.Logic("implies", [first, second]):
+            parts, one_is_enough = [(first, -sign, scope), (second, sign, scope)], sign > 0
+        case terms.Logic("not", [operand]):
+            return False, [(operand, -sign, scope)]
+        case terms.Logic("unless", [first, _]) if sign > 0:
+            return False, [(first, sign, scope)]
+        case terms.Quantified(operator, context, body):
+            parts = [(body, sign, inner) for inner in scope.instance_scopes(context)]
+            one_is_enough = (operator == "exists") == (sign > 0)
+        case terms.BindingQuantifier(operator, body=body) if (operator == "exists") == (sign > 0):
+            found = scope.solutions(
+                body if sign > 0 else scope.query_engine.lowering.query_terms.negation(body)
+            )
+            return True, [(body, sign, inner) for inner, cf in found if cf >= found[0][1] - TOLERANCE]
+        case terms.BindingQuantifier():
+            return False, [(premise.body, sign, inner) for inner in domain(premise, scope)]
+        case _:
+            return False, []
+    if one_is_enough:
+        strengths = [side * where.certainty(part) for part, side, where in parts]
+        top = max(strengths, default=0.0)
+        parts = [part for part, strength in zip(parts, strengths, strict=True) if strength >= top - TOLERANCE]
+    return one_is_enough, parts
+
+
+def domain(premise: terms.BindingQuantifier, scope: Scope) -> list[Scope]:
+    """The bindings that a claim about all of them, or about none, has to look at."""
+    body = premise.body
+    if premise.operator == "forall":
+        is_limited = isinstance(body, terms.Logic) and body.operator == "implies"
+        conditions = terms.conjuncts(body.operands[0]) if isinstance(body, terms.Logic) and is_limited else ()
+    else:
+        conditions = [
+            each
+            for each in terms.conjuncts(body)
+            if not (isinstance(each, terms.Logic) and each.operator == "not")
+        ]
+    if not set(terms.free_variables(*conditions)).issuperset(premise.variables):
+        return []
+    found = scope.solutions(scope.query_engine.lowering.query_terms.conjunction(tuple(conditions)))
+    return [inner for inner, cf in found if cf > -1]

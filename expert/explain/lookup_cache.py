@@ -1,0 +1,79 @@
+"""What one explanation has looked up in a state, so that a wide attribute is only read once."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from expert.compiler.lowering.node_map import Evidence
+from expert.compiler.program.declarations import Attribute, Slot
+from expert.engine.cases.instances import Instance
+from expert.engine.error_messages import contributions_by_value
+from expert.engine.forward.readout import Finding, certainty_of, findings
+from expert.engine.forward.state import State
+from expert.engine.predicates.query_engine import QueryEngine
+from expert.operators.certainty import round_one_cf
+from expert.operators.codec import Value
+
+
+class Contribution(NamedTuple):
+    evidence: Evidence
+    size: float
+    """The signed contribution, which is 0 if the rule did not fire."""
+    value: Value | None
+
+
+class LookupCache:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self._findings: dict[tuple[Attribute, Instance], dict[Value, float]] = {}
+        self._query_engines: dict[Slot | None, QueryEngine] = {}
+        self._contributions: dict[tuple[Slot, Instance], dict[Value | None, list[Contribution]]] = {}
+        self._fired: dict[tuple[Slot, Instance], dict[Value | None, list[Contribution]]] = {}
+
+    def query_engine(self, own: Slot | None) -> QueryEngine:
+        if own not in self._query_engines:
+            self._query_engines[own] = QueryEngine.of(
+                self.state, self.state.instances[0][0], own, factoring=False
+            )
+        return self._query_engines[own]
+
+    def _found(self, attribute: Attribute, instance: Instance) -> dict[Value, float]:
+        key = attribute, instance.ancestor(attribute.context)
+        if key not in self._findings:
+            self._findings[key] = dict(findings(self.state, *key))
+        return self._findings[key]
+
+    def top_finding(self, attribute: Attribute, instance: Instance) -> Finding | None:
+        return next((Finding(*item) for item in self._found(attribute, instance).items()), None)
+
+    def certainty(self, attribute: Attribute, value: Value, instance: Instance) -> float:
+        is_weighed = not attribute.values and attribute.type != "yes/no"
+        found = self._found(attribute, instance).get(value) if is_weighed else None
+        return certainty_of(self.state, attribute, value, instance) if found is None else found
+
+    def contributions(self, slot: Slot, instance: Instance) -> dict[Value | None, list[Contribution]]:
+        """The slot's conclusions by value. Under None are those with an expression that did not fire."""
+        if (slot, instance) not in self._contributions:
+            by_value = self._contributions[slot, instance] = defaultdict(list)
+            contributing = set(map(id, self.state.contributing(slot, instance)))
+            for evidence in self.state.plan.node_map.evidence.get(slot, []):
+                found = self._contributions_of(evidence, instance) if id(evidence) in contributing else []
+                if not found or evidence.conclusion.is_bag:
+                    found.append(Contribution(evidence, 0.0, evidence.conclusion.value))
+                for contribution in found:
+                    by_value[contribution.value].append(contribution)
+        return self._contributions[slot, instance]
+
+    def fired(self, slot: Slot, value: Value, instance: Instance) -> list[Contribution]:
+        """The contributions to a value, largest first."""
+        if (slot, instance) not in self._fired:
+            by_value = self._fired[slot, instance] = defaultdict(list)
+            for evidence in self.state.contributing(slot, instance):
+                for contribution in self._contributions_of(evidence, instance):
+                    by_value[contribution.value].append(contribution)
+        return sorted(
+            self._fired[slot, instance].get(value, []), key=lambda contribution: -abs(contribution.size)
+        )
+
+    def _contributions_of(self, evidence: Evidence, instance: Instance) -> list[Contribution]:
+        claimed = contributions_by_value(self.state, evidence, instance)
+        return [Contribution(evidence, size, value) for value, raw in claimed if (size := round_one_cf(raw))]

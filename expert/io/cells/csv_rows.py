@@ -1,0 +1,105 @@
+"""Splits a CSV text into rows and cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+
+from expert.errors import ExpertError
+from expert.io.cells.layout import SheetRow
+from expert.io.cells.spellings import without_formula_guard
+
+LONGEST_ROW = 16 << 20
+
+_QUOTED = re.compile(r'(?<![^,;\t\n ])"[^"]*+(?:""[^"]*+)*+(?:"(?![^,;\t\n ])|\Z)|"[^"\n]*"')
+"""Only a whole cell goes on over lines, and perhaps past the last that is looked at."""
+_WHOLE_CELL_QUOTED = re.compile(r'"((?:[^"]|"")*)"').fullmatch
+_NAMES_SEPARATOR = re.compile(r'("?)sep=([,;\t|])\1[,;\s]*', re.IGNORECASE).fullmatch
+_ONE_NUMBER = re.compile(r"\s*[-+−]?[0-9.]*,[0-9]+\s*").fullmatch
+_HEAD = 30
+
+
+class CsvError(ExpertError):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"this row is not valid CSV: {problem}")
+        self.line = line
+
+
+class CsvRows:
+    """The rows of a CSV text that are not blank, each with the number of its first line.
+
+    The cells come without any guard against formulas.
+    """
+
+    def __init__(
+        self,
+        lines: Iterable[str],
+        again: Callable[[], Iterable[str]] | None = None,
+        separator: str = "",
+        decimal: str | None = None,
+    ) -> None:
+        """`again` reads the lines afresh, to see whether a file with tabs has quotes that are only text."""
+        lines = iter(lines)
+        head = list(islice(lines, _HEAD))
+        if named := _NAMES_SEPARATOR(head[0]) if head else None:
+            head[0] = "\n"
+        self.separator = separator or (named[2] if named else _separator_of(head, decimal))
+        self.is_unquoted = bool(
+            again and not named and "\t" in "".join(head) and _is_unquoted(again, self.separator)
+        )
+        self.separator = "\t" if self.is_unquoted else self.separator
+        self._lines = chain(head, lines)
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+        self._reader = csv.reader(self._lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+
+    def __iter__(self) -> Iterator[SheetRow]:
+        if self.is_unquoted:
+            lines = enumerate(self._lines, 1)
+            yield from ((number, _between_tabs(line)) for number, line in lines if line.strip())
+            return
+        number = 1
+        try:
+            for cells in self._reader:
+                if text := "".join(cells).strip():
+                    yield number, list(map(without_formula_guard, cells)) if "'" in text else cells
+                number = self._reader.line_num + 1
+        except csv.Error as error:
+            raise CsvError(number, str(error)) from None
+
+
+def _separator_of(lines: list[str], decimal: str | None) -> str:
+    """In a tie the commas are in the cells, since semicolons and tabs seldom are."""
+    bare = _QUOTED.sub("", "".join(lines)).split("\n")
+    best = max("\t;,", key=partial(_fit, bare))
+    if best == "," and decimal == "comma" and all(_ONE_NUMBER(line) for line in bare if "," in line):
+        return ";"  # It has one column.
+    return best if _fit(bare, best) else ","
+
+
+def _fit(lines: list[str], separator: str) -> int:
+    """How many lines it splits, and how many of them alike. A title or a decimal comma does less well."""
+    widths = Counter(line.count(separator) for line in lines if separator in line)
+    return widths.total() + max(widths.values(), default=0)
+
+
+def _is_unquoted(lines: Callable[[], Iterable[str]], separator: str) -> bool:
+    """Whether each line is a row, so that a quote which opens a text does not swallow the lines after it."""
+    if not any('"' in line for line in lines()):
+        return False
+    tabs = {line.count("\t") for line in lines() if line.strip()}
+    if len(tabs) == 1 and 0 not in tabs:
+        return True
+    try:
+        for _ in CsvRows(lines()) if separator == "\t" else ():
+            pass
+    except CsvError:
+        return True
+    return False
+
+
+def _between_tabs(line: str) -> list[str]:
+    cells = line.rstrip("\n").split("\t")
+    cells = [quoted[1].replace('""', '"') if (quoted := _WHOLE_CELL_QUOTED(cell)) else cell for cell in cells]
+    return list(map(without_formula_guard, cells)) if "'" in line else cells

@@ -1,0 +1,147 @@
+"""Finds the headings of a table under any title, and fits each row to them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from expert.util.text import fold, listing
+
+SheetRow = tuple[int, list[str]]
+"""The number of its first line, and its cells."""
+
+MOST_ROWS_ABOVE_HEADINGS = 10
+MOST_NOTES_BELOW_TOTALS = 10
+REARRANGED = "this row has the headings again, in another order"
+_MOST_LINES_SHOWN = 5
+
+_IS_TOTAL = re.compile(
+    r"((.+ )?(sub-?)?totals?( for .+)?|sum|(zwischen)?summe|gesamt(summe|ergebnis)?|totale|totaal"
+    r"|total (général|general|geral)) ?:?",
+    re.IGNORECASE,
+).fullmatch
+_IS_AMOUNT = re.compile(r"\W*[0-9][0-9\W]*").fullmatch
+_IS_MARKED_AS_NOTE = re.compile(
+    r"[*†‡]|(sources?|notes?|quelle)\s*:|(generated|printed|exported|updated)\b", re.IGNORECASE
+).match
+
+
+def _is_note(cells: Sequence[str]) -> bool:
+    """Whether a row may be a footnote to totals. Commas may have cut it into several cells."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return not any(map(_IS_AMOUNT, filled)) or bool(_IS_MARKED_AS_NOTE(filled[0]))
+
+
+def closing_row(last_first: Iterable[Sequence[str]]) -> tuple[int, Sequence[str]]:
+    """How many notes a table ends with, and the row above them. That is empty if none is found."""
+    notes = 0
+    for cells in islice(last_first, MOST_NOTES_BELOW_TOTALS + 1):
+        if not _is_note(cells):
+            return notes, cells
+        notes += 1
+    return notes, ()
+
+
+def totals_label(cells: Sequence[str]) -> int | None:
+    """If the row has a word such as Total and then only numbers, the place of that word."""
+    filled = [(place, cell.strip()) for place, cell in enumerate(cells) if cell.strip()]
+    if not filled or not (_IS_TOTAL(label := filled[0][1]) and label[0].isupper()):
+        return None
+    amounts = [cell for _, cell in filled if cell != label]  # Merged cells repeat it.
+    return filled[0][0] if amounts and all(map(_IS_AMOUNT, amounts)) else None
+
+
+def find_headings(rows: Sequence[SheetRow], named: Callable[[list[str]], int]) -> SheetRow:
+    """The row of headings among a table's first rows. `named` counts the cells that name a wanted column.
+
+    It is the first to name most, and rather not a lone cell, which may be a title. If none names any, it
+    is the first of the widest. A table with no rows gives `(1, [])`.
+    """
+
+    def merit(row: SheetRow) -> tuple[int, int]:
+        count, filled = named(row[1]), sum(map(bool, map(str.strip, row[1])))
+        return count, min(filled, 2) if count else filled
+
+    return max(rows[: MOST_ROWS_ABOVE_HEADINGS + 1] or [(1, [])], key=merit)
+
+
+@dataclass
+class RepeatedHeadings:
+    """Counts the rows that are skipped because they repeat the headings, in order to tell the user."""
+
+    count: int = 0
+    first_lines: list[int] = field(default_factory=list)
+
+    def add(self, lines: Sequence[int]) -> None:
+        self.count += len(lines)
+        self.first_lines += lines[: _MOST_LINES_SHOWN - len(self.first_lines)]
+
+    @property
+    def note(self) -> str:
+        """Says how many there are, and where. It is empty if there are none."""
+        if self.count < 2:
+            return (
+                f"Skipped 1 row that repeats the headings, on line {self.first_lines[0]}."
+                if self.count
+                else ""
+            )
+        rest = self.count - len(self.first_lines)
+        lines = listing([*map(str, self.first_lines), *([f"{rest:,} more"] if rest else [])], "and")
+        return f"Skipped {self.count:,} rows that repeat the headings, on lines {lines}."
+
+
+class SheetLayout:
+    """Decides what each row below the headings is: data, the headings again, or a fault."""
+
+    def __init__(self, headings: Sequence[str], may_be_short: bool = True) -> None:
+        self.width = len(headings)
+        self.is_one_column = sum(map(bool, map(str.strip, headings))) < 2
+        self.repeated_lines: list[int] = []
+        """Those of the rows that `body` has skipped."""
+        # Under one heading, or under single letters, a cell in another case may well be a value.
+        self._ignores_case = not self.is_one_column and max(map(len, headings)) > 1
+        self._forms = list(map(self._form, headings))
+        self._starts = set(self._forms)
+        named = max((number for number, form in enumerate(self._forms, 1) if form), default=0)
+        self._fewest = named if not may_be_short else 2 if named > 2 else 0
+
+    def _form(self, cell: str) -> str:
+        cell = cell.lstrip("\ufeff").strip()
+        return fold(cell) if self._ignores_case else cell
+
+    def _repeats(self, cells: Sequence[str]) -> bool:
+        """Whether the row is the headings again, as in files that were joined."""
+        return self._form(cells[0]) == self._forms[0] and list(map(self._form, cells)) == self._forms
+
+    def _rearranges(self, cells: Sequence[str]) -> bool:
+        """Whether it has the headings in another order, so that the rows below would be misread."""
+        if not self._ignores_case:
+            return False
+        forms = list(map(self._form, cells))
+        return forms != self._forms and sorted(forms) == sorted(self._forms)
+
+    def fitted(self, cells: list[str]) -> tuple[list[str], str | None]:
+        """A cell for each heading, and what is wrong with the row, if anything is."""
+        if len(cells) == self.width:
+            return cells, None
+        problem = (
+            f"this row has {len(cells)} {'cells' if len(cells) > 1 else 'cell'} for {self.width} headings"
+        )
+        if any(map(str.strip, cells[self.width :])):
+            return cells[: self.width], f"{problem}. Left over: {','.join(cells[self.width :])[:200]}"
+        if len(cells) == 1:
+            problem += ". Is it a note?"
+        return [*cells, *[""] * self.width][: self.width], problem if len(cells) < self._fewest else None
+
+    def body(self, rows: Iterable[SheetRow]) -> Iterator[tuple[int, list[str], str | None]]:
+        """Each row but the headings again, fitted, with its line and its problem."""
+        for line, cells in rows:
+            problem = None
+            if len(cells) != self.width:
+                cells, problem = self.fitted(cells)
+            if problem or self._form(cells[0]) not in self._starts:
+                yield line, cells, problem
+            elif self._repeats(cells):
+                self.repeated_lines.append(line)
+            else:
+                yield line, cells, REARRANGED if self._rearranges(cells) else None

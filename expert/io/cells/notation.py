@@ -1,0 +1,252 @@
+"""How a table writes its text, numbers and dates. What has two readings is refused, never guessed."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import filterfalse
+
+from expert.errors import ExpertError
+from expert.io.cells.dates import WrittenDate, serial_date, written_date
+from expert.io.cells.spellings import is_number
+from expert.util.text import listing
+
+FLAG, KEYWORD, CLAUSE = "--{} {}", '{}="{}"', "`with {} {}`"
+"""How an option is written on the command line, in Python, and after a file's name in a knowledge base."""
+
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+_OTHER = {"point": "comma", "comma": "point"}
+THOUSANDS_SEPARATORS = " \xa0\u202f\u2009'’"
+NUMERAL = re.compile(
+    rf"(?<![\w,])(?<!(?<!\.)\.)(?:[0-9]{{1,3}}(?:[{THOUSANDS_SEPARATORS}][0-9]{{3}})+(?![0-9])|[0-9]+)(?:[.,][0-9]+)*"
+)
+_ONLY_NUMERALS = re.compile(r"[-+.0-9eE?]*").fullmatch
+_HAS_ONLY_NUMBERS = re.compile(rf"(?i:not )?[-+−0-9.,<>!=≤≥≠{THOUSANDS_SEPARATORS}]*").fullmatch
+_IS_ISO = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
+_IS_DATES_OPTION = re.compile(r"(?:dmy|mdy|ymd)(?:[12][0-9]{3})?|serial").fullmatch
+_USUAL_FIRST_YEAR = 1950
+
+
+def _number_pattern(mark: str, other: str) -> str:
+    groups = [rf"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in (other, THOUSANDS_SEPARATORS)]
+    if other == ",":
+        groups.append(r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")  # Lakhs and crores.
+    whole = "|".join(["[0-9]+", *groups])
+    return rf"[-+−]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+NUMBER_PATTERNS = {
+    name: _number_pattern(mark, DECIMAL_MARKS[_OTHER[name]]) for name, mark in DECIMAL_MARKS.items()
+}
+"""For each decimal mark, the numbers that can be read with it. Arrow and polars can match these too."""
+_FITS = {name: re.compile(pattern).fullmatch for name, pattern in NUMBER_PATTERNS.items()}
+_PLAIN = {
+    name: str.maketrans(
+        {mark: ".", "−": "-"} | dict.fromkeys(THOUSANDS_SEPARATORS + DECIMAL_MARKS[_OTHER[name]], "")
+    )
+    for name, mark in DECIMAL_MARKS.items()
+}
+
+
+class AmbiguousCell(Exception):
+    """Why a cell cannot be read, and what to do about it."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(f"{problem}. {remedy}")
+        self.problem, self.remedy = problem, remedy
+
+
+@dataclass(frozen=True)
+class Notation:
+    """Reads each cell by itself, so that no row depends on another."""
+
+    dates: str | None = None
+    decimal: str | None = None
+    option_syntax: str = KEYWORD
+    usual_mark: str | None = "point"
+    """Unless `decimal` is given, the only mark that is taken for a decimal one in 1.234 and 1,234."""
+    is_mark_shown: bool = False
+    """Whether other cells have shown that mark, so that the other one marks thousands."""
+    is_csv: bool = False
+    """Elsewhere nothing warns of thousands in 1.234, so a decimal comma is only read when it is asked for."""
+    usual_order: str | None = None
+    """Unless `dates` is given, the order that other cells have shown."""
+    encoding: str | None = None
+    """Of a text file. None is UTF-8."""
+
+    def __post_init__(self) -> None:
+        if self.dates is not None and not (isinstance(self.dates, str) and _IS_DATES_OPTION(self.dates)):
+            raise ExpertError(
+                f"{self.option('dates', self.dates)} is not a way to write dates. Use dmy, mdy, ymd or "
+                "serial, or the like of dmy1950 for years of two digits from 1950 on."
+            )
+        if self.decimal not in (None, *DECIMAL_MARKS):
+            raise ExpertError(
+                f"{self.option('decimal', self.decimal)} is not a decimal mark. Use point or comma."
+            )
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                raise ExpertError(
+                    f"{self.option('encoding', self.encoding)} is not an encoding. "
+                    "Use one such as cp1252, mac_roman or utf16."
+                ) from None
+
+    @property
+    def is_utf_8(self) -> bool:
+        return codecs.lookup(self.encoding or "utf-8").name.startswith("utf-8")
+
+    @property
+    def encoding_remedy(self) -> str:
+        """What to do about a table whose bytes are not in its encoding."""
+        return (
+            'Save it as UTF-8, which is "CSV UTF-8" in Excel, or give its encoding: '
+            f"Excel's plain CSV on Windows in western countries needs {self.option('encoding', 'cp1252')}."
+        )
+
+    def option(self, name: str, *values: object) -> str:
+        return listing([self.option_syntax.format(name, value) for value in values])
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark of a number that would fit either."""
+        return self.decimal or self.usual_mark
+
+    def in_file(self, separator: str, numbers: Iterable[str] = ()) -> Notation:
+        """Semicolons go with decimal commas. `numbers` are some cells of the file's columns of numbers."""
+        usual = "comma" if separator == ";" else "point"
+        return replace(self, usual_mark=usual, is_csv=True).unless_contradicted(numbers)
+
+    def unless_contradicted(self, numbers: Iterable[str]) -> Notation:
+        """No mark is usual where any of these has the other one."""
+        if self.decimal or not self.is_csv or not self.usual_mark:
+            return self
+        unusual = filterfalse(_FITS[self.usual_mark], numbers)
+        return replace(self, usual_mark=None) if _marks_shown(unusual)[_OTHER[self.usual_mark]] else self
+
+    def settled_by(self, numbers: Iterable[str] = (), dates: Iterable[str] = ()) -> Notation:
+        """With what a column leaves no doubt of. This is only for a table that is always read whole."""
+        orders = set() if self.dates else _orders_shown(dates)
+        settled = replace(self, usual_order=orders.pop()) if len(orders) == 1 else self
+        marks = Counter[str]() if self.decimal or not self.is_csv else _marks_shown(numbers)
+        if not (shown := [name for name in DECIMAL_MARKS if marks[name]]):
+            return settled
+        # One odd cell may be a slip, so it takes a majority to overrule what is usual.
+        if len(shown) == 1 and (shown[0] == self.usual_mark or marks[shown[0]] > marks["either"]):
+            return replace(settled, usual_mark=shown[0], is_mark_shown=True)
+        return replace(settled, usual_mark=None)
+
+    def is_plain(self, cells: Iterable[str]) -> bool:
+        """A quick sign that no cell of a column needs `number`."""
+        text = "".join(cells)
+        return bool(_ONLY_NUMERALS(text)) and (self.mark == "point" or "." not in text)
+
+    def number(self, cell: str) -> str | None:
+        """The cell written like 1234.5, or None if it is no number. Raises `Unclear`."""
+        cell = cell.strip()
+        if is_number(cell) and (self.mark == "point" or "." not in cell):
+            return cell
+        readings = {name: cell.translate(_PLAIN[name]) for name, fits in _FITS.items() if fits(cell)}
+        if not readings:
+            return None
+        if self.decimal:
+            if self.decimal in readings:
+                return readings[self.decimal]
+            raise AmbiguousCell(
+                f"{cell} is not a number with a decimal {self.decimal}",
+                f"Correct it, or use {self.option('decimal', *readings)}.",
+            )
+        if "point" not in readings and not self.is_csv:
+            raise AmbiguousCell(
+                f"{cell} is written for a decimal comma",
+                f"To read it so, use {self.option('decimal', 'comma')}.",
+            )
+        if len(set(readings.values())) == 1:
+            return readings.popitem()[1]
+        if self.usual_mark and (DECIMAL_MARKS[self.usual_mark] in cell or self.is_mark_shown):
+            return readings[self.usual_mark]
+        whole, fraction = sorted(readings.values(), key=len)
+        raise AmbiguousCell(
+            f"{cell} could be {whole} or {float(fraction):g}",
+            f"Give the decimal mark: {self.option('decimal', *DECIMAL_MARKS)}.",
+        )
+
+    def numbers_within(self, text: str) -> str:
+        """The text with each number in it written like 1234.5. Raises `Unclear`."""
+        return NUMERAL.sub(lambda match: self.number(match[0]) or match[0], text)
+
+    def date(self, cell: str) -> date | None:
+        """None if the cell is nothing like a date. Raises `Unclear`."""
+        cell = cell.strip()
+        if _IS_ISO(cell):
+            with suppress(ValueError):
+                return date.fromisoformat(cell)
+        if not (written := written_date(cell)):
+            if (day := serial_date(cell)) and self.dates != "serial":
+                raise AmbiguousCell(
+                    f"{cell} could be a spreadsheet's number for {day}",
+                    f"If it is, use {self.option('dates', 'serial')}.",
+                )
+            return day
+        if written.has_time:
+            raise AmbiguousCell(f"{cell} has a time of day", "Give the date alone.")
+        told = self.dates[:3] if self.dates and self.dates != "serial" else None
+        first_year = int(self.dates[3:] or 0) if self.dates and told else 0
+        readings = _readings(written, first_year or _USUAL_FIRST_YEAR)
+        if not readings:
+            raise AmbiguousCell(f"there is no such day as {cell}", "Correct it.")
+        if written.has_short_year and not first_year:
+            orders = [told] if told in readings else [each for each in readings if each != "ymd"] or ["ymd"]
+            option = self.option("dates", *(f"{each}{_USUAL_FIRST_YEAR}" for each in orders))
+            raise AmbiguousCell(
+                f"{cell} could be in any century",
+                f"Write the year in full, or give the first year that it could be, as in {option}.",
+            )
+        if len(written.orders) == 1:
+            return readings.popitem()[1]
+        if not written.parts[1].isdigit() and told == "mdy":  # 31-Dec-26 is written there too.
+            told = "dmy"
+        # No country writes the month first with points.
+        order = told or ("dmy" if written.gap == "." and self.usual_order != "mdy" else None)
+        if order in readings or (not order and self.usual_order in readings):
+            return readings[order or self.usual_order or ""]
+        if order:
+            raise AmbiguousCell(
+                f"{cell} is not a date in the order {order}",
+                f"Correct it, or use {self.option('dates', *readings)}.",
+            )
+        if len(set(readings.values())) == 1:
+            return readings.popitem()[1]
+        days = listing([f"{each.day} {each:%B} {each.year}" for each in readings.values()])
+        raise AmbiguousCell(f"{cell} could be {days}", f"Give the order: {self.option('dates', *readings)}.")
+
+
+def without_unit(cell: str, unit: str) -> str:
+    """A decision table's cell such as `<= 2 kg` or `$5..$9` without the unit. An expression is unchanged."""
+    own = re.escape(unit)
+    bare = re.sub(rf"(?<!\w){own}\s?(?=[-−]?[0-9])|(?<=[0-9])\s?{own}(?!\w)", "", cell)
+    return bare if _HAS_ONLY_NUMBERS(bare) else cell
+
+
+def _readings(written: WrittenDate, first_year: int) -> dict[str, date]:
+    return {order: day for order in written.orders if (day := written.read(order, first_year))}
+
+
+def _marks_shown(cells: Iterable[str]) -> Counter[str]:
+    """How many of the numbers fit only a decimal point, only a comma, or `either` with different results."""
+    marked = (cell.strip() for cell in cells if "." in cell or "," in cell)
+    fitting = ([name for name, fits in _FITS.items() if fits(cell)] for cell in marked)
+    return Counter(names[0] if len(names) == 1 else "either" for names in fitting if names)
+
+
+def _orders_shown(cells: Iterable[str]) -> set[str]:
+    """The orders of the dates in figures that have only one reading."""
+    doubtful = (each for each in map(written_date, cells) if each and len(each.orders) > 1)
+    found = (list(_readings(each, _USUAL_FIRST_YEAR)) for each in doubtful if not each.has_short_year)
+    return {orders[0] for orders in found if len(orders) == 1}

@@ -1,0 +1,56 @@
+"""Reads a whole Arrow column of numbers that are written as text."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from expert.io.cells.notation import DECIMAL_MARKS, NUMBER_PATTERNS, THOUSANDS_SEPARATORS, Notation
+from expert.io.cells.spellings import LARGEST_EXACT
+
+_FITS_EITHER = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:[eE].*)?$"
+
+
+def numbers_in(cells: Any, notation: Notation) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """What `Notation.number` gives, with NaN for an empty cell, and the rows that are left to it."""
+    numbers = np.full(len(cells), np.nan)
+    cells = pc.utf8_trim_whitespace(cells)
+    left = _rows(pc.binary_length(cells).cast(pa.bool_()))
+    unclear = left[:0]
+    names = sorted(DECIMAL_MARKS, key=lambda each: each != notation.mark)
+    for name in names if notation.is_csv and not notation.decimal else names[:1]:
+        if not len(left):
+            break
+        own = cells.take(left)
+        fits = _matches(own, f"^{NUMBER_PATTERNS[name]}$")
+        if not notation.decimal and len(doubtful := _doubtful(own, name, notation)):
+            unclear = np.union1d(unclear, left[doubtful])
+            fits[doubtful] = False
+        numbers[left[fits]] = _plain(own.filter(fits), DECIMAL_MARKS[name])
+        left = np.setdiff1d(left[~fits], unclear, assume_unique=True)
+    return numbers, np.sort(np.concatenate([left, unclear, np.flatnonzero(np.abs(numbers) >= LARGEST_EXACT)]))
+
+
+def _rows(truths: Any) -> NDArray[np.intp]:
+    return np.flatnonzero(truths.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def _matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
+    return np.array(pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False))
+
+
+def _doubtful(cells: Any, name: str, notation: Notation) -> NDArray[np.intp]:
+    """The cells such as 1,234, unless that is the usual decimal mark."""
+    mark = ".," if name != notation.mark else ".,".replace(DECIMAL_MARKS[name], "")
+    return np.flatnonzero(_matches(cells, _FITS_EITHER.replace("[.,]", f"[{mark}]")))
+
+
+def _plain(cells: Any, mark: str) -> Any:
+    held = b"".join(chunk.buffers()[2] or b"" for chunk in getattr(cells, "chunks", [cells]))
+    changes = dict.fromkeys(THOUSANDS_SEPARATORS + ".,".replace(mark, ""), "") | {mark: ".", "−": "-"}
+    for old, new in changes.items():
+        if old != new and old.encode() in held:
+            cells = pc.replace_substring(cells, old, new)
+    return cells.cast(pa.float64()).to_numpy()

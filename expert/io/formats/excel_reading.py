@@ -1,0 +1,212 @@
+"""Reads a sheet of a workbook: Excel's formats, and OpenDocument."""
+
+import io
+from collections.abc import Container, Iterator
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile, is_zipfile
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
+from python_calamine import SheetTypeEnum as Kind
+from python_calamine import SheetVisibleEnum as Visibility
+
+from expert.errors import ExpertError
+from expert.io.cells import SheetLayout, SheetRow
+from expert.io.cells.spellings import LARGEST_EXACT
+from expert.io.formats.merged_cells import is_filled, unmerged
+from expert.io.formats.number_formats import (
+    as_identifier,
+    is_percentage,
+    pads_decimals,
+    spells_identifier,
+    with_decimals,
+)
+from expert.io.formats.open_document import details_of
+from expert.io.formats.python_columns import arrow_type_for, as_batch, python_types
+from expert.io.formats.reader import (
+    TOP_ROWS,
+    PendingBlock,
+    RowBlock,
+    SheetReader,
+    damaged_file_error,
+    data_rows,
+    error_at_line,
+)
+from expert.io.formats.text_columns import cell_text
+from expert.io.formats.xlsx_cells import UNREADABLE, formula_without_value, number_formats
+from expert.util.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, read_bytes
+from expert.util.text import fold, listing
+
+_Rows = list[tuple[int, list[Any]]]
+
+_MOST_COMPRESSION = 100
+
+
+def _opened(path: Path, content: bytes | None) -> io.BytesIO:
+    content = read_bytes(path, LARGEST_DATA) if content is None else content
+    if is_zipfile(stream := io.BytesIO(content)):
+        size = sum(part.file_size for part in ZipFile(stream).infolist())
+        if size > max(_MOST_COMPRESSION * len(content), LARGEST_SOURCE):
+            raise ExpertError(
+                f"{path} unpacks to {size // MEGABYTE:,} MB, "
+                f"and the limit is {_MOST_COMPRESSION} times its size."
+            )
+    stream.seek(0)
+    return stream
+
+
+class ExcelReader(SheetReader):
+    def __init__(self, path: Path, content: bytes | None, sheet: str | None) -> None:
+        self.path = path
+        self._formats: dict[int, dict[int, str]] = {}  # Those that are applied, by row and column.
+        try:
+            self._stream = stream = _opened(path, content)
+            with CalamineWorkbook.from_filelike(stream) as book:
+                is_open_document = path.suffix.lower() == ".ods"
+                self._sheet = self._choose_sheet(book, sheet, not is_open_document)
+                self._details = details = details_of(stream, self._sheet.name) if is_open_document else None
+                self._spans = details.spans if details else self._sheet.merged_cell_ranges
+                unsaved = (
+                    details.formula_without_value
+                    if details
+                    else formula_without_value(stream, self._sheet.name)
+                )
+        except (CalamineError, *UNREADABLE) as error:
+            if "Cell limit" in str(error):
+                raise ExpertError(
+                    f"{path}: the sheet spans too many cells. Clear any that lie far from the table."
+                ) from None
+            raise damaged_file_error(path, "a workbook without a password", error) from None
+        if unsaved:
+            raise ExpertError(
+                f"{path}: the formula in {unsaved} was saved without its value. "
+                "Open the workbook in a spreadsheet program, recalculate it, and save it again."
+            )
+        self.top, self.estimated_rows = list(islice(self.rows(), TOP_ROWS)), self._sheet.height
+
+    def _choose_sheet(self, book: CalamineWorkbook, wanted: str | None, with_spans: bool) -> CalamineSheet:
+        load = partial(book.get_sheet_by_name, load_merged_cells=with_spans)
+        sheets = [each for each in book.sheets_metadata if each.typ == Kind.WorkSheet]
+        names = [each.name for each in sheets]
+        if wanted is not None:
+            spelt = {str(place): name for place, name in enumerate(names, 1)}
+            spelt |= {fold(name.strip()): name for name in names}
+            if not (name := spelt.get(fold(str(wanted).strip()))):
+                raise ExpertError(f"{self.path} has no sheet {wanted}. It has {listing(names, 'and')}.")
+            return load(name)
+        shown = [each.name for each in sheets if each.visible == Visibility.Visible]
+        for sheet in map(load, shown):
+            if sheet.height:
+                if others := shown[shown.index(sheet.name) + 1 :]:
+                    self.remark = f"The sheet {sheet.name} is read. --sheet chooses {listing(others)}."
+                return sheet
+        raise ExpertError(f"{self.path} has no sheet with anything in it.")
+
+    def _values(self, mark: str = ".") -> Iterator[tuple[int, list[Any]]]:
+        rows = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True) if self._sheet.height else ()
+        filled: Iterator[tuple[int, list[Any]]] = (
+            row for row in enumerate(rows, 1) if any(map(is_filled, row[1]))
+        )
+        filled = map(partial(self._as_shown, mark), filled) if self._formats else filled
+        return unmerged(filled, self._spans, self._margin) if self._spans else filled
+
+    @property
+    def _margin(self) -> int:
+        return (self._sheet.start or (0, 0))[1]
+
+    def apply_number_formats(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:
+        types_seen = [(is_percentage, percent), (spells_identifier, codes), (pads_decimals, texts)]
+
+        @cache
+        def columns_for(code: str) -> Container[int]:
+            return next((columns for is_kind, columns in types_seen if is_kind(code)), ())
+
+        self._formats, margin = {}, self._margin
+        cells = number_formats(self._stream, self._sheet.name, lambda code: bool(columns_for(code)))
+        if cells is None:
+            self._refuse_fractions(percent)
+            ranges = self._details.formats if self._details else ()
+            cells = (
+                (row, column, code) for rows, columns, code in ranges for row in rows for column in columns
+            )
+        for row, column, code in cells:
+            if column - margin in columns_for(code):
+                self._formats.setdefault(row, {})[column - margin] = code
+
+    def _refuse_fractions(self, columns: set[int]) -> None:
+        """For a file that does not tell which of its cells are shown as percentages."""
+        for line, row_cells in self._values() if columns else ():
+            for cell in (row_cells[column] for column in columns):
+                if type(cell) is float and not cell.is_integer() and abs(cell) < 1:
+                    message = f"{cell:g} could be {cell:g}% or {cell * 100:g}%"
+                    raise error_at_line(self.path, line, message, "Save the workbook as .xlsx, which tells.")
+
+    def _as_shown(self, mark: str, row: tuple[int, list[Any]]) -> tuple[int, list[Any]]:
+        number, cells = row
+        for column, code in self._formats.get(number, {}).items():
+            if column < len(cells) and type(cell := cells[column]) in (int, float):
+                if is_percentage(code):
+                    cells[column] = float(f"{cell * 100:.15g}")
+                elif pads_decimals(code):
+                    cells[column] = (with_decimals(cell, code) or "").replace(".", mark) or cell
+                else:
+                    cells[column] = as_identifier(cell, code) or cell
+        return row
+
+    def rows(self, mark: str = ".") -> Iterator[SheetRow]:
+        return ((number, _texts(cells, mark)) for number, cells in self._values(mark))
+
+    def pending_blocks(self, headings: SheetRow, rows: int) -> Iterator[PendingBlock]:
+        types_seen = [set[type]() for _ in headings[1]]
+        layout = SheetLayout(headings[1])
+        for _, columns in self._columns(headings, layout, rows):
+            for own, cells in zip(types_seen, columns, strict=True):
+                own |= python_types(cells)
+        schema = pa.schema({str(place): arrow_type_for(own) for place, own in enumerate(types_seen)})
+        repeated = layout.repeated_lines  # The first block tells of them all.
+        for lines, columns in self._columns(headings, SheetLayout(headings[1]), rows):
+            done = lines[-1] / (self._sheet.total_height + 1) if lines else 1.0
+            block = partial(
+                RowBlock, as_batch(columns, schema), np.array(lines, np.intp), repeated_lines=repeated
+            )
+            yield PendingBlock(block, len(lines), done)
+            repeated = []
+
+    def _columns(
+        self, headings: SheetRow, layout: SheetLayout, size: int
+    ) -> Iterator[tuple[list[int], list[list[Any]]]]:
+        line, names = headings
+        named = names.index(max(names, key=len))
+        folded = {fold(name.strip()) for name in names}
+
+        def is_case(number: int, cells: list[Any]) -> bool:
+            if type(cells[named]) is not str or fold(cells[named].strip()) not in folded:
+                return True
+            return bool(list(data_rows(self.path, layout, [(number, _texts(cells))])))
+
+        body = (row for row in self._values() if row[0] > line and is_case(*row))
+        rows: _Rows = list(islice(body, size))
+        while True:
+            columns = list(zip(*(cells for _, cells in rows), strict=True)) or [()] * len(names)
+            yield [number for number, _ in rows], list(map(_column, columns))
+            if not (rows := list(islice(body, size))):
+                return
+
+
+def _texts(cells: list[Any], mark: str = ".") -> list[str]:
+    return [cell_text(_value(cell), mark) for cell in cells]
+
+
+def _column(cells: tuple[Any, ...]) -> list[Any]:
+    return list(cells if {float, CellError}.isdisjoint(map(type, cells)) else map(_value, cells))
+
+
+def _value(cell: Any) -> Any:
+    """An error such as #DIV/0! is kept as text, so that it does not pass for an empty cell."""
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) < LARGEST_EXACT else cell
+    return cell.value if type(cell) is CellError else cell

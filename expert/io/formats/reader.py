@@ -1,0 +1,111 @@
+"""What the readers of all formats have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from expert.errors import Diagnostic, ExpertError, LoadError
+from expert.io.cells import SheetLayout, SheetRow
+from expert.io.cells.layout import REARRANGED
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TOP_ROWS = 111
+"""Enough for a title, the headings, and a look at how numbers are written."""
+
+_ROWS_AT_ONCE = 10_000
+_MOST_CELLS = 50_000_000
+
+
+@dataclass
+class RowBlock:
+    """Some rows as they stand in the file."""
+
+    cells: pa.RecordBatch
+    lines: np.ndarray
+    """Where each row starts. In a file without lines, this is the row's number."""
+    errors: dict[int, str] = field(default_factory=dict)
+    repeated_lines: list[int] = field(default_factory=list)
+    """Those of the rows that are left out because they repeat the headings."""
+
+
+class PendingBlock(NamedTuple):
+    """A block that is cheap to cut from its file and to send to another process, which does the reading."""
+
+    read: Callable[[], RowBlock]
+    most_rows: int
+    done: float
+    """The share of the file that ends with it."""
+
+
+class SheetReader(ABC):
+    """Opening one finds `top`: the first rows as text, among which are the headings."""
+
+    path: Path
+    top: list[SheetRow]
+    estimated_rows: int
+    separator = ""
+    """Only delimited text has one. In the other formats, cells have types."""
+    has_fixed_headings = False
+    """Whether the format itself names the columns, as the only row of `top`."""
+    has_byte_order_mark = False
+    remark = ""
+
+    @abstractmethod
+    def pending_blocks(self, headings: SheetRow, rows: int) -> Iterator[PendingBlock]:
+        """At least one, each of no more than so many rows. They start below the line of the headings."""
+
+    def rows(self, mark: str = ".") -> Iterator[SheetRow]:
+        """Every row as text, with `mark` as the decimal mark of the cells that are stored as numbers.
+
+        Where the format names the columns, those names are the first row, and count as line 1.
+        """
+        from expert.io.formats.text_columns import texts_of
+
+        yield self.top[0]
+        for block in self.all_blocks():
+            if block.errors:
+                row = min(block.errors)
+                raise error_at_line(self.path, int(block.lines[row]), block.errors[row])
+            columns = [texts_of(column, mark) for column in block.cells.columns]
+            yield from zip(block.lines.tolist(), map(list, zip(*columns, strict=True)), strict=True)
+
+    def all_blocks(self) -> Iterator[RowBlock]:
+        """All the blocks of a format with fixed headings. A small Parquet file can stand for too many."""
+        if self.estimated_rows * len(self.top[0][1]) > _MOST_CELLS:
+            raise ExpertError(f"{self.path} has more than {_MOST_CELLS:,} cells, which is too many to hold.")
+        return (piece.read() for piece in self.pending_blocks(self.top[0], _ROWS_AT_ONCE))
+
+    def apply_number_formats(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:  # noqa: B027
+        """From now on, reads the numbers in these columns of a workbook as their formats show them.
+
+        In `percent`, 25% is 25. In `codes`, 02134 is that text. In `texts`, so is 1.10.
+        """
+
+
+def data_rows(
+    path: Path, layout: SheetLayout, rows: Iterable[SheetRow]
+) -> Iterator[tuple[int, list[str], str | None]]:
+    """`Layout.body`, but headings in another order raise, since no row below them can be read."""
+    for row in layout.body(rows):
+        if row[2] == REARRANGED:
+            raise error_at_line(
+                path, row[0], REARRANGED, "Put the rows from here on in a table of their own."
+            )
+        yield row
+
+
+def error_at_line(path: Path, line: int, message: str, suggestion: str = "", excerpt: str = "") -> LoadError:
+    return LoadError([Diagnostic(str(path), line, 1, message, excerpt, suggestion)])
+
+
+def damaged_file_error(path: Path, expected: str, error: BaseException) -> ExpertError:
+    cause = str(error).strip().partition("\n")[0][:200]
+    return ExpertError(f"cannot read {path}: it is damaged, cut short or not {expected} ({cause})")

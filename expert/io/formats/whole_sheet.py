@@ -1,0 +1,181 @@
+"""Reads a table that is held whole: facts, a decision table or training data."""
+
+from __future__ import annotations
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import dropwhile, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from expert.errors import Diagnostic, ExpertError, LoadError
+from expert.io.cells import RepeatedHeadings, SheetLayout, SheetRow, find_headings
+from expert.io.cells.layout import MOST_NOTES_BELOW_TOTALS, closing_row, totals_label
+from expert.io.cells.notation import CLAUSE, DECIMAL_MARKS, Notation
+from expert.io.formats.csv_reading import CsvReader
+from expert.io.formats.opening import open_reader
+from expert.io.formats.reader import data_rows
+from expert.io.formats.suffixes import input_format
+from expert.util.caching import cached_property
+from expert.util.text import as_name, fold
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_CLOSING_ROWS = MOST_NOTES_BELOW_TOTALS + 1
+_ROWS_AT_ONCE = 1 << 16
+
+
+class SheetFile(NamedTuple):
+    name: str
+    content: bytes
+    notation: Notation = Notation(option_syntax=CLAUSE)
+    """What its user has said of its encoding, dates and numbers."""
+    sheet: str | None = None
+    in_percent: frozenset[str] = frozenset()
+    """The folded names of the columns in which a workbook's 25% is 25."""
+
+
+def has_typed_cells(name: str) -> bool:
+    """Whether the file is a workbook or the like, whose cells have types, rather than CSV."""
+    return input_format(Path(name)) != "csv"
+
+
+class OpenSheet:
+    """An open table file. Find its `headings`, and then take the rows below them in one of three forms."""
+
+    def __init__(self, file: SheetFile) -> None:
+        self.file = file
+        self.repeated = RepeatedHeadings()
+        self._is_workbook = input_format(Path(file.name)) == "excel"
+        with self._as_load_errors():
+            self._reader = reader = open_reader(
+                Path(file.name), file.sheet, file.content, notation=file.notation
+            )
+            top = [each for _, cells in reader.top for each in enumerate(cells)] if self._is_workbook else []
+            columns = {place for place, _ in top}
+            reader.apply_number_formats(
+                {place for place, cell in top if fold(as_name(cell)) in file.in_percent}, columns, columns
+            )
+        self.csv = reader if isinstance(reader, CsvReader) else None
+
+    def headings(self, named: Callable[[list[str]], int]) -> SheetRow:
+        """The row of headings. `named` counts the cells of a row that name a wanted column."""
+        return find_headings(self._reader.top, named)
+
+    def _rows(self) -> Iterator[SheetRow]:
+        return self.csv.rows() if self.csv else iter(self._typed_rows)
+
+    def body(
+        self, headings: SheetRow, may_be_short: bool = True
+    ) -> Iterator[tuple[int, list[str], str | None]]:
+        """Each row below the headings, with its line, a cell for each heading, and any problem."""
+        layout = SheetLayout(headings[1], may_be_short)
+        if self._reader.has_fixed_headings:  # Here a row that looks like the headings is data.
+            yield from ((line, *layout.fitted(cells)) for line, cells in islice(self._rows(), 1, None))
+            return
+        yield from data_rows(
+            self._reader.path, layout, dropwhile(lambda row: row[0] <= headings[0], self._rows())
+        )
+        self._note_repeats(layout, layout.repeated_lines)
+
+    def records(
+        self, headings: SheetRow, hint: str, may_be_short: bool = True, declared: Container[str] = ()
+    ) -> Iterator[SheetRow]:
+        """The `body` of a table of data, which raises for a row of totals or, with the `hint`, a bad row.
+
+        `declared` are the folded values that are data even if they look like the label of a total.
+        """
+        last, first_error = deque[SheetRow](maxlen=_CLOSING_ROWS), None
+        for line, cells, problem in self.body(headings, may_be_short):
+            last.append(row := (line, cells))
+            # A bad row may be a footnote to totals, which are then the fault to tell of.
+            if not (first_error := first_error or (problem and self.error_at(line, problem, hint))):
+                yield row
+        self._refuse_totals(last, declared)
+        if first_error:
+            raise first_error
+
+    def arrow_records(self, headings: SheetRow, hint: str) -> tuple[NDArray[Any], Any]:
+        """The lines and an Arrow table of the `records` of a CSV file, in which no row may be short."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        import numpy as np
+        import pyarrow as pa
+
+        assert self.csv
+        with ThreadPoolExecutor(pa.cpu_count()) as threads:
+            blocks = list(
+                threads.map(
+                    lambda piece: piece.read(), self.csv.pending_blocks(headings, _ROWS_AT_ONCE, False)
+                )
+            )
+        lines = np.concatenate([block.lines for block in blocks])
+        table = pa.Table.from_batches([block.cells for block in blocks])
+        self._note_repeats(
+            SheetLayout(headings[1]), [line for block in blocks for line in block.repeated_lines]
+        )
+        last = (list(row.values()) for row in table.slice(max(len(table) - _CLOSING_ROWS, 0)).to_pylist())
+        self._refuse_totals(list(zip(lines[-_CLOSING_ROWS:].tolist(), last, strict=True)), ())
+        for block in blocks:
+            if block.errors:
+                raise self.error_at(
+                    int(block.lines[min(block.errors)]), block.errors[min(block.faults)], hint
+                )
+        return lines, table
+
+    def _note_repeats(self, layout: SheetLayout, lines: list[int]) -> None:
+        """Under a single heading they may be data, and a knowledge base has only a warning to say so with."""
+        self.repeated.add(lines)
+        if lines and layout.is_one_column and self.file.notation.option_syntax == CLAUSE:
+            message = f"{self.repeated.note} To keep such a row, write the heading in another letter case."
+            warnings.warn_explicit(message, UserWarning, self.file.name, lines[0])
+
+    def _refuse_totals(self, last: Sequence[SheetRow], declared: Container[str]) -> None:
+        """A table that has subtotals ends with a total too, so the last row above any notes tells."""
+        notes, cells = closing_row(cells for _, cells in reversed(last))
+        if self._reader.has_fixed_headings or (place := totals_label(cells)) is None:
+            return
+        if fold(label := cells[place].strip()) not in declared:
+            hint = "Remove it and any subtotals, or if it is data, move it up."
+            raise self.error_at(last[-1 - notes][0], "this looks like a row of totals", hint, label)
+
+    def lines(self) -> Iterator[str]:
+        """The file's text, or for one that has none, its cells."""
+        if self.csv:
+            return self.csv.lines()
+        texts = {line: " | ".join(cells).replace("\n", " ") for line, cells in self._typed_rows}
+        return (texts.get(line, "") + "\n" for line in range(1, max(texts, default=0) + 1))
+
+    @cached_property
+    def _typed_rows(self) -> list[SheetRow]:
+        with self._as_load_errors():
+            return list(self._reader.rows(DECIMAL_MARKS[self.file.notation.decimal or "point"]))
+
+    @contextmanager
+    def _as_load_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except LoadError:
+            raise
+        except ExpertError as error:
+            name = self.file.name
+            raise LoadError([Diagnostic(name, 1, 1, str(error).replace(name, "this file", 1))]) from None
+
+    def notation(self, numbers: Iterable[str]) -> Notation:
+        """Given some cells of each column of numbers."""
+        return self.file.notation.in_file(self.csv.separator, numbers) if self.csv else self.file.notation
+
+    @property
+    def other_sheets(self) -> str:
+        """A hint for headings that are not found."""
+        if self._is_workbook and self.file.sheet is None:
+            return f" For a sheet after the first, use {self.file.notation.option('sheet', 'NAME')}."
+        return ""
+
+    def error_at(self, line: int, message: str, suggestion: str = "", cell: str = "") -> LoadError:
+        excerpt = next(islice(self.lines(), line - 1, None), "").rstrip("\n")
+        column = max(excerpt.find(cell), 0) + 1
+        return LoadError([Diagnostic(self.file.name, line, column, message, excerpt, suggestion)])

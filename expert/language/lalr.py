@@ -1,0 +1,70 @@
+"""Feeds a stream of tokens to Lark's LALR parser."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, UnexpectedToken
+
+from expert.language.lexer import END, GRAMMAR, RESERVED, STATEMENT_WORDS, TokenStream
+from expert.language.syntax import Token
+from expert.language.tree_builder import TreeBuilder
+
+# The tables take as long to work out as the rest of a start. Lark would keep them where others can write.
+_PARSER_CACHE = Path(__file__).with_name("__pycache__") / "grammar.tables"
+
+
+@cache
+def _lark() -> Lark:
+    starts = ["statement", "heading", "cell", "query"]
+    return Lark(
+        GRAMMAR,
+        parser="lalr",
+        lexer="basic",
+        start=starts,
+        transformer=TreeBuilder(),
+        cache=str(_PARSER_CACHE),
+    )
+
+
+@cache
+def _terminals() -> dict[str, str]:
+    """Lark's name for each keyword and sign."""
+    return {terminal.pattern.value: terminal.name for terminal in _lark().terminals}
+
+
+class UnexpectedSyntax(Exception):
+    """The stream stands at a token that the grammar does not allow there."""
+
+    def __init__(self, parser: Any) -> None:
+        spellings = {name: word for word, name in _terminals().items()}
+        self.expected = frozenset(spellings.get(name, name) for name in parser.accepts())
+
+
+def parse_tokens(stream: TokenStream, start: str, stop: int | None = None) -> Any:
+    """Parses up to the next statement, or to the token `stop`, and leaves the stream there."""
+    parser: Any = _lark().parse_interactive("", start)
+    feed, choices, terminal_of = parser.parser_state.feed_token, parser.choices, _terminals().get
+    token_types, texts, starts = stream.types, stream.texts, stream.starts
+    in_test = stream.opens_test(stream.index)
+    try:
+        for index in range(stream.index, len(token_types)):
+            token_type = (
+                END if index == stop else stream.type_in_test(index) if in_test else token_types[index]
+            )
+            if (
+                terminal := terminal_of(token_type, token_type)
+            ) is not token_type and terminal not in choices():
+                if END in choices() and (token_type in STATEMENT_WORDS or stream.opens_test(index)):
+                    break
+                if token_type.islower() and token_type not in RESERVED:
+                    terminal = "NAME"
+                    stream.names.add(index)
+            if token_type == END:
+                break
+            feed(Token(terminal, texts[index], starts[index]))
+        return feed(Token(END, "", starts[index]), True)
+    except UnexpectedToken:
+        raise UnexpectedSyntax(parser) from None
+    finally:
+        stream.index = index

@@ -1,0 +1,124 @@
+"""Baum-Welch: fits a hidden Markov model to some series."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from expert.beliefs.distributions import Array
+from expert.beliefs.hmm.inference import Emission, ExpectedCounts, Hmm
+from expert.beliefs.temporal import Steps
+from expert.learning.settings import Progress
+from expert.util.kernels import kernel_mode
+
+RESTARTS, MOST_ITERATIONS = 12, 1000
+_TRIAL_ITERATIONS, _FINALISTS = 30, 3
+_TOLERANCE = 1e-7
+"""A gain in log likelihood, for each step, that is too small to go on for."""
+_COUNT_FLOOR = 1e-12
+"""Added to every count, which keeps each move possible and gives an unvisited state something to divide."""
+
+
+class HmmFit(NamedTuple):
+    chain: Hmm
+    counts: ExpectedCounts
+    """Under that chain."""
+    iterations: int
+    has_converged: bool
+
+
+class BaumWelch:
+    def __init__(self, blocks: Sequence[Steps], symbols: int | None) -> None:
+        """With no count of symbols, the steps are numbers. They are not all alike."""
+        self._blocks, self._mode = blocks, kernel_mode()
+        self._known = np.concatenate([each.values[~np.isnan(each.values)] for each in blocks])
+        self._symbol_frequencies = None
+        if symbols is None:
+            self._mean, self._sd = float(self._known.mean()), float(self._known.std())
+            self._distinct = np.unique(self._known)
+            # A state that shrinks onto one value would be infinitely likely. So none is narrower than the
+            # rounding of the data, or than a sliver of its spread, taken so that outliers do not count.
+            rounding = np.median(np.diff(self._distinct)) / np.sqrt(12)
+            low, high = np.quantile(self._distinct, [0.25, 0.75])
+            self._least_sd = float(min(max(rounding, 1e-3 * (high - low)), self._sd / 2))
+        else:
+            self._symbol_frequencies = _normalize(
+                np.bincount(self._known.astype(np.intp), minlength=symbols).astype(float) + 1
+            )
+
+    def best(self, size: int, seed: int, progress: Progress) -> HmmFit:
+        """Tries several starts briefly, and takes the most promising to their ends."""
+        random, trials, finals = np.random.default_rng(seed), [], []
+        for turn in range(RESTARTS):
+            progress(f"Trying start {turn + 1} of {RESTARTS}")
+            trials.append(self.run(self._initial_chain(size, turn, random), _TRIAL_ITERATIONS))
+        trials.sort(key=lambda fit: -fit.counts.log_evidence)
+        for turn, fit in enumerate(trials[:_FINALISTS]):
+            while not fit.has_converged and fit.iterations < MOST_ITERATIONS:
+                progress(f"Refining start {turn + 1} of the best {_FINALISTS}: iteration {fit.iterations}")
+                more = self.run(fit.chain, min(_TRIAL_ITERATIONS, MOST_ITERATIONS - fit.iterations))
+                fit = more._replace(iterations=fit.iterations + more.iterations)
+            finals.append(fit)
+        return max(finals, key=lambda fit: fit.counts.log_evidence)
+
+    def run(self, chain: Hmm, most: int, tolerance: float = _TOLERANCE) -> HmmFit:
+        counts = chain.expected_counts(self._blocks)
+        for iteration in range(1, most + 1):
+            chain, before = self.estimate(chain, counts), counts.log_evidence
+            counts = chain.expected_counts(self._blocks)
+            if counts.log_evidence - before < tolerance * len(self._known):
+                return HmmFit(chain, counts, iteration, True)
+        return HmmFit(chain, counts, most, False)
+
+    def estimate(self, chain: Hmm, counts: ExpectedCounts, pseudocount: float = 0.0) -> Hmm:
+        """The likeliest chain for these counts, with so many imagined steps in each row of probabilities."""
+        visits = _normalize(counts.transitions.sum(0) + counts.starts + 1)
+        start, transition = (
+            _normalize(each + pseudocount * visits) for each in (counts.starts, counts.transitions)
+        )
+        emission: Emission
+        if self._symbol_frequencies is not None:
+            emission = _normalize(counts.emissions.T + pseudocount * self._symbol_frequencies)
+        else:
+            is_visited = counts.emissions[0] > 1e-6
+            shift, square = counts.emissions[1:] / np.where(is_visited, counts.emissions[0], 1)
+            sd = np.sqrt(np.maximum(square - shift**2, self._least_sd**2))
+            emission = (
+                np.where(is_visited, chain.emission[0] + shift, self._mean),
+                np.where(is_visited, sd, self._sd),
+            )
+        return Hmm(start, transition, emission, self._mode)
+
+    def _initial_chain(self, size: int, turn: int, random: np.random.Generator) -> Hmm:
+        """Most states last a while, but not all do, so the guesses take turns."""
+        staying = 0.0 if turn % 2 else 0.8
+        transition = staying * np.eye(size) + (1 - staying) * _normalize(
+            random.dirichlet(np.ones(size), size)
+        )
+        emission: Emission
+        if self._symbol_frequencies is not None:
+            emission = _normalize(
+                self._symbol_frequencies * random.exponential(size=(size, len(self._symbol_frequencies)))
+            )
+        else:
+            mean = (
+                np.quantile(self._known, (np.arange(size) + 0.5) / size)
+                if turn == 0
+                else self._spread_means(size, random)
+            )
+            emission = mean, np.maximum(self._sd / size * random.uniform(0.5, 1.5, size), self._least_sd)
+        return Hmm(np.full(size, 1 / size), transition, emission, self._mode)
+
+    def _spread_means(self, size: int, random: np.random.Generator) -> Array:
+        """Some of the values, each likelier to be drawn the further it is from those before it."""
+        means, distances = [random.choice(self._known)], np.full(len(self._distinct), np.inf)
+        while len(means) < size:
+            distances = np.minimum(distances, abs(self._distinct - means[-1]) / self._sd)
+            means.append(random.choice(self._distinct, p=_normalize(distances)))
+        return np.array(means)
+
+
+def _normalize(counts: Array) -> Array:
+    counts = counts + _COUNT_FLOOR
+    shares: Array = counts / counts.sum(-1, keepdims=True)
+    return shares

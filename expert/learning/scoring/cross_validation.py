@@ -1,0 +1,109 @@
+"""Cross-validation. Each fold is scored through its written text, which is what a user would get."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expert.api.loading import loads
+from expert.beliefs.training_data.columns import Labels, Numbers
+from expert.engine.cases.columns import Column
+from expert.errors import ExpertError
+from expert.learning.dataset import FIRST_DAY, Dataset
+from expert.learning.draft import Draft
+from expert.learning.scoring.evaluation import TOP, Predictor
+from expert.learning.scoring.scores import Evaluation, Scorer
+from expert.learning.scoring.targets import Target, TrueLabel
+from expert.learning.settings import Settings
+from expert.util.text import fold
+
+Learner = Callable[[Dataset, Settings], Draft]
+Rows = NDArray[np.intp]
+
+
+class Fold(NamedTuple):
+    """What was learned without some rows, and those rows."""
+
+    predictor: Predictor
+    columns: dict[str, Column]
+    labels: list[TrueLabel | None]
+
+
+def cross_validate(dataset: Dataset, learner: Learner, settings: Settings, folds: int) -> Evaluation:
+    """Scores each row by what is learned from the other folds, with all of its answers given."""
+    scorer = None
+    parts = stratified_folds(dataset, folds, settings.seed)
+    for number, held_out in enumerate(parts, 1):
+        settings.progress(f"Cross-validating: fold {number} of {folds}")
+        predictor, columns, labels = learn_fold(dataset, learner, settings, held_out)
+        lines = None if dataset.lines is None else dataset.lines[held_out].tolist()
+        scorer = scorer or Scorer(predictor.target.goal, TOP)
+        scorer.add(labels, predictor.predict(columns, len(held_out)), held_out.tolist(), lines)
+    assert scorer and dataset.target
+    evaluation = scorer.evaluation(dataset.headings[dataset.target])
+    unseen = sum(_unseen(dataset, held_out) for held_out in parts)
+    return replace(evaluation, folds=folds, unlabelled=dataset.size - evaluation.rows, unseen=unseen)
+
+
+def _unseen(dataset: Dataset, held_out: Rows) -> int:
+    """How many of these rows have a category that none of the others has."""
+    is_new = np.zeros(len(held_out), bool)
+    for column in dataset.features.values():
+        if isinstance(column, Labels) and column.states != ("yes", "no"):
+            size, own = len(column.states), column.codes[held_out]
+            others = np.bincount(np.delete(column.codes, held_out), minlength=size + 1)
+            is_new |= (others[own] == 0) & (own < size)
+    return int(is_new.sum())
+
+
+def labelled(dataset: Dataset) -> tuple[Rows, Rows]:
+    """The rows that have a class, and the places of their classes."""
+    column = dataset.columns.get(dataset.target or "")
+    if not isinstance(column, Labels):
+        raise ExpertError("cross-validation needs a target column of classes.")
+    rows = np.flatnonzero(column.codes < len(column.states))
+    return rows, column.codes[rows]
+
+
+def stratified_folds(dataset: Dataset, folds: int, seed: int) -> list[Rows]:
+    """Deals out the rows of each class in turn, so that each fold has its share of every class."""
+    rows, classes = labelled(dataset)
+    if not isinstance(folds, int) or not 2 <= folds <= len(rows):
+        raise ExpertError(f"folds must be from 2 to {len(rows):,}, the number of rows, not {folds!r}.")
+    dealt = rows[np.lexsort((np.random.default_rng(seed).permutation(len(rows)), classes))]
+    return [np.sort(dealt[place::folds]) for place in range(folds)]
+
+
+def learn_fold(dataset: Dataset, learner: Learner, settings: Settings, held_out: Rows) -> Fold:
+    assert dataset.target
+    rest = dataset.rows(np.delete(np.arange(dataset.size), held_out))
+    kb = loads(learner(rest, replace(settings, progress=lambda message: None)).text)
+    target = Target(kb.program, dataset.target, kb.goals[0])
+    columns = {
+        name: cells
+        for name, cells in as_batch(dataset.rows(held_out)).items()
+        if name == dataset.target or fold(name) in kb.program.attributes
+    }
+    predictor = Predictor(kb, target, target.match({name: name for name in columns}), TOP)
+    return Fold(predictor, columns, target.labels(columns[dataset.target]))
+
+
+def as_batch(dataset: Dataset) -> dict[str, Column]:
+    """As `run_table` takes them."""
+    columns: dict[str, Column] = {}
+    for name, column in dataset.columns.items():
+        if isinstance(column, Labels):
+            columns[name] = np.array([*column.states, None], object)[column.codes]
+        elif isinstance(column, Numbers) and name in dataset.dated:
+            days = column.values.tolist()
+            columns[dataset.dated[name]] = [
+                FIRST_DAY + timedelta(each) if each == each else None for each in days
+            ]
+        else:
+            columns[name] = (
+                column.values if isinstance(column, Numbers) else [text or None for text in column.texts]
+            )
+    return columns

@@ -1,0 +1,66 @@
+"""What may be typed at a question beyond the usual spellings: a choice's number, or the start of a word."""
+
+import re
+from typing import Any
+
+from expert.compiler.program.declarations import Program
+from expert.engine.cases.answers import InvalidAnswer, write_answer
+from expert.engine.cases.keys import read_entry, read_key
+from expert.errors import AnswerError
+from expert.render.questions import is_numbered
+from expert.results.question import Question
+from expert.util.text import fold, listing
+
+ANSWER_FORMS = [
+    ("low, 2, lo", "a value, its number or its first letters"),
+    ("yes 0.7", "how sure you are, from -1 to 1"),
+    ("red 0.6, pink 0.3", "several values, each with its certainty"),
+    ("rain, wind", "all that apply, or none"),
+    ("unknown", "you cannot say"),
+]
+
+_MENU_NUMBERS = re.compile(r"[0-9][0-9, ]*").fullmatch
+
+
+def special_words(question: Question) -> list[str]:
+    words = ["none", "unknown"] if question.type in ("any of", "hierarchy") else ["unknown"]
+    return [word for word in words if word not in map(fold, question.choices or [])]
+
+
+def _expand(word: str, question: Question, extra: list[str]) -> str:
+    choices, folded = question.choices or [], fold(word)
+    if not word or folded in map(fold, choices):
+        return word
+    if (
+        is_numbered(question)
+        and word.isascii()
+        and word.isdigit()
+        and len(word) < 8
+        and 1 <= int(word) <= len(choices)
+    ):
+        return choices[int(word) - 1]
+    matches = [choice for choice in choices + extra if fold(choice).startswith(folded)]
+    if len(matches) > 1:
+        raise InvalidAnswer(f"{word!r} could be {listing(matches)}. Type more of it.")
+    return matches[0] if matches else word
+
+
+def typed_answer(program: Program, question: Question, line: str) -> Any:
+    """The answer as a case file would hold it. Raises `AnswerError`."""
+    key, line = read_key(program, question.key), line.strip()
+    raw: Any = line
+    if question.type == "text":
+        is_quoted = len(line) > 1 and line[0] == line[-1] == '"'
+        raw = {line[1:-1]: 1.0} if is_quoted else line
+    elif question.type in ("any of", "hierarchy") and is_numbered(question) and _MENU_NUMBERS(line):
+        raw = ", ".join(line.replace(",", " ").split())  # In "2 1", the 1 is not a certainty.
+    elif any(word.startswith(fold(line)) for word in special_words(question)):
+        try:
+            raw = _expand(line, question, special_words(question))
+        except InvalidAnswer as refusal:
+            raise AnswerError(question.key, str(refusal)) from None
+    declared = key.attribute.values if key.attribute else {}
+    answer = read_entry(
+        key, raw, True, lambda word: word if fold(word) in declared else _expand(word, question, [])
+    )
+    return write_answer(key.attribute, answer)

@@ -1,0 +1,262 @@
+"""What a result says of its models."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from expert.beliefs import Categorical, Continuous
+from expert.beliefs.distributions import quantile
+from expert.compiler.analysis.model_queries import state_of, why_unsupported
+from expert.compiler.analysis.queries import read_event
+from expert.compiler.program.declarations import Decision, Model, ModelVariable
+from expert.engine.cases.instances import Instance
+from expert.engine.cases.keys import Path, format_path, read_key
+from expert.engine.evaluation import EvaluatedCase
+from expert.engine.forward.state import State
+from expert.engine.models.estimates import (
+    approximations,
+    distribution,
+    find_model,
+    find_variable,
+    is_impossible,
+    standard_errors,
+)
+from expert.engine.models.inference import impossibility_error
+from expert.engine.models.posterior import Posterior, model_errors, posterior_of, summary
+from expert.errors import AnswerError
+from expert.util.text import fold, listing, meant, show_value
+
+_INSTANCE = re.compile(r"(?<![\w.])(?:\w+\[\d+\]\.)+").search
+
+
+class ModelResults:
+    """A key is `model.variable`, after the instance if the model is in a context, and before any step."""
+
+    evaluated: EvaluatedCase
+    _state: State
+
+    @property
+    def approximate(self) -> list[str]:
+        """A remark on each model whose probabilities are not exact."""
+        return approximations(self._state)
+
+    def probability(self, key: str, state: Any = None) -> float:
+        """Of a variable's state, or with no state, of an event such as `tank.level > 900`."""
+        if state is None:
+            program, text = self._state.plan.program, str(key)
+            # An event's variables are all in one instance, which each of them may name.
+            prefix = _INSTANCE(text)
+            path = read_key(program, prefix[0][:-1]).path if prefix else ()
+            event, limits = read_event(program, text.replace(prefix[0], "") if prefix else text)
+            posterior = self._posterior(event.model, self._instance(path, event.model, key))
+            with model_errors(event.model):
+                return posterior.read(event, [np.array([each]) for each in limits]).item()
+        subject, instance = self._variable(key)
+        place, found = self._state_of(subject, key, state), self._marginal(subject, instance)
+        return found.probabilities.item(place, 0)  # type: ignore[no-any-return]
+
+    def marginals(self, model: str | None = None) -> dict[str, dict[str, float]]:
+        """The probability of each state of each variable that has states and does not change over time."""
+        program = self._state.plan.program
+        found: dict[str, dict[str, float]] = {}
+        models = (
+            [
+                (each, instance)
+                for each in program.models.values()
+                for instance in self.evaluated.case.descendants(each.context)
+            ]
+            if model is None
+            else [self._model(model)]
+        )
+        for each, instance in models:
+            posterior = self._posterior(each, instance)
+            with model_errors(each):
+                chances = iter(posterior.marginals[:, 0].tolist())
+            own = {name: dict(zip(states, chances)) for name, states in posterior.evidence_reader.states}  # noqa: B905
+            if model is not None or program.network_nodes:
+                return own
+            found |= {
+                instance.key_of(ModelVariable.of(each, each.implementation.variables[name])): own[name]
+                for name in own
+            }
+        return found
+
+    def standard_errors(self, key: str) -> dict[str, float]:
+        """For each state of a variable, if its probabilities come from samples."""
+        return standard_errors(self._state, *self._variable(key))
+
+    def mean(self, key: str) -> float:
+        return self._number(key).mean.item()
+
+    def sd(self, key: str) -> float:
+        return self._number(key).sd.item()
+
+    def mode(self, key: str) -> float:
+        """The likeliest value of a number: the MAP estimate."""
+        if lack := why_unsupported("mode", self._variable(key)[0]):
+            raise AnswerError(key, f"{lack}.")
+        return summary(self._number(key), "mode").item()
+
+    def interval(self, key: str, share: float = 0.95) -> tuple[float, float]:
+        """The credible interval that has this share of the probability, with equal tails."""
+        if not (isinstance(share, float) and 0 < share < 1 - 1e-15):
+            raise AnswerError(key, "an interval has a share between 0 and 1, such as 0.95.")
+        number = self._number(key)
+        return quantile(number, (1 - share) / 2).item(), quantile(number, (1 + share) / 2).item()
+
+    def log_likelihood(self, model: str) -> float:
+        """The natural logarithm of the probability, or the density, of all that the model is given."""
+        found = posterior_of(self._state, *self._model(model)).belief.log_evidence.item()
+        if math.isnan(found):
+            raise AnswerError(model, "this model cannot work out the probability of its evidence.")
+        return found
+
+    def history(self, key: str) -> dict[str, np.ndarray]:
+        """A variable at every step, in hindsight: the probability of each state, or its `mean` and `sd`."""
+        subject, found = self._over_time(key, "history")
+        if isinstance(found, Categorical):
+            return dict(zip(subject.variable.states, _frozen(found.probabilities), strict=True))
+        return {"mean": _frozen(found.mean), "sd": _frozen(found.sd)}
+
+    def path(self, key: str) -> list[str]:
+        """The likeliest sequence of a variable's states."""
+        subject, places = self._over_time(key, "most_probable")
+        states: list[str] = np.array(subject.variable.states, object).take(places).tolist()
+        return states
+
+    # Decisions
+
+    def utilities(self, key: str) -> dict[str, float]:
+        """The expected utility of each action, the best first."""
+        decision, instance = self._decision(key)
+        with model_errors(decision.model):
+            return self._posterior(decision.model, instance).utilities(decision)
+
+    def worth(self, key: str) -> dict[str, float]:
+        """What the answer to each unasked input is expected to add to the utility, before its cost."""
+        worth: dict[str, float] = self.decision(key)["worth"]
+        return worth
+
+    def decision(self, key: str) -> dict[str, Any]:
+        """All that is known of a decision, as JSON data."""
+        decision, instance = self._decision(key)
+        posterior, model = self._posterior(decision.model, instance), decision.model
+        with model_errors(model):
+            found = posterior.information_values(decision, self.evaluated.open_links(model, instance))
+            errors = decision.choice.standard_errors(posterior.belief)
+        keys = {link: instance.key(link.attribute) for link in found}
+        pricing = self.evaluated.evaluator.inferences[model].value_of_information
+        return {
+            "utilities": self.utilities(key),
+            "worth": {keys[link]: each.value for link, each in found.items()},
+            "cost": {keys[link]: pricing.cost(link, instance) for link in found},
+            "at_most": [keys[link] for link, each in found.items() if each.is_bound],
+            "errors": {} if errors is None else dict(zip(decision.actions, errors.tolist(), strict=True)),
+        }
+
+    def _decisions(self) -> list[str]:
+        """The key of each one whose evidence is possible."""
+        return [
+            instance.key(each.attribute)
+            for each in self._state.plan.program.decisions.values()
+            for instance in self.evaluated.case.descendants(each.attribute.context)
+            if not is_impossible(self._state, each.model, instance)
+        ]
+
+    # Finding things by their keys
+
+    def _decision(self, key: str) -> tuple[Decision, Instance]:
+        program = self._state.plan.program
+        path, subject = read_key(program, key)
+        if not (decision := subject and program.decisions.get(fold(subject.name))):
+            known = [each.attribute.name for each in program.decisions.values()]
+            raise AnswerError(key, "this is not a decision." + f" Use {listing(known)}." * bool(known))
+        return decision, self._instance(path, decision.model, key)
+
+    def _estimated(self, key: str) -> tuple[ModelVariable, Instance] | None:
+        if not (found := find_variable(self._state.plan.program, key)):
+            return None
+        return found[1], self._instance(found[0], found[1].model, key)
+
+    def _variable(self, key: str) -> tuple[ModelVariable, Instance]:
+        if found := self._estimated(key):
+            return found
+        program = self._state.plan.program
+        known = [each.name for each in program.network_nodes.values()] or [
+            f"{model.name}.{each.name}"
+            for model in program.models.values()
+            for each in model.variables.values()
+        ]
+        near = meant(str(key), known) or next((each for each in known if each.endswith(f".{key}")), None)
+        raise AnswerError(
+            str(key), "this is not a variable of a model." + f" Did you mean {near}?" * bool(near)
+        )
+
+    def _model(self, key: str) -> tuple[Model, Instance]:
+        program = self._state.plan.program
+        if not (found := find_model(program, key)) or found[2][3]:
+            known = [each.name for each in program.models.values()]
+            raise AnswerError(str(key), "there is no such model." + f" Use {listing(known)}." * bool(known))
+        return found[1], self._instance(found[0], found[1], key)
+
+    def _instance(self, path: Path, model: Model, key: str) -> Instance:
+        if not (instance := self.evaluated.case.descendant(path)):
+            raise AnswerError(key, f"this case has no {format_path(path)}.")
+        if not instance.context.sees(model.context):
+            example = format_path(tuple((each, 1) for each in model.context.lineage()[1:]))
+            hint = f"Say which, as in {example}.{model.name}."
+            raise AnswerError(key, f"each {model.context.name} has its own {model.name}. {hint}")
+        return instance.ancestor(model.context)
+
+    def _posterior(self, model: Model, instance: Instance) -> Posterior:
+        posterior = posterior_of(self._state, model, instance)
+        if self.evaluated.pending and posterior.belief.log_evidence[0] == -np.inf:
+            raise impossibility_error(self._state, self._state.plan.node_map.models[model], instance)
+        return posterior
+
+    def _marginal(self, subject: ModelVariable, instance: Instance) -> Any:
+        self._posterior(subject.model, instance)
+        return distribution(self._state, subject, instance)
+
+    def _number(self, key: str) -> Continuous:
+        subject, instance = self._variable(key)
+        if subject.variable.states:
+            raise AnswerError(key, "this is not a number. Ask for the probability of a state.")
+        found: Continuous = self._marginal(subject, instance)
+        return found
+
+    def _over_time(self, key: str, ability: str) -> tuple[ModelVariable, Any]:
+        subject, instance = self._variable(key)
+        belief, variable = self._posterior(subject.model, instance).belief, subject.variable
+        if (
+            not variable.over_time
+            or not hasattr(belief, ability)
+            or (ability == "most_probable" and not variable.states)
+        ):
+            raise AnswerError(
+                key, f"this variable has no {'history' if ability == 'history' else 'path of states'}."
+            )
+        with model_errors(subject.model):
+            return subject, getattr(belief, ability)(variable.name)
+
+    @staticmethod
+    def _state_of(subject: ModelVariable, key: str, raw: Any) -> int | None:
+        place = None if raw is None else state_of(subject, show_value(raw).strip())
+        if raw is not None and place is None:
+            states = subject.variable.states
+            hint = (
+                f"Give {listing(states)}." if states else f"Ask for an event, such as `{subject.name} > 0`."
+            )
+            raise AnswerError(key, f"{raw!r:.60} is not one of its states. {hint}")
+        return place
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """A belief may keep the array that it hands out."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,119 @@
+"""A question that a consultation asks."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from expert.compiler.program.declarations import Attribute, Context, Template
+from expert.engine.backward.goal_stack import ModelRequest, PendingQuestion
+from expert.engine.cases.keys import Fact, Key
+from expert.engine.forward.readout import fill_template, label_of
+from expert.engine.forward.state import State
+from expert.explain.explanation import Explanation
+from expert.explain.why import why_briefly, why_steps
+from expert.operators.codec import plain_number
+from expert.util.caching import cached_property
+
+
+@dataclass(frozen=True)
+class Question:
+    """Its fields are plain data, so `dataclasses.asdict`, FastAPI and `pickle` all take it."""
+
+    key: str
+    prompt: str
+    type: str
+    """`yes/no`, `one of`, `any of`, `hierarchy`, `number`, `date`, `text` or `series`."""
+    choices: list[str] | None
+    range: tuple[float | None, float | None] | None
+    unit: str | None
+    help: str | None
+    cost: float | None
+
+    @classmethod
+    def about(cls, state: State, pending_question: PendingQuestion) -> Question:
+        question = cls._worded(state, pending_question)
+        vars(question)["_origin"] = state, pending_question  # As a field, it would be serialised too.
+        return question
+
+    @classmethod
+    def _worded(cls, state: State, pending_question: PendingQuestion) -> Question:
+        subject, instance = pending_question.subject, pending_question.instance
+        if isinstance(subject, Fact):
+            predicate = subject.predicate
+            template: Template | None = predicate.prompt or (
+                f"{predicate.label}: " * bool(predicate.label),
+                subject.name,
+                "?",
+            )
+            prompt = fill_template(state, template or (), instance, subject.bindings, in_prompt=True)
+            about = predicate.help, predicate.cost
+            return cls(subject.name, prompt, "yes/no", ["yes", "no"], None, None, *about)
+        if isinstance(subject, Context):
+            number = pending_question.number or len(instance.children_of(subject)) + 1
+            key = str(Key((*instance.path, (subject, number)), None))
+            template = (subject.first_prompt if number == 1 else None) or subject.prompt
+            prompt = (
+                fill_template(state, template, instance, {}, in_prompt=True)
+                if template
+                else _is_there(subject, number)
+            )
+            return cls(key, prompt, "yes/no", ["yes", "no"], None, None, subject.help, None)
+        prompt = fill_template(
+            state, subject.prompt or (label_of(subject).rstrip("?"), "?"), instance, {}, in_prompt=True
+        )
+        choices = ["yes", "no"] if subject.type == "yes/no" else list(subject.values.values()) or None
+        details = _range(subject), subject.unit, subject.help, subject.cost
+        return cls(instance.key(subject), prompt, subject.type, choices, *details)
+
+    @cached_property
+    def _origin(self) -> tuple[State, PendingQuestion] | None:
+        """The evaluated case and what it needs. A question that was made from its fields has none."""
+        return None
+
+    @cached_property
+    def _steps(self) -> list[Explanation]:
+        return list(why_steps(*self._origin)) if self._origin else []
+
+    @cached_property
+    def _reason(self) -> str:
+        return why_briefly(*self._origin) if self._origin else ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy keeps the reasons, and not the case that they were read from."""
+        return asdict(self) | {"_steps": self._steps, "_reason": self._reason}
+
+    @property
+    def consulting(self) -> ModelRequest | None:
+        """What a model expects of the answer, if it is wanted as a model's input."""
+        goal_stack = self._origin and self._origin[1].goal_stack
+        reason = goal_stack and goal_stack.reason
+        return reason if isinstance(reason, ModelRequest) else None
+
+    def why(self) -> Explanation:
+        """The rules that the answer is needed for. Each child is one step further up towards the goal."""
+        return Explanation("summary", "", children=list(self._steps))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "key": self.key,
+            "prompt": self.prompt,
+            "type": self.type,
+            "choices": self.choices and list(self.choices),
+            "range": self.range and list(self.range),
+            "unit": self.unit,
+            "help": self.help,
+            "why": self._reason,
+        }
+
+
+def _is_there(context: Context, number: int) -> str:
+    return (
+        f"Is there {'any' if number == 1 else 'another'} {context.label or context.name.replace('_', ' ')}?"
+    )
+
+
+def _range(attribute: Attribute) -> tuple[float | None, float | None] | None:
+    low, high = (plain_number(end) if math.isfinite(end) else None for end in (attribute.low, attribute.high))
+    return (low, high) if attribute.has_range else None

@@ -1,0 +1,156 @@
+"""Runs kernels: plain functions over arrays, which are compiled once the work would pay for it.
+
+A kernel gives the same bits compiled or not, provided that it keeps to arithmetic, `sqrt` and `intrinsics`.
+Compiled, it checks no bounds. If it cannot be compiled, it goes on interpreted.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from threading import RLock
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from expert.errors import ExpertError
+from expert.util.deadlines import check_deadline, untimed
+
+T = TypeVar("T")
+KernelFunction = Callable[..., Any]
+
+_MODES = ("auto", "interpreted", "compiled")
+_SECONDS_FOR_A_STEP = 2e-7
+
+
+@dataclass
+class Warmup:
+    """Decides when the mode `auto` goes over to compiled code. A test may set its own as `kernels.warmup`."""
+
+    threshold: float = 0.35
+    """The seconds to lose first: about what it costs to import numba and load a kernel from its cache."""
+    lost: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """For each family of kernels, so that large models never make a small join wait for the compiler."""
+
+    def is_over(self, family: str, seconds: float) -> bool:
+        """Whether so many more seconds would reach the threshold. From then on it stays reached."""
+        if self.lost[family] + seconds < self.threshold:
+            return False
+        self.lost[family] = self.threshold
+        return True
+
+
+warmup = Warmup()
+
+
+class _CompileFailure(Exception):
+    """numba has failed, and the kernel has not begun to run."""
+
+
+_compiler_lock = RLock()
+_dispatchers: dict[KernelFunction, Any] = {}
+"""None for a kernel that cannot be compiled."""
+_is_compiler_usable = True
+
+
+def kernel_mode() -> str:
+    mode = os.environ.get("EXPERT_KERNELS") or "auto"
+    if mode not in _MODES:
+        raise ExpertError(f"EXPERT_KERNELS is {mode!r}. Set it to auto, interpreted or compiled.")
+    return mode
+
+
+def should_compile(mode: str, family: str, seconds: float) -> bool:
+    """`seconds` is about what the work at hand would take without compiled code."""
+    return mode == "compiled" or (mode == "auto" and warmup.is_over(family, seconds))
+
+
+def run_interpreted(mode: str, family: str, kernel: Callable[..., T], *arguments: Any) -> T:
+    """Runs a kernel as Python, and counts the time towards compiling its family."""
+    start = perf_counter()
+    result = kernel(*arguments)
+    if mode == "auto":
+        warmup.lost[family] += perf_counter() - start
+    return result
+
+
+def run_kernel(mode: str, kernel: Callable[..., T], steps: float, *arguments: Any) -> T:
+    """Runs a kernel of a model. `steps` is about how often its innermost loop will run."""
+    check_deadline()
+    if should_compile(mode, "models", steps * _SECONDS_FOR_A_STEP):
+        try:
+            if dispatcher := _dispatcher(kernel):
+                result: T = dispatcher(*arguments)
+                return result
+        except _CompileFailure:
+            pass
+    with np.errstate(all="ignore"):
+        return run_interpreted(mode, "models", kernel, *arguments)
+
+
+def compiled(kernel: Callable[..., T], *examples: Any) -> Callable[..., T] | None:
+    """The kernel as machine code for arguments of the same types as these, or None if that cannot be had."""
+    try:
+        dispatcher = _dispatcher(kernel)
+        if dispatcher and examples and not dispatcher.overloads:
+            from expert.util import jit
+
+            dispatcher.compile(jit.signature(examples))
+    except _CompileFailure:
+        return None
+    return dispatcher  # type: ignore[no-any-return]
+
+
+def compiled_if_worth(kernel: Callable[..., T], seconds: float, *examples: Any) -> Callable[..., T] | None:
+    """For a kernel that only repeats what numpy does. `seconds` is about what it would have saved so far."""
+    mode = kernel_mode()
+    is_worth = should_compile(mode, "tape", seconds) if seconds else mode == "compiled"
+    return compiled(kernel, *examples) if is_worth else None
+
+
+def _dispatcher(kernel: KernelFunction) -> Any:
+    if kernel not in _dispatchers:
+        _guarded(kernel, _make_dispatcher, kernel)
+    return _dispatchers[kernel]
+
+
+def _make_dispatcher(kernel: KernelFunction) -> None:
+    from expert.util import jit
+
+    dispatcher = jit.dispatcher(kernel)
+    if dispatcher:
+        # numba calls this when it meets new types, before it runs anything.
+        dispatcher.compile = partial(_guarded, kernel, dispatcher.compile)
+    _dispatchers.setdefault(kernel, dispatcher)
+
+
+def _guarded(kernel: KernelFunction, work: Callable[..., T], *arguments: Any) -> T:
+    """Does some of numba's work, outside any time limit. If that fails, the kernel is not tried again."""
+    if _is_compiler_usable:
+        try:
+            with untimed(), _compiler_lock:
+                return work(*arguments)
+        except Exception as error:
+            import logging
+
+            reason = f"{type(error).__name__}: {error}".splitlines()[0]
+            logging.getLogger("expert").warning(
+                "expert: %s could not be compiled, so it runs more slowly (%s)", kernel.__name__, reason
+            )
+    _dispatchers[kernel] = None
+    raise _CompileFailure
+
+
+def _after_fork() -> None:
+    """A thread that was compiling is gone in the child, but numba's locks are still held for it."""
+    global _is_compiler_usable
+    if _compiler_lock.acquire(blocking=False):
+        _compiler_lock.release()
+    else:
+        _is_compiler_usable = False
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
