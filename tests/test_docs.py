@@ -9,7 +9,7 @@ import pytest
 import expert
 from tests.support.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language, pages=PAGES):
@@ -72,7 +72,7 @@ def test_the_readme_leads_to_every_page():
 def test_the_reserved_words_are_those_listed():
     listed = re.findall(
         r"`(\w+)`",
-        (ROOT / "docs/expressions.md")
+        (ROOT / "docs/reference/expressions.md")
         .read_text(encoding="utf-8")
         .split("quoted as values:")[1]
         .split("Every")[0],

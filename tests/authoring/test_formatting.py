@@ -156,7 +156,7 @@ def test_the_layout_of_every_statement():
 
 
 def test_the_example_in_the_manual_is_in_the_layout():
-    text = (ROOT / "docs/formatting.md").read_text(encoding="utf-8").split("```kb\n")[1].split("```")[0]
+    text = (ROOT / "docs/tools/formatting.md").read_text(encoding="utf-8").split("```kb\n")[1].split("```")[0]
     assert formatted(text) == text
 
 

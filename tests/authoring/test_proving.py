@@ -270,7 +270,7 @@ def test_the_time_limit_holds_for_letters_too():
 
 def test_the_example_in_the_manual_is_real(command):
     typed, shown = (
-        (ROOT / "docs/proving.md")
+        (ROOT / "docs/tools/proving.md")
         .read_text(encoding="utf-8")
         .split("```console\n$ expert ")[1]
         .split("```")[0]

@@ -9,7 +9,7 @@ from tests.support.helpers import ROOT
 
 
 def test_each_step_prints_what_is_shown(command):
-    page, file = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), Path("plant.kb")
+    page, file = (ROOT / "docs/guide/tutorial.md").read_text(encoding="utf-8"), Path("plant.kb")
     file.touch()
     for kind, block in re.findall(r"^```(\w+).*?\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
         text = file.read_text(encoding="utf-8")
