@@ -9,7 +9,9 @@ import pytest
 import expert
 from tests.support.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+INDEX = DOCS / "README.md"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def blocks(language, pages=PAGES):
@@ -53,7 +55,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(
@@ -65,14 +67,19 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+def test_the_readme_leads_to_the_index():
+    assert "(docs/README.md)" in prose(PAGES[0])
+
+
+def test_the_index_leads_to_every_page():
+    paths = [page.relative_to(DOCS).as_posix() for page in PAGES[1:] if page != INDEX]
+    assert [path for path in paths if f"({path})" not in prose(INDEX)] == []
 
 
 def test_the_reserved_words_are_those_listed():
     listed = re.findall(
         r"`(\w+)`",
-        (ROOT / "docs/reference/expressions.md")
+        (DOCS / "reference/expressions.md")
         .read_text(encoding="utf-8")
         .split("quoted as values:")[1]
         .split("Every")[0],
