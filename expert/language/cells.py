@@ -1,4 +1,4 @@
-"""What the rows and cells between bars mean, in every kind of table."""
+"""The syntax that decision tables, decisions and models share for rows between bars."""
 
 import re
 
@@ -12,12 +12,12 @@ _RULE_LINE = re.compile(r":?-{2,}:?|:-:?|-:")
 
 
 def is_separator_row(cells: list[Token]) -> bool:
-    """Whether it is the line that Markdown puts under a table's headings."""
+    """Returns whether the row is the line of dashes that Markdown puts under the headings."""
     return all(_RULE_LINE.fullmatch(cell.text) for cell in cells)
 
 
 def cell_premise(cell: Expression, subject: Expression) -> Operation:
-    """The premise that a parsed cell makes about the heading of its column."""
+    """Returns the premise that a parsed cell makes about its heading: `> 5` under `age` is `age > 5`."""
     assert isinstance(cell, Operation)
     if cell.operator == "not":
         return Operation("not", [cell_premise(cell.operands[0], subject)], cell.at)

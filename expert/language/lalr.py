@@ -10,7 +10,7 @@ from expert.language.lexer import END, GRAMMAR, RESERVED, STATEMENT_WORDS, Token
 from expert.language.syntax import Token
 from expert.language.tree_builder import TreeBuilder
 
-# The tables take as long to work out as the rest of a start. Lark would keep them where others can write.
+# Building the LALR tables would double the time to start. Lark's default cache is writable by other users.
 _PARSER_CACHE = Path(__file__).with_name("__pycache__") / "grammar.tables"
 
 
@@ -29,7 +29,7 @@ def _lark() -> Lark:
 
 @cache
 def _terminals() -> dict[str, str]:
-    """Lark's name for each keyword and sign."""
+    """Returns Lark's name for each keyword and sign."""
     return {terminal.pattern.value: terminal.name for terminal in _lark().terminals}
 
 
@@ -42,7 +42,10 @@ class UnexpectedSyntax(Exception):
 
 
 def parse_tokens(stream: TokenStream, start: str, stop: int | None = None) -> Any:
-    """Parses up to the next statement, or to the token `stop`, and leaves the stream there."""
+    """Parses up to the next statement, or to the token `stop`, and leaves the stream there.
+
+    A word is a keyword only where the grammar accepts that keyword, so `rule` and `cost` can be names.
+    """
     parser: Any = _lark().parse_interactive("", start)
     feed, choices, terminal_of = parser.parser_state.feed_token, parser.choices, _terminals().get
     token_types, texts, starts = stream.types, stream.texts, stream.starts

@@ -40,19 +40,19 @@ _CLASSES = {
     "SIGN": r"""<->|->|\.\.|[<>!=]=|<>|["“].*|.""",
 }
 _CLASS = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _CLASSES.items())).match
-# The commonest kind of word comes first, and again among the classes.
+# A lower-case name is tried first, for speed. The classes would match it too.
 _GAP_AND_WORD = re.compile(
     rf"(\s*+(?:#.*\s*+)*+)([a-z][a-z0-9_]*+{_LETTER}*+|{'|'.join(_CLASSES.values())}|\Z)"
 )
 _ESCAPE = re.compile(r'\\(["\\])')
-# In a cell a quote may stand alone. No later one repeats the search for its end.
+# A cell may have an unmatched quote. The lookbehind keeps a run of escaped quotes from taking quadratic time.
 _QUOTED = r'(?<!\\)"(?:[^"\\]|\\.)*+"|“[^“”]*+”'
 # Within a cell that a bar closes, # is an ordinary character.
 _CELL = re.compile(rf"\|\s*+((?!\#)(?:{_QUOTED}|[^|])*+(?=\|)|(?:{_QUOTED}|[^|\#])*+)")
 
 
 def is_plain_name(text: str) -> bool:
-    """Whether the text can be written without quotes."""
+    """Returns whether the text can be written without quotes."""
     return text.isidentifier() and text.lower() not in RESERVED
 
 
@@ -65,12 +65,12 @@ def unquote(text: str) -> str:
 
 
 def cell_text(cell: Token) -> str:
-    """Without any quotes around it."""
+    """Returns the cell's text without any quotes around it."""
     return unquote(cell.text) if len(cell.text) > 1 and cell.text[0] == cell.text[-1] == '"' else cell.text
 
 
 def split_row(row: Token) -> list[Token]:
-    """The cells of one line of a decision table. The last bar is optional."""
+    """Returns the cells of one line of a decision table. The last bar is optional."""
     cells = []
     position = 0
     while match := _CELL.match(row.text, position):
@@ -80,13 +80,13 @@ def split_row(row: Token) -> list[Token]:
 
 
 def token_class(word: str) -> str:
-    """One of the grammar's declared terminals, or SIGN. A keyword is a NAME."""
+    """Returns the grammar's declared terminal that the word matches, or SIGN. A keyword counts as a NAME."""
     match = _CLASS(word)
     return match.lastgroup or END if match else END
 
 
 def _read(word: str) -> tuple[str, str]:
-    """Its kind and its text. A keyword or a sign is a kind of its own, in its usual spelling."""
+    """Returns the word's token type and text. Each keyword or sign is its own type, in its usual spelling."""
     if word.isidentifier():
         token_type = word.lower()
         return token_type if token_type in KEYWORDS and token_type != "expect" else "NAME", word
@@ -99,7 +99,10 @@ def _read(word: str) -> tuple[str, str]:
 
 
 class TokenStream:
-    """The tokens of a text, and how far the parser has come. All but `words` end with one more, for `END`."""
+    """The tokens of a text as parallel lists, and the parser's position in them.
+
+    Every list but `words` has one more entry, for `END`.
+    """
 
     def __init__(self, text: str, base: int) -> None:
         pieces = _GAP_AND_WORD.split(text)
@@ -123,10 +126,11 @@ class TokenStream:
         return index == 0 or "\n" in self.gaps[index]
 
     def opens_test(self, index: int) -> bool:
-        """`test` is a name like any other unless a text follows it."""
+        """Returns whether a `test` statement starts here. Unless a text follows it, `test` is a name."""
         return self.types[index] == "test" and self.types[index + 1] == "STRING"
 
     def type_in_test(self, index: int) -> str:
+        """Returns the token's type inside a test, where `expect` and the `[` of `member[1].age` differ."""
         token_type = self.types[index]
         if token_type == "[" and self.types[index + 3 : index + 4] == ["."]:
             return "_INDEX"

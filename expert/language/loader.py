@@ -22,7 +22,7 @@ _ADDRESS = re.compile(r"\w{2,20}://|//").match
 
 @dataclass
 class Bundle:
-    """Everything that a knowledge base was read from, so that it can be rebuilt with no files at hand."""
+    """A knowledge base's text and every file that it read, so that it can be rebuilt without the files."""
 
     name: str
     text: str
@@ -40,6 +40,8 @@ class Bundle:
 
 @dataclass
 class LoadedStatements:
+    """The statements of a knowledge base and of the files that it includes."""
+
     statements: list[syntax.Statement]
     sources: Sources
     is_complete: bool
@@ -47,7 +49,7 @@ class LoadedStatements:
 
 
 def load_statements(bundle: Bundle) -> LoadedStatements:
-    """The statements in order, with an included file's at the place where it is first named."""
+    """Parses the bundle. An included file's statements go where the file is first named."""
     loaded = LoadedStatements([], Sources(), is_complete=True)
     sources = loaded.sources
     files = _FileReader(bundle, loaded)
@@ -92,7 +94,7 @@ class _FileReader:
         self.are_too_many = False
 
     def to_include(self, name: Token, folder: Path | None) -> tuple[Path, str] | None:
-        """The file's path and text, unless it has been included already."""
+        """Returns the file's path and text, or None if it is already included or cannot be read."""
         found = self._read(name, folder, self._bundle.files, self._texts, read_text, LARGEST_SOURCE)
         if not found:
             self._loaded.is_complete = False
@@ -106,6 +108,7 @@ class _FileReader:
     def data(
         self, name: Token, file_options: syntax.FileOptions, folder: Path | None, is_for_model: bool = False
     ) -> SheetFile | None:
+        """Returns the file of a decision table, of facts or of a model, or None after an error."""
         if is_for_model or not is_utf_8_text(name.text, file_options):
             found = self._read(name, folder, self._bundle.data, self._bytes, read_bytes, LARGEST_DATA)
         else:
@@ -119,6 +122,7 @@ class _FileReader:
         return file_with_options(str(path), content, file_options, self._loaded.sources)
 
     def _has_room(self, name: Token, size: int) -> bool:
+        """Counts one more file, and returns whether the total is still within the limits."""
         self._count += 1
         self._size += size
         if self._count > MOST_FILES or self._size > LARGEST_DATA:
@@ -136,7 +140,7 @@ class _FileReader:
         fetch: Callable[[Path, int], AnyStr],
         most: int,
     ) -> tuple[Path, Path, AnyStr] | None:
-        """The path as written, the file that it leads to, and what is in that."""
+        """Returns the path as written, the file that it resolves to, and its content."""
         if folder is None:
             self._report(name.at, "this text has no folder to read from", "Pass folder= to expert.loads.")
             return None

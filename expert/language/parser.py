@@ -1,4 +1,4 @@
-"""Parses a text statement by statement, so that one fault does not hide the next."""
+"""Parses a text statement by statement, and recovers from an error so that it does not hide the next."""
 
 from functools import lru_cache
 from typing import Any
@@ -40,7 +40,7 @@ def _statement(stream: TokenStream) -> syntax.Statement:
 
 
 def parse(text: str, base: int, sources: Sources) -> list[syntax.Statement]:
-    """The statements of a file. Faults are reported to `sources`."""
+    """Returns the statements of a file whose first position is `base`. Errors are reported to `sources`."""
     stream = TokenStream(text, base)
     statements: list[syntax.Statement] = []
     while (first := stream.index) < len(stream.words):
@@ -55,7 +55,7 @@ def parse(text: str, base: int, sources: Sources) -> list[syntax.Statement]:
 
 
 def parse_cell(cell: Token, start: str, sources: Sources) -> Any:
-    """A table's `heading` or `cell`, or a `query`, or None after a fault."""
+    """Parses a cell as the grammar's `heading`, `cell` or `query`. Returns None after an error."""
     unit = "query" if start == "query" else "cell"
     stream = TokenStream(cell.text, cell.at)
     expected = frozenset[str]()
@@ -79,7 +79,7 @@ def parse_cell(cell: Token, start: str, sources: Sources) -> Any:
 
 
 def _opens_statement(stream: TokenStream, index: int) -> bool:
-    """Whether a line starts here with a statement's keyword, or with a misspelling of one."""
+    """Returns whether a line starts here with a statement's keyword, or with a misspelling of one."""
     word = stream.words[index]
     return stream.starts_line(index) and (
         stream.opens_test(index) or (word.isalpha() and _is_like_statement_word(word))
@@ -94,7 +94,7 @@ def _is_like_statement_word(word: str) -> bool:
 def _recover(
     stream: TokenStream, first: int, expected: frozenset[str], sources: Sources
 ) -> list[syntax.Broken]:
-    """Reports a syntax fault and moves the stream to the next line that starts a statement."""
+    """Reports a syntax error, and moves the stream to the next line that starts a statement."""
     index, count = stream.index, len(stream.words)
     last_word = stream.words[index - 1].lower() if first < index - 1 < count - 1 else ""
     is_keyword = last_word in STATEMENT_WORDS - RESERVED or (last_word and stream.opens_test(index - 1))
@@ -116,7 +116,7 @@ def _next_statement(stream: TokenStream, first: int) -> int:
 
 
 def _skip(stream: TokenStream, first: int, resume: int) -> list[syntax.Broken]:
-    """Moves the stream past a faulty statement, and keeps that statement's name."""
+    """Moves the stream past a statement with an error, and returns a placeholder that keeps its name."""
     stream.index = resume
     if first + 1 >= resume or stream.opens_test(first):
         return []
@@ -124,6 +124,7 @@ def _skip(stream: TokenStream, first: int, resume: int) -> list[syntax.Broken]:
 
 
 def _expectation(expected: frozenset[str], unit: str) -> str:
+    """Returns the sentence that lists what the grammar would have accepted."""
     wanted = [kind for terminal, kind in _TOKEN_DESCRIPTIONS.items() if terminal in expected]
     if "(" in expected and "NAME" in expected:
         wanted = ["a name", "a value", "an expression"]
@@ -136,6 +137,7 @@ def _expectation(expected: frozenset[str], unit: str) -> str:
 
 
 def _report(stream: TokenStream, index: int, expected: frozenset[str], sources: Sources, unit: str) -> None:
+    """Reports the token at `index`. `unit` is what was being parsed: a statement, a cell or a query."""
     mistake_hint, expectation = hint_at(stream, index, expected, unit), _expectation(expected, unit)
     is_at_end = index == len(stream.words)
     if is_at_end or (

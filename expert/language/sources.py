@@ -1,4 +1,4 @@
-"""The texts that make up one knowledge base, and the faults found in them."""
+"""The texts that make up one knowledge base, and the errors found in them."""
 
 import re
 from bisect import bisect_right
@@ -10,7 +10,7 @@ from expert.errors import Diagnostic, LoadError
 from expert.util.caching import cached_property
 from expert.util.text import fold, meant
 
-# Looking for a similar name reads every name, so a file with thousands of faults would take minutes.
+# Looking for a similar name reads every name, so a file with thousands of errors would take minutes.
 _MOST_COMPARISONS = 30_000
 _MOST_ERRORS = 1000
 
@@ -27,12 +27,12 @@ class _File:
 
     @cached_property
     def lines(self) -> list[str]:
-        """The faults in one long line share its text."""
+        """The text's lines, kept so that many errors in one long line share one string."""
         return self.text.split("\n")
 
 
 def _is_typo(word: str, name: str) -> bool:
-    """Whether it is the name cut short, or with few wrong letters. A far guess would hide the real remedy."""
+    """Returns whether the word is the name cut short, or has few wrong letters. A far guess misleads."""
     word, name = fold(word[:100]), fold(name)
     if name.startswith(word):
         return True
@@ -43,7 +43,7 @@ def _is_typo(word: str, name: str) -> bool:
 
 
 class Sources:
-    """Lays files end to end, so that a place in any of them is one integer."""
+    """Collects files and errors. The files are laid end to end, so a position in any is one integer."""
 
     def __init__(self) -> None:
         self._files: list[_File] = []
@@ -51,7 +51,7 @@ class Sources:
         self._comparisons = 0
 
     def add(self, name: str, text: str) -> int:
-        """Returns the position of the text's first character."""
+        """Adds a file, and returns the position of its first character."""
         base = self._files[-1].base + len(self._files[-1].text) + 1 if self._files else 0
         self._files.append(_File(name, text, base))
         return base
@@ -60,7 +60,7 @@ class Sources:
         return self._files[bisect_right(self._files, at, key=lambda file: file.base) - 1]
 
     def locate(self, at: int) -> tuple[str, int, int]:
-        """The file, line and column of a position."""
+        """Returns the file, line and column of a position."""
         file = self._file(at)
         line = bisect_right(file.line_starts, at - file.base)
         return file.name, line, at - file.base - file.line_starts[line - 1] + 1
@@ -86,7 +86,7 @@ class Sources:
         self._errors[at, message] = Diagnostic(*self.locate(at), message, self.line_at(at), suggestion)
 
     def add_errors(self, at: int, errors: Iterable[Diagnostic]) -> None:
-        """Takes on faults in a file that was named at this position."""
+        """Adds the errors of a data file, in the place of the position that names it."""
         self._errors |= {(at, f"{number:9}"): fault for number, fault in enumerate(errors)}
 
     def report_unknown(self, at: int, message: str, word: str, known: Iterable[str], otherwise: str) -> None:
@@ -97,6 +97,7 @@ class Sources:
         self.report(at, message, f"Did you mean {near}?" if near and _is_typo(word, near) else otherwise)
 
     def raise_errors(self) -> None:
+        """Raises `LoadError` with the errors in order of position, if there are any."""
         errors = [self._errors[key] for key in sorted(self._errors)]
         if len(rest := errors[_MOST_ERRORS:]) > 1:
             message = f"there are {len(rest):,} more faults from here on"

@@ -1,4 +1,4 @@
-"""The syntax tree. `at` is a position in the address space of `Sources`."""
+"""The classes of the syntax tree. `at` and `end` are positions, which `Sources.locate` turns into lines."""
 
 from __future__ import annotations
 
@@ -62,7 +62,10 @@ class Option:
 
 @dataclass(slots=True)
 class Conclusion:
-    """`subject` names an attribute, or a predicate if there are `arguments`, or else is a text of advice."""
+    """One conclusion of a rule.
+
+    `subject` names an attribute, or a predicate if there are `arguments`, or else is a text of advice.
+    """
 
     subject: Token
     value: Expression | None = None
@@ -189,7 +192,7 @@ class Rule(Statement):
 
 @dataclass(slots=True)
 class DecisionTable(Statement):
-    """The first row is the heading. Cells are still text, since what they mean depends on their column."""
+    """A decision table, headings first. Its cells are still text, since their column gives their meaning."""
 
     name: Token
     reason: Token | None
@@ -197,12 +200,12 @@ class DecisionTable(Statement):
     path: Token | None = None
     file_options: FileOptions = field(default_factory=list)
     notation: Notation | None = None
-    """That of its file."""
+    """How its file writes numbers and dates, if it comes from a file."""
 
 
 @dataclass(slots=True)
 class CaseFileSettings(Statement):
-    """How tables of cases are written."""
+    """`table with columns` or `table with missing`: how files of cases are written."""
 
     columns: list[Token] = field(default_factory=list)
     missing: list[Token] = field(default_factory=list)
@@ -234,12 +237,12 @@ class Instance:
 
 
 Datum = Token | Instance | list["Datum"] | None
-"""None is unknown."""
+"""A value in a test. None is unknown."""
 
 
 @dataclass(slots=True)
 class Expectation:
-    """A premise, in which `member[1].age` is the operation `key`, or else some words of advice."""
+    """What a test expects: a premise, in which `member[1].age` is the operation `key`, or words of advice."""
 
     premise: Expression | None
     cf: Token | None = None

@@ -1,4 +1,4 @@
-"""The files that a knowledge base reads as tables, and the rows of a decision table in one."""
+"""Reads the options of a data file that a statement names, and the rows of a decision table in one."""
 
 import re
 from itertools import accumulate
@@ -18,7 +18,7 @@ _FORMULA_ERRORS = frozenset(["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#R
 
 
 def is_utf_8_text(name: str, file_options: FileOptions) -> bool:
-    """Whether a table can be read as a knowledge base is, so that an editor's copy can stand in for it."""
+    """Returns whether the file is read as UTF-8 text, so that an editor's copy can stand in for it."""
     return not has_typed_cells(name) and all(option.text.lower() != "encoding" for option, _ in file_options)
 
 
@@ -29,7 +29,7 @@ def read_table_text(path: Path, most: int) -> str:
 def file_with_options(
     name: str, content: bytes, file_options: FileOptions, sources: Sources
 ) -> SheetFile | None:
-    """The file with what follows `with`, or None after a fault."""
+    """Returns the file with the options that follow `with`, or None after an error."""
     errors, given = sources.error_count, dict[str, str]()
     for option, value in file_options:
         key = option.text.lower()
@@ -51,7 +51,7 @@ def file_with_options(
 
 
 def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources: Sources) -> bool:
-    """Gives the table its rows and its notation, unless there is a fault."""
+    """Fills in the statement's rows and notation from the file. Returns False after an error."""
     try:
         reading = OpenSheet(file)
         top = reading.headings(lambda cells: any(map(_CONCLUDES, cells)))
@@ -82,6 +82,7 @@ def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources:
 
 
 def _tokens(cells: list[str], line: str, start: int) -> list[Token]:
+    """Returns the cells as tokens, each at its position in the line."""
     column, tokens = 0, []
     for cell in map(str.strip, cells):
         column = max(column, line.find(cell, column))

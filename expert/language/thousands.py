@@ -9,7 +9,7 @@ _IS_GROUP = re.compile(r"[0-9]{3}(?:\.[0-9]+)?").fullmatch
 
 
 class SplitNumber(Exception):
-    """It is a fault of syntax, so that the formatter cannot hide it by adding a space."""
+    """A comma that may separate thousands. It is a syntax error, so that the formatter cannot hide it."""
 
     def __init__(self, first: Token, second: Token) -> None:
         self.at = first.at
@@ -21,7 +21,7 @@ class SplitNumber(Exception):
 
 
 def refuse_split_numbers(call: Call) -> None:
-    """With only two arguments, as in `min(x * 2,100)`, the comma has to part them."""
+    """Raises `SplitNumber` for `min(x, 1,000)`. With two arguments, the comma can only part them."""
     if len(call.arguments) < 3 or call.name.text.lower() not in ("min", "max"):
         return
     for left, right in pairwise(call.arguments):
@@ -31,6 +31,7 @@ def refuse_split_numbers(call: Call) -> None:
 
 
 def _numeral_at(node: Expression, end: int) -> Token | None:
+    """Returns the expression's first (0) or last (-1) token, if that is a numeral."""
     while isinstance(node, Operation):
         node = node.operands[end]
     return node if isinstance(node, Token) and node.type == "NUMERAL" else None

@@ -1,4 +1,4 @@
-"""Weighs the evidence for an attribute whose values are only known at run time."""
+"""Chooses the most certain value of a number, date or text, whose candidates are only known at run time."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -33,7 +33,7 @@ class CombinedValues(NamedTuple):
 
 
 def combine_by_value(values: Array, contributions: Array) -> CombinedValues:
-    """Combines the contributions to equal values. Both arrays are `[contribution, case]`."""
+    """Combines the contributions to each value of each case. Both arrays are `[contribution, case]`."""
     cases, sources = np.nonzero(contributions.T)
     values, contributions = values[sources, cases], contributions[sources, cases]
     if not np.count_nonzero(cases[1:] == cases[:-1]):
@@ -49,13 +49,19 @@ def combine_by_value(values: Array, contributions: Array) -> CombinedValues:
 
 
 class BestPart(IntEnum):
+    """Which part of the result a `BestValue` node gives. It is the node's constant."""
+
     VALUE = 0
     CERTAINTY = 1
     CONFLICT = 2
 
 
 class BestValue(Operator):
-    """Reads the most certain value that holds. Its arguments alternate: a value, a contribution to it."""
+    """The most certain value that holds, or unknown in a tie.
+
+    Its arguments alternate: a value, and a contribution to it. Two certain values are a conflict, and with
+    `ties_conflict`, so is any tie.
+    """
 
     phase = Phase.COMBINE
     padding = 0.0
@@ -100,7 +106,7 @@ class BestValue(Operator):
 
 
 class OnlyValue(BestValue):
-    """A leader for evidence of which at most one contribution is ever other than 0."""
+    """A quicker `BestValue`, for evidence of which at most one contribution is ever other than 0."""
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         top, value = x[1::2].max(0), np.where(x[1::2] > self.cutoff, x[0::2], -np.inf).max(0)

@@ -1,4 +1,15 @@
-"""The arithmetic of certainty factors."""
+"""The arithmetic of certainty factors, as in EMYCIN (van Melle, 1980; Buchanan and Shortliffe, 1984).
+
+`and` is the minimum, `or` the maximum and `not` the negation. A rule whose premise is above the threshold
+contributes the premise's certainty times its own cf. Two contributions to one value combine as
+
+    a + b - a * b                        if both are for it,
+    a + b + a * b                        if both are against it,
+    (a + b) / (1 - min(abs(a), abs(b)))  if they disagree.
+
+The first line is 1 - (1 - a) * (1 - b). So any number combine in any order through each side's *doubt*, the
+product of 1 - abs(c) over its contributions, and `combine_doubts` is the third line in those terms.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,7 +32,6 @@ from expert.operators.base import (
     Window,
     crossing,
     may_be_any,
-    run_calls,
     sign_of,
 )
 
@@ -41,7 +51,7 @@ _SCALES = {places: (np.array(10.0**places), np.array(10.0**places - 1)) for plac
 
 
 def round_cf(certainty: Array, places: int = 14) -> Array:
-    """Certainties without rounding noise. What was short of certain stays so."""
+    """Returns the certainties without rounding noise. What was short of certain stays so."""
     scale, short_of_it = _SCALES[places]
     size = np.abs(certainty)
     rounded: Array = np.fmax(np.fmin(np.rint(size * scale), short_of_it) / scale, np.floor(size))
@@ -51,7 +61,7 @@ def round_cf(certainty: Array, places: int = 14) -> Array:
 
 
 def round_one_cf(certainty: float) -> float:
-    """`neat` for a single number."""
+    """Returns `round_cf` of a single number, without numpy."""
     size = certainty if certainty > 0.0 else -certainty
     if size <= TOLERANCE:
         return 0.0
@@ -61,53 +71,53 @@ def round_one_cf(certainty: float) -> float:
 
 
 def rank_key(certainty: float) -> int:
-    """For ranking: equal for certainties that are within about the tolerance."""
+    """Returns a sort key that is equal for certainties within about the tolerance of each other."""
     return round(certainty * 1e9)
 
 
 def round_cf_list(certainties: Array) -> list[float]:
-    """`neat` in the quicker way for this many."""
+    """Returns `round_cf` as a list, by whichever route is quicker for this many."""
     if len(certainties) <= _FEW:
         return [each and round_one_cf(each) for each in certainties.tolist()]
     return round_cf(certainties).tolist()  # type: ignore[no-any-return]
 
 
-def _combination_calls(doubt_for: Array, doubt_against: Array, out: Array) -> NumpyCalls:
-    """MYCIN's combination, from the products of 1 - |c| over the positive and the negative evidence."""
-    greater = np.empty_like(out)
-    return [
-        partial(np.subtract, doubt_against, doubt_for, out),
-        partial(np.fmax, doubt_for, doubt_against, greater),
-        partial(np.divide, out, greater, out),
-    ]
+def combine_doubts(doubt_for: Array, doubt_against: Array) -> Array:
+    """Returns (MB - MD) / (1 - min(MB, MD)), where MB is 1 - `doubt_for` and MD is 1 - `doubt_against`."""
+    certainty: Array = (doubt_against - doubt_for) / np.fmax(doubt_for, doubt_against)
+    return certainty
 
 
 def _fix_extremes(doubt_for: Array, doubt_against: Array, result: Array) -> None:
-    """Only a doubt of 0 makes a certainty, however tiny another is, and two such give 0."""
+    """Keeps the result short of 1 or -1 unless a doubt is exactly 0. Two doubts of 0 give 0."""
     np.minimum(result, NEARLY_CERTAIN, out=result, where=doubt_for > _ZERO)
     np.maximum(result, -NEARLY_CERTAIN, out=result, where=doubt_against > _ZERO)
     np.putmask(result, np.isnan(result), _ZERO)
 
 
 def combine_log_doubts(logs: Array) -> Array:
-    """The combination from the logarithms of the two doubts, for so much evidence that they underflow."""
+    """Returns `combine_doubts` from the doubts' logarithms, which cannot underflow on much evidence."""
     doubts = np.exp(np.maximum(logs - logs.max(0), -700.0))
     doubts[np.isinf(logs)] = 0.0
-    result: Array = np.empty_like(doubts[0])
-    run_calls(_combination_calls(doubts[0], doubts[1], result))
+    result = combine_doubts(doubts[0], doubts[1])
     _fix_extremes(doubts[0], doubts[1], result)
     return result
 
 
 @np.errstate(all="ignore")
 def combine(contributions: Sequence[float]) -> float:
+    """Returns the certainty that these contributions to one value add up to.
+
+    >>> round(combine([0.6, 0.5]), 9), round(combine([0.6, 0.5, -0.2]), 9)
+    (0.8, 0.75)
+    """
     signed = np.array([contributions, [-each for each in contributions]])
     result: float = combine_log_doubts(np.log1p(-np.maximum(signed, 0)).sum(1, keepdims=True)).item()
     return result
 
 
 def _reduction_calls(ufunc: np.ufunc, x: Array, out: Array) -> NumpyCalls:
-    """Folds a few arguments in half until one is left, which is quicker to start than a reduction."""
+    """Returns calls that reduce `x`. A few arguments are folded in half, which is quicker to start."""
     if not 2 <= len(x) <= _MOST_FOLDED:
         return [partial(ufunc.reduce, x, 0, None, out)]
     calls: NumpyCalls = []
@@ -119,7 +129,7 @@ def _reduction_calls(ufunc: np.ufunc, x: Array, out: Array) -> NumpyCalls:
 
 
 class And(PreboundOperator):
-    """`and`. With negated arguments and result it is `or`."""
+    """`and`: the minimum. With negated arguments and result it is `or`."""
 
     phase = Phase.LOGIC
     padding = 1.0
@@ -163,7 +173,7 @@ class Fire(PreboundOperator):
 
 
 class Combine(PreboundOperator):
-    """Weighs contributions, given as their sizes: one for, one against, one for, and so on.
+    """Combines contributions, given as their sizes: one for, one against, one for, and so on.
 
     A node's constant is the least doubt that its contributions could leave.
     """
@@ -173,13 +183,16 @@ class Combine(PreboundOperator):
 
     def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
         factors, doubts = x.reshape(len(x) // 2, 2, *x.shape[1:]), np.empty_like(x[:2])
-        calls: NumpyCalls = [
+        greater = np.empty_like(out)
+        calls: NumpyCalls = [  # The two doubts, and then `combine_doubts`.
             partial(np.subtract, _ONE, x, x),
             *_reduction_calls(np.multiply, factors, doubts),
-            *_combination_calls(doubts[0], doubts[1], out),
+            partial(np.subtract, doubts[1], doubts[0], out),
+            partial(np.fmax, doubts[0], doubts[1], greater),
+            partial(np.divide, out, greater, out),
         ]
 
-        def mend() -> None:
+        def fix_tiny_doubts() -> None:
             if not may_be_any(doubts < _TINY_DOUBT):
                 return
             # A factor that is not 0 is at least 2^-53, so the few that are folded cannot underflow.
@@ -188,7 +201,7 @@ class Combine(PreboundOperator):
             else:
                 out[...] = combine_log_doubts(np.log(factors).sum(0))
 
-        return [*calls, mend] if np.count_nonzero(param <= _TINY_DOUBT) else calls
+        return [*calls, fix_tiny_doubts] if np.count_nonzero(param <= _TINY_DOUBT) else calls
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         worst, best = low.copy(), high.copy()
@@ -201,7 +214,7 @@ class Combine(PreboundOperator):
 
 
 class Above(Operator):
-    """1 if the argument is above the node's level, else -1."""
+    """1 if the argument is above the node's constant, else -1."""
 
     phase = Phase.TEST
 
@@ -219,15 +232,15 @@ class CountCertain(Operator):
     padding = 0.0
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        tally: Array = np.add.reduce(x == _ONE, dtype=np.float64)
-        return tally
+        count: Array = np.add.reduce(x == _ONE, dtype=np.float64)
+        return count
 
     def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(arg, crossing(NEARLY_CERTAIN)) for arg in node.args]
 
 
 class Exclusive(Operator):
-    """One value of a single-valued attribute, given the tally of them all: -1 if another is certain."""
+    """One value of a single-valued attribute, given how many are certain: -1 if another is certain."""
 
     phase = Phase.EXCLUSIVE
 
@@ -240,15 +253,15 @@ class Exclusive(Operator):
         return np.where(may_lose, -1.0, low[0]), np.where((low[1] > 0) & ~proved, -1.0, high[0])
 
     def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
-        own, tally = node.args
-        has_rival = node.bounds(tally)[1] > (node.bounds(own)[1] == 1)
-        return [(own, node.window), (tally, EVERYTHING)] if has_rival else [(own, node.window)]
+        own, count = node.args
+        may_be_excluded = node.bounds(count)[1] > (node.bounds(own)[1] == 1)
+        return [(own, node.window), (count, EVERYTHING)] if may_be_excluded else [(own, node.window)]
 
 
 class MaskOnError(Operator):
-    """The first argument, or the node's stand-in for unknown while the second reports a fault.
+    """The first argument, or the node's constant for unknown while the second reports a violation.
 
-    A fault either goes away or becomes an error, so it has no part in the bounds.
+    A violation either goes away or becomes an error, so it has no part in the bounds.
     """
 
     phase = Phase.MASK
@@ -310,7 +323,7 @@ class Identity(Operator):
 
 
 class Negate(PreboundOperator):
-    """`not`, for the rows that start filled in. Any other row is negated by the step that computes it."""
+    """`not`, for input rows. Any other row is negated by the step that computes it."""
 
     def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
         return [partial(np.negative, x[0], out)]

@@ -9,7 +9,7 @@ from expert.operators.scalars import is_open, snap_to_decimal
 
 
 class Broadcast(Operator):
-    """Gives each instance of a context what its parent has."""
+    """Gives each instance of a context its parent's value."""
 
     phase = Phase.BROADCAST
     foldable = False
@@ -66,7 +66,7 @@ class Reduce(Operator):
 
 
 class ForAll(Reduce):
-    """The least certainty among the instances, and 1 over none."""
+    """`forall`: the least certainty among the instances, and 1 over none."""
 
     def __init__(self, context: int, parent: int) -> None:
         super().__init__(context, parent, np.minimum, 1.0)

@@ -59,7 +59,7 @@ def _without_keys(
     depth: int = 0,
     is_ranging: bool = False,
 ) -> syntax.Expression:
-    """Takes `member[1].` from before each name, and adds the instance that it stands for to `places`."""
+    """Removes `member[1].` from before each name, and adds the instance that it stands for to `places`."""
     if isinstance(node, Token) or depth > MAX_DEPTH:
         return node
     if isinstance(node, Call) or node.operator != "key":

@@ -16,6 +16,8 @@ from expert.util.text import fold, listing
 
 
 class Overrides:
+    """Collects the names of rules and their `overrides` clauses, for `link` to resolve at the end."""
+
     def __init__(self, names: NameResolver) -> None:
         self.names = names
         self.program = names.program
@@ -25,12 +27,12 @@ class Overrides:
         self._exceptions: list[tuple[Rule, ContextReads, Token]] = []
 
     def note_name(self, name: Token, rules: list[Rule]) -> None:
-        """The halves of a rule, or the rows of a table."""
+        """Records the name of a rule with its `else`, or of a table's rows."""
         if (earlier := self._named.setdefault(fold(name.text), rules)) is not rules:
             self.names.report_repeat(name, "the rule name", earlier[0].at)
 
     def note_context(self, rule: Rule, context: Context) -> None:
-        """The rule applies in this context, so its exceptions are read there too."""
+        """Records that the rule applies in this context, so its exceptions are read there too."""
         self._contexts[rule.decision_table or rule].add(context)
 
     def note_exception(self, rule: Rule, used: ContextReads, targets: list[Token]) -> None:
@@ -58,7 +60,7 @@ class Overrides:
             self.names.sources.report_unknown(name.at, message, name.text, known, hint)
 
     def _as_exception(self, rule: Rule, target: Rule, at: int) -> Rule:
-        """The rule in terms of the target's variables of the same names. Any others are its own."""
+        """Returns the rule with the target's variables in place of those with the same names."""
         if not (own := terms.free_variables(rule.premise) if self.program.is_relational else []):
             return rule
         label = self.program.label(target)

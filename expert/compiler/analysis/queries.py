@@ -53,7 +53,7 @@ def _parsed(text: str) -> tuple[syntax.Query | None, Sources]:
 
 
 def read_query(program: Program, text: str) -> Query:
-    """Raises `LoadError`."""
+    """Parses and checks the text of a query. Raises `LoadError`."""
     written, sources = _parsed(text)
     names = NameResolver(program, sources)
     query = written and _check(written, names, is_query=True)
@@ -64,7 +64,7 @@ def read_query(program: Program, text: str) -> Query:
 
 
 def read_event(program: Program, text: str) -> tuple[terms.ModelQuery, list[float]]:
-    """The probability of an event of a model, and the numbers in that. Raises `LoadError`."""
+    """Parses an event of a model. Returns its probability's term, and its limits. Raises `LoadError`."""
     written, sources = _parsed(str(text))
     query = (
         ModelQueryTyper(ExpressionTyper(NameResolver(program, sources))).of_event("P", written.premise)
@@ -126,7 +126,7 @@ def _check(written: syntax.Query, names: NameResolver, is_query: bool = False) -
 
 
 def _parameterize(query: Query) -> None:
-    """Puts variables for its constants, and notes their values in `given`."""
+    """Replaces the query's constants with variables, and notes their values in `constants`."""
 
     def stand_in(part: terms.Expression) -> terms.Expression:
         if not isinstance(part, Constant):

@@ -1,4 +1,4 @@
-"""Works out where the failure of a host's function, or too long a text, spoils a term.
+"""Lowers the test of where a term fails, through a host's function that raises or too long a text.
 
 Every call is made as soon as its arguments are known. Its failure is harmless only where the author has
 guarded it: in the branch of a `when` that is not taken, or beside a condition that decides by itself.
@@ -18,7 +18,7 @@ class FailureLowering:
         self.calls: list[Ref] = []
 
     def fails(self, term: terms.Term) -> Ref:
-        """A node that is 1 where the term is spoilt, else -1."""
+        """Returns a node that is 1 where the term fails, else -1."""
         graph, lowering = self.graph, self.lowering
         if not any(map(lowering.may_fail, terms.walk(term))):
             return graph.constant(-1.0)
@@ -60,5 +60,5 @@ class FailureLowering:
         return ~self.lowering.forall(sound, context, while_open=True)
 
     def where(self, guard: Ref, term: terms.Term) -> Ref:
-        """Whether the guard holds and the term is spoilt."""
+        """Returns a node that is 1 where the guard holds and the term fails."""
         return self.graph.and_([self.graph.holds(guard), self.fails(term)])

@@ -1,4 +1,4 @@
-"""Lowers a model to a step of the graph, which reads its attributes and has a node for each reading."""
+"""Lowers a model to a step of the graph, which reads its attributes and has a node for each query."""
 
 from __future__ import annotations
 
