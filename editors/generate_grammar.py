@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from expert.authoring.vocabulary import BUILT_INS
-from expert.compiler.analysis.names import TRUTHS
 from expert.language.lexer import KEYWORDS, RESERVED, STATEMENT_WORDS
+from expert.values.yes_no import TRUTH_LITERALS
 
 TARGET = Path(__file__).parent / "vscode" / "expert.tmLanguage.json"
 
@@ -33,8 +33,8 @@ def grammar() -> dict[str, object]:
         _match("keyword.control", _any_of(RESERVED)),
         _match("storage.type", r"^\s*" + _any_of(STATEMENT_WORDS - RESERVED)),
         _match("support.function", _any_of(BUILT_INS) + r"(?=\()"),
-        _match("constant.language", _any_of(TRUTHS)),
-        _match("keyword.other", _any_of(KEYWORDS - RESERVED - STATEMENT_WORDS - TRUTHS.keys())),
+        _match("constant.language", _any_of(TRUTH_LITERALS)),
+        _match("keyword.other", _any_of(KEYWORDS - RESERVED - STATEMENT_WORDS - TRUTH_LITERALS.keys())),
         _match("keyword.operator", r"\.\.|[-+*/^=<>!|¬∧∨⊕→↔∀∃≤≥≠−×]"),
     ]
     return {"name": "Expert", "scopeName": "source.expert", "fileTypes": ["kb"], "patterns": patterns}

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from expert.api.result import Result
 from expert.compiler.lowering.precision import Precision
 from expert.compiler.program.declarations import Attribute
-from expert.engine.cases.answers import InvalidAnswer
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.forward.readout import (
     Finding,
@@ -25,6 +24,7 @@ from expert.engine.table_index.index import MOST_CLASSES, TableIndex
 from expert.engine.table_index.residual import trace_residual
 from expert.results.question import Question
 from expert.util.caching import cached_property
+from expert.values import InvalidAnswer
 
 if TYPE_CHECKING:
     from expert.api.knowledge_base import KnowledgeBase

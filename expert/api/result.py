@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from expert.compiler.program.declarations import Attribute, Goal, Query
 from expert.compiler.program.unparse import unparse, unparse_goal
 from expert.engine.backward.goal_stack import PendingQuestion
-from expert.engine.cases.answers import InvalidAnswer, read_value, to_json
+from expert.engine.cases.answers import read_value
 from expert.engine.cases.changes import read_changes, write_entries
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.keys import (
@@ -35,13 +35,13 @@ from expert.explain.explanation import Explanation
 from expert.explain.scope import note
 from expert.explain.what_if import what_changes
 from expert.operators.certainty import round_one_cf
-from expert.operators.codec import Value, plain_number
 from expert.render.notebook import result_html
 from expert.results.network_results import NetworkResults
 from expert.results.question import Question
 from expert.util.caching import cached_property
 from expert.util.deadlines import until_deadline
 from expert.util.text import listing
+from expert.values import ONE_OF, YES_NO, InvalidAnswer, Value, plain_number, to_json
 
 if TYPE_CHECKING:
     from expert.api.knowledge_base import KnowledgeBase
@@ -149,7 +149,7 @@ class Result(NetworkResults):
                 self._query_engine.certainty(query.premise, self.kb.program.contexts[0], bindings)
             )
         attribute, instance = self._find(key)
-        named = _value(attribute, key, "yes" if value is None and attribute.type == "yes/no" else value)
+        named = _value(attribute, key, "yes" if value is None and attribute.type is YES_NO else value)
         if named is None:
             return next((finding.cf for finding in findings(self._state, attribute, instance)), 0.0)
         return certainty_of(self._state, attribute, named, instance)
@@ -290,7 +290,7 @@ def _row(query: Query, key: str, raw: Any) -> tuple[Bindings, int]:
             key, f"give a value for each of {listing([each.name for each in query.variables], 'and')}."
         )
     attributes = [
-        replace(each.like or EXISTENCE, type="one of" if each.like else each.type) for each in query.variables
+        replace(each.like or EXISTENCE, type=ONE_OF if each.like else each.type) for each in query.variables
     ]
     values: Any = map(_value, attributes, repeat(key), raws)
     return query.constants | dict(zip(query.variables, values, strict=True)), 1

@@ -15,7 +15,7 @@ import numpy as np
 from expert.api.result import Result
 from expert.compiler.program.declarations import Goal, Predicate, Query
 from expert.compiler.program.unparse import unparse_goal
-from expert.engine.cases.answers import InvalidAnswer, read_step
+from expert.engine.cases.answers import read_step
 from expert.engine.cases.changes import Changes, read_changes, without_keys, write_entries
 from expert.engine.cases.fact_rows import FactRows, read_certainty, read_replacement, read_rows, write_rows
 from expert.engine.cases.facts import Facts
@@ -28,6 +28,7 @@ from expert.engine.predicates.query_rows import count_rows, derive_rows, list_ro
 from expert.errors import AnswerError
 from expert.results.question import Question
 from expert.util.files import replacing
+from expert.values import SERIES, InvalidAnswer
 
 if TYPE_CHECKING:
     from expert.api.knowledge_base import KnowledgeBase
@@ -108,7 +109,7 @@ class Session:
     def append(self, key: str, observation: Any) -> None:
         """Adds one step to a series, at a cost that does not grow with its length. None is a gap."""
         found = read_key(self.kb.program, key)
-        if not (attribute := found.attribute) or attribute.type != "series":
+        if not (attribute := found.attribute) or attribute.type is not SERIES:
             raise AnswerError(str(found), "only a series can be appended to.")
         if found in self._assumed.entries:
             raise AnswerError(str(found), "this session assumes it, so it takes no other answer.")

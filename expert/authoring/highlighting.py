@@ -8,12 +8,12 @@ from pygments import token as style
 from pygments.lexer import Lexer
 
 from expert.authoring.vocabulary import BUILT_INS, walk_syntax
-from expert.compiler.analysis.names import TRUTHS
 from expert.language.lexer import KEYWORDS, TokenStream, split_row, token_class
 from expert.language.parser import parse
 from expert.language.sources import Sources
 from expert.language.syntax import Token
 from expert.render.terminal import Line
+from expert.values.yes_no import TRUTH_LITERALS
 
 StyledToken = tuple[int, Any, str]
 
@@ -62,7 +62,7 @@ def _tokens(text: str) -> Iterator[StyledToken]:
         elif (word in BUILT_INS or word.lower() in BUILT_INS) and text.startswith("(", at + len(word)):
             yield at, style.Name.Builtin, word
         else:
-            yield at, style.Keyword.Constant if word.lower() in TRUTHS else style.Name, word
+            yield at, style.Keyword.Constant if word.lower() in TRUTH_LITERALS else style.Name, word
 
 
 def _cells(row: Token) -> Iterator[StyledToken]:

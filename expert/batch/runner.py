@@ -23,10 +23,10 @@ from expert.engine.evaluation import EvaluatedCase
 from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
 from expert.io.cells import Notation
-from expert.operators.codec import Codec
 from expert.results.question import Question
 from expert.util.caching import cached_property
 from expert.util.gc_pause import gc_paused
+from expert.values import Codec
 
 # A block is evaluated at once. Results are made a chunk of blocks at a time, and cells are read a slab of
 # chunks at a time, to spread what each column costs.

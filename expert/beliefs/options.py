@@ -6,7 +6,8 @@ import numpy as np
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.specification import Literal, ModelError, Specification
-from expert.util.text import closest, fold, listing, show_value, suggesting
+from expert.util.text import closest, fold, listing, suggesting
+from expert.values import show_value
 
 ROUNDING = 1e-3
 """Probabilities whose sum is this close to 1 are taken to be rounded."""

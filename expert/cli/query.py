@@ -6,10 +6,10 @@ import sys
 from expert.cli.cases import open_question, run_case
 from expert.cli.options import add_kb_arguments, add_set_argument, load_kb
 from expert.cli.reporting import print_json
-from expert.engine.cases.answers import to_json
 from expert.errors import ExpertError
 from expert.render.results import query_lines
 from expert.render.terminal import Terminal
+from expert.values import to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

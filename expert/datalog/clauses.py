@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from expert.datalog.vm.join_kernel import EMIT_CERTAINTY, EQUAL
 from expert.datalog.vm.storage_kernel import MAXIMUM
 from expert.operators.base import Array
-from expert.operators.codec import Codec, Value
+from expert.values import Codec, Value, ValueType
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Const:
     """An argument that is not a variable."""
 
     value: Value
-    type: str = ""
+    type: ValueType | None = None
     """Keeps apart what Python takes for equal, such as True and 1."""
 
 

@@ -6,7 +6,7 @@ The choice depends on those digits alone, so it is the same whatever else a data
 import numpy as np
 
 from expert.operators.base import Array
-from expert.operators.codec import plain_number
+from expert.values import plain_number
 
 _SHOWN_DIGITS, _SHORT_DIGITS, _RADICAND_DIGITS = 15, 11, 8
 # Beyond this, 15 digits leave so few places that they are probably all meant, as in an amount of money.

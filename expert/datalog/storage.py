@@ -25,7 +25,7 @@ from expert.datalog.vm.storage_kernel import (
 from expert.datalog.vm.sum_kernel import has_two_free_nodes
 from expert.errors import LimitError
 from expert.operators.base import Array
-from expert.operators.codec import Codec, plain_number
+from expert.values import Codec, plain_number
 
 Codes = NDArray[np.int32]
 

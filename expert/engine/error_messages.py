@@ -6,7 +6,7 @@ from expert.compiler.analysis.rule_bodies import head_of
 from expert.compiler.lowering.clauses.bindings import host_failure
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import Evidence, ModelStep, Violation
-from expert.compiler.program.declarations import SCALAR_TYPES, Conclusion, Rule, Slot
+from expert.compiler.program.declarations import Conclusion, Rule, Slot
 from expert.compiler.program.unparse import describe_claim, describe_invalid_value, unparse_fact
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.keys import format_path
@@ -17,11 +17,10 @@ from expert.engine.predicates.firings import match_head, rule_firings, word_sour
 from expert.engine.predicates.query_engine import QueryEngine
 from expert.errors import Contradiction, ExpertError, LimitError, RuleError
 from expert.operators.certainty import TOLERANCE
-from expert.operators.codec import Value
 from expert.operators.functions import WATCHED_JOIN
 from expert.operators.scalars import FAILED
 from expert.util.deadlines import until_deadline
-from expert.util.text import show_value
+from expert.values import NUMBER, TEXT, Value, show_value
 
 
 def violation_error(state: State, violation: Violation, instance: Instance) -> ExpertError:
@@ -45,7 +44,7 @@ def violation_error(state: State, violation: Violation, instance: Instance) -> E
     if violation.category == "host":
         return _host_failure(state, violation, instance, label)
     assert isinstance(subject, Conclusion)
-    value_type = "text" if violation.category == "stray" else "number"
+    value_type = TEXT if violation.category == "stray" else NUMBER
     value = state.eval_context.codec.decode(value_type, state.read(violation.culprits[0], instance))
     if violation.category == "strength":
         return RuleError(f"{label} works out a cf of {show_value(value)}, which is not in -1..1")
@@ -75,7 +74,7 @@ def contributions_by_value(
 ) -> list[tuple[Value | None, float]]:
     """Each value that a conclusion contributes to, and how much."""
     attribute = evidence.conclusion.attribute
-    if attribute.type not in SCALAR_TYPES:
+    if not attribute.type.is_scalar:
         pairs = [(evidence.conclusion.value, state.read(evidence.contribution, instance))]
     else:
         decode = state.eval_context.codec.decode

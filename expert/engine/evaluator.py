@@ -24,9 +24,9 @@ from expert.engine.predicates.steps import RelationalSteps
 from expert.engine.table_index.index import TableIndex, build_table_index
 from expert.errors import LimitError
 from expert.operators.base import Array, EvalContext, External, InstanceColumns, Ref
-from expert.operators.codec import Codec
 from expert.operators.relational import Relational
 from expert.util.caching import cached_property
+from expert.values import Codec
 
 _ONE_CASE = InstanceColumns(np.zeros(1, np.intp), 1)
 _MOST_NUMBERS = 100_000_000

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from expert.compiler.lowering.plan import Plan
-from expert.compiler.program.declarations import LISTED_TYPES, Advice, Attribute, Context, Goal, ModelVariable
+from expert.compiler.program.declarations import Advice, Attribute, Context, Goal, ModelVariable
 from expert.engine.cases.instances import Instance
 from expert.engine.forward.advice_text import advice_text
 from expert.engine.forward.readout import Finding, findings, rank_findings, tie_order
@@ -16,6 +16,7 @@ from expert.engine.predicates.query_rows import row_findings
 from expert.engine.predicates.step_outputs import rule_evidence
 from expert.operators.certainty import rank_key, round_cf, round_cf_list
 from expert.util.deadlines import until_deadline
+from expert.values import YES_NO
 
 
 class _EnumeratedGoals:
@@ -23,10 +24,10 @@ class _EnumeratedGoals:
 
     def __init__(self, plan: Plan, goals: list[Attribute]) -> None:
         slot_nodes = plan.node_map.slots
-        self._flags = [goal.name for goal in goals if goal.type == "yes/no"]
-        refs = [slot_nodes[goal.slots[None]].certainties[True] for goal in goals if goal.type == "yes/no"]
+        self._flags = [goal.name for goal in goals if goal.type is YES_NO]
+        refs = [slot_nodes[goal.slots[None]].certainties[True] for goal in goals if goal.type is YES_NO]
         self._listed = []
-        for goal in (goal for goal in goals if goal.type in LISTED_TYPES):
+        for goal in (goal for goal in goals if goal.type.is_listed):
             values = tie_order(goal)
             self._listed.append((goal, values, slice(len(refs), len(refs) + len(values))))
             refs += [slot_nodes[goal.slot(value)].certainties[value] for value in values]
@@ -49,12 +50,12 @@ class GoalReader:
     def __init__(self, plan: Plan, goals: Sequence[Goal]) -> None:
         listed: dict[Context, list[Attribute]] = defaultdict(list)
         for goal in goals:
-            if isinstance(goal, Attribute) and (goal.type == "yes/no" or goal.type in LISTED_TYPES):
+            if isinstance(goal, Attribute) and (goal.type is YES_NO or goal.type.is_listed):
                 listed[goal.context].append(goal)
         own = listed.pop(plan.program.contexts[0], [])
         self._own = _EnumeratedGoals(plan, own) if own else None
         self._below = {context: _EnumeratedGoals(plan, each) for context, each in listed.items()}
-        is_in_order = list(goals) == sorted(own, key=lambda goal: goal.type != "yes/no")
+        is_in_order = list(goals) == sorted(own, key=lambda goal: goal.type is not YES_NO)
         self._goals = [] if is_in_order else goals
 
     def read(self, state: State, case: Instance) -> dict[str, list[Finding]]:

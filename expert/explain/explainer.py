@@ -16,7 +16,7 @@ from expert.explain.explanation import Explanation
 from expert.explain.lookup_cache import LookupCache
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.explain.why_not import WhyNot
-from expert.operators.codec import Value
+from expert.values import YES_NO, Value
 
 
 class Explainer:
@@ -67,7 +67,7 @@ class Explainer:
 
     def why_not(self, attribute: Attribute, instance: Instance, value: Value | None) -> Explanation:
         scope, level = Scope(self._cache, instance), self._state.plan.program.cutoff
-        values: list[Value] = [value] if value is not None else [True] if attribute.type == "yes/no" else []
+        values: list[Value] = [value] if value is not None else [True] if attribute.type is YES_NO else []
         if not values and attribute.concluded:
             values += [
                 each for each in attribute.values.values() if scope.certainty_of(attribute, each) <= level

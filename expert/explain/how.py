@@ -22,7 +22,7 @@ from expert.explain.proofs import ProofCost, ProofSearch
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note, undeclared_value_note
 from expert.explain.sections import FACT_DEPTH, Sections
 from expert.operators.certainty import TOLERANCE
-from expert.operators.codec import Value
+from expert.values import NUMBER, YES_NO, Value
 
 
 class How:
@@ -44,12 +44,12 @@ class How:
         certainty = scope.certainty_of(attribute, value)
         key = scope.instance.key(attribute)
         text = unparse_fact(attribute, value, certainty < 0, key)
-        if attribute.unit and attribute.type == "number":
+        if attribute.unit and attribute.type is NUMBER:
             text += f" {attribute.unit}"
         line = Explanation("fact", text, abs(certainty), key=key)
         if (answer := scope.instance.answers.get(attribute)) is not None:
             line.detail = "answered" if attribute.accepts_answers else "assumed"
-            if certainty < 0 and attribute.type != "yes/no":
+            if certainty < 0 and attribute.type is not YES_NO:
                 line.detail += f" {format_answer(attribute, answer)}"
             if attribute.concluded:
                 line.detail += ", so its rules are not applied"
@@ -186,7 +186,7 @@ class How:
                 return [undeclared_value_note(premise, scope)]
             case terms.BindsValue(attribute, variable) if not scope.reads_own(attribute):
                 taken = scope.value_range(variable)[0]
-                value = True if attribute.type == "yes/no" or taken is None else taken
+                value = True if attribute.type is YES_NO or taken is None else taken
                 return [self.explain_value(attribute, value, scope)]
             case terms.Atom() if None not in (fact := scope.fact(premise)).values:
                 return [self.facts.explain_fact(fact, scope)]
@@ -269,9 +269,7 @@ class How:
 
     def _explain_best(self, attribute: Attribute, scope: Scope) -> list[Explanation]:
         best = scope.cache.top_finding(attribute, scope.instance)
-        return (
-            [self.explain_value(attribute, attribute.type == "yes/no" or best.value, scope)] if best else []
-        )
+        return [self.explain_value(attribute, attribute.type is YES_NO or best.value, scope)] if best else []
 
     def explain_expression(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
         """The facts that an expression's value rests on."""

@@ -17,7 +17,8 @@ from expert.explain.lookup_cache import Contribution
 from expert.explain.proofs import ProofCost
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.operators.certainty import TOLERANCE, round_one_cf
-from expert.util.text import fold, show_certainty, show_value
+from expert.util.text import fold, show_certainty
+from expert.values import show_value
 
 if TYPE_CHECKING:
     from expert.explain.how import How

@@ -35,7 +35,9 @@ from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.language.lexer import quote
 from expert.operators.base import Array
 from expert.util.deadlines import check_deadline
-from expert.util.text import show_certainty, show_estimate, show_rounded, show_value
+from expert.util.text import show_certainty
+from expert.values import SERIES, YES_NO, show_value
+from expert.values.number import show_estimate, show_rounded
 
 if TYPE_CHECKING:
     from expert.explain.how import How
@@ -229,7 +231,7 @@ class HowModels:
 
     def _silent_input(self, attribute: Attribute, scope: Scope) -> Explanation:
         line = Explanation("condition", f"{scope.instance.key(attribute)} gave no evidence")
-        if attribute.type == "series":
+        if attribute.type is SERIES:
             line.detail = "it has no observation"
         elif (answer := scope.instance.answers.get(attribute)) is not None:
             line.detail = f"the answer {format_answer(attribute, answer)} is too uncertain"
@@ -268,7 +270,7 @@ class HowModels:
             return []
         found = findings(scope.state, attribute, scope.instance)
         facts = [
-            self.how.explain_value(attribute, attribute.type == "yes/no" or value, scope)
+            self.how.explain_value(attribute, attribute.type is YES_NO or value, scope)
             for value, _ in found[:MOST_LISTED]
         ]
         # A lone fact would only repeat the finding.

@@ -11,7 +11,7 @@ from expert.engine.forward.readout import Finding, certainty_of, findings
 from expert.engine.forward.state import State
 from expert.engine.predicates.query_engine import QueryEngine
 from expert.operators.certainty import round_one_cf
-from expert.operators.codec import Value
+from expert.values import YES_NO, Value
 
 
 class Contribution(NamedTuple):
@@ -46,7 +46,7 @@ class LookupCache:
         return next((Finding(*item) for item in self._found(attribute, instance).items()), None)
 
     def certainty(self, attribute: Attribute, value: Value, instance: Instance) -> float:
-        is_weighed = not attribute.values and attribute.type != "yes/no"
+        is_weighed = not attribute.values and attribute.type is not YES_NO
         found = self._found(attribute, instance).get(value) if is_weighed else None
         return certainty_of(self.state, attribute, value, instance) if found is None else found
 

@@ -10,6 +10,7 @@ from expert.compiler.analysis.rule_bodies import Consequent
 from expert.compiler.analysis.safety import UnboundVariable
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Conclusion, Context, Program, Rule, Slot
+from expert.compiler.program.terms import UNTYPED
 from expert.compiler.program.unparse import unparse, unparse_value, with_values
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.keys import Fact
@@ -19,9 +20,9 @@ from expert.explain.arithmetic import show_chance
 from expert.explain.explanation import Explanation
 from expert.explain.lookup_cache import LookupCache
 from expert.operators.certainty import round_one_cf
-from expert.operators.codec import Value
 from expert.util.deadlines import check_deadline
-from expert.util.text import show_rounded, show_value
+from expert.values import YES_NO, Value, show_value
+from expert.values.number import show_rounded
 
 MOST_LISTED = 12
 
@@ -117,7 +118,7 @@ class Scope:
 
     def certain_rival(self, attribute: Attribute, value: Value) -> Value | None:
         """Another value of a single-valued attribute, if that is certain."""
-        is_single = None in attribute.slots and attribute.type != "yes/no"
+        is_single = None in attribute.slots and attribute.type is not YES_NO
         best = self.cache.top_finding(attribute, self.instance) if is_single else None
         return best.value if best and best.cf == 1 and best.value != value else None
 
@@ -212,7 +213,7 @@ class Scope:
             )
         low, high = self.value_range(expression)
         return terms.Constant(
-            "shown", self.format_value(expression) if low == high else f"({self.format_value(expression)})"
+            UNTYPED, self.format_value(expression) if low == high else f"({self.format_value(expression)})"
         )
 
     def rule_line(self, rule: Rule, detail: str, children: list[Explanation]) -> Explanation:

@@ -7,8 +7,9 @@ from expert.engine.forward.readout import Finding
 from expert.engine.models.estimates import Chance, Estimate
 from expert.explain.explanation import Explanation
 from expert.explain.scope import note
-from expert.operators.codec import Value
-from expert.util.text import show_certainty, show_estimate, show_probability, show_rounded, show_value
+from expert.util.text import show_certainty, show_probability
+from expert.values import Value, show_value
+from expert.values.number import show_estimate, show_rounded
 
 Conclusions = Mapping[str, list[Finding]]
 Utilities = Mapping[str, Mapping[str, float]]

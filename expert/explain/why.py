@@ -31,7 +31,9 @@ from expert.engine.models.posterior import posterior_of
 from expert.explain.explanation import Explanation
 from expert.explain.lookup_cache import LookupCache
 from expert.explain.scope import Scope, note
-from expert.util.text import listing, show_certainty, show_rounded, show_value
+from expert.util.text import listing, show_certainty
+from expert.values import show_value
+from expert.values.number import show_rounded
 
 _BRIEFS: WeakKeyDictionary[Plan, dict[object, str]] = WeakKeyDictionary()
 

@@ -17,8 +17,8 @@ from expert.explain.lookup_cache import Contribution
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note, undeclared_value_note
 from expert.explain.why_not_facts import WhyNotFacts
 from expert.operators.certainty import TOLERANCE
-from expert.operators.codec import Value
 from expert.util.text import show_certainty
+from expert.values import ONE_OF, Value
 
 _NO_EVIDENCE_AGAINST = (
     "a rule that fails is no evidence against its conclusion: add an `else`, a default or a formula to say no"
@@ -245,7 +245,7 @@ class WhyNot:
             attribute, instance = part.attribute, scope.at(part.attribute).instance
             if abs(scope.certainty_of(attribute, part.value)) > scope.program.cutoff:
                 continue
-            if attribute.type == "one of":
+            if attribute.type is ONE_OF:
                 if (best := scope.cache.top_finding(attribute, instance)) and best.cf > scope.program.cutoff:
                     rival = f"{unparse_fact(attribute, best.value)} is not certain"
                     remedy = f"to go by the most certain value, test `text({attribute.name})`"

@@ -17,8 +17,8 @@ from expert.explain.explanation import Explanation
 from expert.explain.how_facts import fact_origin
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.operators.certainty import round_one_cf
-from expert.operators.codec import Value
 from expert.util.text import show_certainty
+from expert.values import Value
 
 if TYPE_CHECKING:
     from expert.explain.why_not import WhyNot

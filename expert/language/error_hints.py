@@ -4,9 +4,9 @@ import re
 from collections.abc import Container, Sequence
 
 from expert.language.lexer import TokenStream, token_class
-from expert.util.text import closest
+from expert.util.text import closest, listing
+from expert.values import TYPES
 
-_TYPES = "yes/no, one of …, any of …, hierarchy of …, number, date, text or series of …"
 # A pattern for the words around the fault, with @ before the unexpected one, and a word that was expected.
 _COMMON_MISTAKES = [
     (r"[<>]=? \S+ @[<>]", "", "Comparisons do not chain. Write: x in 1..5, or join two of them with `and`."),
@@ -69,7 +69,10 @@ def hint_for_word(stream: TokenStream, index: int, expected: Sequence[str]) -> s
     if near := closest(word, filter(str.isalpha, expected), 0.7):
         return f"Did you mean `{near}`?"
     if "hierarchy" in expected:
-        return f"A type is {_TYPES}"
+        forms = [
+            name if each.python_type else f"{name.removesuffix(' of')} of …" for name, each in TYPES.items()
+        ]
+        return f"A type is {listing(forms)}"
     if {",", "ask"} <= set(expected) and (last + word).isidentifier() and not stream.starts_line(index):
         return f'Put a comma between two values, or write one as {last}_{word} or "{last} {word}".'
     return None

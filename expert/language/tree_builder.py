@@ -130,11 +130,8 @@ class TreeBuilder(Transformer[Any, Any]):
     def number_type(self, parts: Parts) -> Type:
         return Type("number", [], *parts[0] or ())
 
-    def date_type(self, parts: Parts) -> Type:
-        return Type("date")
-
-    def text_type(self, parts: Parts) -> Type:
-        return Type("text")
+    def named_type(self, parts: Parts) -> Type:
+        return Type(parts[0].text.lower())
 
     def number_series_type(self, parts: Parts) -> Type:
         return Type("series", [], *parts[0] or ())

@@ -26,7 +26,8 @@ from expert.learning.writing import INDENT, counted, format_exact, format_name
 from expert.util import overwriting
 from expert.util.caching import cached_property
 from expert.util.files import replacing
-from expert.util.text import as_name, fold, listing, printable, show_value
+from expert.util.text import as_name, fold, listing, printable
+from expert.values import show_value
 
 if TYPE_CHECKING:
     from expert.learning.scoring.evaluation import Evaluation

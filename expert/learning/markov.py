@@ -33,7 +33,8 @@ from expert.learning.writing import (
     format_number,
     model_name,
 )
-from expert.util.text import fold, listing, show_value
+from expert.util.text import fold, listing
+from expert.values import show_value
 
 _FEW, _WIDE = 20, 14
 

@@ -5,8 +5,9 @@ from itertools import count
 
 from expert.language.lexer import RESERVED
 from expert.util.text import as_name, fold, normal
+from expert.values.yes_no import TRUTH_LITERALS
 
-_TAKEN = RESERVED | {"yes", "no", "true", "false", "until"}
+_TAKEN = RESERVED | {*TRUTH_LITERALS, "until"}
 
 
 def attribute_name(heading: str) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.operators.codec import Codec
+from expert.values import Codec
 
 if TYPE_CHECKING:
     from expert.compiler.program.declarations import Model

@@ -21,21 +21,20 @@ from expert.operators.scalars import (
     PythonCall,
     snap_to_decimal,
 )
-from expert.util.text import show_value
-
-NUMBER, DATE, TEXT, FLAG = "number", "date", "text", "yes/no"
+from expert.values import DATE, NUMBER, TEXT, TYPES, YES_NO, ValueType, show_value
 
 _LONGEST_JOINED = 1_000_000
+_ORDERED = [each for each in TYPES.values() if each.is_ordered]
 
 
 class Signature(NamedTuple):
-    parameters: tuple[str, ...]
-    result: str
+    parameters: tuple[ValueType, ...]
+    result: ValueType
     operator: Operator
     repeats: bool = False
     """Whether more arguments like the last may follow."""
 
-    def accepts(self, types: tuple[str, ...]) -> bool:
+    def accepts(self, types: tuple[ValueType, ...]) -> bool:
         extra = max(len(types) - len(self.parameters), 0) if self.repeats else 0
         return types == self.parameters + self.parameters[-1:] * extra
 
@@ -93,7 +92,7 @@ def _numeric(op: Operator, count: int = 1) -> Signature:
     return Signature((NUMBER,) * count, NUMBER, op)
 
 
-def _python(function: Callable[..., Any], *types: str) -> Signature:
+def _python(function: Callable[..., Any], *types: ValueType) -> Signature:
     """The last type is the result's."""
     return Signature(types[:-1], types[-1], PythonCall(function, types[:-1], types[-1]))
 
@@ -123,8 +122,8 @@ FUNCTIONS: dict[str, list[Signature]] = {
     "*": [_numeric(ExtremaAtCorners(np.multiply), 2)],
     "/": [_numeric(DIVIDE, 2)],
     "^": [_numeric(Arithmetic(_power), 2)],
-    "min": [Signature((kind, kind), kind, LOWEST, repeats=True) for kind in (NUMBER, DATE)],
-    "max": [Signature((kind, kind), kind, HIGHEST, repeats=True) for kind in (NUMBER, DATE)],
+    "min": [Signature((kind, kind), kind, LOWEST, repeats=True) for kind in _ORDERED],
+    "max": [Signature((kind, kind), kind, HIGHEST, repeats=True) for kind in _ORDERED],
     "abs": [_numeric(Arithmetic(np.abs))],
     "round": [_numeric(Monotone(_round)), _numeric(Arithmetic(_round), 2)],
     "floor": [_numeric(Monotone(lambda x: np.floor(_exact(x))))],
@@ -149,14 +148,14 @@ FUNCTIONS: dict[str, list[Signature]] = {
     "days_between": [Signature((DATE, DATE), NUMBER, ExtremaAtCorners(lambda start, end: end - start))],
     "months_between": [_python(_months_between, DATE, DATE, NUMBER)],
     "years_between": [_python(lambda start, end: int(_months_between(start, end) / 12), DATE, DATE, NUMBER)],
-    "text": [_python(show_value, kind, TEXT) for kind in (NUMBER, DATE, TEXT)],
+    "text": [_python(show_value, kind, TEXT) for kind in (*_ORDERED, TEXT)],
     "length": [_python(len, TEXT, NUMBER)],
     "lower": [_python(str.lower, TEXT, TEXT)],
     "upper": [_python(str.upper, TEXT, TEXT)],
     "trim": [_python(str.strip, TEXT, TEXT)],
     "left": [_python(lambda text, count: text[: max(count, 0)], TEXT, NUMBER, TEXT)],
     "right": [_python(lambda text, count: text[max(len(text) - count, 0) :], TEXT, NUMBER, TEXT)],
-    "contains": [_python(operator.contains, TEXT, TEXT, FLAG)],
-    "starts_with": [_python(str.startswith, TEXT, TEXT, FLAG)],
-    "ends_with": [_python(str.endswith, TEXT, TEXT, FLAG)],
+    "contains": [_python(operator.contains, TEXT, TEXT, YES_NO)],
+    "starts_with": [_python(str.startswith, TEXT, TEXT, YES_NO)],
+    "ends_with": [_python(str.endswith, TEXT, TEXT, YES_NO)],
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from expert.operators.base import Array, Bounds, EvalContext, External
 from expert.operators.best_value import BestValue
-from expert.operators.codec import Value
+from expert.values import Value
 
 
 class Output(IntEnum):

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from functools import reduce
 from itertools import product
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ from expert.operators.base import (
     sign_of,
 )
 from expert.util.deadlines import check_deadline
-from expert.util.text import show_value
+from expert.values import ValueType, show_value
 
 FAILED = math.inf
 """What a call that `may_fail` gives when its function raises."""
@@ -113,8 +112,8 @@ class PythonCall(OpaqueFunction):
     def __init__(
         self,
         function: Callable[..., Any],
-        parameters: Sequence[str],
-        result: str,
+        parameters: Sequence[ValueType],
+        result: ValueType,
         host_name: str | None = None,
         *,
         may_fail: bool = False,
@@ -158,10 +157,10 @@ class PythonCall(OpaqueFunction):
     def _checked(self, result: Any) -> Any:
         if isinstance(result, np.generic):
             result = result.item()
-        expected = {"number": Number, "date": date, "text": str, "yes/no": bool}[self.result]
+        expected = self.result.python_type
         if not isinstance(result, expected) or isinstance(result, bool) != (expected is bool):
             raise TypeError(f"it returned {result!r:.60} where its declaration says {self.result}")
-        return result.date() if isinstance(result, datetime) else result
+        return result.date() if expected is date and isinstance(result, datetime) else result
 
 
 class Defined(Operator):

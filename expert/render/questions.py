@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator
 
-from expert.compiler.program.unparse import describe_range
 from expert.render.terminal import Line
 from expert.results.question import Question
+from expert.values import NUMBER, SERIES, TEXT, TYPES
+from expert.values.number import describe_range
 
 _MOST_CHOICES = 40
 
 
 def is_numbered(question: Question) -> bool:
     """Whether choices can be picked by number, which would be confusing if they were numbers themselves."""
-    return question.type != "series" and not any(map(str.isdigit, question.choices or ["0"]))
+    return question.type != SERIES.name and not any(map(str.isdigit, question.choices or ["0"]))
 
 
 def question_lines(question: Question, is_repeat: bool) -> Iterator[Line]:
@@ -36,12 +37,11 @@ def _expected(question: Question) -> str:
     number = describe_range(-math.inf if low is None else low, math.inf if high is None else high) + (
         f" ({question.unit})" if question.unit else ""
     )
-    numbers = number.replace("a number", "numbers", 1)
-    return {
-        "any of": f"{menu}   (any that apply, with commas, or none)",
-        "hierarchy": f"{menu}   (any that apply, with commas, or none)",
-        "series": f"{menu or numbers}   (in order, with commas, and ? for a gap)",
-        "number": number,
-        "date": "a date, like 2026-03-01",
-        "text": "any text",
-    }.get(question.type, menu)
+    value_type = TYPES[question.type]
+    if value_type is SERIES:
+        return (
+            f"{menu or number.replace('a number', 'numbers', 1)}   (in order, with commas, and ? for a gap)"
+        )
+    if question.choices:
+        return f"{menu}   (any that apply, with commas, or none)" if value_type.is_multivalued else menu
+    return {NUMBER: number, TEXT: "any text"}.get(value_type, f"a {value_type}, like {value_type.example}")

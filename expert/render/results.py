@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from expert.explain.explanation import Explanation
 from expert.render.sections import SectionRow, remarks, sections
 from expert.render.terminal import Line
-from expert.util.text import padded, show_certainty, show_value, width
+from expert.util.text import padded, show_certainty, width
+from expert.values import show_value
 
 if TYPE_CHECKING:
     from expert.api.result import Result

@@ -12,7 +12,9 @@ from expert.engine.forward.readout import Finding
 from expert.engine.models.estimates import find_variable
 from expert.errors import AnswerError
 from expert.render.sparklines import sparkline
-from expert.util.text import fold, show_certainty, show_estimate, show_probability, show_rounded
+from expert.util.text import fold, show_certainty, show_probability
+from expert.values import HIERARCHY, NUMBER
+from expert.values.number import show_estimate, show_rounded
 
 if TYPE_CHECKING:
     from expert.api.result import Result
@@ -79,8 +81,8 @@ def remarks(result: Result) -> Iterator[tuple[Note, list[str]]]:
 
 def _certainties(result: Result, key: str, goal: Attribute | None, most_rows: int | None) -> Section:
     program, found = result.kb.program, result.conclusions[key]
-    is_tree = bool(goal and goal.type == "hierarchy")
-    unit = f" {goal.unit}" if goal and goal.unit and goal.type == "number" else ""
+    is_tree = bool(goal and goal.type is HIERARCHY)
+    unit = f" {goal.unit}" if goal and goal.unit and goal.type is NUMBER else ""
     placed = _tree(goal, found) if goal and is_tree else [(each, "") for each in found[:most_rows]]
     rows = []
     for (value, cf), guide in placed[:most_rows]:

@@ -7,6 +7,7 @@ from expert.compiler.program.declarations import Program
 from expert.errors import ExpertError
 from expert.results.question import Question
 from expert.util.text import closest, fold
+from expert.values import TEXT
 
 
 class Usage(NamedTuple):
@@ -74,7 +75,7 @@ def no_such_command(word: str, problem: str) -> str:
 def _could_be_answer(command: Command, line: str, question: Question, program: Program) -> bool:
     if command.name == "test":
         return not FILE_AND_NAME(command.argument)
-    if question.type != "text":
+    if question.type != TEXT.name:
         first = fold(line.split(",")[0].strip())
         return any(
             choice in (first, first.rpartition(" ")[0]) for choice in map(fold, question.choices or [])

@@ -11,6 +11,7 @@ from expert.repl.commands import COMMANDS
 from expert.repl.consultation import Consultation
 from expert.repl.typed_answers import special_words
 from expert.util.text import fold, printable
+from expert.values import SERIES, YES_NO
 
 _MOST_COMPLETIONS = 200
 
@@ -58,7 +59,7 @@ class ConsultationCompleter(Completer):
             return _matching(argument, dict.fromkeys(self._keys(command)))
         if not (attribute := attributes.get(fold(argument.split()[0].rpartition(".")[2]))):
             return []
-        values = ["yes", "no"] if attribute.type == "yes/no" else attribute.values.values()
+        values = ["yes", "no"] if attribute.type is YES_NO else attribute.values.values()
         return _matching(re.split(r"[\s,]", argument)[-1], values)
 
     def _keys(self, command: str) -> list[str]:
@@ -66,7 +67,7 @@ class ConsultationCompleter(Completer):
         consultation = self.consultation
         attributes = consultation.kb.program.attributes.values()
         if command == "append":
-            return [each.name for each in attributes if each.type == "series"]
+            return [each.name for each in attributes if each.type is SERIES]
         names = [each.name for each in attributes if each.accepts_answers or command != "change"]
         if command not in ("how", "whynot"):
             return [*consultation.session.answers, *names, *self._atoms()]

@@ -18,7 +18,8 @@ from expert.repl.commands import COMMANDS, required
 from expert.repl.references import facts_named, one_key, split_key
 from expert.repl.typed_answers import ANSWER_FORMS, typed_answer
 from expert.results.question import Question
-from expert.util.text import fold, padded, show_value, width
+from expert.util.text import fold, padded, width
+from expert.values import show_value
 
 MOST_ROWS = 100
 _MOST_LINES = 300

@@ -3,7 +3,8 @@
 from expert.api.result import Result
 from expert.engine.error_messages import error_category
 from expert.engine.models.estimates import Chance, Estimate
-from expert.util.text import printable, show_certainty, show_estimate, show_probability, show_rounded
+from expert.util.text import printable, show_certainty, show_probability
+from expert.values.number import show_estimate, show_rounded
 
 _MOST_GOALS = 6
 _MOST_VALUES = 3

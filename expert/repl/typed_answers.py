@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from expert.compiler.program.declarations import Program
-from expert.engine.cases.answers import InvalidAnswer, write_answer
+from expert.engine.cases.answers import write_answer
 from expert.engine.cases.keys import read_entry, read_key
 from expert.errors import AnswerError
 from expert.render.questions import is_numbered
 from expert.results.question import Question
 from expert.util.text import fold, listing
+from expert.values import TEXT, TYPES, InvalidAnswer
 
 ANSWER_FORMS = [
     ("low, 2, lo", "a value, its number or its first letters"),
@@ -23,7 +24,7 @@ _MENU_NUMBERS = re.compile(r"[0-9][0-9, ]*").fullmatch
 
 
 def special_words(question: Question) -> list[str]:
-    words = ["none", "unknown"] if question.type in ("any of", "hierarchy") else ["unknown"]
+    words = ["none", "unknown"] if TYPES[question.type].is_multivalued else ["unknown"]
     return [word for word in words if word not in map(fold, question.choices or [])]
 
 
@@ -49,10 +50,10 @@ def typed_answer(program: Program, question: Question, line: str) -> Any:
     """The answer as a case file would hold it. Raises `AnswerError`."""
     key, line = read_key(program, question.key), line.strip()
     raw: Any = line
-    if question.type == "text":
+    if question.type == TEXT.name:
         is_quoted = len(line) > 1 and line[0] == line[-1] == '"'
         raw = {line[1:-1]: 1.0} if is_quoted else line
-    elif question.type in ("any of", "hierarchy") and is_numbered(question) and _MENU_NUMBERS(line):
+    elif TYPES[question.type].is_multivalued and is_numbered(question) and _MENU_NUMBERS(line):
         raw = ", ".join(line.replace(",", " ").split())  # In "2 1", the 1 is not a certainty.
     elif any(word.startswith(fold(line)) for word in special_words(question)):
         try:

@@ -28,7 +28,8 @@ from expert.engine.models.estimates import (
 from expert.engine.models.inference import impossibility_error
 from expert.engine.models.posterior import Posterior, model_errors, posterior_of, summary
 from expert.errors import AnswerError
-from expert.util.text import fold, listing, meant, show_value
+from expert.util.text import fold, listing, meant
+from expert.values import show_value
 
 _INSTANCE = re.compile(r"(?<![\w.])(?:\w+\[\d+\]\.)+").search
 

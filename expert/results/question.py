@@ -13,8 +13,8 @@ from expert.engine.forward.readout import fill_template, label_of
 from expert.engine.forward.state import State
 from expert.explain.explanation import Explanation
 from expert.explain.why import why_briefly, why_steps
-from expert.operators.codec import plain_number
 from expert.util.caching import cached_property
+from expert.values import YES_NO, plain_number
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Question:
             )
             prompt = fill_template(state, template or (), instance, subject.bindings, in_prompt=True)
             about = predicate.help, predicate.cost
-            return cls(subject.name, prompt, "yes/no", ["yes", "no"], None, None, *about)
+            return cls(subject.name, prompt, YES_NO.name, ["yes", "no"], None, None, *about)
         if isinstance(subject, Context):
             number = pending_question.number or len(instance.children_of(subject)) + 1
             key = str(Key((*instance.path, (subject, number)), None))
@@ -59,13 +59,13 @@ class Question:
                 if template
                 else _is_there(subject, number)
             )
-            return cls(key, prompt, "yes/no", ["yes", "no"], None, None, subject.help, None)
+            return cls(key, prompt, YES_NO.name, ["yes", "no"], None, None, subject.help, None)
         prompt = fill_template(
             state, subject.prompt or (label_of(subject).rstrip("?"), "?"), instance, {}, in_prompt=True
         )
-        choices = ["yes", "no"] if subject.type == "yes/no" else list(subject.values.values()) or None
+        choices = ["yes", "no"] if subject.type is YES_NO else list(subject.values.values()) or None
         details = _range(subject), subject.unit, subject.help, subject.cost
-        return cls(instance.key(subject), prompt, subject.type, choices, *details)
+        return cls(instance.key(subject), prompt, subject.type.name, choices, *details)
 
     @cached_property
     def _origin(self) -> tuple[State, PendingQuestion] | None:

@@ -5,8 +5,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from datetime import date
-from decimal import Decimal
 from itertools import groupby
 
 # Control codes, bidirectional overrides and lone surrogates.
@@ -86,32 +84,6 @@ def listing(words: Sequence[str], last: str = "or", most: int = 20) -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def show_value(value: object) -> str:
-    """A value as a person writes it."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, tuple):
-        return ", ".join(map(show_value, value))
-    if isinstance(value, float):
-        return f"{value + 0.0:.15g}"
-    return value.isoformat() if isinstance(value, date) else str(value)
-
-
-def show_in_full(number: float) -> str:
-    """A number with all its digits, and no exponent unless it is extreme."""
-    text = show_value(number)
-    return f"{Decimal(text):f}" if "e" in text and 1e-12 <= abs(number) < 1e21 else text
-
-
-def show_rounded(value: object) -> str:
-    """A value for a reader: a number has at most four decimals, unless that would hide it."""
-    if isinstance(value, tuple):
-        return ", ".join(map(show_rounded, value))
-    if isinstance(value, float):
-        value = round(value, 4) if abs(value) >= 0.1 else float(f"{value:.4g}")
-    return show_value(value)
-
-
 def show_certainty(certainty: float) -> str:
     """A certainty to four places. Only what is certain reads as 1."""
     if 0.9999 < abs(certainty) < 1:
@@ -123,7 +95,3 @@ def show_certainty(certainty: float) -> str:
 def show_probability(p: float) -> str:
     """To four places, or to two figures where it is smaller than that. Only what is sure reads as 0 or 1."""
     return f"{p:.2g}" if 0 < p < 0.001 else show_certainty(p)
-
-
-def show_estimate(mean: float, sd: float) -> str:
-    return f"{show_rounded(mean)} ± {show_rounded(sd)}"

@@ -3,7 +3,6 @@
 They have the plain spelling of each answer. The reader also takes what people type, such as "yes 0.7".
 """
 
-import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -20,7 +19,9 @@ from expert.compiler.program.declarations import (
 )
 from expert.compiler.program.unparse import unparse_template
 from expert.engine.cases.fact_rows import REMOVED
-from expert.operators.codec import plain_number
+from expert.values import NUMBER, SERIES, TYPES, YES_NO
+from expert.values.base import Domain
+from expert.values.number import NUMBER_PATTERN
 
 JsonSchema = dict[str, Any]
 
@@ -28,9 +29,7 @@ _TEXT: JsonSchema = {"type": "string"}
 _NUMBER: JsonSchema = {"type": "number"}
 _NULL: JsonSchema = {"type": "null"}
 _YES_OR_NO: JsonSchema = {"type": "boolean"}
-_SCALARS = {"yes/no": _YES_OR_NO, "number": _NUMBER, "date": _TEXT | {"format": "date"}}
-_NUMERAL = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-_FLAG = Attribute("", "yes/no", Context("", 0), 0)
+_FLAG = Attribute("", YES_NO, Context("", 0), 0)
 
 
 def schema_ref(name: str) -> JsonSchema:
@@ -126,36 +125,26 @@ def _about(subject: Attribute | Context | Predicate) -> JsonSchema:
     return {name: text for name, text in about.items() if text}
 
 
-def _value(attribute: Attribute) -> JsonSchema:
-    if attribute.values:
-        return _one_of(attribute.values.values())
-    ends = {"minimum": attribute.low, "maximum": attribute.high}
-    scalar = _SCALARS.get("number" if attribute.type == "series" else attribute.type, _TEXT)
-    if scalar is not _NUMBER:
-        return scalar
-    return scalar | {name: plain_number(end) for name, end in ends.items() if math.isfinite(end)}
-
-
 def _answer(attribute: Attribute) -> JsonSchema:
-    value, certainty = _value(attribute), schema_ref("Certainty")
-    if attribute.type == "series":
+    value, certainty = attribute.type.json_schema(attribute), schema_ref("Certainty")
+    if attribute.type is SERIES:
         return _either(list_of(_either(value, _NULL)), _NULL) | _about(attribute)
     forms = [value]
-    if attribute.type == "yes/no":
+    if attribute.type is YES_NO:
         sides = list(dict.fromkeys(["yes", "no", *attribute.truth_words]))
         forms += _one_of(sides), _record({}, dict.fromkeys(sides, certainty)) | {"maxProperties": 1}
     elif attribute.values:
-        if attribute.type != "one of":
+        if attribute.type.is_multivalued:
             forms.append(list_of(value))
         forms.append(_record({}, dict.fromkeys(attribute.values.values(), certainty)))
     else:
-        names = {"pattern": _NUMERAL} if attribute.type == "number" else value
+        names = {"pattern": f"^{NUMBER_PATTERN}$"} if attribute.type is NUMBER else value
         forms.append(_map_to(certainty) | {"propertyNames": names})
     return _either(*forms, _NULL) | _about(attribute)
 
 
 def _facts(predicate: Predicate) -> JsonSchema:
-    places = {place.name: _value(place) for place in predicate.signature}
+    places = {place.name: place.type.json_schema(place) for place in predicate.signature}
     values, count = list(places.values()), len(places)
     forms = [
         {"type": "array", "prefixItems": values, "minItems": count, "maxItems": count},
@@ -203,19 +192,20 @@ def _finding(goal: Goal) -> JsonSchema:
             return schema_ref("Estimate")
         return schema_ref("Chance") | {"properties": {"value": _one_of(goal.variable.states)}}
     if isinstance(goal, Attribute):
-        return _record({"value": _value(goal), "cf": schema_ref("Certainty")})
-    variables = {each.name.lstrip("?"): _SCALARS.get(each.type, _TEXT) for each in goal.variables}
+        return _record({"value": goal.type.json_schema(goal), "cf": schema_ref("Certainty")})
+    variables = {
+        each.name.lstrip("?"): each.type.json_schema(Domain("", each.type)) for each in goal.variables
+    }
     return _record(variables | {"cf": schema_ref("Certainty")})
 
 
 def _question() -> JsonSchema:
-    types = ["yes/no", "one of", "any of", "hierarchy", "number", "date", "text", "series"]
     ends = list_of(_either(_NUMBER, _NULL)) | {"minItems": 2, "maxItems": 2}
     return _record(
         {
             "key": _TEXT,
             "prompt": _TEXT,
-            "type": _one_of(types),
+            "type": _one_of(TYPES),
             "choices": _either(list_of(_TEXT), _NULL),
             "range": _either(ends, _NULL),
             "unit": _either(_TEXT, _NULL),

@@ -10,7 +10,6 @@ from random import Random
 import pytest
 
 import expert
-from expert.util.text import show_value
 from tests.support.helpers import flags
 from tests.support.rules.generate import Generator
 from tests.support.rules.model import statements
@@ -20,6 +19,7 @@ from expert.authoring.verifying import verify
 from expert.authoring.verifying.answer_space import AnswerSpace
 from expert.authoring.verifying.smtlib import Script
 from expert.authoring.verifying.verifier import Verifier
+from expert.values import show_value
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
 GRANT = """

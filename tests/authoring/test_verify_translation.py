@@ -13,7 +13,7 @@ from tests.support.rules.model import statements
 
 pytest.importorskip("z3")
 from expert.authoring.solving import Deadline
-from expert.authoring.verifying.answer_space import CHECKLISTS, AnswerSpace, key_of, paths_of
+from expert.authoring.verifying.answer_space import AnswerSpace, key_of, paths_of
 from expert.authoring.verifying.claims import Replay, has_violation
 from expert.authoring.verifying.graph_encoder import GraphEncoder
 from expert.authoring.verifying.smtlib import Script, negated, real
@@ -29,14 +29,14 @@ def given(answers, case, count):
         for path in paths_of(attribute.context, count):
             answer, known = case[key_of(attribute, path)], answers.known(attribute, path)
             yield negated(known) if answer is None else known
-            if answer is None or attribute.type == "series":
+            if answer is None or attribute.type.name == "series":
                 continue
-            if attribute.type in CHECKLISTS:
+            if attribute.type.is_multivalued:
                 ticks = answers.ticked(attribute, path).items()
                 yield from (tick if value in answer else negated(tick) for value, tick in ticks)
-            elif attribute.type == "number":
+            elif attribute.type.name == "number":
                 yield f"(= {answers.amount(attribute, path)} {real(answer)})"
-            elif attribute.type != "date" and answer in answers.options(attribute):
+            elif attribute.type.name != "date" and answer in answers.options(attribute):
                 yield answers.chosen(attribute, path)[answer]
 
 
@@ -58,8 +58,8 @@ def outcomes(encoding, replay):
     marks = encoding.node_map
     refs = [*marks.premises.values(), *(ref for _, ref in (*marks.advice, *marks.stops))]
     for slot, holding in marks.slots.items():
-        if slot.attribute.type != "series":
-            refs += holding.refs()[:1] if slot.attribute.type == "text" else holding.refs()
+        if slot.attribute.type.name != "series":
+            refs += holding.refs()[:1] if slot.attribute.type.name == "text" else holding.refs()
     for ref in dict.fromkeys(refs):
         for instance in replay.evaluated.case.descendants(encoding.graph.contexts[node_of(ref)]):
             value = encoding.value(ref, tuple(number for _, number in instance.path))

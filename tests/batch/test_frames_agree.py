@@ -51,7 +51,7 @@ def check_row(kb, row, result):
                 assert (cell(row, key, ""), cell(row, key, suffix)) == approx(tuple(found[0]))
                 continue
             held = [value for value, cf in found if cf > kb.program.cutoff]
-            assert cell(row, key, "") == (held if goal.type == "any of" else best)
+            assert cell(row, key, "") == (held if goal.type.name == "any of" else best)
             assert cell(row, key, "_cf") == (None if best is None else approx(result.certainty(key, best)))
 
 

@@ -11,8 +11,8 @@ from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Conclusion
 from expert.compiler.program.terms import Premise
 from expert.compiler.program.unparse import unparse_fact
-from expert.operators.codec import Value
 from expert.util.text import listing
+from expert.values import HIERARCHY, ONE_OF, YES_NO, Value
 
 _MOST_RULES = 8
 _MOST_DEPTH = 3
@@ -39,10 +39,10 @@ class CertainCaseEncoder(PremiseEncoder):
         match term:
             case terms.Known():
                 return ALWAYS if is_true else NEVER
-            case terms.Is(attribute, value) if attribute.type == "one of":
+            case terms.Is(attribute, value) if attribute.type is ONE_OF:
                 places, states = self._choices(attribute)
                 return self._restrict(attribute, 1 << places[value], states, is_true)
-            case terms.Is(attribute, value) if attribute.values or attribute.type == "yes/no":
+            case terms.Is(attribute, value) if attribute.values or attribute.type is YES_NO:
                 return self._restrict((attribute, value), HOLDS, self._possible_sides(term), is_true)
         return self._opaque_condition(term, is_true)
 
@@ -92,7 +92,7 @@ class WitnessEncoder(CertainCaseEncoder):
             return NEVER
         if not subject.attribute.concluded:
             return super()._condition(term, side, wanted)
-        if not isinstance(term, terms.Is) or term.attribute.type == "hierarchy" or self._depth >= _MOST_DEPTH:
+        if not isinstance(term, terms.Is) or term.attribute.type is HIERARCHY or self._depth >= _MOST_DEPTH:
             return NEVER
         self._depth += 1
         constraint = combine(ANY, self._proofs(term, side == wanted))
@@ -101,7 +101,7 @@ class WitnessEncoder(CertainCaseEncoder):
 
     def _proofs(self, term: terms.Is, is_true: bool) -> Iterator[Constraint]:
         attribute = term.attribute
-        if attribute.formula and attribute.type == "yes/no":
+        if attribute.formula and attribute.type is YES_NO:
             yield self.holds(attribute.formula.premise, is_true)
             return
         for each in attribute.slot(term.value).conclusions[:_MOST_RULES]:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import SCALAR_TYPES, Attribute, Program, Slot
+from expert.compiler.program.declarations import Attribute, Program, Slot
 from expert.operators.certainty import NEARLY_CERTAIN
-from expert.operators.codec import Value
+from expert.values import ONE_OF, YES_NO, Value
 
 Ceilings = tuple[float, float]
 """The greatest certainty of the negation, and that of the thing itself. Neither is below 0."""
@@ -48,7 +48,7 @@ class CertaintyBounds:
             case terms.Truth(holds):
                 return float(not holds), float(holds)
             case terms.Known(attribute):
-                is_flag = attribute.type == "yes/no"
+                is_flag = attribute.type is YES_NO
                 most = max(self.value(attribute, True)) if is_flag else self.best(attribute)
                 return 1.0, float(most > self.level)
             case terms.Compare(_, operands):
@@ -101,7 +101,7 @@ class CertaintyBounds:
         unnamed = doubts[None]
         ceilings = {value: (1 - no * unnamed[0], 1 - yes * unnamed[1]) for value, (no, yes) in doubts.items()}
         ceilings[None] = 1 - unnamed[0], 1 - unnamed[1]
-        is_single = attribute.type == "one of" or attribute.type in SCALAR_TYPES
+        is_single = attribute.type is ONE_OF or attribute.type.is_scalar
         if is_single and any(support >= NEARLY_CERTAIN for _, support in ceilings.values()):
             return {value: (1.0, support) for value, (_, support) in ceilings.items()}
         if gate := slot.gate():
@@ -129,4 +129,4 @@ class CertaintyBounds:
 
 
 def _is_bounded(attribute: Attribute) -> bool:
-    return not attribute.accepts_answers and not (attribute.formula and attribute.type in SCALAR_TYPES)
+    return not attribute.accepts_answers and not (attribute.formula and attribute.type.is_scalar)

@@ -8,7 +8,7 @@ from expert.authoring.checks.premise_encoder import AnyCaseEncoder
 from expert.authoring.checks.reporting import Finding
 from expert.authoring.checks.usage import Usage
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import SCALAR_TYPES, Attribute, DecisionTable, Program, Rule
+from expert.compiler.program.declarations import Attribute, DecisionTable, Program, Rule
 from expert.compiler.program.unparse import unparse
 from expert.util.text import listing
 
@@ -72,7 +72,7 @@ def _rows_that_must_fail(table: DecisionTable) -> list[Rule]:
 def _negative_conditions(term: terms.Term, needed: int) -> Iterator[terms.Is]:
     """The flags and listed values whose "no" counts towards the `needed` side of the term."""
     if type(term) is terms.Is:
-        if needed & _NO and term.attribute.type not in SCALAR_TYPES:
+        if needed & _NO and not term.attribute.type.is_scalar:
             yield term
         return
     for place, part in enumerate(terms.parts(term)):

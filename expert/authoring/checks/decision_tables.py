@@ -19,6 +19,7 @@ from expert.authoring.checks.reporting import Finding
 from expert.authoring.checks.usage import Usage
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Conclusion, DecisionTable, Program, Rule
+from expert.values import YES_NO
 
 # A long table compares each row with fewer of those above it, so that the work stays in step with its length.
 _PAIRS, _LEAST_PER_ROW = 5000, 3
@@ -104,7 +105,7 @@ def _must_be_complete(decision_table: DecisionTable, usage: Usage) -> bool:
     for attribute in {each.attribute for each in outcomes if isinstance(each, Conclusion)}:
         if None in attribute.slots and not attribute.default and not attribute.ask:
             conclusions = attribute.slots[None].conclusions
-            is_evidence = attribute.type == "yes/no" and len({each.cf > 0 for each in conclusions}) == 1
+            is_evidence = attribute.type is YES_NO and len({each.cf > 0 for each in conclusions}) == 1
             if not is_evidence and all(
                 each.rule.decision_table is decision_table
                 or each.rule in decision_table.rows[0].overridden_by

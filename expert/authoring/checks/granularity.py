@@ -7,6 +7,7 @@ from functools import cached_property
 
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Conclusion, Program, Slot
+from expert.values import NUMBER
 
 Step = Fraction | None
 """None is for a number that may be anything, as an answer or a quotient may."""
@@ -34,7 +35,7 @@ class Granularity:
         for slot in (each for component in self._program.strata for each in component):
             if (
                 isinstance(slot, Slot)
-                and slot.attribute.type == "number"
+                and slot.attribute.type is NUMBER
                 and not slot.attribute.accepts_answers
             ):
                 conclusions = [*slot.conclusions, *filter(None, [slot.attribute.default])]
@@ -49,7 +50,7 @@ def _step_of_conclusion(conclusion: Conclusion, steps: dict[Attribute, Step]) ->
 
 
 def _step(expression: terms.Expression, steps: dict[Attribute, Step]) -> Step:
-    if expression.type == "date":
+    if expression.type.is_discrete:
         return Fraction(1)
     match expression:
         case terms.Constant(_, value):

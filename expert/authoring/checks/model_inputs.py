@@ -6,6 +6,7 @@ from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.reporting import Finding
 from expert.compiler.program.declarations import Attribute, Model, Program
 from expert.compiler.program.unparse import unparse_fact
+from expert.values import ONE_OF, YES_NO
 
 
 def one_sided_inputs(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
@@ -19,7 +20,7 @@ def one_sided_inputs(program: Program, bounds: CertaintyBounds) -> Iterator[Find
 def _one_sided(model: Model, attribute: Attribute, bounds: CertaintyBounds) -> Finding | None:
     name = attribute.name
     given = f"model {model.name} is given {name}, but nothing can"
-    if attribute.type == "yes/no":
+    if attribute.type is YES_NO:
         against, support = bounds.value(attribute, True)
         if not against:
             message = f'{given} make {name} "no", so where its rules fail the model gets no evidence'
@@ -29,7 +30,7 @@ def _one_sided(model: Model, attribute: Attribute, bounds: CertaintyBounds) -> F
             message = f'{given} make {name} "yes", so where its rules fail the model gets no evidence'
             hint = f"Define {name} by a formula, or give it an `else` or `default yes`."
             return Finding("unconcluded-value", model.at, message, hint)
-    elif attribute.type == "one of":
+    elif attribute.type is ONE_OF:
         reachable = [each for each in attribute.values.values() if bounds.value(attribute, each)[1]]
         may_deny = any(each.cf < 0 or each.strength for each in attribute.slots[None].conclusions)
         if len(reachable) == 1 and not may_deny:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import date
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +12,7 @@ from expert.authoring.checks.granularity import Granularity
 from expert.compiler.program import terms
 from expert.compiler.program.unparse import unparse, unparse_argument
 from expert.util.text import listing
+from expert.values import TEXT, YES_NO
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 _MOST_NAMED = 3
@@ -49,14 +49,14 @@ class Partition:
     def possible(self) -> int:
         """No case has a value outside these stretches."""
         mask = self._in_range() if self.is_input else self._everything
-        return mask & ~self._between_steps() if self.subject.type == "date" else mask
+        return mask & ~self._between_steps() if self.subject.type.is_discrete else mask
 
     @cached_property
     def attainable(self) -> int:
         """What is worked out may go in steps, and may never get beyond the outermost cuts."""
         if self.is_input:
             return self.possible
-        if self.subject.type == "text":
+        if self.subject.type is TEXT:
             return sum(1 << place for place in self._places.values())
         return self._in_range() & self.mask("in", [self._cuts[0], self._cuts[-1]]) & ~self._between_steps()
 
@@ -68,12 +68,10 @@ class Partition:
 
     def _between_steps(self) -> int:
         """The cuts, and the stretches between them, that hold no multiple of the subject's step."""
-        step = Fraction(1) if self.subject.type == "date" else self._granularity.step(self.subject)
+        step = self._granularity.step(self.subject)
         if not step:
             return 0
-        counts = [
-            Fraction(str(cut.toordinal() if isinstance(cut, date) else cut)) / step for cut in self._cuts
-        ]
+        counts = [Fraction(str(self.subject.type.encode(cut))) / step for cut in self._cuts]
         pairs = enumerate(pairwise(counts))
         stretches = sum(4 << 2 * place for place, (low, high) in pairs if math.floor(low) + 1 >= high)
         return stretches | sum(2 << 2 * place for place, count in enumerate(counts) if count % 1)
@@ -82,14 +80,14 @@ class Partition:
         """Words the lowest unbroken run of values in the mask."""
         name, cuts = unparse(self.subject), self._cuts
         first = last = (mask & -mask).bit_length() - 1
-        for bit in range(first + 1, mask.bit_length()) if self.subject.type != "text" else ():
+        for bit in range(first + 1, mask.bit_length()) if self.subject.type is not TEXT else ():
             if mask >> bit & 1:
                 last = bit
             elif self.attainable >> bit & 1:
                 break
         if first == last and first % 2:
             return f"{name} is {unparse_argument(cuts[first // 2])}"
-        if self.subject.type == "text":
+        if self.subject.type is TEXT:
             others = [unparse_argument(cut) for cut in cuts]
             return (
                 f"{name} is not {listing(others) if len(others) <= _MOST_NAMED else 'a text that is named'}"
@@ -147,9 +145,9 @@ def _as_comparison(term: terms.Compare | terms.Is) -> tuple[str, Sequence[terms.
 
 
 def _can_cut(subject: terms.Expression, operator: str, values: list[Any]) -> bool:
-    if isinstance(subject, terms.Constant) or subject.type == "yes/no":
+    if isinstance(subject, terms.Constant) or subject.type is YES_NO:
         return False
-    if subject.type == "text":
+    if subject.type is TEXT:
         return operator in ("=", "!=") and not (isinstance(subject, terms.Read) and subject.attribute.values)
     # The engine takes numbers that differ only in their last digits for equal.
-    return subject.type == "date" or all(float(f"{value:.12g}") == value for value in values)
+    return all(float(f"{number:.12g}") == number for number in map(subject.type.encode, values))

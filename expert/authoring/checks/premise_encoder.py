@@ -9,6 +9,7 @@ from expert.authoring.checks.partitions import Partition, Partitions, term_key
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Rule, Slot
 from expert.compiler.program.terms import Logic, Premise
+from expert.values import YES_NO
 
 FAILS, HOLDS, UNDECIDED = 1, 2, 4
 
@@ -119,7 +120,7 @@ class AnyCaseEncoder(PremiseEncoder):
         match term:
             case terms.Is(attribute, value):
                 constraint = self._restrict((attribute, value), mask, states, wanted)
-                tells = attribute.type == "yes/no" or (side and bool(attribute.values))
+                tells = attribute.type is YES_NO or (side and bool(attribute.values))
                 return self._with_known(constraint, term) if wanted and tells else constraint
             case terms.Known(attribute):
                 return self._restrict(attribute, HOLDS, HOLDS | FAILS, wanted == side)

@@ -9,6 +9,7 @@ from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Program, Query
 from expert.compiler.program.unparse import unparse_fact
 from expert.util.text import fold
+from expert.values import YES_NO
 
 
 def unconcluded(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
@@ -16,7 +17,7 @@ def unconcluded(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
     for attribute in program.attributes.values():
         name, at = attribute.name, attribute.at
         level = min(program.cutoff, program.establish_cutoff(attribute))
-        most = max(bounds.value(attribute, True)) if attribute.type == "yes/no" else bounds.best(attribute)
+        most = max(bounds.value(attribute, True)) if attribute.type is YES_NO else bounds.best(attribute)
         if attribute in goals and not (attribute.concluded or attribute.ask or attribute.default):
             hint = "Write a rule for it. If it is only to be reported, give it an `ask`."
             yield Finding("unconcluded-goal", at, f"nothing concludes the goal {name}", hint)

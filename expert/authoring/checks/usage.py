@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import (
-    SCALAR_TYPES,
     Advice,
     Attribute,
     Conclusion,
@@ -64,7 +63,7 @@ class Usage:
                 self.read.add(term.attribute)
                 if type(term) is terms.Known:
                     self.tested_for_known.add(term.attribute)
-                elif type(term) is terms.Is and term.attribute.type in SCALAR_TYPES:
+                elif type(term) is terms.Is and term.attribute.type.is_scalar:
                     self.comparisons.append(term)
                 continue
             if isinstance(term, terms.Atom):

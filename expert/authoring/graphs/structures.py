@@ -8,11 +8,12 @@ from expert.beliefs.bayes_net.network import owner_of
 from expert.engine.network_queries import chosen_model
 from expert.errors import ExpertError
 from expert.util.text import fold, listing
+from expert.values import HIERARCHY
 
 
 def hierarchy(kb: KnowledgeBase, name: str | None = None) -> Graph:
     """The one with that name, or else the only one."""
-    found = {key: each for key, each in kb.program.attributes.items() if each.type == "hierarchy"}
+    found = {key: each for key, each in kb.program.attributes.items() if each.type is HIERARCHY}
     names = [each.name for each in found.values()]
     if not found:
         raise ExpertError("this knowledge base has no hierarchy.")

@@ -9,6 +9,7 @@ from expert.compiler.program.declarations import Program
 from expert.language.lexer import KEYWORDS, TokenStream, is_plain_name, quote, split_row
 from expert.language.syntax import Token
 from expert.util.text import fold
+from expert.values import YES_NO
 
 Choices = dict[str, str]
 """Each text to offer, with the kind of thing that it is."""
@@ -78,7 +79,7 @@ def _values(program: Program, subject: str) -> Choices:
         return _spelt(variable.states if variable else (), "value")
     if not (attribute := program.attributes.get(name)):
         return {}
-    return _spelt(["yes", "no"] if attribute.type == "yes/no" else attribute.values.values(), "value")
+    return _spelt(["yes", "no"] if attribute.type is YES_NO else attribute.values.values(), "value")
 
 
 def _spelt(texts: Iterable[str], category: str) -> Choices:

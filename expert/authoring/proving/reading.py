@@ -12,10 +12,11 @@ from expert.language.parser import parse_cell
 from expert.language.sources import Sources
 from expert.language.syntax import Call, Expression, Operation, Token
 from expert.util.text import fold
+from expert.values.yes_no import TRUTH_LITERALS
 
 THEREFORE = "∴"
 _TRUE, _FALSE = Formula("and"), Formula("or")
-_TRUTHS = {"true": _TRUE, "yes": _TRUE, "false": _FALSE, "no": _FALSE}
+_TRUTHS = {word: _TRUE if truth else _FALSE for word, truth in TRUTH_LITERALS.items()}
 _CONNECTIVES = {"not", "and", "or", "implies", "iff", "xor"}
 _UNCERTAIN = {"unless", "unproven", "known", "unknown"}
 _UNBRACKETED = re.compile(r"(?:[∀∃]|\b(?:forall|exists)\s)\s*\??\w+[\s,]*$", re.IGNORECASE)

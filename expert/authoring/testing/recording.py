@@ -17,7 +17,8 @@ from expert.engine.predicates.query_rows import row_of
 from expert.errors import ExpertError
 from expert.language.lexer import TokenStream, is_plain_name, quote
 from expert.util.files import read_bytes, read_text, replacing
-from expert.util.text import printable, show_value
+from expert.util.text import printable
+from expert.values import show_value
 
 _MOST_ROWS = 20
 

@@ -24,6 +24,7 @@ from expert.explain.why_not import WhyNot
 from expert.language.lexer import quote
 from expert.operators.certainty import TOLERANCE
 from expert.util.text import fold, printable
+from expert.values import SERIES
 
 
 @dataclass
@@ -171,7 +172,7 @@ def _values(premise: terms.Premise, scope: Scope) -> Iterator[str]:
             yield from (
                 scope.format_calculation(each) for each in operands if not isinstance(each, terms.Constant)
             )
-        case terms.Is(attribute) | terms.Known(attribute) if attribute.type != "series":
+        case terms.Is(attribute) | terms.Known(attribute) if attribute.type is not SERIES:
             found = findings(scope.state, attribute, scope.at(attribute).instance)
             held = [f"{unparse_fact(attribute, value)} (cf {cf:.6g})" for value, cf in found if cf > 0]
             yield ", ".join(held[:5]) or f"{attribute.name} is unknown"

@@ -26,10 +26,10 @@ from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Conclusion, Program
 from expert.operators.base import Operator
 from expert.operators.best_value import BestPart, BestValue
-from expert.operators.codec import Codec
-from expert.operators.functions import FLAG, FUNCTIONS, TEXT, TEXT_ORDER
+from expert.operators.functions import FUNCTIONS, TEXT_ORDER
 from expert.operators.relational import BestValueOfBags, Output, Relational
 from expert.operators.scalars import FAILURE, PythonCall
+from expert.values import TEXT, YES_NO, Codec
 
 _MOST_INSTANCES = 1e12
 _ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
@@ -94,7 +94,7 @@ class Abstractions:
             script.all(is_defined(script, each) for each in args) if operator in _ALWAYS_DEFINED else None
         )
         number = self.number(key, defined)
-        if not (isinstance(operator, PythonCall) and operator.result == FLAG):
+        if not (isinstance(operator, PythonCall) and operator.result is YES_NO):
             return number
         truth = either(script, script.free("Bool", (key, "true")))
         return select(script, is_defined(script, number), truth, constant(UNKNOWN))
@@ -103,11 +103,11 @@ class Abstractions:
         """None if two versions may not share it. Each has its own host, and its own codes for texts."""
         if not isinstance(operator, PythonCall):
             return operator, param, repr(args)
-        if operator.host_name or operator.result == TEXT:
+        if operator.host_name or operator.result is TEXT:
             return None
         spelt: list[object] = []
         for value_type, each in zip(operator.parameters, args, strict=True):
-            if value_type != TEXT:
+            if value_type is not TEXT:
                 spelt.append(each)
             elif isinstance(each, Symbolic):
                 return None

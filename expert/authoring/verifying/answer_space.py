@@ -16,6 +16,7 @@ from expert.authoring.verifying.values import one_of
 from expert.compiler.program.declarations import Attribute, Context
 from expert.engine.cases.answers import write_answer
 from expert.util.text import fold
+from expert.values import DATE, NUMBER, ONE_OF, SERIES, TEXT, YES_NO
 
 Case = dict[str, Any]
 InstancePath = tuple[int, ...]
@@ -24,7 +25,6 @@ InstancePath = tuple[int, ...]
 LARGEST = 1e15
 """Where an attribute's range has no end, this stands for it. Far beyond it, any sum overflows."""
 
-CHECKLISTS = ("any of", "hierarchy")
 _MOST_CASES = 3000
 _SOME_DAY = date(2020, 1, 1).toordinal()
 
@@ -80,7 +80,7 @@ class AnswerSpace:
             text for codec in codecs for text in codec.decode_texts(list(range(codec.size)))
         )
         # Texts are only told apart, so one stranger for each input stands for all the others.
-        unnamed = sum(each.type == "text" for each in self.inputs.values())
+        unnamed = sum(each.type is TEXT for each in self.inputs.values())
         others = (
             text for number in range(1, len(texts) + unnamed + 1) if (text := f"text {number}") not in texts
         )
@@ -110,14 +110,13 @@ class AnswerSpace:
 
     def options(self, attribute: Attribute) -> Sequence[Any]:
         """The values of a `yes/no`, `one of` or text."""
-        if attribute.type == "text":
+        if attribute.type is TEXT:
             return self.texts
         return list(self.shared(attribute).values.values()) or [True, False]
 
     def range_of(self, attribute: Attribute) -> tuple[float, float]:
-        if attribute.type == "date":
-            return 1, date.max.toordinal()
-        low, high = self.shared(attribute).low, self.shared(attribute).high
+        shared, limits = self.shared(attribute), attribute.type.limits
+        low, high = max(shared.low, limits[0]), min(shared.high, limits[1])
         return low if low > -math.inf else min(-LARGEST, high), high if high < math.inf else max(LARGEST, low)
 
     # As variables
@@ -138,7 +137,7 @@ class AnswerSpace:
 
     def amount(self, attribute: Attribute, path: InstancePath) -> str:
         low, high = map(real, self.range_of(attribute))
-        whole = "(is_int {})" if attribute.type == "date" else "true"
+        whole = "(is_int {})" if attribute.type.is_discrete else "true"
         name = self.script.free(
             "Real",
             (self._key(attribute, path), "amount"),
@@ -158,12 +157,12 @@ class AnswerSpace:
         return case
 
     def _answer_from(self, solution: Solution, attribute: Attribute, path: InstancePath) -> Any:
-        if attribute.type == "series":
+        if attribute.type is SERIES:
             return self.random_answer(Random(0), attribute)
-        if attribute.type in CHECKLISTS:
+        if attribute.type.is_multivalued:
             return [value for value, name in self.ticked(attribute, path).items() if solution.get(name)]
-        if attribute.type in ("number", "date"):
-            usual = Fraction(_SOME_DAY if attribute.type == "date" else 0)
+        if attribute.type.is_ordered:
+            usual = Fraction(_SOME_DAY if attribute.type is DATE else 0)
             return self.as_answer(attribute, float(solution.get(self.amount(attribute, path), usual)))
         *options, last = self.options(attribute)
         names = (
@@ -173,10 +172,11 @@ class AnswerSpace:
         return self.as_answer(attribute, next(picked, last))
 
     def as_answer(self, attribute: Attribute, value: Any) -> Any:
-        if attribute.type in ("number", "date"):
+        if attribute.type.is_ordered:
             low, high = self.range_of(attribute)
             value = float(min(max(value, low), high))
-            value = date.fromordinal(int(value)) if attribute.type == "date" else value
+            value = value // 1 if attribute.type.is_discrete else value
+            value = value if attribute.type is NUMBER else attribute.type.decode(value)
         return value if isinstance(value, bool) else write_answer(attribute, {value: 1.0})
 
     # As cases
@@ -206,9 +206,9 @@ class AnswerSpace:
         lists: list[list[Any]] = []
         for attribute in self.inputs.values():
             options = self.options(attribute)
-            if attribute.type in ("yes/no", "one of"):
+            if attribute.type in (YES_NO, ONE_OF):
                 lists.append([*(self.as_answer(attribute, each) for each in options), None])
-            elif attribute.type in CHECKLISTS and 2 ** len(options) < _MOST_CASES:
+            elif attribute.type.is_multivalued and 2 ** len(options) < _MOST_CASES:
                 sizes = range(len(options) + 1)
                 lists.append([*(list(each) for size in sizes for each in combinations(options, size)), None])
             else:
@@ -228,18 +228,18 @@ class AnswerSpace:
         }
 
     def random_answer(self, random: Random, attribute: Attribute) -> Any:
-        if attribute.type == "series":
+        if attribute.type is SERIES:
             steps: list[Any] = list(attribute.values.values()) or [0, *self._constants]
             return random.choices(steps, k=random.randint(1, 4))
-        if attribute.type in CHECKLISTS:
+        if attribute.type.is_multivalued:
             return [each for each in self.options(attribute) if random.random() < 0.4]
-        if attribute.type == "date":
+        if attribute.type is DATE:
             return self.as_answer(attribute, _SOME_DAY + random.randint(0, 800))
-        if attribute.type == "number":
+        if attribute.type.is_ordered:
             low, high = self.range_of(attribute)
             near = random.choice([each for each in self._constants if low <= each <= high] or [0])
             return self.as_answer(
                 attribute, random.choice([near, near - 1, near + 1, random.randint(0, 100)])
             )
-        options = self._words if attribute.type == "text" else self.options(attribute)
+        options = self._words if attribute.type is TEXT else self.options(attribute)
         return self.as_answer(attribute, random.choice(options))

@@ -19,11 +19,13 @@ from expert.authoring.verifying.comparisons import Boundary, boundaries_in, diff
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute
 from expert.compiler.program.unparse import unparse
+from expert.engine.cases.answers import read_value
 from expert.engine.cases.instances import CaseReader, Instance
 from expert.engine.forward.readout import certainties
 from expert.engine.forward.state import State
 from expert.errors import RuleError
 from expert.util.text import fold
+from expert.values import DATE
 
 _MOVES = 8
 """Changes of one answer, to reach a boundary."""
@@ -53,7 +55,7 @@ class BoundaryCases:
         for kb, node, inputs in self._all:
             graph = kb.evaluator.plan.graph
             constants = [graph.constants[ref] for ref in graph.args[node] if ref in graph.constants]
-            scalars = [each for each in inputs if each.type in ("number", "date")]
+            scalars = [each for each in inputs if each.type.is_ordered]
             for attribute in scalars if len(scalars) <= 2 else ():
                 self._limits[fold(attribute.name)].update(filter(math.isfinite, constants))
         new, old = _written_limits(kbs[0]), _written_limits(kbs[-1])
@@ -133,17 +135,17 @@ class BoundaryCases:
 
     def _random_answer(self, attribute: Attribute) -> Any:
         random, answers = self._random, self._answers
-        if attribute.type not in ("number", "date"):
+        if not attribute.type.is_ordered:
             return answers.random_answer(random, attribute)
         low, high = answers.range_of(attribute)
-        if attribute.type == "date":
+        if attribute.type is DATE:
             low, high = _LIKELY_DAYS[0], _LIKELY_DAYS[-1]
         own = self._limits[fold(attribute.name)]
         limits = [each for each in own or self._changed_limits if low <= each <= high]
-        size = round(10 ** random.uniform(0, 4 if attribute.type == "date" else 6))
+        size = round(10 ** random.uniform(0, 4 if attribute.type is DATE else 6))
         if limits and random.random() < (0.5 if own else 0.2):
             number = random.choice(limits) + random.choice([0, random.choice(_OFFSETS)])
-        elif attribute.type == "date":
+        elif attribute.type is DATE:
             number = (
                 random.choice(limits or [date(2020, 1, 1).toordinal()]) + random.choice([-1, 1]) * size * 3
             )
@@ -236,16 +238,16 @@ def _distance(boundary: Boundary, case: Case) -> float:
 
 
 def _number(attribute: Attribute, answer: Any) -> float | None:
-    if answer is None or attribute.type not in ("number", "date"):
+    if answer is None or not attribute.type.is_ordered:
         return None
-    return date.fromisoformat(answer).toordinal() if attribute.type == "date" else float(answer)
+    return attribute.type.encode(read_value(attribute, answer) if isinstance(answer, str) else answer)
 
 
 def _written_limits(kb: KnowledgeBase) -> Counter[tuple[str, float]]:
     """Counts each comparison as it is written, with each of its constants."""
     return Counter(
-        (unparse(comparison), each.value.toordinal() if isinstance(each.value, date) else each.value)
+        (unparse(comparison), each.type.encode(each.value))
         for comparison in Usage(kb.program).comparisons
         for each in terms.parts(comparison)
-        if isinstance(each, terms.Constant) and isinstance(each.value, int | float | date)
+        if isinstance(each, terms.Constant) and each.type.is_ordered
     )

@@ -21,6 +21,7 @@ from expert.language.parser import parse_cell
 from expert.language.sources import Sources
 from expert.language.syntax import Token
 from expert.operators.base import Ref
+from expert.values import ANY_OF, YES_NO
 
 CERTAIN_OR_UNKNOWN = "answers that are certain or unknown"
 
@@ -103,7 +104,7 @@ def concluded(encoder: GraphEncoder, attribute: Attribute, path: InstancePath) -
             holds(encoder, each, path, program.establish_cutoff(attribute)) for each in below
         )
         found.append(script.all([holds(encoder, ref, path, program.cutoff), negated(refined)]))
-    if attribute.type in ("yes/no", "any of"):
+    if attribute.type in (YES_NO, ANY_OF):
         found.append(script.all(holds(encoder, ~ref, path, program.cutoff) for ref in refs.values()))
     return script.any(found)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.verifying.abstractions import Abstractions
-from expert.authoring.verifying.answer_space import CHECKLISTS, AnswerSpace, InstancePath, paths_of
+from expert.authoring.verifying.answer_space import AnswerSpace, InstancePath, paths_of
 from expert.authoring.verifying.arithmetic import ARITHMETIC
 from expert.authoring.verifying.best_value import best_value
 from expert.authoring.verifying.certainties import SYMBOLIC_CERTAINTIES, exceeds, is_certain, scaled
@@ -47,8 +47,7 @@ from expert.operators.certainty import (
     Eligibility,
     Fire,
 )
-from expert.operators.codec import Codec
-from expert.operators.functions import FUNCTIONS, JOIN, TEXT, WATCHED_JOIN
+from expert.operators.functions import FUNCTIONS, JOIN, WATCHED_JOIN
 from expert.operators.instances import Broadcast, Reduce
 from expert.operators.relational import BestValueOfBags
 from expert.operators.scalars import (
@@ -63,6 +62,7 @@ from expert.operators.scalars import (
     PythonCall,
 )
 from expert.util.text import fold
+from expert.values import SERIES, TEXT, Codec
 
 _NAMES = {each.operator: name for name, signatures in FUNCTIONS.items() for each in signatures}
 PREDICATES = "predicates and rules with variables"
@@ -78,7 +78,7 @@ class GraphEncoder:
         self.any_length = any_length
         self.codec = Codec(self.graph.codec)
         self._abstractions = Abstractions(self.script, self.program, self.graph, self.codec)
-        self._has_text_inputs = any(each.type == TEXT for each in self.program.inputs)
+        self._has_text_inputs = any(each.type is TEXT for each in self.program.inputs)
         self.read: set[int] = set()
         """The nodes that the formula in hand depends on."""
         self._eval_context = EvalContext([], self.codec, {}, {})
@@ -329,12 +329,12 @@ class GraphEncoder:
 
     def _answer(self, attribute: Attribute, node: int, path: InstancePath) -> NodeValue:
         script, answers, inputs = self.script, self.answers, self.node_map.inputs[attribute]
-        if attribute.type == "series" or self.graph.cutoff >= 1:
+        if attribute.type is SERIES or self.graph.cutoff >= 1:
             raise Unencodable(f"the answer to {attribute.name}")
         known = answers.known(attribute, path)
         if node in (inputs.answered, inputs.certainty):
             return either(script, known, 1.0, self.graph.params[node])
-        if node == inputs.value and attribute.type != TEXT:
+        if node == inputs.value and attribute.type.is_ordered:
             return Symbolic(known, answers.amount(attribute, path))
         if node == inputs.value:
             chosen = answers.chosen(attribute, path).items()
@@ -343,7 +343,7 @@ class GraphEncoder:
         if inputs.value is not None:
             return constant(0.0)  # It is only read where the answer is another value.
         value = next(value for value, each in inputs.certainties.items() if each == node)
-        if attribute.type in CHECKLISTS:
+        if attribute.type.is_multivalued:
             ticked = answers.ticked(attribute, path).items()
             yes = script.any(tick for each, tick in ticked if value in (each, *attribute.ancestors(each)))
             open_ = script.any(tick for each, tick in ticked if each in attribute.ancestors(str(value)))

@@ -25,12 +25,13 @@ from expert.authoring.verifying.values import (
     constant,
     is_small,
 )
-from expert.compiler.program.declarations import SCALAR_TYPES, Attribute, ModelVariable
+from expert.compiler.program.declarations import Attribute, ModelVariable
 from expert.io.formats.whole_sheet import SheetFile
 from expert.language import syntax
 from expert.language.loader import load_statements
 from expert.operators.certainty import TOLERANCE
-from expert.util.text import fold, show_value
+from expert.util.text import fold
+from expert.values import HIERARCHY, ONE_OF, SERIES, TEXT, show_value
 
 
 class _Placeholder(NamedTuple):
@@ -129,13 +130,13 @@ class Agrees(Claim):
         for attribute in (program.attributes[name] for name in self._goals):
             for key, held in replay.held(attribute).items():
                 found[key] = result.values(key)
-                if attribute.type in SCALAR_TYPES:
+                if attribute.type.is_scalar:
                     found[key] = found[key][: held is not None]
                 else:
                     found[key] = sorted(found[key])
                     holding = [each[:1] for each in found[key] if each.cf > program.cutoff]
                     found[f"what holds of {key}"] = holding
-                    if attribute.type in ("one of", "hierarchy"):
+                    if attribute.type in (ONE_OF, HIERARCHY):
                         found[f"the best value of {key}"] = [(held,)] if held else []
         return {key.casefold(): rows for key, rows in found.items()}
 
@@ -194,7 +195,7 @@ def _differs(
     script = encoders[0].script
     sides = [(each, each.program.attributes[name]) for each in encoders]
     new, old = (concluded(each, attribute, path) for each, attribute in sides)
-    if sides[0][1].type in (*SCALAR_TYPES, "series"):
+    if sides[0][1].type.is_scalar or sides[0][1].type is SERIES:
         changed = script.all([new, _best_differs(sides, path, tolerance)])
     else:
         changed = _certainties_differ(sides, path)
@@ -210,10 +211,10 @@ def _best_differs(
         scalar = encoder.node_map.slots[attribute.slots[None]].scalar
         assert scalar
         value = encoder.value(scalar.best.value, path)
-        if attribute.type == "text":  # Each version has its own codes.
+        if attribute.type is TEXT:  # Each version has its own codes.
             if not isinstance(value, dict):
                 return TRUE
-            texts = ((encoder.codec.decode("text", code), guard) for code, guard in value.items())
+            texts = ((encoder.codec.decode(TEXT, code), guard) for code, guard in value.items())
             value = {UNKNOWN if text is None else codec.encode(text): guard for text, guard in texts}
         values.append(value)
         certainties.append(encoder.value(scalar.certainty, path))

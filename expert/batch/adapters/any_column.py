@@ -9,6 +9,7 @@ from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.columns import Column
 from expert.errors import AnswerError, ExpertError
 from expert.io.cells import Notation
+from expert.values import NUMBER, TEXT
 
 
 def library_of(thing: object) -> str:
@@ -43,9 +44,7 @@ def plain_column(cells: Any, attribute: Attribute | None = None, notation: Notat
         return with_own_types(cells, attribute)
     from expert.batch.adapters.from_arrow import from_arrow, from_numerals
 
-    numbers = (
-        from_numerals(cells, notation) if notation and attribute and attribute.type == "number" else None
-    )
+    numbers = from_numerals(cells, notation) if notation and attribute and attribute.type is NUMBER else None
     return with_own_types(from_arrow(cells), attribute) if numbers is None else numbers
 
 
@@ -57,7 +56,7 @@ def with_own_types(cells: Column, attribute: Attribute | None) -> Column:
     if type(cells) is not np.ndarray or cells.ndim != 1 or not attribute:
         return cells
     is_narrow = cells.dtype.kind == "f" and cells.dtype.itemsize < 8
-    return list(cells) if cells.dtype.kind == "m" or (is_narrow and attribute.type == "text") else cells
+    return list(cells) if cells.dtype.kind == "m" or (is_narrow and attribute.type is TEXT) else cells
 
 
 def counted_columns(columns: Mapping[str, Any]) -> tuple[dict[str, Any], int]:

@@ -14,8 +14,8 @@ from expert.batch.columns import ListColumn, StructColumn
 from expert.engine.cases.columns import Column, DictionaryColumn, as_list
 from expert.io.cells import Notation
 from expert.io.cells.number_columns import numbers_in
-from expert.io.cells.spellings import LARGEST_EXACT
 from expert.io.formats.text_columns import is_text
+from expert.values.number import LARGEST_EXACT
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _SAMPLE, _FEW_WORDS, _SHORT_WORD = 64, 4, 8

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from expert.batch.columns import ListColumn, StructColumn
 from expert.engine.cases.columns import Column, DictionaryColumn
+from expert.values import YES_NO, show_value
 
-_TYPES = {"yes/no": pa.bool_(), "date": pa.date32(), "number": pa.float64()}
 _SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 
 
@@ -65,14 +65,17 @@ def _to_arrow(column: Column, text: Any) -> Any:
         return pa.Array.from_buffers(
             pa.float64(), count, [_bitmap(numbers == numbers), pa.py_buffer(numbers)]
         )
-    if column.distinct == [None, True, False] and column.value_type == "yes/no":
+    if column.distinct == [None, True, False] and column.value_type is YES_NO:
         buffers = [_bitmap(column.codes != 0), _bitmap(column.codes == 1)]
         return pa.Array.from_buffers(pa.bool_(), count, buffers)
-    kind = _TYPES.get(column.value_type, text)
+    distinct, arrow_type = column.distinct, column.value_type.arrow_type(pa)
+    if arrow_type is None and not column.value_type.is_coded:
+        distinct = [None if each is None else show_value(each) for each in distinct]
+    arrow_type = text if arrow_type is None else arrow_type
     if not column.codes.any():
-        return pa.nulls(count, kind)
+        return pa.nulls(count, arrow_type)
     try:
-        values = pa.array(column.distinct, kind)
+        values = pa.array(distinct, arrow_type)
     except UnicodeEncodeError:  # Python's texts can hold half of a surrogate pair.
-        values = pa.array([each and each.encode(errors="backslashreplace") for each in column.distinct], kind)
+        values = pa.array([each and each.encode(errors="backslashreplace") for each in distinct], arrow_type)
     return values.take(column.codes)

@@ -18,6 +18,7 @@ from expert.io.formats.python_columns import MIXED, as_values
 from expert.io.formats.reader import PendingBlock, RowBlock, SheetReader, error_at_line
 from expert.io.formats.text_columns import as_text
 from expert.util.text import fold, listing
+from expert.values import NUMBER, TEXT
 
 Match = Callable[[Mapping[str, str]], HeadingMatch]
 Item = TypeVar("Item")
@@ -91,7 +92,7 @@ class FileColumns:
             if key := headings.keys.get(name):
                 if column.type == MIXED or isinstance(column.type, pa.JsonType):
                     cells[name] = as_values(column)
-                elif self.is_text and key.attribute and key.attribute.type == "text":
+                elif self.is_text and key.attribute and key.attribute.type is TEXT:
                     # Delimited text cannot tell an empty text from an empty cell.
                     is_empty = pc.equal(pc.utf8_trim_whitespace(column), "")
                     cells[name] = pc.if_else(is_empty, pa.scalar(None, column.type), column)
@@ -104,7 +105,7 @@ def shared_name(key: str) -> str:
 
 def _may_hold_codes(attribute: Attribute | None) -> bool:
     """Whether 007 differs from 7 in its column. One that is only carried through may hold anything."""
-    return not attribute or attribute.type == "text" or not all(map(_IS_PLAIN_NUMBER, attribute.values))
+    return not attribute or attribute.type is TEXT or not all(map(_IS_PLAIN_NUMBER, attribute.values))
 
 
 class CaseFile:
@@ -134,7 +135,7 @@ class CaseFile:
         reader.apply_number_formats(
             percent={place for place, each in enumerate(inputs) if each and each.is_in_percent},
             codes={place for place, each in enumerate(inputs) if _may_hold_codes(each)},
-            texts={place for place, each in enumerate(inputs) if each and each.type == "text"},
+            texts={place for place, each in enumerate(inputs) if each and each.type is TEXT},
         )
         notation = self._in_file(notation, names) if reader.separator else notation
         self.columns = FileColumns(
@@ -223,6 +224,6 @@ class CaseFile:
             cell
             for line, cells in self.reader.top
             for key, cell in zip(keys, cells, strict=False)
-            if line > self._row[0] and key and key.attribute and key.attribute.type == "number"
+            if line > self._row[0] and key and key.attribute and key.attribute.type is NUMBER
         )
         return notation.in_file(self.reader.separator, numbers)

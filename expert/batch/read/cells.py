@@ -6,6 +6,7 @@ from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.answers import Answer, is_blank
 from expert.engine.cases.keys import EXISTENCE, Key, read_entry
 from expert.io.cells import Notation
+from expert.values import SERIES, TEXT
 
 RowErrors = dict[int, str]
 """The first error of each row that has one."""
@@ -30,7 +31,7 @@ class CellReader:
     def answer(self, key: Key, cell: Any) -> Answer:
         """Or else ABSENT. Raises `AnswerError`."""
         attribute = key.attribute
-        if type(cell) is not str or not attribute or attribute.type in ("text", "series"):
+        if type(cell) is not str or not attribute or attribute.type in (TEXT, SERIES):
             return self._read(key, cell)
         if (known := self._by_attribute.get(attribute)) is None:
             spellings = (*attribute.values.values(), *attribute.truth_words.items())

@@ -21,8 +21,8 @@ from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
 from expert.errors import AnswerError
 from expert.operators.base import Array, InstanceColumns
-from expert.operators.codec import Codec
 from expert.util.text import fold
+from expert.values import Codec
 
 AnswerColumns = dict[Attribute, AnswerColumn]
 

@@ -16,6 +16,7 @@ from expert.engine.cases.instances import Instance
 from expert.engine.table_index.index import MOST_CLASSES, TableIndex
 from expert.engine.table_index.residual import Residual, trace_residual
 from expert.operators.base import Array, Indices
+from expert.values import NUMBER
 
 _ROWS_AT_ONCE = 16_384
 # A shortcut, or the mask of an uncertain answer, costs about as much as evaluating this many rows.
@@ -60,7 +61,7 @@ class IndexGrouper:
 
     def _bands_of(self, answers: AnswerColumn) -> Indices:
         bands = self._sieve.intervals[answers.input.attribute]
-        if bands.attribute.type == "number":
+        if bands.attribute.type is NUMBER:
             return np.concatenate([*map(bands.of_columns, self._heads(answers))])
         codes = answers.equality_keys(slice(None)).astype(np.intp)
         examples = np.zeros(codes.max() + 1, np.intp)
@@ -140,7 +141,7 @@ class IndexGrouper:
         fits, values = shortcut.for_columns(given, len(rows))
         own, telling = rows[fits], {}
         for attribute, found in values.items():
-            if attribute.type != "number" or attribute in shortcut.quoted:
+            if attribute.type is not NUMBER or attribute in shortcut.quoted:
                 telling[attribute.name] = found[fits]  # Words are left to the rows that are run.
                 continue
             if attribute not in numbers:

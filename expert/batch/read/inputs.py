@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -12,25 +11,17 @@ import numpy as np
 from expert.batch.adapters.any_column import with_own_types
 from expert.batch.columns import ListColumn
 from expert.batch.read.cells import ABSENT, CellReader
-from expert.compiler.program.declarations import SCALAR_TYPES, Attribute
-from expert.engine.cases.answers import (
-    UNKNOWN_WORDS,
-    Answer,
-    InvalidAnswer,
-    is_blank,
-    read_steps,
-    series_items,
-)
+from expert.compiler.program.declarations import Attribute
+from expert.engine.cases.answers import Answer, is_blank, read_steps, series_items
 from expert.engine.cases.columns import Column, DictionaryColumn, as_list, factorize, plain_numbers
 from expert.engine.cases.keys import Key
 from expert.engine.cases.series import RaggedSeries, Series, SeriesBuffer
 from expert.engine.evaluator import Evaluator
 from expert.errors import AnswerError
-from expert.io.cells.spellings import LARGEST_EXACT
 from expert.operators.base import Array
-from expert.operators.codec import Codec
 from expert.util.caching import cached_property
 from expert.util.gc_pause import gc_paused
+from expert.values import NUMBER, SERIES, TEXT, YES_NO, Codec, InvalidAnswer
 
 Places = slice | np.ndarray
 
@@ -55,16 +46,16 @@ class InputReader:
         self._known: dict[object, list[Any]] = {}
         self._named = inputs.certainties
         self._markers = [each for each in attribute.missing_markers if isinstance(each, float)]
-        self._is_flag = attribute.type == "yes/no" and len(self.rows) == 1
+        self._is_flag = attribute.type is YES_NO and len(self.rows) == 1
 
     def read(self, cells: Column, codec: Codec) -> "AnswerColumn":
         attribute = self.attribute
-        if attribute.type == "number" and not self._named:
+        if attribute.type is NUMBER and not self._named:
             if not attribute.has_range and not self._markers and _are_finite_floats(cells):
                 return _NumberAnswers(self, np.asarray(cells), has_gaps=False)
             if (numbers := self._plain_numbers(cells)) is not None:
                 return _NumberAnswers(self, numbers, has_gaps=True)
-        elif attribute.type == "series":
+        elif attribute.type is SERIES:
             with suppress(AnswerError, InvalidAnswer):  # Then each cell has to tell what is wrong with it.
                 return self._series(cells, codec)
         return _DictionaryAnswers(self, _dictionary_encoded(with_own_types(cells, attribute)), codec)
@@ -114,8 +105,8 @@ class InputReader:
         """What the cells put in the rows, as `[row, cell]`, which are given, and what is wrong with any."""
         encoded, is_given, problems = np.empty((len(self.rows), len(cells))), np.ones(len(cells), bool), {}
         left: Sequence[int] = range(len(cells))
-        if self.attribute.type in SCALAR_TYPES:
-            values = self._plain_values(cells, codec)
+        if self.attribute.type.is_scalar:
+            values = np.asarray(self.attribute.type.encode_column(self.attribute, cells, codec.encode), float)
             for row, (_, _, filled) in zip(encoded, self.certain_encoding, strict=True):
                 row[:] = values if filled == math.inf else filled
             named = [codec.encode(value) for value in self._named]
@@ -144,35 +135,12 @@ class InputReader:
         # The code of a text only holds for one codec.
         if (
             type(cell) in _CACHED_TYPES
-            and self.attribute.type not in ("text", "series")
+            and self.attribute.type not in (TEXT, SERIES)
             and self.reader.cache_budget > 0
         ):
             self._known[cell] = numbers
             self.reader.cache_budget -= len(numbers) + 10
         return numbers
-
-    def _plain_values(self, cells: Sequence[Any], codec: Codec) -> Array:
-        """The encoded value of each cell that is plainly one, and NaN for the rest."""
-        attribute, nan = self.attribute, math.nan
-        if attribute.type == "date":
-            is_plain = not attribute.missing_markers
-            return np.array(
-                [cell.toordinal() if type(cell) is date and is_plain else nan for cell in cells], float
-            )
-        if attribute.type == "text":
-            words = (cell.strip() if type(cell) is str and cell.isascii() else "" for cell in cells)
-            doubtful = {"", *UNKNOWN_WORDS, *attribute.missing_markers}
-            return np.array(
-                [nan if word.lower() in doubtful else codec.encode(word) for word in words], float
-            )
-        numbers = np.array(
-            [
-                cell if type(cell) is float or (type(cell) is int and abs(cell) < LARGEST_EXACT) else nan
-                for cell in cells
-            ],
-            float,
-        )
-        return np.where((attribute.low <= numbers) & (numbers <= attribute.high), numbers, nan)
 
 
 @np.errstate(all="ignore")

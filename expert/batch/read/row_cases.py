@@ -16,7 +16,7 @@ from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
 from expert.errors import AnswerError
 from expert.io.cells import Notation
-from expert.operators.codec import Codec
+from expert.values import Codec
 
 
 class RowReader:

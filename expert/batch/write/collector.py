@@ -28,7 +28,7 @@ from expert.engine.forward.state import NodeReader, State
 from expert.engine.predicates.query_engine import QueryEngine
 from expert.engine.predicates.query_rows import list_rows
 from expert.errors import RuleError
-from expert.operators.codec import Codec
+from expert.values import NUMBER, Codec
 
 
 class OutputPlan:
@@ -149,7 +149,7 @@ class ResultCollector:
 def _query_column(query: Query, cells: list[Any]) -> ListColumn:
     lists = ListColumn.of(cells)
     codes = np.arange(1, len(lists.items) + 1)
-    kinds = {each.name[1:]: each.type for each in query.variables} | {"cf": "number"}
+    kinds = {each.name[1:]: each.type for each in query.variables} | {"cf": NUMBER}
     lists.items = StructColumn(
         {
             name: DictionaryColumn([None, *(row[name] for row in lists.items)], codes, kind)

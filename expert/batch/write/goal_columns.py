@@ -9,7 +9,7 @@ from expert.engine.cases.columns import Column, DictionaryColumn
 from expert.engine.forward.readout import tie_order
 from expert.operators.base import Array, Ref
 from expert.operators.certainty import round_cf
-from expert.operators.codec import Codec, plain_number
+from expert.values import ANY_OF, NUMBER, YES_NO, Codec, plain_number
 
 _YES_NO_VALUES = [None, True, False]
 _TENS = np.array([float(10**power) for power in range(23)])
@@ -17,7 +17,7 @@ _TENS = np.array([float(10**power) for power in range(23)])
 
 def goal_refs(plan: Plan, goal: Attribute) -> list[Ref]:
     """The nodes that `best_values` needs, in its order."""
-    if goal.values and goal.type != "series":
+    if goal.type.is_listed:
         return [plan.node_map.slots[goal.slot(value)].certainties[value] for value in tie_order(goal)]
     holding = plan.node_map.slots[goal.slots[None]]
     return (
@@ -45,13 +45,13 @@ def rank_keys(plan: Plan, goal: Attribute, rows: Array) -> Array:
 def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple[Column, Array]:
     """Each column's best value that holds, with None or NaN for none, and its certainty."""
     level = plan.program.cutoff
-    if goal.type == "yes/no":
+    if goal.type is YES_NO:
         size = np.abs(rows[0])
         sides = (rows[0] > level).view(np.int8) + 2 * (rows[0] < -level).view(np.int8)
         return DictionaryColumn(_YES_NO_VALUES, sides, goal.type), _certainties_where(size > level, size)
-    if not goal.values or goal.type == "series":
+    if not goal.type.is_listed:
         known = np.isfinite(rows[0]) & (rows[1] > level)
-        if goal.type == "number":
+        if goal.type is NUMBER:
             return _round_to_15_digits(np.where(known, rows[0], np.nan)), _certainties_where(known, rows[1])
         distinct, own = np.unique(rows[0, known], return_inverse=True)
         codes = np.zeros(len(known), np.intp)
@@ -63,7 +63,7 @@ def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple
     best, columns = rank.argmax(0), np.arange(rows.shape[1])
     holds = rank[best, columns] > 0
     certainties = _certainties_where(holds, rows[best, columns])
-    if goal.type != "any of":
+    if goal.type is not ANY_OF:
         return DictionaryColumn(names, (best + 1) * holds), certainties
     cases, places = np.nonzero(rank.T > 0)
     held = DictionaryColumn(names, places[np.lexsort((-rank[places, cases], cases))] + 1)

@@ -9,8 +9,9 @@ from expert.beliefs.bayes_net.network import MOST_ENTRIES, MOST_PARENTS, Node, f
 from expert.beliefs.distributions import Array
 from expert.beliefs.options import is_one, repeated
 from expert.beliefs.specification import Form, Grid, Literal, ModelError
-from expert.io.cells.spellings import YES_NO_PAIRS, is_number
 from expert.util.text import closest, fold, listing, suggesting
+from expert.values.number import is_number
+from expert.values.yes_no import YES_NO_PAIRS
 
 YES_NO = ("yes", "no")
 _FORMS = "Write a probability, [sun: 0.6, rain: 0.4], rows between bars, or noisy_or(flu: 0.8, leak: 0.01)."

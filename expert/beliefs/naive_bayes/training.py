@@ -10,7 +10,8 @@ from expert.beliefs.specification import Grid, Literal, ModelError, Specificatio
 from expert.beliefs.training_data.column_parser import AmbiguousColumn, ColumnParser, only_labelled
 from expert.beliefs.training_data.columns import Cells, Column, Labels, Numbers
 from expert.beliefs.training_data.dataset import Dataset, key_of
-from expert.util.text import fold, listing, meant, show_value, suggesting
+from expert.util.text import fold, listing, meant, suggesting
+from expert.values import show_value
 
 Options = Mapping[str, Literal]
 

@@ -17,8 +17,9 @@ from expert.beliefs.words import words_in
 from expert.errors import ExpertError
 from expert.io.cells import AmbiguousCell, as_label
 from expert.io.cells.dates import written_date
-from expert.io.cells.spellings import TRUTHS_OF_STATES, is_number
 from expert.util.text import closest, fold, listing, normal, suggesting
+from expert.values.number import is_number
+from expert.values.yes_no import TRUTHS_OF_STATES
 
 _IS_AMOUNT = re.compile(r"[-+−('$€£¥ ]*\d[\d.,'’\s]*(?:[%$€£)-]|(?<=\s)[^\W\d]{1,3})?").fullmatch
 _HAS_DECIMAL_COMMA = re.compile(r"-?[0-9]+(?:,[0-9]+)?").fullmatch

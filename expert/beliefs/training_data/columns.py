@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array
-from expert.io.cells.spellings import is_number
+from expert.values.number import is_number
 
 Codes = NDArray[np.intp]
 

@@ -17,11 +17,12 @@ from expert.compiler.analysis.stratify import stratify
 from expert.compiler.analysis.summed import mark_summed_predicates
 from expert.compiler.program.declarations import Context, Goal, ModelVariable, Program
 from expert.compiler.program.unparse import unparse_goal
-from expert.io.cells.spellings import is_number
 from expert.language import syntax
 from expert.language.loader import LoadedStatements
 from expert.language.syntax import Token
 from expert.util.text import fold
+from expert.values import NUMBER
+from expert.values.number import is_number
 
 
 def check(
@@ -90,7 +91,7 @@ def _share_missing_markers(program: Program) -> None:
     words = frozenset(fold(each.strip()) for each in program.missing_markers)
     with_numbers = words | {float(each) for each in words if is_number(each)}
     for attribute in program.attributes.values() if words else ():
-        attribute.missing_markers = with_numbers if attribute.type == "number" else words
+        attribute.missing_markers = with_numbers if attribute.type is NUMBER else words
 
 
 def _goals(statements: list[syntax.Goal], names: NameResolver) -> list[Goal]:

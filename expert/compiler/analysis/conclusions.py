@@ -7,13 +7,14 @@ from expert.compiler.analysis.expressions import ExpressionTyper, negate, truth_
 from expert.compiler.analysis.names import INVALID, NameResolver
 from expert.compiler.analysis.scoping import is_variable
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import LISTED_TYPES, Attribute, Conclusion, Rule
+from expert.compiler.program.declarations import Attribute, Conclusion, Rule
 from expert.compiler.program.terms import Compare, Constant, Expression
-from expert.compiler.program.unparse import describe_range
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.operators.functions import NEGATION
-from expert.util.text import fold, listing, show_value
+from expert.util.text import fold, listing
+from expert.values import NUMBER, SERIES, TEXT, YES_NO, show_value
+from expert.values.number import describe_range
 
 
 def strength_of(written: syntax.Conclusion, typer: ExpressionTyper) -> tuple[float, Expression | None]:
@@ -23,7 +24,7 @@ def strength_of(written: syntax.Conclusion, typer: ExpressionTyper) -> tuple[flo
         return 1.0, None
     if isinstance(node, Token) and node.type == "NUMERAL":
         return typer.names.number(node, -1, 1, "a cf"), None
-    strength = typer.typed(node, "number", "a cf")
+    strength = typer.typed(node, NUMBER, "a cf")
     return 1.0, None if strength is INVALID else strength
 
 
@@ -34,9 +35,9 @@ def conclusions_of(
     cf, strength = strength_of(written, typer)
     general = Conclusion(rule, attribute, None, -cf if written.negated else cf, None, strength)
     name, at = attribute.name, written.subject.at
-    if attribute.type == "yes/no":
+    if attribute.type is YES_NO:
         return _of_flag(general, written.value, typer)
-    if attribute.type == "series":
+    if attribute.type is SERIES:
         typer.report(at, f"{name} is a series, which only answers can give", "Remove this.")
     elif written.value is None:
         typer.report(at, f"{name} is not a yes/no attribute", f"Write: {name} is VALUE")
@@ -60,8 +61,8 @@ def _of_flag(general: Conclusion, node: syntax.Expression | None, typer: Express
 
 def _of_value(general: Conclusion, node: syntax.Expression, typer: ExpressionTyper) -> list[Conclusion]:
     attribute = general.attribute
-    is_listed = attribute.type in LISTED_TYPES
-    expression = typer.typed(node, "text" if is_listed else attribute.type, attribute.name, attribute)
+    is_listed = attribute.type.is_listed
+    expression = typer.typed(node, attribute.type.expression_type, attribute.name, attribute)
     if expression is INVALID:
         return []
     if not isinstance(expression, Constant):
@@ -93,7 +94,7 @@ def _for_each_value(
         replace(
             general,
             value=attribute.values[fold(text)],
-            condition=Compare("=", (expression, Constant("text", text))),
+            condition=Compare("=", (expression, Constant(TEXT, text))),
         )
         for text in texts
     ]
@@ -132,5 +133,5 @@ def split_cf_by_sign(cf: float, strength: Expression | None) -> list[tuple[float
     """A worked-out cf can be for or against, and with many bindings it can be both."""
     if strength is None:
         return [(cf, None)]
-    signed = strength if cf > 0 else terms.Apply("number", "-", NEGATION, [strength])
+    signed = strength if cf > 0 else terms.Apply(NUMBER, "-", NEGATION, [strength])
     return [(1.0, signed), (-1.0, signed)]

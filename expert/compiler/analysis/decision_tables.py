@@ -9,17 +9,20 @@ from expert.compiler.analysis.names import ContextReads, NameResolver
 from expert.compiler.analysis.rules import RuleChecker
 from expert.compiler.analysis.table_cells import named_heading, normalize_cells
 from expert.compiler.analysis.text_cells import concluded_text, tested_texts
-from expert.compiler.program.declarations import LISTED_TYPES, MULTIPLE_TYPES, Attribute, DecisionTable, Rule
+from expert.compiler.program.declarations import Attribute, DecisionTable, Rule
 from expert.compiler.program.terms import TRUE, Premise, all_of
 from expert.io.cells import Notation
 from expert.io.cells.notation import without_unit
-from expert.io.cells.spellings import TRUTHS, is_number, one_line
+from expert.io.cells.spellings import one_line
 from expert.language import syntax
 from expert.language.cells import ANYTHING, cell_premise, is_separator_row
 from expert.language.lexer import unquote
 from expert.language.parser import parse_cell
 from expert.language.syntax import Operation, Token
-from expert.util.text import fold, show_value
+from expert.util.text import fold
+from expert.values import NUMBER, TEXT, YES_NO, show_value
+from expert.values.number import is_number
+from expert.values.yes_no import TRUTHS
 
 _COMMA_IN_NUMBER = re.compile(r"[^(\"]*\d,\d[^(]*")
 _NOT_AND_A_WORD = re.compile(r'not\s[^"“]*$', re.IGNORECASE)
@@ -133,15 +136,13 @@ class DecisionTableChecker:
         errors, types = self.sources.error_count, []
         for column, (kind, subject) in enumerate(headings):
             attribute = self.typer.attribute_in(subject) if subject else None
-            types.append(
-                attribute.type if attribute else "text" if kind in ("advise", "reason") else "number"
-            )
+            types.append(attribute.type if attribute else TEXT if kind in ("advise", "reason") else NUMBER)
             # A workbook stores 25% as 0.25.
             for row in rows if attribute and attribute.is_in_percent and not notation.is_csv else ():
                 if re.fullmatch(r"-?0[.,][0-9]+", text := row[column].text):
                     hint = f"Write per cents as plain numbers, and one that is under 1 as ({text})."
                     self.report(row[column].at, f"{text} could be a fraction or a percentage", hint)
-            if attribute and attribute.type == "number" and attribute.unit:
+            if attribute and attribute.type is NUMBER and attribute.unit:
                 for row in rows:
                     row[column] = Token(
                         "CELL", without_unit(row[column].text, attribute.unit), row[column].at
@@ -151,16 +152,16 @@ class DecisionTableChecker:
 
     def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
         if spelt := _plain_values(cell.text, attribute, several, self.names):
-            if attribute and attribute.type == "text" and several:
+            if attribute and attribute.type is TEXT and several:
                 spelt = tested_texts(cell, attribute, self._tested[attribute], self.names)
-            elif attribute and attribute.type == "text":
+            elif attribute and attribute.type is TEXT:
                 spelt = [concluded_text(cell, attribute, self.names)]
             return Operation("list", [Token("STRING", text, cell.at) for text in spelt], cell.at)
-        kind = attribute.type if attribute else "number"
-        if kind == "text" and _NOT_AND_A_WORD.match(cell.text):
+        kind = attribute.type if attribute else NUMBER
+        if kind is TEXT and _NOT_AND_A_WORD.match(cell.text):
             hint = f'Write "{cell.text}" or not "{cell.text[4:]}", with the quotes.'
             self.report(cell.at, f"{cell.text} could be a text or the denial of one", hint)
-        elif kind == "number" and _COMMA_IN_NUMBER.fullmatch(cell.text):
+        elif kind is NUMBER and _COMMA_IN_NUMBER.fullmatch(cell.text):
             hint = "Write numbers like 1234.5, and put a space after each comma in a list."
             self.report(cell.at, f"{cell.text} could be one number or a list", hint)
         else:
@@ -216,7 +217,7 @@ class DecisionTableChecker:
 
     def _values(self, cell: Token, attribute: Attribute | None) -> list[tuple[syntax.Expression, bool]]:
         """The values that a cell concludes, each with whether it is denied."""
-        several = attribute is not None and attribute.type in MULTIPLE_TYPES
+        several = attribute is not None and attribute.type.is_multivalued
         match self._parse(cell, attribute, several):
             case None:
                 return []
@@ -242,14 +243,14 @@ def _plain_values(text: str, attribute: Attribute | None, several: bool, names: 
     if not attribute:
         return []
     named = names.program.attributes.get(fold(text))
-    if attribute.type == "yes/no":
+    if attribute.type is YES_NO:
         return [show_value(TRUTHS[text.lower()])] if text.lower() in TRUTHS and not named else []
     pieces = [piece.strip() for piece in text.split(",")] if several else [text]
     for spelt in ([text], pieces):
         if all(fold(piece) in attribute.values for piece in spelt):
             return spelt
     names_attribute = named and (attribute.values or named.name == text)
-    is_textual = attribute.type in ("text", *LISTED_TYPES)
+    is_textual = attribute.type.is_listed or attribute.type.is_quoted
     return pieces if is_textual and not names_attribute and not _HAS_SYNTAX.search(text) else []
 
 
@@ -263,7 +264,7 @@ def _output_key(columns: list[tuple[Heading, Token]], names: NameResolver) -> Ha
             continue
         if cell.text in ANYTHING:
             outcome.append(1.0 if kind == "cf" else None)
-        elif kind == "advise" or (attribute and attribute.type == "text"):
+        elif kind == "advise" or (attribute and attribute.type.is_quoted):
             outcome.append(text)
         elif attribute and fold(text) in attribute.values:
             outcome.append(fold(text))

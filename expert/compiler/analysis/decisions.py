@@ -16,13 +16,14 @@ from expert.compiler.analysis.names import NameResolver
 from expert.compiler.program.declarations import Decision, ModelVariable
 from expert.compiler.program.terms import Constant
 from expert.compiler.program.unparse import unparse_argument
-from expert.io.cells.spellings import is_number
 from expert.language import syntax
 from expert.language.cells import ANYTHING, cell_premise, is_separator_row
 from expert.language.lexer import cell_text
 from expert.language.parser import parse_cell
 from expert.language.syntax import Call, Operation, Token
-from expert.util.text import fold, listing, show_value
+from expert.util.text import fold, listing
+from expert.values import show_value
+from expert.values.number import is_number
 
 _MOST_COMBINATIONS = 100_000
 _NAMES_A_VARIABLE = re.compile(r'[^\W\d]\w*\.(?:[^\W\d]|")').match

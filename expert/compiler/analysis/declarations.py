@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from expert.compiler.analysis.models import Kinds, ModelChecker
-from expert.compiler.analysis.names import MAX_DEPTH, TRUTHS, NameResolver
-from expert.compiler.program.declarations import MULTIPLE_TYPES, Attribute, Context, Predicate, Slot
+from expert.compiler.analysis.names import MAX_DEPTH, NameResolver
+from expert.compiler.program.declarations import Attribute, Context, Predicate, Slot
 from expert.compiler.program.terms import Variable
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.operators.functions import Signature
 from expert.operators.scalars import PythonCall
 from expert.util.text import fold, normal
+from expert.values import HIERARCHY, TYPES, YES_NO
+from expert.values.yes_no import TRUTH_LITERALS
 
 HostFunctions = Mapping[str, Callable[..., Any]]
 
@@ -115,15 +117,13 @@ def _attribute(statement: syntax.Attribute, names: NameResolver) -> Attribute | 
     if earlier := names.program.attributes.get(key) or names.contexts.get(key):
         names.report_repeat(name, "the name", earlier.at)
         return None
-    if written_type.name == "yes/no" and key in TRUTHS:
+    if TYPES[written_type.name] is YES_NO and key in TRUTH_LITERALS:
         names.report(name.at, f"{name.text} is a value of every yes/no attribute", "Choose another name.")
     context = (statement.context and names.context(statement.context)) or names.program.contexts[0]
-    attribute = Attribute(name.text, written_type.name, context, name.at)
+    attribute = Attribute(name.text, TYPES[written_type.name], context, name.at)
     names.program.attributes[key] = context.members[key] = attribute
     _list_values(attribute, written_type.values, names)
-    slotted: Iterable[str | None] = (
-        attribute.values.values() if written_type.name in MULTIPLE_TYPES else [None]
-    )
+    slotted: Iterable[str | None] = attribute.values.values() if attribute.type.is_multivalued else [None]
     attribute.slots = {value: Slot(attribute, value) for value in slotted}
     for value, parent in attribute.parents.items():
         attribute.slots[parent].children.append(attribute.slots[value])
@@ -208,7 +208,7 @@ def _attribute_option(
         names.require_visible(names.take_used(), attribute.context)
     elif option.name == "establish" and text:
         attribute.establish = _threshold(text, names, "the establish level")
-        if attribute.type != "hierarchy":
+        if attribute.type is not HIERARCHY:
             names.report(option.at, "only a hierarchy has an establish level", "Remove this option.")
 
 
@@ -223,7 +223,7 @@ def _function(statement: syntax.Function, names: NameResolver, host: HostFunctio
             name.at, "a function needs an argument", "Make a value that comes from outside an input."
         )
     elif any(
-        written_type.values or written_type.low or written_type.high or written_type.name == "series"
+        written_type.low or written_type.high or not TYPES[written_type.name].python_type
         for written_type in types
     ):
         names.report(
@@ -233,7 +233,7 @@ def _function(statement: syntax.Function, names: NameResolver, host: HostFunctio
         hint = f"Pass functions={{{name.text!r}: …}} to expert.load, or put that in a file for --python."
         names.report(name.at, f"the host has not supplied the function {name.text}", hint)
     else:
-        *parameters, result = (written_type.name for written_type in types)
+        *parameters, result = (TYPES[written_type.name] for written_type in types)
         call = PythonCall(supplied, parameters, result, name.text)
         names.functions[fold(name.text)] = [Signature(tuple(parameters), result, call)]
         return

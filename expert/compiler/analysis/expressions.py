@@ -6,11 +6,12 @@ from functools import cache
 from typing import TypeVar
 
 from expert.compiler.analysis.model_queries import ModelQueryTyper, is_reference, model_function_in
-from expert.compiler.analysis.names import INVALID, MAX_DEPTH, TRUTHS, NameResolver
+from expert.compiler.analysis.names import INVALID, MAX_DEPTH, NameResolver, how_to_write
 from expert.compiler.analysis.scoping import AGGREGATES, walk
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import LISTED_TYPES, Attribute, Context
+from expert.compiler.program.declarations import Attribute, Context
 from expert.compiler.program.terms import (
+    INVALID_TYPE,
     NO,
     TRUE,
     YES,
@@ -26,6 +27,8 @@ from expert.language import syntax
 from expert.language.syntax import Call, Operation, Token
 from expert.operators.functions import FUNCTIONS, JOIN
 from expert.util.text import fold, listing
+from expert.values import NUMBER, ONE_OF, TEXT, YES_NO, ValueType
+from expert.values.yes_no import TRUTH_LITERALS
 
 _LOGIC = frozenset(["not", "unproven", "and", "or", "xor", "implies", "iff", "unless"])
 _ORDER = frozenset(["<", "<=", ">", ">="])
@@ -35,16 +38,10 @@ SPECIAL_FORMS = {
     "when": "when(PREMISE, A, B)",
     "score": "score(PREMISE, …)",
 }
-_TYPE_HINTS = {
-    "number": "Write a number without quotes, or name a number attribute.",
-    "date": "A date is written 2026-03-01, without quotes.",
-    "text": "Put the text in quotes, or use text(…).",
-    "yes/no": "Write yes, no or a premise.",
-}
 _IS_THOUSANDS = re.compile(r"0\d\d").fullmatch
 _ENDS_IN_BRACKET = re.compile(r"\(\s*+(?:#.*+\s*+)*+\Z").search
 
-Like = Attribute | str | None
+Like = Attribute | ValueType | None
 """What an expression is compared with or assigned to, which says how to read a bare name in it."""
 
 T = TypeVar("T")
@@ -55,7 +52,7 @@ def negate(premise: Premise) -> Premise:
 
 
 def truth_of(node: syntax.Expression | None) -> bool | None:
-    return TRUTHS.get(node.text.lower()) if isinstance(node, Token) else None
+    return TRUTH_LITERALS.get(node.text.lower()) if isinstance(node, Token) else None
 
 
 class ExpressionTyper:
@@ -89,12 +86,14 @@ class ExpressionTyper:
         self._depth -= 1
         return value
 
-    def typed(self, node: syntax.Expression, value_type: str, what: str, like: Like = None) -> Expression:
+    def typed(
+        self, node: syntax.Expression, value_type: ValueType, what: str, like: Like = None
+    ) -> Expression:
         value = self.value(node, like or value_type)
-        if value.type in (value_type, "invalid"):
+        if value.type in (value_type, INVALID_TYPE):
             return value
         self.report(
-            node.at, f"{what} needs a {value_type}, and this is a {value.type}", _TYPE_HINTS[value_type]
+            node.at, f"{what} needs a {value_type}, and this is a {value.type}", how_to_write(value_type)
         )
         return INVALID
 
@@ -115,7 +114,7 @@ class ExpressionTyper:
                 return TRUE if truth else terms.Truth(False)
             if not (attribute := self.names.attribute(name)):
                 return TRUE
-            if attribute.type != "yes/no":
+            if attribute.type is not YES_NO:
                 example = f"is {next(iter(attribute.values.values()))}" if attribute.values else "is known"
                 hint = f"Test its value, as in: {attribute.name} {example}"
                 self.report(name.at, f"{attribute.name} is not a yes/no attribute", hint)
@@ -127,9 +126,9 @@ class ExpressionTyper:
     def _as_premise(self, value: Expression, at: int) -> Premise:
         if isinstance(value, terms.ModelQuery) and value.function == "support":
             return terms.Supported(value)
-        if value.type == "yes/no":
+        if value.type is YES_NO:
             return Compare("=", (value, YES))
-        if value.type != "invalid":
+        if value.type is not INVALID_TYPE:
             self.report(at, f"this is a {value.type}, not a premise", "Compare it with something.")
         return TRUE
 
@@ -179,11 +178,11 @@ class ExpressionTyper:
                 return False
             attribute = self.attribute_in(among)
             return (
-                attribute.type == "text" if attribute else among.type == "STRING" and not (own and own.values)
+                attribute.type is TEXT if attribute else among.type == "STRING" and not (own and own.values)
             )
         # The caller types it again, which would double the work at each level of nesting.
         is_nested = any(isinstance(each, Operation) and each.operator == "in" for each in walk([among]))
-        return not is_nested and self.value(among).type == "text"
+        return not is_nested and self.value(among).type is TEXT
 
     def among(self, subject: syntax.Expression, items: list[syntax.Expression], operator: str) -> Premise:
         if len(items) > 1:
@@ -219,7 +218,7 @@ class ExpressionTyper:
 
         if self._is_premise(left):
             return self._equivalence(left, right, operator == "!=")
-        if attribute and attribute.type in LISTED_TYPES and self.names_a_value(attribute, right):
+        if attribute and attribute.type.is_listed and self.names_a_value(attribute, right):
             assert isinstance(right, Token)
             self.names.note_read(attribute, left.at)
             declared = self.names.listed_value(attribute, right)
@@ -249,25 +248,21 @@ class ExpressionTyper:
 
     def _matching(self, node: syntax.Expression, first: Expression, like: Like = None) -> Expression:
         if first is INVALID:
-            return INVALID if isinstance(node, Token) else self.value(node, "text")
+            return INVALID if isinstance(node, Token) else self.value(node, TEXT)
         second = self.typed(node, first.type, "this comparison", like)
         is_listed = isinstance(like, Attribute) and like.values
-        if (
-            isinstance(node, Token)
-            and isinstance(second, Constant)
-            and second.type == "text"
-            and not is_listed
-        ):
+        if isinstance(node, Token) and isinstance(second, Constant) and second.type is TEXT and not is_listed:
             self.names.nulls.note_test(first.attribute if isinstance(first, terms.Read) else None, node)
         return second
 
     def _ordering(self, operator: str, operands: list[syntax.Expression]) -> Premise:
         for operand in operands:
-            if (attribute := self.attribute_in(operand)) and attribute.type in LISTED_TYPES:
+            if (attribute := self.attribute_in(operand)) and attribute.type.is_listed:
                 hint = f"List the ones that you mean: {attribute.name} in (a, b)"
                 self.report(operand.at, f"the values of {attribute.name} have no order", hint)
                 return TRUE
-        first = self.value(operands[0])
+        is_quoted = isinstance(operands[0], Token) and operands[0].type == "STRING"
+        first = self.value(operands[0], self.attribute_in(operands[1]) if is_quoted else None)
         values = [first, *(self._matching(operand, first) for operand in operands[1:])]
         match values:
             case [_, Constant(value=low), Constant(value=high)] if INVALID not in values and low > high:  # type: ignore[operator]
@@ -286,13 +281,13 @@ class ExpressionTyper:
         if not isinstance(node, Token):
             return False
         other = self.names.find(node)
-        return fold(node.text) in attribute.values or not other or other.type not in ("one of", "text")
+        return fold(node.text) in attribute.values or not other or other.type not in (ONE_OF, TEXT)
 
     def _is_premise(self, node: syntax.Expression) -> bool:
         if isinstance(node, Operation):
             return node.operator in _PREMISES
         attribute = self.attribute_in(node)
-        return attribute is not None and attribute.type == "yes/no"
+        return attribute is not None and attribute.type is YES_NO
 
     def _within(self, name: syntax.Expression, check: Callable[[], T]) -> tuple[Context | None, T]:
         """Checks something that is evaluated for each instance of the named context."""
@@ -309,30 +304,31 @@ class ExpressionTyper:
     def _leaf(self, token: Token, like: Like) -> Expression:
         if isinstance(like, Attribute) and like.values and self.names_a_value(like, token):
             declared = self.names.listed_value(like, token)
-            return INVALID if declared is None else Constant("text", declared)
+            return INVALID if declared is None else Constant(TEXT, declared)
+        wanted = like.type if isinstance(like, Attribute) else like
         if token.type != "NAME":
-            return self.names.literal(token)
+            return self.names.literal(token, wanted)
         if not self.names.find(token):
-            if (like.type if isinstance(like, Attribute) else like) == "text":
+            if wanted is TEXT:
                 return self.names.bare_text(token)
             if (truth := truth_of(token)) is not None:
                 return YES if truth else NO
         if not (attribute := self.names.attribute(token)):
             return INVALID
-        if attribute.type == "yes/no":
-            return terms.When("yes/no", self._flag(token), YES, NO)
+        if attribute.type is YES_NO:
+            return terms.When(YES_NO, self._flag(token), YES, NO)
         if not attribute.has_one_value:
             hint = f"Test it with `is`: {attribute.name} is {next(iter(attribute.values.values()), 'known')}"
             self.report(token.at, f"{attribute.name} can have several values, so it has no one value", hint)
             return INVALID
         self.names.note_read(attribute, token.at)
-        return self._read_of("text" if attribute.type == "one of" else attribute.type, attribute)
+        return self._read_of(attribute.type.expression_type, attribute)
 
     def _compound(self, node: Operation | Call, like: Like) -> Expression:
         if isinstance(node, Call):
             return self._call(node, like)
         if node.operator in _PREMISES:
-            return terms.When("yes/no", self.premise(node), YES, NO)
+            return terms.When(YES_NO, self.premise(node), YES, NO)
         if is_reference(node):
             hint = "A prior is no evidence about the case. Use P(…), support(…), best(…), mean(…) or sd(…)."
             self.report(node.at, "a model's variable needs a reader", hint)
@@ -343,9 +339,9 @@ class ExpressionTyper:
             return INVALID
         operands = [self.value(operand) for operand in node.operands]
         match node.operator, operands:
-            case "-", [Constant("number", float(number))]:
-                return Constant("number", -number)
-            case "+", [first, *rest] if any(operand.type != "number" for operand in operands):
+            case "-", [Constant(value=float(number)) as constant] if constant.type is NUMBER:
+                return Constant(NUMBER, -number)
+            case "+", [first, *rest] if any(operand.type is not NUMBER for operand in operands):
                 if len(rest) > MAX_DEPTH:
                     self.report(
                         node.at, f"this joins more than {MAX_DEPTH} parts", "Name some with formulas."
@@ -366,7 +362,7 @@ class ExpressionTyper:
                 self.names.program.joins_texts |= signature is JOIN
                 return Apply(signature.result, name, signature, operands)
         hint = f"It takes {listing([_bracketed(signature.parameters) for signature in signatures])}."
-        if "yes/no" in types:
+        if YES_NO in types:
             hint += " To count premises, use score(…)."
         self.report(at, f"`{name}` cannot take {_bracketed(types)}", hint)
         return INVALID
@@ -443,19 +439,19 @@ class ExpressionTyper:
         context, (value, filter_) = self._within(
             over, lambda: (self.value(term) if term else None, self.premise(where[0]) if where else TRUE)
         )
-        value_type = value.type if value else "number"
+        value_type = value.type if value else NUMBER
         is_valid = self._can_aggregate(name, value_type, call.at)
         return terms.Aggregate(value_type, name, context, value, filter_) if context and is_valid else INVALID
 
-    def _can_aggregate(self, name: str, value_type: str, at: int) -> bool:
-        if value_type == "number" or (value_type == "date" and name in ("min", "max")):
+    def _can_aggregate(self, name: str, value_type: ValueType, at: int) -> bool:
+        if value_type is NUMBER or (value_type.is_ordered and name in ("min", "max")):
             return True
-        if value_type != "invalid":
+        if value_type is not INVALID_TYPE:
             self.report(
                 at, f"{name} cannot take a {value_type}", "Give it a number, or use count(… where …)."
             )
         return False
 
 
-def _bracketed(types: tuple[str, ...]) -> str:
-    return f"({', '.join(types)})"
+def _bracketed(types: tuple[ValueType, ...]) -> str:
+    return f"({', '.join(each.name for each in types)})"

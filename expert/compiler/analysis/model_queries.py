@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from expert.beliefs import At, events
 from expert.compiler.analysis.models import attribute_like, yes_no_states
-from expert.compiler.analysis.names import INVALID, MAX_DEPTH, TRUTHS, NameResolver
+from expert.compiler.analysis.names import INVALID, MAX_DEPTH, NameResolver
 from expert.compiler.analysis.scoping import walk
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Model, ModelVariable
@@ -14,6 +14,8 @@ from expert.compiler.program.unparse import unparse, unparse_argument
 from expert.language import syntax
 from expert.language.syntax import Call, Operation, Token
 from expert.util.text import fold, listing
+from expert.values import NUMBER, ONE_OF, TEXT
+from expert.values.yes_no import TRUTH_LITERALS
 
 if TYPE_CHECKING:
     from expert.compiler.analysis.expressions import ExpressionTyper
@@ -51,7 +53,7 @@ def state_of(subject: ModelVariable, text: str) -> int | None:
     states, sides = list(map(fold, subject.variable.states)), yes_no_states(subject.variable)
     if fold(text) in states:
         return states.index(fold(text))
-    return sides[not TRUTHS[fold(text)]] if sides and fold(text) in TRUTHS else None
+    return sides[not TRUTH_LITERALS[fold(text)]] if sides and fold(text) in TRUTH_LITERALS else None
 
 
 def referred_to(node: syntax.Expression, names: NameResolver) -> ModelVariable | None:
@@ -138,12 +140,12 @@ class ModelQueryTyper:
         if not (subject := referred_to(node, self.names)):
             return None
         variable, model = subject.variable, subject.model
-        query = terms.ModelQuery("number", function, model, [subject], f"{function}({subject.name})")
+        query = terms.ModelQuery(NUMBER, function, model, [subject], f"{function}({subject.name})")
         if lack := why_unsupported(function, subject):
             self.report(node.at, lack, "Use best(…) or P(…).")
         elif variable.states:
-            query.type, query.like = "text", attribute_like(variable, model.context, node.at)
-            query.like.type, query.like.values = "one of", {fold(each): each for each in variable.states}
+            query.type, query.like = TEXT, attribute_like(variable, model.context, node.at)
+            query.like.type, query.like.values = ONE_OF, {fold(each): each for each in variable.states}
         for share in rest:
             if isinstance(share, Token) and share.type == "NUMERAL" and 0 < float(share.text) < 1:
                 query.parameter, query.text = float(share.text), f"{function}({subject.name}, {share.text})"
@@ -156,7 +158,7 @@ class ModelQueryTyper:
             self.report(node.at, f"{function} takes the name of a model", f"Write, say: {function}(chest)")
             return None
         model = self.names.model(node)
-        return terms.ModelQuery("number", function, model, [], f"{function}({model.name})") if model else None
+        return terms.ModelQuery(NUMBER, function, model, [], f"{function}({model.name})") if model else None
 
     def _of_decision(self, function: str, node: syntax.Expression) -> terms.ModelQuery | None:
         name, *rest = (
@@ -173,11 +175,9 @@ class ModelQueryTyper:
         text = (
             f"utility({attribute.name})" if function == "utility" else f"the best action for {attribute.name}"
         )
-        query = terms.ModelQuery(
-            "number", function, decision.model, decision.subjects, text, decision=decision
-        )
+        query = terms.ModelQuery(NUMBER, function, decision.model, decision.subjects, text, decision=decision)
         if function == BEST_ACTION:
-            query.type, query.like = "text", attribute
+            query.type, query.like = TEXT, attribute
         for action in rest:
             if not isinstance(action, Token):
                 self.report(action.at, "this is not an action", f"Use {listing(decision.actions)}.")
@@ -204,9 +204,7 @@ class ModelQueryTyper:
             for name, at in events.variables_in(event)
             if not others
         ]
-        return terms.ModelQuery(
-            "number", function, model, subjects, f"{function}({text})", event, self.limits
-        )
+        return terms.ModelQuery(NUMBER, function, model, subjects, f"{function}({text})", event, self.limits)
 
     def event(self, node: syntax.Expression, depth: int = 0) -> tuple[events.Event, str] | None:
         """The event, and its wording."""
@@ -241,7 +239,7 @@ class ModelQueryTyper:
         if operator not in _MIRRORED and len(rest) != 2:
             self.report(node.at, f"{subject.name} is a number", f"Ask for a range, as in: {subject.name} > 0")
             return None
-        limits = [self.typer.typed(each, "number", "this comparison") for each in rest]
+        limits = [self.typer.typed(each, NUMBER, "this comparison") for each in rest]
         if INVALID in limits:
             return None
         if any(map(terms.is_relational, limits)):

@@ -11,13 +11,13 @@ from expert.compiler.analysis.names import MAX_DEPTH, NameResolver
 from expert.compiler.program.declarations import Attribute, Context, Link, Model, Slot
 from expert.compiler.program.unparse import unparse_type
 from expert.errors import LoadError, describe_failure
-from expert.io.cells.spellings import YES_NO_PAIRS
 from expert.language import syntax
 from expert.language.cells import is_separator_row
 from expert.language.lexer import cell_text
 from expert.language.syntax import Call, Operation, Token
-from expert.operators.codec import Value
 from expert.util.text import fold, listing, normal
+from expert.values import NUMBER, ONE_OF, SERIES, TEXT, YES_NO, Value
+from expert.values.yes_no import YES_NO_PAIRS
 
 Kinds = Mapping[str, beliefs.Kind]
 
@@ -34,8 +34,8 @@ def yes_no_states(variable: beliefs.Variable) -> tuple[int, int] | None:
 def attribute_like(variable: beliefs.Variable, context: Context, at: int) -> Attribute:
     """An attribute that can hold what the variable can."""
     sides = None if variable.over_time else yes_no_states(variable)
-    kind = "yes/no" if sides else "one of" if variable.states else "text" if variable.is_text else "number"
-    attribute = Attribute(variable.name, "series" if variable.over_time else kind, context, at)
+    kind = YES_NO if sides else ONE_OF if variable.states else TEXT if variable.is_text else NUMBER
+    attribute = Attribute(variable.name, SERIES if variable.over_time else kind, context, at)
     attribute.slots = {None: Slot(attribute, None)}
     if sides:
         attribute.truth_words = {
@@ -162,8 +162,8 @@ class ModelChecker:
         attribute = self.program.attributes.get(fold(given.text if given else name))
         if not attribute or not (given or self.statement.all_but is not None):
             return None
-        states = ("yes", "no") if attribute.type == "yes/no" else tuple(attribute.values.values())
-        return beliefs.Variable(name, states, attribute.type == "text", attribute.type == "series")
+        states = ("yes", "no") if attribute.type is YES_NO else tuple(attribute.values.values())
+        return beliefs.Variable(name, states, attribute.type is TEXT, attribute.type is SERIES)
 
     # Links
 
@@ -203,12 +203,12 @@ class ModelChecker:
         like = attribute_like(variable, model.context, at)
         places = {fold(state): place for place, state in enumerate(variable.states)}
         states: dict[Value, int] = {}
-        if attribute.type == "yes/no" == like.type:
+        if attribute.type is like.type is YES_NO:
             states = dict(zip((True, False), yes_no_states(variable) or (), strict=True))
         elif (
             attribute.values
             and variable.states
-            and attribute.type == ("series" if variable.over_time else "one of")
+            and attribute.type is (SERIES if variable.over_time else ONE_OF)
         ):
             if unlisted := [value for key, value in attribute.values.items() if key not in places]:
                 message = (

@@ -8,18 +8,19 @@ from datetime import date
 from expert import beliefs
 from expert.compiler.analysis.null_words import NULL_WORDS, NullWords
 from expert.compiler.program.declarations import Attribute, Context, Model, Predicate, Program, Template
-from expert.compiler.program.terms import Constant, Variable
+from expert.compiler.program.terms import INVALID_TYPE, Constant, Variable
 from expert.compiler.program.unparse import unparse_signature
-from expert.io.cells.spellings import loses_digits
 from expert.language.sources import Sources
 from expert.language.syntax import Token, Type
 from expert.util.caching import cached_property
 from expert.util.text import fold, listing, near_miss, normal
+from expert.values import ANY_OF, DATE, NUMBER, SERIES, TEXT, YES_NO, InvalidAnswer, ValueType
+from expert.values.base import Domain
+from expert.values.number import loses_digits
 
 MAX_DEPTH = 100
-TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 
-INVALID = Constant("invalid", 0)
+INVALID = Constant(INVALID_TYPE, 0)
 """Stands for an expression whose fault has been reported, so that nothing more is said about it."""
 
 ContextReads = list[tuple[Context, str, int]]
@@ -111,7 +112,7 @@ class NameResolver:
     def context(self, name: Token) -> Context | None:
         if not (context := self.contexts.get(fold(name.text))):
             hint = f"Add: context {name.text}"
-            if (attribute := self.find(name)) and attribute.type == "any of":
+            if (attribute := self.find(name)) and attribute.type is ANY_OF:
                 tests = [f"{name.text} is {each}" for each in attribute.values.values()]
                 hint = f"To count its values, write: score({_few(tests)})"
             self._report_undeclared(name, "context", self.contexts, hint)
@@ -156,7 +157,7 @@ class NameResolver:
             known = list(attribute.values.values())
             message = f"{value.text} is not a value of {attribute.name}"
             hint = f"Use {listing(known)}."
-            if fold(value.text) == "none" and attribute.type == "any of":
+            if fold(value.text) == "none" and attribute.type is ANY_OF:
                 hint += f" To test for none of them, write: {attribute.name} not in ({_few(known)})"
             elif value.text in NULL_WORDS:
                 hint += f" To test for a missing value, write: {attribute.name} is unknown"
@@ -185,13 +186,20 @@ class NameResolver:
             self.report(kind.high.at, "this range is empty", "Put the lower end first.")
         return low, high
 
-    def literal(self, token: Token) -> Constant:
+    def literal(self, token: Token, wanted: ValueType | None = None) -> Constant:
+        """Returns the constant. What is in quotes is a text, unless the wanted type is written so too."""
+        if token.type == "STRING" and wanted and wanted.is_quoted and wanted is not TEXT:
+            try:
+                return Constant(wanted, wanted.parse(Domain("", wanted), token.text.strip()))
+            except InvalidAnswer:
+                self.report(token.at, f'"{token.text}" is not a {wanted}', how_to_write(wanted))
+                return INVALID
         if token.type == "NUMERAL":
-            return Constant("number", self.number(token))
+            return Constant(NUMBER, self.number(token))
         if token.type != "ISO_DATE":
-            return Constant("text", normal(token.text))
+            return Constant(TEXT, normal(token.text))
         try:
-            return Constant("date", date(*map(int, token.text.split("-"))))
+            return Constant(DATE, date(*map(int, token.text.split("-"))))
         except ValueError:
             self.report(
                 token.at, f"there is no such date as {token.text}", "A date is written year-month-day."
@@ -205,7 +213,7 @@ class NameResolver:
 
     @cached_property
     def _textual(self) -> list[str]:
-        return [each.name for each in self.program.attributes.values() if each.type == "text"]
+        return [each.name for each in self.program.attributes.values() if each.type is TEXT]
 
     def bare_text(self, word: Token) -> Constant:
         """A name that stands for itself, unless it looks like a misspelt attribute that could stand there."""
@@ -231,7 +239,7 @@ class NameResolver:
                 hint = "Use a variable of the premise."
                 self.sources.report_unknown(name.at, f"nothing binds {name.text}", name.text, variables, hint)
             elif attribute := self.attribute(name):
-                if attribute.type == "series":
+                if attribute.type is SERIES:
                     self.report(
                         name.at, f"{attribute.name} is a series, which cannot go in a text", "Remove it."
                     )
@@ -258,3 +266,17 @@ class NameResolver:
                     f"{name} belongs to each {context.name}, but this is about {where}",
                     f"Say which: exists {context.name} (…), forall {context.name} (…) or an aggregate.",
                 )
+
+
+def how_to_write(value_type: ValueType) -> str:
+    """Returns the hint for a place that needs a value of this type."""
+    form = (
+        f'"{value_type.example}", in quotes'
+        if value_type.is_quoted
+        else f"{value_type.example}, without quotes"
+    )
+    return {
+        NUMBER: "Write a number without quotes, or name a number attribute.",
+        TEXT: "Put the text in quotes, or use text(…).",
+        YES_NO: "Write yes, no or a premise.",
+    }.get(value_type, f"A {value_type} is written {form}.")

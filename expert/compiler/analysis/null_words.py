@@ -4,6 +4,7 @@ from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Program
 from expert.language.sources import Sources
 from expert.language.syntax import Token
+from expert.values import TEXT
 
 _NULLS = frozenset(["null", "Null", "NULL"])
 # `none` and `Nil` are left alone, and in a cell `None` too, since they are ordinary answers.
@@ -26,7 +27,7 @@ class NullWords:
             self._tested.append((subject, word))
 
     def note_conclusion(self, attribute: Attribute, word: Token) -> None:
-        if word.text in _NULLS and attribute.type == "text":
+        if word.text in _NULLS and attribute.type is TEXT:
             self._concluded.append((attribute, word))
 
     def report(self) -> None:

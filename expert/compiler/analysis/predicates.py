@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from expert.compiler.analysis.declarations import check_options
 from expert.compiler.analysis.names import NameResolver
-from expert.compiler.program.declarations import LISTED_TYPES, Attribute, Predicate
+from expert.compiler.program.declarations import Attribute, Predicate
 from expert.compiler.program.terms import Variable
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.util.text import fold
+from expert.values import ONE_OF, SERIES, TEXT, TYPES
 
 
 def declare_predicate(statement: syntax.Predicate, names: NameResolver) -> None:
@@ -37,20 +38,18 @@ def declare_predicate(statement: syntax.Predicate, names: NameResolver) -> None:
 
 def variable_for(attribute: Attribute, name: str, at: int) -> Variable:
     """A variable that takes the attribute's values."""
-    if attribute.type in LISTED_TYPES:
-        return Variable("text", name, at, attribute)
-    return Variable(attribute.type, name, at)
+    return Variable(attribute.type.expression_type, name, at, attribute if attribute.type.is_listed else None)
 
 
 def _argument(name: Token, written_type: syntax.Type | Token | None, names: NameResolver) -> Attribute:
-    place = Attribute(name.text, "text", names.program.contexts[0], name.at)
+    place = Attribute(name.text, TEXT, names.program.contexts[0], name.at)
     if isinstance(written_type, syntax.Type):
-        place.type = written_type.name
+        place.type = TYPES[written_type.name]
         place.low, place.high = names.bounds(written_type)
     elif written_type and (model := names.attribute(written_type)):
-        if model.type == "series":
+        if model.type is SERIES:
             names.report(
                 written_type.at, f"{model.name} is a series, which no argument can be", "Use number or text."
             )
-        return replace(model, name=name.text, type="one of" if model.values else model.type, parents={})
+        return replace(model, name=name.text, type=ONE_OF if model.values else model.type, parents={})
     return place

@@ -9,15 +9,16 @@ from expert.compiler.analysis.expressions import ExpressionTyper, Like
 from expert.compiler.analysis.model_queries import model_function_in
 from expert.compiler.analysis.names import INVALID, NameResolver
 from expert.compiler.analysis.predicates import variable_for
-from expert.compiler.analysis.scoping import UNTYPED, Scopes, implicit_exists, is_variable, scope_disjuncts
+from expert.compiler.analysis.scoping import Scopes, implicit_exists, is_variable, scope_disjuncts
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Predicate
-from expert.compiler.program.terms import TRUE, Constant, Expression, Premise, Variable
-from expert.compiler.program.unparse import describe_range, unparse_signature
+from expert.compiler.program.terms import INVALID_TYPE, TRUE, UNTYPED, Constant, Expression, Premise, Variable
+from expert.compiler.program.unparse import unparse_signature
 from expert.language import syntax
 from expert.language.syntax import Call, Operation, Token
-from expert.operators.codec import plain_number
-from expert.util.text import fold, show_value
+from expert.util.text import fold
+from expert.values import NUMBER, SERIES, TEXT, YES_NO, ValueType, plain_number, show_value
+from expert.values.number import describe_range
 
 
 class RelationalTyper(ExpressionTyper):
@@ -61,34 +62,34 @@ class RelationalTyper(ExpressionTyper):
     def _type_by(self, node: syntax.Expression, attribute: Attribute) -> None:
         if variable := self.scopes.variable(node):
             model = variable_for(attribute, "", 0)
-            if variable.type == UNTYPED or (variable.type == model.type and not variable.like):
+            if variable.type is UNTYPED or (variable.type == model.type and not variable.like):
                 variable.type, variable.like = model.type, model.like
 
     def _infer(self, variable: Variable) -> bool:
         """Types a variable by what it equals, if nothing has said what it is."""
-        candidates = self._equals.pop(variable, []) if variable.type == UNTYPED else []
+        candidates = self._equals.pop(variable, []) if variable.type is UNTYPED else []
         for node in candidates:
             if all(map(self._infer, filter(None, map(self.scopes.variable, scoping.walk([node]))))) or (
                 isinstance(node, Call)
                 and variable in map(self.scopes.variable, node.arguments)
                 and not self._is_built_in(node.name)
             ):
-                variable.type = "invalid"
+                variable.type = INVALID_TYPE
                 is_bare = isinstance(node, Token) and node.text.lower() not in ("yes", "no")
-                value = self.value(node, "text" if is_bare else None)
+                value = self.value(node, TEXT if is_bare else None)
                 variable.type, variable.like = value.type, getattr(value, "like", None)
                 return True
         if candidates:
             self._equals[variable] = candidates
-        return variable.type != UNTYPED
+        return variable.type is not UNTYPED
 
     def _variable(self, token: Token) -> Expression:
         if not (variable := self.scopes.variable(token)):
             self.report(token.at, "a variable cannot stand here", "Write this as a rule or a formula.")
         elif not self._infer(variable):
-            variable.type = "invalid"
+            variable.type = INVALID_TYPE
             report_unbound(self.names, variable)
-        return variable if variable and variable.type != "invalid" else INVALID
+        return variable if variable and variable.type is not INVALID_TYPE else INVALID
 
     # Premises
 
@@ -128,17 +129,17 @@ class RelationalTyper(ExpressionTyper):
             message = f"{predicate.name} takes {count} {noun}, and this has {len(nodes)}"
             self.report(at, message, f"Write: {unparse_signature(predicate)}")
             for variable in filter(None, map(self.scopes.variable, nodes)):
-                variable.type = variable.type or "invalid"
+                variable.type = INVALID_TYPE if variable.type is UNTYPED else variable.type
             return []
         typed = [self._argument(predicate, *pair) for pair in zip(predicate.signature, nodes, strict=True)]
         return [] if INVALID in typed else typed
 
     def _argument(self, predicate: Predicate, place: Attribute, node: syntax.Expression) -> Expression:
         model, what = variable_for(place, "_", node.at), f"{place.name} of {predicate.name}"
-        if place.type == "text" and isinstance(node, Operation) and node.operator == "-":
+        if place.type is TEXT and isinstance(node, Operation) and node.operator == "-":
             match node.operands:
                 case [Token("NUMERAL", text)]:
-                    return Constant("text", f"-{text}")
+                    return Constant(TEXT, f"-{text}")
                 case [Token("NAME") | Operation("-"), Token("NAME" | "NUMERAL")]:
                     self.report(
                         node.at, f"{what} is a text, and this reads as a subtraction", "Put it in quotes."
@@ -147,22 +148,22 @@ class RelationalTyper(ExpressionTyper):
         if isinstance(node, Token) and not is_variable(node):
             if node.type == "NAME" and node.text == "_":
                 return model
-            if place.type == "number" and node.text.isdecimal() and float(node.text) >= 2**53:
+            if place.type is NUMBER and node.text.isdecimal() and float(node.text) >= 2**53:
                 self.report(
                     node.at, "this has too many digits to tell from its neighbours", f"Make {what} a text."
                 )
             if place.values and (fold(node.text) in place.values or not self.attribute_in(node)):
                 declared = self.names.listed_value(replace(place, name=what), node)
-                return INVALID if declared is None else Constant("text", declared)
+                return INVALID if declared is None else Constant(TEXT, declared)
             if not self._is_query and (attribute := self.attribute_in(node)):
                 hint = (
                     f'Bind its value first, as in `{attribute.name} is ?v`, or quote a text: "{node.text}".'
                 )
                 self.report(node.at, f"{node.text} is an attribute, so it cannot be a constant", hint)
                 return INVALID
-            if place.type == "text":
+            if place.type is TEXT:
                 return self.names.literal(Token("STRING", node.text, node.at))
-            if node.type == "NAME" and place.type != "yes/no":
+            if node.type == "NAME" and place.type is not YES_NO:
                 self.report(node.at, f"{what} needs a {place.type}", f"A variable is written ?{node.text}.")
                 return INVALID
         value = self.typed(node, model.type, what)
@@ -183,7 +184,7 @@ class RelationalTyper(ExpressionTyper):
                 f"Use {describe_range(place.low, place.high)}.",
             )
         elif isinstance(value, Constant) and isinstance(value.value, float):
-            return Constant("number", float(plain_number(value.value)))
+            return Constant(NUMBER, float(plain_number(value.value)))
         return value
 
     def _premise_operation(self, node: Operation) -> Premise:
@@ -197,7 +198,7 @@ class RelationalTyper(ExpressionTyper):
         if is_variable(left) and self.attribute_in(right) and not self._names_value_of(left, right):
             left, right = right, left
         attribute = self.attribute_in(left)
-        if attribute and is_variable(right) and (operator == "is" or attribute.type == "yes/no"):
+        if attribute and is_variable(right) and (operator == "is" or attribute.type is YES_NO):
             taken = self._binds_value(attribute, left.at, right)
             return terms.Logic("not", [taken]) if operator == "!=" else taken
         if is_variable(right) and isinstance(left, Token) and not attribute and not is_variable(left):
@@ -217,7 +218,7 @@ class RelationalTyper(ExpressionTyper):
         return like is not None and isinstance(name, Token) and fold(name.text) in like.values
 
     def _binds_value(self, attribute: Attribute, at: int, node: syntax.Expression) -> Premise:
-        if attribute.type == "series":
+        if attribute.type is SERIES:
             self.report(
                 at, f"{attribute.name} is a series, so it has no one value", "Test it with `is known`."
             )
@@ -236,9 +237,11 @@ class RelationalTyper(ExpressionTyper):
 
     # Values
 
-    def typed(self, node: syntax.Expression, value_type: str, what: str, like: Like = None) -> Expression:
+    def typed(
+        self, node: syntax.Expression, value_type: ValueType, what: str, like: Like = None
+    ) -> Expression:
         variable = self.scopes.variable(node)
-        if variable and variable.type not in (value_type, "invalid", UNTYPED):
+        if variable and variable.type not in (value_type, INVALID_TYPE, UNTYPED):
             hint = "An argument is a text unless it is given a type: predicate age(person, years: number)"
             self.report(
                 node.at, f"{what} needs a {value_type}, and {variable.name} is a {variable.type}", hint
@@ -261,7 +264,7 @@ class RelationalTyper(ExpressionTyper):
 
     def _call(self, call: Call, like: Like) -> Expression:
         if self._predicate_in(call) and not self._is_built_in(call.name):
-            return terms.When("yes/no", self.premise(call), terms.YES, terms.NO)
+            return terms.When(YES_NO, self.premise(call), terms.YES, terms.NO)
         return super()._call(call, like)
 
     def _aggregate(self, name: str, call: Call) -> Expression:
@@ -270,7 +273,7 @@ class RelationalTyper(ExpressionTyper):
             case [Operation("where", [over, where])] if is_variable(over) or name != "count":
                 filter_, value = self.premise(where), self.value(over)
                 if name == "count" and isinstance(value, Variable):
-                    return _binding_aggregate("number", name, own, [value], None, filter_)
+                    return _binding_aggregate(NUMBER, name, own, [value], None, filter_)
                 is_valid = value is not INVALID and self._can_aggregate(name, value.type, call.at)
                 return _binding_aggregate(value.type, name, own, own, value, filter_) if is_valid else INVALID
         found = super()._aggregate(name, call)
@@ -284,7 +287,7 @@ class RelationalTyper(ExpressionTyper):
 
 
 def _binding_aggregate(
-    value_type: str,
+    value_type: ValueType,
     name: str,
     own: list[Variable],
     distinct: list[Variable],

@@ -12,19 +12,12 @@ from expert.compiler.analysis.overrides import Overrides
 from expert.compiler.analysis.relational_terms import RelationalTyper
 from expert.compiler.analysis.scoping import scope_disjuncts, walk
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import (
-    LISTED_TYPES,
-    Advice,
-    Attribute,
-    Conclusion,
-    Context,
-    Derivation,
-    Rule,
-)
-from expert.compiler.program.terms import TRUE, Variable
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Derivation, Rule
+from expert.compiler.program.terms import INVALID_TYPE, TRUE, Variable
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.util.text import fold
+from expert.values import HIERARCHY, YES_NO
 
 _PLACEHOLDER = re.compile(r"\{\s*(\?[^\s{}]+)\s*\}").findall
 
@@ -72,7 +65,7 @@ class RuleChecker:
             for variable in typer.scopes.outermost.values():
                 hint = f"Say which are meant, with exists {variable.name} (…), forall or an aggregate."
                 self.report(variable.at, f"only a rule can leave {variable.name} open", hint)
-                variable.type = "invalid"
+                variable.type = INVALID_TYPE
             check()
 
     def _rule(self, statement: syntax.Rule, premise: terms.Premise) -> None:
@@ -128,7 +121,7 @@ class RuleChecker:
             self.report(at, f"a formula gives one value, and {attribute.name} can have several", "Use rules.")
             return
         attribute.formula = rule
-        if attribute.type == "yes/no" and written.value:
+        if attribute.type is YES_NO and written.value:
             rule.premise = scope_disjuncts(self.typer.premise(written.value), ())
             self._add_to_slots([Conclusion(rule, attribute, True, 1.0)])
         else:
@@ -137,14 +130,14 @@ class RuleChecker:
 
     def _default(self, rule: Rule, attribute: Attribute, written: syntax.Conclusion, at: int) -> None:
         assert isinstance(written.value, Token)
-        if attribute.type in ("yes/no", "text", *LISTED_TYPES) and written.value.type == "NAME":
+        if (attribute.type is YES_NO or attribute.type.is_coded) and written.value.type == "NAME":
             self.names.nulls.note_conclusion(attribute, written.value)
             written.value = Token("STRING", written.value.text, written.value.at)
         found = self._conclusions(rule, attribute, written)
         self.names.take_used()
         if found and (found[0].value is None or found[0].strength):
             self.report(at, "a default is a plain value with a plain cf", "For anything else, write a rule.")
-        elif found and attribute.type == "hierarchy":
+        elif found and attribute.type is HIERARCHY:
             slot = attribute.slot(found[0].value)
             if slot.children or slot.value in attribute.parents:
                 hint = "Add a node for it at the top, such as `other`."

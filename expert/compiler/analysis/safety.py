@@ -30,6 +30,7 @@ from expert.compiler.analysis.conditions import (
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Context, Predicate
 from expert.compiler.program.terms import Constant, Premise, Term, Variable
+from expert.values import NUMBER
 
 
 class UnboundVariable(Exception):
@@ -52,7 +53,7 @@ def _as_comparison(condition: Condition, origins: dict[Name, set[int]], position
         origins[variable] = read
     elif (
         isinstance(expression, terms.Apply)
-        and variable.type == "number"
+        and variable.type is NUMBER
         and origins.get(variable, {-1}) <= read
     ):
         return Filter(terms.Compare("=", (variable, expression)), 1, context)

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from expert.compiler.program import terms
-from expert.compiler.program.terms import BindingQuantifier, Logic, Premise, Variable
+from expert.compiler.program.terms import UNTYPED, BindingQuantifier, Logic, Premise, Variable
 from expert.language.syntax import Call, Expression, Operation, Token
 from expert.util.text import fold
 
-UNTYPED = ""
 AGGREGATES = ("count", "sum", "min", "max", "avg")
 
 

@@ -19,6 +19,7 @@ from expert.compiler.program.declarations import (
 )
 from expert.compiler.program.unparse import unparse_slot
 from expert.util.scc import strongly_connected_components
+from expert.values import ANY_OF, HIERARCHY, YES_NO
 
 Node = Slot | Predicate | Model
 Reads = dict[Node, str | None]
@@ -60,7 +61,7 @@ def _add_reads(term: terms.Term, reads: _Reads, barrier: str | None = None) -> N
         reads[term.attribute.slots.get(None) or term.attribute] = barrier or own
     elif isinstance(term, (terms.Atom, terms.BindsValue)):
         for read in [term.predicate] if isinstance(term, terms.Atom) else term.attribute.slots.values():
-            is_flag = isinstance(term, terms.BindsValue) and term.attribute.type == "yes/no"
+            is_flag = isinstance(term, terms.BindsValue) and term.attribute.type is YES_NO
             reads[read] = barrier or ("negation" if is_flag else reads.get(read))
         for part in terms.parts(term):
             _add_reads(part, reads, barrier)
@@ -151,8 +152,8 @@ def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
     attribute = slot.attribute
     needs: Needs = {}
     limit = None
-    if attribute.type not in ("yes/no", "any of"):
-        limit = "a hierarchy" if attribute.type == "hierarchy" else "a single-valued attribute"
+    if attribute.type not in (YES_NO, ANY_OF):
+        limit = "a hierarchy" if attribute.type is HIERARCHY else "a single-valued attribute"
     if attribute.default and attribute.slot(attribute.default.value) is slot:
         limit = "a default"
         needs = dict.fromkeys(attribute.slots.values(), (limit, attribute.default.rule))
@@ -179,7 +180,7 @@ def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
             if barrier or own or read not in needs:
                 needs[read] = barrier or own, rule
 
-    if attribute.type == "hierarchy":
+    if attribute.type is HIERARCHY:
         gate = slot.gate()
         for other in slot.children if slot.is_grouping else [gate] if gate else []:
             needs[other] = limit, None

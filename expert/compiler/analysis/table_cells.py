@@ -11,6 +11,7 @@ from expert.io.cells.notation import NUMERAL
 from expert.language.sources import Sources
 from expert.language.syntax import Token
 from expert.util.text import as_name, fold
+from expert.values import DATE, NUMBER, ValueType
 
 _HEADING_OF_WORDS = re.compile(r"(then\s+)?(\w[\w\s]*?)\s*[?:]?", re.IGNORECASE).fullmatch
 _BETWEEN_VALUES = re.compile(r"(^(?:not\s+)?(?:[<>!=≤≥≠]+\s*)?|\.\.)", re.IGNORECASE).split
@@ -28,7 +29,7 @@ def named_heading(cell: Token, program: Program) -> Token:
 
 
 def normalize_cells(
-    rows: list[list[Token]], types: list[str], tests: list[bool], notation: Notation, sources: Sources
+    rows: list[list[Token]], types: list[ValueType], tests: list[bool], notation: Notation, sources: Sources
 ) -> None:
     """`types` has the type of each column, and `tests` whether it holds conditions."""
     columns = [[row[place].text for row in rows] for place in range(len(types))]
@@ -40,14 +41,14 @@ def normalize_cells(
             for each in NUMERAL.findall(text)
         ]
         for place, column in enumerate(columns)
-        if types[place] == "number"
+        if types[place] is NUMBER
     }
     notation = notation.unless_contradicted(each for column in numerals.values() for each in column)
     for place, column in enumerate(columns):
         spell: Callable[[str], str]
-        if types[place] == "number":
+        if types[place] is NUMBER:
             spell = partial(_numbers, notation.settled_by(numbers=numerals[place]), notation, tests[place])
-        elif types[place] == "date":
+        elif types[place] is DATE:
             days = (day for text in column for part in _BETWEEN_VALUES(text) for day in _days(part))
             spell = partial(_dates, notation.settled_by(dates=days))
         else:

@@ -6,6 +6,7 @@ from expert.compiler.analysis.names import NameResolver
 from expert.compiler.program.declarations import Attribute
 from expert.language.syntax import Token
 from expert.util.text import fold
+from expert.values import TEXT
 
 _QUOTED = r"['‘’`«”]((?:[^'‘’`«»”]|(?<=\w)['’](?=\w))++)['’`»”]"
 _IS_QUOTED_LIST = re.compile(rf"{_QUOTED}(?:\s*+(?:,?\s*or|,)\s*+{_QUOTED})*+", re.IGNORECASE).fullmatch
@@ -46,7 +47,7 @@ def concluded_text(cell: Token, attribute: Attribute, names: NameResolver) -> st
     if quoted := re.fullmatch(_QUOTED, cell.text):
         return quoted[1].strip()
     parts = [names.program.attributes.get(fold(part.strip())) for part in cell.text.split("+")]
-    if len(parts) > 1 and all(each and each.type == "text" for each in parts):
+    if len(parts) > 1 and all(each and each.type is TEXT for each in parts):
         _report(cell, "an expression", f"To join them, write: ({cell.text}).", names)
     names.nulls.note_conclusion(attribute, cell)
     return cell.text

@@ -6,13 +6,13 @@ from itertools import zip_longest
 
 from expert.compiler.lowering.node_map import Evidence, ScalarNodes, SlotNodes, ValueNodes
 from expert.compiler.lowering.rules import RuleLowering
-from expert.compiler.program.declarations import SCALAR_TYPES, Attribute, Program, Slot
+from expert.compiler.program.declarations import Attribute, Program, Slot
 from expert.operators.base import Ref
 from expert.operators.best_value import BestPart, BestValue, OnlyValue
 from expert.operators.certainty import ABOVE, COMBINE, COUNT_CERTAIN, EXCLUSIVE, NEARLY_CERTAIN, NEGATE
-from expert.operators.codec import Value
 from expert.operators.relational import BestValueOfBags
 from expert.operators.scalars import EQUAL
+from expert.values import ONE_OF, Value
 
 
 class EvidenceLowering:
@@ -33,10 +33,10 @@ class EvidenceLowering:
 
     def combine(self, slot: Slot, evidence: list[Evidence], earlier: SlotNodes | None = None) -> SlotNodes:
         attribute, graph = slot.attribute, self.graph
-        if attribute.type in SCALAR_TYPES:
+        if attribute.type.is_scalar:
             return self._scalar(attribute, evidence, earlier)
         self._conflicts = []  # More evidence can only add to them, so the last stage finds them all.
-        if attribute.type == "one of":
+        if attribute.type is ONE_OF:
             return self._one_of(attribute, evidence)
         if slot.is_grouping:
             certainty = graph.or_([self._before_answer(child) for child in slot.children])
@@ -125,7 +125,7 @@ class EvidenceLowering:
 
     def _scalar(self, attribute: Attribute, evidence: list[Evidence], earlier: SlotNodes | None) -> SlotNodes:
         graph = self.graph
-        best_value = self.terms.best_value if attribute.type == "text" else self._best_number
+        best_value = self._best_number if attribute.type.is_ordered else self.terms.best_value
         if attribute.formula and evidence and not earlier:
             return SlotNodes(scalar=self._formula(evidence[0]))
         pairs = [(each.value, each.contribution) for each in evidence]

@@ -9,9 +9,9 @@ import numpy as np
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context
 from expert.operators.base import EvalContext, Operator, Phase, Ref
 from expert.operators.certainty import ABOVE, AND, IDENTITY
-from expert.operators.codec import Codec
 from expert.operators.instances import Broadcast, ForAll, Reduce
 from expert.operators.scalars import SELECT
+from expert.values import Codec
 
 _PHASES = len(Phase)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.plan import Plan
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import SCALAR_TYPES, Advice, Attribute, Conclusion, DecisionTable
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion, DecisionTable
 from expert.operators.base import Ref
 from expert.operators.certainty import Eligibility
+from expert.values import TEXT
 
-_INDEXABLE_TYPES = ("yes/no", "one of", *SCALAR_TYPES)
 _DEEPEST_VARYING = 60
 
 
@@ -50,7 +50,7 @@ def index_spec_for(plan: Plan) -> IndexSpec | None:
         and len(program.contexts) == 1
         and not (program.is_relational or program.models or program.functions)
         and all(isinstance(goal, Attribute) and not goal.accepts_answers for goal in program.goals)
-        and all(not each.concluded and each.type in _INDEXABLE_TYPES for each in program.inputs)
+        and all(not each.concluded and each.has_one_value for each in program.inputs)
     ):
         with suppress(_NotIndexable):
             return _IndexAnalysis(plan).index_spec()
@@ -103,7 +103,7 @@ class _IndexAnalysis:
             if part in self._refs and node_of(self._refs[part]) in self._by_node:
                 yield self._check(part) or self._by_node[node_of(self._refs[part])]
             elif (attribute := getattr(part, "attribute", None)) and attribute.accepts_answers:
-                if attribute.type == "text":
+                if attribute.type is TEXT:
                     raise _NotIndexable  # Its code only holds for one evaluation.
                 yield from self._use(attribute)
             else:
@@ -111,7 +111,7 @@ class _IndexAnalysis:
 
     def _use(self, attribute: Attribute) -> list[InputTest]:
         """For an input whose value is used as it is. A listed one gets a check for each value."""
-        if attribute.type in SCALAR_TYPES:
+        if attribute.type.is_scalar:
             self._read.add(attribute)
             return []
         return [
@@ -151,7 +151,7 @@ class _IndexAnalysis:
                 case terms.Constant(value=value):
                     constants.append(encode(value))
                 case terms.Compare(operator, operands):
-                    if operands[0].type == "text" and operator not in ("=", "!="):
+                    if operands[0].type is TEXT and operator not in ("=", "!="):
                         return None  # The codes of texts are not in their order.
                 case terms.Logic():
                     pass

@@ -16,8 +16,8 @@ from expert.compiler.program.declarations import (
 )
 from expert.compiler.program.terms import ModelQuery
 from expert.operators.base import External, Ref
-from expert.operators.codec import Value
 from expert.operators.relational import Relational
+from expert.values import Value
 
 
 class ValueNodes(NamedTuple):

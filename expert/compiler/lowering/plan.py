@@ -17,6 +17,7 @@ from expert.compiler.program.declarations import Attribute, Context, Program, Sl
 from expert.operators.base import Array, Indices, Operator, Ref
 from expert.operators.certainty import NEGATE
 from expert.util.caching import cached_property
+from expert.values import NUMBER
 
 # Padding this many arguments costs about as much as starting another step.
 _SPARE_ARGUMENTS = 400
@@ -217,6 +218,6 @@ def _input_bounds(subject: Attribute | Context, node_map: NodeMap) -> Iterator[t
     if inputs.answered is not None:
         yield inputs.answered, -1.0, 1.0
     if inputs.value is not None and inputs.certainty is not None:
-        has_width = subject.type == "number" and subject.low < subject.high
+        has_width = subject.type is NUMBER and subject.low < subject.high
         yield (inputs.value, subject.low, subject.high) if has_width else (inputs.value, -math.inf, math.inf)
         yield inputs.certainty, 0.0, 1.0

@@ -11,7 +11,8 @@ from expert.compiler.lowering.node_map import NodeMap
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Program, Slot
 from expert.operators.base import Ref
-from expert.util.text import show_in_full, show_value
+from expert.values import NUMBER, show_value
+from expert.values.number import show_in_full
 
 # A float cannot say whether its decimal ends. One that does not fills all 15 digits, but for chance zeros.
 DIGITS_OF_ANSWER, DIGITS_OF_PRODUCT, DIGITS_OF_QUOTIENT = 15, 14, 12
@@ -71,7 +72,7 @@ class Precisions:
                 constants[term.attribute].add(term.value)
             operands = term.operands if isinstance(term, terms.Compare) else ()
             for read in operands:
-                if isinstance(read, terms.Read) and read.type == "number" and read.attribute.concluded:
+                if isinstance(read, terms.Read) and read.type is NUMBER and read.attribute.concluded:
                     for ref in (
                         node_map.values[each, context, own].value for each in operands if each is not read
                     ):

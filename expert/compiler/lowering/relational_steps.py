@@ -12,8 +12,8 @@ from expert.compiler.lowering.node_map import Violation
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Conclusion, Context, Predicate, Slot
 from expert.operators.base import Ref
-from expert.operators.codec import Value
 from expert.operators.relational import Output, Relational
+from expert.values import Value
 
 if TYPE_CHECKING:
     from expert.compiler.lowering.terms import TermLowering

@@ -8,20 +8,12 @@ from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import Evidence, Violation
 from expert.compiler.lowering.terms import TermLowering
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import (
-    SCALAR_TYPES,
-    Advice,
-    Attribute,
-    Conclusion,
-    DecisionTable,
-    Program,
-    Rule,
-)
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion, DecisionTable, Program, Rule
 from expert.operators.base import Ref
 from expert.operators.certainty import AS_CF, IDENTITY, SCALE, Eligibility, Fire
-from expert.operators.codec import Value
 from expert.operators.relational import Output, Relational
 from expert.operators.scalars import EQUAL, LESS
+from expert.values import YES_NO, Value
 
 
 class _LoweredTable(NamedTuple):
@@ -155,7 +147,7 @@ class RuleLowering:
     def _by_binding(self, conclusion: Conclusion) -> Evidence:
         steps, step, value = self.terms.steps, self._step(conclusion), conclusion.value
         size = steps.node(step, Output.CERTAINTY) if value is None else steps.share(step, value)
-        if value is None or conclusion.attribute.type not in SCALAR_TYPES:
+        if value is None or not conclusion.attribute.type.is_scalar:
             node = steps.node(step, Output.VALUE) if value is None else 0
         else:
             node = self.graph.constant(self.graph.codec.encode(value))
@@ -181,7 +173,7 @@ class RuleLowering:
         if rule.decision_table:
             table = self._table(rule.decision_table)
             self._tables_for.setdefault(conclusion.attribute, {})[table.turn] = table
-        if rule.origin == "formula" and conclusion.attribute.type == "yes/no":
+        if rule.origin == "formula" and conclusion.attribute.type is YES_NO:
             return Evidence(conclusion, self.formula(self.terms.premise(rule.premise), conclusion))
 
         value = 0

@@ -17,19 +17,11 @@ from expert.compiler.lowering.node_map import (
 )
 from expert.compiler.lowering.rules import RuleLowering
 from expert.compiler.lowering.terms import TermLowering
-from expert.compiler.program.declarations import (
-    SCALAR_TYPES,
-    Attribute,
-    Conclusion,
-    Model,
-    Predicate,
-    Program,
-    Slot,
-)
+from expert.compiler.program.declarations import Attribute, Conclusion, Model, Predicate, Program, Slot
 from expert.operators.base import Ref
 from expert.operators.certainty import MASK_ON_ERROR
-from expert.operators.codec import Value
 from expert.operators.scalars import EQUAL
+from expert.values import SERIES, YES_NO, Value
 
 
 def lower(program: Program, assuming: bool) -> tuple[Graph, NodeMap]:
@@ -86,7 +78,7 @@ class _SlotLowering:
 
     def inputs(self, attribute: Attribute) -> InputNodes:
         graph, inputs = self.graph, InputNodes()
-        if attribute.type in SCALAR_TYPES or attribute.type == "series":
+        if attribute.type.is_scalar or attribute.type is SERIES:
             inputs.value, inputs.certainty = graph.add_input(math.nan), graph.add_input(0.0)
         else:
             values: Iterable[Value] = attribute.values.values() or [True]
@@ -177,7 +169,7 @@ class _SlotLowering:
             valueless.append(Evidence(conclusion, graph.holds(ref)))
         conditions = [~known, *self.rules.decided(attribute), *(~each.contribution for each in valueless)]
         contribution = self.rules.fire(conditions, default.cf)
-        if attribute.type in SCALAR_TYPES and default.value is not None:
+        if attribute.type.is_scalar and default.value is not None:
             return Evidence(default, contribution, graph.constant(graph.codec.encode(default.value)))
         return Evidence(default, contribution)
 
@@ -186,7 +178,7 @@ class _SlotLowering:
         node_map.evidence[slot] = evidence
         if conflicts := self.combiner.take_conflicts():
             self.rules.violations.append(Violation(graph.or_(conflicts), "contradiction", slot))
-        if self.rules.violations and slot.value is None and slot.attribute.type != "yes/no":
+        if self.rules.violations and slot.value is None and slot.attribute.type is not YES_NO:
             node_map.masked[slot] = graph.or_([violation.ref for violation in self.rules.violations])
             held = self._masked(held, node_map.masked[slot])
         self._keep_violations(slot)

@@ -30,6 +30,7 @@ from expert.operators.scalars import (
     ExtremaAtCorners,
     PythonCall,
 )
+from expert.values import TEXT, YES_NO
 
 
 class TermLowering:
@@ -87,7 +88,7 @@ class TermLowering:
                 certainties += (
                     [slot_nodes.scalar.certainty] if slot_nodes.scalar else slot_nodes.certainties.values()
                 )
-            if attribute.type == "yes/no":
+            if attribute.type is YES_NO:
                 return graph.decided(certainties[0])
             return graph.holds(graph.or_(certainties))
 
@@ -157,7 +158,7 @@ class TermLowering:
     def _compare(self, term: terms.Compare) -> Ref:
         graph = self.graph
         operands = [self.value(operand) for operand in term.operands]
-        is_text = term.operands[0].type == "text"
+        is_text = term.operands[0].type is TEXT
         first, second = operands[:2]
         certainties = [operand.certainty for operand in operands]
         match term.operator:

@@ -15,13 +15,10 @@ from expert.language.lexer import is_plain_name, quote
 from expert.language.sources import Sources
 from expert.language.syntax import Given
 from expert.operators.certainty import TOLERANCE
-from expert.operators.codec import Value
 from expert.operators.functions import Signature
 from expert.util.text import fold
-
-SCALAR_TYPES = frozenset(["number", "date", "text"])
-MULTIPLE_TYPES = frozenset(["any of", "hierarchy"])
-LISTED_TYPES = MULTIPLE_TYPES | {"one of"}
+from expert.values import SERIES, YES_NO, Value
+from expert.values.base import Domain
 
 Template = tuple["str | Attribute | Variable", ...]
 """A text with attributes and variables in it, to be replaced by their values."""
@@ -63,32 +60,21 @@ class Context:
 
 
 @dataclass(eq=False, slots=True)
-class Attribute:
-    name: str
-    type: str
+class Attribute(Domain):
     context: Context
     at: int
-    values: dict[str, str] = field(default_factory=dict)
-    """The declared values in order, by folded spelling."""
     parents: dict[str, str] = field(default_factory=dict)
     """In a hierarchy, the node above each node that has one."""
     establish: float | None = None
-    low: float = -math.inf
-    high: float = math.inf
     ask: str | None = None
     """The option as written: `ask`, `ask first` or `ask always`."""
     prompt: Template | None = None
     label: str | None = None
     help: str | None = None
-    unit: str | None = None
     cost: float | None = None
     default: Conclusion | None = None
     formula: Rule | None = None
     concluded: bool = False
-    truth_words: dict[str, bool] = field(default_factory=dict)
-    """What a model calls yes and no, if the attribute comes from one."""
-    missing_markers: frozenset[str | float] = frozenset()
-    """The markers of `table with missing`: folded, and for a number also as numbers."""
     slots: dict[str | None, Slot] = field(default_factory=dict)
 
     @property
@@ -98,7 +84,7 @@ class Attribute:
     @property
     def is_plain_flag(self) -> bool:
         """Whether it is a `yes/no` input that is nothing but its answer."""
-        return self.type == "yes/no" and not self.concluded and not self.default
+        return self.type is YES_NO and not self.concluded and not self.default
 
     @property
     def has_range(self) -> bool:
@@ -110,7 +96,7 @@ class Attribute:
 
     @property
     def has_one_value(self) -> bool:
-        return self.type not in MULTIPLE_TYPES and self.type != "series"
+        return not self.type.is_multivalued and self.type is not SERIES
 
     def slot(self, value: Value | None) -> Slot:
         return self.slots[None if None in self.slots else str(value)]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from expert.operators.codec import Value
 from expert.operators.functions import Signature
+from expert.values import NUMBER, YES_NO, Value, ValueType
 
 if TYPE_CHECKING:
     from expert.beliefs.events import Event
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 
 PARAMETER_PREFIX = "?#"
 """Starts the name of a variable that has taken the place of a constant in a query."""
+
+UNTYPED = ValueType()
+"""The type of a variable until something says what it is. Such a constant is unparsed as it stands."""
+INVALID_TYPE = ValueType()
+"""The type of an expression whose error has been reported."""
 
 
 @dataclass(eq=False, slots=True)
@@ -68,7 +73,7 @@ class Quantified:
 
 @dataclass(eq=False, slots=True)
 class Constant:
-    type: str
+    type: ValueType
     value: Value
 
 
@@ -76,13 +81,13 @@ class Constant:
 class Read:
     """The most certain value of an attribute. A `one of` reads as text."""
 
-    type: str
+    type: ValueType
     attribute: Attribute
 
 
 @dataclass(eq=False, slots=True)
 class Apply:
-    type: str
+    type: ValueType
     name: str
     signature: Signature
     operands: Sequence[Expression]
@@ -91,12 +96,12 @@ class Apply:
 @dataclass(eq=False, slots=True)
 class CertaintyOf:
     premise: Premise
-    type: str = "number"
+    type: ValueType = NUMBER
 
 
 @dataclass(eq=False, slots=True)
 class When:
-    type: str
+    type: ValueType
     condition: Premise
     then: Expression
     otherwise: Expression
@@ -106,14 +111,14 @@ class When:
 class Score:
     premises: Sequence[Premise]
     weights: Sequence[float]
-    type: str = "number"
+    type: ValueType = NUMBER
 
 
 @dataclass(eq=False, slots=True)
 class Aggregate:
     """`count` has no term."""
 
-    type: str
+    type: ValueType
     operator: str
     context: Context
     term: Expression | None
@@ -122,7 +127,7 @@ class Aggregate:
 
 @dataclass(eq=False, slots=True)
 class Variable:
-    type: str
+    type: ValueType
     name: str
     """With its question mark, or `_`."""
     at: int = 0
@@ -160,7 +165,7 @@ class BindingQuantifier:
 class BindingAggregate:
     """An aggregate over the bindings of its own variables, and over the instances of any context."""
 
-    type: str
+    type: ValueType
     operator: str
     variables: Sequence[Variable]
     term: Expression | None
@@ -179,7 +184,7 @@ class Unsettled:
 class ModelQuery:
     """What a reader such as `P` or `mean` gives of an event, a variable, a decision or a whole model."""
 
-    type: str
+    type: ValueType
     function: str
     model: Model
     subjects: Sequence[ModelVariable]
@@ -233,7 +238,7 @@ _RELATIONAL = frozenset([Variable, Atom, BindsValue, BindingQuantifier, BindingA
 _READ_THE_CASE = frozenset([Is, Known, Read, BindsValue, Quantified, Aggregate, ModelQuery])
 
 TRUE = Truth(True)
-YES, NO = Constant("yes/no", True), Constant("yes/no", False)
+YES, NO = Constant(YES_NO, True), Constant(YES_NO, False)
 
 
 def parts(term: Term) -> Sequence[Term]:

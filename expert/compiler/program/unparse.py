@@ -1,6 +1,5 @@
 """Writes checked terms back in the language, with names as they were declared."""
 
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -18,8 +17,9 @@ from expert.compiler.program.declarations import (
     Template,
 )
 from expert.language.lexer import is_plain_name, quote
-from expert.operators.codec import Value
-from expert.util.text import listing, show_value
+from expert.util.text import listing
+from expert.values import SERIES, TEXT, YES_NO, Value, show_value
+from expert.values.base import type_of
 
 _PRECEDENCE = {
     "unless": 1, "iff": 2, "implies": 3, "or": 4, "xor": 4, "and": 5, "not": 6, "unproven": 6,
@@ -30,9 +30,12 @@ _IS_NUMERAL = re.compile("[0-9]+").fullmatch
 
 
 def unparse_value(attribute: Attribute, value: Value) -> str:
-    if isinstance(value, str):
-        return value if attribute.type != "text" and is_plain_name(value) else quote(value)
-    return show_value(value)
+    is_bare = isinstance(value, str) and attribute.type is not TEXT and is_plain_name(value)
+    return str(value) if is_bare else _literal(value)
+
+
+def _literal(value: Value) -> str:
+    return quote(show_value(value)) if type_of(value).is_quoted else show_value(value)
 
 
 def unparse_negated(text: str, negated: bool) -> str:
@@ -53,8 +56,8 @@ def unparse_slot(slot: Slot | Predicate | Model) -> str:
 
 def unparse_argument(value: Value) -> str:
     """Exactly, so that a fact's key leads back to the fact."""
-    is_bare = not isinstance(value, str) or (is_plain_name(value) and value != "_") or _IS_NUMERAL(value)
-    return show_value(value) if is_bare else quote(str(value))
+    is_bare = isinstance(value, str) and ((is_plain_name(value) and value != "_") or _IS_NUMERAL(value))
+    return str(value) if is_bare else _literal(value)
 
 
 def unparse_atom(predicate: Predicate, values: Iterable[Value]) -> str:
@@ -142,7 +145,7 @@ def _unparse_with_precedence(term: terms.Term) -> tuple[str, int]:
             ]
             return f" {operator} ".join(words), precedence
         case terms.Constant(kind, value):
-            text = quote(str(value)) if kind == "text" else show_value(value)
+            text = quote(show_value(value)) if kind.is_quoted else show_value(value)
             return text, _MINUS if text.startswith("-") else _ATOM
     return _unparse_call(term), _ATOM
 
@@ -150,7 +153,7 @@ def _unparse_with_precedence(term: terms.Term) -> tuple[str, int]:
 def _values_among(term: terms.Logic, attribute: Attribute) -> list[str]:
     """The values, if the `or` only lists values of this attribute."""
     options = [each for each in term.operands if isinstance(each, terms.Is) and each.attribute is attribute]
-    is_list = len(options) == len(term.operands) and attribute.type != "yes/no"
+    is_list = len(options) == len(term.operands) and attribute.type is not YES_NO
     return [unparse_value(attribute, option.value) for option in options] if is_list else []
 
 
@@ -193,43 +196,17 @@ def _unparse_call(term: terms.Term) -> str:
     return f"{name}({', '.join(map(unparse, terms.parts(term)))})"
 
 
-def describe_range(low: float, high: float) -> str:
-    """The numbers that an attribute allows."""
-    least, most = show_value(low), show_value(high)
-    if high == math.inf:
-        return "a number" if low == -math.inf else f"a number of {least} or more"
-    return f"a number up to {most}" if low == -math.inf else f"a number from {least} to {most}"
-
-
 def unparse_type(attribute: Attribute) -> str:
     """The type as it is declared, but for any range."""
     values = listing(list(attribute.values.values()), ",", 8).replace(" , ", ", ")
-    if attribute.type == "series":
+    if attribute.type is SERIES:
         return f"series of {values or 'number'}"
     return f"{attribute.type} {values}".strip()
 
 
-def describe_allowed(attribute: Attribute) -> str:
-    """What the attribute accepts, in words."""
-    values = list(attribute.values.values())
-    if attribute.type == "yes/no":
-        return "yes or no"
-    if attribute.type == "one of":
-        return listing(values)
-    if attribute.type == "series":
-        return f"a list in which each is {listing(values) or describe_range(attribute.low, attribute.high)}"
-    if values:
-        return f"any of {listing(values, 'and')}, or none"
-    return {
-        "number": describe_range(attribute.low, attribute.high),
-        "date": "a date like 2026-03-01",
-        "text": "a text",
-    }[attribute.type]
-
-
 def describe_invalid_value(name: str, attribute: Attribute, value: Value | None) -> str:
     """What a rule has done wrong."""
-    return f"makes {name} {show_value(value)}, but it must be {describe_allowed(attribute)}"
+    return f"makes {name} {show_value(value)}, but it must be {attribute.type.allowed(attribute)}"
 
 
 def describe_claim(sources: Collection[str], claim: str) -> str:

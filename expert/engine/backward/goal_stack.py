@@ -19,7 +19,7 @@ from expert.compiler.program.declarations import (
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.keys import Fact
 from expert.engine.models.value_of_information import CostBenefit
-from expert.operators.codec import Value
+from expert.values import Value
 
 Purpose = Goal | Advice | Violation | None
 """What a question serves in the end: a goal, advice, a pending fault, or nothing, for `ask always`."""

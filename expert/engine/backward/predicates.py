@@ -32,8 +32,8 @@ from expert.engine.cases.keys import Fact
 from expert.engine.predicates.firings import given_certainties, match_head
 from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.operators.base import EVERYTHING, Window, crossing
-from expert.operators.codec import Value
 from expert.operators.relational import Relational
+from expert.values import Value
 
 if TYPE_CHECKING:
     from expert.engine.backward.next_question import BackwardChainer

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from expert.compiler.program.declarations import SCALAR_TYPES, Attribute, Context, Predicate, Program
-from expert.engine.cases.answers import InvalidAnswer, is_unknown, read_value, write_answer
+from expert.compiler.program.declarations import Attribute, Context, Predicate, Program
+from expert.engine.cases.answers import is_unknown, read_value, write_answer
 from expert.engine.cases.fact_rows import FactRows, write_rows
 from expert.engine.cases.facts import Facts
 from expert.engine.cases.instances import Entries, Instance, add_entries, require_mapping
 from expert.engine.cases.keys import Fact, Key, Path, format_path, read_entries, read_key
 from expert.errors import AnswerError
 from expert.util.text import fold
+from expert.values import InvalidAnswer
 
 _HAS_SAVED_LAYOUT = re.compile(r'\{\r?\n(?:  "[^\n]*+\n)++\}\r?\n').fullmatch
 
@@ -68,7 +69,7 @@ def migrated_answers(program: Program, text: str, answers: Mapping[str, Any]) ->
             continue
         with suppress(AnswerError, InvalidAnswer):
             attribute = read_key(program, name).attribute
-            if attribute and attribute.type in SCALAR_TYPES and is_unknown(attribute, raw):
+            if attribute and attribute.type.is_scalar and is_unknown(attribute, raw):
                 migrated[name] = write_answer(attribute, {read_value(attribute, raw): 1.0})
     return migrated
 

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from expert.compiler.program.declarations import Attribute
-from expert.io.cells.spellings import LARGEST_EXACT
 from expert.operators.base import Array
+from expert.values import TEXT, ValueType
+from expert.values.number import LARGEST_EXACT
 
 Column = Sequence[Any] | np.ndarray
 
@@ -51,7 +52,7 @@ class DictionaryColumn(LazyColumn):
 
     distinct: Sequence[Any]
     codes: np.ndarray
-    value_type: str = "text"
+    value_type: ValueType = TEXT
     """For a column of results, the type of its values."""
 
     def __len__(self) -> int:
@@ -62,13 +63,6 @@ class DictionaryColumn(LazyColumn):
 
     def tolist(self) -> list[Any]:
         return list(map(self.distinct.__getitem__, self.codes.tolist()))
-
-
-def is_empty(cell: Any) -> bool:
-    """Whether it is None, NaN, or what pandas has for those."""
-    if isinstance(cell, float | np.floating | np.datetime64):
-        return bool(cell != cell)
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def as_list(cells: Column) -> Sequence[Any]:

@@ -14,18 +14,18 @@ import numpy as np
 
 from expert.compiler.program.declarations import Attribute, Context, Predicate
 from expert.compiler.program.unparse import unparse_atom, unparse_signature
-from expert.engine.cases.answers import InvalidAnswer, read_value, split_commas, write_value
+from expert.engine.cases.answers import read_value, split_commas, write_value
 from expert.engine.cases.columns import Column, as_list, factorize, plain_numbers
 from expert.errors import AnswerError
-from expert.io.cells.spellings import LARGEST_EXACT
 from expert.operators.base import Array
-from expert.operators.codec import Codec, Value, plain_number
-from expert.util.text import closest, fold, show_value, suggesting
+from expert.util.text import closest, fold, suggesting
+from expert.values import NUMBER, TEXT, Codec, InvalidAnswer, Value, plain_number, show_value
+from expert.values.number import LARGEST_EXACT
 
 REMOVED = "removed"
 """In place of a certainty, it takes back a fact of the knowledge base."""
 
-CERTAINTY = Attribute("cf", "number", Context("", 0), 0, low=-1.0, high=1.0)
+CERTAINTY = Attribute("cf", NUMBER, Context("", 0), 0, low=-1.0, high=1.0)
 _FEW_ROWS = 100
 # So few cells are read one by one sooner than numpy would start.
 _FEW_CELLS = 6
@@ -93,19 +93,19 @@ def read_certainty(key: str, raw: Any) -> float:
 
 
 def _read_column(place: Attribute, cells: Column, column: int) -> ArgumentColumn:
-    if place.type == "number" and not place.has_range and getattr(cells, "dtype", None) == np.int32:
+    if place.type is NUMBER and not place.has_range and getattr(cells, "dtype", None) == np.int32:
         return ArgumentColumn(np.array(cells))
     is_short = type(cells) is list and len(cells) <= _FEW_CELLS
-    numbers = plain_numbers(place, cells) if place.type == "number" and not is_short else None
+    numbers = plain_numbers(place, cells) if place.type is NUMBER and not is_short else None
     if numbers is not None and (np.abs(numbers) < LARGEST_EXACT).all():
         return ArgumentColumn(numbers)
     try:
         distinct, places = (as_list(cells), np.arange(len(cells))) if is_short else factorize(cells)
     except TypeError:  # Some cell is a list or the like.
         distinct, places = as_list(cells), np.arange(len(cells))
-    if place.type == "text" and set(map(type, distinct)) == {str} and "".join(distinct).isascii():
+    if place.type is TEXT and set(map(type, distinct)) == {str} and "".join(distinct).isascii():
         return ArgumentColumn(places, list(map(str.strip, distinct)))
-    if place.type == "text" and set(map(type, distinct)) == {int} and max(map(abs, distinct)) < 10**60:
+    if place.type is TEXT and set(map(type, distinct)) == {int} and max(map(abs, distinct)) < 10**60:
         return ArgumentColumn(places, list(map(str, distinct)))
     values = []
     for number, raw in enumerate(distinct):
@@ -113,7 +113,7 @@ def _read_column(place: Attribute, cells: Column, column: int) -> ArgumentColumn
             values.append(read_argument(place, raw))
         except InvalidAnswer as refusal:
             raise RowError(int(np.argmax(places == number)), column, f"{place.name}: {refusal}") from None
-    if place.type in ("text", "one of"):
+    if place.type.is_coded:
         return ArgumentColumn(places, [str(each) for each in values])
     return ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)[places])
 
@@ -145,7 +145,7 @@ def from_values(predicate: Predicate, facts: Mapping[Row, float]) -> FactRows:
     columns = []
     for column, place in enumerate(predicate.signature):
         values = [row[column] for row in facts]
-        if place.type in ("text", "one of"):
+        if place.type.is_coded:
             columns.append(ArgumentColumn(np.arange(len(values)), values))  # type: ignore[arg-type]
         else:
             columns.append(ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)))

@@ -12,12 +12,11 @@ from expert.compiler.program.declarations import Predicate
 from expert.datalog.clauses import Relation
 from expert.datalog.database import Database
 from expert.datalog.storage import Codes, Extent, Storage
-from expert.engine.cases.answers import InvalidAnswer
 from expert.engine.cases.fact_rows import FactRows, Row, read_argument, word_wrong_count
 from expert.errors import AnswerError
 from expert.operators.base import Array
-from expert.operators.codec import Value
 from expert.util.forking import DataLock
+from expert.values import NUMBER, TEXT, InvalidAnswer, Value, ValueType
 
 if TYPE_CHECKING:
     from expert.engine.cases.facts import Schema
@@ -116,11 +115,11 @@ class FactStore:
         ]
         return list(zip(*columns, strict=True))
 
-    def values(self, value_type: str, codes: Codes) -> list[Any]:
+    def values(self, value_type: ValueType, codes: Codes) -> list[Any]:
         storage = self.database.storage
-        if value_type in ("text", "one of"):
+        if value_type.is_coded:
             return storage.codec.decode_texts(codes.tolist())
-        if value_type == "number" and not np.count_nonzero(codes < 0):
+        if value_type is NUMBER and not np.count_nonzero(codes < 0):
             return codes.tolist()  # type: ignore[no-any-return]
         places = codes.tolist()
         distinct = list(set(places))
@@ -128,10 +127,10 @@ class FactStore:
         decoded = dict(zip(distinct, map(partial(storage.codec.decode, value_type), numbers), strict=True))
         return list(map(decoded.__getitem__, places))
 
-    def ranks(self, value_type: str, codes: Codes) -> np.ndarray:
+    def ranks(self, value_type: ValueType, codes: Codes) -> np.ndarray:
         """Numbers that are in the order of the values."""
         storage, ranks = self.database.storage, self._text_ranks
-        if value_type != "text":
+        if not value_type.is_coded:
             return storage.numbers(codes)
         if codes.max(initial=-1) < len(ranks):
             return ranks.take(codes)
@@ -142,7 +141,7 @@ class FactStore:
         return ranks.take(codes)
 
     def _sorted(self, codes: Codes) -> np.ndarray:
-        texts = self.values("text", codes)
+        texts = self.values(TEXT, codes)
         return np.argsort(sorted(range(len(texts)), key=texts.__getitem__))
 
     def code(self, value: Value) -> int:
@@ -154,10 +153,10 @@ class FactStore:
             raise AnswerError(predicate.name, word_wrong_count(predicate, len(raws)))
         key = []
         for place, raw in zip(predicate.signature, raws):  # noqa: B905
-            is_own_code = type(raw) is int and place.type == "number" and 0 <= raw < 2**31
+            is_own_code = type(raw) is int and place.type is NUMBER and 0 <= raw < 2**31
             if is_own_code and place.low <= raw <= place.high:
                 key.append(raw)
-            elif type(raw) is str and place.type == "text" and raw.isascii():
+            elif type(raw) is str and place.type is TEXT and raw.isascii():
                 key.append(int(self.database.storage.codec.encode(raw.strip())))
             else:
                 try:

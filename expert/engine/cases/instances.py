@@ -10,15 +10,14 @@ from expert.engine.cases.answers import Answer
 from expert.engine.cases.fact_rows import FactRows
 from expert.engine.cases.keys import MAX_INSTANCES, Fact, Key, Path, format_path, read_entries
 from expert.errors import AnswerError, ExpertError
-from expert.io.cells.spellings import LARGEST_EXACT
 from expert.util.deadlines import until_deadline
 from expert.util.gc_pause import gc_paused
+from expert.values import YES_NO
 
 if TYPE_CHECKING:
     from expert.engine.cases.facts import Facts
 
 _SIDES = {"yes": True, "no": False}
-_NUMBERS, _TEXTS = frozenset([int, float]), frozenset([str])
 
 Entries = dict[Key, Answer]
 
@@ -119,7 +118,7 @@ class CaseReader:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._inputs = {each.name: each for each in program.contexts[0].inputs}
-        self._flags = {name: each if each.type == "yes/no" else None for name, each in self._inputs.items()}
+        self._flags = {name: each if each.type is YES_NO else None for name, each in self._inputs.items()}
 
     def read(self, answers: Mapping[str, Any]) -> Instance:
         case = Instance(self.program.contexts[0])
@@ -127,7 +126,8 @@ class CaseReader:
         for key, raw in require_mapping(answers).items():
             try:
                 if (flag := flags[key]) is None:
-                    given[self._inputs[key]] = _read_as_declared(self._inputs[key], raw)
+                    attribute = self._inputs[key]
+                    given[attribute] = attribute.type.quick_answer(attribute, raw)
                 elif raw is True:
                     given[flag] = 1.0
                 elif raw is False:
@@ -147,22 +147,6 @@ class CaseReader:
             except KeyError:
                 rest[key] = raw
         return add_entries(case, read_entries(self.program, rest)) if rest else case
-
-
-def _read_as_declared(attribute: Attribute, raw: Any) -> Answer:
-    """A number, a value or a checklist, spelt as it is declared. Raises `KeyError` for anything else."""
-    value_type = attribute.type
-    if value_type == "number":
-        if type(raw) in _NUMBERS and attribute.low <= raw <= attribute.high and abs(raw) < LARGEST_EXACT:
-            return None if raw in attribute.missing_markers else {float(raw): 1.0}
-    elif value_type == "one of":
-        if type(raw) is str and attribute.values[raw.lower()] == raw:
-            return {raw: 1.0}
-    elif value_type == "any of" and type(raw) is list and _TEXTS.issuperset(map(type, raw)):
-        ticked = tuple(filter(set(raw).__contains__, attribute.values.values()))
-        if len(ticked) == len(raw):
-            return ticked
-    raise KeyError
 
 
 def require_mapping(answers: Mapping[str, Any]) -> Mapping[str, Any]:

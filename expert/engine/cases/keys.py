@@ -9,15 +9,15 @@ import numpy as np
 
 from expert.compiler.program.declarations import Attribute, Context, Predicate, Program
 from expert.compiler.program.unparse import unparse_atom, unparse_signature
-from expert.engine.cases.answers import Answer, InvalidAnswer, Shorthand, is_blank, is_unknown, read_answer
+from expert.engine.cases.answers import Answer, Shorthand, is_blank, is_unknown, read_answer
 from expert.engine.cases.fact_rows import Row, read_argument, read_rows, word_wrong_count
 from expert.errors import AnswerError, ExpertError
 from expert.io.cells import Notation
 from expert.language.lexer import unquote
-from expert.operators.codec import Value, plain_number
 from expert.util.deadlines import check_deadline
 from expert.util.strict_json import read_case
 from expert.util.text import fold, listing, meant, normal
+from expert.values import TEXT, YES_NO, InvalidAnswer, Value, plain_number
 
 MAX_INSTANCES = 100_000
 MOST_SKIPPED = 100
@@ -25,7 +25,7 @@ MOST_SKIPPED = 100
 
 Path = tuple[tuple[Context, int], ...]
 
-EXISTENCE = Attribute("", "yes/no", Context("", 0), 0)
+EXISTENCE = Attribute("", YES_NO, Context("", 0), 0)
 """Stands in as the attribute of a key that asks whether an instance exists, or whether a fact holds."""
 
 _PART = re.compile(r"\s*([^\s.\[\]]+)\s*(?:\[\s*([0-9]{1,12})\s*\]\s*)?").fullmatch
@@ -149,7 +149,7 @@ def _argument(place: Attribute, word: str) -> Value:
     """A text in quotes is taken as it stands."""
     if word[0] != '"':
         return read_argument(place, word)
-    return normal(unquote(word)) if place.type == "text" else read_argument(place, unquote(word))
+    return normal(unquote(word)) if place.type is TEXT else read_argument(place, unquote(word))
 
 
 def find_predicate(program: Program, name: str) -> Predicate:

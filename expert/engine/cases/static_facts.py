@@ -16,11 +16,11 @@ from expert.engine.cases.fact_rows import (
     require_distinct_terms,
     word_repeated,
 )
-from expert.engine.cases.normalize_cell import normalize_cell
 from expert.errors import Diagnostic, LoadError
 from expert.io.cells import AmbiguousCell, Notation
 from expert.io.formats.whole_sheet import OpenSheet, SheetFile
 from expert.util.text import as_name, closest, fold
+from expert.values import DATE, NUMBER, TEXT
 
 _SAMPLE = 100
 _TAKEN_FOR_CF = frozenset(["certainty", "confidence", "certainty_factor"])
@@ -85,7 +85,7 @@ class _FactFile:
                 )
         typed = list(zip([*self.predicate.signature, CERTAINTY], columns, strict=False))
         notation = self.reading.notation(
-            cell for place, column in typed if place.type == "number" for cell in column[:_SAMPLE]
+            cell for place, column in typed if place.type is NUMBER for cell in column[:_SAMPLE]
         )
         read = [self._normalized(place, column, notation) for place, column in typed]
         certainties = [cell or "1" for cell in read.pop()] if len(read) > len(wanted) else None
@@ -97,13 +97,13 @@ class _FactFile:
         return facts
 
     def _normalized(self, place: Attribute, column: list[str], notation: Notation) -> list[Any]:
-        if place.type == "text" or (place.type == "number" and notation.is_plain(column)):
+        if place.type is TEXT or (place.type is NUMBER and notation.is_plain(column)):
             return column
         read: dict[str, Any] = dict.fromkeys(column)
-        notation = notation.settled_by(dates=read) if place.type == "date" else notation.settled_by(read)
+        notation = notation.settled_by(dates=read) if place.type is DATE else notation.settled_by(read)
         for cell in read:
             try:
-                read[cell] = normalize_cell(place, cell, notation)
+                read[cell] = place.type.normalize(place, cell, notation)
             except AmbiguousCell as unclear:
                 line = self.lines[column.index(cell)]
                 raise self.error(line, f"{place.name}: {unclear.problem}", unclear.remedy, cell) from None

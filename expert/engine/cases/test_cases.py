@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from expert.compiler.program.declarations import Attribute, Context, Program, Test
-from expert.engine.cases.answers import InvalidAnswer
 from expert.engine.cases.changes import read_changes
 from expert.engine.cases.fact_rows import REMOVED, read_rows, word_wrong_count
 from expert.engine.cases.keys import Path, find_predicate, read_entries, read_key
@@ -13,6 +12,7 @@ from expert.language import syntax
 from expert.language.lexer import quote
 from expert.language.syntax import Datum, Given, Token
 from expert.util.text import fold
+from expert.values import SERIES, YES_NO, InvalidAnswer
 
 
 def case_of_test(program: Program, test: Test) -> dict[str, Any]:
@@ -97,21 +97,21 @@ def _instances(program: Program, given: Given, path: Path, context: Context) -> 
 
 
 def _answer(given: Given, attribute: Attribute | None) -> Any:
-    value, value_type = given.value, attribute.type if attribute else "yes/no"
-    if given.is_bare and value_type != "yes/no":
+    value, value_type = given.value, attribute.type if attribute else YES_NO
+    if given.is_bare and value_type is not YES_NO:
         raise InvalidAnswer(f"it is not a yes/no attribute. Write: {given.subject.text} is VALUE")
-    if value is None or isinstance(value, list) or value_type == "series":
+    if value is None or isinstance(value, list) or value_type is SERIES:
         _require_plain(given)
         items = value if isinstance(value, list) else [value]
         return None if value is None else [None if each is None else _text(each) for each in items]
-    if attribute and value_type in ("any of", "hierarchy") and not (given.cf or given.negated):
+    if attribute and value_type.is_multivalued and not (given.cf or given.negated):
         return [] if _is_word(value, "none") and "none" not in attribute.values else [_text(value)]
     return {_text(value): _certainty(given)}
 
 
 def _joined(earlier: Any, later: Any, attribute: Attribute | None) -> Any:
     """Several values of one attribute make a checklist, or are weighed if any has a cf."""
-    if attribute and attribute.type not in ("yes/no", "series") and earlier and later:
+    if attribute and attribute.type not in (YES_NO, SERIES) and earlier and later:
         if isinstance(earlier, list) and isinstance(later, list):
             return earlier + later
         first, second = (dict.fromkeys(x, 1.0) if isinstance(x, list) else x for x in (earlier, later))

@@ -10,8 +10,8 @@ from expert.engine.cases.instances import Instance
 from expert.engine.forward.readout import fill_template
 from expert.engine.forward.state import State
 from expert.engine.predicates.query_engine import Bindings, QueryEngine
-from expert.operators.codec import Value
-from expert.util.text import show_in_full
+from expert.values import NUMBER, Value
+from expert.values.number import show_in_full
 
 
 def advice_text(state: State, advice: Advice, instance: Instance, bindings: Bindings) -> str:
@@ -21,7 +21,7 @@ def advice_text(state: State, advice: Advice, instance: Instance, bindings: Bind
     text, may_round = list(advice.text), False
     for place, part in enumerate(text):
         if isinstance(part, Attribute):
-            may_round |= part.type == "number" and part.concluded
+            may_round |= part.type is NUMBER and part.concluded
         elif isinstance(part, terms.Variable) and isinstance(value := bindings[part], float):
             if Precision().is_short(value) or _is_given(part, advice.rule.premise):
                 text[place] = show_in_full(value)
@@ -66,4 +66,4 @@ def _compared_operands(premise: terms.Term) -> Iterator[terms.Expression]:
         for part in terms.parts(premise):
             yield from _compared_operands(part)
     elif isinstance(premise, terms.Compare) and premise.operator != "=":
-        yield from (each for each in premise.operands if each.type == "number")
+        yield from (each for each in premise.operands if each.type is NUMBER)

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expert.compiler.lowering.plan import Plan
-from expert.compiler.program.declarations import SCALAR_TYPES, Attribute, Context
+from expert.compiler.program.declarations import Attribute, Context
 from expert.engine.cases.answers import Answer, most_certain
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.series import Series
 from expert.operators.base import Array
-from expert.operators.codec import Codec, Value
+from expert.values import ANY_OF, ONE_OF, Codec, Value
 
 _MOST_CACHED_ROWS, _MOST_CACHED_ANSWERS = 500, 256
-_CACHED_TYPES = (*SCALAR_TYPES, "one of", "any of")
 
 
 def implied_certainties(attribute: Attribute, answer: Answer) -> dict[Value, float]:
@@ -81,12 +80,16 @@ class InputEncoder:
 
     def _input(self, attribute: Attribute) -> _InputRows:
         inputs, row_of = self.plan.node_map.inputs[attribute], self.plan.rows
-        value = inputs.value if attribute.type in SCALAR_TYPES else None
+        value = inputs.value if attribute.type.is_scalar else None
         nodes = inputs.certainties.values() if value is None else [value, inputs.certainty]
         rows = [row_of[node] for node in (*nodes, inputs.answered) if node is not None]
         span = slice(min(rows, default=0), max(rows, default=0) + 1)
         is_short = span.stop - span.start == len(rows) <= _MOST_CACHED_ROWS
-        is_cached = is_short and attribute.type in _CACHED_TYPES and self.plan.program.cutoff < 1
+        is_cached = (
+            is_short
+            and (attribute.type.is_scalar or attribute.type in (ONE_OF, ANY_OF))
+            and self.plan.program.cutoff < 1
+        )
         return _InputRows(
             attribute, span, None if value is None else row_of[value], {} if is_cached else None
         )

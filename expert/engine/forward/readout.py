@@ -20,9 +20,9 @@ from expert.engine.forward.state import State
 from expert.operators.base import Ref
 from expert.operators.best_value import combine_by_value
 from expert.operators.certainty import rank_key, round_one_cf
-from expert.operators.codec import Value, plain_number
 from expert.util.deadlines import until_deadline
-from expert.util.text import listing, show_value
+from expert.util.text import listing
+from expert.values import ANY_OF, NUMBER, SERIES, YES_NO, Value, plain_number, show_value
 
 
 class Finding(NamedTuple):
@@ -62,7 +62,7 @@ def _scalar_certainties(state: State, attribute: Attribute, instance: Instance) 
     scalar = node_map.slots[slot].scalar
     assert scalar
     best = None
-    if attribute.type != "series":
+    if attribute.type is not SERIES:
         best = state.eval_context.codec.decode(attribute.type, state.read(scalar.best.value, instance))
     if best is not None and state.read(scalar.certainty, instance) == 1:
         return {best: 1.0}
@@ -116,7 +116,7 @@ def tie_order(attribute: Attribute) -> list[str]:
 def findings(state: State, attribute: Attribute, instance: Instance) -> list[Finding]:
     """The values with evidence, most certain first. For `yes/no`, the side that is favoured."""
     found = certainties(state, attribute, instance)
-    if attribute.type == "yes/no":
+    if attribute.type is YES_NO:
         return [Finding(found[True] > 0, abs(found[True]))] if found[True] else []
     order: Sequence[Value] = tie_order(attribute) if attribute.values and found else sorted(found)
     return rank_findings(attribute, order, [found[value] for value in order])
@@ -151,7 +151,7 @@ def best_finding(state: State, attribute: Attribute, ranked: list[Finding]) -> F
 def precision_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
     """The nodes that `precision_of` reads for an instance of the context."""
     inputs = plan.node_map.inputs.get(attribute)
-    if attribute.type != "number" or not attribute.concluded:
+    if attribute.type is not NUMBER or not attribute.concluded:
         return []
     answered = [inputs.answered] if inputs and inputs.answered is not None else []
     return answered + _limit_refs(plan, attribute, context)
@@ -167,7 +167,7 @@ def precision_of(
 ) -> Precision:
     """How to show the attribute's value in a sentence. `limits` adds to those that the plan knows of."""
     plan, inputs = state.plan, state.plan.node_map.inputs.get(attribute)
-    if attribute.type != "number" or not attribute.concluded:
+    if attribute.type is not NUMBER or not attribute.concluded:
         return Precision(DIGITS_OF_ANSWER)
     if inputs and inputs.answered is not None and state.read(inputs.answered, instance) > 0:
         return Precision(DIGITS_OF_ANSWER)
@@ -182,7 +182,7 @@ def format_held_value(
 ) -> str | None:
     """What holds of the attribute, for use in a sentence."""
     ranked = findings(state, attribute, instance)
-    if attribute.type == "any of":
+    if attribute.type is ANY_OF:
         held = [str(each.value) for each in ranked if each.cf > state.plan.program.cutoff]
         ruled_out = len(ranked) == len(attribute.values) and ranked[0].cf < -state.plan.program.cutoff
         return listing(held, "and", len(held)) or ("none" if ruled_out else None)

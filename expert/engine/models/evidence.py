@@ -19,6 +19,7 @@ from expert.engine.cases.series import RaggedSeries, Series
 from expert.engine.forward.state import NodeReader, State
 from expert.errors import RuleError
 from expert.operators.base import Array
+from expert.values import TEXT, YES_NO
 
 _LEAST, _ZERO, _ONE = np.array(-1.0), np.array(0.0), np.array(1.0)
 _LONGEST_REPEATED, _LONGEST_PADDED = 2000, 500
@@ -45,7 +46,7 @@ class EvidenceReader:
         for feed in step.links:
             link = feed.link
             if span := layout.spans.get(link.variable.name):
-                refs[span], is_rival[span], has_states = feed.refs, link.attribute.type != "yes/no", True
+                refs[span], is_rival[span], has_states = feed.refs, link.attribute.type is not YES_NO, True
             elif not link.variable.over_time:
                 scalars.append(feed)
         scalars.sort(key=lambda feed: feed.link.variable.is_text)
@@ -75,7 +76,7 @@ class EvidenceReader:
             if numbers < count:
                 decode = state.eval_context.codec.decode
                 evidence.texts = {
-                    name: [decode("text", each) for each in own]  # type: ignore[misc]
+                    name: [decode(TEXT, each) for each in own]  # type: ignore[misc]
                     for name, own in zip(self._scalars[numbers:], values[numbers:].tolist(), strict=True)
                 }
             if np.count_nonzero(is_unsure := (certainties > _ZERO) & (certainties < _ONE)):

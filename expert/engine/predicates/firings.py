@@ -13,7 +13,7 @@ from expert.engine.cases.fact_rows import Row
 from expert.engine.cases.keys import Fact
 from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.errors import REDACT_ERRORS, Contradiction
-from expert.operators.codec import Value
+from expert.values import Value
 
 
 class Firing(NamedTuple):

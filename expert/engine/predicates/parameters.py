@@ -11,7 +11,7 @@ from expert.engine.cases.instances import Instance
 from expert.engine.forward.readout import certainties, value_certainties
 from expert.engine.forward.state import State
 from expert.operators.base import Ref
-from expert.operators.codec import Codec, Value
+from expert.values import TEXT, Codec, Value
 
 Contents = dict[tuple[Value, ...], Any]
 """Each row's certainty.
@@ -82,7 +82,7 @@ class Parameters:
         if isinstance(term, terms.Premise):
             return self._read(refs, instance, bound)
         value, certainty, low, high = (self._read(ref, instance, bound) for ref in refs)
-        if term.type == "text":  # The database numbers its texts in its own way.
+        if term.type is TEXT:  # The database numbers its texts in its own way.
             value, low, high = (_text(state.eval_context.codec, each) for each in (value, low, high))
             if bound and self._read(refs.value, instance, Bound.LOWER) < self._read(
                 refs.value, instance, Bound.UPPER
@@ -128,5 +128,5 @@ class Parameters:
 
 
 def _text(codec: Codec, number: float) -> Any:
-    text = codec.decode("text", number)
+    text = codec.decode(TEXT, number)
     return number if text is None else text

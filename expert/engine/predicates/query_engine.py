@@ -25,9 +25,9 @@ from expert.engine.forward.state import State
 from expert.engine.predicates.parameters import Contents, Parameters
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array
-from expert.operators.codec import Value
 from expert.util.caching import cached_property
 from expert.util.deadlines import check_deadline, until_deadline
+from expert.values import NUMBER, Value, ValueType
 
 Bindings = Mapping[Any, Value]
 """The value of each variable, and for each context the number of its instance."""
@@ -49,8 +49,8 @@ class Matches(NamedTuple):
         return Matches({name: codes[rows] for name, codes in self.columns.items()}, self.certainties[rows])
 
 
-def _value_type(name: Name) -> str:
-    return "number" if isinstance(name, Context) else name.type
+def _value_type(name: Name) -> ValueType:
+    return NUMBER if isinstance(name, Context) else name.type
 
 
 class QueryEngine:

@@ -17,10 +17,10 @@ from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.errors import RuleError
 from expert.operators.base import EvalContext
 from expert.operators.certainty import combine
-from expert.operators.codec import Value, plain_number
 from expert.operators.relational import Output, Relational
 from expert.util.deadlines import until_deadline
 from expert.util.text import fold
+from expert.values import Value, plain_number
 
 OutputValues = Sequence[float]
 """A node's value, or its least and its greatest."""

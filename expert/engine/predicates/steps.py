@@ -21,6 +21,7 @@ from expert.operators.base import Array, EvalContext, Indices
 from expert.operators.relational import Output, Relational
 from expert.util.caching import cached_property
 from expert.util.deadlines import check_deadline
+from expert.values import TEXT
 
 _BOUNDS = (Bound.LOWER, Bound.UPPER)
 _UNKNOWN: dict[int, float] = {Output.VIOLATION: -1.0, Output.VALUE: math.nan}
@@ -162,7 +163,7 @@ class RelationalSteps:
         read = rows.take(reads.rows)
         if any(read.item(place) != 1 for place in reads.certainties):
             return None
-        texts = [eval_context.codec.decode("text", read.item(place)) for place in reads.texts]
+        texts = [eval_context.codec.decode(TEXT, read.item(place)) for place in reads.texts]
         return step, read.tobytes(), *outputs, *texts
 
     def _reads_of(self, step: Relational) -> _Reads:
@@ -180,9 +181,9 @@ class RelationalSteps:
         """Those that hold the certainty of a number, a date or a text, and those that hold a text."""
         marks = self.plan.node_map
         scalars = {slot: each.scalar for slot, each in marks.slots.items() if each.scalar}
-        texts = [each.best for slot, each in scalars.items() if slot.attribute.type == "text"]
+        texts = [each.best for slot, each in scalars.items() if slot.attribute.type is TEXT]
         values: dict[Any, ValueNodes] = marks.values
-        texts += [each for (term, _, _), each in values.items() if term.type == "text"]
+        texts += [each for (term, _, _), each in values.items() if term.type is TEXT]
         return (
             {node_of(each.certainty) for each in scalars.values()},
             {node_of(ref) for each in texts for ref in (each.value, each.low, each.high)},

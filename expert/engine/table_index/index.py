@@ -31,6 +31,7 @@ from expert.engine.forward.state import NodeReader
 from expert.engine.table_index.intervals import MOST_UNCERTAIN, Intervals
 from expert.engine.table_index.residual import Residual
 from expert.operators.base import Array, Indices, Ref
+from expert.values import NUMBER
 
 if TYPE_CHECKING:
     from expert.engine.evaluator import Evaluator
@@ -98,10 +99,10 @@ class TableIndex:
         self._numbers = [
             (each.name, intervals.edges, intervals.masks, intervals, each.missing_markers)
             for each, intervals in self.intervals.items()
-            if each.type == "number"
+            if each.type is NUMBER
         ]
         self._others = [
-            (each.name, intervals) for each, intervals in self.intervals.items() if each.type != "number"
+            (each.name, intervals) for each, intervals in self.intervals.items() if each.type is not NUMBER
         ]
         self._words = [
             [self._words_at(bit) for bit in range(start, start + size, _WORD)]

@@ -12,10 +12,10 @@ import numpy as np
 
 from expert.compiler.lowering.plan import Plan
 from expert.compiler.program.declarations import Attribute
-from expert.engine.cases.answers import Answer, InvalidAnswer, read_answer
+from expert.engine.cases.answers import Answer, read_answer
 from expert.engine.table_index.branchless_search import BranchlessSearch
 from expert.operators.base import Array, Indices
-from expert.operators.codec import Codec
+from expert.values import TEXT, YES_NO, Codec, InvalidAnswer
 
 MOST_UNCERTAIN = 1000
 _LARGEST_NUMBER = 1e15
@@ -48,9 +48,8 @@ class Intervals(dict[Any, int]):
 
     def _cut(self, constants: list[float]) -> None:
         """Whether a number very near a constant equals it is left to the operators."""
-        low, high = max(self.attribute.low, -_LARGEST_NUMBER), min(self.attribute.high, _LARGEST_NUMBER)
-        if self.attribute.type == "date":
-            low, high = date.min.toordinal(), date.max.toordinal()
+        low = max(self.attribute.low, self.attribute.type.limits[0], -_LARGEST_NUMBER)
+        high = min(self.attribute.high, self.attribute.type.limits[1], _LARGEST_NUMBER)
         exact = {each for each in constants if abs(each) <= 2 * _LARGEST_NUMBER}
         margins = {each: abs(each) * _NEARLY_EQUAL for each in exact}
         starts = sorted(each - margin for each, margin in margins.items())
@@ -59,8 +58,8 @@ class Intervals(dict[Any, int]):
         self.edges = sorted({low, *exact, *after, *starts, *ends})
         self._search = BranchlessSearch(self.edges)
         values: dict[float, Any] = {edge: float(edge) for edge in self.edges}
-        if self.attribute.type == "text":  # A function may be given it, so it cannot be just any code.
-            named = {code: str(self._codec.decode("text", code)) for code in exact}
+        if self.attribute.type is TEXT:  # A function may be given it, so it cannot be just any code.
+            named = {code: str(self._codec.decode(TEXT, code)) for code in exact}
             values = dict.fromkeys(self.edges, "?" + max(named.values(), key=len, default="")) | named
         for edge in self.edges:
             is_clear = edge in exact or bisect_right(starts, edge) == bisect_right(ends, edge)
@@ -92,7 +91,7 @@ class Intervals(dict[Any, int]):
         return self._uncertain.get(key, 0)
 
     def __missing__(self, raw: Any) -> int:
-        if type(raw) not in (str, bool, date) or (type(raw) is bool and self.attribute.type != "yes/no"):
+        if type(raw) not in (str, bool, date) or (type(raw) is bool and self.attribute.type is not YES_NO):
             raise KeyError(raw)
         return self._read(raw, self, raw)
 

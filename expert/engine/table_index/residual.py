@@ -20,8 +20,8 @@ from expert.engine.table_index.codegen import FunctionBuilder
 from expert.operators.base import Array, Operator, Ref
 from expert.operators.best_value import BestPart, BestValue
 from expert.operators.certainty import AND, IDENTITY, MASK_ON_ERROR, Fire
-from expert.operators.codec import Codec, plain_number
 from expert.operators.scalars import DEFINED, SELECT, Arithmetic, Comparison
+from expert.values import NUMBER, TEXT, Codec, plain_number
 
 Operand = int | float
 """A node that differs between the cases of a kind, or else the number that it is for them all."""
@@ -55,17 +55,19 @@ class Residual(NamedTuple):
         """What gives the values by name from valid answers, or None. It raises if one is not a bare value."""
         generated, codec, found, results = FunctionBuilder(), Codec(), {}, {}
         for node, attribute in self.inputs.items():
-            read = float if attribute.type == "number" else partial(read_value, attribute)
+            read = float if attribute.type is NUMBER else partial(read_value, attribute)
             found[node] = generated.assign("{}({}[{}])", read, generated.argument, attribute.name)
-            if attribute.type == "date":
+            if attribute.type.is_ordered and attribute.type is not NUMBER:
                 found[node] = generated.assign("{}({})", codec.encode, found[node])
         self._work_out(found, np.float64)
         for node, number in self.tests.items():
             generated.require(found[node], number)
-        # A text is never worked on, so it has not been given a code.
-        decoders = {"number": plain_number, "date": partial(codec.decode, "date"), "text": str}
         for attribute, node in self.values.items():
-            results[attribute.name] = generated.assign("{}({})", decoders[attribute.type], found[node])
+            # A text is never worked on, so it has not been given a code.
+            decode = str if attribute.type is TEXT else partial(codec.decode, attribute.type)
+            results[attribute.name] = generated.assign(
+                "{}({})", plain_number if attribute.type is NUMBER else decode, found[node]
+            )
         return generated.function(results)
 
     @np.errstate(all="ignore")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -13,8 +13,9 @@ from itertools import filterfalse
 
 from expert.errors import ExpertError
 from expert.io.cells.dates import WrittenDate, serial_date, written_date
-from expert.io.cells.spellings import is_number
-from expert.util.text import listing
+from expert.io.cells.spellings import as_label
+from expert.util.text import fold, listing
+from expert.values.number import digits_of, is_number
 
 FLAG, KEYWORD, CLAUSE = "--{} {}", '{}="{}"', "`with {} {}`"
 """How an option is written on the command line, in Python, and after a file's name in a knowledge base."""
@@ -29,6 +30,7 @@ _ONLY_NUMERALS = re.compile(r"[-+.0-9eE?]*").fullmatch
 _HAS_ONLY_NUMBERS = re.compile(rf"(?i:not )?[-+−0-9.,<>!=≤≥≠{THOUSANDS_SEPARATORS}]*").fullmatch
 _IS_ISO = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}").fullmatch
 _IS_DATES_OPTION = re.compile(r"(?:dmy|mdy|ymd)(?:[12][0-9]{3})?|serial").fullmatch
+_CERTAINTY_WITH_COMMA = re.compile(r"(?<=[^\s,]\s)(-?0),(?=[0-9])")
 _USUAL_FIRST_YEAR = 1950
 
 
@@ -180,6 +182,32 @@ class Notation:
     def numbers_within(self, text: str) -> str:
         """The text with each number in it written like 1234.5. Raises `Unclear`."""
         return NUMERAL.sub(lambda match: self.number(match[0]) or match[0], text)
+
+    def series(self, cell: str) -> str:
+        """Returns a series of numbers with each written like 1234.5. Raises `Unclear`."""
+        if self.mark == "point":
+            return cell
+        if not self.decimal and "," in cell and self.number(cell):
+            raise AmbiguousCell(
+                f"{cell} could be one number or two",
+                f"Put a space after a comma between numbers, or use {self.option('decimal', 'comma')}.",
+            )
+        return self.numbers_within(cell)
+
+    def label(self, cell: str, labels: Collection[str], is_single: bool) -> str:
+        """Returns the cell spelt as one of the folded labels if it can be, or with none, as 0 or 1."""
+        if fold(cell.strip()) in labels:
+            return cell
+        if fold(label := as_label(cell.strip())) in labels:
+            return label
+        if is_single:
+            with suppress(AmbiguousCell):
+                if written_date(cell) and str(day := self.date(cell)) in labels:
+                    return str(day)
+                if number := self.number(cell):
+                    known = labels or ("0", "1")
+                    return next((each for each in (number, digits_of(float(number))) if each in known), cell)
+        return cell if self.mark == "point" else _CERTAINTY_WITH_COMMA.sub(r"\1.", cell)
 
     def date(self, cell: str) -> date | None:
         """None if the cell is nothing like a date. Raises `Unclear`."""

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from expert.io.cells.notation import DECIMAL_MARKS, NUMBER_PATTERNS, THOUSANDS_SEPARATORS, Notation
-from expert.io.cells.spellings import LARGEST_EXACT
+from expert.values.number import LARGEST_EXACT
 
 _FITS_EITHER = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:[eE].*)?$"
 

@@ -16,7 +16,6 @@ from python_calamine import SheetVisibleEnum as Visibility
 
 from expert.errors import ExpertError
 from expert.io.cells import SheetLayout, SheetRow
-from expert.io.cells.spellings import LARGEST_EXACT
 from expert.io.formats.merged_cells import is_filled, unmerged
 from expert.io.formats.number_formats import (
     as_identifier,
@@ -40,6 +39,7 @@ from expert.io.formats.text_columns import cell_text
 from expert.io.formats.xlsx_cells import UNREADABLE, formula_without_value, number_formats
 from expert.util.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, read_bytes
 from expert.util.text import fold, listing
+from expert.values.number import LARGEST_EXACT
 
 _Rows = list[tuple[int, list[Any]]]
 

@@ -16,12 +16,12 @@ import pyarrow.json
 
 from expert.errors import ExpertError
 from expert.io.cells import Notation, SheetRow
-from expert.io.cells.spellings import LARGEST_EXACT
 from expert.io.formats.python_columns import MIXED, arrow_type_for, as_batch, python_types
 from expert.io.formats.reader import PendingBlock, RowBlock, SheetReader, error_at_line
 from expert.io.formats.text_chunks import TextChunk, line_chunks
 from expert.util.process_pool import ordered_map
 from expert.util.strict_json import EXAMPLE, JsonError, read_case
+from expert.values.number import LARGEST_EXACT
 
 _MOST_KEYS = 10_000
 _SCANNED_AT_ONCE = 2000

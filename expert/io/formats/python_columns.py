@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from expert.io.cells.spellings import LARGEST_EXACT
+from expert.values.number import LARGEST_EXACT
 
 MIXED = pa.opaque(pa.string(), "mixed", "expert")
 DATE_PREFIX = "@"

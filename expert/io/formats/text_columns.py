@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from expert.io.formats.python_columns import DATE_PREFIX, MIXED, as_json, as_values, json_default
-from expert.util.text import show_certainty, show_value
+from expert.util.text import show_certainty
+from expert.values import show_value
 
 
 def is_text(own: pa.DataType) -> bool:

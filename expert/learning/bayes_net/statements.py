@@ -11,7 +11,8 @@ from expert.learning.bayes_net.variables import DiscreteColumn, Parents
 from expert.learning.dataset import Dataset
 from expert.learning.naming import unused
 from expert.learning.writing import INDENT, declare_attribute, format_grid, format_name, format_number
-from expert.util.text import fold, show_value
+from expert.util.text import fold
+from expert.values import show_value
 
 MODEL = "network"
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Labels, Numbers, equal_count_edges, read_number
-from expert.io.cells.spellings import TRUTHS_OF_STATES
-from expert.util.text import fold, show_value
+from expert.util.text import fold
+from expert.values import show_value
+from expert.values.yes_no import TRUTHS_OF_STATES
 
 Parents = list[tuple[int, ...]]
 """For each variable, the places of its parents."""

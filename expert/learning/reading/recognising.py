@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from expert.beliefs.training_data.columns import Cells, Labels, Raw, Texts
-from expert.io.cells.spellings import TRUTH_WORDS
 from expert.util.text import fold
+from expert.values.yes_no import TRUTH_WORDS
 
 _SAMPLE = 1000
 _MONTH = (

@@ -15,7 +15,7 @@ from expert.engine.forward.state import NodeReader, State
 from expert.engine.models.posterior import model_errors, posteriors
 from expert.learning.scoring.targets import ScoredGoal
 from expert.operators.base import Array
-from expert.util.text import show_value
+from expert.values import show_value
 
 
 class Prediction(NamedTuple):

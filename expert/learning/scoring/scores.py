@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from expert.compiler.program.declarations import Attribute
 from expert.learning.scoring.ranking import Prediction
 from expert.learning.scoring.targets import NOTHING, ScoredGoal, TrueLabel
+from expert.values import ANY_OF
 
 _BANDS = 10
 
@@ -141,8 +142,8 @@ class Scorer:
         self._mistakes: list[Mistake] = []
         self.unknown_classes: set[str] = set()
         self.knows_a_class = False
-        self._is_checklist = isinstance(goal, Attribute) and goal.type in ("any of", "hierarchy")
-        self._is_any_of = isinstance(goal, Attribute) and goal.type == "any of"
+        self._is_checklist = isinstance(goal, Attribute) and goal.type.is_multivalued
+        self._is_any_of = isinstance(goal, Attribute) and goal.type is ANY_OF
 
     def add(
         self,

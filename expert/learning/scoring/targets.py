@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 from expert.batch.read.headings import HeadingMatch, match_headings, results_beside
 from expert.compiler.analysis.models import attribute_like, yes_no_states
 from expert.compiler.program.declarations import Attribute, ModelVariable, Program
-from expert.engine.cases.answers import InvalidAnswer, read_answer
+from expert.engine.cases.answers import read_answer
 from expert.engine.cases.columns import Column, as_list, factorize
 from expert.engine.cases.keys import find_attribute, says_unknown
-from expert.engine.cases.normalize_cell import normalize_cell
 from expert.engine.models.estimates import find_variable
 from expert.errors import AnswerError, ExpertError
 from expert.io.cells import AmbiguousCell, Notation
 from expert.learning.naming import attribute_name
-from expert.util.text import fold, listing, meant, normal, show_value, suggesting
+from expert.util.text import fold, listing, meant, normal, suggesting
+from expert.values import ANY_OF, ONE_OF, SERIES, YES_NO, InvalidAnswer, show_value
 
 ScoredGoal = Attribute | ModelVariable
 NOTHING = "none"
@@ -38,7 +38,7 @@ def _key(name: object) -> str:
 def find_goal(program: Program, target: str, name: str | None = None) -> ScoredGoal:
     """The goal of that name, or else what the target column is named after, or else the only goal."""
     for each in program.inputs:
-        if each.type == "series" and _key(target) in _names(each):
+        if each.type is SERIES and _key(target) in _names(each):
             raise ExpertError(
                 f"{each.name} is a series, but each row is scored as a case of its own. Put a whole series "
                 f"in each cell of {each.name}, and give another column of right answers as the target."
@@ -77,7 +77,7 @@ def _scorable(goal: Any) -> ScoredGoal:
     if isinstance(goal, ModelVariable):
         context, has_classes = goal.model.context, bool(goal.variable.states)
     elif isinstance(goal, Attribute):
-        context, has_classes = goal.context, goal.type != "series"
+        context, has_classes = goal.context, goal.type is not SERIES
         if not goal.concluded and not goal.default:
             raise ExpertError(f"nothing concludes {goal.name}, so there is nothing to score.")
     else:
@@ -155,7 +155,7 @@ class Target:
         if isinstance(goal := self.goal, Attribute):
             return goal, {}
         attribute = attribute_like(goal.variable, goal.model.context, 0)
-        attribute.type = "one of" if attribute.values else "yes/no"
+        attribute.type = ONE_OF if attribute.values else YES_NO
         sides = (goal.variable.states[place] for place in yes_no_states(goal.variable) or ())
         return attribute, dict(zip(("yes", "no"), sides, strict=False))
 
@@ -165,7 +165,7 @@ class Target:
         if says_unknown(self.program, cell) and fold(text) not in {*attribute.values, *attribute.truth_words}:
             return None
         try:
-            answer = read_answer(attribute, normalize_cell(attribute, cell, notation))
+            answer = read_answer(attribute, attribute.type.normalize(attribute, cell, notation))
         except AmbiguousCell as unclear:
             raise AnswerError(self.column, str(unclear)) from None
         except InvalidAnswer:
@@ -181,6 +181,6 @@ class Target:
             return None
         labels = [names.get(label, label) for label in map(show_value, answer)] or [NOTHING]
         if not attribute.parents:
-            return TrueLabel(labels[0], frozenset(labels if attribute.type == "any of" else labels[:1]))
+            return TrueLabel(labels[0], frozenset(labels if attribute.type is ANY_OF else labels[:1]))
         below = (each for each in attribute.values.values() if set(attribute.ancestors(each)) & set(labels))
         return TrueLabel(labels[0], frozenset([*labels, *below]))

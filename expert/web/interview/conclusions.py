@@ -7,7 +7,7 @@ from itertools import count, islice
 from typing import Any
 
 from expert.api.result import Result
-from expert.compiler.program.declarations import SCALAR_TYPES, ModelVariable, Program, Query
+from expert.compiler.program.declarations import ModelVariable, Program, Query
 from expert.compiler.program.terms import Atom
 from expert.engine.cases.keys import read_key
 from expert.engine.error_messages import error_category
@@ -16,7 +16,8 @@ from expert.engine.models.estimates import find_variable
 from expert.engine.predicates.query_rows import row_of
 from expert.explain.explanation import Explanation
 from expert.render.sections import Section, SectionRow, sections
-from expert.util.text import fold, show_certainty, show_estimate, show_rounded
+from expert.util.text import fold, show_certainty
+from expert.values.number import show_estimate, show_rounded
 from expert.web.interview.words import as_words, authored, capitalised, percent, place_words, reworded
 
 _MOST_SECTIONS = 200
@@ -71,7 +72,7 @@ def _section(result: Result, section: Section) -> dict[str, Any]:
         found = read_key(program, key)
         assert found.attribute
         path, title = found.path, section.label or as_words(found.attribute.name)
-        if found.attribute.type in SCALAR_TYPES:
+        if found.attribute.type.is_scalar:
             name_of = str
     rows = [
         {

@@ -10,7 +10,6 @@ from typing import Any
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.answers import (
     Answer,
-    InvalidAnswer,
     format_answer,
     read_answer,
     read_value,
@@ -22,11 +21,10 @@ from expert.engine.cases.keys import EXISTENCE, Key
 from expert.engine.cases.series import Series
 from expert.engine.forward.inputs import implied_certainties
 from expert.errors import AnswerError
-from expert.operators.codec import Value
-from expert.util.text import show_value
+from expert.values import NUMBER, SERIES, InvalidAnswer, Value, show_value
+from expert.values.raw import UNKNOWN_WORDS
 from expert.web.interview.words import percent, spaced, value_words
 
-_CHECKLISTS = ("any of", "hierarchy")
 _BETWEEN_STEPS = re.compile(r"[\n\t;]")
 
 
@@ -34,12 +32,12 @@ def answer_from(key: Key, reply: dict[str, Any]) -> Any:
     """The answer as a case file holds it."""
     attribute, value = key.attribute or EXISTENCE, reply.get("value")
     try:
-        if value is None or (attribute.type == "number" and str(value).lower() in ("unknown", "?")):
+        if value is None or (attribute.type is NUMBER and str(value).lower() in UNKNOWN_WORDS):
             return None
-        if attribute.type == "series":
+        if attribute.type is SERIES:
             return _pasted_steps(str(value))
         sure = _share(reply.get("sure", 1))
-        if attribute.type in _CHECKLISTS:
+        if attribute.type.is_multivalued:
             ticked = read_answer(attribute, value)
             if ticked is not None and sure < 1:
                 ticked = {each: cf * sure for each, cf in implied_certainties(attribute, ticked).items()}
@@ -78,7 +76,7 @@ def reply_from(attribute: Attribute, answer: Answer) -> dict[str, Any]:
         return {"value": ", ".join(f'"{step}"' if "," in step else step for step in steps)}
     weights = _weights(attribute, answer)
     held = sorted((each for each in weights if weights[each] > 0), key=lambda each: -weights[each])
-    if answer is not None and attribute.type in _CHECKLISTS:
+    if answer is not None and attribute.type.is_multivalued:
         return {"value": held, "sure": max(map(abs, weights.values()), default=1)}
     if not held:
         return {"value": None}
@@ -94,7 +92,7 @@ def answer_words(attribute: Attribute, answer: Answer) -> str:
         return ", ".join(map(spaced, steps)) + (f" {attribute.unit}" if attribute.unit else "")
     weights = _weights(attribute, answer)
     sizes = set(map(abs, weights.values()))
-    if attribute.type in _CHECKLISTS and (isinstance(answer, tuple) or _is_checklist(attribute, answer)):
+    if attribute.type.is_multivalued and (isinstance(answer, tuple) or _is_checklist(attribute, answer)):
         ticked = ", ".join(value_words(attribute, each) for each, cf in weights.items() if cf > 0)
         return (ticked or "None of these") + _doubt(max(sizes, default=1))
     return ", ".join(

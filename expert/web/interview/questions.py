@@ -6,11 +6,12 @@ from typing import Any
 
 from expert.api.session import Session
 from expert.compiler.program.declarations import Attribute
-from expert.compiler.program.unparse import describe_range
 from expert.engine.cases.fact_rows import FactRows
 from expert.engine.cases.keys import EXISTENCE, Fact, Key, read_entries, read_key
 from expert.results.question import Question
-from expert.util.text import fold, show_value
+from expert.util.text import fold
+from expert.values import SERIES, TEXT, show_value
+from expert.values.number import describe_range
 from expert.web.interview.conclusions import tree
 from expert.web.interview.forms import answer_words
 from expert.web.interview.words import as_words, authored, capitalised, place_words, reworded
@@ -41,7 +42,7 @@ def form(session: Session, question: Question, has_reasons: bool) -> dict[str, A
         "unit": question.unit,
         "allowed": _allowed(attribute),
         "may_be_negative": attribute.low < 0,
-        "may_doubt": key.subject is not None and question.type != "series",
+        "may_doubt": key.subject is not None and question.type != SERIES.name,
         "why": tree(program, question.why()) if has_reasons else [],
     }
 
@@ -51,7 +52,7 @@ def _split_help(attribute: Attribute, text: str) -> tuple[str, dict[str, str]]:
     general, *parts = _TERM.split(text)
     meanings = {fold(term): meaning.strip() for term, meaning in zip(parts[::2], parts[1::2], strict=True)}
     is_glossary = len(meanings) * 2 == len(parts) > 2 and meanings.keys() <= attribute.values.keys()
-    return (general.strip(), meanings) if is_glossary and attribute.type != "series" else (text, {})
+    return (general.strip(), meanings) if is_glossary and attribute.type is not SERIES else (text, {})
 
 
 def _heading(session: Session, key: Key, question: Question) -> dict[str, str]:
@@ -64,9 +65,11 @@ def _heading(session: Session, key: Key, question: Question) -> dict[str, str]:
 
 
 def _allowed(attribute: Attribute) -> str:
-    if attribute.low == -math.inf and attribute.high == math.inf:
-        return ""
-    return capitalised(describe_range(attribute.low, attribute.high)) + "."
+    """Returns what to type, where the field does not make that plain."""
+    if attribute.has_range:
+        return capitalised(describe_range(attribute.low, attribute.high)) + "."
+    is_plain = attribute.type is TEXT or not attribute.type.is_quoted
+    return "" if is_plain else capitalised(attribute.type.allowed(attribute)) + "."
 
 
 def answered(session: Session, answers: dict[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from expert.compiler.program.declarations import Attribute, Program
 from expert.engine.cases.keys import Path
-from expert.operators.codec import Value
-from expert.util.text import fold, show_value
+from expert.util.text import fold
+from expert.values import Value, show_value
 
 # What is quoted, and whatever looks like an address or a file's name, is matched whole and so left alone.
 _TOKEN = re.compile(r'"[^"\n]*"|`[^`\n]*`|[/@][\w./@-]*|(\w+)(?:\[(\d+)\](\.)?|@)?')

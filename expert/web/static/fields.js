@@ -50,7 +50,7 @@ export function text(question) {
     event.preventDefault();
     event.target.form.requestSubmit();
   };
-  return field(question, "textarea", { rows: 2, enterkeyhint: "go", onkeydown }, "");
+  return field(question, "textarea", { rows: 2, enterkeyhint: "go", onkeydown }, question.allowed);
 }
 
 export function series(question) {

@@ -12,7 +12,7 @@ const TYPED = { number, date, text, series };
 /** `act` makes a request of the interview. */
 export function showQuestion({ question, answers }, act) {
   const { key, is_change: isChange } = question;
-  const control = (TYPED[question.type] ?? choices)(question);
+  const control = (TYPED[question.type] ?? (question.choices.length ? choices : text))(question);
   const doubt = question.may_doubt && sureness(question);
   const onsubmit = (event) => {
     event.preventDefault();

@@ -29,7 +29,7 @@ def _number(random, attribute):
 
 def answer(random, attribute, is_typed):
     """A column is all typed or all data, since Arrow gives it one type."""
-    values, kind = list(attribute.values.values()), attribute.type
+    values, kind = list(attribute.values.values()), attribute.type.name
     if kind == "text":
         return random.choice(TEXTS.get(attribute.name, WORDS))
     if is_typed and random.random() < 0.03:

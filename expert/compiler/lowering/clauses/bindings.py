@@ -21,6 +21,7 @@ from expert.errors import LimitError, RuleError, describe_failure
 from expert.operators.base import Bounds, EvalContext, Ref
 from expert.operators.scalars import FAILED
 from expert.util.forking import calling_host
+from expert.values import TEXT
 
 Feed = Callable[[BindingBatch], Sequence[Bounds]]
 """The least and the greatest of each of a leaf's nodes."""
@@ -57,7 +58,7 @@ class BindingLowering(TermLowering):
         return self._leaf(term, 1)[0] if needs_rows(term) or is_parameter(term) else super()._premise(term)
 
     def _value(self, term: terms.Expression) -> ValueNodes:
-        if isinstance(term, terms.Variable) or (isinstance(term, terms.Constant) and term.type == "text"):
+        if isinstance(term, terms.Variable) or (isinstance(term, terms.Constant) and term.type is TEXT):
             return ValueNodes.exact(self._leaf(term, 1)[0], self.graph.constant(1.0))
         if not (needs_rows(term) or is_parameter(term)):
             return super()._value(term)

@@ -32,6 +32,7 @@ from expert.datalog.vm.storage_kernel import SIZE_SUM, TERM_COUNT, TERM_SUM
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array, Bounds, Ref
 from expert.operators.scalars import is_open, snap_to_decimal
+from expert.values import TEXT
 
 if TYPE_CHECKING:
     from expert.compiler.lowering.clauses.relations import RelationLowering
@@ -113,7 +114,7 @@ class BodyBuilder:
             isinstance(each, Variable | Constant) for each in term.operands
         ):
             return False
-        if (term.operands[0].type == "text" and term.operator not in ("=", "!=")) or (
+        if (term.operands[0].type is TEXT and term.operator not in ("=", "!=")) or (
             term.operator == "in" and sign < 0
         ):
             return False
@@ -145,7 +146,7 @@ class BodyBuilder:
 
         def bind(read: ReadNode, batch: BindingBatch) -> Computed:
             value, certainty = read(valued.value)[0], read(valued.certainty)[0]
-            if expression.type == "text":
+            if expression.type is TEXT:
                 _require_short(value, batch, self.label)
             return np.where((certainty > level) & ~_is_open(read, valued), certainty, -1.0), value
 
@@ -197,7 +198,7 @@ def _is_open(read: ReadNode, refs: Sequence[Ref]) -> np.ndarray:
 
 
 def _require_short(codes: Array, batch: BindingBatch, label: str) -> None:
-    texts = (batch.codec.decode("text", code) for code in np.unique(codes).tolist())
+    texts = (batch.codec.decode(TEXT, code) for code in np.unique(codes).tolist())
     if any(len(text) > LONGEST_TEXT for text in texts if isinstance(text, str)):
         raise LimitError(
             f"{label} makes a text of more than {LONGEST_TEXT:,} characters. Give the recursion an end."

@@ -21,14 +21,7 @@ from expert.compiler.analysis.conditions import (
 )
 from expert.compiler.analysis.rule_bodies import Body, terms_of
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import (
-    SCALAR_TYPES,
-    Attribute,
-    Context,
-    Derivation,
-    Predicate,
-    Program,
-)
+from expert.compiler.program.declarations import Attribute, Context, Derivation, Predicate, Program
 
 # Each open condition doubles the variants. Past this many, one that is open makes the later ones count for
 # nothing.
@@ -95,9 +88,7 @@ class PartialRelations:
         """The columns of the source's rest, if it has one."""
         if isinstance(source, ParameterSource):
             subject = source.subject
-            if isinstance(subject, Context) or (
-                isinstance(subject, Attribute) and subject.type in SCALAR_TYPES
-            ):
+            if isinstance(subject, Context) or (isinstance(subject, Attribute) and subject.type.is_scalar):
                 owner = subject.parent if isinstance(subject, Context) else source.context
                 return (0,) if c.instance_of(owner) else ()
             return None

@@ -39,7 +39,7 @@ from expert.datalog.vm.join_kernel import EMIT_FLAG, EMIT_PRODUCT
 from expert.datalog.vm.storage_kernel import CF_SUM, MAXIMUM
 from expert.errors import RuleError
 from expert.operators.base import Array
-from expert.util.text import show_value
+from expert.values import show_value
 
 if TYPE_CHECKING:
     from expert.compiler.lowering.clauses.relations import RelationLowering

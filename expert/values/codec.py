@@ -1,14 +1,13 @@
-"""Every value is a float in the engine's arrays: NaN is unknown, a date is its ordinal, a text a code."""
+"""Turns values into the floats of the engine's arrays, and back. NaN is unknown, and a text has a code."""
 
 import math
-from datetime import date
 from itertools import count, filterfalse
 
-Value = bool | int | float | str | date
+from expert.values.base import Value, ValueType, type_of
 
 
 class Codec:
-    """Numbers the texts of one evaluation, after those of the knowledge base, which are shared."""
+    """Gives codes to the texts of one evaluation, after those of the knowledge base, which are shared."""
 
     __slots__ = ("_codes", "_shared_codes", "_shared_texts", "_texts")
 
@@ -26,7 +25,7 @@ class Codec:
         return list(map(self._texts.__getitem__, codes))
 
     def encode_texts(self, texts: list[str]) -> list[float]:
-        """Like `decode_texts`, this is only for a codec that shares none."""
+        """Returns their codes. Like `decode_texts`, this is only for a codec that shares none."""
         codes, fresh = self._codes, dict.fromkeys(filterfalse(self._codes.__contains__, texts))
         codes.update(zip(fresh, map(float, count(len(self._texts))), strict=False))
         self._texts += fresh
@@ -39,25 +38,12 @@ class Codec:
                 self._texts.append(value)  # First, so that a fork meanwhile finds no code without its text.
                 code = self._codes[value] = float(len(self._shared_texts) + len(self._texts) - 1)
             return code
-        if isinstance(value, bool):
-            return 1.0 if value else -1.0
-        return float(value.toordinal() if isinstance(value, date) else value)
+        return type_of(value).encode(value)
 
-    def decode(self, kind: str, number: float) -> Value | None:
+    def decode(self, value_type: ValueType, number: float) -> Value | None:
         if not math.isfinite(number):
             return None
-        if kind == "number":
-            return plain_number(number)
-        if kind == "date":
-            return date.fromordinal(int(number))
-        if kind == "yes/no":
-            return number > 0
+        if not value_type.is_coded:
+            return value_type.decode(number)  # type: ignore[no-any-return]
         index = int(number) - len(self._shared_texts)
         return self._texts[index] if index >= 0 else self._shared_texts[int(number)]
-
-
-def plain_number(number: float) -> int | float:
-    """The number without the noise of binary arithmetic, and as an int if it is whole."""
-    if not number.is_integer():
-        number = float(f"{number:.15g}")
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number

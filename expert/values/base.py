@@ -1,0 +1,184 @@
+"""What every type of value can do, and the registry that finds a type by its name or by a value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import date
+from typing import Any, Protocol
+
+Value = bool | int | float | str | date
+Encode = Callable[[Value], float]
+HUGE = 10**60
+"""No message spells out a whole number from here on, since that could take too long."""
+
+
+class InvalidAnswer(Exception):
+    """What is wrong with an answer. Whoever knows its key turns this into an `AnswerError`."""
+
+
+@dataclass(eq=False, slots=True)
+class Domain:
+    """The values that an attribute or an argument takes: a type, and what the declaration adds to it."""
+
+    name: str
+    type: ValueType
+    _: KW_ONLY
+    values: dict[str, str] = field(default_factory=dict)
+    """The declared values in order, by folded spelling."""
+    low: float = -math.inf
+    high: float = math.inf
+    unit: str | None = None
+    truth_words: dict[str, bool] = field(default_factory=dict)
+    """What a model calls yes and no, if the attribute comes from one."""
+    missing_markers: frozenset[str | float] = frozenset()
+    """The markers of `table with missing`: folded, and for a number also as numbers."""
+
+    def refusal(self, raw: object, hint: str = "") -> InvalidAnswer:
+        """Returns the error for a raw value that is not in this domain."""
+        sentences = f"{show_raw(raw)} is not allowed.", hint, f"Give {self.type.allowed(self)}."
+        return InvalidAnswer(" ".join(filter(None, sentences)))
+
+
+class CellNotation(Protocol):
+    """How a file writes its cells. `io.cells.Notation` is the one implementation."""
+
+    def number(self, cell: str) -> str | None: ...
+    def numbers_within(self, text: str) -> str: ...
+    def series(self, cell: str) -> str: ...
+    def label(self, cell: str, labels: Collection[str], is_single: bool) -> str: ...
+    def date(self, cell: str) -> Value | None: ...
+
+
+class ValueType:
+    """One type of value. Each has a single instance, so types are compared with `is`."""
+
+    name = ""
+    """As a knowledge base writes it, and as `Question.type` gives it."""
+    python_type: type | tuple[()] = ()
+    """The class of its values. A type that only lists texts has none of its own."""
+    example = ""
+    """A value as it is typed, for prompts and messages."""
+
+    is_scalar = False
+    """Whether the engine holds one value and its certainty, and not a certainty for each possible value."""
+    is_listed = False
+    """Whether the declaration lists the values, each of which has a certainty of its own."""
+    is_multivalued = False
+    """Whether several values can hold at once."""
+    is_coded = False
+    """Whether its values are texts, which are stored as their codes in a `Codec`."""
+    is_ordered = False
+    """Whether the floats that store its values are in the order of those values."""
+    is_discrete = False
+    """Whether those floats are the whole numbers within `limits`."""
+    limits = (-math.inf, math.inf)
+    is_quoted = False
+    """Whether a knowledge base writes its values in quotes."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (self.name,)  # So that a pickled or copied type is still the same object.
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def expression_type(self) -> ValueType:
+        """The type of an expression or a variable that holds one of its values."""
+        return self
+
+    def normalize(self, domain: Domain, cell: Any, notation: CellNotation) -> Any:
+        """Returns a spreadsheet's cell as it would be typed. What makes no sense is left for `parse`."""
+        return cell
+
+    def parse(self, domain: Domain, raw: Any) -> Any:
+        """Returns the value for a stripped text or another built-in object. Raises `InvalidAnswer`."""
+        raise NotImplementedError(self)
+
+    def quick_answer(self, domain: Domain, raw: Any) -> Any:
+        """Returns the answer for a value that needs no parsing. Raises `KeyError` for any other."""
+        raise KeyError
+
+    def encode_column(self, domain: Domain, cells: Sequence[Any], encode: Encode) -> Any:
+        """Returns the float of each cell that needs no parsing, and NaN for those that are left to it."""
+        return [math.nan] * len(cells)
+
+    def encode(self, value: Any) -> float:
+        """Returns the float that stores the value."""
+        raise NotImplementedError(f"no type stores {value!r:.60}")
+
+    def decode(self, number: float) -> Any:
+        """Returns the value that a finite float stores."""
+        raise NotImplementedError(self)
+
+    def show(self, value: Any) -> str:
+        """Returns the value as a person writes it, which `parse` reads back."""
+        return str(value)
+
+    def to_json(self, value: Any) -> Any:
+        return value
+
+    def json_schema(self, domain: Domain) -> dict[str, Any]:
+        """Returns the schema of one value, as `to_json` writes it."""
+        return {"type": "string"}
+
+    def arrow_type(self, pyarrow: Any) -> Any:
+        """Returns the type of an Arrow column of its values, or None for a column of them as shown."""
+
+    def allowed(self, domain: Domain) -> str:
+        """Returns what the domain accepts, in words."""
+        return f"a {self.name} like {self.example}"
+
+
+class OrderedType(ValueType):
+    """The base of a new scalar type. Its values can be compared, and JSON holds them as they are shown."""
+
+    is_scalar = is_ordered = is_quoted = True
+
+    def to_json(self, value: Any) -> Any:
+        return self.show(value)
+
+
+TYPES: dict[str, ValueType] = {}
+_BY_CLASS: dict[type, ValueType] = {}
+
+
+def register(*types: ValueType) -> None:
+    """Adds types to `TYPES`. Where two take a Python class, as with `bool`, the earlier one has it."""
+    TYPES.update({each.name: each for each in types})
+
+
+def _registered(name: str) -> ValueType:
+    return TYPES[name]
+
+
+def type_of(value: object) -> ValueType:
+    """Returns the type that has such values, or else one that can only show them."""
+    if (found := _BY_CLASS.get(type(value))) is None:
+        fitting = (each for each in TYPES.values() if isinstance(value, each.python_type))
+        found = _BY_CLASS[type(value)] = next(fitting, ValueType())
+    return found
+
+
+def show_value(value: object) -> str:
+    """Returns a value, or a tuple of them, as a person writes it."""
+    if isinstance(value, tuple):
+        return ", ".join(map(show_value, value))
+    return type_of(value).show(value)
+
+
+def to_json(value: Value | None) -> Any:
+    return type_of(value).to_json(value)
+
+
+def show_raw(raw: object) -> str:
+    """Returns a short description of anything that was given as an answer."""
+    if isinstance(raw, int) and abs(raw) >= HUGE:
+        return "this number"
+    if raw is None:
+        return "an empty value"
+    if not isinstance(raw, str | int | float | date):
+        return f"a {type(raw).__name__}"
+    text = show_value(raw) if isinstance(raw, float | date) else repr(raw)
+    return text if len(text) <= 60 else f"{text[:60]}…"

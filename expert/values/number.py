@@ -1,0 +1,143 @@
+"""The type `number`, with the one pattern for a plainly written number and the ways of showing one."""
+
+import math
+import numbers
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from expert.values.base import CellNotation, Domain, Encode, InvalidAnswer, OrderedType, show_raw, show_value
+
+NUMBER_PATTERN = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+is_number = re.compile(NUMBER_PATTERN).fullmatch
+LARGEST_EXACT = 2.0**53
+"""From here on, a float cannot hold every whole number."""
+HOW_TO_WRITE_NUMBERS = "Write it like 1234.5, with no other separator."
+
+
+def plain_number(number: float) -> int | float:
+    """Returns the number without the noise of binary arithmetic, and as an int if it is whole."""
+    if not number.is_integer():
+        number = float(f"{number:.15g}")
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+class Number(OrderedType):
+    name, python_type = "number", numbers.Number
+    is_quoted = False
+    decode = staticmethod(plain_number)
+
+    def normalize(self, domain: Domain, cell: Any, notation: CellNotation) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        # A currency may stand before its number.
+        return notation.number(cell) or notation.numbers_within(
+            cell.strip().removeprefix(domain.unit or "").lstrip() or cell
+        )
+
+    def parse(self, domain: Domain, raw: Any) -> float:
+        text = raw
+        if isinstance(raw, str):
+            text = raw.replace("−", "-")
+            if domain.unit and text.lower().endswith(domain.unit.lower()):
+                text = text[: -len(domain.unit)].rstrip()
+            if not is_number(text):
+                has_separator = re.search(r"\d[,' \xa0\u202f]\d", text)
+                raise domain.refusal(raw, HOW_TO_WRITE_NUMBERS if has_separator else "")
+        elif isinstance(raw, bool | complex) or not isinstance(raw, numbers.Number):
+            raise domain.refusal(raw)
+        try:
+            number = float(text)
+        except (OverflowError, ValueError):
+            raise domain.refusal(raw) from None
+        if not (math.isfinite(number) and domain.low <= number <= domain.high):
+            raise domain.refusal(number)
+        if loses_digits(text, number):
+            raise InvalidAnswer(
+                f"{show_raw(raw)} has too many digits to tell from its neighbours. "
+                f"Round it, or make {domain.name} a text."
+            )
+        return number
+
+    def quick_answer(self, domain: Domain, raw: Any) -> Any:
+        if type(raw) in _BUILT_IN and domain.low <= raw <= domain.high and abs(raw) < LARGEST_EXACT:
+            return None if raw in domain.missing_markers else {float(raw): 1.0}
+        raise KeyError
+
+    def encode_column(self, domain: Domain, cells: Sequence[Any], encode: Encode) -> Any:
+        exact = [
+            cell if type(cell) is float or (type(cell) is int and abs(cell) < LARGEST_EXACT) else math.nan
+            for cell in cells
+        ]
+        found = np.array(exact, float)
+        return np.where((domain.low <= found) & (found <= domain.high), found, math.nan)
+
+    def encode(self, value: Any) -> float:
+        return float(value)
+
+    def show(self, value: Any) -> str:
+        return f"{value + 0.0:.15g}" if isinstance(value, float) else str(value)
+
+    def to_json(self, value: Any) -> Any:
+        return plain_number(value) if isinstance(value, float) else value
+
+    def json_schema(self, domain: Domain) -> dict[str, Any]:
+        ends = {"minimum": domain.low, "maximum": domain.high}
+        return {"type": "number"} | {
+            name: plain_number(end) for name, end in ends.items() if math.isfinite(end)
+        }
+
+    def arrow_type(self, pyarrow: Any) -> Any:
+        return pyarrow.float64()
+
+    def allowed(self, domain: Domain) -> str:
+        return describe_range(domain.low, domain.high)
+
+
+NUMBER = Number()
+_BUILT_IN = frozenset([int, float])
+
+
+def loses_digits(written: object, number: float) -> bool:
+    """Returns whether it is a whole number, such as a long identifier, that its float does not give back."""
+    if abs(number) < LARGEST_EXACT or not (digits := str(written).strip("+- ")).isdecimal():
+        return False
+    shortest = repr(abs(number)).partition("e")[0].replace(".", "")
+    return digits.strip("0") not in (shortest.rstrip("0"), f"{abs(number):.0f}".rstrip("0"))
+
+
+def digits_of(value: object) -> str:
+    """Returns the value as a text, with every digit of a float that is a whole number."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < LARGEST_EXACT:
+        return f"{value + 0.0:.0f}"
+    return show_value(value)
+
+
+def describe_range(low: float, high: float) -> str:
+    """Returns the numbers between these ends, in words."""
+    least, most = show_value(low), show_value(high)
+    if high == math.inf:
+        return "a number" if low == -math.inf else f"a number of {least} or more"
+    return f"a number up to {most}" if low == -math.inf else f"a number from {least} to {most}"
+
+
+def show_in_full(number: float) -> str:
+    """Returns a number with all its digits, and no exponent unless it is extreme."""
+    text = show_value(number)
+    return f"{Decimal(text):f}" if "e" in text and 1e-12 <= abs(number) < 1e21 else text
+
+
+def show_rounded(value: object) -> str:
+    """Returns a value for a reader: a number has at most four decimals, unless that would hide it."""
+    if isinstance(value, tuple):
+        return ", ".join(map(show_rounded, value))
+    if isinstance(value, float):
+        value = round(value, 4) if abs(value) >= 0.1 else float(f"{value:.4g}")
+    return show_value(value)
+
+
+def show_estimate(mean: float, sd: float) -> str:
+    return f"{show_rounded(mean)} ± {show_rounded(sd)}"
