@@ -10,6 +10,7 @@ from expert.authoring.checks import warnings_in
 from expert.authoring.testing import run_tests
 from expert.authoring.verifying import verify
 from expert.compiler.program.declarations import Rule
+from expert.engine.compiled import compiled_kb
 
 FAULTS, SECONDS, INTERVIEWS = 100, 3, 40
 _FLIPS = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -25,7 +26,7 @@ _CHANGES = {
 
 def _plantings(kb: expert.KnowledgeBase, text: str, kind: str) -> Iterator[str]:
     pattern, change = _CHANGES[kind]
-    rules: list[Rule] = [each for each in kb.program.rules if each.origin == "rule"]
+    rules: list[Rule] = [each for each in compiled_kb(kb).program.rules if each.origin == "rule"]
     for start, end in dict.fromkeys((each.at, each.end) for each in rules):
         bare = re.sub(r'"[^"]*"|#.*', lambda match: " " * len(match[0]), text[start:end])
         for match in re.finditer(pattern, bare):

@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import expert
 from benchmarks.timing import shown
 from expert.beliefs.training_data.columns import Labels, Numbers
+from expert.engine.compiled import compiled_kb
 from expert.learning.dataset import Dataset
 from expert.learning.reading.datasets import read_dataset
 from expert.learning.scoring.cross_validation import as_batch, cross_validate, stratified_folds
@@ -111,7 +112,7 @@ def _interviewed(dataset: Dataset, kind: str, folds: int, seed: int) -> list[str
         start = perf_counter()
         kb = expert.learn(rest, dataset.target, kind).kb
         seconds += perf_counter() - start
-        levels += [model.until for model in kb.program.models.values()]
+        levels += [model.until for model in compiled_kb(kb).program.models.values()]
         found = expert.evaluate(kb, as_batch(dataset.rows(held)), dataset.target, consult=True)
         sums += found.rows * np.array(
             [found.interviews.questions, found.accuracy, found.interviews.accuracy_with_all]

@@ -20,6 +20,7 @@ from benchmarks.sweep import Feature, growth
 from benchmarks.workloads import chain, layered
 from expert.api.session import case_text
 from expert.cli import main
+from expert.engine.compiled import compiled_kb
 from expert.render.terminal import Terminal
 from expert.repl.completer import ConsultationCompleter
 from expert.repl.consultation import Consultation
@@ -211,7 +212,7 @@ def openapi(subject: Subject) -> Work:
 
 
 def look_up(subject: Subject) -> Work:
-    codes = [f"k{row % len(subject.kb.program.rules)}" for row in range(10_000)]
+    codes = [f"k{row % len(compiled_kb(subject.kb).program.rules)}" for row in range(10_000)]
     return partial(subject.kb.run_table, {"code": codes, "weight": list(range(10_000))})
 
 

@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 
 from expert.api.bundled import examples
-from expert.api.knowledge_base import BuildSpec, Functions, KnowledgeBase
+from expert.api.knowledge_base import KnowledgeBase, build_kb
 from expert.beliefs.bayes_net import SUFFIXES
 from expert.compiler.analysis.models import Kinds
 from expert.datalog.storage import Limits
+from expert.engine.compiled import BuildSpec, Functions
 from expert.errors import ExpertError
 from expert.language.lexer import is_plain_name, quote
 from expert.language.loader import Bundle
@@ -37,7 +38,7 @@ def load(
         bundle = _network_bundle(file, root)
     else:
         bundle = Bundle(str(file), read_text(file), file.parent, file.resolve(), root=root)
-    return KnowledgeBase(
+    return build_kb(
         BuildSpec(bundle, dict(functions or {}), dict(kinds or {}), Limits(max_facts, max_rounds))
     )
 
@@ -60,7 +61,7 @@ def loads(
     require_size(name, len(text), LARGEST_SOURCE)
     root = _root(folder if confine_to is None else confine_to)
     bundle = Bundle(name, text, None if folder is None else Path(folder), root=root)
-    return KnowledgeBase(
+    return build_kb(
         BuildSpec(bundle, dict(functions or {}), dict(kinds or {}), Limits(max_facts, max_rounds))
     )
 

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import expert
+from expert.api.internals import run_changes
 from expert.engine.cases.changes import migrated_answers, read_changes
+from expert.engine.compiled import compiled_kb
 from expert.errors import AnswerError
 from expert.language.sources import Sources
+from expert.results.base_result import evaluated_case
 from expert.results.question import Question
 from expert.util.files import LARGEST_CASE, blocks_of, read_text
 from expert.util.strict_json import EXAMPLE, JsonError, read_case, without_repeats
@@ -24,16 +27,18 @@ def run_case(
     changes = []
     if name is not None:
         with case_file(kb, name) as answers:
-            changes.append(read_changes(kb.program, answers))
-    return kb.run_changes([*changes, read_changes(kb.program, without_repeats(settings))], goals)
+            changes.append(read_changes(compiled_kb(kb).program, answers))
+    return run_changes(
+        compiled_kb(kb), [*changes, read_changes(compiled_kb(kb).program, without_repeats(settings))], goals
+    )
 
 
 def open_question(result: expert.Result, goals: list[str] | None) -> str | None:
     """A warning, if an answer could change the result. A question that is always asked may not."""
-    wanted = result.evaluated.next_question(result.kb.find_goals(goals), only_needed=True)
+    wanted = evaluated_case(result).next_question(compiled_kb(result).find_goals(goals), only_needed=True)
     if not wanted:
         return None
-    question = Question.about(result.evaluated.state, wanted)
+    question = Question.about(evaluated_case(result).state, wanted)
     return f"An unanswered question could change this: {question.prompt} ({question.key})"
 
 
@@ -48,7 +53,7 @@ def case_file(kb: expert.KnowledgeBase, name: str) -> Iterator[dict[str, Any]]:
     sources.add("<stdin>" if name == "-" else name, text)
     try:
         answers = read_case(text)
-        for key in (migrated := migrated_answers(kb.program, text, answers)):
+        for key in (migrated := migrated_answers(compiled_kb(kb).program, text, answers)):
             note = (
                 f"{key}: {answers[key]} is taken as it stands, as in any saved case. For unknown, write null."
             )

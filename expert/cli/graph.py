@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import expert
 from expert.cli.cases import run_case
 from expert.cli.options import add_kb_arguments, add_set_argument, load_kb
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.util.files import replacing
 from expert.util.overwriting import check_output
@@ -84,6 +85,6 @@ def _graph(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> Graph:
     if is_proof:
         result = run_case(kb, arguments.case, arguments.set, None)
         return graphs.proof(*map(result.how, arguments.goal or [None]))
-    if kb.program.network_nodes and not arguments.goal:  # A network file has no rules to draw.
+    if compiled_kb(kb).program.network_nodes and not arguments.goal:  # A network file has no rules to draw.
         return graphs.network(kb)
     return graphs.dependencies(kb, arguments.goal)

@@ -12,6 +12,7 @@ from expert.cli.cases import run_case
 from expert.cli.options import add_kb_arguments, add_sampling_arguments, add_set_argument, load_kb
 from expert.cli.reporting import print_json
 from expert.compiler.program.declarations import ModelVariable
+from expert.engine.compiled import compiled_kb
 from expert.engine.network_queries import chosen_model, find_node
 from expert.errors import ExpertError
 from expert.render.results import result_lines
@@ -65,11 +66,11 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _run(kb: expert.KnowledgeBase, arguments: argparse.Namespace, keys: list[str]) -> expert.Result:
     """With these variables as its goals, or else all those of the network."""
-    nodes = [find_node(kb.program, key, arguments.model) for key in keys]
+    nodes = [find_node(compiled_kb(kb).program, key, arguments.model) for key in keys]
     if not nodes:
-        model = chosen_model(kb.program, arguments.model)
+        model = chosen_model(compiled_kb(kb).program, arguments.model)
         nodes = [ModelVariable.of(model, variable) for variable in model.variables.values()]
-    goals = [node.variable.name if kb.program.network_nodes else node.name for node in nodes]
+    goals = [node.variable.name if compiled_kb(kb).program.network_nodes else node.name for node in nodes]
     return run_case(kb, arguments.case, arguments.set, goals)
 
 

@@ -18,6 +18,7 @@ from expert.cli.table_run import (
     table_options,
 )
 from expert.engine.cases.changes import read_changes
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.render.progress import ProgressBar
 from expert.render.terminal import Terminal
@@ -53,8 +54,8 @@ def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
     if address is not None:
         require_extra("cluster", "a cluster", "dask", "distributed")
     options = table_options(arguments)
-    read_changes(kb.program, options.shared)
-    kb.find_goals(options.goals)
+    read_changes(compiled_kb(kb).program, options.shared)
+    compiled_kb(kb).find_goals(options.goals)
     parts = plan_parts(arguments.input, folder, options.json, may_cut=address is not None)
     had_workers = True
 

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from expert.cli.options import add_kb_arguments, load_kb
+from expert.engine.compiled import compiled_kb
 from expert.engine.network_queries import sample_batches
 from expert.util.overwriting import check_output
 
@@ -32,6 +33,6 @@ def main(arguments: argparse.Namespace) -> int:
         from expert.io.formats.excel_writing import check_length
 
         check_length(arguments.count)
-    batches = sample_batches(kb.program, arguments.count, arguments.seed, arguments.model)
+    batches = sample_batches(compiled_kb(kb).program, arguments.count, arguments.seed, arguments.model)
     target.write(target.encode(pa.record_batch(columns)) for columns in batches)
     return 0

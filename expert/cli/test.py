@@ -5,6 +5,7 @@ from pathlib import Path
 
 from expert.cli.options import add_kb_arguments, load_kb
 from expert.cli.reporting import print_json
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.util.text import printable
 
@@ -19,13 +20,17 @@ def main(arguments: argparse.Namespace) -> int:
     from expert.authoring.testing import run_tests
 
     kb = load_kb(arguments)
-    if not kb.program.tests:
+    if not compiled_kb(kb).program.tests:
         raise ExpertError(f'{arguments.kb} has no tests. One is like: test "a name": given … expect …')
-    if not (tests := [each for each in kb.program.tests if arguments.only.lower() in each.name.lower()]):
+    if not (
+        tests := [
+            each for each in compiled_kb(kb).program.tests if arguments.only.lower() in each.name.lower()
+        ]
+    ):
         raise ExpertError(f"no test in {arguments.kb} has {arguments.only!r} in its name")
     report = run_tests(kb, coverage=arguments.coverage, tests=tests)
     failed = [each for each in report.outcomes if not each.passed]
-    passed, rules = len(tests) - len(failed), len(kb.program.rules)
+    passed, rules = len(tests) - len(failed), len(compiled_kb(kb).program.rules)
     if arguments.json:
         data = {"passed": passed, "failed": len(failed), "tests": [x.to_dict() for x in report.outcomes]}
         if report.unfired is not None:

@@ -14,15 +14,13 @@ from expert.datalog.views import Schedule, View
 from expert.datalog.vm.storage_kernel import ALL_DELETED, CLOCK, GIVEN
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array
+from expert.util import switches
 from expert.util.scc import strongly_connected_components
 
-# Dead rows lengthen the chains of an index, and letting go of them has a price for each view.
-_DEATHS_BETWEEN_TIDYING = 256
 # A view that nobody reads is kept up to date for a while, and the larger it is, the longer.
 _MOST_IDLE, _ROWS_FOR_A_WAIT = 3, 10_000
 _MOST_ROWS_FOR_OTHER_KEYS = 200_000
 _NEGLIGIBLE_SHARE = 0.01
-_NEGLIGIBLE_GROWTH = 20_000
 
 
 class Database:
@@ -81,7 +79,7 @@ class Database:
         """
         if relation.kind == GIVEN:
             return self.extent(relation)
-        if self._shared[ALL_DELETED] > _DEATHS_BETWEEN_TIDYING:
+        if self._shared[ALL_DELETED] > switches.DELETIONS_BETWEEN_VACUUMS:
             self.vacuum()
         earlier = len(self._views)
         try:
@@ -194,13 +192,13 @@ class Database:
         """
         size = sum(map(len, self.storage.derived))
         self._least_size = min(self._least_size, size)
-        if size > 2 * self._least_size + _NEGLIGIBLE_GROWTH:
+        if size > 2 * self._least_size + switches.NEGLIGIBLE_GROWTH:
             self._drop({view for view in self._views.values() if view.keeps_keys})
             self._least_size = math.inf
 
     def vacuum(self) -> None:
         """Brings every view up to date or drops it, so that no dead row is needed any more."""
-        if self._shared[ALL_DELETED] <= _DEATHS_BETWEEN_TIDYING:
+        if self._shared[ALL_DELETED] <= switches.DELETIONS_BETWEEN_VACUUMS:
             return
         if self._shared[CLOCK] > 2**30:
             self.drop_views()

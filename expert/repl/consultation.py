@@ -6,10 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from expert.api.internals import restore_entries, session_entries
 from expert.api.knowledge_base import KnowledgeBase
 from expert.api.result import Result
 from expert.api.session import Session
 from expert.engine.cases.instances import Entries
+from expert.engine.compiled import compiled_kb
 from expert.errors import AnswerError, ExpertError
 from expert.render.questions import question_lines
 from expert.render.results import result_lines
@@ -43,7 +45,7 @@ class Consultation:
         self._why_depth = 0
         self._shown: object = None
         self._has_finished = False
-        self._asks_everything = not (goals and self.kb.program.network_nodes)
+        self._asks_everything = not (goals and compiled_kb(self.kb).program.network_nodes)
         self._worthwhile: tuple[Result, Question | None] | None = None
 
     def resume(self, answers: Mapping[str, Any], case_file: Path) -> None:
@@ -52,7 +54,7 @@ class Consultation:
 
     @property
     def kb(self) -> KnowledgeBase:
-        return self.session.kb
+        return KnowledgeBase(compiled_kb(self.session))
 
     @property
     def result(self) -> Result:
@@ -104,7 +106,7 @@ class Consultation:
         )
 
     def command_in(self, line: str) -> Command | None:
-        return read_command(line, self.question, self.kb.program)
+        return read_command(line, self.question, compiled_kb(self.kb).program)
 
     def parse_answer(self, line: str) -> Any:
         """The answer in a line that holds no command. Raises `ExpertError` if there is none."""
@@ -112,7 +114,7 @@ class Consultation:
             if not line.strip():
                 raise AnswerError(question.key, "type an answer, or unknown.")
             try:
-                return typed_answer(self.kb.program, question, line)
+                return typed_answer(compiled_kb(self.kb).program, question, line)
             except AnswerError as error:
                 if "Did you mean" in error.problem or not (near := near_miss(line.split()[0], COMMANDS)):
                     raise
@@ -137,9 +139,9 @@ class Consultation:
             getattr(self, f"_do_{command.name}")(command.argument)
 
     def _answer(self, key: str, answer: Any) -> None:
-        before = self.session.entries
+        before = session_entries(self.session)
         self.session.answer(key, answer)
-        dropped = set(before).difference(after := self.session.entries)
+        dropped = set(before).difference(after := session_entries(self.session))
         self._undo_stack.append(before if dropped or len(after) != len(before) + 1 else len(before))
         self._changing, self._why_depth = None, 0
         if lost := [str(other) for other in dropped if before[other] != -1]:
@@ -163,26 +165,26 @@ class Consultation:
         name, text = split_key(required(argument, "change"))
         question = self.result.question(one_key(self.result, name, self.question))
         if text:
-            self._answer(question.key, typed_answer(self.kb.program, question, text))
+            self._answer(question.key, typed_answer(compiled_kb(self.kb).program, question, text))
         else:
             self._changing, self._why_depth = question, 0
 
     def _do_append(self, argument: str) -> None:
         name, text = split_key(argument)
-        before = self.session.entries
+        before = session_entries(self.session)
         self.session.append(
             one_key(self.result, required(name, "append"), self.question), required(text, "append")
         )
         self._undo_stack.append(before)
 
     def _do_back(self, _: str) -> None:
-        entries = self.session.entries
+        entries = session_entries(self.session)
         if self._changing:
             self._changing = None
         elif self._undo_stack:
             earlier = self._undo_stack[-1]
-            self.session.restore(
-                dict(islice(entries.items(), earlier)) if isinstance(earlier, int) else earlier
+            restore_entries(
+                self.session, dict(islice(entries.items(), earlier)) if isinstance(earlier, int) else earlier
             )
             self._undo_stack.pop()
         elif entries:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from expert.engine.cases.changes import read_changes
+from expert.engine.compiled import compiled_kb
 from expert.errors import Contradiction, ExpertError, RuleError
 from expert.render.terminal import Terminal
 from expert.repl.consultation import Consultation
@@ -42,7 +43,7 @@ def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> No
 
 def _is_case_file(consultation: Consultation, path: Path) -> bool:
     try:
-        read_changes(consultation.kb.program, json.loads(read_text(path, LARGEST_CASE) or "{}"))
+        read_changes(compiled_kb(consultation.kb).program, json.loads(read_text(path, LARGEST_CASE) or "{}"))
     except (ValueError, RecursionError, ExpertError):
         return False
     return True

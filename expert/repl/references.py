@@ -6,6 +6,7 @@ from expert.api.result import Result
 from expert.compiler.program.declarations import ModelVariable
 from expert.compiler.program.terms import Atom
 from expert.compiler.program.unparse import unparse
+from expert.engine.compiled import compiled_kb
 from expert.errors import AnswerError
 from expert.results.question import Question
 from expert.util.text import fold, listing
@@ -25,7 +26,7 @@ def _keys(result: Result, name: str) -> list[str]:
     """A bare name in a context means each instance that has it."""
     if "[" in name.partition(".")[0] or "(" in name:
         return [name]
-    if any(fold(name) == fold(context.name) for context in result.kb.program.contexts[1:]):
+    if any(fold(name) == fold(context.name) for context in compiled_kb(result).program.contexts[1:]):
         raise AnswerError(name, f"say which, as in {name}[1], or name one of its attributes.")
     if not (keys := result.keys_of(name)):
         raise AnswerError(name, "this case has no instance with this attribute yet.")
@@ -43,7 +44,7 @@ def one_key(result: Result, name: str, question: Question | None) -> str:
 
 def _estimates_named(result: Result, name: str, value: str, bare: str) -> list[tuple[str, str | None]]:
     """A model's variable without the model's name, or a state that only a model's goal has."""
-    program = result.kb.program
+    program = compiled_kb(result).program
     named: list[tuple[str, str | None]] = [
         (ModelVariable.of(model, variable).name, value.strip('"') or None)
         for model in program.models.values()
@@ -62,7 +63,7 @@ def _estimates_named(result: Result, name: str, value: str, bare: str) -> list[t
 def facts_named(result: Result, argument: str) -> list[tuple[str, str | None]]:
     """The keys and value in `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`."""
     name, value = split_key(argument)
-    attributes, predicates = result.kb.program.attributes, result.kb.program.predicates
+    attributes, predicates = compiled_kb(result).program.attributes, compiled_kb(result).program.predicates
     if predicate := predicates.get(fold(argument)):
         return [(unparse(Atom(predicate, predicate.parameters)), None)]
     if "(" in name and predicates:

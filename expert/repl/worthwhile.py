@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from expert.api.knowledge_base import KnowledgeBase
 from expert.api.session import Session
 from expert.beliefs.information import entropy
+from expert.engine.compiled import compiled_kb
 from expert.results.question import Question
 
 _LEAST_SHARE = 0.01
@@ -14,7 +16,7 @@ def worthwhile_question(session: Session, goals: list[str]) -> Question | None:
 
     A share suits a rare disease as well as a common one; a level of probability would be met before it began.
     """
-    kb, start = session.kb, session.kb.run(goals=goals)
+    kb, start = KnowledgeBase(compiled_kb(session)), KnowledgeBase(compiled_kb(session)).run(goals=goals)
     for place in range(len(goals)):
         own = kb.session(session.answers, goals=goals[place:] + goals[:place]) if place else session
         if not (question := own.next_question()):

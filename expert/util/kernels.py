@@ -5,9 +5,7 @@ Compiled, it checks no bounds. If it cannot be compiled, it goes on interpreted.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from threading import RLock
 from time import perf_counter
@@ -16,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from expert.errors import ExpertError
+from expert.util import switches
 from expert.util.deadlines import check_deadline, untimed
 
 T = TypeVar("T")
@@ -23,26 +22,6 @@ KernelFunction = Callable[..., Any]
 
 _MODES = ("auto", "interpreted", "compiled")
 _SECONDS_FOR_A_STEP = 2e-7
-
-
-@dataclass
-class Warmup:
-    """Decides when the mode `auto` goes over to compiled code. A test may set its own as `kernels.warmup`."""
-
-    threshold: float = 0.35
-    """The seconds to lose first: about what it costs to import numba and load a kernel from its cache."""
-    lost: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """For each family of kernels, so that large models never make a small join wait for the compiler."""
-
-    def is_over(self, family: str, seconds: float) -> bool:
-        """Whether so many more seconds would reach the threshold. From then on it stays reached."""
-        if self.lost[family] + seconds < self.threshold:
-            return False
-        self.lost[family] = self.threshold
-        return True
-
-
-warmup = Warmup()
 
 
 class _CompileFailure(Exception):
@@ -63,8 +42,13 @@ def kernel_mode() -> str:
 
 
 def should_compile(mode: str, family: str, seconds: float) -> bool:
-    """`seconds` is about what the work at hand would take without compiled code."""
-    return mode == "compiled" or (mode == "auto" and warmup.is_over(family, seconds))
+    """Whether to compile for work that would take about `seconds` in Python. Once true, it stays true."""
+    if mode != "auto":
+        return mode == "compiled"
+    if switches.seconds_lost[family] + seconds < switches.SECONDS_BEFORE_COMPILING:
+        return False
+    switches.seconds_lost[family] = switches.SECONDS_BEFORE_COMPILING
+    return True
 
 
 def run_interpreted(mode: str, family: str, kernel: Callable[..., T], *arguments: Any) -> T:
@@ -72,7 +56,7 @@ def run_interpreted(mode: str, family: str, kernel: Callable[..., T], *arguments
     start = perf_counter()
     result = kernel(*arguments)
     if mode == "auto":
-        warmup.lost[family] += perf_counter() - start
+        switches.seconds_lost[family] += perf_counter() - start
     return result
 
 

@@ -17,11 +17,11 @@ from socket import socket, socketpair
 from typing import Any, TypeVar, cast
 
 from expert.errors import ExpertError
+from expert.util import switches
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_SECONDS_ALONE = 0.1
 _MOST_USUAL_JOBS = 6
 
 
@@ -35,7 +35,7 @@ def ordered_map(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: int
     """Starts alone, so that quick work needs no processes, and they inherit what the job has compiled."""
     items, start = iter(items), time.monotonic()
     for item in items:
-        if jobs > 1 and time.monotonic() - start > _SECONDS_ALONE:
+        if jobs > 1 and time.monotonic() - start > switches.SECONDS_BEFORE_WORKERS:
             yield from _in_processes(job, chain([item], items), jobs)
             return
         yield job(item)

@@ -14,7 +14,9 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from expert.api.knowledge_base import KnowledgeBase
+from expert.engine.compiled import compiled_kb
 from expert.engine.forward.executor import preload_tape_kernel
+from expert.util import switches
 from expert.web import ServerSettings, replies
 from expert.web.goals import declared_goals
 from expert.web.openapi import document
@@ -35,7 +37,6 @@ _POSTS = frozenset(["/run", "/batch", "/interview"])
 _SAFE_HOST = re.compile(rb"(?:[0-9.]+|\[[0-9a-f:.]+\]|(?:[a-z0-9.-]*\.)?localhost)(?::[0-9]*)?").fullmatch
 _SMALL_BODY = 8_000
 _SMALL_PLAN, _FEW_STEPS = 50_000, 500
-_MOST_QUERY_SHAPES = 500
 
 T = TypeVar("T")
 _Headers = dict[bytes, bytes]
@@ -108,7 +109,7 @@ class Application:
     def _options(self, query: bytes) -> RequestOptions:
         goals, explain = replies.read_query(query)
         if goals and not self._settings.any_goal:
-            goals = declared_goals(self.kb.program, goals)
+            goals = declared_goals(compiled_kb(self.kb).program, goals)
         return RequestOptions(goals or None, explain, self._settings.time_limit)
 
     async def _get(self, route: str) -> Reply | Response:
@@ -121,7 +122,7 @@ class Application:
     def _work(
         self, work: Callable[[KnowledgeBase, bytes, RequestOptions], T], body: bytes, options: RequestOptions
     ) -> T:
-        if (kb := self.kb).queries.shape_count > _MOST_QUERY_SHAPES:
+        if compiled_kb(kb := self.kb).queries.shape_count > switches.MOST_QUERY_SHAPES:
             # Clients can make up goals without end, and a copy remembers none of them.
             fresh = copy(kb)
             self.kb = fresh if self.kb is kb else self.kb
@@ -155,9 +156,9 @@ class Application:
 
 def _is_quick(kb: KnowledgeBase) -> bool:
     """Whether no small case can take long, so that it is not worth handing one to a thread."""
-    program = kb.program
+    program = compiled_kb(kb).program
     is_open_ended = program.is_relational or program.models or program.functions or len(program.contexts) > 1
-    plan = kb.evaluator.plan
+    plan = compiled_kb(kb).evaluator.plan
     # A cycle may take a round for each slot.
     is_deep = len(plan.steps) + len(plan.node_map.carried) > _FEW_STEPS
     return not (is_open_ended or is_deep) and plan.heights[0] < _SMALL_PLAN

@@ -4,6 +4,7 @@ from typing import Any
 
 import expert
 from expert.api.knowledge_base import KnowledgeBase
+from expert.engine.compiled import compiled_kb
 from expert.util.strict_json import MAX_DEPTH
 from expert.web import MAX_BATCH, ServerSettings
 from expert.web.schemas import JsonSchema, list_of, schema_ref, schemas
@@ -59,7 +60,7 @@ def document(kb: KnowledgeBase, settings: ServerSettings) -> dict[str, Any]:
             ),
             "/health": {"get": health | {"responses": {"200": _json("It is.", healthy)}}},
         },
-        "components": {"schemas": schemas(kb.program)},
+        "components": {"schemas": schemas(compiled_kb(kb).program)},
     }
 
 

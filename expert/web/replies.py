@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from expert.api.knowledge_base import KnowledgeBase
+from expert.engine.compiled import compiled_kb
 from expert.errors import (
     REDACT_ERRORS,
     AnswerError,
@@ -82,7 +83,7 @@ def batch(kb: KnowledgeBase, body: bytes, options: RequestOptions) -> Iterator[b
     cases = read_cases(body)
     if len(cases) > MAX_BATCH:
         raise RequestError(413, f"a batch can have at most {MAX_BATCH:,} cases, and this has {len(cases):,}.")
-    kb.find_goals(options.goals)
+    compiled_kb(kb).find_goals(options.goals)
     return _slices(kb, cases, options)
 
 
@@ -102,7 +103,7 @@ def _slices(kb: KnowledgeBase, cases: list[Case | ExpertError], options: Request
 
 
 def _result(kb: KnowledgeBase, case: Case, options: RequestOptions) -> dict[str, Any]:
-    refuse_gaps(kb.program, case)
+    refuse_gaps(compiled_kb(kb).program, case)
     result = kb.run(case, goals=options.goals)
     data = result.to_dict()
     if options.explain:
@@ -140,7 +141,7 @@ def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) 
             check_deadline()
         return data
 
-    if not (catalogue := kb.evaluator.schema):
+    if not (catalogue := compiled_kb(kb).evaluator.schema):
         return within(seconds)
     is_short_try = False
     try:

@@ -12,6 +12,7 @@ import pytest
 
 import expert
 from expert.compiler.program.declarations import Query
+from expert.engine.compiled import compiled_kb
 from tests.batch.test_frames_agree import cell
 from tests.support.routes import generate, routes
 from tests.support.routes.routes import ERROR, as_json, attempt, in_full
@@ -29,7 +30,7 @@ def summary(kb, result):
     if result is ERROR:
         return ERROR
     found = {"advice": result.advice}
-    for goal in kb.program.goals:
+    for goal in compiled_kb(kb).program.goals:
         if isinstance(goal, Query):
             found[goal.name] = result.query(goal.text)
             continue

@@ -16,6 +16,8 @@ import pytest
 
 import expert
 from expert.api.bundled import examples
+from expert.batch.starting import batch_runner
+from expert.engine.compiled import compiled_kb
 from tests.support.batch.random_tables import columns_of, random_cases, rows_of
 
 KB = expert.loads("""
@@ -250,7 +252,7 @@ def test_a_misspelt_field_of_an_instance_is_the_rows_error():
 def test_the_schema_depends_on_no_cell(name):
     kb = expert.load(name)
     table = pa.table({"id": [1, 2, 3]} | columns_of(random_cases(Random(0), kb, 3, 0)))
-    run = kb.table_run(table.column_names, next=True, explain=True)
+    run = batch_runner(compiled_kb(kb), table.column_names, next=True, explain=True)
     blank = {each: pa.nulls(1) for each in table.column_names}
     assert (
         run.schema
@@ -312,7 +314,10 @@ def test_computed_numbers_have_the_digits_of_a_single_run():
 def test_threads_can_share_a_run(name):
     kb = expert.load(name)
     table = pa.table(columns_of(random_cases(Random(0), kb, 32, 0.3)))
-    run, batches = kb.table_run(table.column_names, explain=name == "car"), table.to_batches(4)
+    run, batches = (
+        batch_runner(compiled_kb(kb), table.column_names, explain=name == "car"),
+        table.to_batches(4),
+    )
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda batch: run.run_to_arrow(batch, 4), batches))
     assert found == [run.run_to_arrow(batch, 4) for batch in batches]

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from expert.render import progress
-from expert.util import process_pool
+from expert.util import process_pool, switches
 
 KB = "attribute age: number attribute old: yes/no goal old if age > 4 then old"
 RUN = [sys.executable, "-m", "expert", "run", "a.kb", "in.csv"]
@@ -32,7 +32,7 @@ def names():
 
 @pytest.mark.parametrize("platform", ["linux", "darwin"])
 def test_several_processes_give_what_one_gives(command, monkeypatch, platform):
-    monkeypatch.setattr(process_pool, "_SECONDS_ALONE", -1)
+    monkeypatch.setattr(switches, "SECONDS_BEFORE_WORKERS", -1)
     monkeypatch.setattr(process_pool, "sys", type("Elsewhere", (), {"platform": platform}))
     Path("in.csv").write_text(
         "id,age\n" + "".join(f"{n},{'x' if n % 7000 == 6999 else n % 9}\n" for n in range(20_000))
@@ -43,7 +43,7 @@ def test_several_processes_give_what_one_gives(command, monkeypatch, platform):
 
 
 def test_a_fault_that_a_worker_finds_names_its_line(command, monkeypatch):
-    monkeypatch.setattr(process_pool, "_SECONDS_ALONE", -1)
+    monkeypatch.setattr(switches, "SECONDS_BEFORE_WORKERS", -1)
     Path("in.csv").write_text("age\n" + "1\n" * 9000 + '"2"x\n1\n')
     done = command("run", "a.kb", "in.csv", "--jobs", 2, "-o", "out.csv")
     assert (done.status, Path("out.csv").read_text()) == (2, "old") and "in.csv:9002:1" in done.err

@@ -11,6 +11,7 @@ import pytest
 
 from expert.beliefs import Evidence, Form
 from expert.errors import LimitError, RuleError
+from expert.util import switches
 from tests.support.helpers import ROOT, SHARED
 from tests.support.models.networks import (
     chance,
@@ -29,9 +30,9 @@ from tests.support.models.networks import (
 @pytest.mark.parametrize("way", ["tree", "elimination", "lines of descent", "logarithms"])
 def test_random_networks_match_enumeration(way, mode, monkeypatch):
     if way != "tree":
-        monkeypatch.setattr("expert.beliefs.bayes_net.belief._LARGEST_TREE", 0)
+        monkeypatch.setattr(switches, "LARGEST_JUNCTION_TREE", 0)
     if way == "lines of descent":
-        monkeypatch.setattr("expert.beliefs.bayes_net.elimination._WORK_FOR_A_FACTOR", 0)
+        monkeypatch.setattr(switches, "WORK_FOR_A_FACTOR", 0)
     if way == "logarithms":
         monkeypatch.setattr("expert.beliefs.bayes_net.elimination.UNDERFLOW", 10)
     impossible = 0

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from expert.beliefs import At
-from expert.beliefs.kalman import state_space
+from expert.util import switches
 from tests.support.models.gaussians import (
     CART,
     GAP,
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("compiled")
 def in_square_roots(options, case):
     """The belief as if no gaps were frequent enough for the plain smoother."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(state_space, "_MANY_STEPS", 0)
+        patch.setattr(switches, "PLAIN_STEPS_FOR_A_GAP", 0)
         belief = seeing(options, case)
         if len(case):
             belief.history("place")

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import expert
+from expert.api.internals import restore_entries, session_entries
 from expert.cli import main
 
 PUMP = """
@@ -67,11 +68,11 @@ def test_gaps_still_count_as_steps():
         assert session.result().sd("k.p") == pytest.approx(steps**0.5)
         assert session.result().advice == []
     assert "pressure gave no evidence: it has no observation" in str(session.result().how("k.p"))
-    before = session.entries
+    before = session_entries(session)
     session.append("pressure", 1)
     assert session.result().mean("k.p") == pytest.approx(4 / 5)
     assert session.result().advice == ["Trip the pump."]
-    session.restore(before)
+    restore_entries(session, before)
     session.append("pressure", None)
     assert session.result().advice == []
 

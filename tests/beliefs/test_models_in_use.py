@@ -9,7 +9,9 @@ import pytest
 from pytest import approx
 
 import expert
+from expert.api.knowledge_base import KnowledgeBase
 from expert.beliefs import Categorical, Variable
+from expert.engine.compiled import compiled_kb
 from tests.support.helpers import SHARED, asked, load_errors
 
 FLU = """
@@ -100,7 +102,7 @@ def test_nothing_is_asked_about_what_is_certain_unless_a_default_made_it_so():
 def test_a_sign_is_asked_in_its_own_words():
     result = expert.loads(FLU + "given rash goal m.flu").run()
     assert result.next.prompt == "Is rash present?"
-    assert result.kb.run({"rash": "absent"}).probability("m.flu") == approx(1 / 7)
+    assert KnowledgeBase(compiled_kb(result)).run({"rash": "absent"}).probability("m.flu") == approx(1 / 7)
 
 
 def test_impossible_evidence_names_the_answers_and_leaves_the_session_alone():

@@ -11,6 +11,7 @@ from expert.beliefs import SheetFile, Specification, Variable
 from expert.beliefs.naive_bayes import parameters_of
 from expert.beliefs.training_data import dataset
 from expert.beliefs.words import words_in
+from expert.util import switches
 from tests.support.helpers import SHARED
 
 TABLES = SHARED / "tables"
@@ -26,7 +27,7 @@ def read(content, declared=(), **options):
 
 @pytest.fixture(params=["rows", "arrow"])
 def route(request, monkeypatch):
-    monkeypatch.setattr(dataset, "_LARGE", 0 if request.param == "arrow" else 10**9)
+    monkeypatch.setattr(switches, "BYTES_BEFORE_ARROW", 0 if request.param == "arrow" else 10**9)
 
 
 def types(parameters):
@@ -139,7 +140,7 @@ def test_how_text_is_split():
 
 
 def test_arrow_reads_exactly_the_numbers_that_python_reads(monkeypatch):
-    monkeypatch.setattr(dataset, "_LARGE", 0)
+    monkeypatch.setattr(switches, "BYTES_BEFORE_ARROW", 0)
     random = Random(0)
     numbers = [
         format(
@@ -167,7 +168,7 @@ def test_a_large_file_is_read_in_pieces():
 
 def test_the_two_readers_agree_on_damaged_files(monkeypatch):
     def outcome(text, large):
-        monkeypatch.setattr(dataset, "_LARGE", large)
+        monkeypatch.setattr(switches, "BYTES_BEFORE_ARROW", large)
         try:
             return astuple(read(text))
         except LoadError as error:

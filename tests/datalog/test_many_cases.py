@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 import expert
-from expert.datalog import database
-from expert.engine.cases import fact_store
+from expert.engine.compiled import compiled_kb
+from expert.util import switches
 
 SHARES = """
 attribute a: number  attribute b: number  attribute parts: number  attribute whole: number
@@ -68,7 +68,7 @@ def kept_by(work):
 
 def test_the_keys_of_earlier_cases_do_not_pile_up(monkeypatch):
     monkeypatch.setenv("EXPERT_KERNELS", "compiled")
-    monkeypatch.setattr(database, "_NEGLIGIBLE_GROWTH", 2000)
+    monkeypatch.setattr(switches, "NEGLIGIBLE_GROWTH", 2000)
     kb = expert.loads(
         """
         predicate edge(a: number, b: number)  predicate path(a: number, b: number)
@@ -92,7 +92,7 @@ def test_the_keys_of_earlier_cases_do_not_pile_up(monkeypatch):
 
 
 def test_the_long_texts_of_earlier_cases_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr(fact_store, "_MOST_SHARED_VALUES", 5000)
+    monkeypatch.setattr(switches, "MOST_SHARED_VALUES", 5000)
     kb = expert.loads(
         """
         predicate banned(words)  attribute note: text  attribute refused: yes/no
@@ -122,9 +122,9 @@ goal large(?n)
 @pytest.mark.parametrize("way", ["add", "answer", "attribute", "query"])
 def test_a_long_session_lets_go_of_what_it_no_longer_holds(way, monkeypatch):
     monkeypatch.setenv("EXPERT_KERNELS", "compiled")
-    monkeypatch.setattr("expert.api.session._USES_BETWEEN_RENEWALS", 20)
-    monkeypatch.setattr(fact_store, "_MOST_OWN_VALUES", 2000)
-    monkeypatch.setattr(fact_store, "_MOST_SHARED_VALUES", 2000)
+    monkeypatch.setattr(switches, "USES_BETWEEN_RENEWALS", 20)
+    monkeypatch.setattr(switches, "MOST_OWN_VALUES", 2000)
+    monkeypatch.setattr(switches, "MOST_SHARED_VALUES", 2000)
     session = expert.loads(EVENTS + "fact event(kept, 1)  fact event(gone, 1)").session()
     if way != "answer":
         session.remove("event", "gone", 1)
@@ -143,7 +143,7 @@ def test_a_long_session_lets_go_of_what_it_no_longer_holds(way, monkeypatch):
                 session.answer("note", name)
             else:
                 assert not session.query(f'event("{name}", ?s)')
-        session.kb.queries.read.cache_clear()
+        compiled_kb(session).queries.read.cache_clear()
 
     before = first.query("large(?n)")
     assert kept_by(run) < 4_000_000

@@ -14,6 +14,8 @@ import pytest
 
 import expert
 from expert.api.indexed_results import IndexedResult
+from expert.engine.compiled import compiled_kb
+from expert.util import switches
 from tests.support.rules.generate import Generator, random_case
 from tests.support.rules.model import statements
 
@@ -174,7 +176,9 @@ def test_each_row_of_a_long_table_gets_its_own_values_from_formulas(seed, extra)
     long = kb.run_table({key: cells * 12 for key, cells in columns.items()})
     for name in short.keys() - ANSWERS.keys():
         assert long[name] == short[name] * 12, name
-    assert any(map(any, kb.evaluator.table_index.residuals.values())) or extra in WITH_FORMULAS[-2:]
+    assert (
+        any(map(any, compiled_kb(kb).evaluator.table_index.residuals.values())) or extra in WITH_FORMULAS[-2:]
+    )
 
 
 @pytest.mark.parametrize(
@@ -267,7 +271,7 @@ def test_a_known_result_keeps_its_own_uncertain_answers():
 
 
 def test_no_more_formulas_are_kept_than_there_is_room_for(monkeypatch):
-    monkeypatch.setattr("expert.api.indexed_results._MOST_OPERATIONS_KEPT", 12)
+    monkeypatch.setattr(switches, "MOST_CACHED_OPERATIONS", 12)
     rows = "\n".join(f"| {n} | x * {n + 2} |" for n in range(10))
     kb = expert.loads(
         f"attribute x: number attribute y: number attribute z: number\ntable t\n| y | then z |\n{rows}"

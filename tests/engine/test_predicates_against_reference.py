@@ -9,8 +9,7 @@ from random import Random
 import pytest
 
 import expert
-from expert.datalog import database, storage
-from expert.datalog.vm import script_kernel
+from expert.util import switches
 from tests.support.predicates.evaluate import LEVEL, Clash, Evaluator
 from tests.support.predicates.generate import Generator
 from tests.support.predicates.model import ARGUMENTS, is_variable, kb_text
@@ -263,9 +262,9 @@ def test_a_session_follows_every_change(trial, kb):
 
 
 def test_tidying_and_handing_passes_to_python_at_every_turn_changes_nothing(monkeypatch):
-    monkeypatch.setattr(database, "_DEATHS_BETWEEN_TIDYING", 1)
-    monkeypatch.setattr(storage, "_SMALL", 4)
-    monkeypatch.setattr(script_kernel, "_QUICK", 3)
+    monkeypatch.setattr(switches, "DELETIONS_BETWEEN_VACUUMS", 1)
+    monkeypatch.setattr(switches, "SMALL_RELATION_ROWS", 4)
+    monkeypatch.setattr(switches, "MOST_STEPS_IN_KERNEL", 3)
     test_a_session_follows_every_change("interpreted", monkeypatch)
 
 

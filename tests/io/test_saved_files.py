@@ -15,8 +15,8 @@ import pytest
 import xlsxwriter
 
 import expert
-from expert.io.formats import text_chunks
 from expert.learning.scoring.evaluation import evaluate
+from expert.util import switches
 from tests.batch.test_misleading_cells import cell, open_document
 from tests.support.batch.helpers import column
 
@@ -218,7 +218,7 @@ def test_a_byte_order_mark_is_kept_in_a_file(run, mark, ending):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "utf16"])
 def test_an_encoding_is_taken_by_every_reader(run, command, monkeypatch, encoding):
-    monkeypatch.setattr(text_chunks, "_BYTES_AT_ONCE", 7)
+    monkeypatch.setattr(switches, "BYTES_AT_ONCE", 7)
     Path("in.csv").write_bytes("code,size,truth\r\né£,1,listed\r\nx,2,other\r\n".encode(encoding))
     for source, output in ("in.csv", "out.csv"), ("i*.csv", "parts"):
         assert run("é£", source, "--encoding", encoding, "-o", output).status == 0

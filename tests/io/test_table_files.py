@@ -15,9 +15,10 @@ import xlsxwriter
 
 import expert
 from expert.io.cells import CsvError, CsvRows, SheetLayout
-from expert.io.formats import excel_writing, text_chunks
+from expert.io.formats import excel_writing
 from expert.io.formats.opening import open_reader
 from expert.learning.scoring.evaluation import evaluate
+from expert.util import switches
 
 KB = """
 attribute smell: yes/no attribute age: number attribute name: text attribute seen: date
@@ -141,7 +142,7 @@ def test_parquet_keeps_its_types_and_other_formats_lose_no_digits(command):
 @pytest.mark.parametrize("seed", range(60))
 def test_blocks_of_messy_text_are_read_as_the_plain_reader_reads_them(monkeypatch, seed):
     chance = random.Random(seed)
-    monkeypatch.setattr(text_chunks, "_BYTES_AT_ONCE", chance.choice([7, 64, 4096]))
+    monkeypatch.setattr(switches, "BYTES_AT_ONCE", chance.choice([7, 64, 4096]))
     gap, end = chance.choice(",;\t"), chance.choice(["\n", "\r\n", "\r"])
     odd = [
         f'"a{gap} b"',
@@ -184,7 +185,7 @@ def test_blocks_of_messy_text_are_read_as_the_plain_reader_reads_them(monkeypatc
 
 
 def test_text_that_is_not_utf_8_is_placed(command, monkeypatch):
-    monkeypatch.setattr(text_chunks, "_BYTES_AT_ONCE", 100)
+    monkeypatch.setattr(switches, "BYTES_AT_ONCE", 100)
     Path("in.csv").write_bytes(b"age,name\r\n" + b"1,x\r\n" * 500 + b"2,Zo\xeb\r\n")
     done = command("run", "a.kb", "in.csv", "-o", "out.csv")
     assert (done.status, Path("out.csv").exists()) == (2, False)

@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import expert
-from expert.io.formats import text_chunks
-from expert.util import process_pool
+from expert.util import process_pool, switches
 from tests.support.batch.helpers import column, workbook
 
 KB = """attribute age: number attribute loss: one of partial, total attribute home_town: text
@@ -36,7 +35,7 @@ def save(form, rows):
 
 @pytest.mark.parametrize(("form", "size"), [("csv", 16), ("csv", 23), ("csv", 4096), ("xlsx", 4096)])
 def test_closing_totals_are_not_a_case(run, monkeypatch, form, size):
-    monkeypatch.setattr(text_chunks, "_BYTES_AT_ONCE", size)
+    monkeypatch.setattr(switches, "BYTES_AT_ONCE", size)
     rows = [["firm", "age"], *[["Total", 5], ["Esso", 6]] * 4, ["Grand Total", 44], *[["", ""]] * 20]
     done = run(save(form, rows))
     assert (done.status, column(done, "old")) == (1, ["yes"] * 8 + [""])
@@ -45,7 +44,7 @@ def test_closing_totals_are_not_a_case(run, monkeypatch, form, size):
 
 @pytest.mark.parametrize(("form", "size"), [("csv", 16), ("csv", 23), ("csv", 4096), ("xlsx", 4096)])
 def test_totals_above_footnotes_are_not_a_case(run, monkeypatch, form, size):
-    monkeypatch.setattr(text_chunks, "_BYTES_AT_ONCE", size)
+    monkeypatch.setattr(switches, "BYTES_AT_ONCE", size)
     notes = [["", ""], ["* Provisional", ""], ["Source: our own books", ""]]
     done = run(save(form, [["firm", "age"], *[["Total", 5], ["Esso", 6]] * 4, ["Total", 44], *notes]))
     assert (done.status, column(done, "old")[:9]) == (1, ["yes"] * 8 + [""])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import expert
+from expert.engine.compiled import compiled_kb
 from expert.language.lexer import RESERVED, STATEMENT_WORDS
 from tests.support.helpers import SHARED
 from tests.support.learning.commands import FRUIT, learn_and_run, quick, write
@@ -158,10 +159,10 @@ def test_columns_that_teach_nothing_are_left_out_and_named(command):
     done = json.loads(command("learn", "cases.csv", "--target", "class", "--until", "1", "--json").out)
     assert list(done["left_out"]) == ["no_", "name", "visit_id", "same", "blank"]
     assert "Left out 1 row with no class." in done["notes"]
-    assert [each.name for each in expert.loads(done["text"]).program.inputs] == ["sign"]
+    assert [each.name for each in compiled_kb(expert.loads(done["text"])).program.inputs] == ["sign"]
     printed = command("learn", "cases.csv", "--target", "class", "--until", "1", "--numbers", "no")
     assert "Left out the column name: it has 24 different values in 24 rows" in printed.err
-    assert [each.name for each in expert.loads(printed.out).program.inputs] == ["no_", "sign"]
+    assert [each.name for each in compiled_kb(expert.loads(printed.out)).program.inputs] == ["no_", "sign"]
 
 
 def test_nothing_is_overwritten_unasked_and_the_table_never(command):

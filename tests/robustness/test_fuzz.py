@@ -20,6 +20,7 @@ from expert.authoring.formatting import formatted
 from expert.authoring.proving import prove, report
 from expert.authoring.testing import run_tests
 from expert.cli import main
+from expert.engine.compiled import compiled_kb
 from expert.render.results import result_lines
 from expert.render.terminal import Terminal
 from expert.repl.consultation import Consultation
@@ -96,7 +97,7 @@ def knowledge_base(random):
     kb = expert.load("x.kb")
     warnings_in(kb)
     formatted(Path("x.kb").read_bytes().decode())
-    list(map(str, run_tests(kb, tests=kb.program.tests[:3]).outcomes))
+    list(map(str, run_tests(kb, tests=compiled_kb(kb).program.tests[:3]).outcomes))
     use(kb, random)
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from textwrap import dedent
 
 import numba
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import expert
-from expert.util import kernels
+from expert.util import kernels, switches
 from tests.engine.test_predicates import CLOSURE
 
 EVERY_FAMILY = f"""if True:
@@ -135,7 +136,8 @@ def test_a_child_that_is_forked_while_a_thread_compiles_goes_on():
 
 def test_joins_go_over_to_compiled_code_in_the_middle_of_a_query(monkeypatch):
     monkeypatch.delenv("EXPERT_KERNELS", raising=False)
-    monkeypatch.setattr(kernels, "warmup", kernels.Warmup(threshold=0.02))
+    monkeypatch.setattr(switches, "SECONDS_BEFORE_COMPILING", 0.02)
+    monkeypatch.setattr(switches, "seconds_lost", defaultdict(float))
     result = expert.loads(CLOSURE).run({"edge": [(node, node + 1) for node in range(300)]})
     assert result.count("path(?x, ?y)") == 300 * 301 // 2
-    assert kernels.warmup.is_over("joins", 0) and not kernels.warmup.is_over("models", 0)
+    assert kernels.should_compile("auto", "joins", 0) and not kernels.should_compile("auto", "models", 0)

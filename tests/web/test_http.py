@@ -14,6 +14,9 @@ from starlette.routing import Mount
 from starlette.testclient import TestClient
 
 import expert
+from expert.engine.compiled import compiled_kb
+from expert.results.base_result import evaluated_case
+from expert.util import switches
 
 CAR = expert.load("car")
 ROOMS = expert.loads("""
@@ -164,7 +167,7 @@ def test_a_fault_of_its_own_is_a_plain_500(monkeypatch, caplog):
 
 
 def test_made_up_goals_are_not_remembered_for_ever(monkeypatch):
-    monkeypatch.setattr("expert.web.application._MOST_QUERY_SHAPES", 3)
+    monkeypatch.setattr(switches, "MOST_QUERY_SHAPES", 3)
     app = expert.asgi_app(
         expert.loads("predicate likes(who: text)\nfact likes(ann)\ngoal likes(?x)"), any_goal=True
     )
@@ -172,7 +175,7 @@ def test_made_up_goals_are_not_remembered_for_ever(monkeypatch):
         for number in range(10):
             found = client.post("/run", params={"goal": f"likes(?x{number})"}, json={}).json()["conclusions"]
             assert found == {f"likes(?x{number})": [{f"x{number}": "ann", "cf": 1}]}
-    assert app.kb.queries.shape_count <= 4
+    assert compiled_kb(app.kb).queries.shape_count <= 4
 
 
 @pytest.mark.filterwarnings("ignore:The `root_path` parameter")
@@ -276,16 +279,16 @@ def test_a_slow_search_for_a_question_holds_up_no_other(monkeypatch):
     slow, quick, found = CAR.run(), CAR.run(), []
     other = threading.Thread(target=lambda: found.append(quick.next.key))
 
-    usual = type(slow.evaluated).next_question
+    usual = type(evaluated_case(slow)).next_question
 
     def search(assessment, goals):
-        if assessment is slow.evaluated:
+        if assessment is evaluated_case(slow):
             other.start()
             other.join(5)
             assert found == ["symptom"]
         return usual(assessment, goals)
 
-    monkeypatch.setattr(type(slow.evaluated), "next_question", search)
+    monkeypatch.setattr(type(evaluated_case(slow)), "next_question", search)
     assert slow.next.key == "symptom"
 
 

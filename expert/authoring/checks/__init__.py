@@ -16,6 +16,7 @@ from expert.authoring.checks.redundant_rules import repeated_rules
 from expert.authoring.checks.reporting import Warning, to_warnings
 from expert.authoring.checks.unused import unconcluded, unread_inputs
 from expert.authoring.checks.usage import Usage
+from expert.engine.compiled import compiled_kb
 from expert.util.gc_pause import gc_paused
 
 __all__ = ["Warning", "warnings_in"]
@@ -23,7 +24,7 @@ __all__ = ["Warning", "warnings_in"]
 
 def warnings_in(kb: KnowledgeBase) -> list[Warning]:
     """Those that no comment silences, in the order of their places."""
-    program = kb.program
+    program = compiled_kb(kb).program
     with gc_paused():
         usage, bounds = Usage(program), CertaintyBounds(program)
         partitions = Partitions(usage.comparisons, Granularity(program))

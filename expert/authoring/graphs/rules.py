@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from expert.api.knowledge_base import Goals, KnowledgeBase
+from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.graphs.graph import Graph, Node
 from expert.compiler.analysis.stratify import term_reads
 from expert.compiler.program import terms
@@ -19,12 +19,15 @@ from expert.compiler.program.declarations import (
     Slot,
 )
 from expert.compiler.program.unparse import unparse, unparse_signature, unparse_slot, unparse_template
+from expert.engine.compiled import Goals, compiled_kb
 
 
 def dependencies(kb: KnowledgeBase, goals: Goals = None) -> Graph:
     """The whole knowledge base, or only what can bear on the `goals`."""
-    chosen = kb.find_goals(goals)
-    drawing = _Drawing(kb.program, Graph(kb.title or "Rules"), chosen or kb.program.goals)
+    chosen = compiled_kb(kb).find_goals(goals)
+    drawing = _Drawing(
+        compiled_kb(kb).program, Graph(kb.title or "Rules"), chosen or compiled_kb(kb).program.goals
+    )
     drawing.draw()
     if chosen is None:
         return drawing.graph

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from expert.api.knowledge_base import BuildSpec, KnowledgeBase
+from expert.api.knowledge_base import build_kb
 from expert.authoring.checks import warnings_in
 from expert.authoring.lsp.project import names_after
+from expert.engine.compiled import BuildSpec
 from expert.errors import Diagnostic, LoadError
 from expert.language.loader import Bundle
 
@@ -28,7 +29,7 @@ def stub_functions(bundle: Bundle) -> dict[str, Callable[..., None]]:
 def diagnostics_in(bundle: Bundle) -> list[EditorDiagnostic]:
     functions = stub_functions(bundle)
     try:
-        kb = KnowledgeBase(BuildSpec(bundle, functions))
+        kb = build_kb(BuildSpec(bundle, functions))
     except LoadError as error:
         if len(stub_functions(bundle)) > len(functions):  # An included file declares more.
             return diagnostics_in(bundle)

@@ -8,6 +8,7 @@ import pytest
 
 from expert.api.loading import load
 from expert.authoring.testing import Outcome, run_tests
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.util.text import printable
 
@@ -18,9 +19,11 @@ class KnowledgeBaseFile(pytest.File):
             self.kb = self.ihook.pytest_expert_load(path=self.path) or load(self.path)
         except ExpertError as error:
             raise self.CollectError(str(error)) from None
-        locate = self.kb.program.sources.locate
+        locate = compiled_kb(self.kb).program.sources.locate
         # An included file's tests are collected from that file.
-        self.tests = [each for each in self.kb.program.tests if locate(each.at)[0] == locate(0)[0]]
+        self.tests = [
+            each for each in compiled_kb(self.kb).program.tests if locate(each.at)[0] == locate(0)[0]
+        ]
         for test in self.tests:
             item = KnowledgeBaseTest.from_parent(self, name=printable(test.name))
             item.file, item.title, item.line = self, test.name, locate(test.at)[1]

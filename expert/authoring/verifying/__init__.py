@@ -6,6 +6,7 @@ from expert.authoring.verifying.claims import Claim, Concludes, Consistent, Prop
 from expert.authoring.verifying.verifier import Verdict, Verifier
 from expert.authoring.verifying.versions import Agrees
 from expert.compiler.program.declarations import ModelVariable
+from expert.engine.compiled import compiled_kb
 
 __all__ = ["Verdict", "verify"]
 
@@ -23,7 +24,7 @@ def verify(
     if against:
         claims.append(Agrees(kb, against))
     if not claims:
-        goals = [goal for goal in kb.program.goals if not isinstance(goal, ModelVariable)]
+        goals = [goal for goal in compiled_kb(kb).program.goals if not isinstance(goal, ModelVariable)]
         claims = [Consistent(kb), *(Concludes(kb, goal) for goal in goals)]
     searches: dict[tuple[KnowledgeBase, ...], Verifier] = {}
     verdicts = []

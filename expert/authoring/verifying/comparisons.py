@@ -7,6 +7,7 @@ from typing import NamedTuple
 from expert.api.knowledge_base import KnowledgeBase
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.program.declarations import Attribute
+from expert.engine.compiled import compiled_kb
 from expert.operators.base import Operator
 from expert.operators.certainty import Eligibility
 from expert.operators.scalars import Comparison
@@ -23,7 +24,7 @@ class Boundary(NamedTuple):
 
 def boundaries_in(kb: KnowledgeBase) -> list[Boundary]:
     """Returns one for each comparison that depends on an input, in the order of evaluation."""
-    plan = kb.evaluator.plan
+    plan = compiled_kb(kb).evaluator.plan
     graph, found = plan.graph, []
     owners = _input_nodes(kb)
     sources: list[frozenset[Attribute]] = []
@@ -43,7 +44,7 @@ def _input_nodes(kb: KnowledgeBase) -> dict[int, tuple[Attribute, Hashable]]:
     """For each node that an answer fills in, the attribute and which part of the answer it is."""
     return {
         node: (attribute, part)
-        for attribute, nodes in kb.evaluator.plan.node_map.inputs.items()
+        for attribute, nodes in compiled_kb(kb).evaluator.plan.node_map.inputs.items()
         for part, node in [
             *enumerate([nodes.value, nodes.certainty, nodes.answered], 2),
             *nodes.certainties.items(),
@@ -57,12 +58,16 @@ def differing(boundaries: Sequence[Boundary], new: KnowledgeBase, old: Knowledge
 
     That includes each comparison whose sides are worked out from something that has changed.
     """
-    graphs = [kb.evaluator.plan.graph for kb in (new, old)]
+    graphs = [compiled_kb(kb).evaluator.plan.graph for kb in (new, old)]
     shared = set(graphs[0].operators).intersection(graphs[1].operators)
     numbering: dict[object, int] = defaultdict(lambda: len(numbering))
     value_numbers = {kb: _value_numbers(kb, shared, numbering) for kb in (new, old)}
     new_uses, old_uses = (
-        Counter(value_numbers[kb][node_of(ref)] for args in kb.evaluator.plan.graph.args for ref in args)
+        Counter(
+            value_numbers[kb][node_of(ref)]
+            for args in compiled_kb(kb).evaluator.plan.graph.args
+            for ref in args
+        )
         for kb in (new, old)
     )
     # A comparison is read through a node that scales it by its operands' certainty.
@@ -71,14 +76,14 @@ def differing(boundaries: Sequence[Boundary], new: KnowledgeBase, old: Knowledge
         for kb in (new, old)
         for node, value_number in enumerate(value_numbers[kb])
         if new_uses[value_number] != old_uses[value_number]
-        for ref in (node, *kb.evaluator.plan.graph.args[node])
+        for ref in (node, *compiled_kb(kb).evaluator.plan.graph.args[node])
     }
     return [each for each in boundaries if (each.kb, each.node) in changed]
 
 
 def _value_numbers(kb: KnowledgeBase, shared: set[Operator], numbering: dict[object, int]) -> list[int]:
     """Numbers the nodes so that those which work out the same thing, in either version, are equal."""
-    graph, owners = kb.evaluator.plan.graph, _input_nodes(kb)
+    graph, owners = compiled_kb(kb).evaluator.plan.graph, _input_nodes(kb)
     value_numbers: list[int] = []
     for node, operator in enumerate(graph.operators):
         args = [(value_numbers[node_of(ref)], ref < 0) for ref in graph.args[node] if node_of(ref) < node]

@@ -13,14 +13,13 @@ import numpy as np
 
 from expert.authoring.verifying.smtlib import FALSE, TRUE, Script, negated, real
 from expert.operators.base import Array
+from expert.util import switches
 
 Enumerated = dict[float, str]
 """Each possible value, with the formula for when it is taken. Exactly one of them is true."""
 
 UNKNOWN = math.nan
 """As a key it is found by identity, so no other NaN will do."""
-
-_MOST_COMBINATIONS = 2_000
 
 
 class Symbolic(NamedTuple):
@@ -85,7 +84,10 @@ def is_defined(script: Script, value: NodeValue) -> str:
 
 
 def is_small(args: Sequence[NodeValue]) -> bool:
-    return all(isinstance(each, dict) for each in args) and math.prod(map(len, args)) <= _MOST_COMBINATIONS
+    return (
+        all(isinstance(each, dict) for each in args)
+        and math.prod(map(len, args)) <= switches.MOST_COMBINATIONS
+    )
 
 
 def apply_to_all(script: Script, function: Callable[[Array], Array], args: Sequence[NodeValue]) -> Enumerated:

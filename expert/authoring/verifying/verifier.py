@@ -16,9 +16,10 @@ from expert.authoring.verifying.claims import Claim
 from expert.authoring.verifying.graph_encoder import GraphEncoder
 from expert.authoring.verifying.smtlib import EXACT, Script
 from expert.authoring.verifying.values import Unencodable
+from expert.engine.compiled import compiled_kb
+from expert.util import switches
 
 _INSTANCE_COUNTS = (1, 0, 2, 3)
-_RANDOM_CASES = 300
 _CASES_PER_SECOND = 500
 """For two versions. More time allows more cases, but a quick search does not wait for the limit."""
 _FIRST_LOOK_CASES, _FIRST_LOOK_SHARE = 1000, 0.25
@@ -85,9 +86,9 @@ class Verifier:
         at_limits = self._boundary_cases.cases(end, self._near_misses)
         most = min(seconds * _CASES_PER_SECOND, sys.maxsize // 2) if len(claim.kbs) > 1 else 0
         random = Random(0)
-        for number, case in enumerate(islice(at_limits, int(max(_RANDOM_CASES, most)))):
+        for number, case in enumerate(islice(at_limits, int(max(switches.RANDOM_CASES, most)))):
             yield case
-            if number < _RANDOM_CASES:
+            if number < switches.RANDOM_CASES:
                 yield self.answers.random_case(random)
 
     def _spot_checked(self, claim: Claim, verdict: Verdict) -> Verdict:
@@ -95,7 +96,7 @@ class Verifier:
         if verdict.status != "proved" or not self._not_encoded:
             return verdict
         random = Random(0)
-        cases = (self.answers.random_case(random) for _ in range(_RANDOM_CASES // 10))
+        cases = (self.answers.random_case(random) for _ in range(switches.RANDOM_CASES // 10))
         return self._refuted(claim, cases) or verdict
 
     def _undecided(self, claim: Claim, reason: str) -> Verdict:
@@ -129,7 +130,7 @@ class Verifier:
                     return proved
             if not self._not_encoded and not claim.not_encoded:
                 return "the solver's cases did not break it when run, as happens at the edge of rounding"
-            if not any(kb.program.contexts[1:] for kb in claim.kbs):
+            if not any(compiled_kb(kb).program.contexts[1:] for kb in claim.kbs):
                 break
         return "no case was found against it"
 

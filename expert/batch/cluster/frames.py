@@ -5,6 +5,8 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from expert.batch.cluster.serialization import make_task, serialize
+from expert.batch.starting import batch_runner
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.io.cells import Notation
 
@@ -33,4 +35,6 @@ def _run_partition(kb: "KnowledgeBase", options: dict[str, Any], partition: Any)
     from expert.batch.adapters.pandas_frames import run_pandas
 
     # Dask takes a column of Python's lists for text, and cannot write it to Parquet.
-    return run_pandas(partition, partial(kb.table_run, **options), kb.inputs, arrow_lists=True)
+    return run_pandas(
+        partition, partial(batch_runner, compiled_kb(kb), **options), kb.inputs, arrow_lists=True
+    )

@@ -11,9 +11,8 @@ from expert.batch.cluster.pattern import matching_files, partition_values, would
 from expert.errors import ExpertError
 from expert.io.formats.parquet import ParquetReader
 from expert.io.formats.suffixes import WRITE_FORMATS, input_format
+from expert.util import switches
 from expert.util.files import reading
-
-_MOST_PART_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def _row_group_ranges(source: Path, may_cut: bool) -> list[range | None]:
     if input_format(source) != "parquet":
         with reading(source):
             return [None]
-    is_long = ParquetReader(source, None, None).estimated_rows > _MOST_PART_ROWS
+    is_long = ParquetReader(source, None, None).estimated_rows > switches.MOST_PART_ROWS
     return list(_row_groups(source)) if may_cut and is_long else [None]
 
 
@@ -72,7 +71,7 @@ def _row_groups(source: Path) -> Iterator[range]:
     start = rows = 0
     for group in range(layout.num_row_groups):
         size = layout.row_group(group).num_rows
-        if rows and rows + size > _MOST_PART_ROWS:
+        if rows and rows + size > switches.MOST_PART_ROWS:
             yield range(start, group)
             start, rows = group, 0
         rows += size

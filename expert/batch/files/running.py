@@ -16,8 +16,10 @@ from expert.batch.adapters.to_arrow import with_results
 from expert.batch.files.case_file import BlockEnding, CaseFile, FileColumns, mark_closing_totals, shared_name
 from expert.batch.read.headings import match_headings
 from expert.batch.runner import BatchRunner
+from expert.batch.starting import batch_runner
 from expert.engine.cases.changes import read_changes
 from expert.engine.cases.columns import DictionaryColumn
+from expert.engine.compiled import compiled_kb
 from expert.io.cells import Notation, RepeatedHeadings
 from expert.io.formats.opening import open_reader
 from expert.io.formats.reader import PendingBlock, RowBlock
@@ -73,11 +75,17 @@ def run_file(
     `row_groups` chooses a part of a Parquet file.
     """
     target = SheetWriter.to(output, options.json)
-    read_changes(kb.program, options.shared)
+    read_changes(compiled_kb(kb).program, options.shared)
     reader = open_reader(
         source, options.sheet, notation=options.notation, jobs=options.jobs, row_groups=row_groups
     )
-    opened = partial(CaseFile, reader, kb.program, partial(match_headings, kb.program), options.notation)
+    opened = partial(
+        CaseFile,
+        reader,
+        compiled_kb(kb).program,
+        partial(match_headings, compiled_kb(kb).program),
+        options.notation,
+    )
     cases = opened(options.shared)
     if implied := {name: answer for name, answer in options.implied.items() if cases.lacks(name)}:
         options = replace(options, shared={**options.shared, **implied})
@@ -146,8 +154,12 @@ class _BlockJob:
 
     @cached_property
     def _runner(self) -> BatchRunner:
-        headings, options = match_headings(self.kb.program, self.columns.heading_of), self.options
-        return self.kb.table_run(
+        headings, options = (
+            match_headings(compiled_kb(self.kb).program, self.columns.heading_of),
+            self.options,
+        )
+        return batch_runner(
+            compiled_kb(self.kb),
             headings,
             goals=options.goals,
             next=options.next,

@@ -16,11 +16,10 @@ from expert.beliefs.bayes_net.ordering import EliminationOrder, elimination_orde
 from expert.beliefs.bayes_net.settings import Settings
 from expert.beliefs.distributions import Array, Categorical
 from expert.beliefs.interface import At, Evidence, Key
+from expert.util import switches
 from expert.util.caching import cached_property
 from expert.util.kernels import kernel_mode
 
-_LARGEST_TREE = 8_000_000
-"""In entries. Beyond it, planning for each query's evidence repays its time."""
 _NUMBERS_FOR_AN_ENTRY = 5
 _STEPS_FOR_A_NODE = 20_000
 """The tree's steps that take as long as elimination spends on one node before any arithmetic."""
@@ -35,7 +34,9 @@ class InferenceEngines:
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, self.settings, self.mode = network, settings, kernel_mode()
         self.max_entries = settings.memory * 1e6 / 8
-        self.max_clique_entries = min(_LARGEST_TREE, self.max_entries / _NUMBERS_FOR_AN_ENTRY)
+        self.max_clique_entries = min(
+            switches.LARGEST_JUNCTION_TREE, self.max_entries / _NUMBERS_FOR_AN_ENTRY
+        )
 
     @cached_property
     def _order(self) -> EliminationOrder | None:

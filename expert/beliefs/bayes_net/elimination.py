@@ -22,11 +22,10 @@ from expert.beliefs.bayes_net.ordering import EliminationOrder, elimination_orde
 from expert.beliefs.bayes_net.plans import EliminationPlan, EliminationQuery
 from expert.beliefs.distributions import Array
 from expert.errors import LimitError
+from expert.util import switches
 
 UNDERFLOW = 1e-250
 """Every term is at most 1, so what underflow loses cannot matter while the evidence is likelier than this."""
-_WORK_FOR_A_FACTOR = 10_000
-"""The multiplications that take as long as planning and starting one product."""
 
 
 class VariableElimination:
@@ -98,7 +97,7 @@ class VariableElimination:
                 plan = self._make_plan(query._replace(targets=frozenset(left & (line | observed))))
                 plans.append(plan)
                 left -= plan.query.targets
-                budget -= plan.work + _WORK_FOR_A_FACTOR * len(plan.scopes)
+                budget -= plan.work + switches.WORK_FOR_A_FACTOR * len(plan.scopes)
                 if budget < 0 or plan.entries > self._max_entries:
                     return [whole]
         return plans
@@ -145,7 +144,7 @@ class VariableElimination:
 
 def _work_over_planning(plan: EliminationPlan) -> int:
     """Above 0, the arithmetic for one case costs more than planning afresh."""
-    return plan.work - _WORK_FOR_A_FACTOR * len(plan.scopes)
+    return plan.work - switches.WORK_FOR_A_FACTOR * len(plan.scopes)
 
 
 def _backpropagate(plan: EliminationPlan, factors: list[Factor], in_logs: bool) -> list[Array]:

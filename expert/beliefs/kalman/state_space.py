@@ -16,6 +16,7 @@ from expert.beliefs.distributions import Array, rowwise_matmul
 from expert.beliefs.kalman import covariance_kernels, kernels
 from expert.beliefs.kalman.smoother import CovarianceSmoothed, MixedSmoothed, RootSmoothed, Smoothed
 from expert.beliefs.temporal import Counts, Steps
+from expert.util import switches
 from expert.util.kernels import run_kernel
 
 T = TypeVar("T")
@@ -26,8 +27,6 @@ _Kept = tuple[Array, Array, Array, Counts]
 _NO_RECORD = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0, 0)), np.empty((0, 0), np.intp)
 _NOTHING_KEPT = np.empty((0, 0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0, 0)), np.empty(0, np.intp)
 _NOTHING_LATER = np.empty((0, 0)), np.empty((0, 0, 0))
-# So many plain steps cost about as much as the square-root steps that settle after a gap.
-_MANY_STEPS = 256
 
 
 class Filtered(NamedTuple):
@@ -110,7 +109,9 @@ class StateSpace:
     def smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]:
         """A case's own series decides which smoother it gets, so that other cases make no difference."""
         lengths, changes = steps.lengths, self._gap_changes(steps)
-        is_tried = (lengths > 2 * self._head) & (changes * _MANY_STEPS >= lengths * self.sensors)
+        is_tried = (lengths > 2 * self._head) & (
+            changes * switches.PLAIN_STEPS_FOR_A_GAP >= lengths * self.sensors
+        )
         if not is_tried.any():
             filtered, smoothed = self._root_smooth(steps)
             return self.filter(self.prior(len(lengths)), steps) if changes.any() else filtered, smoothed

@@ -14,10 +14,9 @@ from expert.errors import ExpertError
 from expert.io.cells import Notation, SheetLayout, SheetRow
 from expert.io.cells.notation import CLAUSE, DECIMAL_MARKS, NUMERAL
 from expert.io.formats.whole_sheet import OpenSheet
+from expert.util import switches
 from expert.util.text import as_name, fold, listing, meant, suggesting
 
-_LARGE = 2_000_000
-"""The bytes that it takes for Arrow to repay its importing."""
 _SAMPLE = 200
 _OF_A_GRID = Notation(option_syntax=CLAUSE)
 
@@ -68,7 +67,11 @@ class Dataset:
     def columns(self, stated: Mapping[str, str]) -> Sequence[Raw | None]:
         """`stated` has the option that lists a column, such as `numbers`. Any column may come as `Cells`."""
         options = [stated.get(name) for name in self.names]
-        if self.reading and self.reading.csv and len(self.reading.file.content) >= _LARGE:
+        if (
+            self.reading
+            and self.reading.csv
+            and len(self.reading.file.content) >= switches.BYTES_BEFORE_ARROW
+        ):
             from expert.beliefs.training_data.arrow_columns import raw_columns
 
             lines, table = self.reading.arrow_records((self._top, self.headings), self._hint)

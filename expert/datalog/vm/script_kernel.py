@@ -13,6 +13,7 @@ from expert.datalog.vm.storage_kernel import (
     PRIMARY, CHAIN_SIZE, ROW_COUNT, FIRST_UNREAD, SLOTS, CANDIDATES, HAS_UNCERTAIN, VALUES, notify,
     extend_index, key_hash, put_rows,
 )  # fmt: skip
+from expert.util import switches
 
 # What a clause has seen: this header, a slot for each literal, and one for a driver that is not a literal.
 HEAD, HAS_RUN, STATE, GENERATIONS, NEEDS_UNCERTAIN, LAST_WINDOW, LITERALS = range(7)
@@ -54,8 +55,6 @@ CURRENT, POSITION, LENGTH, SCRIPTS = range(4)
 NEEDS_PYTHON = OUT_OF_FUEL + 1
 """The last instruction of the current script is left to Python."""
 
-# Longer work goes through Python, which counts it against the limits.
-_QUICK = 2000
 _FUEL_FOR_A_JOIN = 500
 
 
@@ -128,7 +127,7 @@ def _update_indexes(memory: Any, plan: Any) -> bool:
             rows, header = ints(memory, extent)[ROW_COUNT], ints(memory, index)
             if rows > header[INDEXED] and (
                 rows > header[CHAIN_SIZE]
-                or rows > header[INDEXED] + _QUICK
+                or rows > header[INDEXED] + switches.MOST_STEPS_IN_KERNEL
                 or extend_index(memory, extent, index) > 0
             ):
                 return False
@@ -253,7 +252,7 @@ def run_schedule(memory: Any, block: int, is_plan: int, fuel: int) -> int:
             return DONE
         plan = block if is_plan else _execute(memory, schedule)
         if plan > 0:
-            status = join(memory, plan, fuel if is_plan else _QUICK)
+            status = join(memory, plan, fuel if is_plan else switches.MOST_STEPS_IN_KERNEL)
             if is_plan:
                 return status
             if status != DONE:

@@ -13,12 +13,11 @@ from expert.compiler.lowering.plan import Plan
 from expert.engine.forward.tape import tape_kernel_if_worth
 from expert.engine.forward.workspace import Side, Workspace
 from expert.operators.base import Array, EvalContext
+from expert.util import switches
 from expert.util.deadlines import check_deadline
 
 _MOST_SHAPES = 6
 _LARGEST_KEPT = 2_000_000
-# Recording a step on a tape costs about what this many runs of it would save.
-_RUNS_BEFORE_RECORDING = 256
 _SECONDS_TO_START_A_STEP = 3e-6
 
 
@@ -41,7 +40,7 @@ class Executor:
             workspace = Workspace(self.plan, shape, _tape_kernel_for(shape, 0))
         if not workspace.is_recorded:
             workspace.runs += 1
-            is_due = workspace.runs % _RUNS_BEFORE_RECORDING == 0
+            is_due = workspace.runs % switches.RUNS_BEFORE_RECORDING == 0
             if is_due and (tape_kernel := _tape_kernel_for(shape, workspace.runs * workspace.small_steps)):
                 workspace = Workspace(self.plan, shape, tape_kernel)
         workspace.eval_context = eval_context

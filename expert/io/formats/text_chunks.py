@@ -10,9 +10,8 @@ import numpy as np
 from expert.io.cells import Notation
 from expert.io.cells.csv_rows import LONGEST_ROW
 from expert.io.formats.reader import error_at_line
+from expert.util import switches
 from expert.util.files import Decoder, reading
-
-_BYTES_AT_ONCE = 4 << 20
 
 
 class TextChunk(NamedTuple):
@@ -53,12 +52,12 @@ def line_chunks(path: Path, content: bytes | None, notation: Notation) -> Iterat
     with reading(path, content) as stream:
         size, line, rest, taken = path.stat().st_size if content is None else len(content), 1, b"", 0
         while True:
-            more = stream.read(_BYTES_AT_ONCE)
+            more = stream.read(switches.BYTES_AT_ONCE)
             if not taken and more.startswith(codecs.BOM_UTF8) and not notation.is_utf_8:
                 option = notation.option("encoding", notation.encoding)
                 raise error_at_line(path, 1, "this file is marked as UTF-8", f"Leave out {option}.")
             taken += len(more)
-            is_last = len(more) < _BYTES_AT_ONCE
+            is_last = len(more) < switches.BYTES_AT_ONCE
             data = rest + decoder.decode(more, is_last).encode(errors="backslashreplace")
             if is_last and data and not data.endswith(b"\n"):
                 data += b"\n"

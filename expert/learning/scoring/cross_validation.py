@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from expert.api.loading import loads
 from expert.beliefs.training_data.columns import Labels, Numbers
 from expert.engine.cases.columns import Column
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.learning.dataset import FIRST_DAY, Dataset
 from expert.learning.draft import Draft
@@ -81,11 +82,11 @@ def learn_fold(dataset: Dataset, learner: Learner, settings: Settings, held_out:
     assert dataset.target
     rest = dataset.rows(np.delete(np.arange(dataset.size), held_out))
     kb = loads(learner(rest, replace(settings, progress=lambda message: None)).text)
-    target = Target(kb.program, dataset.target, kb.goals[0])
+    target = Target(compiled_kb(kb).program, dataset.target, kb.goals[0])
     columns = {
         name: cells
         for name, cells in as_batch(dataset.rows(held_out)).items()
-        if name == dataset.target or fold(name) in kb.program.attributes
+        if name == dataset.target or fold(name) in compiled_kb(kb).program.attributes
     }
     predictor = Predictor(kb, target, target.match({name: name for name in columns}), TOP)
     return Fold(predictor, columns, target.labels(columns[dataset.target]))

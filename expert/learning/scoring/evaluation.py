@@ -13,6 +13,7 @@ from expert.batch.read.headings import HeadingMatch, distinct_names
 from expert.batch.runner import BatchRunner
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.columns import Column
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.io.cells import Notation, RepeatedHeadings
 from expert.learning.reading.sources import columns_of, refuse_encoding
@@ -45,7 +46,12 @@ class Predictor:
         notation: Notation | None = None,
     ) -> None:
         self._notation = notation
-        self._evaluator, self.target, self.headings, self.top = kb.evaluator, target, headings, top
+        self._evaluator, self.target, self.headings, self.top = (
+            compiled_kb(kb).evaluator,
+            target,
+            headings,
+            top,
+        )
 
     def predict(self, columns: Mapping[str, Column], count: int) -> list[Prediction]:
         """From all of each row's answers."""
@@ -100,7 +106,7 @@ def evaluate(
     """
     if not isinstance(top, int) or top < 1:
         raise ExpertError(f"top is how many conclusions to look among: 1 or more, not {top!r}.")
-    found = Target(kb.program, target, goal)
+    found = Target(compiled_kb(kb).program, target, goal)
     notation = notation or Notation(dates, decimal, encoding=encoding)
     headings, notation, batches, repeated = _open(table, found, sheet, notation)
     predictor, at_once = Predictor(kb, found, headings, top, notation), Scorer(found.goal, top)

@@ -16,12 +16,14 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
+from expert.api.internals import session_entries
 from expert.api.knowledge_base import KnowledgeBase
 from expert.api.session import Session, case_text
 from expert.compiler.program.declarations import Predicate
 from expert.engine.cases.changes import migrated_answers, write_entries
 from expert.engine.cases.fact_rows import Row, write_rows
 from expert.engine.cases.keys import EXISTENCE, read_entries, read_entry, read_key
+from expert.engine.compiled import compiled_kb
 from expert.errors import AnswerError, Contradiction, ExpertError
 from expert.util.strict_json import EXAMPLE, JsonError, read_case
 from expert.util.text import fold, listing
@@ -59,18 +61,18 @@ def step(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
     except AnswerError as error:
         problem = capitalised(error.problem) if "reply" in body else str(error)
     except Contradiction as error:
-        problem = f"These answers contradict each other: {reworded(kb.program, str(error))}."
+        problem = f"These answers contradict each other: {reworded(compiled_kb(kb).program, str(error))}."
     return {"problem": problem}
 
 
 def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
     answers = read_case(text := body.get("case", "{}"))
-    answers |= migrated_answers(kb.program, text, answers)
+    answers |= migrated_answers(compiled_kb(kb).program, text, answers)
     misfits = [] if body.get("strict") else _drop_invalid_answers(kb, answers)
     earlier, reopened = dict(answers), body.get("change", "")
     if body.get("back") and answers:
         reopened, _ = answers.popitem()
-    refuse_gaps(kb.program, answers)
+    refuse_gaps(compiled_kb(kb).program, answers)
     session = kb.session(answers)
     before, key = _case_of(session, answers), body.get("remove")
     if key is not None:
@@ -80,8 +82,8 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
         if _drop_invalid_answers(kb, {key: None}):
             misfits.append(key)
         else:
-            refuse_gaps(kb.program, before | {key: None})
-            session.answer(key, answer_from(read_key(kb.program, key), body["reply"]))
+            refuse_gaps(compiled_kb(kb).program, before | {key: None})
+            session.answer(key, answer_from(read_key(compiled_kb(kb).program, key), body["reply"]))
     after, result = before if key is None else _case_of(session, answers, key), session.result()
     after = {each: after[each] for each in before if each in after} | after  # A change keeps its place.
     ends = {each for each in before if each.endswith("]") and before[each] is False}
@@ -95,7 +97,7 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
         "question": question,
         "answers": answered(session, after),
         **conclusions(result),
-        "explanation": tree(kb.program, result.how()) if is_explained else None,
+        "explanation": tree(compiled_kb(kb).program, result.how()) if is_explained else None,
         "dropped": len(before.keys() - after.keys() - ends - {key}),
         "misfits": misfits,
     }
@@ -106,24 +108,24 @@ def _case_of(session: Session, sent: dict[str, Any], changed: str = "") -> dict[
 
     `Session.answers` leaves out a row that the knowledge base states, which would confirm guesses at those.
     """
-    program = session.kb.program
+    program = compiled_kb(session).program
     names = program.predicates.keys() - {fold(changed.strip())}
     facts: dict[Predicate, dict[Row, float]] = defaultdict(dict)
     for _, rows in read_entries(program, {key: sent[key] for key in sent if fold(key.strip()) in names}):
         facts[rows.predicate].update(zip(rows.values(), rows.certainties.tolist(), strict=True))
     written = {each.name: write_rows(each, rows) for each, rows in facts.items() if rows}
-    return written | write_entries(session.entries)
+    return written | write_entries(session_entries(session))
 
 
 def _drop_invalid_answers(kb: KnowledgeBase, answers: dict[str, Any]) -> list[str]:
     """The knowledge base may have been edited since the page got its case."""
     with suppress(AnswerError):
-        list(read_entries(kb.program, answers))  # Reading them together is twice as fast.
+        list(read_entries(compiled_kb(kb).program, answers))  # Reading them together is twice as fast.
         return []
     misfits = []
     for key, answer in list(answers.items()):
         try:
-            list(read_entries(kb.program, {key: answer}))
+            list(read_entries(compiled_kb(kb).program, {key: answer}))
         except AnswerError:
             misfits.append(key)
             del answers[key]
@@ -134,7 +136,7 @@ def _drop_invalid_answers(kb: KnowledgeBase, answers: dict[str, Any]) -> list[st
 
 def _reopened(session: Session, key: str, earlier: dict[str, Any]) -> dict[str, Any] | None:
     """The form for an earlier answer, filled in, with the reasons for which it was asked at the time."""
-    kb = session.kb
+    kb = KnowledgeBase(compiled_kb(session))
     try:
         question = session.result().question(key)
     except AnswerError:  # It is a predicate's rows, or its instance has gone with it.
@@ -143,7 +145,7 @@ def _reopened(session: Session, key: str, earlier: dict[str, Any]) -> dict[str, 
         asked = kb.session(dict(takewhile(lambda pair: pair[0] != key, earlier.items()))).next_question()
     except ExpertError:
         asked = None
-    found = read_key(kb.program, key)
+    found = read_key(compiled_kb(kb).program, key)
     if asked and asked.key == key and asked.prompt == question.prompt:
         question = asked
     return form(session, question, question is asked) | {

@@ -16,7 +16,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import expert
-from expert.batch.cluster import connection, parts
+from expert.batch.cluster import connection
+from expert.util import switches
 from tests.support.batch.workers import hide_expert, set_version
 
 KB = """attribute n: number 0..100
@@ -106,7 +107,7 @@ def test_bad_rows_are_counted_over_all_the_parts_and_the_first_are_named(run_any
 
 
 def test_a_long_parquet_file_is_cut_between_row_groups(run, address, monkeypatch):
-    monkeypatch.setattr(parts, "_MOST_PART_ROWS", 25)
+    monkeypatch.setattr(switches, "MOST_PART_ROWS", 25)
     pq.write_table(pa.table({"n": range(32, 102)}), "long.parquet", row_group_size=10)
     ran = run("long.parquet", "--cluster", address, "-o", "out")
     assert files("out") == [f"long.0000{number}.parquet" for number in range(4)]

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import expert
+from expert.engine.compiled import compiled_kb
 
 FRUIT = "colour,weight,fruit\n" + "".join(
     f"red,{150.5 + 3 * (n % 4)},apple\nyellow,{110.5 + 2 * (n % 3)},banana\n" for n in range(6)
@@ -22,7 +23,7 @@ def learn_and_run(command, table, target, *flags):
     assert learned.status == 0, learned.err
     run = command("run", "out.kb", table, "--json")
     assert run.status == 0, run.err
-    goal = expert.load("out.kb").program.goals[0].name
+    goal = compiled_kb(expert.load("out.kb")).program.goals[0].name
     rows = json.loads(run.out)
     column = [name for name in rows[0] if name.startswith(goal) and name.endswith(("_cf", "_p"))][-1]
     return [row[column.rpartition("_")[0]] for row in rows]

@@ -1,0 +1,42 @@
+"""What the package's own front ends may do with the public classes, beyond what the manual offers."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from expert.api.knowledge_base import KnowledgeBase, build_kb
+from expert.api.result import Result
+from expert.api.session import Session
+from expert.engine.cases.changes import Changes
+from expert.engine.cases.instances import Entries
+from expert.engine.compiled import CompiledKB, Goals, compiled_kb
+from expert.language.loader import Bundle
+
+
+def run_changes(compiled: CompiledKB, changes: Iterable[Changes], goals: Goals) -> Result:
+    return Result(compiled, *_run(compiled, changes, goals))  # TEMPORARY
+
+
+def _run(compiled, changes, goals):
+    entries, facts = Entries(), compiled.static_facts()
+    for each in changes:
+        entries, facts = each.applied_to(entries), each.facts_after(facts)
+    chosen = compiled.find_goals(goals)
+    return compiled.evaluate(entries, facts, chosen), chosen
+
+
+def with_file(kb: KnowledgeBase, path: Path, text: str) -> KnowledgeBase:
+    """Loads what the file would be if it held this text, with the same functions, kinds and limits."""
+    spec = compiled_kb(kb).spec
+    bundle = Bundle(str(path), text, path.parent, path.resolve(), root=spec.bundle.root)
+    return build_kb(replace(spec, bundle=bundle, alterations=()))
+
+
+def session_entries(session: Session) -> Entries:
+    """Returns the session's answers as they have been read, which `restore_entries` takes back."""
+    return session._answers
+
+
+def restore_entries(session: Session, entries: Entries) -> None:
+    """Puts the session's answers back to earlier ones, and leaves its facts as they are."""
+    session._evaluate(entries, session._facts)

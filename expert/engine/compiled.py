@@ -1,0 +1,119 @@
+"""A knowledge base in its compiled form, which is what the public classes wrap."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from expert.compiler.analysis.checker import check
+from expert.compiler.analysis.models import Kinds
+from expert.compiler.lowering.plan import Plan
+from expert.compiler.program.declarations import Attribute, Goal, Test
+from expert.datalog.storage import Limits
+from expert.engine import network_queries
+from expert.engine.cases.facts import Facts, Schema
+from expert.engine.cases.instances import CaseReader, Entries, Instance, add_entries
+from expert.engine.cases.keys import find_attribute
+from expert.engine.cases.test_cases import case_of_test
+from expert.engine.evaluation import EvaluatedCase
+from expert.engine.evaluator import Evaluator
+from expert.engine.models.estimates import find_variable
+from expert.engine.predicates.query_rows import QueryCache
+from expert.language.loader import Bundle, load_statements
+from expert.util.caching import cached_property
+from expert.util.gc_pause import gc_paused
+from expert.util.text import fold
+
+Functions = Mapping[str, Callable[..., Any]]
+Answers = Mapping[str, Any]
+Goals = str | Iterable[str] | None
+
+
+@dataclass(frozen=True)
+class BuildSpec:
+    """All that a knowledge base is made from, with no need of its files."""
+
+    bundle: Bundle
+    functions: Functions = field(default_factory=dict)
+    kinds: Kinds = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    alterations: tuple[network_queries.NetworkChange, ...] = ()
+
+
+class CompiledKB:
+    """The checked program, with its evaluator and its parsed queries. It pickles as its `spec`."""
+
+    def __init__(self, spec: BuildSpec) -> None:
+        self.spec = spec
+        self._compiled = self  # TEMPORARY
+        bundle = spec.bundle
+        with gc_paused():
+            self.program = check(load_statements(bundle), spec.functions, spec.kinds, bundle.is_network)
+            for test in self.program.tests:
+                case_of_test(self.program, test)
+            self.program.sources.raise_errors()
+            for each in spec.alterations:
+                network_queries.alter(self.program, each)
+            self._schema = Schema(self.program, spec.limits) if self.program.is_relational else None
+            self.evaluator = Evaluator(Plan(self.program), self._schema)
+            self.queries = QueryCache(self.program)
+            self.case_reader = CaseReader(self.program)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledKB, (self.spec,)
+
+    def altered(self, alterations: Sequence[network_queries.NetworkChange]) -> CompiledKB:
+        """Compiles the knowledge base again, with these changes to its networks."""
+        return CompiledKB(replace(self.spec, alterations=(*self.spec.alterations, *alterations)))
+
+    def static_facts(self) -> Facts | None:
+        """Returns the facts that the knowledge base states, or None if it has no predicates."""
+        return self._schema.facts() if self._schema else None
+
+    def evaluate(self, entries: Entries, facts: Facts | None, goals: Sequence[Goal] | None) -> EvaluatedCase:
+        """Evaluates answers that have been read already. It is for `Session` and `Result`."""
+        subjects = {key.subject for key in entries}
+        assuming = any(isinstance(each, Attribute) and not each.accepts_answers for each in subjects)
+        case = add_entries(Instance(self.program.contexts[0]), entries.items())
+        case.base_facts = facts
+        return EvaluatedCase(self._assuming_evaluator if assuming else self.evaluator, case, goals)
+
+    def evaluate_answers(self, answers: Answers, evaluator: Evaluator) -> EvaluatedCase:
+        return EvaluatedCase(evaluator, self.case_reader.read(answers))
+
+    def evaluator_for(self, tests: Iterable[Test]) -> Evaluator:
+        """One that also works out what these tests expect, as it does the premise of a `stop`."""
+        conditions = [each for test in tests for each in test.conditions()]
+        with gc_paused():
+            return Evaluator(Plan(replace(self.program, stops=self.program.stops + conditions)), self._schema)
+
+    @cached_property
+    def _assuming_evaluator(self) -> Evaluator:
+        """Lets any attribute be set. That takes more steps, so ordinary cases do without it."""
+        with gc_paused():
+            return Evaluator(Plan(self.program, assuming=True), self._schema)
+
+    def find_goals(self, names: Goals) -> list[Goal] | None:
+        names = [names] if isinstance(names, str) else names or ()
+        goals = [self._goal(str(name)) for name in names]
+        return list({goal.name: goal for goal in goals}.values()) or None
+
+    def _goal(self, text: str) -> Goal:
+        if found := find_variable(self.program, text):
+            return found[1]
+        if predicate := self.program.predicates.get(fold(text)):
+            text = f"{predicate.name}({', '.join(each.name for each in predicate.parameters)})"
+        return self.queries.read(text) if "(" in text else find_attribute(self.program, text)
+
+
+class _Wrapper(Protocol):
+    _compiled: CompiledKB
+
+
+def compiled_kb(wrapper: _Wrapper) -> CompiledKB:
+    """Returns the compiled form behind a `KnowledgeBase`, a `Session` or a `Result`.
+
+    It is the one way in for the package's own tools, and no part of the public interface.
+    """
+    return getattr(wrapper, "kb", wrapper)._compiled  # TEMPORARY

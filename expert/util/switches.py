@@ -1,0 +1,46 @@
+"""The clocks, counters and sizes at which the package changes to another method of doing the same work.
+
+None of them changes a result. Code reads each as `switches.NAME` when it needs it, so a test can set one with
+`monkeypatch.setattr(switches, "NAME", value)` to reach a path with a small input.
+"""
+
+from collections import defaultdict
+
+# Compiled kernels
+SECONDS_BEFORE_COMPILING = 0.35  # About what it costs to import numba and load a kernel from its cache.
+RUNS_BEFORE_RECORDING = 256  # Recording a step on a tape costs about what this many runs of it would save.
+seconds_lost: defaultdict[str, float] = defaultdict(float)
+"""The time spent in Python by each family of kernels, so that models never make a join wait for numba."""
+
+# The index of decision tables
+CASES_BEFORE_INDEXING = 100
+ROWS_BEFORE_INDEXING = 1000
+ROWS_WORTH_A_RESIDUAL = 100  # Tracing one, or masking an uncertain answer, costs as much as so many rows.
+MISSES_BEFORE_CACHING = 2  # Caching a class's result costs about as much as evaluating so many cases.
+MISSES_BEFORE_CACHING_FORMULAS = 16
+MOST_CACHED_OPERATIONS = 25_000  # Each takes up to a few kilobytes as generated code.
+
+# Predicates
+MOST_STEPS_IN_KERNEL = 2000  # A longer join goes through Python, which counts it against the limits.
+DELETIONS_BETWEEN_VACUUMS = 256  # Deleted rows lengthen an index's chains, but a vacuum visits every view.
+SMALL_RELATION_ROWS = 1024  # A relation's arrays are not shrunk below this.
+NEGLIGIBLE_GROWTH = 20_000  # Derived rows may double, plus this many, before unused keys are dropped.
+MOST_SHARED_VALUES = 100_000  # A database that has gathered more is replaced. Each takes a few hundred bytes.
+MOST_OWN_VALUES = 20_000  # The same, for a session's own database.
+USES_BETWEEN_RENEWALS = 1000  # How often a session checks that.
+MOST_QUERY_SHAPES = 500  # A server that has compiled more starts again from a copy of its knowledge base.
+
+# Models
+LARGEST_JUNCTION_TREE = 8_000_000  # In entries. Beyond it, variable elimination repays its planning.
+WORK_FOR_A_FACTOR = 10_000  # The multiplications that take as long as planning and starting one product.
+PLAIN_STEPS_FOR_A_GAP = 256  # So many plain Kalman steps cost as much as the square-root ones after a gap.
+
+# Files
+BYTES_AT_ONCE = 4 << 20  # How much of a text file is read as one block.
+BYTES_BEFORE_ARROW = 2_000_000  # Reading a smaller file of training data takes less than importing Arrow.
+SECONDS_BEFORE_WORKERS = 0.1  # Work that ends sooner starts no processes.
+MOST_PART_ROWS = 1_000_000  # A longer Parquet file is cut into parts for a cluster.
+
+# Verifying
+RANDOM_CASES = 300  # How many are tried before the solver is.
+MOST_COMBINATIONS = 2000  # With more, an operator's arguments are encoded as terms and not enumerated.
