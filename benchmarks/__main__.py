@@ -3,6 +3,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 
 from benchmarks.relational import jobs as relational
+from benchmarks.report import write_figures
 
 # A module is imported when one of its jobs runs, so that the other jobs can do without its peers.
 MODULES = {
@@ -41,14 +42,19 @@ parser = argparse.ArgumentParser(
 parser.add_argument(
     "jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(HOMES)}; all of them by default"
 )
-names = parser.parse_args().jobs or HOMES
+parser.add_argument("--write", action="store_true", help="also put the figures into docs/benchmarks.md")
+arguments = parser.parse_args()
+names = arguments.jobs or HOMES
 if unknown := set(names) - set(HOMES):
     parser.error(f"there is no job {', '.join(unknown)}")
 
 print("In brackets is the other's time divided by expert's, so above 1× expert is faster.")
-for job in map(job_named, names):
+for name in names:
+    job, lines = job_named(name), []
     print(f"\n## {job.__doc__}\n")
-    for place, row in enumerate(job()):
-        print(f"| {' | '.join(row)} |", flush=True)
-        if place == 0:
-            print("|---" * len(row) + "|")
+    for row in job():
+        rule = "" if lines else "\n" + "|---" * len(row) + "|"
+        lines.append(f"| {' | '.join(row)} |{rule}")
+        print(lines[-1], flush=True)
+    if arguments.write:
+        write_figures(name, "\n".join(lines))
