@@ -130,7 +130,7 @@ class How:
         rule = conclusion.rule
         lines = self.explain_premise(rule.premise, 1, scope)
         lines += [note(f"not overridden by {scope.program.label(other)}") for other in rule.overridden_by]
-        if rule.row:
+        if any(rule.blockers()):
             lines.append(note("no earlier row applies"))
         cf, details = conclusion.cf, []
         if isinstance(conclusion, Derivation):

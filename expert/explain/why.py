@@ -175,7 +175,7 @@ def _step(state: State, goal_stack: GoalStack, sought: object) -> Explanation:
     conditions, exceptions = _conditions(rule)
     lines = [_status(each, False, sought, scope) for each in conditions]
     lines += [_status(each, True, sought, scope) for each in exceptions]
-    if rule.row:
+    if any(rule.blockers()):
         lines.append(note("and if no earlier row applies"))
     return scope.rule_line(rule, f"{aim} if" if conditions else aim, lines)
 

@@ -221,17 +221,14 @@ class WhyNot:
         return scope.rule_line(rule, f"{scope.format_term(culprit)} is {scope.format_value(culprit)}", lines)
 
     def _earlier_row(self, rule: Rule, scope: Scope) -> Explanation | None:
-        if not (table := rule.decision_table):
-            return None
-        for earlier in table.rows[: rule.row]:
+        for earlier, must_fail in rule.blockers():
             if scope.holds(earlier.premise):
                 return scope.rule_line(
                     rule,
                     f"row {earlier.row + 1} comes first",
                     self.how.explain_premise(earlier.premise, 1, scope),
                 )
-            differs = table.output_ids[earlier.row] != table.output_ids[rule.row]
-            if differs and not scope.holds(earlier.premise, -1):
+            if must_fail and not scope.holds(earlier.premise, -1):
                 detail = f"row {earlier.row + 1} comes first, and is undecided"
                 return scope.rule_line(rule, detail, self._undecided(earlier.premise, scope))
         return None

@@ -1,4 +1,4 @@
-"""What to write instead, for the syntax faults that people commonly make."""
+"""Hints for the syntax errors that people commonly make."""
 
 import re
 from collections.abc import Container, Sequence
@@ -7,7 +7,7 @@ from expert.language.lexer import TokenStream, token_class
 from expert.util.text import closest, listing
 from expert.values import TYPES
 
-# A pattern for the words around the fault, with @ before the unexpected one, and a word that was expected.
+# A pattern for the words around the error (@ marks the unexpected one), a word that was expected, the hint.
 _COMMON_MISTAKES = [
     (r"[<>]=? \S+ @[<>]", "", "Comparisons do not chain. Write: x in 1..5, or join two of them with `and`."),
     (r"@between ", "", "A range is written: x in 1..5."),
@@ -42,7 +42,7 @@ _MISTAKES_IN_CELLS = [
 
 
 def hint_at(stream: TokenStream, index: int, expected: Container[str], unit: str) -> str | None:
-    """For a habit from elsewhere, at this word or at the end."""
+    """Returns a hint if the words around `index` match a common mistake, often another language's syntax."""
     before, after = stream.words[max(index - 3, 0) : index], stream.words[index : index + 2]
     around = " ".join([*_plain(before), "@" + " ".join(_plain(after)), ""])
     for pattern, needed, hint in (
@@ -58,7 +58,7 @@ def _plain(words: Sequence[str]) -> list[str]:
 
 
 def hint_for_word(stream: TokenStream, index: int, expected: Sequence[str]) -> str | None:
-    """For a word that is misspelt or lacks its quotes."""
+    """Returns a hint if the word is misspelt or lacks its quotes."""
     word, last = stream.words[index], stream.words[index - 1] if index else ""
     if word == "-" and last and stream.end_of(index - 1) == stream.starts[index]:
         return 'A value with a hyphen is quoted ("head-gasket"), and a range is written 1..5.'

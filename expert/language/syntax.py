@@ -201,6 +201,7 @@ class DecisionTable(Statement):
     file_options: FileOptions = field(default_factory=list)
     notation: Notation | None = None
     """How its file writes numbers and dates, if it comes from a file."""
+    hit_policy: str = "first"
 
 
 @dataclass(slots=True)

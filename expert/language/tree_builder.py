@@ -19,6 +19,8 @@ def _operation(operator: str) -> Callable[[Any, Parts], Operation]:
 
 
 def _chain(operator: str) -> Callable[[Any, Parts], Operation]:
+    """Returns a builder that flattens `a and b and c` into one operation, so that long chains do not nest."""
+
     def extend(_: Any, parts: Parts) -> Operation:
         left, right = parts
         if type(left) is Operation and left.operator == operator:
@@ -38,6 +40,8 @@ def _leaves(values: list[Token]) -> list[Branch]:
 
 
 class TreeBuilder(Transformer[Any, Any]):
+    """Lark's transformer. Each method is named after a rule or an alias, and gets that rule's parts."""
+
     def items(self, parts: Parts) -> Parts:
         return parts
 

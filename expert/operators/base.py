@@ -1,4 +1,4 @@
-"""What an operator is, and what it may know about the cases that it works on."""
+"""The interface of an operator, and the context in which it is evaluated."""
 
 import math
 from collections import deque
@@ -6,16 +6,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from operator import call
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expert.values import Codec
-
-if TYPE_CHECKING:
-    from expert.compiler.program.declarations import Model
-    from expert.engine.models.posterior import ModelCache
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -25,13 +21,13 @@ Ref = int
 """A node of the graph, or with `~` its negation."""
 
 Window = tuple[float, float]
-"""The stretch of a node's range in which a change would matter to whatever reads it."""
+"""The part of a node's range in which a change would matter to the node that consumes it."""
 
 EVERYTHING: Window = (-math.inf, math.inf)
 
 
 def crossing(cutoff: float) -> Window:
-    """The window of a reader that only cares whether a node is above the level."""
+    """Returns the window of a consumer that only cares whether a node is above the cutoff."""
     return cutoff, math.nextafter(cutoff, math.inf)
 
 
@@ -57,9 +53,9 @@ class Phase(IntEnum):
 
 @dataclass(slots=True)
 class InstanceColumns:
-    """The columns of one context: its instances, in the order of their parents.
+    """The columns of one context's array: its instances, in the order of their parents.
 
-    For bounds, each open list also has a phantom column after the real ones, for an instance to come.
+    For bounds, each open list also has a phantom column after the `real` ones, for an instance to come.
     """
 
     parents: Indices
@@ -68,6 +64,8 @@ class InstanceColumns:
 
 @dataclass(slots=True)
 class EvalContext:
+    """What one evaluation's operators share, beside their arguments."""
+
     columns: list[InstanceColumns]
     codec: Codec
     calls: dict[Any, float]
@@ -76,10 +74,10 @@ class EvalContext:
     """For a call that failed, how it reads and what it raised. For a relational step, its error."""
     bags: list[Bounds] = field(default_factory=list)
     """The values that a rule with variables concludes, with the size of its evidence for each."""
-    beliefs: "dict[Model, ModelCache]" = field(default_factory=dict)
-    """What each model has made of its evidence."""
+    beliefs: dict[Any, Any] = field(default_factory=dict)
+    """By model, the posteriors that the engine has computed."""
     external: Callable[..., list[Array]] | None = None
-    """Works out the nodes of an `External`, for each side, from the arrays so far."""
+    """Computes the nodes of an `External` operator, for each side, from the arrays so far."""
     parameters: dict[Any, Any] | None = None
     """For each case, what rules with variables have read of it that will not change again."""
     advice_limits: dict[Any, Any] = field(default_factory=dict)
@@ -87,7 +85,7 @@ class EvalContext:
 
 
 class OpenNode(NamedTuple):
-    """A node that could still change within `window`."""
+    """A node that an answer could still change within `window`, as backward chaining passes it to `needs`."""
 
     ref: Ref
     args: tuple[Ref, ...]
@@ -96,12 +94,15 @@ class OpenNode(NamedTuple):
     bounds: Callable[[Ref], tuple[float, float]]
 
     def capped(self) -> Window:
-        """The window, up to the node's upper bound."""
+        """Returns the window, cut off at the node's upper bound."""
         return self.window[0], min(self.window[1], self.bounds(self.ref)[1])
 
 
 class Operator:
-    """Arguments come as `x[argument, node, column]`, and each node's own constant as `param[node, 0]`."""
+    """An operation on many nodes and cases at once.
+
+    Arguments come as `x[argument, node, column]`, and each node's own constant as `param[node, 0]`.
+    """
 
     phase = Phase.ARITHMETIC
     padding: float | None = None
@@ -110,24 +111,25 @@ class Operator:
     """Whether constant arguments make a constant result."""
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        """Returns the nodes' values, as `[node, column]`."""
         raise NotImplementedError
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
-        """The least and greatest values. This serves any operator that rises with its arguments."""
+        """Returns the least and greatest values. This default serves any operator that is monotone."""
         return self.value(low, param, eval_context), self.value(high, param, eval_context)
 
     def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
-        """The arguments to ask about, in order. The caller drops those that are settled in their window."""
+        """Returns the arguments to ask about, in order. The caller drops those settled in their window."""
         return [(arg, EVERYTHING) for arg in node.args]
 
 
 class External(Operator):
-    """An operator that the engine works out by other means, from whatever rows it needs."""
+    """An operator that the engine computes, from a model or a database of facts."""
 
     phase = Phase.BROADCAST
     foldable = False
     reads: list[Ref]
-    """What has to be complete first."""
+    """The nodes that have to be computed first."""
 
 
 NumpyCalls = list[Callable[[], object]]
@@ -144,7 +146,7 @@ class PreboundOperator(Operator):
     """
 
     def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
-        """What computes the value into `out`. They may overwrite `x`."""
+        """Returns the numpy calls that compute the value into `out`. They may overwrite `x`."""
         raise NotImplementedError
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
@@ -154,9 +156,10 @@ class PreboundOperator(Operator):
 
 
 def may_be_any(truths: NDArray[np.bool_]) -> bool:
-    """For skipping work that would change nothing. A tape has to do it, since it serves every case."""
+    """Returns whether any is true, to skip needless work. A tape serves every case, so it gets True."""
     return not isinstance(truths, np.ndarray) or bool(np.count_nonzero(truths))
 
 
 def sign_of(truth: NDArray[np.bool_]) -> Array:
+    """Returns 1 for true and -1 for false."""
     return truth * 2.0 - 1.0

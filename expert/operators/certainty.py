@@ -34,6 +34,7 @@ from expert.operators.base import (
     may_be_any,
     sign_of,
 )
+from expert.operators.hit_policies import Eligibility  # noqa: F401
 
 TOLERANCE = 1e-9
 NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
@@ -340,45 +341,6 @@ class AsNumber(Operator):
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         return round_cf(x[0], 9)
-
-
-class Eligibility(Operator):
-    """Whether the rows before leave each row of one decision table free to fire.
-
-    Its nodes are the rows in order, with their premises as arguments and their numbers as constants.
-    """
-
-    phase = Phase.HIT_POLICY
-    foldable = False
-
-    def __init__(self, cutoff: float, premises: list[Ref], output_ids: list[int]) -> None:
-        self.cutoff = cutoff
-        self.premises = premises
-        self.output_ids = output_ids
-        small = np.min_scalar_type(len(output_ids))
-        self._ranks = np.arange(len(output_ids), 0, -1, dtype=small)[:, None]
-        self._output_ids = np.array(output_ids, small)[:, None]
-
-    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        """After the first row that does not fail, only those that agree with it are free.
-
-        That ends at a row that holds, or that disagrees and does not fail.
-        """
-        ranks, stands = self._ranks, x[0] >= -self.cutoff
-        first = (stands * ranks).max(0)
-        agrees = self._output_ids == ((ranks == first) * self._output_ids).max(0)
-        last = (((x[0] > self.cutoff) | (stands & ~agrees)) * ranks).max(0)
-        return sign_of((ranks >= first) | (agrees & (ranks >= last)))
-
-    def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
-        return self.value(high, param, eval_context), self.value(low, param, eval_context)
-
-    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
-        row = int(node.param)
-        for premise, outcome in zip(self.premises[:row], self.output_ids, strict=False):
-            yield premise, crossing(self.cutoff)
-            if outcome != self.output_ids[row]:
-                yield ~premise, crossing(self.cutoff)
 
 
 AND, COMBINE, ABOVE, COUNT_CERTAIN, EXCLUSIVE = And(), Combine(), Above(), CountCertain(), Exclusive()

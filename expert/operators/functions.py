@@ -28,6 +28,8 @@ _ORDERED = [each for each in TYPES.values() if each.is_ordered]
 
 
 class Signature(NamedTuple):
+    """One overload of a function: its types, and the operator that computes it."""
+
     parameters: tuple[ValueType, ...]
     result: ValueType
     operator: Operator
@@ -40,11 +42,12 @@ class Signature(NamedTuple):
 
 
 def _exact(x: Array) -> Array:
+    """Removes rounding noise before `floor` or `ceil` can magnify it."""
     return snap_to_decimal(x, np.abs(x))
 
 
 def _round(x: Array, places: Array | float = 0.0) -> Array:
-    """Takes halves away from zero."""
+    """Rounds to so many decimal places, with halves away from zero."""
     up, down = 10.0 ** np.maximum(np.rint(places), 0), 10.0 ** np.maximum(-np.rint(places), 0)
     rounded: Array = np.copysign(np.floor(_exact(np.abs(x) * up / down) + 0.5), x) * down / up
     return rounded
@@ -73,7 +76,7 @@ def _add_months(day: date, months: int) -> date:
 
 
 def _months_between(start: date, end: date) -> int:
-    """Whole months, counted so that `add_months` by the result does not pass the end."""
+    """Returns the whole months, counted so that `add_months` by the result does not pass the end."""
     if end < start:
         return -_months_between(end, start)
     months = (end.year - start.year) * 12 + end.month - start.month
@@ -93,7 +96,7 @@ def _numeric(op: Operator, count: int = 1) -> Signature:
 
 
 def _python(function: Callable[..., Any], *types: ValueType) -> Signature:
-    """The last type is the result's."""
+    """Returns the signature of a Python function. The last type is the result's."""
     return Signature(types[:-1], types[-1], PythonCall(function, types[:-1], types[-1]))
 
 
@@ -103,7 +106,7 @@ _LOG = _numeric(Arithmetic(np.log))
 NEGATION = _numeric(ExtremaAtCorners(np.negative))
 JOIN = _python(_join, TEXT, TEXT, TEXT)
 WATCHED_JOIN = PythonCall(_join, JOIN.parameters, TEXT, may_fail=True)
-"""Takes the place of `JOIN` where a graph has faults, so that too long a text spoils only its own case."""
+"""Replaces `JOIN` where a graph has violations, so that too long a text fails only its own case."""
 TEXT_ORDER = _python(lambda a, b: (a > b) - (a < b), TEXT, TEXT, NUMBER)
 
 FUNCTIONS: dict[str, list[Signature]] = {

@@ -1,4 +1,4 @@
-"""Where the rules on attributes meet those with variables."""
+"""The operators through which rules on attributes read what rules with variables conclude."""
 
 from collections.abc import Hashable
 from enum import IntEnum
@@ -11,19 +11,16 @@ from expert.values import Value
 
 
 class Output(IntEnum):
-    """What a node of a relational step gives.
-
-    From 0 up, that is the evidence for one of the step's `values`.
-    """
+    """What a node of a relational step gives. From 0 up, it is the evidence for one of its `values`."""
 
     VIOLATION = -1
     CERTAINTY = -2
     VALUE = -3
-    """An expression's value. For a rule it is the place in `Scene.bags` of all that it contributes."""
+    """An expression's value. For a rule it is the place in `EvalContext.bags` of all that it contributes."""
 
 
 class Relational(External):
-    """Its nodes come from a database."""
+    """A step whose nodes come from a query to the database of facts."""
 
     def __init__(self, job: Hashable, reads: list[int]) -> None:
         self.job = job
@@ -32,7 +29,10 @@ class Relational(External):
 
 
 class BestValueOfBags(BestValue):
-    """A leader for which some pairs of arguments are a bag of values and its strongest contribution."""
+    """A `BestValue` in which some pairs of arguments stand for a bag: all the values that one rule concludes.
+
+    Such a pair is the bag's index in `EvalContext.bags`, and its strongest contribution.
+    """
 
     def __init__(self, best_value: BestValue, bags: list[int]) -> None:
         super().__init__(best_value.cutoff, best_value.ties_conflict)
@@ -40,6 +40,7 @@ class BestValueOfBags(BestValue):
         self.bags = bags
 
     def _spread(self, x: Array, eval_context: EvalContext, height: int) -> Array:
+        """Returns the arguments with each bag expanded into `height` ordinary pairs."""
         x, extra = x.copy(), np.zeros((len(self.bags), 2 * height, *x.shape[1:]))
         for number, place in enumerate(self.bags):
             is_bag = np.isfinite(x[2 * place])
@@ -55,6 +56,7 @@ class BestValueOfBags(BestValue):
         return np.concatenate([x, *extra])
 
     def _height(self, x: Array, eval_context: EvalContext) -> int:
+        """Returns the size of the largest bag."""
         numbers = x[[2 * place for place in self.bags]]
         return max(
             (len(eval_context.bags[int(each)][0]) for each in numbers[np.isfinite(numbers)].tolist()),

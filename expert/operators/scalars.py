@@ -35,14 +35,14 @@ FAILED = math.inf
 
 
 def snap_to_decimal(x: Array, scale: Array) -> Array:
-    """Moves x onto a short decimal if only the rounding of numbers of size `scale` keeps it from one."""
+    """Moves x onto a short decimal, if only the rounding of numbers of size `scale` kept it off one."""
     unit = 10.0 ** np.maximum(12 - np.floor(np.log10(scale)), 0)
     short = np.rint(x * unit) / unit
     return np.where(np.abs(short - x) <= 1e-15 * scale, short, x)
 
 
 def _equality_tolerance(x: Array) -> Array:
-    """How far a number may be from x and still equal it."""
+    """Returns how far a number may be from x and still equal it."""
     slack: Array = np.minimum(np.abs(x) * 1e-14, 0.25)
     return slack
 
@@ -61,7 +61,7 @@ def _anything_where(wide: NDArray[np.bool_] | np.bool_, low: Array, high: Array)
 
 
 class OpaqueFunction(Operator):
-    """A function of values that is undefined where an argument is, and otherwise hard to foresee."""
+    """A function with no interval extension: while an argument is open, its result could be anything."""
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         open_ = is_open(low, high)
@@ -70,6 +70,8 @@ class OpaqueFunction(Operator):
 
 
 class Arithmetic(OpaqueFunction):
+    """A numpy function of its arguments. A result that is not finite is undefined."""
+
     def __init__(self, function: Callable[..., Array]) -> None:
         self.function = function
 
@@ -79,7 +81,7 @@ class Arithmetic(OpaqueFunction):
 
 
 class ExtremaAtCorners(Arithmetic):
-    """A function whose extremes lie at the extremes of its arguments."""
+    """A function whose least and greatest values lie at the corners of its arguments' intervals."""
 
     def corners(self, lows: Sequence[Any], highs: Sequence[Any]) -> Iterable[Sequence[Any]]:
         return product(*zip(lows, highs, strict=True))
@@ -124,7 +126,7 @@ class PythonCall(OpaqueFunction):
         self.host_name = host_name
         """The declared name, if the function is the host's."""
         self.may_fail = may_fail or host_name is not None
-        """Whether what it raises is kept, to become the fault of a rule in one case."""
+        """Whether what it raises is kept, to become the error of a rule in one case."""
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         results = np.full(x.shape[1:], np.nan)
@@ -155,6 +157,7 @@ class PythonCall(OpaqueFunction):
             return FAILED
 
     def _checked(self, result: Any) -> Any:
+        """Returns what a host's function gave. Raises `TypeError` unless it has the declared type."""
         if isinstance(result, np.generic):
             result = result.item()
         expected = self.result.python_type
@@ -215,7 +218,7 @@ class Comparison(Operator):
     phase = Phase.COMPARE
 
     def possible_truths(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Whether it may be true and whether it may be false, for operands between these bounds."""
+        """Returns whether it may be true and whether it may be false, for operands within these bounds."""
         raise NotImplementedError
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
@@ -243,7 +246,7 @@ class Equal(Comparison):
 
 
 def _total(terms: Array) -> Array:
-    """By pairs. The order of numpy's own sum, and so its rounding, depends on how many cases there are."""
+    """Sums pairwise. The order of numpy's own sum, and so its rounding, depends on the number of cases."""
     while len(terms) > 3:
         pairs = terms[::2].copy()
         pairs[: len(terms) // 2] += terms[1::2]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 
 from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.constraints import ALL, ALWAYS, ANY, NEVER, Box, Constraint, combine, set_bits
@@ -79,11 +80,11 @@ class WitnessEncoder(CertainCaseEncoder):
         is_plain = not (conclusion.results() or conclusion.by_binding or conclusion.reads_own_slot)
         if abs(conclusion.cf) < 1 or not is_plain or conclusion.on_cycle:
             return NEVER
-        if not rule.decision_table or not rule.row:
+        if not (blockers := [row for row, _ in islice(rule.blockers(), _MOST_RULES**2 + 1)]):
             return self.fires(rule)
-        if rule.row > _MOST_RULES**2 or self.fires(rule) == NEVER:
+        if len(blockers) > _MOST_RULES**2 or self.fires(rule) == NEVER:
             return NEVER
-        earlier = (self.holds(row.premise, False) for row in rule.decision_table.rows[: rule.row])
+        earlier = (self.holds(row.premise, False) for row in blockers)
         return combine(ALL, [self.fires(rule), *earlier])
 
     def _condition(self, term: Premise, side: bool, wanted: bool) -> Constraint:

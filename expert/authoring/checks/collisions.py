@@ -33,7 +33,9 @@ def colliding_rules(program: Program, bounds: CertaintyBounds, partitions: Parti
 
 def _collisions_in(slot: Slot, program: Program, encoder: WitnessEncoder) -> Iterator[Finding]:
     certain = [each for each in slot.conclusions if abs(each.cf) == 1]
-    sources = {each.rule.decision_table or each for each in certain}
+    sources = {  # The rows of a table that fires at most one cannot collide with each other.
+        own if (own := each.rule.decision_table) and own.policy.is_exclusive else each for each in certain
+    }
     if len(sources) < 2 or len({(each.value, each.cf) for each in certain}) < 2:
         return
     claims = [(each, formula) for each in certain if (formula := encoder.fires_with_certainty(each)) != NEVER]

@@ -8,7 +8,7 @@ from expert.authoring.checks.premise_encoder import AnyCaseEncoder
 from expert.authoring.checks.reporting import Finding
 from expert.authoring.checks.usage import Usage
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import Attribute, DecisionTable, Program, Rule
+from expert.compiler.program.declarations import Attribute, Program, Rule
 from expert.compiler.program.unparse import unparse
 from expert.util.text import listing
 
@@ -17,7 +17,9 @@ _OPPOSITE = {_YES: _NO, _NO: _YES, _EITHER: _EITHER}
 
 
 def dead_rules(program: Program, usage: Usage, encoder: AnyCaseEncoder) -> Iterator[Finding]:
-    must_fail = {row for table in usage.decision_tables for row in _rows_that_must_fail(table)}
+    must_fail = {
+        each.rows[row] for each in usage.decision_tables for row in each.policy.rows_that_must_fail()
+    }
     for rule in usage.rules:
         denied = list(_negative_conditions(rule.premise, _EITHER if rule in must_fail else _YES))
         for outcome in usage.consequents.get(rule, ()):
@@ -59,14 +61,6 @@ def _never_no(program: Program, rule: Rule, condition: terms.Is) -> Finding:
 
 def _label(program: Program, rule: Rule) -> str:
     return "this `stop when`" if rule.origin == "stop" else program.label(rule)
-
-
-def _rows_that_must_fail(table: DecisionTable) -> list[Rule]:
-    """Those that must fail before some later row can fire."""
-    count = len(table.rows)
-    while count and table.output_ids[count - 1] == table.output_ids[-1]:
-        count -= 1
-    return table.rows[:count]
 
 
 def _negative_conditions(term: terms.Term, needed: int) -> Iterator[terms.Is]:

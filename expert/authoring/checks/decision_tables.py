@@ -51,18 +51,19 @@ def decision_table_findings(program: Program, usage: Usage, encoder: AnyCaseEnco
 def _shadowed_rows(
     program: Program, decision_table: DecisionTable, encoder: AnyCaseEncoder, certain: CertainCaseEncoder
 ) -> Iterator[Finding]:
-    rows, outcomes = decision_table.rows, decision_table.output_ids
+    rows, policy = decision_table.rows, decision_table.policy
     overlaps = OverlapIndex([box_of(certain.holds(row.premise)) for row in rows])
     most = max(_LEAST_PER_ROW, _PAIRS // len(rows))
     stuck = {row for row in rows if can_never_fail(row, encoder.bounds)}
     for place, row in enumerate(rows):
-        above = list(islice(set_bits(overlaps.before(place)), most))
+        if not (blockers := policy.blockers(place)):
+            continue
+        above = list(islice((each for each in set_bits(overlaps.before(place)) if each in blockers), most))
         if not above or is_unsatisfiable(encoder.fires(row)):
             continue
-        # A row that concludes something else must fail. One that concludes the same must only not hold.
-        opposed = [rows[each] for each in above if outcomes[each] != outcomes[place]]
+        opposed = [rows[each] for each in above if policy.must_fail(each, place)]
         opposed = [each for each in opposed if each not in stuck]
-        alike = [rows[each] for each in above if outcomes[each] == outcomes[place]]
+        alike = [rows[each] for each in above if not policy.must_fail(each, place)]
         conditions = [
             encoder.holds(row.premise),
             *(encoder.holds(each.premise, False) for each in opposed),

@@ -44,10 +44,10 @@ from expert.operators.certainty import (
     IDENTITY,
     MASK_ON_ERROR,
     NEGATE,
-    Eligibility,
     Fire,
 )
 from expert.operators.functions import FUNCTIONS, JOIN, WATCHED_JOIN
+from expert.operators.hit_policies import Eligibility
 from expert.operators.instances import Broadcast, Reduce
 from expert.operators.relational import BestValueOfBags
 from expert.operators.scalars import (
@@ -218,7 +218,7 @@ class GraphEncoder:
         if isinstance(operator, ModelStep) and not param and _allows_all(operator):
             return self._impossibility(operator, path)
         if isinstance(operator, Eligibility):
-            return self._first_hit(operator, int(param), path)
+            return self._eligibility(operator, int(param), path)
         # Proofs are about texts within the limit on their length.
         if isinstance(operator, Failed) and self.graph.operators[refs[0]] is WATCHED_JOIN:
             return constant(-1.0)
@@ -285,15 +285,15 @@ class GraphEncoder:
             script, lambda x: operator.value(x[:, None], np.array([[param]]), self._eval_context)[0], args
         )
 
-    def _first_hit(self, first_hit: Eligibility, row: int, path: InstancePath) -> NodeValue:
-        """An earlier row with the same outcome must not hold, and one with another must fail."""
+    def _eligibility(self, operator: Eligibility, row: int, path: InstancePath) -> NodeValue:
+        """Encodes whether the rows that the hit policy puts before this one are out of its way."""
         script, clear = self.script, []
-        for ref, outcome in zip(first_hit.premises[:row], first_hit.output_ids, strict=False):
-            premise = self._at(ref, path)
-            if outcome == first_hit.output_ids[row]:
-                clear.append(negated(above(script, premise, first_hit.cutoff)))
+        for other in operator.policy.blockers(row):
+            premise = self._at(operator.premises[other], path)
+            if operator.policy.must_fail(other, row):
+                clear.append(above(script, minus(script, premise), operator.cutoff))
             else:
-                clear.append(above(script, minus(script, premise), first_hit.cutoff))
+                clear.append(negated(above(script, premise, operator.cutoff)))
         return either(script, script.all(clear))
 
     def _impossibility(self, step: ModelStep, path: InstancePath) -> NodeValue:

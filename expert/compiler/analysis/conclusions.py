@@ -18,7 +18,7 @@ from expert.values.number import describe_range
 
 
 def strength_of(written: syntax.Conclusion, typer: ExpressionTyper) -> tuple[float, Expression | None]:
-    """A plain cf, or else 1 and the expression that works it out."""
+    """Returns a plain cf and None, or else 1 and the expression that computes the cf."""
     node = written.strength
     if node is None:
         return 1.0, None
@@ -31,7 +31,7 @@ def strength_of(written: syntax.Conclusion, typer: ExpressionTyper) -> tuple[flo
 def conclusions_of(
     written: syntax.Conclusion, rule: Rule, attribute: Attribute, typer: ExpressionTyper
 ) -> list[Conclusion]:
-    """There are none after a fault, and several if the value or the sign may vary."""
+    """Returns the typed conclusions: none after an error, and several if the value or the sign may vary."""
     cf, strength = strength_of(written, typer)
     general = Conclusion(rule, attribute, None, -cf if written.negated else cf, None, strength)
     name, at = attribute.name, written.subject.at
@@ -80,7 +80,7 @@ def _of_value(general: Conclusion, node: syntax.Expression, typer: ExpressionTyp
 def _for_each_value(
     general: Conclusion, expression: Expression, at: int, names: NameResolver
 ) -> list[Conclusion]:
-    """One conclusion for each listed value that the expression may give."""
+    """Returns one conclusion for each listed value that the expression may give."""
     attribute = general.attribute
     spellings = list(_possible_texts(expression))
     texts = dict.fromkeys(text for text in spellings if text is not None)
@@ -103,7 +103,7 @@ def _for_each_value(
 
 
 def _possible_texts(expression: Expression) -> Iterator[str | None]:
-    """The texts that an expression may give, with None for any text at all."""
+    """Yields the texts that an expression may give, with None for any text at all."""
     match expression:
         case Constant(_, str(text)):
             yield text
@@ -117,7 +117,7 @@ def _possible_texts(expression: Expression) -> Iterator[str | None]:
 
 
 def for_bindings(found: list[Conclusion]) -> list[Conclusion]:
-    """What `conclusions_of` gave, in the form that a rule with variables needs."""
+    """Returns what `conclusions_of` gave, in the form that a rule with variables needs."""
     first = found[0]
     if first.expression and (values := first.attribute.values.values()):
         found = [replace(first, value=value, condition=None) for value in values]
@@ -130,7 +130,7 @@ def for_bindings(found: list[Conclusion]) -> list[Conclusion]:
 
 
 def split_cf_by_sign(cf: float, strength: Expression | None) -> list[tuple[float, Expression | None]]:
-    """A worked-out cf can be for or against, and with many bindings it can be both."""
+    """Splits a computed cf into its part for and its part against, since many bindings can give both."""
     if strength is None:
         return [(cf, None)]
     signed = strength if cf > 0 else terms.Apply(NUMBER, "-", NEGATION, [strength])

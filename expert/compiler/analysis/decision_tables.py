@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from expert.compiler.analysis.expressions import negate
-from expert.compiler.analysis.names import ContextReads, NameResolver
+from expert.compiler.analysis.names import NameResolver
 from expert.compiler.analysis.rules import RuleChecker
 from expert.compiler.analysis.table_cells import named_heading, normalize_cells
 from expert.compiler.analysis.text_cells import concluded_text, tested_texts
@@ -19,6 +19,7 @@ from expert.language.cells import ANYTHING, cell_premise, is_separator_row
 from expert.language.lexer import unquote
 from expert.language.parser import parse_cell
 from expert.language.syntax import Operation, Token
+from expert.operators.hit_policies import HIT_POLICIES
 from expert.util.text import fold
 from expert.values import NUMBER, TEXT, YES_NO, show_value
 from expert.values.number import is_number
@@ -34,6 +35,7 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"').fullmatch
 
 Heading = tuple[str, syntax.Expression | None]
 """What a column is for (`if`, `then`, `advise`, `cf` or `reason`), and its subject."""
+Row = list[tuple[Heading, Token]]
 
 
 class DecisionTableChecker:
@@ -62,64 +64,61 @@ class DecisionTableChecker:
             return
         if statement.notation and not self._normalize_cells(body, headings, statement.notation):
             return
-        for place, (kind, subject) in enumerate(headings):
-            if kind == "if" and subject and (attribute := self.typer.attribute_in(subject)):
+        for place, (role, subject) in enumerate(headings):
+            if role == "if" and subject and (attribute := self.typer.attribute_in(subject)):
                 self._tested[attribute].update(cells[place].text for cells in body if place < len(cells))
-        decision_table, usual_reason = DecisionTable(), statement.reason.text if statement.reason else None
-        output_ids: dict[Hashable, int] = {}
-        concluded = []
-        for cells in body:
-            if not self._is_row(cells, headings, is_last=cells is body[-1]):
-                continue
-            columns = list(zip(headings, cells, strict=False))
-            reason = _reason(columns) or usual_reason
-            columns = [each for each in columns if each[0][0] != "reason"]
-            row = Rule(
+        rows = [cells for cells in body if self._is_row(cells, headings, is_last=cells is body[-1])]
+        self._add_rules([list(zip(headings, cells, strict=False)) for cells in rows])
+
+    def _add_rules(self, rows: list[Row]) -> None:
+        """Adds a rule for each row, under the table's hit policy."""
+        statement, numbers, concluded = self.statement, dict[Hashable, int](), []
+        output_ids = [numbers.setdefault(_output_key(row, self.names), len(numbers)) for row in rows]
+        decision_table = DecisionTable(HIT_POLICIES[statement.hit_policy](output_ids))
+        for number, row in enumerate(rows):
+            reason = _reason(row) or (statement.reason.text if statement.reason else None)
+            columns = [each for each in row if each[0][0] != "reason"]
+            rule = Rule(
                 "row", statement.name.text, reason, self._premise(columns), statement.at, statement.end
             )
-            row.decision_table, row.row, row.row_at = decision_table, len(decision_table.rows), cells[0].at
-            row.overridden_by = decision_table.overridden_by
-            decision_table.rows.append(row)
+            rule.decision_table, rule.row, rule.row_at = decision_table, number, row[0][1].at
+            rule.overridden_by = decision_table.overridden_by
+            decision_table.rows.append(rule)
             concluded.append(self._conclusions(columns))
-            decision_table.output_ids.append(
-                output_ids.setdefault(_output_key(columns, self.names), len(output_ids))
-            )
-        # Whether a row fires depends on the rows before it, so each sees all that the table reads.
-        used: ContextReads = list(
-            {name: (context, name, at) for context, name, at in self.names.take_used()}.values()
-        )
-        for row, conclusions in zip(decision_table.rows, concluded, strict=True):
-            self.rules.conclude(row, conclusions, used)
+        # The rows are lowered together, so each must see all that the table reads.
+        used = list({name: (context, name, at) for context, name, at in self.names.take_used()}.values())
+        for rule, conclusions in zip(decision_table.rows, concluded, strict=True):
+            self.rules.conclude(rule, conclusions, used)
         self.rules.register(statement.name, decision_table.rows)
 
     def _is_row(self, cells: list[Token], headings: list[Heading], is_last: bool) -> bool:
-        """Whether the line is neither faulty nor a divider, which as a row would hide all those below."""
+        """Returns whether the line is a rule: neither in error, nor a caption or a divider."""
         if len(cells) < len(headings) or any(cell.text for cell in cells[len(headings) :]):
             self.names.report_ragged(cells, len(headings))
             return False
-        columns = [(kind, cell.text) for (kind, _), cell in zip(headings, cells, strict=False)]
-        if {kind for kind, text in columns if text} == {"reason"}:
+        columns = [(role, cell.text) for (role, _), cell in zip(headings, cells, strict=False)]
+        if {role for role, text in columns if text} == {"reason"}:
             return False  # It is a caption for the rows below.
-        if not any(text for kind, text in columns if kind in ("then", "advise")):
+        if not any(text for role, text in columns if role in ("then", "advise")):
             self.report(cells[0].at, "this row concludes nothing", "Fill it in, or write - if that is meant.")
             return False
-        return is_last or any(text not in ANYTHING for kind, text in columns if kind != "reason")
+        return is_last or any(text not in ANYTHING for role, text in columns if role != "reason")
 
     def _headings(self, cells: list[Token]) -> list[Heading]:
-        """What each column is for, or nothing after a fault."""
+        """Returns what each column is for, or nothing after an error."""
         while len(cells) > 1 and not cells[-1].text:
             cells = cells[:-1]
         errors = self.sources.error_count
         headings, previous = [*map(self._heading, cells)], "if"
-        for number, (kind, subject) in enumerate(headings):
+        for number, (role, subject) in enumerate(headings):
             if isinstance(subject, Token) and subject.type == "NAME" and not self.names.attribute(subject):
                 errors = -1
-            elif kind == "cf" and previous in ("if", "cf"):
+            elif role == "cf" and previous in ("if", "cf"):
                 self.report(
                     cells[number].at, "a cf column follows its conclusion", "Move it after a `then` column."
                 )
-            previous = previous if kind == "reason" else kind
-        if errors == self.sources.error_count and all(kind in ("if", "cf", "reason") for kind, _ in headings):
+            previous = previous if role == "reason" else role
+        if errors == self.sources.error_count and all(role in ("if", "cf", "reason") for role, _ in headings):
             self.report(cells[-1].at, "this table concludes nothing", "Head a column `then ATTRIBUTE`.")
         return headings if errors == self.sources.error_count else []
 
@@ -132,11 +131,11 @@ class DecisionTableChecker:
         return parse_cell(cell, "heading", self.sources) or ("", None)
 
     def _normalize_cells(self, rows: list[list[Token]], headings: list[Heading], notation: Notation) -> bool:
-        """Whether the numbers and dates of a table in a file could all be read."""
+        """Rewrites a file's numbers and dates in the language's spelling. Returns False after an error."""
         errors, types = self.sources.error_count, []
-        for column, (kind, subject) in enumerate(headings):
+        for column, (role, subject) in enumerate(headings):
             attribute = self.typer.attribute_in(subject) if subject else None
-            types.append(attribute.type if attribute else TEXT if kind in ("advise", "reason") else NUMBER)
+            types.append(attribute.type if attribute else TEXT if role in ("advise", "reason") else NUMBER)
             # A workbook stores 25% as 0.25.
             for row in rows if attribute and attribute.is_in_percent and not notation.is_csv else ():
                 if re.fullmatch(r"-?0[.,][0-9]+", text := row[column].text):
@@ -147,21 +146,22 @@ class DecisionTableChecker:
                     row[column] = Token(
                         "CELL", without_unit(row[column].text, attribute.unit), row[column].at
                     )
-        normalize_cells(rows, types, [kind == "if" for kind, _ in headings], notation, self.sources)
+        normalize_cells(rows, types, [role == "if" for role, _ in headings], notation, self.sources)
         return errors == self.sources.error_count
 
     def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
+        """Parses a cell under this attribute's heading. With `several`, commas part a list of values."""
         if spelt := _plain_values(cell.text, attribute, several, self.names):
             if attribute and attribute.type is TEXT and several:
                 spelt = tested_texts(cell, attribute, self._tested[attribute], self.names)
             elif attribute and attribute.type is TEXT:
                 spelt = [concluded_text(cell, attribute, self.names)]
             return Operation("list", [Token("STRING", text, cell.at) for text in spelt], cell.at)
-        kind = attribute.type if attribute else NUMBER
-        if kind is TEXT and _NOT_AND_A_WORD.match(cell.text):
+        role = attribute.type if attribute else NUMBER
+        if role is TEXT and _NOT_AND_A_WORD.match(cell.text):
             hint = f'Write "{cell.text}" or not "{cell.text[4:]}", with the quotes.'
             self.report(cell.at, f"{cell.text} could be a text or the denial of one", hint)
-        elif kind is NUMBER and _COMMA_IN_NUMBER.fullmatch(cell.text):
+        elif role is NUMBER and _COMMA_IN_NUMBER.fullmatch(cell.text):
             hint = "Write numbers like 1234.5, and put a space after each comma in a list."
             self.report(cell.at, f"{cell.text} could be one number or a list", hint)
         else:
@@ -169,11 +169,11 @@ class DecisionTableChecker:
             return parsed
         return None
 
-    def _premise(self, columns: list[tuple[Heading, Token]]) -> Premise:
+    def _premise(self, columns: Row) -> Premise:
         conditions = [
             self._condition(number, subject, cell)
-            for number, ((kind, subject), cell) in enumerate(columns)
-            if kind == "if" and subject and cell.text not in ANYTHING
+            for number, ((role, subject), cell) in enumerate(columns)
+            if role == "if" and subject and cell.text not in ANYTHING
         ]
         return all_of(conditions)
 
@@ -188,7 +188,7 @@ class DecisionTableChecker:
         return condition
 
     def _test(self, test: syntax.Expression) -> Premise:
-        """A cell's values are compared with `=`, where a rule's `in` would use `is`."""
+        """Types a cell's test. Its values are compared with `=`, where a rule's `in` would use `is`."""
         match test:
             case Operation("not", [operand]):
                 return negate(self._test(operand))
@@ -196,15 +196,15 @@ class DecisionTableChecker:
                 return self.typer.among(subject, values, "=")
         return self.typer.premise(test)
 
-    def _conclusions(self, columns: list[tuple[Heading, Token]]) -> list[syntax.Conclusion]:
+    def _conclusions(self, columns: Row) -> list[syntax.Conclusion]:
         conclusions: list[syntax.Conclusion] = []
         latest: list[syntax.Conclusion] = []
-        for (kind, subject), cell in columns:
-            if kind == "cf":
+        for (role, subject), cell in columns:
+            if role == "cf":
                 if cell.text not in ANYTHING and (strength := self._values(cell, None)):
                     for conclusion in latest:
                         conclusion.strength = strength[0][0]
-            elif kind == "if" or cell.text in ANYTHING:
+            elif role == "if" or cell.text in ANYTHING:
                 latest = []
             elif isinstance(subject, Token):
                 values = self._values(cell, self.names.find(subject))
@@ -216,7 +216,7 @@ class DecisionTableChecker:
         return conclusions
 
     def _values(self, cell: Token, attribute: Attribute | None) -> list[tuple[syntax.Expression, bool]]:
-        """The values that a cell concludes, each with whether it is denied."""
+        """Returns the values that a cell concludes, each with whether it is denied."""
         several = attribute is not None and attribute.type.is_multivalued
         match self._parse(cell, attribute, several):
             case None:
@@ -233,13 +233,13 @@ def _words(cell: Token) -> str:
     return unquote(cell.text) if _QUOTED(cell.text) else cell.text
 
 
-def _reason(columns: list[tuple[Heading, Token]]) -> str:
-    cells = (cell for (kind, _), cell in columns if kind == "reason" and cell.text not in ANYTHING)
+def _reason(columns: Row) -> str:
+    cells = (cell for (role, _), cell in columns if role == "reason" and cell.text not in ANYTHING)
     return "; ".join(one_line(_words(cell)) for cell in cells)
 
 
 def _plain_values(text: str, attribute: Attribute | None, several: bool, names: NameResolver) -> list[str]:
-    """The values in a cell that holds nothing else. As in a spreadsheet, they need no quotes."""
+    """Returns the values in a cell that holds nothing else. As in a spreadsheet, they need no quotes."""
     if not attribute:
         return []
     named = names.program.attributes.get(fold(text))
@@ -254,20 +254,20 @@ def _plain_values(text: str, attribute: Attribute | None, several: bool, names: 
     return pieces if is_textual and not names_attribute and not _HAS_SYNTAX.search(text) else []
 
 
-def _output_key(columns: list[tuple[Heading, Token]], names: NameResolver) -> Hashable:
-    """Equal for rows that conclude the same, however they space it, case it or write its numbers."""
-    outcome: list[Hashable] = []
-    for (kind, subject), cell in columns:
+def _output_key(columns: Row, names: NameResolver) -> Hashable:
+    """Returns a key that is equal for rows that conclude the same, however they spell it."""
+    key: list[Hashable] = []
+    for (role, subject), cell in columns:
         attribute = names.find(subject) if isinstance(subject, Token) else None
         text = cell.text.strip('"')
-        if kind == "if":
+        if role in ("if", "reason"):
             continue
         if cell.text in ANYTHING:
-            outcome.append(1.0 if kind == "cf" else None)
-        elif kind == "advise" or (attribute and attribute.type.is_quoted):
-            outcome.append(text)
+            key.append(1.0 if role == "cf" else None)
+        elif role == "advise" or (attribute and attribute.type.is_quoted):
+            key.append(text)
         elif attribute and fold(text) in attribute.values:
-            outcome.append(fold(text))
+            key.append(fold(text))
         else:
-            outcome.append(float(text) if is_number(text) else fold("".join(text.split())))
-    return tuple(outcome)
+            key.append(float(text) if is_number(text) else fold("".join(text.split())))
+    return tuple(key)

@@ -35,7 +35,7 @@ def _plain(cell: Token) -> Token:
 
 
 def attribute_for(statement: syntax.Decide) -> syntax.Attribute:
-    """To the rest of the language, a decision is an attribute whose formula gives the best action."""
+    """Returns the attribute that stands for a decision: its formula gives the best action."""
     name = statement.name
     actions = [_plain(cell) for cell in statement.rows[0] if cell.text and not _NAMES_A_VARIABLE(cell.text)]
     formula = syntax.Option("=", Call(Token("NAME", BEST_ACTION, name.at), [name], name.at), name.at)
@@ -44,6 +44,8 @@ def attribute_for(statement: syntax.Decide) -> syntax.Attribute:
 
 
 class DecisionChecker:
+    """Checks one `decide` statement, and turns its rows into events that exclude each other."""
+
     def __init__(self, statement: syntax.Decide, names: NameResolver) -> None:
         self.statement = statement
         self.names = names
@@ -120,7 +122,7 @@ class DecisionChecker:
         limits: list[float],
         rows: list[list[Token]],
     ) -> list[events.Event]:
-        """The first row that fits is used, so each outcome leaves out the earlier rows that overlap it."""
+        """Returns each row's event without the earlier rows that overlap it. Reports gaps and dead rows."""
         numbers = _samples(limits)
         axes = [
             np.arange(len(each.variable.states)) if each.variable.states else numbers for each in subjects
@@ -153,7 +155,7 @@ class DecisionChecker:
 
 
 def _samples(limits: list[float]) -> np.ndarray:
-    """Numbers that stand for all others: each limit, one between each two, and one beyond either end."""
+    """Returns numbers that stand for all: each limit, one between each two, and one beyond either end."""
     cuts = np.unique(limits or [0.0])
     margin = abs(cuts).max() + 1
     return np.unique([*cuts, *(cuts[:-1] / 2 + cuts[1:] / 2), cuts[0] - margin, cuts[-1] + margin])
@@ -169,6 +171,7 @@ def _describe_point(subjects: list[ModelVariable], axes: list[np.ndarray], place
 
 
 def _holds(event: events.Event, points: dict[Key, np.ndarray], limits: list[float]) -> np.ndarray:
+    """Returns whether the event holds at each point of the grid."""
     if isinstance(event, events.InStates):
         return np.isin(points[event.name, event.at], list(event.states))
     if isinstance(event, events.Compared):

@@ -80,6 +80,7 @@ def _threshold(numeral: Token, names: NameResolver, what: str) -> float:
 def _contexts(
     statements: list[syntax.Context], names: NameResolver
 ) -> list[tuple[Context, list[syntax.Option]]]:
+    """Builds the tree of contexts, and returns each with its options."""
     root = names.program.contexts[0]
     declared: dict[Context, syntax.Context] = {}
     for statement in statements:
@@ -135,6 +136,7 @@ def _attribute(statement: syntax.Attribute, names: NameResolver) -> Attribute | 
 
 
 def _list_values(attribute: Attribute, branches: list[syntax.Branch], names: NameResolver) -> None:
+    """Fills in the attribute's values and, for a hierarchy, their parents."""
     stack: list[tuple[syntax.Branch, str | None, int]] = [(branch, None, 1) for branch in reversed(branches)]
     while stack:
         branch, parent, depth = stack.pop()
@@ -163,7 +165,7 @@ def check_options(
     names: NameResolver,
     variables: Mapping[str, Variable] = {},
 ) -> None:
-    """`variables` are those that a predicate's prompt may name."""
+    """Applies a declaration's options to it. `variables` are those that a predicate's prompt may name."""
     seen = set()
     for option in options:
         name, value = option.name, option.value

@@ -1,4 +1,4 @@
-"""Types expressions: the one grammar of the parser becomes premises and values."""
+"""Checks the types of expressions, and tells premises from values, which share one grammar."""
 
 import re
 from collections.abc import Callable
@@ -56,7 +56,7 @@ def truth_of(node: syntax.Expression | None) -> bool | None:
 
 
 class ExpressionTyper:
-    """After a fault it gives `TRUE` or `INVALID` and goes on, so that every fault is reported."""
+    """Turns syntax into typed terms. After an error it returns `TRUE` or `INVALID` and goes on."""
 
     def __init__(self, names: NameResolver) -> None:
         self.names = names
@@ -89,6 +89,7 @@ class ExpressionTyper:
     def typed(
         self, node: syntax.Expression, value_type: ValueType, what: str, like: Like = None
     ) -> Expression:
+        """Returns the value if it has this type, and otherwise reports that `what` needs one."""
         value = self.value(node, like or value_type)
         if value.type in (value_type, INVALID_TYPE):
             return value
@@ -98,6 +99,7 @@ class ExpressionTyper:
         return INVALID
 
     def _may_nest(self, at: int) -> bool:
+        """Goes one level deeper, unless that passes the limit. The caller goes back up."""
         if self._depth >= MAX_DEPTH:
             self.names.report_too_deep(at, "Name parts of it with formulas.")
             return False
@@ -159,7 +161,7 @@ class ExpressionTyper:
         return TRUE
 
     def _membership(self, subject: syntax.Expression, among: syntax.Expression) -> Premise:
-        """`in` with no range. With a text after it and no brackets, it looks like a search of that text."""
+        """Types `in` with no range. With a bare text after it, it is a search of that text."""
         if isinstance(among, Operation) and among.operator == "list":
             return self.among(subject, among.operands, "is")
         is_bracketed = _ENDS_IN_BRACKET(self.names.sources.between(subject.at, among.at))
@@ -173,6 +175,7 @@ class ExpressionTyper:
         return TRUE
 
     def _is_free_text(self, subject: syntax.Expression, among: syntax.Expression) -> bool:
+        """Returns whether `among` is a text, and not one of the subject's listed values."""
         if isinstance(among, Token) and among.type != "VARIABLE":
             if (own := self.attribute_in(subject)) and fold(among.text) in own.values:
                 return False
@@ -185,6 +188,7 @@ class ExpressionTyper:
         return not is_nested and self.value(among).type is TEXT
 
     def among(self, subject: syntax.Expression, items: list[syntax.Expression], operator: str) -> Premise:
+        """Returns the premise that the subject equals one of the items."""
         if len(items) > 1:
             self._refuse_thousands(items)
         options = [
@@ -200,6 +204,7 @@ class ExpressionTyper:
                 )
 
     def _is_dashed_range(self, node: syntax.Expression) -> bool:
+        """Reports `1-5`, which could be a range or a difference, and returns whether it did."""
         match node:
             case Operation("-", [Token("NUMERAL", low), Token("NUMERAL", high)]):
                 hint = (
@@ -210,7 +215,7 @@ class ExpressionTyper:
         return False
 
     def equality(self, operator: str, left: syntax.Expression, right: syntax.Expression) -> Premise:
-        """`is`, `=` or `!=`."""
+        """Types `is`, `=` or `!=`."""
         attribute = self.attribute_in(left)
         other = None if attribute else self.attribute_in(right)
         if other and isinstance(left, Token) and (left.type != "NAME" or fold(left.text) in other.values):
@@ -234,7 +239,7 @@ class ExpressionTyper:
         return Compare("!=" if operator == "!=" else "=", (first, second))
 
     def _equivalence(self, left: syntax.Expression, right: syntax.Expression, is_denied: bool) -> Premise:
-        """A premise that is compared with yes, with no or with another premise."""
+        """Types a premise that is compared with yes, with no or with another premise."""
         premise = self.premise(left)
         if not isinstance(right, Token) or self.attribute_in(right):
             same = Logic("iff", (premise, self.premise(right)))
@@ -247,6 +252,7 @@ class ExpressionTyper:
         return negate(premise) if truth == is_denied else premise
 
     def _matching(self, node: syntax.Expression, first: Expression, like: Like = None) -> Expression:
+        """Types the second operand of a comparison, which must have the type of the first."""
         if first is INVALID:
             return INVALID if isinstance(node, Token) else self.value(node, TEXT)
         second = self.typed(node, first.type, "this comparison", like)
@@ -277,7 +283,7 @@ class ExpressionTyper:
         return self.names.find(node) if isinstance(node, Token) else None
 
     def names_a_value(self, attribute: Attribute, node: syntax.Expression) -> bool:
-        """Whether the node is meant as one of the attribute's listed values, rightly spelt or not."""
+        """Returns whether the node is meant as one of the attribute's values, rightly spelt or not."""
         if not isinstance(node, Token):
             return False
         other = self.names.find(node)

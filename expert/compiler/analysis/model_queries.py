@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 FARTHEST_STEP = 10**12
 
 BEST_ACTION = "best action"
-"""The reader in a decision's own formula, which nobody can write."""
+"""The function in a decision's own formula. Its name has a space, so no author can write it."""
 OF_ALL_INPUTS = ("explanation", "log_likelihood")
-"""Every input of the model bears on these."""
+"""The functions whose result depends on every input of the model."""
 
 MODEL_FUNCTIONS = {
     "P": "chest.lung is yes",
@@ -40,7 +40,7 @@ MODEL_FUNCTIONS = {
     "utility": "umbrella is take",
     BEST_ACTION: "",
 }
-"""Each with an example of its arguments."""
+"""The functions that query a model, each with an example of its arguments."""
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -49,7 +49,7 @@ def is_reference(node: syntax.Expression) -> bool:
 
 
 def state_of(subject: ModelVariable, text: str) -> int | None:
-    """The place of a state. Yes and no also stand for true and false, or present and absent."""
+    """Returns the index of a state. Yes and no also stand for true and false, or present and absent."""
     states, sides = list(map(fold, subject.variable.states)), yes_no_states(subject.variable)
     if fold(text) in states:
         return states.index(fold(text))
@@ -57,7 +57,7 @@ def state_of(subject: ModelVariable, text: str) -> int | None:
 
 
 def referred_to(node: syntax.Expression, names: NameResolver) -> ModelVariable | None:
-    """The variable in `m.x`, `m.x[3]` or `m.x[+2]`, or None after a report."""
+    """Returns the variable in `m.x`, `m.x[3]` or `m.x[+2]`, or None after an error."""
     if isinstance(node, Token) and (alias := names.program.network_nodes.get(fold(node.text))):
         return alias
     if not isinstance(node, Operation) or not is_reference(node):
@@ -82,7 +82,7 @@ def referred_to(node: syntax.Expression, names: NameResolver) -> ModelVariable |
 
 
 def model_function_in(call: Call, names: NameResolver) -> str | None:
-    """Only a capital P is the probability. The other readers are also free to be predicates and functions."""
+    """Returns the model function that is called, if any. A predicate may share any name but `P`."""
     name = call.name.text if call.name.text == "P" else fold(call.name.text)
     is_taken = name != "P" and (name in names.functions or name in names.program.predicates)
     if name in MODEL_FUNCTIONS and (not is_taken or any(map(is_reference, walk(call.arguments)))):
@@ -91,7 +91,7 @@ def model_function_in(call: Call, names: NameResolver) -> str | None:
 
 
 def why_unsupported(function: str, subject: ModelVariable) -> str | None:
-    """Why the reader does not work on the variable, if it does not."""
+    """Returns why the function does not work on the variable, or None if it does."""
     variable, model = subject.variable, subject.model
     if function == "explanation":
         has_it = variable.states and hasattr(model.implementation.prior(1), function)
@@ -104,7 +104,7 @@ def why_unsupported(function: str, subject: ModelVariable) -> str | None:
 
 
 class ModelQueryTyper:
-    """Types one call."""
+    """Types one call of a model function."""
 
     def __init__(self, typer: ExpressionTyper) -> None:
         self.typer = typer
@@ -207,7 +207,7 @@ class ModelQueryTyper:
         return terms.ModelQuery(NUMBER, function, model, subjects, f"{function}({text})", event, self.limits)
 
     def event(self, node: syntax.Expression, depth: int = 0) -> tuple[events.Event, str] | None:
-        """The event, and its wording."""
+        """Returns the event and its text, or None after an error."""
         operator = node.operator if isinstance(node, Operation) else ""
         if depth > MAX_DEPTH:
             self.names.report_too_deep(node.at, "Simplify it.")
@@ -226,6 +226,7 @@ class ModelQueryTyper:
         return joined(tuple(part for part, _ in parts)), f" {operator} ".join(words)
 
     def _test(self, node: syntax.Expression) -> tuple[events.Event, str] | None:
+        """Types a test of one variable, and returns the event and its text."""
         operator, (left, *rest) = "", [node]
         if isinstance(node, Operation) and node.operator in ("is", "=", "!=", "in", *_MIRRORED):
             operator, (left, *rest) = node.operator, node.operands

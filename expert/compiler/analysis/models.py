@@ -23,7 +23,7 @@ Kinds = Mapping[str, beliefs.Kind]
 
 
 def yes_no_states(variable: beliefs.Variable) -> tuple[int, int] | None:
-    """The places of "yes" and "no" among the states, if those are all that they are."""
+    """Returns the indexes of "yes" and "no" among the states, if there are no other states."""
     states = list(map(fold, variable.states))
     return next(
         ((states.index(a), states.index(b)) for a, b in YES_NO_PAIRS if sorted(states) == sorted([a, b])),
@@ -32,7 +32,7 @@ def yes_no_states(variable: beliefs.Variable) -> tuple[int, int] | None:
 
 
 def attribute_like(variable: beliefs.Variable, context: Context, at: int) -> Attribute:
-    """An attribute that can hold what the variable can."""
+    """Returns an attribute that can hold what the variable can."""
     sides = None if variable.over_time else yes_no_states(variable)
     kind = YES_NO if sides else ONE_OF if variable.states else TEXT if variable.is_text else NUMBER
     attribute = Attribute(variable.name, SERIES if variable.over_time else kind, context, at)
@@ -49,6 +49,8 @@ def attribute_like(variable: beliefs.Variable, context: Context, at: int) -> Att
 
 
 class ModelChecker:
+    """Checks one `model` statement, and adds the model to the program."""
+
     def __init__(self, statement: syntax.Model, names: NameResolver) -> None:
         self.statement = statement
         self.names = names
@@ -91,6 +93,7 @@ class ModelChecker:
         return None
 
     def _literal(self, node: syntax.Literal, depth: int = 0) -> Literal:
+        """Returns an option's value as plain Python data, as a kind of model takes it."""
         if isinstance(node, Token):
             return self.names.number(node) if node.type == "NUMERAL" else normal(node.text)
         if isinstance(node, list):
@@ -145,6 +148,7 @@ class ModelChecker:
         return None
 
     def _place_of(self, error: beliefs.ModelError) -> int:
+        """Returns the position of the option, or of its row, that a model's error is about."""
         named = (each for key, each in self._options.items() if fold(key) == fold(error.option or ""))
         if not (found := self._options.get(error.option or "") or next(named, None)):
             return self.statement.name.at
@@ -158,6 +162,7 @@ class ModelChecker:
         return frozenset(name for name, each in (attributes | renamed).items() if each and each.is_in_percent)
 
     def _declared(self, name: str) -> beliefs.Variable | None:
+        """Returns what the knowledge base declares about a variable that is given to the model."""
         given = self._given.get(fold(name))
         attribute = self.program.attributes.get(fold(given.text if given else name))
         if not attribute or not (given or self.statement.all_but is not None):
@@ -189,6 +194,7 @@ class ModelChecker:
         self.names.require_visible(self.names.take_used(), model.context)
 
     def _own_attribute(self, variable: beliefs.Variable, token: Token) -> Attribute | None:
+        """Returns the attribute with the variable's name, which is declared here if there is none."""
         key = fold(variable.name)
         if earlier := self.names.contexts.get(key):
             self.names.report_repeat(token, "the name", earlier.at)

@@ -21,7 +21,7 @@ from expert.values.number import loses_digits
 MAX_DEPTH = 100
 
 INVALID = Constant(INVALID_TYPE, 0)
-"""Stands for an expression whose fault has been reported, so that nothing more is said about it."""
+"""Stands for an expression whose error has been reported, so that nothing more is said about it."""
 
 ContextReads = list[tuple[Context, str, int]]
 """The attributes of contexts that something reads: the context, the name and the place of each."""
@@ -34,6 +34,8 @@ def _few(items: list[str]) -> str:
 
 
 class NameResolver:
+    """Looks names up in the program. A lookup that fails reports an error and returns None, except `find`."""
+
     def __init__(self, program: Program, sources: Sources | None = None) -> None:
         """`sources` is where a query comes from, once the program is complete."""
         self.program = program
@@ -42,7 +44,7 @@ class NameResolver:
         self.contexts: dict[str, Context] = {}
         self.functions = program.functions
         self.broken: set[str] = set()
-        """Names whose declarations have a fault."""
+        """Names whose declarations have an error."""
         self.used: ContextReads = []
         self.nulls = NullWords(program, self.sources)
 
@@ -50,7 +52,6 @@ class NameResolver:
         return self.program.attributes.get(fold(name.text)) if name.type == "NAME" else None
 
     def attribute(self, name: Token) -> Attribute | None:
-        """The attribute of that name, or None after a report."""
         if not (attribute := self.program.attributes.get(fold(name.text))):
             self._report_no_attribute(name)
         return attribute
@@ -98,7 +99,6 @@ class NameResolver:
             )
 
     def predicate(self, name: Token) -> Predicate | None:
-        """The predicate of that name, or None after a report."""
         word, predicates = fold(name.text), self.program.predicates
         if word in self.program.attributes:
             self.report(
@@ -148,10 +148,12 @@ class NameResolver:
         self.report(row[0].at, f"the table has {width} columns, and this row has {len(row)}", hint)
 
     def note_read(self, attribute: Attribute, at: int) -> None:
+        """Records that a context's attribute is read, for `require_visible` to check later."""
         if attribute.context.parent:
             self.used.append((attribute.context, attribute.name, at))
 
     def listed_value(self, attribute: Attribute, value: Token) -> str | None:
+        """Returns the value as it was declared."""
         declared = attribute.values.get(fold(value.text))
         if declared is None:
             known = list(attribute.values.values())
@@ -165,6 +167,7 @@ class NameResolver:
         return declared
 
     def number(self, numeral: Token, low: float = -math.inf, high: float = math.inf, what: str = "") -> float:
+        """Returns the numeral's value, and reports one that is out of range or too long for a float."""
         number = float(numeral.text)
         if not math.isfinite(number):
             self.report(numeral.at, "this number is too large", "The largest is about 1e308.")
@@ -179,7 +182,7 @@ class NameResolver:
         return min(max(number, low), high)
 
     def bounds(self, kind: Type) -> tuple[float, float]:
-        """The ends of a type's range."""
+        """Returns the ends of a type's range."""
         low = self.number(kind.low) if kind.low else -math.inf
         high = self.number(kind.high) if kind.high else math.inf
         if kind.high and high < low:
@@ -216,13 +219,14 @@ class NameResolver:
         return [each.name for each in self.program.attributes.values() if each.type is TEXT]
 
     def bare_text(self, word: Token) -> Constant:
-        """A name that stands for itself, unless it looks like a misspelt attribute that could stand there."""
+        """Returns an unquoted word as a text, and reports it if it looks like a misspelt attribute."""
         if near := near_miss(word.text, self._textual):
             hint = f'Did you mean {near}? Quote a text: "{word.text}".'
             self.report(word.at, f"{word.text} is not a declared attribute", hint)
         return self.literal(word)
 
     def template(self, text: Token, variables: Mapping[str, Variable] = {}) -> Template:
+        """Splits a text at its `{placeholders}`, and resolves them."""
         parts: list[str | Attribute | Variable] = []
         position = 0
         for match in PLACEHOLDER.finditer(text.text):
@@ -248,16 +252,18 @@ class NameResolver:
         return (*parts, text.text[position:])
 
     def deepest(self, used: ContextReads) -> Context:
-        """The context that can see most of what was read."""
+        """Returns the innermost of the contexts that were read."""
         contexts = [context for context, _, _ in used]
         return max(contexts, key=lambda context: len(context.lineage()), default=self.program.contexts[0])
 
     def take_used(self, since: int = 0) -> ContextReads:
+        """Removes and returns the reads that were recorded, from `since` on."""
         used = self.used[since:]
         del self.used[since:]
         return used
 
     def require_visible(self, used: ContextReads, scope: Context) -> None:
+        """Reports each read of a context that `scope` cannot see."""
         for context, name, at in used:
             if not scope.sees(context):
                 where = f"each {scope.name}" if scope.parent else "the case as a whole"

@@ -13,7 +13,7 @@ NULL_WORDS = _IN_CELLS | {"None"}
 
 
 class NullWords:
-    """Such a word stays a text where the knowledge base both gives it to an attribute and tests for it."""
+    """Collects uses of such words. One stays a text if it is both given to an attribute and tested for."""
 
     def __init__(self, program: Program, sources: Sources) -> None:
         self._program = program
@@ -31,7 +31,7 @@ class NullWords:
             self._concluded.append((attribute, word))
 
     def report(self) -> None:
-        """Reports the words that stand alone, once all the rules are checked."""
+        """Reports the words that are only tested for or only given, once all the rules are checked."""
         given = {subject: self._given_to(subject) for subject in {each for each, _ in self._tested}}
         for subject, word in self._tested:
             if word.type != "STRING" and word.text not in given[subject]:
@@ -48,7 +48,7 @@ class NullWords:
         self._sources.report(word.at, message, f'{remedy} For the text, write "{word.text}".')
 
     def _given_to(self, subject: Attribute | None) -> set[object]:
-        """The constants that the attribute may get, or with none, those that anything may."""
+        """Returns the constants that the attribute may get, or with None, that anything may."""
         program = self._program
         values: set[object] = set()
         expressions: list[terms.Term] = []

@@ -37,11 +37,12 @@ def declare_predicate(statement: syntax.Predicate, names: NameResolver) -> None:
 
 
 def variable_for(attribute: Attribute, name: str, at: int) -> Variable:
-    """A variable that takes the attribute's values."""
+    """Returns a variable that takes the attribute's values."""
     return Variable(attribute.type.expression_type, name, at, attribute if attribute.type.is_listed else None)
 
 
 def _argument(name: Token, written_type: syntax.Type | Token | None, names: NameResolver) -> Attribute:
+    """Returns an attribute with the name and the type of one argument."""
     place = Attribute(name.text, TEXT, names.program.contexts[0], name.at)
     if isinstance(written_type, syntax.Type):
         place.type = TYPES[written_type.name]

@@ -22,6 +22,8 @@ from expert.values.number import describe_range
 
 
 class RelationalTyper(ExpressionTyper):
+    """An `ExpressionTyper` that also knows predicates and variables, and infers the variables' types."""
+
     def __init__(self, names: NameResolver, is_query: bool = False) -> None:
         super().__init__(names)
         self._is_query = is_query
@@ -31,6 +33,7 @@ class RelationalTyper(ExpressionTyper):
 
     @contextmanager
     def statement(self, nodes: Sequence[syntax.Expression]) -> Iterator[None]:
+        """Puts the variables of these expressions in scope."""
         self.scopes, self._equals = Scopes(nodes), {}
         for node in scoping.walk(nodes):
             self._note_types(node)
@@ -40,6 +43,7 @@ class RelationalTyper(ExpressionTyper):
     # The types of variables
 
     def _note_types(self, node: syntax.Expression) -> None:
+        """Types the variables that an argument or an attribute types, and notes what the rest equal."""
         match node:
             case Call(name, arguments) if predicate := self._predicate_in(node):
                 for argument, place in zip(arguments, predicate.signature, strict=False):
@@ -48,7 +52,7 @@ class RelationalTyper(ExpressionTyper):
                 node, self.names
             ):
                 for each in filter(None, map(self.scopes.variable, arguments)):
-                    self._equals.setdefault(each, []).append(node)  # Its fault is the unknown name.
+                    self._equals.setdefault(each, []).append(node)  # Its error is the unknown name.
             case Operation("is" | "=" | "in", [left, right]):
                 for side, other in ((left, right), (right, left)):
                     if attribute := self.attribute_in(other):
@@ -122,7 +126,7 @@ class RelationalTyper(ExpressionTyper):
     def arguments(
         self, predicate: Predicate, nodes: Sequence[syntax.Expression], at: int
     ) -> list[Expression]:
-        """The typed arguments, or none after a fault."""
+        """Returns the typed arguments, or none after an error."""
         if len(nodes) != len(predicate.signature):
             count = len(predicate.signature)
             noun = "arguments" if count > 1 else "argument"
@@ -294,10 +298,7 @@ def _binding_aggregate(
     term: Expression | None,
     filter_: Premise,
 ) -> terms.BindingAggregate:
-    """`distinct` are the variables whose bindings count separately.
-
-    With a term, so does each `_` of a condition.
-    """
+    """Builds an aggregate over the bindings of `distinct` and, if it has a term, of each `_` too."""
     outer = [each for each in terms.free_variables(filter_) if each not in own]
     conditions: list[Premise] = []
     blanks: list[Variable] = []

@@ -1,4 +1,4 @@
-"""Checks rules, formulas and defaults, and files each conclusion with its slot."""
+"""Checks rules, formulas and defaults, and adds each conclusion to its slot."""
 
 import re
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class RuleChecker:
         self.report = names.report
         self.typer = RelationalTyper(names) if self.program.is_relational else ExpressionTyper(names)
         self._variables: dict[str, Variable] = {}
-        """Those of the rule that is being checked."""
+        """The variables of the rule that is being checked."""
         self._order = count()
         self.overrides = Overrides(names)
 
@@ -91,7 +91,7 @@ class RuleChecker:
     def condition(
         self, origin: str, node: syntax.Expression, within: syntax.Statement
     ) -> tuple[Rule, Context]:
-        """A premise that concludes nothing, and the innermost context that it reads."""
+        """Checks a premise that concludes nothing. Returns it with the innermost context that it reads."""
         rule = Rule(origin, None, None, TRUE, within.at, within.end)
 
         def check() -> None:
@@ -104,7 +104,7 @@ class RuleChecker:
         return rule, context
 
     def definitions(self, statement: syntax.Attribute) -> None:
-        """The attribute's formula and default."""
+        """Checks the attribute's formula and default."""
         attribute = self.names.find(statement.name)
         if not attribute or attribute.at != statement.name.at:
             return
@@ -146,7 +146,7 @@ class RuleChecker:
         attribute.default = found[0] if found else None
 
     def conclude(self, rule: Rule, written: list[syntax.Conclusion], used: ContextReads) -> None:
-        """`used` is what the rule's premise reads from contexts."""
+        """Checks the rule's conclusions. `used` is what its premise reads from contexts."""
         for conclusion in written:
             if conclusion.subject.type == "STRING":
                 context = self._advice(rule, conclusion, used)

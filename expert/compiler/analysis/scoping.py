@@ -1,4 +1,4 @@
-"""Decides which of a statement's variables are the same, and what says what type each has."""
+"""Resolves the scopes of variables: which mentions of a name in a statement are the same variable."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -26,7 +26,7 @@ def walk(nodes: Iterable[Expression]) -> Iterator[Expression]:
 
 
 def quantified(node: Expression) -> Sequence[Expression]:
-    """The variables after `exists` or `forall`."""
+    """Returns the variables after `exists` or `forall`."""
     match node:
         case Operation("exists" | "forall", [Operation("list", variables), _]):
             return variables
@@ -41,7 +41,7 @@ def _is_aggregate(node: Expression) -> bool:
 
 
 class Scopes:
-    """The scopes are the statement and the aggregates in it.
+    """The variables of one statement. Its scopes are the statement itself and the aggregates in it.
 
     A variable belongs to the innermost quantifier that names it, or else to the outermost scope that uses it.
     """
@@ -95,7 +95,7 @@ class Scopes:
 
 
 def scope_disjuncts(premise: Premise, outside: Iterable[Variable]) -> Premise:
-    """Gives each side of an `or` the variables that only some sides use, and nothing else does."""
+    """Quantifies in each side of an `or` the variables that only some sides use, and nothing else does."""
     elsewhere = set(outside)
     if isinstance(premise, BindingQuantifier | terms.Quantified):
         premise.body = scope_disjuncts(premise.body, elsewhere)

@@ -1,4 +1,8 @@
-"""Finds the order in which slots are completed, and which of them form cycles."""
+"""Stratifies the program: finds the order of evaluation, and refuses cycles that are not monotone.
+
+The strata are the strongly connected components of the dependency graph. A *barrier* is what forbids an edge
+to lie on a cycle, such as negation or an aggregate (stratified negation: Apt, Blair and Walker, 1988).
+"""
 
 from collections import deque
 from collections.abc import Iterable
@@ -23,7 +27,7 @@ from expert.values import ANY_OF, HIERARCHY, YES_NO
 
 Node = Slot | Predicate | Model
 Reads = dict[Node, str | None]
-"""What something reads, each with what keeps that reading off a cycle, if anything does."""
+"""What something reads, each with its barrier, if it has one."""
 
 Group = Attribute | DecisionTable
 """Stands for all the slots of an attribute, or all that a table reads, so that each reader needs one edge."""
@@ -36,18 +40,19 @@ _BARRIERS: dict[str, Iterable[str | None]] = {
     "implies": ["`implies`", None],
     "unless": [None, "`unless`"],
 }
-"""For each operand in turn."""
+"""The barrier that a logical operator puts on each operand in turn."""
 _OPAQUE: dict[type, str] = {terms.CertaintyOf: "`certainty`"}
 _OPAQUE |= dict.fromkeys([terms.Aggregate, terms.BindingAggregate], "an aggregate")
 _OPAQUE |= dict.fromkeys([terms.When, terms.Score], "`when` or `score`")
 
 
 Need = tuple[str | None, Rule | None]
-"""Why one slot waits for another: what keeps it off a cycle, if anything does, and the rule."""
+"""An edge of the dependency graph: its barrier, if it has one, and the rule that causes it."""
 Needs = dict[Node | Group, Need]
 
 
 def _add_reads(term: terms.Term, reads: _Reads, barrier: str | None = None) -> None:
+    """Adds what the term reads to `reads`."""
     if type(term) is terms.Is:
         slot = term.attribute.slot(term.value)
         reads[slot] = barrier or reads.get(slot)
@@ -90,7 +95,7 @@ def term_reads(term: terms.Term) -> Reads:
 
 
 def conclusion_reads(conclusion: Conclusion | Derivation) -> Reads:
-    """What the conclusion reads, apart from the other rows of its table."""
+    """Returns what the conclusion reads, apart from the other rows of its table."""
     return _ungrouped(_grouped_reads(conclusion, conclusion.rule.overridden_by))
 
 
@@ -105,6 +110,7 @@ def _grouped_reads(conclusion: Conclusion | Derivation, exceptions: list[Rule]) 
 
 
 def _members_of(group: Group) -> Reads:
+    """Returns an attribute's slots, or all that a decision table reads, whatever its hit policy."""
     if isinstance(group, Attribute):
         return dict.fromkeys(group.slots.values())
     reads: _Reads = {}
@@ -116,7 +122,7 @@ def _members_of(group: Group) -> Reads:
 
 
 def stratify(program: Program) -> None:
-    """Sets `program.order`, marks self-reference and cycles on the conclusions, and reports bad cycles."""
+    """Sets `program.strata`, marks self-reference and cycles on the conclusions, and reports bad cycles."""
     groups: dict[Group, Reads] = {}
     slots = [slot for attribute in program.attributes.values() for slot in attribute.slots.values()]
     needs: dict[Node, Needs] = {slot: _needs(slot, groups) for slot in slots}
@@ -149,6 +155,7 @@ def _predicate_needs(predicate: Predicate) -> Needs:
 
 
 def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
+    """Returns the slot's edges, and marks the conclusions that read their own slot."""
     attribute = slot.attribute
     needs: Needs = {}
     limit = None
@@ -189,14 +196,14 @@ def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
 
 
 def _negative_barrier(conclusion: Conclusion) -> str | None:
-    """What the conclusion is, if it may be evidence against."""
+    """Returns the barrier of a conclusion that may be evidence against."""
     if conclusion.rule.origin == "formula":
         return "a formula"
     return "a negative conclusion" if conclusion.cf < 0 or conclusion.strength else None
 
 
 def _needs_among(component: set[Node | Group], needs: Needs, groups: dict[Group, Reads]) -> dict[Node, Need]:
-    """Those that stay within a cycle, with each group as its members."""
+    """Returns the edges that stay within a cycle, with each group expanded into its members."""
     found: dict[Node, Need] = {}
     for read, (barrier, rule) in needs.items():
         if read not in component:
@@ -208,6 +215,7 @@ def _needs_among(component: set[Node | Group], needs: Needs, groups: dict[Group,
 
 
 def _check_cycle(component: list[Node], needs: dict[Node, dict[Node, Need]], program: Program) -> None:
+    """Reports a barrier on the cycle, or else marks the conclusions that are on it."""
     members = set(component)
     barred = [
         (slot, other, barrier, rule)
@@ -243,6 +251,7 @@ def _check_cycle(component: list[Node], needs: dict[Node, dict[Node, Need]], pro
 def _report_cycle(
     slot: Node, other: Node, barrier: str, rule: Rule, needs: dict[Node, dict[Node, Need]], program: Program
 ) -> None:
+    """Reports the shortest cycle through the edge from `slot` to `other`."""
     if (
         isinstance(slot, Slot)
         and isinstance(other, Slot)

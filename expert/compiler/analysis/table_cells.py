@@ -21,7 +21,7 @@ _MAY_BE_A_LIST = re.compile(r"(?:not\s+|=\s*)?[-0-9, ]+", re.IGNORECASE).fullmat
 
 
 def named_heading(cell: Token, program: Program) -> Token:
-    """`Body Weight` is body_weight."""
+    """Returns the heading with words such as `Body Weight` replaced by the attribute body_weight."""
     words = _HEADING_OF_WORDS(cell.text) if len(cell.text) < 200 else None
     if words and fold(name := as_name(words[2])) in program.attributes:
         return Token(cell.type, (words[1] or "") + name, cell.at)
@@ -31,7 +31,7 @@ def named_heading(cell: Token, program: Program) -> Token:
 def normalize_cells(
     rows: list[list[Token]], types: list[ValueType], tests: list[bool], notation: Notation, sources: Sources
 ) -> None:
-    """`types` has the type of each column, and `tests` whether it holds conditions."""
+    """Rewrites numbers and dates in place. `tests` says which columns hold conditions."""
     columns = [[row[place].text for row in rows] for place in range(len(types))]
     numerals = {
         place: [
@@ -63,7 +63,7 @@ def normalize_cells(
 
 
 def _may_have_separators(text: str, is_test: bool) -> bool:
-    """Whether a comma in it may part the items of a list or the arguments of a function."""
+    """Returns whether a comma in the text may part the items of a list or the arguments of a function."""
     return bool(_IS_EXPRESSION(text) or (is_test and _MAY_BE_A_LIST(text)))
 
 
@@ -85,7 +85,7 @@ def _numbers(settled: Notation, notation: Notation, is_test: bool, text: str) ->
 
 
 def _days(text: str) -> list[str]:
-    """The items of a list of dates, where Dec 31, 2026 is one."""
+    """Splits a list of dates, in which Dec 31, 2026 is one."""
     return [text] if written_date(text) else _BETWEEN_DAYS(text)
 
 

@@ -23,7 +23,7 @@ _FOREIGN = [(re.compile(pattern, re.IGNORECASE).search, hint) for pattern, hint 
 
 
 def tested_texts(cell: Token, attribute: Attribute, column: set[str], names: NameResolver) -> list[str]:
-    """The texts that a condition matches. `column` has the texts of all the cells under its heading."""
+    """Returns the texts that a condition matches. `column` has those of all the cells under its heading."""
     text = cell.text
     if _IS_QUOTED_LIST(text):
         return [each.strip() for each in re.findall(_QUOTED, text)]
@@ -43,7 +43,7 @@ def tested_texts(cell: Token, attribute: Attribute, column: set[str], names: Nam
 
 
 def concluded_text(cell: Token, attribute: Attribute, names: NameResolver) -> str:
-    """The text that a conclusion gives."""
+    """Returns the text that a conclusion gives."""
     if quoted := re.fullmatch(_QUOTED, cell.text):
         return quoted[1].strip()
     parts = [names.program.attributes.get(fold(part.strip())) for part in cell.text.split("+")]

@@ -1,4 +1,4 @@
-"""Lowers the weighing of a slot's evidence: from what each rule contributes to what the slot holds."""
+"""Lowers the combination of a slot's evidence: from what each rule contributes to the slot's own nodes."""
 
 import math
 from collections import defaultdict
@@ -27,11 +27,12 @@ class EvidenceLowering:
         self._only_value = OnlyValue(program.cutoff, ties_conflict=False)
 
     def take_conflicts(self) -> list[Ref]:
-        """Nodes that are positive where the evidence that was last weighed contradicts itself."""
+        """Removes and returns the nodes that are positive where the last evidence contradicts itself."""
         conflicts, self._conflicts = self._conflicts, []
         return conflicts
 
     def combine(self, slot: Slot, evidence: list[Evidence], earlier: SlotNodes | None = None) -> SlotNodes:
+        """Returns the slot's nodes, given its evidence. `earlier` is the slot before its default."""
         attribute, graph = slot.attribute, self.graph
         if attribute.type.is_scalar:
             return self._scalar(attribute, evidence, earlier)
@@ -48,10 +49,10 @@ class EvidenceLowering:
         return SlotNodes({slot.value or True: certainty})
 
     def on_cycle(self, slot: Slot, evidence: list[Evidence]) -> SlotNodes:
-        """What comes round the cycle takes the place of the evidence for the slot, where it is stronger."""
+        """Returns the nodes of a slot on a cycle, where what comes round replaces weaker evidence for it."""
         graph = self.graph
         support, against = self._sides(evidence)
-        # A given row is only negated at the start, so this one needs a node that does it each round.
+        # An input row is only negated at the start, so this one needs a node that does it each round.
         carried = ~graph.add_unshared(NEGATE, [self.node_map.carried[slot]])
         strongest = graph.or_([self._combine_sides(support, []), carried])
         held = SlotNodes({slot.value or True: self._combine_sides([strongest], against)})
@@ -72,7 +73,7 @@ class EvidenceLowering:
         )
 
     def _sides(self, evidence: list[Evidence], only_certain: bool = False) -> tuple[list[Ref], list[Ref]]:
-        """The sizes of the contributions for and against."""
+        """Returns the sizes of the contributions for and against."""
         support, against = [], []
         for conclusion, ref, _ in evidence:
             if conclusion.strength or (conclusion.rule.origin == "formula" and conclusion.value is True):
@@ -96,6 +97,7 @@ class EvidenceLowering:
         return self.graph.add_unshared(COMBINE, args, doubt)
 
     def _combine_value(self, evidence: list[Evidence]) -> Ref:
+        """Returns the certainty of one value, and notes where it is both proved and refuted."""
         if len(evidence) == 1:
             return evidence[0].contribution
         graph = self.graph
@@ -179,7 +181,7 @@ class EvidenceLowering:
         return ScalarNodes(best, certainty, certainty_of)
 
     def exclusive(self, best_value: Ref, certainty: Ref, code: Ref, own: Ref) -> Ref:
-        """A value's own certainty, or -1 if another value is certain."""
+        """Returns a value's own certainty, or -1 where another value is certain."""
         graph = self.graph
         outdone = graph.and_(
             [~graph.add(EQUAL, best_value, code), graph.add(ABOVE, certainty, param=NEARLY_CERTAIN)]
@@ -188,9 +190,9 @@ class EvidenceLowering:
 
 
 def _are_exclusive(evidence: list[Evidence]) -> bool:
-    """Whether it is all from different rows of one table, of which only one can fire."""
+    """Returns whether it all comes from different rows of a table whose hit policy fires at most one."""
     table = evidence[0].conclusion.rule.decision_table if evidence else None
-    if table is None:
+    if table is None or not table.policy.is_exclusive:
         return False
     conclusions = [each.conclusion for each in evidence]
     return len({each.rule.row for each in conclusions}) == len(conclusions) and all(

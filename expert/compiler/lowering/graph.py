@@ -1,4 +1,4 @@
-"""The graph of operations that a program is lowered to. Equal operations share a node."""
+"""The graph of operations that a program is lowered to. Equal operations share a node (hash-consing)."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,11 +17,12 @@ _PHASES = len(Phase)
 
 
 def node_of(ref: Ref) -> int:
+    """Returns the node that a reference points to, without any negation."""
     return ref if ref >= 0 else ~ref
 
 
 class Graph:
-    """Nodes are numbers, and these lists hold what is known of each."""
+    """A dataflow graph. A node is an index into the parallel lists `operators`, `args` and so on."""
 
     def __init__(self, root: Context, cutoff: float) -> None:
         self.operators: list[Operator] = []
@@ -31,13 +32,13 @@ class Graph:
         self.owners: list[Attribute | None] = []
         """For a node that assembles an attribute from its rules, that attribute."""
         self.levels: list[int] = []
-        """A dependency level times the number of phases, plus a phase. 0 is for rows that start filled in."""
+        """The topological rank: the depth times the number of phases, plus a phase. Inputs have 0."""
         self.reasons: dict[int, Conclusion | Advice] = {}
         """The nodes that stand for a rule or a formula."""
         self.loop_levels: dict[int, int] = {}
-        """The nodes of one loop share a time. This is their order within it."""
+        """The nodes of one loop share a level. This is their order within it."""
         self.loop_starts: dict[int, tuple[int, int]] = {}
-        """For each node that carries evidence round a loop: the loop's time, and its node for the round."""
+        """For each node that carries evidence round a loop: the loop's level, and its node for the round."""
         self.constants: dict[Ref, float] = {}
         self.codec = Codec()
         self.cutoff = cutoff
@@ -48,6 +49,7 @@ class Graph:
 
     @contextmanager
     def inside(self, context: Context, owner: Attribute | None = None) -> Iterator[None]:
+        """Makes new nodes belong to this context and owner."""
         outer = self.context, self.owner
         self.context, self.owner = context, owner
         yield
@@ -63,7 +65,7 @@ class Graph:
         return len(self.levels) - 1
 
     def add_input(self, initial: float) -> int:
-        """A row that is filled in before evaluation, with `blank` if nothing else is said."""
+        """Adds a node that is filled in before evaluation, with `initial` if nothing else is given."""
         return self._append(IDENTITY, (), initial, 0)
 
     def constant(self, value: float) -> Ref:
@@ -76,7 +78,7 @@ class Graph:
     def add_unshared(
         self, operator: Operator, args: Sequence[Ref], param: float = 0.0, after: int = 0
     ) -> Ref:
-        """A node of its own, no earlier than its arguments or the time `after` allow."""
+        """Adds a node at a level above its arguments and `after`. Constant arguments are folded."""
         constants, levels = self.constants, self.levels
         if args[0] in constants and operator.foldable and all(arg in constants for arg in args):
             x = np.array([constants[arg] for arg in args], float).reshape(-1, 1, 1)
@@ -91,27 +93,29 @@ class Graph:
         return self._append(operator, tuple(args), param, _next_level(after, operator.phase))
 
     def add(self, operator: Operator, *args: Ref, param: float = 0.0) -> Ref:
+        """Returns the node for this operation, which is added unless an equal one exists."""
         key = operator, args, param, self.context, self.owner
         if (node := self._shared.get(key)) is None:
             node = self._shared[key] = self.add_unshared(operator, args, param)
         return node
 
     def and_(self, refs: Iterable[Ref]) -> Ref:
-        """`and`, of certainties."""
+        """Returns the `and` of certainties, which is their minimum."""
         kept = [ref for ref in dict.fromkeys(refs) if self.constants.get(ref) != 1]
         if len(kept) > 1:
             return self.add(AND, *kept)
         return kept[0] if kept else self.constant(1.0)
 
     def or_(self, refs: Iterable[Ref]) -> Ref:
-        """`or`, of certainties."""
+        """Returns the `or` of certainties, which is their maximum."""
         return ~self.and_([~ref for ref in refs])
 
     def holds(self, ref: Ref) -> Ref:
+        """Returns a node that is 1 where the certainty is above the threshold, else -1."""
         return self.add(ABOVE, ref, param=self.cutoff)
 
     def decided(self, ref: Ref) -> Ref:
-        """Whether the premise or its negation holds."""
+        """Returns a node that is 1 where the premise or its negation holds, else -1."""
         return self.or_([self.holds(ref), self.holds(~ref)])
 
     def select(self, condition: Ref, then: Ref, otherwise: Ref) -> Ref:
@@ -120,7 +124,7 @@ class Graph:
         return self.add(SELECT, condition, then, otherwise)
 
     def broadcast(self, ref: Ref) -> Ref:
-        """The node as the current context sees it, which is its own context or one below that."""
+        """Returns the node as the current context sees it, which is its own context or one below that."""
         source, target = self.contexts[node_of(ref)], self.context
         if source is target:
             return ref
@@ -142,7 +146,7 @@ class Graph:
             return self.add(self._crossings.setdefault((context, ufunc), operator), ref)
 
     def close_loop(self, first: int, carried: dict[int, Ref]) -> None:
-        """Ties each `given` node in `carried` to the node that feeds it. The loop began at node `first`."""
+        """Ties each input node in `carried` to the node that feeds it. The loop began at node `first`."""
         level = _next_level(max(self.levels[first:]), Phase.LOOP)
         inside = set(carried)
         for node in range(first, len(self.levels)):
@@ -159,4 +163,5 @@ class Graph:
 
 
 def _next_level(after: int, phase: Phase) -> int:
+    """Returns the first level of this phase that is above `after`."""
     return after + 1 + (phase - after - 1) % _PHASES

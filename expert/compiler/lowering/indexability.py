@@ -1,4 +1,4 @@
-"""Finds all that the rules ever ask of the inputs, where that is little enough to sort cases by."""
+"""Decides whether the table index can serve a knowledge base, and lists the tests that it must make."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +9,7 @@ from expert.compiler.lowering.plan import Plan
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion, DecisionTable
 from expert.operators.base import Ref
-from expert.operators.certainty import Eligibility
+from expert.operators.hit_policies import Eligibility, FirstHit
 from expert.values import TEXT
 
 _DEEPEST_VARYING = 60
@@ -24,7 +24,7 @@ class InputTest(NamedTuple):
 
 
 class IndexedRows(NamedTuple):
-    """Rows of checks, of which none matters after the first to pass them all. A loose check is one row."""
+    """Rows of tests, of which none matters after the first to pass. A test outside a table is one row."""
 
     rows: list[list[InputTest]]
     output_ids: list[int]
@@ -32,11 +32,11 @@ class IndexedRows(NamedTuple):
 
 
 class IndexSpec(NamedTuple):
-    """Cases with certain answers and the same winners only differ, where it matters, in `varying` nodes."""
+    """What the index needs. Cases with certain answers that hit the same rows differ only in `varying`."""
 
     row_groups: list[IndexedRows]
     varying: set[int]
-    """Those that an input's value reaches other than through a check."""
+    """The nodes that an input's value reaches other than through a test."""
 
 
 class _NotIndexable(Exception):
@@ -44,6 +44,7 @@ class _NotIndexable(Exception):
 
 
 def index_spec_for(plan: Plan) -> IndexSpec | None:
+    """Returns None unless there are decision tables, on plain inputs, in a knowledge base of rules alone."""
     program = plan.program
     if (
         plan.node_map.eligible_rows
@@ -62,46 +63,49 @@ class _IndexAnalysis:
         self.plan = plan
         premises: dict[tuple[terms.Term, ...], Ref] = plan.node_map.premises  # type: ignore[assignment]
         self._refs = {key[0]: ref for key, ref in premises.items()}
-        self._checks: dict[terms.Term, InputTest | None] = {}
-        # Two premises that read differently may share a node, and it is then a check for both.
-        self._by_node = {node_of(check.ref): check for check in map(self._check, self._refs) if check}
+        self._tests: dict[terms.Term, InputTest | None] = {}
+        # Two premises that read differently may share a node, and it is then a test for both.
+        self._by_node = {node_of(test.ref): test for test in map(self._test, self._refs) if test}
         self._read: set[Attribute] = set()
-        """The numbers, dates and texts that are used outside checks."""
+        """The numbers, dates and texts that are used outside tests."""
 
     def index_spec(self) -> IndexSpec:
         program = self.plan.program
         slots = [slot for each in program.attributes.values() for slot in each.slots.values()]
-        outcomes: list[Conclusion | Advice] = [each for slot in slots for each in slot.conclusions]
+        consequents: list[Conclusion | Advice] = [each for slot in slots for each in slot.conclusions]
         tables: dict[DecisionTable, None] = {}
         others: list[terms.Term] = []
-        for outcome in outcomes + program.advice:
-            rule = outcome.rule
-            others += [*outcome.results(), *(each.premise for each in rule.overridden_by)]
+        for consequent in consequents + program.advice:
+            rule = consequent.rule
+            others += [*consequent.results(), *(each.premise for each in rule.overridden_by)]
             if rule.decision_table:
                 tables[rule.decision_table] = None
             else:
                 others.append(rule.premise)
         row_groups = []
         for table in tables:
-            rows = [[*map(self._check, terms.conjuncts(row.premise))] for row in table.rows]
-            if all(map(all, rows)):
-                row_groups.append(IndexedRows([[*filter(None, row)] for row in rows], table.output_ids))
+            rows = [[*map(self._test, terms.conjuncts(row.premise))] for row in table.rows]
+            # The index skips the rows after the first hit. Under another policy, it makes every test.
+            if type(table.policy) is FirstHit and all(map(all, rows)):
+                row_groups.append(
+                    IndexedRows([[*filter(None, row)] for row in rows], table.policy.output_ids)
+                )
             else:
                 others += [row.premise for row in table.rows]
-        loose = {check.ref: check for term in dict.fromkeys(others) for check in self._checks_in(term)}
+        loose = {test.ref: test for term in dict.fromkeys(others) for test in self._tests_in(term)}
         for part in (part for advice in program.advice for part in advice.text):
             if isinstance(part, Attribute) and part.accepts_answers:
-                loose |= {check.ref: check for check in self._use(part)}
+                loose |= {test.ref: test for test in self._use(part)}
         return IndexSpec(
-            row_groups + [IndexedRows([[check]], [0]) for check in loose.values()], self._varying()
+            row_groups + [IndexedRows([[test]], [0]) for test in loose.values()], self._varying()
         )
 
-    def _checks_in(self, term: terms.Term) -> Iterator[InputTest]:
+    def _tests_in(self, term: terms.Term) -> Iterator[InputTest]:
         pending = [term]
         while pending:
             part = pending.pop()
             if part in self._refs and node_of(self._refs[part]) in self._by_node:
-                yield self._check(part) or self._by_node[node_of(self._refs[part])]
+                yield self._test(part) or self._by_node[node_of(self._refs[part])]
             elif (attribute := getattr(part, "attribute", None)) and attribute.accepts_answers:
                 if attribute.type is TEXT:
                     raise _NotIndexable  # Its code only holds for one evaluation.
@@ -110,7 +114,7 @@ class _IndexAnalysis:
                 pending += terms.parts(part)
 
     def _use(self, attribute: Attribute) -> list[InputTest]:
-        """For an input whose value is used as it is. A listed one gets a check for each value."""
+        """Records an input whose value is used as it is. A listed one gets a test for each value."""
         if attribute.type.is_scalar:
             self._read.add(attribute)
             return []
@@ -134,12 +138,12 @@ class _IndexAnalysis:
             raise _NotIndexable
         return varying
 
-    def _check(self, term: terms.Term) -> InputTest | None:
-        if term not in self._checks:
-            self._checks[term] = self._as_check(term) if term in self._refs else None
-        return self._checks[term]
+    def _test(self, term: terms.Term) -> InputTest | None:
+        if term not in self._tests:
+            self._tests[term] = self._as_test(term) if term in self._refs else None
+        return self._tests[term]
 
-    def _as_check(self, term: terms.Term) -> InputTest | None:
+    def _as_test(self, term: terms.Term) -> InputTest | None:
         attributes, constants, encode = set(), [], self.plan.graph.codec.encode
         for part in terms.walk(term):
             match part:

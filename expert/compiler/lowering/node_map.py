@@ -1,4 +1,4 @@
-"""How the nodes of the graph are found again: by slot, by input and by fault."""
+"""The map from the parts of a program (slots, inputs, terms) to their nodes in the graph."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from expert.values import Value
 
 
 class ValueNodes(NamedTuple):
-    """An expression. `low` and `high` differ from `value` only where an undecided score leaves a range."""
+    """The nodes of an expression. `low` and `high` differ from `value` only while a score is undecided."""
 
     value: Ref
     certainty: Ref
@@ -43,7 +43,7 @@ class Evidence(NamedTuple):
 
 @dataclass(slots=True)
 class ScalarNodes:
-    """A number, date or text: its most certain value, that value's certainty, and that of any other."""
+    """The nodes of a number, date or text: its best value, that value's certainty, and any other's."""
 
     best: ValueNodes
     certainty: Ref
@@ -52,7 +52,7 @@ class ScalarNodes:
 
 @dataclass(slots=True)
 class SlotNodes:
-    """What a slot holds: a certainty for each listed value (True for `yes/no`), or else a scalar."""
+    """The nodes of a slot: a certainty for each listed value (True for `yes/no`), or else a scalar."""
 
     certainties: dict[Value, Ref] = field(default_factory=dict)
     scalar: ScalarNodes | None = None
@@ -78,12 +78,16 @@ class InputNodes:
 
 
 class LinkNodes(NamedTuple):
+    """The nodes that give a model its evidence for one variable."""
+
     link: Link
     refs: list[Ref]
     """The certainty of each of the variable's states, or else the certainty and the value."""
 
 
 class ModelStep(External):
+    """The operator of one model. It reads the linked attributes, and has a node for each query."""
+
     def __init__(self, model: Model, links: list[LinkNodes], nothing: Ref) -> None:
         self.model = model
         self.links = links
@@ -99,7 +103,7 @@ class ModelStep(External):
 
 
 class Violation(NamedTuple):
-    """A node that is positive where something is wrong."""
+    """A node that is positive where there is a contradiction, or where a rule has an error."""
 
     ref: Ref
     category: str
@@ -118,25 +122,25 @@ class NodeMap:
     """In a context's parent: 1 if the list of instances is closed, else 0."""
     slots: dict[Slot, SlotNodes] = field(default_factory=dict)
     before_answer: dict[Slot, SlotNodes] = field(default_factory=dict)
-    """As the rules and the default leave it, whatever the answer."""
+    """Each slot as its rules and its default leave it, whatever the answer."""
     before_self_reference: dict[Slot, SlotNodes] = field(default_factory=dict)
-    """As the rules that read their own slot see it."""
+    """Each slot as the rules that read their own slot see it."""
     evidence: dict[Slot, list[Evidence]] = field(default_factory=dict)
     valueless: dict[Attribute, list[Evidence]] = field(default_factory=dict)
     """For an attribute with a default: positive where a rule fires and cannot work out its value or cf."""
     masked: dict[Slot, Ref] = field(default_factory=dict)
-    """Positive where a fault empties a single-valued attribute."""
+    """Positive where a violation empties a single-valued attribute."""
     carried: dict[Slot, int] = field(default_factory=dict)
     """For a slot on a cycle, the strongest contribution from the cycle."""
     known_by_rules: dict[Attribute, Ref] = field(default_factory=dict)
-    """For the attributes that are only asked if their rules leave them unknown."""
+    """For an attribute that is only asked if its rules leave it unknown: positive where they do not."""
     violations: list[Violation] = field(default_factory=list)
     models: dict[Model, ModelStep] = field(default_factory=dict)
     steps: list[Relational] = field(default_factory=list)
     advice: list[tuple[Advice, Ref]] = field(default_factory=list)
     stops: list[tuple[Rule, Ref]] = field(default_factory=list)
     premises: dict[object, Ref] = field(default_factory=dict)
-    """By (term, context, the slot that is read at its base or None), as are the next two."""
+    """By (term, context, the slot that is read before self-reference or None), as are the next two."""
     values: dict[object, ValueNodes] = field(default_factory=dict)
     eligible_rows: dict[object, list[Ref]] = field(default_factory=dict)
-    """For a table, whether each row is free to fire."""
+    """For a decision table, whether its hit policy lets each row fire."""

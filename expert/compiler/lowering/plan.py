@@ -23,7 +23,7 @@ from expert.values import NUMBER
 _SPARE_ARGUMENTS = 400
 
 _Groups = dict[tuple[int, int], dict[object, list[int]]]
-"""By their time and their time within a loop, the nodes that could share each step."""
+"""By their level and their level within a loop, the nodes that could share each step."""
 
 
 class Step(NamedTuple):
@@ -50,7 +50,7 @@ class Carry(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """Steps that are repeated until what they carry round stops growing."""
+    """Steps that are repeated to a fixpoint: until what they carry round stops growing."""
 
     steps: list[Step]
     carries: list[Carry]
@@ -58,7 +58,7 @@ class Loop(NamedTuple):
 
 @dataclass(slots=True)
 class InputRows:
-    """The first rows of a context, which are filled in before evaluation."""
+    """The first rows of a context's array, which are filled in before evaluation."""
 
     initial: "array[float]"
     low: Array
@@ -71,6 +71,8 @@ class InputRows:
 
 
 class Plan:
+    """A program in executable form. With `assuming`, any attribute's answer replaces its rules."""
+
     def __init__(self, program: Program, assuming: bool = False) -> None:
         self.program = program
         self.graph, self.node_map = lower(program, assuming)
@@ -94,11 +96,11 @@ class Plan:
         return Precisions(self.program, self.graph, self.node_map)
 
     def flat_steps(self) -> list[Step]:
-        """With those inside loops."""
+        """Returns all the steps, with those inside loops."""
         return [each for step in self.steps for each in (step.steps if isinstance(step, Loop) else [step])]
 
     def _sorted_nodes(self) -> tuple[list[list[int]], _Groups]:
-        """Those of each context that start filled in, and the others."""
+        """Returns the input nodes of each context, and the other nodes in groups."""
         given: list[list[int]] = [[] for _ in self.program.contexts]
         groups: _Groups = defaultdict(lambda: defaultdict(list))
         graph = self.graph
@@ -113,7 +115,7 @@ class Plan:
         return given, groups
 
     def contributions(self, slot: Slot) -> Indices:
-        """The row of each piece of the slot's evidence."""
+        """Returns the row of each piece of the slot's evidence."""
         if slot not in self._contributions:
             nodes = [node_of(each.contribution) for each in self.node_map.evidence.get(slot, [])]
             assert all(self.graph.contexts[node] is slot.attribute.context for node in nodes)
@@ -209,6 +211,7 @@ def _batches(nodes: list[int], graph: Graph) -> Iterator[list[int]]:
 
 
 def _input_bounds(subject: Attribute | Context, node_map: NodeMap) -> Iterator[tuple[int, float, float]]:
+    """Yields each input node of a question, with its bounds while the question is unasked."""
     if isinstance(subject, Context):
         yield node_map.closed[subject], 0.0, 1.0
         return

@@ -20,6 +20,8 @@ _KEEP_DECIMALS_FINITE = frozenset(["+", "-", "*", "min", "max", "abs", "mod", "r
 
 
 class Precision(NamedTuple):
+    """How one attribute's numbers are rounded for display."""
+
     digits: int = DIGITS_OF_QUOTIENT
     """A number with at most this many significant digits is shown in full."""
     limits: Sequence[float] = ()
@@ -29,7 +31,7 @@ class Precision(NamedTuple):
         return float(f"{number:.{self.digits}g}") == float(f"{number:.15g}")
 
     def show(self, value: object) -> str:
-        """A longer number is rounded to four places, or as many more as keep it clear of every limit."""
+        """Returns the value as text. A long number gets four places, or more to stay clear of a limit."""
         if not isinstance(value, float):
             return show_value(value)
         number = float(f"{value:.15g}")
@@ -83,11 +85,12 @@ class Precisions:
         self._constants = {attribute: sorted(limits) for attribute, limits in constants.items()}
 
     def of(self, attribute: Attribute) -> Precision:
-        """The precision of what the rules conclude, with only the limits that are constants."""
+        """Returns the precision of what the rules conclude, with only the limits that are constants."""
         digits = DIGITS_OF_QUOTIENT if attribute in self._recurring else DIGITS_OF_PRODUCT
         return Precision(digits, self._constants.get(attribute, ()))
 
     def _may_recur(self, term: terms.Term) -> bool:
+        """Returns whether the term may give a decimal that does not end, such as a third."""
         match term:
             case terms.Read():
                 return term.attribute in self._recurring

@@ -1,4 +1,4 @@
-"""Lowers what has variables or predicates in it to relational steps of the graph."""
+"""Lowers the terms and conclusions that have variables or predicates to relational steps of the graph."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Job(NamedTuple):
-    """A closed term, a rule's conclusion, or with None the search for contradictions among the facts."""
+    """What a step computes: a closed term, a rule's conclusion, or with None the facts' contradictions."""
 
     subject: terms.Term | Conclusion | Advice | None
     context: Context
@@ -37,10 +37,7 @@ class StepLowering:
         self._nodes: dict[tuple[Relational, float], Ref] = {}
 
     def predicates(self, predicates: Sequence[Predicate]) -> None:
-        """Lowers what the rules for these predicates read of attributes.
-
-        They are on one cycle, if there are several.
-        """
+        """Lowers what the rules for these predicates read of attributes. Several are one cycle."""
         self._reads |= {each: {} for each in predicates}
         read = [
             term for each in predicates for derivation in each.derivations for term in terms_of(derivation)
@@ -67,7 +64,7 @@ class StepLowering:
     def step(
         self, subject: terms.Term | Conclusion | Advice | None, violations: list[Violation]
     ) -> Relational:
-        """The step for the subject in the current context. If that is new, its fault is added to the list."""
+        """Returns the subject's step in the current context. A new one adds its violation to the list."""
         key: object = subject
         if isinstance(subject, Conclusion | Advice):
             reads = self._nodes_read(terms_of(subject))
@@ -96,6 +93,6 @@ class StepLowering:
         return self._nodes[step, output]
 
     def share(self, step: Relational, value: Value) -> Ref:
-        """The size of what a rule contributes to one value."""
+        """Returns the size of what a rule contributes to one value."""
         step.values.append(value)
         return self.node(step, len(step.values) - 1)

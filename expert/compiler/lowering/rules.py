@@ -1,4 +1,4 @@
-"""Lowers a rule to what it contributes, and to the faults that applying it can have."""
+"""Lowers a rule to what it contributes, and to the violations that applying it can cause."""
 
 from typing import NamedTuple
 
@@ -10,16 +10,17 @@ from expert.compiler.lowering.terms import TermLowering
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion, DecisionTable, Program, Rule
 from expert.operators.base import Ref
-from expert.operators.certainty import AS_CF, IDENTITY, SCALE, Eligibility, Fire
+from expert.operators.certainty import AS_CF, IDENTITY, SCALE, Fire
+from expert.operators.hit_policies import Eligibility
 from expert.operators.relational import Output, Relational
 from expert.operators.scalars import EQUAL, LESS
 from expert.values import YES_NO, Value
 
 
 class _LoweredTable(NamedTuple):
-    turn: Eligibility
-    turns: list[Ref]
-    """Whether the rows before leave each row free to fire."""
+    operator: Eligibility
+    eligible: list[Ref]
+    """Whether the hit policy lets each row fire."""
     exceptions: list[Ref]
     guard: list[Ref]
     """If it has exceptions, the one condition that none of them holds."""
@@ -32,25 +33,25 @@ class RuleLowering:
         self.graph = lowering.graph
         self.node_map = lowering.node_map
         self.violations: list[Violation] = []
-        """Those found since the caller last took them."""
+        """The violations found since the caller last took them."""
         self._tables: dict[object, _LoweredTable] = {}
         self._tables_for: dict[Attribute, dict[Eligibility, _LoweredTable]] = {}
         self._fire = Fire(self.graph.cutoff)
 
     def fire(self, conditions: list[Ref], cf: float) -> Ref:
-        """The contribution of a rule with these conditions."""
+        """Returns the contribution of a rule with these conditions."""
         size = self.graph.add_unshared(self._fire, conditions or [self.graph.constant(1.0)], abs(cf))
         return size if cf >= 0 else ~size
 
     def ceiling(self, size: Ref) -> float:
-        """The most that a contribution's size can be."""
+        """Returns the most that a contribution's size can be."""
         return self.graph.params[size] if size >= 0 and self.graph.operators[size] is self._fire else 1.0
 
     def conditions(self, rule: Rule) -> list[Ref]:
         premise = self.terms.premise
-        if rule.decision_table:  # Its premise has a node already, for the turns.
+        if rule.decision_table:  # Its premise has a node already, for the hit policy.
             table = self._table(rule.decision_table)
-            return [table.turns[rule.row], premise(rule.premise), *table.guard]
+            return [table.eligible[rule.row], premise(rule.premise), *table.guard]
         conditions = [*map(premise, terms.conjuncts(rule.premise))]
         for exception in rule.overridden_by:
             conditions.append(~self.graph.holds(premise(exception.premise)))
@@ -61,29 +62,30 @@ class RuleLowering:
         key = table, graph.context, self.terms.own
         if key not in self._tables:
             premises = [self.terms.premise(row.premise) for row in table.rows]
-            turn = Eligibility(graph.cutoff, premises, table.output_ids)
+            operator = Eligibility(table.policy, premises, graph.cutoff)
             latest = max(graph.levels[node_of(ref)] for ref in premises)
-            turns = [graph.add_unshared(turn, [ref], row, latest) for row, ref in enumerate(premises)]
+            eligible = [graph.add_unshared(operator, [ref], row, latest) for row, ref in enumerate(premises)]
             exceptions = [self.terms.premise(each.premise) for each in table.overridden_by]
             guard = [graph.and_([~graph.holds(ref) for ref in exceptions])] if exceptions else []
-            self.node_map.eligible_rows[key] = turns
-            self._tables[key] = _LoweredTable(turn, turns, exceptions, guard)
+            self.node_map.eligible_rows[key] = eligible
+            self._tables[key] = _LoweredTable(operator, eligible, exceptions, guard)
         return self._tables[key]
 
     def decided(self, attribute: Attribute) -> list[Ref]:
-        """For each table for the attribute, whether it is overridden, a row fired or all failed."""
+        """Returns a node for each of the attribute's tables: whether it is settled, for a default."""
         graph, decided = self.graph, []
-        for turn, turns, exceptions, _ in self._tables_for.get(attribute, {}).values():
-            fired = [
-                graph.and_([free, graph.holds(ref)]) for free, ref in zip(turns, turn.premises, strict=True)
-            ]
-            overridden = [*map(graph.holds, exceptions)]
-            all_failed = graph.and_([graph.holds(~ref) for ref in turn.premises])
-            decided.append(graph.or_([*overridden, *fired, all_failed]))
+        for operator, eligible, exceptions, _ in self._tables_for.get(attribute, {}).values():
+            premises = operator.premises
+            if operator.policy.is_single_hit:  # A row fired, or they all failed.
+                ways = [graph.and_(pair) for pair in zip(eligible, map(graph.holds, premises), strict=True)]
+                ways.append(graph.and_(graph.holds(~ref) for ref in premises))
+            else:
+                ways = [graph.and_(map(graph.decided, premises))]
+            decided.append(graph.or_([*map(graph.holds, exceptions), *ways]))
         return decided
 
     def valueless_firings(self, attribute: Attribute) -> list[tuple[Conclusion, Ref]]:
-        """For each rule that works out a value or a cf, a node that is positive where it fires and cannot."""
+        """Returns, for each rule that computes a value or a cf, a node for where it fires and cannot."""
         written: dict[object, Conclusion] = {}
         for slot in attribute.slots.values():
             for each in slot.conclusions:
@@ -108,7 +110,7 @@ class RuleLowering:
         return [*self.conditions(conclusion.rule), ~graph.and_(known)]
 
     def _valueless_binding(self, conclusion: Conclusion) -> list[Ref]:
-        """No conditions if all that it concludes is bound by its premise, and so is never unknown."""
+        """Returns `_valueless` for a rule with variables: none if its premise binds all it concludes."""
         known: list[terms.Premise] = [
             terms.Compare("=", (each, each))  # Only an unknown or undefined value does not equal itself.
             for each in (conclusion.expression, conclusion.strength)
@@ -135,7 +137,7 @@ class RuleLowering:
         return self._attribute_to(self.fire(conditions, advice.cf), advice)
 
     def guards(self, rule: Rule) -> list[Ref]:
-        """In a rule with variables, the conditions that can keep a failed call from counting."""
+        """Returns the conditions of a rule with variables that can keep a failed call from counting."""
         if not (self.program.functions or self.program.joins_texts):
             return []
         return [self.terms.premise(each) for each in rule.conditions() if self.terms.can_lower(each)]
@@ -156,13 +158,14 @@ class RuleLowering:
         )
 
     def share(self, bag: Evidence, value: Value) -> Ref:
-        """What a bag contributes to one value."""
+        """Returns what a bag contributes to one value."""
         step = self.graph.operators[bag.value]
         assert isinstance(step, Relational)
         size = self.terms.steps.share(step, value)
         return size if bag.conclusion.cf >= 0 else ~size
 
     def evidence(self, conclusion: Conclusion) -> Evidence:
+        """Lowers one conclusion of a rule."""
         if conclusion.by_binding:
             return self._by_binding(conclusion)
         graph, rule = self.graph, conclusion.rule
@@ -172,7 +175,7 @@ class RuleLowering:
         )
         if rule.decision_table:
             table = self._table(rule.decision_table)
-            self._tables_for.setdefault(conclusion.attribute, {})[table.turn] = table
+            self._tables_for.setdefault(conclusion.attribute, {})[table.operator] = table
         if rule.origin == "formula" and conclusion.attribute.type is YES_NO:
             return Evidence(conclusion, self.formula(self.terms.premise(rule.premise), conclusion))
 
@@ -198,6 +201,7 @@ class RuleLowering:
         return self._attribute_to(self.graph.add_unshared(IDENTITY, [ref]), conclusion)
 
     def _attribute_to(self, ref: Ref, reason: Conclusion | Advice) -> Ref:
+        """Records the rule that a node stands for, so that `why` can name it. Returns the node."""
         if ref not in self.graph.constants:
             self.graph.reasons[node_of(ref)] = reason
         return ref
@@ -244,13 +248,13 @@ class RuleLowering:
         conditions: list[Ref],
         *results: terms.Term | None,
     ) -> None:
-        """`results` are the terms that only count once the conditions hold."""
+        """Adds a violation for the rule's failed calls. `results` only count once the conditions hold."""
         if not (self.program.functions or self.program.joins_texts):
             return
         graph, failures = self.graph, FailureLowering(self.terms)
         premises = [failures.fails(each.premise) for each in (rule, *rule.overridden_by)]
-        turn = conditions[:1] if rule.decision_table else []
-        failed = [graph.and_([*turn, graph.or_(premises)])]
+        eligible = conditions[:1] if rule.decision_table else []
+        failed = [graph.and_([*eligible, graph.or_(premises)])]
         failed += [failures.where(graph.and_(conditions), term) for term in results if term]
         if failures.calls:
             self.violations.append(Violation(graph.or_(failed), "host", subject, tuple(failures.calls)))

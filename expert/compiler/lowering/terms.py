@@ -47,7 +47,7 @@ class TermLowering:
         return not terms.free_variables(term)
 
     def hidden_parts(self, term: terms.Term) -> list[tuple[terms.Term, Context]] | None:
-        """If a relational step works out the term, the parts of it that the graph still does."""
+        """Returns the parts that the graph computes for a relational term, or None for any other term."""
         is_open = not (isinstance(term, terms.Logic) and term.operator == "and") and not self.can_lower(term)
         if is_open or isinstance(term, terms.Atom | terms.BindingQuantifier | terms.BindingAggregate):
             return [
@@ -76,11 +76,11 @@ class TermLowering:
         return value_nodes
 
     def certainty_of(self, value_nodes: ValueNodes) -> Ref:
-        """The certainty of an expression's value: 0 where it is unknown or undefined."""
+        """Returns the certainty of an expression's value: 0 where it is unknown or undefined."""
         return self.graph.and_([value_nodes.certainty, self.graph.add(DEFINED, value_nodes.value)])
 
     def known(self, attribute: Attribute, all_slot_nodes: Iterable[SlotNodes]) -> Ref:
-        """A node in the attribute's own context."""
+        """Returns a node, in the attribute's own context, for whether it is known."""
         graph = self.graph
         with graph.inside(attribute.context, attribute):
             certainties: list[Ref] = []
@@ -142,12 +142,12 @@ class TermLowering:
         return both_ways if operator == "iff" else ~both_ways
 
     def _below(self, context: Context) -> list[Context]:
-        """The contexts to reduce over, innermost first, to get from `context` to the current one."""
+        """Returns the contexts to reduce over, innermost first, from `context` to the current one."""
         top = self.graph.context.above(context)
         return context.lineage()[: len(top.lineage()) - 1 : -1]
 
     def forall(self, ref: Ref, context: Context, while_open: bool = False) -> Ref:
-        """The least over the instances. Unless `while_open`, it cannot hold until their list is closed."""
+        """Returns the least over the instances. Unless `while_open`, their list must be closed too."""
         for inner in self._below(context):
             ref = self.graph.reduce(ref)
             if not while_open:
@@ -180,6 +180,7 @@ class TermLowering:
         return ~scaled if term.operator in (">=", "<=", "!=") else scaled
 
     def _less(self, first: ValueNodes, second: ValueNodes, is_text: bool = False) -> Ref:
+        """Returns 1 or -1, or 0 where the operands are ranges that overlap."""
         graph = self.graph
         if is_text:
             return graph.add(
@@ -260,7 +261,7 @@ class TermLowering:
         return ValueNodes.exact(value, certainty)
 
     def _corners(self, operator: Operator, operands: list[ValueNodes]) -> list[Sequence[Ref]]:
-        """Where the operator's extremes lie, if some operand is a range and they can be told."""
+        """Returns where the operator's extremes lie, if some operand is a range and they can be told."""
         lows, highs = [operand.low for operand in operands], [operand.high for operand in operands]
         if lows == highs:
             return []

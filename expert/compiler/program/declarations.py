@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
@@ -16,6 +17,7 @@ from expert.language.sources import Sources
 from expert.language.syntax import Given
 from expert.operators.certainty import TOLERANCE
 from expert.operators.functions import Signature
+from expert.operators.hit_policies import HitPolicy
 from expert.util.text import fold
 from expert.values import SERIES, YES_NO, Value
 from expert.values.base import Domain
@@ -26,7 +28,7 @@ Template = tuple["str | Attribute | Variable", ...]
 
 @dataclass(eq=False, slots=True)
 class Context:
-    """A kind of thing that a case can have several of. The case itself is the root context."""
+    """A sort of thing that a case can have several instances of. The case itself is the root context."""
 
     name: str
     index: int
@@ -48,19 +50,22 @@ class Context:
         ]
 
     def lineage(self) -> list[Context]:
-        """The contexts from the root down to this one."""
+        """Returns the contexts from the root down to this one."""
         return [*self.parent.lineage(), self] if self.parent else [self]
 
     def sees(self, other: Context) -> bool:
+        """Returns whether the other is this context or an ancestor, whose attributes can be read here."""
         return other is self or (self.parent is not None and self.parent.sees(other))
 
     def above(self, target: Context) -> Context:
-        """The context under which `exists target` looks, when it is written in this one."""
+        """Returns the context under which `exists target` looks, when it is written in this one."""
         return next(context for context in reversed(target.lineage()[:-1]) if self.sees(context))
 
 
 @dataclass(eq=False, slots=True)
 class Attribute(Domain):
+    """A named property of a context: an input, something that rules conclude, or both."""
+
     context: Context
     at: int
     parents: dict[str, str] = field(default_factory=dict)
@@ -99,10 +104,11 @@ class Attribute(Domain):
         return not self.type.is_multivalued and self.type is not SERIES
 
     def slot(self, value: Value | None) -> Slot:
+        """Returns the slot that holds this value."""
         return self.slots[None if None in self.slots else str(value)]
 
     def ancestors(self, value: str) -> list[str]:
-        """In a hierarchy, the nodes above this one, nearest first."""
+        """Returns the nodes above this one in a hierarchy, nearest first."""
         above = []
         while (value := self.parents.get(value, "")) != "":
             above.append(value)
@@ -111,7 +117,7 @@ class Attribute(Domain):
 
 @dataclass(eq=False, slots=True)
 class Slot:
-    """What is completed in one go: an attribute, or one value of an `any of` or a hierarchy."""
+    """The unit of evaluation: an attribute, or one value of an `any of` or a hierarchy."""
 
     attribute: Attribute
     value: str | None
@@ -120,10 +126,11 @@ class Slot:
 
     @property
     def is_grouping(self) -> bool:
+        """Whether it is a node of a hierarchy with no rules, which is as certain as its best child."""
         return bool(self.children) and not self.conclusions
 
     def gate(self) -> Slot | None:
-        """The node of the hierarchy that must be established before this one is tried."""
+        """Returns the node of the hierarchy that must be established before this one is tried."""
         attribute, value = self.attribute, self.value
         while value := attribute.parents.get(value or ""):
             if not attribute.slots[value].is_grouping:
@@ -136,6 +143,7 @@ class Rule:
     """A rule, one half of an `if … else`, a row of a table, a formula or a default."""
 
     origin: str
+    """`rule`, `else`, `row`, `formula` or `default`; or, if it concludes nothing, `stop` or `test`."""
     name: str | None
     reason: str | None
     premise: Premise
@@ -149,23 +157,33 @@ class Rule:
     """Where a table's row starts."""
 
     def conditions(self) -> list[Premise]:
-        """What has to hold for it to fire, apart from the other rows of a table."""
+        """Returns what has to hold for it to fire, apart from its table's hit policy."""
         return [
             *conjuncts(self.premise),
             *(Logic("unproven", [other.premise]) for other in self.overridden_by),
         ]
 
+    def blockers(self) -> Iterator[tuple[Rule, bool]]:
+        """Yields the rows that its table's hit policy puts in its way, each with whether it must fail."""
+        if self.decision_table:
+            policy, rows = self.decision_table.policy, self.decision_table.rows
+            for other in policy.blockers(self.row):
+                yield rows[other], policy.must_fail(other, self.row)
+
 
 @dataclass(eq=False, slots=True)
 class DecisionTable:
+    """Rules that are rows of one table. Its `policy` says which of them fire when several hold."""
+
+    policy: HitPolicy
     rows: list[Rule] = field(default_factory=list)
-    output_ids: list[int] = field(default_factory=list)
-    """Rows that conclude the same have the same number."""
     overridden_by: list[Rule] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
 class Conclusion:
+    """Evidence that a rule gives for or against one value of an attribute."""
+
     rule: Rule
     attribute: Attribute
     value: Value | None
@@ -191,11 +209,14 @@ class Conclusion:
         return self.by_binding and self.value is None
 
     def results(self) -> list[Term]:
+        """Returns the terms that are evaluated once the rule fires."""
         return [term for term in (self.condition, self.expression, self.strength) if term]
 
 
 @dataclass(eq=False, slots=True)
 class Predicate:
+    """A relation that facts state and rules derive."""
+
     name: str
     at: int
     signature: list[Attribute] = field(default_factory=list)
@@ -217,10 +238,7 @@ class Predicate:
 
 @dataclass(eq=False, slots=True)
 class Derivation:
-    """A predicate as a rule's conclusion.
-
-    It only takes the part of its `strength` with the sign of its `cf`.
-    """
+    """A rule's conclusion about a predicate. It takes only the part of `strength` with the sign of `cf`."""
 
     rule: Rule
     predicate: Predicate
@@ -236,7 +254,7 @@ class Derivation:
 
 @dataclass(eq=False, slots=True)
 class Query:
-    """The rows of a goal or a query."""
+    """A goal with variables, or a query: a premise whose bindings are the rows of the answer."""
 
     name: str
     text: str
@@ -248,12 +266,12 @@ class Query:
     constants: dict[Variable, Value] = field(default_factory=dict)
     """Variables that stand for its constants, so that queries which only differ in those share their work."""
     sources: dict[Any, tuple[Any, Any]] = field(default_factory=dict, init=False)
-    """Where the engine has found its rows before."""
+    """The engine's cache of the relations that hold its rows."""
 
 
 @dataclass(eq=False, slots=True)
 class Link:
-    """An attribute that is given to a model."""
+    """An attribute that is given to a model as evidence for one variable."""
 
     variable: beliefs.Variable
     attribute: Attribute
@@ -263,6 +281,8 @@ class Link:
 
 @dataclass(eq=False, slots=True)
 class Model:
+    """A `model` statement: the implementation, and how it is linked to attributes."""
+
     name: str
     at: int
     context: Context
@@ -278,6 +298,8 @@ class Model:
 
 @dataclass(frozen=True, slots=True)
 class ModelVariable:
+    """A variable of a model as rules name it, such as `tank.level[+2]`."""
+
     name: str
     model: Model
     variable: beliefs.Variable
@@ -293,6 +315,8 @@ class ModelVariable:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Decision:
+    """A `decide` statement: the choice of the action with the greatest expected utility."""
+
     attribute: Attribute
     """Its values are the actions."""
     model: Model
@@ -322,7 +346,7 @@ class Advice:
 
 @dataclass(eq=False, slots=True)
 class Expectation:
-    """A premise about the instance at `place`, or with no `rule`, some words of advice."""
+    """What a test expects: a premise about the instance at `place`, or with no `rule`, words of advice."""
 
     at: int
     rule: Rule | None = None
@@ -347,6 +371,8 @@ class Test:
 
 @dataclass(eq=False, slots=True)
 class Program:
+    """All of a checked knowledge base."""
+
     sources: Sources
     contexts: list[Context]
     """Parents come before their children, so the root is first."""
@@ -366,7 +392,7 @@ class Program:
     network_nodes: dict[str, ModelVariable] = field(default_factory=dict)
     """Where a network file is the whole knowledge base, its nodes, which go by their own names."""
     functions: dict[str, list[Signature]] = field(default_factory=dict)
-    """Those of the host."""
+    """The host's functions, by folded name."""
     joins_texts: bool = False
     goals: list[Goal] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
@@ -385,14 +411,14 @@ class Program:
 
     @property
     def cutoff(self) -> float:
-        """A certainty holds when it is above this."""
+        """The threshold plus a tolerance for rounding. A certainty holds when it is above this."""
         return self.threshold + TOLERANCE
 
     def establish_cutoff(self, hierarchy: Attribute) -> float:
         return self.cutoff if hierarchy.establish is None else hierarchy.establish + TOLERANCE
 
     def label(self, rule: Rule) -> str:
-        """What explanations and errors call the rule."""
+        """Returns what explanations and errors call the rule."""
         if rule.origin in ("formula", "default"):
             is_decision = fold(rule.name or "") in self.decisions
             return f"decide {rule.name}" if is_decision else f"the {rule.origin} for {rule.name}"

@@ -66,6 +66,8 @@ class Compare:
 
 @dataclass(eq=False, slots=True)
 class Quantified:
+    """`exists` or `forall` over the instances of a context."""
+
     operator: str
     context: Context
     body: Premise
@@ -87,6 +89,8 @@ class Read:
 
 @dataclass(eq=False, slots=True)
 class Apply:
+    """A call of a function, or an arithmetic sign."""
+
     type: ValueType
     name: str
     signature: Signature
@@ -116,7 +120,7 @@ class Score:
 
 @dataclass(eq=False, slots=True)
 class Aggregate:
-    """`count` has no term."""
+    """`count`, `sum`, `min`, `max` or `avg` over the instances of a context. `count` has no term."""
 
     type: ValueType
     operator: str
@@ -137,6 +141,8 @@ class Variable:
 
 @dataclass(eq=False, slots=True)
 class Atom:
+    """A predicate with its arguments."""
+
     predicate: Predicate
     arguments: Sequence[Expression]
     is_direct: bool = False
@@ -145,7 +151,7 @@ class Atom:
 
 @dataclass(eq=False, slots=True)
 class BindsValue:
-    """`a is ?v`."""
+    """`a is ?v`: binds a variable to each value of an attribute."""
 
     attribute: Attribute
     variable: Variable | Constant
@@ -182,7 +188,7 @@ class Unsettled:
 
 @dataclass(eq=False, slots=True)
 class ModelQuery:
-    """What a reader such as `P` or `mean` gives of an event, a variable, a decision or a whole model."""
+    """What a function such as `P` or `mean` gives of an event, a variable, a decision or a whole model."""
 
     type: ValueType
     function: str
@@ -242,7 +248,7 @@ YES, NO = Constant(YES_NO, True), Constant(YES_NO, False)
 
 
 def parts(term: Term) -> Sequence[Term]:
-    """The terms directly inside this one."""
+    """Returns the terms directly inside this one."""
     match term:
         case Logic() | Compare() | Apply() | Unsettled():
             return term.operands
@@ -268,7 +274,7 @@ def parts(term: Term) -> Sequence[Term]:
 
 
 def walk(term: Term) -> Iterator[Term]:
-    """The term and everything inside it, from left to right."""
+    """Yields the term and everything inside it, from left to right."""
     stack = [term]
     while stack:
         term = stack.pop()
@@ -277,6 +283,7 @@ def walk(term: Term) -> Iterator[Term]:
 
 
 def conjuncts(premise: Premise) -> Sequence[Premise]:
+    """Returns the operands of an `and`, or else the premise alone."""
     if type(premise) is Logic and premise.operator == "and":
         return premise.operands
     return () if premise is TRUE else (premise,)
@@ -287,12 +294,12 @@ def all_of(premises: Sequence[Premise]) -> Premise:
 
 
 def is_relational(term: Term) -> bool:
-    """Whether it has a variable or a predicate in it."""
+    """Returns whether the term has a variable or a predicate in it."""
     return not _RELATIONAL.isdisjoint(map(type, walk(term)))
 
 
 def reads_case(term: Term) -> bool:
-    """Whether it reads attributes or instances."""
+    """Returns whether the term reads attributes or instances."""
     return any(
         type(part) in _READ_THE_CASE or (type(part) is BindingAggregate and part.context)
         for part in walk(term)
@@ -300,7 +307,7 @@ def reads_case(term: Term) -> bool:
 
 
 def free_variables(*terms: Term | None) -> list[Variable]:
-    """The variables that are not the terms' own, from left to right."""
+    """Returns the variables that no quantifier or aggregate in the terms binds, from left to right."""
     found = [part for term in terms if term for part in walk(term)]
     own = {
         each
@@ -312,7 +319,7 @@ def free_variables(*terms: Term | None) -> list[Variable]:
 
 
 def rewritten(term: T, change: Callable[[Any], Any]) -> T:
-    """The term with `change` applied from the inside out. What it leaves alone keeps its identity."""
+    """Returns the term with `change` applied from the inside out. What it leaves alone keeps its identity."""
     inner = {id(part): rewritten(part, change) for part in parts(term)}
     if any(inner[id(part)] is not part for part in parts(term)):
         old = {each.name: getattr(term, each.name) for each in fields(term)}

@@ -43,7 +43,7 @@ def unparse_negated(text: str, negated: bool) -> str:
 
 
 def unparse_fact(attribute: Attribute, value: Value | None, negated: bool = False, key: str = "") -> str:
-    """`flag`, `not flag`, `a is v` or `a is not v`."""
+    """Returns `flag`, `not flag`, `a is v` or `a is not v`."""
     key = key or attribute.name
     if value is None or isinstance(value, bool):
         return unparse_negated(key, negated != (value is False))
@@ -55,7 +55,7 @@ def unparse_slot(slot: Slot | Predicate | Model) -> str:
 
 
 def unparse_argument(value: Value) -> str:
-    """Exactly, so that a fact's key leads back to the fact."""
+    """Returns a fact's argument as text that parses back to the same value."""
     is_bare = isinstance(value, str) and ((is_plain_name(value) and value != "_") or _IS_NUMERAL(value))
     return str(value) if is_bare else _literal(value)
 
@@ -73,7 +73,7 @@ def unparse_signature(predicate: Predicate) -> str:
 
 
 def unparse_conclusion(conclusion: Conclusion | Derivation, bindings: Mapping[Any, Value] = {}) -> str:
-    """What is concluded, without its cf."""
+    """Returns what is concluded, without its cf."""
     negated = conclusion.cf < 0
     if isinstance(conclusion, Derivation):
         atom = terms.Atom(conclusion.predicate, conclusion.arguments)
@@ -89,7 +89,7 @@ def unparse_template(template: Template) -> str:
 
 
 def with_values(term: terms.T, bindings: Mapping[Any, Value]) -> terms.T:
-    """The term with constants for the variables that are bound."""
+    """Returns the term with constants for the variables that are bound."""
     if not bindings:
         return term
     return terms.rewritten(
@@ -98,7 +98,7 @@ def with_values(term: terms.T, bindings: Mapping[Any, Value]) -> terms.T:
 
 
 def unparse(term: terms.Term, precedence: int = 0) -> str:
-    """The term as text, in brackets if it binds more loosely than `binding`."""
+    """Returns the term as text, in brackets if its own precedence is lower than `precedence`."""
     text, own = _unparse_with_precedence(term)
     return f"({text})" if own < precedence else text
 
@@ -151,7 +151,7 @@ def _unparse_with_precedence(term: terms.Term) -> tuple[str, int]:
 
 
 def _values_among(term: terms.Logic, attribute: Attribute) -> list[str]:
-    """The values, if the `or` only lists values of this attribute."""
+    """Returns the values if the `or` only lists values of this attribute, and otherwise none."""
     options = [each for each in term.operands if isinstance(each, terms.Is) and each.attribute is attribute]
     is_list = len(options) == len(term.operands) and attribute.type is not YES_NO
     return [unparse_value(attribute, option.value) for option in options] if is_list else []
@@ -197,7 +197,7 @@ def _unparse_call(term: terms.Term) -> str:
 
 
 def unparse_type(attribute: Attribute) -> str:
-    """The type as it is declared, but for any range."""
+    """Returns the type as it is declared, without any range."""
     values = listing(list(attribute.values.values()), ",", 8).replace(" , ", ", ")
     if attribute.type is SERIES:
         return f"series of {values or 'number'}"
@@ -205,9 +205,10 @@ def unparse_type(attribute: Attribute) -> str:
 
 
 def describe_invalid_value(name: str, attribute: Attribute, value: Value | None) -> str:
-    """What a rule has done wrong."""
+    """Returns the words for a rule that concludes a value which the attribute does not allow."""
     return f"makes {name} {show_value(value)}, but it must be {attribute.type.allowed(attribute)}"
 
 
 def describe_claim(sources: Collection[str], claim: str) -> str:
+    """Returns "a and b say CLAIM", for one side of a contradiction."""
     return f"{listing(sorted(sources), 'and', 3)} {'says' if len(sources) == 1 else 'say'} {claim}"
