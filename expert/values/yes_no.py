@@ -22,7 +22,7 @@ class YesNo(ValueType):
     name, python_type = "yes/no", bool
 
     def normalize(self, domain: Domain, cell: Any, notation: CellNotation) -> Any:
-        return notation.label(cell, (), True) if isinstance(cell, str) else cell
+        return notation.label(cell, (), True) if isinstance(cell, str) and not cell.isalpha() else cell
 
     def parse(self, domain: Domain, raw: Any) -> bool:
         if isinstance(raw, str):

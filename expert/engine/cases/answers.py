@@ -35,6 +35,9 @@ Shorthand = Callable[[str], str]
 """Expands what a front end lets people type for a value, such as its number in a menu."""
 
 _WITH_CERTAINTY = re.compile(rf"(.*?\S)\s+(cf\s+)?({NUMBER_PATTERN})", re.IGNORECASE).fullmatch
+_IS_CERTAINTY = re.compile(r"-?0?\.\d+|-?1(\.0+)?").fullmatch
+# Such a text splits into its values as it stands, and each of those is then normalized by itself.
+_ENDS_IN_CERTAINTY = re.compile(r"(?!.*\d,\d).* -?0?\.\d+").fullmatch
 _LONGEST_PART = 1000
 _MOST_STEPS = 12
 _NOT_MAPPINGS = frozenset([bool, int, float, str, date])
@@ -97,7 +100,7 @@ def read_value(attribute: Attribute, raw: Any, notation: Notation | None = None)
 def read_answer(
     attribute: Attribute, raw: Any, shorthand: Shorthand = str, notation: Notation | None = None
 ) -> Answer:
-    """Reads an answer in any spelling. `notation` is that of the table that it is in. Raises `Refusal`."""
+    """Reads an answer in any spelling, or in the `notation` of its file. Raises `InvalidAnswer`."""
     if attribute.type is SERIES:
         items = series_items(attribute, raw, notation)
         if items is None:
@@ -107,12 +110,11 @@ def read_answer(
     given, raw = raw, to_builtin(raw)
     if raw is None or ((attribute.missing_markers or isinstance(raw, str)) and is_unknown(attribute, raw)):
         return None
-    if isinstance(raw, str):
+    if isinstance(raw, str) and (notation or " " not in raw or not _ENDS_IN_CERTAINTY(raw)):
         raw = _normalized(attribute, raw, notation)
     several = attribute.type.is_multivalued
-    if type(raw) not in _NOT_MAPPINGS and isinstance(
-        raw, Mapping
-    ):  # A struct has a field for each value that any row names.
+    if type(raw) is dict or (type(raw) not in _NOT_MAPPINGS and isinstance(raw, Mapping)):
+        # A struct has a field for each value that any row names.
         named = ((value, cf) for value, cf in raw.items() if cf is not None)
         return _certainties(attribute, [(read_value(attribute, value), cf) for value, cf in named])
     if isinstance(raw, str) and attribute.type is not TEXT:
@@ -218,8 +220,7 @@ def _parse_weighted_values(
         cf = None
         match = fold(part) not in attribute.values and len(part) < _LONGEST_PART and _WITH_CERTAINTY(part)
         # "1 000" is a thousand, badly written, and not 1 with a certainty of 0. Nor is a date's year one.
-        has_digits = attribute.type.is_ordered
-        if match and (not has_digits or match[2] or re.fullmatch(r"-?0?\.\d+|-?1(\.0+)?", match[3])):
+        if match and (not attribute.type.is_ordered or match[2] or _IS_CERTAINTY(match[3])):
             part, cf = match[1], float(match[3])
         if attribute.type.is_listed and fold(part) not in attribute.values:
             part = part.strip('"')
@@ -233,13 +234,14 @@ def _certainties(attribute: Attribute, pairs: Iterable[tuple[Value, Any]]) -> An
     certainties: dict[Value, float] = {}
     for value, cf in pairs:
         cf = float(cf) if isinstance(cf, str) and is_number(cf) else to_builtin(cf)
-        if isinstance(cf, bool | complex) or not isinstance(cf, Number) or not -1 <= cf <= 1:  # type: ignore[operator]
+        is_real = type(cf) is float or (isinstance(cf, Number) and not isinstance(cf, bool | complex))
+        if not is_real or not -1 <= cf <= 1:
             raise InvalidAnswer(
                 f"the certainty of {show_value(value)} is {show_raw(cf)}. Give a number from -1 to 1."
             )
         if value in certainties:
             raise InvalidAnswer(f"{show_value(value)} is named twice. Give each value once.")
-        certainties[value] = float(cf)  # type: ignore[arg-type]
+        certainties[value] = float(cf)
     if not certainties:
         return None
     if attribute.type is YES_NO:
