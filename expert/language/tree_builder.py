@@ -31,6 +31,11 @@ def _chain(operator: str) -> Callable[[Any, Parts], Operation]:
     return extend
 
 
+def _built(node: Callable[..., Any]) -> Callable[[Any, Parts], Any]:
+    """Returns a builder that passes a rule's parts to a class of the tree."""
+    return lambda _, parts: node(*parts)
+
+
 def _negated(premise: Expression) -> Operation:
     return Operation("not", [premise], premise.at)
 
@@ -53,14 +58,13 @@ class TreeBuilder(Transformer[Any, Any]):
 
     # Statements
 
+    include, fact, stop = map(_built, [syntax.Include, syntax.Fact, syntax.Stop])
+
     def title(self, parts: Parts) -> syntax.Setting:
         return syntax.Setting("title", parts[0])
 
     def threshold(self, parts: Parts) -> syntax.Setting:
         return syntax.Setting("threshold", parts[0])
-
-    def include(self, parts: Parts) -> syntax.Include:
-        return syntax.Include(*parts)
 
     def goal(self, parts: Parts) -> syntax.Goal:
         return syntax.Goal(parts)
@@ -74,14 +78,8 @@ class TreeBuilder(Transformer[Any, Any]):
     def predicate(self, parts: Parts) -> syntax.Predicate:
         return syntax.Predicate(parts[0], parts[1] or [], parts[2:])
 
-    def fact(self, parts: Parts) -> syntax.Fact:
-        return syntax.Fact(*parts)
-
     def facts_file(self, parts: Parts) -> syntax.FactsFile:
         return syntax.FactsFile(parts[0], parts[1], parts[2] or [])
-
-    def stop(self, parts: Parts) -> syntax.Stop:
-        return syntax.Stop(*parts)
 
     def context(self, parts: Parts) -> syntax.Context:
         return syntax.Context(parts[0], parts[1], parts[2:])
@@ -274,15 +272,13 @@ class TreeBuilder(Transformer[Any, Any]):
     def instance(self, parts: Parts) -> syntax.Instance:
         return syntax.Instance(parts[0] or [])
 
-    def expect_premise(self, parts: Parts) -> syntax.Expectation:
-        return syntax.Expectation(*parts)
-
     def expect_advice(self, parts: Parts) -> syntax.Expectation:
         return syntax.Expectation(None, advice=parts[0])
 
     def expect_no_advice(self, parts: Parts) -> syntax.Expectation:
         return syntax.Expectation(None, advice=parts[0], negated=True)
 
+    expect_premise = _built(syntax.Expectation)
     fact_subject = items
     key = _operation("key")
 

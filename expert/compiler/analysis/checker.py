@@ -1,6 +1,7 @@
-"""From statements to a checked program."""
+"""Turns statements into a checked program, by running `STAGES` in order."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from expert.compiler.analysis.decision_tables import DecisionTableChecker
 from expert.compiler.analysis.decisions import DecisionChecker, attribute_for
@@ -20,9 +21,106 @@ from expert.compiler.program.unparse import unparse_goal
 from expert.language import syntax
 from expert.language.loader import LoadedStatements
 from expert.language.syntax import Token
+from expert.util.caching import cached_property
 from expert.util.text import fold
 from expert.values import NUMBER
 from expert.values.number import is_number
+
+_VARIABLE = r"\?[^\s\"”,]"
+S = TypeVar("S", bound=syntax.Statement)
+
+
+class Analysis:
+    """One run of the stages, which are its methods. Each adds to the program, and reports errors."""
+
+    def __init__(
+        self, written: list[syntax.Statement], names: NameResolver, host: HostFunctions, kinds: Kinds
+    ) -> None:
+        self.decisions = [each for each in written if type(each) is syntax.Decide]
+        self.statements = [attribute_for(each) if type(each) is syntax.Decide else each for each in written]
+        self.names, self.program, self.sources = names, names.program, names.sources
+        self.host, self.kinds = host, kinds
+
+    def _all(self, statement_type: type[S]) -> list[S]:
+        return [each for each in self.statements if type(each) is statement_type]
+
+    @cached_property
+    def _rules(self) -> RuleChecker:
+        """Made on first use, since it depends on whether there are predicates."""
+        return RuleChecker(self.names)
+
+    def declare_attributes_and_models(self) -> None:
+        declare(self.statements, self.names, self.host, self.kinds)
+
+    def check_decisions(self) -> None:
+        for decision in self.decisions:
+            DecisionChecker(decision, self.names).check()
+        if len(self.program.decisions) < len(self.decisions):  # The formulas that read them would fail.
+            self.sources.raise_errors()
+
+    def declare_predicates(self) -> None:
+        for statement in self._all(syntax.Predicate):
+            declare_predicate(statement, self.names)
+        self.program.is_relational = bool(self.program.predicates) or self.sources.contains_pattern(_VARIABLE)
+
+    def share_missing_markers(self) -> None:
+        """Tells each attribute what `table with missing` lists. As a number, -999 also matches -999.0."""
+        words = frozenset(fold(each.strip()) for each in self.program.missing_markers)
+        with_numbers = words | {float(each) for each in words if is_number(each)}
+        for attribute in self.program.attributes.values() if words else ():
+            attribute.missing_markers = with_numbers if attribute.type is NUMBER else words
+
+    def check_formulas_and_defaults(self) -> None:
+        for statement in self._all(syntax.Attribute):
+            self._rules.definitions(statement)
+
+    def check_rules_and_facts(self) -> None:
+        for statement in self.statements:
+            if type(statement) is syntax.Rule:
+                self._rules.rule(statement)
+            elif type(statement) is syntax.DecisionTable:
+                DecisionTableChecker(statement, self._rules).check()
+            elif type(statement) is syntax.Stop:
+                self._rules.stop(statement)
+            elif type(statement) is syntax.Fact:
+                check_fact(statement, self.names)
+            elif type(statement) is syntax.FactsFile and (predicate := self.names.predicate(statement.name)):
+                predicate.files += filter(None, [statement.file])
+
+    def check_goals(self) -> None:
+        self.program.goals = _goals(self._all(syntax.Goal), self.names)
+
+    def link_overrides(self) -> None:
+        self._rules.overrides.link()
+
+    def check_tests(self) -> None:
+        check_tests(self._all(syntax.Test), self._rules)
+
+    def refuse_null_words(self) -> None:
+        self.names.nulls.report()
+
+    def stratify(self) -> None:
+        stratify(self.program)
+
+    def check_safety(self) -> None:
+        if self.program.is_relational:
+            report_unbound_variables(self.names, self.sources.error_positions())
+
+
+STAGES = (
+    Analysis.declare_attributes_and_models,
+    Analysis.check_decisions,
+    Analysis.declare_predicates,
+    Analysis.share_missing_markers,
+    Analysis.check_formulas_and_defaults,
+    Analysis.check_rules_and_facts,
+    Analysis.check_goals,
+    Analysis.link_overrides,
+    Analysis.check_tests,
+    Analysis.refuse_null_words,
+    Analysis.stratify,
+    Analysis.check_safety,
+)
 
 
 def check(
@@ -32,66 +130,24 @@ def check(
     is_network: bool,
     resolver: Callable[[Program], NameResolver] = NameResolver,
 ) -> Program:
-    """Raises `LoadError` with every fault, those of parsing included."""
-    decisions = [each for each in loaded.statements if type(each) is syntax.Decide]
-    statements = [attribute_for(each) if type(each) is syntax.Decide else each for each in loaded.statements]
+    """Returns the checked program, or raises `LoadError` with every error, those of parsing included."""
     if not loaded.is_complete:
         loaded.sources.raise_errors()
     program = Program(loaded.sources, [Context("", 0)])
-    names = resolver(program)
-    declare(statements, names, host, kinds)
-    for decision in decisions:
-        DecisionChecker(decision, names).check()
-    if len(program.decisions) < len(decisions):
-        loaded.sources.raise_errors()
-    for statement in statements:
-        if type(statement) is syntax.Predicate:
-            declare_predicate(statement, names)
-    program.is_relational = bool(program.predicates) or loaded.sources.contains_pattern(r"\?[^\s\"”,]")
+    analysis = Analysis(loaded.statements, resolver(program), host, kinds)
+    for stage in STAGES:
+        stage(analysis)
+    loaded.sources.raise_errors()
 
-    _share_missing_markers(program)
-
-    rules = RuleChecker(names)
-    for statement in statements:
-        if type(statement) is syntax.Attribute:
-            rules.definitions(statement)
-    for statement in statements:
-        if type(statement) is syntax.Rule:
-            rules.rule(statement)
-        elif type(statement) is syntax.DecisionTable:
-            DecisionTableChecker(statement, rules).check()
-        elif type(statement) is syntax.Stop:
-            rules.stop(statement)
-        elif type(statement) is syntax.Fact:
-            check_fact(statement, names)
-        elif type(statement) is syntax.FactsFile and (predicate := names.predicate(statement.name)):
-            predicate.files += filter(None, [statement.file])
-    program.goals = _goals([each for each in statements if type(each) is syntax.Goal], names)
-    rules.overrides.link()
-    check_tests(statements, rules)
-    names.nulls.report()
     if is_network:
         (model,) = program.models.values()
         program.network_nodes = {
             key: ModelVariable(each.name, model, each) for key, each in model.variables.items()
         }
     program.goals = program.goals or _default_goals(program)
-
-    stratify(program)
-    if program.is_relational:
-        report_unbound_variables(names, loaded.sources.error_positions())
-    loaded.sources.raise_errors()
     if program.is_relational:
         mark_summed_predicates(program)
     return program
-
-
-def _share_missing_markers(program: Program) -> None:
-    """Tells each attribute what `table with missing` lists. As a number, -999 also matches -999.0."""
-    words = frozenset(fold(each.strip()) for each in program.missing_markers)
-    with_numbers = words | {float(each) for each in words if is_number(each)}
-    for attribute in program.attributes.values() if words else ():
-        attribute.missing_markers = with_numbers if attribute.type is NUMBER else words
 
 
 def _goals(statements: list[syntax.Goal], names: NameResolver) -> list[Goal]:
@@ -120,7 +176,7 @@ def _goal(item: syntax.Expression | syntax.Query, names: NameResolver) -> Goal |
 
 
 def _default_goals(program: Program) -> list[Goal]:
-    """All that the rules conclude, or with no rules, what the models are not given."""
+    """Returns all that the rules conclude, or with no rules, what the models are not given."""
     goals: list[Goal] = [
         *program.network_nodes.values(),
         *(each for each in program.attributes.values() if each.concluded),

@@ -50,7 +50,7 @@ class DecisionChecker:
         self.statement = statement
         self.names = names
         self.report = names.report
-        self._query_typer = ModelQueryTyper(ExpressionTyper(names))
+        self._query_typer = ModelQueryTyper(names, ExpressionTyper(names).typed)
         self._errors_before = names.sources.error_count
 
     @property

@@ -14,11 +14,9 @@ Place = tuple[tuple[Context, int], ...]
 _RANGING = ("exists", "forall", "for", "where")
 
 
-def check_tests(statements: list[syntax.Statement], rules: RuleChecker) -> None:
+def check_tests(statements: list[syntax.Test], rules: RuleChecker) -> None:
     names, seen = rules.names, dict[tuple[str, str], int]()
     for statement in statements:
-        if type(statement) is not syntax.Test:
-            continue
         name = statement.name
         earlier = seen.setdefault((names.sources.locate(name.at)[0], fold(name.text)), name.at)
         if earlier != name.at:

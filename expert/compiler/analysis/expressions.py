@@ -376,7 +376,7 @@ class ExpressionTyper:
     def _call(self, call: Call, like: Like) -> Expression:
         name, arguments = fold(call.name.text), call.arguments
         if function := model_function_in(call, self.names):
-            return ModelQueryTyper(self).read(function, call)
+            return ModelQueryTyper(self.names, self.typed).read(function, call)
         if name not in self.names.functions:
             if name in SPECIAL_FORMS:
                 return self._special_form(name, call, like)

@@ -1,8 +1,7 @@
 """Types what is read from a model, such as `P`, `best`, `mean` and `utility`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from expert.beliefs import At, events
 from expert.compiler.analysis.models import attribute_like, yes_no_states
@@ -16,9 +15,6 @@ from expert.language.syntax import Call, Operation, Token
 from expert.util.text import fold, listing
 from expert.values import NUMBER, ONE_OF, TEXT
 from expert.values.yes_no import TRUTH_LITERALS
-
-if TYPE_CHECKING:
-    from expert.compiler.analysis.expressions import ExpressionTyper
 
 FARTHEST_STEP = 10**12
 
@@ -104,12 +100,12 @@ def why_unsupported(function: str, subject: ModelVariable) -> str | None:
 
 
 class ModelQueryTyper:
-    """Types one call of a model function."""
+    """Types one call of a model function. `typed` is `ExpressionTyper.typed`, for the limits in events."""
 
-    def __init__(self, typer: ExpressionTyper) -> None:
-        self.typer = typer
-        self.names = typer.names
-        self.report = typer.report
+    def __init__(self, names: NameResolver, typed: Callable[..., terms.Expression]) -> None:
+        self.names = names
+        self.report = names.report
+        self._typed = typed
         self._models: dict[Model, None] = {}
         self.limits: list[terms.Expression] = []
 
@@ -240,7 +236,7 @@ class ModelQueryTyper:
         if operator not in _MIRRORED and len(rest) != 2:
             self.report(node.at, f"{subject.name} is a number", f"Ask for a range, as in: {subject.name} > 0")
             return None
-        limits = [self.typer.typed(each, NUMBER, "this comparison") for each in rest]
+        limits = [self._typed(each, NUMBER, "this comparison") for each in rest]
         if INVALID in limits:
             return None
         if any(map(terms.is_relational, limits)):

@@ -66,11 +66,8 @@ def read_query(program: Program, text: str) -> Query:
 def read_event(program: Program, text: str) -> tuple[terms.ModelQuery, list[float]]:
     """Parses an event of a model. Returns its probability's term, and its limits. Raises `LoadError`."""
     written, sources = _parsed(str(text))
-    query = (
-        ModelQueryTyper(ExpressionTyper(NameResolver(program, sources))).of_event("P", written.premise)
-        if written
-        else None
-    )
+    names = NameResolver(program, sources)
+    query = written and ModelQueryTyper(names, ExpressionTyper(names).typed).of_event("P", written.premise)
     limits = [each.value for each in query.limits if isinstance(each, Constant)] if query else []
     if query and len(limits) < len(query.limits):
         sources.report(

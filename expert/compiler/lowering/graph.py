@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Slot
 from expert.operators.base import EvalContext, Operator, Phase, Ref
 from expert.operators.certainty import ABOVE, AND, IDENTITY
 from expert.operators.instances import Broadcast, ForAll, Reduce
@@ -44,6 +44,8 @@ class Graph:
         self.cutoff = cutoff
         self.context = root
         self.owner: Attribute | None = None
+        self.own_slot: Slot | None = None
+        """The slot that is being concluded, while a rule that reads it is lowered."""
         self._shared: dict[object, int] = {}
         self._crossings: dict[object, Operator] = {}
 

@@ -1,22 +1,17 @@
 """Lowers the terms and conclusions that have variables or predicates to relational steps of the graph."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from expert.compiler.analysis.conditions import attribute_parts
 from expert.compiler.analysis.rule_bodies import terms_of
-from expert.compiler.lowering.graph import node_of
-from expert.compiler.lowering.node_map import Violation
+from expert.compiler.lowering.graph import Graph, node_of
+from expert.compiler.lowering.node_map import NodeMap, Violation
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Conclusion, Context, Predicate, Slot
 from expert.operators.base import Ref
 from expert.operators.relational import Output, Relational
 from expert.values import Value
-
-if TYPE_CHECKING:
-    from expert.compiler.lowering.terms import TermLowering
 
 
 class Job(NamedTuple):
@@ -28,10 +23,12 @@ class Job(NamedTuple):
 
 
 class StepLowering:
-    def __init__(self, lowering: TermLowering) -> None:
-        self.terms = lowering
-        self.graph = lowering.graph
-        self.node_map = lowering.node_map
+    def __init__(
+        self, graph: Graph, node_map: NodeMap, nodes_of: Callable[[terms.Term], Sequence[Ref]]
+    ) -> None:
+        self.graph = graph
+        self.node_map = node_map
+        self._nodes_of = nodes_of
         self._reads: dict[Predicate, dict[int, None]] = {}
         self._steps: dict[object, Relational] = {}
         self._nodes: dict[tuple[Relational, float], Ref] = {}
@@ -50,16 +47,11 @@ class StepLowering:
             for part, context in attribute_parts(term, self.graph.context):
                 with self.graph.inside(context):
                     nodes |= dict.fromkeys(
-                        node_of(ref) for ref in self._refs(part) if ref not in self.graph.constants
+                        node_of(ref) for ref in self._nodes_of(part) if ref not in self.graph.constants
                     )
             for atom in terms.walk(term):
                 nodes |= self._reads[atom.predicate] if isinstance(atom, terms.Atom) else {}
         return nodes
-
-    def _refs(self, term: terms.Term) -> Sequence[Ref]:
-        if not isinstance(term, terms.BindsValue):
-            return [self.terms.premise(term)] if isinstance(term, terms.Premise) else self.terms.value(term)
-        return [ref for slot in term.attribute.slots.values() for ref in self.terms.slot_nodes(slot).refs()]
 
     def step(
         self, subject: terms.Term | Conclusion | Advice | None, violations: list[Violation]
@@ -75,11 +67,10 @@ class StepLowering:
             reads = self._nodes_read([subject])
         else:
             reads = {node: None for each in self._reads.values() for node in each}
-        key = key, self.graph.context, self.terms.own
+        job = Job(subject, self.graph.context, self.graph.own_slot)
+        key = key, job.context, job.own
         if key not in self._steps:
-            step = self._steps[key] = Relational(
-                Job(subject, self.graph.context, self.terms.own), list(reads)
-            )
+            step = self._steps[key] = Relational(job, list(reads))
             self.node_map.steps.append(step)
             violations.append(Violation(ref := self.node(step, Output.VIOLATION), "relational", None, (ref,)))
         return self._steps[key]

@@ -59,7 +59,7 @@ class RuleLowering:
 
     def _table(self, table: DecisionTable) -> _LoweredTable:
         graph = self.graph
-        key = table, graph.context, self.terms.own
+        key = table, graph.context, graph.own_slot
         if key not in self._tables:
             premises = [self.terms.premise(row.premise) for row in table.rows]
             operator = Eligibility(table.policy, premises, graph.cutoff)
@@ -94,11 +94,11 @@ class RuleLowering:
         graph, found = self.graph, []
         owner, graph.owner = graph.owner, None
         for conclusion in written.values():
-            self.terms.own = attribute.slot(conclusion.value) if conclusion.reads_own_slot else None
+            graph.own_slot = attribute.slot(conclusion.value) if conclusion.reads_own_slot else None
             lower = self._valueless_binding if conclusion.by_binding else self._valueless
             if conditions := lower(conclusion):
                 found.append((conclusion, self._attribute_to(self.fire(conditions, 1.0), conclusion)))
-        graph.owner, self.terms.own = owner, None
+        graph.owner, graph.own_slot = owner, None
         return found
 
     def _valueless(self, conclusion: Conclusion) -> list[Ref]:

@@ -1,4 +1,7 @@
-"""Lowers a program slot by slot: its rules, then those that read it, then its default, then its answer."""
+"""Lowers a program to a graph, by running `STAGES` in order.
+
+Each slot has stages of its own: its rules, then the rules that read it, then its default, then its answer.
+"""
 
 import math
 from collections.abc import Iterable
@@ -24,50 +27,11 @@ from expert.operators.scalars import EQUAL
 from expert.values import SERIES, YES_NO, Value
 
 
-def lower(program: Program, assuming: bool) -> tuple[Graph, NodeMap]:
-    """With `assuming`, every attribute takes an answer in place of its rules."""
-    lowering = _SlotLowering(program)
-    graph, node_map, rules = lowering.graph, lowering.node_map, lowering.rules
-    # The plain flags take the first rows of each context, so that they can be filled in together.
-    for attribute in sorted(program.attributes.values(), key=lambda each: not each.is_plain_flag):
-        if assuming or attribute.accepts_answers:
-            with graph.inside(attribute.context):
-                node_map.inputs[attribute] = lowering.inputs(attribute)
-    for context in program.contexts[1:]:
-        with graph.inside(context.parent or context):
-            node_map.closed[context] = graph.add_input(0.0)
+class Lowering:
+    """One run of the stages, which are its public methods. Each adds to the graph and the node map."""
 
-    for component in program.strata:
-        slots = [each for each in component if isinstance(each, Slot)]
-        predicates = [each for each in component if isinstance(each, Predicate)]
-        if isinstance(component[0], Model):
-            lower_model(component[0], lowering.terms)
-        elif not slots:
-            lowering.predicates(predicates)
-        elif len(component) > 1:
-            lowering.cycle(slots, predicates)
-        else:
-            lowering.single(slots[0])
-
-    for attribute in node_map.inputs:
-        if attribute.concluded and attribute.ask == "ask":
-            all_slot_nodes = (lowering.before_default[slot] for slot in attribute.slots.values())
-            node_map.known_by_rules[attribute] = lowering.terms.known(attribute, all_slot_nodes)
-    for advice in program.advice:
-        with graph.inside(advice.context):
-            node_map.advice.append((advice, rules.advice(advice)))
-    for stop, context in program.stops:
-        with graph.inside(context):
-            node_map.stops.append((stop, graph.holds(lowering.terms.premise(stop.premise))))
-            rules.note_failures(stop, stop, [])
-    if any(each.derivations for each in program.predicates.values()):
-        lowering.terms.steps.step(None, node_map.violations)
-    node_map.violations += rules.violations
-    return graph, node_map
-
-
-class _SlotLowering:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, assuming: bool) -> None:
+        self.assuming = assuming
         self.program = program
         self.graph = Graph(program.contexts[0], program.cutoff)
         self.node_map = NodeMap()
@@ -76,7 +40,53 @@ class _SlotLowering:
         self.before_default: dict[Slot, SlotNodes] = {}
         self.combiner = EvidenceLowering(program, self.rules)
 
-    def inputs(self, attribute: Attribute) -> InputNodes:
+    def add_inputs(self) -> None:
+        graph = self.graph
+        # The plain flags take the first rows of each context, so that they can be filled in together.
+        for attribute in sorted(self.program.attributes.values(), key=lambda each: not each.is_plain_flag):
+            if self.assuming or attribute.accepts_answers:
+                with graph.inside(attribute.context):
+                    self.node_map.inputs[attribute] = self._inputs(attribute)
+        for context in self.program.contexts[1:]:
+            with graph.inside(context.parent or context):
+                self.node_map.closed[context] = graph.add_input(0.0)
+
+    def lower_strata(self) -> None:
+        for stratum in self.program.strata:
+            slots = [each for each in stratum if isinstance(each, Slot)]
+            predicates = [each for each in stratum if isinstance(each, Predicate)]
+            if isinstance(stratum[0], Model):
+                lower_model(stratum[0], self.graph, self.node_map)
+            elif not slots:
+                self._predicates(predicates)
+            elif len(stratum) > 1:
+                self._cycle(slots, predicates)
+            else:
+                self._single(slots[0])
+
+    def lower_ask_conditions(self) -> None:
+        for attribute in self.node_map.inputs:
+            if attribute.concluded and attribute.ask == "ask":
+                self.node_map.known_by_rules[attribute] = self._known_by_rules(attribute)
+
+    def lower_advice_and_stops(self) -> None:
+        for advice in self.program.advice:
+            with self.graph.inside(advice.context):
+                self.node_map.advice.append((advice, self.rules.advice(advice)))
+        for stop, context in self.program.stops:
+            with self.graph.inside(context):
+                self.node_map.stops.append((stop, self.graph.holds(self.terms.premise(stop.premise))))
+                self.rules.note_failures(stop, stop, [])
+
+    def collect_violations(self) -> None:
+        if any(each.derivations for each in self.program.predicates.values()):
+            self.terms.steps.step(None, self.node_map.violations)
+        self.node_map.violations += self.rules.violations
+
+    def _known_by_rules(self, attribute: Attribute) -> Ref:
+        return self.terms.known(attribute, (self.before_default[slot] for slot in attribute.slots.values()))
+
+    def _inputs(self, attribute: Attribute) -> InputNodes:
         graph, inputs = self.graph, InputNodes()
         if attribute.type.is_scalar or attribute.type is SERIES:
             inputs.value, inputs.certainty = graph.add_input(math.nan), graph.add_input(0.0)
@@ -89,27 +99,27 @@ class _SlotLowering:
 
     # The stages of a slot
 
-    def single(self, slot: Slot) -> None:
+    def _single(self, slot: Slot) -> None:
         attribute, graph, node_map = slot.attribute, self.graph, self.node_map
         with graph.inside(attribute.context, attribute):
             if not attribute.concluded and not attribute.default:
                 node_map.slots[slot] = self._answer_nodes(slot)
                 return
             evidence = self._evidence([each for each in slot.conclusions if not each.reads_own_slot])
-            held = self.combiner.combine(slot, evidence)
+            nodes = self.combiner.combine(slot, evidence)
             if len(evidence) < len(slot.conclusions):
-                node_map.before_self_reference[slot] = held
+                node_map.before_self_reference[slot] = nodes
                 evidence = evidence + self._evidence(
                     [each for each in slot.conclusions if each.reads_own_slot], slot
                 )
-                held = self.combiner.combine(slot, evidence)
-            self.before_default[slot] = held
+                nodes = self.combiner.combine(slot, evidence)
+            self.before_default[slot] = nodes
             if attribute.default and attribute.slot(attribute.default.value) is slot:
                 evidence = [*evidence, self._default(attribute.default)]
-                held = self.combiner.combine(slot, evidence, held)
-            self._finish(slot, held, evidence)
+                nodes = self.combiner.combine(slot, evidence, nodes)
+            self._finish(slot, nodes, evidence)
 
-    def predicates(self, predicates: list[Predicate]) -> None:
+    def _predicates(self, predicates: list[Predicate]) -> None:
         self.terms.steps.predicates(predicates)
         for derivation in (derivation for each in predicates for derivation in each.derivations):
             rule = derivation.rule
@@ -117,14 +127,15 @@ class _SlotLowering:
         self.node_map.violations += self.rules.violations
         self.rules.violations = []
 
-    def cycle(self, slots: list[Slot], predicates: list[Predicate]) -> None:
+    def _cycle(self, slots: list[Slot], predicates: list[Predicate]) -> None:
+        """Lowers a cycle to a loop that starts from no evidence, and so finds the least fixpoint."""
         graph, node_map = self.graph, self.node_map
         first = len(graph.levels)
         for slot in slots:
             with graph.inside(slot.attribute.context, slot.attribute):
                 node_map.carried[slot] = graph.add_input(0.0)
         self._cycle_values(slots)
-        self.predicates(predicates)
+        self._predicates(predicates)
         carried = {}
         for slot in slots:
             with graph.inside(slot.attribute.context, slot.attribute):
@@ -146,22 +157,22 @@ class _SlotLowering:
                     evidence = evidence + self._evidence(
                         [each for each in off_cycle if each.reads_own_slot], slot
                     )
-                held = self.before_default[slot] = self.combiner.on_cycle(slot, evidence)
-                node_map.before_self_reference.setdefault(slot, held)
-                self._finish(slot, held, evidence)
+                nodes = self.before_default[slot] = self.combiner.on_cycle(slot, evidence)
+                node_map.before_self_reference.setdefault(slot, nodes)
+                self._finish(slot, nodes, evidence)
 
     def _evidence(self, conclusions: list[Conclusion], own: Slot | None = None) -> list[Evidence]:
         graph, found = self.graph, []
         owner, graph.owner = graph.owner, None
         for conclusion in conclusions:
-            self.terms.own = own if conclusion.reads_own_slot else None
+            graph.own_slot = own if conclusion.reads_own_slot else None
             found.append(self.rules.evidence(conclusion))
-        graph.owner, self.terms.own = owner, None
+        graph.owner, graph.own_slot = owner, None
         return found
 
     def _default(self, default: Conclusion) -> Evidence:
         graph, attribute = self.graph, default.attribute
-        known = self.terms.known(attribute, (self.before_default[slot] for slot in attribute.slots.values()))
+        known = self._known_by_rules(attribute)
         valueless = self.node_map.valueless[attribute] = []
         for conclusion, ref in self.rules.valueless_firings(attribute):
             if gate := attribute.slot(conclusion.value).gate():
@@ -173,22 +184,22 @@ class _SlotLowering:
             return Evidence(default, contribution, graph.constant(graph.codec.encode(default.value)))
         return Evidence(default, contribution)
 
-    def _finish(self, slot: Slot, held: SlotNodes, evidence: list[Evidence]) -> None:
+    def _finish(self, slot: Slot, nodes: SlotNodes, evidence: list[Evidence]) -> None:
         graph, node_map = self.graph, self.node_map
         node_map.evidence[slot] = evidence
         if conflicts := self.combiner.take_conflicts():
             self.rules.violations.append(Violation(graph.or_(conflicts), "contradiction", slot))
         if self.rules.violations and slot.value is None and slot.attribute.type is not YES_NO:
             node_map.masked[slot] = graph.or_([violation.ref for violation in self.rules.violations])
-            held = self._masked(held, node_map.masked[slot])
+            nodes = self._masked(nodes, node_map.masked[slot])
         self._keep_violations(slot)
-        node_map.before_answer[slot] = node_map.slots[slot] = held
+        node_map.before_answer[slot] = node_map.slots[slot] = nodes
         inputs = node_map.inputs.get(slot.attribute)
         if inputs and inputs.answered is not None:
-            node_map.slots[slot] = self._either(inputs.answered, self._answer_nodes(slot), held)
+            node_map.slots[slot] = self._either(inputs.answered, self._answer_nodes(slot), nodes)
 
     def _keep_violations(self, slot: Slot) -> None:
-        """Rules that are not applied, because of an answer or the hierarchy, have no faults."""
+        """Records the slot's violations, except where an answer or the hierarchy keeps its rules out."""
         inputs = self.node_map.inputs.get(slot.attribute)
         for violation in self.rules.violations:
             applied = [~inputs.answered] if inputs and inputs.answered is not None else []
@@ -199,7 +210,7 @@ class _SlotLowering:
                 self.node_map.violations.append(violation._replace(ref=ref))
         self.rules.violations = []
 
-    # Answers and faults
+    # Answers and violations
 
     def _answer_nodes(self, slot: Slot) -> SlotNodes:
         graph, inputs = self.graph, self.node_map.inputs[slot.attribute]
@@ -232,15 +243,32 @@ class _SlotLowering:
             )
         )
 
-    def _masked(self, held: SlotNodes, violation: Ref) -> SlotNodes:
-        """What is held, or nothing while there is a fault."""
+    def _masked(self, nodes: SlotNodes, violation: Ref) -> SlotNodes:
+        """Returns the slot's nodes, which read as unknown while there is a violation."""
 
         def mask(ref: Ref, unknown: float = 0.0) -> Ref:
             return self.graph.add(MASK_ON_ERROR, ref, violation, param=unknown)
 
-        if not (scalar := held.scalar):
-            return SlotNodes({value: mask(ref) for value, ref in held.certainties.items()})
+        if not (scalar := nodes.scalar):
+            return SlotNodes({value: mask(ref) for value, ref in nodes.certainties.items()})
         best = ValueNodes(*map(mask, scalar.best, (math.nan, 0.0, math.nan, math.nan)))
         return SlotNodes(
             scalar=ScalarNodes(best, mask(scalar.certainty), lambda value: mask(scalar.certainty_of(value)))
         )
+
+
+STAGES = (
+    Lowering.add_inputs,
+    Lowering.lower_strata,
+    Lowering.lower_ask_conditions,
+    Lowering.lower_advice_and_stops,
+    Lowering.collect_violations,
+)
+
+
+def lower(program: Program, assuming: bool) -> tuple[Graph, NodeMap]:
+    """Returns the program's graph and node map. With `assuming`, every attribute takes an answer."""
+    lowering = Lowering(program, assuming)
+    for stage in STAGES:
+        stage(lowering)
+    return lowering.graph, lowering.node_map

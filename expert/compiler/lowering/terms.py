@@ -7,7 +7,7 @@ import numpy as np
 
 from expert.compiler.analysis.conditions import attribute_parts
 from expert.compiler.lowering.graph import Graph, node_of
-from expert.compiler.lowering.models import lower_model_query
+from expert.compiler.lowering.models import model_node
 from expert.compiler.lowering.node_map import NodeMap, SlotNodes, ValueNodes
 from expert.compiler.lowering.relational_steps import StepLowering
 from expert.compiler.program import terms
@@ -38,10 +38,8 @@ class TermLowering:
         self._watches_joins = watches_joins
         self.graph = graph
         self.node_map = node_map
-        self.own: Slot | None = None
-        """The slot that is being concluded, while lowering a rule that reads it."""
         self.best_value = BestValue(graph.cutoff, ties_conflict=False)
-        self.steps = StepLowering(self)
+        self.steps = StepLowering(graph, node_map, self._nodes_of)
 
     def can_lower(self, term: terms.Term) -> bool:
         return not terms.free_variables(term)
@@ -57,20 +55,30 @@ class TermLowering:
             ]
         return None
 
+    def _nodes_of(self, term: terms.Term) -> Sequence[Ref]:
+        """Returns the nodes that a relational step reads for a part of its rule about attributes."""
+        if not isinstance(term, terms.BindsValue):
+            return [self.premise(term)] if isinstance(term, terms.Premise) else self.value(term)
+        return [ref for slot in term.attribute.slots.values() for ref in self.slot_nodes(slot).refs()]
+
     def _relational(self, term: terms.Term, output: Output) -> Ref:
         return self.steps.node(self.steps.step(term, self.node_map.violations), output)
 
     def slot_nodes(self, slot: Slot) -> SlotNodes:
-        return self.node_map.before_self_reference[slot] if slot is self.own else self.node_map.slots[slot]
+        return (
+            self.node_map.before_self_reference[slot]
+            if slot is self.graph.own_slot
+            else self.node_map.slots[slot]
+        )
 
     def premise(self, term: terms.Premise) -> Ref:
-        key = term, self.graph.context, self.own
+        key = term, self.graph.context, self.graph.own_slot
         if (ref := self.node_map.premises.get(key)) is None:
             ref = self.node_map.premises[key] = self._premise(term)
         return ref
 
     def value(self, term: terms.Expression) -> ValueNodes:
-        key = term, self.graph.context, self.own
+        key = term, self.graph.context, self.graph.own_slot
         if (value_nodes := self.node_map.values.get(key)) is None:
             value_nodes = self.node_map.values[key] = self._value(term)
         return value_nodes
@@ -79,12 +87,12 @@ class TermLowering:
         """Returns the certainty of an expression's value: 0 where it is unknown or undefined."""
         return self.graph.and_([value_nodes.certainty, self.graph.add(DEFINED, value_nodes.value)])
 
-    def known(self, attribute: Attribute, all_slot_nodes: Iterable[SlotNodes]) -> Ref:
+    def known(self, attribute: Attribute, slots: Iterable[SlotNodes]) -> Ref:
         """Returns a node, in the attribute's own context, for whether it is known."""
         graph = self.graph
         with graph.inside(attribute.context, attribute):
             certainties: list[Ref] = []
-            for slot_nodes in all_slot_nodes:
+            for slot_nodes in slots:
                 certainties += (
                     [slot_nodes.scalar.certainty] if slot_nodes.scalar else slot_nodes.certainties.values()
                 )
@@ -211,8 +219,11 @@ class TermLowering:
             case terms.Score():
                 return self._score([self.premise(premise) for premise in term.premises], term.weights)
             case terms.ModelQuery():
-                limits = [self.certainty_of(self.value(each)) for each in term.limits]
-                return ValueNodes.exact(lower_model_query(term, self), graph.and_(limits))
+                certainties = [self.certainty_of(self.value(each)) for each in term.limits]
+                with graph.inside(term.model.context):
+                    limits = [self.value(each).value for each in term.limits]
+                    node = model_node(self.node_map.models[term.model], term, limits, graph)
+                return ValueNodes.exact(graph.broadcast(node), graph.and_(certainties))
             case terms.BindingAggregate():
                 return ValueNodes.exact(
                     self._relational(term, Output.VALUE), self._relational(term, Output.CERTAINTY)
