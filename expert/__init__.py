@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from expert.api.result import Result
     from expert.api.session import Session
     from expert.beliefs.monte_carlo import density_kind, expectation, metropolis
-    from expert.engine.forward.readout import Finding
+    from expert.engine.forward.ranking import Finding
     from expert.engine.models.estimates import Chance, Estimate
     from expert.errors import (
         AnswerError,
@@ -32,7 +32,7 @@ _HOMES = {
     "beliefs.monte_carlo": "density_kind expectation metropolis",
     "api.bundled": "examples",
     "engine.models.estimates": "Chance Estimate",
-    "engine.forward.readout": "Finding",
+    "engine.forward.ranking": "Finding",
     "errors": "AnswerError Contradiction Diagnostic ExpertError LimitError LoadError RuleError",
     "explain.explanation": "Explanation",
     "api.knowledge_base": "KnowledgeBase",

@@ -4,35 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from expert.api.result import Result
 from expert.compiler.lowering.precision import Precision
 from expert.compiler.program.declarations import Attribute
+from expert.engine.compiled import CompiledKB, compiled_kb
 from expert.engine.evaluation import EvaluatedCase
-from expert.engine.forward.readout import (
-    Finding,
-    best_finding,
-    fill_template,
-    format_held_value,
-    new_finding,
-    precision_of,
-)
+from expert.engine.forward.ranking import Finding, best_finding, new_finding
+from expert.engine.forward.readout import fill_template, format_held_value, precision_of
 from expert.engine.forward.state import State
 from expert.engine.goals import applicable_advice, order_advice
 from expert.engine.table_index.index import MOST_CLASSES, TableIndex
 from expert.engine.table_index.residual import trace_residual
+from expert.results.base_result import evaluated_case
 from expert.results.question import Question
+from expert.util import switches
 from expert.util.caching import cached_property
 from expert.values import InvalidAnswer
 
-if TYPE_CHECKING:
-    from expert.api.knowledge_base import KnowledgeBase
-
-# Making a precedent costs about as much as evaluating this many cases.
-_PATIENCE, _PATIENCE_WITH_FORMULAS = 2, 16
 _MOST_TRIES = 8
-_MOST_OPERATIONS_KEPT = 25_000  # Each takes up to a few kilobytes as a script.
 
 
 class ClassResult(NamedTuple):
@@ -53,44 +44,47 @@ class ResultCache:
         self._misses: Counter[int] = Counter()
         self._operations = 0
 
-    def run(self, kb: KnowledgeBase, answers: Any) -> Result:
-        equivalence_class = self._index.class_of(answers)
-        if not (class_results := self._by_class.get(equivalence_class)):
-            class_results = self._by_class.get(
-                equivalence_class := self._index.widened(equivalence_class), ()
-            )
+    def run(self, compiled: CompiledKB, answers: Any) -> Result:
+        class_id = self._index.class_of(answers)
+        if not (class_results := self._by_class.get(class_id)):
+            class_results = self._by_class.get(class_id := self._index.widened(class_id), ())
         for class_result in class_results:
             try:
                 values = class_result.values_for(answers) if class_result.values_for else {}
             except (ArithmeticError, TypeError, ValueError, InvalidAnswer):
                 continue
             if values is not None:
-                return IndexedResult(kb, answers, class_result, values)
-        result = Result(kb, kb.evaluate_answers(answers, kb.evaluator), None)
-        if equivalence_class and self._is_due(equivalence_class) and (found := self._class_result(result)):
-            self._by_class[equivalence_class] = (*self._by_class.get(equivalence_class, ()), found)
+                return IndexedResult(compiled, answers, class_result, values)
+        result = Result(compiled, compiled.evaluate_answers(answers, compiled.evaluator), None)
+        if class_id and self._is_due(class_id) and (found := self._class_result(result)):
+            self._by_class[class_id] = (*self._by_class.get(class_id, ()), found)
         return result
 
-    def _is_due(self, equivalence_class: int) -> bool:
-        if self._operations >= _MOST_OPERATIONS_KEPT:
+    def _is_due(self, class_id: int) -> bool:
+        if self._operations >= switches.MOST_CACHED_OPERATIONS:
             return False
-        if len(self._misses) >= MOST_CLASSES and equivalence_class not in self._misses:
+        if len(self._misses) >= MOST_CLASSES and class_id not in self._misses:
             return False
-        self._misses[equivalence_class] += 1
+        self._misses[class_id] += 1
         tries, early = divmod(
-            self._misses[equivalence_class], _PATIENCE_WITH_FORMULAS if self._index.varying else _PATIENCE
+            self._misses[class_id],
+            switches.MISSES_BEFORE_CACHING_FORMULAS
+            if self._index.varying
+            else switches.MISSES_BEFORE_CACHING,
         )
         return not early and tries <= _MOST_TRIES
 
     def _class_result(self, result: Result) -> ClassResult | None:
-        evaluated, goals = result.evaluated, result.kb.program.goals
+        evaluated, goals = evaluated_case(result), compiled_kb(result).program.goals
         state, case = evaluated.state, evaluated.case
         attributes = [goal for goal in goals if isinstance(goal, Attribute)]
         if evaluated.pending or not (residual := trace_residual(state, self._index.varying, attributes)):
             return None
         self._operations += len(residual.inputs) + len(residual.operations)
         conclusions = [(key, tuple(found)) for key, found in result.conclusions.items()]
-        leaders = {goal.name: best_finding(state, goal, result.conclusions[goal.name]) for goal in attributes}
+        best_findings = {
+            goal.name: best_finding(state, goal, result.conclusions[goal.name]) for goal in attributes
+        }
         varying: dict[object, tuple[str, Precision]] = {
             each: (each.name, precision_of(state, each, case))
             for each in residual.quoted & residual.values.keys()
@@ -100,7 +94,7 @@ class ResultCache:
             ([varying.get(part) or fill_template(state, (part,), case, {}) for part in each.text], strength)
             for each, _, _, strength in applicable_advice(evaluated.evaluator.advice, state)
         ]
-        best = {key: found.value if found else None for key, found in leaders.items()}
+        best = {key: found.value if found else None for key, found in best_findings.items()}
         return ClassResult(conclusions, best, advice, residual.for_one_case() if residual.inputs else None)
 
 
@@ -110,9 +104,9 @@ class IndexedResult(Result):
     _goals = None
 
     def __init__(
-        self, kb: KnowledgeBase, answers: dict[str, Any], class_result: ClassResult, values: dict[str, Any]
+        self, compiled: CompiledKB, answers: dict[str, Any], class_result: ClassResult, values: dict[str, Any]
     ) -> None:
-        self.kb = kb
+        self._compiled = compiled
         self._answers = {key: raw.copy() if type(raw) is dict else raw for key, raw in answers.items()}
         self._class_result = class_result
         self._values = values
@@ -122,12 +116,12 @@ class IndexedResult(Result):
             conclusions[key] = [new_finding((values[key], found[0].cf))] if is_own else [*found]
 
     @cached_property
-    def evaluated(self) -> EvaluatedCase:
-        return self.kb.evaluate_answers(self._answers, self.kb.evaluator)
+    def _evaluated(self) -> EvaluatedCase:
+        return self._compiled.evaluate_answers(self._answers, self._compiled.evaluator)
 
     @cached_property
     def _state(self) -> State:
-        return self.evaluated.state
+        return self._evaluated.state
 
     @cached_property
     def advice(self) -> list[str]:
@@ -138,7 +132,9 @@ class IndexedResult(Result):
 
     @cached_property
     def next(self) -> Question | None:
-        return None if len(self._answers) == len(self.kb.evaluator.plan.node_map.inputs) else super().next
+        return (
+            None if len(self._answers) == len(self._compiled.evaluator.plan.node_map.inputs) else super().next
+        )
 
     @property
     def pending(self) -> list[str]:

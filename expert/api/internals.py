@@ -1,28 +1,13 @@
 """What the package's own front ends may do with the public classes, beyond what the manual offers."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from expert.api.knowledge_base import KnowledgeBase, build_kb
-from expert.api.result import Result
 from expert.api.session import Session
-from expert.engine.cases.changes import Changes
 from expert.engine.cases.instances import Entries
-from expert.engine.compiled import CompiledKB, Goals, compiled_kb
+from expert.engine.compiled import compiled_kb
 from expert.language.loader import Bundle
-
-
-def run_changes(compiled: CompiledKB, changes: Iterable[Changes], goals: Goals) -> Result:
-    return Result(compiled, *_run(compiled, changes, goals))  # TEMPORARY
-
-
-def _run(compiled, changes, goals):
-    entries, facts = Entries(), compiled.static_facts()
-    for each in changes:
-        entries, facts = each.applied_to(entries), each.facts_after(facts)
-    chosen = compiled.find_goals(goals)
-    return compiled.evaluate(entries, facts, chosen), chosen
 
 
 def with_file(kb: KnowledgeBase, path: Path, text: str) -> KnowledgeBase:

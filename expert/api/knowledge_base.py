@@ -11,13 +11,12 @@ import numpy as np
 
 from expert import beliefs
 from expert.api.indexed_results import ResultCache
-from expert.api.result import Result
+from expert.api.result import Result, run_assuming
 from expert.api.session import Session
 from expert.batch.adapters.any_column import library_of
 from expert.batch.adapters.frames import run_frame
 from expert.batch.starting import batch_runner
 from expert.engine import network_queries
-from expert.engine.cases.changes import read_changes
 from expert.engine.compiled import Answers, BuildSpec, CompiledKB, Goals
 from expert.engine.evaluation import EvaluatedCase
 from expert.errors import ExpertError
@@ -106,42 +105,24 @@ class KnowledgeBase:
     def run(
         self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
     ) -> Result:
-        """Draws the conclusions from one case. `assume` may also set attributes that rules conclude."""
+        compiled = self._compiled
         if assume:
-            return self.session(answers, goals=goals, assume=assume).result()
+            return run_assuming(compiled, answers, assume, goals)
         answers = {} if answers is None else answers
         if self._result_cache and goals is None:
-            return self._result_cache.run(self, answers)
+            return self._result_cache.run(compiled, answers)
         self._cases_run += 1
-        if (
-            self._cases_run >= switches.CASES_BEFORE_INDEXING
-            and self._compiled.evaluator.table_index
-            and not self._result_cache
-        ):
-            self._result_cache = (
-                ResultCache(self._compiled.evaluator.table_index)
-                if self._compiled.evaluator.table_index.has_few_classes
-                else None
-            )
-        case = self._compiled.case_reader.read(answers)
-        chosen = None if goals is None else self._compiled.find_goals(goals)
-        return Result(self, EvaluatedCase(self._compiled.evaluator, case, chosen), chosen)
+        if self._cases_run >= switches.CASES_BEFORE_INDEXING and not self._result_cache:
+            index = compiled.evaluator.table_index
+            self._result_cache = ResultCache(index) if index and index.has_few_classes else None
+        case = compiled.case_reader.read(answers)
+        chosen = None if goals is None else compiled.find_goals(goals)
+        return Result(compiled, EvaluatedCase(compiled.evaluator, case, chosen), chosen)
 
     def session(
         self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
     ) -> Session:
-        """Starts a consultation, from these answers if there are any."""
-        given, assumed = (
-            read_changes(self._program, answers),
-            read_changes(self._program, assume, assuming=True),
-        )
-        return Session(
-            self,
-            given.entries,
-            given.facts_after(self._compiled.static_facts()),
-            assumed,
-            self._compiled.find_goals(goals),
-        )
+        return Session(self._compiled, answers, assume, goals)
 
     def run_table(
         self,

@@ -1,246 +1,33 @@
-"""What a knowledge base makes of one case."""
+"""The public `Result`: what `results/` reads from a case, with the calls that run another case."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
-from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from expert.compiler.program.declarations import Attribute, Goal, Query
-from expert.compiler.program.unparse import unparse, unparse_goal
-from expert.engine.backward.goal_stack import PendingQuestion
-from expert.engine.cases.answers import read_value
-from expert.engine.cases.changes import read_changes, write_entries
-from expert.engine.cases.instances import Instance
-from expert.engine.cases.keys import (
-    EXISTENCE,
-    AssumedCertainty,
-    Fact,
-    find_attribute,
-    format_path,
-    read_entry,
-    read_key,
-)
-from expert.engine.evaluation import EvaluatedCase
-from expert.engine.forward.readout import Finding, best_finding, certainty_of, findings
-from expert.engine.goals import GoalReader, advice_texts
-from expert.engine.models.estimates import estimates, find_variable
-from expert.engine.predicates.query_engine import Bindings, QueryEngine
-from expert.engine.predicates.query_rows import count_rows, derive_rows, list_rows, row_findings, row_of
-from expert.errors import AnswerError
-from expert.explain.explainer import Explainer
+from expert.compiler.program.unparse import unparse_goal
+from expert.engine.cases.changes import Changes, read_changes, write_entries
+from expert.engine.cases.instances import Entries
+from expert.engine.cases.keys import AssumedCertainty, Fact
+from expert.engine.compiled import Answers, CompiledKB, Goals
+from expert.engine.network_queries import NetworkChange, find_node
+from expert.errors import AnswerError, ExpertError
 from expert.explain.explanation import Explanation
 from expert.explain.scope import note
 from expert.explain.what_if import what_changes
-from expert.operators.certainty import round_one_cf
 from expert.render.notebook import result_html
-from expert.results.network_results import NetworkResults
-from expert.results.question import Question
-from expert.util.caching import cached_property
-from expert.util.deadlines import until_deadline
-from expert.util.text import listing
-from expert.values import ONE_OF, YES_NO, InvalidAnswer, Value, plain_number, to_json
-
-if TYPE_CHECKING:
-    from expert.api.knowledge_base import KnowledgeBase
+from expert.results.base_result import BaseResult
 
 
-class Result(NetworkResults):
-    """The conclusions for a case. A `key` may name any attribute, whether or not it is a goal."""
-
-    def __init__(self, kb: KnowledgeBase, evaluated: EvaluatedCase, goals: Sequence[Goal] | None) -> None:
-        self.kb = kb
-        self.evaluated = evaluated
-        self._state = evaluated.state
-        self._goals = goals
-        self._conclusions: dict[str, list[Any]] | None = None
-        for query in self._row_goals if evaluated.case.facts else ():
-            derive_rows(self._query_engine, query)
-
-    @cached_property
-    def _query_engine(self) -> QueryEngine:
-        return QueryEngine.of(self._state, self.evaluated.case)
-
-    @property
-    def _row_goals(self) -> list[Query]:
-        return [goal for goal in self._goals or self.kb.program.goals if isinstance(goal, Query)]
-
-    # Conclusions
-
-    @property
-    def conclusions(self) -> dict[str, list[Any]]:
-        """For each goal, the values with evidence and their certainties, most certain first."""
-        if self._conclusions is None:
-            reader = (
-                GoalReader(self._state.plan, self._goals)
-                if self._goals
-                else self.evaluated.evaluator.goal_reader
-            )
-            self._conclusions = reader.read(self._state, self.evaluated.case)
-        return self._conclusions
-
-    @cached_property
-    def advice(self) -> list[str]:
-        return advice_texts(self.evaluated.evaluator.advice, self._state)
-
-    @property
-    def pending(self) -> list[str]:
-        """The contradictions and errors in rules that an unasked question could still remove."""
-        return list(map(str, self.evaluated.pending_errors())) if self.evaluated.pending else []
-
-    @property
-    def stopped(self) -> str | None:
-        """The premise of a `stop` statement, if that has ended the questions."""
-        stop = self.evaluated.active_stop()
-        return unparse(stop.premise) if stop else None
-
-    @cached_property
-    def next(self) -> Question | None:
-        """The question that a consultation would ask now."""
-        pending_question = self.evaluated.next_question(self._goals)
-        return Question.about(self._state, pending_question) if pending_question else None
-
-    def question(self, key: str) -> Question:
-        """The question for a key, whether or not it is needed or has been answered."""
-        found = read_key(self.kb.program, key)
-        if found.subject is None and (parent := self.evaluated.case.descendant(found.path[:-1])):
-            context, number = found.path[-1]
-            return Question.about(self._state, PendingQuestion(context, parent, number=number))
-        if isinstance(found.subject, Fact):
-            return Question.about(self._state, PendingQuestion(found.subject, self.evaluated.case))
-        read_entry(found, None)  # Refuses what takes no answer.
-        attribute, instance = self._find(key)
-        return Question.about(self._state, PendingQuestion(attribute, instance))
-
-    def keys_of(self, name: str) -> list[str]:
-        """The key of an attribute in each instance that has it."""
-        if found := find_variable(self.kb.program, name):
-            return [each.key_of(found[1]) for each in self.evaluated.case.descendants(found[1].model.context)]
-        attribute = find_attribute(self.kb.program, name)
-        return [instance.key(attribute) for instance in self.evaluated.case.descendants(attribute.context)]
-
-    def values(self, key: str) -> list[Any]:
-        """The values with evidence and their certainties, most certain first."""
-        if estimated := self._estimated(key):
-            return estimates(self._state, *estimated)
-        if query := self._query_in(key):
-            return row_findings(self._query_engine, query)
-        return findings(self._state, *self._find(key))
-
-    def best(self, key: str) -> Any:
-        """The most certain value that holds. In a hierarchy, the most specific that is established."""
-        if self._estimated(key):
-            return next((value for value, _ in self.values(key)), None)
-        if self._query_in(key):
-            return next((value for value, cf in self.values(key) if cf > self.kb.program.cutoff), None)
-        attribute, instance = self._find(key)
-        best = best_finding(self._state, attribute, findings(self._state, attribute, instance))
-        return best.value if best else None
-
-    def certainty(self, key: str, value: Any = None) -> float:
-        """The certainty of a value, and 0 with no evidence. With no value: of "yes", or of the leader."""
-        if query := self._query_in(key):
-            if value is None and query.variables:
-                return next((finding.cf for finding in self.values(key)), 0.0)
-            bindings, sign = _row(query, key, value)
-            return sign * round_one_cf(
-                self._query_engine.certainty(query.premise, self.kb.program.contexts[0], bindings)
-            )
-        attribute, instance = self._find(key)
-        named = _value(attribute, key, "yes" if value is None and attribute.type is YES_NO else value)
-        if named is None:
-            return next((finding.cf for finding in findings(self._state, attribute, instance)), 0.0)
-        return certainty_of(self._state, attribute, named, instance)
-
-    def query(self, text: str) -> list[dict[str, Any]]:
-        """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
-        query = self.kb.queries.read(text)
-        return list_rows(self._query_engine, query)
-
-    def count(self, text: str) -> int:
-        """How many rows the query has."""
-        query = self.kb.queries.read(text)
-        return count_rows(self._query_engine, query)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as JSON data."""
-        program = self.kb.program
-        queries = {query.name: query for query in self._row_goals}
-        conclusions = {
-            key: _as_json(found, queries.get(key)) for key, found in until_deadline(self.conclusions.items())
-        }
-        if approximate := program.models and self.approximate:
-            for key, rows in conclusions.items():
-                errors = self.standard_errors(key) if rows and "p" in rows[0] and key not in queries else {}
-                rows[:] = [row | {"error": errors[row["value"]]} for row in rows] if errors else rows
-        data: dict[str, Any] = {
-            "conclusions": conclusions,
-            "advice": list(self.advice),
-            "next": self.next and self.next.to_dict(),
-        }
-        if program.decisions and (decided := self._decisions()):
-            data["decisions"] = {key: self.decision(key) for key in decided}
-        if pending := self.pending:
-            data["pending"] = pending
-        if approximate:
-            data["approximate"] = approximate
-        return data
-
-    def __iter__(self) -> Iterator[tuple[str, Any]]:
-        """Makes `dict(result)` the same as `to_dict()`. That is how FastAPI reads what a route returns."""
-        return iter(self.to_dict().items())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        case, goals = self.evaluated.case, [unparse_goal(goal) for goal in self._goals or ()]
-        entries = case.entries()
-        facts = [
-            key
-            for key, each in entries.items()
-            if isinstance(key.subject, Fact) and type(each) is not AssumedCertainty
-        ]
-        answers = write_entries({key: entries.pop(key) for key in facts}, case.base_facts)
-        return partial(type(self.kb).run, goals=goals, assume=write_entries(entries)), (self.kb, answers)
-
-    def __repr__(self) -> str:
-        return f"<Result {self.conclusions!r}{' (approximate)' * bool(self.approximate)}>"
-
-    def _repr_html_(self) -> str:
-        return result_html(self)
-
-    # Explanations
-
-    def how(self, key: str | None = None, value: Any = None) -> Explanation:
-        """The rules and answers behind a value, behind each value of a key, or behind the whole result."""
-        if key is None:
-            return Explainer(self.evaluated).everything(self._goals or self.kb.program.goals)
-        if estimated := self._estimated(key):
-            return Explainer(self.evaluated).how_estimate(
-                *estimated, self._state_of(estimated[0], key, value)
-            )
-        if query := self._query_in(key):
-            return Explainer(self.evaluated).how_rows(query, _row(query, key, value)[0])
-        attribute, instance = self._find(key)
-        return Explainer(self.evaluated).how(attribute, instance, _value(attribute, key, value))
-
-    def why_not(self, key: str, value: Any = None) -> Explanation:
-        """What keeps a value from holding. With no value: "yes", or each value that does not hold."""
-        if self._estimated(key):
-            return self.how(key, value)
-        if query := self._query_in(key):
-            return Explainer(self.evaluated).why_not_rows(query, *_row(query, key, value))
-        attribute, instance = self._find(key)
-        return Explainer(self.evaluated).why_not(attribute, instance, _value(attribute, key, value))
+class Result(BaseResult):
+    """x"""
 
     def what_if(self, changes: Mapping[str, Any]) -> Explanation:
-        """How the conclusions would differ with other answers. Concluded attributes may be set too."""
-        read, case = read_changes(self.kb.program, changes, assuming=True), self.evaluated.case
-        other = Result(
-            self.kb,
-            self.kb.evaluate(read.applied_to(case.entries()), read.facts_after(case.base_facts), self._goals),
-            self._goals,
-        )
+        compiled, case = self._compiled, self._evaluated.case
+        read = read_changes(compiled.program, changes, assuming=True)
+        entries, facts = read.applied_to(case.entries()), read.facts_after(case.base_facts)
+        other = Result(compiled, compiled.evaluate(entries, facts, self._goals), self._goals)
         now, then = ({key: each.utilities(key) for key in each._decisions()} for each in (self, other))
         found = what_changes(
             (self.conclusions, other.conclusions), (now, then), (self.advice, other.advice), other.pending
@@ -250,55 +37,57 @@ class Result(NetworkResults):
         ]
         return replace(found, children=[*found.children, *remarks])
 
-    def _query_in(self, key: str) -> Query | None:
-        """A key with brackets is a goal's rows, or a fact, or any other query."""
-        if not (isinstance(key, str) and "(" in key and self.kb.program.predicates):
-            return None
-        return next((goal for goal in self._row_goals if goal.name == key), None) or self.kb.queries.read(key)
+    def intervene(self, values: Mapping[str, Any], *, model: str | None = None) -> Result:
+        """The result of the same case if these variables are set, rather than seen, to be in these states."""
+        if not isinstance(values, Mapping):
+            raise ExpertError('give the variables with their states, as in {"sprinkler": "yes"}.')
+        case, held = self._evaluated.case, dict[str, dict[str, int]]()
+        assumed = write_entries(case.entries(), case.base_facts)
+        for key, raw in values.items():
+            node = find_node(self._compiled.program, key, model)
+            owner, name = node.model, node.variable.name
+            if owner.context is not self._compiled.program.contexts[0]:
+                hint = f"Give the model the option intervene = [{name}], and answer that for the instance."
+                raise AnswerError(key, f"each {owner.context.name} has its own {owner.name}. {hint}")
+            if (place := self._state_of(node, key, raw)) is None:
+                raise AnswerError(key, "give the state to set it to.")
+            if held.setdefault(owner.name, {}).setdefault(name, place) != place:
+                raise AnswerError(key, "this is set to two different states. Keep one of them.")
+            for link in owner.links:
+                if link.variable.name == name:
+                    fitting = (value for value, own in link.states.items() if own == place)
+                    assumed[link.attribute.name] = next(fitting, None)
+        altered = self._compiled.altered([NetworkChange(name, {}, places) for name, places in held.items()])
+        return run_assuming(altered, {}, assumed, self._goal_names())
 
-    def _find(self, key: str) -> tuple[Attribute, Instance]:
-        if "." in str(key) and self._estimated(key):
-            raise AnswerError(key, "a model's variable has a probability, and no certainty.")
-        found = read_key(self._state.plan.program, key)
-        if not found.attribute:
-            raise AnswerError(
-                str(found), "this names an instance, a list or a predicate. Name an attribute or a fact."
-            )
-        if not (instance := self.evaluated.case.descendant(found.path)):
-            raise AnswerError(str(found), f"this case has no {format_path(found.path)}.")
-        return found.attribute, instance
+    def _goal_names(self) -> list[str]:
+        return [unparse_goal(goal) for goal in self._goals or ()]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        case = self._evaluated.case
+        entries = case.entries()
+        facts = [
+            key
+            for key, each in entries.items()
+            if isinstance(key.subject, Fact) and type(each) is not AssumedCertainty
+        ]
+        answers = write_entries({key: entries.pop(key) for key in facts}, case.base_facts)
+        return run_assuming, (self._compiled, answers, write_entries(entries), self._goal_names())
 
-def _as_json(found: list[Any], query: Query | None) -> list[dict[str, Any]]:
-    if found and not isinstance(found[0], Finding):
-        return [each._asdict() for each in found]
-    if not query:
-        return [{"value": value if type(value) is str else to_json(value), "cf": cf} for value, cf in found]
-    return [
-        {**{name: to_json(value) for name, value in row_of(query, each).items()}, "cf": each.cf}
-        for each in until_deadline(found)
-    ]
-
-
-def _row(query: Query, key: str, raw: Any) -> tuple[Bindings, int]:
-    """The bindings for one of a query's values, if one is given, and -1 if that is the "no" of a fact."""
-    if raw is None or not query.variables:
-        return query.constants, -1 if _value(EXISTENCE, key, raw) is False else 1
-    raws = raw if isinstance(raw, tuple | list) else [raw]
-    if len(raws) != len(query.variables):
-        raise AnswerError(
-            key, f"give a value for each of {listing([each.name for each in query.variables], 'and')}."
-        )
-    attributes = [
-        replace(each.like or EXISTENCE, type=ONE_OF if each.like else each.type) for each in query.variables
-    ]
-    values: Any = map(_value, attributes, repeat(key), raws)
-    return query.constants | dict(zip(query.variables, values, strict=True)), 1
+    def _repr_html_(self) -> str:
+        return result_html(self)
 
 
-def _value(attribute: Attribute, key: str, raw: Any) -> Value | None:
-    try:
-        value = None if raw is None else read_value(attribute, raw)
-    except InvalidAnswer as refusal:
-        raise AnswerError(key, str(refusal)) from None
-    return plain_number(value) if isinstance(value, float) else value
+def run_changes(compiled: CompiledKB, changes: Iterable[Changes], goals: Goals) -> Result:
+    """Runs the case that these changes make, one after another."""
+    entries, facts = Entries(), compiled.static_facts()
+    for each in changes:
+        entries, facts = each.applied_to(entries), each.facts_after(facts)
+    chosen = compiled.find_goals(goals)
+    return Result(compiled, compiled.evaluate(entries, facts, chosen), chosen)
+
+
+def run_assuming(compiled: CompiledKB, answers: Answers | None, assume: Answers, goals: Goals) -> Result:
+    """Runs a case, with assumptions that take the place of its answers and of what rules conclude."""
+    changes = read_changes(compiled.program, answers), read_changes(compiled.program, assume, assuming=True)
+    return run_changes(compiled, changes, goals)

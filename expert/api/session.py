@@ -6,60 +6,53 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from expert.api.result import Result
-from expert.compiler.program.declarations import Goal, Predicate, Query
+from expert.compiler.program.declarations import Predicate, Query
 from expert.compiler.program.unparse import unparse_goal
 from expert.engine.cases.answers import read_step
-from expert.engine.cases.changes import Changes, read_changes, without_keys, write_entries
+from expert.engine.cases.changes import read_changes, without_keys, write_entries
 from expert.engine.cases.fact_rows import FactRows, read_certainty, read_replacement, read_rows, write_rows
 from expert.engine.cases.facts import Facts
 from expert.engine.cases.instances import Entries, require_mapping
 from expert.engine.cases.keys import Fact, Key, find_predicate, read_key
 from expert.engine.cases.series import Series, SeriesBuffer
 from expert.engine.cases.series_alignment import require_latest_step
+from expert.engine.compiled import Answers, CompiledKB, Goals
 from expert.engine.predicates.query_engine import QueryEngine
 from expert.engine.predicates.query_rows import count_rows, derive_rows, list_rows
 from expert.errors import AnswerError
 from expert.results.question import Question
+from expert.util import switches
 from expert.util.files import replacing
 from expert.values import SERIES, InvalidAnswer
 
-if TYPE_CHECKING:
-    from expert.api.knowledge_base import KnowledgeBase
-
-_USES_BETWEEN_RENEWALS, _ROWS_FOR_A_USE = 1000, 10
+_ROWS_FOR_A_USE = 10
 
 
 class Session:
     """Made by `KnowledgeBase.session`. A call that raises leaves it as it was."""
 
     def __init__(
-        self,
-        kb: KnowledgeBase,
-        answers: Entries,
-        facts: Facts | None,
-        assumed: Changes,
-        goals: Sequence[Goal] | None,
+        self, compiled: CompiledKB, answers: Answers | None, assume: Answers | None, goals: Goals
     ) -> None:
-        self.kb = kb
-        self._assumed = assumed
-        self._goals = goals
+        self._compiled = compiled
+        given = read_changes(compiled.program, answers)
+        self._assumed = read_changes(compiled.program, assume, assuming=True)
+        facts = given.facts_after(compiled.static_facts())
+        self._goals = compiled.find_goals(goals)
+        self._row_goals = [goal for goal in self._goals or compiled.program.goals if isinstance(goal, Query)]
         self._uses = 0
-        self._row_goals = (
-            [goal for goal in goals or kb.program.goals if isinstance(goal, Query)] if facts else []
-        )
-        self._evaluate(answers, facts)
+        self._evaluate(given.entries, facts)
 
     def _evaluate(self, answers: Entries, facts: Facts | None) -> None:
         entries = self._assumed.applied_to(answers) if self._assumed.entries else answers
-        evaluated = self.kb.evaluate(entries, self._assumed.facts_after(facts), self._goals)
-        self._result: Result | None = Result(self.kb, evaluated, self._goals)
+        evaluated = self._compiled.evaluate(entries, self._assumed.facts_after(facts), self._goals)
+        self._result: Result | None = Result(self._compiled, evaluated, self._goals)
         self._answers, self._facts = answers, facts
         if facts:
             self._query_engine = QueryEngine.of(evaluated.state, evaluated.case)
@@ -69,7 +62,7 @@ class Session:
     def _note_use(self, rows: int = 0) -> None:
         """Now and then lets go of what earlier facts, answers and queries have left in the database."""
         self._uses += 1 + rows // _ROWS_FOR_A_USE
-        if self._uses >= _USES_BETWEEN_RENEWALS:
+        if self._uses >= switches.USES_BETWEEN_RENEWALS:
             self._uses = 0
             if self._facts and (facts := self._facts.compacted()) is not self._facts:
                 self._evaluate(self._answers, facts)
@@ -81,14 +74,6 @@ class Session:
         """The facts that have been given, and then the answers in order, as a case with flat keys."""
         return write_entries(self._answers, self._facts)
 
-    @property
-    def entries(self) -> Entries:
-        """The answers as they have been read. It is for the prompt, which hands them back to `restore`."""
-        return self._answers
-
-    def restore(self, entries: Entries) -> None:
-        self._evaluate(entries, self._facts)
-
     def next_question(self) -> Question | None:
         """The question that matters next, or None when no answer could change a conclusion."""
         return self.result().next
@@ -99,7 +84,7 @@ class Session:
 
     def update(self, answers: Mapping[str, Any]) -> None:
         """Gives several answers as one change."""
-        changes = read_changes(self.kb.program, require_mapping(answers))
+        changes = read_changes(self._compiled.program, require_mapping(answers))
         for key, answer in changes.entries.items():
             if self._assumed.entries.get(key, answer) != answer:
                 raise AnswerError(str(key), "this session assumes it, so it takes no other answer.")
@@ -108,17 +93,17 @@ class Session:
 
     def append(self, key: str, observation: Any) -> None:
         """Adds one step to a series, at a cost that does not grow with its length. None is a gap."""
-        found = read_key(self.kb.program, key)
+        found = read_key(self._compiled.program, key)
         if not (attribute := found.attribute) or attribute.type is not SERIES:
             raise AnswerError(str(found), "only a series can be appended to.")
         if found in self._assumed.entries:
             raise AnswerError(str(found), "this session assumes it, so it takes no other answer.")
         try:
             step = read_step(attribute, observation)
-        except InvalidAnswer as refusal:
-            raise AnswerError(str(found), str(refusal)) from None
+        except InvalidAnswer as invalid:
+            raise AnswerError(str(found), str(invalid)) from None
         entries = self._assumed.applied_to(self._answers) if self._assumed.entries else self._answers
-        require_latest_step(self.kb.program, entries, found, step)
+        require_latest_step(self._compiled.program, entries, found, step)
         earlier = self._answers.get(found)
         series = earlier if isinstance(earlier, Series) else Series(SeriesBuffer(np.empty(0)))
         self._evaluate(self._answers | {found: series.followed_by(step)}, self._facts)
@@ -128,7 +113,7 @@ class Session:
 
         For an instance, all that was said from it to the end of its list.
         """
-        found, facts = read_key(self.kb.program, key), self._facts
+        found, facts = read_key(self._compiled.program, key), self._facts
         if facts and isinstance(found.subject, Predicate):
             facts = facts.without_case([found.subject])
         self._evaluate(without_keys(self._answers, [found]), facts)
@@ -155,27 +140,27 @@ class Session:
 
     def add_all(self, predicate: str, rows: Iterable[Any]) -> None:
         """Gives many facts as one change. Each row is a list of values, or a mapping that may have a `cf`."""
-        self._change(read_rows(find_predicate(self.kb.program, predicate), rows, later_wins=True))
+        self._change(read_rows(find_predicate(self._compiled.program, predicate), rows, later_wins=True))
 
     def replace(self, predicate: str, old: Any, new: Any) -> None:
         """Removes one fact and gives another, as one change."""
-        self._change(read_replacement(find_predicate(self.kb.program, predicate), old, new))
+        self._change(read_replacement(find_predicate(self._compiled.program, predicate), old, new))
 
     def query(self, text: str) -> list[dict[str, Any]]:
         """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
-        query = self.kb.queries.read(text)
+        query = self._compiled.queries.read(text)
         self._note_use()
         return list_rows(self._query_engine, query)
 
     def count(self, text: str) -> int:
         """How many rows the query has."""
-        query = self.kb.queries.read(text)
+        query = self._compiled.queries.read(text)
         self._note_use()
         return count_rows(self._query_engine, query)
 
     def _set(self, name: str, values: Sequence[Any], cf: float) -> None:
         self._note_use()
-        predicate, facts = find_predicate(self.kb.program, name), self._facts
+        predicate, facts = find_predicate(self._compiled.program, name), self._facts
         assert facts
         facts, answers = facts.changed_at(predicate, values, cf), self._answers
         self._commit_facts(
@@ -225,7 +210,7 @@ class Session:
             case[each.predicate.name] = write_rows(
                 each.predicate, dict(zip(each.values(), each.certainties.tolist(), strict=True))
             )
-        return partial(type(self.kb).session, goals=goals, assume=case), (self.kb, self.answers)
+        return Session, (self._compiled, self.answers, case, goals)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the answers as a case file, whole or not at all."""

@@ -24,6 +24,7 @@ from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
 from expert.io.cells import Notation
 from expert.results.question import Question
+from expert.util import switches
 from expert.util.caching import cached_property
 from expert.util.gc_pause import gc_paused
 from expert.values import Codec
@@ -33,7 +34,6 @@ from expert.values import Codec
 _BLOCK_CELLS = 300_000  # With fewer, threads spend their time waiting for Python's lock.
 _CHUNK_CELLS = 2_000_000
 _SLAB_ROWS = 131_072
-_FEWEST_SIFTED = 1000
 
 NamedColumns = dict[str, Column]
 BlockObserver = Callable[[State], None]
@@ -136,7 +136,7 @@ class BatchRunner:
             return group_equal_rows(columns, count)
         goals = self.goals or evaluator.program.goals
         if (
-            count >= _FEWEST_SIFTED
+            count >= switches.ROWS_BEFORE_INDEXING
             and len(evaluator.program.contexts) == 1
             and columns
             and all(isinstance(goal, Attribute) and not goal.accepts_answers for goal in goals)

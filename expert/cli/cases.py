@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import expert
-from expert.api.internals import run_changes
+from expert.api.result import run_changes
 from expert.engine.cases.changes import migrated_answers, read_changes
 from expert.engine.compiled import compiled_kb
 from expert.errors import AnswerError

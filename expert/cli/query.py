@@ -6,6 +6,7 @@ import sys
 from expert.cli.cases import open_question, run_case
 from expert.cli.options import add_kb_arguments, add_set_argument, load_kb
 from expert.cli.reporting import print_json
+from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
 from expert.render.results import query_lines
 from expert.render.terminal import Terminal
@@ -26,7 +27,7 @@ def main(arguments: argparse.Namespace) -> int:
     kb = load_kb(arguments)
     if not kb.predicates:
         raise ExpertError(f"{arguments.kb} has no predicates to query. For its attributes, use: expert run")
-    kb.queries.read(arguments.query)  # Reports a fault in it before a large case is read.
+    compiled_kb(kb).queries.read(arguments.query)  # Reports a fault in it before a large case is read.
     result = run_case(kb, arguments.case, arguments.set, [arguments.query])
     if arguments.count:
         print(result.count(arguments.query))

@@ -25,12 +25,12 @@ from expert.datalog.vm.storage_kernel import (
 from expert.datalog.vm.sum_kernel import has_two_free_nodes
 from expert.errors import LimitError
 from expert.operators.base import Array
+from expert.util import switches
 from expert.values import Codec, plain_number
 
 Codes = NDArray[np.int32]
 
 _FIRST_CAPACITY = 16
-_SMALL = 1024
 _MOST_SAMPLED = 1024
 
 
@@ -349,9 +349,9 @@ class Extent:
         if header[VACUUMED] == header[DELETED_COUNT]:
             return False
         header[VACUUMED] = header[DELETED_COUNT]
-        if self._candidates is not None and self._candidates.capacity > _SMALL:
+        if self._candidates is not None and self._candidates.capacity > switches.SMALL_RELATION_ROWS:
             self._candidates._resize(_FIRST_CAPACITY)
-        if header[DELETED_COUNT] <= len(self) // 2 + _SMALL // 8:
+        if header[DELETED_COUNT] <= len(self) // 2 + switches.SMALL_RELATION_ROWS // 8:
             return False
         live = self._column(kernel.DELETED_AT)[:, 0] == 0
         for field in self._widths.keys() - {kernel.DELETED_AT, kernel.TOMBSTONES}:
@@ -359,7 +359,9 @@ class Extent:
             column[: len(self)] = column[live]
         header[ROW_COUNT] = header[FIRST_UNREAD] = header[kernel.NOTIFIED] = len(self)
         header[DELETED_COUNT] = header[VACUUMED] = 0
-        self._resize(min(self.capacity, max(2 << header[ROW_COUNT].bit_length(), _SMALL)))
+        self._resize(
+            min(self.capacity, max(2 << header[ROW_COUNT].bit_length(), switches.SMALL_RELATION_ROWS))
+        )
         for index in self.indexes.values():
             index.reset(self, _FIRST_CAPACITY)
         return True

@@ -46,7 +46,6 @@ class CompiledKB:
 
     def __init__(self, spec: BuildSpec) -> None:
         self.spec = spec
-        self._compiled = self  # TEMPORARY
         bundle = spec.bundle
         with gc_paused():
             self.program = check(load_statements(bundle), spec.functions, spec.kinds, bundle.is_network)
@@ -116,4 +115,4 @@ def compiled_kb(wrapper: _Wrapper) -> CompiledKB:
 
     It is the one way in for the package's own tools, and no part of the public interface.
     """
-    return getattr(wrapper, "kb", wrapper)._compiled  # TEMPORARY
+    return wrapper._compiled

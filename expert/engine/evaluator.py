@@ -65,7 +65,7 @@ class Evaluator:
     @cached_property
     def table_index(self) -> TableIndex | None:
         """It takes some milliseconds to make, so it is for many cases."""
-        return build_table_index(self)
+        return build_table_index(self.plan, self.run)
 
     def nodes_of(self, attribute: Attribute) -> AttributeNodes:
         if attribute not in self._attribute_nodes:

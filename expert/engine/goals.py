@@ -6,9 +6,10 @@ from typing import Any
 
 from expert.compiler.lowering.plan import Plan
 from expert.compiler.program.declarations import Advice, Attribute, Context, Goal, ModelVariable
+from expert.engine.advice_text import advice_text
 from expert.engine.cases.instances import Instance
-from expert.engine.forward.advice_text import advice_text
-from expert.engine.forward.readout import Finding, findings, rank_findings, tie_order
+from expert.engine.forward.ranking import Finding, rank_findings, tie_order
+from expert.engine.forward.readout import findings
 from expert.engine.forward.state import NodeReader, State, Watchlist
 from expert.engine.models.estimates import all_estimates
 from expert.engine.predicates.query_engine import BatchedQueryEngine, Bindings, QueryEngine

@@ -8,7 +8,8 @@ from expert.compiler.program.declarations import Attribute, Goal, ModelVariable,
 from expert.compiler.program.unparse import unparse_fact, unparse_negated
 from expert.engine.cases.instances import Instance
 from expert.engine.evaluation import EvaluatedCase
-from expert.engine.forward.readout import best_finding, findings
+from expert.engine.forward.ranking import best_finding
+from expert.engine.forward.readout import findings
 from expert.engine.goals import applicable_advice
 from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.engine.predicates.query_rows import row_findings, row_of

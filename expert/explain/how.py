@@ -9,9 +9,9 @@ from expert.compiler.analysis.rule_bodies import Consequent
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Attribute, Derivation
 from expert.compiler.program.unparse import unparse, unparse_fact, with_values
+from expert.engine.advice_text import advice_text
 from expert.engine.cases.answers import format_answer
 from expert.engine.cases.keys import format_path
-from expert.engine.forward.advice_text import advice_text
 from expert.explain.arithmetic import belief_measure, format_combination, format_product
 from expert.explain.deciding_parts import Part, deciding_parts
 from expert.explain.explanation import Explanation

@@ -7,7 +7,8 @@ from expert.compiler.lowering.node_map import Evidence
 from expert.compiler.program.declarations import Attribute, Slot
 from expert.engine.cases.instances import Instance
 from expert.engine.error_messages import contributions_by_value
-from expert.engine.forward.readout import Finding, certainty_of, findings
+from expert.engine.forward.ranking import Finding
+from expert.engine.forward.readout import certainty_of, findings
 from expert.engine.forward.state import State
 from expert.engine.predicates.query_engine import QueryEngine
 from expert.operators.certainty import round_one_cf

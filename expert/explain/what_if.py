@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from expert.engine.forward.readout import Finding
+from expert.engine.forward.ranking import Finding
 from expert.engine.models.estimates import Chance, Estimate
 from expert.explain.explanation import Explanation
 from expert.explain.scope import note

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from expert.explain.explanation import Explanation
 from expert.render.sections import SectionRow, remarks, sections
 from expert.render.terminal import Line
+from expert.results.base_result import BaseResult
 from expert.util.text import padded, show_certainty, width
 from expert.values import show_value
-
-if TYPE_CHECKING:
-    from expert.api.result import Result
 
 _WIDEST_NAME = 40
 _BAR_WIDTH = 20
 
 
-def result_lines(result: Result, columns: int, most_rows: int | None = None) -> Iterator[Line]:
+def result_lines(result: BaseResult, columns: int, most_rows: int | None = None) -> Iterator[Line]:
     found = list(sections(result, most_rows))
     # The bars of all certainties line up.
     shared = min(

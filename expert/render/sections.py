@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from expert.compiler.program.declarations import Attribute, ModelVariable
 from expert.engine.cases.keys import read_key
-from expert.engine.forward.readout import Finding
+from expert.engine.compiled import compiled_kb
+from expert.engine.forward.ranking import Finding
 from expert.engine.models.estimates import find_variable
 from expert.errors import AnswerError
 from expert.render.sparklines import sparkline
+from expert.results.base_result import BaseResult
 from expert.util.text import fold, show_certainty, show_probability
 from expert.values import HIERARCHY, NUMBER
 from expert.values.number import show_estimate, show_rounded
-
-if TYPE_CHECKING:
-    from expert.api.result import Result
 
 _MOST_INPUTS = 5
 _FEW_STATES, _MOST_STATES = 6, 30
@@ -53,8 +52,8 @@ class Section:
     notes: list[Note] = field(default_factory=list)
 
 
-def sections(result: Result, most_rows: int | None = None) -> Iterator[Section]:
-    program = result.kb.program
+def sections(result: BaseResult, most_rows: int | None = None) -> Iterator[Section]:
+    program = compiled_kb(result).program
     for key, found in result.conclusions.items():
         estimated = find_variable(program, key)
         goal = None if estimated or "(" in key else read_key(program, key).attribute
@@ -68,7 +67,7 @@ def sections(result: Result, most_rows: int | None = None) -> Iterator[Section]:
         yield section
 
 
-def remarks(result: Result) -> Iterator[tuple[Note, list[str]]]:
+def remarks(result: BaseResult) -> Iterator[tuple[Note, list[str]]]:
     """The lists that follow the conclusions, each after its heading."""
     for heading, texts in (
         (Note("strong", "Advice"), result.advice),
@@ -79,8 +78,8 @@ def remarks(result: Result) -> Iterator[tuple[Note, list[str]]]:
             yield heading, texts
 
 
-def _certainties(result: Result, key: str, goal: Attribute | None, most_rows: int | None) -> Section:
-    program, found = result.kb.program, result.conclusions[key]
+def _certainties(result: BaseResult, key: str, goal: Attribute | None, most_rows: int | None) -> Section:
+    program, found = compiled_kb(result).program, result.conclusions[key]
     is_tree = bool(goal and goal.type is HIERARCHY)
     unit = f" {goal.unit}" if goal and goal.unit and goal.type is NUMBER else ""
     placed = _tree(goal, found) if goal and is_tree else [(each, "") for each in found[:most_rows]]
@@ -114,7 +113,7 @@ def _tree(goal: Attribute, found: list[Finding]) -> list[tuple[Finding, str]]:
     return placed
 
 
-def _estimate(result: Result, key: str, subject: ModelVariable, most_rows: int | None) -> Section:
+def _estimate(result: BaseResult, key: str, subject: ModelVariable, most_rows: int | None) -> Section:
     found = result.conclusions[key]
     try:
         history = result.history(key) if subject.variable.over_time and not subject.at else {}
@@ -147,7 +146,7 @@ def _margin(errors: dict[str, float], name: str) -> str:
     return f" ± {show_rounded(float(f'{errors[name]:.2g}'))}" if errors else ""
 
 
-def _decision(result: Result, key: str, most_rows: int | None) -> Section:
+def _decision(result: BaseResult, key: str, most_rows: int | None) -> Section:
     decision, chosen = result.decision(key), result.best(key)
     utilities, errors = decision["utilities"], decision["errors"]
     section = Section(key, "decision", [])

@@ -7,6 +7,7 @@ from itertools import islice
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
+from expert.engine.compiled import compiled_kb
 from expert.repl.commands import COMMANDS
 from expert.repl.consultation import Consultation
 from expert.repl.typed_answers import special_words
@@ -47,7 +48,7 @@ class ConsultationCompleter(Completer):
 
     def _arguments(self, command: str, argument: str) -> Iterable[Completion]:
         kb = self.consultation.kb
-        attributes = kb.program.attributes
+        attributes = compiled_kb(kb).program.attributes
         if command == "query":
             is_between_atoms = argument.count("(") == argument.count(")")
             return _matching(re.split(r"[\s(]", argument)[-1], self._atoms() if is_between_atoms else [])
@@ -65,7 +66,7 @@ class ConsultationCompleter(Completer):
     def _keys(self, command: str) -> list[str]:
         """What the command can be about, the likeliest first."""
         consultation = self.consultation
-        attributes = consultation.kb.program.attributes.values()
+        attributes = compiled_kb(consultation.kb).program.attributes.values()
         if command == "append":
             return [each.name for each in attributes if each.type is SERIES]
         names = [each.name for each in attributes if each.accepts_answers or command != "change"]

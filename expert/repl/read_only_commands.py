@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from expert.api.knowledge_base import KnowledgeBase
 from expert.api.session import Session
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.answers import format_answer
 from expert.engine.cases.fact_rows import FactRows
 from expert.engine.cases.keys import read_entries
 from expert.engine.cases.series import Series
+from expert.engine.compiled import compiled_kb
 from expert.explain.explanation import Explanation
 from expert.render.results import explanation_lines, query_lines
 from expert.render.sparklines import sparkline
@@ -47,7 +49,7 @@ def _why_not(session: Session, _: Question | None, argument: str) -> Iterable[Li
 
 
 def _what_if(session: Session, question: Question | None, argument: str) -> Iterable[Line]:
-    result, program = session.result(), session.kb.program
+    result, program = session.result(), compiled_kb(session).program
     name, text = split_key(argument)
     key, text = one_key(result, required(name, "whatif"), question), required(text, "whatif")
     attribute = program.attributes.get(fold(key.rpartition(".")[2]))
@@ -57,7 +59,7 @@ def _what_if(session: Session, question: Question | None, argument: str) -> Iter
 
 
 def _answers(session: Session, *_: object) -> Iterable[Line]:
-    entries = read_entries(session.kb.program, session.answers)
+    entries = read_entries(compiled_kb(session).program, session.answers)
     rows = [(str(key), _word_entry(key.attribute, answer)) for key, answer in entries]
     return _columns(rows) or [[("faint", "No answers yet.")]]
 
@@ -65,7 +67,7 @@ def _answers(session: Session, *_: object) -> Iterable[Line]:
 def _rule(session: Session, _: Question | None, argument: str) -> Iterable[Line]:
     from expert.authoring.highlighting import highlighted_lines  # Pygments is slow to import.
 
-    return highlighted_lines(session.kb.rule(required(argument, "rule")))
+    return highlighted_lines(KnowledgeBase(compiled_kb(session)).rule(required(argument, "rule")))
 
 
 def _query(session: Session, _: Question | None, argument: str) -> Iterable[Line]:

@@ -1,8 +1,10 @@
 """The line under the prompt: the leading conclusions so far."""
 
 from expert.api.result import Result
+from expert.engine.compiled import compiled_kb
 from expert.engine.error_messages import error_category
 from expert.engine.models.estimates import Chance, Estimate
+from expert.results.base_result import evaluated_case
 from expert.util.text import printable, show_certainty, show_probability
 from expert.values.number import show_estimate, show_rounded
 
@@ -11,7 +13,7 @@ _MOST_VALUES = 3
 
 
 def toolbar_text(result: Result) -> str:
-    level = result.kb.program.cutoff
+    level = compiled_kb(result).program.cutoff
     leading = []
     for key, found in result.conclusions.items():
         if found and isinstance(found[0], Estimate):
@@ -31,7 +33,7 @@ def toolbar_text(result: Result) -> str:
             leading.append(f"{key}: {', '.join(held)}")
     # In a consultation about several instances, the latest is the one of interest.
     leading = leading[-_MOST_GOALS:][::-1] if any("[" in each for each in leading) else leading[:_MOST_GOALS]
-    errors = result.evaluated.pending_errors()
+    errors = evaluated_case(result).pending_errors()
     parts = sorted({f"{error_category(each)} is pending" for each in errors})
     if result.approximate:
         parts.append("approximate")

@@ -1,10 +1,275 @@
 """What a knowledge base makes of one case."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
+from expert.compiler.program.declarations import Attribute, Goal, Query
+from expert.compiler.program.unparse import unparse
+from expert.engine.backward.goal_stack import PendingQuestion
+from expert.engine.cases.answers import read_value
+from expert.engine.cases.instances import Instance
+from expert.engine.cases.keys import (
+    EXISTENCE,
+    Fact,
+    find_attribute,
+    format_path,
+    read_entry,
+    read_key,
+)
+from expert.engine.compiled import CompiledKB
 from expert.engine.evaluation import EvaluatedCase
+from expert.engine.forward.ranking import Finding, best_finding
+from expert.engine.forward.readout import certainty_of, findings
+from expert.engine.goals import GoalReader, advice_texts
+from expert.engine.models.estimates import estimates, find_variable
+from expert.engine.predicates.query_engine import Bindings, QueryEngine
+from expert.engine.predicates.query_rows import count_rows, derive_rows, list_rows, row_findings, row_of
+from expert.errors import AnswerError
+from expert.explain.explainer import Explainer
+from expert.explain.explanation import Explanation
+from expert.operators.certainty import round_one_cf
+from expert.results.network_results import NetworkResults
+from expert.results.question import Question
+from expert.util.caching import cached_property
+from expert.util.deadlines import until_deadline
+from expert.util.text import listing
+from expert.values import ONE_OF, YES_NO, InvalidAnswer, Value, plain_number, to_json
 
 
-def evaluated_case(result: Any) -> EvaluatedCase:
+class BaseResult(NetworkResults):
+    """The conclusions for a case. A `key` may name any attribute, whether or not it is a goal."""
+
+    def __init__(self, compiled: CompiledKB, evaluated: EvaluatedCase, goals: Sequence[Goal] | None) -> None:
+        self._compiled = compiled
+        self._evaluated = evaluated
+        self._state = evaluated.state
+        self._goals = goals
+        self._conclusions: dict[str, list[Any]] | None = None
+        for query in self._row_goals if evaluated.case.facts else ():
+            derive_rows(self._query_engine, query)
+
+    @cached_property
+    def _query_engine(self) -> QueryEngine:
+        return QueryEngine.of(self._state, self._evaluated.case)
+
+    @property
+    def _row_goals(self) -> list[Query]:
+        return [goal for goal in self._goals or self._compiled.program.goals if isinstance(goal, Query)]
+
+    # Conclusions
+
+    @property
+    def conclusions(self) -> dict[str, list[Any]]:
+        """For each goal, the values with evidence and their certainties, most certain first."""
+        if self._conclusions is None:
+            reader = (
+                GoalReader(self._state.plan, self._goals)
+                if self._goals
+                else self._evaluated.evaluator.goal_reader
+            )
+            self._conclusions = reader.read(self._state, self._evaluated.case)
+        return self._conclusions
+
+    @cached_property
+    def advice(self) -> list[str]:
+        return advice_texts(self._evaluated.evaluator.advice, self._state)
+
+    @property
+    def pending(self) -> list[str]:
+        """The contradictions and errors in rules that an unasked question could still remove."""
+        return list(map(str, self._evaluated.pending_errors())) if self._evaluated.pending else []
+
+    @property
+    def stopped(self) -> str | None:
+        """The premise of a `stop` statement, if that has ended the questions."""
+        stop = self._evaluated.active_stop()
+        return unparse(stop.premise) if stop else None
+
+    @cached_property
+    def next(self) -> Question | None:
+        """The question that a consultation would ask now."""
+        pending_question = self._evaluated.next_question(self._goals)
+        return Question.about(self._state, pending_question) if pending_question else None
+
+    def question(self, key: str) -> Question:
+        """The question for a key, whether or not it is needed or has been answered."""
+        found = read_key(self._compiled.program, key)
+        if found.subject is None and (parent := self._evaluated.case.descendant(found.path[:-1])):
+            context, number = found.path[-1]
+            return Question.about(self._state, PendingQuestion(context, parent, number=number))
+        if isinstance(found.subject, Fact):
+            return Question.about(self._state, PendingQuestion(found.subject, self._evaluated.case))
+        read_entry(found, None)  # Refuses what takes no answer.
+        attribute, instance = self._find(key)
+        return Question.about(self._state, PendingQuestion(attribute, instance))
+
+    def keys_of(self, name: str) -> list[str]:
+        """The key of an attribute in each instance that has it."""
+        if found := find_variable(self._compiled.program, name):
+            return [
+                each.key_of(found[1]) for each in self._evaluated.case.descendants(found[1].model.context)
+            ]
+        attribute = find_attribute(self._compiled.program, name)
+        return [instance.key(attribute) for instance in self._evaluated.case.descendants(attribute.context)]
+
+    def values(self, key: str) -> list[Any]:
+        """The values with evidence and their certainties, most certain first."""
+        if estimated := self._estimated(key):
+            return estimates(self._state, *estimated)
+        if query := self._query_in(key):
+            return row_findings(self._query_engine, query)
+        return findings(self._state, *self._find(key))
+
+    def best(self, key: str) -> Any:
+        """The most certain value that holds. In a hierarchy, the most specific that is established."""
+        if self._estimated(key):
+            return next((value for value, _ in self.values(key)), None)
+        if self._query_in(key):
+            return next((value for value, cf in self.values(key) if cf > self._compiled.program.cutoff), None)
+        attribute, instance = self._find(key)
+        best = best_finding(self._state, attribute, findings(self._state, attribute, instance))
+        return best.value if best else None
+
+    def certainty(self, key: str, value: Any = None) -> float:
+        """The certainty of a value, and 0 with no evidence. With no value: of "yes", or of the leader."""
+        if query := self._query_in(key):
+            if value is None and query.variables:
+                return next((finding.cf for finding in self.values(key)), 0.0)
+            bindings, sign = _row(query, key, value)
+            return sign * round_one_cf(
+                self._query_engine.certainty(query.premise, self._compiled.program.contexts[0], bindings)
+            )
+        attribute, instance = self._find(key)
+        named = _value(attribute, key, "yes" if value is None and attribute.type is YES_NO else value)
+        if named is None:
+            return next((finding.cf for finding in findings(self._state, attribute, instance)), 0.0)
+        return certainty_of(self._state, attribute, named, instance)
+
+    def query(self, text: str) -> list[dict[str, Any]]:
+        """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
+        query = self._compiled.queries.read(text)
+        return list_rows(self._query_engine, query)
+
+    def count(self, text: str) -> int:
+        """How many rows the query has."""
+        query = self._compiled.queries.read(text)
+        return count_rows(self._query_engine, query)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON data."""
+        program = self._compiled.program
+        queries = {query.name: query for query in self._row_goals}
+        conclusions = {
+            key: _as_json(found, queries.get(key)) for key, found in until_deadline(self.conclusions.items())
+        }
+        if approximate := program.models and self.approximate:
+            for key, rows in conclusions.items():
+                errors = self.standard_errors(key) if rows and "p" in rows[0] and key not in queries else {}
+                rows[:] = [row | {"error": errors[row["value"]]} for row in rows] if errors else rows
+        data: dict[str, Any] = {
+            "conclusions": conclusions,
+            "advice": list(self.advice),
+            "next": self.next and self.next.to_dict(),
+        }
+        if program.decisions and (decided := self._decisions()):
+            data["decisions"] = {key: self.decision(key) for key in decided}
+        if pending := self.pending:
+            data["pending"] = pending
+        if approximate:
+            data["approximate"] = approximate
+        return data
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        """Makes `dict(result)` the same as `to_dict()`. That is how FastAPI reads what a route returns."""
+        return iter(self.to_dict().items())
+
+    def __repr__(self) -> str:
+        return f"<Result {self.conclusions!r}{' (approximate)' * bool(self.approximate)}>"
+
+    # Explanations
+
+    def how(self, key: str | None = None, value: Any = None) -> Explanation:
+        """The rules and answers behind a value, behind each value of a key, or behind the whole result."""
+        if key is None:
+            return Explainer(self._evaluated).everything(self._goals or self._compiled.program.goals)
+        if estimated := self._estimated(key):
+            return Explainer(self._evaluated).how_estimate(
+                *estimated, self._state_of(estimated[0], key, value)
+            )
+        if query := self._query_in(key):
+            return Explainer(self._evaluated).how_rows(query, _row(query, key, value)[0])
+        attribute, instance = self._find(key)
+        return Explainer(self._evaluated).how(attribute, instance, _value(attribute, key, value))
+
+    def why_not(self, key: str, value: Any = None) -> Explanation:
+        """What keeps a value from holding. With no value: "yes", or each value that does not hold."""
+        if self._estimated(key):
+            return self.how(key, value)
+        if query := self._query_in(key):
+            return Explainer(self._evaluated).why_not_rows(query, *_row(query, key, value))
+        attribute, instance = self._find(key)
+        return Explainer(self._evaluated).why_not(attribute, instance, _value(attribute, key, value))
+
+    def _query_in(self, key: str) -> Query | None:
+        """A key with brackets is a goal's rows, or a fact, or any other query."""
+        if not (isinstance(key, str) and "(" in key and self._compiled.program.predicates):
+            return None
+        return next(
+            (goal for goal in self._row_goals if goal.name == key), None
+        ) or self._compiled.queries.read(key)
+
+    def _find(self, key: str) -> tuple[Attribute, Instance]:
+        if "." in str(key) and self._estimated(key):
+            raise AnswerError(key, "a model's variable has a probability, and no certainty.")
+        found = read_key(self._state.plan.program, key)
+        if not found.attribute:
+            raise AnswerError(
+                str(found), "this names an instance, a list or a predicate. Name an attribute or a fact."
+            )
+        if not (instance := self._evaluated.case.descendant(found.path)):
+            raise AnswerError(str(found), f"this case has no {format_path(found.path)}.")
+        return found.attribute, instance
+
+
+def evaluated_case(result: BaseResult) -> EvaluatedCase:
     """Returns the evaluated case behind a result. Like `compiled_kb`, it is for the package's own tools."""
-    return result.evaluated  # TEMPORARY
+    return result._evaluated
+
+
+def _as_json(found: list[Any], query: Query | None) -> list[dict[str, Any]]:
+    if found and not isinstance(found[0], Finding):
+        return [each._asdict() for each in found]
+    if not query:
+        return [{"value": value if type(value) is str else to_json(value), "cf": cf} for value, cf in found]
+    return [
+        {**{name: to_json(value) for name, value in row_of(query, each).items()}, "cf": each.cf}
+        for each in until_deadline(found)
+    ]
+
+
+def _row(query: Query, key: str, raw: Any) -> tuple[Bindings, int]:
+    """The bindings for one of a query's values, if one is given, and -1 if that is the "no" of a fact."""
+    if raw is None or not query.variables:
+        return query.constants, -1 if _value(EXISTENCE, key, raw) is False else 1
+    raws = raw if isinstance(raw, tuple | list) else [raw]
+    if len(raws) != len(query.variables):
+        raise AnswerError(
+            key, f"give a value for each of {listing([each.name for each in query.variables], 'and')}."
+        )
+    attributes = [
+        replace(each.like or EXISTENCE, type=ONE_OF if each.like else each.type) for each in query.variables
+    ]
+    values: Any = map(_value, attributes, repeat(key), raws)
+    return query.constants | dict(zip(query.variables, values, strict=True)), 1
+
+
+def _value(attribute: Attribute, key: str, raw: Any) -> Value | None:
+    try:
+        value = None if raw is None else read_value(attribute, raw)
+    except InvalidAnswer as invalid:
+        raise AnswerError(key, str(invalid)) from None
+    return plain_number(value) if isinstance(value, float) else value

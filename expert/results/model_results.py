@@ -37,7 +37,7 @@ _INSTANCE = re.compile(r"(?<![\w.])(?:\w+\[\d+\]\.)+").search
 class ModelResults:
     """A key is `model.variable`, after the instance if the model is in a context, and before any step."""
 
-    evaluated: EvaluatedCase
+    _evaluated: EvaluatedCase
     _state: State
 
     @property
@@ -68,7 +68,7 @@ class ModelResults:
             [
                 (each, instance)
                 for each in program.models.values()
-                for instance in self.evaluated.case.descendants(each.context)
+                for instance in self._evaluated.case.descendants(each.context)
             ]
             if model is None
             else [self._model(model)]
@@ -147,10 +147,10 @@ class ModelResults:
         decision, instance = self._decision(key)
         posterior, model = self._posterior(decision.model, instance), decision.model
         with model_errors(model):
-            found = posterior.information_values(decision, self.evaluated.open_links(model, instance))
+            found = posterior.information_values(decision, self._evaluated.open_links(model, instance))
             errors = decision.choice.standard_errors(posterior.belief)
         keys = {link: instance.key(link.attribute) for link in found}
-        pricing = self.evaluated.evaluator.inferences[model].value_of_information
+        pricing = self._evaluated.evaluator.inferences[model].value_of_information
         return {
             "utilities": self.utilities(key),
             "worth": {keys[link]: each.value for link, each in found.items()},
@@ -164,7 +164,7 @@ class ModelResults:
         return [
             instance.key(each.attribute)
             for each in self._state.plan.program.decisions.values()
-            for instance in self.evaluated.case.descendants(each.attribute.context)
+            for instance in self._evaluated.case.descendants(each.attribute.context)
             if not is_impossible(self._state, each.model, instance)
         ]
 
@@ -205,7 +205,7 @@ class ModelResults:
         return found[1], self._instance(found[0], found[1], key)
 
     def _instance(self, path: Path, model: Model, key: str) -> Instance:
-        if not (instance := self.evaluated.case.descendant(path)):
+        if not (instance := self._evaluated.case.descendant(path)):
             raise AnswerError(key, f"this case has no {format_path(path)}.")
         if not instance.context.sees(model.context):
             example = format_path(tuple((each, 1) for each in model.context.lineage()[1:]))
@@ -215,7 +215,7 @@ class ModelResults:
 
     def _posterior(self, model: Model, instance: Instance) -> Posterior:
         posterior = posterior_of(self._state, model, instance)
-        if self.evaluated.pending and posterior.belief.log_evidence[0] == -np.inf:
+        if self._evaluated.pending and posterior.belief.log_evidence[0] == -np.inf:
             raise impossibility_error(self._state, self._state.plan.node_map.models[model], instance)
         return posterior
 

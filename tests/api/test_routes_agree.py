@@ -67,7 +67,7 @@ def test_every_route_gives_what_a_fresh_knowledge_base_does(seed, kernels, comma
     monkeypatch.setenv("EXPERT_KERNELS", "interpreted")
     cold = [attempt(expert.load("rules.kb").run, case) for case in cases]
     results = list(map(in_full, cold))
-    summaries = [summary(getattr(each, "kb", None), each) for each in cold]
+    summaries = [summary(each, each) for each in cold]
     assert results.count(ERROR) < CASES
     monkeypatch.setenv("EXPERT_KERNELS", kernels)
     kb, faults = expert.load("rules.kb"), {}

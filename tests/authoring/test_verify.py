@@ -19,6 +19,7 @@ from expert.authoring.verifying import verify
 from expert.authoring.verifying.answer_space import AnswerSpace
 from expert.authoring.verifying.smtlib import Script
 from expert.authoring.verifying.verifier import Verifier
+from expert.util import switches
 from expert.values import show_value
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
@@ -34,7 +35,7 @@ if age >= 18 and resident then eligible else not eligible
 def solver_alone(monkeypatch):
     """So that running cases cannot cover for a fault in the translation."""
     monkeypatch.setattr(AnswerSpace, "every_case", lambda self: None)
-    monkeypatch.setattr("expert.authoring.verifying.verifier._RANDOM_CASES", 0)
+    monkeypatch.setattr(switches, "RANDOM_CASES", 0)
 
 
 def statuses(text, **options):
@@ -120,7 +121,7 @@ def test_what_a_case_shows_is_never_proved_impossible(seed, solver_alone, monkey
     """With no case to refute it, and with stand-ins for nearly all evidence and for lists."""
     monkeypatch.setattr(Verifier, "_candidates", lambda *_: [])
     monkeypatch.setattr("expert.authoring.verifying.verifier._INSTANCE_COUNTS", [1])
-    monkeypatch.setattr("expert.authoring.verifying.values._MOST_COMBINATIONS", 4)
+    monkeypatch.setattr(switches, "MOST_COMBINATIONS", 4)
     random = Random(seed)
     kb = expert.loads("\n".join(statements(Generator(random).model())))
     answers, denials = AnswerSpace(Script(), [kb]), set()

@@ -19,6 +19,8 @@ from expert.authoring.verifying.graph_encoder import GraphEncoder
 from expert.authoring.verifying.smtlib import Script, negated, real
 from expert.authoring.verifying.values import Symbolic, where
 from expert.compiler.lowering.graph import node_of
+from expert.engine.compiled import compiled_kb
+from expert.util import switches
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
 
@@ -72,7 +74,7 @@ def assert_allowed(kb, random, cases=4):
     answers = AnswerSpace(script, [kb])
     for _ in range(cases):
         case = answers.random_case(random)
-        lists = kb.program.contexts[0].children
+        lists = compiled_kb(kb).program.contexts[0].children
         count = sum(case.get(f"{lists[0].name}[{n}]", 0) for n in (1, 2, 3)) if lists else 0
         if count > 2:
             continue
@@ -87,7 +89,7 @@ def assert_allowed(kb, random, cases=4):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_rules_with_certainties(seed, monkeypatch):
     if seed % 2:
-        monkeypatch.setattr("expert.authoring.verifying.values._MOST_COMBINATIONS", 4)
+        monkeypatch.setattr(switches, "MOST_COMBINATIONS", 4)
     random = Random(seed)
     assert_allowed(expert.loads("\n".join(statements(Generator(random).model()))), random)
 

@@ -9,6 +9,7 @@ from pytest import approx
 import expert
 from expert.api.bundled import examples
 from expert.compiler.program.declarations import Attribute, Query
+from expert.engine.compiled import compiled_kb
 from tests.support.batch.random_tables import KINDS, columns_of, flattened, random_cases, rows_of
 from tests.support.rules.generate import Generator, random_case
 from tests.support.rules.model import statements
@@ -40,7 +41,7 @@ def check_row(kb, row, result):
         return
     assert (row["error"], row["advice"]) == (None, result.advice)
     assert row.get("approximate") == ("; ".join(result.approximate) or None)
-    for goal in kb.program.goals:
+    for goal in compiled_kb(kb).program.goals:
         if isinstance(goal, Query):
             assert row[goal.name] == result.query(goal.text)
             continue
@@ -50,7 +51,7 @@ def check_row(kb, row, result):
                 suffix = "_p" if goal.variable.states else "_sd"
                 assert (cell(row, key, ""), cell(row, key, suffix)) == approx(tuple(found[0]))
                 continue
-            held = [value for value, cf in found if cf > kb.program.cutoff]
+            held = [value for value, cf in found if cf > compiled_kb(kb).program.cutoff]
             assert cell(row, key, "") == (held if goal.type.name == "any of" else best)
             assert cell(row, key, "_cf") == (None if best is None else approx(result.certainty(key, best)))
 
@@ -73,7 +74,9 @@ def test_each_kind_of_table_agrees_with_single_runs(name):
 @pytest.mark.parametrize("name", ["mycin", "heating_grant"])
 def test_flat_keys_agree_with_single_runs(name):
     kb = expert.load(name)
-    cases = [flattened(case, kb.program.contexts[0]) for case in random_cases(Random(1), kb, 30, 0.3)]
+    cases = [
+        flattened(case, compiled_kb(kb).program.contexts[0]) for case in random_cases(Random(1), kb, 30, 0.3)
+    ]
     columns = columns_of(cases)
     lists = {key[: match.start()] for key in columns for match in re.finditer(r"\[", key)}
     for case in cases:  # The headings close each list that they name.

@@ -5,6 +5,7 @@ from typing import Any
 from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.graphs.graph import Graph, Node
 from expert.beliefs.bayes_net.network import owner_of
+from expert.engine.compiled import compiled_kb
 from expert.engine.network_queries import chosen_model
 from expert.errors import ExpertError
 from expert.util.text import fold, listing
@@ -13,7 +14,7 @@ from expert.values import HIERARCHY
 
 def hierarchy(kb: KnowledgeBase, name: str | None = None) -> Graph:
     """The one with that name, or else the only one."""
-    found = {key: each for key, each in kb.program.attributes.items() if each.type is HIERARCHY}
+    found = {key: each for key, each in compiled_kb(kb).program.attributes.items() if each.type is HIERARCHY}
     names = [each.name for each in found.values()]
     if not found:
         raise ExpertError("this knowledge base has no hierarchy.")
@@ -33,7 +34,7 @@ def hierarchy(kb: KnowledgeBase, name: str | None = None) -> Graph:
 
 def network(kb: KnowledgeBase, name: str | None = None) -> Graph:
     """The `bayes_net` model with that name, or else the only one."""
-    model = chosen_model(kb.program, name)
+    model = chosen_model(compiled_kb(kb).program, name)
     implementation: Any = model.implementation
     given = {link.variable.name for link in model.links}
     graph = Graph(f"The network {model.name}")

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from expert.api.internals import with_file
+from expert.api.knowledge_base import KnowledgeBase
 from expert.api.session import Session
 from expert.authoring.formatting.lines import WIDTH
 from expert.authoring.testing.running import run_tests
@@ -12,6 +14,7 @@ from expert.compiler.program.declarations import Attribute, Predicate, Query
 from expert.compiler.program.unparse import unparse, unparse_fact, with_values
 from expert.engine.cases.fact_rows import REMOVED
 from expert.engine.cases.keys import read_key
+from expert.engine.compiled import compiled_kb
 from expert.engine.models.estimates import Chance, Estimate, find_variable
 from expert.engine.predicates.query_rows import row_of
 from expert.errors import ExpertError
@@ -39,7 +42,7 @@ def as_test(session: Session, name: str) -> str:
 
 def save_test(session: Session, name: str, path: Path) -> None:
     """Adds the test to the end of the file, if it passes there. One with no statements gets an include."""
-    kb, test = session.kb, as_test(session, name)
+    kb, test = KnowledgeBase(compiled_kb(session)), as_test(session, name)
     if not str(path).isprintable() or (os.path.lexists(path) and not os.path.isfile(path)):  # noqa: PTH113
         raise ExpertError(f"{printable(str(path))} is not a file. Choose another name.")
     old = _contents(path)
@@ -54,8 +57,8 @@ def save_test(session: Session, name: str, path: Path) -> None:
         addition += f"include {quote(home.as_posix())}\n\n"
     addition += test
     try:
-        changed = kb.with_file(path, text + addition)
-        report = run_tests(changed, tests=changed.program.tests[-1:])
+        changed = with_file(kb, path, text + addition)
+        report = run_tests(changed, tests=compiled_kb(changed).program.tests[-1:])
         if not report.passed:
             raise ExpertError(str(report.outcomes[0]))
     except ExpertError as error:
@@ -84,7 +87,7 @@ def _datum(value: Any) -> str:
 
 def _givens(session: Session) -> Iterator[str]:
     for key, answer in session.answers.items():
-        if isinstance(read_key(session.kb.program, key).subject, Predicate):
+        if isinstance(read_key(compiled_kb(session).program, key).subject, Predicate):
             for row in answer:
                 *values, cf = row.values() if isinstance(row, dict) else (*row, 1)
                 ending = " is removed" if cf == REMOVED else "" if cf == 1 else f" cf {cf!r}"
@@ -103,7 +106,7 @@ def _with_cf(premise: str, cf: float) -> str:
 
 
 def _expectations(session: Session) -> Iterator[str]:
-    result, program = session.result(), session.kb.program
+    result, program = session.result(), compiled_kb(session).program
     for key, found in result.conclusions.items():
         if found and isinstance(found[0], Chance):
             for value, p in found[:_MOST_ROWS]:
@@ -114,7 +117,7 @@ def _expectations(session: Session) -> Iterator[str]:
             margin = max(sd / 100, abs(mean) / 1e6)
             yield f"mean({key}) in {mean - margin:.8g}..{mean + margin:.8g}"
         elif "(" in key:
-            query: Query = session.kb.queries.read(key)
+            query: Query = compiled_kb(session).queries.read(key)
             for row in [each for each in found if each.cf > program.cutoff][:_MOST_ROWS]:
                 bindings = dict(zip(query.variables, row_of(query, row).values(), strict=True))
                 yield _with_cf(unparse(with_values(query.premise, query.constants | bindings)), row.cf)

@@ -14,6 +14,7 @@ from expert.compiler.program.declarations import Expectation, Test
 from expert.compiler.program.unparse import unparse, unparse_fact, unparse_template
 from expert.engine.cases.keys import format_path
 from expert.engine.cases.test_cases import case_of_test
+from expert.engine.compiled import compiled_kb
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.forward.readout import findings
 from expert.errors import ExpertError
@@ -23,6 +24,7 @@ from expert.explain.scope import Scope, note
 from expert.explain.why_not import WhyNot
 from expert.language.lexer import quote
 from expert.operators.certainty import TOLERANCE
+from expert.results.base_result import evaluated_case
 from expert.util.text import fold, printable
 from expert.values import SERIES
 
@@ -82,17 +84,19 @@ class Report:
 
 def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test] | None = None) -> Report:
     """Runs these of the knowledge base's tests, or by default all."""
-    program, report = kb.program, Report()
+    program, report = compiled_kb(kb).program, Report()
     tests = program.tests if tests is None else tests
     covered = Coverage(program) if coverage else None
     # A plan works out all its expectations for each case, so it gets about as many as it has rules.
     size = max(len(program.rules), 50)
     for start in range(0, len(tests), size):
         batch = tests[start : start + size]
-        shared = cache(partial(kb.evaluator_for, batch))
+        shared = cache(partial(compiled_kb(kb).evaluator_for, batch))
         for test in batch:
             try:
-                failures = _run(kb, test, kb.evaluate_answers(case_of_test(program, test), shared()), covered)
+                failures = _run(
+                    kb, test, compiled_kb(kb).evaluate_answers(case_of_test(program, test), shared()), covered
+                )
             except ExpertError:
                 failures = _run_alone(kb, test, covered)
             report.outcomes.append(Outcome(test.name, *program.sources.locate(test.at)[:2], failures))
@@ -108,20 +112,27 @@ def _run_alone(kb: KnowledgeBase, test: Test, covered: Coverage | None) -> list[
     """The error may have come from another test's expectation."""
     try:
         return _run(
-            kb, test, kb.evaluate_answers(case_of_test(kb.program, test), kb.evaluator_for([test])), covered
+            kb,
+            test,
+            compiled_kb(kb).evaluate_answers(
+                case_of_test(compiled_kb(kb).program, test), compiled_kb(kb).evaluator_for([test])
+            ),
+            covered,
         )
     except ExpertError as error:
-        line = kb.program.sources.locate(test.at)[1]
+        line = compiled_kb(kb).program.sources.locate(test.at)[1]
         return [Failure(line, "a case that runs", f"{type(error).__name__}: {error}")]
 
 
 def _run(kb: KnowledgeBase, test: Test, evaluated: EvaluatedCase, covered: Coverage | None) -> list[Failure]:
-    result, lookups = Result(kb, evaluated, None), LookupCache(evaluated.state)
+    result, lookups = Result(compiled_kb(kb), evaluated, None), LookupCache(evaluated.state)
     failures = []
     for each in test.expectations:
         found = _check_premise(each, evaluated, lookups) if each.rule else _check_advice(each, result)
         if found:
-            failures.append(Failure(kb.program.sources.locate(each.at)[1], _worded(each), *found))
+            failures.append(
+                Failure(compiled_kb(kb).program.sources.locate(each.at)[1], _worded(each), *found)
+            )
     if covered:
         covered.add(test, evaluated, lookups)
     return failures
@@ -179,7 +190,7 @@ def _values(premise: terms.Premise, scope: Scope) -> Iterator[str]:
 
 
 def _check_advice(expectation: Expectation, result: Result) -> tuple[str, Explanation | None] | None:
-    words, program = expectation.advice, result.kb.program
+    words, program = expectation.advice, compiled_kb(result).program
     if any(fold(words) in fold(each) for each in result.advice) != expectation.negated:
         return None
     actual = f"the advice is {', '.join(map(quote, result.advice))}" if result.advice else "no advice"
@@ -188,7 +199,7 @@ def _check_advice(expectation: Expectation, result: Result) -> tuple[str, Explan
             x for x in result.how().children if x.text.startswith("advise") and fold(words) in fold(x.text)
         ]
         return actual, Explanation("summary", "", children=given)
-    evaluated = result.evaluated
+    evaluated = evaluated_case(result)
     why_not, lookups = WhyNot(evaluated.pending), LookupCache(evaluated.state)
     lines = []
     for advice in (each for each in program.advice if fold(words) in fold(unparse_template(each.text))):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from expert.api.knowledge_base import KnowledgeBase
+from expert.api.knowledge_base import KnowledgeBase, build_kb
 from expert.api.result import Result
 from expert.authoring.verifying.answer_space import Case, InstancePath, has_relations, paths_of
 from expert.authoring.verifying.certainties import shown_above
@@ -14,6 +14,7 @@ from expert.authoring.verifying.values import above, is_defined
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.program.declarations import Attribute, Goal, Query
 from expert.engine.cases.instances import CaseReader
+from expert.engine.compiled import compiled_kb
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.forward.readout import format_held_value
 from expert.errors import Contradiction, LoadError, RuleError
@@ -32,8 +33,10 @@ class Replay:
     def __init__(self, kb: KnowledgeBase, case: Case) -> None:
         self.kb, self.case, self.error = kb, case, ""
         try:
-            self.evaluated = EvaluatedCase(kb.evaluator, CaseReader(kb.program).read(case))
-            self.result = Result(kb, self.evaluated, None)
+            self.evaluated = EvaluatedCase(
+                compiled_kb(kb).evaluator, CaseReader(compiled_kb(kb).program).read(case)
+            )
+            self.result = Result(compiled_kb(kb), self.evaluated, None)
             self.error = next((f"pending: {each}" for each in self.result.pending), "")
         except (Contradiction, RuleError) as error:
             self.error = str(error)
@@ -47,14 +50,16 @@ class Replay:
         }
 
     def positives(self, ref: Ref) -> list[bool]:
-        instances = self.evaluated.case.descendants(self.kb.evaluator.plan.graph.contexts[node_of(ref)])
+        instances = self.evaluated.case.descendants(
+            compiled_kb(self.kb).evaluator.plan.graph.contexts[node_of(ref)]
+        )
         return [self.evaluated.state.read(ref, each) > 0 for each in instances]
 
     def is_complete(self) -> bool:
         given = {key.casefold() for key, answer in self.case.items() if answer is not None}
         return all(
             key.casefold() in given or (_waits_for_rules(attribute) and held is not None)
-            for attribute in self.kb.program.inputs
+            for attribute in compiled_kb(self.kb).program.inputs
             for key, held in self.held(attribute).items()
         )
 
@@ -183,7 +188,7 @@ class Concludes(Claim):
         if (
             not isinstance(self.goal, Query)
             or not reads_only_facts(self.goal)
-            or self.kbs[0].program.functions
+            or compiled_kb(self.kbs[0]).program.functions
         ):
             return None
         replay = Replay(self.kbs[0], {})
@@ -218,7 +223,9 @@ class Property(Claim):
     def __init__(self, kb: KnowledgeBase, premise: str) -> None:
         premise = " ".join(premise.splitlines()).strip()
         super().__init__("property", premise, _with_stop_conditions(kb, premise))
-        self._true, self._false = (ref for _, ref in self.kbs[0].evaluator.plan.node_map.stops[-2:])
+        self._true, self._false = (
+            ref for _, ref in compiled_kb(self.kbs[0]).evaluator.plan.node_map.stops[-2:]
+        )
 
     def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
         (encoder,), script = encoders, encoders[0].script
@@ -241,9 +248,9 @@ def _with_stop_conditions(kb: KnowledgeBase, premise: str) -> KnowledgeBase:
     sources = Sources()
     parse_cell(Token("CELL", premise, sources.add("<property>", premise)), "query", sources)
     sources.raise_errors()
-    text = f"{kb.spec.bundle.text}\nstop when (\n{premise}\n)\nstop when not (\n{premise}\n)\n"
+    text = f"{compiled_kb(kb).spec.bundle.text}\nstop when (\n{premise}\n)\nstop when not (\n{premise}\n)\n"
     try:
-        return KnowledgeBase(replace(kb.spec, bundle=replace(kb.spec.bundle, text=text)))
+        return build_kb(replace(compiled_kb(kb).spec, bundle=replace(compiled_kb(kb).spec.bundle, text=text)))
     except LoadError as error:
         moved = (replace(each, file="<property>", line=1) for each in error.diagnostics)
         raise LoadError(dict.fromkeys(moved)) from None

@@ -34,6 +34,7 @@ from expert.authoring.verifying.values import (
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import ModelStep
 from expert.compiler.program.declarations import Attribute, Context
+from expert.engine.compiled import compiled_kb
 from expert.operators.base import EvalContext, External, Operator, Ref
 from expert.operators.best_value import BestValue
 from expert.operators.certainty import (
@@ -72,7 +73,7 @@ class GraphEncoder:
     """With `any_length`, the instances stand for a list of any length. See `instances_needed`."""
 
     def __init__(self, kb: KnowledgeBase, answers: AnswerSpace, count: int, any_length: bool = False) -> None:
-        self.program, self.plan = kb.program, kb.evaluator.plan
+        self.program, self.plan = compiled_kb(kb).program, compiled_kb(kb).evaluator.plan
         self.graph, self.node_map = self.plan.graph, self.plan.node_map
         self.answers, self.script, self.count = answers, answers.script, count
         self.any_length = any_length

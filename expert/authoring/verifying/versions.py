@@ -26,6 +26,7 @@ from expert.authoring.verifying.values import (
     is_small,
 )
 from expert.compiler.program.declarations import Attribute, ModelVariable
+from expert.engine.compiled import compiled_kb
 from expert.io.formats.whole_sheet import SheetFile
 from expert.language import syntax
 from expert.language.loader import load_statements
@@ -61,26 +62,33 @@ class Agrees(Claim):
         super().__init__("agrees", "the two versions give the same conclusions and advice", kb, old)
         self._goals: dict[str, None] = {}
         """The goals of either that both have as attributes."""
-        for goal in (*kb.program.goals, *old.program.goals):
+        for goal in (*compiled_kb(kb).program.goals, *compiled_kb(old).program.goals):
             if isinstance(goal, ModelVariable):
                 self.not_encoded.append(f"the model {goal.model.name}")
             elif not isinstance(goal, Attribute):
                 self.not_encoded.append(PREDICATES)
             elif self._is_shared(goal.name):
                 self._goals[fold(goal.name)] = None
-        advice = (each for version in self.kbs for each in version.program.advice)
+        advice = (each for version in self.kbs for each in compiled_kb(version).program.advice)
         self.not_encoded += [PREDICATES for each in advice if each.by_binding]
 
     def trivial_proof(self) -> str | None:
         new, old = (
-            [*_statements(each), each.spec.kinds, each.spec.limits, each.spec.bundle.is_network]
+            [
+                *_statements(each),
+                compiled_kb(each).spec.kinds,
+                compiled_kb(each).spec.limits,
+                compiled_kb(each).spec.bundle.is_network,
+            ]
             for each in self.kbs
         )
-        is_plain = not any(each.program.functions or each.spec.alterations for each in self.kbs)
+        is_plain = not any(
+            compiled_kb(each).program.functions or compiled_kb(each).spec.alterations for each in self.kbs
+        )
         return "they differ at most in layout, comments and tests" if is_plain and new == old else None
 
     def _is_shared(self, name: str) -> bool:
-        found = [each.program.attributes.get(fold(name)) for each in self.kbs]
+        found = [compiled_kb(each).program.attributes.get(fold(name)) for each in self.kbs]
         is_shared = found[0] is found[1] or bool(found[0] and found[1] and are_alike(found[0], found[1]))
         if not is_shared:
             self.not_encoded.append(f"{name}, which the two versions do not declare alike")
@@ -125,7 +133,7 @@ class Agrees(Claim):
         return None
 
     def _conclusions(self, replay: Replay) -> dict[str, list[Any]]:
-        result, program = replay.result, replay.kb.program
+        result, program = replay.result, compiled_kb(replay.kb).program
         found = dict(result.conclusions)
         for attribute in (program.attributes[name] for name in self._goals):
             for key, held in replay.held(attribute).items():
@@ -144,7 +152,9 @@ class Agrees(Claim):
 def _statements(kb: KnowledgeBase) -> Iterator[object]:
     """Without tests and positions. A long sum is a deep tree, so this does not recurse."""
     stack: list[object] = [
-        each for each in load_statements(kb.spec.bundle).statements if type(each) is not syntax.Test
+        each
+        for each in load_statements(compiled_kb(kb).spec.bundle).statements
+        if type(each) is not syntax.Test
     ]
     while stack:
         if isinstance(node := stack.pop(), SheetFile):

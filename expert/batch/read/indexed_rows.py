@@ -16,11 +16,10 @@ from expert.engine.cases.instances import Instance
 from expert.engine.table_index.index import MOST_CLASSES, TableIndex
 from expert.engine.table_index.residual import Residual, trace_residual
 from expert.operators.base import Array, Indices
+from expert.util import switches
 from expert.values import NUMBER
 
 _ROWS_AT_ONCE = 16_384
-# A shortcut, or the mask of an uncertain answer, costs about as much as evaluating this many rows.
-_FEWEST_ALIKE = 100
 _MOST_TRIES = 8
 
 
@@ -99,7 +98,7 @@ class IndexGrouper:
             examples = rows[odd[firsts]]
             found = np.zeros(len(examples), object)
             found[~answers.is_given(examples)] = bands[None]
-            for place in np.flatnonzero(sizes >= _FEWEST_ALIKE).tolist():
+            for place in np.flatnonzero(sizes >= switches.ROWS_WORTH_A_RESIDUAL).tolist():
                 if (answer := answers.answer(examples.item(place))) is not None:
                     found[place] = bands.mask_for(answer)
             masks[odd] = found.take(codes)
@@ -111,7 +110,7 @@ class IndexGrouper:
         """For each row, one that stands for it but for the `numbers`, which are filled in here."""
         stand_ins, sizes = np.arange(self._count), np.bincount(classes)
         order = np.argsort(classes.astype(np.min_scalar_type(len(sizes))), kind="stable")
-        is_common = sizes >= _FEWEST_ALIKE
+        is_common = sizes >= switches.ROWS_WORTH_A_RESIDUAL
         starts = (np.cumsum(sizes) - sizes)[is_common]
         in_full = self._class_masks(order[starts]).tolist()
         for start, size, class_mask in zip(starts.tolist(), sizes[is_common].tolist(), in_full, strict=True):
@@ -120,7 +119,7 @@ class IndexGrouper:
                 self._sieve.residuals.clear()
             known = self._sieve.residuals.setdefault((class_mask, self._goals), []) if class_mask else []
             for tries in range(_MOST_TRIES):
-                if len(rows) < _FEWEST_ALIKE:
+                if len(rows) < switches.ROWS_WORTH_A_RESIDUAL:
                     break
                 if tries == len(known):
                     known.append(self._shortcut_at(rows.item(tries)))

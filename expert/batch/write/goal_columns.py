@@ -6,7 +6,7 @@ from expert.batch.columns import ListColumn
 from expert.compiler.lowering.plan import Plan
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.columns import Column, DictionaryColumn
-from expert.engine.forward.readout import tie_order
+from expert.engine.forward.ranking import rank_keys, tie_order
 from expert.operators.base import Array, Ref
 from expert.operators.certainty import round_cf
 from expert.values import ANY_OF, NUMBER, YES_NO, Codec, plain_number
@@ -25,21 +25,6 @@ def goal_refs(plan: Plan, goal: Attribute) -> list[Ref]:
         if holding.scalar
         else [holding.certainties[True]]
     )
-
-
-def rank_keys(plan: Plan, goal: Attribute, rows: Array) -> Array:
-    """For listed values: higher for a better conclusion, and -1 for one that does not hold or is refined."""
-    names = tie_order(goal)
-    rank = np.where(rows > plan.program.cutoff, np.round(rows, 9) + (rows == 1), -1.0)
-    if goal.parents:
-        established, place = (
-            rows > plan.program.establish_cutoff(goal),
-            {name: row for row, name in enumerate(names)},
-        )
-        for name in names:
-            for above in goal.ancestors(name):
-                rank[place[above], established[place[name]]] = -1.0
-    return rank
 
 
 def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple[Column, Array]:

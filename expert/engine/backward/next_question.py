@@ -1,48 +1,30 @@
 """Backward chaining: walks from the goals, through whatever could still change, to an unasked input."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import ModelStep, Violation
 from expert.compiler.program.declarations import Advice, Attribute, Context, Goal, ModelVariable, Query
 from expert.engine.backward.bounds import CaseBounds
 from expert.engine.backward.goal_stack import GoalStack, PendingQuestion, Purpose
 from expert.engine.backward.models import model_subgoals
-from expert.engine.backward.predicates import PredicateSearch, Subgoals
+from expert.engine.backward.predicates import PredicateSearch
+from expert.engine.backward.subgoals import Subgoal, SubgoalFinder, Subgoals
 from expert.engine.cases.instances import Instance
 from expert.engine.models.inference import conflicting_links
-from expert.operators.base import EVERYTHING, OpenNode, Ref, Window, crossing
-from expert.operators.instances import ForAll
+from expert.operators.base import EVERYTHING, Ref, crossing
 from expert.operators.relational import Relational
 from expert.util.caching import cached_property
 from expert.util.deadlines import check_deadline
 
 _POSITIVE = crossing(0.0)
-_LAST = 1 << 60
-_MOST_RULES_TRIED = 20
-_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 
 
-class Subgoal(NamedTuple):
-    """A node that matters within its window."""
-
-    ref: Ref
-    instance: Instance
-    window: Window
-
-
-class BackwardChainer:
+class BackwardChainer(SubgoalFinder):
     def __init__(self, bounds: CaseBounds) -> None:
-        self.bounds = bounds
-        self.evaluator = bounds.evaluator
-        self.plan = bounds.evaluator.plan
-        self.graph = self.plan.graph
-        self.case = bounds.state.instances[0][0]
+        super().__init__(bounds)
         self._seen: set[Subgoal] = set()
         self._postponed: set[tuple[Attribute, Instance]] = set()
-        self._open_columns: dict[Ref, bytes] = {}
 
     @cached_property
     def _predicates(self) -> PredicateSearch:
@@ -124,37 +106,6 @@ class BackwardChainer:
         real = len(self.bounds.state.instances[context.index])
         return [each for each in self._instances(context) if is_open[each.column] or each.column >= real]
 
-    def subgoals_for(self, attribute: Attribute, instance: Instance) -> Iterator[list[Subgoal]]:
-        """What could still change anything about the attribute, most pressing first."""
-        attribute_nodes = self.evaluator.nodes_of(attribute)
-        if self.bounds.is_phantom(instance):
-            yield [Subgoal(attribute_nodes.refs[0], instance, EVERYTHING)]
-            return
-        # Most nodes are settled, and the rows of the instance's own context show that at a glance.
-        is_open, rows, contexts = self.bounds.open_rows(instance), self.plan.rows, self.graph.contexts
-        own = instance.context
-        nodes = [
-            ref
-            for ref in attribute_nodes.refs
-            if contexts[node := ref if ref >= 0 else ~ref] is not own or is_open[rows[node]]
-        ]
-        if not nodes:
-            return
-        # The first rule that is still open nearly always matters to its own value. Making sure of that
-        # is much less work than sorting out all the rules of a wide attribute.
-        open_rules = (
-            (node, refs)
-            for node, refs in attribute_nodes.rules
-            if (is_open[rows[node]] if contexts[node] is own else self.bounds.is_open(node, instance))
-        )
-        for node, refs in islice(open_rules, _MOST_RULES_TRIED):
-            subgoals = self.relevant([(ref, EVERYTHING) for ref in refs], instance)
-            for subgoal in self._rules_behind(attribute, subgoals):
-                if node_of(subgoal.ref) == node:
-                    yield [subgoal]
-                    break
-        yield self._in_rule_order(attribute, self.relevant([(ref, EVERYTHING) for ref in nodes], instance))
-
     def _depth_first(self, first: Sequence[Subgoal | Subgoals]) -> PendingQuestion | None:
         """Depth first, without recursion. A node that matters always has an argument that does."""
         graph, seen, subjects = self.graph, self._seen, self.plan.subjects
@@ -192,26 +143,16 @@ class BackwardChainer:
                     goal_stack = GoalStack(reason, instance, goal_stack)
                 if isinstance(step := graph.operators[node], Relational):
                     window = window if ref >= 0 else (-window[1], -window[0])
-                    stack.append(
-                        (
-                            self._predicates.step(
-                                step, int(graph.params[node]), instance, window, goal_stack
-                            ),
-                            goal_stack,
-                        )
-                    )
+                    more = self._predicates.step(step, int(graph.params[node]), instance, window, goal_stack)
+                    stack.append((more, goal_stack))
                     continue
                 if isinstance(step, ModelStep):
-                    stack.append(
-                        (self._for_model(step, int(graph.params[node]), instance, goal_stack), goal_stack)
-                    )
+                    more = self._for_model(step, int(graph.params[node]), instance, goal_stack)
+                    stack.append((more, goal_stack))
                     continue
-                owner = graph.owners[node]
-                subgoals = (
-                    self._in_rule_order(owner, self._argument_subgoals(subgoal))
-                    if owner
-                    else self._argument_subgoals(subgoal)
-                )
+                subgoals = self._argument_subgoals(subgoal)
+                if owner := graph.owners[node]:
+                    subgoals = self._in_rule_order(owner, subgoals)
             while subgoals:
                 stack.append((subgoals.pop(), goal_stack))
         return None
@@ -230,51 +171,3 @@ class BackwardChainer:
         for link in conflicting_links(self.bounds.state, step, instance):
             for subgoals in self.subgoals_for(link.attribute, instance.ancestor(link.attribute.context)):
                 yield from ((subgoal, goal_stack) for subgoal in subgoals)
-
-    def _rules_behind(self, attribute: Attribute, subgoals: list[Subgoal]) -> Iterator[Subgoal]:
-        """Looks through the nodes that assemble the attribute, to the rules and inputs that matter."""
-        pending, opened = subgoals[::-1], set()
-        while pending:
-            subgoal = pending.pop()
-            node = node_of(subgoal.ref)
-            if self.graph.owners[node] is not attribute or node in self.plan.subjects:
-                yield subgoal
-            elif subgoal not in opened:
-                opened.add(subgoal)
-                pending += reversed(self._argument_subgoals(subgoal))
-
-    def _in_rule_order(self, attribute: Attribute, subgoals: list[Subgoal]) -> list[Subgoal]:
-        def place_in_file(subgoal: Subgoal) -> int:
-            reason = self.graph.reasons.get(node_of(subgoal.ref))
-            return reason.order if reason else _LAST
-
-        return sorted(self._rules_behind(attribute, subgoals), key=place_in_file)
-
-    def _argument_subgoals(self, subgoal: Subgoal) -> list[Subgoal]:
-        """The arguments through which the node could change."""
-        ref, instance, window = subgoal
-        if ref < 0:
-            ref, window = ~ref, (-window[1], -window[0])
-        graph, bounds = self.graph, self.bounds.reader(instance)
-        operator, args = graph.operators[ref], graph.args[ref]
-        needs = operator.needs(_new(OpenNode, (ref, args, graph.params[ref], window, bounds)))
-        source = graph.contexts[args[0] if args[0] >= 0 else ~args[0]]
-        if source.parent is not instance.context:
-            return self.relevant(needs, instance if source is instance.context else instance.ancestor(source))
-        ((arg, window),) = needs
-        if (is_open := self._open_columns.get(arg)) is None:
-            is_open = self._open_columns[arg] = self.bounds.open_columns([arg], source)
-        children = [child for child in instance.children_of(source) if is_open[child.column]]
-        subgoals = [subgoal for child in children for subgoal in self.relevant([(arg, window)], child)]
-        phantom = self.bounds.phantoms.get((instance, source))
-        if phantom and isinstance(operator, ForAll) and self.bounds.of(arg, phantom)[0] < window[1]:
-            subgoals.append(Subgoal(arg, phantom, window))
-        return subgoals
-
-    def relevant(self, needs: Iterable[tuple[Ref, Window]], instance: Instance) -> list[Subgoal]:
-        subgoals, bounds = [], self.bounds.reader(instance)
-        for ref, window in needs:
-            low, high = bounds(ref)
-            if low < high and low < window[1] and high > window[0]:
-                subgoals.append(_new(Subgoal, (ref, instance, window)))
-        return subgoals

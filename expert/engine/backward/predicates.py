@@ -5,10 +5,10 @@ for.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from expert.compiler.analysis.conditions import contexts_down_to, names_in
 from expert.compiler.analysis.rule_bodies import Consequent, head_of
@@ -27,6 +27,7 @@ from expert.compiler.program.declarations import (
     Slot,
 )
 from expert.engine.backward.goal_stack import GoalStack, PendingQuestion
+from expert.engine.backward.subgoals import SubgoalFinder, Subgoals
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.keys import Fact
 from expert.engine.predicates.firings import given_certainties, match_head
@@ -34,15 +35,6 @@ from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.operators.base import EVERYTHING, Window, crossing
 from expert.operators.relational import Relational
 from expert.values import Value
-
-if TYPE_CHECKING:
-    from expert.engine.backward.next_question import BackwardChainer
-
-Subgoals = Iterator[tuple[Any, GoalStack | None]]
-"""Each is a lead in the graph, a question or more leads, with the rules that it is for.
-
-So nothing recurses.
-"""
 
 
 class _Scope(NamedTuple):
@@ -57,7 +49,7 @@ def _negated(window: Window) -> Window:
 
 
 class PredicateSearch:
-    def __init__(self, search: BackwardChainer) -> None:
+    def __init__(self, search: SubgoalFinder) -> None:
         self.search = search
         self.marks = search.plan.node_map
         self.level = search.plan.program.cutoff

@@ -15,6 +15,7 @@ from expert.datalog.storage import Codes, Extent, Storage
 from expert.engine.cases.fact_rows import FactRows, Row, read_argument, word_wrong_count
 from expert.errors import AnswerError
 from expert.operators.base import Array
+from expert.util import switches
 from expert.util.forking import DataLock
 from expert.values import NUMBER, TEXT, InvalidAnswer, Value, ValueType
 
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 # So few facts go in quicker one by one than through numpy.
 _FEW_FACTS = 6
 _CHARACTERS_FOR_A_VALUE = 200
-# How many values a database may gather before a new one is started. Each takes a few hundred bytes.
-_MOST_SHARED_VALUES, _MOST_OWN_VALUES = 100_000, 20_000
 
 Change = tuple[Extent, Codes, Array] | tuple[Extent, list[int], float]
 
@@ -65,12 +64,12 @@ class FactStore:
         moving costs no more than gathering those values did.
         """
         if self.is_shared:
-            return self._added_values() > _MOST_SHARED_VALUES
+            return self._added_values() > switches.MOST_SHARED_VALUES
         with self.lock:
             gathered = self._added_values() + self.change_count
             if self._first_size is None:
                 self._first_size = gathered + self.database.cell_count(with_kept_keys=True)
-            excess = gathered - 2 * self._first_size - _MOST_OWN_VALUES
+            excess = gathered - 2 * self._first_size - switches.MOST_OWN_VALUES
             return excess > 0 and excess > 2 * self.database.cell_count(with_kept_keys=False)
 
     def derived_count(self) -> float:

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
-from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,21 +14,14 @@ from expert.compiler.program.declarations import Attribute, Context, Template
 from expert.compiler.program.terms import Variable
 from expert.engine.cases.instances import Instance
 from expert.engine.forward.inputs import implied_certainties
+from expert.engine.forward.ranking import Finding, best_finding, rank_findings, tie_order
 from expert.engine.forward.state import State
 from expert.operators.base import Ref
 from expert.operators.best_value import combine_by_value
-from expert.operators.certainty import rank_key, round_one_cf
+from expert.operators.certainty import round_one_cf
 from expert.util.deadlines import until_deadline
 from expert.util.text import listing
 from expert.values import ANY_OF, NUMBER, SERIES, YES_NO, Value, plain_number, show_value
-
-
-class Finding(NamedTuple):
-    value: Any
-    cf: float
-
-
-new_finding = partial(tuple.__new__, Finding)  # Twice as fast as calling the class.
 
 
 def certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
@@ -107,12 +98,6 @@ def value_certainties(
     return {value: cf for value, cf in found.items() if value is not None}
 
 
-def tie_order(attribute: Attribute) -> list[str]:
-    """The order of equally certain listed values: as declared, but the more specific first."""
-    values = list(attribute.values.values())
-    return sorted(values, key=lambda value: -len(attribute.ancestors(value))) if attribute.parents else values
-
-
 def findings(state: State, attribute: Attribute, instance: Instance) -> list[Finding]:
     """The values with evidence, most certain first. For `yes/no`, the side that is favoured."""
     found = certainties(state, attribute, instance)
@@ -120,32 +105,6 @@ def findings(state: State, attribute: Attribute, instance: Instance) -> list[Fin
         return [Finding(found[True] > 0, abs(found[True]))] if found[True] else []
     order: Sequence[Value] = tie_order(attribute) if attribute.values and found else sorted(found)
     return rank_findings(attribute, order, [found[value] for value in order])
-
-
-def rank_findings(attribute: Attribute, values: Sequence[Value], certainties: list[float]) -> list[Finding]:
-    """The findings among values that come in the order for ties. A certain value leaves out its rivals."""
-    if 1.0 in certainties and None in attribute.slots:
-        return [Finding(values[certainties.index(1.0)], 1.0)]
-    ranked = [*map(new_finding, zip(compress(values, certainties), filter(None, certainties)))]  # noqa: B905
-    if len(ranked) > 1:
-        ranked.sort(key=_rank)
-    return ranked
-
-
-def _rank(finding: Finding) -> tuple[bool, int]:
-    return finding.cf < 1, -rank_key(finding.cf)
-
-
-def best_finding(state: State, attribute: Attribute, ranked: list[Finding]) -> Finding | None:
-    """The best finding that holds. In a hierarchy, an established node gives way to one below it."""
-    program = state.plan.program
-    if attribute.parents:
-        established = [each for each in ranked if each.cf > program.establish_cutoff(attribute)]
-        refined = {above for each in established for above in attribute.ancestors(str(each.value))}
-        ranked = [each for each in ranked if each.value not in refined]
-    if not attribute.values and len(ranked) > 1 and _rank(ranked[0]) == _rank(ranked[1]):
-        return None  # Two texts tie, and nothing declared says which comes first.
-    return ranked[0] if ranked and ranked[0].cf > program.cutoff else None
 
 
 def precision_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:

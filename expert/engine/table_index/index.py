@@ -2,11 +2,11 @@
 
 Each answer has a mask, and a case's mask is what those of its answers have in common. From its lowest bit:
 
-- a bit for each row of each contest, if the answer lets that row hold;
+- a bit for each row of each decision_table, if the answer lets that row hold;
 - the same again, if it does not make the row fail;
 - a tag for each input, which tells apart the answers that are more than a plain yes or no to each check.
 
-A case's kind is its tags, and the rows that do not fail up to the first in each contest that holds. The
+A case's kind is its tags, and the rows that do not fail up to the first in each table that holds. The
 sieve concludes nothing, and even its masks come from running the plan. Where that would cost too much there
 are no rows, and every band has a tag.
 """
@@ -16,25 +16,26 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from expert.compiler.lowering.indexability import IndexedRows, IndexSpec, index_spec_for
+from expert.compiler.lowering.plan import Plan
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.answers import Answer
 from expert.engine.cases.instances import Instance
-from expert.engine.forward.state import NodeReader
+from expert.engine.forward.state import NodeReader, State
 from expert.engine.table_index.intervals import MOST_UNCERTAIN, Intervals
 from expert.engine.table_index.residual import Residual
 from expert.operators.base import Array, Indices, Ref
 from expert.values import NUMBER
 
-if TYPE_CHECKING:
-    from expert.engine.evaluator import Evaluator
+Run = Callable[[list[Instance]], State]
+"""Evaluates cases with the plan."""
 
 MOST_CLASSES = 20_000
 _MOST_PROBED_CELLS = 30_000_000
@@ -43,49 +44,48 @@ _NUMBERS = frozenset([int, float])
 _WORD = 64
 
 
-def build_table_index(evaluator: Evaluator) -> TableIndex | None:
+def build_table_index(plan: Plan, run: Run) -> TableIndex | None:
     """None unless the decision tables only test the inputs against constants."""
-    sorting = index_spec_for(evaluator.plan)
-    return (
-        TableIndex(evaluator, sorting)
-        if sorting and any(any(each.rows) for each in sorting.row_groups)
-        else None
-    )
+    spec = index_spec_for(plan)
+    return TableIndex(plan, run, spec) if spec and any(any(each.rows) for each in spec.row_groups) else None
 
 
-def _disagreeing(contest: IndexedRows, start: int) -> tuple[int, dict[int, int]]:
-    """The contest's bits, and by the length of each row's bit, those of the rows that conclude otherwise."""
-    own = (2 ** (len(contest.rows) + 1) - 1) << start
+def _disagreeing(decision_table: IndexedRows, start: int) -> tuple[int, dict[int, int]]:
+    """The bits, and by the length of each row's bit, those of the rows that conclude otherwise."""
+    own = (2 ** (len(decision_table.rows) + 1) - 1) << start
     others: dict[int, int] = defaultdict(lambda: own)
-    for bit, outcome in enumerate(contest.output_ids, start):
+    for bit, outcome in enumerate(decision_table.output_ids, start):
         others[outcome] ^= 1 << bit
-    return own, {bit + 1: others[outcome] for bit, outcome in enumerate(contest.output_ids, start)}
+    return own, {bit + 1: others[outcome] for bit, outcome in enumerate(decision_table.output_ids, start)}
 
 
 class TableIndex:
-    """After the rows of each contest comes one for "none of them", which always holds."""
+    """After the rows of each table comes one for "none of them", which always holds."""
 
-    def __init__(self, evaluator: Evaluator, sorting: IndexSpec) -> None:
-        self._evaluator = evaluator
-        contests, self.varying = sorting
+    def __init__(self, plan: Plan, run: Run, spec: IndexSpec) -> None:
+        self._plan, self._run = plan, run
+        decision_tables, self.varying = spec
         self.residuals: dict[object, list[Residual | None]] = {}
         """Those that tables have needed so far, by kind and goals."""
-        constants: dict[Attribute, list[float]] = {each: [] for each in evaluator.program.inputs}
-        for check in (check for rows, _ in contests for row in rows for check in row):
+        constants: dict[Attribute, list[float]] = {each: [] for each in plan.program.inputs}
+        for check in (check for rows, _ in decision_tables for row in rows for check in row):
             constants[check.attribute] += check.constants
-        self.intervals = {each: Intervals(evaluator.plan, each, own) for each, own in constants.items()}
+        self.intervals = {each: Intervals(plan, each, own) for each, own in constants.items()}
         samples = [1 + len([*filter(None, each.samples)]) for each in self.intervals.values()]
-        cells = sum(samples) * evaluator.plan.heights[0]
-        if cells > _MOST_PROBED_CELLS or math.prod(len(rows) + 1 for rows, _ in contests) > MOST_CLASSES:
-            contests = []
-        self.has_few_classes = bool(contests) or math.prod(samples) <= MOST_CLASSES
+        cells = sum(samples) * plan.heights[0]
+        if (
+            cells > _MOST_PROBED_CELLS
+            or math.prod(len(rows) + 1 for rows, _ in decision_tables) > MOST_CLASSES
+        ):
+            decision_tables = []
+        self.has_few_classes = bool(decision_tables) or math.prod(samples) <= MOST_CLASSES
 
-        self._sizes = [len(rows) + 1 for rows, _ in contests]
+        self._sizes = [len(rows) + 1 for rows, _ in decision_tables]
         starts, self._row_count = [0, *accumulate(self._sizes)][:-1], sum(self._sizes)
         self._first_bits = sum(1 << start for start in starts)
-        self._disagreeing = [*map(_disagreeing, contests, starts)]
+        self._disagreeing = [*map(_disagreeing, decision_tables, starts)]
         self._rows_with: dict[Attribute, dict[Ref, int]] = {each: defaultdict(int) for each in self.intervals}
-        for start, (rows, _) in zip(starts, contests, strict=True):
+        for start, (rows, _) in zip(starts, decision_tables, strict=True):
             for bit, row in enumerate(rows, start):
                 for check in row:
                     self._rows_with[check.attribute][check.ref] |= 1 << bit
@@ -112,13 +112,13 @@ class TableIndex:
     def _masks(
         self, attribute: Attribute, place: int, tags: Iterator[int], answers: Sequence[Answer]
     ) -> list[int]:
-        level, rows_with = self._evaluator.program.cutoff, [*self._rows_with[attribute].values()]
+        cutoff, rows_with = self._plan.program.cutoff, [*self._rows_with[attribute].values()]
         masks = []
         for answer, verdicts in zip(answers, self._verdicts(attribute, answers), strict=True):
             failed = undecided = 0
-            for check in np.flatnonzero(verdicts < -level).tolist():
+            for check in np.flatnonzero(verdicts < -cutoff).tolist():
                 failed |= rows_with[check]
-            for check in np.flatnonzero(np.abs(verdicts) <= level).tolist():
+            for check in np.flatnonzero(np.abs(verdicts) <= cutoff).tolist():
                 undecided |= rows_with[check]
             certainties = [*answer.values()] if isinstance(answer, dict) else [answer]
             is_plain = certainties == [1] or answer == -1
@@ -132,11 +132,11 @@ class TableIndex:
         if not (refs := [*self._rows_with[attribute]]):
             yield from np.zeros((len(answers), 0))
             return
-        reader, cases = NodeReader(self._evaluator.plan, refs), [Instance(attribute.context) for _ in answers]
+        reader, cases = NodeReader(self._plan, refs), [Instance(attribute.context) for _ in answers]
         for case, answer in zip(cases, answers, strict=True):
             case.answers[attribute] = answer
         for start in range(0, len(cases), _BLOCK):
-            yield from reader.read(self._evaluator.run(cases[start : start + _BLOCK])).T
+            yield from reader.read(self._run(cases[start : start + _BLOCK])).T
 
     def _words_at(self, bit: int) -> list[np.ndarray]:
         """For each input, a word from here of each band's mask, or 0 if that has a tag."""
@@ -148,7 +148,7 @@ class TableIndex:
 
     def class_from_mask(self, mask: Any) -> Any:
         """For a case's mask or an array of them. A mask of 0 gives 0, which is no kind."""
-        # Subtracting borrows from the lowest bit of each contest that is set.
+        # Subtracting borrows from the lowest bit of each table that is set.
         return (mask >> self._row_count) & ((mask ^ (mask - self._first_bits)) | self._tag_bits)
 
     def widened(self, equivalence_class: int) -> int:

@@ -10,12 +10,14 @@ from expert.api.result import Result
 from expert.compiler.program.declarations import ModelVariable, Program, Query
 from expert.compiler.program.terms import Atom
 from expert.engine.cases.keys import read_key
+from expert.engine.compiled import compiled_kb
 from expert.engine.error_messages import error_category
-from expert.engine.forward.readout import Finding
+from expert.engine.forward.ranking import Finding
 from expert.engine.models.estimates import find_variable
 from expert.engine.predicates.query_rows import row_of
 from expert.explain.explanation import Explanation
 from expert.render.sections import Section, SectionRow, sections
+from expert.results.base_result import evaluated_case
 from expert.util.text import fold, show_certainty
 from expert.values.number import show_estimate, show_rounded
 from expert.web.interview.words import as_words, authored, capitalised, percent, place_words, reworded
@@ -33,12 +35,12 @@ _CAPTIONS = {
 
 
 def conclusions(result: Result) -> dict[str, Any]:
-    program = result.kb.program
+    program = compiled_kb(result).program
     shown = [_section(result, each) for each in islice(sections(result, _MOST_ROWS), _MOST_SECTIONS)]
     warnings = [
         f"{capitalised(error_category(each))}, which another answer may settle: "
         f"{str(each).removesuffix('.')}."
-        for each in result.evaluated.pending_errors()
+        for each in evaluated_case(result).pending_errors()
     ]
     warnings += [f"Approximate: {each}" for each in result.approximate]
     if stopped := result.stopped:
@@ -53,7 +55,7 @@ def conclusions(result: Result) -> dict[str, Any]:
 
 
 def _section(result: Result, section: Section) -> dict[str, Any]:
-    program, key, caption = result.kb.program, section.key, _CAPTIONS[section.category]
+    program, key, caption = compiled_kb(result).program, section.key, _CAPTIONS[section.category]
     name_of: Callable[[str], str] = as_words
     table = None
     measured = list(zip(section.rows, _measures(result, section), strict=True))
@@ -129,7 +131,7 @@ def _measures(result: Result, section: Section) -> Iterator[tuple[float | None, 
     if section.category == "estimate":
         yield None, _rounded_estimate(*result.conclusions[section.key][0])
     elif section.category == "decision":
-        program, utilities = result.kb.program, result.utilities(section.key)
+        program, utilities = compiled_kb(result).program, result.utilities(section.key)
         # A utility has no natural zero, so a bar runs from the worst payoff in the table to the best.
         payoffs = program.decisions[fold(section.key.rpartition(".")[2])].choice.utilities
         worst, span = payoffs.min().item(), (payoffs.max() - payoffs.min()).item() or 1

@@ -8,6 +8,7 @@ from expert.api.session import Session
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.fact_rows import FactRows
 from expert.engine.cases.keys import EXISTENCE, Fact, Key, read_entries, read_key
+from expert.engine.compiled import compiled_kb
 from expert.results.question import Question
 from expert.util.text import fold
 from expert.values import SERIES, TEXT, show_value
@@ -22,7 +23,7 @@ _TERM = re.compile(r"(?:^|(?<=[.!?] )|(?<=\n))(\w+): ")
 
 
 def form(session: Session, question: Question, has_reasons: bool) -> dict[str, Any]:
-    program = session.kb.program
+    program = compiled_kb(session).program
     key = read_key(program, question.key)
     attribute = key.attribute or EXISTENCE
     general, meanings = _split_help(attribute, question.help or "")
@@ -60,7 +61,7 @@ def _heading(session: Session, key: Key, question: Question) -> dict[str, str]:
     return {
         "key": question.key,
         "place": place_words(key.path if key.subject else key.path[:-1]),
-        "prompt": capitalised(wording(session.kb.program, question.prompt)),
+        "prompt": capitalised(wording(compiled_kb(session).program, question.prompt)),
     }
 
 
@@ -75,7 +76,9 @@ def _allowed(attribute: Attribute) -> str:
 def answered(session: Session, answers: dict[str, Any]) -> dict[str, Any]:
     """The latest answers in order, and how many there are in all."""
     rows = []
-    for key, answer in read_entries(session.kb.program, dict(list(answers.items())[-_MOST_ANSWERS:])):
+    for key, answer in read_entries(
+        compiled_kb(session).program, dict(list(answers.items())[-_MOST_ANSWERS:])
+    ):
         if isinstance(answer, FactRows):
             about = {"key": str(key), "place": "", "prompt": answer.predicate.label or as_words(str(key))}
             rows.append(about | {"answer": _facts(answer), "may_change": False})

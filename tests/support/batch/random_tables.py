@@ -8,6 +8,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
+from expert.engine.compiled import compiled_kb
+
 TEXTS = {
     "account": ["dev_1", "dev_2", "clerk_2", "oncall_1", "contractor_1", "newcomer"],
     "resource": ["source_code", "production_db", "invoices", "payments", "wiki"],
@@ -52,7 +54,7 @@ def answer(random, attribute, is_typed):
 
 
 def random_cases(random, kb, count, share_typed):
-    typed = {each: random.random() < share_typed for each in kb.program.inputs}
+    typed = {each: random.random() < share_typed for each in compiled_kb(kb).program.inputs}
 
     def instance(context):
         inputs = [each for each in context.inputs if random.random() < 0.85] or context.inputs[:1]
@@ -61,7 +63,7 @@ def random_cases(random, kb, count, share_typed):
             child.name: [instance(child) for _ in range(random.randint(0, 3))] for child in context.children
         }
 
-    cases = [instance(kb.program.contexts[0]) for _ in range(count)]
+    cases = [instance(compiled_kb(kb).program.contexts[0]) for _ in range(count)]
     for name in FACTS & kb.predicates.keys():
         for case in cases[::2]:
             case[name] = [{place: random.choice(TEXTS[place]) for place in kb.predicates[name]} | {"cf": 0.9}]

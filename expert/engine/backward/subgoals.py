@@ -1,0 +1,117 @@
+"""Expands a node that could still change into those of its arguments through which it could."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from expert.compiler.lowering.graph import node_of
+from expert.compiler.program.declarations import Attribute
+from expert.engine.backward.bounds import CaseBounds
+from expert.engine.backward.goal_stack import GoalStack
+from expert.engine.cases.instances import Instance
+from expert.operators.base import EVERYTHING, OpenNode, Ref, Window
+from expert.operators.instances import ForAll
+
+_LAST = 1 << 60
+_MOST_RULES_TRIED = 20
+_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
+
+Subgoals = Iterator[tuple[Any, GoalStack | None]]
+"""Each item is a `Subgoal`, a question or more `Subgoals`, with its goal stack. So nothing recurses."""
+
+
+class Subgoal(NamedTuple):
+    """A node that matters within its window."""
+
+    ref: Ref
+    instance: Instance
+    window: Window
+
+
+class SubgoalFinder:
+    def __init__(self, bounds: CaseBounds) -> None:
+        self.bounds = bounds
+        self.evaluator = bounds.evaluator
+        self.plan = bounds.evaluator.plan
+        self.graph = self.plan.graph
+        self.case = bounds.state.instances[0][0]
+        self._open_columns: dict[Ref, bytes] = {}
+
+    def subgoals_for(self, attribute: Attribute, instance: Instance) -> Iterator[list[Subgoal]]:
+        """What could still change anything about the attribute, most pressing first."""
+        attribute_nodes = self.evaluator.nodes_of(attribute)
+        if self.bounds.is_phantom(instance):
+            yield [Subgoal(attribute_nodes.refs[0], instance, EVERYTHING)]
+            return
+        # Most nodes are settled, and the rows of the instance's own context show that at a glance.
+        is_open, rows, contexts = self.bounds.open_rows(instance), self.plan.rows, self.graph.contexts
+        own = instance.context
+        nodes = [
+            ref
+            for ref in attribute_nodes.refs
+            if contexts[node := ref if ref >= 0 else ~ref] is not own or is_open[rows[node]]
+        ]
+        if not nodes:
+            return
+        # The first rule that is still open nearly always matters to its own value. Making sure of that
+        # is much less work than sorting out all the rules of a wide attribute.
+        open_rules = (
+            (node, refs)
+            for node, refs in attribute_nodes.rules
+            if (is_open[rows[node]] if contexts[node] is own else self.bounds.is_open(node, instance))
+        )
+        for node, refs in islice(open_rules, _MOST_RULES_TRIED):
+            subgoals = self.relevant([(ref, EVERYTHING) for ref in refs], instance)
+            for subgoal in self._rules_behind(attribute, subgoals):
+                if node_of(subgoal.ref) == node:
+                    yield [subgoal]
+                    break
+        yield self._in_rule_order(attribute, self.relevant([(ref, EVERYTHING) for ref in nodes], instance))
+
+    def _rules_behind(self, attribute: Attribute, subgoals: list[Subgoal]) -> Iterator[Subgoal]:
+        """Looks through the nodes that assemble the attribute, to the rules and inputs that matter."""
+        pending, opened = subgoals[::-1], set()
+        while pending:
+            subgoal = pending.pop()
+            node = node_of(subgoal.ref)
+            if self.graph.owners[node] is not attribute or node in self.plan.subjects:
+                yield subgoal
+            elif subgoal not in opened:
+                opened.add(subgoal)
+                pending += reversed(self._argument_subgoals(subgoal))
+
+    def _in_rule_order(self, attribute: Attribute, subgoals: list[Subgoal]) -> list[Subgoal]:
+        def place_in_file(subgoal: Subgoal) -> int:
+            reason = self.graph.reasons.get(node_of(subgoal.ref))
+            return reason.order if reason else _LAST
+
+        return sorted(self._rules_behind(attribute, subgoals), key=place_in_file)
+
+    def _argument_subgoals(self, subgoal: Subgoal) -> list[Subgoal]:
+        """The arguments through which the node could change."""
+        ref, instance, window = subgoal
+        if ref < 0:
+            ref, window = ~ref, (-window[1], -window[0])
+        graph, bounds = self.graph, self.bounds.reader(instance)
+        operator, args = graph.operators[ref], graph.args[ref]
+        needs = operator.needs(_new(OpenNode, (ref, args, graph.params[ref], window, bounds)))
+        source = graph.contexts[args[0] if args[0] >= 0 else ~args[0]]
+        if source.parent is not instance.context:
+            return self.relevant(needs, instance if source is instance.context else instance.ancestor(source))
+        ((arg, window),) = needs
+        if (is_open := self._open_columns.get(arg)) is None:
+            is_open = self._open_columns[arg] = self.bounds.open_columns([arg], source)
+        children = [child for child in instance.children_of(source) if is_open[child.column]]
+        subgoals = [subgoal for child in children for subgoal in self.relevant([(arg, window)], child)]
+        phantom = self.bounds.phantoms.get((instance, source))
+        if phantom and isinstance(operator, ForAll) and self.bounds.of(arg, phantom)[0] < window[1]:
+            subgoals.append(Subgoal(arg, phantom, window))
+        return subgoals
+
+    def relevant(self, needs: Iterable[tuple[Ref, Window]], instance: Instance) -> list[Subgoal]:
+        subgoals, bounds = [], self.bounds.reader(instance)
+        for ref, window in needs:
+            low, high = bounds(ref)
+            if low < high and low < window[1] and high > window[0]:
+                subgoals.append(_new(Subgoal, (ref, instance, window)))
+        return subgoals
