@@ -32,7 +32,7 @@ class BaumWelch:
         """With no count of symbols, the steps are numbers. They are not all alike."""
         self._blocks, self._mode = blocks, kernel_mode()
         self._known = np.concatenate([each.values[~np.isnan(each.values)] for each in blocks])
-        self._symbol_frequencies = None
+        self._frequencies = None
         if symbols is None:
             self._mean, self._sd = float(self._known.mean()), float(self._known.std())
             self._distinct = np.unique(self._known)
@@ -42,7 +42,7 @@ class BaumWelch:
             low, high = np.quantile(self._distinct, [0.25, 0.75])
             self._least_sd = float(min(max(rounding, 1e-3 * (high - low)), self._sd / 2))
         else:
-            self._symbol_frequencies = _normalize(
+            self._frequencies = _normalize(
                 np.bincount(self._known.astype(np.intp), minlength=symbols).astype(float) + 1
             )
 
@@ -77,8 +77,8 @@ class BaumWelch:
             _normalize(each + pseudocount * visits) for each in (counts.starts, counts.transitions)
         )
         emission: Emission
-        if self._symbol_frequencies is not None:
-            emission = _normalize(counts.emissions.T + pseudocount * self._symbol_frequencies)
+        if self._frequencies is not None:
+            emission = _normalize(counts.emissions.T + pseudocount * self._frequencies)
         else:
             is_visited = counts.emissions[0] > 1e-6
             shift, square = counts.emissions[1:] / np.where(is_visited, counts.emissions[0], 1)
@@ -92,20 +92,14 @@ class BaumWelch:
     def _initial_chain(self, size: int, turn: int, random: np.random.Generator) -> Hmm:
         """Most states last a while, but not all do, so the guesses take turns."""
         staying = 0.0 if turn % 2 else 0.8
-        transition = staying * np.eye(size) + (1 - staying) * _normalize(
-            random.dirichlet(np.ones(size), size)
-        )
+        noise = _normalize(random.dirichlet(np.ones(size), size))
+        transition = staying * np.eye(size) + (1 - staying) * noise
         emission: Emission
-        if self._symbol_frequencies is not None:
-            emission = _normalize(
-                self._symbol_frequencies * random.exponential(size=(size, len(self._symbol_frequencies)))
-            )
+        if self._frequencies is not None:
+            emission = _normalize(self._frequencies * random.exponential(size=(size, len(self._frequencies))))
         else:
-            mean = (
-                np.quantile(self._known, (np.arange(size) + 0.5) / size)
-                if turn == 0
-                else self._spread_means(size, random)
-            )
+            quantiles = (np.arange(size) + 0.5) / size
+            mean = self._spread_means(size, random) if turn else np.quantile(self._known, quantiles)
             emission = mean, np.maximum(self._sd / size * random.uniform(0.5, 1.5, size), self._least_sd)
         return Hmm(np.full(size, 1 / size), transition, emission, self._mode)
 

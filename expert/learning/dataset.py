@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.training_data.columns import Column, Labels, Numbers, Texts
+from expert.errors import ExpertError
 from expert.util.text import fold
 
 FIRST_DAY = date(1970, 1, 1)
@@ -47,6 +48,12 @@ class Dataset:
     def names(self) -> set[str]:
         """Those that its attributes take, in lower case."""
         return set(map(fold, [*self.columns, *self.dated.values()]))
+
+    def labels(self, needed_by: str) -> Labels:
+        """Returns the target column, which must hold classes."""
+        if not isinstance(column := self.columns.get(self.target or ""), Labels):
+            raise ExpertError(f"{needed_by} needs a target that is a column of categories")
+        return column
 
     def rows(self, chosen: NDArray[np.intp]) -> Dataset:
         """Only these rows. A column keeps all its states."""

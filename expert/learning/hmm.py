@@ -1,5 +1,7 @@
 """Learns a hidden Markov model from a column of symbols or of numbers."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from expert.beliefs.distributions import Array
@@ -28,16 +30,15 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     if size > (known := np.count_nonzero(~np.isnan(values))):
         raise ExpertError(f"{name} has {known} values, which is too few for {size} states")
     series = sequences.split(dataset, values, settings.sequence)
-    trainer = BaumWelch(
-        sequences.padded_blocks(series), len(column.states) if isinstance(column, Labels) else None
-    )
+    symbols = len(column.states) if isinstance(column, Labels) else None
+    trainer = BaumWelch(sequences.padded_blocks(series), symbols)
     fit = trainer.best(size, settings.seed, settings.progress)
     chain = trainer.estimate(fit.chain, fit.counts, pseudocount=1.0)
     visits = fit.counts.transitions.sum(0) + fit.counts.starts
     is_normal = isinstance(chain.emission, tuple)
     order = np.argsort(chain.emission[0] if is_normal else -visits, kind="stable")
     states = (is_normal and _LEVELS.get(size)) or [f"state_{n + 1}" for n in range(size)]
-    lines = [f"states = {format_names(states)}", *_options(chain, order, states, column)]
+    lines = _options(chain, order, states, column)
     ending = "" if fit.has_converged else " It was still improving slowly, which suggests too many states."
     notes = [
         f"Baum-Welch on {sequences.extent(series)}: the best of {RESTARTS} starts has a log likelihood of "
@@ -55,24 +56,18 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     )
 
 
-def _options(chain: Hmm, order: np.ndarray, states: list[str], column: object) -> list[str]:
-    lines = [
-        f"start = {format_array(chain.start[order])}",
-        *_matrix("transition", chain.transition[np.ix_(order, order)], states),
-    ]
+def _options(chain: Hmm, order: np.ndarray, states: list[str], column: object) -> Iterator[str]:
+    yield f"states = {format_names(states)}"
+    yield f"start = {format_array(chain.start[order])}"
+    yield from _matrix("transition", chain.transition[np.ix_(order, order)], states)
     if isinstance(chain.emission, tuple):
         mean, sd = (each[order] for each in chain.emission)
-        return [
-            *lines,
-            f"mean = [{', '.join(map(sequences.format_location, mean, sd))}]",
-            f"sd = {format_array(sd)}",
-        ]
-    assert isinstance(column, Labels)
-    return [
-        *lines,
-        f"symbols = {format_names(column.states)}",
-        *_matrix("emission", chain.emission[order], states),
-    ]
+        yield f"mean = [{', '.join(map(sequences.format_location, mean, sd))}]"
+        yield f"sd = {format_array(sd)}"
+    else:
+        assert isinstance(column, Labels)
+        yield f"symbols = {format_names(column.states)}"
+        yield from _matrix("emission", chain.emission[order], states)
 
 
 def _matrix(option: str, rows: Array, states: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from expert.beliefs import Evidence, Layout, Specification
 from expert.beliefs.distributions import Array
 from expert.beliefs.kalman import build
+from expert.beliefs.temporal import Steps
 from expert.beliefs.training_data.columns import Numbers
 from expert.errors import ExpertError
 from expert.learning import sequences
@@ -40,13 +41,11 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     sensor, *process = profile.at(ratios)[1]
     start = np.mean([known[0] for each in series if len(known := each[~np.isnan(each)])])
     diffuse = 10.0 ** math.ceil(math.log10(1e4 * (np.nanvar(values) + sensor + sum(process))))
+    matrices = _matrices(sensor, process, diffuse)
     lines = [
         f"states = {format_names(_STATES[:size])}",
         f"start = [{sequences.format_location(start, math.sqrt(sensor + process[0]))}{', 0' * (size - 1)}]",
-        *(
-            f"{option} = {format_array(matrix)}"
-            for option, matrix in _matrices(sensor, process, diffuse).items()
-        ),
+        *(f"{option} = {format_array(matrix)}" for option, matrix in matrices.items()),
         f"given observations = {name}",
     ]
     model = model_name(dataset, "track")
@@ -93,18 +92,8 @@ class _ProfileLikelihood:
         self._unit = float(np.nanmax(abs(np.concatenate(centred))))
         if self._unit <= 1e-14 * np.nanmax(abs(np.concatenate(useful))):
             raise ExpertError(f"{name} keeps to a straight line, so it has no noise to learn")
-        self._evidence = [
-            [
-                Evidence(
-                    len(lengths),
-                    Layout([]),
-                    series={"observations": factor * values[..., 0].T},
-                    lengths=lengths,
-                )
-                for values, lengths in sequences.padded_blocks(centred)
-            ]
-            for factor in (1 / self._unit, 0.0)
-        ]
+        blocks = sequences.padded_blocks(centred)
+        self._evidence = [[_as_evidence(each, factor) for each in blocks] for factor in (1 / self._unit, 0.0)]
 
     def at(self, ratios: Ratios) -> tuple[float, list[float]]:
         """The log likelihood, but for a constant, and the variances, with the sensor's first."""
@@ -122,6 +111,11 @@ class _ProfileLikelihood:
         )
         scale = 2 * (spread - whole) / self._count
         return spread - self._count / 2 * math.log(scale), (shares * small * scale * self._unit**2).tolist()
+
+
+def _as_evidence(block: Steps, factor: float) -> Evidence:
+    series = {"observations": factor * block.values[..., 0].T}
+    return Evidence(len(block.lengths), Layout([]), series=series, lengths=block.lengths)
 
 
 def _centred(values: Array, size: int) -> Array:

@@ -1,14 +1,12 @@
 """From a table to a knowledge base: `expert.learn`."""
 
-from __future__ import annotations
-
 import os
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from expert.api.knowledge_base import KnowledgeBase
 from expert.api.loading import loads
@@ -21,6 +19,9 @@ from expert.language.lexer import quote
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.reading.datasets import read_dataset
+from expert.learning.scoring.cross_validation import cross_validate
+from expert.learning.scoring.scores import Evaluation
+from expert.learning.scoring.stopping import choose_until
 from expert.learning.settings import CLASSIFIERS, Progress, checked_settings, whole_number
 from expert.learning.writing import INDENT, counted, format_exact, format_name
 from expert.util import overwriting
@@ -28,9 +29,6 @@ from expert.util.caching import cached_property
 from expert.util.files import replacing
 from expert.util.text import as_name, fold, listing, printable
 from expert.values import show_value
-
-if TYPE_CHECKING:
-    from expert.learning.scoring.evaluation import Evaluation
 
 Names = str | Sequence[str]
 
@@ -132,13 +130,9 @@ def learn(
     draft: Draft = learner(dataset, chosen)
     notes, until, evaluation = [*_notes(dataset, kind), *draft.notes], chosen.until, None
     if draft.model and until is None:
-        from expert.learning.scoring.stopping import choose_until
-
         until, note = choose_until(dataset, learner, chosen)
         notes.append(note)
     if folds is not None:
-        from expert.learning.scoring.cross_validation import cross_validate
-
         evaluation = cross_validate(dataset, learner, chosen, folds)
     text = _head(dataset, notes, headings) + draft.text.rstrip("\n") + "\n"
     text += f"{INDENT}until = {format_exact(until)}\n" if draft.model and until is not None else ""

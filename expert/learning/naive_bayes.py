@@ -9,7 +9,6 @@ import numpy as np
 from expert.beliefs.naive_bayes.counting import count
 from expert.beliefs.naive_bayes.parameters import Bins, Categories, Feature, Gaussian, Parameters, Words
 from expert.beliefs.training_data.columns import Column, Labels, Numbers
-from expert.errors import ExpertError
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
 from expert.learning.naming import unused
@@ -22,19 +21,17 @@ from expert.learning.writing import (
     format_name,
     format_option,
     model_name,
+    round_beside,
 )
 from expert.util.text import fold
 
 _OPTIONS = ("target", "smoothing", "data")
-_DIGITS = 6
 _SMOOTHINGS = (1, 0.3, 0.1, 0.03, 0.01)
 _MOST_SCORES = 20_000
 
 
 def learn(dataset: Dataset, settings: Settings) -> Draft:
-    target = dataset.target or ""
-    if not isinstance(labels := dataset.columns.get(target), Labels):
-        raise ExpertError("naive Bayes needs a target that is a column of categories")
+    target, labels = dataset.target or "", dataset.labels("naive Bayes")
     columns = {
         name: column._replace(bins=settings.bins) if isinstance(column, Numbers) else column
         for name, column in dataset.features.items()
@@ -97,31 +94,20 @@ def _best_smoothing(counted: Parameters, labels: Labels, columns: Mapping[str, C
 def _rows(feature: Feature, counted: Parameters) -> list[list[str]]:
     classes = list(map(format_name, counted.classes))
     if isinstance(feature, Gaussian):
-        headings, cells = ["mean", "sd"], list(map(_normal, feature.means.tolist(), feature.sds.tolist()))
+        headings, normals = ["mean", "sd"], zip(feature.means.tolist(), feature.sds.tolist(), strict=True)
+        cells = [[format_exact(round_beside(each, sd)) for each in (mean, sd)] for mean, sd in normals]
     elif isinstance(feature, Categories | Bins):
         cells = [list(map(str, row)) for row in feature.probabilities.astype(int).tolist()]
-        headings = (
-            list(map(format_name, feature.states))
-            if isinstance(feature, Categories)
-            else [
-                f"{format_exact(low)}..{format_exact(high)}"
-                for low, high in pairwise(map(_tidy, feature.edges))
-            ]
-        )
+        if isinstance(feature, Categories):
+            headings = list(map(format_name, feature.states))
+        else:
+            headings = list(map("..".join, pairwise(format_exact(_tidy(each)) for each in feature.edges)))
     else:
         counts = zip(feature.vocabulary, feature.probabilities.T.astype(int).tolist(), strict=True)
         commonest = sorted(counts, key=lambda each: -sum(each[1]))
         return [["word", *classes], *([text, *map(str, row)] for text, row in commonest)]
-    return [
-        [format_name(counted.target), *headings],
-        *([each, *row] for each, row in zip(classes, cells, strict=True)),
-    ]
-
-
-def _normal(mean: float, sd: float) -> list[str]:
-    """The mean needs as many decimal places as the deviation, however large it is."""
-    places = _DIGITS - 1 - math.floor(math.log10(sd))
-    return [format_exact(round(mean, places)), format_exact(round(sd, places))]
+    rows = ([each, *row] for each, row in zip(classes, cells, strict=True))
+    return [[format_name(counted.target), *headings], *rows]
 
 
 def _tidy(edge: float) -> float:

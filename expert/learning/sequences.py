@@ -1,7 +1,5 @@
 """The target column as one or more series, for the models over time."""
 
-import math
-
 import numpy as np
 
 from expert.beliefs.distributions import Array
@@ -9,7 +7,7 @@ from expert.beliefs.temporal import Steps
 from expert.beliefs.training_data.columns import Column, Labels, Numbers
 from expert.errors import ExpertError
 from expert.learning.dataset import Dataset
-from expert.learning.writing import INDENT, declare_attribute
+from expert.learning.writing import INDENT, declare_attribute, round_beside
 
 _LARGEST = 1e100
 
@@ -79,7 +77,7 @@ def series_attribute(dataset: Dataset, name: str, column: Column) -> str:
 
 def format_location(value: float, spread: float) -> str:
     """A number with the digits that matter beside its spread, however far it is from 0."""
-    return f"{round(float(value), 5 - math.floor(math.log10(spread))) + 0.0:.15g}"
+    return f"{round_beside(value, spread):.15g}"
 
 
 def _as_numbers(column: Labels | Numbers) -> Array:

@@ -1,5 +1,6 @@
 """Writes the pieces of a knowledge base, so that they read back as they are."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -33,6 +34,18 @@ def format_number(value: float) -> str:
 def format_exact(value: float) -> str:
     """In as few digits as read back as the same number."""
     return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def round_beside(value: float, spread: float) -> float:
+    """Rounds a value to the sixth digit of its spread, however far it is from 0."""
+    return round(float(value), 5 - math.floor(math.log10(spread))) + 0.0
+
+
+def short_midpoint(low: float, high: float) -> float:
+    """Returns a number with few digits near the middle of a gap, and always below `high`."""
+    middle = low / 2 + high / 2
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
+    return next((each for each in rounded if abs(each - middle) <= high / 8 - low / 8 and each < high), low)
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.constraints import ALL, ALWAYS, ANY, NEVER, Box, Constraint, combine, set_bits
-from expert.authoring.checks.partitions import Partition, Partitions, term_key
+from expert.authoring.checks.partitions import Partitions, TermPartition, term_key
 from expert.authoring.checks.premise_encoder import FAILS, HOLDS, PremiseEncoder
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Conclusion
@@ -56,7 +56,7 @@ class CertainCaseEncoder(PremiseEncoder):
         for variable, mask in sorted(box.items()):
             bit = next(set_bits(mask))
             match self.subjects[variable]:
-                case Partition() as scale:
+                case TermPartition() as scale:
                     words.append(scale.describe(mask))
                 case Attribute() as attribute:
                     words.append(unparse_fact(attribute, list(attribute.values.values())[bit]))

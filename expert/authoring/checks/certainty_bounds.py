@@ -55,9 +55,7 @@ class CertaintyBounds:
                 reads = (self.best(each.attribute) for each in operands if isinstance(each, terms.Read))
                 most = min(reads, default=1.0)
                 return most, most
-            case terms.Quantified(operator, _, body) | terms.BindingQuantifier(operator, _, body) if (
-                operator == "exists"
-            ):
+            case terms.Quantified("exists", _, body) | terms.BindingQuantifier("exists", _, body):
                 return 1.0, self.premise(body)[1]
             case terms.Quantified(_, _, body):
                 return self.premise(body)[0], 1.0
@@ -82,7 +80,7 @@ class CertaintyBounds:
         return most, most
 
     def _is_unfounded(self, cycle: list[Slot]) -> bool:
-        """Whether nothing can start the cycle off. If so, its spans are settled."""
+        """Whether nothing can start the cycle off. If so, its ceilings are settled."""
         self._ceilings |= {slot: {None: (1.0, 0.0)} for slot in cycle}
         is_founded = any(ceiling[1] for slot in cycle for ceiling in self._ceilings_of(slot).values())
         for slot in cycle if is_founded else ():

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import cached_property
 
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Conclusion, Program, Slot
+from expert.util.caching import cached_property
 from expert.values import NUMBER
 
 Step = Fraction | None
@@ -44,9 +44,8 @@ class Granularity:
 
 
 def _step_of_conclusion(conclusion: Conclusion, steps: dict[Attribute, Step]) -> Step:
-    return (
-        _step(conclusion.expression, steps) if conclusion.expression else _step_of_constant(conclusion.value)
-    )
+    expression = conclusion.expression
+    return _step(expression, steps) if expression else _step_of_constant(conclusion.value)
 
 
 def _step(expression: terms.Expression, steps: dict[Attribute, Step]) -> Step:

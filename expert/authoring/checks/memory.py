@@ -92,7 +92,5 @@ def _needs(conclusion: Conclusion, slot: Slot, followed: set[Slot]) -> bool:
 
 def _restates_its_premise(derivation: Derivation) -> bool:
     head = unparse(terms.Atom(derivation.predicate, derivation.arguments))
-    conditions = terms.conjuncts(derivation.rule.premise)
-    return derivation.cf > 0 and any(
-        type(each) is terms.Atom and unparse(each) == head for each in conditions
-    )
+    atoms = (each for each in terms.conjuncts(derivation.rule.premise) if type(each) is terms.Atom)
+    return derivation.cf > 0 and head in map(unparse, atoms)

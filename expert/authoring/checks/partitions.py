@@ -1,16 +1,17 @@
-"""Cuts the values of each expression into stretches, at the constants that it is compared with."""
+"""Cuts the values of each expression into intervals, at the constants that it is compared with."""
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 from expert.authoring.checks.granularity import Granularity
 from expert.compiler.program import terms
 from expert.compiler.program.unparse import unparse, unparse_argument
+from expert.util.caching import cached_property
+from expert.util.partition import Partition
 from expert.util.text import listing
 from expert.values import TEXT, YES_NO
 
@@ -25,8 +26,8 @@ def term_key(term: terms.Term) -> Hashable:
     return unparse(term), *((each.name, each.type) for each in terms.free_variables(term))
 
 
-class Partition:
-    """Bit 0 is for what is below the first cut, bit 1 for that cut, bit 2 for what is up to the next, …"""
+class TermPartition(Partition):
+    """The values of one expression, cut at its range's ends and at the constants that it is compared with."""
 
     def __init__(self, subject: terms.Expression, constants: set[Any], granularity: Granularity) -> None:
         self.subject = subject
@@ -34,21 +35,12 @@ class Partition:
         attribute = subject.attribute if isinstance(subject, terms.Read) else None
         self.is_input = attribute is not None and not attribute.concluded
         self._ends = (attribute.low, attribute.high) if attribute else (-math.inf, math.inf)
-        self._cuts = sorted(constants.union(filter(math.isfinite, self._ends)))
-        self._places = {cut: 2 * place + 1 for place, cut in enumerate(self._cuts)}
-        self._everything = (2 << 2 * len(self._cuts)) - 1
-
-    def mask(self, operator: str, constants: list[Any]) -> int:
-        at = 1 << self._places[constants[0]]
-        if operator == "in":
-            return (2 << self._places[constants[1]]) - at
-        mask = at if operator in ("=", "!=") else at - 1 if operator in ("<", ">=") else 2 * at - 1
-        return self._everything ^ mask if operator in ("!=", ">=", ">") else mask
+        super().__init__([*constants, *filter(math.isfinite, self._ends)])
 
     @cached_property
     def possible(self) -> int:
-        """No case has a value outside these stretches."""
-        mask = self._in_range() if self.is_input else self._everything
+        """No case has a value outside these intervals."""
+        mask = self._in_range() if self.is_input else self.everything
         return mask & ~self._between_steps() if self.subject.type.is_discrete else mask
 
     @cached_property
@@ -57,28 +49,28 @@ class Partition:
         if self.is_input:
             return self.possible
         if self.subject.type is TEXT:
-            return sum(1 << place for place in self._places.values())
-        return self._in_range() & self.mask("in", [self._cuts[0], self._cuts[-1]]) & ~self._between_steps()
+            return sum(1 << self.interval_of(cut) for cut in self.cuts)
+        return self._in_range() & self.mask("in", [self.cuts[0], self.cuts[-1]]) & ~self._between_steps()
 
     def _in_range(self) -> int:
-        mask = self._everything
+        mask = self.everything
         for operator, end in zip((">=", "<="), self._ends, strict=True):
             mask &= self.mask(operator, [end]) if math.isfinite(end) else mask
         return mask
 
     def _between_steps(self) -> int:
-        """The cuts, and the stretches between them, that hold no multiple of the subject's step."""
+        """The cuts, and the intervals between them, that hold no multiple of the subject's step."""
         step = self._granularity.step(self.subject)
         if not step:
             return 0
-        counts = [Fraction(str(self.subject.type.encode(cut))) / step for cut in self._cuts]
+        counts = [Fraction(str(self.subject.type.encode(cut))) / step for cut in self.cuts]
         pairs = enumerate(pairwise(counts))
-        stretches = sum(4 << 2 * place for place, (low, high) in pairs if math.floor(low) + 1 >= high)
-        return stretches | sum(2 << 2 * place for place, count in enumerate(counts) if count % 1)
+        intervals = sum(4 << 2 * place for place, (low, high) in pairs if math.floor(low) + 1 >= high)
+        return intervals | sum(2 << 2 * place for place, count in enumerate(counts) if count % 1)
 
     def describe(self, mask: int) -> str:
         """Words the lowest unbroken run of values in the mask."""
-        name, cuts = unparse(self.subject), self._cuts
+        name, cuts = unparse(self.subject), self.cuts
         first = last = (mask & -mask).bit_length() - 1
         for bit in range(first + 1, mask.bit_length()) if self.subject.type is not TEXT else ():
             if mask >> bit & 1:
@@ -119,7 +111,7 @@ class Partitions:
                 constants[key].update(values)
                 self._tests[term] = key, operator, values
         self._partitions = {
-            key: Partition(subject, constants[key], granularity) for key, subject in subjects.items()
+            key: TermPartition(subjects[key], constants[key], granularity) for key in subjects
         }
 
     def only_for(self, premises: Iterable[terms.Premise]) -> "Partitions":
@@ -129,8 +121,8 @@ class Partitions:
             (part for part in parts if isinstance(part, terms.Compare | terms.Is)), self._granularity
         )
 
-    def test(self, term: terms.Premise) -> tuple[Partition, int] | None:
-        """The stretches in which it is true, if it compares something with constants."""
+    def test(self, term: terms.Premise) -> tuple[TermPartition, int] | None:
+        """The intervals in which it is true, if it compares something with constants."""
         if term not in self._tests:
             return None
         key, operator, values = self._tests[term]
@@ -140,8 +132,8 @@ class Partitions:
 def _as_comparison(term: terms.Compare | terms.Is) -> tuple[str, Sequence[terms.Expression]]:
     if isinstance(term, terms.Compare):
         return term.operator, term.operands
-    kind = term.attribute.type
-    return "=", [terms.Read(kind, term.attribute), terms.Constant(kind, term.value)]
+    value_type = term.attribute.type
+    return "=", [terms.Read(value_type, term.attribute), terms.Constant(value_type, term.value)]
 
 
 def _can_cut(subject: terms.Expression, operator: str, values: list[Any]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from expert.authoring.checks.certainty_bounds import CertaintyBounds
 from expert.authoring.checks.constraints import ALL, ALWAYS, ANY, NEVER, Constraint, combine, is_unsatisfiable
-from expert.authoring.checks.partitions import Partition, Partitions, term_key
+from expert.authoring.checks.partitions import Partitions, TermPartition, term_key
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Rule, Slot
 from expert.compiler.program.terms import Logic, Premise
@@ -132,7 +132,7 @@ class AnyCaseEncoder(PremiseEncoder):
         return self._restrict(term_key(term), mask, states, wanted)
 
     def _comparison(
-        self, term: Premise, partition: Partition, mask: int, side: bool, wanted: bool
+        self, term: Premise, partition: TermPartition, mask: int, side: bool, wanted: bool
     ) -> Constraint:
         # The lowest bit is for a value that is unknown.
         constraint = self._restrict(

@@ -36,9 +36,7 @@ class Usage:
             dict.fromkeys([*program.rules, *self.consequents, *(rule for rule, _ in program.stops)])
         )
         """With the formulas and each `stop when`."""
-        self.decision_tables = list(
-            dict.fromkeys(rule.decision_table for rule in program.rules if rule.decision_table)
-        )
+        self.decision_tables = [*filter(None, dict.fromkeys(rule.decision_table for rule in program.rules))]
         self._note_terms(
             [
                 *(rule.premise for rule in self.rules),

@@ -56,14 +56,9 @@ def joined(words: list[Word]) -> str:
 
 def fits(words: list[Word], indent: int) -> bool:
     """Whether the words can share one line."""
-    return (
-        len(words) <= WIDTH
-        and not any(
-            last.trailing_comment or word.comments_above or _are_texts(last, word)
-            for last, word in pairwise(words)
-        )
-        and indent + width(joined(words)) <= WIDTH
-    )
+    if len(words) > WIDTH or any(_has_comment(*pair) or _are_texts(*pair) for pair in pairwise(words)):
+        return False
+    return indent + width(joined(words)) <= WIDTH
 
 
 def split_at(words: list[Word], starts: list[int]) -> list[list[Word]]:
@@ -80,11 +75,7 @@ def with_trailing_comment(line: str, last: Word) -> str:
 
 def wrapped(words: list[Word], indent: int, hang: int) -> list[str]:
     """The first line is indented by `indent`, the others by `hang`. Comments above it are left out."""
-    forced = [
-        at
-        for at, (last, word) in enumerate(pairwise(words), 1)
-        if last.trailing_comment or word.comments_above
-    ]
+    forced = [at for at, pair in enumerate(pairwise(words), 1) if _has_comment(*pair)]
     lines: list[str] = []
     for run in split_at(words, forced):
         if lines:
@@ -93,6 +84,10 @@ def wrapped(words: list[Word], indent: int, hang: int) -> list[str]:
         lines += _filled(run, indent, max(hang, indent))
         lines[-1] = with_trailing_comment(lines[-1], run[-1])
     return lines
+
+
+def _has_comment(last: Word, word: Word) -> bool:
+    return bool(last.trailing_comment or word.comments_above)
 
 
 def _are_texts(last: Word, word: Word) -> bool:
@@ -105,11 +100,8 @@ def _break_precedence(last: Word, word: Word) -> int | None:
         return _AFTER_COMMA if word.category != "VARIABLE" else None  # `exists ?x, ?y` stays together.
     if _are_texts(last, word):
         return 12
-    return (
-        _BEFORE.get(word.category)
-        if last.category in _VALUE_ENDS or last.category in ("known", "unknown")
-        else None
-    )
+    ends_operand = last.category in _VALUE_ENDS or last.category in ("known", "unknown")
+    return _BEFORE.get(word.category) if ends_operand else None
 
 
 def _inside_bracket(words: list[Word], breaks: list[int]) -> int:
@@ -123,9 +115,9 @@ def _filled(words: list[Word], indent: int, hang: int) -> list[str]:
     if fits(words, indent) or indent >= DEEPEST:
         return [" " * indent + joined(words)]
     places = {
-        at: (word.depth, looseness)
+        at: (word.depth, precedence)
         for at, (last, word) in enumerate(pairwise(words), 1)
-        if (looseness := _break_precedence(last, word)) is not None
+        if (precedence := _break_precedence(last, word)) is not None
     }
     if not places:
         return [" " * indent + joined(words)]
@@ -135,12 +127,7 @@ def _filled(words: list[Word], indent: int, hang: int) -> list[str]:
     opener = pieces[1][0]
     is_stacked = opener.category in ("[", "{") or _are_texts(pieces[0][-1], opener)
     if is_stacked:  # A matrix's rows, instances and the parts of a text stand one under another.
-        alike = (
-            at
-            for at, word in enumerate(words)
-            if (word.category, word.depth) == (opener.category, opener.depth)
-        )
-        if at := next(alike):
+        if at := [(word.category, word.depth) for word in words].index((opener.category, opener.depth)):
             column = indent + width(joined(words[: at + 1])) - width(words[at].text)
             hang = column if column < DEEPEST else hang
     elif (column := indent + _inside_bracket(words, breaks)) > indent:

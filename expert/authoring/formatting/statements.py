@@ -37,9 +37,8 @@ def lay_out_statement(words: list[Word]) -> tuple[list[str], str]:
         if all(word.category not in ("STRING", "overrides") for word in head) and fits(words, 0):
             return _in_line(head, whole)
         clauses = [whole]
-    return _clause(head, 0, 2 * INDENT if clauses else INDENT) + _body(
-        clauses, INDENT, category == "model"
-    ), ""
+    hang = 2 * INDENT if clauses else INDENT
+    return _clause(head, 0, hang) + _body(clauses, INDENT, category == "model"), ""
 
 
 def _opens_clause(words: list[Word], at: int) -> bool:
@@ -60,14 +59,11 @@ def _declaration(words: list[Word]) -> tuple[list[str], str]:
         # A formula stays with the type if it can. Any later `=` in it is a comparison.
         if word.category == "unit" and not starts and fits(words[: at + 2], 0):
             continue  # It reads as part of the type.
-        if word.category in _OPTIONS or (
-            word.category == "=" and starts and words[starts[-1]].category != "="
-        ):
+        is_late_formula = word.category == "=" and starts and words[starts[-1]].category != "="
+        if word.category in _OPTIONS or is_late_formula:
             starts.append(at)
     head, *options = split_at(words, starts)
-    is_brief = len(options) <= _MOST_OPTIONS_IN_LINE and all(
-        option[0].category != "help" for option in options
-    )
+    is_brief = len(options) <= _MOST_OPTIONS_IN_LINE and all(each[0].category != "help" for each in options)
     if is_brief and fits(words, GAP - 1 if options else 0):
         return _in_line(head, words[len(head) :]) if options else (_clause(head, 0), "")
     categories = [word.category for word in head]
@@ -76,12 +72,9 @@ def _declaration(words: list[Word]) -> tuple[list[str], str]:
     if fits(head, 0) or not (listed or "=" in categories):
         lines = _clause(head, 0, indent)
     elif "=" in categories:
-        category, formula = split_at(head, [categories.index("=") + 1])
-        lines = (
-            _clause(category, 0, 2 * INDENT)
-            + comments_above(formula[0], indent)
-            + wrapped(formula, indent, indent)
-        )
+        typed, formula = split_at(head, [categories.index("=") + 1])
+        lines = _clause(typed, 0, 2 * INDENT) + comments_above(formula[0], indent)
+        lines += wrapped(formula, indent, indent)
     else:
         lines = _clause(head[: listed[0]], 0) + _branches(head[listed[0] :], indent)
     return lines + _body(options, INDENT), ""

@@ -24,10 +24,9 @@ from expert.engine.compiled import Goals, compiled_kb
 
 def dependencies(kb: KnowledgeBase, goals: Goals = None) -> Graph:
     """The whole knowledge base, or only what can bear on the `goals`."""
-    chosen = compiled_kb(kb).find_goals(goals)
-    drawing = _Drawing(
-        compiled_kb(kb).program, Graph(kb.title or "Rules"), chosen or compiled_kb(kb).program.goals
-    )
+    compiled = compiled_kb(kb)
+    chosen = compiled.find_goals(goals)
+    drawing = _Drawing(compiled.program, Graph(kb.title or "Rules"), chosen or compiled.program.goals)
     drawing.draw()
     if chosen is None:
         return drawing.graph
@@ -128,9 +127,8 @@ class _Drawing:
         if isinstance(read, Model):
             return self.graph.add(read, Node("model", f"model {read.name}"))
         if isinstance(read, Predicate):
-            return self.graph.add(
-                read, Node("predicate", unparse_signature(read), unparse_template(read.prompt or ()))
-            )
+            prompt = unparse_template(read.prompt or ())
+            return self.graph.add(read, Node("predicate", unparse_signature(read), prompt))
         attribute = read.attribute
         detail = unparse_template(attribute.prompt or ()) or attribute.label or ""
         if not attribute.concluded:  # The values of an input come in one answer, so they share a node.

@@ -41,7 +41,5 @@ def _from_error(diagnostic: Diagnostic) -> EditorDiagnostic:
     if not diagnostic.message.startswith(_UNKNOWN_KIND) or diagnostic.suggestion.startswith("Did you mean"):
         return EditorDiagnostic(diagnostic)
     hint = "The host may supply it. Install it beside the server to have the rules checked."
-    return EditorDiagnostic(
-        Diagnostic(diagnostic.file, diagnostic.line, diagnostic.column, diagnostic.message, "", hint),
-        "unknown-kind",
-    )
+    place = diagnostic.file, diagnostic.line, diagnostic.column
+    return EditorDiagnostic(Diagnostic(*place, diagnostic.message, "", hint), "unknown-kind")

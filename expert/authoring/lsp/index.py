@@ -98,9 +98,7 @@ class SymbolIndex:
             loaded = load_statements(bundle)
             self.statements, self.sources = loaded.statements, loaded.sources
             self._names = _RecordingNames(Program(self.sources, [Context("", 0)]))
-            loaded.is_complete = (
-                True  # A missing file is a fault already, and the other names are still of use.
-            )
+            loaded.is_complete = True  # A missing file is an error already, and other names are still of use.
             with suppress(LoadError):
                 program = check(loaded, stub_functions(bundle), {}, False, self._record_names)
                 for test in program.tests:
@@ -153,9 +151,7 @@ class SymbolIndex:
                 found.append((name.at, Symbol(category, fold(name.text)), statement))
             if isinstance(statement, syntax.Attribute):
                 owner = fold(statement.name.text)
-                values = (
-                    each.value for each in walk_syntax(statement.type) if isinstance(each, syntax.Branch)
-                )
+                values = (node.value for node in walk_syntax(statement.type) if type(node) is syntax.Branch)
                 found += [(each.at, Symbol("value", fold(each.text), owner), statement) for each in values]
         for at, symbol, statement in found:
             if span := self._span(at, symbol):
@@ -168,9 +164,9 @@ class SymbolIndex:
         for at, symbol in self._names.seen:
             seen.setdefault(at, set()).add(symbol)
         yield from self._names.seen
-        for table in self.statements:
+        for statement in self.statements:
             inside: dict[tuple[int, str], list[tuple[int, Symbol]]] = {}
-            for row in table.rows[1:] if isinstance(table, syntax.DecisionTable) else ():
+            for row in statement.rows[1:] if isinstance(statement, syntax.DecisionTable) else ():
                 for column, cell in enumerate(row):
                     own = [(n, each) for n in range(len(cell.text)) for each in seen.get(cell.at + n, ())]
                     yield from (
@@ -179,7 +175,7 @@ class SymbolIndex:
 
     def _written(self) -> Iterator[tuple[int, Symbol]]:
         """The names whose place alone says what they are."""
-        scratch = Sources()  # It takes the faults, which the compiler has reported already.
+        scratch = Sources()  # It takes the errors, which the compiler has reported already.
         scratch.add("", "")
         headings = [
             parse_cell(cell, "heading", scratch)

@@ -30,6 +30,8 @@ _COMPLETION_KINDS = {
     "context": types.CompletionItemKind.Class,
     "model": types.CompletionItemKind.Module,
     "rule": types.CompletionItemKind.Reference,
+    "function": types.CompletionItemKind.Function,
+    "predicate": types.CompletionItemKind.Function,
 }
 
 
@@ -104,9 +106,7 @@ class Server(LanguageServer):
     def _publish(self) -> None:
         if self.is_shut_down:
             return
-        found: dict[str, dict[EditorDiagnostic, None]] = {
-            uri: {} for uri in [*self.uris.values(), *self._marked]
-        }
+        found = {uri: dict[EditorDiagnostic, None]() for uri in [*self.uris.values(), *self._marked]}
         for root in sorted({root for path in self.uris for root in self.project.roots(path)}):
             if root not in self._diagnostics:
                 bundle = self.project.bundle(root)
@@ -123,15 +123,9 @@ class Server(LanguageServer):
     def _diagnostic(self, path: Path, finding: EditorDiagnostic) -> types.Diagnostic:
         diagnostic = finding.diagnostic
         word = WORD.match(diagnostic.excerpt, diagnostic.column - 1)
+        end = word.end() if word else diagnostic.column
         return types.Diagnostic(
-            self.range(
-                Span(
-                    path,
-                    diagnostic.line - 1,
-                    diagnostic.column - 1,
-                    word.end() if word else diagnostic.column,
-                )
-            ),
+            self.range(Span(path, diagnostic.line - 1, diagnostic.column - 1, end)),
             f"{diagnostic.message}\n{diagnostic.suggestion}".strip(),
             types.DiagnosticSeverity.Warning if finding.warning else types.DiagnosticSeverity.Error,
             code=finding.warning,
@@ -190,9 +184,7 @@ def complete(params: types.CompletionParams) -> list[types.CompletionItem]:
     lines = _lines(server.project.text(cursor.path).removeprefix("\ufeff"))
     choices = completions(server.index(cursor.path), lines, cursor.line, cursor.start)
     return [
-        types.CompletionItem(
-            text, kind=_COMPLETION_KINDS.get(category, types.CompletionItemKind.Function), detail=category
-        )
+        types.CompletionItem(text, kind=_COMPLETION_KINDS[category], detail=category)
         for text, category in choices.items()
     ]
 

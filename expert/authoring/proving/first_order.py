@@ -69,7 +69,6 @@ class _ModelFinder:
 
     def solver(self) -> Any:
         solver = z3.SimpleSolver(ctx=self._context)
-        solver.set(ctrl_c=False)  # z3 would swallow the signal, and pass it off as a timeout.
         solver.add(self._encoded)
         return solver
 

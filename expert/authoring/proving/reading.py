@@ -66,9 +66,8 @@ def _reworded(diagnostic: Diagnostic) -> Diagnostic:
             suggestion = "The connectives are: not, and, or, xor, ->, <->."
         elif _UNBRACKETED.search(before[-200:]):
             suggestion = "Brackets go round what each quantifier covers: ∀x (∃y (likes(x, y)))."
-    return replace(
-        diagnostic, message=diagnostic.message.replace("this cell", "this formula"), suggestion=suggestion
-    )
+    message = diagnostic.message.replace("this cell", "this formula")
+    return replace(diagnostic, message=message, suggestion=suggestion)
 
 
 class FormulaReader:

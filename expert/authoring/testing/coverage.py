@@ -72,9 +72,7 @@ def _used_in_proofs(test: Test, evaluated: EvaluatedCase, lookups: LookupCache) 
     how, lines = How(), []
     for each in test.expectations:
         if each.rule and (instance := evaluated.case.descendant(each.place)):
-            scope = Scope(lookups, instance)
-            lines += (
-                how.explain_premise(each.rule.premise, 1, scope) if scope.holds(each.rule.premise) else []
-            )
+            scope, premise = Scope(lookups, instance), each.rule.premise
+            lines += how.explain_premise(premise, 1, scope) if scope.holds(premise) else []
     proofs = how.sections.finish(lines), Explainer(evaluated).everything(evaluated.state.plan.program.goals)
     return {line.text for proof in proofs for line in proof.walk() if line.kind == "rule"}

@@ -1,7 +1,6 @@
 """The tests of a `.kb` file as pytest items. `pytest_expert` imports this once it finds such a file."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from expert.api.loading import load
 from expert.authoring.testing import Outcome, run_tests
 from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
+from expert.util.caching import cached_property
 from expert.util.text import printable
 
 
@@ -19,11 +19,10 @@ class KnowledgeBaseFile(pytest.File):
             self.kb = self.ihook.pytest_expert_load(path=self.path) or load(self.path)
         except ExpertError as error:
             raise self.CollectError(str(error)) from None
-        locate = compiled_kb(self.kb).program.sources.locate
+        program = compiled_kb(self.kb).program
+        locate = program.sources.locate
         # An included file's tests are collected from that file.
-        self.tests = [
-            each for each in compiled_kb(self.kb).program.tests if locate(each.at)[0] == locate(0)[0]
-        ]
+        self.tests = [each for each in program.tests if locate(each.at)[0] == locate(0)[0]]
         for test in self.tests:
             item = KnowledgeBaseTest.from_parent(self, name=printable(test.name))
             item.file, item.title, item.line = self, test.name, locate(test.at)[1]

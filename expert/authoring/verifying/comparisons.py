@@ -9,7 +9,7 @@ from expert.compiler.lowering.graph import node_of
 from expert.compiler.program.declarations import Attribute
 from expert.engine.compiled import compiled_kb
 from expert.operators.base import Operator
-from expert.operators.certainty import Eligibility
+from expert.operators.hit_policies import Eligibility
 from expert.operators.scalars import Comparison
 
 

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice, takewhile
 from random import Random
 from typing import Literal
@@ -18,6 +17,7 @@ from expert.authoring.verifying.smtlib import EXACT, Script
 from expert.authoring.verifying.values import Unencodable
 from expert.engine.compiled import compiled_kb
 from expert.util import switches
+from expert.util.caching import cached_property
 
 _INSTANCE_COUNTS = (1, 0, 2, 3)
 _CASES_PER_SECOND = 500

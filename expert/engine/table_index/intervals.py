@@ -15,6 +15,7 @@ from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.answers import Answer, read_answer
 from expert.engine.table_index.branchless_search import BranchlessSearch
 from expert.operators.base import Array, Indices
+from expert.util.partition import Partition
 from expert.values import TEXT, YES_NO, Codec, InvalidAnswer
 
 MOST_UNCERTAIN = 1000
@@ -54,8 +55,8 @@ class Intervals(dict[Any, int]):
         margins = {each: abs(each) * _NEARLY_EQUAL for each in exact}
         starts = sorted(each - margin for each, margin in margins.items())
         ends = sorted(each + margin for each, margin in margins.items())
-        after = [math.nextafter(each, math.inf) for each in (*exact, high)]
-        self.edges = sorted({low, *exact, *after, *starts, *ends})
+        in_range = low, math.nextafter(high, math.inf)
+        self.edges = sorted({*in_range, *Partition(exact).least_floats(), *starts, *ends})
         self._search = BranchlessSearch(self.edges)
         values: dict[float, Any] = {edge: float(edge) for edge in self.edges}
         if self.attribute.type is TEXT:  # A function may be given it, so it cannot be just any code.

@@ -36,16 +36,16 @@ def fit(
     if all(each.sum() == rows for each in counts):
         return CptFit([estimate(each, prior) for each in counts])
     # EM cannot leave a zero, so it starts with none.
-    start = [
-        (initial_cpts or {}).get(child, estimate(each, max(prior, 1))) for child, each in enumerate(counts)
-    ]
-    before = -math.inf
-    for rounds, (objective, cpts) in enumerate(em_rounds(variables, parents, prior, start), 1):
+    given = initial_cpts or {}
+    start = [given.get(child, estimate(each, max(prior, 1))) for child, each in enumerate(counts)]
+    before, improving = -math.inf, em_rounds(variables, parents, prior, start)
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        objective, cpts = next(improving)
         progress(f"EM, round {rounds}")
-        if (has_converged := objective - before < _TOLERANCE * rows) or rounds == _MOST_ROUNDS:
-            return CptFit(cpts, rounds, has_converged)
+        if objective - before < _TOLERANCE * rows:
+            return CptFit(cpts, rounds)
         before = objective
-    raise AssertionError("the improvements never end")
+    return CptFit(cpts, _MOST_ROUNDS, has_converged=False)
 
 
 def em_rounds(

@@ -42,15 +42,9 @@ def statements(
         if own and fold(states[0]) in known and list(map(fold, states[1:])) == ["yes"]:
             states, cpt = states[::-1], cpt[..., ::-1]  # Or it would read as a parent and a lone yes.
         nodes.append(_node(name, states, {names[each]: variables[each].states for each in own}, cpt))
-    parts = [
-        "\n".join(inputs),
-        *bands,
-        "\n".join(
-            f"goal {name}" if name == dataset.target else f"goal {MODEL}.{format_name(name)}"
-            for name in goals
-        ),
-        "\n".join([f"model {MODEL}: bayes_net", *nodes, *links]),
-    ]
+    targets = (name if name == dataset.target else f"{MODEL}.{format_name(name)}" for name in goals)
+    model = "\n".join([f"model {MODEL}: bayes_net", *nodes, *links])
+    parts = ["\n".join(inputs), *bands, "\n".join(f"goal {each}" for each in targets), model]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -73,6 +67,5 @@ def _node(name: str, states: tuple[str, ...], parents: dict[str, tuple[str, ...]
     if rows.count(even) > 1 and not any("-" in own for own in parents.values()):
         lines = [line for line, row in zip(lines, rows, strict=True) if row != even]
         lines.append([*"-" * len(parents), *even])
-    return (
-        f"{INDENT}{format_name(name)} =\n{format_grid([list(map(format_name, [*parents, *states])), *lines])}"
-    )
+    headings = list(map(format_name, [*parents, *states]))
+    return f"{INDENT}{format_name(name)} =\n{format_grid([headings, *lines])}"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Labels, Numbers, equal_count_edges, read_number
+from expert.learning.writing import short_midpoint
 from expert.util.text import fold
 from expert.values import show_value
 from expert.values.yes_no import TRUTHS_OF_STATES
@@ -96,12 +97,5 @@ def _cuts(values: Array, bins: int | None) -> list[float]:
         bins = len(distinct) if len(distinct) <= _MOST_DEFAULT_BINS else by_rows
     edges = equal_count_edges(values, min(bins, len(distinct)))[1:-1] if len(distinct) > 1 else np.empty(0)
     above = distinct.searchsorted(edges)
-    cuts = {_roundest(*pair) for pair in zip(distinct[above - 1], distinct[above], strict=True)}
-    return sorted(cuts)
-
-
-def _roundest(low: float, high: float) -> float:
-    """A short number near the middle of the gap. It reads back as it is written."""
-    middle = low / 2 + high / 2
-    tries = [float(f"{middle:.{digits}g}") for digits in range(1, 16)]
-    return next((each for each in tries if abs(each - middle) <= high / 8 - low / 8), tries[-1])
+    # A cut is written with 15 digits, and must read back as it is.
+    return sorted({float(f"{cut:.15g}") for cut in map(short_midpoint, distinct[above - 1], distinct[above])})

@@ -118,11 +118,8 @@ class _InMemory(TrainingSource):
 
     def _text(self, cell: Any) -> str:
         text = "" if cell is None or cell != cell else str(cell)
-        return (
-            text.replace(".", DECIMAL_MARKS[self.notation.mark or "point"])
-            if isinstance(cell, Number)
-            else text
-        )
+        mark = DECIMAL_MARKS[self.notation.mark or "point"]
+        return text.replace(".", mark) if isinstance(cell, Number) else text
 
 
 def open_source(
@@ -132,9 +129,8 @@ def open_source(
     if sheet is not None and not (path and has_typed_cells(str(path))):
         raise ExpertError("--sheet is for a workbook. This table has no sheets.")
     if path and READ_FORMATS.get(path.suffix.lower()) != "parquet":
-        return TrainingSource(
-            SheetFile(str(path), read_bytes(path, LARGEST_DATA), notation, sheet), target, headings
-        )
+        file = SheetFile(str(path), read_bytes(path, LARGEST_DATA), notation, sheet)
+        return TrainingSource(file, target, headings)
     refuse_encoding(notation)
     if headings:
         raise ExpertError("--columns is for a file with no headings. These columns have names already.")
@@ -164,6 +160,6 @@ def columns_of(table: Any) -> list[tuple[Any, Any]]:
     if hasattr(table, "collect_schema"):  # polars, which may be lazy
         table = table.lazy().collect().to_arrow()
     if not hasattr(table, "column_names"):
-        kind = type(table).__name__
-        raise ExpertError(f"a table is a file, a dict of columns or a data frame, not a {kind}")
+        given = type(table).__name__
+        raise ExpertError(f"a table is a file, a dict of columns or a data frame, not a {given}")
     return list(zip(table.column_names, table.columns, strict=True))

@@ -13,9 +13,11 @@ from expert.beliefs.training_data.columns import Labels, Numbers
 from expert.engine.cases.columns import Column
 from expert.engine.compiled import compiled_kb
 from expert.errors import ExpertError
+from expert.io.cells import Notation
 from expert.learning.dataset import FIRST_DAY, Dataset
 from expert.learning.draft import Draft
-from expert.learning.scoring.evaluation import TOP, Predictor
+from expert.learning.scoring.evaluation import TOP
+from expert.learning.scoring.ranking import Predictor
 from expert.learning.scoring.scores import Evaluation, Scorer
 from expert.learning.scoring.targets import Target, TrueLabel
 from expert.learning.settings import Settings
@@ -62,9 +64,7 @@ def _unseen(dataset: Dataset, held_out: Rows) -> int:
 
 def labelled(dataset: Dataset) -> tuple[Rows, Rows]:
     """The rows that have a class, and the places of their classes."""
-    column = dataset.columns.get(dataset.target or "")
-    if not isinstance(column, Labels):
-        raise ExpertError("cross-validation needs a target column of classes.")
+    column = dataset.labels("cross-validation")
     rows = np.flatnonzero(column.codes < len(column.states))
     return rows, column.codes[rows]
 
@@ -82,13 +82,15 @@ def learn_fold(dataset: Dataset, learner: Learner, settings: Settings, held_out:
     assert dataset.target
     rest = dataset.rows(np.delete(np.arange(dataset.size), held_out))
     kb = loads(learner(rest, replace(settings, progress=lambda message: None)).text)
-    target = Target(compiled_kb(kb).program, dataset.target, kb.goals[0])
+    compiled = compiled_kb(kb)
+    target = Target(compiled.program, dataset.target, kb.goals[0])
     columns = {
         name: cells
         for name, cells in as_batch(dataset.rows(held_out)).items()
-        if name == dataset.target or fold(name) in compiled_kb(kb).program.attributes
+        if name == dataset.target or fold(name) in compiled.program.attributes
     }
-    predictor = Predictor(kb, target, target.match({name: name for name in columns}), TOP)
+    headings = target.match({name: name for name in columns})
+    predictor = Predictor(compiled.evaluator, target, headings, TOP, Notation())
     return Fold(predictor, columns, target.labels(columns[dataset.target]))
 
 
@@ -103,8 +105,8 @@ def as_batch(dataset: Dataset) -> dict[str, Column]:
             columns[dataset.dated[name]] = [
                 FIRST_DAY + timedelta(each) if each == each else None for each in days
             ]
+        elif isinstance(column, Numbers):
+            columns[name] = column.values
         else:
-            columns[name] = (
-                column.values if isinstance(column, Numbers) else [text or None for text in column.texts]
-            )
+            columns[name] = [text or None for text in column.texts]
     return columns

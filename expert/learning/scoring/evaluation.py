@@ -10,7 +10,6 @@ from expert.api.knowledge_base import KnowledgeBase
 from expert.batch.adapters.any_column import checked_columns
 from expert.batch.read.cells import RowErrors
 from expert.batch.read.headings import HeadingMatch, distinct_names
-from expert.batch.runner import BatchRunner
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.columns import Column
 from expert.engine.compiled import compiled_kb
@@ -18,63 +17,19 @@ from expert.errors import ExpertError
 from expert.io.cells import Notation, RepeatedHeadings
 from expert.learning.reading.sources import columns_of, refuse_encoding
 from expert.learning.scoring.interviews import InterviewReplay
-from expert.learning.scoring.ranking import Prediction, Ranker, failed_prediction
+from expert.learning.scoring.ranking import Predictor, with_errors
 from expert.learning.scoring.scores import Evaluation, Interviews, Scorer
 from expert.learning.scoring.targets import Target, TrueLabel
 from expert.learning.settings import Progress
-from expert.util.gc_pause import gc_paused
 from expert.util.text import fold, listing
 
 if TYPE_CHECKING:
     from expert.batch.files.case_file import CaseFile
 
-__all__ = ["TOP", "Evaluation", "Predictor", "evaluate"]
+__all__ = ["TOP", "Evaluation", "evaluate"]
 
 TOP = 3
 _ROWS_AT_ONCE = 10_000
-
-
-class Predictor:
-    """A knowledge base and the headings of a table, ready to run rows without their target."""
-
-    def __init__(
-        self,
-        kb: KnowledgeBase,
-        target: Target,
-        headings: HeadingMatch,
-        top: int,
-        notation: Notation | None = None,
-    ) -> None:
-        self._notation = notation
-        self._evaluator, self.target, self.headings, self.top = (
-            compiled_kb(kb).evaluator,
-            target,
-            headings,
-            top,
-        )
-
-    def predict(self, columns: Mapping[str, Column], count: int) -> list[Prediction]:
-        """From all of each row's answers."""
-        goal, found = self.target.goal, list[Prediction]()
-        ranker = Ranker(self._evaluator.plan, goal, self.top)
-        run = BatchRunner(self._evaluator, self.headings, [goal], notation=self._notation)
-        with gc_paused():
-            errors = run.run(columns, count, lambda state: found.extend(ranker.predict(state))).errors
-        return _with_errors(found, errors)
-
-    def replay(self, columns: Mapping[str, Column], count: int) -> InterviewReplay:
-        target = self.target
-        with gc_paused():
-            return InterviewReplay(
-                self._evaluator,
-                target.goal,
-                target.withheld,
-                self.headings,
-                columns,
-                count,
-                self.top,
-                self._notation,
-            )
 
 
 class _Batch(NamedTuple):
@@ -106,15 +61,19 @@ def evaluate(
     """
     if not isinstance(top, int) or top < 1:
         raise ExpertError(f"top is how many conclusions to look among: 1 or more, not {top!r}.")
-    found = Target(compiled_kb(kb).program, target, goal)
+    compiled = compiled_kb(kb)
+    found = Target(compiled.program, target, goal)
     notation = notation or Notation(dates, decimal, encoding=encoding)
     headings, notation, batches, repeated = _open(table, found, sheet, notation)
-    predictor, at_once = Predictor(kb, found, headings, top, notation), Scorer(found.goal, top)
+    predictor, at_once = (
+        Predictor(compiled.evaluator, found, headings, top, notation),
+        Scorer(found.goal, top),
+    )
     interview_scorer = _InterviewScorer(predictor, progress) if consult else None
     for batch in batches:
         labels = found.labels(batch.columns[found.column], notation)
         predictions = predictor.predict(batch.columns, len(batch.rows))
-        at_once.add(labels, _with_errors(predictions, batch.errors), batch.rows, batch.lines)
+        at_once.add(labels, with_errors(predictions, batch.errors), batch.rows, batch.lines)
         if interview_scorer:
             interview_scorer.add(batch, labels)
         else:
@@ -150,15 +109,11 @@ def _open(
         inputs = listing([each.name for each in target.program.inputs if each not in target.withheld], "and")
         raise ExpertError(f"no column is headed with the name of an input. The inputs are {inputs}.")
     spans = (range(start, min(start + _ROWS_AT_ONCE, count)) for start in range(0, count, _ROWS_AT_ONCE))
-    return (
-        headings,
-        notation,
-        (
-            _Batch({name: cells[rows.start : rows.stop] for name, cells in columns.items()}, rows, None, {})
-            for rows in spans
-        ),
-        RepeatedHeadings(),
+    batches = (
+        _Batch({name: cells[rows.start : rows.stop] for name, cells in columns.items()}, rows, None, {})
+        for rows in spans
     )
+    return headings, notation, batches, RepeatedHeadings()
 
 
 def _file_batches(cases: "CaseFile", target: Target) -> Iterator[_Batch]:
@@ -172,12 +127,6 @@ def _file_batches(cases: "CaseFile", target: Target) -> Iterator[_Batch]:
         yield _Batch(columns, rows, block.lines.tolist(), block.errors)
 
 
-def _with_errors(predictions: list[Prediction], errors: RowErrors) -> list[Prediction]:
-    for row, error in errors.items():
-        predictions[row] = failed_prediction(error)
-    return predictions
-
-
 class _InterviewScorer:
     """Scores the rows as interviews, and counts their questions."""
 
@@ -188,11 +137,11 @@ class _InterviewScorer:
         self._cost = 0.0
 
     def add(self, batch: _Batch, labels: list[TrueLabel | None]) -> None:
-        replay = self._predictor.replay(batch.columns, len(batch.rows))
+        replay = InterviewReplay(self._predictor, batch.columns, len(batch.rows))
         ends = replay.advance(
             report=lambda: self._progress(f"Interviewed {batch.rows.start + replay.ended:,} rows")
         )
-        predictions = _with_errors([end.prediction for end in ends], batch.errors)
+        predictions = with_errors([end.prediction for end in ends], batch.errors)
         self.scorer.add(labels, predictions, batch.rows, batch.lines)
         for end, label, prediction in zip(ends, labels, predictions, strict=True):
             if label and not prediction.error:

@@ -2,13 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 
 from expert.batch.read.cells import CellReader, RowErrors
-from expert.batch.read.headings import HeadingMatch
 from expert.batch.read.row_cases import RowReader
-from expert.compiler.program.declarations import Attribute, Context
+from expert.compiler.program.declarations import Context
 from expert.engine.backward.goal_stack import PendingQuestion
 from expert.engine.cases.answers import Answer
 from expert.engine.cases.columns import Column
@@ -16,11 +15,9 @@ from expert.engine.cases.instances import Entries, Instance, add_entries
 from expert.engine.cases.keys import Fact, Key
 from expert.engine.cases.series import Series
 from expert.engine.evaluation import EvaluatedCase
-from expert.engine.evaluator import Evaluator
 from expert.errors import Contradiction, RuleError
-from expert.io.cells import Notation
-from expert.learning.scoring.ranking import Prediction, Ranker, failed_prediction
-from expert.learning.scoring.targets import ScoredGoal
+from expert.learning.scoring.ranking import Prediction, Predictor, failed_prediction
+from expert.util.gc_pause import gc_paused
 
 _NOT_EVALUATED = Prediction([None], -math.inf)
 _ROWS_A_REPORT = 10
@@ -41,25 +38,14 @@ class InterviewState:
 class InterviewReplay:
     """A question whose cell is empty is answered `unknown`. So is a withheld one, which is not counted."""
 
-    def __init__(
-        self,
-        evaluator: Evaluator,
-        goal: ScoredGoal,
-        withheld: Collection[Attribute],
-        headings: HeadingMatch,
-        columns: Mapping[str, Column],
-        count: int,
-        top: int = 1,
-        notation: Notation | None = None,
-    ) -> None:
-        self._evaluator, self._goals, self._withheld = evaluator, [goal], withheld
-        self._ranker = Ranker(evaluator.plan, goal, top)
+    @gc_paused()
+    def __init__(self, predictor: Predictor, columns: Mapping[str, Column], count: int) -> None:
+        self._predictor, self._goals = predictor, [predictor.target.goal]
         self.ended = self.steps = 0
         """The rows that the latest call has brought to an end, and the cases evaluated in all."""
-        errors = RowErrors()
-        self._cases = RowReader(evaluator, headings, CellReader(notation or Notation())).read(
-            {name: columns[name] for name in headings.keys}, count, errors
-        )
+        errors, headings = RowErrors(), predictor.headings
+        reader = RowReader(predictor.evaluator, headings, CellReader(predictor.notation))
+        self._cases = reader.read({name: columns[name] for name in headings.keys}, count, errors)
         self._answers = [case.entries() for case in self._cases]
         self._points = [
             InterviewState([row], {}, prediction=failed_prediction(errors[row]), is_over=True)
@@ -95,11 +81,11 @@ class InterviewReplay:
 
     def _evaluate(self, point: InterviewState, until: float) -> PendingQuestion | None:
         self.steps += 1
-        case = add_entries(Instance(self._evaluator.program.contexts[0]), point.entries.items())
+        case = add_entries(Instance(self._predictor.evaluator.program.contexts[0]), point.entries.items())
         case.given_facts = self._cases[point.rows[0]].given_facts
         try:
-            evaluated = EvaluatedCase(self._evaluator, case, self._goals)
-            (point.prediction,) = self._ranker.predict(evaluated.state)
+            evaluated = EvaluatedCase(self._predictor.evaluator, case, self._goals)
+            (point.prediction,) = self._predictor.read(evaluated.state)
             if _reaches(point, until):
                 return None
             question = evaluated.next_question(self._goals)
@@ -110,7 +96,7 @@ class InterviewReplay:
 
     def _answered(self, point: InterviewState, question: PendingQuestion) -> list[InterviewState]:
         key, cost = _asked(question)
-        is_counted = key.attribute not in self._withheld
+        is_counted = key.attribute not in self._predictor.target.withheld
         questions, cost = point.questions + is_counted, point.cost + cost * is_counted
         branches: dict[Hashable, InterviewState] = {}
         for row in point.rows:
@@ -129,9 +115,8 @@ def _asked(question: PendingQuestion) -> tuple[Key, float]:
     """The key of a question, and its cost."""
     subject, instance = question.subject, question.instance
     if isinstance(subject, Context):
-        return Key(
-            (*instance.path, (subject, question.number or len(instance.children_of(subject)) + 1)), None
-        ), 1.0
+        number = question.number or len(instance.children_of(subject)) + 1
+        return Key((*instance.path, (subject, number)), None), 1.0
     if isinstance(subject, Fact):
         key, cost = Key((), subject), subject.predicate.cost
     else:

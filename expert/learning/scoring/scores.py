@@ -12,7 +12,7 @@ from expert.learning.scoring.ranking import Prediction
 from expert.learning.scoring.targets import NOTHING, ScoredGoal, TrueLabel
 from expert.values import ANY_OF
 
-_BANDS = 10
+_BINS = 10
 
 
 class ClassScore(NamedTuple):
@@ -115,10 +115,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         plain = "goal target measure folds rows right accuracy baseline top top_accuracy no_conclusion errors"
-        return {name: getattr(self, name) for name in plain.split()} | {
-            "unlabelled": self.unlabelled,
-            "unseen": self.unseen,
-            "skipped": self.skipped,
+        return {name: getattr(self, name) for name in [*plain.split(), "unlabelled", "unseen", "skipped"]} | {
             "strangers": list(self.strangers),
             "unused": list(self.unused),
             "interviews": self.interviews and self.interviews._asdict(),
@@ -138,7 +135,7 @@ class Scorer:
         self.goal, self.top = goal, top
         self.rows = self.right = self._in_top = self._unlabelled = 0
         self._confusion: Counter[tuple[str, str | None]] = Counter()
-        self._bands = [[0, 0.0, 0] for _ in range(_BANDS)]
+        self._bins = [[0, 0.0, 0] for _ in range(_BINS)]
         self._mistakes: list[Mistake] = []
         self.unknown_classes: set[str] = set()
         self.knows_a_class = False
@@ -161,7 +158,7 @@ class Scorer:
                 continue
             (actual, accepted), best = label, ranked[0]
             if best is not None:
-                band = self._bands[max(int(confidence * _BANDS - 1e-9), 0)]
+                band = self._bins[max(int(confidence * _BINS - 1e-9), 0)]
                 band[0] += 1
                 band[1] += confidence
                 band[2] += best in accepted
@@ -218,8 +215,8 @@ class Scorer:
                 sorted(self._confusion.items(), key=lambda item: [places[name] for name in item[0]])
             ),
             calibration=[
-                CalibrationBin(place / _BANDS, (place + 1) / _BANDS, int(rows), total / rows, right / rows)
-                for place, (rows, total, right) in enumerate(self._bands)
+                CalibrationBin(place / _BINS, (place + 1) / _BINS, int(rows), total / rows, right / rows)
+                for place, (rows, total, right) in enumerate(self._bins)
                 if rows
             ],
             mistakes=sorted(self._mistakes, key=lambda each: each.row),

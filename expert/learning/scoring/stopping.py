@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from expert.beliefs.training_data.columns import Numbers
 from expert.learning.dataset import Dataset
 from expert.learning.scoring.cross_validation import Fold, Learner, labelled, learn_fold, stratified_folds
+from expert.learning.scoring.interviews import InterviewReplay
 from expert.learning.scoring.ranking import Prediction
 from expert.learning.scoring.targets import TrueLabel
 from expert.learning.settings import Settings
@@ -53,12 +54,11 @@ def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tupl
     commonest = np.bincount(classes).max() / len(rows)
     folds = _held_out_folds(dataset, learner, settings)
     labels = [label for each in folds for label in each.labels]
-    in_full = _right(
-        labels, [g for predictor, columns, own in folds for g in predictor.predict(columns, len(own))]
-    )
+    predictions = [each for fold in folds for each in fold.predictor.predict(fold.columns, len(fold.labels))]
+    in_full = _right(labels, predictions)
     allowed = min(_MOST_LOSS, _MOST_OF_GAIN * (in_full.mean() - commonest))
     inputs = max(len(each.predictor.headings.keys) for each in folds)
-    replays = [predictor.replay(columns, len(own)) for predictor, columns, own in folds]
+    replays = [InterviewReplay(predictor, columns, len(own)) for predictor, columns, own in folds]
     most_steps = _MOST_WORK / (_WIDTH_OF_A_STEP + _width(dataset) * (1 + classes.max() / _CLASSES_IN_A_WIDTH))
 
     def report(until: float) -> None:
@@ -105,9 +105,5 @@ def _held_out_folds(dataset: Dataset, learner: Learner, settings: Settings) -> l
 
 
 def _right(labels: Sequence[TrueLabel | None], predictions: Sequence[Prediction]) -> NDArray[np.bool_]:
-    return np.array(
-        [
-            bool(label and prediction.ranked[0] in label.accepted)
-            for label, prediction in zip(labels, predictions, strict=True)
-        ]
-    )
+    pairs = zip(labels, predictions, strict=True)
+    return np.array([bool(label and prediction.ranked[0] in label.accepted) for label, prediction in pairs])

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from expert.batch.read.headings import HeadingMatch, match_headings, results_beside
@@ -15,6 +15,7 @@ from expert.engine.models.estimates import find_variable
 from expert.errors import AnswerError, ExpertError
 from expert.io.cells import AmbiguousCell, Notation
 from expert.learning.naming import attribute_name
+from expert.util.caching import cached_property
 from expert.util.text import fold, listing, meant, normal, suggesting
 from expert.values import ANY_OF, ONE_OF, SERIES, YES_NO, InvalidAnswer, show_value
 

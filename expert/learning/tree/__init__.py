@@ -10,7 +10,6 @@ from itertools import count
 import numpy as np
 
 from expert.beliefs.training_data.columns import Labels
-from expert.errors import ExpertError
 from expert.language.lexer import quote
 from expert.learning.dataset import Dataset
 from expert.learning.draft import Draft
@@ -27,13 +26,10 @@ _MOST_LISTED = 6
 
 
 def learn(dataset: Dataset, settings: Settings) -> Draft:
-    target = dataset.target or ""
-    if not isinstance(labels := dataset.columns.get(target), Labels):
-        raise ExpertError("a tree needs a target that is a column of categories")
+    target, labels = dataset.target or "", dataset.labels("a tree")
     dataset = dataset.rows(np.flatnonzero(labels.codes < len(labels.states)))
-    labels = labels._replace(codes=labels.codes[labels.codes < len(labels.states)])
     depth = settings.max_depth or _MAX_DEPTH
-    root, was_stopped = grow(Splitter(labels, dataset.features), depth, settings.progress)
+    root, was_stopped = grow(Splitter(dataset.labels("a tree"), dataset.features), depth, settings.progress)
     prune(root)
     leaves = [node for node in root.walk() if not node.split]
     tested = {node.split.name for node in root.walk() if node.split}
@@ -62,10 +58,8 @@ class _RuleWriter:
         yield from (declare_attribute(dataset, name, columns[name]) for name in columns if name in tested)
         if untested := [name for name in columns if name not in tested]:
             yield "\n# No rule reads these, so they are not asked."
-            yield from (
-                f"{declare_attribute(dataset, name, columns[name])}  # allow unread-input"
-                for name in untested
-            )
+            for name in untested:
+                yield f"{declare_attribute(dataset, name, columns[name])}  # allow unread-input"
         yield "\n# A rare value may have no leaf.\n# allow unconcluded-value"
         yield f"attribute {self.target}: one of {', '.join(map(format_name, self.classes))}"
         yield f"goal {self.target}"

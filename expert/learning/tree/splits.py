@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from expert.beliefs.distributions import Array
 from expert.beliefs.training_data.columns import Codes, Column, Labels, Numbers, Texts, equal_count_edges
 from expert.beliefs.words import split_words
+from expert.learning.writing import short_midpoint
 
 LEFT, RIGHT, BOTH = range(3)
 """Where a row goes. One with a missing value goes both ways."""
@@ -70,9 +71,7 @@ class Splitter:
 
     def __init__(self, labels: Labels, columns: dict[str, Column]) -> None:
         self.classes, self.size, self.columns = labels.codes, len(labels.states), columns
-        self._texts = {
-            name: _WordIndex(each.texts) for name, each in columns.items() if isinstance(each, Texts)
-        }
+        self._texts = {name: _WordIndex(own.texts) for name, own in columns.items() if isinstance(own, Texts)}
         plain = {name: _binned(each) for name, each in columns.items() if not isinstance(each, Texts)}
         self._features: list[tuple[str, str | None]] = [(name, None) for name in plain]
         self._features += [(name, word) for name, words in self._texts.items() for word in words.words]
@@ -98,51 +97,53 @@ class Splitter:
         if not isinstance(column, Labels):
             return Split(name, str(word), choice.gain)
         # A state that none of these rows has goes with the most rows.
-        tally = np.bincount(column.codes[rows], weights, len(column.states))
-        if tally[choice.left].sum() > tally[choice.right].sum():
+        histogram = np.bincount(column.codes[rows], weights, len(column.states))
+        if histogram[choice.left].sum() > histogram[choice.right].sum():
             choice = choice._replace(left=np.setdiff1d(np.arange(len(column.states)), choice.right))
         return Split(name, tuple(sorted(choice.left.tolist())), choice.gain)
 
-    def sides(self, test: Split, rows: Codes) -> NDArray[np.intp]:
-        column = self.columns[test.name]
+    def sides(self, split: Split, rows: Codes) -> NDArray[np.intp]:
+        column = self.columns[split.name]
         if isinstance(column, Labels):
             codes = column.codes[rows]
-            is_missing, goes_left = codes == len(column.states), np.isin(codes, test.left)
+            is_missing, goes_left = codes == len(column.states), np.isin(codes, split.left)
         elif isinstance(column, Numbers):
             values = column.values[rows]
-            is_missing, goes_left = np.isnan(values), values <= np.asarray(test.left)
+            is_missing, goes_left = np.isnan(values), values <= np.asarray(split.left)
         else:
-            words = self._texts[test.name]
+            words = self._texts[split.name]
             is_missing, goes_left = words.is_missing[rows], np.zeros(len(rows), bool)
             found, owners = words.of(rows)
-            goes_left[owners[found == words.words.index(str(test.left))]] = True
+            goes_left[owners[found == words.words.index(str(split.left))]] = True
         return np.where(is_missing, BOTH, np.where(goes_left, LEFT, RIGHT))
 
     def _class_counts(self, rows: Codes, weights: Array) -> Array:
         """`[slot, class]`."""
         size, plain = self.size, self._slots.shape[1]
         slots = self._slots[rows].ravel()
-        tallies: list[np.ndarray] = [
+        histograms: list[np.ndarray] = [
             np.bincount(slots, weights.repeat(plain), self._widths[:plain].sum() * size)
         ]
         classes = self.classes[rows]
         for words in self._texts.values():
-            (found, owners), tally = words.of(rows), np.empty((len(words.words), 3, size))
-            counts = np.bincount(found * size + classes[owners], weights[owners], len(tally) * size)
-            tally[:, 0] = counts.reshape(-1, size)
-            tally[:, 1] = np.bincount(classes, weights * ~words.is_missing[rows], size) - tally[:, 0]
-            tally[:, 2] = np.bincount(classes, weights * words.is_missing[rows], size)
-            tallies.append(tally.ravel())
-        return np.concatenate(tallies, dtype=float).reshape(-1, size)
+            (found, owners), histogram = words.of(rows), np.empty((len(words.words), 3, size))
+            counts = np.bincount(found * size + classes[owners], weights[owners], len(histogram) * size)
+            histogram[:, 0] = counts.reshape(-1, size)
+            histogram[:, 1] = np.bincount(classes, weights * ~words.is_missing[rows], size) - histogram[:, 0]
+            histogram[:, 2] = np.bincount(classes, weights * words.is_missing[rows], size)
+            histograms.append(histogram.ravel())
+        return np.concatenate(histograms, dtype=float).reshape(-1, size)
 
     def _cut(self, name: str, values: Array, classes: Codes, weights: Array) -> Split | None:
         """Bands have found the column. Its own values give the exact place."""
         distinct = np.unique(values[~np.isnan(values)])
         slots, width = distinct.searchsorted(values) * self.size + classes, len(distinct) + 1
-        tally = np.bincount(slots, weights, width * self.size).astype(float, copy=False).reshape(width, -1)
-        if not (choice := _choose(tally, np.array([width]), np.array([True]))):
+        histogram = (
+            np.bincount(slots, weights, width * self.size).astype(float, copy=False).reshape(width, -1)
+        )
+        if not (choice := _choose(histogram, np.array([width]), np.array([True]))):
             return None
-        limit = _between(distinct.item(choice.left[-1]), distinct.item(choice.right[0]))
+        limit = short_midpoint(distinct.item(choice.left[-1]), distinct.item(choice.right[0]))
         return Split(name, limit, choice.gain)
 
 
@@ -155,40 +156,33 @@ def _binned(column: Labels | Numbers) -> tuple[Codes, int]:
     return np.where(is_missing, len(cuts) + 1, cuts.searchsorted(column.values, "right")), len(cuts) + 1
 
 
-def _between(low: float, high: float) -> float:
-    """A short number near the middle."""
-    middle = low / 2 + high / 2
-    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
-    return next((each for each in rounded if abs(each - middle) <= (high - low) / 8 and each < high), low)
-
-
 def _total_entropy(counts: Array) -> Array:
     """The entropy of each row of counts, times their sum."""
     counts = np.maximum(counts, 1e-300)
     totals = counts.sum(1)
-    disorder: Array = totals * np.log(totals) - np.einsum("ij,ij->i", counts, np.log(counts))
-    return disorder
+    entropy: Array = totals * np.log(totals) - np.einsum("ij,ij->i", counts, np.log(counts))
+    return entropy
 
 
-def _choose(tally: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Candidate | None:
+def _choose(histogram: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Candidate | None:
     """The candidates are each run of a feature's first slots, and each state alone."""
-    ends, totals = widths.cumsum() - 1, tally[: widths[0]].sum(0)
-    tally, totals = tally[:, totals > 0], totals[totals > 0]
-    weights = tally.sum(1)
+    ends, totals = widths.cumsum() - 1, histogram[: widths[0]].sum(0)
+    histogram, totals = histogram[:, totals > 0], totals[totals > 0]
+    weights = histogram.sum(1)
     weights[ends] = 0
     if not len(slots := np.flatnonzero(weights > 1e-9)):
         return None
     owners = ends.searchsorted(slots)
     # States are put in order of their share of the commonest class. With two classes, no grouping is better.
-    shares = np.where(is_ordered[owners], 0, tally[slots, totals.argmax()] / weights[slots])
+    shares = np.where(is_ordered[owners], 0, histogram[slots, totals.argmax()] / weights[slots])
     slots = slots[np.lexsort((shares, owners))]
     sizes = np.bincount(owners, minlength=len(widths))
     firsts = sizes.cumsum() - sizes
-    running = tally[slots].cumsum(0)
-    left = running - (running - tally[slots])[firsts[owners]]
+    running = histogram[slots].cumsum(0)
+    left = running - (running - histogram[slots])[firsts[owners]]
     alone = np.flatnonzero(~is_ordered[owners] & (sizes[owners] > 2) & (len(totals) > 2))
-    left, features = np.concatenate([left, tally[slots[alone]]]), np.concatenate([owners, owners[alone]])
-    known = totals - tally[ends]
+    left, features = np.concatenate([left, histogram[slots[alone]]]), np.concatenate([owners, owners[alone]])
+    known = totals - histogram[ends]
     right = known[features] - left
 
     least = (2 if totals.max() >= _MANY else 1) - 1e-6
