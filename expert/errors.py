@@ -9,21 +9,28 @@ from expert.util.text import printable, width
 _EXCERPT_WIDTH = 120
 
 REDACT_ERRORS = ContextVar("for_strangers", default=False)
-"""Whether messages leave the host. What its code raised, or a rule's variables, may hold its secrets."""
+"""Whether errors go to outsiders. They then omit the host's exceptions and the values of variables."""
 
 
 def describe_failure(cause: BaseException) -> str:
-    """What a host's function or kind of model raised."""
+    """Words an exception from a host's function or kind of model, without its message if that is redacted."""
     return type(cause).__name__ + f": {cause}" * (not REDACT_ERRORS.get())
 
 
 class ExpertError(Exception):
-    """The base of every error that bad input can cause."""
+    """The base of every error that bad input can cause.
+
+    >>> try:
+    ...     expert.load("car").run({"guage": "empty"})
+    ... except ExpertError as error:
+    ...     print(type(error).__name__, error)
+    AnswerError guage: there is no such key. Did you mean gauge?
+    """
 
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One fault at one place in a file. Lines and columns count from 1."""
+    """One error or warning at one place in a file. Lines and columns count from 1."""
 
     file: str
     line: int
@@ -46,7 +53,7 @@ class Diagnostic:
 
 
 class LoadError(ExpertError):
-    """A file cannot be used. `diagnostics` holds the faults that were found in it."""
+    """A file cannot be used. `diagnostics` holds the errors that were found in it."""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = list(diagnostics)

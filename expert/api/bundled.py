@@ -10,5 +10,9 @@ _FOLDER = next(
 
 
 def examples() -> dict[str, Path]:
-    """The path of each bundled knowledge base, by name."""
+    """Returns the path of each bundled knowledge base, by name.
+
+    >>> examples()["car"].name
+    'car.kb'
+    """
     return {path.stem: path for path in sorted(_FOLDER.glob("*.kb"))}

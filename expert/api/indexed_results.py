@@ -1,4 +1,4 @@
-"""Results for cases that a decision table cannot tell from one that has been run before."""
+"""Caches results by a case's class in the table index, so that a case like an earlier one runs no plan."""
 
 from __future__ import annotations
 
@@ -27,17 +27,19 @@ _MOST_TRIES = 8
 
 
 class ClassResult(NamedTuple):
-    """What a case of some kind came to."""
+    """What was concluded for one case of a class."""
 
     conclusions: list[tuple[str, tuple[Finding, ...]]]
     best: dict[str, Any]
     advice: list[tuple[list[str | tuple[str, Precision]], float]]
     """Each text, with a name and a precision for each value that varies, and its strength."""
     values_for: Callable[[Any], dict[str, Any] | None] | None
-    """If anything varies: those values for other answers, or None if the precedent does not fit them."""
+    """If anything varies: those values for other answers, or None if this result does not fit them."""
 
 
 class ResultCache:
+    """Runs cases, and keeps a result for each class that comes up often enough."""
+
     def __init__(self, index: TableIndex) -> None:
         self._index = index
         self._by_class: dict[int, tuple[ClassResult, ...]] = {}
@@ -99,7 +101,7 @@ class ResultCache:
 
 
 class IndexedResult(Result):
-    """Its own case is only evaluated for what the precedent does not tell, such as an explanation."""
+    """A result made from a cached one. Its own case is only evaluated on demand, as for an explanation."""
 
     _goals = None
 

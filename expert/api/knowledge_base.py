@@ -26,7 +26,14 @@ from expert.util.text import closest, fold
 
 
 class KnowledgeBase:
-    """Made by `load` or `loads`. It never changes, so threads can share it, and it can be pickled."""
+    """A loaded knowledge base, from `load` or `loads`. It never changes, so threads can share it.
+
+    >>> kb = expert.load("car")
+    >>> kb.title, kb.goals, kb.inputs[:2], kb.rules[:1], kb.files[0].name
+    ("Why won't the car start?", ['fault', 'call_garage'], ['symptom', 'dashboard'], ['sluggish'], 'car.kb')
+    >>> expert.load("family").predicates["parent"], list(expert.load("chest").models)
+    (['elder', 'child'], ['clinic'])
+    """
 
     def __init__(self, compiled: CompiledKB) -> None:
         compiled = CompiledKB(compiled) if isinstance(compiled, BuildSpec) else compiled  # TEMPORARY
@@ -54,6 +61,7 @@ class KnowledgeBase:
 
     @property
     def title(self) -> str | None:
+        """The text of the `title` statement, or the name of a network file."""
         bundle = self._compiled.spec.bundle
         return self._program.title or (Path(bundle.name).name if bundle.is_network else None)
 
@@ -66,6 +74,7 @@ class KnowledgeBase:
 
     @property
     def goals(self) -> list[str]:
+        """The names of the goals."""
         return [goal.name for goal in self._program.goals]
 
     @property
@@ -82,6 +91,7 @@ class KnowledgeBase:
 
     @property
     def models(self) -> dict[str, beliefs.Model]:
+        """Each model's implementation, by its name."""
         built = {each.name: each.implementation for each in self._program.models.values()}
         return {name: getattr(each, "inner", each) for name, each in built.items()}
 
@@ -91,7 +101,11 @@ class KnowledgeBase:
         return list(dict.fromkeys(rule.name for rule in self._program.rules if rule.name))
 
     def rule(self, name: str | int) -> str:
-        """A rule, a table, a model or an attribute's formula, as its author wrote it."""
+        """Returns a rule, a decision table, a model or an attribute's formula, as its author wrote it.
+
+        >>> expert.load("car").rule("empty_tank")
+        'rule empty_tank "The gauge says so":...'
+        """
         name = str(name)
         attribute = self._program.attributes.get(fold(name))
         for rule in [*self._program.rules, *filter(None, [attribute.formula if attribute else None])]:
@@ -105,6 +119,11 @@ class KnowledgeBase:
     def run(
         self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
     ) -> Result:
+        """Draws the conclusions from one case. `assume` may also set attributes that rules conclude.
+
+        >>> expert.load("car").run({"symptom": "cranks", "gauge": "empty"}).best("fault")
+        'out_of_fuel'
+        """
         compiled = self._compiled
         if assume:
             return run_assuming(compiled, answers, assume, goals)
@@ -122,6 +141,11 @@ class KnowledgeBase:
     def session(
         self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None
     ) -> Session:
+        """Starts a consultation, from these answers if there are any.
+
+        >>> expert.load("car").session({"symptom": "cranks"}).next_question().key
+        'warning_lights'
+        """
         return Session(self._compiled, answers, assume, goals)
 
     def run_table(
@@ -134,9 +158,12 @@ class KnowledgeBase:
         dates: str | None = None,
         decimal: str | None = None,
     ) -> Any:
-        """Runs each row, and returns the same kind of table with the conclusions after its own columns.
+        """Runs each row, and returns the same type of frame with the conclusions after its own columns.
 
         It takes a dict of columns, or a frame of pandas, polars, Arrow or Dask.
+
+        >>> expert.load("car").run_table({"symptom": ["cranks"], "gauge": ["empty"]})["fault"]
+        [['out_of_fuel']]
         """
         if library_of(table) == "dask":
             from expert.batch.cluster import run_dask
@@ -159,7 +186,11 @@ class KnowledgeBase:
         seed: int | None = None,
         model: str | None = None,
     ) -> KnowledgeBase:
-        """The same knowledge base with other settings for a network."""
+        """Returns the same knowledge base with other settings for a network's inference.
+
+        >>> expert.load("chest").using("gibbs", samples=400).run().approximate != []
+        True
+        """
         named = {"method": method, "samples": samples, "seed": seed}
         if not (options := {name: value for name, value in named.items() if value is not None}):
             return self
@@ -169,22 +200,38 @@ class KnowledgeBase:
         )
 
     def sample(self, count: int, *, seed: int = 0, model: str | None = None) -> dict[str, np.ndarray]:
-        """Synthetic cases, as a column for each variable of a model."""
+        """Draws synthetic cases, as a column for each variable of a model.
+
+        >>> len(expert.load("chest").sample(5)["cancer"])
+        5
+        """
         return network_queries.sample(self._program, count, seed, model)
 
     def markov_blanket(self, variable: str, *, model: str | None = None) -> list[str]:
-        """The variable's parents, its children and their other parents."""
+        """Returns a network variable's parents, its children and their other parents.
+
+        >>> expert.load("chest").markov_blanket("cancer")
+        ['smoker', 'tuberculosis', 'lesion']
+        """
         return network_queries.markov_blanket(self._program, variable, model)
 
     def independent(
         self, first: str, second: str, given: str | Iterable[str] = (), *, model: str | None = None
     ) -> bool:
-        """Whether a network's arrows make two variables independent once the `given` ones are known."""
+        """Whether two variables of a network are d-separated: independent once the `given` ones are known.
+
+        >>> expert.load("chest").independent("cancer", "tuberculosis")
+        True
+        """
         known = [given] if isinstance(given, str) else given
         return network_queries.independent(self._program, [first, second, *known], model)
 
     def bif(self, model: str | None = None) -> str:
-        """A network as the text of a BIF file."""
+        """Returns a network as the text of a BIF file.
+
+        >>> "variable cancer" in expert.load("chest").bif()
+        True
+        """
         return network_queries.bif(self._program, model)
 
 

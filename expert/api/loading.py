@@ -28,6 +28,9 @@ def load(
     """Reads a `.kb` file, a network file or the bundled example of that name.
 
     With `confine_to`, it reads no file outside that folder.
+
+    >>> load("car").goals
+    ['fault', 'call_garage']
     """
     file, root = Path(path), _root(confine_to)
     if root:
@@ -57,6 +60,9 @@ def loads(
     """Reads a knowledge base from text. It can only name other files if it is given a `folder`.
 
     Those must be in that folder, or else in `confine_to`.
+
+    >>> loads("attribute age: number  attribute adult: yes/no = age >= 18").run({"age": 30}).best("adult")
+    True
     """
     require_size(name, len(text), LARGEST_SOURCE)
     root = _root(folder if confine_to is None else confine_to)
@@ -80,7 +86,7 @@ def _example(file: Path) -> Path:
 
 
 def _network_bundle(file: Path, root: Path | None) -> Bundle:
-    """A network file stands for a knowledge base of one statement."""
+    """Wraps a network file in a knowledge base of one `model` statement."""
     content, stem = read_bytes(file), as_name(file.name.partition(".")[0])
     text = f"model {stem if is_plain_name(stem) else 'network'}: bayes_net from {quote(file.name)} given all"
     bundle = Bundle(str(file), text, file.parent, is_network=True, root=root)

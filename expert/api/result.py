@@ -21,9 +21,21 @@ from expert.results.base_result import BaseResult
 
 
 class Result(BaseResult):
-    """x"""
+    """The conclusions for one case. A `key` may name any attribute, whether or not it is a goal.
+
+    >>> result = expert.load("car").run({"symptom": "cranks", "gauge": "empty"})
+    >>> result.conclusions["fault"], result.advice
+    ([Finding(value='out_of_fuel', cf=0.95)], ['Put in at least five litres, and crank in short bursts.'])
+    >>> result.next.key, result.pending, result.stopped, result.approximate
+    ('warning_lights', [], None, [])
+    """
 
     def what_if(self, changes: Mapping[str, Any]) -> Explanation:
+        """Explains how the conclusions would differ with other answers, which may set concluded attributes.
+
+        >>> print(expert.load("car").run({"symptom": "cranks"}).what_if({"gauge": "empty"}))
+        fault is out_of_fuel: cf 0 → 0.95 ...
+        """
         compiled, case = self._compiled, self._evaluated.case
         read = read_changes(compiled.program, changes, assuming=True)
         entries, facts = read.applied_to(case.entries()), read.facts_after(case.base_facts)
@@ -38,7 +50,11 @@ class Result(BaseResult):
         return replace(found, children=[*found.children, *remarks])
 
     def intervene(self, values: Mapping[str, Any], *, model: str | None = None) -> Result:
-        """The result of the same case if these variables are set, rather than seen, to be in these states."""
+        """Returns the result if a network's variables are set to these states: the do-operator (Pearl, 1995).
+
+        >>> expert.load("chest").run().intervene({"cancer": "yes"}).probability("clinic.cancer")
+        1.0
+        """
         if not isinstance(values, Mapping):
             raise ExpertError('give the variables with their states, as in {"sprinkler": "yes"}.')
         case, held = self._evaluated.case, dict[str, dict[str, int]]()

@@ -35,7 +35,28 @@ _ROWS_FOR_A_USE = 10
 
 
 class Session:
-    """Made by `KnowledgeBase.session`. A call that raises leaves it as it was."""
+    """A consultation, from `KnowledgeBase.session`. A call that raises leaves it as it was.
+
+    >>> session = expert.load("car").session()
+    >>> session.answer(session.next_question().key, "cranks")
+    >>> session.update({"gauge": "empty"})
+    >>> session.result().best("fault")
+    'out_of_fuel'
+    >>> session.forget("gauge")
+    >>> session.answers
+    {'symptom': 'cranks'}
+    >>> session.save("case.json")
+
+    Facts are given and taken back in the same way:
+
+    >>> session = expert.loads("predicate edge(a: number, b: number)").session()
+    >>> session.add_all("edge", [(1, 2), (2, 3)])
+    >>> session.add("edge", 3, 4, cf=0.8)
+    >>> session.replace("edge", (1, 2), (1, 3))
+    >>> session.remove("edge", 2, 3)
+    >>> session.query("edge(3, ?x)"), session.count("edge(?x, ?y)")
+    ([{'x': 4, 'cf': 0.8}], 2)
+    """
 
     def __init__(
         self, compiled: CompiledKB, answers: Answers | None, assume: Answers | None, goals: Goals
@@ -50,6 +71,7 @@ class Session:
         self._evaluate(given.entries, facts)
 
     def _evaluate(self, answers: Entries, facts: Facts | None) -> None:
+        """Evaluates these answers and facts and, if that succeeds, makes them the session's own."""
         entries = self._assumed.applied_to(answers) if self._assumed.entries else answers
         evaluated = self._compiled.evaluate(entries, self._assumed.facts_after(facts), self._goals)
         self._result: Result | None = Result(self._compiled, evaluated, self._goals)
@@ -60,7 +82,7 @@ class Session:
             """Whether a change to the facts leaves everything but the predicates as it is."""
 
     def _note_use(self, rows: int = 0) -> None:
-        """Now and then lets go of what earlier facts, answers and queries have left in the database."""
+        """Counts a use, and now and then drops what earlier facts and queries have left in the database."""
         self._uses += 1 + rows // _ROWS_FOR_A_USE
         if self._uses >= switches.USES_BETWEEN_RENEWALS:
             self._uses = 0
@@ -75,7 +97,7 @@ class Session:
         return write_entries(self._answers, self._facts)
 
     def next_question(self) -> Question | None:
-        """The question that matters next, or None when no answer could change a conclusion."""
+        """Returns the question that matters next, or None when no answer could change a conclusion."""
         return self.result().next
 
     def answer(self, key: str, answer: Any) -> None:
@@ -92,7 +114,13 @@ class Session:
         self._evaluate(changes.applied_to(self._answers), changes.facts_after(self._facts))
 
     def append(self, key: str, observation: Any) -> None:
-        """Adds one step to a series, at a cost that does not grow with its length. None is a gap."""
+        """Adds one step to a series, at a cost that does not grow with its length. None is a gap.
+
+        >>> session = expert.load("tree_rings").session({"rings": ["small"]})
+        >>> session.append("rings", "large")
+        >>> session.answers
+        {'rings': ['small', 'large']}
+        """
         found = read_key(self._compiled.program, key)
         if not (attribute := found.attribute) or attribute.type is not SERIES:
             raise AnswerError(str(found), "only a series can be appended to.")
@@ -109,17 +137,14 @@ class Session:
         self._evaluate(self._answers | {found: series.followed_by(step)}, self._facts)
 
     def forget(self, key: str) -> None:
-        """Takes back an answer, or a predicate's facts.
-
-        For an instance, all that was said from it to the end of its list.
-        """
+        """Takes back an answer, a predicate's facts, or an instance with the rest of its list."""
         found, facts = read_key(self._compiled.program, key), self._facts
         if facts and isinstance(found.subject, Predicate):
             facts = facts.without_case([found.subject])
         self._evaluate(without_keys(self._answers, [found]), facts)
 
     def result(self) -> Result:
-        """The conclusions from the answers so far. Later answers do not change it."""
+        """Returns the conclusions from the answers so far. Later answers do not change it."""
         self._note_use()
         if self._result is None:
             self._evaluate(self._answers, self._facts)
@@ -147,13 +172,13 @@ class Session:
         self._change(read_replacement(find_predicate(self._compiled.program, predicate), old, new))
 
     def query(self, text: str) -> list[dict[str, Any]]:
-        """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
+        """Returns a row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
         query = self._compiled.queries.read(text)
         self._note_use()
         return list_rows(self._query_engine, query)
 
     def count(self, text: str) -> int:
-        """How many rows the query has."""
+        """Returns how many rows the query has."""
         query = self._compiled.queries.read(text)
         self._note_use()
         return count_rows(self._query_engine, query)
@@ -176,13 +201,14 @@ class Session:
         self._commit_facts(self._facts.owned().changed([rows]), self._answers_without(lambda: rows))
 
     def _answers_without(self, read: Callable[[], FactRows]) -> Entries:
-        """A change to a fact takes the place of any answer about it."""
+        """Returns the answers without those about these facts, since a change to a fact replaces them."""
         if not any(isinstance(key.subject, Fact) for key in self._answers):
             return self._answers
         rows = read()
         return without_keys(self._answers, [Key((), Fact(rows.predicate, row)) for row in rows.values()])
 
     def _commit_facts(self, facts: Facts, answers: Entries) -> None:
+        """Moves to new facts. Where no attribute reads them, only the goals' rows are derived again."""
         if not self._facts_are_isolated or facts.lowering.predicates.may_contradict:
             self._evaluate(answers, facts)
             return
@@ -219,7 +245,7 @@ class Session:
 
 
 def case_text(answers: Mapping[str, Any]) -> str:
-    """A case file, with one answer on each line."""
+    """Returns the text of a case file, with one answer on each line."""
     lines = [f"  {_json(key)}: {_json(answer)}" for key, answer in answers.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n" if lines else "{}\n"
 

@@ -15,7 +15,7 @@ from expert.values.number import show_in_full
 
 
 def advice_text(state: State, advice: Advice, instance: Instance, bindings: Bindings) -> str:
-    """The words of the advice, for one instance and these values of the variables in it."""
+    """Returns the text of the advice, for one instance and these values of its variables."""
     if not advice.by_binding:
         return fill_template(state, advice.text, instance, bindings)
     text, may_round = list(advice.text), False
@@ -45,7 +45,7 @@ def _is_given(variable: terms.Variable, premise: terms.Premise) -> bool:
 
 
 def _compared_limits(state: State, advice: Advice, instance: Instance) -> dict[tuple[Value, ...], set[float]]:
-    """The numbers that the rule compares where it fires, by the values of the variables in its text."""
+    """Returns the numbers that the rule compares where it fires, by the values that its text quotes."""
     premise, context, query_engine = advice.rule.premise, instance.context, QueryEngine.of(state, instance)
     about, quoted = query_engine.instance_bindings(instance), terms.free_variables(*advice.results())
     operands = {each: terms.free_variables(each) for each in _compared_operands(premise)}
@@ -61,7 +61,7 @@ def _compared_limits(state: State, advice: Advice, instance: Instance) -> dict[t
 
 
 def _compared_operands(premise: terms.Term) -> Iterator[terms.Expression]:
-    """The operands of the comparisons of numbers in a premise, apart from the equations."""
+    """Yields the operands of a premise's comparisons of numbers, apart from the equations."""
     if isinstance(premise, terms.Logic | terms.BindingQuantifier):
         for part in terms.parts(premise):
             yield from _compared_operands(part)

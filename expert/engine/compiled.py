@@ -71,7 +71,7 @@ class CompiledKB:
         return self._schema.facts() if self._schema else None
 
     def evaluate(self, entries: Entries, facts: Facts | None, goals: Sequence[Goal] | None) -> EvaluatedCase:
-        """Evaluates answers that have been read already. It is for `Session` and `Result`."""
+        """Evaluates answers that have been read already, and that may set concluded attributes."""
         subjects = {key.subject for key in entries}
         assuming = any(isinstance(each, Attribute) and not each.accepts_answers for each in subjects)
         case = add_entries(Instance(self.program.contexts[0]), entries.items())
@@ -79,21 +79,23 @@ class CompiledKB:
         return EvaluatedCase(self._assuming_evaluator if assuming else self.evaluator, case, goals)
 
     def evaluate_answers(self, answers: Answers, evaluator: Evaluator) -> EvaluatedCase:
+        """Reads raw answers, and evaluates them with this evaluator."""
         return EvaluatedCase(evaluator, self.case_reader.read(answers))
 
     def evaluator_for(self, tests: Iterable[Test]) -> Evaluator:
-        """One that also works out what these tests expect, as it does the premise of a `stop`."""
+        """Returns an evaluator that also has nodes for what these tests expect, as for a `stop`'s premise."""
         conditions = [each for test in tests for each in test.conditions()]
         with gc_paused():
             return Evaluator(Plan(replace(self.program, stops=self.program.stops + conditions)), self._schema)
 
     @cached_property
     def _assuming_evaluator(self) -> Evaluator:
-        """Lets any attribute be set. That takes more steps, so ordinary cases do without it."""
+        """An evaluator that lets any attribute be set. It has more steps, so other cases do without it."""
         with gc_paused():
             return Evaluator(Plan(self.program, assuming=True), self._schema)
 
     def find_goals(self, names: Goals) -> list[Goal] | None:
+        """Resolves the attributes, variables and queries of `goals=`. None means the program's own goals."""
         names = [names] if isinstance(names, str) else names or ()
         goals = [self._goal(str(name)) for name in names]
         return list({goal.name: goal for goal in goals}.values()) or None

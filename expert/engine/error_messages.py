@@ -1,4 +1,4 @@
-"""Puts contradictions, and rules that cannot be applied, into words."""
+"""Turns a violation, which is a contradiction or a rule that cannot be applied, into an error."""
 
 from itertools import combinations
 
@@ -24,6 +24,7 @@ from expert.values import NUMBER, TEXT, Value, show_value
 
 
 def violation_error(state: State, violation: Violation, instance: Instance) -> ExpertError:
+    """Returns the error for a violation whose node is positive in this instance."""
     subject = violation.subject
     if subject is None:
         graph, node = state.plan.graph, node_of(violation.culprits[0])
@@ -56,6 +57,7 @@ def error_category(error: ExpertError) -> str:
 
 
 def _host_failure(state: State, violation: Violation, instance: Instance, label: str) -> RuleError:
+    """Returns the error for the first call of a host function that failed in a rule."""
     graph, case = state.plan.graph, instance.ancestor(state.plan.program.contexts[0])
     for call in map(node_of, violation.culprits):
         context = graph.contexts[call]
@@ -66,13 +68,13 @@ def _host_failure(state: State, violation: Violation, instance: Instance, label:
                 if graph.operators[call] is WATCHED_JOIN:
                     return LimitError(f"in {label.removesuffix(',')}, {cause}")
                 return host_failure(label, what, cause)
-    raise AssertionError("a fault was reported with no failed call")
+    raise AssertionError("a violation was reported with no failed call")
 
 
 def contributions_by_value(
     state: State, evidence: Evidence, instance: Instance
 ) -> list[tuple[Value | None, float]]:
-    """Each value that a conclusion contributes to, and how much."""
+    """Returns each value that a conclusion contributes to, with the signed contribution."""
     attribute = evidence.conclusion.attribute
     if not attribute.type.is_scalar:
         pairs = [(evidence.conclusion.value, state.read(evidence.contribution, instance))]
@@ -87,6 +89,7 @@ def contributions_by_value(
 
 
 def _contradiction_message(state: State, slot: Slot, instance: Instance) -> str:
+    """Names the two sources that are at odds over a slot, and what each concludes."""
     attribute = slot.attribute
     sources: dict[tuple[Value | None, bool], list[tuple[float, Conclusion]]] = {}
     for evidence in state.plan.node_map.evidence[slot]:
@@ -112,7 +115,7 @@ def _contradiction_message(state: State, slot: Slot, instance: Instance) -> str:
 
 
 def _source_label(state: State, conclusion: Conclusion, value: Value | None, instance: Instance) -> str:
-    """The rule, with its strongest binding for the value if it has variables."""
+    """Returns the rule's label, with its strongest binding for the value if it has variables."""
     if conclusion.by_binding:
         query_engine = QueryEngine.of(
             state, instance, conclusion.attribute.slot(value) if conclusion.reads_own_slot else None
@@ -127,13 +130,13 @@ def _source_label(state: State, conclusion: Conclusion, value: Value | None, ins
 
 
 def _tied_values(state: State, slot: Slot, instance: Instance) -> list[Value]:
-    """The values that share the lead, at the first stage of the slot at which any do."""
+    """Returns the values that tie for best, at the first stage of the slot at which any do."""
     evidence = state.plan.node_map.evidence[slot]
     by_rules = [each for each in evidence if each.conclusion.rule.origin != "default"]
     for stage in ([each for each in by_rules if not each.conclusion.reads_own_slot], by_rules, evidence):
         found = value_certainties(state, slot.attribute, stage, instance)
         top = max(found.values(), default=0.0)
-        leaders = sorted(value for value, cf in found.items() if cf >= top - 2 * TOLERANCE)
-        if len(leaders) > 1 and top > state.plan.program.cutoff:
-            return leaders
+        tied = sorted(value for value, cf in found.items() if cf >= top - 2 * TOLERANCE)
+        if len(tied) > 1 and top > state.plan.program.cutoff:
+            return tied
     raise AssertionError("a contradiction was reported with no cause")

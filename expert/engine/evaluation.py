@@ -1,4 +1,4 @@
-"""One case, evaluated. What only some callers want is worked out when they ask."""
+"""One evaluated case, with its bounds and its next question, which are computed on demand."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,11 @@ from expert.util.gc_pause import gc_paused
 
 
 class EvaluatedCase:
-    """Raises `Contradiction` or `RuleError` for a fault that no unasked question could remove."""
+    """A case after forward chaining.
+
+    Creating it raises `Contradiction` or `RuleError` for a violation that no unasked question could remove.
+    Those that an answer could remove are kept in `pending`.
+    """
 
     __slots__ = ("_bounds", "case", "evaluator", "pending", "state")
 
@@ -45,12 +49,12 @@ class EvaluatedCase:
         return [violation_error(self.state, *found) for found in self.pending]
 
     def open_links(self, model: Model, instance: Instance) -> list[Link]:
-        """The model's inputs that an answer could still change."""
+        """Returns the model's inputs that an answer could still change."""
         column = slice(instance.column, instance.column + 1)
         return self.evaluator.inferences[model].open_links(self.bounds.low, self.bounds.high, column)[0]
 
     def active_stop(self) -> Rule | None:
-        """A `stop` statement whose premise holds for good."""
+        """Returns a `stop` statement whose premise holds whatever else is answered, if there is one."""
         holding = self.evaluator.stops.positives(self.state)
         return next(
             (rule for (rule, ref), instance, _ in holding if self.bounds.of(ref, instance)[0] > 0), None
@@ -59,7 +63,10 @@ class EvaluatedCase:
     def next_question(
         self, goals: Sequence[Goal] | None, only_needed: bool = False
     ) -> PendingQuestion | None:
-        """The next thing to ask for these goals, or by default for the program's goals and its advice."""
+        """Returns what to ask next for these goals, or by default for the program's goals and advice.
+
+        `only_needed` leaves out the attributes that are only asked because of `ask always`.
+        """
         plan = self.evaluator.plan
         is_simple = len(plan.program.contexts) == 1 and not plan.program.predicates
         if is_simple and len(self.case.answers) == len(plan.node_map.inputs):

@@ -1,4 +1,4 @@
-"""A plan made ready to run: from cases to evaluated states."""
+"""Runs a plan on cases, and gives their evaluated state."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -33,13 +33,15 @@ _MOST_NUMBERS = 100_000_000
 
 
 class AttributeNodes(NamedTuple):
-    """The nodes that hold an attribute, and its rules in file order, each with the nodes that it bears on."""
+    """The nodes that hold an attribute, and its rules in file order, each with the nodes that it affects."""
 
     refs: list[Ref]
     rules: list[tuple[int, list[Ref]]]
 
 
 class Evaluator:
+    """A plan with all that is prepared once to run it. Threads can share it."""
+
     def __init__(self, plan: Plan, schema: Schema | None) -> None:
         self.plan = plan
         self.schema = schema
@@ -64,10 +66,11 @@ class Evaluator:
 
     @cached_property
     def table_index(self) -> TableIndex | None:
-        """It takes some milliseconds to make, so it is for many cases."""
+        """The index of the decision tables, if they allow one. It takes some milliseconds to build."""
         return build_table_index(self.plan, self.run)
 
     def nodes_of(self, attribute: Attribute) -> AttributeNodes:
+        """Returns the nodes of an attribute and of its rules, where backward chaining starts."""
         if attribute not in self._attribute_nodes:
             node_map = self.plan.node_map
             refs: list[Ref] = []
@@ -85,9 +88,10 @@ class Evaluator:
     def run(
         self, cases: list[Instance], goals: Sequence[Goal] | None = None, codec: Codec | None = None
     ) -> State:
+        """Evaluates the cases together, with a column for each case and each instance."""
         codec = codec or Codec(self.plan.graph.codec)
         root, *others = self.program.contexts
-        count, instances, heads = len(cases), [cases], [self.encoder.encode(root, cases, codec)]
+        count, instances, input_rows = len(cases), [cases], [self.encoder.encode(root, cases, codec)]
         columns = [_ONE_CASE if count == 1 else InstanceColumns(np.zeros(count, np.intp), count)]
         for context in others:
             assert context.parent
@@ -101,18 +105,18 @@ class Evaluator:
                 )
             instances.append(found)
             columns.append(assign_columns(found, len(found)))
-            heads.append(self.encoder.encode(context, found, codec))
-        return self.evaluate(heads, columns, instances, codec, goals)
+            input_rows.append(self.encoder.encode(context, found, codec))
+        return self.evaluate(input_rows, columns, instances, codec, goals)
 
     def evaluate(
         self,
-        heads: list[Array],
+        input_rows: list[Array],
         columns: list[InstanceColumns],
         instances: list[list[Instance]],
         codec: Codec,
         goals: Sequence[Goal] | None,
     ) -> State:
-        """Runs the plan from the first rows of each context."""
+        """Runs the plan, given the input rows of each context."""
         eval_context = EvalContext(columns, codec, {}, {})
         if self.schema:
             for case in instances[0]:
@@ -120,9 +124,10 @@ class Evaluator:
                 case.facts = case.facts or facts_with_answers(case.base_facts, case)
         if self.schema or self.inferences:
             eval_context.external = partial(self._run_external, instances, goals or self.program.goals, None)
-        return State(self.plan, self.executor.run([heads], eval_context)[0], eval_context, instances)
+        return State(self.plan, self.executor.run([input_rows], eval_context)[0], eval_context, instances)
 
     def external_for_bounds(self, state: State) -> Callable[..., list[Array]]:
+        """Returns the callback that computes the bounds of predicate and model steps for this state."""
         return partial(self._run_external, state.instances, (), state)
 
     def _run_external(
@@ -145,7 +150,7 @@ class Evaluator:
 
 
 def facts_with_answers(facts: Facts, case: Instance) -> Facts:
-    """The facts, with the case's answers about single ones. "Unknown" is a certainty of 0."""
+    """Returns the facts, with the case's answers about single ones. "Unknown" is a certainty of 0."""
     answered: dict[Predicate, dict[Row, float]] = {}
     assumed: dict[Predicate, dict[Row, float]] = {}
     for fact, answer in case.answers.items():
@@ -159,6 +164,7 @@ def facts_with_answers(facts: Facts, case: Instance) -> Facts:
 
 
 def assign_columns(instances: Sequence[Instance], real: int) -> InstanceColumns:
+    """Gives each instance its column, and returns their layout. Those after `real` are phantoms."""
     for column, instance in enumerate(instances):
         instance.column = column
     return InstanceColumns(

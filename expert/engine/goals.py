@@ -21,7 +21,7 @@ from expert.values import YES_NO
 
 
 class _EnumeratedGoals:
-    """The `yes/no` and listed goals of one context, which are read together."""
+    """Reads the `yes/no` and listed goals of one context together, which is faster than one by one."""
 
     def __init__(self, plan: Plan, goals: list[Attribute]) -> None:
         slot_nodes = plan.node_map.slots
@@ -60,6 +60,7 @@ class GoalReader:
         self._goals = [] if is_in_order else goals
 
     def read(self, state: State, case: Instance) -> dict[str, list[Finding]]:
+        """Returns the findings for each goal's key, in the order of the goals."""
         own = self._own
         together = own.findings(round_cf_list(own.reader.read(state).ravel())) if own else {}
         if not self._goals:
@@ -94,7 +95,7 @@ class GoalReader:
 def applicable_advice(
     watchlist: Watchlist[Advice], state: State
 ) -> Iterator[tuple[Advice, Instance, Bindings, float]]:
-    """Each piece of advice that applies, with where, the values of its variables and its strength.
+    """Yields each piece of advice that applies, with its instance, its bindings and its strength.
 
     They come in the order written, then in that of the instances, then in that of the values.
     """
@@ -120,7 +121,7 @@ def advice_texts(watchlist: Watchlist[Advice], state: State) -> list[str]:
 
 
 def order_advice(advice: list[tuple[str, float]]) -> list[str]:
-    """Each text once: the strongest first, and otherwise in the order given."""
+    """Returns each text once: the strongest first, and otherwise in the order given."""
     if len(advice) < 2:
         return [advice[0][0]] if advice else []
     return [*{text: None for text, _ in sorted(advice, key=lambda each: -rank_key(each[1]))}]

@@ -1,4 +1,4 @@
-"""Finds the model that a question is about, and puts to it those that need no case."""
+"""Finds the model that a call is about, and answers the queries that need no case."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ _ABILITIES = {"markov_blanket": "bayes_net model", "sample": "model that can dra
 
 
 class NetworkChange(NamedTuple):
-    """How a network differs from what is written."""
+    """How a network differs from what is written: in its options, or by interventions."""
 
     model: str
     options: Mapping[str, Any]
     interventions: Mapping[str, int]
-    """The place of the state that each of some nodes is set to."""
+    """For each node that is set, the index of its state."""
 
 
 def chosen_model(program: Program, name: str | None, ability: str = "markov_blanket") -> Model:
-    """The one with that name, or else the only one with the ability. By default, that is any network."""
+    """Returns the model with that name, or else the only one with the method `ability`: any network."""
     able = {key: each for key, each in program.models.items() if hasattr(each.implementation, ability)}
     description, names = _ABILITIES[ability], [each.name for each in able.values()]
     if not able:
@@ -43,7 +43,7 @@ def chosen_model(program: Program, name: str | None, ability: str = "markov_blan
 
 
 def find_node(program: Program, key: str, model: str | None = None) -> ModelVariable:
-    """A network's variable, as `model.variable`, or by its own name if that is enough."""
+    """Finds a network's variable by `model.variable`, or by its own name if that is unambiguous."""
     networks = [each for each in program.models.values() if hasattr(each.implementation, "markov_blanket")]
     networks = networks if networks and model is None else [chosen_model(program, model)]
     name = fold(str(key).strip())
@@ -84,7 +84,7 @@ def markov_blanket(program: Program, key: str, model: str | None) -> list[str]:
 
 
 def independent(program: Program, keys: Sequence[str], model: str | None) -> bool:
-    """Whether the first two are, given the rest."""
+    """Whether the first two variables are d-separated by the rest."""
     owner = find_node(program, keys[0], model).model
     first, second, *given = (find_node(program, key, owner.name).variable.name for key in keys)
     network: Any = owner.implementation
@@ -103,7 +103,7 @@ def sample(program: Program, count: int, seed: int, name: str | None) -> dict[st
 def sample_batches(
     program: Program, count: int, seed: int, name: str | None
 ) -> Iterator[dict[str, np.ndarray]]:
-    """The same cases as `sample` gives, some at a time. If the model can stream them, there is no limit."""
+    """Returns the cases of `sample` in batches. If the model can stream them, there is no limit."""
     implementation: Any = _to_sample(program, count, seed, name).implementation
     if hasattr(implementation, "sample_batches"):
         batches: Iterator[dict[str, np.ndarray]] = implementation.sample_batches(count, seed)

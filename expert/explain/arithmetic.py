@@ -1,4 +1,4 @@
-"""The numbers and sums in explanations, written out."""
+"""Writes out the certainty arithmetic that explanations show."""
 
 import math
 
@@ -9,18 +9,19 @@ _MOST_PARTS = 6
 
 
 def format_product(size: float, cf: float) -> str:
-    """A rule's premise times its cf."""
+    """Writes a rule's contribution as its premise times its cf, such as `0.8 × 0.9 = 0.72`."""
     premise = 1.0 if abs(size / cf - 1) < 1e-9 and abs(cf) < 1 else size / cf  # Both have been rounded.
     return f"{show_certainty(premise)} × {show_certainty(cf)} = {show_certainty(size)}"
 
 
 def belief_measure(sizes: list[float], sign: int) -> float:
-    """MYCIN's measure of belief, or with a sign of -1 of disbelief."""
+    """Returns MYCIN's measure of belief, or for a sign of -1 of disbelief (Shortliffe and Buchanan, 1975)."""
     doubts = [1 - size * sign for size in sizes if size * sign > 0]
     return min(1 - math.prod(doubts), NEARLY_CERTAIN) if all(doubts) else 1.0
 
 
 def format_combination(sizes: list[float]) -> str:
+    """Writes out how several contributions combine into one certainty."""
     belief, disbelief = (show_certainty(belief_measure(sizes, sign)) for sign in (1, -1))
     if min(sizes) < 0 < max(sizes):
         lesser = min(belief, disbelief, key=float)
@@ -33,12 +34,12 @@ def format_combination(sizes: list[float]) -> str:
 
 
 def abbreviate(parts: list[str], sign: str) -> str:
-    """A sum or product, of which only the first parts are written."""
+    """Joins the terms of a sum or a product, with "…" in place of all but the first few."""
     return sign.join([*parts[:_MOST_PARTS], "…"] if len(parts) > _MOST_PARTS else parts)
 
 
 def show_chance(p: float) -> str:
-    """Near 1 it has as many places as it takes to tell one probability from another."""
+    """Formats a probability. Near 1 it has as many places as it takes to tell one from another."""
     if not 0.999 < p < 1:
         return show_probability(p)
     return f"{p:.{1 - math.floor(math.log10(1 - p))}f}".rstrip("0") if p < 1 - 1e-9 else "over 0.999999999"

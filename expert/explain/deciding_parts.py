@@ -1,4 +1,4 @@
-"""The parts that give a premise its certainty."""
+"""Finds the parts of a premise that give it its certainty."""
 
 from expert.compiler.program import terms
 from expert.explain.scope import Scope
@@ -9,7 +9,7 @@ Part = tuple[terms.Premise, float, Scope]
 
 
 def deciding_parts(premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, list[Part]]:
-    """Whether any one of the parts is enough, and the parts."""
+    """Returns whether any one part is enough to make the premise hold (or fail), and those parts."""
     match premise:
         case terms.Logic("and" | "or" as operator, operands):
             parts = [(operand, sign, scope) for operand in operands]
@@ -40,7 +40,7 @@ def deciding_parts(premise: terms.Premise, sign: float, scope: Scope) -> tuple[b
 
 
 def domain(premise: terms.BindingQuantifier, scope: Scope) -> list[Scope]:
-    """The bindings that a claim about all of them, or about none, has to look at."""
+    """Returns the bindings that a claim about all of them, or about none, has to look at."""
     body = premise.body
     if premise.operator == "forall":
         is_limited = isinstance(body, terms.Logic) and body.operator == "implies"

@@ -1,4 +1,4 @@
-"""Chooses the facts that a call to `how` or `why_not` is about."""
+"""The entry to `how` and `why_not`: chooses the values and rows that a call is about."""
 
 import math
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ from expert.values import YES_NO, Value
 
 
 class Explainer:
-    """Makes one explanation."""
+    """Makes one explanation of an evaluated case."""
 
     def __init__(self, evaluated: EvaluatedCase) -> None:
         self._evaluated = evaluated
@@ -31,6 +31,7 @@ class Explainer:
         self._how = self._why_not.how
 
     def everything(self, goals: Iterable[Goal]) -> Explanation:
+        """Explains all that is concluded of the goals, and the advice."""
         evaluated = self._evaluated
         sections = []
         for goal in goals:
@@ -54,7 +55,7 @@ class Explainer:
         return self._how.sections.finish(sections or [note("nothing has been concluded")])
 
     def how(self, attribute: Attribute, instance: Instance, value: Value | None) -> Explanation:
-        """Where there is no evidence to show, it says why there is none."""
+        """Explains a value, or each value with evidence. Where there is none, it says why not."""
         scope = Scope(self._cache, instance)
         if value is None:
             sections = self._believed(attribute, instance) or [
@@ -67,11 +68,12 @@ class Explainer:
         return self._how.sections.finish(sections)
 
     def why_not(self, attribute: Attribute, instance: Instance, value: Value | None) -> Explanation:
-        scope, level = Scope(self._cache, instance), self._state.plan.program.cutoff
+        """Explains why a value does not hold. With no value: "yes", or each value that does not hold."""
+        scope, cutoff = Scope(self._cache, instance), self._state.plan.program.cutoff
         values: list[Value] = [value] if value is not None else [True] if attribute.type is YES_NO else []
         if not values and attribute.concluded:
             values += [
-                each for each in attribute.values.values() if scope.certainty_of(attribute, each) <= level
+                each for each in attribute.values.values() if scope.certainty_of(attribute, each) <= cutoff
             ]
         if not values and (
             best := best_finding(self._state, attribute, findings(self._state, attribute, instance))
@@ -80,7 +82,7 @@ class Explainer:
         sections = []
         for each in values:
             stored, sign = _stored(each)
-            if scope.certainty_of(attribute, each) > level:
+            if scope.certainty_of(attribute, each) > cutoff:
                 sections.append(
                     note(f"{unparse_fact(attribute, each, key=instance.key(attribute))} does hold")
                 )
@@ -144,5 +146,5 @@ class Explainer:
 
 
 def _stored(value: Value) -> tuple[Value, int]:
-    """The value and sign under which it is stored, since "no" is "yes" at -1."""
+    """Returns the value and the sign under which it is stored, since "no" is "yes" at -1."""
     return (True, -1) if value is False else (value, 1)

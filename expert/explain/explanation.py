@@ -17,6 +17,10 @@ class Explanation:
 
     `kind` is `summary`, `fact`, `rule`, `condition` or `note`. A long chain of reasoning is cut into
     sections, which are the children of the summary, so the tree is never deep.
+
+    >>> explanation = expert.load("car").run({"gauge": "empty"}).how("gauge")
+    >>> [line.text for line in explanation.walk()], explanation.to_dict()["children"][0]["detail"]
+    (['gauge is empty'], 'answered')
     """
 
     kind: str
@@ -28,13 +32,13 @@ class Explanation:
     rule: str | None = None
 
     def parts(self) -> tuple[str, str, str]:
-        """The line as its text, its certainty and its detail, each ready to print."""
+        """Returns the line's text, certainty and detail, each ready to print."""
         certainty = "" if self.certainty is None else f" (cf {show_certainty(self.certainty)})"
         text, detail = printable(self.text.replace("\n", " ")), printable(self.detail.replace("\n", " "))
         return text, certainty, detail and f": {detail}"
 
     def outline(self) -> Iterator[tuple[str, Explanation | None]]:
-        """Each line with the guide that goes before it. None is the gap between two sections."""
+        """Yields each line with the tree drawing before it. None is the gap between two sections."""
         if self.kind == "summary":
             for place, section in enumerate(self.children):
                 if place and (section.children or self.children[place - 1].children):
@@ -53,9 +57,11 @@ class Explanation:
                 )
 
     def walk(self) -> Iterator[Explanation]:
+        """Yields each line, in the order in which they print."""
         return (node for _, node in self.outline() if node)
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the tree as JSON data."""
         check_deadline()
         fields = {"kind": self.kind, "text": self.text, "cf": self.certainty, "detail": self.detail or None}
         fields |= {"key": self.key, "rule": self.rule}

@@ -26,6 +26,8 @@ from expert.values import NUMBER, YES_NO, Value
 
 
 class How:
+    """Builds the lines of one `how` explanation, by recursion over rules, premises and expressions."""
+
     def __init__(self) -> None:
         self.restart(Sections())
 
@@ -39,7 +41,7 @@ class How:
     # Facts
 
     def explain_value(self, attribute: Attribute, value: Value, scope: Scope) -> Explanation:
-        """The line for what is believed of a value, for or against, with its reasons."""
+        """Returns the line for what is believed of a value, for or against, with its reasons under it."""
         scope = scope.at(attribute)
         certainty = scope.certainty_of(attribute, value)
         key = scope.instance.key(attribute)
@@ -85,6 +87,7 @@ class How:
         return lines
 
     def explain_exclusion(self, attribute: Attribute, value: Value, scope: Scope) -> list[Explanation]:
+        """Returns the lines that say that another value is certain and excludes this one, if that is so."""
         if (rival := scope.certain_rival(attribute, value)) is None:
             return []
         return [
@@ -93,7 +96,7 @@ class How:
         ]
 
     def _counted(self, fired: list[Contribution], scope: Scope) -> list[Contribution]:
-        """Of the positive evidence, either the rules off any cycle count, or the best rule on it does."""
+        """Returns the contributions that count: in favour, the rules off any cycle or else the best on it."""
         off_cycle = [contribution for contribution in fired if not contribution.evidence.conclusion.on_cycle]
         if not (best := _best_on_cycle(fired)):
             return off_cycle
@@ -112,6 +115,7 @@ class How:
     # Rules
 
     def explain_rule(self, contribution: Contribution, scope: Scope) -> Explanation:
+        """Returns the line for one rule's contribution to a value."""
         conclusion, size = contribution.evidence.conclusion, contribution.size
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
@@ -126,6 +130,7 @@ class How:
         return self.explain_firing(conclusion, size, scope)
 
     def explain_firing(self, conclusion: Consequent, size: float, scope: Scope) -> Explanation:
+        """Returns the line for a rule that fired under these bindings, with its premise and its sums."""
         assert not isinstance(conclusion, Advice)
         rule = conclusion.rule
         lines = self.explain_premise(rule.premise, 1, scope)
@@ -171,7 +176,7 @@ class How:
     # Premises and expressions
 
     def explain_premise(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
-        """What made the premise hold, or with a sign of -1, fail."""
+        """Returns what made the premise hold, or with a sign of -1, fail."""
         scope = scope.deeper()
         match premise:
             case terms.Is() if premise.attribute.slot(premise.value) is not scope.own_slot:
@@ -238,6 +243,7 @@ class How:
         return [line for part in self._deciding(premise, sign, scope) for line in self.explain_premise(*part)]
 
     def _deciding(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Part]:
+        """Returns the parts that decide a premise. Where any one would do, it takes the shortest proof."""
         one_is_enough, parts = deciding_parts(premise, sign, scope)
         if not one_is_enough or len(parts) < 2:
             return parts
@@ -264,6 +270,7 @@ class How:
         return lines + and_more(counted, "instances")
 
     def explain_either_sign(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
+        """Explains the premise or its negation, whichever has evidence."""
         certainty = scope.certainty(premise)
         return self.explain_premise(premise, math.copysign(1, certainty), scope) if certainty else []
 
@@ -272,7 +279,7 @@ class How:
         return [self.explain_value(attribute, attribute.type is YES_NO or best.value, scope)] if best else []
 
     def explain_expression(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
-        """The facts that an expression's value rests on."""
+        """Returns the lines for what an expression's value rests on."""
         scope = scope.deeper()
         match expression:
             case terms.Read(_, attribute):
@@ -340,7 +347,7 @@ class How:
 
 
 def condition_line(premise: terms.Premise, sign: float, scope: Scope) -> Explanation:
-    """The premise, or with a sign of -1 its negation, with its certainty and any values that it compares."""
+    """Returns the line for a premise, or with a sign of -1 its negation, with the values that it compares."""
     signed = premise if sign > 0 else terms.Logic("not", [premise])
     is_plain = isinstance(premise, terms.Compare) and all(map(conditions.is_pure, premise.operands))
     stand_ins = {
@@ -362,7 +369,7 @@ def condition_line(premise: terms.Premise, sign: float, scope: Scope) -> Explana
 
 
 def _fixpoint_round(premise: terms.Is, scope: Scope) -> float:
-    """When a loop brought a value to its certainty. The earliest reasons are never circular."""
+    """Returns the round of a cycle in which a value got its certainty. The earliest is never circular."""
     plan = scope.state.plan
     slot, instance = premise.attribute.slot(premise.value), scope.instance.ancestor(premise.attribute.context)
     if slot not in plan.node_map.carried or instance.answers.get(slot.attribute) is not None:
@@ -377,7 +384,7 @@ def _instance_note(scope: Scope) -> Explanation:
 
 
 def _best_on_cycle(fired: list[Contribution]) -> list[Contribution]:
-    """The strongest contributions from a cycle, if they are stronger than the other rules together."""
+    """Returns the strongest contributions from a cycle, if they outweigh the other rules together."""
     on_cycle = [contribution for contribution in fired if contribution.evidence.conclusion.on_cycle]
     others = [contribution.size for contribution in fired if not contribution.evidence.conclusion.on_cycle]
     if not on_cycle or on_cycle[0].size <= belief_measure(others, 1) + TOLERANCE:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from expert.compiler.analysis.rule_bodies import Consequent
 from expert.compiler.program import terms
@@ -15,26 +14,26 @@ from expert.explain.deciding_parts import deciding_parts
 from expert.explain.explanation import Explanation
 from expert.explain.lookup_cache import Contribution
 from expert.explain.proofs import ProofCost
+from expert.explain.recursion import ExplainsHow
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.operators.certainty import TOLERANCE, round_one_cf
 from expert.util.text import fold, show_certainty
 from expert.values import show_value
-
-if TYPE_CHECKING:
-    from expert.explain.how import How
 
 # Of bindings that are equally certain, only so many are searched for the shortest proof.
 _MOST_COMPARED = 200
 
 
 class HowFacts:
-    def __init__(self, how: How) -> None:
+    """The part of `How` that explains facts, bindings and quantifiers over them."""
+
+    def __init__(self, how: ExplainsHow) -> None:
         self.how = how
         self._fired: dict[object, dict[tuple[str, ...], list[Firing]]] = {}
         """The firings of a rule, by the values that they conclude, the strongest first."""
 
     def explain_fact(self, fact: Fact, scope: Scope) -> Explanation:
-        """The line for what is believed of a fact, for or against, with its reasons."""
+        """Returns the line for what is believed of a fact, for or against, with its reasons under it."""
         scope = scope.at_root()
         certainty = round_one_cf(scope.query_engine.fact(fact))
         text = f"not {fact.name}" if certainty < 0 else fact.name
@@ -70,7 +69,7 @@ class HowFacts:
     def _counted(
         self, consequent: Consequent, values: list[object], scope: Scope
     ) -> list[tuple[ProofCost | None, Firing]]:
-        """The firings for these values. Where one is enough, that is the one with the shortest proof."""
+        """Returns the firings for these values. Where one is enough, it takes the shortest proof."""
         spelling = fold if getattr(getattr(consequent, "attribute", None), "values", None) else str
         if (key := (consequent, scope.instance, len(values), *scope.all_bindings.items())) not in self._fired:
             head = scope.query_engine.lowering.query_terms.conclusion(consequent)[1][: len(values)]
@@ -106,7 +105,7 @@ class HowFacts:
         )
 
     def advice_scope(self, advice: Advice, scope: Scope) -> Scope:
-        """The binding that a piece of advice is best explained by."""
+        """Returns the scope with the bindings that best explain a piece of advice."""
         return scope.with_bindings(self._counted(advice, [], scope)[0][1].bindings)
 
     # Premises and expressions
@@ -141,7 +140,7 @@ class HowFacts:
 
 
 def fact_origin(fact: Fact, given: float | None, scope: Scope) -> str:
-    """Where a fact that no rule bears on comes from."""
+    """Says where a fact comes from, if no rule bears on it."""
     if scope.query_engine.is_assumed(fact):
         return "assumed"
     if fact in scope.at_root().instance.answers:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from expert.engine.models.posterior import (
 from expert.explain.arithmetic import abbreviate, show_chance
 from expert.explain.explanation import Explanation
 from expert.explain.lookup_cache import Contribution
+from expert.explain.recursion import ExplainsHow
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.language.lexer import quote
 from expert.operators.base import Array
@@ -39,19 +40,16 @@ from expert.util.text import show_certainty
 from expert.values import SERIES, YES_NO, show_value
 from expert.values.number import show_estimate, show_rounded
 
-if TYPE_CHECKING:
-    from expert.explain.how import How
-
 _FEWEST_WORDS_TRIED, _MOST_WORDS_SHOWN = 10, 5
 _MOST_WORDS_READ = 20_000
-"""In all the copies of a text that each lack a word."""
+"""The most words in all the copies of a text together, each of which lacks one word."""
 
 _ROUNDING = 1e-9
 _FAILED = "it did not fire"
 
 
 class Effect(NamedTuple):
-    """What one finding does, given all the others."""
+    """How much one finding moves a posterior, given all the others."""
 
     size: float
     text: str
@@ -59,16 +57,18 @@ class Effect(NamedTuple):
 
 
 Effects = Callable[[Belief, int], list[Effect]]
-"""For each case of a belief that lacks one finding."""
+"""Gives the effect for each case of a belief, where each case lacks one finding."""
 Ranking = Callable[[list[Any], Evidence], list[tuple[Any, Effect]]]
 
 
 class HowModels:
-    def __init__(self, how: How) -> None:
+    """The part of `How` that explains models, by leaving out one finding at a time."""
+
+    def __init__(self, how: ExplainsHow) -> None:
         self.how = how
 
     def explain_variable(self, subject: ModelVariable, state: int | None, scope: Scope) -> Explanation:
-        """For one state, or by default for the likeliest, or for a number."""
+        """Returns the line for a variable's state, by default the likeliest, or for a number's estimate."""
         name, states = scope.instance.key_of(subject), subject.variable.states
         if is_impossible(scope.state, subject.model, scope.instance):
             cause = describe_impossible(scope.state, subject.model, scope.instance)
@@ -83,6 +83,7 @@ class HowModels:
         return line
 
     def explain_reading(self, reading: terms.ModelQuery, scope: Scope) -> Explanation:
+        """Returns the line for what a rule reads from a model, such as `P(...)` or `mean(...)`."""
         in_rule = replace(scope, instance=scope.instance.ancestor(reading.model.context), bindings={})
         scope = replace(in_rule, own_slot=None)
         if is_impossible(scope.state, reading.model, scope.instance):
@@ -196,7 +197,7 @@ class HowModels:
         return self.how.sections.expand(("model", subject, scope.instance), line, scope, reasons)
 
     def _findings(self, posterior: Posterior, effects: Effects, scope: Scope) -> list[Explanation]:
-        """Each finding is left out in turn. The one whose absence would move it most comes first."""
+        """Returns a line for each finding. The one whose absence would matter most comes first."""
         model, names = posterior.model, observed_names(posterior)
         if not names:
             return [note(f"model {model.name} has no evidence yet"), *self._silent_inputs(posterior, scope)]
@@ -217,7 +218,7 @@ class HowModels:
         return lines + and_more(links, "findings") + self._silent_inputs(posterior, scope)
 
     def _silent_inputs(self, posterior: Posterior, scope: Scope) -> list[Explanation]:
-        """A line for each input that has an answer or rules, and yet gave the model no evidence."""
+        """Returns a line for each input that has an answer or rules, and yet gave the model no evidence."""
         names = observed_names(posterior)
         silent = [
             attribute
@@ -265,6 +266,7 @@ class HowModels:
         return scope.rule_line(rule, f"it is not known whether {unparse(rule.premise)}", [])
 
     def _concluded(self, link: Link, scope: Scope) -> list[Explanation]:
+        """Explains a model's input, if rules concluded it."""
         attribute = link.attribute
         if scope.instance.ancestor(attribute.context).answers.get(attribute) is not None:
             return []
@@ -278,7 +280,10 @@ class HowModels:
 
 
 def _influential_words(evidence: Evidence, name: str, ranked: Ranking) -> list[Explanation]:
-    """Each word is left out in turn. Of a long text, that is only done for those that tell most alone."""
+    """Returns lines for the words of a text whose absence would move the posterior most.
+
+    Each word is left out in turn. Of a long text, that is only done for those that tell most alone.
+    """
 
     def saying(texts: list[str]) -> Evidence:
         copies = without_each(evidence, [""] * len(texts))

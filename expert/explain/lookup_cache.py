@@ -1,4 +1,4 @@
-"""What one explanation has looked up in a state, so that a wide attribute is only read once."""
+"""Caches what one explanation looks up in a state, so that an attribute with many values is read once."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from expert.values import YES_NO, Value
 
 
 class Contribution(NamedTuple):
+    """What one conclusion of a rule gives to one value."""
+
     evidence: Evidence
     size: float
     """The signed contribution, which is 0 if the rule did not fire."""
@@ -23,6 +25,8 @@ class Contribution(NamedTuple):
 
 
 class LookupCache:
+    """The findings, contributions and query engines of one state, each made on first use."""
+
     def __init__(self, state: State) -> None:
         self.state = state
         self._findings: dict[tuple[Attribute, Instance], dict[Value, float]] = {}
@@ -44,6 +48,7 @@ class LookupCache:
         return self._findings[key]
 
     def top_finding(self, attribute: Attribute, instance: Instance) -> Finding | None:
+        """Returns the attribute's most certain finding, whether or not it holds."""
         return next((Finding(*item) for item in self._found(attribute, instance).items()), None)
 
     def certainty(self, attribute: Attribute, value: Value, instance: Instance) -> float:
@@ -52,7 +57,7 @@ class LookupCache:
         return certainty_of(self.state, attribute, value, instance) if found is None else found
 
     def contributions(self, slot: Slot, instance: Instance) -> dict[Value | None, list[Contribution]]:
-        """The slot's conclusions by value. Under None are those with an expression that did not fire."""
+        """Returns the slot's contributions by value. Under None are expressions that did not fire."""
         if (slot, instance) not in self._contributions:
             by_value = self._contributions[slot, instance] = defaultdict(list)
             contributing = set(map(id, self.state.contributing(slot, instance)))
@@ -65,7 +70,7 @@ class LookupCache:
         return self._contributions[slot, instance]
 
     def fired(self, slot: Slot, value: Value, instance: Instance) -> list[Contribution]:
-        """The contributions to a value, largest first."""
+        """Returns the contributions to a value that are not 0, largest first."""
         if (slot, instance) not in self._fired:
             by_value = self._fired[slot, instance] = defaultdict(list)
             for evidence in self.state.contributing(slot, instance):

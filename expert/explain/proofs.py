@@ -1,7 +1,7 @@
 """Finds the shortest proof that gives a fact its certainty. A shortest proof never goes in a circle.
 
-It gathers the firings behind the fact a level at a time, and weighs them by Knuth's form of Dijkstra's
-method.
+It expands the and-or graph of firings behind the fact a level at a time, and finds its cheapest derivation by
+Knuth's generalisation of Dijkstra's algorithm (Knuth, 1977).
 """
 
 from __future__ import annotations
@@ -23,45 +23,50 @@ from expert.explain.scope import MOST_LISTED, Scope
 from expert.operators.certainty import TOLERANCE
 
 ProofCost = tuple[float, int]
-"""The last round of a cycle of attributes that it rests on, and how many firings for facts it takes."""
+"""The last round of a cycle of attributes that a proof rests on, and how many firings for facts it has."""
 
 
 @dataclass(eq=False, slots=True)
 class _Node:
+    """A node of the and-or graph: a fact, a firing or a part of a premise."""
+
     parts: list[_Node]
     one_is_enough: bool = False
     own: ProofCost = (0, 0)
     fact: Fact | None = None
     is_open: bool = False
-    """Whether its parts have yet to be gathered."""
+    """Whether it has yet to be expanded."""
     best: ProofCost | None = None
     choice: _Node | None = None
 
 
 @dataclass(slots=True)
 class FactSupport:
-    """What counts for a fact."""
+    """The given certainty and the firings that count for a fact."""
 
     given: float | None = None
     alternatives: dict[_Node, Firing] = field(default_factory=dict)
-    """Each would be enough."""
+    """Firings of which any one would be enough."""
     firings: list[Firing] = field(default_factory=list)
-    """These all count, the strongest first."""
+    """Firings that all count, the strongest first."""
     is_capped: bool = False
     """Whether other evidence does not count, because one contribution from a cycle is stronger."""
 
 
 class ProofSearch:
+    """The and-or graph of one explanation, which grows as facts are asked about."""
+
     def __init__(self, round_of: Callable[[terms.Is, Scope], float]) -> None:
         self._round_of = round_of
         self._nodes: dict[Fact, _Node] = {}
         self._supports: dict[Fact, FactSupport] = {}
 
     def cost(self, premise: terms.Premise, sign: float, scope: Scope) -> ProofCost:
+        """Returns the cost of the shortest proof of a premise, or with a sign of -1 of its negation."""
         return self._search(self._node(premise, sign, scope), scope)
 
     def support(self, fact: Fact, scope: Scope) -> FactSupport:
-        """With the best of any rivals first among the firings."""
+        """Returns what counts for a fact, with the cheapest of any alternatives first among the firings."""
         self._search(node := self._fact(fact), scope)
         support = self._supports[fact]
         if not support.alternatives:
@@ -88,6 +93,7 @@ class ProofSearch:
         return _Node([self._node(*part) for part in parts], one_is_enough and bool(parts))
 
     def _expand(self, nodes: Sequence[_Node], scope: Scope) -> None:
+        """Fetches the firings for these facts, with one query for each rule."""
         by_predicate: dict[Predicate, list[Fact]] = defaultdict(list)
         for node in nodes:
             assert node.fact
@@ -109,6 +115,8 @@ class ProofSearch:
                 )
 
     def _expand_fact(self, fact: Fact, given: float | None, fired: list[Firing], root: Scope) -> None:
+        """Decides which of a fact's firings count, and makes them the parts of its node."""
+
         def firing_node(firing: Firing) -> _Node:
             return _Node(
                 [self._node(firing.consequent.rule.premise, 1, root.with_bindings(firing.bindings))],
@@ -147,6 +155,7 @@ class ProofSearch:
     # The search
 
     def _search(self, root: _Node, scope: Scope) -> ProofCost:
+        """Expands the graph breadth first, until no unexpanded fact could give a cheaper proof."""
         reached, level, weighed = {root: None}, [root], 0
         for depth in count():
             if root.best:
@@ -162,7 +171,7 @@ class ProofSearch:
             if level and len(reached) < 2 * weighed:
                 continue
             weighed, (costs, choices) = len(reached), _least_costs(reached)
-            # A proof through a fact that has not been gathered would take more firings than there are levels.
+            # A proof through a fact that has not been expanded would take more firings than there are levels.
             if not level or costs.get(root, (1, 0)) <= (0, depth + bool(root.fact)):
                 _settle(reached if not level else [root], costs, choices)
                 return root.best or (0, 0)
@@ -170,6 +179,7 @@ class ProofSearch:
 
 
 def _least_costs(nodes: dict[_Node, None]) -> tuple[dict[_Node, ProofCost], dict[_Node, _Node]]:
+    """Returns each provable node's least cost, and the part that completed it, by Knuth's algorithm."""
     parents: dict[_Node, list[_Node]] = defaultdict(list)
     lacking, order = {}, count()
     ready: list[tuple[ProofCost, int, _Node]] = []
@@ -201,7 +211,7 @@ def _least_costs(nodes: dict[_Node, None]) -> tuple[dict[_Node, ProofCost], dict
 def _settle(
     first: Sequence[_Node] | dict[_Node, None], costs: dict[_Node, ProofCost], choices: dict[_Node, _Node]
 ) -> None:
-    """Keeps the efforts of these nodes and of their proofs, which no further search could lessen."""
+    """Stores the costs of these nodes and of their proofs, which no further search could lessen."""
     waiting = list(first)
     while waiting:
         if not (node := waiting.pop()).best and node in costs:
@@ -210,8 +220,9 @@ def _settle(
 
 
 def _linearized(derivation: Derivation, scope: Scope) -> terms.Premise | None:
-    """A rule that joins two paths proves nothing that adding one link at a time does not, with as few
-    firings.
+    """Returns a transitive rule's premise in a form that adds one link at a time, or None for other rules.
+
+    Joining two paths proves nothing that this form does not, with as few firings.
     """
     predicate, lowering = derivation.predicate, scope.query_engine.lowering
     if (

@@ -35,7 +35,10 @@ _READINGS: dict[str, Callable[[float], str]] = {
 
 @dataclass(slots=True)
 class Scope:
-    """It never changes, but freezing it would make an explanation a tenth slower."""
+    """Where a rule is being explained: an instance, with values for the rule's variables.
+
+    It never changes, but freezing it would make an explanation a tenth slower.
+    """
 
     cache: LookupCache
     instance: Instance
@@ -58,11 +61,11 @@ class Scope:
         return Scope(self.cache, self.instance, self.own_slot, self.depth + levels, self.bindings)
 
     def at(self, attribute: Attribute) -> Scope:
-        """The scope of the attribute's own rules."""
+        """Returns the scope of the attribute's own rules."""
         return Scope(self.cache, self.instance.ancestor(attribute.context), None, self.depth)
 
     def at_root(self) -> Scope:
-        """The scope of the rules for a predicate."""
+        """Returns the scope of the case itself, which is that of the rules for a predicate."""
         return Scope(self.cache, self.instance.ancestor(self.program.contexts[0]), None, self.depth)
 
     def with_bindings(self, bindings: Bindings) -> Scope:
@@ -79,9 +82,9 @@ class Scope:
         return {**self.bindings, **self.query_engine.instance_bindings(self.instance)}
 
     def solutions(self, premise: terms.Premise, strict: bool = False) -> list[tuple[Scope, float]]:
-        """Each binding of the premise's other variables, the most certain first.
+        """Returns a scope and a certainty for each binding of the premise's free variables, the best first.
 
-        If `strict`, it may raise `Unbound`.
+        If they cannot be bound there are none, or with `strict` it raises.
         """
         try:
             found = list(self.query_engine.bindings(premise, self.instance.context, [self.all_bindings]))
@@ -95,6 +98,7 @@ class Scope:
         ]
 
     def members(self, aggregate: terms.BindingAggregate) -> list[tuple[Scope, float]]:
+        """Returns the bindings that an aggregate ranges over, each with the certainty of its filter."""
         places = self.instance_scopes(aggregate.context) if aggregate.context else [self]
         return [each for place in places for each in place.solutions(aggregate.filter)]
 
@@ -106,18 +110,18 @@ class Scope:
         return Fact(atom.predicate, tuple(values))  # type: ignore[arg-type]
 
     def format_term(self, term: terms.Term) -> str:
-        """The term with the values of its variables in their places."""
+        """Writes the term with the values of its variables in their places."""
         return unparse(with_values(term, self.bindings))
 
     def quantifier_root(self, context: Context) -> Instance:
-        """The instance under which `exists context` looks."""
+        """Returns the instance under which `exists context` looks."""
         return self.instance.ancestor(self.instance.context.above(context))
 
     def certainty_of(self, attribute: Attribute, value: Value) -> float:
         return self.cache.certainty(attribute, value, self.instance)
 
     def certain_rival(self, attribute: Attribute, value: Value) -> Value | None:
-        """Another value of a single-valued attribute, if that is certain."""
+        """Returns another value of a single-valued attribute, if that is certain."""
         is_single = None in attribute.slots and attribute.type is not YES_NO
         best = self.cache.top_finding(attribute, self.instance) if is_single else None
         return best.value if best and best.cf == 1 and best.value != value else None
@@ -131,17 +135,18 @@ class Scope:
         return bool(values) and self.value_range(premise.variable)[0] not in (None, *values)
 
     def for_rule(self, reason: Consequent) -> Scope:
+        """Returns the scope in which a rule's premise was evaluated."""
         if isinstance(reason, Conclusion) and reason.reads_own_slot:
             return replace(self, own_slot=reason.attribute.slot(reason.value))
         return self if self.own_slot is None else replace(self, own_slot=None)
 
     def instance_scopes(self, context: Context) -> list[Scope]:
-        """The scopes that `exists context` ranges over."""
+        """Returns the scopes that `exists context` ranges over."""
         instances = self.quantifier_root(context).descendants(context)
         return [Scope(self.cache, each, self.own_slot, self.depth + 1, self.bindings) for each in instances]
 
     def open_list(self, context: Context) -> tuple[Instance, Context] | None:
-        """A list on the way down to the context that is not closed."""
+        """Returns the owner and the context of a list above the context's instances that is not closed."""
         top = self.quantifier_root(context)
         for inner in context.lineage()[len(top.context.lineage()) :]:
             for parent in top.descendants(inner.parent or inner):
@@ -150,6 +155,7 @@ class Scope:
         return None
 
     def certainty(self, premise: terms.Premise) -> float:
+        """Returns a premise's certainty: from its node if it has one, or else from the query engine."""
         ref = self.state.plan.node_map.premises.get((premise, self.instance.context, self.own_slot))
         if ref is not None:
             return round_one_cf(self.state.read(ref, self.instance))
@@ -167,7 +173,7 @@ class Scope:
         return abs(self.certainty(premise)) <= self.program.cutoff
 
     def value_range(self, expression: terms.Expression) -> tuple[Value | None, Value | None]:
-        """The least and greatest that the expression may be. They differ for an undecided score."""
+        """Returns the least and greatest that the expression may be. They differ for an undecided score."""
         if not (
             valued := self.state.plan.node_map.values.get((expression, self.instance.context, self.own_slot))
         ):
@@ -200,7 +206,7 @@ class Scope:
         )
 
     def format_calculation(self, expression: terms.Expression) -> str:
-        """Such as `a * b = 2 * 3 = 6`."""
+        """Writes an expression with its values and its result, such as `a * b = 2 * 3 = 6`."""
         steps = [unparse(expression) if is_pure(expression) else self.format_term(expression)]
         if isinstance(expression, terms.Apply):
             steps.append(unparse(self._substituted(expression)))
@@ -229,7 +235,7 @@ def note(text: str) -> Explanation:
 
 
 def and_more(items: Sequence[object], what: str) -> list[Explanation]:
-    """The line that follows the first `MOST_LISTED` of the items, if there are more."""
+    """Returns the line that follows the first `MOST_LISTED` of the items, if there are more."""
     return [note(f"… and {len(items) - MOST_LISTED} more {what}")] if len(items) > MOST_LISTED else []
 
 

@@ -14,12 +14,14 @@ Reasons = Callable[[Scope], list[Explanation]]
 
 
 class Sections:
+    """Remembers what one explanation has covered, and what it has put off to a later section."""
+
     def __init__(self) -> None:
         self._deferred: deque[tuple[Hashable, Explanation, Scope, Reasons]] = deque()
         self._cross_references: dict[Hashable, str] = {}
 
     def expand(self, identity: Hashable, line: Explanation, scope: Scope, reasons: Reasons) -> Explanation:
-        """The line with its reasons under it, or with a pointer to where they are."""
+        """Returns the line with its reasons under it, or with "see above" or "see below" in their place."""
         if identity not in self._cross_references and scope.depth >= _MOST_DEPTH:
             self._cross_references[identity] = "see below"
             self._deferred.append((identity, replace(line), replace(scope, depth=0), reasons))
@@ -40,7 +42,7 @@ class Sections:
         return line
 
     def finish(self, first: list[Explanation]) -> Explanation:
-        """The whole explanation: these sections, and then those that were put off."""
+        """Returns the whole explanation: these sections, and then those that were put off."""
         sections = list(first)
         while self._deferred:
             identity, line, scope, reasons = self._deferred.popleft()

@@ -21,7 +21,7 @@ def what_changes(
     advice: tuple[list[str], list[str]],
     pending: list[str],
 ) -> Explanation:
-    """Each pair is what is so now, then what would be."""
+    """Returns a line for each difference. Each pair is what is so now, then what would be."""
     now, then = conclusions
     lines = []
     for key in dict.fromkeys([*then, *now]):
@@ -76,7 +76,7 @@ def _chances(key: str, now: Sequence[Any], then: Sequence[Any]) -> list[Explanat
 
 
 def _is_single(found: Mapping[Value, float]) -> bool:
-    """Whether it is nothing, one certain value, or one side of a `yes/no`."""
+    """Whether the findings are nothing, one certain value, or one side of a `yes/no`."""
     return len(found) <= 1 and all(isinstance(value, bool) or cf == 1 for value, cf in found.items())
 
 

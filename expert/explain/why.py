@@ -39,7 +39,7 @@ _BRIEFS: WeakKeyDictionary[Plan, dict[object, str]] = WeakKeyDictionary()
 
 
 def why_steps(state: State, pending_question: PendingQuestion) -> Iterator[Explanation]:
-    """A step for each rule on the way up, and a last one for what they serve."""
+    """Yields a step for each rule on the goal stack, and a last one for what they serve."""
     sought = _sought(pending_question)
     goal_stack = pending_question.goal_stack
     while goal_stack:
@@ -57,6 +57,7 @@ def why_steps(state: State, pending_question: PendingQuestion) -> Iterator[Expla
 
 
 def why_briefly(state: State, pending_question: PendingQuestion) -> str:
+    """Returns the first step of `why_steps` as one sentence."""
     if not (goal_stack := pending_question.goal_stack):
         return _purpose(state, pending_question)
     if isinstance(goal_stack.reason, ModelRequest):
@@ -90,11 +91,11 @@ def _purpose(state: State, pending_question: PendingQuestion) -> str:
             return f"{name} is a goal"
         case Advice(text=text):
             return f'it bears on the advice "{unparse_template(text)}"'
-        case Violation() as fault:
+        case Violation() as violation:
             case = pending_question.instance.ancestor(state.plan.program.contexts[0])
-            places = case.descendants(state.plan.graph.contexts[node_of(fault.ref)])
-            place = next(each for each in places if state.read(fault.ref, each) > 0)
-            return f"the answer may remove {error_category(violation_error(state, fault, place))}"
+            places = case.descendants(state.plan.graph.contexts[node_of(violation.ref)])
+            place = next(each for each in places if state.read(violation.ref, each) > 0)
+            return f"the answer may remove {error_category(violation_error(state, violation, place))}"
     is_always = (
         isinstance(pending_question.subject, Attribute) and pending_question.subject.ask == "ask always"
     )
@@ -102,7 +103,7 @@ def _purpose(state: State, pending_question: PendingQuestion) -> str:
 
 
 def _conditions(rule: Rule) -> tuple[list[terms.Premise], list[terms.Premise]]:
-    """What the rule needs to hold, and what it needs not to."""
+    """Returns the rule's conditions, and the exceptions that must not hold."""
     premise, exceptions = rule.premise, [other.premise for other in rule.overridden_by]
     while isinstance(premise, terms.Logic) and premise.operator == "unless":
         premise, exception = premise.operands
@@ -111,6 +112,7 @@ def _conditions(rule: Rule) -> tuple[list[terms.Premise], list[terms.Premise]]:
 
 
 def _model_step(state: State, reason: ModelRequest, instance: Instance) -> Explanation:
+    """Returns the step for a model that needs an input, with what it expects to learn or gain."""
     model, subjects, link, bits, price = reason
     about = listing([each.name for each in subjects], "and")
     if price:
@@ -181,6 +183,7 @@ def _step(state: State, goal_stack: GoalStack, sought: object) -> Explanation:
 
 
 def _status(premise: terms.Premise, is_exception: bool, sought: object, scope: Scope) -> Explanation:
+    """Returns the line that says whether a condition holds, fails, is unknown or is being found out."""
     text = f"unless {scope.format_term(premise)}" if is_exception else scope.format_term(premise)
     subjects = (
         getattr(part, name, None)

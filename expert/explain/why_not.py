@@ -26,6 +26,8 @@ _NO_EVIDENCE_AGAINST = (
 
 
 class WhyNot:
+    """Builds the lines of one `whynot` explanation. It calls on `How` for whatever did hold."""
+
     def __init__(self, pending: list[tuple[Violation, Instance]]) -> None:
         self._pending: dict[tuple[object, Instance], Violation] = {}
         for violation, instance in pending:
@@ -34,12 +36,12 @@ class WhyNot:
             self._pending[slot, instance] = violation
         self.how = How()
         self.sections = self.how.sections
-        self.facts = WhyNotFacts(self)
+        self.facts = WhyNotFacts(self, self.how)
 
     def explain_value(
         self, attribute: Attribute, value: Value | None, sign: float, scope: Scope
     ) -> Explanation:
-        """Why the value, or with a sign of -1 its negation, does not hold. With no value, why none does."""
+        """Says why a value, or for a sign of -1 its negation, does not hold. With no value, why none does."""
         scope = scope.at(attribute)
         key = scope.instance.key(attribute)
         if value is None:
@@ -102,7 +104,7 @@ class WhyNot:
     def _rule_lines(
         self, contributions: list[Contribution], sign: float | None, scope: Scope
     ) -> list[Explanation]:
-        """The rules that fired, and those that could have helped. With no sign, any value would do."""
+        """Returns lines for the rules that fired or could have helped. With no sign, any value would do."""
         opposed, weak, unfired = [], [], []
         for contribution in contributions:
             conclusion = contribution.evidence.conclusion
@@ -141,13 +143,13 @@ class WhyNot:
     def _in_hierarchy(
         self, attribute: Attribute, value: Value, sign: float, scope: Scope
     ) -> list[Explanation]:
-        """The obstacles that make a node's own rules beside the point."""
+        """Explains a node by its parent or its children, where those make its own rules beside the point."""
         slot, program = attribute.slot(value), scope.program
         if gate := slot.gate():
-            above, level = gate.value or "", program.establish_cutoff(attribute)
-            if (certainty := scope.certainty_of(attribute, above)) <= level:
-                status = "rejected" if certainty < -level else "suspended"
-                needed = f"established (above {show_certainty(level - TOLERANCE)})"
+            above, cutoff = gate.value or "", program.establish_cutoff(attribute)
+            if (certainty := scope.certainty_of(attribute, above)) <= cutoff:
+                status = "rejected" if certainty < -cutoff else "suspended"
+                needed = f"established (above {show_certainty(cutoff - TOLERANCE)})"
                 remark = note(f"{value} is only tried once {above} is {needed}, and {above} is {status}")
                 if certainty > program.cutoff:
                     return [remark, self.how.explain_value(attribute, above, scope)]
@@ -158,6 +160,7 @@ class WhyNot:
         return lines + and_more(children, "kinds")
 
     def _rule(self, contribution: Contribution, sign: float, scope: Scope) -> Explanation:
+        """Says why one rule gave nothing to the value."""
         conclusion = contribution.evidence.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
@@ -191,7 +194,7 @@ class WhyNot:
         return self._result(conclusion, scope)
 
     def _lacking_value(self, conclusion: Conclusion, scope: Scope) -> Explanation | None:
-        """A binding for which a rule with variables fires and has no value, if that keeps a default back."""
+        """Explains a binding for which a rule fires and has no value, if that keeps a default back."""
         if all(
             each.evidence.conclusion.order != conclusion.order
             for each in _valueless(conclusion.attribute, scope)
@@ -211,7 +214,7 @@ class WhyNot:
         return None
 
     def _result(self, conclusion: Conclusion, scope: Scope) -> Explanation:
-        """What a rule that fires makes of its value and its cf."""
+        """Says what a rule that fires makes of its value and its cf."""
         rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
         if not expressions or (condition and not conclusion.expression and not scope.holds(condition)):
@@ -221,6 +224,7 @@ class WhyNot:
         return scope.rule_line(rule, f"{scope.format_term(culprit)} is {scope.format_value(culprit)}", lines)
 
     def _earlier_row(self, rule: Rule, scope: Scope) -> Explanation | None:
+        """Names the earlier row of a decision table that keeps this one from firing, if there is one."""
         for earlier, must_fail in rule.blockers():
             if scope.holds(earlier.premise):
                 return scope.rule_line(
@@ -234,7 +238,7 @@ class WhyNot:
         return None
 
     def _undecided(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
-        """Why neither the premise nor its negation holds."""
+        """Says why neither the premise nor its negation holds."""
         lines = self.explain_failure(premise, 1, scope)
         for part in terms.walk(premise):
             if not isinstance(part, terms.Is) or not scope.instance.context.sees(part.attribute.context):
@@ -254,7 +258,7 @@ class WhyNot:
         return lines
 
     def explain_failure(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
-        """Why the premise, or with a sign of -1 its negation, does not hold."""
+        """Says why the premise, or with a sign of -1 its negation, does not hold."""
         scope = scope.deeper()
         if scope.holds(premise, sign):
             return []
@@ -337,7 +341,7 @@ class WhyNot:
         return lines or [note("nothing counts towards it")]
 
     def explain_unknown(self, expression: terms.Expression, scope: Scope) -> list[Explanation]:
-        """Why an expression has no value."""
+        """Says why an expression has no value."""
         scope = scope.deeper()
         if scope.is_known(expression):
             return []
@@ -382,7 +386,7 @@ def _open_list(context: Context, scope: Scope) -> list[Explanation]:
 
 
 def _valueless(attribute: Attribute, scope: Scope) -> list[Contribution]:
-    """The rules that keep the default from applying, since they fire and have no value to give."""
+    """Returns the rules that keep the default from applying, since they fire and have no value to give."""
     state = scope.state
     found = state.plan.node_map.valueless.get(attribute, ())
     return [

@@ -1,10 +1,9 @@
-"""`whynot` for facts and for rules with variables: the condition at which the last bindings give out."""
+"""`whynot` for facts and for rules with variables: finds the condition that no binding gets past."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from expert.compiler.analysis.rule_bodies import Consequent
 from expert.compiler.analysis.safety import UnboundVariable
@@ -14,28 +13,29 @@ from expert.compiler.program.unparse import unparse_conclusion
 from expert.engine.cases.keys import Fact
 from expert.engine.predicates.firings import given_certainties, match_head, overrules
 from expert.explain.explanation import Explanation
+from expert.explain.how import How
 from expert.explain.how_facts import fact_origin
+from expert.explain.recursion import ExplainsWhyNot
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
 from expert.operators.certainty import round_one_cf
 from expert.util.text import show_certainty
 from expert.values import Value
 
-if TYPE_CHECKING:
-    from expert.explain.why_not import WhyNot
-
-# A missing fact on a cycle has a missing fact behind it for as far as the data goes.
+# On a cycle each missing fact has another behind it, so only so many are followed.
 _MOST_FACTS = 12
 _MOST_BINDINGS = 3
 
 
 class WhyNotFacts:
-    def __init__(self, why_not: WhyNot) -> None:
+    """The part of `WhyNot` that explains facts, bindings and quantifiers over them."""
+
+    def __init__(self, why_not: ExplainsWhyNot, how: How) -> None:
         self.why_not = why_not
-        self.how = why_not.how
+        self.how = how
         self._explained = 0
 
     def explain_fact(self, fact: Fact, sign: float, scope: Scope) -> Explanation:
-        """Why the fact, or with a sign of -1 its negation, does not hold."""
+        """Says why the fact, or with a sign of -1 its negation, does not hold."""
         scope = scope.at_root()
         certainty = round_one_cf(scope.query_engine.fact(fact))
         claim = f"not {fact.name}" if sign < 0 else fact.name
@@ -82,8 +82,8 @@ class WhyNotFacts:
         )
 
     def explain_no_binding(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
-        """Why no binding of the premise's other variables makes it hold."""
-        lowering, level = scope.query_engine.lowering, scope.program.cutoff
+        """Says why no binding makes the premise hold, by adding its conditions one by one."""
+        lowering, cutoff = scope.query_engine.lowering, scope.program.cutoff
         waiting, met, reached = list(terms.conjuncts(premise)), list[terms.Premise](), [scope]
         while waiting:
             known = reached[0].bindings
@@ -95,8 +95,8 @@ class WhyNotFacts:
                     continue
             else:
                 return []
-            if not found or found[0][1] <= level:
-                nearest = [each for each, cf in found if cf >= -level] or reached
+            if not found or found[0][1] <= cutoff:
+                nearest = [each for each, cf in found if cf >= -cutoff] or reached
                 lines = [
                     line for each in nearest[:_MOST_BINDINGS] for line in self._failure(met, condition, each)
                 ]
@@ -105,11 +105,11 @@ class WhyNotFacts:
                 return lines
             waiting.remove(condition)
             met.append(condition)
-            reached = [each for each, cf in found if cf > level]
+            reached = [each for each, cf in found if cf > cutoff]
         return []
 
     def _failure(self, met: list[terms.Premise], condition: terms.Premise, scope: Scope) -> list[Explanation]:
-        """The condition's failure under one binding, after what it took to get there."""
+        """Explains a condition's failure under one binding, after the conditions that it did meet."""
         if all(each in scope.bindings for each in terms.free_variables(condition)):
             lines = self.why_not.explain_failure(condition, 1, scope)
         else:
@@ -147,7 +147,7 @@ class WhyNotFacts:
     def explain_quantifier(
         self, premise: terms.BindingQuantifier, sign: float, scope: Scope
     ) -> list[Explanation]:
-        """For one that is undecided, or that lacks a binding to make it hold."""
+        """Explains a quantifier that is undecided, or that lacks a binding to make it hold."""
         lowering = scope.query_engine.lowering
         body = premise.body if premise.operator == "exists" else lowering.query_terms.negation(premise.body)
         if (premise.operator == "exists") == (sign > 0):
@@ -163,17 +163,17 @@ class WhyNotFacts:
         ]
 
     def explain_aggregate(self, aggregate: terms.BindingAggregate, scope: Scope) -> list[Explanation]:
-        level, term = scope.program.cutoff, aggregate.term
+        cutoff, term = scope.program.cutoff, aggregate.term
         short = [
             (inner, cf)
             for inner, cf in scope.members(aggregate)
-            if abs(cf) <= level or (term and cf > level and not inner.is_known(term))
+            if abs(cf) <= cutoff or (term and cf > cutoff and not inner.is_known(term))
         ]
         lines = []
         for inner, cf in short[:MOST_LISTED]:
             lines += (
                 self.why_not.explain_unknown(term, inner)
-                if term and cf > level
+                if term and cf > cutoff
                 else self.why_not.explain_failure(aggregate.filter, 1, inner)
             )
         is_undefined = scope.query_engine.value(aggregate, scope.instance.context, scope.all_bindings)[1]
@@ -193,7 +193,7 @@ def _has_failed(consequent: Consequent, fact: Fact, scope: Scope) -> bool:
 
 
 def _condition_order(known: Container[object], condition: terms.Premise) -> tuple[bool, bool, bool, int]:
-    """Tests come first, then what the bound variables lead to, with plain facts before derived ones."""
+    """Sorts tests first, then what the bound variables lead to, with given facts before derived ones."""
     variables = terms.free_variables(condition)
     missing = sum(each not in known for each in variables)
     is_derived = any(

@@ -1,4 +1,4 @@
-"""What a knowledge base makes of one case."""
+"""Reads the conclusions, the next question and the explanations of one evaluated case."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ from expert.values import ONE_OF, YES_NO, InvalidAnswer, Value, plain_number, to
 
 
 class BaseResult(NetworkResults):
-    """The conclusions for a case. A `key` may name any attribute, whether or not it is a goal."""
+    """All of `Result` that needs no other case to be run."""
 
     def __init__(self, compiled: CompiledKB, evaluated: EvaluatedCase, goals: Sequence[Goal] | None) -> None:
         self._compiled = compiled
@@ -76,6 +76,7 @@ class BaseResult(NetworkResults):
 
     @cached_property
     def advice(self) -> list[str]:
+        """The texts of the advice that applies, the strongest first."""
         return advice_texts(self._evaluated.evaluator.advice, self._state)
 
     @property
@@ -96,7 +97,11 @@ class BaseResult(NetworkResults):
         return Question.about(self._state, pending_question) if pending_question else None
 
     def question(self, key: str) -> Question:
-        """The question for a key, whether or not it is needed or has been answered."""
+        """Returns the question for a key, whether or not it is needed or has been answered.
+
+        >>> expert.load("car").run().question("gauge").choices
+        ['empty', 'low', 'enough']
+        """
         found = read_key(self._compiled.program, key)
         if found.subject is None and (parent := self._evaluated.case.descendant(found.path[:-1])):
             context, number = found.path[-1]
@@ -108,7 +113,11 @@ class BaseResult(NetworkResults):
         return Question.about(self._state, PendingQuestion(attribute, instance))
 
     def keys_of(self, name: str) -> list[str]:
-        """The key of an attribute in each instance that has it."""
+        """Returns the key of an attribute in each instance that has it.
+
+        >>> expert.load("mycin").run({"culture": [{}, {}]}).keys_of("site")
+        ['culture[1].site', 'culture[2].site']
+        """
         if found := find_variable(self._compiled.program, name):
             return [
                 each.key_of(found[1]) for each in self._evaluated.case.descendants(found[1].model.context)
@@ -117,7 +126,11 @@ class BaseResult(NetworkResults):
         return [instance.key(attribute) for instance in self._evaluated.case.descendants(attribute.context)]
 
     def values(self, key: str) -> list[Any]:
-        """The values with evidence and their certainties, most certain first."""
+        """Returns the values with evidence and their certainties, most certain first.
+
+        >>> expert.load("car").run({"gauge": {"empty": 0.8}}).values("gauge")
+        [Finding(value='empty', cf=0.8)]
+        """
         if estimated := self._estimated(key):
             return estimates(self._state, *estimated)
         if query := self._query_in(key):
@@ -125,7 +138,11 @@ class BaseResult(NetworkResults):
         return findings(self._state, *self._find(key))
 
     def best(self, key: str) -> Any:
-        """The most certain value that holds. In a hierarchy, the most specific that is established."""
+        """Returns the most certain value that holds. In a hierarchy, the most specific that is established.
+
+        >>> expert.load("car").run({"symptom": "cranks", "gauge": "empty"}).best("fault")
+        'out_of_fuel'
+        """
         if self._estimated(key):
             return next((value for value, _ in self.values(key)), None)
         if self._query_in(key):
@@ -135,7 +152,11 @@ class BaseResult(NetworkResults):
         return best.value if best else None
 
     def certainty(self, key: str, value: Any = None) -> float:
-        """The certainty of a value, and 0 with no evidence. With no value: of "yes", or of the leader."""
+        """Returns a value's certainty, or 0 with no evidence. With no value: of "yes", or the most certain.
+
+        >>> expert.load("car").run({"symptom": "cranks", "gauge": "empty"}).certainty("fault", "out_of_fuel")
+        0.95
+        """
         if query := self._query_in(key):
             if value is None and query.variables:
                 return next((finding.cf for finding in self.values(key)), 0.0)
@@ -150,17 +171,29 @@ class BaseResult(NetworkResults):
         return certainty_of(self._state, attribute, named, instance)
 
     def query(self, text: str) -> list[dict[str, Any]]:
-        """A row for each match of a query like `ancestor(tom, ?x)`, with its variables and `cf`."""
+        """Returns a row for each match of a query, with its variables and `cf`.
+
+        >>> expert.load("family").run({"parent": [["al", "bo"]]}).query("ancestor(al, ?x)")
+        [{'x': 'bo', 'cf': 1.0}]
+        """
         query = self._compiled.queries.read(text)
         return list_rows(self._query_engine, query)
 
     def count(self, text: str) -> int:
-        """How many rows the query has."""
+        """Returns how many rows the query has.
+
+        >>> expert.load("family").run({"parent": [["al", "bo"]]}).count("ancestor(al, ?x)")
+        1
+        """
         query = self._compiled.queries.read(text)
         return count_rows(self._query_engine, query)
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON data."""
+        """Returns the result as JSON data.
+
+        >>> list(expert.load("car").run().to_dict())
+        ['conclusions', 'advice', 'next']
+        """
         program = self._compiled.program
         queries = {query.name: query for query in self._row_goals}
         conclusions = {
@@ -193,7 +226,12 @@ class BaseResult(NetworkResults):
     # Explanations
 
     def how(self, key: str | None = None, value: Any = None) -> Explanation:
-        """The rules and answers behind a value, behind each value of a key, or behind the whole result."""
+        """Explains a value, each value of a key, or the whole result, by the rules and answers behind it.
+
+        >>> print(expert.load("car").run({"symptom": "cranks", "gauge": "empty"}).how("fault"))
+        fault is out_of_fuel (cf 0.95)
+        └─ rule empty_tank ...
+        """
         if key is None:
             return Explainer(self._evaluated).everything(self._goals or self._compiled.program.goals)
         if estimated := self._estimated(key):
@@ -206,7 +244,11 @@ class BaseResult(NetworkResults):
         return Explainer(self._evaluated).how(attribute, instance, _value(attribute, key, value))
 
     def why_not(self, key: str, value: Any = None) -> Explanation:
-        """What keeps a value from holding. With no value: "yes", or each value that does not hold."""
+        """Explains what keeps a value from holding. With no value: "yes", or each value that does not hold.
+
+        >>> print(expert.load("car").run().why_not("gauge", "empty"))
+        gauge is empty does not hold (cf 0): not answered
+        """
         if self._estimated(key):
             return self.how(key, value)
         if query := self._query_in(key):
@@ -215,7 +257,7 @@ class BaseResult(NetworkResults):
         return Explainer(self._evaluated).why_not(attribute, instance, _value(attribute, key, value))
 
     def _query_in(self, key: str) -> Query | None:
-        """A key with brackets is a goal's rows, or a fact, or any other query."""
+        """Returns the query that a key with brackets stands for: a goal's rows, a fact or any other."""
         if not (isinstance(key, str) and "(" in key and self._compiled.program.predicates):
             return None
         return next(
@@ -252,7 +294,7 @@ def _as_json(found: list[Any], query: Query | None) -> list[dict[str, Any]]:
 
 
 def _row(query: Query, key: str, raw: Any) -> tuple[Bindings, int]:
-    """The bindings for one of a query's values, if one is given, and -1 if that is the "no" of a fact."""
+    """Returns the bindings for one of a query's values, if one is given, and -1 for the "no" of a fact."""
     if raw is None or not query.variables:
         return query.constants, -1 if _value(EXISTENCE, key, raw) is False else 1
     raws = raw if isinstance(raw, tuple | list) else [raw]

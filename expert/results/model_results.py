@@ -1,4 +1,4 @@
-"""What a result says of its models."""
+"""Reads probabilities, estimates and decisions from the models of an evaluated case."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _INSTANCE = re.compile(r"(?<![\w.])(?:\w+\[\d+\]\.)+").search
 
 
 class ModelResults:
-    """A key is `model.variable`, after the instance if the model is in a context, and before any step."""
+    """The part of `Result` on models. A key is `model.variable`, after any instance and before any step."""
 
     _evaluated: EvaluatedCase
     _state: State
@@ -46,7 +46,11 @@ class ModelResults:
         return approximations(self._state)
 
     def probability(self, key: str, state: Any = None) -> float:
-        """Of a variable's state, or with no state, of an event such as `tank.level > 900`."""
+        """Returns the probability of a state or, with no state, of an event such as `tank.level > 900`.
+
+        >>> round(expert.load("chest").run().probability("clinic.cancer", "yes"), 3)
+        0.055
+        """
         if state is None:
             program, text = self._state.plan.program, str(key)
             # An event's variables are all in one instance, which each of them may name.
@@ -61,7 +65,11 @@ class ModelResults:
         return found.probabilities.item(place, 0)  # type: ignore[no-any-return]
 
     def marginals(self, model: str | None = None) -> dict[str, dict[str, float]]:
-        """The probability of each state of each variable that has states and does not change over time."""
+        """Returns the probability of each state of each variable that has states and is not over time.
+
+        >>> list(expert.load("chest").run().marginals()["clinic.cancer"])
+        ['yes', 'no']
+        """
         program = self._state.plan.program
         found: dict[str, dict[str, float]] = {}
         models = (
@@ -87,44 +95,78 @@ class ModelResults:
         return found
 
     def standard_errors(self, key: str) -> dict[str, float]:
-        """For each state of a variable, if its probabilities come from samples."""
+        """Returns the standard error of each state's probability, or nothing if they are exact.
+
+        >>> expert.load("chest").run().standard_errors("clinic.cancer")
+        {}
+        """
         return standard_errors(self._state, *self._variable(key))
 
     def mean(self, key: str) -> float:
+        """Returns the posterior mean of a number.
+
+        >>> round(expert.load("production_line").run().mean("line.defect_rate"), 3)
+        0.01
+        """
         return self._number(key).mean.item()
 
     def sd(self, key: str) -> float:
+        """Returns the posterior standard deviation of a number.
+
+        >>> round(expert.load("production_line").run().sd("line.defect_rate"), 3)
+        0.014
+        """
         return self._number(key).sd.item()
 
     def mode(self, key: str) -> float:
-        """The likeliest value of a number: the MAP estimate."""
+        """Returns the likeliest value of a number: the MAP estimate.
+
+        >>> round(expert.load("production_line").run().mode("line.defect_rate"), 3)
+        0.0
+        """
         if lack := why_unsupported("mode", self._variable(key)[0]):
             raise AnswerError(key, f"{lack}.")
         return summary(self._number(key), "mode").item()
 
     def interval(self, key: str, share: float = 0.95) -> tuple[float, float]:
-        """The credible interval that has this share of the probability, with equal tails."""
+        """Returns the credible interval that has this share of the probability, with equal tails.
+
+        >>> [round(end, 3) for end in expert.load("production_line").run().interval("line.defect_rate")]
+        [0.0, 0.05]
+        """
         if not (isinstance(share, float) and 0 < share < 1 - 1e-15):
             raise AnswerError(key, "an interval has a share between 0 and 1, such as 0.95.")
         number = self._number(key)
         return quantile(number, (1 - share) / 2).item(), quantile(number, (1 + share) / 2).item()
 
     def log_likelihood(self, model: str) -> float:
-        """The natural logarithm of the probability, or the density, of all that the model is given."""
+        """Returns the natural logarithm of the probability, or the density, of all that the model is given.
+
+        >>> round(expert.load("tree_rings").run({"rings": ["small"]}).log_likelihood("climate"), 3)
+        -1.079
+        """
         found = posterior_of(self._state, *self._model(model)).belief.log_evidence.item()
         if math.isnan(found):
             raise AnswerError(model, "this model cannot work out the probability of its evidence.")
         return found
 
     def history(self, key: str) -> dict[str, np.ndarray]:
-        """A variable at every step, in hindsight: the probability of each state, or its `mean` and `sd`."""
+        """Returns a variable's smoothed estimate at every step: each state's probability, or `mean` and `sd`.
+
+        >>> expert.load("tree_rings").run({"rings": "small, large"}).history("climate.state")["hot"].round(2)
+        array([0.24, 0.81])
+        """
         subject, found = self._over_time(key, "history")
         if isinstance(found, Categorical):
             return dict(zip(subject.variable.states, _frozen(found.probabilities), strict=True))
         return {"mean": _frozen(found.mean), "sd": _frozen(found.sd)}
 
     def path(self, key: str) -> list[str]:
-        """The likeliest sequence of a variable's states."""
+        """Returns the likeliest sequence of a variable's states (Viterbi, 1967).
+
+        >>> expert.load("tree_rings").run({"rings": "small, large"}).path("climate.state")
+        ['cold', 'hot']
+        """
         subject, places = self._over_time(key, "most_probable")
         states: list[str] = np.array(subject.variable.states, object).take(places).tolist()
         return states
@@ -132,18 +174,30 @@ class ModelResults:
     # Decisions
 
     def utilities(self, key: str) -> dict[str, float]:
-        """The expected utility of each action, the best first."""
+        """Returns the expected utility of each action of a decision, the best first.
+
+        >>> list(expert.load("wildcat").run().utilities("plan"))
+        ['drill', 'walk_away']
+        """
         decision, instance = self._decision(key)
         with model_errors(decision.model):
             return self._posterior(decision.model, instance).utilities(decision)
 
     def worth(self, key: str) -> dict[str, float]:
-        """What the answer to each unasked input is expected to add to the utility, before its cost."""
+        """Returns each unasked input's value of information: the utility it would add, before its cost.
+
+        >>> list(expert.load("wildcat").run().worth("plan"))
+        ['test_well', 'survey', 'seepage']
+        """
         worth: dict[str, float] = self.decision(key)["worth"]
         return worth
 
     def decision(self, key: str) -> dict[str, Any]:
-        """All that is known of a decision, as JSON data."""
+        """Returns all that is known of a decision, as JSON data.
+
+        >>> list(expert.load("wildcat").run().decision("plan"))
+        ['utilities', 'worth', 'cost', 'at_most', 'errors']
+        """
         decision, instance = self._decision(key)
         posterior, model = self._posterior(decision.model, instance), decision.model
         with model_errors(model):
@@ -160,7 +214,7 @@ class ModelResults:
         }
 
     def _decisions(self) -> list[str]:
-        """The key of each one whose evidence is possible."""
+        """Returns the key of each decision whose model holds its evidence to be possible."""
         return [
             instance.key(each.attribute)
             for each in self._state.plan.program.decisions.values()
@@ -179,6 +233,7 @@ class ModelResults:
         return decision, self._instance(path, decision.model, key)
 
     def _estimated(self, key: str) -> tuple[ModelVariable, Instance] | None:
+        """Returns the model's variable and the instance that a key names, or None for any other key."""
         if not (found := find_variable(self._state.plan.program, key)):
             return None
         return found[1], self._instance(found[0], found[1].model, key)
@@ -257,7 +312,7 @@ class ModelResults:
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
-    """A belief may keep the array that it hands out."""
+    """Returns a read-only view, since a belief may keep the array that it hands out."""
     view = array.view()
     view.flags.writeable = False
     return view

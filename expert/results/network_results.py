@@ -1,4 +1,4 @@
-"""What a result says of its networks, beyond their probabilities."""
+"""Reads from an evaluated case what only a Bayesian network or a sampled model can tell."""
 
 from __future__ import annotations
 
@@ -27,19 +27,32 @@ class MostProbable(NamedTuple):
 
 
 class NetworkResults(ModelResults):
-    """The `model` may be left out if there is only one network."""
+    """The part of `Result` on networks. The `model` may be left out if there is only one."""
 
     def effective_samples(self, model: str | None = None) -> float | None:
-        """How many independent samples a model's estimates are worth. None if it is exact."""
+        """Returns how many independent samples a model's estimates are worth, or None if it is exact.
+
+        >>> expert.load("chest").using("gibbs", samples=400).run().effective_samples() > 0
+        True
+        """
         sizes = self._of_samples(model, "effective_samples")
         return None if sizes is None else float(np.min(sizes))
 
     def has_mixed(self, model: str | None = None) -> bool:
-        """False if a model's estimates come from chains that disagree."""
+        """Returns False if a model's estimates come from chains that disagree.
+
+        >>> expert.load("chest").run().has_mixed()
+        True
+        """
         found = self._of_samples(model, "has_mixed")
         return found is None or bool(found)
 
     def most_probable(self, model: str | None = None) -> MostProbable:
+        """Returns the most probable explanation: the likeliest states of all the variables together.
+
+        >>> expert.load("chest").run().most_probable().states["cancer"]
+        'no'
+        """
         found, belief = self._belief(model)
         if not hasattr(belief, "explanation"):
             raise AnswerError(found.name, "only a network has a most probable explanation.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from expert.compiler.program.declarations import Attribute, Context, Template
 from expert.engine.backward.goal_stack import ModelRequest, PendingQuestion
@@ -19,7 +19,12 @@ from expert.values import YES_NO, plain_number
 
 @dataclass(frozen=True)
 class Question:
-    """Its fields are plain data, so `dataclasses.asdict`, FastAPI and `pickle` all take it."""
+    """A question to put to the user. Its fields are plain data, for `asdict`, FastAPI and `pickle`.
+
+    >>> question = expert.load("car").run({"symptom": "cranks"}).next
+    >>> question.key, question.type, question.to_dict()["prompt"]
+    ('warning_lights', 'any of', 'Which of these warning lights have you seen lately?')
+    """
 
     key: str
     prompt: str
@@ -30,9 +35,12 @@ class Question:
     unit: str | None
     help: str | None
     cost: float | None
+    _origin: ClassVar[tuple[State, PendingQuestion] | None] = None
+    """The evaluated case and what it needs. A question that was made from its fields has none."""
 
     @classmethod
     def about(cls, state: State, pending_question: PendingQuestion) -> Question:
+        """Words the question that backward chaining found, and keeps its origin for `why`."""
         question = cls._worded(state, pending_question)
         vars(question)["_origin"] = state, pending_question  # As a field, it would be serialised too.
         return question
@@ -68,11 +76,6 @@ class Question:
         return cls(instance.key(subject), prompt, subject.type.name, choices, *details)
 
     @cached_property
-    def _origin(self) -> tuple[State, PendingQuestion] | None:
-        """The evaluated case and what it needs. A question that was made from its fields has none."""
-        return None
-
-    @cached_property
     def _steps(self) -> list[Explanation]:
         return list(why_steps(*self._origin)) if self._origin else []
 
@@ -86,16 +89,21 @@ class Question:
 
     @property
     def consulting(self) -> ModelRequest | None:
-        """What a model expects of the answer, if it is wanted as a model's input."""
+        """What a model expects of the answer, if it is needed as a model's input."""
         goal_stack = self._origin and self._origin[1].goal_stack
         reason = goal_stack and goal_stack.reason
         return reason if isinstance(reason, ModelRequest) else None
 
     def why(self) -> Explanation:
-        """The rules that the answer is needed for. Each child is one step further up towards the goal."""
+        """Explains which rules need the answer. Each child is one step further up towards the goal.
+
+        >>> expert.load("car").run({"symptom": "cranks"}).next.why().children[-1]
+        fault is a goal
+        """
         return Explanation("summary", "", children=list(self._steps))
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the question as JSON data, with one sentence on why it is asked."""
         return {
             "key": self.key,
             "prompt": self.prompt,

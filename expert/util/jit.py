@@ -31,9 +31,9 @@ _OWN_DIGEST = sha256(Path(__file__).read_bytes()).digest()
 
 
 def dispatcher(kernel: Callable[..., Any]) -> Any:
-    """numba's stand-in for a kernel, which compiles it for each new set of argument types.
+    """Returns numba's dispatcher, which compiles the kernel for each new set of argument types.
 
-    There is none under `NUMBA_DISABLE_JIT`.
+    Under `NUMBA_DISABLE_JIT` it returns None.
     """
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return None
@@ -55,7 +55,7 @@ def signature(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _dependencies(function: Any, seen: set[str]) -> Iterator[tuple[str, object]]:
-    """The helpers and constants that a function uses, at any depth and from any file, by their full names."""
+    """Yields the helpers and constants that a function uses, at any depth, with their full names."""
     names = function.__code__.co_names
     modules = [each for name in names if isinstance(each := function.__globals__.get(name), ModuleType)]
     own = [vars(each) for each in modules if each.__name__.startswith("expert.")]
@@ -70,7 +70,7 @@ def _dependencies(function: Any, seen: set[str]) -> Iterator[tuple[str, object]]
 
 
 def _stamp(kernel: Callable[..., Any], used: dict[str, object]) -> bytes:
-    """A digest of all that goes into the machine code. numba's own only covers the kernel's file."""
+    """Returns a digest of all that goes into the machine code. numba's own only covers the kernel's file."""
 
     def content(value: object) -> object:
         if not isinstance(value, FunctionType):

@@ -75,7 +75,7 @@ def run_kernel(mode: str, kernel: Callable[..., T], steps: float, *arguments: An
 
 
 def compiled(kernel: Callable[..., T], *examples: Any) -> Callable[..., T] | None:
-    """The kernel as machine code for arguments of the same types as these, or None if that cannot be had."""
+    """Compiles the kernel for arguments of the same types as these. Returns None if that fails."""
     try:
         dispatcher = _dispatcher(kernel)
         if dispatcher and examples and not dispatcher.overloads:
@@ -88,7 +88,7 @@ def compiled(kernel: Callable[..., T], *examples: Any) -> Callable[..., T] | Non
 
 
 def compiled_if_worth(kernel: Callable[..., T], seconds: float, *examples: Any) -> Callable[..., T] | None:
-    """For a kernel that only repeats what numpy does. `seconds` is about what it would have saved so far."""
+    """Compiles a kernel that only repeats what numpy does, once the `seconds` it would save pay for that."""
     mode = kernel_mode()
     is_worth = should_compile(mode, "tape", seconds) if seconds else mode == "compiled"
     return compiled(kernel, *examples) if is_worth else None
@@ -111,7 +111,7 @@ def _make_dispatcher(kernel: KernelFunction) -> None:
 
 
 def _guarded(kernel: KernelFunction, work: Callable[..., T], *arguments: Any) -> T:
-    """Does some of numba's work, outside any time limit. If that fails, the kernel is not tried again."""
+    """Runs a step of numba's, outside any time limit. If that fails, the kernel is not tried again."""
     if _is_compiler_usable:
         try:
             with untimed(), _compiler_lock:
@@ -128,7 +128,7 @@ def _guarded(kernel: KernelFunction, work: Callable[..., T], *arguments: Any) ->
 
 
 def _after_fork() -> None:
-    """A thread that was compiling is gone in the child, but numba's locks are still held for it."""
+    """Stops compiling in a child that was forked in mid-compile, since numba's locks stay held there."""
     global _is_compiler_usable
     if _compiler_lock.acquire(blocking=False):
         _compiler_lock.release()

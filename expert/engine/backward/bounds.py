@@ -1,4 +1,4 @@
-"""What the answers not yet given could still make of a case."""
+"""Interval analysis: the least and the greatest value that further answers could give each node."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -25,7 +25,10 @@ def _reader(rows: list[int], lows: Sequence[float], highs: Sequence[float]) -> B
 
 
 class CaseBounds:
-    """The bounds of every node, with a phantom instance standing for whatever an open list may still get."""
+    """The bounds of every node for one case. A node is *open* while its two bounds differ.
+
+    Each list that may still grow gets one more instance, a *phantom*, which stands for all that it may gain.
+    """
 
     def __init__(self, evaluator: Evaluator, state: State) -> None:
         self.evaluator = evaluator
@@ -56,8 +59,8 @@ class CaseBounds:
             self._find_bounds(())
             return
 
-        # An attribute is not asked if its rules make it known for good. Suppose so wherever they do now,
-        # and then take back what the bounds do not bear out.
+        # An attribute is not asked if its rules keep it known whatever else is answered. Assume that of each
+        # one that is known now, and drop those that the bounds do not confirm: a greatest fixpoint.
         settled = {
             (attribute, instance) for attribute, instance, _ in evaluator.known_by_rules.positives(state)
         }
@@ -73,6 +76,7 @@ class CaseBounds:
             settled -= unconfirmed
 
     def _find_bounds(self, settled: Iterable[tuple[Attribute, Instance]]) -> None:
+        """Runs the plan on intervals, with every unasked input but the `settled` ones at its full range."""
         plan = self.evaluator.plan
         # Each instance has a flag for each question, and a last one for the rows that no question fills in.
         place_of, last = plan.askable.get, len(plan.askable)
@@ -80,7 +84,7 @@ class CaseBounds:
         for attribute, instance in settled:
             unasked[attribute.context.index][instance.column * (last + 1) + plan.askable[attribute]] = 0
         lows, highs = [], []
-        for index, head in enumerate(plan.input_rows):
+        for index, inputs in enumerate(plan.input_rows):
             flags, real, width = unasked[index], self.state.instances[index], len(self._instances[index])
             for instance in real:
                 start = instance.column * (last + 1)
@@ -88,13 +92,13 @@ class CaseBounds:
                     flags[start + place_of(subject, last)] = 0  # type: ignore[arg-type]
                 for child in instance.context.children:
                     flags[start + plan.askable[child]] = instance.list_end(child) is None
-            given = self.state.arrays[index][: len(head.initial)]
-            if head.carried or width > len(real):
-                given = np.hstack([given, np.repeat(np.array(head.initial)[:, None], width - len(real), 1)])
-                given[head.carried] = 0.0  # Loops start afresh.
-            is_open = np.ndarray((width, last + 1), bool, flags).take(head.questions, 1).T
-            lows.append(np.where(is_open, head.low[:, None], given))
-            highs.append(np.where(is_open, head.high[:, None], given))
+            given = self.state.arrays[index][: len(inputs.initial)]
+            if inputs.carried or width > len(real):
+                given = np.hstack([given, np.repeat(np.array(inputs.initial)[:, None], width - len(real), 1)])
+                given[inputs.carried] = 0.0  # Loops start afresh.
+            is_open = np.ndarray((width, last + 1), bool, flags).take(inputs.questions, 1).T
+            lows.append(np.where(is_open, inputs.low[:, None], given))
+            highs.append(np.where(is_open, inputs.high[:, None], given))
         self._lows, self._highs = self.evaluator.executor.run([lows, highs], self._eval_context)
         self._of_case = _reader(plan.rows, self._lows[0].ravel().data, self._highs[0].ravel().data)
         self._open: list[np.ndarray] = [*map(np.less, self._lows, self._highs)]
@@ -109,6 +113,7 @@ class CaseBounds:
         return State(self.state.plan, self._highs, self._eval_context, self._instances)
 
     def of(self, ref: Ref, instance: Instance) -> tuple[float, float]:
+        """Returns the low and the high bound of a node in an instance."""
         node = ref if ref >= 0 else ~ref
         context, row = self._contexts[node], self._rows[node]
         column = (instance if instance.context is context else instance.ancestor(context)).column
@@ -116,7 +121,7 @@ class CaseBounds:
         return (low, high) if ref >= 0 else (-high, -low)
 
     def reader(self, instance: Instance) -> BoundsReader:
-        """`bounds` for one instance. It is quicker for the case itself."""
+        """Returns `of` for one instance, in a quicker form for the case itself."""
         return partial(self.of, instance=instance) if instance.parent else self._of_case
 
     def is_open(self, ref: Ref, instance: Instance) -> bool:
@@ -124,13 +129,13 @@ class CaseBounds:
         return low < high
 
     def open_rows(self, instance: Instance) -> bytes:
-        """For each row of the instance's own context, whether it could still change."""
+        """Returns, for each row of the instance's own context, whether it could still change."""
         if not instance.parent:
             return self._open_for_case
         return self._open[instance.context.index][:, instance.column].tobytes()
 
     def open_columns(self, refs: Iterable[Ref], context: Context) -> bytes:
-        """For each instance of the context, False if none of these nodes could change."""
+        """Returns, for each instance of the context, False if none of these nodes could change."""
         nodes, is_open = [*map(node_of, refs)], self._open[context.index]
         if any(self._contexts[node] is not context for node in nodes):
             return b"\1" * len(self._instances[context.index])

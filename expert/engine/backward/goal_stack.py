@@ -1,4 +1,4 @@
-"""A question that is wanted, and the rules that it is wanted for."""
+"""The question that backward chaining has found, and the stack of rules that led to it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,23 +22,23 @@ from expert.engine.models.value_of_information import CostBenefit
 from expert.values import Value
 
 Purpose = Goal | Advice | Violation | None
-"""What a question serves in the end: a goal, advice, a pending fault, or nothing, for `ask always`."""
+"""What a question serves in the end: a goal, advice, a pending violation, or nothing, for `ask always`."""
 
 
 class ModelRequest(NamedTuple):
-    """An input that a model wants, and how many bits it is expected to tell about the subjects."""
+    """An input that a model needs, and how many bits it is expected to tell about the subjects."""
 
     model: Model
     subjects: Sequence[ModelVariable]
     link: Link
     bits: float
     price: CostBenefit | None = None
-    """If it is a decision that wants it."""
+    """The answer's value and cost, if a decision needs it."""
 
 
 @dataclass(slots=True, eq=False)
 class GoalStack:
-    """A rule or a model that is being tried, and the one that it is being tried for."""
+    """A linked stack of the rules and models that are being tried. Each is tried for its `parent`."""
 
     reason: Conclusion | Derivation | Advice | ModelRequest
     instance: Instance
@@ -48,7 +48,7 @@ class GoalStack:
 
 @dataclass(slots=True)
 class PendingQuestion:
-    """An attribute of the instance, a fact, or whether the instance has one more of a context."""
+    """What to ask next: an attribute of the instance, a fact, or whether a list has one more instance."""
 
     subject: Attribute | Fact | Context
     instance: Instance

@@ -1,4 +1,4 @@
-"""Backward chaining: walks from the goals, through whatever could still change, to an unasked input."""
+"""Backward chaining: searches from the goals, through whatever could still change, to an unasked input."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -21,6 +21,8 @@ _POSITIVE = crossing(0.0)
 
 
 class BackwardChainer(SubgoalFinder):
+    """One depth-first search for the next question of a case."""
+
     def __init__(self, bounds: CaseBounds) -> None:
         super().__init__(bounds)
         self._seen: set[Subgoal] = set()
@@ -31,6 +33,7 @@ class BackwardChainer(SubgoalFinder):
         return PredicateSearch(self)
 
     def always_asked(self) -> PendingQuestion | None:
+        """Returns the first `ask always` attribute that has no answer yet."""
         for instance in self.case.walk() if self.evaluator.always_asked else ():
             for attribute in self.evaluator.always_asked.get(instance.context, ()):
                 if attribute not in instance.answers:
@@ -40,6 +43,7 @@ class BackwardChainer(SubgoalFinder):
     def next_question(
         self, goals: Sequence[Goal], with_advice: bool, violations: Iterable[tuple[Violation, Instance]]
     ) -> PendingQuestion | None:
+        """Returns the first question that a goal needs, or else the advice, or else a pending violation."""
         for purpose, subgoals in self._purposes(goals, with_advice, violations):
             if question := self._depth_first(subgoals):
                 question.purpose = purpose
@@ -49,6 +53,7 @@ class BackwardChainer(SubgoalFinder):
     def _purposes(
         self, goals: Sequence[Goal], with_advice: bool, violations: Iterable[tuple[Violation, Instance]]
     ) -> Iterator[tuple[Purpose, Sequence[Subgoal | Subgoals]]]:
+        """Yields each thing that a question could serve, with subgoals to start from, by priority."""
         for goal in goals:
             for subgoals in self._for_goal(goal):
                 yield goal, subgoals
@@ -74,7 +79,7 @@ class BackwardChainer(SubgoalFinder):
                 yield from self.subgoals_for(goal, instance)
 
     def _for_advice(self, advice: Advice, ref: Ref) -> Iterator[list[Subgoal]]:
-        """What it quotes may change, even where it is sure to be given."""
+        """Yields subgoals for whether the advice is given and, once it is sure to be, for what it quotes."""
         quoted = [part for part in advice.text if isinstance(part, Attribute)]
         refs = [ref, *(each for part in quoted for each in self.evaluator.nodes_of(part).refs)]
         for instance in self._open_instances(advice.context, None if advice.by_binding else refs):
@@ -88,7 +93,7 @@ class BackwardChainer(SubgoalFinder):
                     yield from self.subgoals_for(part, instance.ancestor(part.context))
 
     def _instances(self, context: Context) -> list[Instance]:
-        """Those of the context in order, each list followed by its phantom if it has one."""
+        """Returns the context's instances in order, each list followed by its phantom if it has one."""
         if not context.parent:
             return [self.case]
         instances = []
@@ -99,7 +104,7 @@ class BackwardChainer(SubgoalFinder):
         return instances
 
     def _open_instances(self, context: Context, refs: Iterable[Ref] | None) -> list[Instance]:
-        """The instances, without the real ones in which none of these nodes could change."""
+        """Returns the instances, without the real ones in which none of these nodes could change."""
         if not context.parent or refs is None:
             return self._instances(context)
         is_open = self.bounds.open_columns(refs, context)
@@ -107,7 +112,11 @@ class BackwardChainer(SubgoalFinder):
         return [each for each in self._instances(context) if is_open[each.column] or each.column >= real]
 
     def _depth_first(self, first: Sequence[Subgoal | Subgoals]) -> PendingQuestion | None:
-        """Depth first, without recursion. A node that matters always has an argument that does."""
+        """Returns the first unasked input below these subgoals.
+
+        The stack is explicit, since chains of rules can be longer than Python's. It holds subgoals, iterators
+        over further ones, and questions that wait until an attribute's rules have been tried.
+        """
         graph, seen, subjects = self.graph, self._seen, self.plan.subjects
         stack: list[tuple[Any, GoalStack | None]] = [(subgoal, None) for subgoal in reversed(first)]
         while stack:

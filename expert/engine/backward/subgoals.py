@@ -21,7 +21,7 @@ Subgoals = Iterator[tuple[Any, GoalStack | None]]
 
 
 class Subgoal(NamedTuple):
-    """A node that matters within its window."""
+    """A node that could still change within its *window*: the range that its reader cares about."""
 
     ref: Ref
     instance: Instance
@@ -29,6 +29,8 @@ class Subgoal(NamedTuple):
 
 
 class SubgoalFinder:
+    """Reads the graph and a case's bounds, to say where a change could come from."""
+
     def __init__(self, bounds: CaseBounds) -> None:
         self.bounds = bounds
         self.evaluator = bounds.evaluator
@@ -38,7 +40,7 @@ class SubgoalFinder:
         self._open_columns: dict[Ref, bytes] = {}
 
     def subgoals_for(self, attribute: Attribute, instance: Instance) -> Iterator[list[Subgoal]]:
-        """What could still change anything about the attribute, most pressing first."""
+        """Yields groups of subgoals that could change anything about the attribute, in the order to try."""
         attribute_nodes = self.evaluator.nodes_of(attribute)
         if self.bounds.is_phantom(instance):
             yield [Subgoal(attribute_nodes.refs[0], instance, EVERYTHING)]
@@ -69,7 +71,7 @@ class SubgoalFinder:
         yield self._in_rule_order(attribute, self.relevant([(ref, EVERYTHING) for ref in nodes], instance))
 
     def _rules_behind(self, attribute: Attribute, subgoals: list[Subgoal]) -> Iterator[Subgoal]:
-        """Looks through the nodes that assemble the attribute, to the rules and inputs that matter."""
+        """Looks through the nodes that assemble the attribute, and yields those of its rules and inputs."""
         pending, opened = subgoals[::-1], set()
         while pending:
             subgoal = pending.pop()
@@ -88,7 +90,7 @@ class SubgoalFinder:
         return sorted(self._rules_behind(attribute, subgoals), key=place_in_file)
 
     def _argument_subgoals(self, subgoal: Subgoal) -> list[Subgoal]:
-        """The arguments through which the node could change."""
+        """Returns the arguments through which the node could change, as its operator's `needs` gives them."""
         ref, instance, window = subgoal
         if ref < 0:
             ref, window = ~ref, (-window[1], -window[0])
@@ -109,6 +111,7 @@ class SubgoalFinder:
         return subgoals
 
     def relevant(self, needs: Iterable[tuple[Ref, Window]], instance: Instance) -> list[Subgoal]:
+        """Returns subgoals for those nodes that are open and whose bounds overlap their windows."""
         subgoals, bounds = [], self.bounds.reader(instance)
         for ref, window in needs:
             low, high = bounds(ref)

@@ -45,14 +45,14 @@ _USUAL_NOTATION = Notation()
 
 
 def is_blank(attribute: Attribute, raw: Any) -> bool:
-    """Whether it is what an empty cell holds. Only for a text is "" a value."""
+    """Whether the raw value is what an empty cell holds. Only for a text is "" a value."""
     if isinstance(raw, str):
         return not raw.strip() and attribute.type is not TEXT and "" not in attribute.values
     return not getattr(raw, "ndim", 0) and to_builtin(raw) is None
 
 
 def is_unknown(attribute: Attribute, raw: Any) -> bool:
-    """Whether it is blank, `?`, `unknown` or a marker of `table with missing`. A declared value is not."""
+    """Whether a value is blank, `?`, `unknown` or a marker of `table with missing`, and not declared."""
     return _is_gap(attribute, raw) or (
         bool(attribute.missing_markers) and _is_marker(attribute, to_builtin(raw))
     )
@@ -79,7 +79,7 @@ def _is_marker(attribute: Attribute, raw: Any) -> bool:
 
 
 def _normalized(attribute: Attribute, raw: Any, notation: Notation | None) -> Any:
-    """Only a table has a notation, and so only there does a refusal name the option that would settle it."""
+    """Applies `normalize_cell`. Only with a sheet's notation does an error name the option to settle it."""
     try:
         return attribute.type.normalize(attribute, raw, notation or _USUAL_NOTATION)
     except AmbiguousCell as unclear:
@@ -89,7 +89,7 @@ def _normalized(attribute: Attribute, raw: Any, notation: Notation | None) -> An
 
 
 def read_value(attribute: Attribute, raw: Any, notation: Notation | None = None) -> Value:
-    """Reads one value of the attribute, with no certainty. `notation` is that of the table that it is in."""
+    """Reads one value of the attribute, with no certainty. `notation` is that of the sheet that it is in."""
     if attribute.type is TEXT:  # It needs to know how wide a float was.
         return TEXT.parse(attribute, raw)
     raw = _normalized(attribute, to_builtin(raw), notation)
@@ -138,12 +138,12 @@ def read_answer(
 
 
 def _has_comma_in_number(text: str) -> bool:
-    """As in `980, 1,020` or `1,020`, but not `980,990`."""
+    """Whether a comma seems to be within a number, as in `980, 1,020` or `1,020`, but not `980,990`."""
     return bool(re.search(r"\d,0\d", text) or (re.search(r"\d,\d", text) and re.search(r",\s", text)))
 
 
 def series_items(attribute: Attribute, raw: Any, notation: Notation | None = None) -> Column | None:
-    """The steps of a series, yet to be read. None if it is unknown."""
+    """Splits a raw series into its raw steps. Returns None if it is unknown."""
     if getattr(raw, "ndim", 0) == 1:
         if problem := time_index_problem(raw):
             raise InvalidAnswer(problem)
@@ -168,7 +168,7 @@ def series_items(attribute: Attribute, raw: Any, notation: Notation | None = Non
 
 
 def read_steps(attribute: Attribute, items: Column) -> Array:
-    """As a series holds them. Numbers may share the memory of `items`."""
+    """Reads raw steps into the floats that a series holds. They may share the memory of `items`."""
     if not attribute.values and (numbers := plain_numbers(attribute, items)) is not None:
         return numbers
     try:
@@ -179,13 +179,13 @@ def read_steps(attribute: Attribute, items: Column) -> Array:
     for place, item in enumerate(distinct):
         try:
             steps.append(read_step(attribute, item))
-        except InvalidAnswer as refusal:
-            raise InvalidAnswer(f"step {np.argmax(places == place) + 1}: {refusal}") from None
+        except InvalidAnswer as invalid:
+            raise InvalidAnswer(f"step {np.argmax(places == place) + 1}: {invalid}") from None
     return np.array(steps, float).take(places)
 
 
 def read_step(attribute: Attribute, raw: Any) -> float:
-    """One observation, as a series holds it."""
+    """Reads one observation into the float that a series holds."""
     if _is_gap(attribute, raw):
         return math.nan
     value = read_value(replace(attribute, type=SERIES.step_type(attribute)), raw)
@@ -193,6 +193,7 @@ def read_step(attribute: Attribute, raw: Any) -> float:
 
 
 def steps_of(attribute: Attribute | None, series: Series, first: int = 0) -> list[Value | None]:
+    """Returns a series' steps from `first` on as values, with None for a gap."""
     values = list(attribute.values.values()) if attribute else []
     steps = series.numbers[first:].tolist()
     return [None if each != each else values[int(each)] if values else each for each in steps]
@@ -210,7 +211,7 @@ def split_commas(text: str) -> list[str]:
 def _parse_weighted_values(
     attribute: Attribute, text: str, shorthand: Shorthand, notation: Notation | None
 ) -> list[tuple[Value, float | None]]:
-    """Values with optional certainties, as in `neg 0.8, pos 0.2`."""
+    """Parses values with optional certainties, as in `neg 0.8, pos 0.2`."""
     if shorthand is str and (declared := attribute.values.get(fold(text))):
         return [(declared, None)]
     is_numeric = attribute.type is NUMBER
@@ -231,6 +232,7 @@ def _parse_weighted_values(
 
 
 def _certainties(attribute: Attribute, pairs: Iterable[tuple[Value, Any]]) -> Answer:
+    """Checks weighed values, and returns them as an answer."""
     certainties: dict[Value, float] = {}
     for value, cf in pairs:
         cf = float(cf) if isinstance(cf, str) and is_number(cf) else to_builtin(cf)
@@ -254,23 +256,23 @@ def _certainties(attribute: Attribute, pairs: Iterable[tuple[Value, Any]]) -> An
 
 
 def most_certain(certainties: Mapping[Value, float]) -> list[Value]:
-    """The values that share the greatest certainty. Nothing less than certain ties with what is."""
+    """Returns the values that tie for the greatest certainty."""
     top = max(certainties.values(), default=0.0)
     return [value for value, cf in certainties.items() if cf >= (1 if top == 1 else top - TOLERANCE)]
 
 
 def _require_no_tie(attribute: Attribute, certainties: dict[Value, float]) -> None:
     top = max(certainties.values())
-    leaders = [*map(show_value, most_certain(certainties))]
-    if len(leaders) > 1 and (top == 1 or (top > 0 and attribute.type.is_ordered)):
-        example = f"{leaders[0]} 0.6, {leaders[1]} 0.4"
+    tied = [*map(show_value, most_certain(certainties))]
+    if len(tied) > 1 and (top == 1 or (top > 0 and attribute.type.is_ordered)):
+        example = f"{tied[0]} 0.6, {tied[1]} 0.4"
         raise InvalidAnswer(
-            f"{listing(leaders, 'and')} cannot be equally certain. Give one value, or weigh them: {example}"
+            f"{listing(tied, 'and')} cannot be equally certain. Give one value, or weigh them: {example}"
         )
 
 
 def write_answer(attribute: Attribute | None, answer: Answer) -> Any:
-    """The answer as a case file holds it. With no attribute, it says whether an instance exists."""
+    """Returns the answer as a case file holds it. With no attribute, it says whether an instance exists."""
     if isinstance(answer, float):
         if abs(answer) == 1:
             return answer > 0
@@ -291,7 +293,7 @@ def write_value(value: Value | None) -> Any:
 
 
 def format_answer(attribute: Attribute | None, answer: Answer) -> str:
-    """The answer as it would be typed. Of a long series, that is just its end."""
+    """Returns the answer as it would be typed. Of a long series, that is just its end."""
     if isinstance(answer, Series) and answer.length > _MOST_STEPS:
         last = format_answer(attribute, tuple(steps_of(attribute, answer, -_MOST_STEPS // 2)))
         return f"{answer.length:,} steps that end in {last}"

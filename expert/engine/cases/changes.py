@@ -19,6 +19,8 @@ _HAS_SAVED_LAYOUT = re.compile(r'\{\r?\n(?:  "[^\n]*+\n)++\}\r?\n').fullmatch
 
 
 class Changes(NamedTuple):
+    """New answers and facts, read and ready to apply to a case."""
+
     entries: Entries
     lists: list[Key]
     """The lists of instances that are given whole, and so take the place of what was there."""
@@ -26,7 +28,7 @@ class Changes(NamedTuple):
     """Each takes the place of the case's facts for its predicate."""
 
     def applied_to(self, entries: Entries) -> Entries:
-        """New answers replace old ones, and ending a list drops what came after."""
+        """Returns the entries after the change. New answers replace old, and ending a list drops the rest."""
         ends = [key for key, answer in self.entries.items() if key.subject is None and answer != 1]
         kept = without_keys(entries, [*self.lists, *ends, *(key for key in self.entries if key.subject)])
         return kept | self.entries
@@ -36,6 +38,7 @@ class Changes(NamedTuple):
 
 
 def read_changes(program: Program, answers: Mapping[str, Any] | None, assuming: bool = False) -> Changes:
+    """Reads and checks raw answers. With `assuming`, they may set what the rules conclude."""
     answers = require_mapping({} if answers is None else answers)
     entries = list(read_entries(program, answers, assuming))
     case = add_entries(
@@ -49,6 +52,7 @@ def read_changes(program: Program, answers: Mapping[str, Any] | None, assuming: 
 
 
 def write_entries(entries: Entries, facts: Facts | None = None) -> dict[str, Any]:
+    """Returns the facts and the answers as JSON data, as a case file holds them."""
     rows = {each.name: write_rows(each, rows) for each, rows in facts.of_case().items()} if facts else {}
     paths = {path: f"{format_path(path)}." if path else "" for path in {key.path for key in entries}}
     return rows | {
@@ -58,7 +62,7 @@ def write_entries(entries: Entries, facts: Facts | None = None) -> dict[str, Any
 
 
 def migrated_answers(program: Program, text: str, answers: Mapping[str, Any]) -> dict[str, Any]:
-    """Those answers of a case file that version 1 saved as known, and that would now read as unknown.
+    """Returns the answers of a case file that version 1 saved as known, and that would now read as unknown.
 
     It wrote the text `?` and the markers of `table with missing` bare, and unknown only as null. Its files
     carry no version, so they are told by their layout. Each answer comes back as it would be saved today.
@@ -75,7 +79,7 @@ def migrated_answers(program: Program, text: str, answers: Mapping[str, Any]) ->
 
 
 def without_keys(entries: Entries, keys: Iterable[Key]) -> Entries:
-    """The entries without the keys. For an instance or a list, that is all from there to the list's end."""
+    """Returns the entries without the keys. An instance takes the rest of its list with it."""
     kept = dict(entries)
     cuts: dict[tuple[Path, Context], int] = {}
     for key in keys:
@@ -102,7 +106,7 @@ def without_keys(entries: Entries, keys: Iterable[Key]) -> Entries:
 
 
 def _last_kept(path: Path, cuts: Mapping[tuple[Path, Context], int]) -> Path | None:
-    """If the instance is cut off, the last one before the cut, or else the owner of the list."""
+    """If the instance is cut off, returns the last one before the cut, or else the owner of the list."""
     for depth, (context, number) in enumerate(path):
         above = path[:depth]
         if number >= (cut := cuts.get((above, context), number + 1)):

@@ -28,7 +28,7 @@ _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class LazyColumn(Sequence[Any]):
-    """A column that is kept as arrays, and only makes its cells if it has to."""
+    """A column that is kept as arrays, and only makes Python objects of its cells on demand."""
 
     def cut(self, start: int, stop: int) -> LazyColumn:
         raise NotImplementedError
@@ -48,7 +48,7 @@ class LazyColumn(Sequence[Any]):
 
 @dataclass(eq=False)
 class DictionaryColumn(LazyColumn):
-    """Each cell is given by its place in a list, which may have repeats."""
+    """A dictionary-encoded column: each cell is an index into `distinct`, which may have repeats."""
 
     distinct: Sequence[Any]
     codes: np.ndarray
@@ -75,7 +75,7 @@ def as_list(cells: Column) -> Sequence[Any]:
 
 
 def plain_numbers(attribute: Attribute, cells: Column, texts_too: bool = True) -> Array | None:
-    """The cells as numbers, if each is plainly a number in range or else empty."""
+    """Returns the cells as floats if each is plainly a number in range or is empty, and otherwise None."""
     if not (type(cells) is np.ndarray and cells.dtype.kind in "iuf"):
         cells = as_list(cells)
         cell_types = set(map(type, cells)) - {_NOTHING}
@@ -100,7 +100,7 @@ def plain_numbers(attribute: Attribute, cells: Column, texts_too: bool = True) -
 
 @np.errstate(all="ignore")
 def _as_printed(narrow: np.ndarray) -> Array:
-    """Each number in the fewest digits that tell it from others: a float32 of 0.1 is not above 0.1."""
+    """Widens narrow floats by their shortest decimal form, so that a float32 of 0.1 is not above 0.1."""
     numbers = narrow.astype(np.float64)
     sizes = np.abs(numbers)
     is_ordinary = (sizes > 1e-4) & (sizes < 1e5) & (narrow.itemsize == 4)
@@ -118,7 +118,7 @@ def _as_printed(narrow: np.ndarray) -> Array:
 
 
 def factorize(cells: Column) -> tuple[Sequence[Any], np.ndarray]:
-    """The distinct cells, and for each cell its place among them."""
+    """Returns the distinct cells, and for each cell its index among them."""
     if isinstance(cells, DictionaryColumn):
         return cells.distinct, cells.codes
     if isinstance(cells, LazyColumn) or getattr(cells, "ndim", 1) > 1:
@@ -144,7 +144,7 @@ def _factorize_booleans(truths: np.ndarray) -> tuple[list[bool], np.ndarray]:
 
 
 def _factorize_by_bytes(cells: Column) -> tuple[np.ndarray, np.ndarray] | None:
-    """Some rows in order, and for each cell the place of one with its bytes. None if few cells repeat.
+    """Groups cells by a hash of their bytes. Returns a row for each group and each cell's group, or None.
 
     The bytes of an object are its address, and a long column mostly holds a few objects many times over.
     """
@@ -189,12 +189,12 @@ def _factorize_by_value(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
 
 
 def _may_equal_another_type(number: Any) -> bool:
-    """True does not read like 1, nor a float that may have lost digits like the int that it equals."""
+    """Whether an equal number of another type could read differently, as True and 1 do."""
     return number in (0, 1) or (isinstance(number, int | float) and abs(number) >= LARGEST_EXACT)
 
 
 def factorize_hashable(items: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
-    """`factorize` for items that are alike whenever they are equal."""
+    """`factorize` for items that may be merged whenever they are equal."""
     places: dict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
     return list(places), codes

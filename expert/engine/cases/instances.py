@@ -17,13 +17,13 @@ from expert.values import YES_NO
 if TYPE_CHECKING:
     from expert.engine.cases.facts import Facts
 
-_SIDES = {"yes": True, "no": False}
+_YES_NO = {"yes": True, "no": False}
 
 Entries = dict[Key, Answer]
 
 
 class Instance:
-    """The case itself, or one thing in it."""
+    """One thing in a case, such as a culture, with its answers. The root instance is the case itself."""
 
     __slots__ = (
         "answers",
@@ -48,9 +48,9 @@ class Instance:
         self.answers: dict[Attribute | Fact, Answer] = {}
         self.given_facts: tuple[FactRows, ...] = ()
         self.base_facts: Facts | None = None
-        """For the case itself, the facts of the knowledge base with those that are `given`."""
+        """For the case itself, the facts of the knowledge base with its `given_facts`."""
         self.facts: Facts | None = None
-        """Those, with its answers about single facts."""
+        """The same, with its answers about single facts."""
         self.children: dict[Context, list[Instance]] = {}
         self.list_ends: dict[tuple[Context, int], bool] = {}
         """For each numbered instance that was asked about and not affirmed, whether the answer was "no"."""
@@ -60,22 +60,25 @@ class Instance:
         return (*self.parent.path, (self.context, self.number)) if self.parent else ()
 
     def key(self, attribute: Attribute) -> str:
+        """Returns the attribute's key as seen from this instance, such as `culture[1].site`."""
         return str(Key(self.ancestor(attribute.context).path, attribute)) if self.parent else attribute.name
 
     def key_of(self, subject: ModelVariable) -> str:
         return ".".join(filter(None, [format_path(self.ancestor(subject.model.context).path), subject.name]))
 
     def ancestor(self, context: Context) -> Instance:
+        """Returns this instance or its ancestor in the context, or else the root."""
         instance = self
         while instance.context is not context and instance.parent:
             instance = instance.parent
         return instance
 
     def children_of(self, context: Context) -> list[Instance]:
-        """The instances of a context directly below this one."""
+        """Returns the instances of a context directly below this one."""
         return self.children.get(context, [])
 
     def descendant(self, path: Path) -> Instance | None:
+        """Returns the instance at this path, or None if the case does not have it."""
         instance = self
         for context, number in path:
             if number > len(instance.children_of(context)):
@@ -84,13 +87,13 @@ class Instance:
         return instance
 
     def descendants(self, context: Context) -> list[Instance]:
-        """The instances of this one's context, or of any below it."""
+        """Returns the instances at or below this one that are in the context."""
         if context is self.context or not context.parent:
             return [self]
         return [child for parent in self.descendants(context.parent) for child in parent.children_of(context)]
 
     def list_end(self, context: Context) -> bool | None:
-        """True if the list is closed, False if nobody knows whether it is, None if that can be asked."""
+        """Returns True if a list is closed, False if that was answered unknown, and None if it is unasked."""
         return self.list_ends.get((context, len(self.children_of(context)) + 1))
 
     def walk(self) -> Iterator[Instance]:
@@ -100,6 +103,7 @@ class Instance:
                 yield from child.walk()
 
     def entries(self) -> Entries:
+        """Returns all the answers at and below this instance, by their flat keys."""
         entries: Entries = {}
         for instance in self.walk():
             path = instance.path
@@ -113,7 +117,10 @@ class Instance:
 
 
 class CaseReader:
-    """The commonest answers skip the general reader, which would cost more than evaluating the rules."""
+    """Reads a mapping of raw answers into a case.
+
+    The commonest spellings skip `read_answer`, which would cost more than evaluating the rules.
+    """
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -141,7 +148,7 @@ class CaseReader:
                 ):
                     given[flag] = cf
                 elif type(raw) is str:
-                    given[flag] = 1.0 if (flag.truth_words or _SIDES)[raw] else -1.0
+                    given[flag] = 1.0 if (flag.truth_words or _YES_NO)[raw] else -1.0
                 else:
                     rest[key] = raw
             except KeyError:

@@ -38,7 +38,7 @@ def format_path(path: Path) -> str:
 
 
 def count_skipped(paths: Iterable[Path]) -> int:
-    """The instances that these imply, and do not name."""
+    """Counts the instances that these paths imply and do not name, as `a[3]` implies `a[1]` and `a[2]`."""
     named = {path[: depth + 1] for path in paths for depth in range(len(path))}
     lengths: dict[tuple[Path, Context], int] = {}
     for path in named:
@@ -48,6 +48,8 @@ def count_skipped(paths: Iterable[Path]) -> int:
 
 
 class Fact(NamedTuple):
+    """A predicate with a value for each argument: a ground atom."""
+
     predicate: Predicate
     values: Row
 
@@ -57,7 +59,7 @@ class Fact(NamedTuple):
 
     @property
     def fits(self) -> bool:
-        """A rule can make up a fact with a value that the predicate does not allow."""
+        """Whether the predicate allows these values. A rule can make up a fact for which it does not."""
         return all(
             value in place.values.values()
             if place.values
@@ -72,11 +74,11 @@ class Fact(NamedTuple):
 
 
 class AssumedCertainty(float):
-    """The certainty of a fact that takes the place of its rules. An answer would be weighed with them."""
+    """A fact's certainty that replaces what its rules derive. A plain answer would be combined with that."""
 
 
 class Key(NamedTuple):
-    """Something of the instance at `path`. A context means its list, and None the instance itself."""
+    """Names something of the instance at `path`. A context means its list, and None the instance itself."""
 
     path: Path
     subject: Attribute | Context | Fact | Predicate | None
@@ -91,7 +93,7 @@ class Key(NamedTuple):
 
 
 def read_key(program: Program, text: object, within: Path = ()) -> Key:
-    """`within` is the instance that the key is written in."""
+    """Parses a key, relative to the instance `within`. Raises `AnswerError` if it names nothing."""
     context = within[-1][0] if within else program.contexts[0]
     if isinstance(text, str) and (member := context.members.get(fold(text))):
         return Key(within, member)
@@ -118,7 +120,7 @@ def read_key(program: Program, text: object, within: Path = ()) -> Key:
 
 
 def read_fact(program: Program, text: str) -> Fact | None:
-    """The fact in a key like `parent(tom, "Ann Lee")`, or None if the text is not of that form."""
+    """Parses a key like `parent(tom, "Ann Lee")`. Returns None if the text is not of that form."""
     if not (match := _FACT(text)):
         return None
     predicate, inside, words = find_predicate(program, match[1]), match[2] + ",", []
@@ -140,13 +142,13 @@ def read_fact(program: Program, text: str) -> Fact | None:
     for place, word in zip(predicate.signature, words, strict=True):
         try:
             values.append(_argument(place, word))
-        except InvalidAnswer as refusal:
-            raise AnswerError(text[:200], f"{place.name}: {refusal}") from None
+        except InvalidAnswer as invalid:
+            raise AnswerError(text[:200], f"{place.name}: {invalid}") from None
     return Fact(predicate, tuple(plain_number(each) if isinstance(each, float) else each for each in values))
 
 
 def _argument(place: Attribute, word: str) -> Value:
-    """A text in quotes is taken as it stands."""
+    """Reads one argument of a fact. A text in quotes is taken as it stands."""
     if word[0] != '"':
         return read_argument(place, word)
     return normal(unquote(word)) if place.type is TEXT else read_argument(place, unquote(word))
@@ -191,7 +193,7 @@ def _why_unknown(program: Program, context: Context, name: str) -> str:
 def read_entry(
     key: Key, raw: Any, assuming: bool = False, shorthand: Shorthand = str, notation: Notation | None = None
 ) -> Answer:
-    """The answer for an attribute, for a fact, or for whether an instance exists."""
+    """Reads the answer for an attribute, for a fact, or for whether an instance exists."""
     if isinstance(key.subject, Predicate):
         raise AnswerError(
             str(key), f"this is a predicate. Name one fact, as in {unparse_signature(key.subject)}."
@@ -202,8 +204,8 @@ def read_entry(
         raise AnswerError(str(key), f"the rules conclude this, so it takes no answer. {remedy}")
     try:
         answer = read_answer(attribute, raw, shorthand, notation)
-    except InvalidAnswer as refusal:
-        raise AnswerError(str(key), str(refusal)) from None
+    except InvalidAnswer as invalid:
+        raise AnswerError(str(key), str(invalid)) from None
     if key.subject is None and answer not in (1, -1, None):
         raise AnswerError(
             str(key), "an instance exists or does not. Give yes, no or unknown, with no certainty."
@@ -221,9 +223,9 @@ def read_entries(
     within: Path = (),
     notation: Notation | None = None,
 ) -> Iterator[tuple[Key, Any]]:
-    """The answers with flat keys, and the rows for each predicate. A list of instances ends with a "no".
+    """Yields the answers with flat keys, and the rows for each predicate. A list ends with a "no".
 
-    With a `notation` they are cells of a table, which cannot leave a key out, so a blank one is skipped.
+    With a `notation` they are cells of a sheet, which cannot leave a key out, so a blank one is skipped.
     """
     paths: dict[str, Path] = {}  # Reading an instance's path costs more than reading its answer.
     for text, raw in answers.items():
@@ -257,13 +259,13 @@ def read_entries(
 
 
 def says_unknown(program: Program, raw: Any) -> bool:
-    """`is_unknown` for a key that has no attribute: a list, an instance or a fact."""
+    """Whether a raw value means "unknown" for a key with no attribute: a list, an instance or a fact."""
     markers = frozenset(fold(each.strip()) for each in program.missing_markers)
     return is_unknown(replace(EXISTENCE, missing_markers=markers) if markers else EXISTENCE, raw)
 
 
 def _as_list(key: Key, raw: Any) -> Any:
-    """A list of instances or of facts may come as JSON text, or as pandas reads it from a Parquet file."""
+    """Decodes a list of instances or facts that comes as JSON text, or as pandas reads it from Parquet."""
     if isinstance(raw, str) and raw.lstrip().startswith("["):
         try:
             return read_case(f'{{"cell": {raw}}}')["cell"]

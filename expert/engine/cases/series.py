@@ -16,7 +16,7 @@ _NO_STEPS = np.empty(0)
 
 
 class SeriesBuffer:
-    """What several series share, each being the start of the next. Nothing on it is ever overwritten."""
+    """An append-only array of observations. Each series that shares it is a prefix of it."""
 
     __slots__ = ("checkpoints", "first_times", "leading_gaps", "numbers", "used")
 
@@ -37,7 +37,7 @@ def _count_leading_gaps(numbers: Array) -> int:
 
 
 class Series:
-    """Each step is a number or the place of a declared value, and NaN for a gap."""
+    """The first `length` steps of a buffer. Each is a number or a value's index, or NaN for a gap."""
 
     __slots__ = ("buffer", "is_streamed", "length")
 
@@ -56,6 +56,7 @@ class Series:
         return self.buffer.leading_gaps < self.length
 
     def followed_by(self, number: float) -> Series:
+        """Returns the series with one more step, in amortised constant time. Only a branch copies it."""
         with _APPENDING:
             buffer = (
                 self.buffer
@@ -79,11 +80,11 @@ class Series:
 
 
 class RaggedSeries(NamedTuple):
-    """One attribute's series, for each of some cases. A case that has none has no steps."""
+    """One attribute's series for each of some cases, of any lengths. A case that has none has no steps."""
 
     lengths: np.ndarray
     steps: list[Array] | Array
-    """Those of each case, or all of them end to end."""
+    """An array of steps for each case, or one of them all end to end."""
     is_streamed: bool = False
 
     @classmethod
@@ -99,7 +100,7 @@ class RaggedSeries(NamedTuple):
         return RaggedSeries(lengths, self.steps[start : start + lengths.sum()])
 
     def are_observed(self) -> np.ndarray:
-        """For each case, whether some step is not a gap."""
+        """Returns, for each case, whether some step is not a gap."""
         if not (is_gap := np.isnan(self.joined())).any():
             return self.lengths > 0
         ends = self.lengths.cumsum()

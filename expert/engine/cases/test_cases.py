@@ -1,4 +1,4 @@
-"""The `given` lines of a test, as the case that they state."""
+"""Turns the `given` lines of a test into the case that they state."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from expert.values import SERIES, YES_NO, InvalidAnswer
 
 
 def case_of_test(program: Program, test: Test) -> dict[str, Any]:
-    """What a case file would hold. Faults are reported to the program's sources."""
+    """Returns the test's case as a case file would hold it. Errors go to the program's diagnostics."""
     errors_before = program.sources.error_count
     case = _answers(program, test.givens, ())
     if errors_before == program.sources.error_count:
@@ -110,7 +110,7 @@ def _answer(given: Given, attribute: Attribute | None) -> Any:
 
 
 def _joined(earlier: Any, later: Any, attribute: Attribute | None) -> Any:
-    """Several values of one attribute make a checklist, or are weighed if any has a cf."""
+    """Merges two lines for one attribute into a checklist, or into weighed values if either has a cf."""
     if attribute and attribute.type not in (YES_NO, SERIES) and earlier and later:
         if isinstance(earlier, list) and isinstance(later, list):
             return earlier + later

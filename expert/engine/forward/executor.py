@@ -22,18 +22,18 @@ _SECONDS_TO_START_A_STEP = 3e-6
 
 
 class Executor:
-    """Keeps a few workspaces between runs. A thread takes one for itself, or makes its own."""
+    """Runs a plan, reusing a few workspaces. A thread takes an idle one for itself, or makes its own."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._idle_workspaces: dict[tuple[int, ...], list[Workspace]] = {}
 
     def run(self, sides: Sequence[Sequence[Array]], eval_context: EvalContext) -> list[Side]:
-        """Completes each side from its first rows."""
+        """Returns all the rows of each side, given its input rows."""
         check_deadline()
         shape: tuple[int, ...] = (len(sides),)
-        for head in sides[0]:
-            shape += head.shape[1:]
+        for inputs in sides[0]:
+            shape += inputs.shape[1:]
         try:
             workspace = self._idle_workspaces[shape].pop()
         except LookupError:
@@ -44,8 +44,8 @@ class Executor:
             if is_due and (tape_kernel := _tape_kernel_for(shape, workspace.runs * workspace.small_steps)):
                 workspace = Workspace(self.plan, shape, tape_kernel)
         workspace.eval_context = eval_context
-        for rows, head in zip(workspace.heads, chain(*sides)):  # noqa: B905
-            rows[...] = head
+        for rows, inputs in zip(workspace.input_rows, chain(*sides)):  # noqa: B905
+            rows[...] = inputs
         workspace.run()
         if workspace.size > _LARGEST_KEPT:
             workspace.calls.clear()  # They refer back to it, which would keep its arrays alive.
@@ -59,10 +59,10 @@ class Executor:
 
 
 def preload_tape_kernel() -> None:
-    """For a process that expects many cases, and would rather wait for numba now than among them."""
+    """Compiles the tape's kernel now, for a process that would rather not wait for numba among its cases."""
     tape_kernel_if_worth(math.inf)
 
 
 def _tape_kernel_for(shape: tuple[int, ...], steps_run: int) -> Callable[..., None] | None:
-    """The compiled kernel that plays tapes, if this is one case and enough have gone before."""
+    """Returns the compiled kernel that plays tapes, if this is one case and enough have gone before."""
     return tape_kernel_if_worth(steps_run * _SECONDS_TO_START_A_STEP) if shape[1] == 1 else None

@@ -1,4 +1,4 @@
-"""Writes answers into the first rows of the arrays."""
+"""Writes answers into the input rows, which are the first of each context's array."""
 
 import struct
 from array import array
@@ -21,7 +21,11 @@ _MOST_CACHED_ROWS, _MOST_CACHED_ANSWERS = 500, 256
 
 
 def implied_certainties(attribute: Attribute, answer: Answer) -> dict[Value, float]:
-    """What an answer says of each value, with what follows for rivals, unlisted values and ancestors."""
+    """Returns the certainty that an answer gives each value, with what follows for the other values.
+
+    A certain value excludes its rivals, a checklist excludes what it omits, and a node supports its
+    ancestors.
+    """
     if answer is None or isinstance(answer, Series):
         return {}
     if isinstance(answer, float):
@@ -44,16 +48,18 @@ def implied_certainties(attribute: Attribute, answer: Answer) -> dict[Value, flo
 
 
 class _InputRows(NamedTuple):
+    """Where one attribute's answer goes."""
+
     attribute: Attribute
     rows: slice
     value_row: int | None
-    """For a number, a date or a text."""
+    """The row of the value itself, for a number, a date or a text."""
     cache: "dict[object, array[float]] | None"
-    """What each certain value or checklist that has been given puts in those rows. Scalars go by None."""
+    """The contents of those rows for each certain answer seen so far. All scalars share the key None."""
 
 
 class _Layout(NamedTuple):
-    """How the inputs of one context are filled in. The `yes/no` ones with nothing more to them come first."""
+    """How the inputs of one context are filled in. The plain `yes/no` ones, or flags, come first."""
 
     blank: "array[float]"
     flags: list[Attribute]
@@ -67,16 +73,18 @@ def _answers_for(flags: list[Attribute], answers: dict[Attribute, Answer]) -> li
 
 
 class InputEncoder:
+    """Turns the answers of instances into input rows."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._layouts = []
-        for context, head in zip(plan.program.contexts, plan.input_rows, strict=True):
+        for context, input_rows in zip(plan.program.contexts, plan.input_rows, strict=True):
             inputs = [each for each in plan.node_map.inputs if each.context is context]
             flags = [each for each in inputs if each.is_plain_flag]
             get = itemgetter(*flags) if len(flags) > 1 else partial(_answers_for, flags)
             pack = struct.Struct(f"{len(flags)}d").pack_into
             others = list(map(self._input, inputs[len(flags) :]))
-            self._layouts.append(_Layout(head.initial, flags, get, pack, others))
+            self._layouts.append(_Layout(input_rows.initial, flags, get, pack, others))
 
     def _input(self, attribute: Attribute) -> _InputRows:
         inputs, row_of = self.plan.node_map.inputs[attribute], self.plan.rows
@@ -95,7 +103,7 @@ class InputEncoder:
         )
 
     def changed_rows(self, attribute: Attribute, answer: Answer, codec: Codec) -> Iterator[tuple[int, float]]:
-        """The rows that an answer changes, and their values."""
+        """Yields each row that an answer changes, with its value."""
         if answer is None or (isinstance(answer, Series) and not answer.is_observed):
             return
         rows, inputs = self.plan.rows, self.plan.node_map.inputs[attribute]
@@ -113,7 +121,7 @@ class InputEncoder:
                 yield rows[inputs.certainties[value]], certainty
 
     def encode(self, context: Context, instances: Sequence[Instance], codec: Codec) -> Array:
-        """The context's first rows, as `[row, instance]`."""
+        """Returns the context's input rows, as `[row, instance]`."""
         blank, flags, get_flags, pack_flags, others = self._layouts[context.index]
         cells = blank[:0]
         for instance in instances:

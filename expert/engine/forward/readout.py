@@ -1,4 +1,4 @@
-"""Reads conclusions and advice out of an evaluated state."""
+"""Reads an attribute's values and certainties out of an evaluated state, and puts them into sentences."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ from expert.values import ANY_OF, NUMBER, SERIES, YES_NO, Value, plain_number, s
 
 
 def certainties(state: State, attribute: Attribute, instance: Instance) -> dict[Value, float]:
-    """The certainty of each listed value, or of each number, date or text with evidence."""
+    """Returns the certainty of each listed value, or of each number, date or text with evidence."""
     node_map = state.plan.node_map
     found: dict[Value, float] = {}
     for slot in attribute.slots.values():
@@ -38,7 +38,7 @@ def certainties(state: State, attribute: Attribute, instance: Instance) -> dict[
 
 
 def certainty_of(state: State, attribute: Attribute, value: Value, instance: Instance) -> float:
-    """The certainty of any value. For a `yes/no` attribute that is True or False."""
+    """Returns the certainty of any value. The values of a `yes/no` attribute are True and False."""
     slot_nodes = state.plan.node_map.slots[attribute.slot(value)]
     if slot_nodes.scalar:
         found = _scalar_certainties(state, attribute, instance)
@@ -59,7 +59,7 @@ def _scalar_certainties(state: State, attribute: Attribute, instance: Instance) 
         return {best: 1.0}
     inputs = node_map.inputs.get(attribute)
     if inputs and (inputs.answered is None or state.read(inputs.answered, instance) > 0):
-        # The arrays keep only the leading value, which is all that a row of a table has to go on.
+        # The arrays keep only the best value. The others are in the answer, which a batch's row lacks.
         answer = instance.ancestor(attribute.context).answers.get(attribute)
         if answer is None and best is not None:
             return {best: state.read(scalar.certainty, instance)}
@@ -71,9 +71,9 @@ def _scalar_certainties(state: State, attribute: Attribute, instance: Instance) 
 
 
 def scalar_contributions(state: State, evidence: Evidence, instance: Instance) -> list[tuple[float, float]]:
-    """The encoded value and the contribution of a number, date or text.
+    """Returns the encoded value and the contribution that a rule gives a number, date or text.
 
-    A rule with variables may have many.
+    A rule with variables may give many such pairs.
     """
     value, contribution = state.read(evidence.value, instance), state.read(evidence.contribution, instance)
     if not evidence.conclusion.is_bag:
@@ -85,12 +85,12 @@ def scalar_contributions(state: State, evidence: Evidence, instance: Instance) -
 def value_certainties(
     state: State, attribute: Attribute, evidence: list[Evidence], instance: Instance
 ) -> dict[Value, float]:
-    """The certainty that this evidence gives each value of a number, date or text."""
+    """Returns the combined certainty that this evidence gives each value of a number, date or text."""
     pairs = [pair for each in evidence for pair in scalar_contributions(state, each, instance) if pair[1]]
     if len(pairs) > 1:
         with np.errstate(all="ignore"):
-            pooled = combine_by_value(*np.array(pairs).T[:, :, None])
-        pairs = list(zip(pooled.values.tolist(), pooled.certainties.tolist(), strict=True))
+            combined = combine_by_value(*np.array(pairs).T[:, :, None])
+        pairs = list(zip(combined.values.tolist(), combined.certainties.tolist(), strict=True))
     found = {
         state.eval_context.codec.decode(attribute.type, number): round_one_cf(cf)
         for number, cf in until_deadline(pairs)
@@ -99,7 +99,7 @@ def value_certainties(
 
 
 def findings(state: State, attribute: Attribute, instance: Instance) -> list[Finding]:
-    """The values with evidence, most certain first. For `yes/no`, the side that is favoured."""
+    """Returns the values with evidence, most certain first. For `yes/no`, that is the favoured side."""
     found = certainties(state, attribute, instance)
     if attribute.type is YES_NO:
         return [Finding(found[True] > 0, abs(found[True]))] if found[True] else []
@@ -108,7 +108,7 @@ def findings(state: State, attribute: Attribute, instance: Instance) -> list[Fin
 
 
 def precision_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
-    """The nodes that `precision_of` reads for an instance of the context."""
+    """Returns the nodes that `precision_of` reads for an instance of the context."""
     inputs = plan.node_map.inputs.get(attribute)
     if attribute.type is not NUMBER or not attribute.concluded:
         return []
@@ -124,7 +124,7 @@ def _limit_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]
 def precision_of(
     state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
 ) -> Precision:
-    """How to show the attribute's value in a sentence. `limits` adds to those that the plan knows of."""
+    """Returns how to round the attribute's value in a sentence. `limits` adds to the plan's own."""
     plan, inputs = state.plan, state.plan.node_map.inputs.get(attribute)
     if attribute.type is not NUMBER or not attribute.concluded:
         return Precision(DIGITS_OF_ANSWER)
@@ -139,7 +139,7 @@ def precision_of(
 def format_held_value(
     state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
 ) -> str | None:
-    """What holds of the attribute, for use in a sentence."""
+    """Returns the value or values of the attribute that hold, as words for a sentence."""
     ranked = findings(state, attribute, instance)
     if attribute.type is ANY_OF:
         held = [str(each.value) for each in ranked if each.cf > state.plan.program.cutoff]
@@ -159,7 +159,7 @@ def fill_template(
     in_prompt: bool = False,
     limits: Sequence[float] = (),
 ) -> str:
-    """The text with a value for each placeholder. No number is rounded onto one of the sorted `limits`."""
+    """Returns the text with its placeholders filled in. No number is rounded onto one of sorted `limits`."""
     words = []
     for part in template:
         if isinstance(part, str):

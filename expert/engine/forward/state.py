@@ -21,14 +21,16 @@ _ZERO = np.array(0.0)
 
 @dataclass(slots=True)
 class State:
+    """The value of every node of a plan, for some cases."""
+
     plan: Plan
     arrays: list[Array]
     eval_context: EvalContext
     instances: list[list[Instance]]
-    """For each context, the instance in each column. A table with no contexts leaves it empty."""
+    """For each context, the instance in each column. A batch with no contexts leaves it empty."""
 
     def read(self, ref: Ref, instance: Instance) -> float:
-        """The node's value for the instance, or for its ancestor in the node's context."""
+        """Returns the node's value for the instance, or for its ancestor in the node's context."""
         node = ref if ref >= 0 else ~ref
         context = self.plan.graph.contexts[node]
         column = (instance if instance.context is context else instance.ancestor(context)).column
@@ -36,12 +38,12 @@ class State:
         return value if ref >= 0 else -value
 
     def read_rows(self, rows: Indices, instance: Instance) -> Array:
-        """Some rows of the instance's own context."""
+        """Returns the instance's values in some rows of its own context."""
         values: Array = self.arrays[instance.context.index][rows, instance.column]
         return values
 
     def contributing(self, slot: Slot, instance: Instance) -> list[Evidence]:
-        """The slot's evidence that is not 0. A long table has much else."""
+        """Returns the slot's evidence whose contribution is not 0. Most of a long decision table's is."""
         sizes = self.read_rows(self.plan.contributions(slot), instance.ancestor(slot.attribute.context))
         return [self.plan.node_map.evidence[slot][place] for place in sizes.nonzero()[0].tolist()]
 
@@ -56,6 +58,7 @@ class NodeReader:
         self._signs = np.array(signs)[:, None] if -1 in signs else None
 
     def read(self, state: State, columns: slice | None = None) -> Array:
+        """Returns the nodes' values as `[node, column]`."""
         rows = state.arrays[self._context]
         is_whole = columns is None or columns.stop - columns.start == rows.shape[1]
         values: Array = rows.take(self._rows, 0) if is_whole else rows[self._rows, columns]
@@ -75,6 +78,7 @@ class Watchlist(Generic[T]):
         ]
 
     def positives(self, state: State) -> Iterator[tuple[T, Instance, float]]:
+        """Yields the item, the instance and the value wherever a node is positive."""
         for context, items, reader in self.groups:
             values, instances = reader.read(state), state.instances[context.index]
             for cell in (values.ravel() > _ZERO).nonzero()[0].tolist():

@@ -1,4 +1,4 @@
-"""Records what an operator's numpy code does to each number, so that a kernel can repeat it.
+"""Traces an operator's numpy code into a tape of scalar instructions, which a kernel can replay.
 
 With one case, nearly all the time of a numpy call goes on starting it. A tape has no such cost, and since it
 is recorded from the operators themselves, their logic is still written once.
@@ -54,16 +54,16 @@ _EMPTY_TAPE = np.zeros(0), np.zeros((0, 3), np.uint32), np.zeros((0, 3), np.uint
 
 
 class Unrecordable(Exception):
-    """The code looks at the numbers, or does something to them that the kernel cannot."""
+    """The traced code branches on its numbers, or uses an operation that the kernel lacks."""
 
 
 def tape_kernel_if_worth(seconds: float) -> Callable[..., None] | None:
-    """The compiled kernel that plays tapes, if having it would have saved enough seconds by now."""
+    """Returns the compiled kernel that plays tapes, if it would have saved enough seconds by now."""
     return compiled_if_worth(kernel.play, seconds, *_EMPTY_TAPE)
 
 
 def _reduce_pairwise(ufunc: np.ufunc, x: Any) -> Any:
-    """Where order makes no difference, halving makes a few long runs in place of many short ones."""
+    """Reduces along the first axis. Where order cannot matter, halving it needs fewer instructions."""
     while len(x) > 2 and ufunc in (np.maximum, np.minimum, np.fmax, np.fmin):
         half = (len(x) + 1) // 2
         x = ufunc(x[:half], x[-half:])
@@ -71,18 +71,22 @@ def _reduce_pairwise(ufunc: np.ufunc, x: Any) -> Any:
 
 
 class Tape:
+    """A straight-line program over one flat array of floats, its memory."""
+
     def __init__(self) -> None:
         self.size = 0
         self.instructions: list[tuple[int, Indices]] = []
-        """Each operation, with its places as `[operand or result, number]`."""
+        """Each opcode, with the addresses of its two operands and its result as `[3, element]`."""
         self._constants: list[tuple[Indices, Any]] = []
 
     def allocate(self, shape: tuple[int, ...]) -> TracedArray:
+        """Reserves memory for an array of this shape."""
         addresses = np.arange(self.size, self.size + np.prod(shape, dtype=int)).reshape(shape)
         self.size += addresses.size
         return TracedArray(self, addresses)
 
     def addresses_of(self, values: Any) -> Indices:
+        """Returns the address of each number. Constants are first given memory of their own."""
         if isinstance(values, TracedArray):
             return values.addresses
         addresses = self.allocate(np.shape(values)).addresses
@@ -90,6 +94,7 @@ class Tape:
         return addresses
 
     def record(self, opcode: int, *operands: Any, into: TracedArray | None = None) -> TracedArray:
+        """Appends an elementwise instruction, and returns its result."""
         addresses = [self.addresses_of(each) for each in operands]
         result = self.allocate(np.broadcast(*addresses).shape) if into is None else into
         spread = np.broadcast_arrays(addresses[0], addresses[-1], result.addresses)
@@ -97,7 +102,7 @@ class Tape:
         return result
 
     def store(self, rows: TracedArray, values: Any) -> None:
-        """Writes to the places that `rows` has, where other code will look."""
+        """Appends a copy of the values to the addresses of `rows`, where other code will read them."""
         self.record(kernel.COPY, values, into=rows)
 
     def where(self, condition: Any, then: Any, otherwise: Any) -> TracedArray:
@@ -106,13 +111,14 @@ class Tape:
         return self.record(kernel.PUT, condition, then, into=result)
 
     def memory(self) -> Array:
+        """Returns a new memory for the tape, with its constants in place."""
         memory = np.zeros(self.size)
         for addresses, values in self._constants:
             memory[addresses] = values
         return memory
 
     def bind(self, play: Callable[..., None], memory: Array, span: slice) -> Callable[[], None]:
-        """What plays these runs on the memory."""
+        """Returns a call that plays this span of instructions on the memory."""
         opcodes, addresses = zip(*self.instructions[span], strict=True)
         ends = np.cumsum([0, *(each.shape[1] for each in addresses)])
         instructions = np.array([opcodes, ends[:-1], ends[1:]], np.uint32)
@@ -122,7 +128,7 @@ class Tape:
 
 
 class TracedArray(NDArrayOperatorsMixin):
-    """Stands in for an array, and holds where each of its numbers will be. So moving them costs nothing."""
+    """Stands in for an array while tracing. It holds addresses, so indexing it records nothing."""
 
     def __init__(self, tape: Tape, addresses: Indices) -> None:
         self.tape = tape
@@ -131,7 +137,7 @@ class TracedArray(NDArrayOperatorsMixin):
         self.size = addresses.size
 
     def view_in(self, memory: Array) -> Array:
-        """The array itself, for one that is as it was claimed."""
+        """Returns its view of the memory. It must be contiguous, as `Tape.allocate` made it."""
         start = self.addresses.item(0) if self.size else 0
         return memory[start : start + self.size].reshape(self.shape)
 

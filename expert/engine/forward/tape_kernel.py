@@ -1,4 +1,4 @@
-"""Plays a tape of single operations on numbers. A truth is 1 or 0."""
+"""The kernel that plays a tape of scalar instructions. True is 1 and false is 0."""
 
 import math
 
@@ -9,7 +9,7 @@ LESS, AT_MOST, EQUAL, NEGATIVE, ABSOLUTE, RINT, FLOOR, COPYSIGN, COPY, PUT = ran
 
 
 def play(memory: np.ndarray, instructions: np.ndarray, addresses: np.ndarray) -> None:
-    """A run is an operation with a span of `places`, whose rows name two operands and the result."""
+    """Runs each instruction `(opcode, start, stop)` on its `(operand, operand, result)` addresses."""
     for instruction in range(len(instructions)):
         opcode, span = (
             instructions[instruction, 0],

@@ -1,4 +1,4 @@
-"""A plan's steps, bound to arrays of one shape as numpy calls or as stretches of a tape."""
+"""Binds a plan's steps to arrays of one shape, as numpy calls or as stretches of a tape."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -26,7 +26,7 @@ from expert.util.gc_pause import gc_paused
 Side = list[Array]
 """One array for each context. Values have one side, and bounds have two: the low and the high."""
 
-# With more numbers than this, numpy's vector instructions make up for its slow start.
+# A larger step stays with numpy, whose vector instructions then make up for its slow start.
 _LARGEST_RECORDED = 2000
 
 
@@ -36,10 +36,14 @@ def _run_quietly(calls: NumpyCalls) -> None:
 
 
 def _record(tape: Tape, step: Step, sides: list[list[TracedArray]]) -> slice | None:
-    """The runs of the tape that do the step, if it can be recorded."""
+    """Records the step on the tape and returns the span of its instructions, or None if it cannot."""
     operator, source, args, params, target, own, negated = step
     start, xs = len(tape.instructions), [side[source][args] for side in sides]
-    arguments: list[Any] = [*xs, params, tape.allocate(())]  # The scene changes, so reading it is refused.
+    arguments: list[Any] = [
+        *xs,
+        params,
+        tape.allocate(()),
+    ]  # Stands in for the EvalContext, which cannot be traced.
     try:
         found = [operator.value(*arguments)] if len(xs) == 1 else operator.bounds(*arguments)
     except Unrecordable:
@@ -53,7 +57,10 @@ def _record(tape: Tape, step: Step, sides: list[list[TracedArray]]) -> slice | N
 
 
 class Workspace:
-    """`shape` is the number of sides, and then of the columns of each context."""
+    """Preallocated arrays, with the calls that run the plan on them.
+
+    `shape` is the number of sides, and then the number of columns in each context.
+    """
 
     eval_context: EvalContext
 
@@ -79,10 +86,10 @@ class Workspace:
             self.sides = [[rows.view_in(memory) for rows in side] for side in traced]
         else:
             self.sides = [[np.empty(each) for each in shapes] for _ in range(count)]
-        self.heads = [
-            rows[: len(head.initial)]
+        self.input_rows = [
+            rows[: len(inputs.initial)]
             for side in self.sides
-            for rows, head in zip(side, plan.input_rows, strict=True)
+            for rows, inputs in zip(side, plan.input_rows, strict=True)
         ]
         self.size = sum(rows.size for rows in self.sides[0])
         # All steps gather their arguments into the same place, which therefore stays in the cache.
@@ -92,6 +99,7 @@ class Workspace:
         self.run = self.calls[0] if is_one_tape else partial(_run_quietly, self.calls)
 
     def _bind_all(self, steps: Sequence[Step | Loop]) -> NumpyCalls:
+        """Returns the calls for these steps. Consecutive recorded steps become one call."""
         calls: NumpyCalls = []
         for is_recorded, group in groupby(steps, lambda step: id(step) in self._spans):
             if is_recorded:
@@ -106,6 +114,7 @@ class Workspace:
         return calls
 
     def _bind(self, step: Step) -> NumpyCalls:
+        """Returns the numpy calls that gather a step's arguments, apply its operator and store the result."""
         operator, source, args, params, target, own, negated = step
         width = self.sides[0][source].shape[1]
         xs = [scratch[: args.size * width].reshape(*args.shape, width) for scratch in self._scratch]
@@ -151,7 +160,10 @@ class Workspace:
             out[...] = found
 
     def _run_to_fixpoint(self, loop: Loop, calls: NumpyCalls) -> None:
-        """Starts from no evidence and only lets it grow, so that no belief on a cycle can rest on itself."""
+        """Repeats a cycle's steps until no certainty grows, which gives the least fixpoint.
+
+        It starts from no evidence, so no belief on a cycle can rest on itself.
+        """
         round_number, growing = 0, True
         while growing:
             check_deadline()
@@ -163,7 +175,7 @@ class Workspace:
 
 
 def _feed_back(rows: Array, carry: Carry, round_number: int) -> bool:
-    """Whether anything has grown. On a long cycle, little does in each round."""
+    """Copies the certainties that grew in this round to the cycle's inputs, and returns whether any did."""
     old, new = rows.take(carry.rows, 0), rows.take(carry.sources, 0)
     grown = np.flatnonzero(new > old)
     if not len(grown):

@@ -10,7 +10,7 @@ _BUCKETS = 4096
 
 
 class BranchlessSearch:
-    """Even marks place each number to within a few edges, and halving does the rest."""
+    """Equal buckets place each number to within a few edges, and a binary search does the rest."""
 
     def __init__(self, edges: Sequence[float]) -> None:
         """The edges rise. The first and the last may lie far from the others."""
@@ -32,7 +32,7 @@ class BranchlessSearch:
         return within.astype(np.intp)
 
     def edges_reached(self, numbers: Array) -> Indices:
-        """How many edges are at most each number. For NaN, none."""
+        """Counts the edges that are at most each number. For NaN, that is none."""
         reached = self._edges_before.take(self._buckets(numbers), mode="clip")
         for stride, ahead in self._strides:
             reached += (ahead.take(reached, mode="clip") <= numbers) * stride

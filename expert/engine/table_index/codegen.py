@@ -1,7 +1,7 @@
-"""Writes down what an operator's numpy code does to single numbers, as a Python function.
+"""Traces an operator's numpy code into a Python function of single numbers.
 
-A few operations then take a fraction of one numpy call, with no need of numba. The text of the function
-holds only names made here: its constants, and whatever came from a knowledge base, are passed as objects.
+A few operations then take a fraction of one numpy call, with no need of numba. The text of the function holds
+only names made here: its constants, and whatever came from a knowledge base, are passed as objects.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _IN_PYTHON: dict[Any, str] = {
 
 
 class FunctionBuilder:
-    """A function of one argument. Unlike numpy, it raises on a division by zero."""
+    """Builds a function of one argument, a line at a time. Unlike numpy, that raises on a division by 0."""
 
     def __init__(self) -> None:
         self.argument = Local(self, "argument")
@@ -53,13 +53,13 @@ class FunctionBuilder:
         return self.assign(f"float({{}}({'[{}], ' * len(operands)})[0])", function, *operands)
 
     def require(self, local: Local, number: float) -> None:
-        """The function gives None unless these are equal."""
+        """Makes the function return None unless these are equal."""
         self._lines.append(f"if {local.name} != {self._name(number)}: return None")
 
     def function(self, results: dict[str, Local]) -> Callable[[Any], dict[str, Any] | None]:
         items = ", ".join(f"{self._name(key)}: {local.name}" for key, local in results.items())
-        exec("\n ".join(["def script(argument):", *self._lines, f"return {{{items}}}"]), self._globals)
-        function: Callable[[Any], dict[str, Any] | None] = self._globals["script"]
+        exec("\n ".join(["def generated(argument):", *self._lines, f"return {{{items}}}"]), self._globals)
+        function: Callable[[Any], dict[str, Any] | None] = self._globals["generated"]
         return np.errstate(all="ignore")(function) if self._calls_numpy else function
 
     def _name(self, operand: Any) -> str:
@@ -71,7 +71,7 @@ class FunctionBuilder:
 
 
 class Local(NDArrayOperatorsMixin):
-    """Stands in for an array."""
+    """A variable of the function that is being built. It stands in for an array while tracing."""
 
     def __init__(self, builder: FunctionBuilder, name: str) -> None:
         self.builder = builder

@@ -1,14 +1,14 @@
-"""Sorts cases into kinds that the rules cannot tell apart, so that one of each kind can stand for the rest.
+"""Sorts cases into equivalence classes that the rules cannot tell apart, so that one can stand for the rest.
 
-Each answer has a mask, and a case's mask is what those of its answers have in common. From its lowest bit:
+Each answer has a bit mask, and a case's mask is the `and` of those of its answers. From its lowest bit:
 
-- a bit for each row of each decision_table, if the answer lets that row hold;
+- a bit for each row of each decision table, if the answer lets that row hold;
 - the same again, if it does not make the row fail;
 - a tag for each input, which tells apart the answers that are more than a plain yes or no to each check.
 
-A case's kind is its tags, and the rows that do not fail up to the first in each table that holds. The
-sieve concludes nothing, and even its masks come from running the plan. Where that would cost too much there
-are no rows, and every band has a tag.
+A case's class is its tags, and the rows that do not fail up to the first in each table that holds. The index
+concludes nothing, and even its masks come from running the plan. Where that would cost too much there are no
+rows, and every interval has a tag.
 """
 
 from __future__ import annotations
@@ -45,13 +45,13 @@ _WORD = 64
 
 
 def build_table_index(plan: Plan, run: Run) -> TableIndex | None:
-    """None unless the decision tables only test the inputs against constants."""
+    """Returns the index, or None unless the decision tables only test the inputs against constants."""
     spec = index_spec_for(plan)
     return TableIndex(plan, run, spec) if spec and any(any(each.rows) for each in spec.row_groups) else None
 
 
 def _disagreeing(decision_table: IndexedRows, start: int) -> tuple[int, dict[int, int]]:
-    """The bits, and by the length of each row's bit, those of the rows that conclude otherwise."""
+    """Returns a table's bits and, by the length of each row's bit, those of rows that conclude otherwise."""
     own = (2 ** (len(decision_table.rows) + 1) - 1) << start
     others: dict[int, int] = defaultdict(lambda: own)
     for bit, outcome in enumerate(decision_table.output_ids, start):
@@ -60,13 +60,13 @@ def _disagreeing(decision_table: IndexedRows, start: int) -> tuple[int, dict[int
 
 
 class TableIndex:
-    """After the rows of each table comes one for "none of them", which always holds."""
+    """Finds a case's class from its answers. Each table gets a last row, "none", which always holds."""
 
     def __init__(self, plan: Plan, run: Run, spec: IndexSpec) -> None:
         self._plan, self._run = plan, run
         decision_tables, self.varying = spec
         self.residuals: dict[object, list[Residual | None]] = {}
-        """Those that tables have needed so far, by kind and goals."""
+        """The residuals that batches have needed so far, by class and goals."""
         constants: dict[Attribute, list[float]] = {each: [] for each in plan.program.inputs}
         for check in (check for rows, _ in decision_tables for row in rows for check in row):
             constants[check.attribute] += check.constants
@@ -128,7 +128,7 @@ class TableIndex:
         return masks
 
     def _verdicts(self, attribute: Attribute, answers: Sequence[Answer]) -> Iterator[Array]:
-        """What the plan makes of the input's checks, for each answer."""
+        """Yields the certainties that the plan gives the input's checks, for each answer."""
         if not (refs := [*self._rows_with[attribute]]):
             yield from np.zeros((len(answers), 0))
             return
@@ -139,7 +139,7 @@ class TableIndex:
             yield from reader.read(self._run(cases[start : start + _BLOCK])).T
 
     def _words_at(self, bit: int) -> list[np.ndarray]:
-        """For each input, a word from here of each band's mask, or 0 if that has a tag."""
+        """Returns, for each input, the 64 bits from here of each interval's mask, or 0 if that has a tag."""
         tags = self._tag_bits << self._row_count
         return [
             np.array([mask >> bit & 2**_WORD - 1 if mask & tags == tags else 0 for mask in each.masks], "u8")
@@ -147,12 +147,12 @@ class TableIndex:
         ]
 
     def class_from_mask(self, mask: Any) -> Any:
-        """For a case's mask or an array of them. A mask of 0 gives 0, which is no kind."""
+        """Returns the class for a case's mask, or for an array of them. A mask of 0 gives 0: no class."""
         # Subtracting borrows from the lowest bit of each table that is set.
         return (mask >> self._row_count) & ((mask ^ (mask - self._first_bits)) | self._tag_bits)
 
     def widened(self, equivalence_class: int) -> int:
-        """Where the rows that might apply disagree, none fires, and so it does not matter which they are."""
+        """Merges the classes in which the rows that might apply disagree, since none of them then fires."""
         for own, disagreeing in self._disagreeing:
             rows = equivalence_class & own
             if rows & disagreeing.get((rows & -rows).bit_length(), 0):
@@ -160,7 +160,7 @@ class TableIndex:
         return equivalence_class
 
     def class_of(self, answers: Any) -> int:
-        """0 unless it is a dict of valid answers, under the inputs' own names, that all have masks."""
+        """Returns the class of a dict of valid answers under the inputs' own names, and otherwise 0."""
         if type(answers) is not dict or not self._names.issuperset(answers):
             return 0
         mask = self._everything
@@ -181,7 +181,7 @@ class TableIndex:
         return equivalence_class
 
     def classes_of_columns(self, by_input: Mapping[Attribute, Indices], cases: int) -> Indices:
-        """The quick way for the bands of many cases: a small number for each kind with no tag, or else -1."""
+        """Returns for many cases, from their intervals, a small number for each class with no tag, or -1."""
         if not self._sizes or len(by_input) < len(self.intervals):
             return np.full(cases, -1)
         intervals = [by_input[attribute] for attribute in self.intervals]

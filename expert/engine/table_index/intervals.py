@@ -1,4 +1,4 @@
-"""The constants in the rules cut each input's values into bands, within which no check can differ."""
+"""Cuts each input's values, at the constants in the rules, into intervals within which no check differs."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ _MOST_SPELLINGS, _LONGEST_SPELLING = 2000, 100
 
 
 class Intervals(dict[Any, int]):
-    """As a dict, it gives the mask for an answer in any spelling, and lacks those that have none."""
+    """The intervals of one input. As a dict, it maps a raw answer to its mask, if that has one."""
 
     masks: list[int]
-    """For each band. 0 is for one whose answers must be evaluated by themselves."""
+    """The mask of each interval. 0 is for one whose answers must be evaluated by themselves."""
     _find_masks: Callable[[Sequence[Answer]], list[int]]
 
     def __init__(self, plan: Plan, attribute: Attribute, constants: list[float]) -> None:
@@ -37,7 +37,7 @@ class Intervals(dict[Any, int]):
         inputs, rows = plan.node_map.inputs[attribute], plan.rows
         self.edges: list[float] = []
         self.samples: list[Answer] = [None]
-        """A certain answer in each band whose answers are all alike."""
+        """A certain answer in each interval whose answers are all alike."""
         if inputs.value is not None and inputs.certainty is not None:
             self._rows = [rows[inputs.value], rows[inputs.certainty]]
             self._cut(constants)
@@ -48,7 +48,7 @@ class Intervals(dict[Any, int]):
         self._by_certainties: dict[object, int] = {}
 
     def _cut(self, constants: list[float]) -> None:
-        """Whether a number very near a constant equals it is left to the operators."""
+        """Finds the edges. Whether a number very near a constant equals it is left to the operators."""
         low = max(self.attribute.low, self.attribute.type.limits[0], -_LARGEST_NUMBER)
         high = min(self.attribute.high, self.attribute.type.limits[1], _LARGEST_NUMBER)
         exact = {each for each in constants if abs(each) <= 2 * _LARGEST_NUMBER}
@@ -67,7 +67,7 @@ class Intervals(dict[Any, int]):
             self.samples.append({values[edge]: 1.0} if is_clear and low <= edge <= high else None)
 
     def take_masks(self, find_masks: Callable[[Sequence[Answer]], list[int]]) -> None:
-        """Those for uncertain answers are found as they come."""
+        """Computes each interval's mask. Those for uncertain answers are computed as they come."""
         self._find_masks = find_masks
         found = iter(find_masks([*filter(None, self.samples), None]))
         self.masks = [next(found) if sample else 0 for sample in self.samples]
@@ -97,7 +97,7 @@ class Intervals(dict[Any, int]):
         return self._read(raw, self, raw)
 
     def of_certainties(self, raw: dict[Any, Any]) -> int:
-        """The same for an answer that is a dict."""
+        """Returns the mask for a raw answer that is a dict."""
         key = (*raw.items(), *map(type, raw), *map(type, raw.values()))  # True is not the same as 1.
         return self._by_certainties.get(key) or self._read(raw, self._by_certainties, key)
 
@@ -112,16 +112,18 @@ class Intervals(dict[Any, int]):
             known[key] = mask
         return mask
 
-    def of_columns(self, head: Array) -> Indices:
-        """The band of each column's answer, or 0 if it is not certain. It only reads the input's own rows."""
-        first = head[self._rows[0]]
+    def of_columns(self, input_rows: Array) -> Indices:
+        """Returns the interval of each column's answer in the input rows, or 0 if it is not certain."""
+        first = input_rows[self._rows[0]]
         if self.edges:
             intervals = self._search.edges_reached(first)
-            intervals *= head[self._rows[1]] == 1
+            intervals *= input_rows[self._rows[1]] == 1
             return intervals
         found = np.zeros(len(first), np.min_scalar_type(len(self.samples)))
         proofs = (
-            (head[row] == 1 for row in self._rows) if self.attribute.values else (first == 1, first == -1)
+            (input_rows[row] == 1 for row in self._rows)
+            if self.attribute.values
+            else (first == 1, first == -1)
         )
         for interval, is_proved in enumerate(proofs, 1):
             found += is_proved * found.dtype.type(interval)

@@ -1,7 +1,7 @@
-"""The little of the plan that is left to run for a case, once the sieve has told its kind.
+"""Partial evaluation: the part of the plan that is left to run once a case's class is known.
 
-One evaluated case shows which formulas its kind comes to use, and which tests of their results mattered.
-Another case of the kind that passes those tests alike has the same certainties, and only other values.
+One evaluated case shows which formulas its class uses, and which tests of their results mattered. Another
+case of the class that passes those tests alike has the same certainties, and only other values.
 """
 
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -24,13 +24,15 @@ from expert.operators.scalars import DEFINED, SELECT, Arithmetic, Comparison
 from expert.values import NUMBER, TEXT, Codec, plain_number
 
 Operand = int | float
-"""A node that differs between the cases of a kind, or else the number that it is for them all."""
+"""A node that differs between the cases of a class, or else the number that it is for them all."""
 
 _MOST_OPERATIONS = 200
 _UNUSED: Any = None
 
 
 class Residual(NamedTuple):
+    """The arithmetic that differs within a class, with the tests that a case must pass to use it."""
+
     inputs: dict[int, Attribute]
     operations: dict[int, tuple[Operator, list[Operand]]]
     """Each comes after those that it reads."""
@@ -43,7 +45,7 @@ class Residual(NamedTuple):
     def for_columns(
         self, given: Mapping[Attribute, Array], count: int
     ) -> tuple[np.ndarray, dict[Attribute, Array]]:
-        """Which of the cases pass the tests, and the values for all."""
+        """Returns which of the cases pass the tests, and the values for all."""
         found = {node: given[attribute] for node, attribute in self.inputs.items()}
         self._work_out(found, partial(np.full, count))
         passes = np.ones(count, bool)
@@ -52,7 +54,10 @@ class Residual(NamedTuple):
         return passes, {attribute: found[node] for attribute, node in self.values.items()}
 
     def for_one_case(self) -> Callable[[Any], dict[str, Any] | None]:
-        """What gives the values by name from valid answers, or None. It raises if one is not a bare value."""
+        """Returns a function from valid answers to the values by name, or to None if a test fails.
+
+        That function raises if an answer is not a bare value.
+        """
         generated, codec, found, results = FunctionBuilder(), Codec(), {}, {}
         for node, attribute in self.inputs.items():
             read = float if attribute.type is NUMBER else partial(read_value, attribute)
@@ -78,7 +83,7 @@ class Residual(NamedTuple):
 
 
 def trace_residual(state: State, varying: Set[int], goals: Sequence[Attribute]) -> Residual | None:
-    """From a state of one case. None if it has a fault, or if more than values would differ."""
+    """Traces the state of one case. Returns None if it has a violation, or more than values would differ."""
     with suppress(_NoResidual):
         return _Tracer(state, varying).trace(goals)
     return None
@@ -113,7 +118,7 @@ class _Tracer:
         return residual
 
     def _value_of(self, attribute: Attribute) -> Operand | None:
-        """It also fixes the attribute's certainties."""
+        """Returns the operand for the attribute's value, and requires its certainties to be constant."""
         node_map = self.plan.node_map
         for slot in attribute.slots.values():
             slot_nodes = node_map.slots[slot]
@@ -127,7 +132,7 @@ class _Tracer:
         return None
 
     def _only(self, offers: Sequence[tuple[Ref, Ref]]) -> Operand | None:
-        """Of values with their contributions, the one with any, if there is just one."""
+        """Of values with their contributions, returns the one that has any, if there is just one."""
         offered = [self._operand(value) for value, contribution in offers if self._fixed(contribution)]
         if len(offered) == 1:
             return offered[0]
@@ -155,11 +160,11 @@ class _Tracer:
         return self._read(ref)
 
     def _follow(self, node: int) -> Operand | None:
-        """None if the tests make it the same for all."""
+        """Traces a node to its operand. Returns None if the tests make it the same for the whole class."""
         operator, args, residual = self.graph.operators[node], self.graph.args[node], self._residual
         if not args:
             if np.isnan(self._read(node)):
-                return None  # What is unknown is part of the kind.
+                return None  # What is unknown is part of the class.
             subject = self.plan.subjects[node]
             assert isinstance(subject, Attribute)
             residual.inputs[node] = subject
