@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from expert.batch.adapters.any_column import checked_column, plain_column
@@ -10,7 +10,7 @@ from expert.batch.columns import concatenate, slices_of, sparse_texts, take
 from expert.batch.read.cells import CellReader, RowErrors
 from expert.batch.read.columnar_cases import ColumnarCases, ColumnarReader
 from expert.batch.read.distinct_rows import RowGroups, group_equal_rows
-from expert.batch.read.headings import HeadingMatch
+from expert.batch.read.headings import HeadingMatch, distinct_names, match_headings
 from expert.batch.read.indexed_rows import IndexGrouper
 from expert.batch.read.row_cases import RowCases, RowReader
 from expert.batch.write.collector import OutputPlan, ResultCollector
@@ -19,6 +19,7 @@ from expert.batch.write.goal_columns import with_own_numbers
 from expert.batch.write.results import BatchResults
 from expert.compiler.program.declarations import Attribute, Goal
 from expert.engine.cases.columns import Column
+from expert.engine.compiled import CompiledKB, Goals
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
@@ -51,7 +52,7 @@ class BatchRunner:
         explain: bool = False,
         notation: Notation | None = None,
     ) -> None:
-        self.machine = evaluator
+        self.evaluator = evaluator
         self.headings = headings
         self.goals = goals
         self.with_next = with_next
@@ -72,7 +73,7 @@ class BatchRunner:
 
     @cached_property
     def _row_reader(self) -> RowReader:
-        return RowReader(self.machine, self.headings, self._cell_reader)
+        return RowReader(self.evaluator, self.headings, self._cell_reader)
 
     def kept_names(self, names: Iterable[str], added: Collection[str]) -> list[str]:
         """The headings of the table's own columns, moved out of the way of the conclusions."""
@@ -131,7 +132,7 @@ class BatchRunner:
 
     def _row_groups(self, columns: NamedColumns, count: int) -> RowGroups | None:
         """It only pays to look for rows that are alike if a row is slow, or if there are few kinds."""
-        evaluator = self.machine
+        evaluator = self.evaluator
         if evaluator.schema or self.with_next or self.explain:
             return group_equal_rows(columns, count)
         goals = self.goals or evaluator.program.goals
@@ -140,19 +141,19 @@ class BatchRunner:
             and len(evaluator.program.contexts) == 1
             and columns
             and all(isinstance(goal, Attribute) and not goal.accepts_answers for goal in goals)
-            and (sieve := evaluator.table_index)
+            and (index := evaluator.table_index)
             and (inputs := self._columnar_reader.read(columns, Codec(evaluator.plan.graph.codec)))
         ):
-            return IndexGrouper(sieve, inputs, count, list(self._outputs.spans)).row_groups(columns)
+            return IndexGrouper(index, inputs, count, list(self._outputs.spans)).row_groups(columns)
         return None
 
     def _run_chunks(
         self, columns: NamedColumns, count: int, watch: BlockObserver | None
     ) -> Iterator[NamedColumns]:
-        codec = Codec(self.machine.plan.graph.codec)
+        codec = Codec(self.evaluator.plan.graph.codec)
         inputs = self._columnar_reader.read(columns, codec)
         explainer = (
-            CachedExplainer(self.machine, self.goals, inputs)
+            CachedExplainer(self.evaluator, self.goals, inputs)
             if inputs and self._caches_explanations
             else None
         )
@@ -181,13 +182,32 @@ class BatchRunner:
             for row, case in enumerate(self._row_reader.read_rows(columns, rows, {}), rows.start):
                 if row in errors:
                     continue
-                evaluated = EvaluatedCase(self.machine, case, self.goals)
+                evaluated = EvaluatedCase(self.evaluator, case, self.goals)
                 if self.with_next and (wanted := evaluated.next_question(self.goals)):
                     keys[row] = Question.about(evaluated.state, wanted).key
                 if with_reasons:
                     reasons[row] = explain_case(evaluated, self.goals)
         found: NamedColumns = {"next": sparse_texts(keys, count)} if self.with_next else {}
         return found | ({"explanation": sparse_texts(reasons, count)} if with_reasons else {})
+
+
+RunnerFactory = Callable[[dict[str, str]], BatchRunner]
+"""Makes a runner, given the name of each column with its heading."""
+
+
+def batch_runner(
+    compiled: CompiledKB,
+    headings: HeadingMatch | Mapping[str, str] | Sequence[str],
+    goals: Goals = None,
+    next: bool = False,
+    explain: bool = False,
+    notation: Notation | None = None,
+) -> BatchRunner:
+    """Returns a runner for any number of batches under these headings. The options are `run_table`'s."""
+    if not isinstance(headings, HeadingMatch):
+        names = headings if isinstance(headings, Mapping) else distinct_names(headings)
+        headings = match_headings(compiled.program, names)
+    return BatchRunner(compiled.evaluator, headings, compiled.find_goals(goals), next, explain, notation)
 
 
 def _concatenate_all(parts: list[NamedColumns]) -> NamedColumns:

@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from expert.cli.scores import evaluation_lines
     from expert.learning.scoring.evaluation import evaluate
-    from expert.render.evaluation import evaluation_lines
 
     evaluation = evaluate(
         load_kb(arguments),

@@ -95,7 +95,7 @@ def main(arguments: argparse.Namespace) -> int:
     terminal = Terminal(sys.stdout) if output else errors
     terminal.say("\n".join(notes))
     if learned.evaluation:
-        from expert.render.evaluation import evaluation_lines
+        from expert.cli.scores import evaluation_lines
 
         terminal.write([[], *evaluation_lines(learned.evaluation, terminal.columns), []])
         if unseen := learned.evaluation.unseen:

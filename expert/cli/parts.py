@@ -53,9 +53,9 @@ def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
         raise ExpertError(f"the results of {arguments.input} go in a new folder. Name it with -o.")
     if address is not None:
         require_extra("cluster", "a cluster", "dask", "distributed")
-    options = table_options(arguments)
-    read_changes(compiled_kb(kb).program, options.shared)
-    compiled_kb(kb).find_goals(options.goals)
+    options, compiled = table_options(arguments), compiled_kb(kb)
+    read_changes(compiled.program, options.shared)
+    compiled.find_goals(options.goals)
     parts = plan_parts(arguments.input, folder, options.json, may_cut=address is not None)
     had_workers = True
 
@@ -69,7 +69,7 @@ def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
         had_workers = progress.has_workers
 
     with ProgressBar(sys.stderr) as bar, exit_on_termination():
-        run = kb, parts, folder, options, Progress(parts, show)
+        run = compiled, parts, folder, options, Progress(parts, show)
         summaries = run_locally(*run) if address is None else run_on_cluster(*run, address)
     return _report(arguments.input, parts, summaries)
 

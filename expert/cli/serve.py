@@ -11,7 +11,7 @@ from expert.cli.options import add_kb_arguments, add_sampling_arguments, load_kb
 from expert.errors import ExpertError
 from expert.render.terminal import Terminal
 from expert.util.extras import require_extra
-from expert.web import MAX_BODY, TIME_LIMIT, ServerSettings
+from expert.web.settings import MAX_BODY, TIME_LIMIT, ServerSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import expert
 from expert.cli.notation import add_notation_arguments, notation_of
+from expert.engine.compiled import compiled_kb
 from expert.render.progress import ProgressBar
 from expert.render.terminal import Terminal
 from expert.util.strict_json import without_repeats
@@ -81,7 +82,7 @@ def run_table(kb: expert.KnowledgeBase, source: Path, arguments: argparse.Namesp
             bar.show(summary.done, f"{summary.rows:,} rows")
 
     with ProgressBar(sys.stderr, arguments.output or not sys.stdout.isatty()) as bar, exit_on_termination():
-        summary = run_file(kb, source, arguments.output, table_options(arguments), progress)
+        summary = run_file(compiled_kb(kb), source, arguments.output, table_options(arguments), progress)
     sys.stdout.flush()
     return report(source, summary)
 

@@ -1,15 +1,10 @@
 """A result as HTML for a notebook, which takes only inline styles and may be light or dark."""
 
-from __future__ import annotations
-
 from html import escape
-from typing import TYPE_CHECKING
 
 from expert.render.sections import Note, SectionRow, remarks, sections
+from expert.results.base_result import BaseResult
 from expert.util.text import printable
-
-if TYPE_CHECKING:
-    from expert.api.result import Result
 
 _MOST_ROWS = 20
 _COLOURS = {"good": "#2e9e5b", "bad": "#d9534f", "accent": "#3b82c4", "faint": "#999", "warning": "#b7791f"}
@@ -19,7 +14,7 @@ _WIDE = (
 )
 
 
-def result_html(result: Result) -> str:
+def result_html(result: BaseResult) -> str:
     rows = []
     for section in sections(result, _MOST_ROWS):
         rows.append(_WIDE.format(8, f"<b>{_text(section.key)}</b> {_note(Note('faint', section.label))}"))

@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from expert.errors import ExpertError
 from expert.util.extras import require_extra
+from expert.web.settings import MAX_BODY, TIME_LIMIT, ServerSettings
 
 if TYPE_CHECKING:
     from expert.api.knowledge_base import KnowledgeBase
     from expert.web.application import Application
-
-MAX_BODY = 4_000_000
-MAX_BATCH = 10_000
-TIME_LIMIT = 5.0
-
-
-class ServerSettings(NamedTuple):
-    """What the operator has chosen. `asgi_app` describes each."""
-
-    allowed_hosts: Iterable[str] | None
-    max_body: int
-    any_goal: bool
-    time_limit: float | None
 
 
 def asgi_app(

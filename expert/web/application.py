@@ -17,10 +17,11 @@ from expert.api.knowledge_base import KnowledgeBase
 from expert.engine.compiled import compiled_kb
 from expert.engine.forward.executor import preload_tape_kernel
 from expert.util import switches
-from expert.web import ServerSettings, replies
+from expert.web import replies
 from expert.web.goals import declared_goals
 from expert.web.openapi import document
 from expert.web.replies import Reply, RequestError, RequestOptions
+from expert.web.settings import ServerSettings
 
 _STATIC = Path(__file__).with_name("static")
 _MEDIA = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}

@@ -6,8 +6,8 @@ import expert
 from expert.api.knowledge_base import KnowledgeBase
 from expert.engine.compiled import compiled_kb
 from expert.util.strict_json import MAX_DEPTH
-from expert.web import MAX_BATCH, ServerSettings
 from expert.web.schemas import JsonSchema, list_of, schema_ref, schemas
+from expert.web.settings import MAX_BATCH, ServerSettings
 
 _EXPLAIN = {
     "name": "explain",

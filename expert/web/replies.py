@@ -21,9 +21,9 @@ from expert.errors import (
 )
 from expert.util.deadlines import DeadlineExceeded, check_deadline, time_limit
 from expert.util.strict_json import EXAMPLE, Case, JsonError, read_case, read_cases
-from expert.web import MAX_BATCH
 from expert.web.gaps import refuse_gaps
 from expert.web.interview import step
+from expert.web.settings import MAX_BATCH
 
 Reply = tuple[int, bytes]
 """A status and a body."""

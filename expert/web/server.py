@@ -15,9 +15,9 @@ from uvicorn.supervisors import Multiprocess
 
 from expert.api.knowledge_base import KnowledgeBase
 from expert.errors import ExpertError
-from expert.web import ServerSettings
 from expert.web.application import Application
 from expert.web.reloading import Stamps, versions
+from expert.web.settings import ServerSettings
 
 _LONGEST_HEAD = 64_000
 

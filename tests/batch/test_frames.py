@@ -16,7 +16,7 @@ import pytest
 
 import expert
 from expert.api.bundled import examples
-from expert.batch.starting import batch_runner
+from expert.batch.runner import batch_runner
 from expert.engine.compiled import compiled_kb
 from tests.support.batch.random_tables import columns_of, random_cases, rows_of
 

@@ -189,7 +189,7 @@ def test_a_column_of_numbers_is_read_as_its_cells_are(notation):
     ],
 )
 def test_the_separator(text, separator):
-    assert CsvRows(text.splitlines(keepends=True)).separator == separator
+    assert CsvRows.detecting(text.splitlines(keepends=True)).separator == separator
 
 
 # Facts

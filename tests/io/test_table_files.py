@@ -176,7 +176,7 @@ def test_blocks_of_messy_text_are_read_as_the_plain_reader_reads_them(monkeypatc
 
     try:
         text = path.read_text("utf-8-sig").splitlines(keepends=True)
-        _, (_, headings), *below = CsvRows(text, lambda: text)
+        _, (_, headings), *below = CsvRows.detecting(text, lambda: text)
     except CsvError as error:
         with pytest.raises(expert.LoadError, match=f"in.csv:{error.line}:"):
             list(read())

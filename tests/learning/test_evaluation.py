@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import expert
-from expert.render.evaluation import evaluation_lines
+from expert.cli.scores import evaluation_lines
 from tests.support.helpers import flags, interview
 
 PETS = (

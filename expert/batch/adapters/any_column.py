@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from expert.compiler.program.declarations import Attribute
-from expert.engine.cases.columns import Column
+from expert.engine.cases.columns import Column, DictionaryColumn, as_list
 from expert.errors import AnswerError, ExpertError
 from expert.io.cells import Notation
 from expert.values import NUMBER, TEXT
@@ -24,19 +24,40 @@ def checked_column(name: object, column: Any) -> Any:
     if library == "pyarrow" and hasattr(column, "null_count"):
         return column
     if library == "polars" and hasattr(column, "dtype"):
-        from expert.batch.adapters.polars_frames import cells_of
-
-        return cells_of(column)
+        return _from_polars(column)
     if library == "pandas" and hasattr(column, "dtype"):
-        from expert.batch.adapters import pandas_frames
-
-        return pandas_frames.cells_of(column)
+        return _from_pandas(column)
     if hasattr(column, "__array__"):
         if (column := np.asanyarray(column)).ndim:
             return column
     elif isinstance(column, Sequence) and not isinstance(column, str | bytes):
         return column
     raise AnswerError(str(name), "a column is a list or an array, with one cell for each row.")
+
+
+def _from_polars(column: Any) -> Any:
+    import polars as pl
+
+    if column.dtype == pl.Object:
+        return column.to_list()
+    if str(column.dtype) in ("Int128", "UInt128"):  # Arrow has no such numbers, nor older polars the second.
+        column = column.cast(pl.String)
+    return column.to_arrow(compat_level=pl.CompatLevel.newest() if column.dtype == pl.String else None)
+
+
+def _from_pandas(column: Any) -> Any:
+    import pandas as pd
+
+    array = getattr(column, "array", column)
+    if isinstance(column.dtype, np.dtype):
+        return np.asarray(array)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = as_list(plain_column(_from_pandas(array.categories)))
+        return DictionaryColumn([None, *categories], array.codes + np.int32(1))
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return np.asarray(array.tz_localize(None))
+    is_plain = not isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype)
+    return array.__arrow_array__() if is_plain and hasattr(array, "__arrow_array__") else np.asarray(array)
 
 
 def plain_column(cells: Any, attribute: Attribute | None = None, notation: Notation | None = None) -> Column:

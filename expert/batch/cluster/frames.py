@@ -32,7 +32,7 @@ def run_dask(kb: "KnowledgeBase", frame: Any, dates: str | None, decimal: str | 
 
 
 def _run_partition(kb: "KnowledgeBase", options: dict[str, Any], partition: Any) -> Any:
-    from expert.batch.adapters.pandas_frames import run_pandas
+    from expert.batch.frames.pandas_frames import run_pandas
 
     # Dask takes a column of Python's lists for text, and cannot write it to Parquet.
     return run_pandas(

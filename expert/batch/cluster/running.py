@@ -7,15 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from expert.batch.cluster.folder import atomic_folder
 from expert.batch.cluster.parts import Part
 from expert.batch.files.running import RunOptions, RunSummary, run_file
+from expert.engine.compiled import CompiledKB
 from expert.errors import ExpertError
-
-if TYPE_CHECKING:
-    from expert.api.knowledge_base import KnowledgeBase
 
 _SECONDS_BETWEEN_UPDATES = 0.5
 
@@ -42,40 +40,31 @@ class Progress:
 
 class _Task(NamedTuple):
     number: int
-    source: Path
-    row_groups: range | None
+    part: Part
     draft: Path
-    implied: dict[str, str]
 
     def __str__(self) -> str:
-        return str(self.source)
+        return str(self.part.source)
 
 
 def run_locally(
-    kb: KnowledgeBase, parts: Sequence[Part], folder: Path, options: RunOptions, progress: Progress
+    kb: CompiledKB, parts: Sequence[Part], folder: Path, options: RunOptions, progress: Progress
 ) -> list[RunSummary]:
     """One file after another, each on all the cores."""
     with atomic_folder(folder, [part.name for part in parts]) as drafts:
-        tasks = [
-            _Task(n, part.source, part.row_groups, drafts[n], part.implied) for n, part in enumerate(parts)
-        ]
+        tasks = [_Task(n, part, drafts[n]) for n, part in enumerate(parts)]
         return [_run(kb, options, task, progress.update) for task in tasks]
 
 
 def run_on_cluster(
-    kb: KnowledgeBase,
-    parts: Sequence[Part],
-    folder: Path,
-    options: RunOptions,
-    progress: Progress,
-    address: str,
+    kb: CompiledKB, parts: Sequence[Part], folder: Path, options: RunOptions, progress: Progress, address: str
 ) -> list[RunSummary]:
     """The workers read and write the files themselves, at the same paths."""
     from expert.batch.cluster.connection import connected, map_parts
 
-    def hear(news: tuple[str, int, float, int]) -> None:
-        if news[0] == str(drafts[0].parent):  # Other runs may share the scheduler.
-            progress.update(*news[1:])
+    def on_progress(message: tuple[str, int, float, int]) -> None:
+        if message[0] == str(drafts[0].parent):  # Other runs may share the scheduler.
+            progress.update(*message[1:])
 
     summaries: dict[int, RunSummary] = {}
     work = partial(_run_on_worker, kb, replace(options, jobs=1))
@@ -84,45 +73,44 @@ def run_on_cluster(
         atomic_folder(folder, [part.name for part in parts]) as drafts,
     ):
         tasks = [
-            _Task(n, part.source.absolute(), part.row_groups, drafts[n], part.implied)
-            for n, part in enumerate(parts)
+            _Task(n, replace(each, source=each.source.absolute()), drafts[n]) for n, each in enumerate(parts)
         ]
-        for number, summary in map_parts(client, work, tasks, hear, progress.wait):
+        for number, summary in map_parts(client, work, tasks, on_progress, progress.wait):
             summaries[number] = summary
             progress.update(number, 1.0, summary.rows)
     return [summaries[number] for number in range(len(parts))]
 
 
-def _run_on_worker(kb: KnowledgeBase, options: RunOptions, task: _Task) -> RunSummary:
+def _run_on_worker(kb: CompiledKB, options: RunOptions, task: _Task) -> RunSummary:
     from expert.batch.cluster.connection import send_progress
 
-    told = time.monotonic()
+    last_sent = time.monotonic()
 
     def check(path: Path) -> None:
         if not path.exists():
             raise ExpertError(f"a worker cannot see {path}. Each needs the same files at the same paths.")
 
     def note(number: int, done: float, rows: int) -> None:
-        nonlocal told
+        nonlocal last_sent
         check(task.draft.parent)  # It goes when the run is given up, and so this task stops too.
-        if time.monotonic() > told + _SECONDS_BETWEEN_UPDATES:
+        if time.monotonic() > last_sent + _SECONDS_BETWEEN_UPDATES:
             send_progress([str(task.draft.parent), number, done, rows])
-            told = time.monotonic()
+            last_sent = time.monotonic()
 
-    check(task.source)
+    check(task.part.source)
     return _run(kb, options, task, note)
 
 
 def _run(
-    kb: KnowledgeBase, options: RunOptions, task: _Task, note: Callable[[int, float, int], None]
+    kb: CompiledKB, options: RunOptions, task: _Task, note: Callable[[int, float, int], None]
 ) -> RunSummary:
     def progress(summary: RunSummary) -> None:
         note(task.number, summary.done, summary.rows)
 
-    options = replace(options, implied=task.implied)
+    options = replace(options, implied=task.part.implied)
     try:
-        return run_file(kb, task.source, task.draft, options, progress, task.row_groups)
+        return run_file(kb, task.part.source, task.draft, options, progress, task.part.row_groups)
     except ExpertError as error:
-        if str(task.source) in str(error):
+        if str(task.part.source) in str(error):
             raise
-        raise ExpertError(f"{task.source}: {error}") from None
+        raise ExpertError(f"{task.part.source}: {error}") from None

@@ -13,10 +13,11 @@ from expert.batch.read.headings import HeadingMatch, distinct_names
 from expert.compiler.program.declarations import Attribute, Program
 from expert.errors import AnswerError
 from expert.io.cells import Notation, RepeatedHeadings, SheetRow, find_headings
-from expert.io.cells.layout import MOST_NOTES_BELOW_TOTALS, closing_row, totals_label
+from expert.io.cells.layout import MOST_NOTES_BELOW_TOTALS, find_totals
+from expert.io.cells.spellings import FORMULA_ERRORS, word_formula_error
 from expert.io.formats.python_columns import MIXED, as_values
 from expert.io.formats.reader import PendingBlock, RowBlock, SheetReader, error_at_line
-from expert.io.formats.text_columns import as_text
+from expert.io.formats.text_columns import as_text, may_contain
 from expert.util.text import fold, listing
 from expert.values import NUMBER, TEXT
 
@@ -61,19 +62,22 @@ class FileColumns:
     """The heading of each column, and of each answer that all rows share."""
     notation: Notation
     is_text: bool
-    may_have_totals: bool
+    is_spreadsheet: bool
+    """Whether it is CSV or a workbook, and so may have totals and the errors of formulas."""
 
     def flag_totals(
         self, block: RowBlock, headings: HeadingMatch, classes: Container[str] = ()
     ) -> BlockEnding:
-        """Gives the block's last row above any notes a fault if it looks like totals.
+        """Gives the block's last row above any notes an error if it looks like totals.
 
         `classes` are the folded values that a column of right answers may hold.
         """
-        if not self.may_have_totals:
+        if not self.is_spreadsheet:
             return BlockEnding(0, False)
-        notes, cells = closing_row(self._texts(block, row) for row in reversed(range(len(block.lines))))
-        if (place := totals_label(cells)) is None:
+        notes, cells, place = find_totals(
+            self._texts(block, row) for row in reversed(range(len(block.lines)))
+        )
+        if place is None:
             return BlockEnding(notes, False)
         key = headings.keys.get(self.names[place])
         if fold(cells[place].strip()) in (key.attribute.values if key and key.attribute else classes):
@@ -96,7 +100,18 @@ class FileColumns:
                     # Delimited text cannot tell an empty text from an empty cell.
                     is_empty = pc.equal(pc.utf8_trim_whitespace(column), "")
                     cells[name] = pc.if_else(is_empty, pa.scalar(None, column.type), column)
+                if self.is_spreadsheet and key.attribute and key.attribute.type is TEXT:
+                    for row, text in _formula_errors(column, key.attribute.missing_markers):
+                        block.errors.setdefault(row, f"{key}: {word_formula_error(text)}. Mend the formula.")
         return cells
+
+
+def _formula_errors(column: pa.Array, markers: Container[object]) -> Iterator[tuple[int, str]]:
+    """Yields each row with the likes of #REF!, which a text would accept, unless it marks a missing value."""
+    if may_contain(texts := as_text(column), b"#"):
+        errors = pa.array([each for each in FORMULA_ERRORS if fold(each) not in markers], pa.string())
+        rows = pc.indices_nonzero(pc.is_in(texts := pc.utf8_trim_whitespace(texts), errors))
+        yield from zip(rows.to_pylist(), texts.take(rows).to_pylist(), strict=True)
 
 
 def shared_name(key: str) -> str:
@@ -163,7 +178,7 @@ class CaseFile:
         remark = f"The headings are taken from line {line}, and the {skipped} skipped."
         return f"{self.reader.remark} {remark}".strip()
 
-    def pieces(self, rows: int) -> Iterator[PendingBlock]:
+    def pending_blocks(self, rows: int) -> Iterator[PendingBlock]:
         return self.reader.pending_blocks(self._row, rows)
 
     def blocks(self, rows: int, classes: Container[str]) -> Iterator[RowBlock]:
@@ -175,8 +190,8 @@ class CaseFile:
             )
 
         def filled() -> Iterator[RowBlock]:
-            for piece in self.pieces(rows):
-                self.repeated.add((block := piece.read()).repeated_lines)
+            for pending in self.pending_blocks(rows):
+                self.repeated.add((block := pending.read()).repeated_lines)
                 if len(block.lines):
                     yield block
 

@@ -8,27 +8,23 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from expert.batch.adapters.to_arrow import with_results
 from expert.batch.files.case_file import BlockEnding, CaseFile, FileColumns, mark_closing_totals, shared_name
 from expert.batch.read.headings import match_headings
-from expert.batch.runner import BatchRunner
-from expert.batch.starting import batch_runner
+from expert.batch.runner import BatchRunner, batch_runner
 from expert.engine.cases.changes import read_changes
 from expert.engine.cases.columns import DictionaryColumn
-from expert.engine.compiled import compiled_kb
+from expert.engine.compiled import CompiledKB
 from expert.io.cells import Notation, RepeatedHeadings
 from expert.io.formats.opening import open_reader
 from expert.io.formats.reader import PendingBlock, RowBlock
 from expert.io.formats.writing import SheetWriter
 from expert.util.caching import cached_property
 from expert.util.process_pool import ordered_map
-
-if TYPE_CHECKING:
-    from expert.api.knowledge_base import KnowledgeBase
 
 MOST_ERRORS_SHOWN = 5
 _BLOCK_CELLS, _MOST_ROWS, _FEWEST_BLOCKS = 8_000_000, 65_536, 8
@@ -59,33 +55,27 @@ class RunSummary:
     remark: str = ""
     repeated: RepeatedHeadings = field(default_factory=RepeatedHeadings)
     done: float = 0.0
-    """The share of the file that has been run."""
+    """The share of the file that has been runner."""
 
 
 def run_file(
-    kb: KnowledgeBase,
+    kb: CompiledKB,
     source: Path,
     output: Path | None,
     options: RunOptions,
     progress: Callable[[RunSummary], None] = lambda summary: None,
     row_groups: range | None = None,
 ) -> RunSummary:
-    """`progress` is called once the headings are read and after each block, and may raise to stop the run.
+    """`progress` is called once the headings are read and after each block, and may raise to stop the runner.
 
     `row_groups` chooses a part of a Parquet file.
     """
     target = SheetWriter.to(output, options.json)
-    read_changes(compiled_kb(kb).program, options.shared)
+    read_changes(kb.program, options.shared)
     reader = open_reader(
         source, options.sheet, notation=options.notation, jobs=options.jobs, row_groups=row_groups
     )
-    opened = partial(
-        CaseFile,
-        reader,
-        compiled_kb(kb).program,
-        partial(match_headings, compiled_kb(kb).program),
-        options.notation,
-    )
+    opened = partial(CaseFile, reader, kb.program, partial(match_headings, kb.program), options.notation)
     cases = opened(options.shared)
     if implied := {name: answer for name, answer in options.implied.items() if cases.lacks(name)}:
         options = replace(options, shared={**options.shared, **implied})
@@ -112,19 +102,21 @@ def run_file(
             progress(summary)
             yield result.encoded
 
-    with closing(
-        ordered_map(job, cases.pieces(job.block_rows(reader.estimated_rows)), options.jobs)
-    ) as results:
+    blocks = cases.pending_blocks(job.block_rows(reader.estimated_rows))
+    with closing(ordered_map(job, blocks, options.jobs)) as results:
         target.write(summarised(noting_repeats(results)))
     return summary
 
 
 def _check_length(cases: CaseFile) -> None:
-    """Before any row is run. Cells are only read if blank rows might make the difference."""
+    """Before any row is runner. Cells are only read if blank rows might make the difference."""
     from expert.io.formats.excel_writing import MOST_ROWS, check_length
 
-    if any(rows > MOST_ROWS for rows in accumulate(piece.most_rows for piece in cases.pieces(_MOST_ROWS))):
-        for rows in accumulate(len(piece.read().lines) for piece in cases.pieces(_MOST_ROWS)):
+    if any(
+        rows > MOST_ROWS
+        for rows in accumulate(pending.most_rows for pending in cases.pending_blocks(_MOST_ROWS))
+    ):
+        for rows in accumulate(len(pending.read().lines) for pending in cases.pending_blocks(_MOST_ROWS)):
             check_length(rows)
 
 
@@ -144,7 +136,7 @@ class _BlockResult(NamedTuple):
 class _BlockJob:
     """Reads, runs and encodes a block, in whichever process has it."""
 
-    kb: KnowledgeBase
+    kb: CompiledKB
     columns: FileColumns
     options: RunOptions
     output: SheetWriter
@@ -154,17 +146,9 @@ class _BlockJob:
 
     @cached_property
     def _runner(self) -> BatchRunner:
-        headings, options = (
-            match_headings(compiled_kb(self.kb).program, self.columns.heading_of),
-            self.options,
-        )
+        columns, options = self.columns, self.options
         return batch_runner(
-            compiled_kb(self.kb),
-            headings,
-            goals=options.goals,
-            next=options.next,
-            explain=options.explain,
-            notation=self.columns.notation,
+            self.kb, columns.heading_of, options.goals, options.next, options.explain, columns.notation
         )
 
     def block_rows(self, total: int) -> int:
@@ -174,22 +158,22 @@ class _BlockJob:
         most = min(_BLOCK_CELLS // (len(self.columns.names) + len(self._runner.schema)), _MOST_ROWS)
         return max(min(most, max(total // _FEWEST_BLOCKS, 2048)), 64)
 
-    def __call__(self, piece: PendingBlock) -> _BlockResult:
-        result = self._result(block := piece.read(), piece.done)
+    def __call__(self, pending: PendingBlock) -> _BlockResult:
+        result = self._result(block := pending.read(), pending.done)
         ending = self.columns.flag_totals(block, self._runner.headings)
         return result._replace(
-            ending=ending, if_last=self._result(block, piece.done) if ending.has_totals else None
+            ending=ending, if_last=self._result(block, pending.done) if ending.has_totals else None
         )
 
     def _result(self, block: RowBlock, done: float) -> _BlockResult:
-        run = self._runner
+        runner = self._runner
         count = len(block.lines)
-        cells = self.columns.cells(block, run.headings)
+        cells = self.columns.cells(block, runner.headings)
         for key, answer in self.options.shared.items():
             cells[shared_name(key)] = DictionaryColumn([answer], np.zeros(count, np.uint8))
-        added = run.run_to_arrow(cells, count, block.errors)
+        added = runner.run_to_arrow(cells, count, block.errors)
 
-        batch = with_results(block.cells, run.kept_names(self.columns.names, added.schema.names), added)
+        batch = with_results(block.cells, runner.kept_names(self.columns.names, added.schema.names), added)
         errors = added.column("error")
         failed = np.flatnonzero(errors.is_valid().to_numpy(zero_copy_only=False))
         first = [(int(block.lines[row]), errors[row].as_py()) for row in failed[:MOST_ERRORS_SHOWN].tolist()]

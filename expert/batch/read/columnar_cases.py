@@ -31,7 +31,7 @@ class ColumnarReader:
     """What all the rows under some headings have in common."""
 
     def __init__(self, evaluator: Evaluator, headings: HeadingMatch, cells: CellReader) -> None:
-        self.machine = evaluator
+        self.evaluator = evaluator
         self.keys = headings.keys
         self.flat_lists = headings.lists()
         self._cells = cells
@@ -39,12 +39,12 @@ class ColumnarReader:
 
     def input(self, attribute: Attribute) -> InputReader:
         if attribute not in self._inputs:
-            self._inputs[attribute] = InputReader(self.machine, attribute, self._cells)
+            self._inputs[attribute] = InputReader(self.evaluator, attribute, self._cells)
         return self._inputs[attribute]
 
     def read(self, columns: Mapping[str, Column], codec: Codec) -> InputColumns | None:
         """None if these columns have to be read row by row."""
-        if self.machine.schema:
+        if self.evaluator.schema:
             return None
         lists: dict[Context, ListColumn] = {}
         for name, key in self.keys.items():
@@ -87,7 +87,7 @@ class ColumnarCases:
 
     def __init__(self, inputs: InputColumns, rows: slice) -> None:
         self.inputs, self.rows = inputs, rows
-        self.machine = evaluator = inputs.reader.machine
+        self.evaluator = evaluator = inputs.reader.evaluator
         self.errors = RowErrors()
         root, *others = evaluator.program.contexts
         count = rows.stop - rows.start
@@ -119,7 +119,7 @@ class ColumnarCases:
         at: np.ndarray | None = None,
     ) -> Array:
         """`at` gives the columns of the context that these will be, if they are not all of them."""
-        blank = np.array(self.machine.plan.input_rows[context.index].initial)
+        blank = np.array(self.evaluator.plan.input_rows[context.index].initial)
         head, is_unwritten = np.empty((len(blank), count)), np.ones(len(blank), bool)
         for attribute, answers in sources.items():
             is_unwritten[answers.input.rows] = False
@@ -171,7 +171,7 @@ class ColumnarCases:
 
     def evaluate(self, block: slice, goals: Sequence[Goal] | None) -> State:
         ranges, columns = [block], [InstanceColumns(self.parents[0][block], block.stop - block.start)]
-        for context in self.machine.program.contexts[1:]:
+        for context in self.evaluator.program.contexts[1:]:
             assert context.parent
             above, offsets = ranges[context.parent.index], self.offsets[context.index]
             ranges.append(span := slice(offsets.item(above.start), offsets.item(above.stop)))
@@ -180,8 +180,8 @@ class ColumnarCases:
             )
         heads = [head[:, span] for head, span in zip(self.heads, ranges, strict=True)]
         cases = _LazyCases(self, ranges)
-        instances: list[Any] = [_LazyInstances(cases, context) for context in self.machine.program.contexts]
-        return self.machine.evaluate(heads, columns, instances, self.inputs.codec, goals)
+        instances: list[Any] = [_LazyInstances(cases, context) for context in self.evaluator.program.contexts]
+        return self.evaluator.evaluate(heads, columns, instances, self.inputs.codec, goals)
 
 
 class _LazyCases:

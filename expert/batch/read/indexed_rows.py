@@ -1,4 +1,4 @@
-"""Sorts the rows of a table with the sieve, and works out the values that differ within a kind."""
+"""Sorts the rows of a table with the index, and works out the values that differ within a kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
@@ -25,10 +25,10 @@ _MOST_TRIES = 8
 
 class IndexGrouper:
     def __init__(
-        self, sieve: TableIndex, inputs: InputColumns, count: int, goals: Sequence[Attribute]
+        self, index: TableIndex, inputs: InputColumns, count: int, goals: Sequence[Attribute]
     ) -> None:
-        self._sieve = sieve
-        self._machine = inputs.reader.machine
+        self._index = index
+        self._evaluator = inputs.reader.evaluator
         self._count = count
         self._goals = tuple(goals)
         self._answers = inputs.flat[()]
@@ -40,7 +40,7 @@ class IndexGrouper:
     def row_groups(self, columns: Mapping[str, Column]) -> RowGroups | None:
         """None if few rows are alike."""
         classes, numbers = self._class_numbers(), dict[Attribute, Array]()
-        if self._sieve.varying:
+        if self._index.varying:
             classes = self._by_shortcut(classes, numbers)
         chosen = np.full(classes.max() + 1, -1)
         chosen[classes] = np.arange(self._count)
@@ -59,7 +59,7 @@ class IndexGrouper:
             yield head
 
     def _bands_of(self, answers: AnswerColumn) -> Indices:
-        bands = self._sieve.intervals[answers.input.attribute]
+        bands = self._index.intervals[answers.input.attribute]
         if bands.attribute.type is NUMBER:
             return np.concatenate([*map(bands.of_columns, self._heads(answers))])
         codes = answers.equality_keys(slice(None)).astype(np.intp)
@@ -72,22 +72,22 @@ class IndexGrouper:
         classes = np.empty(self._count, np.intp)
         for rows in slices_of(self._count, _ROWS_AT_ONCE):
             bands = {attribute: own[rows] for attribute, own in self._bands.items()}
-            classes[rows] = self._sieve.classes_of_columns(bands, rows.stop - rows.start)
+            classes[rows] = self._index.classes_of_columns(bands, rows.stop - rows.start)
         if len(rest := np.flatnonzero(classes < 0)):
             narrow, codes = factorize_hashable(self._class_masks(rest).tolist())
-            wide, wide_codes = factorize_hashable([0, *map(self._sieve.widened, narrow)])  # "No kind" gets 0.
+            wide, wide_codes = factorize_hashable([0, *map(self._index.widened, narrow)])  # "No kind" gets 0.
             codes, alone = wide_codes[1:].take(codes), len(wide) + np.arange(len(rest))
             classes[rest] = classes.max() + 1 + np.where(codes, codes, alone)
         return classes
 
     def _class_masks(self, rows: Indices) -> np.ndarray:
-        masks = (self._masks(attribute, rows) for attribute in self._sieve.intervals)
-        classes: np.ndarray = self._sieve.class_from_mask(reduce(and_, masks))
+        masks = (self._masks(attribute, rows) for attribute in self._index.intervals)
+        classes: np.ndarray = self._index.class_from_mask(reduce(and_, masks))
         return classes
 
     def _masks(self, attribute: Attribute, rows: Indices) -> np.ndarray:
         """As Python's integers, which have any number of bits."""
-        bands = self._sieve.intervals[attribute]
+        bands = self._index.intervals[attribute]
         if not (answers := self._answers.get(attribute)):
             return np.full(len(rows), bands[None], object)
         own = self._bands[attribute].take(rows)
@@ -115,9 +115,9 @@ class IndexGrouper:
         in_full = self._class_masks(order[starts]).tolist()
         for start, size, class_mask in zip(starts.tolist(), sizes[is_common].tolist(), in_full, strict=True):
             rows = order[start : start + size]
-            if len(self._sieve.residuals) > MOST_CLASSES:
-                self._sieve.residuals.clear()
-            known = self._sieve.residuals.setdefault((class_mask, self._goals), []) if class_mask else []
+            if len(self._index.residuals) > MOST_CLASSES:
+                self._index.residuals.clear()
+            known = self._index.residuals.setdefault((class_mask, self._goals), []) if class_mask else []
             for tries in range(_MOST_TRIES):
                 if len(rows) < switches.ROWS_WORTH_A_RESIDUAL:
                     break
@@ -128,9 +128,9 @@ class IndexGrouper:
         return stand_ins
 
     def _shortcut_at(self, row: int) -> Residual | None:
-        case = Instance(self._machine.program.contexts[0])
+        case = Instance(self._evaluator.program.contexts[0])
         case.answers |= {attribute: each.answer(row) for attribute, each in self._answers.items()}
-        return trace_residual(self._machine.run([case]), self._sieve.varying, self._goals)
+        return trace_residual(self._evaluator.run([case]), self._index.varying, self._goals)
 
     def _take(
         self, shortcut: Residual, rows: Indices, stand_ins: Indices, numbers: dict[Attribute, Array]
@@ -156,7 +156,7 @@ class IndexGrouper:
 
     def _values_of(self, attribute: Attribute) -> Array:
         if attribute not in self._given:
-            plan = self._machine.plan
+            plan = self._evaluator.plan
             node = plan.node_map.inputs[attribute].value
             assert node is not None
             heads = self._heads(self._answers[attribute])

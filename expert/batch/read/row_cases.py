@@ -21,7 +21,7 @@ from expert.values import Codec
 
 class RowReader:
     def __init__(self, evaluator: Evaluator, headings: HeadingMatch, cells: CellReader | None = None) -> None:
-        self.machine = evaluator
+        self.evaluator = evaluator
         self.root = evaluator.program.contexts[0]
         self.keys = headings.keys
         self.lists = list(headings.lists())
@@ -52,7 +52,7 @@ class RowReader:
         self, row: int, whole: dict[str, Any], entries: list[tuple[Key, Answer]], errors: RowErrors
     ) -> Instance:
         try:
-            others = read_entries(self.machine.program, whole, notation=self._cells.notation)
+            others = read_entries(self.evaluator.program, whole, notation=self._cells.notation)
             case = add_entries(Instance(self.root), chain(others, entries))
         except AnswerError as error:
             errors.setdefault(row, str(error))
@@ -68,7 +68,7 @@ class RowCases:
 
     def __init__(self, reader: RowReader, columns: Mapping[str, Column], rows: slice, codec: Codec) -> None:
         self.errors = RowErrors()
-        self._machine, self._codec = reader.machine, codec
+        self._evaluator, self._codec = reader.evaluator, codec
         self._cases = reader.read_rows(columns, rows, self.errors)
 
     def blocks(self, most: int) -> list[slice]:
@@ -79,4 +79,4 @@ class RowCases:
     def evaluate(self, block: slice, goals: Sequence[Goal] | None) -> State:
         for column, case in enumerate(self._cases[block]):
             case.column = column
-        return self._machine.run(self._cases[block], goals, self._codec)
+        return self._evaluator.run(self._cases[block], goals, self._codec)

@@ -9,9 +9,9 @@ from expert.batch.columns import ListColumn
 from expert.batch.write.goal_columns import goal_refs
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.program.declarations import Advice, Attribute, Context
+from expert.engine.advice_text import advice_text
 from expert.engine.cases.columns import DictionaryColumn
 from expert.engine.evaluator import Evaluator
-from expert.engine.forward.advice_text import advice_text
 from expert.engine.forward.readout import precision_refs
 from expert.engine.forward.state import NodeReader, State
 from expert.engine.goals import applicable_advice
@@ -19,7 +19,7 @@ from expert.engine.goals import applicable_advice
 
 class AdviceColumn:
     def __init__(self, evaluator: Evaluator) -> None:
-        self._machine = evaluator
+        self._evaluator = evaluator
         self._codes: dict[str, int] = defaultdict(count().__next__)
         self._found: list[tuple[np.ndarray, ...]] = [(*[np.zeros(0, np.intp)] * 3, np.zeros(0))]
         """Rows, with the code of a text for each, its place in the knowledge base and its strength."""
@@ -81,7 +81,7 @@ class AdviceColumn:
                 advice.order,
                 strength,
             )
-            for advice, instance, bindings, strength in applicable_advice(self._machine.advice, state)
+            for advice, instance, bindings, strength in applicable_advice(self._evaluator.advice, state)
         ]
         if found:
             self._found.append(tuple(map(np.array, zip(*found, strict=True))))

@@ -35,7 +35,7 @@ class OutputPlan:
     """What is to be read of each block. No cell has a say in it, so all batches gain the same columns."""
 
     def __init__(self, evaluator: Evaluator, goals: Sequence[Goal], headings: HeadingMatch) -> None:
-        self.machine = evaluator
+        self.evaluator = evaluator
         self.queries = [goal for goal in goals if isinstance(goal, Query)]
         self.estimates = {goal: is_sampled(goal.model) for goal in goals if isinstance(goal, ModelVariable)}
         self.may_approximate = any(map(is_sampled, evaluator.program.models.values()))
@@ -62,37 +62,37 @@ class OutputPlan:
 
 
 class ResultCollector:
-    def __init__(self, wanted: OutputPlan, count: int, errors: RowErrors) -> None:
-        self.outputs = wanted
+    def __init__(self, outputs: OutputPlan, count: int, errors: RowErrors) -> None:
+        self.outputs = outputs
         self.count = count
         self.errors = errors
-        self._machine = evaluator = wanted.machine
+        self._evaluator = evaluator = outputs.evaluator
         self._sizes = {context: [np.zeros(0, np.intp)] for context in evaluator.program.contexts[1:]}
         """How many instances each parent has."""
-        self._reads = {context: [np.empty((height, 0))] for context, (_, height) in wanted.probes.items()}
-        self._estimates = {goal: [np.empty((3, 0))] for goal in wanted.estimates}
+        self._reads = {context: [np.empty((height, 0))] for context, (_, height) in outputs.probes.items()}
+        self._estimates = {goal: [np.empty((3, 0))] for goal in outputs.estimates}
         self._rows: dict[Query, list[Any]] = defaultdict(list)
         self._advice = AdviceColumn(evaluator)
         self._approximate: dict[int, str] = {}
 
     def add_block(self, state: State, block: slice) -> None:
-        wanted, owners = self.outputs, [np.arange(block.start, block.stop)]
+        outputs, owners = self.outputs, [np.arange(block.start, block.stop)]
         for context, sizes in self._sizes.items():
             assert context.parent
             parents, above = state.eval_context.columns[context.index].parents, owners[context.parent.index]
             sizes.append(np.bincount(parents, minlength=len(above)))
             owners.append(above.take(parents))
-        for fault, instance, _ in self._machine.violations.positives(state):
+        for violation, instance, _ in self._evaluator.violations.positives(state):
             if (row := owners[instance.context.index].item(instance.column)) not in self.errors:
-                self.errors[row] = str(violation_error(state, fault, instance))
+                self.errors[row] = str(violation_error(state, violation, instance))
         self._advice.add_block(state, owners)
-        for context, (probe, _) in wanted.probes.items():
+        for context, (probe, _) in outputs.probes.items():
             self._reads[context].append(probe.read(state))
         for goal, figures in self._estimates.items():
             figures.append(read_estimates(state, goal, owners, self.errors))
-        if wanted.may_approximate:
+        if outputs.may_approximate:
             self._approximate |= approximate_rows(state, owners)
-        for query in wanted.queries:
+        for query in outputs.queries:
             for row, case in enumerate(state.instances[0], block.start):
                 found = None
                 try:
@@ -118,7 +118,7 @@ class ResultCollector:
         offsets = {context: offsets_of(np.concatenate(each)) for context, each in self._sizes.items()}
         reads = {context: np.concatenate(each, 1) for context, each in self._reads.items()}
         for goal, span in self.outputs.spans.items():
-            values, certainties = best_values(self._machine.plan, goal, reads[goal.context][span], codec)
+            values, certainties = best_values(self._evaluator.plan, goal, reads[goal.context][span], codec)
             yield from self._by_row(goal.name, goal.context, {"": values, "_cf": certainties}, offsets)
         for query in self.outputs.queries:
             yield query.name, {"": _query_column(query, self._rows[query])}

@@ -75,7 +75,10 @@ class _FactFile:
         for line, cells in self.reading.records(top, hint, declared=declared):
             self.lines.append(line)
             records.append(cells)
-        columns = [[cells[place].strip() for cells in records] for place in places]
+        columns = [
+            self.reading.column_for(each, each.is_in_percent, self.lines, [cells[place] for cells in records])
+            for each, place in zip([*self.predicate.signature, CERTAINTY], places, strict=False)
+        ]
         for place, column in zip(self.predicate.signature, columns, strict=False):
             if gaps := [column.index(gap) for gap in ("", "?") if gap in column and gap not in place.values]:
                 raise self.error(

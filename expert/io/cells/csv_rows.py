@@ -33,26 +33,27 @@ class CsvRows:
     The cells come without any guard against formulas.
     """
 
-    def __init__(
-        self,
+    def __init__(self, lines: Iterable[str], separator: str, is_unquoted: bool = False) -> None:
+        lines = iter(lines)
+        first = ("\n" if _NAMES_SEPARATOR(line) else line for line in islice(lines, 1))
+        self._lines, self.separator, self.is_unquoted = chain(first, lines), separator, is_unquoted
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+        self._reader = csv.reader(self._lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+    @classmethod
+    def detecting(
+        cls,
         lines: Iterable[str],
         again: Callable[[], Iterable[str]] | None = None,
-        separator: str = "",
         decimal: str | None = None,
-    ) -> None:
-        """`again` reads the lines afresh, to see whether a file with tabs has quotes that are only text."""
-        lines = iter(lines)
-        head = list(islice(lines, _HEAD))
+    ) -> "CsvRows":
+        """Finds the separator. `again` rereads the lines, to see if a file with tabs has quotes as text."""
+        head = list(islice(lines := iter(lines), _HEAD))
         if named := _NAMES_SEPARATOR(head[0]) if head else None:
-            head[0] = "\n"
-        self.separator = separator or (named[2] if named else _separator_of(head, decimal))
-        self.is_unquoted = bool(
-            again and not named and "\t" in "".join(head) and _is_unquoted(again, self.separator)
-        )
-        self.separator = "\t" if self.is_unquoted else self.separator
-        self._lines = chain(head, lines)
-        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
-        self._reader = csv.reader(self._lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+            return cls(chain(head, lines), named[2])
+        separator = _separator_of(head, decimal)
+        is_unquoted = bool(again and "\t" in "".join(head) and _is_unquoted(again, separator))
+        return cls(chain(head, lines), "\t" if is_unquoted else separator, is_unquoted)
 
     def __iter__(self) -> Iterator[SheetRow]:
         if self.is_unquoted:
@@ -92,7 +93,7 @@ def _is_unquoted(lines: Callable[[], Iterable[str]], separator: str) -> bool:
     if len(tabs) == 1 and 0 not in tabs:
         return True
     try:
-        for _ in CsvRows(lines()) if separator == "\t" else ():
+        for _ in CsvRows(lines(), separator) if separator == "\t" else ():
             pass
     except CsvError:
         return True

@@ -32,18 +32,18 @@ def _is_note(cells: Sequence[str]) -> bool:
     return not any(map(_IS_AMOUNT, filled)) or bool(_IS_MARKED_AS_NOTE(filled[0]))
 
 
-def closing_row(last_first: Iterable[Sequence[str]]) -> tuple[int, Sequence[str]]:
-    """How many notes a table ends with, and the row above them. That is empty if none is found."""
+def find_totals(last_first: Iterable[Sequence[str]]) -> tuple[int, Sequence[str], int | None]:
+    """Returns how many notes end a sheet, the row above them, and its label's index if it is totals."""
     notes = 0
     for cells in islice(last_first, MOST_NOTES_BELOW_TOTALS + 1):
         if not _is_note(cells):
-            return notes, cells
+            return notes, cells, _totals_label(cells)
         notes += 1
-    return notes, ()
+    return notes, (), None
 
 
-def totals_label(cells: Sequence[str]) -> int | None:
-    """If the row has a word such as Total and then only numbers, the place of that word."""
+def _totals_label(cells: Sequence[str]) -> int | None:
+    """Returns the index of a word such as Total, if the row has only numbers after it."""
     filled = [(place, cell.strip()) for place, cell in enumerate(cells) if cell.strip()]
     if not filled or not (_IS_TOTAL(label := filled[0][1]) and label[0].isupper()):
         return None

@@ -2,9 +2,19 @@
 
 import re
 
+FORMULA_ERRORS = frozenset(["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"])
+
 _IS_WHOLE = re.compile(r"(-?\d+)\.0+").fullmatch
 _LOOKS_LIKE_FORMULA = re.compile(r"[\s']*[=+\-@].", re.DOTALL)
 _SIGNED_NUMBER = re.compile(r"[\s']*([+-][\d.,]+|-\d{1,3}([ \xa0\u202f]\d{3})+([.,]\d+)?)([eE][+-]?\d+)?\s*")
+
+
+class InexactFloat(str):
+    """The text of a float so large that it may have lost its last digits, and so cannot be an identifier."""
+
+
+def word_formula_error(cell: str) -> str:
+    return f"{cell} is the error of a spreadsheet's formula"
 
 
 def one_line(cell: str) -> str:

@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from expert.io.cells import SheetLayout, SheetRow
+from expert.io.cells import CsvRows, SheetLayout, SheetRow
 from expert.io.cells.spellings import without_formula_guard
-from expert.io.formats.csv_reading import split_lines
-from expert.io.formats.reader import RowBlock, data_rows
+from expert.io.formats.reader import RowBlock, data_rows, located_rows
 from expert.io.formats.text_chunks import TextChunk, offsets_of_byte
 from expert.io.formats.text_columns import map_where
 
@@ -75,12 +74,12 @@ class BlockParser:
         if rows or len(kept) < len(lines):
             table, lines = table.take(kept), lines[kept]
         cells = pa.record_batch([column.combine_chunks() for column in table.columns], schema=schema)
-        errors = {int(lines.searchsorted(line)): fault for line, _, fault in rows if fault}
+        errors = {int(lines.searchsorted(line)): problem for line, _, problem in rows if problem}
         return RowBlock(cells, lines, errors, sorted(layout.repeated_lines))
 
     def _parse_with_csv(self, data: bytes, line: int) -> Iterator[SheetRow]:
         lines = map(bytes.decode, io.BytesIO(data))
-        return split_lines(self.path, self.separator, self.is_unquoted, lines, line - 1)
+        return located_rows(self.path, CsvRows(lines, self.separator, self.is_unquoted), line - 1)
 
     def _parse_with_arrow(self, chunk: TextChunk, schema: pa.Schema) -> tuple[pa.Table, list[int]] | None:
         """The rows that have a cell for each heading, and the places of the others."""

@@ -10,8 +10,8 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from expert.io.cells import CsvError, CsvRows, Notation, SheetRow
-from expert.io.formats.reader import TOP_ROWS, PendingBlock, SheetReader, error_at_line
+from expert.io.cells import CsvRows, Notation, SheetRow
+from expert.io.formats.reader import TOP_ROWS, PendingBlock, SheetReader, located_rows
 from expert.io.formats.text_chunks import TextChunk, estimate_rows, line_chunks, row_chunks
 
 
@@ -26,8 +26,8 @@ class CsvReader(SheetReader):
                 yield chunk
 
         again = self.lines if content is not None or path.is_file() else None
-        sheet = CsvRows(_lines_in(remembered()), again, decimal=notation.decimal)
-        self.top = list(islice(_with_located_errors(path, sheet), TOP_ROWS))
+        sheet = CsvRows.detecting(_lines_in(remembered()), again, notation.decimal)
+        self.top = list(islice(located_rows(path, sheet), TOP_ROWS))
         self.separator, self._is_unquoted = sheet.separator, sheet.is_unquoted
         self.estimated_rows, self.has_byte_order_mark = estimate_rows(seen[0]), seen[0].has_byte_order_mark
         self._unread: Iterator[TextChunk] | None = chain(seen, chunks)
@@ -37,7 +37,9 @@ class CsvReader(SheetReader):
         return _lines_in(self._chunks())
 
     def rows(self, mark: str = ".") -> Iterator[SheetRow]:
-        return split_lines(self.path, self.separator, self._is_unquoted, _lines_in(self._from_the_start()))
+        return located_rows(
+            self.path, CsvRows(_lines_in(self._from_the_start()), self.separator, self._is_unquoted)
+        )
 
     def pending_blocks(
         self, headings: SheetRow, rows: int, may_be_short: bool = True
@@ -47,32 +49,15 @@ class CsvReader(SheetReader):
         chunks = self._from_the_start()
         if not self._is_unquoted:
             chunks = row_chunks(self.path, chunks, partial(row_ends, self.separator))
-        splitter = BlockParser(self.path, self.separator, self._is_unquoted, *headings, may_be_short)
+        parser = BlockParser(self.path, self.separator, self._is_unquoted, *headings, may_be_short)
         for chunk in chunks:
             for part in chunk.split(rows):
-                yield PendingBlock(partial(splitter.block, part), len(part.ends), part.done)
+                yield PendingBlock(partial(parser.block, part), len(part.ends), part.done)
 
     def _from_the_start(self) -> Iterator[TextChunk]:
         chunks, self._unread = self._unread or self._chunks(), None
         return chunks
 
 
-def split_lines(
-    path: Path, separator: str, is_unquoted: bool, lines: Iterable[str], lines_above: int = 0
-) -> Iterator[SheetRow]:
-    """The rows in some lines of a file whose separator and quoting are known."""
-    sheet = CsvRows(lines, separator=separator)
-    sheet.is_unquoted = is_unquoted
-    return _with_located_errors(path, sheet, lines_above)
-
-
 def _lines_in(chunks: Iterable[TextChunk]) -> Iterator[str]:
     return chain.from_iterable(map(bytes.decode, io.BytesIO(chunk.data)) for chunk in chunks)
-
-
-def _with_located_errors(path: Path, rows: Iterable[SheetRow], lines_above: int = 0) -> Iterator[SheetRow]:
-    try:
-        for line, cells in rows:
-            yield lines_above + line, cells
-    except CsvError as error:
-        raise error_at_line(path, lines_above + error.line, str(error), "Check its quotes.") from None

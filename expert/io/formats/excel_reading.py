@@ -1,7 +1,7 @@
 """Reads a sheet of a workbook: Excel's formats, and OpenDocument."""
 
 import io
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -18,11 +18,13 @@ from expert.errors import ExpertError
 from expert.io.cells import SheetLayout, SheetRow
 from expert.io.formats.merged_cells import is_filled, unmerged
 from expert.io.formats.number_formats import (
-    as_identifier,
+    SAVE_AS_XLSX,
+    FormattedNumber,
+    as_shown,
     is_percentage,
     pads_decimals,
     spells_identifier,
-    with_decimals,
+    word_unknown_format,
 )
 from expert.io.formats.open_document import details_of
 from expert.io.formats.python_columns import arrow_type_for, as_batch, python_types
@@ -41,7 +43,9 @@ from expert.util.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, read_bytes
 from expert.util.text import fold, listing
 from expert.values.number import LARGEST_EXACT
 
-_Rows = list[tuple[int, list[Any]]]
+_Row = tuple[int, list[Any]]
+_Formats = dict[int, dict[int, str]]
+"""The number formats of some cells, by row and column."""
 
 _MOST_COMPRESSION = 100
 
@@ -62,7 +66,7 @@ def _opened(path: Path, content: bytes | None) -> io.BytesIO:
 class ExcelReader(SheetReader):
     def __init__(self, path: Path, content: bytes | None, sheet: str | None) -> None:
         self.path = path
-        self._formats: dict[int, dict[int, str]] = {}  # Those that are applied, by row and column.
+        self._formats: _Formats = {}  # Those that are applied to blocks.
         try:
             self._stream = stream = _opened(path, content)
             with CalamineWorkbook.from_filelike(stream) as book:
@@ -86,7 +90,8 @@ class ExcelReader(SheetReader):
                 f"{path}: the formula in {unsaved} was saved without its value. "
                 "Open the workbook in a spreadsheet program, recalculate it, and save it again."
             )
-        self.top, self.estimated_rows = list(islice(self.rows(), TOP_ROWS)), self._sheet.height
+        self.top = [(line, _texts(cells)) for line, cells in islice(self._values({}), TOP_ROWS)]
+        self.estimated_rows = self._sheet.height
 
     def _choose_sheet(self, book: CalamineWorkbook, wanted: str | None, with_spans: bool) -> CalamineSheet:
         load = partial(book.get_sheet_by_name, load_merged_cells=with_spans)
@@ -106,59 +111,71 @@ class ExcelReader(SheetReader):
                 return sheet
         raise ExpertError(f"{self.path} has no sheet with anything in it.")
 
-    def _values(self, mark: str = ".") -> Iterator[tuple[int, list[Any]]]:
+    def _values(self, formats: _Formats, show: Callable[[float, str], Any] = as_shown) -> Iterator[_Row]:
+        def shown(row: _Row) -> _Row:
+            number, cells = row
+            for column, code in formats.get(number, {}).items():
+                if column < len(cells) and type(cells[column]) in (int, float):
+                    cells[column] = show(cells[column], code)
+            return row
+
         rows = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True) if self._sheet.height else ()
-        filled: Iterator[tuple[int, list[Any]]] = (
-            row for row in enumerate(rows, 1) if any(map(is_filled, row[1]))
-        )
-        filled = map(partial(self._as_shown, mark), filled) if self._formats else filled
+        filled = map(shown, (row for row in enumerate(rows, 1) if any(map(is_filled, row[1]))))
         return unmerged(filled, self._spans, self._margin) if self._spans else filled
 
     @property
     def _margin(self) -> int:
         return (self._sheet.start or (0, 0))[1]
 
-    def apply_number_formats(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:
-        types_seen = [(is_percentage, percent), (spells_identifier, codes), (pads_decimals, texts)]
+    def _read_formats(
+        self, percent: Container[int], codes: Container[int], texts: Container[int]
+    ) -> _Formats | None:
+        """Returns the formats of each sort in its columns, or None if the file does not tell them."""
+        sorts = [(is_percentage, percent), (spells_identifier, codes), (pads_decimals, texts)]
 
         @cache
         def columns_for(code: str) -> Container[int]:
-            return next((columns for is_kind, columns in types_seen if is_kind(code)), ())
+            return next((columns for is_of_sort, columns in sorts if is_of_sort(code)), ())
 
-        self._formats, margin = {}, self._margin
         cells = number_formats(self._stream, self._sheet.name, lambda code: bool(columns_for(code)))
+        if self._details:
+            ranges = self._details.formats
+            cells = ((row, each, code) for rows, columns, code in ranges for row in rows for each in columns)
         if cells is None:
-            self._refuse_fractions(percent)
-            ranges = self._details.formats if self._details else ()
-            cells = (
-                (row, column, code) for rows, columns, code in ranges for row in rows for column in columns
-            )
+            return None
+        formats: _Formats = {}
+        margin = self._margin
         for row, column, code in cells:
             if column - margin in columns_for(code):
-                self._formats.setdefault(row, {})[column - margin] = code
+                formats.setdefault(row, {})[column - margin] = code
+        return formats
 
-    def _refuse_fractions(self, columns: set[int]) -> None:
-        """For a file that does not tell which of its cells are shown as percentages."""
-        for line, row_cells in self._values() if columns else ():
-            for cell in (row_cells[column] for column in columns):
-                if type(cell) is float and not cell.is_integer() and abs(cell) < 1:
-                    message = f"{cell:g} could be {cell:g}% or {cell * 100:g}%"
-                    raise error_at_line(self.path, line, message, "Save the workbook as .xlsx, which tells.")
-
-    def _as_shown(self, mark: str, row: tuple[int, list[Any]]) -> tuple[int, list[Any]]:
-        number, cells = row
-        for column, code in self._formats.get(number, {}).items():
-            if column < len(cells) and type(cell := cells[column]) in (int, float):
-                if is_percentage(code):
-                    cells[column] = float(f"{cell * 100:.15g}")
-                elif pads_decimals(code):
-                    cells[column] = (with_decimals(cell, code) or "").replace(".", mark) or cell
-                else:
-                    cells[column] = as_identifier(cell, code) or cell
-        return row
+    def apply_number_formats(self, percent: set[int], codes: set[int], texts: set[int]) -> None:
+        formats = self._read_formats(percent, codes, texts)
+        self._formats = formats or {}
+        # In an .ods file, a style may still show a plain fraction as a percentage.
+        doubtful = sorted(percent | texts if formats is None else percent if self._details else ())
+        for line, cells in self._values(self._formats, lambda *_: None) if doubtful else ():
+            for column in doubtful:
+                if type(cell := cells[column]) in (int, float) and (formats is None or 0 < abs(cell) < 1):
+                    problem = word_unknown_format(cell_text(_value(cell)), column in percent)
+                    raise error_at_line(self.path, line, problem, SAVE_AS_XLSX)
 
     def rows(self, mark: str = ".") -> Iterator[SheetRow]:
-        return ((number, _texts(cells, mark)) for number, cells in self._values(mark))
+        def formatted(number: float, code: str | None) -> FormattedNumber:
+            stored = cell_text(_value(number), mark)
+            shown = cell_text(_value(as_shown(number, code, mark)), mark) if code else stored
+            in_percent = shown if code and is_percentage(code) else None
+            cell = FormattedNumber(stored if in_percent else shown)
+            cell.stored, cell.in_percent, cell.has_known_format = stored, in_percent, code is not None
+            return cell
+
+        every = range(self._sheet.width)
+        formats = self._read_formats(every, every, every)
+        for line, cells in self._values(formats or {}, formatted):
+            if formats is None:
+                cells = [formatted(each, None) if type(each) in (int, float) else each for each in cells]
+            yield line, _texts(cells, mark)
 
     def pending_blocks(self, headings: SheetRow, rows: int) -> Iterator[PendingBlock]:
         types_seen = [set[type]() for _ in headings[1]]
@@ -188,8 +205,8 @@ class ExcelReader(SheetReader):
                 return True
             return bool(list(data_rows(self.path, layout, [(number, _texts(cells))])))
 
-        body = (row for row in self._values() if row[0] > line and is_case(*row))
-        rows: _Rows = list(islice(body, size))
+        body = (row for row in self._values(self._formats) if row[0] > line and is_case(*row))
+        rows = list(islice(body, size))
         while True:
             columns = list(zip(*(cells for _, cells in rows), strict=True)) or [()] * len(names)
             yield [number for number, _ in rows], list(map(_column, columns))
@@ -198,7 +215,7 @@ class ExcelReader(SheetReader):
 
 
 def _texts(cells: list[Any], mark: str = ".") -> list[str]:
-    return [cell_text(_value(cell), mark) for cell in cells]
+    return [cell if type(cell) is FormattedNumber else cell_text(_value(cell), mark) for cell in cells]
 
 
 def _column(cells: tuple[Any, ...]) -> list[Any]:

@@ -1,13 +1,56 @@
 """What a workbook's number format, such as `0%` or `00000-0000`, says of the number in its cell."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
+
+from expert.io.cells import AmbiguousCell
+from expert.util.text import fold
+from expert.values import TEXT, ValueType
+
+SAVE_AS_XLSX = "Save the workbook as .xlsx, which tells how each number is shown."
 
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')
 _TOKEN = re.compile(r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|[_*].|\[[^\]]*\]|(?P<plain>.)', re.DOTALL)
 _DECIMALS = re.compile(r"0\.(0+)").fullmatch
 _THRESHOLD = re.compile(r"\[<=([0-9]{1,15})\]([^;]*);(.*)").fullmatch
 _PLACEHOLDERS = ("0", "#")
+
+
+class FormattedNumber(str):
+    """The text of a workbook's number whose meaning depends on its column, which is not yet known.
+
+    It is `123-45` for 12345 in the format `000-00`, and `0.25` for what is shown as 25%.
+    """
+
+    stored: str
+    in_percent: str | None = None
+    """The number of per cents, if it is shown as a percentage."""
+    has_known_format = True
+
+    def meant_for(self, value_type: ValueType, values: Container[str], is_in_percent: bool) -> str:
+        """Returns the text for a column of this type and these folded values. Raises `AmbiguousCell`."""
+        if not self.has_known_format and (value_type is TEXT or is_in_percent):
+            raise AmbiguousCell(word_unknown_format(self.stored, is_in_percent), SAVE_AS_XLSX)
+        if value_type is TEXT or fold(self) in values:
+            return str(self)
+        return self.in_percent if is_in_percent and self.in_percent else self.stored
+
+
+def word_unknown_format(number: str, is_in_percent: bool) -> str:
+    """Returns what is in doubt about a number in a file that does not tell how it is shown."""
+    if is_in_percent:
+        return f"{number} could be {number}% or {float(number.replace(',', '.')) * 100:g}%"
+    return f"{number} is stored as a number, so as a text it may have lost zeros"
+
+
+def as_shown(number: float, code: str, mark: str = ".") -> float | str:
+    """Returns the per cents or the text that the format shows, or else the number itself."""
+    if is_percentage(code):
+        return float(f"{number * 100:.15g}")
+    if pads_decimals(code):
+        return (_with_decimals(number, code) or "").replace(".", mark) or number
+    return _as_identifier(number, code) or number
 
 
 def is_percentage(code: str) -> bool:
@@ -18,7 +61,7 @@ def pads_decimals(code: str) -> bool:
     return bool(_DECIMALS(code))
 
 
-def with_decimals(number: float, code: str) -> str | None:
+def _with_decimals(number: float, code: str) -> str | None:
     """A fraction with the zeros that `0.00` puts after it, as in 1.10. None if the format would round it."""
     text = f"{number:.{len(code) - 2}f}"
     return text if float(text) == number and number % 1 else None
@@ -29,7 +72,7 @@ def spells_identifier(code: str) -> bool:
     return bool(_pattern(sections[3] if (sections := _THRESHOLD(code)) else code))
 
 
-def as_identifier(number: float, code: str) -> str | None:
+def _as_identifier(number: float, code: str) -> str | None:
     """The text that such a format shows. None unless the number is whole and not negative."""
     if sections := _THRESHOLD(code):  # Excel's format for telephone numbers.
         code = sections[2] if number <= int(sections[1]) else sections[3]

@@ -19,7 +19,7 @@ class OdsDetails:
     spans: list[MergedRange] = field(default_factory=list)
     formula_without_value: str | None = None
     formats: list[tuple[range, range, str]] = field(default_factory=list)
-    """The rows (from 1), columns (from 0) and format, as Excel writes it, of the likes of 02134 and 1.10."""
+    """The rows (from 1), columns (from 0) and format, as Excel writes it, of cells like 02134 and 5%."""
 
 
 def details_of(stream: BinaryIO, sheet: str) -> OdsDetails:
@@ -50,7 +50,9 @@ def _add_cell(details: OdsDetails, cell: ElementTree.Element, rows: range, colum
         details.spans.append(((top, left), (top + height - 1, left + width - 1)))
     if cell.get(f"{_TABLE}formula") and not value_type and not len(cell):
         details.formula_without_value = details.formula_without_value or f"row {top + 1}, column {left + 1},"
-    if value_type == "float":
+    if value_type == "percentage":
+        details.formats.append((rows, columns, "0%"))
+    elif value_type == "float":
         shown = "".join(cell.itertext()).strip()
         if _IS_IDENTIFIER(shown):
             details.formats.append((rows, columns, re.sub("[0-9]", "0", shown)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from expert.errors import Diagnostic, ExpertError, LoadError
-from expert.io.cells import SheetLayout, SheetRow
+from expert.io.cells import CsvError, CsvRows, SheetLayout, SheetRow
 from expert.io.cells.layout import REARRANGED
 
 if TYPE_CHECKING:
@@ -83,8 +83,8 @@ class SheetReader(ABC):
             raise ExpertError(f"{self.path} has more than {_MOST_CELLS:,} cells, which is too many to hold.")
         return (piece.read() for piece in self.pending_blocks(self.top[0], _ROWS_AT_ONCE))
 
-    def apply_number_formats(self, percent: set[int], codes: Container[int], texts: Container[int]) -> None:  # noqa: B027
-        """From now on, reads the numbers in these columns of a workbook as their formats show them.
+    def apply_number_formats(self, percent: set[int], codes: set[int], texts: set[int]) -> None:  # noqa: B027
+        """Makes later blocks give the numbers in these columns of a workbook as their formats show them.
 
         In `percent`, 25% is 25. In `codes`, 02134 is that text. In `texts`, so is 1.10.
         """
@@ -100,6 +100,15 @@ def data_rows(
                 path, row[0], REARRANGED, "Put the rows from here on in a table of their own."
             )
         yield row
+
+
+def located_rows(path: Path, rows: CsvRows, lines_above: int = 0) -> Iterator[SheetRow]:
+    """Yields the rows with their lines in the file, and raises a `LoadError` at one that is not CSV."""
+    try:
+        for line, cells in rows:
+            yield lines_above + line, cells
+    except CsvError as error:
+        raise error_at_line(path, lines_above + error.line, str(error), "Check its quotes.") from None
 
 
 def error_at_line(path: Path, line: int, message: str, suggestion: str = "", excerpt: str = "") -> LoadError:

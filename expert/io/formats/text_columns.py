@@ -6,12 +6,15 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from expert.io.cells.spellings import InexactFloat
 from expert.io.formats.python_columns import DATE_PREFIX, MIXED, as_json, as_values, json_default
 from expert.util.text import show_certainty
 from expert.values import show_value
+from expert.values.number import LARGEST_EXACT
 
 
 def is_text(own: pa.DataType) -> bool:
@@ -61,7 +64,12 @@ def texts_of(column: pa.Array, mark: str) -> list[str]:
     if column.type == MIXED:
         return [cell_text(cell, mark) for cell in as_values(column)]
     texts = as_values(as_text(column).fill_null(""))
-    return [text.replace(".", mark) for text in texts] if mark != "." and is_number(column.type) else texts
+    if mark != "." and is_number(column.type):
+        texts = [text.replace(".", mark) for text in texts]
+    if pa.types.is_floating(column.type):
+        for row in np.flatnonzero(np.abs(column.to_numpy(zero_copy_only=False)) >= LARGEST_EXACT):
+            texts[row] = InexactFloat(texts[row])
+    return texts
 
 
 def _floats(column: pa.Array) -> pa.Array:
@@ -79,7 +87,8 @@ def cell_text(cell: Any, mark: str = ".") -> str:
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, float | Decimal):
-        return str(cell).removesuffix(".0").replace(".", mark)
+        text = str(cell).removesuffix(".0").replace(".", mark)
+        return InexactFloat(text) if isinstance(cell, float) and abs(cell) >= LARGEST_EXACT else text
     if isinstance(cell, list) and all(isinstance(item, str) for item in cell):
         return ", ".join(cell)
     if isinstance(cell, list) and all(

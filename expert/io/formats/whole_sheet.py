@@ -11,15 +11,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from expert.errors import Diagnostic, ExpertError, LoadError
-from expert.io.cells import RepeatedHeadings, SheetLayout, SheetRow, find_headings
-from expert.io.cells.layout import MOST_NOTES_BELOW_TOTALS, closing_row, totals_label
+from expert.io.cells import AmbiguousCell, RepeatedHeadings, SheetLayout, SheetRow, find_headings
+from expert.io.cells.layout import MOST_NOTES_BELOW_TOTALS, find_totals
 from expert.io.cells.notation import CLAUSE, DECIMAL_MARKS, Notation
+from expert.io.cells.spellings import FORMULA_ERRORS, InexactFloat, word_formula_error
 from expert.io.formats.csv_reading import CsvReader
+from expert.io.formats.number_formats import FormattedNumber
 from expert.io.formats.opening import open_reader
-from expert.io.formats.reader import data_rows
+from expert.io.formats.reader import data_rows, error_at_line
 from expert.io.formats.suffixes import input_format
 from expert.util.caching import cached_property
 from expert.util.text import as_name, fold
+from expert.values import NUMBER, TEXT
+from expert.values.base import Domain
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -51,15 +55,8 @@ class OpenSheet:
         self.repeated = RepeatedHeadings()
         self._is_workbook = input_format(Path(file.name)) == "excel"
         with self._as_load_errors():
-            self._reader = reader = open_reader(
-                Path(file.name), file.sheet, file.content, notation=file.notation
-            )
-            top = [each for _, cells in reader.top for each in enumerate(cells)] if self._is_workbook else []
-            columns = {place for place, _ in top}
-            reader.apply_number_formats(
-                {place for place, cell in top if fold(as_name(cell)) in file.in_percent}, columns, columns
-            )
-        self.csv = reader if isinstance(reader, CsvReader) else None
+            self._reader = open_reader(Path(file.name), file.sheet, file.content, notation=file.notation)
+        self.csv = self._reader if isinstance(self._reader, CsvReader) else None
 
     def headings(self, named: Callable[[list[str]], int]) -> SheetRow:
         """The row of headings. `named` counts the cells of a row that name a wanted column."""
@@ -98,6 +95,28 @@ class OpenSheet:
         if first_error:
             raise first_error
 
+    def column_for(
+        self, domain: Domain, is_in_percent: bool, lines: list[int], cells: list[str]
+    ) -> list[str]:
+        """Returns a column of `records` as plain texts for this domain. Raises for a formula's error."""
+        texts = list(map(str.strip, cells))
+        for row, cell in enumerate(() if self.csv else cells):
+            if domain.type is TEXT and type(getattr(cell, "stored", cell)) is InexactFloat:
+                problem = (
+                    f"{domain.name}: {cell} is a floating-point number, which may have lost its last digits"
+                )
+                raise self.error_at(lines[row], problem, "Store it as a text or as an integer.", cell)
+            if isinstance(cell, FormattedNumber):
+                try:
+                    texts[row] = cell.meant_for(domain.type, domain.values, is_in_percent)
+                except AmbiguousCell as error:
+                    raise self.error_at(lines[row], error.problem, error.remedy, cell) from None
+        errors = [each for each in FORMULA_ERRORS.intersection(texts) if fold(each) not in domain.values]
+        if errors and not self._reader.has_fixed_headings:
+            text = texts[row := min(map(texts.index, errors))]
+            raise self.error_at(lines[row], word_formula_error(text), "Mend the formula.", text)
+        return texts
+
     def arrow_records(self, headings: SheetRow, hint: str) -> tuple[NDArray[Any], Any]:
         """The lines and an Arrow table of the `records` of a CSV file, in which no row may be short."""
         from concurrent.futures import ThreadPoolExecutor
@@ -122,7 +141,7 @@ class OpenSheet:
         for block in blocks:
             if block.errors:
                 raise self.error_at(
-                    int(block.lines[min(block.errors)]), block.errors[min(block.faults)], hint
+                    int(block.lines[min(block.errors)]), block.errors[min(block.errors)], hint
                 )
         return lines, table
 
@@ -135,8 +154,8 @@ class OpenSheet:
 
     def _refuse_totals(self, last: Sequence[SheetRow], declared: Container[str]) -> None:
         """A table that has subtotals ends with a total too, so the last row above any notes tells."""
-        notes, cells = closing_row(cells for _, cells in reversed(last))
-        if self._reader.has_fixed_headings or (place := totals_label(cells)) is None:
+        notes, cells, place = find_totals(cells for _, cells in reversed(last))
+        if place is None or self._reader.has_fixed_headings:
             return
         if fold(label := cells[place].strip()) not in declared:
             hint = "Remove it and any subtotals, or if it is data, move it up."
@@ -152,7 +171,16 @@ class OpenSheet:
     @cached_property
     def _typed_rows(self) -> list[SheetRow]:
         with self._as_load_errors():
-            return list(self._reader.rows(DECIMAL_MARKS[self.file.notation.decimal or "point"]))
+            rows = list(self._reader.rows(DECIMAL_MARKS[self.file.notation.decimal or "point"]))
+        top = (each for _, cells in self._reader.top for each in enumerate(cells))
+        for place in {place for place, cell in top if fold(as_name(cell)) in self.file.in_percent}:
+            for line, cells in rows:
+                if isinstance(cell := cells[place], FormattedNumber):
+                    try:
+                        cells[place] = cell.meant_for(NUMBER, (), True)
+                    except AmbiguousCell as error:
+                        raise error_at_line(self._reader.path, line, error.problem, error.remedy) from None
+        return rows
 
     @contextmanager
     def _as_load_errors(self) -> Iterator[None]:

@@ -49,7 +49,8 @@ def number_formats(
     try:
         book = ZipFile(stream)
         part = _part_of(book, sheet)
-        styles = ElementTree.fromstring(book.read("xl/styles.xml"))
+        has_styles = "xl/styles.xml" in book.namelist()
+        styles = ElementTree.fromstring(book.read("xl/styles.xml") if has_styles else "<none/>")
         codes = _BUILT_IN_FORMATS | {
             each.attrib["numFmtId"]: each.attrib["formatCode"] for each in styles.iterfind("{*}numFmts/*")
         }

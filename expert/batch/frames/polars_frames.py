@@ -1,25 +1,12 @@
 """Runs a polars frame, now or when it is collected."""
 
-from collections.abc import Callable
-from typing import Any
-
 import polars as pl
 
 from expert.batch.read.headings import distinct_names
-from expert.batch.runner import BatchRunner
+from expert.batch.runner import RunnerFactory
 
 
-def cells_of(column: pl.Series) -> Any:
-    if column.dtype == pl.Object:
-        return column.to_list()
-    if str(column.dtype) in ("Int128", "UInt128"):  # Arrow has no such numbers, nor older polars the second.
-        column = column.cast(pl.String)
-    return column.to_arrow(compat_level=pl.CompatLevel.newest() if column.dtype == pl.String else None)
-
-
-def run_polars(
-    frame: pl.DataFrame | pl.LazyFrame, make_runner: Callable[[dict[str, str]], BatchRunner]
-) -> pl.DataFrame | pl.LazyFrame:
+def run_polars(frame: pl.DataFrame | pl.LazyFrame, make_runner: RunnerFactory) -> pl.DataFrame | pl.LazyFrame:
     schema = frame.collect_schema()
     runner = make_runner(distinct_names(schema.names()))
     renamed = dict(zip(schema, runner.kept_names(schema, runner.schema.names), strict=True))

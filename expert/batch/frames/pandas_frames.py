@@ -1,33 +1,16 @@
 """Runs a pandas frame."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from expert.batch.adapters.any_column import plain_column
 from expert.batch.adapters.to_arrow import to_batch
 from expert.batch.columns import ListColumn
 from expert.batch.read.headings import distinct_names
-from expert.batch.runner import BatchRunner
+from expert.batch.runner import RunnerFactory
 from expert.batch.write.results import BatchResults, object_array
-from expert.engine.cases.columns import DictionaryColumn, as_list
 from expert.util.text import as_name, fold
-
-
-def cells_of(column: Any) -> Any:
-    array = getattr(column, "array", column)
-    if isinstance(column.dtype, np.dtype):
-        return np.asarray(array)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        categories = as_list(plain_column(cells_of(array.categories)))
-        return DictionaryColumn([None, *categories], array.codes + np.int32(1))
-    if isinstance(column.dtype, pd.DatetimeTZDtype):
-        return np.asarray(array.tz_localize(None))
-    is_plain = not isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype)
-    return array.__arrow_array__() if is_plain and hasattr(array, "__arrow_array__") else np.asarray(array)
 
 
 def _heading(label: Any) -> str:
@@ -36,7 +19,7 @@ def _heading(label: Any) -> str:
 
 def run_pandas(
     frame: Any,
-    make_runner: Callable[[dict[str, str]], BatchRunner],
+    make_runner: RunnerFactory,
     inputs: list[str],
     arrow_lists: bool = False,
 ) -> Any:
@@ -79,13 +62,9 @@ def _as_frame(results: BatchResults, arrow_lists: bool) -> Any:
 
 
 def _dtype_for(arrow_type: Any) -> Any:
-    return (
-        pd.ArrowDtype(arrow_type)
-        if pa.types.is_list(arrow_type)
-        else pd.BooleanDtype()
-        if arrow_type == pa.bool_()
-        else None
-    )
+    if pa.types.is_list(arrow_type):
+        return pd.ArrowDtype(arrow_type)
+    return pd.BooleanDtype() if arrow_type == pa.bool_() else None
 
 
 def _padded(name: str, depth: int) -> Any:

@@ -1,15 +1,10 @@
 """Lays out the scores of a knowledge base."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from expert.learning.scoring.scores import Evaluation, Mistake
 from expert.render.terminal import Line
 from expert.util.text import listing, printable, show_probability, width
-
-if TYPE_CHECKING:
-    from expert.learning.scoring.scores import Evaluation, Mistake
 
 _MOST_LISTED = 10
 _MOST_CLASSES = 60
