@@ -13,12 +13,12 @@ from expert import beliefs
 from expert.api.indexed_results import ResultCache
 from expert.api.result import Result, run_assuming
 from expert.api.session import Session
-from expert.batch.adapters.any_column import library_of
-from expert.batch.adapters.frames import run_frame
-from expert.batch.starting import batch_runner
+from expert.batch.frames import run_frame
+from expert.batch.runner import batch_runner
 from expert.engine import network_queries
 from expert.engine.compiled import Answers, BuildSpec, CompiledKB, Goals
 from expert.engine.evaluation import EvaluatedCase
+from expert.engine.network_queries import NetworkChange, chosen_model
 from expert.errors import ExpertError
 from expert.io.cells import Notation
 from expert.util import switches
@@ -36,22 +36,10 @@ class KnowledgeBase:
     """
 
     def __init__(self, compiled: CompiledKB) -> None:
-        compiled = CompiledKB(compiled) if isinstance(compiled, BuildSpec) else compiled  # TEMPORARY
         self._compiled = compiled
         self._program = compiled.program
         self._cases_run = 0
         self._result_cache: ResultCache | None = None
-
-    def __getattr__(self, name):  # TEMPORARY
-        if name == "altered":
-            return lambda changes: KnowledgeBase(self._compiled.altered(changes))
-        if name == "table_run":
-            return partial(batch_runner, self._compiled)
-        if name == "with_file":
-            from expert.api.internals import with_file
-
-            return partial(with_file, self)
-        return getattr(self._compiled, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return build_kb, (self._compiled.spec,)
@@ -165,18 +153,12 @@ class KnowledgeBase:
         >>> expert.load("car").run_table({"symptom": ["cranks"], "gauge": ["empty"]})["fault"]
         [['out_of_fuel']]
         """
-        if library_of(table) == "dask":
-            from expert.batch.cluster import run_dask
-
-            names = goals if goals is None or isinstance(goals, str) else list(goals)
-            return run_dask(
-                self, table, goals=names, next=next, explain=explain, dates=dates, decimal=decimal
-            )
+        names = goals if goals is None or isinstance(goals, str) else list(goals)  # Dask pickles them.
         notation = Notation(dates, decimal)
-        start = partial(
-            batch_runner, self._compiled, goals=goals, next=next, explain=explain, notation=notation
+        make_runner = partial(
+            batch_runner, self._compiled, goals=names, next=next, explain=explain, notation=notation
         )
-        return run_frame(table, start, self.inputs)
+        return run_frame(table, make_runner, self.inputs)
 
     def using(
         self,
@@ -194,10 +176,8 @@ class KnowledgeBase:
         named = {"method": method, "samples": samples, "seed": seed}
         if not (options := {name: value for name, value in named.items() if value is not None}):
             return self
-        network = network_queries.chosen_model(self._program, model)
-        return KnowledgeBase(
-            self._compiled.altered([network_queries.NetworkChange(network.name, options, {})])
-        )
+        change = NetworkChange(chosen_model(self._program, model).name, options, {})
+        return KnowledgeBase(self._compiled.altered([change]))
 
     def sample(self, count: int, *, seed: int = 0, model: str | None = None) -> dict[str, np.ndarray]:
         """Draws synthetic cases, as a column for each variable of a model.

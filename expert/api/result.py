@@ -36,7 +36,7 @@ class Result(BaseResult):
         >>> print(expert.load("car").run({"symptom": "cranks"}).what_if({"gauge": "empty"}))
         fault is out_of_fuel: cf 0 → 0.95 ...
         """
-        compiled, case = self._compiled, self._evaluated.case
+        compiled, case = self._compiled, self._case
         read = read_changes(compiled.program, changes, assuming=True)
         entries, facts = read.applied_to(case.entries()), read.facts_after(case.base_facts)
         other = Result(compiled, compiled.evaluate(entries, facts, self._goals), self._goals)
@@ -57,12 +57,12 @@ class Result(BaseResult):
         """
         if not isinstance(values, Mapping):
             raise ExpertError('give the variables with their states, as in {"sprinkler": "yes"}.')
-        case, held = self._evaluated.case, dict[str, dict[str, int]]()
+        case, held = self._case, dict[str, dict[str, int]]()
         assumed = write_entries(case.entries(), case.base_facts)
         for key, raw in values.items():
-            node = find_node(self._compiled.program, key, model)
+            node = find_node(self._program, key, model)
             owner, name = node.model, node.variable.name
-            if owner.context is not self._compiled.program.contexts[0]:
+            if owner.context is not self._program.contexts[0]:
                 hint = f"Give the model the option intervene = [{name}], and answer that for the instance."
                 raise AnswerError(key, f"each {owner.context.name} has its own {owner.name}. {hint}")
             if (place := self._state_of(node, key, raw)) is None:
@@ -80,7 +80,7 @@ class Result(BaseResult):
         return [unparse_goal(goal) for goal in self._goals or ()]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        case = self._evaluated.case
+        case = self._case
         entries = case.entries()
         facts = [
             key

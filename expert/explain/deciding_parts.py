@@ -24,9 +24,7 @@ def deciding_parts(premise: terms.Premise, sign: float, scope: Scope) -> tuple[b
             parts = [(body, sign, inner) for inner in scope.instance_scopes(context)]
             one_is_enough = (operator == "exists") == (sign > 0)
         case terms.BindingQuantifier(operator, body=body) if (operator == "exists") == (sign > 0):
-            found = scope.solutions(
-                body if sign > 0 else scope.query_engine.lowering.query_terms.negation(body)
-            )
+            found = scope.solutions(body if sign > 0 else scope.query_terms.negation(body))
             return True, [(body, sign, inner) for inner, cf in found if cf >= found[0][1] - TOLERANCE]
         case terms.BindingQuantifier():
             return False, [(premise.body, sign, inner) for inner in domain(premise, scope)]
@@ -53,5 +51,5 @@ def domain(premise: terms.BindingQuantifier, scope: Scope) -> list[Scope]:
         ]
     if not set(terms.free_variables(*conditions)).issuperset(premise.variables):
         return []
-    found = scope.solutions(scope.query_engine.lowering.query_terms.conjunction(tuple(conditions)))
+    found = scope.solutions(scope.query_terms.conjunction(tuple(conditions)))
     return [inner for inner, cf in found if cf > -1]

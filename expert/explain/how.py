@@ -77,7 +77,7 @@ class How:
         fired = scope.cache.fired(slot, value, scope.instance)
         counted = self._counted(fired, scope)
         lines = [self.explain_rule(contribution, scope) for contribution in counted]
-        if len(counted) < len(fired) and counted[0].evidence.conclusion.on_cycle:
+        if len(counted) < len(fired) and counted[0].conclusion.on_cycle:
             lines.append(note("rules on a cycle do not add up: only the strongest counts"))
         if len(counted) > 1:
             lines.append(note(format_combination([contribution.size for contribution in counted])))
@@ -97,12 +97,12 @@ class How:
 
     def _counted(self, fired: list[Contribution], scope: Scope) -> list[Contribution]:
         """Returns the contributions that count: in favour, the rules off any cycle or else the best on it."""
-        off_cycle = [contribution for contribution in fired if not contribution.evidence.conclusion.on_cycle]
+        off_cycle = [each for each in fired if not each.conclusion.on_cycle]
         if not (best := _best_on_cycle(fired)):
             return off_cycle
 
         def effort_of(contribution: Contribution) -> ProofCost:
-            conclusion = contribution.evidence.conclusion
+            conclusion = contribution.conclusion
             if conclusion.by_binding:
                 return self.facts.proof_cost(contribution, scope.for_rule(conclusion))
             return self.proofs.cost(conclusion.rule.premise, 1, scope.for_rule(conclusion))
@@ -116,7 +116,7 @@ class How:
 
     def explain_rule(self, contribution: Contribution, scope: Scope) -> Explanation:
         """Returns the line for one rule's contribution to a value."""
-        conclusion, size = contribution.evidence.conclusion, contribution.size
+        conclusion, size = contribution.conclusion, contribution.size
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
             return self.facts.explain_rule(contribution, scope)
@@ -385,8 +385,8 @@ def _instance_note(scope: Scope) -> Explanation:
 
 def _best_on_cycle(fired: list[Contribution]) -> list[Contribution]:
     """Returns the strongest contributions from a cycle, if they outweigh the other rules together."""
-    on_cycle = [contribution for contribution in fired if contribution.evidence.conclusion.on_cycle]
-    others = [contribution.size for contribution in fired if not contribution.evidence.conclusion.on_cycle]
+    on_cycle = [each for each in fired if each.conclusion.on_cycle]
+    others = [contribution.size for contribution in fired if not contribution.conclusion.on_cycle]
     if not on_cycle or on_cycle[0].size <= belief_measure(others, 1) + TOLERANCE:
         return []
-    return [contribution for contribution in on_cycle if contribution.size >= on_cycle[0].size - TOLERANCE]
+    return [each for each in on_cycle if each.size >= on_cycle[0].size - TOLERANCE]

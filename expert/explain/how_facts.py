@@ -72,7 +72,7 @@ class HowFacts:
         """Returns the firings for these values. Where one is enough, it takes the shortest proof."""
         spelling = fold if getattr(getattr(consequent, "attribute", None), "values", None) else str
         if (key := (consequent, scope.instance, len(values), *scope.all_bindings.items())) not in self._fired:
-            head = scope.query_engine.lowering.query_terms.conclusion(consequent)[1][: len(values)]
+            head = scope.query_terms.conclusion(consequent)[1][: len(values)]
             groups = self._fired[key] = {}
             every = rule_firings(scope.query_engine, consequent, scope.instance.context, [scope.all_bindings])
             for each in sorted(every, key=lambda each: -abs(each.size)):
@@ -91,11 +91,11 @@ class HowFacts:
         return [min(costs, key=lambda pair: pair[0])] if strongest else []
 
     def proof_cost(self, contribution: Contribution, scope: Scope) -> ProofCost:
-        counted = self._counted(contribution.evidence.conclusion, [contribution.value], scope)
+        counted = self._counted(contribution.conclusion, [contribution.value], scope)
         return (counted[0][0] if counted else None) or (0, 0)
 
     def explain_rule(self, contribution: Contribution, scope: Scope) -> Explanation:
-        conclusion = contribution.evidence.conclusion
+        conclusion = contribution.conclusion
         firings = [firing for _, firing in self._counted(conclusion, [contribution.value], scope)]
         if len(lines := self._firings(firings, scope)) == 1:
             return lines[0]
@@ -130,7 +130,7 @@ class HowFacts:
         return lines + and_more(parts, "bindings") or [note(f"there is no such {names or 'fact'}")]
 
     def explain_aggregate(self, aggregate: terms.BindingAggregate, scope: Scope) -> list[Explanation]:
-        counted = [inner for inner, cf in scope.members(aggregate) if cf > scope.program.cutoff]
+        counted = [inner for inner, cf in scope.members(aggregate) if cf > scope.cutoff]
         lines = []
         for inner in counted[:MOST_LISTED]:
             lines += self.how.explain_premise(aggregate.filter, 1, inner) + (

@@ -240,9 +240,7 @@ class HowModels:
             line.detail = "its rules leave it unknown"
             contributions = scope.cache.contributions(attribute.slots[None], scope.instance).values()
             idle = {
-                contribution.evidence.conclusion.rule: contribution
-                for own in contributions
-                for contribution in own
+                contribution.conclusion.rule: contribution for own in contributions for contribution in own
             }
             line.children = [self._unfired_rule(each, scope) for each in list(idle.values())[:MOST_LISTED]]
             line.children += and_more(list(idle), "rules")
@@ -253,7 +251,7 @@ class HowModels:
         return line
 
     def _unfired_rule(self, contribution: Contribution, scope: Scope) -> Explanation:
-        conclusion = contribution.evidence.conclusion
+        conclusion = contribution.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion).deeper()
         if contribution.size:
             return scope.rule_line(rule, f"it fired, giving {show_certainty(contribution.size)}", [])

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from expert.compiler.lowering.node_map import Evidence
-from expert.compiler.program.declarations import Attribute, Slot
+from expert.compiler.program.declarations import Attribute, Conclusion, Slot
 from expert.engine.cases.instances import Instance
 from expert.engine.error_messages import contributions_by_value
 from expert.engine.forward.ranking import Finding
@@ -22,6 +22,10 @@ class Contribution(NamedTuple):
     size: float
     """The signed contribution, which is 0 if the rule did not fire."""
     value: Value | None
+
+    @property
+    def conclusion(self) -> Conclusion:
+        return self.evidence.conclusion
 
 
 class LookupCache:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from expert.compiler.analysis.conditions import is_pure
 from expert.compiler.analysis.rule_bodies import Consequent
 from expert.compiler.analysis.safety import UnboundVariable
+from expert.compiler.lowering.clauses.query_terms import QueryTerms
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Conclusion, Context, Program, Rule, Slot
 from expert.compiler.program.terms import UNTYPED
@@ -55,6 +56,14 @@ class Scope:
     @property
     def program(self) -> Program:
         return self.state.plan.program
+
+    @property
+    def cutoff(self) -> float:
+        return self.cache.state.plan.program.cutoff
+
+    @property
+    def query_terms(self) -> QueryTerms:
+        return self.query_engine.lowering.query_terms
 
     def deeper(self, levels: int = 1) -> Scope:
         check_deadline()
@@ -167,10 +176,10 @@ class Scope:
         return round_one_cf(self.query_engine.certainty(premise, self.instance.context, self.all_bindings))
 
     def holds(self, premise: terms.Premise, sign: float = 1) -> bool:
-        return sign * self.certainty(premise) > self.program.cutoff
+        return sign * self.certainty(premise) > self.cutoff
 
     def is_undecided(self, premise: terms.Premise) -> bool:
-        return abs(self.certainty(premise)) <= self.program.cutoff
+        return abs(self.certainty(premise)) <= self.cutoff
 
     def value_range(self, expression: terms.Expression) -> tuple[Value | None, Value | None]:
         """Returns the least and greatest that the expression may be. They differ for an undecided score."""

@@ -72,27 +72,17 @@ class WhyNot:
         slots = list(attribute.slots.values()) if value is None else [attribute.slot(value)]
         for slot in slots:
             if violation := self._pending.get((slot, instance)):
-                return [
-                    note(
-                        "an answer may yet remove this fault: "
-                        f"{violation_error(scope.state, violation, instance)}"
-                    )
-                ]
+                error = violation_error(scope.state, violation, instance)
+                return [note(f"an answer may yet remove this fault: {error}")]
         if value is None:
-            contributions = [
-                contribution
-                for slot in slots
-                for each in scope.cache.contributions(slot, instance).values()
-                for contribution in each
-            ]
-            lines = self._rule_lines(contributions, None, scope)
+            groups = (group for slot in slots for group in scope.cache.contributions(slot, instance).values())
+            lines = self._rule_lines([each for group in groups for each in group], None, scope)
         elif not (lines := self._in_hierarchy(attribute, value, sign, scope)):
             by_value = scope.cache.contributions(slots[0], instance)
             contributions = by_value.get(value, []) + by_value.get(None, [])
             contributions = [contribution._replace(value=value) for contribution in contributions]
-            lines = self.how.explain_exclusion(attribute, value, scope) + self._rule_lines(
-                contributions, sign, scope
-            )
+            lines = self.how.explain_exclusion(attribute, value, scope)
+            lines += self._rule_lines(contributions, sign, scope)
             lines = lines or [note(f"no rule concludes {unparse_fact(attribute, value, sign < 0)}")]
             if sign < 0 and _can_only_affirm(contributions):
                 lines += [*self._rule_lines(contributions, 1, scope), note(_NO_EVIDENCE_AGAINST)]
@@ -107,7 +97,7 @@ class WhyNot:
         """Returns lines for the rules that fired or could have helped. With no sign, any value would do."""
         opposed, weak, unfired = [], [], []
         for contribution in contributions:
-            conclusion = contribution.evidence.conclusion
+            conclusion = contribution.conclusion
             is_flag = conclusion.value is True
             if is_flag and conclusion.rule.origin == "formula":
                 return [self._rule(contribution, sign or 1, scope)]
@@ -126,17 +116,11 @@ class WhyNot:
         if weak:
             lines.append(note(f"a conclusion only holds above {show_certainty(scope.program.threshold)}"))
         if not sign:  # What leaves an attribute unknown is its undecided rules, if it has any.
-            unfired = [
-                contribution for contribution in unfired if not _has_failed(contribution, scope)
-            ] or unfired
-        if unfired and (last := unfired[-1].evidence.conclusion).rule.origin == "default":
-            listed = {contribution.evidence.conclusion.order for contribution in unfired[:-1]}
+            unfired = [each for each in unfired if not _has_failed(each, scope)] or unfired
+        if unfired and (last := unfired[-1].conclusion).rule.origin == "default":
+            listed = {contribution.conclusion.order for contribution in unfired[:-1]}
             valueless = _valueless(last.attribute, scope)
-            unfired[:0] = [
-                contribution
-                for contribution in valueless
-                if contribution.evidence.conclusion.order not in listed
-            ]
+            unfired[:0] = [each for each in valueless if each.conclusion.order not in listed]
         lines += [self._rule(contribution, sign or 1, scope) for contribution in unfired[:MOST_LISTED]]
         return lines + and_more(unfired, "rules that did not fire")
 
@@ -161,7 +145,7 @@ class WhyNot:
 
     def _rule(self, contribution: Contribution, sign: float, scope: Scope) -> Explanation:
         """Says why one rule gave nothing to the value."""
-        conclusion = contribution.evidence.conclusion
+        conclusion = contribution.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
             values = [contribution.value] if conclusion.expression else []
@@ -170,10 +154,10 @@ class WhyNot:
             )
         if rule.origin == "default":
             best = scope.cache.top_finding(conclusion.attribute, scope.instance)
-            by_rules = best and best.cf > scope.program.cutoff
+            by_rules = best and best.cf > scope.cutoff
             cause = "since the rules give a value" if by_rules else "while a table is undecided"
             if not by_rules and (valueless := _valueless(conclusion.attribute, scope)):
-                label = scope.program.label(valueless[0].evidence.conclusion.rule)
+                label = scope.program.label(valueless[0].conclusion.rule)
                 cause = f"since {label} fires, and what it concludes cannot be worked out"
             return scope.rule_line(rule, f"it does not apply {cause}", [])
         if rule.origin == "formula" and conclusion.value is True:
@@ -184,32 +168,22 @@ class WhyNot:
             return scope.rule_line(rule, "it did not fire", self.explain_failure(rule.premise, 1, scope))
         for other in rule.overridden_by:
             if scope.holds(other.premise):
-                return scope.rule_line(
-                    rule,
-                    f"{scope.program.label(other)} overrides it",
-                    self.how.explain_premise(other.premise, 1, scope),
-                )
-        if blocked := self._earlier_row(rule, scope):
-            return blocked
-        return self._result(conclusion, scope)
+                reasons = self.how.explain_premise(other.premise, 1, scope)
+                return scope.rule_line(rule, f"{scope.program.label(other)} overrides it", reasons)
+        return self._earlier_row(rule, scope) or self._result(conclusion, scope)
 
     def _lacking_value(self, conclusion: Conclusion, scope: Scope) -> Explanation | None:
         """Explains a binding for which a rule fires and has no value, if that keeps a default back."""
-        if all(
-            each.evidence.conclusion.order != conclusion.order
-            for each in _valueless(conclusion.attribute, scope)
-        ):
+        if all(each.conclusion.order != conclusion.order for each in _valueless(conclusion.attribute, scope)):
             return None
         rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
-        premise = scope.query_engine.lowering.query_terms.memo(
-            rule, "fires", lambda: terms.all_of(rule.conditions())
-        )
+        premise = scope.query_terms.memo(rule, "fires", lambda: terms.all_of(rule.conditions()))
         for inner, certainty in scope.solutions(premise):
             is_known = all(map(inner.is_known, expressions)) and not (
                 condition and inner.is_undecided(condition)
             )
-            if certainty > scope.program.cutoff and not is_known:
+            if certainty > scope.cutoff and not is_known:
                 return self._result(conclusion, inner)
         return None
 
@@ -227,11 +201,8 @@ class WhyNot:
         """Names the earlier row of a decision table that keeps this one from firing, if there is one."""
         for earlier, must_fail in rule.blockers():
             if scope.holds(earlier.premise):
-                return scope.rule_line(
-                    rule,
-                    f"row {earlier.row + 1} comes first",
-                    self.how.explain_premise(earlier.premise, 1, scope),
-                )
+                reasons = self.how.explain_premise(earlier.premise, 1, scope)
+                return scope.rule_line(rule, f"row {earlier.row + 1} comes first", reasons)
             if must_fail and not scope.holds(earlier.premise, -1):
                 detail = f"row {earlier.row + 1} comes first, and is undecided"
                 return scope.rule_line(rule, detail, self._undecided(earlier.premise, scope))
@@ -244,10 +215,10 @@ class WhyNot:
             if not isinstance(part, terms.Is) or not scope.instance.context.sees(part.attribute.context):
                 continue
             attribute, instance = part.attribute, scope.at(part.attribute).instance
-            if abs(scope.certainty_of(attribute, part.value)) > scope.program.cutoff:
+            if abs(scope.certainty_of(attribute, part.value)) > scope.cutoff:
                 continue
             if attribute.type is ONE_OF:
-                if (best := scope.cache.top_finding(attribute, instance)) and best.cf > scope.program.cutoff:
+                if (best := scope.cache.top_finding(attribute, instance)) and best.cf > scope.cutoff:
                     rival = f"{unparse_fact(attribute, best.value)} is not certain"
                     remedy = f"to go by the most certain value, test `text({attribute.name})`"
                     return [*lines, note(f"{rival}, so it does not rule out {part.value}: {remedy}")]
@@ -395,7 +366,7 @@ def _valueless(attribute: Attribute, scope: Scope) -> list[Contribution]:
 
 
 def _has_failed(contribution: Contribution, scope: Scope) -> bool:
-    conclusion = contribution.evidence.conclusion
+    conclusion = contribution.conclusion
     return scope.for_rule(conclusion).holds(conclusion.rule.premise, -1)
 
 

@@ -75,7 +75,7 @@ class WhyNotFacts:
         bindings = match_head(scope.query_engine, consequent, values)
         if bindings is None:
             return scope.rule_line(consequent.rule, f"it only concludes {unparse_conclusion(consequent)}", [])  # type: ignore[arg-type]
-        premise = scope.query_engine.lowering.query_terms.conclusion(consequent)[0]
+        premise = scope.query_terms.conclusion(consequent)[0]
         lines = self.explain_no_binding(premise, scope.with_bindings(bindings))
         return scope.rule_line(
             consequent.rule, "it did not fire" if lines else "it gives no evidence for this", lines
@@ -83,7 +83,7 @@ class WhyNotFacts:
 
     def explain_no_binding(self, premise: terms.Premise, scope: Scope) -> list[Explanation]:
         """Says why no binding makes the premise hold, by adding its conditions one by one."""
-        lowering, cutoff = scope.query_engine.lowering, scope.program.cutoff
+        lowering, cutoff = scope.query_engine.lowering, scope.cutoff
         waiting, met, reached = list(terms.conjuncts(premise)), list[terms.Premise](), [scope]
         while waiting:
             known = reached[0].bindings
@@ -152,7 +152,7 @@ class WhyNotFacts:
         body = premise.body if premise.operator == "exists" else lowering.query_terms.negation(premise.body)
         if (premise.operator == "exists") == (sign > 0):
             return self.explain_no_binding(body, scope)
-        found = [each for each, cf in scope.solutions(body) if cf >= -scope.program.cutoff]
+        found = [each for each, cf in scope.solutions(body) if cf >= -scope.cutoff]
         lines = [
             line
             for each in found[:MOST_LISTED]
@@ -163,7 +163,7 @@ class WhyNotFacts:
         ]
 
     def explain_aggregate(self, aggregate: terms.BindingAggregate, scope: Scope) -> list[Explanation]:
-        cutoff, term = scope.program.cutoff, aggregate.term
+        cutoff, term = scope.cutoff, aggregate.term
         short = [
             (inner, cf)
             for inner, cf in scope.members(aggregate)
@@ -184,7 +184,7 @@ class WhyNotFacts:
 def _has_failed(consequent: Consequent, fact: Fact, scope: Scope) -> bool:
     if (bindings := match_head(scope.query_engine, consequent, fact.values)) is None:
         return True
-    probes = scope.query_engine.lowering.query_terms
+    probes = scope.query_terms
     premise = probes.conclusion(consequent)[0]
     others = tuple(each for each in terms.free_variables(premise) if each not in bindings)
     return scope.with_bindings(bindings).holds(

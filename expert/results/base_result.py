@@ -54,11 +54,11 @@ class BaseResult(NetworkResults):
 
     @cached_property
     def _query_engine(self) -> QueryEngine:
-        return QueryEngine.of(self._state, self._evaluated.case)
+        return QueryEngine.of(self._state, self._case)
 
     @property
     def _row_goals(self) -> list[Query]:
-        return [goal for goal in self._goals or self._compiled.program.goals if isinstance(goal, Query)]
+        return [goal for goal in self._goals or self._program.goals if isinstance(goal, Query)]
 
     # Conclusions
 
@@ -71,7 +71,7 @@ class BaseResult(NetworkResults):
                 if self._goals
                 else self._evaluated.evaluator.goal_reader
             )
-            self._conclusions = reader.read(self._state, self._evaluated.case)
+            self._conclusions = reader.read(self._state, self._case)
         return self._conclusions
 
     @cached_property
@@ -102,12 +102,12 @@ class BaseResult(NetworkResults):
         >>> expert.load("car").run().question("gauge").choices
         ['empty', 'low', 'enough']
         """
-        found = read_key(self._compiled.program, key)
-        if found.subject is None and (parent := self._evaluated.case.descendant(found.path[:-1])):
+        found = read_key(self._program, key)
+        if found.subject is None and (parent := self._case.descendant(found.path[:-1])):
             context, number = found.path[-1]
             return Question.about(self._state, PendingQuestion(context, parent, number=number))
         if isinstance(found.subject, Fact):
-            return Question.about(self._state, PendingQuestion(found.subject, self._evaluated.case))
+            return Question.about(self._state, PendingQuestion(found.subject, self._case))
         read_entry(found, None)  # Refuses what takes no answer.
         attribute, instance = self._find(key)
         return Question.about(self._state, PendingQuestion(attribute, instance))
@@ -118,12 +118,10 @@ class BaseResult(NetworkResults):
         >>> expert.load("mycin").run({"culture": [{}, {}]}).keys_of("site")
         ['culture[1].site', 'culture[2].site']
         """
-        if found := find_variable(self._compiled.program, name):
-            return [
-                each.key_of(found[1]) for each in self._evaluated.case.descendants(found[1].model.context)
-            ]
-        attribute = find_attribute(self._compiled.program, name)
-        return [instance.key(attribute) for instance in self._evaluated.case.descendants(attribute.context)]
+        if found := find_variable(self._program, name):
+            return [each.key_of(found[1]) for each in self._case.descendants(found[1].model.context)]
+        attribute = find_attribute(self._program, name)
+        return [instance.key(attribute) for instance in self._case.descendants(attribute.context)]
 
     def values(self, key: str) -> list[Any]:
         """Returns the values with evidence and their certainties, most certain first.
@@ -146,7 +144,7 @@ class BaseResult(NetworkResults):
         if self._estimated(key):
             return next((value for value, _ in self.values(key)), None)
         if self._query_in(key):
-            return next((value for value, cf in self.values(key) if cf > self._compiled.program.cutoff), None)
+            return next((value for value, cf in self.values(key) if cf > self._program.cutoff), None)
         attribute, instance = self._find(key)
         best = best_finding(self._state, attribute, findings(self._state, attribute, instance))
         return best.value if best else None
@@ -162,7 +160,7 @@ class BaseResult(NetworkResults):
                 return next((finding.cf for finding in self.values(key)), 0.0)
             bindings, sign = _row(query, key, value)
             return sign * round_one_cf(
-                self._query_engine.certainty(query.premise, self._compiled.program.contexts[0], bindings)
+                self._query_engine.certainty(query.premise, self._program.contexts[0], bindings)
             )
         attribute, instance = self._find(key)
         named = _value(attribute, key, "yes" if value is None and attribute.type is YES_NO else value)
@@ -194,7 +192,7 @@ class BaseResult(NetworkResults):
         >>> list(expert.load("car").run().to_dict())
         ['conclusions', 'advice', 'next']
         """
-        program = self._compiled.program
+        program = self._program
         queries = {query.name: query for query in self._row_goals}
         conclusions = {
             key: _as_json(found, queries.get(key)) for key, found in until_deadline(self.conclusions.items())
@@ -233,7 +231,7 @@ class BaseResult(NetworkResults):
         └─ rule empty_tank ...
         """
         if key is None:
-            return Explainer(self._evaluated).everything(self._goals or self._compiled.program.goals)
+            return Explainer(self._evaluated).everything(self._goals or self._program.goals)
         if estimated := self._estimated(key):
             return Explainer(self._evaluated).how_estimate(
                 *estimated, self._state_of(estimated[0], key, value)
@@ -258,7 +256,7 @@ class BaseResult(NetworkResults):
 
     def _query_in(self, key: str) -> Query | None:
         """Returns the query that a key with brackets stands for: a goal's rows, a fact or any other."""
-        if not (isinstance(key, str) and "(" in key and self._compiled.program.predicates):
+        if not (isinstance(key, str) and "(" in key and self._program.predicates):
             return None
         return next(
             (goal for goal in self._row_goals if goal.name == key), None
@@ -267,12 +265,12 @@ class BaseResult(NetworkResults):
     def _find(self, key: str) -> tuple[Attribute, Instance]:
         if "." in str(key) and self._estimated(key):
             raise AnswerError(key, "a model's variable has a probability, and no certainty.")
-        found = read_key(self._state.plan.program, key)
+        found = read_key(self._program, key)
         if not found.attribute:
             raise AnswerError(
                 str(found), "this names an instance, a list or a predicate. Name an attribute or a fact."
             )
-        if not (instance := self._evaluated.case.descendant(found.path)):
+        if not (instance := self._case.descendant(found.path)):
             raise AnswerError(str(found), f"this case has no {format_path(found.path)}.")
         return found.attribute, instance
 

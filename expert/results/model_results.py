@@ -12,9 +12,10 @@ from expert.beliefs import Categorical, Continuous
 from expert.beliefs.distributions import quantile
 from expert.compiler.analysis.model_queries import state_of, why_unsupported
 from expert.compiler.analysis.queries import read_event
-from expert.compiler.program.declarations import Decision, Model, ModelVariable
+from expert.compiler.program.declarations import Decision, Model, ModelVariable, Program
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.keys import Path, format_path, read_key
+from expert.engine.compiled import CompiledKB
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.forward.state import State
 from expert.engine.models.estimates import (
@@ -37,8 +38,17 @@ _INSTANCE = re.compile(r"(?<![\w.])(?:\w+\[\d+\]\.)+").search
 class ModelResults:
     """The part of `Result` on models. A key is `model.variable`, after any instance and before any step."""
 
+    _compiled: CompiledKB
     _evaluated: EvaluatedCase
     _state: State
+
+    @property
+    def _program(self) -> Program:
+        return self._compiled.program
+
+    @property
+    def _case(self) -> Instance:
+        return self._evaluated.case
 
     @property
     def approximate(self) -> list[str]:
@@ -52,7 +62,7 @@ class ModelResults:
         0.055
         """
         if state is None:
-            program, text = self._state.plan.program, str(key)
+            program, text = self._program, str(key)
             # An event's variables are all in one instance, which each of them may name.
             prefix = _INSTANCE(text)
             path = read_key(program, prefix[0][:-1]).path if prefix else ()
@@ -70,13 +80,13 @@ class ModelResults:
         >>> list(expert.load("chest").run().marginals()["clinic.cancer"])
         ['yes', 'no']
         """
-        program = self._state.plan.program
+        program = self._program
         found: dict[str, dict[str, float]] = {}
         models = (
             [
                 (each, instance)
                 for each in program.models.values()
-                for instance in self._evaluated.case.descendants(each.context)
+                for instance in self._case.descendants(each.context)
             ]
             if model is None
             else [self._model(model)]
@@ -217,15 +227,15 @@ class ModelResults:
         """Returns the key of each decision whose model holds its evidence to be possible."""
         return [
             instance.key(each.attribute)
-            for each in self._state.plan.program.decisions.values()
-            for instance in self._evaluated.case.descendants(each.attribute.context)
+            for each in self._program.decisions.values()
+            for instance in self._case.descendants(each.attribute.context)
             if not is_impossible(self._state, each.model, instance)
         ]
 
     # Finding things by their keys
 
     def _decision(self, key: str) -> tuple[Decision, Instance]:
-        program = self._state.plan.program
+        program = self._program
         path, subject = read_key(program, key)
         if not (decision := subject and program.decisions.get(fold(subject.name))):
             known = [each.attribute.name for each in program.decisions.values()]
@@ -234,14 +244,14 @@ class ModelResults:
 
     def _estimated(self, key: str) -> tuple[ModelVariable, Instance] | None:
         """Returns the model's variable and the instance that a key names, or None for any other key."""
-        if not (found := find_variable(self._state.plan.program, key)):
+        if not (found := find_variable(self._program, key)):
             return None
         return found[1], self._instance(found[0], found[1].model, key)
 
     def _variable(self, key: str) -> tuple[ModelVariable, Instance]:
         if found := self._estimated(key):
             return found
-        program = self._state.plan.program
+        program = self._program
         known = [each.name for each in program.network_nodes.values()] or [
             f"{model.name}.{each.name}"
             for model in program.models.values()
@@ -253,14 +263,14 @@ class ModelResults:
         )
 
     def _model(self, key: str) -> tuple[Model, Instance]:
-        program = self._state.plan.program
+        program = self._program
         if not (found := find_model(program, key)) or found[2][3]:
             known = [each.name for each in program.models.values()]
             raise AnswerError(str(key), "there is no such model." + f" Use {listing(known)}." * bool(known))
         return found[1], self._instance(found[0], found[1], key)
 
     def _instance(self, path: Path, model: Model, key: str) -> Instance:
-        if not (instance := self._evaluated.case.descendant(path)):
+        if not (instance := self._case.descendant(path)):
             raise AnswerError(key, f"this case has no {format_path(path)}.")
         if not instance.context.sees(model.context):
             example = format_path(tuple((each, 1) for each in model.context.lineage()[1:]))

@@ -74,7 +74,5 @@ class NetworkResults(ModelResults):
         return found
 
     def _belief(self, key: str | None) -> tuple[Model, Any]:
-        model, instance = self._model(
-            chosen_model(self._state.plan.program, None).name if key is None else key
-        )
+        model, instance = self._model(chosen_model(self._program, None).name if key is None else key)
         return model, self._posterior(model, instance).belief
