@@ -10,6 +10,8 @@ from random import Random
 import pytest
 
 import expert
+from expert.authoring.verifying.values import ValueScript
+from expert.engine.compiled import compiled_kb
 from tests.support.helpers import flags
 from tests.support.rules.generate import Generator
 from tests.support.rules.model import statements
@@ -17,7 +19,6 @@ from tests.support.rules.model import statements
 pytest.importorskip("z3")
 from expert.authoring.verifying import verify
 from expert.authoring.verifying.answer_space import AnswerSpace
-from expert.authoring.verifying.smtlib import Script
 from expert.authoring.verifying.verifier import Verifier
 from expert.util import switches
 from expert.values import show_value
@@ -124,7 +125,7 @@ def test_what_a_case_shows_is_never_proved_impossible(seed, solver_alone, monkey
     monkeypatch.setattr(switches, "MOST_COMBINATIONS", 4)
     random = Random(seed)
     kb = expert.loads("\n".join(statements(Generator(random).model())))
-    answers, denials = AnswerSpace(Script(), [kb]), set()
+    answers, denials = AnswerSpace(ValueScript(), [compiled_kb(kb)]), set()
     for result in filter(None, (run(kb, answers.random_case(random)) for _ in range(6))):
         for key, found in {} if result.pending else result.conclusions.items():
             for value, cf in found[:1]:

@@ -7,6 +7,8 @@ from random import Random
 import pytest
 
 import expert
+from expert.authoring.verifying.values import ValueScript
+from expert.engine.compiled import compiled_kb
 from tests.support.fuzzing import composing
 from tests.support.rules.generate import Generator
 from tests.support.rules.model import statements
@@ -16,10 +18,9 @@ from expert.authoring.solving import Deadline
 from expert.authoring.verifying.answer_space import AnswerSpace, key_of, paths_of
 from expert.authoring.verifying.claims import Replay, has_violation
 from expert.authoring.verifying.graph_encoder import GraphEncoder
-from expert.authoring.verifying.smtlib import Script, negated, real
-from expert.authoring.verifying.values import Symbolic, where
+from expert.authoring.verifying.smtlib import negated, real
+from expert.authoring.verifying.values import Symbolic
 from expert.compiler.lowering.graph import node_of
-from expert.engine.compiled import compiled_kb
 from expert.util import switches
 
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
@@ -46,8 +47,8 @@ def equals(script, value, number):
     """Apart from the last digit, which a proof does not cover."""
     if not isinstance(value, Symbolic):
         if not math.isfinite(number):
-            return where(script, value, lambda each: not math.isfinite(each))
-        return where(script, value, lambda each: math.isclose(each, number, rel_tol=1e-14))
+            return script.where(value, lambda each: not math.isfinite(each))
+        return script.where(value, lambda each: math.isclose(each, number, rel_tol=1e-14))
     if not math.isfinite(number):
         return negated(value.defined)
     low, high = math.nextafter(number, -1e308), math.nextafter(number, 1e308)
@@ -69,9 +70,9 @@ def outcomes(encoding, replay):
 
 
 def assert_allowed(kb, random, cases=4):
-    script = Script()
+    script = ValueScript()
     script.deadline = Deadline(math.inf)
-    answers = AnswerSpace(script, [kb])
+    answers = AnswerSpace(script, [compiled_kb(kb)])
     for _ in range(cases):
         case = answers.random_case(random)
         lists = compiled_kb(kb).program.contexts[0].children
@@ -79,8 +80,8 @@ def assert_allowed(kb, random, cases=4):
         if count > 2:
             continue
         encoding, replay = (
-            GraphEncoder(kb, answers, count, count > 0 and random.random() < 0.5),
-            Replay(kb, case),
+            GraphEncoder(compiled_kb(kb), answers, count, count > 0 and random.random() < 0.5),
+            Replay(compiled_kb(kb), case),
         )
         found = [has_violation(encoding)] if replay.error else outcomes(encoding, replay)
         assert script.solve(script.all([*given(answers, case, count), *found])) is not None, case

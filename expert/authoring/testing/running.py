@@ -14,8 +14,9 @@ from expert.compiler.program.declarations import Expectation, Test
 from expert.compiler.program.unparse import unparse, unparse_fact, unparse_template
 from expert.engine.cases.keys import format_path
 from expert.engine.cases.test_cases import case_of_test
-from expert.engine.compiled import compiled_kb
+from expert.engine.compiled import CompiledKB, compiled_kb
 from expert.engine.evaluation import EvaluatedCase
+from expert.engine.evaluator import Evaluator
 from expert.engine.forward.readout import findings
 from expert.errors import ExpertError
 from expert.explain.explanation import Explanation
@@ -84,21 +85,20 @@ class Report:
 
 def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test] | None = None) -> Report:
     """Runs these of the knowledge base's tests, or by default all."""
-    program, report = compiled_kb(kb).program, Report()
+    compiled, report = compiled_kb(kb), Report()
+    program = compiled.program
     tests = program.tests if tests is None else tests
     covered = Coverage(program) if coverage else None
     # A plan works out all its expectations for each case, so it gets about as many as it has rules.
     size = max(len(program.rules), 50)
     for start in range(0, len(tests), size):
         batch = tests[start : start + size]
-        shared = cache(partial(compiled_kb(kb).evaluator_for, batch))
+        shared = cache(partial(compiled.evaluator_for, batch))
         for test in batch:
             try:
-                failures = _run(
-                    kb, test, compiled_kb(kb).evaluate_answers(case_of_test(program, test), shared()), covered
-                )
+                failures = _run(compiled, test, shared(), covered)
             except ExpertError:
-                failures = _run_alone(kb, test, covered)
+                failures = _run_alone(compiled, test, covered)
             report.outcomes.append(Outcome(test.name, *program.sources.locate(test.at)[:2], failures))
     if covered:
         report.unfired = [
@@ -108,31 +108,23 @@ def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test
     return report
 
 
-def _run_alone(kb: KnowledgeBase, test: Test, covered: Coverage | None) -> list[Failure]:
+def _run_alone(compiled: CompiledKB, test: Test, covered: Coverage | None) -> list[Failure]:
     """The error may have come from another test's expectation."""
     try:
-        return _run(
-            kb,
-            test,
-            compiled_kb(kb).evaluate_answers(
-                case_of_test(compiled_kb(kb).program, test), compiled_kb(kb).evaluator_for([test])
-            ),
-            covered,
-        )
+        return _run(compiled, test, compiled.evaluator_for([test]), covered)
     except ExpertError as error:
-        line = compiled_kb(kb).program.sources.locate(test.at)[1]
+        line = compiled.program.sources.locate(test.at)[1]
         return [Failure(line, "a case that runs", f"{type(error).__name__}: {error}")]
 
 
-def _run(kb: KnowledgeBase, test: Test, evaluated: EvaluatedCase, covered: Coverage | None) -> list[Failure]:
-    result, lookups = Result(compiled_kb(kb), evaluated, None), LookupCache(evaluated.state)
+def _run(compiled: CompiledKB, test: Test, evaluator: Evaluator, covered: Coverage | None) -> list[Failure]:
+    evaluated = compiled.evaluate_answers(case_of_test(compiled.program, test), evaluator)
+    result, lookups = Result(compiled, evaluated, None), LookupCache(evaluated.state)
     failures = []
     for each in test.expectations:
         found = _check_premise(each, evaluated, lookups) if each.rule else _check_advice(each, result)
         if found:
-            failures.append(
-                Failure(compiled_kb(kb).program.sources.locate(each.at)[1], _worded(each), *found)
-            )
+            failures.append(Failure(compiled.program.sources.locate(each.at)[1], _worded(each), *found))
     if covered:
         covered.add(test, evaluated, lookups)
     return failures
@@ -163,11 +155,7 @@ def _check_premise(
     if holds and (not expectation.cf or _matches(certainty, expectation.cf)):
         return None
     why_not = WhyNot(evaluated.pending)
-    lines = (
-        why_not.how.explain_premise(premise, 1, scope)
-        if holds
-        else why_not.explain_failure(premise, 1, scope)
-    )
+    lines = (why_not.how.explain_premise if holds else why_not.explain_failure)(premise, 1, scope)
     verdict = f"it {'holds' if holds else 'does not hold'} (cf {certainty + 0.0:.6g})"
     actual = "; ".join([verdict, *dict.fromkeys(_values(premise, scope))])
     return actual, why_not.sections.finish(lines) if lines else None

@@ -6,7 +6,7 @@ from expert.authoring.verifying.claims import Claim, Concludes, Consistent, Prop
 from expert.authoring.verifying.verifier import Verdict, Verifier
 from expert.authoring.verifying.versions import Agrees
 from expert.compiler.program.declarations import ModelVariable
-from expert.engine.compiled import compiled_kb
+from expert.engine.compiled import CompiledKB, compiled_kb
 
 __all__ = ["Verdict", "verify"]
 
@@ -19,19 +19,19 @@ def verify(
     seconds: float = 7.0,
 ) -> list[Verdict]:
     """A verdict for each property and for the old version, or with neither, for faults and each goal."""
-    deadline = Deadline(seconds)
-    claims: list[Claim] = [Property(kb, each) for each in ([that] if isinstance(that, str) else that or [])]
+    deadline, new = Deadline(seconds), compiled_kb(kb)
+    claims: list[Claim] = [Property(new, each) for each in ([that] if isinstance(that, str) else that or [])]
     if against:
-        claims.append(Agrees(kb, against))
+        claims.append(Agrees(new, compiled_kb(against)))
     if not claims:
-        goals = [goal for goal in compiled_kb(kb).program.goals if not isinstance(goal, ModelVariable)]
-        claims = [Consistent(kb), *(Concludes(kb, goal) for goal in goals)]
-    searches: dict[tuple[KnowledgeBase, ...], Verifier] = {}
+        goals = [goal for goal in new.program.goals if not isinstance(goal, ModelVariable)]
+        claims = [Consistent(new), *(Concludes(new, goal) for goal in goals)]
+    verifiers: dict[tuple[CompiledKB, ...], Verifier] = {}
     verdicts = []
     for place, claim in enumerate(claims):
-        if claim.kbs not in searches:
-            searches[claim.kbs] = Verifier(claim)
+        if claim.kbs not in verifiers:
+            verifiers[claim.kbs] = Verifier(claim)
         # The first claims do most of the translating, so none gets less than a third of what is left.
         share = deadline.left / min(len(claims) - place, 3)
-        verdicts.append(searches[claim.kbs].decide(claim, share))
+        verdicts.append(verifiers[claim.kbs].decide(claim, share))
     return verdicts

@@ -5,18 +5,13 @@ from collections.abc import Hashable, Sequence
 from expert.authoring.verifying.answer_space import InstancePath
 from expert.authoring.verifying.arithmetic import HUGE, within
 from expert.authoring.verifying.predicates import has_one_value, rules_may_fail
-from expert.authoring.verifying.smtlib import EXACT, TRUE, Script, absolute, negated, real
+from expert.authoring.verifying.smtlib import EXACT, TRUE, absolute, negated, real
 from expert.authoring.verifying.values import (
     UNKNOWN,
     NodeValue,
     Symbolic,
-    as_number,
+    ValueScript,
     constant,
-    either,
-    is_defined,
-    merge_guards,
-    one_of,
-    select,
 )
 from expert.beliefs.events import InStates
 from expert.compiler.lowering.graph import Graph
@@ -43,7 +38,7 @@ _ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
 class Abstractions:
     """For one version. An equal key makes an equal value, so it has all that the value depends on."""
 
-    def __init__(self, script: Script, program: Program, graph: Graph, codec: Codec) -> None:
+    def __init__(self, script: ValueScript, program: Program, graph: Graph, codec: Codec) -> None:
         self.script, self.graph, self.codec = script, graph, codec
         self._rules_may_fail = rules_may_fail(program)
 
@@ -56,7 +51,7 @@ class Abstractions:
 
     def violation(self, key: Hashable) -> NodeValue:
         """The search for a case takes it that there is none."""
-        return either(self.script, self.script.all([negated(EXACT), self.script.free("Bool", key)]))
+        return self.script.either(self.script.all([negated(EXACT), self.script.free("Bool", key)]))
 
     def result(self, node: int, path: InstancePath, args: Sequence[NodeValue]) -> NodeValue:
         operator, param = self.graph.operators[node], self.graph.params[node]
@@ -69,12 +64,9 @@ class Abstractions:
             return self._from_facts(operator, param, place)
         if isinstance(operator, BestValueOfBags):
             step = self.graph.operators[self.graph.args[node][0]]
-            cannot_clash = len(args) == 2 and has_one_value(_subject(step))
-            return (
-                constant(-1.0)
-                if param == BestPart.CONFLICT and cannot_clash
-                else self._best_value(param, place)
-            )
+            if param == BestPart.CONFLICT and len(args) == 2 and has_one_value(_subject(step)):
+                return constant(-1.0)
+            return self._best_value(param, place)
         if isinstance(operator, BestValue):
             return self._best_value(
                 param, (type(operator).__name__, operator.cutoff, operator.ties_conflict, param, repr(args))
@@ -91,13 +83,13 @@ class Abstractions:
     ) -> NodeValue:
         script, key = self.script, self._key_of(operator, param, args) or place
         defined = (
-            script.all(is_defined(script, each) for each in args) if operator in _ALWAYS_DEFINED else None
+            script.all(script.is_defined(each) for each in args) if operator in _ALWAYS_DEFINED else None
         )
         number = self.number(key, defined)
         if not (isinstance(operator, PythonCall) and operator.result is YES_NO):
             return number
-        truth = either(script, script.free("Bool", (key, "true")))
-        return select(script, is_defined(script, number), truth, constant(UNKNOWN))
+        truth = script.either(script.free("Bool", (key, "true")))
+        return script.select(script.is_defined(number), truth, constant(UNKNOWN))
 
     def _key_of(self, operator: Operator, param: float, args: Sequence[NodeValue]) -> Hashable:
         """None if two versions may not share it. Each has its own host, and its own codes for texts."""
@@ -122,7 +114,7 @@ class Abstractions:
             return self.violation(key)
         if reading.like:
             codes = [self.codec.encode(each) for each in reading.like.values.values()]
-            return merge_guards(self.script, zip(codes, one_of(self.script, key, len(codes)), strict=True))
+            return self.script.merge_guards(zip(codes, self.script.one_of(key, len(codes)), strict=True))
         if reading.function == "support":
             return self.certainty(key)
         if reading.function != "P":
@@ -131,7 +123,7 @@ class Abstractions:
             return self._probability(event, step, path)
         is_fixed = all((limit := self.graph.constants.get(each, UNKNOWN)) == limit for each in limits)
         defined = TRUE if is_fixed else self.script.free("Bool", (key, "defined"))
-        return Symbolic(defined, as_number(self.script, self.certainty(key, 0.0)).term)
+        return Symbolic(defined, self.script.as_number(self.certainty(key, 0.0)).term)
 
     def _probability(self, event: InStates, step: ModelStep, path: InstancePath) -> NodeValue:
         """The states of a variable share one probability of 1, to within what a sampler may add."""
@@ -156,7 +148,7 @@ class Abstractions:
 
     def total(self, key: Hashable, items: Sequence[NodeValue]) -> NodeValue:
         """The sum of a list of which these are items, with its least, its greatest and any undefined one."""
-        script, numbers = self.script, [as_number(self.script, each) for each in items]
+        script, numbers = self.script, [self.script.as_number(each) for each in items]
         is_whole = all(isinstance(each, dict) and all(x % 1 == 0 for x in each) for each in items)
         sizes = " ".join(absolute(each.term) for each in numbers)
         ceiling = script.named("Real", f"(* {real(_MOST_INSTANCES)} (+ 0.0 {sizes}))")

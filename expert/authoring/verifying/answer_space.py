@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from fractions import Fraction
@@ -10,11 +10,12 @@ from itertools import combinations, product
 from random import Random
 from typing import Any
 
-from expert.api.knowledge_base import KnowledgeBase
-from expert.authoring.verifying.smtlib import Script, Solution, negated, real
-from expert.authoring.verifying.values import one_of
+from expert.authoring.verifying.smtlib import Solution, negated, real
+from expert.authoring.verifying.values import ValueScript
 from expert.compiler.program.declarations import Attribute, Context
 from expert.engine.cases.answers import write_answer
+from expert.engine.compiled import CompiledKB
+from expert.util.partition import Partition
 from expert.util.text import fold
 from expert.values import DATE, NUMBER, ONE_OF, SERIES, TEXT, YES_NO
 
@@ -39,7 +40,7 @@ def prefix_of(context: Context, path: InstancePath) -> str:
     )
 
 
-def has_relations(kb: KnowledgeBase) -> bool:
+def has_relations(kb: CompiledKB) -> bool:
     return bool(kb.program.predicates or kb.evaluator.plan.node_map.steps)
 
 
@@ -53,9 +54,9 @@ def are_alike(first: Attribute, second: Attribute) -> bool:
     return (first.type, first.parents, a) == (second.type, second.parents, b)
 
 
-def restricted_to(kb: KnowledgeBase, case: Case) -> Case:
+def restricted_to(kb: CompiledKB, case: Case) -> Case:
     """The case without the keys that only the other version has."""
-    names = {fold(each) for each in (*kb.inputs, *(context.name for context in kb.program.contexts))}
+    names = {fold(each.name) for group in (kb.program.inputs, kb.program.contexts) for each in group}
     return {
         key: answer
         for key, answer in case.items()
@@ -66,7 +67,7 @@ def restricted_to(kb: KnowledgeBase, case: Case) -> Case:
 class AnswerSpace:
     """Every answer that all the knowledge bases accept, if it is certain or "unknown"."""
 
-    def __init__(self, script: Script, kbs: Sequence[KnowledgeBase]) -> None:
+    def __init__(self, script: ValueScript, kbs: Sequence[CompiledKB]) -> None:
         self.script = script
         self.kbs = kbs
         self.inputs: dict[str, Attribute] = {}
@@ -75,11 +76,10 @@ class AnswerSpace:
         self.incompatible: list[str] = []
         for attribute in (each for kb in kbs for each in kb.program.inputs):
             self._add(attribute)
-        codecs = [kb.evaluator.plan.graph.codec for kb in kbs]
-        texts = dict.fromkeys(
-            text for codec in codecs for text in codec.decode_texts(list(range(codec.size)))
-        )
-        # Texts are only told apart, so one stranger for each input stands for all the others.
+        graphs = [kb.evaluator.plan.graph for kb in kbs]
+        codecs = [graph.codec for graph in graphs]
+        texts = dict.fromkeys(text for each in codecs for text in each.decode_texts(list(range(each.size))))
+        # Texts are only told apart, so one unnamed text for each input stands for all the others.
         unnamed = sum(each.type is TEXT for each in self.inputs.values())
         others = (
             text for number in range(1, len(texts) + unnamed + 1) if (text := f"text {number}") not in texts
@@ -87,9 +87,7 @@ class AnswerSpace:
         self.texts = [*texts, *list(others)[:unnamed]]
         self.numbers: set[str] = set()
         """The variables that stand for numbers."""
-        self._constants = sorted(
-            {each for kb in kbs for each in kb.evaluator.plan.graph.constants.values() if math.isfinite(each)}
-        )
+        self._domain = Partition(x for graph in graphs for x in graph.constants.values() if math.isfinite(x))
         stated = (
             row[0] for kb in kbs for each in kb.program.predicates.values() for row in each.static_facts
         )
@@ -129,7 +127,7 @@ class AnswerSpace:
 
     def chosen(self, attribute: Attribute, path: InstancePath) -> dict[Any, str]:
         options = self.options(attribute)
-        return dict(zip(options, one_of(self.script, self._key(attribute, path), len(options)), strict=True))
+        return dict(zip(options, self.script.one_of(self._key(attribute, path), len(options)), strict=True))
 
     def ticked(self, attribute: Attribute, path: InstancePath) -> dict[str, str]:
         key = self._key(attribute, path)
@@ -148,15 +146,11 @@ class AnswerSpace:
 
     def case_from(self, solution: Solution, count: int) -> Case:
         """The case for a solution, with some known answer wherever that leaves a choice."""
-        case = self.instance_answers(count)
-        for attribute, path in self.inputs_by_instance(count):
-            is_unknown = solution.get(negated(self.known(attribute, path)))
-            case[key_of(attribute, path)] = (
-                None if is_unknown else self._answer_from(solution, attribute, path)
-            )
-        return case
+        return self.make_case(count, lambda attribute, path: self._answer_from(solution, attribute, path))
 
     def _answer_from(self, solution: Solution, attribute: Attribute, path: InstancePath) -> Any:
+        if solution.get(negated(self.known(attribute, path))):
+            return None
         if attribute.type is SERIES:
             return self.random_answer(Random(0), attribute)
         if attribute.type.is_multivalued:
@@ -184,8 +178,9 @@ class AnswerSpace:
     def inputs_by_instance(self, count: int) -> Iterator[tuple[Attribute, InstancePath]]:
         return ((each, path) for each in self.inputs.values() for path in paths_of(each.context, count))
 
-    def instance_answers(self, count: int) -> Case:
-        return {
+    def make_case(self, count: int, answer_to: Callable[[Attribute, InstancePath], Any]) -> Case:
+        """Returns a case with `count` instances in every list, and with each input's answer in each."""
+        instances = {
             f"{prefix_of(parent, path)}{context.name}[{number}]": number <= count
             for kb in self.kbs
             for parent in kb.program.contexts
@@ -193,15 +188,14 @@ class AnswerSpace:
             for context in parent.children
             for number in range(1, count + 2)
         }
+        return instances | {key_of(*each): answer_to(*each) for each in self.inputs_by_instance(count)}
 
     def every_case(self) -> Iterator[Case] | None:
         """All the cases, if they are few and the answers alone settle a result."""
-        programs = [kb.program for kb in self.kbs]
-        if (
-            self.narrowed
-            or any(map(has_relations, self.kbs))
-            or any(each.functions or each.contexts[1:] for each in programs)
-        ):
+        has_more_than_answers = any(
+            has_relations(kb) or kb.program.functions or kb.program.contexts[1:] for kb in self.kbs
+        )
+        if self.narrowed or has_more_than_answers:
             return None
         lists: list[list[Any]] = []
         for attribute in self.inputs.values():
@@ -220,26 +214,21 @@ class AnswerSpace:
 
     def random_case(self, random: Random) -> Case:
         count, unknown = random.choice([0, 1, 1, 2, 2, 3]), random.choice([0, 0, 0.3])
-        return self.instance_answers(count) | {
-            key_of(attribute, path): None
-            if random.random() < unknown
-            else self.random_answer(random, attribute)
-            for attribute, path in self.inputs_by_instance(count)
-        }
+        return self.make_case(
+            count, lambda each, _: None if random.random() < unknown else self.random_answer(random, each)
+        )
 
     def random_answer(self, random: Random, attribute: Attribute) -> Any:
         if attribute.type is SERIES:
-            steps: list[Any] = list(attribute.values.values()) or [0, *self._constants]
+            steps: list[Any] = list(attribute.values.values()) or [0, *self._domain.cuts]
             return random.choices(steps, k=random.randint(1, 4))
         if attribute.type.is_multivalued:
             return [each for each in self.options(attribute) if random.random() < 0.4]
         if attribute.type is DATE:
             return self.as_answer(attribute, _SOME_DAY + random.randint(0, 800))
         if attribute.type.is_ordered:
-            low, high = self.range_of(attribute)
-            near = random.choice([each for each in self._constants if low <= each <= high] or [0])
-            return self.as_answer(
-                attribute, random.choice([near, near - 1, near + 1, random.randint(0, 100)])
-            )
+            near = random.choice(self._domain.cuts_within(*self.range_of(attribute)) or [0])
+            number = random.choice([near, near - 1, near + 1, random.randint(0, 100)])
+            return self.as_answer(attribute, number)
         options = self._words if attribute.type is TEXT else self.options(attribute)
         return self.as_answer(attribute, random.choice(options))

@@ -10,19 +10,15 @@ from functools import partial
 
 import numpy as np
 
-from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, Script, absolute, negated, real
+from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, absolute, negated, real
 from expert.authoring.verifying.values import (
     UNKNOWN,
     Enumerated,
     NodeValue,
     Symbolic,
     Unencodable,
-    as_number,
+    ValueScript,
     constant,
-    extreme,
-    merge_guards,
-    minus,
-    select,
 )
 from expert.operators.base import Array, Operator
 from expert.operators.functions import FUNCTIONS, NEGATION
@@ -42,7 +38,7 @@ def within(first: str, second: str, distance: str) -> str:
     return f"(and (<= (- {first} {second}) {distance}) (<= (- {second} {first}) {distance}))"
 
 
-def rounded(script: Script, exact: str, distance: str) -> str:
+def rounded(script: ValueScript, exact: str, distance: str) -> str:
     return script.free(
         "Real",
         ("rounded", exact, distance),
@@ -51,7 +47,7 @@ def rounded(script: Script, exact: str, distance: str) -> str:
 
 
 def _rounded_result(
-    script: Script, operands: Sequence[Symbolic], exact: str, scale: str, distance: str
+    script: ValueScript, operands: Sequence[Symbolic], exact: str, scale: str, distance: str
 ) -> Symbolic:
     finite = script.free("Bool", ("finite", exact), lambda name: f"(or {name} (> {scale} {HUGE}))")
     return Symbolic(
@@ -59,44 +55,39 @@ def _rounded_result(
     )
 
 
-def _add(script: Script, *args: NodeValue) -> NodeValue:
-    operands = [as_number(script, each) for each in args]
+def _add(script: ValueScript, *args: NodeValue) -> NodeValue:
+    operands = [script.as_number(each) for each in args]
     exact = script.named("Real", f"(+ 0.0 {' '.join(each.term for each in operands)})")
     scale = script.named("Real", f"(+ 0.0 {' '.join(absolute(each.term) for each in operands)})")
     return _rounded_result(script, operands, exact, scale, rounding_error(scale, 2 + len(args) // 4))
 
 
-def _multiply_or_divide(sign: str, script: Script, first: NodeValue, second: NodeValue) -> NodeValue:
+def _multiply_or_divide(sign: str, script: ValueScript, first: NodeValue, second: NodeValue) -> NodeValue:
     """A product or a quotient. Taking a listed operand value by value keeps it linear."""
     if sign == "*" and isinstance(first, dict) and isinstance(second, Symbolic):
         first, second = second, first
     result: NodeValue = constant(UNKNOWN)
     if isinstance(second, dict) and len(second) > 1:
         for value, guard in second.items():
-            result = select(script, guard, _multiply_or_divide(sign, script, first, constant(value)), result)
+            result = script.select(guard, _multiply_or_divide(sign, script, first, constant(value)), result)
         return result
-    a, b = as_number(script, first), as_number(script, second)
+    a, b = script.as_number(first), script.as_number(second)
     if sign == "/":
         b = Symbolic(script.all([b.defined, script.named("Bool", f"(distinct {b.term} 0.0)")]), b.term)
     exact = script.named("Real", f"({sign} {a.term} {b.term})")
     size = script.named("Real", absolute(exact))
     if isinstance(second, Symbolic):
-        is_tame = (
-            f"(>= {absolute(b.term)} (/ 1.0 {_LARGE}))"
-            if sign == "/"
-            else f"(<= {absolute(b.term)} {_LARGE})"
-        )
-        script.linear_relaxations[exact] = (
-            f"(=> {is_tame} (<= {absolute(exact)} (* {_LARGE} {absolute(a.term)})))"
-        )
-    return _rounded_result(
-        script, [a, b], exact, size, f"(ite (< {size} {_TINY}) {size} {rounding_error(size, 1)})"
-    )
+        other = absolute(b.term)
+        is_tame = f"(>= {other} (/ 1.0 {_LARGE}))" if sign == "/" else f"(<= {other} {_LARGE})"
+        bound = f"(<= {absolute(exact)} (* {_LARGE} {absolute(a.term)}))"
+        script.linear_relaxations[exact] = f"(=> {is_tame} {bound})"
+    error = f"(ite (< {size} {_TINY}) {size} {rounding_error(size, 1)})"
+    return _rounded_result(script, [a, b], exact, size, error)
 
 
-def _round_to_integer(lowest: float, script: Script, arg: NodeValue) -> NodeValue:
+def _round_to_integer(lowest: float, script: ValueScript, arg: NodeValue) -> NodeValue:
     """A whole number from `lowest` to `lowest + 1` more than the argument."""
-    defined, term = as_number(script, arg)
+    defined, term = script.as_number(arg)
     middle = f"(+ {term} {real(lowest + 0.5)})"
     reach = f"(+ 0.5 {rounding_error(f'(+ 1.0 {absolute(term)})', 3)})"
     exact = f"(- (to_int (- {term})))" if lowest == 0 else f"(to_int (+ {term} {real(lowest + 1)}))"
@@ -108,25 +99,23 @@ def _round_to_integer(lowest: float, script: Script, arg: NodeValue) -> NodeValu
     return Symbolic(defined, f"(to_real {whole})")
 
 
-def _to_places(script: Script, arg: NodeValue, places: NodeValue) -> NodeValue:
+def _to_places(script: ValueScript, arg: NodeValue, places: NodeValue) -> NodeValue:
     count = next((each for each in range(16) if places == constant(float(each))), None)
     if count is None:
         raise Unencodable("the function round")
     scale = constant(10.0**count)
-    return _multiply_or_divide(
-        "/", script, _round_to_integer(-0.5, script, _multiply_or_divide("*", script, arg, scale)), scale
-    )
+    whole = _round_to_integer(-0.5, script, _multiply_or_divide("*", script, arg, scale))
+    return _multiply_or_divide("/", script, whole, scale)
 
 
-def _agreed(script: Script, low: NodeValue, high: NodeValue) -> NodeValue:
-    a, b = as_number(script, low), as_number(script, high)
-    return Symbolic(
-        script.all([a.defined, b.defined, script.named("Bool", f"(= {a.term} {b.term})")]), a.term
-    )
+def _agreed(script: ValueScript, low: NodeValue, high: NodeValue) -> NodeValue:
+    a, b = script.as_number(low), script.as_number(high)
+    equal = script.named("Bool", f"(= {a.term} {b.term})")
+    return Symbolic(script.all([a.defined, b.defined, equal]), a.term)
 
 
 def _compare_with_constant(
-    script: Script, function: Callable[[Array], Array], term: str, pivot: float
+    script: ValueScript, function: Callable[[Array], Array], term: str, pivot: float
 ) -> str:
     """Where a comparison with a constant is true. The engine says at which floats it turns."""
     start = pivot if math.isfinite(pivot) else 0.0
@@ -145,7 +134,7 @@ def _compare_with_constant(
 
 
 @np.errstate(all="ignore")
-def _compare(operator: Comparison, script: Script, first: NodeValue, second: NodeValue) -> Enumerated:
+def _compare(operator: Comparison, script: ValueScript, first: NodeValue, second: NodeValue) -> Enumerated:
     def outcome(pivot: float, x: Array) -> Array:
         pivots = np.full_like(x, pivot)
         pair = np.array([x, pivots] if isinstance(first, Symbolic) else [pivots, x])
@@ -160,7 +149,7 @@ def _compare(operator: Comparison, script: Script, first: NodeValue, second: Nod
             for value, guard in known.items()
         )
     else:
-        a, b = as_number(script, first), as_number(script, second)
+        a, b = script.as_number(first), script.as_number(second)
         defined = script.all([a.defined, b.defined])
         gap = f"(- {b.term} {a.term})" if operator is LESS else absolute(f"(- {b.term} {a.term})")
         narrow, wide = rounding_error(absolute(b.term), 9), rounding_error(absolute(b.term), 21)
@@ -171,7 +160,7 @@ def _compare(operator: Comparison, script: Script, first: NodeValue, second: Nod
         )
         true = apart if operator is LESS else negated(apart)
     signs = [(1.0, script.all([defined, true])), (-1.0, script.all([defined, negated(true)]))]
-    return merge_guards(script, [*signs, (0.0, negated(defined))])
+    return script.merge_guards([*signs, (0.0, negated(defined))])
 
 
 def _function(name: str) -> Operator:
@@ -180,19 +169,19 @@ def _function(name: str) -> Operator:
 
 ARITHMETIC: dict[Operator, Callable[..., NodeValue]] = {
     ADD: _add,
-    _function("-"): lambda script, a, b: _add(script, a, minus(script, b)),
-    _function("days_between"): lambda script, a, b: _add(script, b, minus(script, a)),
+    _function("-"): lambda script, a, b: _add(script, a, script.minus(b)),
+    _function("days_between"): lambda script, a, b: _add(script, b, script.minus(a)),
     _function("*"): partial(_multiply_or_divide, "*"),
     DIVIDE: partial(_multiply_or_divide, "/"),
-    NEGATION.operator: minus,
-    LOWEST: partial(extreme, "<"),
-    HIGHEST: partial(extreme, ">"),
-    _function("abs"): lambda script, a: extreme(">", script, a, minus(script, a)),
+    NEGATION.operator: ValueScript.minus,
+    LOWEST: lambda script, *args: script.extreme("<", *args),
+    HIGHEST: lambda script, *args: script.extreme(">", *args),
+    _function("abs"): lambda script, a: script.extreme(">", a, script.minus(a)),
     _function("floor"): partial(_round_to_integer, -1.0),
     _function("round"): partial(_round_to_integer, -0.5),
     _function("ceil"): partial(_round_to_integer, 0.0),
     FUNCTIONS["round"][1].operator: _to_places,
-    FINITE: as_number,
+    FINITE: ValueScript.as_number,
     AGREED: _agreed,
     LESS: partial(_compare, LESS),
     EQUAL: partial(_compare, EQUAL),

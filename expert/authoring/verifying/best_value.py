@@ -8,22 +8,15 @@ from itertools import combinations
 import numpy as np
 
 from expert.authoring.verifying.arithmetic import rounded, rounding_error, within
-from expert.authoring.verifying.smtlib import FALSE, TRUE, Script, absolute, negated
+from expert.authoring.verifying.smtlib import FALSE, TRUE, absolute, negated
 from expert.authoring.verifying.values import (
     UNKNOWN,
     Enumerated,
     NodeValue,
     Symbolic,
-    above,
-    apply_to_all,
-    as_number,
+    ValueScript,
     constant,
-    either,
     enumerated,
-    maximum,
-    merge_certain,
-    merge_guards,
-    select,
 )
 from expert.operators.base import Array
 from expert.operators.best_value import BestPart, BestValue, combine_by_value
@@ -31,7 +24,9 @@ from expert.operators.certainty import TOLERANCE
 from expert.operators.scalars import snap_to_decimal
 
 
-def best_value(script: Script, operator: BestValue, args: Sequence[NodeValue], reading: float) -> NodeValue:
+def best_value(
+    script: ValueScript, operator: BestValue, args: Sequence[NodeValue], reading: float
+) -> NodeValue:
     values, contributions, nothing = args[0::2], args[1::2], constant(0.0)
     is_listed = all(isinstance(each, dict) for each in values)
     candidates: list[NodeValue]
@@ -40,35 +35,35 @@ def best_value(script: Script, operator: BestValue, args: Sequence[NodeValue], r
         for value, contribution in zip(values, contributions, strict=True):
             for each, guard in enumerated(value).items():
                 if math.isfinite(each):  # A rule whose value is undefined does not fire.
-                    by_value[_tidied(each)].append(select(script, guard, contribution, nothing))
+                    by_value[_tidied(each)].append(script.select(guard, contribution, nothing))
         candidates, evidence = [constant(each) for each in by_value], list(by_value.values())
     else:
         candidates = [_nearly(script, each) for each in values]
         evidence = [
             [
-                select(script, _same(script, value, other), contribution, nothing)
+                script.select(_same(script, value, other), contribution, nothing)
                 for other, contribution in zip(values, contributions, strict=True)
             ]
             for value in values
         ]
     certainties = [_pooled(script, each) for each in evidence]
-    holding = [select(script, above(script, each, operator.cutoff), each, nothing) for each in certainties]
-    top = maximum(script, [nothing, *holding])
+    holding = [script.select(script.above(each, operator.cutoff), each, nothing) for each in certainties]
+    top = script.maximum([nothing, *holding])
     if reading == BestPart.CERTAINTY:
         return top
-    leads = [above(script, apply_to_all(script, _is_best, [each, top])) for each in certainties]
+    leads = [script.above(script.apply_to_all(_is_best, [each, top])) for each in certainties]
     tied = _two_of(script, leads) if is_listed else _two_values(script, leads, values)
     if reading == BestPart.CONFLICT:
         clash = script.all([tied, TRUE if operator.ties_conflict else enumerated(top).get(1.0, FALSE)])
-        return either(script, script.any([clash, *(_opposed(script, each) for each in evidence)]))
+        return script.either(script.any([clash, *(_opposed(script, each) for each in evidence)]))
     alone = [script.all([each, negated(tied)]) for each in leads]
     if is_listed:
-        return merge_guards(
-            script, [*zip(by_value, alone, strict=True), (UNKNOWN, negated(script.any(alone)))]
+        return script.merge_guards(
+            [*zip(by_value, alone, strict=True), (UNKNOWN, negated(script.any(alone)))]
         )
     best: NodeValue = constant(UNKNOWN)
     for guard, candidate in zip(alone, candidates, strict=True):
-        best = select(script, guard, candidate, best)
+        best = script.select(guard, candidate, best)
     return best
 
 
@@ -77,30 +72,29 @@ def _tidied(value: float) -> float:
     return float(snap_to_decimal(np.array(value), np.array(abs(value))))
 
 
-def _nearly(script: Script, value: NodeValue) -> Symbolic:
-    defined, term = as_number(script, value)
-    return Symbolic(
-        defined,
-        rounded(script, term, rounding_error(absolute(term))) if isinstance(value, Symbolic) else term,
-    )
+def _nearly(script: ValueScript, value: NodeValue) -> Symbolic:
+    defined, term = script.as_number(value)
+    if isinstance(value, Symbolic):
+        term = rounded(script, term, rounding_error(absolute(term)))
+    return Symbolic(defined, term)
 
 
-def _same(script: Script, first: NodeValue, second: NodeValue) -> str:
+def _same(script: ValueScript, first: NodeValue, second: NodeValue) -> str:
     """Whether the engine takes them for one value, which it may if they differ only by rounding."""
-    a, b = sorted(as_number(script, each).term for each in (first, second))
+    a, b = sorted(script.as_number(each).term for each in (first, second))
     if a == b:
         return TRUE
     near = within(a, b, rounding_error(absolute(b), 3))
     return script.free("Bool", ("same", a, b), lambda name: f"(ite {name} {near} (distinct {a} {b}))")
 
 
-def _pooled(script: Script, contributions: list[NodeValue]) -> Enumerated:
+def _pooled(script: ValueScript, contributions: list[NodeValue]) -> Enumerated:
     def weigh(x: Array) -> Array:
         found, certainties = combine_by_value(np.ones_like(x), x), np.zeros(x.shape[1])
         certainties[found.cases] = found.certainties
         return certainties
 
-    return apply_to_all(script, weigh, merge_certain(script, merge_certain(script, contributions), -1.0))
+    return script.apply_to_all(weigh, script.merge_certain(script.merge_certain(contributions), -1.0))
 
 
 def _is_best(x: Array) -> Array:
@@ -108,20 +102,20 @@ def _is_best(x: Array) -> Array:
     return leads
 
 
-def _opposed(script: Script, contributions: list[NodeValue]) -> str:
+def _opposed(script: ValueScript, contributions: list[NodeValue]) -> str:
     return script.all(
         script.any(enumerated(each).get(side, FALSE) for each in contributions) for side in (1.0, -1.0)
     )
 
 
-def _two_of(script: Script, formulas: list[str]) -> str:
+def _two_of(script: ValueScript, formulas: list[str]) -> str:
     one = two = FALSE
     for each in formulas:
         one, two = script.any([one, each]), script.any([two, script.all([one, each])])
     return two
 
 
-def _two_values(script: Script, leads: list[str], values: Sequence[NodeValue]) -> str:
+def _two_values(script: ValueScript, leads: list[str], values: Sequence[NodeValue]) -> str:
     return script.any(
         script.all([first, second, negated(_same(script, a, b))])
         for (first, a), (second, b) in combinations(zip(leads, values, strict=True), 2)

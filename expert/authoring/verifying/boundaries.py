@@ -11,16 +11,17 @@ from datetime import date
 from random import Random
 from typing import Any
 
-from expert.api.knowledge_base import KnowledgeBase
+from expert.authoring.checks.constraints import set_bits
 from expert.authoring.checks.usage import Usage
 from expert.authoring.solving import Deadline
 from expert.authoring.verifying.answer_space import AnswerSpace, Case, key_of, paths_of, restricted_to
-from expert.authoring.verifying.comparisons import Boundary, boundaries_in, differing
+from expert.authoring.verifying.comparisons import Boundary, boundaries_in, differing, earliest
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute
 from expert.compiler.program.unparse import unparse
 from expert.engine.cases.answers import read_value
-from expert.engine.cases.instances import CaseReader, Instance
+from expert.engine.cases.instances import Instance
+from expert.engine.compiled import CompiledKB
 from expert.engine.forward.readout import certainties
 from expert.engine.forward.state import State
 from expert.errors import RuleError
@@ -40,24 +41,23 @@ _LIKELY_DAYS = range(date(1800, 1, 1).toordinal(), date(2200, 1, 1).toordinal())
 class BoundaryCases:
     def __init__(self, answers: AnswerSpace) -> None:
         self._answers, self._random = answers, Random(0)
-        kbs = answers.kbs
-        self._all = [each for kb in kbs for each in boundaries_in(kb)]
-        self._differing = differing(self._all, kbs[0], kbs[-1])
-        sources = {each.inputs for each in self._differing}
-        self._earliest = [
-            each for each in self._differing if not any(inputs < each.inputs for inputs in sources)
-        ]
-        self._later = [each for each in self._differing if len(each.inputs) > 1] or self._differing
+        kbs, deadline = answers.kbs, answers.script.deadline
+        self._inputs = list(dict.fromkeys(each for kb in kbs for each in kb.evaluator.plan.node_map.inputs))
+        bits = {attribute: 1 << place for place, attribute in enumerate(self._inputs)}
+        self._all = [each for kb in kbs for each in boundaries_in(kb, bits, deadline)]
+        self._differing = differing(self._all, kbs[0], kbs[-1]) if len(kbs) > 1 else []
+        self._earliest = earliest(self._differing, deadline)
+        self._later = [each for each in self._differing if each.inputs.bit_count() > 1] or self._differing
         self._last_hits: dict[tuple[Boundary, int], Case] = {}
         """The answers with which each boundary was last reached."""
         self._limits: dict[str, set[float]] = defaultdict(set)
         """For each input, the constants that it is compared with, directly or not."""
+        ordered = sum(bit for attribute, bit in bits.items() if attribute.type.is_ordered)
         for kb, node, inputs in self._all:
             graph = kb.evaluator.plan.graph
             constants = [graph.constants[ref] for ref in graph.args[node] if ref in graph.constants]
-            scalars = [each for each in inputs if each.type.is_ordered]
-            for attribute in scalars if len(scalars) <= 2 else ():
-                self._limits[fold(attribute.name)].update(filter(math.isfinite, constants))
+            for place in set_bits(inputs & ordered) if (inputs & ordered).bit_count() <= 2 else ():
+                self._limits[fold(self._inputs[place].name)].update(filter(math.isfinite, constants))
         new, old = _written_limits(kbs[0]), _written_limits(kbs[-1])
         self._changed_limits = [limit for _, limit in (new - old) + (old - new)]
         """These include the limits in rules with variables, which are not in the graph."""
@@ -69,10 +69,8 @@ class BoundaryCases:
         """
         random = self._random
         for case, count in near_misses:
-            complete = self._random_case(count) | {
-                key: each for key, each in case.items() if each is not None
-            }
-            yield from self._propagate(complete, count, deadline)
+            known = {key: each for key, each in case.items() if each is not None}
+            yield from self._propagate(self._random_case(count) | known, count, deadline)
         while True:
             count = random.choice([1, 1, 2])
             cases = [self._random_case(count)]
@@ -97,9 +95,8 @@ class BoundaryCases:
                 yield case
 
     def _some_answers(self, count: int) -> Case:
-        places = self._random.choices(
-            list(self._answers.inputs_by_instance(count)), k=self._random.randint(1, 3)
-        )
+        inputs = list(self._answers.inputs_by_instance(count))
+        places = self._random.choices(inputs, k=self._random.randint(1, 3))
         return {key_of(attribute, path): self._random_answer(attribute) for attribute, path in places}
 
     def _toward_boundary(self, case: Case, count: int) -> Case:
@@ -115,7 +112,8 @@ class BoundaryCases:
 
     def _keys(self, boundary: Boundary, count: int) -> dict[str, Attribute]:
         """The answers that the boundary depends on."""
-        inputs = sorted(map(self._answers.shared, boundary.inputs), key=lambda each: each.name)
+        shared = (self._answers.shared(self._inputs[place]) for place in set_bits(boundary.inputs))
+        inputs = sorted(shared, key=lambda each: each.name)
         return {key_of(each, path): each for each in inputs for path in paths_of(each.context, count)}
 
     def _nudge(self, attribute: Attribute, answer: Any) -> Any:
@@ -125,13 +123,10 @@ class BoundaryCases:
 
     def _random_case(self, count: int) -> Case:
         """A case with all the answers, or now and then without a few, which brings in their defaults."""
-        answers, unknown = self._answers, self._random.choice([0, 0, 0.2])
-        return answers.instance_answers(count) | {
-            key_of(attribute, path): None
-            if self._random.random() < unknown
-            else self._random_answer(attribute)
-            for attribute, path in answers.inputs_by_instance(count)
-        }
+        random, unknown = self._random, self._random.choice([0, 0, 0.2])
+        return self._answers.make_case(
+            count, lambda each, _: None if random.random() < unknown else self._random_answer(each)
+        )
 
     def _random_answer(self, attribute: Attribute) -> Any:
         random, answers = self._random, self._answers
@@ -146,9 +141,8 @@ class BoundaryCases:
         if limits and random.random() < (0.5 if own else 0.2):
             number = random.choice(limits) + random.choice([0, random.choice(_OFFSETS)])
         elif attribute.type is DATE:
-            number = (
-                random.choice(limits or [date(2020, 1, 1).toordinal()]) + random.choice([-1, 1]) * size * 3
-            )
+            near = random.choice(limits or [date(2020, 1, 1).toordinal()])
+            number = near + random.choice([-1, 1]) * size * 3
         elif high - low <= 1000:
             number = round(random.uniform(low, high), 0 if high - low > 10 else 3)
         else:
@@ -192,19 +186,16 @@ class BoundaryCases:
             root = number - found * (number - before) / (found - distance)
             if not math.isfinite(root):
                 return
-            before, distance, answer = (
-                number,
-                found,
-                self._answers.as_answer(attribute, float(f"{root:.15g}")),
-            )
+            before, distance = number, found
+            answer = self._answers.as_answer(attribute, float(f"{root:.15g}"))
 
 
-def _evaluated(kb: KnowledgeBase, case: Case) -> tuple[State, Instance]:
-    root = CaseReader(kb.program).read(restricted_to(kb, case))
+def _evaluated(kb: CompiledKB, case: Case) -> tuple[State, Instance]:
+    root = kb.case_reader.read(restricted_to(kb, case))
     return kb.evaluator.run([root], None), root
 
 
-def _disagreements(kbs: Sequence[KnowledgeBase], case: Case) -> int:
+def _disagreements(kbs: Sequence[CompiledKB], case: Case) -> int:
     """Counts the attributes, goals or not, of which two versions conclude different things."""
     if len(kbs) < 2:
         return 0
@@ -243,7 +234,7 @@ def _number(attribute: Attribute, answer: Any) -> float | None:
     return attribute.type.encode(read_value(attribute, answer) if isinstance(answer, str) else answer)
 
 
-def _written_limits(kb: KnowledgeBase) -> Counter[tuple[str, float]]:
+def _written_limits(kb: CompiledKB) -> Counter[tuple[str, float]]:
     """Counts each comparison as it is written, with each of its constants."""
     return Counter(
         (unparse(comparison), each.type.encode(each.value))

@@ -3,21 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from expert.authoring.verifying.arithmetic import rounded
-from expert.authoring.verifying.smtlib import TRUE, Script, absolute, negated, real
+from expert.authoring.verifying.smtlib import TRUE, absolute, negated, real
 from expert.authoring.verifying.values import (
     NodeValue,
     Symbolic,
-    above,
-    apply_to_all,
-    as_number,
+    ValueScript,
     constant,
-    either,
     is_small,
-    maximum,
-    minimum,
-    minus,
-    select,
-    where,
 )
 from expert.operators.base import Operator
 from expert.operators.certainty import (
@@ -35,36 +27,36 @@ _NOISE = real(1e-12)
 """More than rounding can move a certainty."""
 
 
-def shown_above(script: Script, value: NodeValue, level: float) -> str:
+def shown_above(script: ValueScript, value: NodeValue, level: float) -> str:
     """Whether it is above the level once it is rounded for a result."""
     if isinstance(value, Symbolic):
-        return above(script, Symbolic(TRUE, rounded(script, value.term, _NOISE)), level)
-    return where(script, value, lambda each: each > 0 and round_one_cf(each) > level)
+        return script.above(Symbolic(TRUE, rounded(script, value.term, _NOISE)), level)
+    return script.where(value, lambda each: each > 0 and round_one_cf(each) > level)
 
 
-def is_certain(script: Script, value: NodeValue) -> str:
-    return above(script, value, NEARLY_CERTAIN)
+def is_certain(script: ValueScript, value: NodeValue) -> str:
+    return script.above(value, NEARLY_CERTAIN)
 
 
-def scaled(script: Script, first: NodeValue, second: NodeValue) -> NodeValue:
+def scaled(script: ValueScript, first: NodeValue, second: NodeValue) -> NodeValue:
     """Taking a listed operand value by value keeps it linear."""
     first, second = sorted([first, second], key=lambda each: isinstance(each, dict))
-    term = as_number(script, first).term
+    term = script.as_number(first).term
     if isinstance(second, Symbolic):
         return Symbolic(TRUE, rounded(script, f"(* {term} {second.term})", _NOISE))
-    exact = {0.0: _ZERO, 1.0: first, -1.0: minus(script, first)}
+    exact = {0.0: _ZERO, 1.0: first, -1.0: script.minus(first)}
     result: NodeValue = _ZERO
     for factor, guard in second.items():
         product = exact.get(factor) or Symbolic(TRUE, rounded(script, f"(* {term} {real(factor)})", _NOISE))
-        result = select(script, guard, product, result)
+        result = script.select(guard, product, result)
     return result
 
 
-def _combined(script: Script, *sizes: NodeValue) -> NodeValue:
+def _combined(script: ValueScript, *sizes: NodeValue) -> NodeValue:
     """Only a certain contribution makes a certainty, and evidence on one side is at least its strongest."""
     sides = sizes[0::2], sizes[1::2]
     proved, refuted = (script.any(is_certain(script, each) for each in side) for side in sides)
-    pro, con = (as_number(script, maximum(script, [_ZERO, *side])).term for side in sides)
+    pro, con = (script.as_number(script.maximum([_ZERO, *side])).term for side in sides)
 
     def allowed(name: str) -> str:
         return (
@@ -74,30 +66,30 @@ def _combined(script: Script, *sizes: NodeValue) -> NodeValue:
         )
 
     unsure = Symbolic(TRUE, script.free("Real", ("combined", repr(sizes)), allowed))
-    sure = select(script, script.all([proved, refuted]), _ZERO, either(script, proved))
-    return select(script, script.any([proved, refuted]), sure, unsure)
+    sure = script.select(script.all([proved, refuted]), _ZERO, script.either(proved))
+    return script.select(script.any([proved, refuted]), sure, unsure)
 
 
-def _exclusive(script: Script, own: NodeValue, certain_count: NodeValue) -> NodeValue:
-    loses = script.all([above(script, certain_count), negated(is_certain(script, own))])
-    return select(script, loses, constant(-1.0), own)
+def _exclusive(script: ValueScript, own: NodeValue, certain_count: NodeValue) -> NodeValue:
+    loses = script.all([script.above(certain_count), negated(is_certain(script, own))])
+    return script.select(loses, constant(-1.0), own)
 
 
-def _strength(script: Script, value: NodeValue) -> NodeValue:
-    defined, term = as_number(script, value)
+def _strength(script: ValueScript, value: NodeValue) -> NodeValue:
+    defined, term = script.as_number(value)
     fits = script.all([defined, script.named("Bool", f"(<= {absolute(term)} {real(1 + 1e-14)})")])
-    clipped = maximum(script, [minimum(script, [Symbolic(TRUE, term), _ONE]), constant(-1.0)])
-    return select(script, fits, clipped, _ZERO)
+    clipped = script.maximum([script.minimum([Symbolic(TRUE, term), _ONE]), constant(-1.0)])
+    return script.select(fits, clipped, _ZERO)
 
 
-def _as_number(script: Script, value: NodeValue) -> NodeValue:
-    return Symbolic(TRUE, rounded(script, as_number(script, value).term, real(2e-9)))
+def _as_number(script: ValueScript, value: NodeValue) -> NodeValue:
+    return Symbolic(TRUE, rounded(script, script.as_number(value).term, real(2e-9)))
 
 
-def exceeds(script: Script, pair: Sequence[NodeValue]) -> str:
+def exceeds(script: ValueScript, pair: Sequence[NodeValue]) -> str:
     if is_small(pair):
-        return above(script, apply_to_all(script, lambda x: x[0] - x[1], pair))
-    first, second = (as_number(script, each).term for each in pair)
+        return script.above(script.apply_to_all(lambda x: x[0] - x[1], pair))
+    first, second = (script.as_number(each).term for each in pair)
     return script.named("Bool", f"(> {first} {second})")
 
 

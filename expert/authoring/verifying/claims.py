@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from expert.api.knowledge_base import KnowledgeBase, build_kb
 from expert.api.result import Result
 from expert.authoring.verifying.answer_space import Case, InstancePath, has_relations, paths_of
 from expert.authoring.verifying.certainties import shown_above
 from expert.authoring.verifying.graph_encoder import PREDICATES, GraphEncoder
 from expert.authoring.verifying.predicates import reads_only_facts
 from expert.authoring.verifying.smtlib import FALSE, negated
-from expert.authoring.verifying.values import above, is_defined
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.program.declarations import Attribute, Goal, Query
-from expert.engine.cases.instances import CaseReader
-from expert.engine.compiled import compiled_kb
-from expert.engine.evaluation import EvaluatedCase
+from expert.engine.compiled import CompiledKB
 from expert.engine.forward.readout import format_held_value
 from expert.errors import Contradiction, LoadError, RuleError
 from expert.language.parser import parse_cell
@@ -30,36 +26,29 @@ CERTAIN_OR_UNKNOWN = "answers that are certain or unknown"
 class Replay:
     """The engine's run of a case."""
 
-    def __init__(self, kb: KnowledgeBase, case: Case) -> None:
+    def __init__(self, kb: CompiledKB, case: Case) -> None:
         self.kb, self.case, self.error = kb, case, ""
         try:
-            self.evaluated = EvaluatedCase(
-                compiled_kb(kb).evaluator, CaseReader(compiled_kb(kb).program).read(case)
-            )
-            self.result = Result(compiled_kb(kb), self.evaluated, None)
+            self.evaluated = kb.evaluate_answers(case, kb.evaluator)
+            self.result = Result(kb, self.evaluated, None)
             self.error = next((f"pending: {each}" for each in self.result.pending), "")
         except (Contradiction, RuleError) as error:
             self.error = str(error)
 
     def held(self, attribute: Attribute) -> dict[str, str | None]:
         """What holds of the attribute, by the key of each instance."""
-        instances = self.evaluated.case.descendants(attribute.context)
-        return {
-            each.key(attribute): format_held_value(self.evaluated.state, attribute, each)
-            for each in instances
-        }
+        state, instances = self.evaluated.state, self.evaluated.case.descendants(attribute.context)
+        return {each.key(attribute): format_held_value(state, attribute, each) for each in instances}
 
     def positives(self, ref: Ref) -> list[bool]:
-        instances = self.evaluated.case.descendants(
-            compiled_kb(self.kb).evaluator.plan.graph.contexts[node_of(ref)]
-        )
+        instances = self.evaluated.case.descendants(self.kb.evaluator.plan.graph.contexts[node_of(ref)])
         return [self.evaluated.state.read(ref, each) > 0 for each in instances]
 
     def is_complete(self) -> bool:
         given = {key.casefold() for key, answer in self.case.items() if answer is not None}
         return all(
             key.casefold() in given or (_waits_for_rules(attribute) and held is not None)
-            for attribute in compiled_kb(self.kb).program.inputs
+            for attribute in self.kb.program.inputs
             for key, held in self.held(attribute).items()
         )
 
@@ -77,7 +66,7 @@ def positives(encoder: GraphEncoder, ref: Ref, are_wanted: bool = True) -> list[
     """For each instance, whether it exists and the node is positive there, or else is not."""
     script, context, found = encoder.script, encoder.graph.contexts[node_of(ref)], []
     for path in paths_of(context, encoder.count):
-        positive = above(script, encoder.value(ref, path))
+        positive = script.above(encoder.value(ref, path))
         found.append(
             script.all([encoder.exists(context, path), positive if are_wanted else negated(positive)])
         )
@@ -99,7 +88,7 @@ def concluded(encoder: GraphEncoder, attribute: Attribute, path: InstancePath) -
     """Whether something holds of the attribute, as `word_held` has it."""
     script, program = encoder.script, encoder.program
     if None in attribute.slots and (scalar := encoder.node_map.slots[attribute.slots[None]].scalar):
-        defined = is_defined(script, encoder.value(scalar.best.value, path))
+        defined = script.is_defined(encoder.value(scalar.best.value, path))
         return script.all([defined, holds(encoder, scalar.certainty, path, program.cutoff)])
     refs = certainties_of(encoder, attribute)
     found = []
@@ -145,7 +134,7 @@ def _without_violations(encoder: GraphEncoder, formula: str) -> str:
 class Claim:
     covers = CERTAIN_OR_UNKNOWN
 
-    def __init__(self, name: str, text: str, *kbs: KnowledgeBase) -> None:
+    def __init__(self, name: str, text: str, *kbs: CompiledKB) -> None:
         self.name, self.text, self.kbs = name, text, kbs
         self.not_encoded: list[str] = []
         """What its formula leaves out, so that the solver cannot prove it."""
@@ -166,7 +155,7 @@ class Claim:
 
 
 class Consistent(Claim):
-    def __init__(self, kb: KnowledgeBase) -> None:
+    def __init__(self, kb: CompiledKB) -> None:
         super().__init__("consistent", "no answers cause a contradiction or an error in a rule", kb)
 
     def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
@@ -179,7 +168,7 @@ class Consistent(Claim):
 class Concludes(Claim):
     covers = "complete answers that are certain"
 
-    def __init__(self, kb: KnowledgeBase, goal: Goal) -> None:
+    def __init__(self, kb: CompiledKB, goal: Goal) -> None:
         super().__init__("concludes", f"complete answers give {goal.name} a conclusion", kb)
         self.goal = goal
         self.not_encoded = [] if isinstance(goal, Attribute) else [PREDICATES]
@@ -188,7 +177,7 @@ class Concludes(Claim):
         if (
             not isinstance(self.goal, Query)
             or not reads_only_facts(self.goal)
-            or compiled_kb(self.kbs[0]).program.functions
+            or self.kbs[0].program.functions
         ):
             return None
         replay = Replay(self.kbs[0], {})
@@ -220,12 +209,10 @@ class Concludes(Claim):
 class Property(Claim):
     """It must hold when the answers are complete, and must not be false when some are unknown."""
 
-    def __init__(self, kb: KnowledgeBase, premise: str) -> None:
+    def __init__(self, kb: CompiledKB, premise: str) -> None:
         premise = " ".join(premise.splitlines()).strip()
         super().__init__("property", premise, _with_stop_conditions(kb, premise))
-        self._true, self._false = (
-            ref for _, ref in compiled_kb(self.kbs[0]).evaluator.plan.node_map.stops[-2:]
-        )
+        self._true, self._false = (ref for _, ref in self.kbs[0].evaluator.plan.node_map.stops[-2:])
 
     def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
         (encoder,), script = encoders, encoders[0].script
@@ -243,14 +230,14 @@ class Property(Claim):
         return None
 
 
-def _with_stop_conditions(kb: KnowledgeBase, premise: str) -> KnowledgeBase:
+def _with_stop_conditions(kb: CompiledKB, premise: str) -> CompiledKB:
     """The knowledge base with a `stop` for the premise and one for its negation. They change no value."""
     sources = Sources()
     parse_cell(Token("CELL", premise, sources.add("<property>", premise)), "query", sources)
     sources.raise_errors()
-    text = f"{compiled_kb(kb).spec.bundle.text}\nstop when (\n{premise}\n)\nstop when not (\n{premise}\n)\n"
+    text = f"{kb.spec.bundle.text}\nstop when (\n{premise}\n)\nstop when not (\n{premise}\n)\n"
     try:
-        return build_kb(replace(compiled_kb(kb).spec, bundle=replace(compiled_kb(kb).spec.bundle, text=text)))
+        return CompiledKB(replace(kb.spec, bundle=replace(kb.spec.bundle, text=text)))
     except LoadError as error:
         moved = (replace(each, file="<property>", line=1) for each in error.diagnostics)
         raise LoadError(dict.fromkeys(moved)) from None

@@ -6,7 +6,6 @@ from itertools import groupby
 
 import numpy as np
 
-from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.verifying.abstractions import Abstractions
 from expert.authoring.verifying.answer_space import AnswerSpace, InstancePath, paths_of
 from expert.authoring.verifying.arithmetic import ARITHMETIC
@@ -18,23 +17,13 @@ from expert.authoring.verifying.values import (
     NodeValue,
     Symbolic,
     Unencodable,
-    above,
-    apply_to_all,
     constant,
-    either,
-    is_defined,
     is_small,
-    maximum,
-    merge_certain,
-    merge_guards,
-    minimum,
-    minus,
-    select,
 )
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import ModelStep
 from expert.compiler.program.declarations import Attribute, Context
-from expert.engine.compiled import compiled_kb
+from expert.engine.compiled import CompiledKB
 from expert.operators.base import EvalContext, External, Operator, Ref
 from expert.operators.best_value import BestValue
 from expert.operators.certainty import (
@@ -72,8 +61,8 @@ PREDICATES = "predicates and rules with variables"
 class GraphEncoder:
     """With `any_length`, the instances stand for a list of any length. See `instances_needed`."""
 
-    def __init__(self, kb: KnowledgeBase, answers: AnswerSpace, count: int, any_length: bool = False) -> None:
-        self.program, self.plan = compiled_kb(kb).program, compiled_kb(kb).evaluator.plan
+    def __init__(self, kb: CompiledKB, answers: AnswerSpace, count: int, any_length: bool = False) -> None:
+        self.program, self.plan = kb.program, kb.evaluator.plan
         self.graph, self.node_map = self.plan.graph, self.plan.node_map
         self.answers, self.script, self.count = answers, answers.script, count
         self.any_length = any_length
@@ -169,7 +158,7 @@ class GraphEncoder:
     def _at(self, ref: Ref, path: InstancePath) -> NodeValue:
         depth = len(self.graph.contexts[node_of(ref)].lineage()) - 1
         value = self._values[node_of(ref), path[:depth]]
-        return value if ref >= 0 else minus(self.script, value)
+        return value if ref >= 0 else self.script.minus(value)
 
     def _node_instances(self, nodes: Iterable[int]) -> list[tuple[int, InstancePath]]:
         return [(node, path) for node in nodes for path in paths_of(self.graph.contexts[node], self.count)]
@@ -203,7 +192,7 @@ class GraphEncoder:
             for node, path in carried:
                 pair = [self._at(self.graph.args[node][0], path), self._values[node, path]]
                 growth.append(exceeds(script, pair))
-                self._values[node, path] = maximum(script, pair)
+                self._values[node, path] = script.maximum(pair)
         self._growing[nodes[0]] = script.any(growth)
 
     def _translate(self, node: int, path: InstancePath) -> NodeValue:
@@ -213,7 +202,7 @@ class GraphEncoder:
             subject = self.plan.subjects.get(node)
             if isinstance(subject, Attribute):
                 return self._answer(subject, node, path)
-            return either(script, self.is_closed(subject, path), 1.0, 0.0) if subject else constant(param)
+            return script.either(self.is_closed(subject, path), 1.0, 0.0) if subject else constant(param)
         if isinstance(operator, Reduce):
             return self._gathered(node, operator, path)
         if isinstance(operator, ModelStep) and not param and _allows_all(operator):
@@ -235,11 +224,11 @@ class GraphEncoder:
         ):
             # A few texts stand for all that could be answered, which will only do for finding a case.
             self._not_encoded[node] = _name_of(operator)
-            return select(script, EXACT, self._apply(operator, args), self._abstract(node, path))
+            return script.select(EXACT, self._apply(operator, args), self._abstract(node, path))
         if operator is COMBINE:
             arity = self._arities[self.graph.contexts[node].index, self.plan.rows[node]]
             args += [constant(0.0)] * (arity - len(args))
-            args[0::2], args[1::2] = (merge_certain(script, args[side::2]) for side in (0, 1))
+            args[0::2], args[1::2] = (script.merge_certain(args[side::2]) for side in (0, 1))
         return self._apply(operator, args, param)
 
     def _apply(self, operator: Operator, args: Sequence[NodeValue], param: float = 0.0) -> NodeValue:
@@ -249,41 +238,37 @@ class GraphEncoder:
         if operator is IDENTITY or isinstance(operator, Broadcast):
             return args[0]
         if operator is NEGATE:
-            return minus(script, args[0])
+            return script.minus(args[0])
         if operator is AND:
-            return minimum(script, args)
+            return script.minimum(args)
         if operator is SELECT:
-            return select(script, above(script, args[0]), args[1], args[2])
+            return script.select(script.above(args[0]), args[1], args[2])
         if operator is ABOVE:
-            return either(script, above(script, args[0], param))
+            return script.either(script.above(args[0], param))
         if operator is MASK_ON_ERROR:
-            return select(script, above(script, args[1]), constant(param), args[0])
+            return script.select(script.above(args[1]), constant(param), args[0])
         if operator is DEFINED:
-            return either(script, is_defined(script, args[0]), 1.0, 0.0)
+            return script.either(script.is_defined(args[0]), 1.0, 0.0)
         if isinstance(operator, BestValue):
             return best_value(script, operator, args, param)
         if operator is COUNT_CERTAIN:
             certain_count: NodeValue = constant(0.0)
             for each in args:
-                certain_count = apply_to_all(
-                    script,
-                    lambda x: x[0] + x[1],
-                    [certain_count, either(script, is_certain(script, each), 1.0, 0.0)],
-                )
+                one = script.either(is_certain(script, each), 1.0, 0.0)
+                certain_count = script.apply_to_all(lambda x: x[0] + x[1], [certain_count, one])
             return certain_count
         if isinstance(operator, Fire):
-            args = [minimum(script, args)]
+            args = [script.minimum(args)]
             if isinstance(args[0], Symbolic):
                 size = scaled(script, args[0], constant(param))
-                return select(script, above(script, args[0], operator.cutoff), size, constant(0.0))
-        if not is_small(args) and (
-            translation := ARITHMETIC.get(operator) or SYMBOLIC_CERTAINTIES.get(operator)
-        ):
+                return script.select(script.above(args[0], operator.cutoff), size, constant(0.0))
+        translation = ARITHMETIC.get(operator) or SYMBOLIC_CERTAINTIES.get(operator)
+        if translation and not is_small(args):
             return translation(script, *args)
         if not is_small(args) and isinstance(operator, Arithmetic | PythonCall):
             raise Unencodable(_name_of(operator))
-        return apply_to_all(
-            script, lambda x: operator.value(x[:, None], np.array([[param]]), self._eval_context)[0], args
+        return script.apply_to_all(
+            lambda x: operator.value(x[:, None], np.array([[param]]), self._eval_context)[0], args
         )
 
     def _eligibility(self, operator: Eligibility, row: int, path: InstancePath) -> NodeValue:
@@ -292,10 +277,10 @@ class GraphEncoder:
         for other in operator.policy.blockers(row):
             premise = self._at(operator.premises[other], path)
             if operator.policy.must_fail(other, row):
-                clear.append(above(script, minus(script, premise), operator.cutoff))
+                clear.append(script.above(script.minus(premise), operator.cutoff))
             else:
-                clear.append(negated(above(script, premise, operator.cutoff)))
-        return either(script, script.all(clear))
+                clear.append(negated(script.above(premise, operator.cutoff)))
+        return script.either(script.all(clear))
 
     def _impossibility(self, step: ModelStep, path: InstancePath) -> NodeValue:
         """The model rules nothing out, so it takes evidence against every state of a variable."""
@@ -304,7 +289,7 @@ class GraphEncoder:
             refs for link, refs in step.links if link.variable.states and not link.variable.over_time
         )
         denials = ([is_certain(script, self._at(~ref, path)) for ref in refs] for refs in variables)
-        return either(script, script.any(map(script.all, denials)), 1.0, 0.0)
+        return script.either(script.any(map(script.all, denials)), 1.0, 0.0)
 
     def _gathered(self, node: int, operator: Reduce, path: InstancePath) -> NodeValue:
         context, nothing = self.program.contexts[operator.context], constant(operator.identity)
@@ -315,7 +300,7 @@ class GraphEncoder:
             reduced = self._abstractions.total(_list_key(context, path), items)
         else:
             reduced = self._reduced(operator, items)
-        return select(self.script, self._list_is("filled", context, path), reduced, nothing)
+        return self.script.select(self._list_is("filled", context, path), reduced, nothing)
 
     def _reduced(self, operator: Reduce, items: list[NodeValue]) -> NodeValue:
         if operator.ufunc in (np.add, np.minimum):
@@ -323,8 +308,8 @@ class GraphEncoder:
         script, best = self.script, items[0]
         for item in items[1:]:
             both = self._apply(LOWEST if operator.ufunc is np.fmin else HIGHEST, [best, item])
-            best = select(
-                script, is_defined(script, best), select(script, is_defined(script, item), both, best), item
+            best = script.select(
+                script.is_defined(best), script.select(script.is_defined(item), both, best), item
             )
         return best
 
@@ -334,13 +319,13 @@ class GraphEncoder:
             raise Unencodable(f"the answer to {attribute.name}")
         known = answers.known(attribute, path)
         if node in (inputs.answered, inputs.certainty):
-            return either(script, known, 1.0, self.graph.params[node])
+            return script.either(known, 1.0, self.graph.params[node])
         if node == inputs.value and attribute.type.is_ordered:
             return Symbolic(known, answers.amount(attribute, path))
         if node == inputs.value:
             chosen = answers.chosen(attribute, path).items()
-            texts = merge_guards(script, ((self.codec.encode(text), guard) for text, guard in chosen))
-            return select(script, known, texts, constant(UNKNOWN))
+            texts = script.merge_guards(((self.codec.encode(text), guard) for text, guard in chosen))
+            return script.select(known, texts, constant(UNKNOWN))
         if inputs.value is not None:
             return constant(0.0)  # It is only read where the answer is another value.
         value = next(value for value, each in inputs.certainties.items() if each == node)
@@ -350,16 +335,15 @@ class GraphEncoder:
             open_ = script.any(tick for each, tick in ticked if each in attribute.ancestors(str(value)))
         else:
             yes, open_ = answers.chosen(attribute, path).get(value, FALSE), FALSE
-        given = select(script, yes, constant(1.0), either(script, open_, 0.0, -1.0))
-        return select(script, known, given, constant(0.0))
+        given = script.select(yes, constant(1.0), script.either(open_, 0.0, -1.0))
+        return script.select(known, given, constant(0.0))
 
     def _abstract(self, node: int, path: InstancePath) -> NodeValue:
         graph = self.graph
         if isinstance(subject := self.plan.subjects.get(node), Attribute):
             is_value = node == self.node_map.inputs[subject].value
-            return (self._abstractions.number if is_value else self._abstractions.certainty)(
-                (self, node, path)
-            )
+            make = self._abstractions.number if is_value else self._abstractions.certainty
+            return make((self, node, path))
         args = [self._at(ref, path) for ref in graph.args[node]]
         return self._abstractions.result(node, path, args)
 

@@ -42,8 +42,8 @@ def has_one_value(conclusion: object) -> bool:
             case terms.BindsValue(attribute, terms.Variable() as variable):
                 if None in attribute.slots and not (attribute.concluded or attribute.default):
                     fixed.add(variable)
-            case terms.Compare("=", [terms.Variable() as variable, terms.BindingAggregate() as tally]):
-                if fixed.issuperset(terms.free_variables(tally)) and _is_only_bound_by(
+            case terms.Compare("=", [terms.Variable() as variable, terms.BindingAggregate() as total]):
+                if fixed.issuperset(terms.free_variables(total)) and _is_only_bound_by(
                     variable, condition, conclusion
                 ):
                     fixed.add(variable)

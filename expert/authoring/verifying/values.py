@@ -40,47 +40,10 @@ def constant(value: float) -> Enumerated:
     return {value if value == value else UNKNOWN: TRUE}
 
 
-def merge_guards(script: Script, pairs: Iterable[tuple[float, str]]) -> Enumerated:
-    guards = defaultdict(list)
-    for value, guard in pairs:
-        if guard != FALSE:
-            guards[value if value == value else UNKNOWN].append(guard)
-    return {value: script.any(each) if len(guards) > 1 else TRUE for value, each in guards.items()}
-
-
-def either(script: Script, condition: str, then: float = 1.0, otherwise: float = -1.0) -> Enumerated:
-    return merge_guards(script, [(then, condition), (otherwise, negated(condition))])
-
-
-def one_of(script: Script, key: Hashable, count: int) -> list[str]:
-    """Formulas of which any one may be the true one."""
-    guards, rest = [], TRUE
-    for place in range(count - 1):
-        chosen = script.free("Bool", (key, place))
-        guards.append(script.all([rest, chosen]))
-        rest = script.all([rest, negated(chosen)])
-    return [*guards, rest]
-
-
 def enumerated(value: NodeValue) -> Enumerated:
     if isinstance(value, Symbolic):
         raise Unencodable("values that compete with certainties that cannot be listed")
     return value
-
-
-def where(script: Script, value: NodeValue, test: Callable[[float], bool]) -> str:
-    passing = [guard for each, guard in enumerated(value).items() if test(each)]
-    return TRUE if len(passing) == len(value) else script.any(passing)
-
-
-def above(script: Script, value: NodeValue, level: float = 0.0) -> str:
-    if isinstance(value, Symbolic):
-        return script.all([value.defined, script.named("Bool", f"(> {value.term} {real(level)})")])
-    return where(script, value, lambda each: each > level)
-
-
-def is_defined(script: Script, value: NodeValue) -> str:
-    return value.defined if isinstance(value, Symbolic) else where(script, value, math.isfinite)
 
 
 def is_small(args: Sequence[NodeValue]) -> bool:
@@ -90,84 +53,110 @@ def is_small(args: Sequence[NodeValue]) -> bool:
     )
 
 
-def apply_to_all(script: Script, function: Callable[[Array], Array], args: Sequence[NodeValue]) -> Enumerated:
-    """Applies a function of `x[argument, combination]` to every combination of the arguments' values."""
-    cases = [enumerated(each) for each in args]
-    if not is_small(cases):
-        raise Unencodable("so many combinations of uncertain evidence")
-    with np.errstate(all="ignore"):
-        results = function(np.array(list(product(*cases)), float).T.copy()).tolist()
-    guards = map(script.all, product(*(each.values() for each in cases)))
-    return merge_guards(script, zip(results, guards, strict=True))
+class ValueScript(Script):
+    """A script that also builds and tests the values of nodes."""
 
+    def merge_guards(self, pairs: Iterable[tuple[float, str]]) -> Enumerated:
+        guards = defaultdict(list)
+        for value, guard in pairs:
+            if guard != FALSE:
+                guards[value if value == value else UNKNOWN].append(guard)
+        return {value: self.any(each) if len(guards) > 1 else TRUE for value, each in guards.items()}
 
-def as_number(script: Script, value: NodeValue) -> Symbolic:
-    if isinstance(value, Symbolic):
-        return value
-    finite = [(real(each), guard) for each, guard in value.items() if math.isfinite(each)]
-    term = finite.pop()[0] if finite else "0.0"
-    for each, guard in finite:
-        term = script.if_then_else("Real", guard, each, term)
-    return Symbolic(is_defined(script, value), term)
+    def either(self, condition: str, then: float = 1.0, otherwise: float = -1.0) -> Enumerated:
+        return self.merge_guards([(then, condition), (otherwise, negated(condition))])
 
+    def one_of(self, key: Hashable, count: int) -> list[str]:
+        """Formulas of which any one may be the true one."""
+        guards, rest = [], TRUE
+        for place in range(count - 1):
+            chosen = self.free("Bool", (key, place))
+            guards.append(self.all([rest, chosen]))
+            rest = self.all([rest, negated(chosen)])
+        return [*guards, rest]
 
-def minus(script: Script, value: NodeValue) -> NodeValue:
-    if isinstance(value, Symbolic):
-        return Symbolic(value.defined, f"(- {value.term})")
-    return merge_guards(script, ((-each, guard) for each, guard in value.items()))
+    def where(self, value: NodeValue, test: Callable[[float], bool]) -> str:
+        passing = [guard for each, guard in enumerated(value).items() if test(each)]
+        return TRUE if len(passing) == len(value) else self.any(passing)
 
+    def above(self, value: NodeValue, level: float = 0.0) -> str:
+        if isinstance(value, Symbolic):
+            return self.all([value.defined, self.named("Bool", f"(> {value.term} {real(level)})")])
+        return self.where(value, lambda each: each > level)
 
-def select(script: Script, condition: str, then: NodeValue, otherwise: NodeValue) -> NodeValue:
-    if condition in (TRUE, FALSE):
-        return then if condition == TRUE else otherwise
-    if isinstance(then, dict) and isinstance(otherwise, dict):
-        sides = (condition, then), (negated(condition), otherwise)
-        return merge_guards(
-            script,
-            ((each, script.all([side, guard])) for side, cases in sides for each, guard in cases.items()),
+    def is_defined(self, value: NodeValue) -> str:
+        return value.defined if isinstance(value, Symbolic) else self.where(value, math.isfinite)
+
+    def apply_to_all(self, function: Callable[[Array], Array], args: Sequence[NodeValue]) -> Enumerated:
+        """Applies a function of `x[argument, combination]` to every combination of the arguments' values."""
+        cases = [enumerated(each) for each in args]
+        if not is_small(cases):
+            raise Unencodable("so many combinations of uncertain evidence")
+        with np.errstate(all="ignore"):
+            results = function(np.array(list(product(*cases)), float).T.copy()).tolist()
+        guards = map(self.all, product(*(each.values() for each in cases)))
+        return self.merge_guards(zip(results, guards, strict=True))
+
+    def as_number(self, value: NodeValue) -> Symbolic:
+        if isinstance(value, Symbolic):
+            return value
+        finite = [(real(each), guard) for each, guard in value.items() if math.isfinite(each)]
+        term = finite.pop()[0] if finite else "0.0"
+        for each, guard in finite:
+            term = self.if_then_else("Real", guard, each, term)
+        return Symbolic(self.is_defined(value), term)
+
+    def minus(self, value: NodeValue) -> NodeValue:
+        if isinstance(value, Symbolic):
+            return Symbolic(value.defined, f"(- {value.term})")
+        return self.merge_guards(((-each, guard) for each, guard in value.items()))
+
+    def select(self, condition: str, then: NodeValue, otherwise: NodeValue) -> NodeValue:
+        if condition in (TRUE, FALSE):
+            return then if condition == TRUE else otherwise
+        if isinstance(then, dict) and isinstance(otherwise, dict):
+            sides = (condition, then), (negated(condition), otherwise)
+            return self.merge_guards(
+                ((each, self.all([side, guard])) for side, cases in sides for each, guard in cases.items()),
+            )
+        first, second = self.as_number(then), self.as_number(otherwise)
+        return Symbolic(
+            self.if_then_else("Bool", condition, first.defined, second.defined),
+            self.if_then_else("Real", condition, first.term, second.term),
         )
-    first, second = as_number(script, then), as_number(script, otherwise)
-    return Symbolic(
-        script.if_then_else("Bool", condition, first.defined, second.defined),
-        script.if_then_else("Real", condition, first.term, second.term),
-    )
 
+    def extreme(self, sign: str, *args: NodeValue) -> NodeValue:
+        operands = [self.as_number(each) for each in args]
+        term = operands[0].term
+        for each in operands[1:]:
+            term = self.if_then_else("Real", f"({sign} {each.term} {term})", each.term, term)
+        return Symbolic(self.all(each.defined for each in operands), term)
 
-def extreme(sign: str, script: Script, *args: NodeValue) -> NodeValue:
-    operands = [as_number(script, each) for each in args]
-    term = operands[0].term
-    for each in operands[1:]:
-        term = script.if_then_else("Real", f"({sign} {each.term} {term})", each.term, term)
-    return Symbolic(script.all(each.defined for each in operands), term)
+    def maximum(self, args: Sequence[NodeValue]) -> NodeValue:
+        return self.minus(self.minimum([self.minus(each) for each in args]))
 
+    def minimum(self, args: Sequence[NodeValue]) -> NodeValue:
+        """Of certainties, which are never undefined."""
+        if any(isinstance(each, Symbolic) for each in args):
+            return self.extreme("<", *args)
+        guards = defaultdict(list)
+        for value, guard in (pair for each in args for pair in enumerated(each).items()):
+            guards[value].append(guard)
+        ceiling = min(max(enumerated(each)) for each in args)
+        pairs, none_lower = [], TRUE
+        for value in sorted(each for each in guards if each <= ceiling):
+            taken = TRUE if value == ceiling else self.any(guards[value])
+            pairs.append((value, self.all([none_lower, taken])))
+            none_lower = self.all([none_lower, negated(taken)])
+        return self.merge_guards(pairs)
 
-def maximum(script: Script, args: Sequence[NodeValue]) -> NodeValue:
-    return minus(script, minimum(script, [minus(script, each) for each in args]))
-
-
-def minimum(script: Script, args: Sequence[NodeValue]) -> NodeValue:
-    """Of certainties, which are never undefined."""
-    if any(isinstance(each, Symbolic) for each in args):
-        return extreme("<", script, *args)
-    guards = defaultdict(list)
-    for value, guard in (pair for each in args for pair in enumerated(each).items()):
-        guards[value].append(guard)
-    ceiling = min(max(enumerated(each)) for each in args)
-    pairs, none_lower = [], TRUE
-    for value in sorted(each for each in guards if each <= ceiling):
-        taken = TRUE if value == ceiling else script.any(guards[value])
-        pairs.append((value, script.all([none_lower, taken])))
-        none_lower = script.all([none_lower, negated(taken)])
-    return merge_guards(script, pairs)
-
-
-def merge_certain(script: Script, contributions: Sequence[NodeValue], proof: float = 1.0) -> list[NodeValue]:
-    """The same evidence, where one contribution stands for all that are either certain or nothing."""
-    joined = list(contributions)
-    places = [
-        place for place, each in enumerate(joined) if isinstance(each, dict) and set(each) <= {0.0, proof}
-    ]
-    proved = script.any(enumerated(joined[place]).get(proof, FALSE) for place in places)
-    for place in places:
-        joined[place] = either(script, proved if place == places[0] else FALSE, proof, 0.0)
-    return joined
+    def merge_certain(self, contributions: Sequence[NodeValue], proof: float = 1.0) -> list[NodeValue]:
+        """The same evidence, where one contribution stands for all that are either certain or nothing."""
+        joined = list(contributions)
+        places = [
+            place for place, each in enumerate(joined) if isinstance(each, dict) and set(each) <= {0.0, proof}
+        ]
+        proved = self.any(enumerated(joined[place]).get(proof, FALSE) for place in places)
+        for place in places:
+            joined[place] = self.either(proved if place == places[0] else FALSE, proof, 0.0)
+        return joined

@@ -13,9 +13,8 @@ from expert.authoring.verifying.answer_space import AnswerSpace, Case
 from expert.authoring.verifying.boundaries import BoundaryCases
 from expert.authoring.verifying.claims import Claim
 from expert.authoring.verifying.graph_encoder import GraphEncoder
-from expert.authoring.verifying.smtlib import EXACT, Script
-from expert.authoring.verifying.values import Unencodable
-from expert.engine.compiled import compiled_kb
+from expert.authoring.verifying.smtlib import EXACT
+from expert.authoring.verifying.values import Unencodable, ValueScript
 from expert.util import switches
 from expert.util.caching import cached_property
 
@@ -43,7 +42,7 @@ class Verifier:
     """For claims about the same knowledge bases, which share their translation."""
 
     def __init__(self, claim: Claim) -> None:
-        self.script = Script()
+        self.script = ValueScript()
         self.answers = AnswerSpace(self.script, claim.kbs)
         self._encoders: dict[tuple[int, bool], list[GraphEncoder]] = {}
         self._not_encoded: list[str] = []
@@ -108,12 +107,8 @@ class Verifier:
         proved = Verdict(claim.name, claim.text, "proved", f"for all {claim.covers}")
         for count in _INSTANCE_COUNTS:
             counterexample, encoders = self._encode(claim, count)
-            if (
-                count == 1
-                and self._not_encoded
-                and len(claim.kbs) > 1
-                and (refuted := self._first_look(claim))
-            ):
+            looks_first = count == 1 and self._not_encoded and len(claim.kbs) > 1
+            if looks_first and (refuted := self._first_look(claim)):
                 return refuted
             may_prove = count == 1 and not (claim.not_encoded or self.answers.narrowed)
             # With one instance of everything, a formula that reads no instance is about any number of them.
@@ -130,7 +125,7 @@ class Verifier:
                     return proved
             if not self._not_encoded and not claim.not_encoded:
                 return "the solver's cases did not break it when run, as happens at the edge of rounding"
-            if not any(compiled_kb(kb).program.contexts[1:] for kb in claim.kbs):
+            if not any(kb.program.contexts[1:] for kb in claim.kbs):
                 break
         return "no case was found against it"
 
@@ -173,7 +168,7 @@ class Verifier:
         """Cases with round numbers first. They are easier to read, and rounding seldom spoils them."""
         script = self.script
         numbers = [name for name in script.names_in(counterexample) if name in self.answers.numbers]
-        wishes = [
+        preferences = [
             [
                 EXACT,
                 *(f"(is_int (* {scale}.0 {name}))" for name in numbers),
@@ -183,10 +178,10 @@ class Verifier:
             if numbers
         ]
         if self._not_encoded:
-            wishes.append([EXACT])
-        for wish in [*wishes, []]:
+            preferences.append([EXACT])
+        for preference in [*preferences, []]:
             with suppress(OutOfTime):
-                if (solution := script.solve(script.all([counterexample, *wish]), 0.25)) is not None:
+                if (solution := script.solve(script.all([counterexample, *preference]), 0.25)) is not None:
                     yield (case := self.answers.case_from(solution, count))
                     self._near_misses.append((case, count))
             script.deadline.check()

@@ -9,24 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.verifying.answer_space import Case, InstancePath, are_alike, paths_of, restricted_to
 from expert.authoring.verifying.arithmetic import rounding_error, within
 from expert.authoring.verifying.certainties import shown_above
 from expert.authoring.verifying.claims import Claim, Replay, certainties_of, concluded, has_violation
 from expert.authoring.verifying.graph_encoder import PREDICATES, GraphEncoder
-from expert.authoring.verifying.smtlib import FALSE, TRUE, Script, absolute, negated
+from expert.authoring.verifying.smtlib import FALSE, TRUE, absolute, negated
 from expert.authoring.verifying.values import (
     UNKNOWN,
     NodeValue,
-    above,
-    apply_to_all,
-    as_number,
+    ValueScript,
     constant,
     is_small,
 )
 from expert.compiler.program.declarations import Attribute, ModelVariable
-from expert.engine.compiled import compiled_kb
+from expert.engine.compiled import CompiledKB
 from expert.io.formats.whole_sheet import SheetFile
 from expert.language import syntax
 from expert.language.loader import load_statements
@@ -53,42 +50,35 @@ def _advice_given(encoder: GraphEncoder) -> defaultdict[_Advised, list[str]]:
         text = tuple(each if isinstance(each, str) else _Placeholder(fold(each.name)) for each in advice.text)
         context = ".".join(fold(each.name) for each in advice.context.lineage())
         for path in paths_of(advice.context, encoder.count):
-            given[_Advised(text, context, path)].append(above(encoder.script, encoder.value(ref, path)))
+            given[_Advised(text, context, path)].append(encoder.script.above(encoder.value(ref, path)))
     return given
 
 
 class Agrees(Claim):
-    def __init__(self, kb: KnowledgeBase, old: KnowledgeBase) -> None:
+    def __init__(self, kb: CompiledKB, old: CompiledKB) -> None:
         super().__init__("agrees", "the two versions give the same conclusions and advice", kb, old)
         self._goals: dict[str, None] = {}
         """The goals of either that both have as attributes."""
-        for goal in (*compiled_kb(kb).program.goals, *compiled_kb(old).program.goals):
+        for goal in (*kb.program.goals, *old.program.goals):
             if isinstance(goal, ModelVariable):
                 self.not_encoded.append(f"the model {goal.model.name}")
             elif not isinstance(goal, Attribute):
                 self.not_encoded.append(PREDICATES)
             elif self._is_shared(goal.name):
                 self._goals[fold(goal.name)] = None
-        advice = (each for version in self.kbs for each in compiled_kb(version).program.advice)
+        advice = (each for version in self.kbs for each in version.program.advice)
         self.not_encoded += [PREDICATES for each in advice if each.by_binding]
 
     def trivial_proof(self) -> str | None:
         new, old = (
-            [
-                *_statements(each),
-                compiled_kb(each).spec.kinds,
-                compiled_kb(each).spec.limits,
-                compiled_kb(each).spec.bundle.is_network,
-            ]
+            [*_statements(each), each.spec.kinds, each.spec.limits, each.spec.bundle.is_network]
             for each in self.kbs
         )
-        is_plain = not any(
-            compiled_kb(each).program.functions or compiled_kb(each).spec.alterations for each in self.kbs
-        )
+        is_plain = not any(each.program.functions or each.spec.alterations for each in self.kbs)
         return "they differ at most in layout, comments and tests" if is_plain and new == old else None
 
     def _is_shared(self, name: str) -> bool:
-        found = [compiled_kb(each).program.attributes.get(fold(name)) for each in self.kbs]
+        found = [each.program.attributes.get(fold(name)) for each in self.kbs]
         is_shared = found[0] is found[1] or bool(found[0] and found[1] and are_alike(found[0], found[1]))
         if not is_shared:
             self.not_encoded.append(f"{name}, which the two versions do not declare alike")
@@ -133,7 +123,7 @@ class Agrees(Claim):
         return None
 
     def _conclusions(self, replay: Replay) -> dict[str, list[Any]]:
-        result, program = replay.result, compiled_kb(replay.kb).program
+        result, program = replay.result, replay.kb.program
         found = dict(result.conclusions)
         for attribute in (program.attributes[name] for name in self._goals):
             for key, held in replay.held(attribute).items():
@@ -149,12 +139,10 @@ class Agrees(Claim):
         return {key.casefold(): rows for key, rows in found.items()}
 
 
-def _statements(kb: KnowledgeBase) -> Iterator[object]:
+def _statements(kb: CompiledKB) -> Iterator[object]:
     """Without tests and positions. A long sum is a deep tree, so this does not recurse."""
     stack: list[object] = [
-        each
-        for each in load_statements(compiled_kb(kb).spec.bundle).statements
-        if type(each) is not syntax.Test
+        each for each in load_statements(kb.spec.bundle).statements if type(each) is not syntax.Test
     ]
     while stack:
         if isinstance(node := stack.pop(), SheetFile):
@@ -185,16 +173,15 @@ def _worded(rows: list[Any]) -> str:
     return ", ".join(map(word, rows)) or "nothing"
 
 
-def _apart(script: Script, first: NodeValue, second: NodeValue, tolerance: float = TOLERANCE) -> str:
+def _apart(script: ValueScript, first: NodeValue, second: NodeValue, tolerance: float = TOLERANCE) -> str:
     """Where both are defined, whether they differ by more than the tolerance."""
     if first == second:
         return FALSE
     if is_small([first, second]):
-        return above(
-            script,
-            apply_to_all(script, lambda x: np.abs(x[0] - x[1]) - tolerance * np.abs(x[1]), [first, second]),
+        return script.above(
+            script.apply_to_all(lambda x: np.abs(x[0] - x[1]) - tolerance * np.abs(x[1]), [first, second]),
         )
-    a, b = as_number(script, first).term, as_number(script, second).term
+    a, b = script.as_number(first).term, script.as_number(second).term
     return negated(script.named("Bool", within(a, b, rounding_error(absolute(b), round(tolerance * 1e15)))))
 
 
