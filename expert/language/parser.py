@@ -125,7 +125,7 @@ def _skip(stream: TokenStream, first: int, resume: int) -> list[syntax.Broken]:
 
 def _expectation(expected: frozenset[str], unit: str) -> str:
     """Returns the sentence that lists what the grammar would have accepted."""
-    wanted = [kind for terminal, kind in _TOKEN_DESCRIPTIONS.items() if terminal in expected]
+    wanted = [words for terminal, words in _TOKEN_DESCRIPTIONS.items() if terminal in expected]
     if "(" in expected and "NAME" in expected:
         wanted = ["a name", "a value", "an expression"]
     else:

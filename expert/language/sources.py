@@ -87,7 +87,7 @@ class Sources:
 
     def add_errors(self, at: int, errors: Iterable[Diagnostic]) -> None:
         """Adds the errors of a data file, in the place of the position that names it."""
-        self._errors |= {(at, f"{number:9}"): fault for number, fault in enumerate(errors)}
+        self._errors |= {(at, f"{number:9}"): error for number, error in enumerate(errors)}
 
     def report_unknown(self, at: int, message: str, word: str, known: Iterable[str], otherwise: str) -> None:
         """Reports a word that is not among the known ones, and suggests the nearest."""

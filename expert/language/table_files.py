@@ -53,9 +53,9 @@ def file_with_options(
 def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources: Sources) -> bool:
     """Fills in the statement's rows and notation from the file. Returns False after an error."""
     try:
-        reading = OpenSheet(file)
-        top = reading.headings(lambda cells: any(map(_CONCLUDES, cells)))
-        body, lines = list(reading.body(top, may_be_short=False)), list(reading.lines()) or [""]
+        sheet = OpenSheet(file)
+        top = sheet.headings(lambda cells: any(map(_CONCLUDES, cells)))
+        body, lines = list(sheet.body(top, may_be_short=False)), list(sheet.lines()) or [""]
     except LoadError as error:
         sources.add_errors(decision_table.at, error.diagnostics)
         return False
@@ -77,7 +77,7 @@ def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources:
         place for place, column in enumerate(zip(*tokens, strict=True)) if any(each.text for each in column)
     ]
     decision_table.rows = [[row[place] for place in used] for row in tokens if used]
-    decision_table.notation = reading.notation(())
+    decision_table.notation = sheet.notation(())
     return errors == sources.error_count and not any(problem for _, _, problem in body)
 
 

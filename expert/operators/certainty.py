@@ -34,7 +34,6 @@ from expert.operators.base import (
     may_be_any,
     sign_of,
 )
-from expert.operators.hit_policies import Eligibility  # noqa: F401
 
 TOLERANCE = 1e-9
 NEARLY_CERTAIN = math.nextafter(1.0, 0.0)

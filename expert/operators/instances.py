@@ -18,8 +18,8 @@ class Broadcast(Operator):
         self.context = context
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        lifted: Array = x[0].take(eval_context.columns[self.context].parents, 1)
-        return lifted
+        inherited: Array = x[0].take(eval_context.columns[self.context].parents, 1)
+        return inherited
 
     def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(node.args[0], node.window)]

@@ -13,8 +13,7 @@ from expert.language import syntax
 from expert.language.syntax import Token
 from expert.operators.functions import NEGATION
 from expert.util.text import fold, listing
-from expert.values import NUMBER, SERIES, TEXT, YES_NO, show_value
-from expert.values.number import describe_range
+from expert.values import NUMBER, SERIES, TEXT, YES_NO
 
 
 def strength_of(written: syntax.Conclusion, typer: ExpressionTyper) -> tuple[float, Expression | None]:
@@ -36,7 +35,7 @@ def conclusions_of(
     general = Conclusion(rule, attribute, None, -cf if written.negated else cf, None, strength)
     name, at = attribute.name, written.subject.at
     if attribute.type is YES_NO:
-        return _of_flag(general, written.value, typer)
+        return _of_yes_no(general, written.value, typer)
     if attribute.type is SERIES:
         typer.report(at, f"{name} is a series, which only answers can give", "Remove this.")
     elif written.value is None:
@@ -46,7 +45,9 @@ def conclusions_of(
     return []
 
 
-def _of_flag(general: Conclusion, node: syntax.Expression | None, typer: ExpressionTyper) -> list[Conclusion]:
+def _of_yes_no(
+    general: Conclusion, node: syntax.Expression | None, typer: ExpressionTyper
+) -> list[Conclusion]:
     general.value = True
     if node is None:
         return [general]
@@ -70,10 +71,8 @@ def _of_value(general: Conclusion, node: syntax.Expression, typer: ExpressionTyp
         return _for_each_value(general, expression, node.at, typer.names) if is_listed else [general]
     if isinstance(node, Token) and node.type == "NAME":
         typer.names.nulls.note_conclusion(attribute, node)
-    value = general.value = expression.value
-    if isinstance(value, float) and not attribute.low <= value <= attribute.high:
-        hint = f"Use {describe_range(attribute.low, attribute.high)}."
-        typer.report(node.at, f"{attribute.name} cannot be {show_value(value)}", hint)
+    general.value = expression.value
+    typer.names.require_in_range(general.value, attribute, attribute.name, node.at)
     return [general]
 
 

@@ -39,8 +39,10 @@ def attribute_for(statement: syntax.Decide) -> syntax.Attribute:
     name = statement.name
     actions = [_plain(cell) for cell in statement.rows[0] if cell.text and not _NAMES_A_VARIABLE(cell.text)]
     formula = syntax.Option("=", Call(Token("NAME", BEST_ACTION, name.at), [name], name.at), name.at)
-    kind = syntax.Type("one of", [syntax.Branch(each, []) for each in actions or [name]])
-    return syntax.Attribute(name, statement.context, kind, [formula], at=statement.at, end=statement.end)
+    written_type = syntax.Type("one of", [syntax.Branch(each, []) for each in actions or [name]])
+    return syntax.Attribute(
+        name, statement.context, written_type, [formula], at=statement.at, end=statement.end
+    )
 
 
 class DecisionChecker:

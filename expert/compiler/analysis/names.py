@@ -14,9 +14,20 @@ from expert.language.sources import Sources
 from expert.language.syntax import Token, Type
 from expert.util.caching import cached_property
 from expert.util.text import fold, listing, near_miss, normal
-from expert.values import ANY_OF, DATE, NUMBER, SERIES, TEXT, YES_NO, InvalidAnswer, ValueType
+from expert.values import (
+    ANY_OF,
+    DATE,
+    NUMBER,
+    SERIES,
+    TEXT,
+    YES_NO,
+    InvalidAnswer,
+    Value,
+    ValueType,
+    show_value,
+)
 from expert.values.base import Domain
-from expert.values.number import loses_digits
+from expert.values.number import describe_range, loses_digits
 
 MAX_DEPTH = 100
 
@@ -37,7 +48,7 @@ class NameResolver:
     """Looks names up in the program. A lookup that fails reports an error and returns None, except `find`."""
 
     def __init__(self, program: Program, sources: Sources | None = None) -> None:
-        """`sources` is where a query comes from, once the program is complete."""
+        """Takes other `sources` than the program's for a query, which is checked after loading."""
         self.program = program
         self.sources = sources or program.sources
         self.report = self.sources.report
@@ -88,14 +99,14 @@ class NameResolver:
     def _report_undeclared(
         self,
         name: Token,
-        kind: str,
+        noun: str,
         declared: Mapping[str, Attribute | Context | Predicate | Model],
         hint: str,
     ) -> None:
         if fold(name.text) not in self.broken:
             known = (each.name for each in declared.values())
             self.sources.report_unknown(
-                name.at, f"{name.text} is not a declared {kind}", name.text, known, hint
+                name.at, f"{name.text} is not a declared {noun}", name.text, known, hint
             )
 
     def predicate(self, name: Token) -> Predicate | None:
@@ -181,12 +192,17 @@ class NameResolver:
             self.report(numeral.at, f"{what} cannot be {numeral.text}", f"Use a number {allowed}.{percent}")
         return min(max(number, low), high)
 
-    def bounds(self, kind: Type) -> tuple[float, float]:
+    def require_in_range(self, value: Value, attribute: Attribute, what: str, at: int) -> None:
+        if isinstance(value, float) and not attribute.low <= value <= attribute.high:
+            hint = f"Use {describe_range(attribute.low, attribute.high)}."
+            self.report(at, f"{what} cannot be {show_value(value)}", hint)
+
+    def bounds(self, written_type: Type) -> tuple[float, float]:
         """Returns the ends of a type's range."""
-        low = self.number(kind.low) if kind.low else -math.inf
-        high = self.number(kind.high) if kind.high else math.inf
-        if kind.high and high < low:
-            self.report(kind.high.at, "this range is empty", "Put the lower end first.")
+        low = self.number(written_type.low) if written_type.low else -math.inf
+        high = self.number(written_type.high) if written_type.high else math.inf
+        if written_type.high and high < low:
+            self.report(written_type.high.at, "this range is empty", "Put the lower end first.")
         return low, high
 
     def literal(self, token: Token, wanted: ValueType | None = None) -> Constant:

@@ -6,11 +6,7 @@ from dataclasses import replace
 from expert.compiler.analysis.names import ContextReads, NameResolver
 from expert.compiler.analysis.scoping import implicit_exists
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import (
-    Context,
-    DecisionTable,
-    Rule,
-)
+from expert.compiler.program.declarations import Context, DecisionTable, Rule
 from expert.language.syntax import Token
 from expert.util.text import fold, listing
 

@@ -47,10 +47,10 @@ def _argument(name: Token, written_type: syntax.Type | Token | None, names: Name
     if isinstance(written_type, syntax.Type):
         place.type = TYPES[written_type.name]
         place.low, place.high = names.bounds(written_type)
-    elif written_type and (model := names.attribute(written_type)):
-        if model.type is SERIES:
+    elif written_type and (source := names.attribute(written_type)):
+        if source.type is SERIES:
             names.report(
-                written_type.at, f"{model.name} is a series, which no argument can be", "Use number or text."
+                written_type.at, f"{source.name} is a series, which no argument can be", "Use number or text."
             )
-        return replace(model, name=name.text, type=ONE_OF if model.values else model.type, parents={})
+        return replace(source, name=name.text, type=ONE_OF if source.values else source.type, parents={})
     return place

@@ -105,9 +105,9 @@ def _check(written: syntax.Query, names: NameResolver, is_query: bool = False) -
     if errors == names.sources.error_count:
         try:
             SafetyAnalysis().use(premise, names.program.contexts[0], ())
-        except UnboundVariable as fault:
-            assert isinstance(fault.name, Variable)
-            report_unbound(names, fault.name)
+        except UnboundVariable as error:
+            assert isinstance(error.name, Variable)
+            report_unbound(names, error.name)
     if errors < names.sources.error_count:
         return None
     ordering = [(named[fold(token.text)], is_descending) for token, is_descending in written.ordering]
@@ -125,7 +125,7 @@ def _check(written: syntax.Query, names: NameResolver, is_query: bool = False) -
 def _parameterize(query: Query) -> None:
     """Replaces the query's constants with variables, and notes their values in `constants`."""
 
-    def stand_in(part: terms.Expression) -> terms.Expression:
+    def parameter_for(part: terms.Expression) -> terms.Expression:
         if not isinstance(part, Constant):
             return part
         variable = Variable(part.type, f"{terms.PARAMETER_PREFIX}{len(query.constants)}{part.type}")
@@ -134,9 +134,9 @@ def _parameterize(query: Query) -> None:
 
     def change(part: Any) -> Any:
         if isinstance(part, terms.Atom):
-            return replace(part, arguments=list(map(stand_in, part.arguments)))
+            return replace(part, arguments=list(map(parameter_for, part.arguments)))
         if isinstance(part, terms.Compare):
-            return replace(part, operands=list(map(stand_in, part.operands)))
+            return replace(part, operands=list(map(parameter_for, part.operands)))
         return part
 
     query.premise = terms.rewritten(query.premise, change)

@@ -17,8 +17,7 @@ from expert.compiler.program.unparse import unparse_signature
 from expert.language import syntax
 from expert.language.syntax import Call, Operation, Token
 from expert.util.text import fold
-from expert.values import NUMBER, SERIES, TEXT, YES_NO, ValueType, plain_number, show_value
-from expert.values.number import describe_range
+from expert.values import NUMBER, SERIES, TEXT, YES_NO, ValueType, plain_number
 
 
 class RelationalTyper(ExpressionTyper):
@@ -65,9 +64,9 @@ class RelationalTyper(ExpressionTyper):
 
     def _type_by(self, node: syntax.Expression, attribute: Attribute) -> None:
         if variable := self.scopes.variable(node):
-            model = variable_for(attribute, "", 0)
-            if variable.type is UNTYPED or (variable.type == model.type and not variable.like):
-                variable.type, variable.like = model.type, model.like
+            prototype = variable_for(attribute, "", 0)
+            if variable.type is UNTYPED or (variable.type == prototype.type and not variable.like):
+                variable.type, variable.like = prototype.type, prototype.like
 
     def _infer(self, variable: Variable) -> bool:
         """Types a variable by what it equals, if nothing has said what it is."""
@@ -139,7 +138,7 @@ class RelationalTyper(ExpressionTyper):
         return [] if INVALID in typed else typed
 
     def _argument(self, predicate: Predicate, place: Attribute, node: syntax.Expression) -> Expression:
-        model, what = variable_for(place, "_", node.at), f"{place.name} of {predicate.name}"
+        prototype, what = variable_for(place, "_", node.at), f"{place.name} of {predicate.name}"
         if place.type is TEXT and isinstance(node, Operation) and node.operator == "-":
             match node.operands:
                 case [Token("NUMERAL", text)]:
@@ -151,7 +150,7 @@ class RelationalTyper(ExpressionTyper):
                     return INVALID
         if isinstance(node, Token) and not is_variable(node):
             if node.type == "NAME" and node.text == "_":
-                return model
+                return prototype
             if place.type is NUMBER and node.text.isdecimal() and float(node.text) >= 2**53:
                 self.report(
                     node.at, "this has too many digits to tell from its neighbours", f"Make {what} a text."
@@ -170,24 +169,11 @@ class RelationalTyper(ExpressionTyper):
             if node.type == "NAME" and place.type is not YES_NO:
                 self.report(node.at, f"{what} needs a {place.type}", f"A variable is written ?{node.text}.")
                 return INVALID
-        value = self.typed(node, model.type, what)
-        if isinstance(value, Variable) and not _share_values(value, place):
-            self.report(
-                node.at,
-                f"{value.name} has no value that {what} can take",
-                "Check the order of the arguments.",
-            )
-        elif (
-            isinstance(value, Constant)
-            and isinstance(value.value, float)
-            and not place.low <= value.value <= place.high
-        ):
-            self.report(
-                node.at,
-                f"{what} cannot be {show_value(value.value)}",
-                f"Use {describe_range(place.low, place.high)}.",
-            )
+        value = self.typed(node, prototype.type, what)
+        if isinstance(value, Variable):
+            self._require_overlap(value, place, what, node.at, "Check the order of the arguments.")
         elif isinstance(value, Constant) and isinstance(value.value, float):
+            self.names.require_in_range(value.value, place, what, node.at)
             return Constant(NUMBER, float(plain_number(value.value)))
         return value
 
@@ -231,13 +217,13 @@ class RelationalTyper(ExpressionTyper):
         self.names.note_read(attribute, at)
         if not isinstance(variable, Variable):
             return TRUE
-        if not _share_values(variable, attribute):
-            self.report(
-                node.at,
-                f"{variable.name} has no value that {attribute.name} can take",
-                "Use another variable.",
-            )
+        self._require_overlap(variable, attribute, attribute.name, node.at, "Use another variable.")
         return terms.BindsValue(attribute, variable)
+
+    def _require_overlap(self, variable: Variable, other: Attribute, what: str, at: int, hint: str) -> None:
+        own, theirs = variable.like, set(other.values.values())
+        if own and theirs and theirs.isdisjoint(own.values.values()):
+            self.report(at, f"{variable.name} has no value that {what} can take", hint)
 
     # Values
 
@@ -315,15 +301,6 @@ def _binding_aggregate(
     )
     return terms.BindingAggregate(
         value_type, name, [each for each in distinct if each in used or not term] + blanks, term, body
-    )
-
-
-def _share_values(variable: Variable, attribute: Attribute) -> bool:
-    like = variable.like
-    return (
-        not like
-        or not attribute.values
-        or not set(like.values.values()).isdisjoint(attribute.values.values())
     )
 
 

@@ -30,7 +30,7 @@ Reads = dict[Node, str | None]
 """What something reads, each with its barrier, if it has one."""
 
 Group = Attribute | DecisionTable
-"""Stands for all the slots of an attribute, or all that a table reads, so that each reader needs one edge."""
+"""Stands for all the slots of an attribute, or all that a table reads, so that one edge reaches them."""
 _Reads = dict[Node | Group, str | None]
 
 _BARRIERS: dict[str, Iterable[str | None]] = {

@@ -122,8 +122,8 @@ class TermLowering:
                 with graph.inside(context):
                     ref = self.premise(body)
                 return self.forall(ref, context) if operator == "forall" else ~self.forall(~ref, context)
-            case terms.Supported(reading):
-                return self.value(reading).value
+            case terms.Supported(query):
+                return self.value(query).value
             case terms.Atom() | terms.BindingQuantifier():
                 return self._relational(term, Output.CERTAINTY)
         assert isinstance(term, terms.Truth)

@@ -32,6 +32,8 @@ INVALID_TYPE = ValueType()
 
 @dataclass(eq=False, slots=True)
 class Truth:
+    """`yes` or `no` as a premise."""
+
     holds: bool
 
 
@@ -45,6 +47,8 @@ class Is:
 
 @dataclass(eq=False, slots=True)
 class Known:
+    """`a is known`."""
+
     attribute: Attribute
 
 
@@ -105,6 +109,8 @@ class CertaintyOf:
 
 @dataclass(eq=False, slots=True)
 class When:
+    """`when(PREMISE, A, B)`. With yes and no for A and B, it is a premise used as a value."""
+
     type: ValueType
     condition: Premise
     then: Expression
@@ -113,6 +119,8 @@ class When:
 
 @dataclass(eq=False, slots=True)
 class Score:
+    """The sum of the weights of the premises that hold. It is a range while some are undecided."""
+
     premises: Sequence[Premise]
     weights: Sequence[float]
     type: ValueType = NUMBER

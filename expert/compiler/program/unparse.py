@@ -144,8 +144,8 @@ def _unparse_with_precedence(term: terms.Term) -> tuple[str, int]:
                 unparse(operand, precedence + (place != loose)) for place, operand in enumerate(operands)
             ]
             return f" {operator} ".join(words), precedence
-        case terms.Constant(kind, value):
-            text = quote(show_value(value)) if kind.is_quoted else show_value(value)
+        case terms.Constant(value_type, value):
+            text = quote(show_value(value)) if value_type.is_quoted else show_value(value)
             return text, _MINUS if text.startswith("-") else _ATOM
     return _unparse_call(term), _ATOM
 
