@@ -36,7 +36,7 @@ MUTANTS = int(os.environ.get("EXPERT_MUTANTS", "20"))
 EXAMPLES = expert.examples()
 IN_MANUAL = [
     block
-    for page in sorted((ROOT / "docs").glob("*.md"))
+    for page in sorted((ROOT / "docs").rglob("*.md"))
     for block in re.findall("```kb\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 ]
 QUERIES = [
