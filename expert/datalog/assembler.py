@@ -1,4 +1,4 @@
-"""Writes a clause, in a given order, as steps for the kernel.
+"""Assembles a clause, in a given join order, into plans for `join_kernel`.
 
 A `Compute` splits the steps into stages, with a buffer of bindings between one and the next.
 """
@@ -15,11 +15,11 @@ from expert.datalog.vm.memory import Block
 
 _QUEUE_SIZE = 48
 _CANDIDATE = object()
-"""The register for the row in doubt."""
+"""The name of the register for the row that is being rederived."""
 
 
 class Access(NamedTuple):
-    """One literal of a plan. `op` is only given for a driver, which goes through rows without a key."""
+    """How a join reads one atom. Only the driver, its outermost loop, has its `op` given."""
 
     literal: Scan | Lookup
     extent: Extent
@@ -29,17 +29,16 @@ class Access(NamedTuple):
 
 
 class Sink(NamedTuple):
+    """Where a join emits its rows."""
+
     extent: Extent
     flags: int
     other: Extent | None = None
-    """Where lost bindings list their rows as suspects, or the table that suspects come from."""
+    """When retracting, the head's candidates. When rederiving into those, the head."""
 
 
 class _Stage:
-    """The steps between two buffers.
-
-    Until they are assembled, a register is just its number.
-    """
+    """The steps between two buffers. Until they are assembled, registers and reals count from 0."""
 
     def __init__(self, compute: Compute | None = None) -> None:
         self.before = compute
@@ -54,6 +53,8 @@ class _Stage:
 
 
 class AssembledJoin:
+    """The blocks of one join, with the registers that its variables were given."""
+
     def __init__(
         self, clause: Clause, steps: Sequence[Access | Comparison | Compute], sink: Sink, snapshots: Block
     ) -> None:
@@ -73,7 +74,7 @@ class AssembledJoin:
             if isinstance(step, Access):
                 self._read(stages[-1], step)
             elif isinstance(step, Comparison):
-                self._test(stages[-1], step)
+                self._compare(stages[-1], step)
             else:
                 stages[-1].add({k.OP: k.WRITE_BUFFER})
                 stages.append(self._after(step))
@@ -101,12 +102,12 @@ class AssembledJoin:
         for each in literal.arguments:
             operands.append(~self._register(each) if is_bound(each, self._bound) else self._register(each))
             self._bound.add(each)
-        fields = {k.EXTENT: extent.number, k.SNAPSHOT: snapshot}
+        fields = {k.EXTENT: extent.handle, k.SNAPSHOT: snapshot}
         if op is None:
             op = k.FIND if len(columns) == extent.arity else k.PROBE if columns else k.SCAN
         if op == k.PROBE:
             self.indexes.append((extent, extent.index(columns)))
-            fields[k.INDEX] = extent.index(columns).header.number
+            fields[k.INDEX] = extent.index(columns).header.handle
         if isinstance(literal, Lookup):
             flags |= k.OPTIONAL | (k.NEGATED if literal.negated else 0)
             stage.defaults[len(stage.steps)] = literal.default
@@ -114,13 +115,13 @@ class AssembledJoin:
             fields[k.INTO] = self._real(literal.into, extent.parts)
         if flags & (k.WELL_FOUNDED | k.REDERIVING):
             assert self.sink.other is not None
-            fields |= {k.OTHER: self.sink.other.number, k.END: self._register(_CANDIDATE)}
+            fields |= {k.OTHER: self.sink.other.handle, k.CANDIDATE: self._register(_CANDIDATE)}
         stage.add(fields | {k.OP: op, k.FLAGS: flags}, operands)
 
-    def _test(self, stage: _Stage, test: Comparison) -> None:
-        first, second = test.arguments
+    def _compare(self, stage: _Stage, comparison: Comparison) -> None:
+        first, second = comparison.arguments
         if is_bound(first, self._bound) and is_bound(second, self._bound):
-            fields = {k.OP: k.COMPARE, k.FLAGS: test.orderings, k.EXTENT: self.sink.extent.number}
+            fields = {k.OP: k.COMPARE, k.FLAGS: comparison.orderings, k.EXTENT: self.sink.extent.handle}
         else:
             fields = {k.OP: k.COPY}
             if is_bound(first, self._bound):
@@ -129,13 +130,14 @@ class AssembledJoin:
         stage.add(fields, [self._register(first), self._register(second)])
 
     def _after(self, compute: Compute) -> _Stage:
+        """Returns the stage that goes on from a `Compute`, with its result bound or tested."""
         stage, result = _Stage(compute), compute.binds
         stage.add({k.OP: k.READ_BUFFER})
         for argument in compute.arguments:
             self._register(argument)
         if result is not None and is_bound(result, self._bound):
             self._bound.add(result := object())
-            self._test(stage, Comparison(k.EQUAL, (compute.binds, result)))
+            self._compare(stage, Comparison(k.EQUAL, (compute.binds, result)))
         elif result is not None:
             self._bound.add(result)
         elif compute.into is not None:
@@ -145,9 +147,9 @@ class AssembledJoin:
 
     def _emit(self, stage: _Stage) -> None:
         clause, (extent, flags, other) = self.clause, self.sink
-        fields = {k.OP: k.EMIT, k.FLAGS: flags | clause.offer, k.EXTENT: extent.number}
+        fields = {k.OP: k.EMIT, k.FLAGS: flags | clause.emit, k.EXTENT: extent.handle}
         if other is not None:
-            fields[k.OTHER] = other.number
+            fields[k.OTHER] = other.handle
         if clause.amount in self.reals:
             fields[k.REAL] = self.reals[clause.amount]
         elif clause.amount is not None:
@@ -155,18 +157,19 @@ class AssembledJoin:
         stage.add(fields, [self._register(each) for each in clause.head])
 
     def _assemble(self, stage: _Stage, snapshots: Block) -> tuple[Block, Block]:
+        """Lays out one stage, and returns its plan and its reals."""
         storage, clause, count = self.storage, self.clause, len(stage.steps)
         operands = k.STEPS + count * k.STEP_SIZE
         registers = operands + sum(map(len, stage.operands))
         key, arity = registers + len(self.registers), len(clause.head)
         queue = key + max(map(len, stage.operands))
-        # A suspect that has enough support cuts its loops short, so there no offer can wait.
+        # A candidate that has enough support cuts its loops short, so there no row can wait in the queue.
         room = 1 if stage.steps[-1][k.OP] == k.WRITE_BUFFER or self.sink.flags & k.REDERIVING else _QUEUE_SIZE
         defaults = k.CERTAINTIES + count + 1
         first_real = defaults + count
         reals = storage.floats(first_real + self.real_count + room)
-        reals.array[: k.CERTAINTIES + 1] = clause.floor, clause.ceiling, clause.level, clause.factor, 1.0
-        code = [0, 1, reals.number, snapshots.number, registers, len(self.registers), self.real_count, key]
+        reals.array[: k.CERTAINTIES + 1] = clause.floor, clause.ceiling, clause.threshold, clause.factor, 1.0
+        code = [0, 1, reals.handle, snapshots.handle, registers, len(self.registers), self.real_count, key]
         code += [k.STEPS + (count - 1) * k.STEP_SIZE, queue, first_real + self.real_count, room, 0, 0]
         for position, (step, own) in enumerate(zip(stage.steps, stage.operands, strict=True)):
             op = step[k.OP]
@@ -175,8 +178,8 @@ class AssembledJoin:
                 step[k.INTO] += registers if op == k.EMIT else first_real
             if k.REAL in step or op in (k.WRITE_BUFFER, k.READ_BUFFER):
                 step[k.REAL] = step.get(k.REAL, 0) + first_real
-            if k.END in step:
-                step[k.END] += registers
+            if k.CANDIDATE in step:
+                step[k.CANDIDATE] += registers
             if position in stage.defaults:
                 step[k.REAL], reals.view[defaults + position] = defaults + position, stage.defaults[position]
             code += [step.get(field, 0) for field in range(k.STEP_SIZE)]

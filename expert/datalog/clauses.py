@@ -1,7 +1,8 @@
-"""Relations, and the clauses that define them.
+"""The input of the engine: relations, and the clauses that define them.
 
-A row is a tuple of values with a number, which is usually its certainty. A clause offers its head a number
-for each binding of its variables. The certainty of a binding is the least among its literals.
+A row is a tuple of values with a number, which is usually its certainty. A clause emits a number to its head
+for each binding of its variables. The certainty of a binding is the least among its literals. A *real* is a
+variable that holds a float as it is, rather than a 32-bit code.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from threading import RLock
 from typing import Any, NamedTuple
 
 from expert.datalog.vm.join_kernel import EMIT_CERTAINTY, EQUAL
@@ -19,7 +21,7 @@ from expert.values import Codec, Value, ValueType
 
 @dataclass(frozen=True, slots=True)
 class Const:
-    """An argument that is not a variable."""
+    """A constant argument."""
 
     value: Value
     type: ValueType | None = None
@@ -27,16 +29,18 @@ class Const:
 
 
 Argument = Hashable
-"""A `Fixed`, or anything else as a variable."""
+"""A `Const`, or any other object as a variable."""
 
 
 @dataclass(eq=False, slots=True)
 class Relation:
+    """The definition of a set of rows, which are given or derived by clauses. An `Extent` holds them."""
+
     arity: int
-    kind: int = MAXIMUM
-    """How the numbers offered for one row are joined."""
+    merge: int = MAXIMUM
+    """How the numbers that are emitted for one row are merged."""
     needs: frozenset[int] = frozenset()
-    """The columns that its clauses cannot bind, so that whoever reads it has to."""
+    """Its input columns: its clauses cannot bind them, so whoever reads it has to."""
     clauses: list[Clause] = field(default_factory=list)
     parts: int = 1
     """How many numbers a given row has."""
@@ -50,7 +54,7 @@ class Relation:
 
 @dataclass(frozen=True, slots=True)
 class Scan:
-    """Takes each row that matches. With `into`, the row's number goes there and is not a certainty."""
+    """A positive atom, which matches each row. With `into`, the row's number goes to that real instead."""
 
     relation: Relation
     arguments: tuple[Argument, ...]
@@ -59,7 +63,7 @@ class Scan:
 
 @dataclass(frozen=True, slots=True)
 class Lookup:
-    """Takes the number of one row, or the default if there is none."""
+    """An atom with all its arguments bound, which takes that row's number, or else the default."""
 
     relation: Relation
     arguments: tuple[Argument, ...]
@@ -70,25 +74,27 @@ class Lookup:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """Compares two numbers. `outcomes` is some of LESS, SAME and MORE; SAME alone can bind either side."""
+    """Compares two numbers. `orderings` has some of LESS, EQUAL and GREATER. EQUAL can bind a side."""
 
     orderings: int
     arguments: tuple[Argument, Argument]
 
 
 class BindingBatch(NamedTuple):
-    """Some bindings, as a column for each thing that a `Compute` takes."""
+    """Many bindings, as a column for each argument and real of a `Compute`."""
 
     arguments: list[Array]
     reals: list[Array]
     """Each is `[part, binding]`."""
     certainty: Array
     codec: Codec
+    lock: RLock
+    """The lock of the database, which the caller holds."""
 
 
 @dataclass(frozen=True, slots=True)
 class Compute:
-    """Works on many bindings at once, and gives their certainties and perhaps a result."""
+    """Calls a numpy function on a batch of bindings, for their certainties and perhaps a result."""
 
     function: Callable[[BindingBatch], tuple[Array | float, Array | None]]
     arguments: tuple[Argument, ...]
@@ -104,22 +110,26 @@ Literal = Scan | Lookup | Comparison | Compute
 
 @dataclass(eq=False, slots=True)
 class Clause:
+    """A rule `head :- body`, with what it emits for each binding."""
+
     head: tuple[Argument, ...]
     body: Sequence[Literal]
     label: str
     """What an error calls it."""
-    offer: int = EMIT_CERTAINTY
-    """PASSING offers the certainty. FIRING offers that times the amount and FLAGGING just the amount, both
-    only above `level` and otherwise 0. With none of them it is always the amount. LOGARITHM may be added."""
+    emit: int = EMIT_CERTAINTY
+    """What a binding gives the head: with EMIT_CERTAINTY its certainty, and with no flag the amount.
+
+    EMIT_PRODUCT gives their product and EMIT_FLAG the amount, but 0 up to `threshold`. EMIT_LOG may be added.
+    """
     floor: float = -1.0
     ceiling: float = math.inf
     """Only a binding whose certainty is above the floor and not above the ceiling counts."""
-    level: float = 0.0
+    threshold: float = 0.0
     factor: float = 1.0
     amount: Hashable = None
-    """A variable or a real to multiply the factor by."""
-    needs_doubt: bool = False
-    """Whether it can only offer anything once some row that it reads has been uncertain."""
+    """The amount is `factor`, times this variable or real if there is one."""
+    needs_uncertain: bool = False
+    """Whether it can only emit anything once some row that it reads has been uncertain."""
 
 
 def variables(arguments: Iterable[Argument]) -> list[Argument]:
@@ -141,7 +151,7 @@ def is_ready(literal: Literal, bound: set[Argument]) -> bool:
 
 
 def bound_after(literal: Literal) -> list[Argument]:
-    """The variables and reals that are bound after the literal."""
+    """Returns the variables and reals that are bound after the literal."""
     extra = [getattr(literal, "into", None), getattr(literal, "binds", None)]
     return variables(literal.arguments) + [each for each in extra if each is not None]
 

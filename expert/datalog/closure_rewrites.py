@@ -25,12 +25,12 @@ from expert.datalog.vm.join_kernel import EMIT_CERTAINTY, EMIT_PRODUCT
 def _parts(
     relation: Relation, clauses: list[Clause], cycle: Collection[Relation]
 ) -> tuple[Clause, list[Clause]] | None:
-    """The clause that copies the base relation, and the recursive ones, if that is all there is."""
+    """Returns the clause that copies the base relation, and the recursive ones, if that is all there is."""
     recursive = [clause for clause in clauses if any(each.relation in cycle for each in atoms(clause))]
     match [clause for clause in clauses if clause not in recursive]:
-        case [Clause(head, [Scan(_, arguments, None)], _, offer) as base] if head == arguments:
-            are_certain = offer == EMIT_CERTAINTY and all(
-                clause.offer == EMIT_PRODUCT
+        case [Clause(head, [Scan(_, arguments, None)], _, emit) as base] if head == arguments:
+            are_certain = emit == EMIT_CERTAINTY and all(
+                clause.emit == EMIT_PRODUCT
                 and clause.factor == 1
                 and clause.amount is None
                 and clause.floor < 0
@@ -41,7 +41,7 @@ def _parts(
 
 
 def linearised(relation: Relation, cycle: Collection[Relation]) -> list[Clause]:
-    """`p(x, z) if p(x, y) and p(y, z)` only needs to add one link at a time."""
+    """Returns the clauses, with `p(x, z) if p(x, y) and p(y, z)` made to add one base link at a time."""
     match _parts(relation, relation.clauses, cycle):
         case base, [Clause(head, [Scan() as first, Scan() as second]) as clause]:
             for left, right in ((first, second), (second, first)):
@@ -68,9 +68,10 @@ def is_transitive(
 def factored(
     relation: Relation, clauses: list[Clause], bound: frozenset[int], cycle: Collection[Relation]
 ) -> Relation | None:
-    """The relation for recursion that moves its bound columns along and hands the others back unchanged.
+    """Factors a recursion that moves its bound columns along and passes the others back, if this is one.
 
-    Asked plainly, that derives the answers from every place on the way. It is enough to note the places.
+    Plain magic sets would derive the answers from every node on the way, but it is enough to note which nodes
+    are reached (Naughton, Ramakrishnan, Sagiv and Ullman 1989).
     """
     parts, moving = _parts(relation, clauses, cycle), sorted(bound)
     if not parts or len(bound) == relation.arity:

@@ -1,4 +1,4 @@
-"""Given tables, and a cache of the views that have been asked for."""
+"""The entry point of the engine: given extents, and a cache of the views that queries have needed."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from expert.datalog.clauses import Relation
 from expert.datalog.magic_sets import Columns, MagicRewriter, ViewDefinition
 from expert.datalog.storage import Codes, Extent, Storage
 from expert.datalog.views import Schedule, View
+from expert.datalog.vm.memory import Block
 from expert.datalog.vm.storage_kernel import ALL_DELETED, CLOCK, GIVEN
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array
 from expert.util import switches
+from expert.util.interrupts import UNINTERRUPTED
 from expert.util.scc import strongly_connected_components
 
 # A view that nobody reads is kept up to date for a while, and the larger it is, the longer.
@@ -24,6 +26,8 @@ _NEGLIGIBLE_SHARE = 0.01
 
 
 class Database:
+    """Given rows, and views that can be thrown away at any time. That is also how an error is undone."""
+
     def __init__(self, storage: Storage, rewriter: MagicRewriter) -> None:
         self.storage = storage
         self.rewriter = rewriter
@@ -34,11 +38,11 @@ class Database:
         self._key, self._value = storage.ints(0), storage.floats(1)
         self._shared = storage.shared.view
         self._least_size = math.inf
-        """The fewest derived rows that tidying has found since it last dropped the keys."""
+        """The fewest derived rows that a vacuum has found since it last dropped the keys."""
 
     def __del__(self) -> None:
-        # The store and its tables refer to each other, and the collector cannot tell how large they are.
-        self.drop_views()
+        # The storage and its extents refer to each other, and the collector cannot tell how large they are.
+        self.storage.derived.clear()
 
     # Given rows
 
@@ -47,20 +51,28 @@ class Database:
             extent = self.given[relation] = Extent(self.storage, relation.arity, GIVEN, relation.parts)
         return extent
 
-    def put_one(self, extent: Extent, key: Sequence[int], value: float) -> float:
-        """Sets a row, or removes it for NaN. Returns what it was."""
+    def _key_block(self, key: Sequence[int]) -> Block:
         if len(key) > len(self._key.view):
             self._key = self.storage.ints(len(key))
-        cells, values = self._key.view, self._value.view
+        cells = self._key.view
         for column, code in enumerate(key):
             cells[column] = code
+        return self._key
+
+    def read_one(self, extent: Extent, key: Sequence[int]) -> float:
+        """Returns the value of a row, or NaN."""
+        return extent.read(self._key_block(key), self._value)
+
+    def put_one(self, extent: Extent, key: Sequence[int], value: float) -> float:
+        """Sets a row, or deletes it for NaN. Returns what it was."""
+        values = self._value.view
         values[0] = value
-        extent.put(self._key, self._value, 1)
+        extent.put(self._key_block(key), self._value, 1)
         old: float = values[0]
         return old
 
     def put(self, extent: Extent, keys: Codes, values: Array) -> Array:
-        """`put_one` for many rows."""
+        """Does `put_one` for many rows."""
         old = values.astype(float)
         extent.put(self.storage.block(np.ascontiguousarray(keys)), self.storage.block(old), len(keys))
         return old
@@ -74,28 +86,30 @@ class Database:
         keys: Codes | None = None,
         factoring: bool = True,
     ) -> Extent:
-        """A table that has all the relation's rows with these keys in the bound columns, and perhaps
-        others.
-        """
-        if relation.kind == GIVEN:
+        """Returns an extent that has at least the relation's rows with these keys in the bound columns."""
+        if relation.merge == GIVEN:
             return self.extent(relation)
         if self._shared[ALL_DELETED] > switches.DELETIONS_BETWEEN_VACUUMS:
             self.vacuum()
         earlier = len(self._views)
         try:
-            return self._derive(relation, bound, keys, factoring)
-        except BaseException as error:
-            is_final = not earlier or not isinstance(error, RuleError) or self._is_runaway(error, earlier)
+            try:
+                return self._derive(relation, bound, keys, factoring)
+            except Exception as error:
+                is_final = not earlier or not isinstance(error, RuleError) or self._is_runaway(error, earlier)
+                self.drop_views()
+                if is_final:
+                    raise
+        except BaseException:  # Ctrl-C or a deadline, even while another error was being handled.
             self.drop_views()
-            if is_final:
-                raise
-        # What went wrong may have been in rows that only an earlier question wanted.
+            raise
+        # What went wrong may have been in rows that only an earlier query asked for.
         return self.derive(relation, bound, keys, factoring)
 
     def _is_runaway(self, error: RuleError, earlier: int) -> bool:
         """Whether a limit was passed with next to no help from the views that there were before."""
         usage, limit = self.storage.usage, self.storage.limits.facts
-        busy = [view for view in list(self._views.values())[:earlier] if view.script.number in usage.scripts]
+        busy = [view for view in list(self._views.values())[:earlier] if view.script.handle in usage.scripts]
         if not isinstance(error, LimitError) or any(view.keeps_keys for view in busy):
             return False
         if self.storage.fact_count >= limit:
@@ -105,9 +119,10 @@ class Database:
     def _derive(self, relation: Relation, bound: Columns, keys: Codes | None, factoring: bool) -> Extent:
         if bound and (relation, frozenset(), True) in self._schedules:
             bound, factoring = frozenset(), True
-        answers, seeds, schedule = self._schedules.get((relation, bound, factoring)) or self._schedule(
-            relation, bound, factoring
-        )
+        if (call := (relation, bound, factoring)) not in self._schedules:
+            with UNINTERRUPTED:
+                self._schedules[call] = self._schedule(*call)
+        answers, seeds, schedule = self._schedules[call]
         if seeds is not None:
             assert keys is not None
             is_new = np.isnan(self.put(seeds, keys, np.ones(len(keys)))).any()
@@ -119,7 +134,7 @@ class Database:
     def _schedule(
         self, relation: Relation, bound: Columns, factoring: bool
     ) -> tuple[Extent, Extent | None, Schedule]:
-        """Makes the views that a relation needs, and lists them in order."""
+        """Makes the views for a call. Returns its answers, its magic extent and its schedule."""
         needs: dict[ViewDefinition, Collection[ViewDefinition]] = {}
         waiting = [self.rewriter.get(relation, bound, factoring)]
         while waiting:
@@ -129,18 +144,15 @@ class Database:
         views = []
         for (definition,) in strongly_connected_components(needs):
             if definition not in self._views:
-                sources = {
-                    call: self._views[each] for call, each in self.rewriter.sources(definition).items()
-                }
+                imports = self.rewriter.sources(definition).items()
+                sources = {call: self._views[each] for call, each in imports}
                 view = self._views[definition] = View(definition, self.storage, self.extent, sources)
-                self._by_script[view.script.number] = view
+                self._by_script[view.script.handle] = view
             views.append(self._views[definition])
-        found = *views[-1].extents_for((relation, bound)), Schedule(self.storage, views, self._by_script)
-        self._schedules[relation, bound, factoring] = found
-        return found
+        return *views[-1].extents_for((relation, bound)), Schedule(self.storage, views, self._by_script)
 
     def _drop_other_keys(self, schedule: Sequence[View], key_count: int) -> bool:
-        """Drops the views that only this route wants keys of, if earlier keys have made them large."""
+        """Drops the views that only this schedule asks keys of, if earlier keys have made them large."""
         asked = {view for view in schedule if view.definition.is_bound}
 
         def are_large() -> bool:
@@ -159,7 +171,7 @@ class Database:
     # Housekeeping
 
     def cell_count(self, with_kept_keys: bool) -> int:
-        """How many cells the living rows have, with or without those of views that keep earlier keys."""
+        """Returns how many cells the live rows have, with or without the views that keep earlier keys."""
         views = (view for view in self._views.values() if with_kept_keys or not view.keeps_keys)
         extents = [*self.given.values(), *(extent for view in views for extent in view.own)]
         return sum([len(extent) * extent.arity for extent in extents])
@@ -170,25 +182,27 @@ class Database:
         self._shared[CLOCK] = 0
 
     def _drop(self, dropped: set[View]) -> None:
-        for definition, view in list(self._views.items()):  # A view comes after those that it borrows from.
-            if view in dropped or not dropped.isdisjoint(view.sources):
-                dropped.add(view)
-                self.storage.derived.difference_update(view.own)
-                del self._views[definition]
-                self._by_script.pop(view.script.number, None)
-        self._schedules = {
-            key: found for key, found in self._schedules.items() if found[2].views[-1] not in dropped
-        }
-        scripts = {view.script for view in dropped}
-        for extent in {extent for view in dropped for extent in view.extents.values()}:
-            extent.unwatch(scripts)
-        if not self._views:
-            self.storage.invented_size = 0
+        """Drops some views, and all those that import from them."""
+        with UNINTERRUPTED:
+            for definition, view in list(self._views.items()):  # A view comes after its sources.
+                if view in dropped or not dropped.isdisjoint(view.sources):
+                    dropped.add(view)
+                    self.storage.derived.difference_update(view.own)
+                    del self._views[definition]
+                    self._by_script.pop(view.script.handle, None)
+            schedules = self._schedules.items()
+            self._schedules = {call: each for call, each in schedules if each[2].views[-1] not in dropped}
+            scripts = {view.script for view in dropped}
+            for extent in {extent for view in dropped for extent in view.extents.values()}:
+                extent.unwatch(scripts)
+            if not self._views:
+                self.storage.invented_size = 0
 
     def _drop_stale_keys(self) -> None:
-        """A key stays wanted when the fact that called for it has gone, and later facts build on it.
+        """Drops the views that keep keys, each time that the derived rows have doubled.
 
-        Starting again only when the rows have doubled costs no more than adding them did.
+        A magic key stays when the fact that called for it has gone, and later facts build on it. Starting
+        again at each doubling costs no more than adding the rows did.
         """
         size = sum(map(len, self.storage.derived))
         self._least_size = min(self._least_size, size)
@@ -197,27 +211,33 @@ class Database:
             self._least_size = math.inf
 
     def vacuum(self) -> None:
-        """Brings every view up to date or drops it, so that no dead row is needed any more."""
+        """Lets go of deleted rows, if there are many. Every view is first brought up to date or dropped."""
         if self._shared[ALL_DELETED] <= switches.DELETIONS_BETWEEN_VACUUMS:
             return
         if self._shared[CLOCK] > 2**30:
             self.drop_views()
         self._drop_stale_keys()
         try:
-            for view in list(self._views.values()):
-                idle = view.idle + 1
-                if view.is_due and view.definition in self._views:
-                    if idle > _MOST_IDLE + view.size // _ROWS_FOR_A_WAIT:
-                        self._drop({view})
-                    else:
-                        Schedule(self.storage, [view], self._by_script).run()
-                view.idle = idle
+            try:
+                self._update_all_and_compact()
+            except RuleError:
+                self.drop_views()
+        except BaseException:
+            self.drop_views()
+            raise
+        self._shared[ALL_DELETED] = 0
+
+    def _update_all_and_compact(self) -> None:
+        for view in list(self._views.values()):
+            idle = view.idle + 1
+            if view.is_due and view.definition in self._views:
+                if idle > _MOST_IDLE + view.size // _ROWS_FOR_A_WAIT:
+                    self._drop({view})
+                else:
+                    Schedule(self.storage, [view], self._by_script).run()
+            view.idle = idle
+        with UNINTERRUPTED:
             moved = {extent for extent in (*self.given.values(), *self.storage.derived) if extent.vacuum()}
             for view in self._views.values() if moved else ():
                 if not moved.isdisjoint(view.extents.values()):
                     view.skip_to_now()
-        except BaseException as error:
-            self.drop_views()
-            if not isinstance(error, RuleError):
-                raise
-        self._shared[ALL_DELETED] = 0

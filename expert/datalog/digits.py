@@ -39,14 +39,14 @@ def restore_digits(shown: Array) -> Array:
 
 
 def _rounded(sizes: Array, digits: int) -> Array:
-    """To so many significant digits."""
+    """Returns the numbers rounded to so many significant digits."""
     scale = 10.0 ** (digits - 1 - np.floor(np.log10(sizes)))
     rounded: Array = np.rint(sizes * scale) / scale
     return rounded
 
 
 def _simple_fractions(sizes: Array) -> Array:
-    """The last convergent of each number's continued fraction that is clearly shorter than its decimal."""
+    """Returns the last convergent of each continued fraction that is clearly shorter than its decimal."""
     digits = _SHOWN_DIGITS - sum(
         _rounded(sizes, each) == sizes for each in range(_SHORT_DIGITS + 1, _SHOWN_DIGITS)
     )

@@ -1,4 +1,4 @@
-"""Runs the stages of a clause, computes between them, and keeps it within the limits."""
+"""Runs the stages of an assembled join, with its `Compute`s between them, and enforces the limits."""
 
 from math import ceil
 from sys import getsizeof
@@ -10,10 +10,9 @@ from expert.datalog.clauses import BindingBatch
 from expert.datalog.vm import join_kernel as k
 from expert.datalog.vm.memory import Block
 from expert.datalog.vm.script_kernel import run_schedule
-from expert.datalog.vm.storage_kernel import INDEXED, MAX_ROWS, ROW_COUNT, ROW_LIMIT
+from expert.datalog.vm.storage_kernel import MAX_ROWS, ROW_COUNT, ROW_LIMIT
 from expert.errors import LimitError
 from expert.util.deadlines import check_deadline
-from expert.util.interrupts import allow_interrupt
 
 _FIRST_BATCH, _LARGEST_BATCH = 64, 16_384
 # A rule may take for ever over few facts. Computing on a binding costs about as much as five steps.
@@ -22,23 +21,24 @@ _FACTS_FOR_A_VALUE, _BYTES_FOR_A_FACT = 5, 10
 
 
 class JoinPlan:
+    """A join that is ready to run, with a buffer of bindings for each `Compute`."""
+
     def __init__(self, join: AssembledJoin) -> None:
-        self.number = join.blocks[0][0].number
+        self.handle = join.blocks[0][0].handle
         self._join = join
         self._storage = join.storage
         self._label = join.clause.label
         self._buffers = [self._buffer(position, _FIRST_BATCH) for position in range(len(join.computes))]
 
     def run(self) -> None:
-        """Runs it, or finishes it if a script has begun it."""
+        """Runs the join, or finishes it if a script has begun it."""
         for extent, index in self._join.indexes:
-            if index.header.view[INDEXED] < extent.header[ROW_COUNT]:
-                index.update(extent)
+            index.update(extent)
         self._run_stage(0)
 
     def _run_stage(self, position: int) -> None:
-        memory, number = self._storage.memory, self._join.blocks[position][0].number
-        while status := memory.run(run_schedule, 0, number, 1, fuel := memory.fuel):
+        memory, handle = self._storage.memory, self._join.blocks[position][0].handle
+        while status := memory.run(run_schedule, 0, handle, 1, fuel := memory.fuel):
             check_deadline()
             if status == k.OUT_OF_FUEL:
                 self._count_steps(fuel)
@@ -54,7 +54,6 @@ class JoinPlan:
                 self._flush(position)
 
     def _count_steps(self, count: int) -> None:
-        allow_interrupt()
         storage, label = self._storage, self._label
         storage.usage.steps[label] += count
         limit = storage.limits.facts
@@ -66,6 +65,7 @@ class JoinPlan:
             )
 
     def _spare_facts(self) -> float:
+        """Returns how many more facts the limit allows, and raises if there are none."""
         storage, limit = self._storage, self._storage.limits.facts
         count = storage.fact_count
         storage.usage.least_facts = min(storage.usage.least_facts, count)
@@ -97,9 +97,10 @@ class JoinPlan:
         reals = reals_block.array[: count * (join.real_count + 1)].reshape(count, -1).T
         arguments = [storage.numbers(cells[join.registers[each]]) for each in compute.arguments]
         taken = [reals[join.reals[each] :] for each in compute.reals]
+        batch = BindingBatch(arguments, taken, reals[-1], storage.codec, storage.lock)
         with np.errstate(all="ignore"):
-            certainty, result = compute.function(BindingBatch(arguments, taken, reals[-1], storage.codec))
-        # An instance that has no parameters at that moment gives NaN, which the kernel takes for the end.
+            certainty, result = compute.function(batch)
+        # An instance that has no parameters as yet gives NaN, which the kernel takes for the end.
         np.fmax(np.minimum(reals[-1], certainty), -np.inf, out=reals[-1])
         if result is not None:
             undefined = ~np.isfinite(result)
@@ -117,10 +118,11 @@ class JoinPlan:
         return count
 
     def _buffer(self, position: int, size: int) -> tuple[Block, Block]:
+        """Makes the buffer after a stage, and points that stage and the next at it."""
         join = self._join
         cells = self._storage.ints(size * len(join.registers))
         reals = self._storage.floats(size * (join.real_count + 1))
         writer, reader = join.blocks[position][0].view, join.blocks[position + 1][0].view
         for code, step in ((writer, join.ends[position]), (reader, k.STEPS)):
-            code[step + k.EXTENT], code[step + k.OTHER], code[step + k.END] = cells.number, reals.number, size
+            code[step + k.EXTENT], code[step + k.OTHER], code[step + k.END] = cells.handle, reals.handle, size
         return cells, reals

@@ -1,8 +1,8 @@
-"""Works out what has to be derived for a relation with some of its columns bound: magic sets.
+"""Magic sets (Bancilhon, Maier, Sagiv and Ullman 1986): a rewrite so that a query derives only what it needs.
 
-Each relation that is called with bound columns gets a copy, which only has the rows whose keys are *wanted*.
-One that is called with none is derived whole. A recipe has the copies for one cycle, or for one relation, and
-borrows the rest, so all who call a relation in the same way share its rows.
+A relation that is called with bound columns gets an *adorned* copy, guarded by a *magic* relation of the keys
+that are asked for. One that is called with none is derived whole. A view has the copies for one cycle, or for
+one relation, and imports the rest, so all who call a relation in the same way share its rows.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from expert.datalog import closure_rewrites
-from expert.datalog.clauses import (  # fmt: skip
+from expert.datalog.clauses import (
     Argument,
     Clause,
     Comparison,
@@ -24,7 +24,7 @@ from expert.datalog.clauses import (  # fmt: skip
     is_ready,
 )
 from expert.datalog.vm.storage_kernel import GIVEN
-from expert.util.forking import SHORT_WORK
+from expert.util.forking import short_work
 from expert.util.scc import strongly_connected_components
 
 Columns = frozenset[int]
@@ -33,21 +33,22 @@ Call = tuple[Relation, Columns]
 
 @dataclass(eq=False)
 class ViewDefinition:
+    """The rewritten and stratified clauses for one call, or for one whole cycle."""
+
     is_bound: bool
     factoring: bool
     adorned: dict[Call, tuple[Relation, Relation | None]] = field(default_factory=dict)
-    """What is read for each call, and the relation that records the keys that are wanted of that."""
+    """For each call, its adorned copy, and the magic relation with the keys that are asked of that."""
     imports: list[Call] = field(default_factory=list)
-    """The calls whose copies only stand for given tables, or for those of other recipes."""
+    """The calls whose copies only stand for given extents, or for those of other views."""
     strata: list[list[Relation]] = field(default_factory=list)
-    """Its own copies in the order of their derivation. Those that share a list are a cycle."""
+    """Its own copies as strongly connected components, each after those that it reads."""
     magic_clauses: dict[Relation, list[tuple[Relation, Clause]]] = field(default_factory=dict)
-    """For each copy, the clauses that say what it wants of others, each with the relation that records that.
-    """
+    """For each copy, the clauses that derive the keys that it asks of others, with their magic relations."""
 
 
 class MagicRewriter:
-    """Makes each recipe once."""
+    """Makes each view definition once, for all the databases of a knowledge base."""
 
     def __init__(self) -> None:
         self._cycles: dict[Relation, frozenset[Relation]] = {}
@@ -55,25 +56,23 @@ class MagicRewriter:
         self._sources: dict[ViewDefinition, dict[Call, ViewDefinition]] = {}
 
     def get(self, relation: Relation, bound: Columns = frozenset(), factoring: bool = True) -> ViewDefinition:
-        """`factoring` suits a few keys. Without it, what is derived for one key may serve another."""
-        with SHORT_WORK:
+        """Returns the definition for a call. `factoring` suits a few keys; without it keys share work."""
+        with short_work():
             key = (relation, bound, factoring) if bound else self.cycle(relation) or relation
             if key not in self._definitions:
                 cycle = self.cycle(relation)
-                self._definitions[key] = _Rewriting(
-                    relation, bound, cycle, factoring or not bound
-                ).definition()
+                self._definitions[key] = _Rewrite(relation, bound, cycle, factoring or not bound).definition()
             return self._definitions[key]
 
     def sources(self, definition: ViewDefinition) -> dict[Call, ViewDefinition]:
-        """The recipes that it borrows from."""
+        """Returns the definitions that this one imports from."""
         if definition not in self._sources:
-            calls = (call for call in definition.imports if call[0].kind != GIVEN)
+            calls = (call for call in definition.imports if call[0].merge != GIVEN)
             self._sources[definition] = {call: self.get(*call, definition.factoring) for call in calls}
         return self._sources[definition]
 
     def cycle(self, relation: Relation) -> frozenset[Relation]:
-        """The relations that are on a cycle with this one. It is empty if there is none."""
+        """Returns the relations that are on a cycle with this one, if there is one."""
         reads: dict[Relation, list[Relation]] = {}
         waiting = [relation] if relation not in self._cycles else []
         while waiting:
@@ -90,13 +89,15 @@ def dependencies(relation: Relation) -> list[Relation]:
     return [literal.relation for clause in relation.clauses for literal in atoms(clause)]
 
 
-class _Rewriting:
+class _Rewrite:
+    """Builds one view definition."""
+
     def __init__(
         self, relation: Relation, bound: Columns, cycle: frozenset[Relation], factoring: bool
     ) -> None:
         self._cycle = cycle
-        self._home = cycle or {relation}
-        self._whole = set() if bound else {each for each in self._home if not each.needs}
+        self._local = cycle or {relation}
+        self._whole = set() if bound else {each for each in self._local if not each.needs}
         self._definition = ViewDefinition(bool(bound), factoring)
         self._waiting: list[Call] = []
         for each in self._whole or [relation]:
@@ -115,12 +116,13 @@ class _Rewriting:
         return definition
 
     def _adorn(self, relation: Relation, bound: Columns) -> tuple[Relation, Relation | None]:
+        """Returns the copy and the magic relation for a call, and queues the copy if it is new."""
         definition, is_whole = self._definition, relation in self._whole
-        bound = frozenset() if is_whole or relation.kind == GIVEN else bound
+        bound = frozenset() if is_whole or relation.merge == GIVEN else bound
         if (call := (relation, bound)) not in definition.adorned:
             copy = replace(relation, needs=frozenset(), clauses=[])
             definition.adorned[call] = copy, Relation(len(bound)) if bound else None
-            if is_whole or (bound and relation in self._home):
+            if is_whole or (bound and relation in self._local):
                 definition.magic_clauses[copy] = []
                 self._waiting.append(call)
             else:
@@ -141,7 +143,7 @@ class _Rewriting:
             copy.clauses.append(replace(clause, body=self._body(clause, guard, copy)))
 
     def _body(self, clause: Clause, guard: list[Scan], copy: Relation) -> list[Literal]:
-        """Passes on what is narrow, from the guard and from constants, for as far as that reaches."""
+        """Rewrites a body by sideways information passing, from the guard and from constants."""
         body: list[Literal] = [*guard]
         restricted = {name for each in guard for name in bound_after(each)}
         waiting = list(clause.body)
@@ -149,7 +151,7 @@ class _Rewriting:
         def priority(literal: Literal) -> tuple[bool, bool, int]:
             relation = literal.relation if isinstance(literal, Scan) else None
             count = sum(is_bound(each, restricted) for each in literal.arguments)
-            return relation is None or relation.kind == GIVEN, relation not in self._cycle, count
+            return relation is None or relation.merge == GIVEN, relation not in self._cycle, count
 
         while leads := [each for each in waiting if _restricts(each, restricted)]:
             waiting.remove(literal := max(leads, key=priority))
@@ -173,6 +175,7 @@ class _Rewriting:
         clause: Clause,
         caller: Relation,
     ) -> list[Literal]:
+        """Returns the literal on its adorned copy, and adds the magic clause that asks for its keys."""
         if not isinstance(literal, Scan | Lookup):
             return [literal]
         bound = literal.relation.needs | {
@@ -186,7 +189,7 @@ class _Rewriting:
             return [replace(literal, relation=copy)]
         magic_clause = Clause(asked.arguments, list(before), clause.label, 0, clause.floor)
         self._definition.magic_clauses[caller].append((magic, magic_clause))
-        # A missing row only means something once it has been wanted.
+        # A missing row only means something once its key has been asked for.
         guard = [asked] if isinstance(literal, Lookup) else []
         return [*guard, replace(literal, relation=copy)]
 
@@ -200,6 +203,7 @@ def _needs(literal: Literal) -> Columns:
 
 
 def _restricts(literal: Literal, restricted: set[Argument]) -> bool:
+    """Whether the literal only binds few values, given the variables that are restricted already."""
     if not isinstance(literal, Scan | Comparison) or not is_ready(literal, restricted):
         return False
     is_selective = isinstance(literal, Scan) and literal.relation.is_selective

@@ -1,23 +1,23 @@
-"""The tasks that bring derived tables up to date, at a cost that goes with what has changed."""
+"""Incremental view maintenance: tasks that update derived extents, at a cost that goes with the change."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from expert.datalog.clauses import Clause, Compute, Relation
-from expert.datalog.seminaive import DeltaRules, Instruction
+from expert.datalog.seminaive import DeltaRules, Extents, Instruction
 from expert.datalog.storage import Extent, Storage
 from expert.datalog.vm import script_kernel as s
 from expert.errors import LimitError
 
-Extents = Mapping[Relation, Extent]
-
 
 class Task(NamedTuple):
+    """A run of instructions that is due whenever one of its sources has changed."""
+
     delta_rules: list[DeltaRules]
     watched: list[Extent]
-    """The tables whose changes make it due."""
+    """The extents whose changes make it due."""
     instructions: list[Instruction]
 
 
@@ -26,15 +26,15 @@ def _read_by(delta_rules: Sequence[DeltaRules]) -> list[Extent]:
 
 
 def non_recursive_task(relation: Relation, extents: Extents) -> Task:
-    """A relation on no cycle. New bindings add to its rows, and a row that loses one is worked out again."""
+    """Maintains a relation on no cycle. A row that loses a binding is worked out again."""
     head = extents[relation]
     delta_rules = [DeltaRules(clause, head, extents) for clause in relation.clauses]
     instructions = [
         *(instruction for each in delta_rules for instruction in each.insert_and_retract()),
         *(each.check_candidates() for each in delta_rules),
-        Instruction(s.RESERVE, head.number, callback=head.reserve_for_candidates),
-        Instruction(s.APPLY_CANDIDATES, head.number),
-        Instruction(s.NOTIFY, head.number),
+        Instruction(s.RESERVE, head.handle, callback=head.reserve_for_candidates),
+        Instruction(s.APPLY_CANDIDATES, head.handle),
+        Instruction(s.NOTIFY, head.handle),
     ]
     return Task(delta_rules, _read_by(delta_rules), instructions)
 
@@ -42,7 +42,7 @@ def non_recursive_task(relation: Relation, extents: Extents) -> Task:
 def insertion_task(
     clause: Clause, relation: Relation, extents: Extents, follower: DeltaRules | None = None
 ) -> Task:
-    """One clause of a relation whose rows it only adds to: one on a cycle, or a record of what is wanted."""
+    """Runs a clause that only adds rows: one on a cycle, or a magic one. Reruns reach the fixpoint."""
     head = extents[relation]
     delta_rules = DeltaRules(clause, head, extents)
     instructions = delta_rules.insert()
@@ -50,12 +50,13 @@ def insertion_task(
         instructions.append(follower.copy_progress(delta_rules))
     if any(isinstance(each, Compute) and each.binds is not None for each in clause.body):
         instructions.append(
-            Instruction(s.CALL_IF_CHANGED, head.number, callback=_round_counter(clause, head.storage))
+            Instruction(s.CALL_IF_CHANGED, head.handle, callback=_round_counter(clause, head.storage))
         )
-    return Task([delta_rules], _read_by([delta_rules]), [*instructions, Instruction(s.NOTIFY, head.number)])
+    return Task([delta_rules], _read_by([delta_rules]), [*instructions, Instruction(s.NOTIFY, head.handle)])
 
 
 def _round_counter(clause: Clause, storage: Storage) -> Callable[[], None]:
+    """Returns a callback that raises once a recursion has invented values for too many rounds."""
     task = object()
 
     def count_round() -> None:
@@ -71,10 +72,12 @@ def _round_counter(clause: Clause, storage: Storage) -> Callable[[], None]:
 
 
 def deletion_tasks(relations: Sequence[Relation], extents: Extents) -> tuple[Task, list[Task]]:
-    """Takes from a cycle the rows that have lost their support. The other tasks then add rows.
+    """Returns the task that deletes a cycle's unsupported rows, and the tasks that then add rows.
 
-    A row that loses a binding stays if another gives it as much from rows that precede it. Otherwise it dies,
-    and the rows that rested on it are in doubt next. In the end the dead are derived again where they can be.
+    It is a variant of delete and rederive (Gupta, Mumick and Subrahmanian 1993) that checks before it
+    deletes. A row that loses a binding stays if another gives it as much, from rows that are more certain or
+    older. Otherwise it is deleted, and the rows that depended on it are candidates next. In the end the
+    deleted rows are rederived where they can be.
     """
     heads = [extents[relation] for relation in relations]
     cycle, delta_rules, insertions = set(heads), [], []
@@ -85,14 +88,14 @@ def deletion_tasks(relations: Sequence[Relation], extents: Extents) -> tuple[Tas
     one_round = [
         *(instruction for each in delta_rules for instruction in each.find_candidates()),
         *(each.check_candidates() for each in delta_rules),
-        *(Instruction(s.DELETE_UNSUPPORTED, head.number) for head in heads),
+        *(Instruction(s.DELETE_UNSUPPORTED, head.handle) for head in heads),
     ]
     instructions = [
-        *(Instruction(s.MARK_DELETED, head.number) for head in heads),
+        *(Instruction(s.MARK_DELETED, head.handle) for head in heads),
         *one_round,
         Instruction(s.REPEAT, jump=-len(one_round)),
         *(instruction for each in delta_rules for instruction in each.rederive_deleted()),
-        *(Instruction(s.NOTIFY, head.number) for head in heads),
+        *(Instruction(s.NOTIFY, head.handle) for head in heads),
     ]
     return Task(
         delta_rules, [extent for extent in _read_by(delta_rules) if extent not in cycle], instructions
@@ -102,10 +105,10 @@ def deletion_tasks(relations: Sequence[Relation], extents: Extents) -> tuple[Tas
 def recomputation_tasks(
     relations: Sequence[Relation], parts: Sequence[Task], extents: Extents
 ) -> tuple[Task, list[Task]]:
-    """Empties a cycle through `forall` when anything that it reads has changed. The other tasks fill it.
+    """Returns the task that empties a cycle through `forall` on any change, and those that fill it.
 
-    A new condition of a `forall` can close a circle without changing any value, so lost bindings are no
-    guide.
+    A new condition of a `forall` can make support circular without changing any value, so lost bindings are
+    no guide there.
     """
     heads = [extents[relation] for relation in relations]
     insertions = [insertion_task(clause, each, extents) for each in relations for clause in each.clauses]

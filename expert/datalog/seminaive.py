@@ -1,4 +1,8 @@
-"""The ways of running one clause: on everything, on what has changed since it last ran, or for given rows."""
+"""Semi-naive evaluation (Bancilhon 1986): the joins that run one clause on only what has changed.
+
+For `p :- a, b` the new bindings are `delta(a), old(b)` and `new(a), delta(b)`. There is one such *delta rule*
+for each atom, and likewise for the bindings that are lost. Each is planned when it first has rows.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +20,12 @@ from expert.datalog.vm import join_kernel as k
 from expert.datalog.vm import script_kernel as s
 from expert.datalog.vm.script_kernel import CONTINUING, NEW, OLD, POSSIBLE, STARTING, SURVIVING
 
+Extents = Mapping[Relation, Extent]
+
 
 class Instruction(NamedTuple):
+    """One instruction of a view's script. `script_kernel` lists the opcodes."""
+
     op: int
     subject: int = 0
     needs: int = 0
@@ -26,7 +34,7 @@ class Instruction(NamedTuple):
     jump: int = 1
     """In instructions."""
     callback: Callable[[], tuple[int, int] | None] | None = None
-    """What the kernel may leave to Python. For a pass it gives the plan, and the generations it suits."""
+    """What the kernel may leave to Python. For a join it returns the plan, and the generations it suits."""
 
 
 def _window(position: int) -> int:
@@ -38,12 +46,10 @@ def _certainty_flag(literal: Scan | Lookup) -> int:
 
 
 class DeltaRules:
+    """Makes the instructions and join plans of one clause, and holds its snapshots of what it reads."""
+
     def __init__(
-        self,
-        clause: Clause,
-        head: Extent,
-        extents: Mapping[Relation, Extent],
-        cycle: Collection[Extent] = (),
+        self, clause: Clause, head: Extent, extents: Extents, cycle: Collection[Extent] = ()
     ) -> None:
         self.clause = clause
         self.head = head
@@ -63,41 +69,30 @@ class DeltaRules:
         self._progress = head.storage.ints(self._last_window + s.WINDOW_SIZE)
         self.reset()
 
-    def _certainty_positions(self) -> list[int] | None:
-        """The literals that hold the clause's certainties, unless a missing row is uncertain as well."""
-        positions = []
-        for position, literal in self._atoms.items():
-            default = literal.default if isinstance(literal, Lookup) else 1.0
-            if self.extents[position].parts == 1 and not math.isnan(default):
-                if abs(default) != 1:
-                    return None
-                positions.append(position)
-        return positions
-
     def reset(self) -> None:
-        """Forgets all that it has seen."""
-        progress, uncertain = (
-            self._progress.view,
-            self._certainty_positions() if self.clause.needs_doubt else None,
-        )
+        """Forgets the clause's progress, so that its next run reads everything."""
         self._progress.array.fill(0)
-        progress[s.HEAD], progress[s.LAST_WINDOW] = self.head.number, self._last_window
-        progress[s.NEEDS_UNCERTAIN] = uncertain is not None
-        for position, extent in self.extents.items():
-            progress[_window(position) + s.SOURCE] = extent.number
-        for position in self._scans:
-            progress[_window(position) + s.ROLE] = s.SCANNED
-        for position in uncertain or ():
-            progress[_window(position) + s.ROLE] |= s.HOLDS_CERTAINTY
+        progress = self._progress.view
+        progress[s.HEAD], progress[s.LAST_WINDOW] = self.head.handle, self._last_window
+        progress[s.NEEDS_UNCERTAIN] = self.clause.needs_uncertain
+        for position, literal in self._atoms.items():
+            extent, window = self.extents[position], _window(position)
+            default = literal.default if isinstance(literal, Lookup) else 1.0
+            progress[window + s.SOURCE] = extent.handle
+            progress[window + s.ROLE] = s.SCANNED if position in self._scans else 0
+            if extent.parts == 1 and not math.isnan(default):
+                progress[window + s.ROLE] |= s.HOLDS_CERTAINTY
+                if abs(default) != 1:  # A missing row is uncertain as well.
+                    progress[s.NEEDS_UNCERTAIN] = False
 
     def skip_to_now(self) -> None:
-        """Takes the tables as they are for what it has already seen."""
+        """Takes all the present rows as read."""
         s.advance_snapshots(self.head.storage.memory.buffers, self._progress.view)
 
     # Instructions
 
     def insert_and_retract(self) -> list[Instruction]:
-        """Offers each new binding once, and takes back each that is lost."""
+        """Returns instructions that emit each new binding once, and retract each that is lost."""
         joins = [self._full_join()]
         for position in self._atoms:
             for op in (k.DELTA_REMOVED, k.DELTA_ADDED):
@@ -108,26 +103,21 @@ class DeltaRules:
         return self._after_advancing(s.ADVANCE_AND_BEGIN, joins)
 
     def insert(self) -> list[Instruction]:
-        """Offers each new binding at least once."""
+        """Returns instructions that emit each new binding at least once."""
         needs, worklist, joins = CONTINUING | POSSIBLE, self._worklist_atom, [self._full_join()]
         for position in self._atoms:
             if position != worklist:
-                joins += [
-                    self._delta_join(needs, position, op, NEW, NEW, SURVIVING, 0)
-                    for op in self._inserting_deltas(position)
-                ]
+                for op in self._inserting_deltas(position):
+                    joins.append(self._delta_join(needs, position, op, NEW, NEW, SURVIVING, 0))
         if worklist is not None:
             # It takes each of the head's new rows as it comes, so that a deep recursion needs no rounds.
-            joins += [
-                self._delta_join(needs, worklist, k.DELTA_ADDED, NEW, NEW, SURVIVING, 0)._replace(
-                    driver=s.FROM_WORKLIST
-                ),
-                Instruction(s.CATCH_UP, self._progress.number, needs, window=_window(worklist)),
-            ]
+            join = self._delta_join(needs, worklist, k.DELTA_ADDED, NEW, NEW, SURVIVING, 0)
+            joins.append(join._replace(driver=s.FROM_WORKLIST))
+            joins.append(Instruction(s.CATCH_UP, self._progress.handle, needs, window=_window(worklist)))
         return self._after_advancing(s.ADVANCE_AND_BEGIN, joins)
 
     def find_candidates(self) -> list[Instruction]:
-        """Lists as suspects the rows that may have rested on what has changed."""
+        """Returns instructions that list as candidates the rows that have lost a binding."""
         joins = [
             self._delta_join(CONTINUING, position, op, OLD, OLD, OLD, k.RETRACTING)
             for position in self._atoms
@@ -136,65 +126,60 @@ class DeltaRules:
         return self._after_advancing(s.ADVANCE, joins)
 
     def check_candidates(self) -> Instruction:
-        """Works out the suspects again."""
-        return self._join_instruction(POSSIBLE, s.FROM_CANDIDATES, self._last_window, self._plan_candidates)
+        """Returns the instruction that works out the candidates' values again."""
+        return self._join(POSSIBLE, s.FROM_CANDIDATES, self._last_window, self._plan_candidates)
 
     def rederive_deleted(self) -> list[Instruction]:
-        """Derives again whatever it can of the head's rows that have died since their number was noted."""
-        revival = self._join_instruction(POSSIBLE, s.FROM_DELETED, self._last_window, self._plan_deleted)
-        return [*self._after_advancing(s.ADVANCE, []), revival]
+        """Returns instructions that rederive what they can of the rows deleted since the mark."""
+        rederive = self._join(POSSIBLE, s.FROM_DELETED, self._last_window, self._plan_deleted)
+        return [*self._after_advancing(s.ADVANCE, []), rederive]
 
     def copy_progress(self, other: DeltaRules) -> Instruction:
-        """Goes on from where other passes of the clause are."""
-        return Instruction(s.COPY_PROGRESS, self._progress.number, window=other._progress.number)
+        """Returns the instruction that copies the snapshots of other delta rules of this clause."""
+        return Instruction(s.COPY_PROGRESS, self._progress.handle, window=other._progress.handle)
 
     def _inserting_deltas(self, position: int) -> tuple[int, ...]:
-        """The changes to a literal's table that can give a binding. For a lookup, any can do either."""
+        """Returns the deltas of an atom that can give a binding. For a lookup, both can."""
         return (k.DELTA_ADDED,) if position in self._scans else (k.DELTA_REMOVED, k.DELTA_ADDED)
 
     def _retracting_deltas(self, position: int) -> tuple[int, ...]:
         return (k.DELTA_REMOVED,) if position in self._scans else (k.DELTA_REMOVED, k.DELTA_ADDED)
 
     def _after_advancing(self, op: int, joins: list[Instruction]) -> list[Instruction]:
-        return [Instruction(op, self._progress.number, jump=len(joins) + 1), *joins]
+        return [Instruction(op, self._progress.handle, jump=len(joins) + 1), *joins]
 
     def _full_join(self) -> Instruction:
-        return self._join_instruction(STARTING | POSSIBLE, s.FROM_ALL, 0, self._plan_full)
+        return self._join(STARTING | POSSIBLE, s.FROM_ALL, 0, self._plan_full)
 
     def _delta_join(self, needs: int, position: int, op: int, *options: int) -> Instruction:
-        return self._join_instruction(
-            needs, op, _window(position), partial(self._plan_delta, position, op, *options)
-        )
+        return self._join(needs, op, _window(position), partial(self._plan_delta, position, op, *options))
 
-    def _join_instruction(
-        self, needs: int, driver: int, window: int, make: Callable[[], JoinPlan]
-    ) -> Instruction:
+    def _join(self, needs: int, driver: int, window: int, make: Callable[[], JoinPlan]) -> Instruction:
         return Instruction(
-            s.RUN_JOIN, self._progress.number, needs, driver, window, callback=partial(self._run, make)
+            s.RUN_JOIN, self._progress.handle, needs, driver, window, 1, partial(self._run, make)
         )
 
     # Plans
 
     def _run(self, make: Callable[[], JoinPlan]) -> tuple[int, int]:
-        """The kernel may have begun the plan, but then the generations are those that it was made for."""
+        """Runs a join, planned afresh if its extents have changed size. See `Instruction.callback`."""
+        # If the kernel has begun the plan, the generations are still those that it was made for.
         if (generations := self._progress.view[s.GENERATIONS]) != self._generations:
             self._generations, self._plans, self._orders = generations, {}, {}
-        # `make` refers back to these passes, and such a cycle would keep the tables alive.
+        # The key is an id, since `make` refers back to self, and such a cycle would keep the extents alive.
         plan = self._plans.get(id(make)) or self._plans.setdefault(id(make), make())
         plan.run()
-        return plan.number, generations
+        return plan.handle, generations
 
     def _plan_full(self) -> JoinPlan:
         return self._plan(None, dict.fromkeys(range(len(self.clause.body)), NEW), Sink(self.head, 0))
 
     def _plan_delta(self, position: int, op: int, before: int, own: int, after: int, flags: int) -> JoinPlan:
-        """The literals before the changed one are read at one moment, and those after it at another."""
+        """Plans a delta rule. `before`, `own` and `after` are the snapshots for the atoms around it."""
         literal, extent, window = self._atoms[position], self.extents[position], _window(position)
         snapshots = {other: before if other < position else after for other in range(len(self.clause.body))}
         if after == SURVIVING:
-            snapshots = {
-                other: snapshot if other in self._scans else NEW for other, snapshot in snapshots.items()
-            }
+            snapshots |= dict.fromkeys(snapshots.keys() - self._scans, NEW)
         if isinstance(literal, Lookup):
             driver = Access(Scan(literal.relation, literal.arguments), extent, window, op, k.SKIP_REPLACED)
             snapshots[position] = own
@@ -208,14 +193,15 @@ class DeltaRules:
 
     def _plan_candidates(self) -> JoinPlan:
         candidates, flags = self.head.candidates, k.REDERIVING | (k.WELL_FOUNDED if self._cycle else 0)
-        return self._plan_for_head_rows(
+        return self._plan_for_rows(
             candidates, k.DELTA_ADDED, k.REDERIVING, Sink(candidates, flags, self.head)
         )
 
     def _plan_deleted(self) -> JoinPlan:
-        return self._plan_for_head_rows(self.head, k.DELTA_REMOVED, 0, Sink(self.head, 0))
+        return self._plan_for_rows(self.head, k.DELTA_REMOVED, 0, Sink(self.head, 0))
 
-    def _plan_for_head_rows(self, extent: Extent, op: int, flags: int, sink: Sink) -> JoinPlan:
+    def _plan_for_rows(self, extent: Extent, op: int, flags: int, sink: Sink) -> JoinPlan:
+        """Plans the clause with its head bound to each of some rows in turn."""
         driver = Access(Scan(Relation(extent.arity), self.clause.head), extent, self._last_window, op, flags)
         return self._plan(driver, dict.fromkeys(range(len(self.clause.body)), NEW), sink)
 

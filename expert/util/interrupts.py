@@ -1,69 +1,53 @@
-"""Keeps Ctrl-C from cutting into a change that must not be left half made."""
+"""Defers Ctrl-C during a change that must not be left half made: `with UNINTERRUPTED:`.
 
+Swapping the signal handler takes several microseconds, so a hot path should be safe to stop anywhere instead.
+"""
+
+import os
+from contextlib import suppress
 from signal import SIGINT, default_int_handler, getsignal, signal
-from threading import RLock, get_ident
-
-_interrupted: set[int] = set()
-"""The main thread, while a Ctrl-C waits for it."""
+from threading import get_ident, main_thread
 
 
-def _note(*_: object) -> None:
-    allow_interrupt()  # A second Ctrl-C does not wait.
-    _interrupted.add(get_ident())
-
-
-def allow_interrupt() -> None:
-    """Marks a place in long work where it is safe to stop."""
-    if _interrupted and get_ident() in _interrupted:
-        _interrupted.clear()
-        raise KeyboardInterrupt
-
-
-class SteadyLock:
-    """A re-entrant lock whose holder is only interrupted at `allow_interrupt`, or on letting go."""
-
-    __slots__ = ("_lock", "_took_signal")
+class _Deferral:
+    """Raises the first Ctrl-C at the end of the outermost block, and a second one at once."""
 
     def __init__(self) -> None:
-        self._lock = RLock()
-        self._took_signal: list[bool] = []
+        self._thread: int | None = None
+        """The main thread, while it is inside a block. No other gets signals."""
+        self._depth = 0
+        self._is_pending = False
 
-    def acquire(self) -> None:
-        takes_signal = getsignal(SIGINT) is default_int_handler
-        if takes_signal:
-            try:
-                signal(SIGINT, _note)
-            except ValueError:  # Only the main thread gets signals.
-                takes_signal = False
-        try:
-            self._lock.acquire()
-        except KeyboardInterrupt:
-            if takes_signal:
-                signal(SIGINT, default_int_handler)
-            raise
-        self._took_signal.append(takes_signal)
+    def _note(self, *_: object) -> None:
+        if self._is_pending:
+            raise KeyboardInterrupt
+        self._is_pending = True
 
-    def try_acquire(self, seconds: float) -> bool:
-        """Waits at most so long, or for ever with -1, and leaves Ctrl-C as it is."""
-        if is_acquired := self._lock.acquire(timeout=seconds):
-            self._took_signal.append(False)
-        return is_acquired
-
-    def reset(self) -> None:
-        """Frees the lock in a forked child, where its holder does not exist."""
-        if any(self._took_signal):
-            signal(SIGINT, default_int_handler)
-        self._lock, self._took_signal = RLock(), []
-
-    def release(self) -> None:
-        took_signal = self._took_signal.pop()
-        self._lock.release()
-        if took_signal:
-            signal(SIGINT, default_int_handler)
-            if _interrupted:
-                allow_interrupt()
-
-    __enter__ = acquire
+    def __enter__(self) -> None:
+        if (thread := get_ident()) == self._thread:
+            self._depth += 1
+        elif thread == main_thread().ident and getsignal(SIGINT) is default_int_handler:
+            with suppress(ValueError):  # An embedded interpreter may get no signals at all.
+                self._is_pending = False
+                signal(SIGINT, self._note)
+                self._thread, self._depth = thread, 1
 
     def __exit__(self, *_: object) -> None:
-        self.release()
+        if get_ident() == self._thread:
+            self._depth -= 1
+            if not self._depth:
+                self._thread = None
+                signal(SIGINT, default_int_handler)
+                if self._is_pending:
+                    raise KeyboardInterrupt
+
+    def _reset_in_child(self) -> None:
+        if self._thread not in (None, get_ident()):
+            self._thread = None
+            signal(SIGINT, default_int_handler)
+
+
+UNINTERRUPTED = _Deferral()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=UNINTERRUPTED._reset_in_child)

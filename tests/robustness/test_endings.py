@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import signal
 import stat
@@ -10,6 +11,7 @@ import sys
 import sysconfig
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
@@ -18,6 +20,7 @@ from threading import Event, Thread, main_thread
 import pytest
 
 import expert
+from expert.util import switches
 from tests.repl.test_terminal import console  # noqa: F401
 from tests.support.helpers import ROOT
 
@@ -70,14 +73,13 @@ def test_a_compiled_derivation_stops_and_the_session_goes_on(monkeypatch):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
-def interrupted_at(work, step):
-    """Sends Ctrl-C on that way into or out of storing rows. Gives the number of them, if it got to the end."""
+def interrupted_at(work, step, is_counted):
+    """Sends Ctrl-C at that call or return among those that count. Gives how many it came to."""
     steps = 0
 
     def count(frame, event, _):
         nonlocal steps
-        is_counted = event in ("call", "return") and frame.f_code.co_name in ("put", "apply", "reserve")
-        if is_counted and (steps := steps + 1) == step:
+        if is_counted(frame.f_code, event) and (steps := steps + 1) == step:
             signal.raise_signal(signal.SIGINT)
 
     sys.setprofile(count)
@@ -88,6 +90,10 @@ def interrupted_at(work, step):
     finally:
         sys.setprofile(None)
     return steps
+
+
+def stores_rows(code, event):
+    return event in ("call", "return") and code.co_name in ("put", "put_rows", "apply", "reserve")
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -105,7 +111,7 @@ def test_facts_stay_right_wherever_a_change_to_them_is_interrupted(monkeypatch):
             session.answer("edge", [["b", "c"]])
             session.add("edge", "c", "d")
 
-        steps = interrupted_at(work, step)
+        steps = interrupted_at(work, step, stores_rows)
         assert kb.run().query("path(?x, ?y)") == [{"x": "a", "y": "b", "cf": 1}]
         edges = 1 + len(session.answers.get("edge", []))
         assert session.count("path(?x, ?y)") == edges * (edges + 1) / 2
@@ -114,6 +120,48 @@ def test_facts_stay_right_wherever_a_change_to_them_is_interrupted(monkeypatch):
     steps = attempt(0)
     assert steps > 10
     for step in range(1, steps + 1):
+        attempt(step)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("kernels", ["interpreted", "compiled"])
+def test_a_session_goes_on_in_any_thread_wherever_it_is_interrupted(kernels, monkeypatch):
+    monkeypatch.setenv("EXPERT_KERNELS", kernels)
+    monkeypatch.setattr(switches, "DELETIONS_BETWEEN_VACUUMS", 2)
+    monkeypatch.setattr(switches, "SMALL_RELATION_ROWS", 4)
+    kb = expert.loads("""predicate edge(a: number, b: number)  predicate path(a: number, b: number)
+        predicate half(a: number)  if path(0, ?y) then half(?y / 2)
+        if edge(?x, ?y) then path(?x, ?y)  if path(?x, ?y) and edge(?y, ?z) then path(?x, ?z)""")
+
+    def is_outside_kernels(code, _):
+        return "expert" in code.co_filename and not code.co_filename.endswith("_kernel.py")
+
+    def check(session):
+        ends = range(1, len(session.answers["edge"]) + 1)
+        assert session.count("path(?x, ?y)") == sum(ends)
+        assert [row["h"] for row in session.query("half(?h)")] == [end / 2 for end in ends]
+
+    def attempt(step):
+        session = kb.session({"edge": [[node, node + 1] for node in range(15)]})
+
+        def work():
+            for node in (15, 16):
+                session.add("edge", node, node + 1)
+                session.query("half(?h)")
+            session.remove("edge", 16, 17)
+            session.count("path(?x, ?y)")
+            session.remove("edge", 15, 16)
+            session.query("half(?h)")
+
+        steps = interrupted_at(work, step, is_outside_kernels)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        ThreadPoolExecutor(1).submit(check, session).result(timeout=60)
+        return steps
+
+    attempt(0)
+    steps = attempt(0)
+    for step in random.Random(0).sample(range(1, steps), 40):
         attempt(step)
 
 

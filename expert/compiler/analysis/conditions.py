@@ -34,7 +34,7 @@ class NonRecursivePart(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Subquery:
-    """The greatest certainty over some branches, and over their variables that are not among the columns."""
+    """An `or` or a quantifier: the greatest certainty over its branches and their other variables."""
 
     term: Term
     columns: tuple[Name, ...]
@@ -49,27 +49,33 @@ Source = Predicate | NonRecursivePart | ParameterSource | Subquery
 
 @dataclass(frozen=True, slots=True)
 class Use:
+    """A condition that reads a source of rows. It either binds its arguments, or looks them up."""
+
     source: Source
     arguments: tuple[Operand, ...]
     sign: int = 1
     binds: bool = True
-    is_rest: bool = False
-    """Whether it reads what stands for the rows that cannot be listed, in place of the source's own rows."""
+    is_partial: bool = False
+    """Whether it reads the source's partial relation, in place of its own rows."""
 
 
 @dataclass(frozen=True, slots=True)
 class Equation:
+    """The condition `variable = expression`, which binds the variable."""
+
     variable: Variable
     expression: Expression
     context: Context
     is_test: bool = False
     """Whether something else binds the variable too."""
-    is_rest: bool = False
+    is_partial: bool = False
     """Whether it stands for the case that the expression has no value."""
 
 
 @dataclass(frozen=True, slots=True)
 class Filter:
+    """A condition that binds nothing, and is worked out for each binding."""
+
     term: Premise
     sign: int
     context: Context
@@ -77,7 +83,7 @@ class Filter:
 
 @dataclass(eq=False, slots=True)
 class UnresolvedSubquery:
-    """A group, before it is known which of its columns the conditions around it bind."""
+    """A subquery, before it is known which of its columns the conditions around it bind."""
 
     term: Term
     columns: tuple[Name, ...]
@@ -90,9 +96,8 @@ Condition = Use | Equation | Filter | UnresolvedSubquery
 
 
 def is_parameter(term: Term) -> bool:
-    """Rules and questions put these signs around what the author wrote, so it is their operands that
-    count.
-    """
+    """Whether the term reads attributes, but no variable or predicate."""
+    # The compiler puts these around what the author wrote, so it is their operands that count.
     is_wrapper = isinstance(term, Logic) and term.operator in ("and", "not", "unproven")
     return not is_wrapper and terms.reads_case(term) and not terms.is_relational(term)
 
@@ -104,16 +109,12 @@ def is_pure(term: Term) -> bool:
 
 def needs_rows(term: Term) -> bool:
     """Whether it takes rows to work out, rather than the values of its parts."""
-    return isinstance(
-        term,
-        terms.Atom | terms.BindsValue | terms.BindingQuantifier | terms.BindingAggregate | terms.Quantified,
-    )
+    quantifiers = terms.BindingQuantifier | terms.Quantified
+    return isinstance(term, terms.Atom | terms.BindsValue | terms.BindingAggregate | quantifiers)
 
 
 def attribute_parts(term: Term, context: Context) -> Iterator[tuple[Term, Context]]:
-    """The largest parts with no variable or predicate in them, and each `a is ?v`, with where they are
-    read.
-    """
+    """Yields the largest parts with no variable or predicate, and each `a is ?v`, with their contexts."""
     if not terms.is_relational(term) or isinstance(term, terms.BindsValue):
         yield term, context
         return
@@ -122,7 +123,7 @@ def attribute_parts(term: Term, context: Context) -> Iterator[tuple[Term, Contex
 
 
 def contexts_down_to(context: Context, target: Context) -> list[Context]:
-    """The contexts whose instances `exists target` ranges over."""
+    """Returns the contexts whose instances `exists target` ranges over."""
     return target.lineage()[len(context.above(target).lineage()) :]
 
 
@@ -131,7 +132,7 @@ def instance_of(context: Context | None) -> tuple[Context, ...]:
 
 
 def names_in(term: Term, context: Context) -> tuple[Name, ...]:
-    """What has to be known to evaluate the term."""
+    """Returns the instances and variables that must be bound to evaluate the term."""
     return (*_instances_in(term, context), *terms.free_variables(term))
 
 
@@ -140,32 +141,21 @@ def _instances_in(term: Term, context: Context) -> dict[Context, None]:
         return dict.fromkeys(instance_of(context))
     if isinstance(term, terms.Quantified | terms.BindingAggregate) and term.context:
         own = contexts_down_to(context, term.context)
-        inner = [
-            each
-            for part in terms.parts(term)
-            for each in _instances_in(part, term.context)
-            if each not in own
-        ]
-        return dict.fromkeys([*instance_of(own[0].parent), *inner])
+        inner = [each for part in terms.parts(term) for each in _instances_in(part, term.context)]
+        return dict.fromkeys([*instance_of(own[0].parent), *(each for each in inner if each not in own)])
     return {each: None for part in terms.parts(term) for each in _instances_in(part, context)}
 
 
 def instance_conditions(context: Context, target: Context | None) -> list[Condition]:
-    """The conditions that bind the instances on the way down to a context."""
-    return (
-        [
-            Use(ParameterSource(each, each), (*instance_of(each.parent), each))
-            for each in contexts_down_to(context, target)
-        ]
-        if target
-        else []
-    )
+    """Returns the conditions that bind the instances on the way down to a context."""
+    contexts = contexts_down_to(context, target) if target else []
+    return [Use(ParameterSource(each, each), (*instance_of(each.parent), each)) for each in contexts]
 
 
 def operands(
     expressions: Iterable[Expression], context: Context
 ) -> tuple[tuple[Operand, ...], list[Condition]]:
-    """A variable or a constant for each expression, and the equations for the variables that are new."""
+    """Returns a variable or a constant for each expression, and the equations for the new variables."""
     found: list[Operand] = []
     equations: list[Condition] = []
     for each in expressions:
@@ -176,7 +166,7 @@ def operands(
 
 
 def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
-    """The conditions whose least certainty is that of the premise, or with a sign of -1 of its negation."""
+    """Returns the conjuncts of the premise or, with a sign of -1, those of its negation."""
     if is_parameter(term):
         return [Use(ParameterSource(term, context), instance_of(context), sign, binds=False)]
     match term:
@@ -190,15 +180,12 @@ def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
                 return [each for side in sides for each in flatten(*side, context)]
             has_rows = any(isinstance(part, terms.Atom) for part in terms.walk(term))
             check = None if has_rows else Filter(term, sign, context)
-            return [
-                UnresolvedSubquery(term, names_in(term, context), branches_of(term, sign, context), 1, check)
-            ]
+            branches = branches_of(term, sign, context)
+            return [UnresolvedSubquery(term, names_in(term, context), branches, 1, check)]
         case terms.BindingQuantifier(operator, body=body) | terms.Quantified(operator, body=body):
             inner, target = 1 if operator == "exists" else -1, getattr(term, "context", None)
-            branches = [
-                instance_conditions(context, target) + each
-                for each in branches_of(body, inner, target or context)
-            ]
+            instances = instance_conditions(context, target)
+            branches = [instances + each for each in branches_of(body, inner, target or context)]
             return [UnresolvedSubquery(term, names_in(term, context), branches, sign * inner)]
         case terms.Atom(predicate, expressions):
             arguments, equations = operands(expressions, context)
@@ -207,14 +194,8 @@ def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
             source = NonRecursivePart(predicate) if term.is_direct else predicate
             return [Use(source, arguments, sign, binds=sign > 0), *equations]
         case terms.BindsValue(attribute, variable):
-            return [
-                Use(
-                    ParameterSource(attribute, context),
-                    (*instance_of(context), variable),
-                    sign,
-                    binds=sign > 0,
-                )
-            ]
+            values = ParameterSource(attribute, context)
+            return [Use(values, (*instance_of(context), variable), sign, binds=sign > 0)]
         case terms.Compare("=" | "!=" as operator, [left, right]) if (operator == "=") == (sign > 0):
             if isinstance(right, Variable) and not isinstance(left, Variable):
                 left, right = right, left
@@ -224,7 +205,7 @@ def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
 
 
 def _sides(term: Logic, sign: int) -> tuple[bool, list[tuple[Premise, int]]]:
-    """Whether all the sides are needed rather than one, and each with its sign."""
+    """Returns whether all the sides are needed rather than one, and each side with its sign."""
     if term.operator == "implies":
         return sign < 0, [(term.operands[0], -sign), (term.operands[1], sign)]
     if term.operator == "unless":
@@ -233,6 +214,7 @@ def _sides(term: Logic, sign: int) -> tuple[bool, list[tuple[Premise, int]]]:
 
 
 def branches_of(term: Premise, sign: int, context: Context) -> list[list[Condition]]:
+    """Returns the disjuncts of the premise, or of its negation, each as a list of conjuncts."""
     match term:
         case Logic("and" | "or" | "implies" | "unless") if not is_parameter(term):
             is_all, sides = _sides(term, sign)
@@ -244,10 +226,10 @@ def branches_of(term: Premise, sign: int, context: Context) -> list[list[Conditi
 
 
 def needed_by(condition: Condition) -> Sequence[Operand]:
-    """What has to be bound before the condition."""
+    """Returns what has to be bound before the condition."""
     match condition:
-        case Use(Subquery() as group, _, 1, True):
-            return [each for each in group.columns if each in group.needs]
+        case Use(Subquery() as subquery, _, 1, True):
+            return [each for each in subquery.columns if each in subquery.needs]
         case Use(ParameterSource(Attribute(), context), _, 1, True):
             return instance_of(context)  # It has no rows for an instance that is yet to come.
         case Use():
@@ -266,4 +248,4 @@ def is_known(operands: Iterable[Operand], known: Known | set[Name]) -> bool:
 def bound_by(condition: Condition) -> list[Name]:
     if isinstance(condition, Use):
         return [each for each in condition.arguments if not isinstance(each, Constant)]
-    return [condition.variable] if isinstance(condition, Equation) and not condition.is_rest else []
+    return [condition.variable] if isinstance(condition, Equation) and not condition.is_partial else []

@@ -1,4 +1,4 @@
-"""What each conclusion of a rule with variables needs, and the check that every variable is bound."""
+"""Gives the body and the head of each consequent of a rule, and reports the variables that nothing binds."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -21,56 +21,52 @@ class Body(NamedTuple):
 
 
 def context_of(consequent: Consequent) -> Context | None:
-    """None for a predicate, which belongs to the case as a whole."""
-    return (
-        consequent.attribute.context
-        if isinstance(consequent, Conclusion)
-        else getattr(consequent, "context", None)
-    )
+    """Returns the consequent's context, or None for a predicate, which belongs to the case as a whole."""
+    if isinstance(consequent, Derivation):
+        return None
+    return consequent.context if isinstance(consequent, Advice) else consequent.attribute.context
 
 
 def premise_of(consequent: Consequent) -> terms.Premise:
-    return terms.all_of(
-        [*consequent.rule.conditions(), *filter(None, [getattr(consequent, "condition", None)])]
-    )
+    own = getattr(consequent, "condition", None)
+    return terms.all_of([*consequent.rule.conditions(), *filter(None, [own])])
 
 
 def head_of(consequent: Consequent) -> list[terms.Expression]:
     if isinstance(consequent, Advice):
         return terms.free_variables(*consequent.results())  # type: ignore[return-value]
-    return (
-        consequent.arguments
-        if isinstance(consequent, Derivation)
-        else [*filter(None, [consequent.expression])]
-    )
+    if isinstance(consequent, Derivation):
+        return consequent.arguments
+    return [*filter(None, [consequent.expression])]
 
 
 def terms_of(consequent: Consequent) -> list[terms.Term]:
     return [*consequent.rule.conditions(), *consequent.results()]
 
 
-def keeps_within(premise: terms.Premise, variable: terms.Term, place: Attribute) -> bool:
-    """Whether the premise only holds for values that the place allows.
+def keeps_within(premise: terms.Premise, variable: terms.Term, argument: Attribute) -> bool:
+    """Whether the premise only holds for values that the argument allows.
 
     The variable's type does not say, since it may be bound elsewhere than where it got that.
     """
     if isinstance(premise, terms.Logic):
-        parts = (keeps_within(each, variable, place) for each in premise.operands)
+        parts = (keeps_within(each, variable, argument) for each in premise.operands)
         return any(parts) if premise.operator == "and" else premise.operator == "or" and all(parts)
     if isinstance(premise, terms.Atom):
         pairs = zip(premise.arguments, premise.predicate.signature, strict=True)
-        return any(argument is variable and _is_within(source, place) for argument, source in pairs)
+        return any(each is variable and _is_within(source, argument) for each, source in pairs)
     is_taken = isinstance(premise, terms.BindsValue) and premise.variable is variable
-    return is_taken and _is_within(premise.attribute, place)  # type: ignore[union-attr]
+    return is_taken and _is_within(premise.attribute, argument)  # type: ignore[union-attr]
 
 
-def _is_within(source: Attribute, place: Attribute) -> bool:
-    if place.values:
-        return bool(source.values) and set(source.values.values()) <= set(place.values.values())
-    return place.low <= source.low and source.high <= place.high
+def _is_within(source: Attribute, argument: Attribute) -> bool:
+    if argument.values:
+        return bool(source.values) and set(source.values.values()) <= set(argument.values.values())
+    return argument.low <= source.low and source.high <= argument.high
 
 
 def body_of(consequent: Consequent, program: Program, safety: SafetyAnalysis) -> Body:
+    """Returns the consequent's conditions in a safe order, with its head. Raises `UnboundVariable`."""
     context = context_of(consequent) or program.contexts[0]
     head, equations = operands(head_of(consequent), context)
     instances, strength = context.lineage()[1:], getattr(consequent, "strength", None)
@@ -88,13 +84,13 @@ def consequents(program: Program) -> Iterator[Consequent]:
     yield from program.advice
 
 
-def report_unbound_variables(names: NameResolver, faults: list[int]) -> None:
-    """A statement with another fault has lost conditions, so nothing is said about it."""
+def report_unbound_variables(names: NameResolver, error_positions: list[int]) -> None:
+    """Reports each unsafe rule, unless it has another error, which may have cost it conditions."""
     program, safety = names.program, SafetyAnalysis()
     expected = (each for test in program.tests for each in test.conditions())
     for each in [*consequents(program), *program.stops, *expected]:
         rule = each[0] if isinstance(each, tuple) else each.rule
-        if bisect_left(faults, rule.at) < bisect_left(faults, rule.end):
+        if bisect_left(error_positions, rule.at) < bisect_left(error_positions, rule.end):
             continue
         try:
             if isinstance(each, tuple):
@@ -104,6 +100,6 @@ def report_unbound_variables(names: NameResolver, faults: list[int]) -> None:
             else:
                 for term in terms_of(each):
                     safety.require_safe(term, context_of(each) or program.contexts[0])
-        except UnboundVariable as fault:
-            assert isinstance(fault.name, terms.Variable)
-            report_unbound(names, fault.name)
+        except UnboundVariable as error:
+            assert isinstance(error.name, terms.Variable)
+            report_unbound(names, error.name)

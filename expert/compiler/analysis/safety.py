@@ -1,4 +1,4 @@
-"""Settles which condition binds each variable."""
+"""Checks that rules are safe (range-restricted), and decides which condition binds each variable."""
 
 from __future__ import annotations
 
@@ -6,27 +6,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from expert.compiler.analysis.conditions import (
-    Condition,
-    Equation,
-    Filter,
-    Known,
-    Name,
-    Operand,
-    Subquery,
-    UnresolvedSubquery,
-    Use,
-    bound_by,
-    branches_of,
-    contexts_down_to,
-    flatten,
-    instance_conditions,
-    is_known,
-    is_pure,
-    names_in,
-    needed_by,
-    needs_rows,
-)
+from expert.compiler.analysis import conditions as c
+from expert.compiler.analysis.conditions import Condition, Equation, Filter, Known, Name, Subquery, Use
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Context, Predicate
 from expert.compiler.program.terms import Constant, Premise, Term, Variable
@@ -34,6 +15,8 @@ from expert.values import NUMBER
 
 
 class UnboundVariable(Exception):
+    """Nothing in a rule or a query can bind this variable."""
+
     def __init__(self, name: Name) -> None:
         self.name = name
 
@@ -42,38 +25,36 @@ def _as_comparison(condition: Condition, origins: dict[Name, set[int]], position
     """Turns an equation of numbers that could not serve as a join key into an ordinary comparison.
 
     A key must match to 15 digits, whereas `=` allows for the rounding of the variables on the way. `origins`
-    has the places of the conditions whose rows each variable comes from, and gains this condition's.
+    has the positions of the conditions whose rows each variable comes from, and gains this condition's.
     """
     if not isinstance(condition, Equation):
-        origins.update({name: {position} for name in bound_by(condition) if name not in origins})
+        origins.update({name: {position} for name in c.bound_by(condition) if name not in origins})
         return condition
     variable, expression, context = condition.variable, condition.expression, condition.context
-    read = {each for name in names_in(expression, context) for each in origins.get(name, ())}
+    read = {each for name in c.names_in(expression, context) for each in origins.get(name, ())}
+    is_arithmetic = isinstance(expression, terms.Apply) and variable.type is NUMBER
     if not condition.is_test:
         origins[variable] = read
-    elif (
-        isinstance(expression, terms.Apply)
-        and variable.type is NUMBER
-        and origins.get(variable, {-1}) <= read
-    ):
+    elif is_arithmetic and origins.get(variable, {-1}) <= read:
         return Filter(terms.Compare("=", (variable, expression)), 1, context)
     return condition
 
 
 class SafetyAnalysis:
-    """It raises `Unbound` if nothing can bind a variable."""
+    """Orders conditions so that each variable is bound before it is used, or raises `UnboundVariable`."""
 
     def __init__(self) -> None:
-        self._subqueries: dict[tuple[UnresolvedSubquery, Known], Subquery | UnboundVariable] = {}
-        self._nested: dict[object, UnresolvedSubquery] = {}
+        self._subqueries: dict[tuple[c.UnresolvedSubquery, Known], Subquery | UnboundVariable] = {}
+        self._unresolved: dict[object, c.UnresolvedSubquery] = {}
 
     def resolve(
-        self, conditions: Sequence[Condition], given: Iterable[Name], wanted: Iterable[Operand] = ()
+        self, conditions: Sequence[Condition], given: Iterable[Name], wanted: Iterable[c.Operand] = ()
     ) -> list[Condition]:
+        """Returns the conditions in a safe order, which leads from `given` to all of `wanted`."""
         return self._resolve(conditions, frozenset(given), wanted)[0]
 
     def _resolve(
-        self, conditions: Sequence[Condition], given: Known, wanted: Iterable[Operand]
+        self, conditions: Sequence[Condition], given: Known, wanted: Iterable[c.Operand]
     ) -> tuple[list[Condition], int]:
         known, waiting, penalty = set(given), list(conditions), 0
         done: list[Condition] = []
@@ -89,7 +70,7 @@ class SafetyAnalysis:
                 raise self._unbound_error(waiting[0], known)
             del waiting[position]
             done.append(resolved := _as_comparison(resolved, origins, len(done)))
-            known.update(bound_by(resolved))
+            known.update(c.bound_by(resolved))
             penalty += int(price)
         for each in wanted:
             if not isinstance(each, Constant) and each not in known:
@@ -99,24 +80,25 @@ class SafetyAnalysis:
     def _option(
         self, condition: Condition, known: set[Name], position: int
     ) -> tuple[tuple[float, int], int, Condition]:
-        """The leaps that the condition takes now and how late it would rather come, its place, and its
-        settled form.
+        """Returns the cost of taking the condition next, its position, and its resolved form.
+
+        The cost is its penalty, which is infinite if it is not ready, and then how late it would rather come.
         """
-        is_ready = is_known(needed_by(condition), known)
+        is_ready = c.is_known(c.needed_by(condition), known)
         match condition:
             case Use(Predicate(ask=str()), arguments, 1, True):
-                is_asked = is_known(arguments, known)
+                is_asked = c.is_known(arguments, known)
                 return (0 if is_asked else 1, 0), position, replace(condition, binds=not is_asked)
             case Equation(variable, Variable() as other) if variable in known and other not in known:
                 return (0, 0), position, replace(condition, variable=other, expression=variable)
             case Equation(variable, expression, context) if is_ready:
                 self.require_safe(expression, context)
-                if variable in known and not is_pure(expression):
+                if variable in known and not c.is_pure(expression):
                     return (0, 0), position, Filter(terms.Compare("=", (variable, expression)), 1, context)
                 return (0, 2), position, replace(condition, is_test=variable in known)
-            case UnresolvedSubquery(as_filter=Filter() as check) if is_ready:
+            case c.UnresolvedSubquery(as_filter=Filter() as check) if is_ready:
                 return self._option(check, known, position)
-            case UnresolvedSubquery() if is_ready or condition.sign > 0:
+            case c.UnresolvedSubquery() if is_ready or condition.sign > 0:
                 if isinstance(subquery := self._subquery(condition, frozenset(known)), Subquery):
                     use = Use(subquery, subquery.columns, condition.sign, binds=condition.sign > 0)
                     return (subquery.penalty, 3 if condition.as_filter else 1), position, use
@@ -126,80 +108,74 @@ class SafetyAnalysis:
         return (0 if is_ready else math.inf, 0), position, condition
 
     def _unbound_error(self, condition: Condition, known: set[Name]) -> UnboundVariable:
-        if isinstance(condition, UnresolvedSubquery) and isinstance(
-            error := self._subquery(condition, frozenset(condition.columns)), UnboundVariable
-        ):
-            return error
-        return UnboundVariable(
-            next(
-                each for each in needed_by(condition) if not isinstance(each, Constant) and each not in known
-            )
-        )
+        if isinstance(condition, c.UnresolvedSubquery):
+            found = self._subquery(condition, frozenset(condition.columns))
+            if isinstance(found, UnboundVariable):
+                return found
+        needed = (each for each in c.needed_by(condition) if not isinstance(each, Constant))
+        return UnboundVariable(next(each for each in needed if each not in known))
 
-    def _subquery(self, nested: UnresolvedSubquery, known: Known) -> Subquery | UnboundVariable:
-        """The group with as few of the known columns as it can do with, without more leaps."""
-        key = nested, known.intersection(nested.columns)
+    def _subquery(self, unresolved: c.UnresolvedSubquery, known: Known) -> Subquery | UnboundVariable:
+        """Resolves a subquery to need as few of the known columns as it can at no more penalty."""
+        key = unresolved, known.intersection(unresolved.columns)
         if key not in self._subqueries:
-            best = self._attempt(nested, key[1])
-            for column in nested.columns:
+            best = self._attempt(unresolved, key[1])
+            for column in unresolved.columns:
                 if isinstance(best, Subquery) and column in best.needs:
-                    other = self._attempt(nested, best.needs - {column})
+                    other = self._attempt(unresolved, best.needs - {column})
                     best = other if isinstance(other, Subquery) and other.penalty <= best.penalty else best
             self._subqueries[key] = best
         return self._subqueries[key]
 
-    def _attempt(self, nested: UnresolvedSubquery, needs: Known) -> Subquery | UnboundVariable:
+    def _attempt(self, unresolved: c.UnresolvedSubquery, needs: Known) -> Subquery | UnboundVariable:
         try:
-            resolved = [self._resolve(branch, needs, nested.columns) for branch in nested.branches]
-        except UnboundVariable as fault:
-            return fault.with_traceback(None)
-        return Subquery(
-            nested.term,
-            nested.columns,
-            needs,
-            [branch for branch, _ in resolved],
-            sum(penalty for _, penalty in resolved),
-        )
+            resolved = [self._resolve(branch, needs, unresolved.columns) for branch in unresolved.branches]
+        except UnboundVariable as error:
+            return error.with_traceback(None)
+        branches, penalty = [branch for branch, _ in resolved], sum(penalty for _, penalty in resolved)
+        return Subquery(unresolved.term, unresolved.columns, needs, branches, penalty)
 
     def require_safe(self, term: Term, context: Context) -> None:
+        """Raises `UnboundVariable` if any quantifier or aggregate in the term is unsafe."""
         if not terms.is_relational(term):
             return
         if isinstance(term, terms.BindingAggregate):
             self.members(term, context)
             for each in filter(None, [term.term]):
                 self.require_safe(each, term.context or context)
-        elif needs_rows(term):
-            self.use(term, context, names_in(term, context))  # type: ignore[arg-type]
+        elif c.needs_rows(term):
+            self.use(term, context, c.names_in(term, context))  # type: ignore[arg-type]
         else:
             for part in terms.parts(term):
                 self.require_safe(part, context)
 
-    def _settled(
+    def _resolved_subquery(
         self,
         key: tuple[Term, Context],
         given: Iterable[Name],
         columns: Iterable[Name],
         branches: list[list[Condition]],
     ) -> Subquery:
-        nested = self._nested.setdefault(key, UnresolvedSubquery(key[0], tuple(columns), branches, 1))
-        if isinstance(subquery := self._subquery(nested, frozenset(given)), UnboundVariable):
+        unresolved = self._unresolved.setdefault(
+            key, c.UnresolvedSubquery(key[0], tuple(columns), branches, 1)
+        )
+        if isinstance(subquery := self._subquery(unresolved, frozenset(given)), UnboundVariable):
             raise UnboundVariable(subquery.name)
         return subquery
 
     def use(self, term: Premise, context: Context, given: Iterable[Name]) -> Use:
-        """A source with a column for each name in the premise, and the premise's certainty as its value."""
-        conditions = flatten(term, 1, context)
+        """Returns a source with a column for each name in the premise, and its certainty as the value."""
+        conditions = c.flatten(term, 1, context)
         match conditions:
             case [Use(_, arguments) as use] if use.sign > 0 and len(set(arguments)) == len(arguments):
                 return use
-        subquery = self._settled(
-            (term, context), given, names_in(term, context), branches_of(term, 1, context)
-        )
+        columns, branches = c.names_in(term, context), c.branches_of(term, 1, context)
+        subquery = self._resolved_subquery((term, context), given, columns, branches)
         return Use(subquery, subquery.columns)
 
     def members(self, aggregate: terms.BindingAggregate, context: Context) -> Subquery:
-        """The bindings that an aggregate ranges over, as one branch."""
-        outer, inner = names_in(aggregate, context), aggregate.context or context
-        own = [*aggregate.variables, *(contexts_down_to(context, inner) if aggregate.context else ())]
-        branch = instance_conditions(context, aggregate.context) + flatten(aggregate.filter, 1, inner)
-        return self._settled((aggregate, context), outer, [*outer, *own], [branch])
+        """Returns the bindings that an aggregate ranges over, as a subquery with one branch."""
+        outer, inner = c.names_in(aggregate, context), aggregate.context or context
+        own = [*aggregate.variables, *(c.contexts_down_to(context, inner) if aggregate.context else ())]
+        branch = c.instance_conditions(context, aggregate.context) + c.flatten(aggregate.filter, 1, inner)
+        return self._resolved_subquery((aggregate, context), outer, [*outer, *own], [branch])

@@ -20,7 +20,10 @@ def mark_summed_predicates(program: Program) -> None:
 
 
 def _binding_predicates(premise: terms.Term) -> Iterator[Predicate]:
-    """Leaves out what is under `not` or a written quantifier, where the number of rows cannot matter."""
+    """Yields the predicates that the premise reads, except under `not` or a written quantifier.
+
+    There the number of rows cannot matter.
+    """
     if isinstance(premise, terms.Atom):
         yield premise.predicate
     elif isinstance(premise, terms.Logic) and premise.operator in ("and", "or"):

@@ -1,4 +1,4 @@
-"""The layout of a plan, and the one resumable loop that runs any join."""
+"""The layout of a join plan, and the resumable index nested-loop join that runs any of them."""
 
 import math  # noqa: I001
 from typing import Any
@@ -6,37 +6,50 @@ from typing import Any
 from expert.util.intrinsics import floats, ints, is_compiled, prefetch
 from expert.datalog.vm.sum_kernel import add_evidence, add_exactly, has_two_free_nodes
 from expert.datalog.vm.storage_kernel import (
-    ARITY, CF_SUM, TIMESTAMPS, VACUUMED, CELLS, DELETED_COUNT, DELETED_AT, TOMBSTONES, MERGE, LINKS, MASK,
-    MAX_ROWS, NUMBERS, OLDER, MAY_REDERIVE, PARTIALS, PARTS, PRIMARY, RESIDUES, ROW_LIMIT, ROW_COUNT,
-    FIRST_UNREAD, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, LOG_SUM, TERM_COUNT, TERM_LIST, EXACT_SUM, SUM_PARTS,
-    VALUES, HAS_VALUES, find_slot, has_residue, is_live, key_hash, delete_row, live_row, newest_row, row_at,
+    ARITY, CELLS, CF_SUM, DELETED_AT, DELETED_COUNT, EXACT_SUM, FIRST_UNREAD, HAS_VALUES, LINKS, LOG_SUM,
+    MASK, MAX_ROWS, MAY_REDERIVE, MERGE, NUMBERS, OLDER, PARTIALS, PARTS, PRIMARY, RESIDUES, ROW_COUNT,
+    ROW_LIMIT, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, SUM_PARTS, TERM_COUNT, TERM_LIST, TIMESTAMPS, TOMBSTONES,
+    VACUUMED, VALUES, delete_row, find_slot, has_residue, is_live, key_hash, live_row, newest_row, row_at,
     row_value, store_row,
 )  # fmt: skip
 
-# A plan: this header, then its steps, then their operands, the registers, room for a key and the queue.
+# A plan: this header, then its steps, their operands, the registers, room for a key, and the queue.
+# An operand is the position of a register in the plan, or its `~` if the register is bound already.
 (
     DEPTH, ENTERING, REALS, SNAPSHOTS, REGISTERS, REGISTER_COUNT, REAL_COUNT, KEY, LAST_STEP,
-    QUEUE,  # Offers wait here while their rows are fetched from memory: each is a hash and a key.
+    QUEUE,  # Emitted rows wait here while their slots are prefetched. Each is a hash and a key.
     QUEUE_VALUES, QUEUE_SIZE, QUEUED, DRAINED,
     STEPS,
 ) = range(15)  # fmt: skip
-OP, FLAGS, EXTENT, INDEX, OPERANDS, SNAPSHOT, BACKTRACK, REAL, INTO, CURSOR, END, OTHER, STEP_SIZE = range(13)
+# The fields of a step. One on a buffer has its cells in EXTENT, its reals in OTHER and its length in END.
+(
+    OP, FLAGS, EXTENT, INDEX, OPERANDS, SNAPSHOT,
+    BACKTRACK,  # The depth of the nearest loop around it.
+    REAL,  # The real with a lookup's default, or with the amount to emit.
+    INTO,  # The real that takes the row's number, or the register with the amount to emit.
+    CURSOR, END,
+    OTHER,  # When retracting, the extent of the candidates. When rederiving, the head.
+    CANDIDATE,  # When rederiving, the register with the head's row.
+    STEP_SIZE,
+) = range(14)  # fmt: skip
+# The opcodes. Those up to PROBE are loops. PROBE follows an index, and FIND looks up one whole key.
 SCAN, DELTA_ADDED, DELTA_REMOVED, READ_BUFFER, PROBE, FIND, COMPARE, COPY, WRITE_BUFFER, EMIT = range(10)
 (
     AS_CERTAINTY,  # The row's value limits the certainty of the binding.
     NEGATED,
     OPTIONAL,  # A missing row has the step's default value.
-    SKIP_REPLACED,  # Skips a new row that replaces one, since the death of that has led here already.
+    SKIP_REPLACED,  # Skips a new row that replaces one, since the tombstone of that has led here already.
     WORKLIST,  # Goes on into the rows that the plan itself adds.
-    WELL_FOUNDED,  # Only takes rows that cannot rest on the row in doubt.
+    WELL_FOUNDED,  # Only takes rows that cannot depend on the candidate.
     RETRACTING,  # The binding no longer holds.
-    REDERIVING,  # The binding may support a suspect.
-    EMIT_PRODUCT, EMIT_FLAG, EMIT_CERTAINTY, EMIT_LOG,
+    REDERIVING,  # The binding may support a candidate.
+    EMIT_PRODUCT, EMIT_FLAG, EMIT_CERTAINTY, EMIT_LOG,  # See `Clause.emit`.
 ) = (1 << bit for bit in range(12))  # fmt: skip
 LESS, EQUAL, GREATER = 1, 2, 4
 # The first reals of a plan. The certainty before each step and then the real registers follow.
 FLOOR, CEILING, THRESHOLD, FACTOR, CERTAINTIES = range(5)
 
+# Why `join` returns.
 DONE, EXTENT_FULL, CANDIDATES_FULL, BUFFER_FULL, BUFFER_PENDING, OUT_OF_FUEL = range(6)
 _SUPPORTED = -1
 
@@ -45,22 +58,22 @@ _SUPPORTED = -1
 
 
 def _gather(plan: Any, operands: int, count: int, base: int) -> None:
+    """Copies the registers of some operands to `base`, as a key."""
     for column in range(count):
         operand = plan[operands + column]
         plan[base + column] = plan[operand if operand >= 0 else ~operand]
 
 
 def _probe(memory: Any, plan: Any, step: int, extent: Any, entering: bool, rows: int, deleted: int) -> int:
-    index = ints(memory, plan[step + INDEX])
+    """Returns the next row of the index's chain that the snapshot sees, or -1. It unlinks vacuumed rows."""
+    index, vacuumed = ints(memory, plan[step + INDEX]), extent[VACUUMED]
     older, row = ints(memory, index[OLDER]), plan[step + CURSOR] + 0
     if entering:
         _gather(plan, plan[step + OPERANDS], extent[ARITY], plan[KEY])
         row = newest_row(memory, extent, index, plan, plan[KEY])
     while row >= 0:
         following = older[row] - 1
-        while (
-            extent[VACUUMED] and following >= 0 and not is_live(memory, extent, following, extent[VACUUMED])
-        ):
+        while vacuumed and following >= 0 and not is_live(memory, extent, following, vacuumed):
             following = older[following] - 1
             older[row] = following + 1
         if row < rows and is_live(memory, extent, row, deleted):
@@ -71,7 +84,7 @@ def _probe(memory: Any, plan: Any, step: int, extent: Any, entering: bool, rows:
 
 
 def _next_row(memory: Any, plan: Any, step: int, extent: Any, entering: bool) -> int:
-    """The next row that a step has to offer, or -1."""
+    """Returns the step's next row, or -1. `entering` starts its loop again."""
     op, flags = plan[step + OP], plan[step + FLAGS]
     snapshots, snapshot = ints(memory, plan[SNAPSHOTS]), plan[step + SNAPSHOT]
     rows, deleted, primary = snapshots[snapshot], snapshots[snapshot + 1], ints(memory, extent[PRIMARY])
@@ -80,7 +93,7 @@ def _next_row(memory: Any, plan: Any, step: int, extent: Any, entering: bool) ->
     if op == FIND:
         _gather(plan, plan[step + OPERANDS], extent[ARITY], plan[KEY])
         return row_at(memory, extent, newest_row(memory, extent, primary, plan, plan[KEY]), rows, deleted)
-    # A step on changes has the old moment, and the new one follows that.
+    # A step on a delta has the old snapshot, and the new one follows that.
     at: int = plan[step + CURSOR]
     if entering:
         plan[step + CURSOR] = at = rows if op == DELTA_ADDED else deleted if op == DELTA_REMOVED else 0
@@ -110,7 +123,7 @@ def _next_row(memory: Any, plan: Any, step: int, extent: Any, entering: bool) ->
 
 
 def _unify(memory: Any, plan: Any, operands: int, extent: Any, row: int) -> bool:
-    """Copies a row into registers. An operand with `~` is one that the row must agree with."""
+    """Copies a row into the unbound registers, and returns whether it agrees with the bound ones."""
     cells, arity = ints(memory, extent[CELLS]), extent[ARITY]
     for column in range(arity):
         operand = plan[operands + column]
@@ -121,15 +134,15 @@ def _unify(memory: Any, plan: Any, operands: int, extent: Any, row: int) -> bool
     return True
 
 
-def _precedes(memory: Any, extent: Any, row: int, other: Any, candidate: int) -> bool:
-    """A row on a cycle rests on rows that are more certain, or as certain and older, so never on itself."""
-    value, limit = row_value(memory, extent, row), row_value(memory, other, candidate)
-    is_older: bool = ints(memory, extent[TIMESTAMPS])[row] < ints(memory, other[TIMESTAMPS])[candidate]
+def _precedes(memory: Any, extent: Any, row: int, head: Any, candidate: int) -> bool:
+    """Whether the row is more certain than the candidate, or as certain and older, so independent of it."""
+    value, limit = row_value(memory, extent, row), row_value(memory, head, candidate)
+    is_older: bool = ints(memory, extent[TIMESTAMPS])[row] < ints(memory, head[TIMESTAMPS])[candidate]
     return value > limit or (value == limit and is_older)
 
 
 def _read(memory: Any, plan: Any, reals: Any, step: int, entering: bool) -> float:
-    """The certainty of the step's next row: -inf if that is of no use, and NaN if there is none."""
+    """Returns the certainty of the step's next row: -inf if that does not match, and NaN if there is none."""
     extent, flags = ints(memory, plan[step + EXTENT]), plan[step + FLAGS]
     row = _next_row(memory, plan, step, extent, entering)
     if row < 0:
@@ -139,44 +152,46 @@ def _read(memory: Any, plan: Any, reals: Any, step: int, entering: bool) -> floa
     else:
         if plan[step + OP] != FIND and not _unify(memory, plan, plan[step + OPERANDS], extent, row):
             return -math.inf
-        if flags & REDERIVING:
-            plan[plan[step + END]] = ints(memory, extent[TIMESTAMPS])[row]
-        elif flags & WELL_FOUNDED and not _precedes(
-            memory, extent, row, ints(memory, plan[step + OTHER]), plan[plan[step + END]]
-        ):
-            ints(memory, plan[step + OTHER])[MAY_REDERIVE] = 1
-            return -math.inf
+        if flags & (REDERIVING | WELL_FOUNDED):
+            head, register = ints(memory, plan[step + OTHER]), plan[step + CANDIDATE]
+            if flags & REDERIVING:
+                plan[register] = ints(memory, extent[TIMESTAMPS])[row]
+            elif not _precedes(memory, extent, row, head, plan[register]):
+                head[MAY_REDERIVE] = 1
+                return -math.inf
         value = row_value(memory, extent, row)
     if flags & AS_CERTAINTY:
         return -value if flags & NEGATED else value
-    for part in range(extent[PARTS] if plan[step + INTO] else 0):
-        reals[plan[step + INTO] + part] = (
-            floats(memory, extent[VALUES])[row * extent[PARTS] + part] if row >= 0 else value
-        )
+    into, parts = plan[step + INTO], extent[PARTS]
+    for part in range(parts if into else 0):
+        reals[into + part] = floats(memory, extent[VALUES])[row * parts + part] if row >= 0 else value
     return 1.0
 
 
 def _number(memory: Any, extent: Any, code: int) -> float:
-    number: float = code + 0.0 if code >= 0 else floats(memory, ints(memory, extent[SHARED])[NUMBERS])[~code]
+    shared = ints(memory, extent[SHARED])
+    number: float = code + 0.0 if code >= 0 else floats(memory, shared[NUMBERS])[~code]
     return number
 
 
 def _compare(memory: Any, plan: Any, step: int) -> bool:
     extent, operands = ints(memory, plan[step + EXTENT]), plan[step + OPERANDS]
-    first, second = plan[plan[operands]], plan[plan[operands + 1]]
+    left, right = plan[operands], plan[operands + 1]
+    first, second = plan[left], plan[right]
     is_less = first != second and _number(memory, extent, first) < _number(memory, extent, second)
     passes: bool = plan[step + FLAGS] & (EQUAL if first == second else LESS if is_less else GREATER) != 0
     return passes
 
 
 def _write_buffer(memory: Any, plan: Any, reals: Any, step: int, certainty: float) -> None:
-    """Puts the binding in the buffer."""
+    """Appends the binding to the buffer of a `Compute`."""
     cells, values = ints(memory, plan[step + EXTENT]), floats(memory, plan[step + OTHER])
     at, width, count = plan[step + CURSOR], plan[REGISTER_COUNT], plan[REAL_COUNT]
+    registers, first_real = plan[REGISTERS], plan[step + REAL]
     for position in range(width):
-        cells[at * width + position] = plan[plan[REGISTERS] + position]
+        cells[at * width + position] = plan[registers + position]
     for position in range(count):
-        values[at * (count + 1) + position] = reals[plan[step + REAL] + position]
+        values[at * (count + 1) + position] = reals[first_real + position]
     values[at * (count + 1) + count] = certainty
     plan[step + CURSOR] = at + 1
 
@@ -185,18 +200,19 @@ def _read_buffer(memory: Any, plan: Any, reals: Any, step: int, entering: bool) 
     """Takes the next binding from the buffer, and returns its certainty, or NaN at the end."""
     cells, values = ints(memory, plan[step + EXTENT]), floats(memory, plan[step + OTHER])
     at, width, count = 0 if entering else plan[step + CURSOR], plan[REGISTER_COUNT], plan[REAL_COUNT]
+    registers, first_real = plan[REGISTERS], plan[step + REAL]
     if at >= plan[step + END]:
         return math.nan
     for position in range(width):
-        plan[plan[REGISTERS] + position] = cells[at * width + position]
+        plan[registers + position] = cells[at * width + position]
     for position in range(count):
-        reals[plan[step + REAL] + position] = values[at * (count + 1) + position]
+        reals[first_real + position] = values[at * (count + 1) + position]
     plan[step + CURSOR] = at + 1
     certainty: float = values[at * (count + 1) + count]
     return certainty
 
 
-# Offering values to the head
+# Emitting rows to the head
 
 
 def _emitted_value(memory: Any, plan: Any, reals: Any, step: int, certainty: float) -> float:
@@ -207,10 +223,11 @@ def _emitted_value(memory: Any, plan: Any, reals: Any, step: int, certainty: flo
         value = 0.0
     else:
         value = reals[FACTOR] * certainty if flags & EMIT_PRODUCT else reals[FACTOR]
-        if plan[step + INTO]:
-            value *= _number(memory, ints(memory, plan[step + EXTENT]), plan[plan[step + INTO]])
-        elif plan[step + REAL]:
-            value *= reals[plan[step + REAL]]
+        register, real = plan[step + INTO], plan[step + REAL]
+        if register:
+            value *= _number(memory, ints(memory, plan[step + EXTENT]), plan[register])
+        elif real:
+            value *= reals[real]
     if flags & EMIT_LOG:
         return math.inf if value >= 1 else -math.log1p(-value)
     return value
@@ -220,21 +237,21 @@ def _enqueue(memory: Any, plan: Any, reals: Any, step: int, certainty: float) ->
     extent, item = ints(memory, plan[step + EXTENT]), plan[QUEUED]
     index, base = ints(memory, extent[PRIMARY]), plan[QUEUE] + item * (extent[ARITY] + 1) + 1
     _gather(plan, plan[step + OPERANDS], extent[ARITY], base)
-    plan[base - 1] = code = key_hash(index, plan, base)
+    plan[base - 1] = hashed = key_hash(index, plan, base)
     if is_compiled():
-        prefetch(ints(memory, index[SLOTS]), code & index[MASK])
+        prefetch(ints(memory, index[SLOTS]), hashed & index[MASK])
     reals[plan[QUEUE_VALUES] + item] = _emitted_value(memory, plan, reals, step, certainty)
     plan[QUEUED] = item + 1
 
 
 def _prefetch_rows(memory: Any, plan: Any, extent: Any) -> None:
-    """The slots of the queued keys have arrived by now, and say which rows to send for."""
+    """Prefetches the rows of the queued keys, whose slots have arrived by now."""
     index = ints(memory, extent[PRIMARY])
-    slots, mask, arity = ints(memory, index[SLOTS]), index[MASK], extent[ARITY]
+    slots, mask, arity, queue = ints(memory, index[SLOTS]), index[MASK], extent[ARITY], plan[QUEUE]
     for item in range(plan[QUEUED]):
-        code = plan[plan[QUEUE] + item * (arity + 1)]
-        slot = code & mask
-        while slots[slot] and slots[slot] ^ code > MAX_ROWS:
+        hashed = plan[queue + item * (arity + 1)]
+        slot = hashed & mask
+        while slots[slot] and slots[slot] ^ hashed > MAX_ROWS:
             slot = (slot + 1) & mask
         if slots[slot]:
             row = (slots[slot] & MAX_ROWS) - 1
@@ -248,7 +265,7 @@ def _prefetch_rows(memory: Any, plan: Any, extent: Any) -> None:
 def _add_term(
     memory: Any, extent: Any, slot: int, row: int, term: float, sign: float, plan: Any, base: int
 ) -> int:
-    """Adds a term to a total, or with a sign of -1 takes it out."""
+    """Adds a term to an exact sum, or with a sign of -1 takes it out."""
     values = floats(memory, extent[VALUES])
     partials, links = floats(memory, extent[PARTIALS]), ints(memory, extent[LINKS])
     if not has_two_free_nodes(links):
@@ -280,6 +297,7 @@ def _add_candidate(memory: Any, candidates: Any, row: int, plan: Any, base: int)
 
 
 def _merge(memory: Any, plan: Any, step: int, extent: Any, base: int, value: float) -> int:
+    """Merges a value into the row with the key at `base`. If retracting, it makes the row a candidate."""
     flags, merge = plan[step + FLAGS], extent[MERGE]
     slot = find_slot(memory, extent, ints(memory, extent[PRIMARY]), plan, base, plan[base - 1])
     row = live_row(memory, extent, slot)
@@ -314,6 +332,7 @@ def _merge(memory: Any, plan: Any, step: int, extent: Any, base: int, value: flo
 
 
 def _drain(memory: Any, plan: Any, reals: Any) -> int:
+    """Merges the queued rows into the extent, and returns the status."""
     step, status = plan[LAST_STEP], DONE
     extent = ints(memory, plan[step + EXTENT])
     if is_compiled():
@@ -329,7 +348,7 @@ def _drain(memory: Any, plan: Any, reals: Any) -> int:
 
 
 def join(memory: Any, block: int, fuel: int) -> int:
-    """Runs a plan as nested loops. If it returns early, calling it again carries on from there."""
+    """Runs a plan until it is done or needs Python, and returns the status. Another call resumes it."""
     plan = ints(memory, block)
     reals = floats(memory, plan[REALS])
     depth, entering, status = plan[DEPTH] + 0, plan[ENTERING] != 0, OUT_OF_FUEL
@@ -339,12 +358,12 @@ def join(memory: Any, block: int, fuel: int) -> int:
             if outcome > 0:
                 status = outcome
                 break
-            if outcome == _SUPPORTED or (
-                depth < 0 and plan[STEPS + OP] == DELTA_ADDED and plan[STEPS + FLAGS] & WORKLIST
-            ):
+            has_worklist = plan[STEPS + OP] == DELTA_ADDED and plan[STEPS + FLAGS] & WORKLIST != 0
+            if outcome == _SUPPORTED or (depth < 0 and has_worklist):
                 depth, entering = 0, False
         if depth < 0:
-            if plan[plan[LAST_STEP] + OP] == WRITE_BUFFER and plan[plan[LAST_STEP] + CURSOR]:
+            last = plan[LAST_STEP]
+            if plan[last + OP] == WRITE_BUFFER and plan[last + CURSOR]:
                 status = BUFFER_PENDING
             else:
                 depth, entering, status = 0, True, DONE
@@ -359,7 +378,9 @@ def join(memory: Any, block: int, fuel: int) -> int:
         elif op <= FIND:
             found = _read(memory, plan, reals, step, entering)
         elif op == COPY:
-            plan[plan[plan[step + OPERANDS]]], found = plan[plan[plan[step + OPERANDS] + 1]], 1.0
+            operands = plan[step + OPERANDS]
+            target, source = plan[operands], plan[operands + 1]
+            plan[target], found = plan[source], 1.0
         elif op == COMPARE:
             found = 1.0 if _compare(memory, plan, step) else -math.inf
         elif plan[step + CURSOR] < plan[step + END]:

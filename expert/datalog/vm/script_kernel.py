@@ -1,6 +1,6 @@
-"""The layout of a view's script, and the resumable loop that brings views up to date in one call.
+"""The layout of a view's script, and the resumable interpreter that brings views up to date in one call.
 
-It does all that is routine. The rest, such as making a plan or finding room, it leaves to Python.
+It only returns to Python for a new join plan, more room, a `Compute` or a long join.
 """
 
 from typing import Any  # noqa: I001
@@ -15,9 +15,10 @@ from expert.datalog.vm.storage_kernel import (
 )  # fmt: skip
 from expert.util import switches
 
-# What a clause has seen: this header, a slot for each literal, and one for a driver that is not a literal.
+# A clause's progress: this header, a window for each literal, and one for a driver that is not a literal.
 HEAD, HAS_RUN, STATE, GENERATIONS, NEEDS_UNCERTAIN, LAST_WINDOW, LITERALS = range(7)
-# A slot has three moments: when the clause last looked, now, and the rows of then that still live.
+# A window has three snapshots of its source: at the clause's last run, now, and the old rows that still live.
+# Each is a count of rows, followed by a count of tombstones. The deltas lie between OLD and NEW.
 OLD, NEW, SURVIVING, SOURCE, ROLE, WINDOW_SIZE = 0, 2, 4, 6, 7, 8
 # A literal's role: it needs a row to give a binding, or it holds some of the clause's certainties.
 SCANNED, HOLDS_CERTAINTY = 1, 2
@@ -26,71 +27,67 @@ CONTINUING, STARTING, POSSIBLE = 1, 2, 4
 
 # A script: this header after FIRST_DUE, the scripts of the views that it asks for keys, and instructions.
 START, END, PC, CALLER, IDLE, AGAIN, SOURCES = range(FIRST_DUE + 1, FIRST_DUE + 8)
+# The fields of an instruction, and its opcodes.
 DUE, OP, SUBJECT, NEEDS, DRIVER, WINDOW, JUMP, PLAN, PLAN_GENERATIONS, INSTRUCTION_SIZE = range(10)
 (
-    # The subject of these is a clause.
-    ADVANCE,  # Moves its moments on, and jumps if there is nothing new.
-    ADVANCE_AND_BEGIN,  # The same, for a clause that is about to offer its bindings.
+    # The subject of these is a clause's progress.
+    ADVANCE,  # Advances its snapshots, and jumps if there is nothing new.
+    ADVANCE_AND_BEGIN,  # The same, for a clause that is about to emit its bindings.
     RUN_JOIN,  # Runs a plan, if the clause is in the state that it needs and the driver has rows.
-    CATCH_UP,  # Takes as seen the rows that a plan has followed.
-    COPY_PROGRESS,  # Copies what another clause, in SLOT, has seen.
-    # The subject of these is a table.
+    CATCH_UP,  # Takes as read the rows that a worklist join has been through.
+    COPY_PROGRESS,  # Copies the progress whose handle is in WINDOW.
+    # The subject of these is an extent.
     NOTIFY,  # Makes its readers due, if it has changed.
-    CALL_IF_CHANGED,  # Goes to Python if it has changed.
-    MARK_DELETED,
-    RESERVE,  # Goes to Python unless it has room for all its suspects.
-    APPLY_CANDIDATES,  # Gives its suspects the values that were worked out again.
-    DELETE_UNSUPPORTED,  # Removes those of its suspects whose values would fall.
+    CALL_IF_CHANGED,  # Calls Python if it has changed.
+    MARK_DELETED,  # Notes how many tombstones it has.
+    RESERVE,  # Calls Python unless it has room for all its candidates.
+    APPLY_CANDIDATES,  # Gives its candidates their rederived values.
+    DELETE_UNSUPPORTED,  # Deletes those of its candidates whose values would fall.
     # These have none.
-    REPEAT,  # Jumps if there were any suspects.
-    CALL_PYTHON,  # Goes to Python.
+    REPEAT,  # Jumps if there were any candidates.
+    CALL_PYTHON,
     TASK,  # Ends one task and starts the next, whose length is its jump.
 ) = range(14)  # fmt: skip
-# The drivers, besides NEWS and GONE.
+# What drives the outermost loop of a join, besides DELTA_ADDED and DELTA_REMOVED.
 FROM_ALL, FROM_WORKLIST, FROM_CANDIDATES, FROM_DELETED = range(-4, 0)
 
-# A route: this header, and then the scripts in order.
+# A schedule: this header, and then the scripts in order.
 CURRENT, POSITION, LENGTH, SCRIPTS = range(4)
 
 NEEDS_PYTHON = OUT_OF_FUEL + 1
-"""The last instruction of the current script is left to Python."""
+"""The status when the current script's last instruction is left to Python."""
 
 _FUEL_FOR_A_JOIN = 500
 
 
-def _catch_up(progress: Any, slot: int, extent: Any) -> None:
-    progress[slot + NEW] = extent[FIRST_UNREAD] = extent[ROW_COUNT]
-    progress[slot + NEW + 1] = progress[slot + SURVIVING + 1] = extent[DELETED_COUNT]
+def _catch_up(progress: Any, window: int, extent: Any) -> None:
+    progress[window + NEW] = extent[FIRST_UNREAD] = extent[ROW_COUNT]
+    progress[window + NEW + 1] = progress[window + SURVIVING + 1] = extent[DELETED_COUNT]
 
 
 def advance_snapshots(memory: Any, progress: Any) -> bool:
-    """Makes what was now the old moment. Returns whether any table has changed since."""
-    has_changed, had_rows, has_rows, may_offer = (
-        False,
-        progress[HAS_RUN] != 0,
-        True,
-        progress[NEEDS_UNCERTAIN] == 0,
-    )
-    generations, slot = 0, LITERALS
-    while slot < progress[LAST_WINDOW]:
-        if progress[slot + SOURCE]:
-            extent, role = ints(memory, progress[slot + SOURCE]), progress[slot + ROLE]
-            progress[slot + OLD] = progress[slot + SURVIVING] = rows = progress[slot + NEW]
-            progress[slot + OLD + 1] = deleted = progress[slot + NEW + 1]
+    """Advances a clause's snapshots, and returns whether any of its sources has changed."""
+    has_changed, had_rows, has_rows = False, progress[HAS_RUN] != 0, True
+    may_emit = progress[NEEDS_UNCERTAIN] == 0
+    generations, window = 0, LITERALS
+    while window < progress[LAST_WINDOW]:
+        if progress[window + SOURCE]:
+            extent, role = ints(memory, progress[window + SOURCE]), progress[window + ROLE]
+            progress[window + OLD] = progress[window + SURVIVING] = rows = progress[window + NEW]
+            progress[window + OLD + 1] = deleted = progress[window + NEW + 1]
             if rows != extent[ROW_COUNT] or deleted != extent[DELETED_COUNT]:
                 has_changed = True
-                _catch_up(progress, slot, extent)
+                _catch_up(progress, window, extent)
             if role & SCANNED:
                 had_rows &= rows != deleted
                 has_rows &= extent[ROW_COUNT] != extent[DELETED_COUNT]
             if role & HOLDS_CERTAINTY:
-                may_offer |= extent[HAS_UNCERTAIN] != 0
+                may_emit |= extent[HAS_UNCERTAIN] != 0
             generations += extent[GENERATION]
-        slot += WINDOW_SIZE
+        window += WINDOW_SIZE
     progress[GENERATIONS] = generations
-    progress[STATE] = (CONTINUING if had_rows and may_offer else STARTING) | (
-        POSSIBLE if has_rows and may_offer else 0
-    )
+    progress[STATE] = CONTINUING if had_rows and may_emit else STARTING
+    progress[STATE] |= POSSIBLE if has_rows and may_emit else 0
     return has_changed
 
 
@@ -99,27 +96,27 @@ def _candidate_count(memory: Any, extent: Any) -> int:
     return count
 
 
-def _has_driver_rows(memory: Any, progress: Any, driver: int, slot: int) -> bool:
-    """Whether the driver has rows. For one that is not a literal, it sets the moments around them."""
+def _has_driver_rows(memory: Any, progress: Any, driver: int, window: int) -> bool:
+    """Whether the driver has rows. For one that is not a literal, it first sets the window to them."""
     head = ints(memory, progress[HEAD])
     if driver == FROM_CANDIDATES:
-        progress[slot + OLD] = progress[slot + OLD + 1] = progress[slot + NEW + 1] = 0
-        progress[slot + NEW] = _candidate_count(memory, head)
+        progress[window + OLD] = progress[window + OLD + 1] = progress[window + NEW + 1] = 0
+        progress[window + NEW] = _candidate_count(memory, head)
     elif driver == FROM_DELETED:
-        progress[slot + OLD], progress[slot + OLD + 1] = head[ROW_COUNT], head[DELETED_MARK]
-        progress[slot + NEW + 1] = head[DELETED_COUNT] if head[MAY_REDERIVE] else 0
+        progress[window + OLD], progress[window + OLD + 1] = head[ROW_COUNT], head[DELETED_MARK]
+        progress[window + NEW + 1] = head[DELETED_COUNT] if head[MAY_REDERIVE] else 0
     found: bool = True
     if driver == DELTA_ADDED or driver == FROM_CANDIDATES:  # noqa: SIM109
-        found = progress[slot + OLD] < progress[slot + NEW]
+        found = progress[window + OLD] < progress[window + NEW]
     elif driver == DELTA_REMOVED or driver == FROM_DELETED:  # noqa: SIM109
-        found = progress[slot + OLD + 1] < progress[slot + NEW + 1]
+        found = progress[window + OLD + 1] < progress[window + NEW + 1]
     elif driver == FROM_WORKLIST:
-        found = progress[slot + OLD] < head[ROW_COUNT]
+        found = progress[window + OLD] < head[ROW_COUNT]
     return found
 
 
 def _update_indexes(memory: Any, plan: Any) -> bool:
-    """Brings the plan's indexes up to date, if that is quick and they have room."""
+    """Brings the plan's indexes up to date, and returns True, if that is quick and they have room."""
     step = plans.STEPS
     while step < plan[plans.LAST_STEP]:
         if plan[step + plans.OP] == PROBE:
@@ -136,7 +133,9 @@ def _update_indexes(memory: Any, plan: Any) -> bool:
 
 
 def _apply_candidates(memory: Any, block: int, only_deletes: int) -> None:
-    candidates = ints(memory, ints(memory, block)[CANDIDATES])
+    """Puts the candidates' values into the extent, and empties the candidates."""
+    extent = ints(memory, block)
+    candidates = ints(memory, extent[CANDIDATES])
     put_rows(memory, block, candidates[CELLS], candidates[VALUES], candidates[ROW_COUNT], only_deletes)
     index = ints(memory, candidates[PRIMARY])
     slots = ints(memory, index[SLOTS])
@@ -149,24 +148,24 @@ def _apply_candidates(memory: Any, block: int, only_deletes: int) -> None:
 
 
 def _execute_on_clause(memory: Any, script: Any, pc: int) -> bool:
-    """Returns whether there is a plan to run."""
-    op, progress, slot = script[pc + OP], ints(memory, script[pc + SUBJECT]), script[pc + WINDOW]
+    """Executes an instruction on a clause, and returns whether there is a plan to run."""
+    op, progress, window = script[pc + OP], ints(memory, script[pc + SUBJECT]), script[pc + WINDOW]
     if op <= ADVANCE_AND_BEGIN:
         if not advance_snapshots(memory, progress) and progress[HAS_RUN]:
             script[PC] = pc + script[pc + JUMP]
         progress[HAS_RUN] |= op == ADVANCE_AND_BEGIN
     elif op == COPY_PROGRESS:
         for position in range(progress[LAST_WINDOW]):
-            progress[position] = ints(memory, slot)[position]
+            progress[position] = ints(memory, window)[position]
     elif progress[STATE] & script[pc + NEEDS] == script[pc + NEEDS]:
         if op == RUN_JOIN:
-            return _has_driver_rows(memory, progress, script[pc + DRIVER], slot)
-        _catch_up(progress, slot, ints(memory, progress[HEAD]))
+            return _has_driver_rows(memory, progress, script[pc + DRIVER], window)
+        _catch_up(progress, window, ints(memory, progress[HEAD]))
     return False
 
 
 def _execute_on_extent(memory: Any, script: Any, pc: int) -> bool:
-    """Returns whether Python is needed."""
+    """Executes an instruction on an extent, and returns whether Python is needed."""
     op, extent = script[pc + OP], ints(memory, script[pc + SUBJECT])
     has_changed: bool = extent[ROW_COUNT] + extent[DELETED_COUNT] != extent[NOTIFIED]
     if op == CALL_IF_CHANGED:
@@ -187,7 +186,7 @@ def _execute_on_extent(memory: Any, script: Any, pc: int) -> bool:
 
 
 def _next_script(memory: Any, block: int) -> int:
-    """Between tasks: a source that is due, or this script at its first task that is, or else its caller."""
+    """Returns the script to go on with: a source that is due, this one if it is, or else its caller."""
     script = ints(memory, block)
     for position in range(SOURCES, script[START]):
         source = ints(memory, script[position])
@@ -205,7 +204,7 @@ def _next_script(memory: Any, block: int) -> int:
 
 
 def _execute(memory: Any, schedule: Any) -> int:
-    """Obeys one instruction. Returns the plan that it calls for, 0 for none, or -1 if Python is needed."""
+    """Executes one instruction. Returns the plan that it calls for, 0 for none, or -1 if Python is needed."""
     script = ints(memory, schedule[CURRENT])
     pc = script[PC]
     op = script[pc + OP]
@@ -220,15 +219,14 @@ def _execute(memory: Any, schedule: Any) -> int:
         return -1 if op == CALL_PYTHON or _execute_on_extent(memory, script, pc) else 0
     elif _execute_on_clause(memory, script, pc):
         plan: int = script[pc + PLAN]
-        is_current = (
-            plan != 0 and script[pc + PLAN_GENERATIONS] == ints(memory, script[pc + SUBJECT])[GENERATIONS]
-        )
+        progress = ints(memory, script[pc + SUBJECT])
+        is_current = plan != 0 and script[pc + PLAN_GENERATIONS] == progress[GENERATIONS]
         return plan if is_current and _update_indexes(memory, ints(memory, plan)) else -1
     return 0
 
 
 def _enter_next_script(memory: Any, schedule: Any) -> bool:
-    """Goes on to the route's next script that is due. At the end it is ready to start again."""
+    """Goes on to the schedule's next script that is due. At the end it rewinds, and returns False."""
     while schedule[POSITION] < schedule[LENGTH]:
         block = schedule[SCRIPTS + schedule[POSITION]]
         schedule[POSITION] += 1
@@ -242,7 +240,7 @@ def _enter_next_script(memory: Any, schedule: Any) -> bool:
 
 
 def run_schedule(memory: Any, block: int, is_plan: int, fuel: int) -> int:
-    """Runs a route, or just one plan. If it returns early, calling it again carries on from there.
+    """Runs a schedule, or just one plan, and returns the status. Another call resumes it.
 
     Both go through one call of `join`, so that it is compiled only once.
     """

@@ -1,7 +1,8 @@
-"""The layout of a table and its indexes, and the inner loops that find and store rows.
+"""The layout of an extent and its indexes, and the inner loops that find and store rows.
 
-A table only ever gains rows. A row that changes dies and is added again, so any earlier state of a table is
-two numbers, a *moment*: how many rows it had, and how many deaths.
+An extent is append-only: a row that changes gets a tombstone and is added again. So any earlier state, a
+*snapshot*, is two counts: of the rows and of the tombstones. A key is always passed as a whole row's worth of
+cells in `key`, from `base`.
 """
 
 import math
@@ -9,54 +10,52 @@ from typing import Any
 
 from expert.util.intrinsics import floats, ints, is_compiled, prefetch
 
-# The header of a table.
+# The header of an extent.
 (
     ARITY, MERGE, PARTS, ROW_COUNT, DELETED_COUNT,
-    ROW_LIMIT,  # The number of rows at which to stop and ask for more.
+    ROW_LIMIT,  # The number of rows at which a join stops and asks for more room.
     FIRST_UNREAD,  # Nothing has read the rows from here on, so they may change in place.
-    VACUUMED,  # No reader can see the rows that were among this many deaths.
-    BLANK_COUNT,  # How many living rows have a value of 0 or -1.
+    VACUUMED,  # No snapshot still sees the rows of this many tombstones.
+    BLANK_COUNT,  # How many live rows have a value of 0 or -1.
     HAS_VALUES,  # Whether any row has had a value other than 1.
     HAS_UNCERTAIN,  # Whether any has had one other than 1 or -1.
     CELLS, VALUES,
-    DELETED_AT,  # For each row, 0 or its place among the deaths, from 1.
-    TOMBSTONES,  # The rows in the order of their deaths.
-    TIMESTAMPS,  # For each row, when it got its value; or among suspects, the row that is in doubt.
+    DELETED_AT,  # For each row, 0 or its position among the tombstones, from 1.
+    TOMBSTONES,  # The deleted rows, in the order of their deletion.
+    TIMESTAMPS,  # For each row, when it got its value. For a candidate, the row that it stands for.
     PRIMARY, SHARED,
-    GENERATION,  # Goes up when its size has changed enough to call for other plans.
-    WATCHERS,  # For each task that reads it, the script and the place of the flag that says it is due.
+    GENERATION,  # Goes up when its size has changed enough to call for new join plans.
+    WATCHERS,  # For each task that reads it, the script and the position of the flag that says it is due.
     WATCHER_COUNT,
-    NOTIFIED,  # The number of rows and deaths when those were last made due.
-    CANDIDATES,  # The table of the rows to work out again, once there is one.
-    DELETED_MARK,  # The number of deaths before its cycle began to shrink.
-    MAY_REDERIVE,  # Whether a suspect has since had a binding that did not save it, and so might revive it.
-    PARTIALS, LINKS,  # For totals, the nodes of their exact sums. See `sum_kernel`.
-    RESIDUES,  # For evidence that adds up, what rounding has left out of each row's value.
+    NOTIFIED,  # The number of rows plus tombstones when the watchers were last made due.
+    CANDIDATES,  # The extent of the rows to rederive, once there is one.
+    DELETED_MARK,  # The number of tombstones before delete and rederive began.
+    MAY_REDERIVE,  # Whether a candidate has since had a binding that did not save it, but might restore it.
+    PARTIALS, LINKS,  # With EXACT_SUM, the nodes of the sums. See `sum_kernel`.
+    RESIDUES,  # With CF_SUM and LOG_SUM, what rounding has left out of each row's value.
     HEADER_SIZE,
 ) = range(29)  # fmt: skip
 
-# How a table joins the values that it is offered for one row.
+# How an extent merges the values that are emitted for one row. CF_SUM is `a + b - ab`, and LOG_SUM is the
+# same on `-log(1 - cf)`. A GIVEN extent is only written from outside.
 GIVEN, MAXIMUM, CF_SUM, LOG_SUM, EXACT_SUM = range(5)
 
-# The parts of a total: the sum of its terms and that of their sizes, both rounded; how many there are; and
-# where the lists of the two exact sums start. Only a living row's lists are still there.
+# The parts of an exact sum: the sum of its terms and that of their sizes, both rounded; how many there are;
+# and where the lists of the two sums start. Only a live row's lists are still there.
 TERM_SUM, SIZE_SUM, TERM_COUNT, TERM_LIST, SIZE_LIST, SUM_PARTS = range(6)
 
-# What all the tables share.
+# The block that all the extents share.
 CLOCK, ALL_DELETED, NUMBERS = range(3)
 
-# An index: open addressing from a key to its newest row, with a chain to the older ones. Rows count from 1,
-# and above its row a slot has the top bits of the key's hash, which spares most comparisons. Its reach is the
-# number of rows that the chain has room for.
+# An index: a hash table with linear probing from a key to its newest row, and a chain to the older ones.
+# Rows count from 1, and above its row a slot has the top bits of the hash, which spares most comparisons.
 SLOTS, OLDER, MASK, KEY_COUNT, INDEXED, CHAIN_SIZE, WIDTH, COLUMNS = range(8)
 MAX_ROWS = (1 << 27) - 1
 
 FIRST_DUE = 0
-"""In a script, the place before which no task is due."""
+"""The field of a script that holds the position before which no task is due."""
 
 _PREFETCH_DISTANCE = 16
-
-# A key is a whole row's worth of cells in `key`, from `base`.
 
 
 def key_hash(index: Any, key: Any, base: int) -> int:
@@ -69,17 +68,17 @@ def key_hash(index: Any, key: Any, base: int) -> int:
 
 
 def find_slot(memory: Any, extent: Any, index: Any, key: Any, base: int, hashed: int) -> int:
-    """Where the key is, or where it would go."""
+    """Returns the slot of the index where the key is, or where it would go."""
     slots, cells = ints(memory, index[SLOTS]), ints(memory, extent[CELLS])
     mask, width = index[MASK], index[WIDTH]
     slot: int = hashed & mask
     while slots[slot]:
         if slots[slot] ^ hashed <= MAX_ROWS:
             start, position = ((slots[slot] & MAX_ROWS) - 1) * extent[ARITY], 0
-            while (
-                position < width
-                and cells[start + index[COLUMNS + position]] == key[base + index[COLUMNS + position]]
-            ):
+            while position < width:
+                column = index[COLUMNS + position]
+                if cells[start + column] != key[base + column]:
+                    break
                 position += 1
             if position == width:
                 break
@@ -106,6 +105,7 @@ def _prefetch_slot(memory: Any, index: Any, key: Any, base: int) -> None:
 
 
 def is_live(memory: Any, extent: Any, row: int, deleted: int) -> bool:
+    """Whether the row is live in a snapshot with so many tombstones."""
     if not deleted:
         return True
     deleted_at: int = ints(memory, extent[DELETED_AT])[row]
@@ -113,19 +113,21 @@ def is_live(memory: Any, extent: Any, row: int, deleted: int) -> bool:
 
 
 def row_at(memory: Any, extent: Any, row: int, rows: int, deleted: int) -> int:
-    """The row that a key had at a moment, from its newest, or -1."""
+    """Returns the row that a key had in a snapshot, given its newest row, or -1."""
     while row >= rows:
-        row = ints(memory, ints(memory, extent[PRIMARY])[OLDER])[row] - 1
+        primary = ints(memory, extent[PRIMARY])
+        row = ints(memory, primary[OLDER])[row] - 1
     return row if row >= 0 and is_live(memory, extent, row, deleted) else -1
 
 
 def live_row(memory: Any, extent: Any, slot: int) -> int:
-    row: int = (ints(memory, ints(memory, extent[PRIMARY])[SLOTS])[slot] & MAX_ROWS) - 1
+    primary = ints(memory, extent[PRIMARY])
+    row: int = (ints(memory, primary[SLOTS])[slot] & MAX_ROWS) - 1
     return row if row >= 0 and is_live(memory, extent, row, extent[DELETED_COUNT]) else -1
 
 
 def row_value(memory: Any, extent: Any, row: int) -> float:
-    """Where every row is certain, it saves a trip to memory."""
+    """Returns a row's value, without a trip to memory if every row is certain."""
     value: float = floats(memory, extent[VALUES])[row * extent[PARTS]] if extent[HAS_VALUES] else 1.0
     return value
 
@@ -145,7 +147,7 @@ def delete_row(memory: Any, extent: Any, row: int) -> None:
 def store_row(
     memory: Any, extent: Any, slot: int, hashed: int, row: int, value: float, key: Any, base: int
 ) -> int:
-    """Gives a key a value, and returns its row. `row` is the one that it has now, or -1."""
+    """Gives a key a value, and returns its row. `row` is the live one that it has now, or -1."""
     if row >= extent[FIRST_UNREAD]:
         extent[BLANK_COUNT] -= _is_blank(row_value(memory, extent, row))
     else:
@@ -169,7 +171,7 @@ def store_row(
 
 
 def notify(memory: Any, extent: Any) -> None:
-    """Makes due the tasks that read the table."""
+    """Marks as due the tasks that read the extent."""
     extent[NOTIFIED] = extent[ROW_COUNT] + extent[DELETED_COUNT]
     for item in range(extent[WATCHER_COUNT]):
         watchers = ints(memory, extent[WATCHERS])
@@ -179,13 +181,13 @@ def notify(memory: Any, extent: Any) -> None:
 
 
 def has_residue(extent: Any, value: float) -> bool:
-    """Leaves out what is certain, so that most residues never take any memory."""
+    """Whether the value keeps a rounding residue. A certain one does not, so most take no memory."""
     found: bool = extent[MERGE] == LOG_SUM or (extent[MERGE] == CF_SUM and value != 1)
     return found
 
 
 def _take_residue(memory: Any, extent: Any, row: int, value: float, candidate: int) -> None:
-    """Rows that have residues are only ever put from the table's suspects."""
+    """Copies a candidate's residue to its row. Rows with residues are only put from candidates."""
     if has_residue(extent, value):
         candidates = ints(memory, extent[CANDIDATES])
         floats(memory, extent[RESIDUES])[row] = floats(memory, candidates[RESIDUES])[candidate]
@@ -194,9 +196,9 @@ def _take_residue(memory: Any, extent: Any, row: int, value: float, candidate: i
 def put_rows(
     memory: Any, block: int, keys_block: int, values_block: int, count: int, only_deletes: int
 ) -> int:
-    """Sets rows, or removes them for NaN, and leaves their old values in place of the new ones.
+    """Sets rows, or deletes them for NaN, and leaves their old values in place of the new ones.
 
-    With `only_falls` it just removes those whose value would be less. Returns how many rows changed.
+    With `only_deletes` it just deletes those whose value would fall. Returns how many rows changed.
     """
     extent, keys, given = ints(memory, block), ints(memory, keys_block), floats(memory, values_block)
     index, parts, changed = ints(memory, extent[PRIMARY]), extent[PARTS], 0
@@ -247,7 +249,7 @@ def extend_index(memory: Any, block: int, index_block: int) -> int:
 def select_rows(
     memory: Any, block: int, index_block: int, keys: int, key_count: int, found: int, room: int
 ) -> int:
-    """Counts the living rows with any of some keys, and lists as many as there is room for."""
+    """Counts the live rows with any of some keys, and lists as many as there is room for."""
     extent, index, count = ints(memory, block), ints(memory, index_block), 0
     for key in range(key_count):
         row = newest_row(memory, extent, index, ints(memory, keys), key * extent[ARITY])

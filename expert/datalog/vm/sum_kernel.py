@@ -1,4 +1,4 @@
-"""Running sums of terms and of evidence, in which neither order nor a term that has gone leaves any trace.
+"""Running sums of terms and of evidence, which depend neither on their order nor on terms since removed.
 
 An exact sum is an expansion: floats whose bits do not overlap, and which add up to it (Shewchuk 1997,
 "Adaptive precision floating-point arithmetic", as in `math.fsum`). Most have one or two such partials. They
@@ -15,14 +15,14 @@ _NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
 
 
 def _two_sum(first: float, second: float) -> tuple[float, float]:
-    """The rounded sum and its exact error (Knuth)."""
+    """Returns the rounded sum and its exact error (Knuth's TwoSum)."""
     total = first + second
     taken = total - first
     return total, (first - (total - taken)) + (second - taken)
 
 
 def _two_product(first: float, second: float) -> tuple[float, float]:
-    """The rounded product and its exact error (Dekker)."""
+    """Returns the rounded product and its exact error (Dekker 1971)."""
     high = first * _SPLITTER - (first * _SPLITTER - first)
     other = second * _SPLITTER - (second * _SPLITTER - second)
     low, other_low, product = first - high, second - other, first * second
@@ -71,7 +71,7 @@ def add_exactly(partials: Any, links: Any, node: int, term: float) -> tuple[int,
 
 
 def _reverse_and_round(partials: Any, links: Any, node: int) -> tuple[int, float]:
-    """Takes a list that is largest first."""
+    """Reverses a list that is largest first. Returns its start, and its correctly rounded sum."""
     smallest, total, error, is_rounded = 0, 0.0, 0.0, False
     while node:
         following, partial = links[node] + 0, partials[node]

@@ -1,6 +1,4 @@
-"""Backward chaining through rules with variables: finds the bindings that are still open, and what they wait
-for.
-"""
+"""Backward chaining through rules with variables: finds the unsettled bindings, and what they wait for."""
 
 from __future__ import annotations
 
@@ -14,7 +12,8 @@ from expert.compiler.analysis.conditions import contexts_down_to, names_in
 from expert.compiler.analysis.rule_bodies import Consequent, head_of
 from expert.compiler.analysis.safety import UnboundVariable
 from expert.compiler.lowering.clauses.aggregates import unsettled_member
-from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.lowering.clauses.registry import Bound
+from expert.compiler.lowering.clauses.relations import RelationLowering
 from expert.compiler.lowering.relational_steps import Job
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import (
@@ -38,6 +37,8 @@ from expert.values import Value
 
 
 class _Scope(NamedTuple):
+    """Where a term is read, and the goals that it is read for."""
+
     instance: Instance
     bindings: Bindings
     own: Slot | None
@@ -49,28 +50,35 @@ def _negated(window: Window) -> Window:
 
 
 class PredicateSearch:
+    """Walks down through the terms whose bounds differ, and yields the subgoals that could settle them.
+
+    A `window` is the part of a certainty's range that its reader cares about.
+    """
+
     def __init__(self, search: SubgoalFinder) -> None:
         self.search = search
-        self.marks = search.plan.node_map
-        self.level = search.plan.program.cutoff
+        self.node_map = search.plan.node_map
+        self.cutoff = search.plan.program.cutoff
         self._query_engines: dict[Slot | None, QueryEngine] = {}
         self._seen: set[object] = set()
 
+    @property
+    def _lowering(self) -> RelationLowering:
+        return self._query_engine().lowering
+
     def _query_engine(self, own: Slot | None = None) -> QueryEngine:
         if own not in self._query_engines:
-            outlook, case = self.search.bounds, self.search.case
+            bounds, case = self.search.bounds, self.search.case
             assert case.facts
-            states = {Bound.LOWER: outlook.low, Bound.ACTUAL: outlook.state, Bound.UPPER: outlook.high}
+            states = {Bound.LOWER: bounds.low, Bound.ACTUAL: bounds.state, Bound.UPPER: bounds.high}
             self._query_engines[own] = QueryEngine(case.facts, case, states, own, factoring=False)
         return self._query_engines[own]
 
-    # Where it starts
+    # Entry points
 
     def goal(self, query: Query) -> Subgoals:
         atoms = (part for part in terms.walk(query.premise) if isinstance(part, terms.Atom))
-        may_deny = any(
-            self._query_engine().lowering.predicates.is_two_sided(each.predicate) for each in atoms
-        )
+        may_deny = any(self._lowering.predicates.is_two_sided(each.predicate) for each in atoms)
         scope = _Scope(self.search.case, query.constants, None, None)
         return self._each_binding(query.premise, [], scope, (-1.0 if may_deny else 0.0, math.inf))
 
@@ -84,11 +92,11 @@ class PredicateSearch:
         if isinstance(subject, Conclusion | Advice):
             values = [step.values[output] if output >= 0 else None] * len(head_of(subject))
             reason: Any = subject
-            above = goal_stack
+            parent = goal_stack
             if goal_stack and getattr(goal_stack.reason, "rule", None) is subject.rule:
-                reason, above = goal_stack.reason, goal_stack.parent
-            inner = scope._replace(goal_stack=GoalStack(reason, instance, above))
-            yield self._rule(subject, values, inner, (self.level, math.inf)), goal_stack
+                reason, parent = goal_stack.reason, goal_stack.parent
+            inner = scope._replace(goal_stack=GoalStack(reason, instance, parent))
+            yield self._rule(subject, values, inner, (self.cutoff, math.inf)), goal_stack
         elif subject is not None:
             yield self._term(subject, scope, window), goal_stack
         else:
@@ -98,26 +106,23 @@ class PredicateSearch:
     # Facts and rules
 
     def _fact(
-        self,
-        predicate: Predicate,
-        values: tuple[Value | None, ...],
-        window: Window,
-        goal_stack: GoalStack | None,
+        self, predicate: Predicate, values: tuple[Any, ...], window: Window, goal_stack: GoalStack | None
     ) -> Subgoals:
+        """Walks the rules for a fact, of whose values None is any, and then asks for it if it can."""
         query_engine, case = self._query_engine(), self.search.case
-        is_one_sided = not query_engine.lowering.predicates.is_two_sided(predicate)
+        is_one_sided = not self._lowering.predicates.is_two_sided(predicate)
         # What only matters once it holds does not care whether a rule fails or is just undecided.
-        least = self.level if window[0] >= 0 and is_one_sided else math.nextafter(-self.level, -1)
+        least = self.cutoff if window[0] >= 0 and is_one_sided else math.nextafter(-self.cutoff, -1)
         if (predicate, values, least) in self._seen:
             return
         self._seen.add((predicate, values, least))
         for derivation in predicate.derivations:
             scope = _Scope(case, {}, None, GoalStack(derivation, case, goal_stack))
             yield self._rule(derivation, values, scope, (least, math.inf)), goal_stack
-        if predicate.ask and None not in values and not given_certainties(query_engine, predicate, [values]):  # type: ignore[list-item]
-            fact = Fact(predicate, values)  # type: ignore[arg-type]
+        if predicate.ask and None not in values and not given_certainties(query_engine, predicate, [values]):
+            fact = Fact(predicate, values)
             if fact.fits and (
-                not predicate.derivations or query_engine.fact(fact, Bound.LOWER) <= self.level
+                not predicate.derivations or query_engine.fact(fact, Bound.LOWER) <= self.cutoff
             ):
                 yield PendingQuestion(fact, case, goal_stack), goal_stack
 
@@ -128,13 +133,8 @@ class PredicateSearch:
         if (bindings := match_head(query_engine, consequent, values)) is not None:
             strength = [*filter(None, [getattr(consequent, "strength", None)])]
             scope = scope._replace(bindings={**scope.bindings, **bindings})
-            yield from self._each_binding(
-                query_engine.lowering.query_terms.conclusion(consequent)[0],
-                strength,
-                scope,
-                window,
-                is_rule=True,
-            )
+            premise, _ = self._lowering.query_terms.conclusion(consequent)
+            yield from self._each_binding(premise, strength, scope, window, is_rule=True)
 
     def _each_binding(
         self,
@@ -145,13 +145,11 @@ class PredicateSearch:
         test: terms.Unsettled | None = None,
         is_rule: bool = False,
     ) -> Subgoals:
-        """The premise and the results, for each binding that may be above the window's low end and could
-        still change.
-        """
+        """Walks the premise and the results, for each binding that could change within the window."""
         query_engine, context = self._query_engine(scope.own), scope.instance.context
-        if not any(map(query_engine.lowering.partials.varies, [premise, *results])):
+        if not any(map(self._lowering.partials.varies, [premise, *results])):
             return
-        open_ = query_engine.lowering.query_terms.while_unsettled(premise, tuple(results), test)
+        open_ = self._lowering.query_terms.while_unsettled(premise, tuple(results), test)
         try:
             rows: Iterable[tuple[Bindings, float]] = chain(
                 query_engine.bindings(open_, context, [scope.bindings], Bound.UPPER),
@@ -173,12 +171,12 @@ class PredicateSearch:
         instance, bindings, own, goal_stack = scope
         is_premise = isinstance(term, terms.Premise)
         if not terms.is_relational(term):
-            lowered: Any = self.marks.premises if is_premise else self.marks.values
+            lowered: Any = self.node_map.premises if is_premise else self.node_map.values
             if (refs := lowered.get((term, instance.context, own))) is not None:
                 needs = [(refs, window)] if is_premise else [(ref, EVERYTHING) for ref in dict.fromkeys(refs)]
                 yield from ((subgoal, goal_stack) for subgoal in self.search.relevant(needs, instance))
                 return
-        if not self._query_engine(own).lowering.partials.varies(term):
+        if not self._lowering.partials.varies(term):
             return
         low, high = -math.inf, math.inf
         if bindings.keys() >= set(names_in(term, instance.context)):
@@ -192,37 +190,32 @@ class PredicateSearch:
                     return
             elif not query_engine.could_change(term, instance.context, bindings):
                 return
-        yield from self._parts(
-            term, scope, (max(window[0], low), min(window[1], high)) if is_premise else window
-        )
+        yield from self._parts(term, scope, (max(window[0], low), min(window[1], high)))
 
     def _parts(self, term: terms.Term, scope: _Scope, window: Window) -> Subgoals:
-        goal_stack, holds = scope.goal_stack, crossing(self.level)
+        goal_stack, holds = scope.goal_stack, crossing(self.cutoff)
         windows = [EVERYTHING] * len(terms.parts(term))
         match term:
             case terms.Logic("and" | "or"):
                 windows = [window] * len(windows)
             case terms.Logic("not" | "implies" | "unless" | "unproven" as operator):
-                own = {
-                    "not": [_negated(window)],
-                    "implies": [_negated(window), window],
-                    "unless": [window, holds],
-                }
+                negated = _negated(window)
+                own = {"not": [negated], "implies": [negated, window], "unless": [window, holds]}
                 windows = own.get(operator, [holds])
             case terms.BindsValue(attribute, variable):
-                yield from self._takes(attribute, scope.bindings.get(variable), scope, window)
+                yield from self._binds_value(attribute, scope.bindings.get(variable), scope, window)
                 return
             case terms.BindingQuantifier(operator, body=body) | terms.Quantified(operator, body=body):
                 if operator == "forall":
-                    body, window = self._query_engine().lowering.query_terms.negation(body), _negated(window)
-                yield from self._over(getattr(term, "context", None), scope, body, [], window)
+                    body, window = self._lowering.query_terms.negation(body), _negated(window)
+                yield from self._each_instance(getattr(term, "context", None), scope, body, [], window)
                 return
             case terms.BindingAggregate(term=value, filter=filter_):
-                window = math.nextafter(-self.level, -1), holds[1]
-                test = self._query_engine().lowering.query_terms.memo(
-                    term, "member", lambda: unsettled_member(term)
+                window = math.nextafter(-self.cutoff, -1), holds[1]
+                test = self._lowering.memo(term, "member", lambda: unsettled_member(term))
+                yield from self._each_instance(
+                    term.context, scope, filter_, [*filter(None, [value])], window, test
                 )
-                yield from self._over(term.context, scope, filter_, [*filter(None, [value])], window, test)
                 return
         for part, inner in zip(terms.parts(term), windows, strict=True):
             yield self._term(part, scope, inner), goal_stack
@@ -231,26 +224,25 @@ class PredicateSearch:
             values = tuple(query_engine.value(each, context, scope.bindings)[0] for each in term.arguments)
             yield self._fact(term.predicate, values, window, goal_stack), goal_stack
 
-    def _takes(self, attribute: Attribute, value: Value | None, scope: _Scope, window: Window) -> Subgoals:
+    def _binds_value(
+        self, attribute: Attribute, value: Value | None, scope: _Scope, window: Window
+    ) -> Subgoals:
         instance = scope.instance.ancestor(attribute.context)
         slots = [attribute.slot(value)] if value in attribute.values.values() else attribute.slots.values()
-        holdings = [
-            self.marks.before_self_reference[slot] if slot is scope.own else self.marks.slots[slot]
+        nodes = [
+            self.node_map.before_self_reference[slot] if slot is scope.own else self.node_map.slots[slot]
             for slot in slots
         ]
         if value in attribute.values.values():
-            needs = [(holdings[0].certainties[value], window)]  # type: ignore[index]
+            needs = [(nodes[0].certainties[value], window)]  # type: ignore[index]
         else:
-            needs = [(ref, EVERYTHING) for each in holdings for ref in each.refs()]
+            needs = [(ref, EVERYTHING) for each in nodes for ref in each.refs()]
         # A value that the facts suggest for a text, say, is only one of many that the answer could bring.
-        goal_stack = (
-            scope.goal_stack and replace(scope.goal_stack, bindings={})
-            if holdings[0].scalar
-            else scope.goal_stack
-        )
+        if (goal_stack := scope.goal_stack) and nodes[0].scalar:
+            goal_stack = replace(goal_stack, bindings={})
         yield from ((subgoal, goal_stack) for subgoal in self.search.relevant(needs, instance))
 
-    def _over(
+    def _each_instance(
         self,
         context: Context | None,
         scope: _Scope,
@@ -259,19 +251,17 @@ class PredicateSearch:
         window: Window,
         test: terms.Unsettled | None = None,
     ) -> Subgoals:
-        """Each binding in each instance of the context, and then whether there are more instances."""
+        """Walks each binding in each instance of the context, then asks if there are more instances."""
         if not context:
             yield from self._each_binding(premise, results, scope, window, test)
             return
-        way = contexts_down_to(scope.instance.context, context)
-        top = scope.instance.ancestor(way[0].parent or context)
+        contexts = contexts_down_to(scope.instance.context, context)
+        top = scope.instance.ancestor(contexts[0].parent or context)
         for instance in top.descendants(context):
-            inner = scope._replace(
-                instance=instance,
-                bindings={**scope.bindings, **self._query_engine().instance_bindings(instance)},
-            )
+            bindings = {**scope.bindings, **self._query_engine().instance_bindings(instance)}
+            inner = scope._replace(instance=instance, bindings=bindings)
             yield self._each_binding(premise, results, inner, window, test), scope.goal_stack
-        for each in reversed(way):
+        for each in reversed(contexts):
             for parent in top.descendants(each.parent or each):
                 if parent.list_end(each) is None:
                     yield PendingQuestion(each, parent, scope.goal_stack), scope.goal_stack

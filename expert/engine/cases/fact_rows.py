@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import re
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import chain
-from operator import itemgetter
+from operator import iadd, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +39,8 @@ Row = tuple[Value, ...]
 
 
 class RowError(Exception):
+    """A problem in one cell of some rows, which the caller puts in terms of its own source."""
+
     def __init__(self, row: int, column: int, problem: str) -> None:
         self.row, self.column, self.problem = row, column, problem
 
@@ -45,13 +49,15 @@ class RowError(Exception):
 
 
 class ArgumentColumn(NamedTuple):
-    """One argument of each row: a number, a date's ordinal, 1 or -1, or a place among the texts."""
+    """One argument of each row: a number, a date's ordinal, 1 or -1, or a position among the texts."""
 
     numbers: np.ndarray
     texts: list[str] | None = None
 
 
 class FactRows(NamedTuple):
+    """Some facts of one predicate, checked and held as columns."""
+
     predicate: Predicate
     columns: list[ArgumentColumn]
     certainties: Array
@@ -61,8 +67,8 @@ class FactRows(NamedTuple):
         columns = [
             list(map(texts.__getitem__, numbers.tolist()))
             if texts is not None
-            else [_PLAIN.decode(place.type, each) for each in numbers.astype(float).tolist()]
-            for place, (numbers, texts) in zip(self.predicate.signature, self.columns, strict=True)
+            else [_PLAIN.decode(argument.type, each) for each in numbers.astype(float).tolist()]
+            for argument, (numbers, texts) in zip(self.predicate.signature, self.columns, strict=True)
         ]
         return list(zip(*columns, strict=True))
 
@@ -71,60 +77,56 @@ class FactRows(NamedTuple):
         return FactRows(self.predicate, columns, self.certainties[rows])
 
 
-def read_argument(place: Attribute, raw: Any) -> Value:
-    value = read_value(place, raw)
-    if (
-        isinstance(value, float)
-        and abs(value) >= LARGEST_EXACT
-        and not isinstance(raw, float)
-        and str(raw).strip("+- ").isdigit()
-    ):
-        raise InvalidAnswer(
-            f"{raw} has too many digits to tell from its neighbours. Make this argument a text."
-        )
+def read_argument(argument: Attribute, raw: Any) -> Value:
+    """Returns the value of one argument of a fact, or raises `InvalidAnswer`."""
+    value = read_value(argument, raw)
+    is_rounded = isinstance(value, float) and abs(value) >= LARGEST_EXACT and not isinstance(raw, float)
+    if is_rounded and str(raw).strip("+- ").isdigit():
+        problem = f"{raw} has too many digits to tell from its neighbours."
+        raise InvalidAnswer(f"{problem} Make this argument a text.")
     return value
 
 
 def read_certainty(key: str, raw: Any) -> float:
     try:
         return float(read_value(CERTAINTY, raw))  # type: ignore[arg-type]
-    except InvalidAnswer as refusal:
-        raise AnswerError(str(key), f"cf: {refusal}") from None
+    except InvalidAnswer as error:
+        raise AnswerError(str(key), f"cf: {error}") from None
 
 
-def _read_column(place: Attribute, cells: Column, column: int) -> ArgumentColumn:
-    if place.type is NUMBER and not place.has_range and getattr(cells, "dtype", None) == np.int32:
+def _read_column(argument: Attribute, cells: Column, column: int) -> ArgumentColumn:
+    if argument.type is NUMBER and not argument.has_range and getattr(cells, "dtype", None) == np.int32:
         return ArgumentColumn(np.array(cells))
     is_short = type(cells) is list and len(cells) <= _FEW_CELLS
-    numbers = plain_numbers(place, cells) if place.type is NUMBER and not is_short else None
+    numbers = plain_numbers(argument, cells) if argument.type is NUMBER and not is_short else None
     if numbers is not None and (np.abs(numbers) < LARGEST_EXACT).all():
         return ArgumentColumn(numbers)
     try:
-        distinct, places = (as_list(cells), np.arange(len(cells))) if is_short else factorize(cells)
+        distinct, codes = (as_list(cells), np.arange(len(cells))) if is_short else factorize(cells)
     except TypeError:  # Some cell is a list or the like.
-        distinct, places = as_list(cells), np.arange(len(cells))
-    if place.type is TEXT and set(map(type, distinct)) == {str} and "".join(distinct).isascii():
-        return ArgumentColumn(places, list(map(str.strip, distinct)))
-    if place.type is TEXT and set(map(type, distinct)) == {int} and max(map(abs, distinct)) < 10**60:
-        return ArgumentColumn(places, list(map(str, distinct)))
+        distinct, codes = as_list(cells), np.arange(len(cells))
+    if argument.type is TEXT and set(map(type, distinct)) == {str} and "".join(distinct).isascii():
+        return ArgumentColumn(codes, list(map(str.strip, distinct)))
+    if argument.type is TEXT and set(map(type, distinct)) == {int} and max(map(abs, distinct)) < 10**60:
+        return ArgumentColumn(codes, list(map(str, distinct)))
     values = []
     for number, raw in enumerate(distinct):
         try:
-            values.append(read_argument(place, raw))
-        except InvalidAnswer as refusal:
-            raise RowError(int(np.argmax(places == number)), column, f"{place.name}: {refusal}") from None
-    if place.type.is_coded:
-        return ArgumentColumn(places, [str(each) for each in values])
-    return ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)[places])
+            values.append(read_argument(argument, raw))
+        except InvalidAnswer as error:
+            raise RowError(int(np.argmax(codes == number)), column, f"{argument.name}: {error}") from None
+    if argument.type.is_coded:
+        return ArgumentColumn(codes, [str(each) for each in values])
+    return ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)[codes])
 
 
 def from_columns(
     predicate: Predicate, columns: Sequence[Column], certainties: Sequence[Any] | None
 ) -> FactRows:
-    """Raises `BadRow`."""
+    """Checks columns of raw cells, and returns them as facts. Raises `RowError`."""
     cells = [
-        _read_column(place, each, column)
-        for column, (place, each) in enumerate(zip(predicate.signature, columns, strict=True))
+        _read_column(argument, each, column)
+        for column, (argument, each) in enumerate(zip(predicate.signature, columns, strict=True))
     ]
     if certainties is None:
         return FactRows(predicate, cells, np.ones(len(columns[0])))
@@ -141,11 +143,11 @@ def from_columns(
 
 
 def from_values(predicate: Predicate, facts: Mapping[Row, float]) -> FactRows:
-    """For values that have been checked."""
+    """Returns facts from values that have been checked already."""
     columns = []
-    for column, place in enumerate(predicate.signature):
+    for column, argument in enumerate(predicate.signature):
         values = [row[column] for row in facts]
-        if place.type.is_coded:
+        if argument.type.is_coded:
             columns.append(ArgumentColumn(np.arange(len(values)), values))  # type: ignore[arg-type]
         else:
             columns.append(ArgumentColumn(np.array([_PLAIN.encode(each) for each in values], float)))
@@ -153,7 +155,7 @@ def from_values(predicate: Predicate, facts: Mapping[Row, float]) -> FactRows:
 
 
 def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactRows:
-    """Each row is a list of values or a mapping from the arguments' names. With one argument, it may be bare.
+    """Reads a list of rows, each a list of values or a mapping. With one argument, a row may be bare.
 
     A fact may only come with two certainties if `later_wins`.
     """
@@ -162,17 +164,17 @@ def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactR
         require_distinct_terms(found)
         if not later_wins:
             require_agreement(found)
-    except RowError as fault:
-        raise fault.as_error(predicate) from None
+    except RowError as error:
+        raise error.as_error(predicate) from None
     return found
 
 
 def read_replacement(predicate: Predicate, old: Any, new: Any) -> FactRows:
-    """The removal of one fact, and then another fact, which may be the same."""
+    """Returns the removal of one fact, and then another fact, which may be the same."""
     try:
         found = _read_list(predicate, [old, new])
-    except RowError as fault:
-        raise fault.as_error(predicate) from None
+    except RowError as error:
+        raise error.as_error(predicate) from None
     found.certainties[0] = math.nan
     return found
 
@@ -182,17 +184,29 @@ def _read_list(predicate: Predicate, raw: Any) -> FactRows:
     if isinstance(raw, str):
         raw = _typed_rows(raw, arity)
     if type(raw) is not list and not _is_list_like(raw):
-        raise AnswerError(
-            predicate.name, f"give a list of rows, each with the values of {unparse_signature(predicate)}."
-        )
+        usage = unparse_signature(predicate)
+        raise AnswerError(predicate.name, f"give a list of rows, each with the values of {usage}.")
     if isinstance(raw, np.ndarray) and raw.shape[1:] == (arity,):
         return from_columns(predicate, list(raw.T), None)
     rows = raw if type(raw) is list else list(raw)
     if set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {arity}:
-        cells = list(chain.from_iterable(rows))
+        cells: Column = reduce(iadd, rows, [])
+        if len(rows) > _FEW_CELLS and all(each.type is NUMBER for each in predicate.signature):
+            cells = _packed(cells)
         return from_columns(predicate, [cells[column::arity] for column in range(arity)], None)
     *columns, certainties = _transposed(predicate, rows)
     return from_columns(predicate, columns, certainties)
+
+
+def _packed(cells: Column) -> Column:
+    """Returns the cells as an int32 array if they are all small integers, and otherwise as they are."""
+    try:
+        numbers = np.frombuffer(struct.Struct(f"{len(cells)}i").pack(*cells), np.int32)
+    except (struct.error, TypeError):
+        return cells
+    # True and False would pass for 1 and 0.
+    zeros_and_ones = map(cells.__getitem__, np.flatnonzero(numbers >> 1 == 0).tolist())
+    return numbers if set(map(type, zeros_and_ones)) <= {int} else cells
 
 
 def _is_list_like(raw: Any) -> bool:
@@ -200,25 +214,23 @@ def _is_list_like(raw: Any) -> bool:
 
 
 def _typed_rows(text: str, arity: int) -> list[Any]:
-    """As in a cell: `tom, bob; bob, ann`. With one argument, commas separate facts too."""
+    """Splits a text like `tom, bob; bob, ann`. With one argument, commas separate facts too."""
     rows = [split_commas(part) for part in _BETWEEN_SEMICOLONS(text) if part.strip()]
     return [value for row in rows for value in row if value] if arity == 1 else rows
 
 
 def _transposed(predicate: Predicate, rows: list[Any]) -> list[Sequence[Any]]:
-    names = [place.name for place in predicate.signature]
+    names = [argument.name for argument in predicate.signature]
     if set(map(type, rows)) == {dict} and set(chain.from_iterable(rows)) <= {*names, "cf"}:
         with suppress(KeyError):
-            return [
-                *(list(map(itemgetter(name), rows)) for name in names),
-                [row.get("cf", 1) for row in rows],
-            ]
+            columns = [list(map(itemgetter(name), rows)) for name in names]
+            return [*columns, [row.get("cf", 1) for row in rows]]
     names = list(map(fold, names))
     return list(zip(*(_plain_row(predicate, names, *each) for each in enumerate(rows)), strict=True))
 
 
 def _plain_row(predicate: Predicate, names: list[str], number: int, row: Any) -> Sequence[Any]:
-    """The row's values, and then its certainty."""
+    """Returns the row's values, and then its certainty."""
     if type(row) is not list and isinstance(row, Mapping):
         given = {fold(str(key)): value for key, value in row.items()}
         if stray := next((key for key in given if key not in (*names, "cf")), None):
@@ -242,7 +254,7 @@ def word_wrong_count(predicate: Predicate, count: int) -> str:
 
 
 def require_agreement(facts: FactRows) -> None:
-    """Raises `BadRow` if a fact comes twice with different certainties, since no order may decide that."""
+    """Raises `RowError` if a fact comes twice with different certainties, since no order may decide that."""
     if len(facts.certainties) < 2 or not np.count_nonzero(facts.certainties != facts.certainties[0]):
         return
     certainties = np.nan_to_num(facts.certainties, nan=2.0)
@@ -253,7 +265,7 @@ def require_agreement(facts: FactRows) -> None:
 
 
 def require_distinct_terms(facts: FactRows) -> None:
-    """Raises `BadRow` if a row comes twice where a sum would count it once, since facts are a set."""
+    """Raises `RowError` if a row comes twice where a sum would count it once, since facts are a set."""
     if not facts.predicate.is_summed:
         return
     rows = np.flatnonzero(~np.isnan(facts.certainties))
@@ -262,26 +274,24 @@ def require_distinct_terms(facts: FactRows) -> None:
     seen: set[Row] = set()
     for number, row in zip(rows.tolist(), facts.take(rows).values(), strict=True):
         if row in seen:
-            raise RowError(
-                number,
-                0,
-                f"{unparse_atom(facts.predicate, row)} is given twice, but a sum or an average "
-                "would count it "
-                f"once. If these are two things, add an argument that tells them apart, such as an id, to "
-                f"{unparse_signature(facts.predicate)}. If not, remove one.",
+            problem = (
+                f"{unparse_atom(facts.predicate, row)} is given twice, but a sum or an average would count "
+                "it once. If these are two things, add an argument that tells them apart, such as an id, to "
+                f"{unparse_signature(facts.predicate)}. If not, remove one."
             )
+            raise RowError(number, 0, problem)
         seen.add(row)
 
 
 def _may_be_repeated(facts: FactRows) -> np.ndarray:
-    """The places of the rows that share their hash with another."""
+    """Returns the positions of the rows that share their hash with another."""
     hashes = np.zeros(len(facts.certainties), np.uint64)
     for numbers, texts in facts.columns:
         if texts is not None:
             numbers = np.fromiter(map(hash, texts), np.int64, len(texts))[numbers]
         elif np.count_nonzero(numbers != np.rint(numbers)):
-            distinct, places = np.unique(numbers, return_inverse=True)
-            numbers = np.array([hash(plain_number(each)) for each in distinct.tolist()])[places]
+            distinct, codes = np.unique(numbers, return_inverse=True)
+            numbers = np.array([hash(plain_number(each)) for each in distinct.tolist()])[codes]
         else:
             numbers = np.fmod(numbers, 2.0**62).astype(np.int64)
         hashes = hashes * _HASH_FACTOR + numbers.view(np.uint64)
@@ -297,8 +307,8 @@ def word_repeated(predicate: Predicate, row: Row, earlier: float) -> str:
 
 
 def write_rows(predicate: Predicate, facts: Mapping[Row, float]) -> list[Any]:
-    """The facts as a case file holds them."""
-    names = [place.name for place in predicate.signature]
+    """Returns the facts as a case file holds them."""
+    names = [argument.name for argument in predicate.signature]
     return [
         [*map(write_value, row)]
         if cf == 1

@@ -1,26 +1,22 @@
-"""A database with a knowledge base's facts in it, and the way from values to its codes and back."""
+"""A database that holds facts, with the conversion from values to its codes and back."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from expert.compiler.program.declarations import Predicate
 from expert.datalog.clauses import Relation
 from expert.datalog.database import Database
-from expert.datalog.storage import Codes, Extent, Storage
+from expert.datalog.storage import Codes, Extent
 from expert.engine.cases.fact_rows import FactRows, Row, read_argument, word_wrong_count
 from expert.errors import AnswerError
 from expert.operators.base import Array
 from expert.util import switches
-from expert.util.forking import DataLock
+from expert.util.forking import data_lock, reset_in_child
+from expert.util.interrupts import UNINTERRUPTED
 from expert.values import NUMBER, TEXT, InvalidAnswer, Value, ValueType
-
-if TYPE_CHECKING:
-    from expert.engine.cases.facts import Schema
 
 # So few facts go in quicker one by one than through numpy.
 _FEW_FACTS = 6
@@ -30,11 +26,13 @@ Change = tuple[Extent, Codes, Array] | tuple[Extent, list[int], float]
 
 
 class FactStore:
-    def __init__(self, schema: Schema, is_shared: bool) -> None:
-        self.schema = schema
+    """The one mutable database behind some versions of the facts. A shared one serves many small cases."""
+
+    def __init__(self, database: Database, is_shared: bool) -> None:
+        self.database = database
         self.is_shared = is_shared
-        self.database = Database(Storage(schema.mode, schema.limits), schema.rewriter)
-        self.lock = DataLock(self.database.drop_views)
+        self.lock = database.storage.lock
+        reset_in_child(self, FactStore._recover_in_child)
         self.parameters: dict[Relation, dict[Row, Any]] = {}
         """What the relations of parameters hold at present."""
         self.change_count = 0
@@ -47,12 +45,21 @@ class FactStore:
         """How many texts have been looked at, and the length of those that the cases brought."""
         self.extents: dict[Predicate, Extent] = {}
         self._text_ranks: np.ndarray = np.zeros(0, np.intp)
-        """For the texts that there were when most of them last had to be put in order."""
+        """The rank of each text that there was when most of them were last sorted."""
 
-    def load(self) -> None:
+    def _recover_in_child(self) -> None:
+        """Undoes the work of a thread that was inside a host function at the fork, and so is gone."""
+        if self.lock.acquire(blocking=False):
+            self.lock.release()
+        else:
+            self.lock = self.database.storage.lock = data_lock()
+            self.database.drop_views()
+
+    def load(self, given: Mapping[Predicate, Relation], static_facts: Iterable[FactRows]) -> None:
+        """Puts in the knowledge base's own facts."""
         database = self.database
-        extents = {each: database.extent(relation) for each, relation in self.schema.given.items()}
-        for facts in (facts for each in self.schema.static_facts.values() for facts in each):
+        extents = {each: database.extent(relation) for each, relation in given.items()}
+        for facts in static_facts:
             database.put(extents[facts.predicate], self.encode(facts), facts.certainties)
         self._static_values, self._measured = database.storage.value_count, (database.storage.codec.size, 0)
         self.extents = extents
@@ -77,7 +84,7 @@ class FactStore:
             return self.database.storage.fact_count
 
     def _added_values(self) -> int:
-        """How many the cases have brought, which stay for good. A long text counts as several."""
+        """Returns how many values the cases have brought. A long text counts as several."""
         if not self.extents:
             return 0
         storage, (count, length) = self.database.storage, self._measured
@@ -93,25 +100,25 @@ class FactStore:
             if texts is None:
                 keys[:, column] = storage.codes(numbers)
             else:
-                keys[:, column] = np.array(storage.codec.encode_texts(texts), np.int32)[numbers]
+                with UNINTERRUPTED:
+                    keys[:, column] = np.array(storage.codec.encode_texts(texts), np.int32)[numbers]
         return keys
 
     def changes(self, extent: Extent, facts: FactRows) -> list[Change]:
+        """Returns the changes that set these facts: one for all of them, or one each if they are few."""
         if len(facts.certainties) > _FEW_FACTS:
             return [(extent, self.encode(facts), facts.certainties)]
         storage = self.database.storage
         columns = [
             map(storage.code, numbers.tolist())
             if texts is None
-            else [int(storage.codec.encode(texts[place])) for place in numbers.tolist()]
+            else [int(storage.codec.encode(texts[at])) for at in numbers.tolist()]
             for numbers, texts in facts.columns
         ]
         return [(extent, key, cf) for *key, cf in zip(*columns, facts.certainties.tolist(), strict=True)]
 
     def decode(self, predicate: Predicate, keys: Codes) -> list[Row]:
-        columns = [
-            self.values(place.type, keys[:, column]) for column, place in enumerate(predicate.signature)
-        ]
+        columns = [self.values(each.type, keys[:, at]) for at, each in enumerate(predicate.signature)]
         return list(zip(*columns, strict=True))
 
     def values(self, value_type: ValueType, codes: Codes) -> list[Any]:
@@ -120,26 +127,26 @@ class FactStore:
             return storage.codec.decode_texts(codes.tolist())
         if value_type is NUMBER and not np.count_nonzero(codes < 0):
             return codes.tolist()  # type: ignore[no-any-return]
-        places = codes.tolist()
-        distinct = list(set(places))
+        listed = codes.tolist()
+        distinct = list(set(listed))
         numbers = storage.numbers(np.array(distinct, np.int32)).tolist()
         decoded = dict(zip(distinct, map(partial(storage.codec.decode, value_type), numbers), strict=True))
-        return list(map(decoded.__getitem__, places))
+        return list(map(decoded.__getitem__, listed))
 
     def ranks(self, value_type: ValueType, codes: Codes) -> np.ndarray:
-        """Numbers that are in the order of the values."""
+        """Returns numbers that sort as the values do."""
         storage, ranks = self.database.storage, self._text_ranks
         if not value_type.is_coded:
             return storage.numbers(codes)
         if codes.max(initial=-1) < len(ranks):
             return ranks.take(codes)
         if len(codes) < (size := storage.codec.size) // 4:
-            distinct, places = np.unique(codes, return_inverse=True)
-            return self._sorted(distinct).take(places)
-        self._text_ranks = ranks = self._sorted(np.arange(size, dtype=np.int32))
+            distinct, positions = np.unique(codes, return_inverse=True)
+            return self._ranks_of_texts(distinct).take(positions)
+        self._text_ranks = ranks = self._ranks_of_texts(np.arange(size, dtype=np.int32))
         return ranks.take(codes)
 
-    def _sorted(self, codes: Codes) -> np.ndarray:
+    def _ranks_of_texts(self, codes: Codes) -> np.ndarray:
         texts = self.values(TEXT, codes)
         return np.argsort(sorted(range(len(texts)), key=texts.__getitem__))
 
@@ -151,17 +158,17 @@ class FactStore:
         if len(raws) != len(predicate.signature):
             raise AnswerError(predicate.name, word_wrong_count(predicate, len(raws)))
         key = []
-        for place, raw in zip(predicate.signature, raws):  # noqa: B905
-            is_own_code = type(raw) is int and place.type is NUMBER and 0 <= raw < 2**31
-            if is_own_code and place.low <= raw <= place.high:
+        for argument, raw in zip(predicate.signature, raws):  # noqa: B905
+            is_own_code = type(raw) is int and argument.type is NUMBER and 0 <= raw < 2**31
+            if is_own_code and argument.low <= raw <= argument.high:
                 key.append(raw)
-            elif type(raw) is str and place.type is TEXT and raw.isascii():
+            elif type(raw) is str and argument.type is TEXT and raw.isascii():
                 key.append(int(self.database.storage.codec.encode(raw.strip())))
             else:
                 try:
-                    key.append(self.code(read_argument(place, raw)))
-                except InvalidAnswer as refusal:
-                    raise AnswerError(predicate.name, f"{place.name}: {refusal}") from None
+                    key.append(self.code(read_argument(argument, raw)))
+                except InvalidAnswer as error:
+                    raise AnswerError(predicate.name, f"{argument.name}: {error}") from None
         return key
 
     def apply(self, changes: Iterable[Change]) -> list[Change]:

@@ -1,4 +1,4 @@
-"""The ways in which the rules for a predicate fire for given facts."""
+"""Finds the bindings with which rules fire, to explain a fact or to describe a contradiction."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,8 @@ from expert.values import Value
 
 
 class Firing(NamedTuple):
+    """One binding with which a rule fires."""
+
     consequent: Consequent
     bindings: Bindings
     size: float
@@ -26,11 +28,10 @@ class Firing(NamedTuple):
 def match_head(
     query_engine: QueryEngine, consequent: Consequent, values: Sequence[Value | None]
 ) -> dict[Name, Value] | None:
-    """The bindings under which the rule concludes these values, of which None is any, if it ever can."""
+    """Unifies a rule's head with some values, of which None is any. Returns the bindings, or None."""
     bindings: dict[Name, Value] = {}
-    for operand, value in zip(
-        query_engine.lowering.query_terms.conclusion(consequent)[1], values, strict=True
-    ):
+    _, head = query_engine.lowering.query_terms.conclusion(consequent)
+    for operand, value in zip(head, values, strict=True):
         expected = operand.value if isinstance(operand, terms.Constant) else bindings.get(operand, value)
         if value is not None and expected != value:
             return None
@@ -46,17 +47,16 @@ def rule_firings(
     given: Sequence[Bindings],
     premise: terms.Premise | None = None,
 ) -> Iterator[Firing]:
-    """`premise` is one to use in place of the rule's own."""
-    level = query_engine.lowering.program.cutoff
-    for row, certainty in query_engine.bindings(
-        premise or query_engine.lowering.query_terms.conclusion(consequent)[0], context, given
-    ):
-        if certainty <= level:
+    """Yields the rule's firings that agree with `given`. `premise` is to use in place of its own."""
+    cutoff = query_engine.lowering.program.cutoff
+    premise = premise or query_engine.lowering.query_terms.conclusion(consequent)[0]
+    for row, certainty in query_engine.bindings(premise, context, given):
+        if certainty <= cutoff:
             continue
         bindings, size = row if len(given) > 1 else {**given[0], **row}, abs(consequent.cf)
         if strength := getattr(consequent, "strength", None):
             value, sure = query_engine.value(strength, context, bindings)
-            size = max(consequent.cf * value, 0) if isinstance(value, int | float) and sure > level else 0
+            size = max(consequent.cf * value, 0) if isinstance(value, int | float) and sure > cutoff else 0
         if size:
             yield Firing(consequent, bindings, certainty * size * (1 if consequent.cf > 0 else -1))
 
@@ -69,10 +69,8 @@ def firings_by_row(
 ) -> dict[Row, list[Firing]]:
     found = defaultdict(list)
     given = [bindings for row in rows if (bindings := match_head(query_engine, derivation, row)) is not None]
-    head, root = (
-        query_engine.lowering.query_terms.conclusion(derivation)[1],
-        query_engine.lowering.program.contexts[0],
-    )
+    _, head = query_engine.lowering.query_terms.conclusion(derivation)
+    root = query_engine.lowering.program.contexts[0]
     for firing in rule_firings(query_engine, derivation, root, given, premise) if given else ():
         row = (each.value if isinstance(each, terms.Constant) else firing.bindings[each] for each in head)
         found[tuple(row)].append(firing)
@@ -82,11 +80,10 @@ def firings_by_row(
 def given_certainties(
     query_engine: QueryEngine, predicate: Predicate, rows: Sequence[Row]
 ) -> dict[Row, float]:
-    """Those of the facts that are given."""
+    """Returns the certainties of those of the facts that are given."""
     names = predicate.parameters
-    found = query_engine.read(
-        query_engine.lowering.given[predicate], names, [dict(zip(names, row, strict=True)) for row in rows]
-    )
+    keys = [dict(zip(names, row, strict=True)) for row in rows]
+    found = query_engine.read(query_engine.lowering.given[predicate], names, keys)
     return {tuple(row.values()): cf for row, cf in query_engine.decoded(found)}
 
 
@@ -96,28 +93,25 @@ def overrules(fact: Fact, given: float | None, query_engine: QueryEngine) -> boo
 
 
 def word_source(query_engine: QueryEngine, firing: Firing) -> str:
-    """The rule, with the values of the variables that its conclusion does not show."""
+    """Returns the rule's label, with the values of the variables that its conclusion does not show."""
     consequent, lowering = firing.consequent, query_engine.lowering
     premise, head = lowering.query_terms.conclusion(consequent)
     names = [each for each in terms.free_variables(premise) if each not in head and each.name != "_"]
-    shown = ", ".join(
-        f"{each.name} = {unparse_argument(firing.bindings[each])}"
-        for each in names
-        if each in firing.bindings
-    )
+    values = firing.bindings
+    shown = ", ".join(f"{each.name} = {unparse_argument(values[each])}" for each in names if each in values)
     label = lowering.program.label(consequent.rule)
     # A client could bring about a contradiction with any rule, just to read the facts that it binds.
     return f"{label} (with {shown})" if shown and not REDACT_ERRORS.get() else label
 
 
 def contradiction(query_engine: QueryEngine, predicate: Predicate, row: Row) -> Contradiction:
+    """Returns the error for a fact with certain evidence on both sides, which names their sources."""
     sides: dict[float, set[str]] = defaultdict(set)
     for cf in given_certainties(query_engine, predicate, [row]).values():
         sides[cf].add("a given fact")
     for derivation in predicate.derivations:
-        first_of_each_size = {
-            each.size: each for each in reversed(firings_by_row(query_engine, derivation, [row])[row])
-        }
+        firings = firings_by_row(query_engine, derivation, [row])[row]
+        first_of_each_size = {each.size: each for each in reversed(firings)}
         for firing in first_of_each_size.values():
             sides[firing.size].add(word_source(query_engine, firing))
     atom = unparse_atom(predicate, row)

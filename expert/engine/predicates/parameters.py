@@ -1,10 +1,10 @@
-"""What rules with variables read of a case's attributes and instances, as small relations."""
+"""Turns what rules with variables read of a case's attributes and instances into small relations."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from expert.compiler.analysis.conditions import ParameterSource
-from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Context, Slot
 from expert.engine.cases.instances import Instance
@@ -21,7 +21,7 @@ An expression has that, its value and the ends of its range, with a text as itse
 
 
 class Parameters:
-    """`states` are those of the worlds that will be asked for.
+    """Reads the rows of parameters from an evaluated plan, which `states` has for each bound in use.
 
     `own` is a slot that is read without its own rule.
     """
@@ -33,12 +33,10 @@ class Parameters:
         self._numbers: dict[Context, dict[Instance, int]] = {}
 
     def number(self, instance: Instance) -> int:
-        """What stands for the instance in a relation."""
+        """Returns the number that stands for the instance in a relation."""
         context = instance.context
         if context not in self._numbers:
-            self._numbers[context] = {
-                each: number for number, each in enumerate(self.case.descendants(context))
-            }
+            self._numbers[context] = {each: at for at, each in enumerate(self.case.descendants(context))}
         return self._numbers[context][instance]
 
     def _key(self, instance: Instance) -> tuple[Value, ...]:
@@ -47,24 +45,28 @@ class Parameters:
     def _read(self, ref: Ref, instance: Instance, bound: Bound) -> float:
         return self.states[bound if ref >= 0 else bound.signed(-1)].read(ref, instance)
 
-    def contents(self, source: ParameterSource, bound: Bound, is_rest: bool) -> Contents:
+    def _could_change(self, ref: Ref, instance: Instance) -> bool:
+        return self._read(ref, instance, Bound.LOWER) < self._read(ref, instance, Bound.UPPER)
+
+    def contents(self, source: ParameterSource, bound: Bound, is_partial: bool) -> Contents:
+        """Returns the rows of a parameter's relation, or of its partial relation."""
         subject, context = source
         if isinstance(subject, Context):
-            return self._instances(subject, bound, is_rest)
+            return self._instances(subject, bound, is_partial)
         found: Contents = {}
         for instance in self.case.descendants(context):
             if isinstance(subject, Attribute):
                 key = self._key(instance)
-                for value, cf in self._values(subject, instance, bound, is_rest).items():
+                for value, cf in self._values(subject, instance, bound, is_partial).items():
                     found[key + value] = cf
             else:
                 found[self._key(instance)] = self._term(subject, instance, bound)
         return found
 
-    def _instances(self, context: Context, bound: Bound, is_rest: bool) -> Contents:
+    def _instances(self, context: Context, bound: Bound, is_partial: bool) -> Contents:
         assert context.parent
         parents = self.case.descendants(context.parent)
-        if not is_rest:
+        if not is_partial:
             return {
                 (*self._key(parent), self.number(each)): 1.0
                 for parent in parents
@@ -75,33 +77,30 @@ class Parameters:
 
     def _term(self, term: terms.Term, instance: Instance, bound: Bound) -> Any:
         state = self.states[bound]
-        lowered: Mapping[object, Any] = (
-            state.plan.node_map.premises if isinstance(term, terms.Premise) else state.plan.node_map.values
-        )
+        node_map = state.plan.node_map
+        lowered: Any = node_map.premises if isinstance(term, terms.Premise) else node_map.values
         refs = lowered.get((term, instance.context, self.own), lowered.get((term, instance.context, None)))
         if isinstance(term, terms.Premise):
             return self._read(refs, instance, bound)
         value, certainty, low, high = (self._read(ref, instance, bound) for ref in refs)
         if term.type is TEXT:  # The database numbers its texts in its own way.
             value, low, high = (_text(state.eval_context.codec, each) for each in (value, low, high))
-            if bound and self._read(refs.value, instance, Bound.LOWER) < self._read(
-                refs.value, instance, Bound.UPPER
-            ):
+            if bound and self._could_change(refs.value, instance):
                 value = low = high = bound * float("inf")
         return certainty, value, low, high
 
-    def _values(self, attribute: Attribute, instance: Instance, bound: Bound, is_rest: bool) -> Contents:
+    def _values(self, attribute: Attribute, instance: Instance, bound: Bound, is_partial: bool) -> Contents:
         state, instance = self.states[bound], instance.ancestor(attribute.context)
-        marks, found = state.plan.node_map, Contents()
+        node_map, found = state.plan.node_map, Contents()
         for slot in attribute.slots.values():
-            holding = marks.before_self_reference[slot] if slot is self.own else marks.slots[slot]
-            for value, ref in holding.certainties.items():
+            nodes = node_map.before_self_reference[slot] if slot is self.own else node_map.slots[slot]
+            for value, ref in nodes.certainties.items():
                 found[value,] = self._read(ref, instance, bound)
                 if value is True:
                     found[False,] = self._read(~ref, instance, bound)
-        if not holding.scalar:
+        if not nodes.scalar:
             return found
-        scalar, evidence = holding.scalar, marks.evidence.get(slot, [])
+        scalar, evidence = nodes.scalar, node_map.evidence.get(slot, [])
         if slot is self.own:
             evidence = [
                 each
@@ -110,21 +109,18 @@ class Parameters:
             ]
         is_certain = self._read(scalar.certainty, instance, bound and Bound.LOWER) == 1
         if bound:
-            refs = holding.refs()
+            refs = nodes.refs()
             if not is_certain and instance.answers.get(attribute) is None:
                 refs += [ref for each in evidence for ref in (each.contribution, each.value)]
-            if any(
-                self._read(ref, instance, Bound.LOWER) < self._read(ref, instance, Bound.UPPER)
-                for ref in refs
-            ):
-                return {(): float(bound)} if is_rest else {}
-        if is_rest:
+            if any(self._could_change(ref, instance) for ref in refs):
+                return {(): float(bound)} if is_partial else {}
+        if is_partial:
             return {} if is_certain else {(): 0.0}
         if slot is self.own:
-            return {
-                (value,): cf for value, cf in value_certainties(state, attribute, evidence, instance).items()
-            }
-        return {(value,): cf for value, cf in certainties(state, attribute, instance).items()}
+            values = value_certainties(state, attribute, evidence, instance)
+        else:
+            values = certainties(state, attribute, instance)
+        return {(value,): cf for value, cf in values.items()}
 
 
 def _text(codec: Codec, number: float) -> Any:

@@ -1,19 +1,21 @@
-"""Answers questions about the facts of one case, by deriving what they need."""
+"""Queries the facts of one case: the rows, certainties and values of terms with variables."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from expert.compiler.analysis.conditions import Name, Operand, Use, names_in
-from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.analysis.conditions import Name, Use, names_in
+from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.lowering.clauses.relations import RelationLowering
+from expert.compiler.lowering.clauses.rules import evidence_relation
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import Context, Slot
+from expert.compiler.program.declarations import Advice, Conclusion, Context, Slot
 from expert.compiler.program.terms import Constant
 from expert.datalog.clauses import Const, Relation
 from expert.datalog.storage import Codes, Extent
@@ -27,20 +29,21 @@ from expert.errors import LimitError, RuleError
 from expert.operators.base import Array
 from expert.util.caching import cached_property
 from expert.util.deadlines import check_deadline, until_deadline
+from expert.util.interrupts import UNINTERRUPTED
 from expert.values import NUMBER, Value, ValueType
 
 Bindings = Mapping[Any, Value]
 """The value of each variable, and for each context the number of its instance."""
 
 # Cases often agree in the few attributes that one rule reads.
-_MOST_REMEMBERED_ROWS = 50
+_MOST_CACHED_ROWS = 50
 _FEW = 100
 _NO_KEY = np.zeros((1, 0), np.int32)
 _CONSTANTS = (Constant, Const)
 
 
 class Matches(NamedTuple):
-    """Some rows, as the codes of each name that was not bound, and their certainties."""
+    """Some rows, as a column of codes for each variable, and their certainties."""
 
     columns: dict[Name, Codes]
     certainties: Array
@@ -54,9 +57,9 @@ def _value_type(name: Name) -> ValueType:
 
 
 class QueryEngine:
-    """`factoring` suits a few questions.
+    """Answers queries about one case, by deriving only what they need.
 
-    Without it, many questions about neighbouring facts share their work.
+    `factoring` suits a few queries. Without it, many queries about neighbouring facts share their work.
     """
 
     def __init__(
@@ -76,16 +79,13 @@ class QueryEngine:
     def of(
         cls, state: State, instance: Instance, own: Slot | None = None, factoring: bool = True
     ) -> QueryEngine:
-        """For the case that an instance belongs to, as it is now. All that it will read must be final."""
+        """Returns one for the case of an instance, as it is. All that it will read must be final."""
         case = instance.ancestor(state.plan.program.contexts[0])
         assert case.facts
-        query_engine, eval_context = (
-            cls(case.facts, case, {Bound.ACTUAL: state}, own, factoring),
-            state.eval_context,
-        )
+        query_engine = cls(case.facts, case, {Bound.ACTUAL: state}, own, factoring)
         if own is None:
-            eval_context.parameters = eval_context.parameters or {}
-            query_engine._contents = eval_context.parameters.setdefault(case, {})
+            state.eval_context.parameters = state.eval_context.parameters or {}
+            query_engine._contents = state.eval_context.parameters.setdefault(case, {})
         return query_engine
 
     @property
@@ -96,7 +96,7 @@ class QueryEngine:
         return isinstance(self.parameters.case.answers.get(fact), AssumedCertainty)
 
     def instance_bindings(self, instance: Instance) -> dict[Name, Value]:
-        """The bindings that say which instance a rule is applied to."""
+        """Returns the bindings that say which instance a rule is applied to."""
         return {
             context: self.parameters.number(instance.ancestor(context))
             for context in instance.context.lineage()[1:]
@@ -109,131 +109,131 @@ class QueryEngine:
             self._contents[parameter] = self.parameters.contents(*parameter.origin)
         return self._contents[parameter]
 
-    def extent(
-        self, store: FactStore, relation: Relation, columns: tuple[int, ...] = (), keys: Codes | None = None
-    ) -> Extent:
-        """For use within `with facts`."""
+    def extent(self, relation: Relation, columns: tuple[int, ...] = (), keys: Codes | None = None) -> Extent:
+        """Derives the relation's rows with these keys. The caller must hold `facts.store.lock`."""
+        store = self.facts.check_out()
         for each in self.lowering.parameters_of(relation):
             contents, old = self._contents_of(each), store.parameters.get(each, {})
             if contents is not old and contents != old:
-                _replace_contents(store, each, old, contents)
+                with UNINTERRUPTED:
+                    _replace_contents(store, each, old, contents)
+                    store.parameters[each] = contents
             store.parameters[each] = contents
         return store.database.derive(relation, frozenset(columns), keys, self._factoring or not columns)
 
     def keys(self, operands: Sequence[Hashable], given: Sequence[Bindings]) -> tuple[tuple[int, ...], Codes]:
-        """The columns that are bound and their distinct keys, from bindings that all have the same names."""
+        """Returns the bound columns and their distinct keys, for bindings that all have the same names."""
         first, code = given[0], self.facts.store.code
-        columns = [place for place, each in enumerate(operands) if type(each) in _CONSTANTS or each in first]
+        columns = [at for at, each in enumerate(operands) if type(each) in _CONSTANTS or each in first]
         if not columns:
             return (), _NO_KEY
-        known_operands: list[Any] = [operands[place] for place in columns]
+        known: list[Any] = [operands[at] for at in columns]
         keys = {
-            tuple(
-                [code(each.value if type(each) in _CONSTANTS else row[each]) for each in known_operands]
-            ): None
+            tuple([code(each.value if type(each) in _CONSTANTS else row[each]) for each in known]): None
             for row in given
         }
         return tuple(columns), np.array(list(keys), np.int32)
 
     def read(self, relation: Relation, operands: Sequence[Hashable], given: Sequence[Bindings]) -> Matches:
-        """The rows that match any of the bindings. It has columns for the names that those bind too."""
+        """Returns the rows that match any of the bindings, with columns for the bound names too."""
         check_deadline()
-        with self.facts as store:
+        with self.facts.store.lock:
             columns, keys = self.keys(operands, given)
-            cache_key, known = self._cache_key(relation, columns, keys), self.facts.remembered
-            rows = known.get(cache_key) or self.extent(store, relation, columns, keys).rows(columns, keys)
+            cache_key, known = self._cache_key(relation, columns, keys), self.facts.cache
+            rows = known.get(cache_key) or self.extent(relation, columns, keys).rows(columns, keys)
             cells, certainties = rows
-            if cache_key and len(cells) <= _MOST_REMEMBERED_ROWS:
+            if cache_key and len(cells) <= _MOST_CACHED_ROWS:
                 self.facts.remember(cache_key, rows)
-        named = {each: cells[:, place] for place, each in enumerate(operands) if type(each) not in _CONSTANTS}
+        named = {each: cells[:, at] for at, each in enumerate(operands) if type(each) not in _CONSTANTS}
         return Matches(named, certainties)  # type: ignore[arg-type]
 
     def _cache_key(self, relation: Relation, columns: tuple[int, ...], keys: Codes) -> Hashable:
-        """All that the rows depend on besides the facts, or None if they are not worth remembering."""
+        """Returns all that the rows depend on besides the facts, or None if they are not worth caching."""
         read = list(map(self._contents_of, self.lowering.parameters_of(relation)))
-        if not read or max(len(keys), *map(len, read)) > _MOST_REMEMBERED_ROWS:
+        if not read or max(len(keys), *map(len, read)) > _MOST_CACHED_ROWS:
             return None
         return relation, columns, keys.tobytes(), *[tuple(each.items()) for each in read]
 
     def decoded(self, found: Matches) -> Iterator[tuple[dict[Name, Value], float]]:
-        """The rows in the order of their values."""
+        """Yields each row's values and its certainty, in the order of the values."""
         store, count = self.facts.store, len(found.certainties)
         if not count:
             return
-        for part in self._first_few_apart(found) if count > _FEW else [found]:
+        for part in self._least_first(found) if count > _FEW else [found]:
             columns = [store.values(_value_type(name), codes) for name, codes in part.columns.items()]
             rows = until_deadline(zip(*columns, part.certainties.tolist(), strict=True))
             for row in until_deadline(sorted(rows)):
                 yield dict(zip(part.columns, row, strict=False)), row[-1]
 
-    def _first_few_apart(self, found: Matches) -> Iterator[Matches]:
-        """The search for a question seldom reads on."""
+    def _least_first(self, found: Matches) -> Iterator[Matches]:
+        """Splits off the first rows in order, since the search for a question seldom reads on."""
         name, codes = next((name, codes) for name, codes in found.columns.items() if np.ptp(codes))
         ranks = self.facts.store.ranks(_value_type(name), codes)
         is_early = ranks <= np.partition(ranks, _FEW)[_FEW]
         yield found.take(is_early)
         yield found.take(~is_early)
 
-    def partial_relation(self, use: Use, bound: Bound) -> tuple[Relation, list[Operand]] | None:
-        lowering = self.lowering
-        with lowering.lock:
-            projection = lowering.partials.projection(use.source)
-        if projection is None:
-            return None
-        return lowering.of(use.source, bound, True), [use.arguments[each] for each in projection]
-
     def contradictions(self, bound: Bound) -> Iterator[Fact]:
-        """The facts with certain evidence on both sides."""
+        """Yields the facts with certain evidence on both sides."""
         predicates = self.lowering.predicates
         for each in predicates.may_contradict:
-            for row, _ in self.decoded(
-                self.read(predicates.contradictions(each, bound), each.parameters, [{}])
-            ):
+            make = partial(predicates.contradictions, each, bound)
+            relation = self.lowering.memo(each, ("contradictions", bound), make)
+            for row, _ in self.decoded(self.read(relation, each.parameters, [{}])):
                 yield Fact(each, tuple(row.values()))
+
+    def evidence(self, rule: Conclusion | Advice, bound: Bound, is_partial: bool = False) -> Relation | None:
+        """Returns the relation of what a rule with variables contributes. See `evidence_relation`."""
+        lowering, is_recursive = self.lowering, getattr(rule, "on_cycle", True)
+        key = rule.rule, rule.order, rule.cf, getattr(rule, "condition", None), is_recursive
+        make = partial(evidence_relation, lowering, rule, bound, is_partial)
+        return lowering.memo(key, (bound, is_partial), make)
 
     # Terms
 
-    def use(self, premise: terms.Premise, context: Context, given: Bindings) -> Use:
-        return self.lowering.use(premise, context, frozenset(given))
+    def _use(self, premise: terms.Premise, context: Context, given: Bindings) -> Use:
+        lowering, names = self.lowering, frozenset(given)
+        return lowering.memo(premise, (context, names), lambda: lowering.safety.use(premise, context, names))
+
+    def source(
+        self, premise: terms.Premise, context: Context, given: Bindings, bound: Bound
+    ) -> tuple[Relation, Sequence[Hashable]]:
+        """Returns the relation with the bindings of a premise, and the operand for each of its columns."""
+        lowering, use = self.lowering, self._use(premise, context, given)
+        return lowering.memo(use, ("rows", bound), lambda: lowering.of(use.source, bound)), use.arguments
 
     def certainty(
         self, premise: terms.Premise, context: Context, given: Bindings, bound: Bound = Bound.ACTUAL
     ) -> float:
-        """For a premise whose variables are all bound."""
-        lookups = self.lowering.lookups(self.use(premise, context, given), bound)
-        found = (
-            (self.read(relation, key, [given]).certainties, default) for relation, key, default in lookups
-        )
+        """Returns the certainty of a premise whose variables are all bound."""
+        lowering, use = self.lowering, self._use(premise, context, given)
+        lookups = lowering.memo(use, bound, lambda: lowering.lookups(use, bound))
+        found = ((self.read(each, key, [given]).certainties, default) for each, key, default in lookups)
         return max(float(certainties[0]) if len(certainties) else default for certainties, default in found)
 
     def fact(self, fact: Fact, bound: Bound = Bound.ACTUAL) -> float:
         predicate, lowering = fact.predicate, self.lowering
-        atom = lowering.query_terms.memo(
-            predicate, "atom", lambda: terms.Atom(predicate, predicate.parameters)
-        )
+        atom = lowering.memo(predicate, "atom", lambda: terms.Atom(predicate, predicate.parameters))
         return self.certainty(atom, lowering.program.contexts[0], fact.bindings, bound)
 
     def bindings(
         self, premise: terms.Premise, context: Context, given: Sequence[Bindings], bound: Bound = Bound.ACTUAL
     ) -> Iterator[tuple[dict[Name, Value], float]]:
-        """Each binding of the premise's names that has a certainty above -1.
-
-        Raises `Unbound` if they cannot be listed.
-        """
-        use = self.use(premise, context, given[0])
-        return self.decoded(self.read(self.lowering.of(use.source, bound), use.arguments, given))
+        """Returns each binding with a certainty above -1, or raises `UnboundVariable` if it cannot."""
+        return self.decoded(self.read(*self.source(premise, context, given[0], bound), given))
 
     def partial_bindings(
         self, premise: terms.Premise, context: Context, given: Bindings, bound: Bound
     ) -> list[tuple[dict[Name, Value], float]]:
-        """Those that lack a variable whose value is unknown."""
-        partial = self.partial_relation(self.use(premise, context, given), bound)
-        return list(self.decoded(self.read(*partial, [given]))) if partial else []
+        """Returns the bindings that lack a variable, because its value is unknown."""
+        lowering, use = self.lowering, self._use(premise, context, given)
+        source = lowering.memo(use, ("partial", bound), lambda: lowering.partial_of(use, bound))
+        return list(self.decoded(self.read(*source, [given]))) if source else []
 
     def value(
         self, expression: terms.Expression, context: Context, given: Bindings, bound: Bound = Bound.ACTUAL
     ) -> tuple[Value | None, float]:
-        """The value and its certainty. With no value that is 0 if it is unknown, and 1 if it is undefined."""
+        """Returns the value and its certainty. With no value, that is 0 if unknown and 1 if undefined."""
         if isinstance(expression, Constant):
             return expression.value, 1.0
         if isinstance(expression, terms.Variable):
@@ -254,7 +254,7 @@ class QueryEngine:
 
 
 class BatchedQueryEngine(QueryEngine):
-    """For what will be asked of every instance of a context: it asks about them all at once."""
+    """Answers a query about one instance by asking it of all the instances at once."""
 
     @cached_property
     def _answers(self) -> dict[object, dict[tuple[int, ...], Matches] | LimitError | None]:
@@ -287,6 +287,7 @@ def _grouped(found: Matches, names: Sequence[Name]) -> dict[tuple[int, ...], Mat
 
 
 def _replace_contents(store: FactStore, relation: Relation, old: Contents, new: Contents) -> None:
+    """Changes the rows of a parameter's relation from the old contents to the new."""
     database = store.database
     extent, codec = database.extent(relation), database.storage.codec
     changes: Contents = dict.fromkeys(old.keys() - new.keys(), math.nan)
@@ -299,9 +300,5 @@ def _replace_contents(store: FactStore, relation: Relation, old: Contents, new: 
         if relation.parts == 1:
             database.put_one(extent, key, value)
         else:
-            parts: Any = (
-                [codec.encode(each) for each in value]
-                if isinstance(value, tuple)
-                else [value] * relation.parts
-            )
+            parts = [*map(codec.encode, value)] if isinstance(value, tuple) else [value] * relation.parts
             database.put(extent, np.array([key], np.int32), np.array(parts))

@@ -1,4 +1,4 @@
-"""The rows of a goal or a query."""
+"""Lists, counts and orders the rows of a goal or a query."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from expert.compiler.analysis.queries import read_query
-from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Program, Query
 from expert.compiler.program.unparse import unparse
@@ -29,10 +29,7 @@ _FEW_ROWS = 30
 
 
 class QueryCache:
-    """Reads the text of a query.
-
-    Those that only differ in their constants share one premise, and so their views.
-    """
+    """Parses queries. Those that only differ in their constants share one premise, and so their views."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -41,7 +38,7 @@ class QueryCache:
 
     @property
     def shape_count(self) -> int:
-        """What has been compiled for each is kept for as long as the knowledge base is."""
+        """How many premises there are. What is compiled for each lasts as long as the knowledge base."""
         return len(self._shapes)
 
     def _read(self, text: str) -> Query:
@@ -49,9 +46,8 @@ class QueryCache:
             raise ExpertError(f"a query is a text like 'parent(tom, ?child)', not a {type(text).__name__}")
         query = read_query(self._program, text)
         template = self._shapes.setdefault(unparse(query.premise), query)
-        same = dict(
-            zip(terms.free_variables(query.premise), terms.free_variables(template.premise), strict=True)
-        )
+        own, shared = terms.free_variables(query.premise), terms.free_variables(template.premise)
+        same = dict(zip(own, shared, strict=True))
         query.premise, query.variables = template.premise, [same[each] for each in query.variables]
         query.ordering = [(same[each], is_descending) for each, is_descending in query.ordering]
         query.constants = {same[each]: value for each, value in query.constants.items()}
@@ -61,16 +57,17 @@ class QueryCache:
 def _source(query_engine: QueryEngine, query: Query) -> tuple[Relation, Sequence[Any]]:
     lowering = query_engine.lowering
     if not (found := query.sources.get(lowering)):
-        use = query_engine.use(query.premise, lowering.program.contexts[0], query.constants)
-        found = query.sources[lowering] = lowering.of(use.source, Bound.ACTUAL), use.arguments
+        root = lowering.program.contexts[0]
+        found = query_engine.source(query.premise, root, query.constants, Bound.ACTUAL)
+        query.sources[lowering] = found
     return found
 
 
 def derive_rows(query_engine: QueryEngine, query: Query) -> None:
-    """Raises whatever reading them would."""
-    with query_engine.facts as store:
+    """Derives the query's rows without reading them, so as to raise any error now."""
+    with query_engine.facts.store.lock:
         relation, operands = _source(query_engine, query)
-        query_engine.extent(store, relation, *query_engine.keys(operands, [query.constants]))
+        query_engine.extent(relation, *query_engine.keys(operands, [query.constants]))
 
 
 def _lists_denials(query: Query) -> bool:
@@ -89,8 +86,8 @@ def _listed(query_engine: QueryEngine, query: Query) -> Matches:
 def count_rows(query_engine: QueryEngine, query: Query) -> int:
     count = None
     if not query.constants:
-        with query_engine.facts as store:
-            header = query_engine.extent(store, _source(query_engine, query)[0]).header
+        with query_engine.facts.store.lock:
+            header = query_engine.extent(_source(query_engine, query)[0]).header
             if not header[HAS_UNCERTAIN] or _lists_denials(query):
                 count = header[ROW_COUNT] - header[DELETED_COUNT] - header[BLANK_COUNT]
     if count is None:
@@ -99,7 +96,7 @@ def count_rows(query_engine: QueryEngine, query: Query) -> int:
 
 
 def _columns(query_engine: QueryEngine, query: Query) -> Sequence[Sequence[Any]]:
-    """The values of each variable, and last the certainties. They go by `order by`, certainty and value."""
+    """Returns a column for each variable, then the certainties, sorted by `order by`, certainty and value."""
     store, found = query_engine.facts.store, _listed(query_engine, query)
     is_few = len(found.certainties) <= _FEW_ROWS
     if not is_few:
@@ -129,7 +126,7 @@ def _few_in_order(query: Query, columns: list[list[Any]]) -> Sequence[Sequence[A
 
 
 def _certainty_order(certainties: Array) -> Array:
-    """Rounding errors make no difference, but what is certain comes before what nearly is."""
+    """Returns sort keys that ignore rounding errors, but put what is certain before what nearly is."""
     order: Array = -np.round(certainties, 9) - (certainties == 1)
     return order
 
@@ -145,7 +142,7 @@ def list_rows(query_engine: QueryEngine, query: Query) -> list[dict[str, Any]]:
 
 
 def row_findings(query_engine: QueryEngine, query: Query) -> list[Finding]:
-    """A row's value is that of its one variable, a tuple for several, and True for none."""
+    """Returns the rows as findings, whose value is the one variable's, a tuple for several, or True."""
     *columns, certainties = _columns(query_engine, query)
     if not columns:
         return [Finding(True, cf) for cf in certainties]

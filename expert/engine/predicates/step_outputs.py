@@ -1,4 +1,4 @@
-"""What one relational step gives for one instance."""
+"""Works out the outputs of one relational step for one instance."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from expert.compiler.analysis.rule_bodies import head_of
-from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.lowering.relational_steps import Job
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Conclusion
@@ -24,12 +24,15 @@ from expert.values import Value, plain_number
 
 OutputValues = Sequence[float]
 """A node's value, or its least and its greatest."""
+Sizes = dict[tuple[Value, ...], float]
 
 WIDEST: dict[int, OutputValues] = {Output.VIOLATION: (-1.0, -1.0), Output.VALUE: (-math.inf, math.inf)}
 
 
 @dataclass(slots=True)
 class StepOutputs:
+    """One step for one instance, as it is or at both its bounds. An error is recorded under `key`."""
+
     query_engine: QueryEngine
     step: Relational
     job: Job
@@ -39,18 +42,17 @@ class StepOutputs:
     key: object
 
     def reader(self) -> Callable[[int], OutputValues]:
+        """Runs the step's queries, and returns a function that gives each output."""
         subject = self.job.subject
         if subject is None:
-            ends = [self._contradiction(bound) for bound in self.bounds]
-            return lambda _: ends
+            values = [self._contradiction(bound) for bound in self.bounds]
+            return lambda _: values
         if isinstance(subject, Conclusion | Advice):
             read = self._evidence(subject)
         elif isinstance(subject, terms.Premise):
-            ends = [
-                self.query_engine.certainty(subject, self.job.context, self.given, bound)
-                for bound in self.bounds
-            ]
-            read = lambda _: ends  # noqa: E731
+            certainty = self.query_engine.certainty
+            values = [certainty(subject, self.job.context, self.given, bound) for bound in self.bounds]
+            read = lambda _: values  # noqa: E731
         else:
             read = self._value(subject)
         return lambda output: [-1.0] * len(self.bounds) if output == Output.VIOLATION else read(output)
@@ -75,22 +77,16 @@ class StepOutputs:
         else:
             sizes = [rule_evidence(self.query_engine, consequent, self.given)] * len(self.bounds)
         partials = [0.0] * len(self.bounds)
-        if len(self.bounds) > 1 and (
-            partial := self.query_engine.lowering.consequents.evidence(consequent, Bound.UPPER, True)
-        ):
-            partials[1] = self.query_engine.read(partial, list(self.given), [self.given]).certainties.max(
-                initial=0.0
-            )
+        if len(self.bounds) > 1 and (partial := self.query_engine.evidence(consequent, Bound.UPPER, True)):
+            rows = self.query_engine.read(partial, list(self.given), [self.given])
+            partials[1] = rows.certainties.max(initial=0.0)
         if isinstance(consequent, Conclusion) and consequent.expression:
-            sizes = [self._fitted(consequent, each) for each in sizes]
+            sizes = [self._by_declared_value(consequent, each) for each in sizes]
 
         def read(output: int) -> OutputValues:
             if output == Output.VALUE:
-                return (
-                    self._bag(sizes[0])
-                    if sizes[0] == sizes[-1] and not partials[-1]
-                    else WIDEST[Output.VALUE]
-                )
+                is_settled = sizes[0] == sizes[-1] and not partials[-1]
+                return self._bag(sizes[0]) if is_settled else WIDEST[Output.VALUE]
             key = (self.step.values[output],) if output >= 0 and head_of(consequent) else None
             found = (each.get(key, 0.0) if key else max(each.values(), default=0.0) for each in sizes)
             return list(map(max, found, partials))
@@ -99,35 +95,26 @@ class StepOutputs:
 
     def _varies(self, consequent: Conclusion | Advice) -> bool:
         lowering = self.query_engine.lowering
-        return any(
-            map(
-                lowering.partials.varies,
-                [lowering.query_terms.conclusion(consequent)[0], *consequent.results()],
-            )
-        )
+        premise, _ = lowering.query_terms.conclusion(consequent)
+        return any(map(lowering.partials.varies, [premise, *consequent.results()]))
 
-    def _fitted(
-        self, conclusion: Conclusion, sizes: dict[tuple[Value, ...], float]
-    ) -> dict[tuple[Value, ...], float]:
-        """The evidence by declared value. A value that the attribute cannot have is an error."""
+    def _by_declared_value(self, conclusion: Conclusion, sizes: Sizes) -> Sizes:
+        """Returns the evidence by declared value. One that the attribute cannot have is an error."""
         attribute = conclusion.attribute
-        fitted: dict[tuple[Value, ...], float] = {}
+        merged: Sizes = {}
         for (value,), size in until_deadline(sizes.items()):
             declared = attribute.values.get(fold(str(value))) if attribute.values else value
-            is_outside = (
-                isinstance(value, int | float)
-                and conclusion.cf > 0
-                and not attribute.low <= value <= attribute.high
-            )
-            if (declared is None or is_outside) and len(self.bounds) == 1:
+            is_outside = isinstance(value, int | float) and not attribute.low <= value <= attribute.high
+            if (declared is None or (is_outside and conclusion.cf > 0)) and len(self.bounds) == 1:
                 label = self.query_engine.lowering.program.label(conclusion.rule)
                 raise RuleError(f"{label} {describe_invalid_value(attribute.name, attribute, value)}")
             if declared is not None:
                 key = (plain_number(declared) if isinstance(declared, float) else declared,)
-                fitted[key] = combine([fitted[key], size]) if key in fitted else size
-        return fitted
+                merged[key] = combine([merged[key], size]) if key in merged else size
+        return merged
 
-    def _bag(self, sizes: dict[tuple[Value, ...], float]) -> OutputValues:
+    def _bag(self, sizes: Sizes) -> OutputValues:
+        """Stores the values with their evidence, and returns the code that stands for them in the plan."""
         values = [self.eval_context.codec.encode(value) for (value,) in until_deadline(sizes)]
         self.eval_context.bags.append((np.array(values), np.array(list(sizes.values()))))
         return [len(self.eval_context.bags) - 1.0] * len(self.bounds)
@@ -135,14 +122,10 @@ class StepOutputs:
 
 def rule_evidence(
     query_engine: QueryEngine, consequent: Conclusion | Advice, given: Bindings, bound: Bound = Bound.ACTUAL
-) -> dict[tuple[Value, ...], float]:
-    """The size of what the rule contributes for each value of its expression, or of the variables in its
-    advice.
-    """
-    relation, head = (
-        query_engine.lowering.consequents.evidence(consequent, bound),
-        query_engine.lowering.query_terms.conclusion(consequent)[1],
-    )
+) -> Sizes:
+    """Returns what the rule contributes to each value of its expression, or of its advice's variables."""
+    relation = query_engine.evidence(consequent, bound)
+    _, head = query_engine.lowering.query_terms.conclusion(consequent)
     assert relation
     rows = query_engine.decoded(query_engine.read(relation, [*given, *head], [given]))
     return {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expert.compiler.lowering.clauses.literals import Bound
+from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import ValueNodes
 from expert.compiler.lowering.plan import Loop, Plan
@@ -28,7 +28,7 @@ _UNKNOWN: dict[int, float] = {Output.VIOLATION: -1.0, Output.VALUE: math.nan}
 
 
 class _Reads(NamedTuple):
-    """The rows that a step reads, and the places of some among them."""
+    """The rows that a step reads, and the positions of some among them."""
 
     rows: Indices
     certainties: list[int]
@@ -37,6 +37,8 @@ class _Reads(NamedTuple):
 
 
 class RelationalSteps:
+    """Runs the steps of one plan that call the database."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._reads: dict[Relational, _Reads] = {}
@@ -49,15 +51,14 @@ class RelationalSteps:
         sides: list[list[Array]],
         eval_context: EvalContext,
     ) -> list[Array]:
-        """For each side, `[output, column]`."""
+        """Returns `[output, column]` for each side: the values, or else the lower and the upper bounds."""
         job, cases = step.job, instances[0]
         assert isinstance(job, Job)
         if job.subject is None and not any(map(_may_contradict, cases)):
             return [np.full((len(outputs), side[0].shape[1]), -1.0) for side in sides]
         if len(sides) > 1 or len(instances) > 1 or job.own is not None or not cases:
-            return list(
-                self._compute(instances, instances[job.context.index], step, outputs, sides, eval_context).T
-            )
+            every = instances[job.context.index]
+            return list(self._compute(instances, every, step, outputs, sides, eval_context).T)
         if len(cases) == 1:
             return [self._for_one(cases[0], step, outputs, sides[0][0], eval_context)]
         representatives = self._representatives(step, sides[0][0], cases)
@@ -73,7 +74,7 @@ class RelationalSteps:
     ) -> Array:
         assert case.facts
         cache_key = self._cache_key(step, outputs, rows, eval_context)
-        known: Array | None = case.facts.remembered.get(cache_key)
+        known: Array | None = case.facts.cache.get(cache_key)
         if known is not None:
             eval_context.failures.pop((step, 0), None)
             return known
@@ -91,60 +92,48 @@ class RelationalSteps:
         sides: list[list[Array]],
         eval_context: EvalContext,
     ) -> Array:
-        """`[column, output, side]`, worked out for the chosen columns."""
-        plan, job, query_engine, is_now = self.plan, step.job, None, len(sides) == 1
+        """Returns `[column, output, side]`, worked out for the chosen columns."""
+        plan, job, query_engine, is_actual = self.plan, step.job, None, len(sides) == 1
         assert isinstance(job, Job)
-        bounds = (Bound.ACTUAL,) if is_now else _BOUNDS
-        states = {
-            bound: State(plan, rows, eval_context, instances)
-            for bound, rows in zip(bounds, sides, strict=True)
-        }
+        bounds = (Bound.ACTUAL,) if is_actual else _BOUNDS
+        states = {bound: State(plan, sides[at], eval_context, instances) for at, bound in enumerate(bounds)}
         found = np.empty((sides[0][job.context.index].shape[1], len(outputs), len(sides)))
         if len(chosen) < len(found):
-            found[:] = _unknown_outputs(job, outputs, is_now)
+            found[:] = _unknown_outputs(job, outputs, is_actual)
         for instance in chosen:
             check_deadline()
             case, key = instance.ancestor(plan.program.contexts[0]), (step, instance.column)
             if not query_engine or query_engine.parameters.case is not case:
                 assert case.facts
-                if is_now and step not in self._repeated:
+                if is_actual and step not in self._repeated:
                     query_engine = BatchedQueryEngine.of(states[Bound.ACTUAL], case, job.own)
                 else:
                     query_engine = BatchedQueryEngine(case.facts, case, states, job.own)
-            if is_now:
+            if is_actual:
                 eval_context.failures.pop(key, None)
             try:
-                read = StepOutputs(
-                    query_engine,
-                    step,
-                    job,
-                    bounds,
-                    query_engine.instance_bindings(instance),
-                    eval_context,
-                    key,
-                ).reader()
+                given = query_engine.instance_bindings(instance)
+                read = StepOutputs(query_engine, step, job, bounds, given, eval_context, key).reader()
                 found[instance.column] = [read(each) for each in outputs]
             except RuleError as error:
-                found[instance.column] = _unknown_outputs(job, outputs, is_now)
-                if is_now:
+                found[instance.column] = _unknown_outputs(job, outputs, is_actual)
+                if is_actual:
                     eval_context.failures[key] = "", error
-            if (
-                isinstance(eval_context.failures.get(key, ("", None))[1], RuleError)
-                and Output.VIOLATION in outputs
-            ):
+            _, failure = eval_context.failures.get(key, ("", None))
+            if isinstance(failure, RuleError) and Output.VIOLATION in outputs:
                 found[instance.column, outputs.index(Output.VIOLATION)] = 1.0
         return found
 
     @cached_property
     def _repeated(self) -> set[Relational]:
-        """What these read can change from one round of their loop to the next."""
+        """The steps inside loops, whose inputs can change from one round to the next."""
         looped = (step.operator for loop in self.plan.steps if isinstance(loop, Loop) for step in loop.steps)
         return {each for each in looped if isinstance(each, Relational)}
 
     # Cases that are alike
 
     def _representatives(self, step: Relational, rows: Array, cases: list[Instance]) -> np.ndarray:
-        """For each case of a table, the first with the same facts that agrees in all that the step reads."""
+        """Returns for each case the first that has its facts, and agrees in all that the step reads."""
         reads = self._reads_of(step)
         read = rows[reads.rows]
         apart = np.where((read[reads.certainties] != 1).any(0), np.arange(1, len(cases) + 1), 0)
@@ -156,14 +145,14 @@ class RelationalSteps:
     def _cache_key(
         self, step: Relational, outputs: list[int], rows: Array, eval_context: EvalContext
     ) -> Hashable:
-        """All that one case's outputs depend on besides its facts, or None if they cannot serve another."""
-        if Output.VALUE in outputs:  # It is only a code for something in this case's scene.
+        """Returns all that the outputs depend on besides the facts, or None if they cannot be reused."""
+        if Output.VALUE in outputs:  # It is only a code for something in this case's `EvalContext`.
             return None
         reads = self._reads_of(step)
         read = rows.take(reads.rows)
-        if any(read.item(place) != 1 for place in reads.certainties):
+        if any(read.item(at) != 1 for at in reads.certainties):
             return None
-        texts = [eval_context.codec.decode(TEXT, read.item(place)) for place in reads.texts]
+        texts = [eval_context.codec.decode(TEXT, read.item(at)) for at in reads.texts]
         return step, read.tobytes(), *outputs, *texts
 
     def _reads_of(self, step: Relational) -> _Reads:
@@ -171,18 +160,18 @@ class RelationalSteps:
             certainties, texts = self._scalar_nodes
             self._reads[step] = _Reads(
                 np.array([self.plan.rows[node] for node in step.reads], np.intp),
-                [place for place, node in enumerate(step.reads) if node in certainties],
-                [place for place, node in enumerate(step.reads) if node in texts],
+                [at for at, node in enumerate(step.reads) if node in certainties],
+                [at for at, node in enumerate(step.reads) if node in texts],
             )
         return self._reads[step]
 
     @cached_property
     def _scalar_nodes(self) -> tuple[set[int], set[int]]:
-        """Those that hold the certainty of a number, a date or a text, and those that hold a text."""
-        marks = self.plan.node_map
-        scalars = {slot: each.scalar for slot, each in marks.slots.items() if each.scalar}
+        """The nodes that hold the certainty of a number, a date or a text, and those that hold a text."""
+        node_map = self.plan.node_map
+        scalars = {slot: each.scalar for slot, each in node_map.slots.items() if each.scalar}
         texts = [each.best for slot, each in scalars.items() if slot.attribute.type is TEXT]
-        values: dict[Any, ValueNodes] = marks.values
+        values: dict[Any, ValueNodes] = node_map.values
         texts += [each for (term, _, _), each in values.items() if term.type is TEXT]
         return (
             {node_of(each.certainty) for each in scalars.values()},
@@ -195,9 +184,9 @@ def _may_contradict(case: Instance) -> bool:
     return bool(case.facts.lowering.predicates.may_contradict)
 
 
-def _unknown_outputs(job: Job, outputs: list[int], is_now: bool) -> list[OutputValues]:
-    """For where nothing has been worked out."""
-    if is_now:
+def _unknown_outputs(job: Job, outputs: list[int], is_actual: bool) -> list[OutputValues]:
+    """Returns the outputs for where nothing has been worked out."""
+    if is_actual:
         return [[_UNKNOWN.get(each, 0.0)] for each in outputs]
     least = -1.0 if isinstance(job.subject, terms.Premise) else 0.0
     return [WIDEST.get(each, (least, 1.0)) for each in outputs]

@@ -1,4 +1,4 @@
-"""Lowers what has to be worked out for each binding to the same operators that attributes use."""
+"""Lowers the arithmetic on each binding to the same operators that attributes use, and runs them."""
 
 from __future__ import annotations
 
@@ -28,15 +28,15 @@ Feed = Callable[[BindingBatch], Sequence[Bounds]]
 
 
 class Leaf(NamedTuple):
+    """A term whose values are fed in from the batch."""
+
     term: terms.Term
     nodes: Sequence[int]
-    """A premise has one. A variable or a text has its value, and any other expression the nodes of a
-    `Valued`.
-    """
+    """One for a premise, a variable or a text, and those of a `ValueNodes` for any other expression."""
 
 
 class BindingLowering(TermLowering):
-    """Stops at the terms that need rows, or attributes, to work out."""
+    """A small graph for one `Compute`. Its leaves are the terms that need rows or attributes."""
 
     def __init__(self, root: Context, level: float) -> None:
         super().__init__(Graph(root, level), NodeMap())
@@ -68,14 +68,14 @@ class BindingLowering(TermLowering):
         return ValueNodes(value, certainty, low, high) if may_be_range else ValueNodes.exact(value, certainty)
 
     def watch_failures(self, term: terms.Term) -> bool:
-        """Returns whether the term calls the host."""
+        """Notes that a failed host function in the term must raise. Returns whether there is any."""
         self._failed.append(self._failures.fails(term))
         return bool(self._failures.calls)
 
     def evaluate(
         self, batch: BindingBatch, feeds: Sequence[Feed], with_bounds: bool, label: str
     ) -> Callable[[Ref], Bounds]:
-        """Without bounds, the least and the greatest of a node are both its value."""
+        """Evaluates the graph on a batch, and returns a reader of each node's least and greatest."""
         graph, count, eval_context = self.graph, len(batch.certainty), EvalContext([], batch.codec, {}, {})
         found: dict[int, Bounds] = {}
         for leaf, feed in zip(self.leaves, feeds, strict=True):
@@ -89,15 +89,12 @@ class BindingLowering(TermLowering):
             if node in graph.constants:
                 found[node] = (np.full(count, graph.constants[node]),) * 2
             elif args:
-                operator, param, sides = (
-                    graph.operators[node],
-                    np.array([[graph.params[node]]]),
-                    list(map(read, args)),
-                )
+                operator, param = graph.operators[node], np.array([[graph.params[node]]])
+                sides = list(map(read, args))
                 x = np.array([low for low, _ in sides])[:, None]
                 highs = np.array([high for _, high in sides])[:, None] if with_bounds else x
                 try:
-                    with calling_host() if getattr(operator, "host_name", None) else nullcontext():
+                    with calling_host(batch.lock) if getattr(operator, "host_name", None) else nullcontext():
                         if with_bounds:
                             low, high = operator.bounds(x, highs, param, eval_context)
                             found[node] = low[0], high[0]

@@ -1,28 +1,26 @@
-"""Terms for the questions that the engine asks about rules."""
-
-from __future__ import annotations
+"""Builds the premises that the engine queries in order to explain a rule, or to choose a question."""
 
 from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from expert.compiler.analysis.rule_bodies import Consequent, head_of, premise_of
 from expert.compiler.program import terms
 from expert.compiler.program.terms import Logic, Variable
+from expert.util.forking import short_work
 
 T = TypeVar("T")
 
 
 class QueryTerms:
-    """Makes each term once, since relations go by its identity."""
+    """Makes each term once, since relations are cached by the identity of their terms."""
 
-    def __init__(self, lock: AbstractContextManager[Any]) -> None:
-        self._lock = lock
+    def __init__(self) -> None:
         self._memos: dict[Hashable, Any] = {}
 
     def memo(self, subject: Hashable, purpose: Hashable, make: Callable[[], T]) -> T:
+        """Returns what `make` gave for this subject and purpose. It is called once, under a lock."""
         if (key := (subject, purpose)) not in self._memos:
-            with self._lock:
+            with short_work():
                 if key not in self._memos:
                     self._memos[key] = make()
         found: T = self._memos[key]
@@ -44,25 +42,20 @@ class QueryTerms:
     def while_unsettled(
         self, premise: terms.Premise, results: tuple[terms.Term, ...], test: terms.Unsettled | None
     ) -> terms.Premise:
+        """Returns the premise, limited to the bindings that an answer could still change."""
         return self.conjunction((premise, test or self.unsettled(premise, *results)))
 
     def conclusion(self, consequent: Consequent) -> tuple[terms.Premise, list[Variable | terms.Constant]]:
-        """The rule's premise with an equation for each expression that it concludes, and what it then
-        concludes.
-        """
+        """Returns a rule's premise and head, with a variable and an equation for each expression there."""
 
         def make() -> tuple[terms.Premise, list[Variable | terms.Constant]]:
-            head = [
-                each if isinstance(each, Variable | terms.Constant) else self.equation(each)[0]
-                for each in head_of(consequent)
-            ]
-            equations = [
-                self.equation(each)[1]
-                for each, plain in zip(head_of(consequent), head, strict=True)
-                if each is not plain
-            ]
-            return terms.all_of([*terms.conjuncts(premise_of(consequent)), *equations]), head
+            head, conditions = [], [*terms.conjuncts(premise_of(consequent))]
+            for each in head_of(consequent):
+                if not isinstance(each, Variable | terms.Constant):
+                    each, equation = self.equation(each)
+                    conditions.append(equation)
+                head.append(each)
+            return terms.all_of(conditions), head
 
-        return self.memo(
-            (consequent.rule, consequent.order, getattr(consequent, "condition", None)), "conclusion", make
-        )
+        key = consequent.rule, consequent.order, getattr(consequent, "condition", None)
+        return self.memo(key, "conclusion", make)

@@ -1,16 +1,12 @@
-"""Lowers a rule with variables to the clauses for one of its conclusions."""
+"""Lowers a rule with variables to the clauses for one of its consequents."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from expert.compiler.analysis import conditions as c
-from expert.compiler.analysis.conditions import Filter, Operand
+from expert.compiler.analysis.conditions import Filter, Operand, is_known
 from expert.compiler.analysis.rule_bodies import (
     Body,
     Consequent,
@@ -20,19 +16,19 @@ from expert.compiler.analysis.rule_bodies import (
     premise_of,
 )
 from expert.compiler.lowering.clauses.bindings import BindingLowering
-from expert.compiler.lowering.clauses.declare_relation import Clauses, declare_relation, heads
-from expert.compiler.lowering.clauses.literals import BodyBuilder, Bound, ReadNode, arguments
+from expert.compiler.lowering.clauses.literals import Amount, BodyBuilder, ReadNode
+from expert.compiler.lowering.clauses.partial_relations import Projection, project
+from expert.compiler.lowering.clauses.registry import (
+    Bound,
+    Clauses,
+    Registry,
+    arguments,
+    declare_relation,
+    heads,
+)
 from expert.compiler.lowering.node_map import ValueNodes
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import (
-    Advice,
-    Attribute,
-    Conclusion,
-    Context,
-    Derivation,
-    Predicate,
-)
-from expert.compiler.program.terms import Variable
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Derivation, Predicate
 from expert.compiler.program.unparse import describe_invalid_value
 from expert.datalog.clauses import BindingBatch, Clause, Relation
 from expert.datalog.vm.join_kernel import EMIT_FLAG, EMIT_PRODUCT
@@ -41,147 +37,107 @@ from expert.errors import RuleError
 from expert.operators.base import Array
 from expert.values import show_value
 
-if TYPE_CHECKING:
-    from expert.compiler.lowering.clauses.relations import RelationLowering
+
+def evidence_relation(
+    registry: Registry, consequent: Conclusion | Advice, bound: Bound, is_partial: bool
+) -> Relation | None:
+    """Returns the relation of what a rule contributes to each value in each instance.
+
+    The partial relation, if there is one, has what it contributes where the value is unknown.
+    """
+    body = body_of(consequent, registry.program, registry.safety)
+    instances = (context_of(consequent) or registry.program.contexts[0]).lineage()[1:]
+    variants = registry.partials.variants(body.conditions, frozenset(instances))
+    if is_partial and all(is_known(body.head, variant.known) for variant in variants):
+        return None
+    projection = tuple(range(len(instances))) if is_partial else None
+    merge = MAXIMUM if is_partial or getattr(consequent, "on_cycle", True) else CF_SUM
+    declared = declare_relation(project(body.head, projection), instances, merge)
+    fill = partial(rule_clauses, registry, consequent, body, bound, projection)
+    return registry.relation(declared, declared, fill)
 
 
-class ConsequentLowering:
-    def __init__(self, lowering: RelationLowering) -> None:
-        self.lowering = lowering
-        self.program = lowering.program
-
-    def evidence(
-        self, consequent: Conclusion | Advice, bound: Bound, is_rest: bool = False
-    ) -> Relation | None:
-        """The size of what a rule contributes to each value in each instance.
-
-        Its rest is where the value is unknown.
-        """
-        key = (
-            consequent.rule,
-            consequent.order,
-            consequent.cf,
-            getattr(consequent, "condition", None),
-            getattr(consequent, "on_cycle", True),
+def rule_clauses(
+    registry: Registry,
+    consequent: Consequent,
+    body: Body,
+    bound: Bound,
+    projection: Projection,
+    emit: int = 0,
+) -> Clauses:
+    """Yields the clauses for the rows that a rule concludes or, with a projection, for its partial rows."""
+    program, cutoff = registry.program, registry.program.cutoff
+    label, context = program.label(consequent.rule), context_of(consequent) or program.contexts[0]
+    variants = registry.partials.variants(body.conditions, frozenset(context.lineage()[1:]))
+    invents = isinstance(consequent, Derivation) and bool(registry.partials.invented(consequent))
+    clause = partial(Clause, label=label, floor=registry.undecided, threshold=cutoff)
+    for variant, head in heads(variants, body.head, projection, invents):
+        # A recursion only invents values from what holds for good. All else goes in its partial relation.
+        read_at = Bound.LOWER if invents and bound and not variant.is_partial else bound
+        builder = BodyBuilder(registry, read_at, label, variant.conditions)
+        if variant.is_partial:
+            needs_uncertain = builder.is_crisp and not bound
+            yield clause(head, builder.body, emit=emit | EMIT_FLAG, needs_uncertain=needs_uncertain)
+            continue
+        amount = _strength(consequent, builder, context)
+        if isinstance(consequent, Derivation) and not bound:
+            _guard_arguments(consequent, body.head, builder)
+        firing = clause(
+            head, builder.body, emit=emit | EMIT_PRODUCT, factor=abs(consequent.cf), amount=amount
         )
-        return self.lowering.query_terms.memo(
-            key, (bound, is_rest), lambda: self._evidence(consequent, bound, is_rest)
-        )
-
-    def _evidence(self, consequent: Conclusion | Advice, bound: Bound, is_rest: bool) -> Relation | None:
-        body = body_of(consequent, self.program, self.lowering.safety)
-        instances = (context_of(consequent) or self.program.contexts[0]).lineage()[1:]
-        variants = self.lowering.partials.variants(body.conditions, frozenset(instances))
-        if is_rest and all(c.is_known(body.head, variant.known) for variant in variants):
-            return None
-        projection = tuple(range(len(instances))) if is_rest else None
-        declared = declare_relation(
-            body.head,
-            instances,
-            projection,
-            MAXIMUM if is_rest or getattr(consequent, "on_cycle", True) else CF_SUM,
-        )
-        return self.lowering.relation(
-            declared, declared, partial(self.clauses, consequent, body, bound, projection)
-        )
-
-    def clauses(
-        self,
-        consequent: Consequent,
-        body: Body,
-        bound: Bound,
-        projection: tuple[int, ...] | None,
-        offer: int = 0,
-    ) -> Clauses:
-        """The clauses for the rows that a rule concludes or, with the firm columns, for their rest."""
-        label, context = (
-            self.program.label(consequent.rule),
-            context_of(consequent) or self.program.contexts[0],
-        )
-        variants = self.lowering.partials.variants(body.conditions, frozenset(context.lineage()[1:]))
-        invents = isinstance(consequent, Derivation) and bool(self.lowering.partials.invented(consequent))
-        usual = partial(Clause, label=label, floor=self.lowering.undecided, level=self.program.cutoff)
-        for variant, head in heads(variants, body.head, projection, rest_only=invents):
-            # A recursion only goes on to new values from what holds for good. All else is its rest.
-            builder = BodyBuilder(
-                self.lowering,
-                Bound.LOWER if invents and bound and not variant.is_rest else bound,
-                label,
-                variant.conditions,
-            )
-            if variant.is_rest:
-                yield usual(
-                    head, builder.body, offer=offer | EMIT_FLAG, needs_doubt=builder.is_crisp and not bound
-                )
-                continue
-            amount = (
-                self._strength(consequent, builder, context)
-                if getattr(consequent, "strength", None)
-                else None
-            )
-            if isinstance(consequent, Derivation) and not bound:
-                self._guard_places(consequent, body.head, builder)
-            clause = usual(
-                head, builder.body, offer=offer | EMIT_PRODUCT, factor=abs(consequent.cf), amount=amount
-            )
-            yield replace(clause, floor=clause.level) if invents else clause
-        if invents and projection is not None:
-            head, conditions = arguments([body.head[column] for column in projection]), variants[0].conditions
-            builder = BodyBuilder(self.lowering, bound and Bound.LOWER, label, conditions)
-            yield usual(
-                head, builder.body, offer=EMIT_FLAG, ceiling=self.program.cutoff, needs_doubt=builder.is_crisp
-            )
-            if bound is Bound.UPPER:
-                unsettled = Filter(
-                    terms.Unsettled([premise_of(consequent), *consequent.results()]), 1, context
-                )
-                yield usual(
-                    head,
-                    BodyBuilder(self.lowering, bound, label, [*conditions, unsettled]).body,
-                    offer=EMIT_FLAG,
-                )
-
-    def _strength(self, consequent: Consequent, builder: BodyBuilder, context: Context) -> Hashable:
-        assert not isinstance(consequent, Advice) and consequent.strength
-        level, bound, sign = self.program.cutoff, builder.bound, consequent.cf
-        least = (
-            0
-            if isinstance(consequent, Derivation) and (consequent.on_cycle or consequent.predicate.ask)
-            else -1
-        )
-
-        def make(_: BindingLowering, valued: ValueNodes) -> Callable[[ReadNode, BindingBatch], Array]:
-            def size(read: ReadNode, batch: BindingBatch) -> Array:
-                (low, high), (least_sure, most_sure) = read(valued.value), read(valued.certainty)
-                if not bound:
-                    is_wrong = (low < least - 1e-14) | (low > 1 + 1e-14)
-                    for cf in low[is_wrong & (np.minimum(least_sure, batch.certainty) > level)].tolist():
-                        problem = f"works out a cf of {show_value(cf)}, which is not in {least}..1"
-                        raise RuleError(f"{builder.label} {problem}")
-                is_high = bound is Bound.UPPER
-                value = sign * (high if is_high == (sign > 0) else low)
-                sizes: Array = np.clip(np.nan_to_num(value), 0, 1) * (
-                    (most_sure if is_high else least_sure) > level
-                )
-                return sizes
-
-            return size
-
-        return builder.amount(consequent.strength, context, make)
-
-    def _guard_places(self, derivation: Derivation, head: Sequence[Operand], builder: BodyBuilder) -> None:
-        """Nothing else keeps a worked-out value within what its argument allows."""
-        predicate, premise = derivation.predicate, premise_of(derivation)
-        for place, each in zip(predicate.signature, head, strict=True):
-            is_limited = place.has_range or place.values
-            if isinstance(each, Variable) and is_limited and not keeps_within(premise, each, place):
-                builder.guard(each, partial(_misfit, predicate, place))
+        yield replace(firing, floor=cutoff) if invents else firing
+    if invents and projection is not None:
+        head, conditions = arguments(project(body.head, projection)), variants[0].conditions
+        builder = BodyBuilder(registry, bound and Bound.LOWER, label, conditions)
+        yield clause(head, builder.body, emit=EMIT_FLAG, ceiling=cutoff, needs_uncertain=builder.is_crisp)
+        if bound is Bound.UPPER:
+            unsettled = Filter(terms.Unsettled([premise_of(consequent), *consequent.results()]), 1, context)
+            builder = BodyBuilder(registry, bound, label, [*conditions, unsettled])
+            yield clause(head, builder.body, emit=EMIT_FLAG)
 
 
-def _misfit(predicate: Predicate, place: Attribute, numbers: Array, batch: BindingBatch) -> str | None:
-    if place.values:
-        texts = batch.codec.decode_texts(numbers.astype(int).tolist())
-        strays = [each for each in texts if each not in place.values.values()]
+def _strength(consequent: Consequent, builder: BodyBuilder, context: Context) -> Hashable:
+    """Adds the working out of a computed cf to a body, if there is one, and returns the real for it."""
+    if isinstance(consequent, Advice) or not consequent.strength:
+        return None
+    cutoff, bound, sign = builder.cutoff, builder.bound, consequent.cf
+    is_one_sided = isinstance(consequent, Derivation) and (consequent.on_cycle or consequent.predicate.ask)
+    least, is_upper = 0 if is_one_sided else -1, bound is Bound.UPPER
+
+    def make(_: BindingLowering, nodes: ValueNodes) -> Amount:
+        def size(read: ReadNode, batch: BindingBatch) -> Array:
+            (low, high), (least_sure, most_sure) = read(nodes.value), read(nodes.certainty)
+            if not bound:
+                is_wrong = (low < least - 1e-14) | (low > 1 + 1e-14)
+                for cf in low[is_wrong & (np.minimum(least_sure, batch.certainty) > cutoff)].tolist():
+                    problem = f"works out a cf of {show_value(cf)}, which is not in {least}..1"
+                    raise RuleError(f"{builder.label} {problem}")
+            value = sign * (high if is_upper == (sign > 0) else low)
+            has_value = (most_sure if is_upper else least_sure) > cutoff
+            sizes: Array = np.clip(np.nan_to_num(value), 0, 1) * has_value
+            return sizes
+
+        return size
+
+    return builder.amount(consequent.strength, context, make)
+
+
+def _guard_arguments(derivation: Derivation, head: Sequence[Operand], builder: BodyBuilder) -> None:
+    """Adds a check for each variable of the head that might get a value which its argument does not allow."""
+    predicate, premise = derivation.predicate, premise_of(derivation)
+    for argument, each in zip(predicate.signature, head, strict=True):
+        is_limited = argument.has_range or argument.values
+        if isinstance(each, terms.Variable) and is_limited and not keeps_within(premise, each, argument):
+            builder.guard(each, partial(_find_invalid, predicate, argument))
+
+
+def _find_invalid(
+    predicate: Predicate, argument: Attribute, values: Array, batch: BindingBatch
+) -> str | None:
+    if argument.values:
+        texts = batch.codec.decode_texts(values.astype(int).tolist())
+        invalid = [each for each in texts if each not in argument.values.values()]
     else:
-        strays = numbers[(numbers < place.low) | (numbers > place.high)].tolist()
-    return describe_invalid_value(f"{place.name} of {predicate.name}", place, strays[0]) if strays else None
+        invalid = values[(values < argument.low) | (values > argument.high)].tolist()
+    name = f"{argument.name} of {predicate.name}"
+    return describe_invalid_value(name, argument, invalid[0]) if invalid else None
