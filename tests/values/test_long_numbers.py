@@ -55,3 +55,18 @@ def test_in_a_file(command, tmp_path, name, text):
 def test_in_a_rule():
     with pytest.raises(expert.LoadError, match=REFUSAL):
         expert.loads(f'{TEXT} if payer = {LONG} then advise "Stop."')
+
+
+@pytest.mark.parametrize("name", ["ids.parquet", "ids.jsonl", "ids.xlsx"])
+def test_a_float_that_may_have_lost_digits_is_no_text_in_a_file_of_facts(tmp_path, name):
+    def loaded(ids):
+        frame, path = pl.DataFrame({"id": ids}), tmp_path / name
+        {".parquet": frame.write_parquet, ".jsonl": frame.write_ndjson, ".xlsx": frame.write_excel}[
+            path.suffix
+        ](path)
+        (tmp_path / "ids.kb").write_text(f'predicate known_id(id)\nfacts known_id from "{name}"')
+        return [row["id"] for row in expert.load(tmp_path / "ids.kb").run({}).query("known_id(?id)")]
+
+    assert loaded(["1e+18"]) == ["1e+18"]
+    with pytest.raises(expert.LoadError, match="may have lost its last digits"):
+        loaded([1.0, 2.0**60])

@@ -6,6 +6,7 @@ As texts, 1.10.0 would come before 1.9.0, and `str` of a value gives `Version(ma
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import polars as pl
@@ -140,7 +141,7 @@ def test_tables_of_cases(frame):
     assert [each if isinstance(each, str) else VERSION.show(each) for each in cells] == TARGETS * 500
 
 
-@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet", "xlsx"])
 def test_table_files(tmp_path, ending):
     cases, output = (
         saved(tmp_path / "in.csv", "\n".join(["installed", *INSTALLED])),
@@ -148,6 +149,7 @@ def test_table_files(tmp_path, ending):
     )
     command("run", saved(tmp_path / "a.kb", RULES), cases, "-o", output)
     readers = {"csv": pd.read_csv, "parquet": pd.read_parquet, "jsonl": pl.read_ndjson}
+    readers["xlsx"] = partial(pd.read_excel, engine="calamine")
     assert list(readers[ending](output)["target"]) == TARGETS
 
 
