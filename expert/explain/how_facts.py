@@ -16,7 +16,8 @@ from expert.explain.lookup_cache import Contribution
 from expert.explain.proofs import ProofCost
 from expert.explain.recursion import ExplainsHow
 from expert.explain.scope import MOST_LISTED, Scope, and_more, note
-from expert.operators.certainty import TOLERANCE, round_one_cf
+from expert.operators.best_value import ties_with_best
+from expert.operators.certainty import round_one_cf
 from expert.util.text import fold, show_certainty
 from expert.values import show_value
 
@@ -83,7 +84,7 @@ class HowFacts:
         top = abs(found[0].size) if found else 0.0
         if top < 1 and not getattr(consequent, "on_cycle", True):
             return [(None, each) for each in found]
-        strongest = [each for each in found if abs(each.size) >= (1 if top == 1 else top - TOLERANCE)]
+        strongest = [each for each in found if ties_with_best(abs(each.size), top)]
         costs = (
             (self.how.proofs.cost(consequent.rule.premise, 1, scope.with_bindings(each.bindings)), each)
             for each in strongest[:_MOST_COMPARED]

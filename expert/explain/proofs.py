@@ -20,6 +20,7 @@ from expert.engine.predicates.firings import Firing, firings_by_row, given_certa
 from expert.explain.arithmetic import belief_measure
 from expert.explain.deciding_parts import deciding_parts
 from expert.explain.scope import MOST_LISTED, Scope
+from expert.operators.best_value import ties_with_best
 from expert.operators.certainty import TOLERANCE
 
 ProofCost = tuple[float, int]
@@ -137,11 +138,7 @@ class ProofSearch:
             or top == 1
             or (len(direct) < len(fired) and top > belief_measure(sizes, 1) + TOLERANCE)
         ):
-            alternatives = [
-                each
-                for each in fired
-                if given != 1 and (each.size == 1 or top - TOLERANCE <= each.size <= top < 1)
-            ]
+            alternatives = [each for each in fired if given != 1 and ties_with_best(each.size, top)]
             support.alternatives = {firing_node(each): each for each in alternatives}
             support.is_capped = top < 1 and max(sizes) > 0 and given != 1
             support.given = given if given and (given == 1 or given < 0) else None

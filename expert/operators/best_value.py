@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,11 @@ from expert.operators.base import (
 )
 from expert.operators.certainty import TOLERANCE, combine_log_doubts
 from expert.operators.scalars import is_open, snap_to_decimal
+
+
+def ties_with_best(certainty: Any, best: Any) -> Any:
+    """Whether a certainty, or each of an array, ties with the greatest. Only 1 ties with 1."""
+    return certainty >= best - TOLERANCE * (best != 1)
 
 
 class CombinedValues(NamedTuple):
@@ -76,7 +81,7 @@ class BestValue(Operator):
         top = np.zeros(count)
         np.maximum.at(top, found.cases, found.certainties * (found.certainties > self.cutoff))
         lead = top[found.cases]
-        leading = (lead > 0) & (found.certainties >= np.where(lead == 1, 1, lead - TOLERANCE))
+        leading = (lead > 0) & ties_with_best(found.certainties, lead)
         value = np.full(count, np.nan)
         value[found.cases[leading]] = found.values[leading]
         tied = np.bincount(found.cases[leading], minlength=count) > 1

@@ -21,7 +21,7 @@ from expert.engine.cases.series import Series, SeriesBuffer
 from expert.engine.cases.time_index import first_times, time_index_problem
 from expert.io.cells import AmbiguousCell, Notation
 from expert.operators.base import Array
-from expert.operators.certainty import TOLERANCE
+from expert.operators.best_value import ties_with_best
 from expert.util.text import fold, listing
 from expert.values import DATE, NUMBER, SERIES, TEXT, YES_NO, InvalidAnswer, Value, show_value, to_json
 from expert.values.base import show_raw
@@ -258,7 +258,7 @@ def _certainties(attribute: Attribute, pairs: Iterable[tuple[Value, Any]]) -> An
 def most_certain(certainties: Mapping[Value, float]) -> list[Value]:
     """Returns the values that tie for the greatest certainty."""
     top = max(certainties.values(), default=0.0)
-    return [value for value, cf in certainties.items() if cf >= (1 if top == 1 else top - TOLERANCE)]
+    return [value for value, cf in certainties.items() if ties_with_best(cf, top)]
 
 
 def _require_no_tie(attribute: Attribute, certainties: dict[Value, float]) -> None:

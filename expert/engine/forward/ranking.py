@@ -2,7 +2,7 @@
 
 The more certain value comes first, and of two that are equally certain, the more specific and then the first
 declared. The best is the first that holds, except that in a hierarchy a node gives way to an established one
-below it.
+below it. Rules read the best number, date or text through `operators/best_value`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
