@@ -1,4 +1,9 @@
-"""Probabilistic models behind one interface. Nothing here knows of rules."""
+"""Probabilistic models behind one interface. Nothing here knows of rules.
+
+Read `interface`, `distributions` and `specification` first: they are the contract with a kind of model.
+`events`, `information` and `decisions` compute with any model. Each built-in kind has a folder, and
+`temporal` is what those over time share.
+"""
 
 from expert.beliefs.distributions import Categorical, Continuous, Distribution, Mixture, Normal
 from expert.beliefs.interface import At, Belief, Evidence, Layout, Model, Variable

@@ -1,4 +1,4 @@
-"""What some variables tell of a target, from the chance of each of their answers in each of its states."""
+"""Mutual information between a target and other variables, each given as a channel P(answer | target)."""
 
 import math
 from collections.abc import Mapping
@@ -10,19 +10,21 @@ from expert.beliefs.distributions import Array, Distribution, Mixture, Normal
 from expert.beliefs.histogram import Histogram
 
 _MAX_SQUARED_DISTANCE, _MIN_WEIGHT = 400.0, 1e-100
-"""In variances, and as a probability. Numbers that underflow are slow."""
+"""In variances, and as a probability. They keep out subnormal floats, which are slow."""
 _SDS_COVERED = 11
 _MOST_DENSITIES = 1_000_000
 
 
 def entropy_terms(probabilities: Array) -> Array:
-    """The terms of an entropy, in bits."""
+    """Returns -p log2 p for each probability."""
     return -probabilities * np.log2(np.where(probabilities > 0, probabilities, 1)) + 0.0
 
 
 class Channels:
+    """The channels from one target to many variables, by name."""
+
     def __init__(self, channels: Mapping[str, Array | None]) -> None:
-        """Each is `[answer, state]`, or None if that is not known."""
+        """Stacks the channels. Each is `[answer, state]`, or None if it is not known."""
         known = {name: each for name, each in channels.items() if each is not None}
         self._known, self._unknown = list(known), [name for name in channels if name not in known]
         if known:
@@ -31,43 +33,37 @@ class Channels:
             self._conditional_entropies = np.add.reduceat(entropy_terms(self._stacked), self._starts)
 
     def mutual_information(self, weights: Array) -> dict[str, float]:
-        """Given the probability of each state. With no table, it is all that there is to tell."""
+        """Returns bits for each channel, given P(state). An unknown channel gets the target's entropy."""
         bits = dict.fromkeys(self._unknown, float(entropy_terms(weights).sum())) if self._unknown else {}
         if self._known:
             weights = weights * (weights > _MIN_WEIGHT)
-            found = (
-                np.add.reduceat(entropy_terms(self._stacked @ weights), self._starts)
-                - self._conditional_entropies @ weights
-            )
+            entropies = np.add.reduceat(entropy_terms(self._stacked @ weights), self._starts)
+            found = entropies - self._conditional_entropies @ weights
             bits.update(zip(self._known, found.tolist(), strict=True))
         return bits
 
 
 @np.errstate(all="ignore")
 def shared_edges(means: Array, sds: Array, resolution: int) -> Array:
-    """Cuts each normal part into about so many ranges for each of its own deviations.
+    """Returns bin edges that give each normal component about `resolution` bins in a standard deviation.
 
-    That resolves a narrow part beside a wide one. The widths double, so that the parts share their edges.
+    That resolves a narrow component beside a wide one. Widths go by powers of 2, so components share edges.
     """
     centre, unit = means.mean(), sds[sds > 0].min(initial=np.inf)
     widths = np.exp2(np.rint(np.log2(sds / unit))) * unit / resolution
-    places = (
-        np.rint((means - centre) / widths)
-        + np.arange(-_SDS_COVERED * resolution, _SDS_COVERED * resolution + 1)[:, None]
-    )
+    offsets = np.arange(-_SDS_COVERED * resolution, _SDS_COVERED * resolution + 1)
+    places = np.rint((means - centre) / widths) + offsets[:, None]
     return np.unique(np.where(sds > 0, centre + places * widths, means))
 
 
 @np.errstate(all="ignore")
 def channel_of_number(number: Distribution | None, states: int) -> Array | None:
-    """The table of a number, whose cases are the target's states. Its answers are points of an integral."""
+    """Returns the channel of a number whose cases are the target's states. Answers are quadrature points."""
     if isinstance(number, Histogram):
         return number.probabilities if np.isnan(number.known[0]) else np.ones((1, states))
     if not isinstance(number, Normal | Mixture):
         return None
-    parts, shares = (
-        (number.parts, number.weights) if isinstance(number, Mixture) else (number, np.ones((1, states)))
-    )
+    parts, shares = getattr(number, "parts", number), getattr(number, "weights", np.ones((1, states)))
     used = np.nonzero(shares.T > 1e-16)[::-1]
     means, sds = (np.broadcast_to(each, shares.shape)[used] for each in (parts.mean, parts.sd))
     if np.ptp(means) == 0 and np.ptp(sds) == 0:

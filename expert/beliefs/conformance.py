@@ -21,9 +21,12 @@ _MAX_CHECKED = 12
 def check_model(
     model: Model, *, texts: Sequence[str] = ("a few words",), seed: int = 0, tolerance: float = 1e-7
 ) -> None:
-    """Tries an exact model on random evidence, and raises `AssertionError` at the first thing that is wrong.
+    """Tries an exact model on random evidence, and raises `AssertionError` at the first broken promise.
 
     `texts` are what text variables are given.
+
+    >>> from expert.beliefs import Specification, rate
+    >>> check_model(rate.build(Specification({"outcomes": ["good", "bad"]})))
     """
     for name, variable in model.variables.items():
         _require(name == variable.name, f"the variable {variable.name} is listed as {name}")
@@ -66,6 +69,8 @@ def _one_case(evidence: Evidence, case: int) -> Evidence:
 
 
 class _Checker:
+    """One model, a block of random evidence for it, and a `check_` method for each promise."""
+
     def __init__(
         self, model: Model, random: np.random.Generator, texts: Sequence[str], tolerance: float
     ) -> None:
@@ -78,7 +83,7 @@ class _Checker:
         self.possible = self.expected["log_evidence"] > -math.inf
 
     def random_evidence(self, texts: Sequence[str]) -> Evidence:
-        """The first case has no hard evidence on states, so that it is seldom impossible."""
+        """Draws evidence. The first case has no hard evidence on states, so it is seldom impossible."""
         random, likelihoods = self.random, np.ones((self.layout.height, _CASES))
         numbers, words, series = {}, {}, {}
         lengths = np.array([_STEPS, 1, _STEPS, 2, 3])
@@ -130,7 +135,7 @@ class _Checker:
             yield from ((variable.name, at) for at in (steps if variable.over_time else [None]))
 
     def snapshot(self, belief: Belief, cases: int, is_prior: bool = False) -> Snapshot:
-        """A copy of all that the belief says, once it is seen to be well formed."""
+        """Returns a copy of all that the belief says, after checking that it is well formed."""
         evidence = _shaped(belief.log_evidence, (cases,), "log_evidence")
         snapshot, possible = {"log_evidence": evidence}, evidence > -math.inf
         for name, at in self.keys(is_prior):
@@ -166,6 +171,9 @@ class _Checker:
                 found[what][..., kept], values[..., cases][..., kept], f"{change} changes {what}"
             )
 
+    def assert_as_expected(self, belief: Belief, change: str) -> None:
+        self.assert_same(self.snapshot(belief, _CASES), self.expected, change)
+
     def check_prior(self) -> None:
         prior = self.snapshot(self.model.prior(_CASES), _CASES, is_prior=True)
         self.assert_close(prior["log_evidence"], 0, "the log_evidence of the prior is not 0")
@@ -176,11 +184,7 @@ class _Checker:
             self.assert_same(
                 self.snapshot(self.after(nothing), _CASES, is_prior=True), prior, "observing nothing"
             )
-            self.assert_same(
-                self.snapshot(self.after(self.evidence, nothing), _CASES),
-                self.expected,
-                "observing nothing more",
-            )
+            self.assert_as_expected(self.after(self.evidence, nothing), "observing nothing more")
 
     def check_immutability(self) -> None:
         evidence, prior = _one_case(self.evidence, 0), self.model.prior(1)
@@ -215,16 +219,12 @@ class _Checker:
         second = replace(
             first, numbers=dict(numbers[1::2]), texts={}, series=late, lengths=whole.lengths - cuts
         )
-        self.assert_same(
-            self.snapshot(self.after(first, second), _CASES), self.expected, "observing in two parts"
-        )
+        self.assert_as_expected(self.after(first, second), "observing in two parts")
         self.snapshot(halfway := self.after(first), _CASES, is_prior=True)
-        self.assert_same(
-            self.snapshot(halfway.observe(second), _CASES), self.expected, "reading between two observations"
-        )
+        self.assert_as_expected(halfway.observe(second), "reading between two observations")
 
     def probability_of(self, before: Evidence, *more: Evidence) -> Array:
-        """Of more evidence, in the cases that are possible."""
+        """Returns P(more | before) in the cases that are possible."""
         logs = [self.after(before, *each).log_evidence[self.possible] for each in (more, ())]
         chance: Array = np.exp(logs[0] - logs[1])
         return chance
@@ -241,25 +241,19 @@ class _Checker:
                     more = step if variable.over_time else self.hard_evidence(name, state)
                     self.assert_close(self.probability_of(before, more), expected[self.possible], problem)
             elif isinstance(marginal, Normal | Mixture):
-                parts, weights = (
-                    (marginal.parts, marginal.weights) if isinstance(marginal, Mixture) else (marginal, 1)
-                )
+                parts, weights = getattr(marginal, "parts", marginal), getattr(marginal, "weights", 1)
                 if parts.sd.all():
                     value = marginal.mean + marginal.sd / 2
-                    heights = (
-                        np.exp(-(((value - parts.mean) / parts.sd) ** 2) / 2)
-                        / parts.sd
-                        / math.sqrt(2 * math.pi)
-                    )
-                    expected = np.atleast_2d(weights * heights).sum(0)
-                    step = Evidence(_CASES, self.layout, series={name: value[None]})
-                    more = (
-                        step if variable.over_time else Evidence(_CASES, self.layout, numbers={name: value})
-                    )
+                    distances = (value - parts.mean) / parts.sd
+                    densities = np.exp(-(distances**2) / 2) / parts.sd / math.sqrt(2 * math.pi)
+                    expected = np.atleast_2d(weights * densities).sum(0)
+                    more = Evidence(_CASES, self.layout, numbers={name: value})
+                    if variable.over_time:
+                        more = Evidence(_CASES, self.layout, series={name: value[None]})
                     self.assert_close(self.probability_of(before, more), expected[self.possible], problem)
 
     def observable_names(self) -> list[str]:
-        """The variables in the layout that can be both observed and read, and have a choice of states."""
+        """Returns the variables in the layout that can be observed and read, and have several states."""
         variables = [self.model.variables[name] for name in self.layout.spans]
         return [
             each.name for each in variables if each.takes_evidence and each.is_readable and each.states[1:]
@@ -294,13 +288,12 @@ class _Checker:
         marginals = {key: belief.marginal(*key) for key in keys}
         for pair in islice(combinations(keys, 2), 3 * _MAX_CHECKED):
             what, (first, second) = f"joint({list(pair)})", (marginals[key] for key in pair)
+            problem = f"{what} has other marginals"
             if isinstance(first, Categorical) and isinstance(second, Categorical):
                 shape = len(first.probabilities), len(second.probabilities), _CASES
                 joint = _shaped(belief.joint(pair), shape, what)[..., possible]
                 for axis, own in (1, first), (0, second):
-                    self.assert_close(
-                        joint.sum(axis), own.probabilities[:, possible], f"{what} has other marginals"
-                    )
+                    self.assert_close(joint.sum(axis), own.probabilities[:, possible], problem)
                 if {name for name, _ in pair} <= set(self.observable_names()):
                     both = self.probability_of(
                         self.evidence, *(self.hard_evidence(name, 0) for name, _ in pair)
@@ -308,17 +301,11 @@ class _Checker:
                     self.assert_close(joint[0, 0], both, f"{what} and log_evidence break Bayes' rule")
             elif isinstance(first, Normal) and isinstance(second, Normal):
                 means, covariance = belief.joint(pair)
-                means, covariance = (
-                    _shaped(means, (2, _CASES), what),
-                    _shaped(covariance, (2, 2, _CASES), what),
-                )
+                means = _shaped(means, (2, _CASES), what)
+                covariance = _shaped(covariance, (2, 2, _CASES), what)
                 for place, each in enumerate([first, second]):
-                    found, expected = [means[place], covariance[place, place]], [each.mean, each.sd**2]
-                    self.assert_close(
-                        np.array(found)[:, possible],
-                        np.array(expected)[:, possible],
-                        f"{what} has other marginals",
-                    )
+                    self.assert_close(means[place, possible], each.mean[possible], problem)
+                    self.assert_close(covariance[place, place, possible], each.sd[possible] ** 2, problem)
                 most = first.sd * second.sd
                 self.assert_close(
                     covariance[0, 1], covariance[1, 0].clip(-most, most), f"{what} is no covariance"

@@ -1,4 +1,4 @@
-"""The expected utility of each action, and what an answer is worth to the choice, under any model."""
+"""Expected utility, and the expected value of information (Howard, 1966), under any model."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from expert.beliefs.interface import Belief, Evidence, Model
 from expert.beliefs.rounding import NOISE, snapped
 
 _ROUNDING = 1e-12
-"""As a share of the greatest utility."""
+"""Utilities tie if they differ by less than this share of the greatest."""
 _RANGES_IN_A_DEVIATION = 20
 
 
@@ -24,11 +24,13 @@ class InformationValue(NamedTuple):
 
     value: float
     is_bound: bool = False
-    """Whether it is only the most that any answer could be worth."""
+    """Whether it is only an upper bound: the value of perfect information."""
 
 
 @dataclass(frozen=True, eq=False)
 class DecisionProblem:
+    """A choice among actions, whose utilities depend on which of some events comes about."""
+
     model: Model
     outcomes: Sequence[events.Event]
     """Exactly one of them comes about."""
@@ -37,20 +39,20 @@ class DecisionProblem:
     """`[outcome, action]`."""
 
     def outcome_probabilities(self, belief: Belief, cases: int) -> Array:
-        """`[outcome, case]`."""
+        """Returns `[outcome, case]`."""
         limits = [np.full(cases, each) for each in self.limits]
         return np.array(
             [events.probability(self.model, belief, each, limits, cases)[0] for each in self.outcomes]
         )
 
     def expected_utilities(self, belief: Belief, cases: int) -> Array:
-        """`[action, case]`."""
+        """Returns `[action, case]`."""
         chances = self.outcome_probabilities(belief, cases)
         found = snapped(self.utilities.T @ chances, NOISE * (np.abs(self.utilities.T) @ chances), 6)
         return np.where(np.abs(found) > self._tolerance, found, 0.0)
 
     def standard_errors(self, belief: Belief) -> Array | None:
-        """For one case that is sampled, the standard error of each action's utility."""
+        """Returns the standard error of each action's utility in one case, if the belief is sampled."""
         if (samples := getattr(belief, "effective_samples", None)) is None:
             return None
         chances = self.outcome_probabilities(belief, 1)[:, 0]
@@ -59,7 +61,7 @@ class DecisionProblem:
         return np.sqrt(spread / samples[0] + (np.ptp(self.utilities, axis=0) / samples[0]) ** 2)  # type: ignore[no-any-return]
 
     def best_action(self, expected: Array) -> NDArray[np.intp]:
-        """Of actions that tie, the first."""
+        """Returns the index of each case's best action. Of actions that tie, it is the first."""
         return (expected >= expected.max(0) - self._tolerance).argmax(0)  # type: ignore[no-any-return]
 
     def is_settled(self, belief: Belief) -> bool:
@@ -71,7 +73,10 @@ class DecisionProblem:
     def information_values(
         self, evidence: Evidence, candidates: Sequence[str], held: Collection[str]
     ) -> dict[str, InformationValue]:
-        """For one case. `held` are the variables with evidence that an answer replaces, as a default."""
+        """Returns the value of each candidate's answer in one case.
+
+        `held` are the variables whose evidence, such as a default, an answer would replace.
+        """
         model, belief = self.model, self.model.prior(1).observe(evidence)
         chosen, found = self.best_action(self.expected_utilities(belief, 1))[0], {}
         answers: dict[str, tuple[Array, Array]] = {}
@@ -99,7 +104,7 @@ class DecisionProblem:
 
 
 def _possible_answers(found: Distribution) -> tuple[Array, Array]:
-    """The answers that are possible, as places of states or as numbers, and their probabilities."""
+    """Returns the possible answers, as indices of states or as numbers, and their probabilities."""
     if isinstance(found, Categorical):
         weights = found.probabilities[:, 0]
         values = np.arange(len(weights), dtype=float)
@@ -116,7 +121,7 @@ def _possible_answers(found: Distribution) -> tuple[Array, Array]:
 
 
 def _with_each_answer(evidence: Evidence, answers: dict[str, Array]) -> Evidence:
-    """A copy of the case for each answer."""
+    """Returns a block with a copy of the case for each answer."""
     block = without(evidence, [[name] for name, values in answers.items() for _ in values])
     numbers, strengths, start = dict(block.numbers), dict(block.strengths), 0
     for name, values in answers.items():

@@ -1,6 +1,6 @@
-"""Cuts a number, or a pair of normal ones, at some limits, and weighs the pieces.
+"""Cuts a number, or a pair of normal ones, into intervals at some limits, and gives their probabilities.
 
-The pieces of a number are what is under the first cut, that cut itself, what is up to the next, and so on.
+The intervals are numbered as in `util.partition`.
 """
 
 import math
@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.distributions import Array, Continuous, Normal
+from expert.util.partition import first_interval_above
 
 
 def intervals_satisfying(operator: str, limit: Array, cuts: Array) -> NDArray[np.bool_]:
-    own = 2 * (cuts < limit).sum(0) + 1
-    under: NDArray[np.bool_] = np.arange(2 * len(cuts) + 1)[:, None] < own + (operator in ("<=", ">"))
+    """Returns `[interval, case]`: whether its values compare so with `limit`, which is one of the cuts."""
+    end = first_interval_above(operator, (cuts < limit).sum(0))
+    under: NDArray[np.bool_] = np.arange(2 * len(cuts) + 1)[:, None] < end
     return under if operator[0] == "<" else ~under
 
 
 def interval_masses(number: Continuous, cuts: Array) -> Array:
-    """`[piece, case]`, each from the nearer tail. Where cuts are equal, the first has the mass."""
+    """Returns `[interval, case]`, each from the nearer tail. Of equal cuts, the first has the mass."""
     ones = np.ones(cuts.shape[1])
     under = np.array([0 * ones, *(number.below(cut, on) for cut in cuts for on in (False, True)), ones])
     over = np.array([ones, *(number.above(cut, on) for cut in cuts for on in (True, False)), 0 * ones])
@@ -29,7 +31,7 @@ def interval_masses(number: Continuous, cuts: Array) -> Array:
 
 @np.errstate(all="ignore")
 def bivariate_masses(means: Array, covariance: Array, cuts: list[Array]) -> Array:
-    """`[piece, piece, case]` for two jointly normal numbers."""
+    """Returns `[interval, interval, case]` for two jointly normal numbers."""
     sds = np.sqrt(np.maximum([covariance[0, 0], covariance[1, 1]], 0))
     varies = (sds > 0).all(0)
     correlation = np.where(varies, covariance[0, 1] / sds[0] / sds[1], 0).clip(-1, 1)
@@ -42,7 +44,7 @@ def bivariate_masses(means: Array, covariance: Array, cuts: list[Array]) -> Arra
 
 
 def _plackett_integral(h: Array, k: Array, correlation: Array) -> Array:
-    """P(x < h and y < k) - P(x < h) P(y < k) for standard normals: Plackett's integral over the correlation.
+    """Returns P(x < h, y < k) - P(x < h) P(y < k) for correlated standard normals (Plackett, 1954).
 
     It is taken over the logarithm of the angle, where it stays smooth as the correlation nears 1.
     """
@@ -57,6 +59,6 @@ def _plackett_integral(h: Array, k: Array, correlation: Array) -> Array:
 
 @cache
 def _quadrature_rule(count: int = 24) -> tuple[Array, Array]:
-    """Nodes and weights for an integral from 0 to 1."""
+    """Returns the nodes and weights of composite Gauss-Legendre quadrature from 0 to 1."""
     nodes, weights = np.polynomial.legendre.leggauss(12)
     return (np.arange(count)[:, None] + (nodes + 1) / 2).ravel() / count, np.tile(weights / 2 / count, count)

@@ -1,8 +1,7 @@
-"""What a belief says of one variable, for each case in a block."""
-
-from __future__ import annotations
+"""The distributions that a belief gives for one variable. The last axis of each array is the case."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,6 +17,12 @@ _erfc = np.vectorize(math.erfc, otypes=[float])
 
 @dataclass(frozen=True, slots=True)
 class Categorical:
+    """The distribution of a variable that has states.
+
+    >>> Categorical(np.array([[0.2], [0.8]])).probabilities[:, 0].tolist()
+    [0.2, 0.8]
+    """
+
     probabilities: Array
     """`[state, case]`."""
     error: Array | None = None
@@ -25,6 +30,8 @@ class Categorical:
 
 
 class Continuous(Protocol):
+    """The distribution of a number. It may also have a `mode` and a `quantile`."""
+
     @property
     def mean(self) -> Array: ...
 
@@ -32,14 +39,18 @@ class Continuous(Protocol):
     def sd(self) -> Array: ...
 
     def below(self, limit: Array, inclusive: bool) -> Array:
-        """The probability of a value under the limit, for each case."""
+        """Returns the probability of a value under the limit, for each case."""
 
     def above(self, limit: Array, inclusive: bool) -> Array: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Normal:
-    """An `sd` of 0 is a value that is known."""
+    """A normal distribution for each case. An `sd` of 0 is a value that is known.
+
+    >>> Normal(np.array([5.0]), np.array([2.0])).below(np.array([5.0]), inclusive=True).tolist()
+    [0.5]
+    """
 
     mean: Array
     sd: Array
@@ -62,7 +73,11 @@ class Normal:
 
 @dataclass(frozen=True, slots=True)
 class Mixture:
-    """Of normal distributions. Each array is `[part, case]`."""
+    """A mixture of normal distributions. Each array is `[part, case]`.
+
+    >>> Mixture(np.full((2, 1), 0.5), Normal(np.array([[0.0], [4.0]]), np.ones((2, 1)))).mean.tolist()
+    [2.0]
+    """
 
     weights: Array
     parts: Normal
@@ -88,20 +103,38 @@ class Mixture:
 Distribution = Categorical | Continuous
 
 
+def normalised(rows: Array) -> Array:
+    """Scales the last axis to sum to 1."""
+    return rows / rows.sum(-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def safe_divide(parts: Array, wholes: Array) -> Array:
+    """Divides, but leaves a part as it is where its whole is 0."""
+    return parts / np.where(wholes > 0, wholes, 1)
+
+
+def with_repeats(joint: Array, axes: Sequence[int]) -> Array:
+    """Returns a joint distribution with these of its axes, and the cases. A repeated axis is a diagonal."""
+    found = np.zeros([*(joint.shape[axis] for axis in axes), joint.shape[-1]])
+    states = np.indices(joint.shape[:-1], sparse=True)
+    found[tuple(states[axis] for axis in axes)] = joint
+    return found
+
+
 def rowwise_matmul(rows: Array, matrix: Array) -> Array:
-    """`rows @ matrix`, a row at a time: one product of them all would round by how many there are."""
+    """Returns `rows @ matrix` a row at a time, so that rounding does not depend on the number of rows."""
     return (rows[:, None] @ matrix)[:, 0]
 
 
 def quantile(number: Continuous, share: float) -> Array:
-    """The value that this share of the probability is at or under."""
+    """Returns the value that this share of the probability is at or under."""
     if own := getattr(number, "quantile", None):
         return own(share)  # type: ignore[no-any-return]
     return quantile_by_bisection(number, share)
 
 
 def quantile_by_bisection(number: Continuous, share: float) -> Array:
-    """The same, from its tails alone."""
+    """Returns a quantile from the distribution's tails alone."""
     reach = number.sd / math.sqrt(min(share, 1 - share))  # By Chebyshev's inequality.
     low, high = number.mean - reach, number.mean + reach
     for _ in range(64):
@@ -115,6 +148,6 @@ def quantile_by_bisection(number: Continuous, share: float) -> Array:
 
 @np.errstate(all="ignore")
 def _upper_tail(distance: Array, sd: Array, inclusive: bool) -> Array:
-    """The chance of being more than this far above the mean."""
+    """Returns the probability that a normal value is more than `distance` above its mean."""
     known = distance <= 0 if inclusive else distance < 0
     return np.where(sd > 0, 0.5 * _erfc(distance / (sd * math.sqrt(2))), known)

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert.beliefs.discretize import bivariate_masses, interval_masses, intervals_satisfying
-from expert.beliefs.distributions import Array, Categorical, Continuous, Normal
+from expert.beliefs.distributions import Array, Categorical, Continuous, Normal, safe_divide
 from expert.beliefs.interface import At, Belief, Evidence, HasJoint, Key, Layout, Model
 from expert.beliefs.rounding import snapped_probabilities
 from expert.util.deadlines import check_deadline
@@ -30,6 +30,8 @@ _MOST_BRANCHES = 2048
 
 @dataclass(frozen=True, slots=True)
 class InStates:
+    """The event that a variable is in one of some states."""
+
     name: str
     at: At | None
     states: frozenset[int]
@@ -37,11 +39,13 @@ class InStates:
 
 @dataclass(frozen=True, slots=True)
 class Compared:
+    """The event that a number is on one side of a limit."""
+
     name: str
     at: At | None
     operator: Literal["<", "<=", ">", ">="]
     limit: int
-    """A place among the limits that are passed with the event."""
+    """An index into the limits that are passed with the event."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,16 +65,16 @@ class Not:
 
 Event = InStates | Compared | AllOf | AnyOf | Not
 _Truths = dict[Event, NDArray[np.bool_]]
-"""Where in a table each simple condition holds."""
+"""For each simple condition, the entries of a joint distribution at which it holds."""
 
 
 def variables_in(event: Event) -> list[Key]:
-    """Each name and step once, in the order in which they are written."""
+    """Returns each name and step once, in the order in which they are written."""
     return list(dict.fromkeys((atom.name, atom.at) for atom in _atoms(event)))
 
 
 def why_unsupported(model: Model, event: Event) -> str | None:
-    """Why `probability` cannot work the event out, if it cannot."""
+    """Returns why `probability` cannot compute the event, or None if it can."""
     keys, prior = variables_in(event), model.prior(1)
     for name, _ in keys:
         if model.variables[name].is_text or not model.variables[name].is_readable:
@@ -95,7 +99,7 @@ def why_unsupported(model: Model, event: Event) -> str | None:
 def probability(
     model: Model, belief: Belief, event: Event, limits: Sequence[Array], cases: int
 ) -> tuple[Array, Array | None]:
-    """For each case, with its standard error if it is an estimate. A limit that is NaN counts as 0."""
+    """Returns each case's probability, and its standard error if it is sampled. A NaN limit counts as 0."""
     if _is_direct(model, belief, variables_in(event)):
         inside, outside, variance = _weigh(model, belief, event, limits, cases)
     else:
@@ -107,6 +111,8 @@ def probability(
 
 
 class _Weights(NamedTuple):
+    """The unnormalised probabilities of an event and of its complement."""
+
     inside: Array
     outside: Array
     variance: Array | None
@@ -127,7 +133,7 @@ def _can_split(model: Model, key: Key) -> bool:
 
 
 def _joint_size(model: Model, keys: list[Key]) -> int:
-    """It is 0 if one of them is a number."""
+    """Returns the number of combinations of the variables' states, or 0 if one of them is a number."""
     return math.prod(len(model.variables[name].states) for name, _ in keys)
 
 
@@ -136,7 +142,7 @@ def _is_direct(model: Model, belief: Belief, keys: list[Key]) -> bool:
 
 
 def _condition_on(event: Event, key: Key, state: int) -> Event | bool:
-    """What is left of the event once a variable's state is known."""
+    """Returns what is left of the event once a variable's state is known."""
     if isinstance(event, InStates) and (event.name, event.at) == key:
         return state in event.states
     if isinstance(event, InStates | Compared):
@@ -152,7 +158,7 @@ def _condition_on(event: Event, key: Key, state: int) -> Event | bool:
 
 
 def _branches(model: Model, event: Event) -> Iterator[tuple[dict[str, list[int]], Event | bool]]:
-    """Exclusive choices of states, each with what is left of the event. A plain `and` or `or` has few."""
+    """Yields exclusive choices of states, each with what is left of the event (Shannon expansion)."""
     waiting: list[tuple[dict[str, list[int]], Event | bool]] = [({}, event)]
     while waiting:
         check_deadline()
@@ -203,12 +209,12 @@ def _variance(marginals: Sequence[object]) -> Array | None:
     for marginal in marginals:
         if isinstance(marginal, Categorical) and marginal.error is not None:
             spread = (marginal.probabilities * (1 - marginal.probabilities)).sum(0)
-            found.append((marginal.error**2).sum(0) / np.where(spread > 0, spread, 1))
+            found.append(safe_divide((marginal.error**2).sum(0), spread))
     return np.max(found, 0) if found else None
 
 
 def _weigh(model: Model, belief: Belief, event: Event, limits: Sequence[Array], cases: int) -> _Weights:
-    """From a table with an axis for each variable: its states, or the pieces that the limits cut it into."""
+    """Weighs an event on the joint distribution of its variables. Numbers are cut at the event's limits."""
     keys, variance = variables_in(event), None
     if _joint_size(model, keys):
         marginals = [belief.marginal(*key) for key in keys]
@@ -243,7 +249,7 @@ def _truths_of_states(event: Event, keys: list[Key], shape: tuple[int, ...]) -> 
 def _cuts_and_truths(
     event: Event, keys: list[Key], limits: Sequence[Array], cases: int
 ) -> tuple[list[Array], _Truths]:
-    """The cuts are the limits of each number in order, as `[cut, case]`."""
+    """Returns each number's sorted limits, as `[cut, case]`, and the intervals where each condition holds."""
     cuts, truths = [], _Truths()
     for axis, key in enumerate(keys):
         atoms = [each for each in _atoms(event) if isinstance(each, Compared) and (each.name, each.at) == key]

@@ -7,13 +7,13 @@ LEAST_FOR_SERIES = 15
 
 
 def stirling_series(z: float) -> float:
-    """What Stirling's formula leaves out of `log_gamma`, from `LEAST_FOR_SERIES` up."""
+    """Returns what Stirling's formula leaves out of `log_gamma`, for z from `LEAST_FOR_SERIES` up."""
     w = 1 / (z * z)
     return (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w * (1 / 1680 - w / 1188)))) / z
 
 
 def log_gamma(z: float) -> float:
-    """For z above 0. A small z is raised by the recurrence Γ(z + 1) = z Γ(z)."""
+    """Returns log Γ(z) for z above 0. A small z is raised by the recurrence Γ(z + 1) = z Γ(z)."""
     product = 1.0
     while z < LEAST_FOR_SERIES:
         product, z = product * z, z + 1

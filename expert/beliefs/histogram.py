@@ -1,4 +1,4 @@
-"""A number of which a model knows only the bin."""
+"""The distribution of a number of which a model knows only the bin."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from expert.beliefs.rounding import cancelling_sum
 
 @dataclass(frozen=True, slots=True)
 class Histogram:
-    """Even within each bin, or else a value that is known."""
+    """A density that is uniform within each bin, except in the cases where the value is known."""
 
     edges: Array
     probabilities: Array

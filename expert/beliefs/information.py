@@ -1,21 +1,21 @@
-"""What an answer could tell, and what each finding did, under any model. Evidence here has one case."""
+"""Information gain, and the search for conflicting evidence, under any model. Evidence here has one case."""
 
 import math
 from collections.abc import Collection, Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from expert.beliefs.channels import Channels, channel_of_number, entropy_terms
 from expert.beliefs.distributions import Array, Categorical, Distribution
-from expert.beliefs.interface import At, Belief, Evidence, HasMarginals, Key, Model
+from expert.beliefs.interface import At, Belief, Evidence, Key, Layout, Model
 
 _NOISE = 1e-13
 """Fewer bits than this are rounding."""
 
 
 def entropy(probabilities: Array) -> float:
-    """In bits."""
+    """Returns the Shannon entropy in bits."""
     return float(entropy_terms(np.asarray(probabilities, float)).sum())
 
 
@@ -26,7 +26,7 @@ def information_gain(
     candidates: Sequence[str],
     belief: Belief | None = None,
 ) -> dict[str, float]:
-    """The bits that each candidate's answer is expected to give about each target, summed over them.
+    """Returns each candidate's mutual information with the targets, in bits, summed over the targets.
 
     Where that cannot be worked out it is the most that the answer could tell: the entropy of the target or of
     the candidate, whichever is less, and `math.inf` if neither has states. Impossible evidence gives zeros.
@@ -46,19 +46,19 @@ def information_gain(
 
 
 def without_each(evidence: Evidence, names: Sequence[str]) -> Evidence:
-    """A case for each name, with all but that variable's evidence. A series becomes gaps."""
+    """Returns a block with a case for each name, which has all but that variable's evidence."""
     return without(evidence, [[name] for name in names])
 
 
 def minimal_conflict(model: Model, evidence: Evidence, names: Sequence[str]) -> list[str]:
-    """Names whose evidence is impossible together, with none to spare. Empty if it is possible."""
+    """Returns a minimal set of the names whose evidence is impossible together, or [] if it is possible."""
 
     def is_impossible(dropped: list[str]) -> bool:
         return bool(model.prior(1).observe(without(evidence, [dropped])).log_evidence[0] == -math.inf)
 
     if not names or not is_impossible([]):
         return []
-    # Dropping whole runs of names finds a few culprits among hundreds in a few dozen tries.
+    # Dropping whole runs of names finds a small conflict among hundreds in a few dozen tries.
     spared: list[str] = []
     runs = [list(names)]
     while runs:
@@ -71,7 +71,7 @@ def minimal_conflict(model: Model, evidence: Evidence, names: Sequence[str]) -> 
 
 
 def without(evidence: Evidence, dropped: Sequence[Collection[str]]) -> Evidence:
-    """A copy of the case for each group of names, without their evidence."""
+    """Returns a copy of the case for each group of names, without their evidence. A series becomes gaps."""
     cases = len(dropped)
     likelihoods = None if evidence.likelihoods is None else evidence.likelihoods.repeat(cases, -1)
     numbers = {name: each.repeat(cases, -1) for name, each in evidence.numbers.items()}
@@ -95,6 +95,7 @@ def without(evidence: Evidence, dropped: Sequence[Collection[str]]) -> Evidence:
 def _mutual_information(
     model: Model, evidence: Evidence, target: str, candidates: Sequence[str]
 ) -> dict[str, float]:
+    """Returns I(target; candidate) for each candidate, from one block with a case for each target state."""
     spans, known = evidence.layout.spans, evidence.likelihood(target)[:, 0]
     states = np.flatnonzero(known)
     if len(states) < 2:
@@ -105,7 +106,7 @@ def _mutual_information(
     block.likelihoods[spans[target]] = np.diag(known)[:, states]
     belief = model.prior(len(states)).observe(block)
     discrete = [name for name in candidates if name in spans and model.variables[name].is_readable]
-    given = _stacked_marginals(belief, block, discrete)
+    given = stacked_marginals(belief, block.layout, block.cases, discrete)
     if (top := belief.log_evidence.max()) == -math.inf:
         return {}
     weights = np.exp(belief.log_evidence - top)
@@ -117,18 +118,18 @@ def _mutual_information(
     return bits | Channels(channels).mutual_information(weights)
 
 
-def _stacked_marginals(belief: Belief, block: Evidence, names: Sequence[str]) -> Array:
-    """`[state, case]` in the layout, for these variables at least."""
+def stacked_marginals(belief: Any, layout: Layout, cases: int, names: Sequence[str]) -> Array:
+    """Returns `[state, case]` in the layout, filled in for these variables at least."""
     if len(names) > 1 and hasattr(belief, "marginals"):
-        return cast(HasMarginals, belief).marginals()
-    stacked = np.zeros((block.layout.height, block.cases))
+        return cast(Array, belief.marginals())
+    stacked = np.zeros((layout.height, cases))
     for name in names:
-        stacked[block.layout.spans[name]] = cast(Categorical, belief.marginal(name)).probabilities
+        stacked[layout.spans[name]] = belief.marginal(name).probabilities
     return stacked
 
 
 def answer_marginal(model: Model, belief: Belief, name: str) -> Distribution | None:
-    """Of a variable's whole answer, so a text or a series has none."""
+    """Returns the distribution of a variable's whole answer. A text or a series has none."""
     variable = model.variables[name]
     has_one = variable.is_readable and not (variable.over_time or variable.is_text)
     return belief.marginal(name) if has_one else None

@@ -1,4 +1,4 @@
-"""What the engine knows of a model.
+"""The belief interface: all that the engine knows of a model.
 
 A belief holds a block of cases, and the case is the last axis of its arrays.
 """
@@ -17,6 +17,12 @@ from expert.beliefs.distributions import Array, Distribution
 
 @dataclass(frozen=True)
 class Variable:
+    """One of a model's variables.
+
+    >>> Variable("weather", ("sun", "rain")).takes_evidence
+    True
+    """
+
     name: str
     states: tuple[str, ...] = ()
     """With none it is a number, or a text."""
@@ -30,7 +36,11 @@ class Variable:
 
 
 class At(NamedTuple):
-    """A step over time: counted from 1 and seen in hindsight, or so many after each case's last."""
+    """A step over time: counted from 1 and smoothed, or so many steps after each case's last.
+
+    >>> step_number(At(3), length=10), step_number(At(2, is_ahead=True), length=10)
+    (3, 12)
+    """
 
     step: int
     is_ahead: bool = False
@@ -41,12 +51,12 @@ Key = tuple[str, At | None]
 
 
 def step_number(at: At | None, length: int) -> int:
-    """Counted from 1, in a case with so many steps."""
+    """Returns the step, counted from 1, that `at` means in a case with so many steps."""
     return max(1, length if at is None else at.step + length * at.is_ahead)
 
 
 class Layout:
-    """Puts the states of all the variables that have some, and are not over time, end to end."""
+    """Gives each state a row, so that one array holds all the variables that are not over time."""
 
     def __init__(self, variables: Iterable[Variable]) -> None:
         self.spans: dict[str, slice] = {}
@@ -58,7 +68,7 @@ class Layout:
 
 
 class NamedRows(Mapping[str, Array]):
-    """The rows of one array by name, which a model that wants them all need not put together again."""
+    """The rows of one array by name. A model that wants them all can take the array without a copy."""
 
     __slots__ = ("array", "places")
 
@@ -78,7 +88,11 @@ class NamedRows(Mapping[str, Array]):
 
 @dataclass(slots=True)
 class Evidence:
-    """What is observed in a block of cases. A variable that is left out has no evidence."""
+    """What is observed in a block of cases. A variable that is left out has no evidence.
+
+    >>> Evidence(1, Layout([Variable("rain", ("yes", "no"))])).likelihood("rain").tolist()
+    [[1.0], [1.0]]
+    """
 
     cases: int
     layout: Layout
@@ -90,29 +104,27 @@ class Evidence:
     strengths: Mapping[str, Array] = field(default_factory=dict)
     """For a number or a text that is not certain, the power to raise its likelihood to: `[case]`."""
     series: Mapping[str, Array] = field(default_factory=dict)
-    """`[step, case]`, all of one length: numbers or places among the states, with NaN for a gap."""
+    """`[step, case]`, all of one length: numbers or indices of states, with NaN for a gap."""
     lengths: NDArray[np.intp] | None = None
     """How many of those steps each case has, if not all of them. The rest are NaN."""
 
     def stacked(self, names: list[str]) -> Array:
-        """`[name, case]` for some numbers. It is not to be written to."""
+        """Returns some numbers as `[name, case]`. The array must not be written to."""
         if type(self.numbers) is NamedRows and list(self.numbers.places) == names:
             return self.numbers.array
         missing = np.full(self.cases, np.nan)
         return np.array([self.numbers.get(name, missing) for name in names])
 
     def likelihood(self, name: str) -> Array:
-        """`[state, case]` for one variable."""
+        """Returns `[state, case]` for one variable."""
         span = self.layout.spans[name]
-        return (
-            np.ones((span.stop - span.start, self.cases))
-            if self.likelihoods is None
-            else self.likelihoods[span]
-        )
+        if self.likelihoods is None:
+            return np.ones((span.stop - span.start, self.cases))
+        return self.likelihoods[span]
 
 
 class Belief(Protocol):
-    """It never changes, so threads can share it. It may put off its work until it is read.
+    """A posterior for a block of cases. It is immutable, so threads can share it, and may be lazy.
 
     A case with impossible evidence has a `log_evidence` of -inf, and marginals that mean nothing but are not
     NaN.
@@ -123,35 +135,29 @@ class Belief(Protocol):
         """`[case]`: the logarithm of the probability, or the density, of all that it has observed."""
 
     def observe(self, evidence: Evidence) -> Belief:
-        """With this evidence as well. Likelihoods multiply, and series go on from each case's last step."""
+        """Returns the belief with this evidence too. Likelihoods multiply, and series are extended."""
 
     def marginal(self, name: str, at: At | None = None) -> Distribution:
-        """Over time and with no `at`, it is about the last step, or the first if there has been none."""
+        """Returns a variable's distribution. Over time, the default is the last step, or else step 1."""
 
 
 class Model(Protocol):
+    """What a kind builds: its variables, and the belief about so many cases before any evidence."""
+
     @property
     def variables(self) -> Mapping[str, Variable]: ...
 
     def prior(self, cases: int) -> Belief: ...
 
 
-# Some of the abilities that a belief may also have. docs/plug-ins.md lists them all.
-
-
-class HasMarginals(Protocol):
-    def marginals(self) -> Array:
-        """The probability of every state in the layout, as `[state, case]`."""
+# Some of the abilities that a belief may also have. docs/models/plug-ins.md lists them all.
 
 
 class HasJoint(Protocol):
     def joint(self, wanted: Sequence[Key]) -> Array | tuple[Array, Array]:
-        """For variables with states, `[state, state, …, case]`.
-
-        For normal ones, `[i, case]` and `[i, j, case]`.
-        """
+        """Returns `[state, state, …, case]`, or for normal variables `[i, case]` and `[i, j, case]`."""
 
 
 class HasExplanation(Protocol):
     def explanation(self) -> tuple[Mapping[str, NDArray[np.intp]], Array]:
-        """The likeliest states of all the variables together, and the log of their probability: `[case]`."""
+        """Returns the likeliest states of all the variables together, and their log probability: `[case]`."""

@@ -1,4 +1,4 @@
-"""Stands between a plug-in and the engine, to which NaN would mean no more than "unknown"."""
+"""Turns a plug-in's NaN into an error, since the engine would take it for "unknown"."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _FIGURES = frozenset(["log_evidence", "mean", "sd", "mode"])
 
 
 class NanGuard:
-    """A model, a belief or a distribution. It has just the abilities of what it guards."""
+    """A proxy for a model, a belief or a distribution. It has just the attributes of what it wraps."""
 
     def __init__(self, inner: Any) -> None:
         self.inner = inner

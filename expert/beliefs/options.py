@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, normalised
 from expert.beliefs.specification import Literal, ModelError, Specification
 from expert.util.text import closest, fold, listing, suggesting
 from expert.values import show_value
@@ -16,7 +16,11 @@ ROUNDING = 1e-3
 def known_options(
     specification: Specification, known: Collection[str], required: Collection[str] = ()
 ) -> dict[str, Literal]:
-    """The options by their lower-case names."""
+    """Returns the options by their lower-case names, and refuses any that is unknown or missing.
+
+    >>> known_options(Specification({"Order": 2.0}), known=["order", "units"])
+    {'order': 2.0}
+    """
     options = {fold(name): value for name, value in specification.options.items()}
     for name in specification.options:
         if fold(name) not in known:
@@ -29,13 +33,13 @@ def known_options(
 
 
 def refuse_file(specification: Specification, model: str) -> None:
-    """For a kind that is only written out. `model` names it, as in "an hmm"."""
+    """Refuses a `from` file, for a kind that has only options. `model` names it, as in "an hmm"."""
     if specification.file is not None:
         raise ModelError(f"{model} is not read from a file", "Write its options under the model statement.")
 
 
 def repeated(names: Iterable[str]) -> str | None:
-    """The first name that comes again, in any letter case."""
+    """Returns the first name that comes again, in any letter case."""
     seen = set()
     for name in names:
         if fold(name) in seen:
@@ -45,7 +49,11 @@ def repeated(names: Iterable[str]) -> str | None:
 
 
 def names(options: Mapping[str, Literal], option: str) -> tuple[str, ...]:
-    """A list of distinct names."""
+    """Reads an option that is a list of distinct names.
+
+    >>> names({"states": ["sun", "rain"]}, "states")
+    ('sun', 'rain')
+    """
     value = options[option]
     if type(value) is not list or not value or not all(isinstance(each, str | float) for each in value):
         raise ModelError(f"{option} is a list of names", f"Write, say: {option} = [a, b]", option)
@@ -57,10 +65,7 @@ def names(options: Mapping[str, Literal], option: str) -> tuple[str, ...]:
 
 
 def numbers(options: Mapping[str, Literal], option: str, shape: tuple[int, ...], meaning: str) -> Array:
-    """A list, or a list of lists, of that shape.
-
-    `meaning` says what it has, such as "a row for each state".
-    """
+    """Reads a vector or a matrix. `meaning` goes in the hint, as in "a row for each state"."""
     value = options[option]
     wanted = f"{' by '.join(map(str, shape))} {'number' if shape == (1,) else 'numbers'}"
     rows = value if type(value) is list else []
@@ -74,22 +79,21 @@ def numbers(options: Mapping[str, Literal], option: str, shape: tuple[int, ...],
 
 
 def distribution_error(row: Array) -> str | None:
-    """What keeps these numbers from being probabilities that sum to 1, but for rounding."""
+    """Returns why these numbers are not probabilities that sum to about 1, or None."""
     if not ((row >= 0) & (row <= 1 + ROUNDING)).all():
         return "a probability is from 0 to 1"
     return None if is_one(row.sum()) else f"these probabilities sum to {row.sum():.6g}, not 1"
 
 
 def is_one(total: float) -> bool:
-    """But for rounding."""
+    """Whether a sum of probabilities is 1, allowing for rounding."""
     return abs(total - 1) <= ROUNDING + 1e-12
 
 
 def probabilities(options: Mapping[str, Literal], option: str, shape: tuple[int, ...], meaning: str) -> Array:
-    """`numbers`, where each row sums to 1."""
+    """Reads a vector or a matrix, as `numbers` does, in which each row sums to 1."""
     matrix = numbers(options, option, shape, meaning)
     for place, row in enumerate(np.atleast_2d(matrix)):
         if error := distribution_error(row):
             raise ModelError(error, "Correct them.", option, place if len(shape) > 1 else None)
-    normalised: Array = matrix / matrix.sum(-1, keepdims=True)
-    return normalised
+    return normalised(matrix)

@@ -1,8 +1,8 @@
 """Takes rounding errors out of what rules read from a model.
 
-A table and a single case may add up the same terms in another order. Rules compare to 14 digits, which hides
-that, except where terms cancel or went through logarithms. It only matters for a number that is exactly at
-a rule's limit, and limits are short decimals. So a number that only rounding keeps from one is moved onto it.
+A batch and a single case may add up the same terms in another order. Rules compare to 14 digits, which hides
+that, except where terms cancel or went through logarithms. It only matters for a number exactly at a rule's
+limit, and limits are short decimals. So a number within rounding of one is moved onto it.
 """
 
 import numpy as np
@@ -21,11 +21,11 @@ def snapped(values: _Array, noise: _Array | float, places: int) -> _Array:
 
 
 def snapped_probabilities(chances: _Array) -> _Array:
-    """None is moved onto 0 or 1. Rounding moves the odds, and by more where they come from logarithms."""
+    """Snaps to 9 places, but never onto 0 or 1: the tolerance is on the odds, and allows for logarithms."""
     return snapped(chances, 40 * NOISE * chances * (1 - chances), 9)
 
 
 def cancelling_sum(terms: _Array) -> _Array:
-    """The sum along the first axis, which is 0 where the terms cancel."""
+    """Returns the sum along the first axis, which is exactly 0 where the terms cancel."""
     total = terms.sum(0)
     return np.where(np.abs(total) < NOISE * np.abs(terms).sum(0), 0.0, total)

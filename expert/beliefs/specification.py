@@ -1,4 +1,4 @@
-"""What a kind of model is given to build one from, and how it refuses."""
+"""What a kind of model is given to build a model from, and the error that it raises."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from expert.io.formats.whole_sheet import SheetFile as SheetFile
 
 
 class Form(NamedTuple):
-    """`noisy_or(flu: 0.8, leak: 0.01)`."""
+    """An option that is written as a call, such as `noisy_or(flu: 0.8, leak: 0.01)`."""
 
     name: str
     arguments: list[Literal] | dict[str, Literal]
 
 
 class Grid(NamedTuple):
-    """Rows between bars. Each has as many cells as there are headings, without any quotes around them."""
+    """An option that is written as rows between bars. Each row has an unquoted cell for each heading."""
 
     headings: list[str]
     rows: list[list[str]]
@@ -30,7 +30,11 @@ Literal: TypeAlias = "float | str | list[Literal] | dict[str, Literal] | Form | 
 
 
 class ModelError(ExpertError):
-    """A fault in a model. It is shown at the option that it names, and there at a list's or grid's row."""
+    """An error in a model's options. It is shown at the option that it names, and at a row of that.
+
+    >>> ModelError("an sd is more than 0", "Correct it.", option="sd", row=1).option
+    'sd'
+    """
 
     def __init__(
         self, message: str, suggestion: str = "", option: str | None = None, row: int | None = None
@@ -41,6 +45,12 @@ class ModelError(ExpertError):
 
 @dataclass(frozen=True)
 class Specification:
+    """A `model` statement as its kind sees it.
+
+    >>> Specification({"suspects": ["cook", "butler"]}).options["suspects"]
+    ['cook', 'butler']
+    """
+
     options: Mapping[str, Literal] = field(default_factory=dict)
     """In the order and the letter case in which they are written. `until` is not among them."""
     file: SheetFile | None = None
@@ -49,4 +59,4 @@ class Specification:
 
 
 Kind = Callable[[Specification], Model]
-"""Raises `ModelError`, or `LoadError` for a fault at a line of its file."""
+"""Builds a model. It raises `ModelError`, or `LoadError` for an error at a line of its file."""

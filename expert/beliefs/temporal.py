@@ -1,10 +1,9 @@
-"""What the models over time share: a series that grows at constant cost, and a belief that follows it."""
+"""What the models over time share: a log of steps that grows at constant cost, and a belief on it."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +22,16 @@ _NO_STEP = np.inf
 
 
 class Steps(NamedTuple):
+    """A block of observations over time."""
+
     values: Array
     """`[case, step, column]`, with NaN for a gap. What lies past a case's length means nothing."""
     lengths: Counts
 
 
 class StepLog(NamedTuple):
+    """All the steps that a belief has observed, as a persistent linked list of chunks."""
+
     chunks: _Chunks
     """The earlier chunks, and the latest."""
     lengths: Counts
@@ -69,9 +72,6 @@ class SeriesInputs(NamedTuple):
     least: float = -np.finfo(float).max
     greatest: float = np.finfo(float).max
 
-    def empty(self, cases: int) -> StepLog:
-        return StepLog(None, np.zeros(cases, np.intp), np.full((cases, len(self.names)), np.nan))
-
     def read(self, evidence: Evidence) -> Steps | None:
         given = [(place, name) for place, name in enumerate(self.names) if name in evidence.series]
         count = len(evidence.series[given[0][1]]) if given else 0
@@ -96,24 +96,27 @@ class SeriesInputs(NamedTuple):
 
 
 Filtered = TypeVar("Filtered")
-Smoothed = TypeVar("Smoothed")
+Smoothed = TypeVar("Smoothed", covariant=True)
 
 
-class TemporalBelief(ABC, Generic[Filtered, Smoothed]):
-    """A belief over time. Its latest evidence is filtered only when read, as smoothing does that too."""
+class Dynamics(Protocol[Filtered, Smoothed]):
+    """The algorithms of a model over time. `filter` goes on from earlier steps, and `smooth` starts anew."""
 
-    def __init__(self, inputs: SeriesInputs, log: StepLog, filtered: Filtered) -> None:
-        self._inputs = inputs
-        self._log = log
-        self._progress: tuple[Filtered, Steps | None] = filtered, None
+    def prior(self, cases: int) -> Filtered: ...
+
+    def filter(self, before: Filtered, steps: Steps) -> Filtered: ...
+
+    def smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]: ...
+
+
+class TemporalBelief(Generic[Filtered, Smoothed]):
+    """A belief over time. The latest steps are filtered only when read, as smoothing filters them too."""
+
+    def __init__(self, dynamics: Dynamics[Filtered, Smoothed], inputs: SeriesInputs, cases: int) -> None:
+        self._dynamics, self._inputs = dynamics, inputs
+        self._log = StepLog(None, np.zeros(cases, np.intp), np.full((cases, len(inputs.names)), np.nan))
+        self._progress: tuple[Filtered, Steps | None] = dynamics.prior(cases), None
         self._smoothed_cache: tuple[Steps, Smoothed] | None = None
-
-    @abstractmethod
-    def _filter(self, before: Filtered, steps: Steps) -> Filtered: ...
-
-    @abstractmethod
-    def _smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]:
-        """From the start."""
 
     def observe(self, evidence: Evidence) -> Self:
         steps = self._inputs.read(evidence)
@@ -129,21 +132,21 @@ class TemporalBelief(ABC, Generic[Filtered, Smoothed]):
     def _filtered(self) -> Filtered:
         filtered, waiting = self._progress
         if waiting is not None:
-            filtered = self._filter(filtered, waiting)
+            filtered = self._dynamics.filter(filtered, waiting)
             self._progress = filtered, None
         return filtered
 
     def _smooth_all(self) -> tuple[Steps, Smoothed]:
         if self._smoothed_cache is None:
             steps = self._log.whole()
-            filtered, smoothed = self._smooth(steps)
+            filtered, smoothed = self._dynamics.smooth(steps)
             self._smoothed_cache = steps, smoothed
             if self._progress[1] is not None:
                 self._progress = filtered, None
         return self._smoothed_cache
 
     def _observed_at(self, step: int, length: int, cases: Cases) -> Array:
-        """`[case, column]`: what was observed at a step, in cases of this length."""
+        """Returns `[case, column]`: what was observed at a step, in cases of this length."""
         if step < length:
             return self._smooth_all()[0].values[cases, step - 1]
         last = self._log.last[cases]

@@ -13,7 +13,7 @@ _ASCII_WORD = re.compile(r"\w+")
 
 @cache
 def _any_word() -> re.Pattern[str]:
-    """`\\w` leaves out the vowel signs of many scripts. Selectors, as after an emoji, are not such signs."""
+    """Returns the pattern of a word in any script, with the combining marks that `\\w` leaves out."""
     signs = map(chr, chain(range(0x300, 0xFE00), range(0x10000, 0x1F000)))
     marks = "".join(sign for sign in signs if unicodedata.category(sign) in ("Mn", "Mc"))
     letter = rf"[^\W{_UNSPACED}]"
@@ -21,10 +21,10 @@ def _any_word() -> re.Pattern[str]:
 
 
 def split_words(text: str) -> list[str]:
-    """Runs of letters, with their marks, and digits. Each Chinese or Japanese character is a word."""
+    """Returns the runs of letters, marks and digits. Each Chinese or Japanese character is a word."""
     return (_ASCII_WORD if text.isascii() else _any_word()).findall(text)
 
 
 def words_in(text: str) -> list[str]:
-    """In one letter case."""
+    """Returns the words in one letter case."""
     return split_words(fold(text))

@@ -262,9 +262,12 @@ def test_an_estimate_depends_on_its_seed_and_not_on_its_block():
 def test_sampling_never_mistakes_the_rare_for_the_impossible():
     model = written(rare=1e-12, sign=grid("rare yes", "yes 1", "no 0"), memory=0.0)
     assert model.prior(1).marginal("rare").error[0, 0] > 1e-12
-    with pytest.raises(RuleError, match="none of 20,000 samples"):
-        given(model, {"sign": "yes"}).marginal("rare")
+    assert given(model, {"sign": "yes"}).marginal("rare").probabilities[0, 0] == 1
     assert given(model, {"sign": [0, 0]}).log_evidence[0] == -np.inf
+    signs = {f"sign{number}": grid(f"rare{number} yes", "yes 1", "no 0") for number in range(5)}
+    model = written(**{f"rare{number}": 1e-12 for number in range(5)}, **signs, memory=0.0)
+    with pytest.raises(RuleError, match="none of 20,000 samples"):
+        given(model, dict.fromkeys(signs, "yes")).marginal("rare0")
 
 
 def test_a_network_that_no_memory_could_hold_is_sampled():
@@ -307,9 +310,10 @@ def test_samples_of_a_conditioned_network_against_enumeration(seed):
 
 
 def test_too_few_telling_samples_give_no_answer():
-    model = written(rare=0.001, sign=grid("rare yes", "yes 0.9", "no 0.0001"), memory=0.0)
+    signs = {f"sign{number}": grid(f"rare{number} yes", "yes 0.9", "no 0.0001") for number in range(2)}
+    model = written(rare0=0.001, rare1=0.001, **signs, memory=0.0)
     with pytest.raises(RuleError, match="20,000 samples of the network are worth only"):
-        given(model, {"sign": "yes"}).marginal("rare")
+        given(model, dict.fromkeys(signs, "yes")).marginal("rare0")
 
 
 def test_a_small_network_does_without_numba(monkeypatch):

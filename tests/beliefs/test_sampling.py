@@ -213,3 +213,16 @@ def test_bad_requests_for_cases(command, tmp_path, arguments, message):
     done = command("sample", *arguments.split())
     assert (done.status, done.out) == (2, "") and message in done.err
     assert (tmp_path / "lawn.kb").read_text() == LAWN
+
+
+@pytest.mark.parametrize("rare", [1e-3, 1e-6, 1e-9])
+@pytest.mark.parametrize("signs", [1, 3, 5])
+def test_the_default_sampler_finds_a_rare_cause_with_no_memory_for_the_posterior(rare, signs):
+    nodes = {f"s{number}": Form("noisy_or", {"cause": 0.9, "leak": 0.01}) for number in range(signs)}
+    belief = given(written(cause=rare, **nodes, memory=0.0), dict.fromkeys(nodes, "yes"))
+    present, absent = rare * 0.901**signs, (1 - rare) * 0.01**signs
+    found = belief.marginal("cause")
+    assert not belief.is_exact
+    assert found.probabilities[0, 0] == pytest.approx(present / (present + absent), rel=0.25)
+    assert abs(found.probabilities[0, 0] - present / (present + absent)) <= 4 * found.error[0, 0]
+    assert belief.log_evidence[0] == pytest.approx(math.log(present + absent), abs=0.25)

@@ -1,11 +1,14 @@
-"""Bayesian networks, read from a file or written in the knowledge base."""
+"""Bayesian networks, read from a file (`formats`) or written in the knowledge base (`written`).
 
+Read `network`, `model` and `belief` first. Exact inference is in `junction_tree` and `elimination`, and
+approximate inference starts at `sampled`. A CPT is a node's conditional probability table.
+"""
+
+from expert.beliefs.bayes_net.supported import METHODS, SUFFIXES
 from expert.beliefs.interface import Model
 from expert.beliefs.specification import Specification
 
-FORMATS = {".bif": "bif", ".xml": "xmlbif", ".xmlbif": "xmlbif", ".bifxml": "xmlbif", ".net": "hugin"}
-SUFFIXES = frozenset(suffix + packing for suffix in FORMATS for packing in ("", ".gz"))
-METHODS = ("auto", "exact", "direct", "rejection", "likelihood_weighting", "gibbs")
+__all__ = ["METHODS", "SUFFIXES", "build"]
 
 
 def build(specification: Specification) -> Model:

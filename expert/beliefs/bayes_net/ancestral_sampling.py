@@ -1,4 +1,4 @@
-"""Draws nodes from their tables, parents first, for a batch of samples at a time."""
+"""Ancestral sampling: draws nodes from their CPTs, parents first, a batch of samples at a time."""
 
 from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter
@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, safe_divide
 from expert.util.deadlines import check_deadline
 
 States = dict[int, NDArray[np.integer]]
-"""For each node, the place of its state in each sample."""
+"""For each node, the index of its state in each sample."""
 
 _SAMPLES_AT_ONCE = 10_000
+_RARE, _MOST_BOOSTED = 0.01, 0.3
+"""The share of the samples that one node's rare states may be given, and that all nodes' together may."""
 
 
 def batch_sizes(count: int, most: int = _SAMPLES_AT_ONCE) -> Iterator[int]:
@@ -27,11 +29,16 @@ def topological_order(network: Network, nodes: Collection[int]) -> list[int]:
 
 
 class AncestralSampler:
-    """With `findings`, which are for one case, an observed node is drawn to fit and weighs its sample."""
+    """Samples some nodes. With one case's `findings`, observed nodes fit them and weight the sample."""
 
     @np.errstate(divide="ignore", under="ignore")
     def __init__(
-        self, network: Network, nodes: Collection[int], seed: int, findings: Findings | None = None
+        self,
+        network: Network,
+        nodes: Collection[int],
+        seed: int,
+        findings: Findings | None = None,
+        boosts_rare_states: bool = False,
     ) -> None:
         self._network, self._order = network, topological_order(network, nodes)
         self._hard = {node: findings.state(node)[0] for node in findings.hard} if findings else {}
@@ -43,17 +50,23 @@ class AncestralSampler:
         }
         self._cdfs: dict[int, Array] = {}
         self._log_weights: dict[int, Array] = {}
+        self._corrections: dict[int, Array] = {}
+        floors = _floors(network, findings) if findings and boosts_rare_states else {}
         for node in self._order:
             rows = network.cpts[node].reshape(-1, network.sizes[node])
             if findings and (node in findings.hard or node in findings.soft):
                 rows = rows * findings.likelihood(node)[:, 0]
                 self._log_weights[node] = np.log(rows.sum(1))
+            if node in floors:
+                true = safe_divide(rows, rows.sum(1, keepdims=True))
+                rows = np.where(true > 0, np.maximum(true, floors[node]), 0)
+                self._corrections[node] = np.log(safe_divide(true, rows) * rows.sum(1, keepdims=True))
             # Dividing makes the last bound exactly 1, so rounding never reaches an impossible state.
             sums = rows.cumsum(1).T
-            self._cdfs[node] = np.ascontiguousarray(sums[:-1] / np.where(sums[-1] > 0, sums[-1], 1))
+            self._cdfs[node] = np.ascontiguousarray(safe_divide(sums[:-1], sums[-1]))
 
     def draw(self, count: int, drawn: States | None = None) -> tuple[States, Array]:
-        """The states and the logs of the samples' weights. `drawn` has any parents that are not its own."""
+        """Returns the states and the log weights. `drawn` has the states of parents that it does not draw."""
         network, states, logs = self._network, dict(drawn or {}), np.zeros(count)
         for node in self._order:
             check_deadline()
@@ -68,7 +81,20 @@ class AncestralSampler:
             if node in self._hard:
                 own[:] = self._hard[node]
                 continue
-            points = self._streams[node].random(count)
+            uniforms = self._streams[node].random(count)
             for bound in self._cdfs[node]:
-                own += (points >= bound.take(rows, mode="clip")).view(np.uint8)
+                own += (uniforms >= bound.take(rows, mode="clip")).view(np.uint8)
+            if node in self._corrections:
+                logs += self._corrections[node][rows, own]
         return states, logs
+
+
+def _floors(network: Network, findings: Findings) -> dict[int, float]:
+    """Returns the least probability with which to draw the states of the evidence's ancestors that are rare.
+
+    The evidence may make a cause likely that would never be drawn. This is the cutoff of Cheng and Druzdzel
+    (2000), and the samples' weights undo it.
+    """
+    ancestors = network.ancestry(findings.hard | findings.soft) - findings.hard
+    rare = [node for node in ancestors if ((network.cpts[node] > 0) & (network.cpts[node] < _RARE)).any()]
+    return {node: min(_RARE, _MOST_BOOSTED / len(rare)) / (network.sizes[node] - 1) for node in rare}

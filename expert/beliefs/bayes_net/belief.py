@@ -1,4 +1,4 @@
-"""What a network believes of a block of cases, and how it works that out exactly."""
+"""A network's belief about a block of cases, and the choice between the two exact algorithms."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from expert.beliefs.bayes_net.mpe import most_probable_explanation
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.ordering import EliminationOrder, elimination_order
 from expert.beliefs.bayes_net.settings import Settings
-from expert.beliefs.distributions import Array, Categorical
+from expert.beliefs.distributions import Array, Categorical, with_repeats
 from expert.beliefs.interface import At, Evidence, Key
 from expert.util import switches
 from expert.util.caching import cached_property
@@ -22,14 +22,14 @@ from expert.util.kernels import kernel_mode
 
 _NUMBERS_FOR_AN_ENTRY = 5
 _STEPS_FOR_A_NODE = 20_000
-"""The tree's steps that take as long as elimination spends on one node before any arithmetic."""
+"""The junction tree's steps that take as long as variable elimination's overhead for one node."""
 _STEPS_FOR_A_MULTIPLICATION = 4
 _EXPECTED_USES = 20
 _MIN_MPE_ENTRIES = 1_000_000
 
 
 class InferenceEngines:
-    """What a network's beliefs share. Each part is built when it is first needed."""
+    """The exact algorithms of one network, which its beliefs share. Each is built when first needed."""
 
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, self.settings, self.mode = network, settings, kernel_mode()
@@ -44,7 +44,7 @@ class InferenceEngines:
 
     @cached_property
     def eliminator(self) -> VariableElimination | None:
-        """None if the network is too wide for its memory."""
+        """Variable elimination, or None if the network is too wide for its memory."""
         eliminator = self._order and VariableElimination(self.network, self._order, self.max_entries)
         return eliminator if eliminator and eliminator.fits() else None
 
@@ -56,7 +56,7 @@ class InferenceEngines:
 
 
 class NetworkBelief:
-    """Holds the evidence. Its subclasses work things out when they are read, and keep them."""
+    """Holds the evidence. Its subclasses infer lazily, and keep the results."""
 
     def __init__(
         self, engines: InferenceEngines, cases: int, given: Array | None, log_scale: Array | None
@@ -78,7 +78,7 @@ class NetworkBelief:
 
     @property
     def log_evidence(self) -> Array:
-        raise NotImplementedError
+        return np.zeros(self._cases) if self._given is None else self._rescaled(self._log_of_given())
 
     def marginal(self, name: str, at: At | None = None) -> Categorical:
         raise NotImplementedError
@@ -87,26 +87,19 @@ class NetworkBelief:
         numbers = [self._engines.network.numbers[name] for name, _ in wanted]
         distinct = list(dict.fromkeys(numbers))
         joint = self._joint(distinct)
-        if len(distinct) == len(numbers):
-            return joint
-        spread = np.zeros([*(self._engines.network.sizes[each] for each in numbers), self._cases])
-        states = np.indices(joint.shape[:-1], sparse=True)
-        spread[tuple(states[distinct.index(each)] for each in numbers)] = joint
-        return spread
+        return joint if distinct == numbers else with_repeats(joint, list(map(distinct.index, numbers)))
 
     def marginals(self) -> Array:
         raise NotImplementedError
 
     def explanation(self) -> tuple[dict[str, NDArray[np.intp]], Array]:
-        """The likeliest states of all the variables together, and the log of their joint probability with
-        the evidence. It is exact, whatever the method.
-        """
+        """Returns the most probable explanation and its log joint probability. It is always exact."""
         states, logs = self._mpe
         return dict(zip(self._engines.network.numbers, states, strict=False)), self._rescaled(logs)
 
     @property
     def exact(self) -> NetworkBelief:
-        """The same belief worked out exactly, if memory allows."""
+        """The same belief by exact inference, if memory allows."""
         if self._engines.eliminator:
             return ExactBelief(self._engines, self._cases, self._given, self._log_scale)
         return self
@@ -123,6 +116,9 @@ class NetworkBelief:
     def _joint(self, variables: list[int]) -> Array:
         raise NotImplementedError
 
+    def _log_of_given(self) -> Array:
+        raise NotImplementedError
+
     def _likelihoods(self) -> Array:
         return np.ones((self._engines.network.height, self._cases)) if self._given is None else self._given
 
@@ -131,21 +127,25 @@ class NetworkBelief:
 
 
 class ExactBelief(NetworkBelief):
+    """Infers by the junction tree or by variable elimination, whichever should be quicker."""
+
     is_exact = True
     _all_marginals: Array | None = None
     _log_evidence: Array | None = None
 
-    @property
-    def log_evidence(self) -> Array:
-        if self._given is None:
-            return np.zeros(self._cases)
+    @cached_property
+    def _eliminated(self) -> dict[int, Array]:
+        """The marginals that variable elimination has given so far."""
+        return {}
+
+    def _log_of_given(self) -> Array:
         if self._log_evidence is None:
             if self._prefers_tree([]):
                 self.marginals()
             else:
                 self._log_evidence = self._eliminator.marginals(self._findings, ())[1]
         assert self._log_evidence is not None
-        return self._rescaled(self._log_evidence)
+        return self._log_evidence
 
     def marginal(self, name: str, at: At | None = None) -> Categorical:
         network = self._engines.network
@@ -184,7 +184,7 @@ class ExactBelief(NetworkBelief):
         return tree.steps < _STEPS_FOR_A_MULTIPLICATION * work
 
     def _redo_underflowed(self, marginals: Array, logs: Array) -> None:
-        """Solves again the cases whose evidence underflowed in the tree, or is impossible."""
+        """Solves by elimination the cases whose evidence underflowed in the tree, or is impossible."""
         underflowed = np.flatnonzero(logs - self._findings.log_scale < np.log(2 * UNDERFLOW))
         logs[underflowed] = self._eliminator.marginals(self._findings.only(underflowed), ())[1]
         sizes = np.diff(self._engines.network.starts)
@@ -201,7 +201,3 @@ class ExactBelief(NetworkBelief):
     def _eliminator(self) -> VariableElimination:
         assert self._engines.eliminator
         return self._engines.eliminator
-
-    @cached_property
-    def _eliminated(self) -> dict[int, Array]:
-        return {}

@@ -1,7 +1,7 @@
-"""Variable elimination over a block of cases, on just the part of the network that a query needs.
+"""Variable elimination (Zhang and Poole, 1994) over a block of cases, on the nodes that a query needs.
 
-It works out the chance of the evidence. A variable's marginal is its likelihood times the slope of that
-chance with respect to it, so one pass back through the same products gives every marginal, with no division.
+It computes P(evidence). A variable's marginal is its likelihood times the gradient of P(evidence) with
+respect to that likelihood (Darwiche, 2003). So one backward pass gives every marginal, with no division.
 """
 
 from collections.abc import Collection, Sequence
@@ -9,13 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from expert.beliefs.bayes_net.factors import (
-    ENTRIES_IN_CACHE,
-    Factor,
-    gradients_of,
-    products,
-    reduce_cpt,
-)
+from expert.beliefs.bayes_net.factors import ENTRIES_IN_CACHE, Factor, gradients_of, products, reduce_cpt
 from expert.beliefs.bayes_net.findings import Findings
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.ordering import EliminationOrder, elimination_order
@@ -29,25 +23,27 @@ UNDERFLOW = 1e-250
 
 
 class VariableElimination:
+    """Answers queries on one network, and caches their plans."""
+
     def __init__(self, network: Network, order: EliminationOrder, max_entries: float) -> None:
-        """`order` is for the whole network, and `room` is how many numbers memory holds."""
+        """`order` is for the whole network, and `max_entries` is how many numbers memory holds."""
         self._network, self._order, self._max_entries = network, order, max_entries
         self._plan = lru_cache(64)(self._make_plan)
         self._cover = lru_cache(8)(self._make_cover)
 
     def fits(self) -> bool:
-        """Whether even the widest query does."""
+        """Whether even the widest query fits in memory."""
         query = EliminationQuery(frozenset(), frozenset(), frozenset(self._network.visible))
         return (
             EliminationPlan(self._network, query).follow(self._order.separators).entries <= self._max_entries
         )
 
     def work(self, findings: Findings, targets: Collection[int]) -> int:
-        """How many multiplications `marginals` would make for each case."""
+        """Returns how many multiplications `marginals` would make for each case."""
         return sum(plan.work for plan in self._plans(findings, targets))
 
     def marginals(self, findings: Findings, targets: Collection[int]) -> tuple[dict[int, Array], Array]:
-        """And the log of each case's evidence."""
+        """Returns each target's marginal as `[state, case]`, and the log of each case's evidence."""
         plans = self._plans(findings, targets)
         if findings.cases > 1 and findings.soft and sum(map(_work_over_planning, plans)) > 0:
             # Alone, a case may have less evidence, or harder, than the block as a whole.
@@ -85,7 +81,7 @@ class VariableElimination:
         return usual
 
     def _make_cover(self, query: EliminationQuery) -> list[EliminationPlan]:
-        """One plan for all the targets, or one for each line of descent, which is often far narrower."""
+        """Plans all the targets at once, or each with its ancestors, which is often far narrower."""
         whole = self._plan(query)
         if len(query.targets) < 2 or _work_over_planning(whole) <= 0:
             return [whole]
@@ -103,7 +99,7 @@ class VariableElimination:
         return plans
 
     def _solve(self, plan: EliminationPlan, findings: Findings) -> tuple[list[Array], Array]:
-        """The joint distribution if the query keeps variables, and else each target's marginal."""
+        """Returns the joint of the kept variables, or else each target's marginal, and the log evidence."""
         sizes, query, cases = self._network.sizes, plan.query, np.arange(findings.cases)
         groups = [query.kept] if query.kept else [(target,) for target in sorted(query.targets)]
         posteriors = [np.empty([*(sizes[each] for each in group), len(cases)]) for group in groups]
@@ -143,12 +139,12 @@ class VariableElimination:
 
 
 def _work_over_planning(plan: EliminationPlan) -> int:
-    """Above 0, the arithmetic for one case costs more than planning afresh."""
+    """Returns how much more the arithmetic for one case costs than planning afresh."""
     return plan.work - switches.WORK_FOR_A_FACTOR * len(plan.scopes)
 
 
 def _backpropagate(plan: EliminationPlan, factors: list[Factor], in_logs: bool) -> list[Array]:
-    """For each target in order, what is proportional to its marginal. It uses up `factors`."""
+    """Returns the unnormalised marginal of each target in order. It uses up `factors`."""
     numbered = enumerate(plan.weighted, len(plan.nodes))
     wanted = [number for number, variable in numbered if variable in plan.query.targets]
     gradients = gradients_of(plan, factors, wanted, np.zeros(1) if in_logs else np.ones(1), in_logs)
@@ -157,7 +153,7 @@ def _backpropagate(plan: EliminationPlan, factors: list[Factor], in_logs: bool) 
 
 
 def _normalised(weights: Array, in_logs: bool) -> Array:
-    """Impossible cases come out uniform."""
+    """Scales each case to sum to 1. Impossible cases come out uniform."""
     states = tuple(range(weights.ndim - 1))
     if in_logs:
         top = weights.max(states)

@@ -1,4 +1,4 @@
-"""Products of tables, as plain numbers or as logarithms."""
+"""Factors and their products, as probabilities or as logarithms."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -13,19 +13,21 @@ from expert.beliefs.distributions import Array
 from expert.util.deadlines import check_deadline
 
 ENTRIES_IN_CACHE = 2**21
-"""Cases are taken so many at a time that their tables have about this many entries."""
+"""Cases are taken so many at a time that their factors have about this many entries."""
 _WORTH_A_MATRIX_PRODUCT = 32
 _LOGS_AT_ONCE = 2**16
 
 
 class Factor(NamedTuple):
+    """A function of the states of the variables in `scope`."""
+
     scope: tuple[int, ...]
     values: Array
     """An axis for each variable, and a last one for the cases, which has length 1 if they are all alike."""
 
 
 class Buckets:
-    """Each factor waits with the first of its variables to be eliminated."""
+    """For bucket elimination (Dechter, 1999): a factor waits with its first variable to be eliminated."""
 
     def __init__(self, order: Iterable[int]) -> None:
         self.waiting: dict[int, list[Factor]] = {variable: [] for variable in order}
@@ -42,7 +44,7 @@ class Buckets:
 def reduce_cpt(
     network: Network, node: int, hard: frozenset[int], findings: Findings, part: slice | np.ndarray
 ) -> Array:
-    """The node's table at each case's hard evidence."""
+    """Returns the node's CPT at each case's hard evidence."""
     family, cpt = network.families[node], network.cpts[node]
     fixed = [axis for axis, variable in enumerate(family) if variable in hard]
     if not fixed:
@@ -55,7 +57,7 @@ def reduce_cpt(
 
 
 def contract(first: Factor, second: Factor, kept: Collection[int], in_logs: bool) -> Factor:
-    """Their product, summed over the variables that they share and that are not kept."""
+    """Returns the product of two factors, summed over the shared variables that are not kept."""
     check_deadline()
     both = [each for each in first.scope if each in second.scope and each in kept]
     summed = [each for each in first.scope if each not in kept]
@@ -84,7 +86,7 @@ def contract(first: Factor, second: Factor, kept: Collection[int], in_logs: bool
 
 
 def products(plan: EliminationPlan, arrays: Sequence[Array], in_logs: bool) -> list[Factor]:
-    """All the factors of a plan, from the plain numbers of those that it starts with."""
+    """Runs a plan on the arrays of its input factors, and returns those factors and every product."""
     factors = [
         Factor(scope, np.log(array) if in_logs else array)
         for scope, array in zip(plan.scopes, arrays, strict=True)
@@ -97,7 +99,7 @@ def products(plan: EliminationPlan, arrays: Sequence[Array], in_logs: bool) -> l
 def gradients_of(
     plan: EliminationPlan, factors: list[Factor], wanted: Iterable[int], last: Array, in_logs: bool
 ) -> dict[int, Factor]:
-    """Goes back from a slope with respect to the last product, to those with respect to some first factors.
+    """Backpropagates `last`, a gradient for the plan's last product, to the `wanted` input factors.
 
     It drops the products from `factors` on its way, which frees their memory.
     """
@@ -116,7 +118,7 @@ def gradients_of(
 
 
 def _log_product(a: Array, b: Array) -> Array:
-    """Sums a slice at a time, so that it needs little more memory than its result."""
+    """Multiplies matrices of logarithms a slice at a time, in little more memory than the result."""
     total: Array = a[:, :, :1] + b[:, None, 0]
     step = max(_LOGS_AT_ONCE // total.size, 1)
     for start in range(1, a.shape[2], step):

@@ -12,7 +12,7 @@ from expert.beliefs.distributions import Array
 
 
 class Findings:
-    """A variable is hard if every case allows it just one state, and soft if it has any other evidence."""
+    """A block's evidence. A variable's is hard if each case allows it one state, and otherwise soft."""
 
     def __init__(self, network: Network, likelihoods: Array) -> None:
         self._network, self._given = network, likelihoods
@@ -37,18 +37,18 @@ class Findings:
         self.soft = frozenset(self._scaled) - self.hard
 
     def likelihood(self, variable: int) -> Array:
-        """`[state, case]`, for a variable with evidence."""
+        """Returns `[state, case]`, for a variable with evidence."""
         return self._scaled[variable]
 
     def state(self, variable: int) -> NDArray[np.intp]:
-        """`[case]`, for a hard variable."""
+        """Returns `[case]`, for a variable with hard evidence."""
         return self._states[variable]
 
     def only(self, cases: Sequence[int] | NDArray[np.intp]) -> Findings:
         return Findings(self._network, self._given[:, cases])
 
     def scaled(self) -> Array:
-        """All the likelihoods, without `log_scale`."""
+        """Returns all the likelihoods, with `log_scale` taken out."""
         likelihoods = np.ones(self._given.shape)
         for variable, rows in self._scaled.items():
             likelihoods[self._network.spans[variable]] = rows

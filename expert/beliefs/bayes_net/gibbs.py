@@ -1,6 +1,6 @@
-"""Gibbs sampling in many chains, whose differences give the errors and show whether they have mixed.
+"""Gibbs sampling (Geman and Geman, 1984) in many chains, whose differences give the errors and R-hat.
 
-The chains move only the evidence's ancestors. Each sweep draws the other nodes from their tables, which is
+The chains move only the evidence's ancestors. Each sweep draws the other nodes from their CPTs, which is
 exact and cannot be trapped.
 """
 
@@ -16,16 +16,16 @@ from expert.beliefs.bayes_net.ancestral_sampling import (
 )
 from expert.beliefs.bayes_net.gibbs_kernel import gibbs_sweeps
 from expert.beliefs.bayes_net.sampling import SampleEstimate, SamplingTask, standard_errors
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, safe_divide
 from expert.util.kernels import run_kernel
 
 _CHAINS = 32
 _OVERDISPERSED = 8
-"""More chains, which start anywhere and are not counted. They find places that the others cannot reach."""
+"""More chains, which start anywhere and are not counted. They find modes that the others cannot reach."""
 _SHORTEST_CHAIN = 100
 _SWEEPS_AT_ONCE = 250
 _MOST_CANDIDATES = 625
-"""For the start of each chain."""
+"""The weighted samples from which each chain's start is picked."""
 _LOG_OF_ZERO = -1e9
 """It is finite so that a chain that starts in an impossible state moves toward the possible ones."""
 _MOST_BETWEEN = 1 - 1 / 1.05**2
@@ -33,6 +33,8 @@ _MOST_BETWEEN = 1 - 1 / 1.05**2
 
 
 class _Chains:
+    """The states of all the chains, laid out for the kernel."""
+
     def __init__(self, task: SamplingTask, length: int) -> None:
         self._task, self._random = task, np.random.default_rng(task.seed)
         self.nodes = topological_order(task.network, task.network.ancestry(task.observed))
@@ -40,7 +42,7 @@ class _Chains:
         self._lay_out(self._starts(min(length, _MOST_CANDIDATES)))
 
     def _starts(self, candidates: int) -> States:
-        """Each chain's is picked by weight from samples of its own, which also estimate `log_evidence`."""
+        """Picks each chain's start by weight from samples of its own, which also estimate `log_evidence`."""
         task = self._task
         states, logs = AncestralSampler(task.network, self.nodes, task.seed, task.findings).draw(
             _CHAINS * candidates
@@ -79,7 +81,7 @@ class _Chains:
         self._states = np.array([starts[node] for node in self._free], np.int64).reshape(-1, chains)
 
     def run(self, sweeps: int) -> States:
-        """The samples of a sweep lie together, in the order of the chains."""
+        """Runs the sweeps, and returns each node's states in the order `[sweep, chain]`, flattened."""
         findings, chains = self._task.findings, self._states.shape[1]
         trace = np.empty((len(self._free), sweeps, chains), np.int32)
         if self._free:
@@ -90,7 +92,7 @@ class _Chains:
         return states | {node: each.ravel() for node, each in zip(self._free, trace, strict=True)}
 
     def drop_the_impossible(self) -> tuple[int, int]:
-        """How many chains are left to count, which come first, and how many in all."""
+        """Drops the chains in impossible states. Returns how many are left to count, and how many in all."""
         logs = self._logs[self._places].sum(0)
         is_possible = logs > _LOG_OF_ZERO
         self._places, self._states = (each.compress(is_possible, 1) for each in (self._places, self._states))
@@ -121,15 +123,15 @@ def gibbs(task: SamplingTask) -> SampleEstimate | None:
 def _estimate_from_chains(
     task: SamplingTask, means: Array, counted: int, length: int, log_evidence: float
 ) -> SampleEstimate:
-    """`means` is `[entry, chain]`."""
+    """Pools the first `counted` chains of `means[entry, chain]`, and checks that all chains agree."""
     shares, samples = means[:, :counted].mean(1), counted * length
     variances = means[:, :counted].var(1) / max(counted - 1, 1)
     effective = samples / max(
-        _ratios(task.totals(variances), task.totals(shares * (1 - shares))).max() * samples, 1
+        safe_divide(task.totals(variances), task.totals(shares * (1 - shares))).max() * samples, 1
     )
     errors = standard_errors(variances, effective)
     overall = means.mean(1)
-    between = _ratios(means.var(1), overall * (1 - overall))
+    between = safe_divide(means.var(1), overall * (1 - overall))
     worst = np.maximum.reduceat(between, np.cumsum([0, *task.sizes[:-1]]))
     unmixed = [group for group in np.argsort(-worst, stable=True).tolist() if worst[group] > _MOST_BETWEEN]
     if counted < _CHAINS // 4:  # Too few have found a possible state for their agreement to show anything.
@@ -139,8 +141,3 @@ def _estimate_from_chains(
         errors = np.maximum(errors, abs(means - shares[:, None]).max(1) / 2)
         effective = min(effective, counted)
     return SampleEstimate(shares, errors, log_evidence, samples, effective, tuple(unmixed))
-
-
-def _ratios(parts: Array, wholes: Array) -> Array:
-    ratios: Array = parts / np.where(wholes > 0, wholes, 1)
-    return ratios

@@ -19,11 +19,11 @@ def gibbs_sweeps(
     uniforms: Array,
     trace: NDArray[np.int32],
 ) -> None:
-    """Draws each free node in turn given all the others, in each chain, once for each row of `points`.
+    """Draws each free node in turn given all the others, in each chain, once for each row of `uniforms`.
 
-    A row of `nodes` is a free node's number of states and the range of its `links`. A link is a table that it
-    is in, and its stride there. `places[table, chain]` is the entry of `logs` that a chain's states pick.
-    `points` is `[sweep, node, chain]`, and `trace` takes the states as `[node, sweep, chain]`.
+    A row of `nodes` is a free node's number of states and the range of its `links`. A link is a CPT that it
+    is in, and its stride there. `places[cpt, chain]` is the entry of `logs` that a chain's states pick.
+    `uniforms` is `[sweep, node, chain]`, and `trace` takes the states as `[node, sweep, chain]`.
     """
     chains = states.shape[1]
     weights, tops = np.empty((nodes[:, 0].max(), chains)), np.empty(chains)

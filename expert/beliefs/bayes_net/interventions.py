@@ -1,4 +1,4 @@
-"""Nodes whose values are set rather than seen.
+"""The do-operator (Pearl, 2000): nodes whose values are set rather than seen.
 
 Each gets one more parent, a switch that cuts it off from the others in the cases that give it a value. So one
 network serves a block of cases, whichever nodes each of them sets.
@@ -8,20 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from expert.beliefs.bayes_net.belief import NetworkBelief
 from expert.beliefs.bayes_net.network import Node, owner_of
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, safe_divide
 from expert.beliefs.interface import Evidence
-
-if TYPE_CHECKING:
-    from expert.beliefs.bayes_net.belief import NetworkBelief
 
 
 def mutilated(nodes: Sequence[Node], held: Mapping[str, int]) -> list[Node]:
-    """With some nodes cut off from their parents for good, each in the state at its place."""
+    """Returns the nodes under do(held): each held node loses its parents, and is fixed in one state."""
     return [
         node._replace(parents=(), cpt=np.eye(1, len(node.states), held[node.name])[0])
         if node.name in held
@@ -32,7 +30,7 @@ def mutilated(nodes: Sequence[Node], held: Mapping[str, int]) -> list[Node]:
 
 
 def with_switches(nodes: Sequence[Node], names: Collection[str]) -> list[Node]:
-    """The switches come last, in the order of the names."""
+    """Returns the nodes with a switch for each name. The switches come last, in the order of the names."""
     switches = {name: Node(f"{name}\nset", (), ("no", "yes"), np.array([0.5, 0.5])) for name in names}
     switched = [
         node._replace(
@@ -47,7 +45,7 @@ def with_switches(nodes: Sequence[Node], names: Collection[str]) -> list[Node]:
 
 
 class InterventionBelief:
-    """Hides the switches. The case's own evidence, which comes first, throws them. Any more is only seen."""
+    """Hides the switches. The first evidence on a switched node sets it, and any more is only seen."""
 
     def __init__(
         self, prior: NetworkBelief, spans: Sequence[slice], likelihoods: Array, is_prior: bool = True
@@ -84,6 +82,10 @@ class InterventionBelief:
 
 
 def _switch_likelihood(rows: Array) -> Array:
-    """Its likelihood makes up for the chances that the switch brings in, since an act has none."""
+    """Returns the likelihood `[off, on]` of a switch, given the likelihood L of its node.
+
+    Off is 2, which cancels the switch's prior of 1/2. On is 2 / mean(L), which also cancels the node's
+    uniform CPT. So an intervention adds nothing to P(evidence).
+    """
     is_set, mean = (rows != rows[0]).any(0), rows.mean(0)
-    return np.array([2.0 * ~is_set, 2 * is_set / np.where(mean > 0, mean, 1)])
+    return np.array([2.0 * ~is_set, safe_divide(2.0 * is_set, mean)])

@@ -1,4 +1,4 @@
-"""One junction tree for a whole network, laid out once for the kernel. It is quickest for a few cases."""
+"""A junction tree (Lauritzen and Spiegelhalter, 1988), laid out for the kernel. It suits a few cases."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.ordering import EliminationOrder
 from expert.beliefs.bayes_net.propagation import propagate
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, safe_divide
 from expert.util.kernels import run_kernel
 
 _WORTH_GROUPING = 64
@@ -20,6 +20,8 @@ _WORTH_GROUPING = 64
 
 @dataclass(eq=False)
 class _Clique:
+    """A node of the tree. `shared` is its separator: the variables that its parent has too."""
+
     own: list[int]
     shared: list[int]
     children: list[_Clique] = field(default_factory=list)
@@ -32,6 +34,8 @@ class _Clique:
 
 
 class JunctionTree:
+    """Gives every marginal in one pass up and down. `steps` is the cost of that for a case."""
+
     def __init__(self, network: Network, order: EliminationOrder, mode: str) -> None:
         self._sizes, self._mode = network.sizes, mode
         cliques = [self._build_cliques(network, order)]
@@ -43,7 +47,7 @@ class JunctionTree:
         self._lay_out(cliques, np.cumsum([0, *(potential.size for potential in potentials)]).tolist())
 
     def solve(self, likelihoods: Array) -> tuple[Array, Array, float]:
-        """The marginals, the log of each case's evidence, and the least chance, which tells of underflow."""
+        """Returns the marginals, the log evidence, and the least P(evidence), which tells of underflow."""
         marginals, logs = np.empty(likelihoods.shape), np.empty(likelihoods.shape[1])
         arrays = self._cliques, self._maps, self._potentials, likelihoods, marginals, logs
         return marginals, logs, run_kernel(self._mode, propagate, self.steps * len(logs), *arrays)
@@ -52,7 +56,7 @@ class JunctionTree:
         return math.prod(self._sizes[variable] for variable in variables)
 
     def _build_cliques(self, network: Network, order: EliminationOrder) -> _Clique:
-        """The root is empty, and joins the parts of the network. Each variable gets a leaf."""
+        """Returns an empty root that joins the parts of the network. Each variable gets a leaf."""
         rank = {variable: place for place, variable in enumerate(order.separators)}
         root = _Clique([], [])
         homes: dict[int, _Clique] = {}
@@ -74,7 +78,7 @@ class JunctionTree:
         return root
 
     def _group_children(self, clique: _Clique) -> None:
-        """Each child costs a pass over its parent, so children that need little of it share a smaller one."""
+        """Puts children with small separators under one new clique, as each costs a pass over its parent."""
         size = self._size(clique.scope)
         if size < _WORTH_GROUPING or len(clique.children) < 2:
             return
@@ -99,7 +103,7 @@ class JunctionTree:
         ]
 
     def _conditionals(self, cliques: list[_Clique]) -> list[Array]:
-        """Under no evidence, each clique's own variables given its shared ones."""
+        """Returns each clique's potential under no evidence: P(own variables | separator)."""
         potentials: list[Array] = []
         messages: dict[_Clique, tuple[Sequence[int], Array]] = {}
         for clique in reversed(cliques):
@@ -114,7 +118,7 @@ class JunctionTree:
                 potential *= turned.reshape([self._sizes[each] if each in variables else 1 for each in scope])
             message = np.asarray(potential.sum(tuple(range(len(clique.own)))))
             messages[clique] = clique.shared, message
-            potentials.append(np.asarray(potential / np.where(message > 0, message, 1)))
+            potentials.append(np.asarray(safe_divide(potential, message)))
         return potentials[::-1]
 
     def _lay_out(self, cliques: list[_Clique], starts: list[int]) -> None:

@@ -1,4 +1,4 @@
-"""A network behind the belief interface, and the questions that need no case."""
+"""A network behind the belief interface, and the queries that need no case."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ def build(specification: Specification) -> BayesNet:
 
 
 class BayesNet:
+    """A Bayesian network as a `Model`."""
+
     def __init__(self, nodes: Sequence[Node], settings: Settings) -> None:
         self._set_up(nodes, settings)
 
@@ -56,7 +58,7 @@ class BayesNet:
         raise ModelError(f"{name} is not a node", hint, "intervene", place)
 
     def alter(self, options: Mapping[str, Any], held: Mapping[str, int]) -> None:
-        """Changes settings, and holds some nodes in the states at these places. It is only for loading."""
+        """Changes settings, and fixes the `held` nodes in the states of these indices. Only for loading."""
         self._set_up(mutilated(self.nodes, held), changed(self._settings, options))
 
     def prior(self, cases: int) -> Belief:
@@ -85,12 +87,12 @@ class BayesNet:
         return [each for number, each in enumerate(self.variables) if number in blanket]
 
     def independent(self, first: str, second: str, given: Collection[str]) -> bool:
-        """Whether the arrows alone make them so."""
+        """Whether two nodes are d-separated by the given ones."""
         reached = self.network.d_connected(self._numbers([first]), set(self._numbers(given)), ())
         return first in given or second in given or self.network.numbers[second] not in reached
 
     def expanded_nodes(self) -> list[Node]:
-        """With no hidden helpers, so that each `noisy_or` is one table."""
+        """Returns the nodes with the auxiliary ones summed out, so that each `noisy_or` is one CPT."""
         whole: dict[str, Node] = {}
         for node in self.nodes:
             if node.parents and node.parents[0] not in self.variables:

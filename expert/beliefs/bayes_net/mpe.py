@@ -21,7 +21,7 @@ _TIE_BREAK = 1e-10
 def most_probable_explanation(
     network: Network, findings: Findings, max_entries: float
 ) -> tuple[NDArray[np.intp], Array]:
-    """`[variable, case]`, and the log of each case's joint probability with its evidence."""
+    """Returns the states as `[variable, case]`, and the log of their joint probability with the evidence."""
     scopes = [
         [each for each in (*network.visible_parents(node), node) if each not in findings.hard]
         for node in network.visible
@@ -74,7 +74,7 @@ def _max_product(
 
 
 def _log_cpt(network: Network, node: int, findings: Findings, part: slice) -> Factor:
-    """The log of a node's table at the hard evidence. Its hidden helpers are summed out, not explained."""
+    """Returns the log of a node's CPT at the hard evidence, with its auxiliary nodes summed out."""
     factors = []
     for each in (node, *network.auxiliaries(node)):
         scope = tuple(member for member in network.families[each] if member not in findings.hard)
@@ -86,7 +86,7 @@ def _log_cpt(network: Network, node: int, findings: Findings, part: slice) -> Fa
 
 
 def _broadcast(factor: Factor, scope: Sequence[int]) -> Array:
-    """With an axis for each variable of the scope."""
+    """Returns a factor's values with an axis for each variable of the scope."""
     sizes = dict(zip(factor.scope, factor.values.shape, strict=False))
     turned = factor.values.transpose([*(factor.scope.index(each) for each in scope if each in sizes), -1])
     return turned.reshape([*(sizes.get(each, 1) for each in scope), turned.size // math.prod(sizes.values())])

@@ -1,4 +1,4 @@
-"""The nodes of a network, and what its arrows alone imply."""
+"""The nodes of a network, and what its graph alone implies."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -13,10 +13,12 @@ from expert.util.text import listing
 
 MOST_PARENTS = 32
 MOST_ENTRIES = 2**24
-"""In all the tables of a network together. One default row can stand for any number of them."""
+"""In all the CPTs of a network together. One default row can stand for any number of them."""
 
 
 class Node(NamedTuple):
+    """A variable with its CPT. A hidden one is auxiliary: a link in the chain of a `noisy_or`."""
+
     name: str
     parents: tuple[str, ...]
     states: tuple[str, ...]
@@ -26,12 +28,12 @@ class Node(NamedTuple):
 
 
 def owner_of(node: Node) -> str:
-    """The name of the node, or of the one that it helps."""
+    """Returns the node's name, or for an auxiliary node that of its `noisy_or`."""
     return node.name.partition("\n")[0] if node.is_hidden else node.name
 
 
 def invalid_row(rows: Array) -> tuple[int, str] | None:
-    """The first row that is not a distribution, and why."""
+    """Returns the first row that is not a distribution, and why, or None."""
     bounded = rows.clip(-1, 2)
     doubtful = ~(abs(bounded.sum(1) - 1) < ROUNDING / 2) | (bounded < 0).any(1)
     for place in np.flatnonzero(doubtful).tolist():
@@ -41,7 +43,7 @@ def invalid_row(rows: Array) -> tuple[int, str] | None:
 
 
 def find_cycle(parents: Mapping[str, Sequence[str]]) -> tuple[str, str] | None:
-    """A node that is its own ancestor, and a message that says how."""
+    """Returns a node that is its own ancestor and a message that says how, or None."""
     try:
         TopologicalSorter(parents).prepare()
     except CycleError as error:
@@ -51,7 +53,7 @@ def find_cycle(parents: Mapping[str, Sequence[str]]) -> tuple[str, str] | None:
 
 
 class Network:
-    """Numbers the nodes, hidden ones last. The others' states lie end to end, as in a `Layout`."""
+    """The graph by node number, hidden nodes last. The others' states lie end to end, as in a `Layout`."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         nodes = sorted(nodes, key=lambda node: node.is_hidden)
@@ -76,24 +78,24 @@ class Network:
         self.families = [(*parents, number) for number, parents in enumerate(self.parents)]
 
     def auxiliaries(self, node: int) -> list[int]:
-        """The hidden nodes through which its causes reach it, the nearest first."""
+        """Returns the hidden nodes through which a node's causes reach it, the nearest first."""
         found = [node]
         for each in found:
             found += [parent for parent in self.parents[each] if parent not in self.visible]
         return found[1:]
 
     def visible_parents(self, node: int) -> list[int]:
-        """Its parents as they are written."""
+        """Returns a node's parents as they are written."""
         members = (node, *self.auxiliaries(node))
         return [parent for each in members for parent in self.parents[each] if parent in self.visible]
 
     def markov_blanket(self, node: int) -> set[int]:
-        """Its parents, its children and their other parents."""
+        """Returns a node's parents, its children and their other parents."""
         families = ({each, *self.visible_parents(each)} for each in self.visible)
         return {each for family in families if node in family for each in family} - {node}
 
     def ancestry(self, nodes: Iterable[int]) -> set[int]:
-        """These nodes and their ancestors. The rest are barren: they sum out to 1."""
+        """Returns these nodes and their ancestors. The rest are barren: they sum out to 1."""
         found = set(nodes)
         waiting = list(found)
         while waiting:
@@ -104,7 +106,7 @@ class Network:
         return found
 
     def d_connected(self, targets: Iterable[int], hard: Collection[int], seen: Collection[int]) -> set[int]:
-        """The nodes that are not d-separated from the targets.
+        """Returns the nodes that are not d-separated from the targets, by Bayes-ball (Shachter, 1998).
 
         Evidence on a `seen` node joins its parents, as hard evidence does, but blocks no path.
         """

@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 _WIDEST = 40
-"""No memory holds a table over more variables."""
+"""No memory holds a factor over more variables."""
 _ENTRIES_FOR_A_TRY = 5000
 """For each variable: about what can be summed in the time that one more try at an order takes."""
 _MOST_RETRIED = 9000
@@ -16,7 +16,7 @@ _MOST_RETRIED = 9000
 
 class EliminationOrder(NamedTuple):
     separators: dict[int, set[int]]
-    """Each variable in turn, with its neighbours when it goes."""
+    """Each variable in turn, with its neighbours when it is eliminated."""
     entries: int
     """In all the cliques."""
 
@@ -24,7 +24,7 @@ class EliminationOrder(NamedTuple):
 def elimination_order(
     scopes: Collection[Sequence[int]], sizes: Sequence[int], kept: Collection[int] = (), uses: int = 1
 ) -> EliminationOrder | None:
-    """The best of as many greedy tries as are worth their time. None if it is hopelessly wide."""
+    """Returns the best of as many greedy tries as are worth their time, or None if it is far too wide."""
     best = _min_fill(scopes, sizes, kept, 0)
     if best is None:
         return None
@@ -40,7 +40,7 @@ def elimination_order(
 def _min_fill(
     scopes: Iterable[Sequence[int]], sizes: Sequence[int], kept: Collection[int], attempt: int
 ) -> EliminationOrder | None:
-    """Takes the variable that adds the fewest links, which every other attempt weighs by their states."""
+    """Orders greedily by min-fill. Even attempts weigh edges by states, and later ones add noise."""
     neighbours: dict[int, set[int]] = {}
     for scope in scopes:
         for variable in scope:

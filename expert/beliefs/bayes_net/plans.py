@@ -1,4 +1,4 @@
-"""Plans variable elimination for one query as products of two tables at a time, and sizes it."""
+"""Plans variable elimination for one query as products of two factors at a time, and sizes it."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _PARTNERS_TRIED = 8
 
 class EliminationQuery(NamedTuple):
     hard: frozenset[int]
-    """Cut out of every table, since each case has one state for them."""
+    """Cut out of every CPT, since each case has one state for them."""
     soft: frozenset[int]
     targets: frozenset[int] = frozenset()
     """Each gets a marginal of its own."""
@@ -20,7 +20,7 @@ class EliminationQuery(NamedTuple):
 
 
 class EliminationPlan:
-    """The factors are the tables of `nodes`, the likelihoods of `weighted`, and then each step's product."""
+    """A list of products. Factors are numbered: the CPTs of `nodes`, `weighted` likelihoods, products."""
 
     def __init__(self, network: Network, query: EliminationQuery) -> None:
         self.query, self._sizes = query, network.sizes
@@ -46,7 +46,7 @@ class EliminationPlan:
         for variable in order:
             self._multiply(self._holders.get(variable, ()))
         self._multiply(self._live)
-        # Every product is kept for the way back, where a step also holds slopes and turned copies.
+        # Every product is kept for the backward pass, which also holds gradients and transposed copies.
         self.entries = sum(self._weights) + 3 * max(self._weights, default=1)
         return self
 

@@ -1,4 +1,4 @@
-"""Samples a network after building the evidence into its tables, so that no sample needs a weight.
+"""Samples a network after building the evidence into its CPTs, so that no sample needs a weight.
 
 Only the evidence's ancestors are eliminated, and they are often narrow where the whole network is not.
 Unlike likelihood weighting, this finds a rare cause that the evidence makes likely.
@@ -18,7 +18,7 @@ from expert.beliefs.bayes_net.sampling import SampleEstimate, SamplingTask, like
 
 @np.errstate(divide="ignore", invalid="ignore", under="ignore")
 def sample_posterior_network(task: SamplingTask, most_entries: float) -> SampleEstimate | None:
-    """None if the ancestors are too wide. Impossible evidence has a `log_evidence` of minus infinity."""
+    """Returns an estimate, or None if the ancestors are too wide to eliminate in `most_entries`."""
     network, findings = task.network, task.findings
     plan = EliminationPlan(network, EliminationQuery(findings.hard, findings.soft))
     order = elimination_order(plan.scopes, network.sizes)

@@ -1,9 +1,9 @@
 """The kernel that passes messages up and down a junction tree.
 
-A row of `cliques` describes one, and parents come before their children. A clique's table is `[own, shared]`:
-the chance of its own variables given those that it shares with its parent. So a branch with no evidence would
-send up all ones, and is skipped. The parent's entries that agree with shared entry `s` are at
-`maps[BASES + s] + maps[OFFSETS + r]`, for each `r` below REST.
+A row of `cliques` describes one, and parents come before their children. A clique's potential is `[own,
+shared]`: P(own variables | separator). So a branch with no evidence would send up all ones, and is skipped.
+The parent's entries that agree with separator entry `s` are at `maps[BASES + s] + maps[OFFSETS + r]`, for
+each `r` below REST.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ PARENT, POTENTIAL, OWN, SHARED, MESSAGE, BASES, OFFSETS, REST, STATE = range(9)
 
 
 def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, marginals: Any, logs: Any) -> float:
-    """Fills `marginals` and `logs`, and gives the least chance of a case's evidence. Nothing is rescaled."""
+    """Fills `marginals[state, case]` and `logs[case]`, and returns the least P(evidence) of a case."""
     count = len(cliques)
     posteriors = np.empty(len(potentials))
     upward = np.empty(cliques[count - 1, MESSAGE] + cliques[count - 1, SHARED])
@@ -32,10 +32,8 @@ def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, margin
             if state >= 0:
                 low = high = likelihoods[state, case]
                 for s in range(1, shared):
-                    low, high = (
-                        min(low, likelihoods[state + s, case]),
-                        max(high, likelihoods[state + s, case]),
-                    )
+                    low = min(low, likelihoods[state + s, case])
+                    high = max(high, likelihoods[state + s, case])
                 if high != 1 and high > 0:
                     scale += log(high)
                 if low == high and high > 0:
@@ -71,19 +69,12 @@ def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, margin
             if is_touched[clique]:
                 _divide(downward, upward, message, shared)
             source = posteriors if is_touched[clique] else potentials
-            _spread(
-                source,
-                posteriors,
-                cliques[clique, POTENTIAL],
-                cliques[clique, OWN],
-                shared,
-                downward,
-                message,
-            )
+            start, own = cliques[clique, POTENTIAL], cliques[clique, OWN]
+            _spread(source, posteriors, start, own, shared, downward, message)
     return least
 
 
-# Unsigned places spare the compiled loops a test for counting from the end.
+# Unsigned indices spare the compiled loops a test for counting from the end.
 
 
 def _sum_own(posteriors: Any, start: int, own: int, shared: int, upward: Any, message: int) -> None:

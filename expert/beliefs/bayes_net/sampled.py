@@ -1,6 +1,7 @@
 """A network's belief that is estimated from samples."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from expert.util.caching import cached_property
 from expert.util.text import listing
 
 _SAMPLERS: dict[str, tuple[Sampler, str]] = {
-    "auto": (likelihood_weighting, "sampling"),
+    "auto": (partial(likelihood_weighting, boosts_rare_states=True), "sampling"),
     "direct": (direct, "direct sampling"),
     "rejection": (rejection, "rejection sampling"),
     "likelihood_weighting": (likelihood_weighting, "likelihood weighting"),
@@ -36,14 +37,12 @@ _MOST_NAMED = 3
 
 
 class SampledBelief(NetworkBelief):
+    """Estimates each case with the sampler that the settings name."""
+
     is_exact = False
 
-    @cached_property
-    def log_evidence(self) -> Array:
-        if self._given is None:
-            return np.zeros(self._cases)
-        logs = np.array([each.log_evidence for each in self._estimates])
-        return self._rescaled(logs + self._findings.log_scale)
+    def _log_of_given(self) -> Array:
+        return self._findings.log_scale + [each.log_evidence for each in self._estimates]
 
     @property
     def effective_samples(self) -> Array:
@@ -54,7 +53,7 @@ class SampledBelief(NetworkBelief):
         return not any(each.unmixed for each in self._estimates)
 
     def remark_on(self, cases: slice) -> str:
-        """It is about the one that is worst off."""
+        """Says how these cases were estimated, and how reliable the worst of them is."""
         method, names = self._engines.settings.method, list(self._engines.network.numbers)
         text = f"is estimated by {_SAMPLERS[method][1]}"
         if method == "auto":
@@ -102,7 +101,7 @@ class SampledBelief(NetworkBelief):
         return probabilities, np.stack([each.errors for each in self._estimates], 1)
 
     def _estimate(self, groups: Sequence[Sequence[int]]) -> list[SampleEstimate]:
-        """One for each case. Cases with the same evidence share theirs."""
+        """Returns an estimate for each case. Cases with the same evidence share theirs."""
         likelihoods = self._likelihoods()
         keys = [column.tobytes() for column in likelihoods.T]
         found = {

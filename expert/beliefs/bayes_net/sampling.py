@@ -16,11 +16,13 @@ TRIES_FOR_A_SAMPLE = 100
 
 
 class SamplingTask(NamedTuple):
+    """What a sampler is to estimate, for one case."""
+
     network: Network
     findings: Findings
     """For one case."""
     groups: Sequence[Sequence[int]]
-    """Each gets a table of the joint distribution of its variables."""
+    """The sets of variables whose joint distributions are wanted."""
     samples: int
     seed: int
     mode: str
@@ -38,7 +40,7 @@ class SamplingTask(NamedTuple):
         return [math.prod(self.network.sizes[each] for each in group) for group in self.groups]
 
     def places(self, states: States) -> Iterator[tuple[NDArray[np.intp], int]]:
-        """For each table, the entry that each sample falls in, and how many there are."""
+        """Yields for each group the entry that each sample falls in, and the number of entries."""
         for (first, *others), size in zip(self.groups, self.sizes, strict=True):
             places = states[first].astype(np.intp)
             for each in others:
@@ -46,13 +48,15 @@ class SamplingTask(NamedTuple):
             yield places, size
 
     def totals(self, entries: Array) -> Array:
-        """The sum of each table."""
+        """Returns the sum of each group's entries."""
         return np.add.reduceat(entries, np.cumsum([0, *self.sizes[:-1]]))
 
 
 class SampleEstimate(NamedTuple):
+    """A sampler's result for one case."""
+
     probabilities: Array
-    """The tables, flat and end to end."""
+    """The joint distributions of the groups, flat and end to end."""
     errors: Array
     log_evidence: float
     """Of the scaled likelihoods."""
@@ -68,12 +72,14 @@ Sampler = Callable[[SamplingTask], SampleEstimate | None]
 
 
 def standard_errors(variances: Array, effective: float, missed: float = 1) -> Array:
-    """Standard errors. Samples that happen to agree show no spread, so allow for some that would not."""
+    """Returns standard errors, with a floor of `missed` samples, as samples that agree show no spread."""
     errors: Array = np.sqrt(np.maximum(variances, 0) + (missed / (effective + missed)) ** 2)
     return errors
 
 
 class _WeightedCounts:
+    """Accumulates weighted samples for self-normalised importance sampling."""
+
     def __init__(self, task: SamplingTask) -> None:
         self._task, self.drawn = task, 0
         self._top, self._fitting = -np.inf, 0
@@ -109,11 +115,9 @@ class _WeightedCounts:
         return SampleEstimate(shares, errors, log_evidence, self.drawn, effective)
 
 
-def likelihood_weighting(task: SamplingTask) -> SampleEstimate | None:
-    sampler, counts = (
-        AncestralSampler(task.network, task.needed, task.seed, task.findings),
-        _WeightedCounts(task),
-    )
+def likelihood_weighting(task: SamplingTask, boosts_rare_states: bool = False) -> SampleEstimate | None:
+    sampler = AncestralSampler(task.network, task.needed, task.seed, task.findings, boosts_rare_states)
+    counts = _WeightedCounts(task)
     for count in batch_sizes(task.samples):
         counts.add(*sampler.draw(count))
     return counts.estimate()
@@ -140,7 +144,7 @@ def rejection(task: SamplingTask) -> SampleEstimate | None:
 
 
 def _from_the_prior(task: SamplingTask, samples: int) -> Iterator[tuple[States, Array]]:
-    """Batches that are drawn with no regard to the evidence, with the log of its likelihood in each."""
+    """Yields batches drawn with no regard to the evidence, with its log likelihood in each sample."""
     sampler = AncestralSampler(task.network, task.needed, task.seed)
     with np.errstate(divide="ignore"):
         likelihoods = {node: np.log(task.findings.likelihood(node)[:, 0]) for node in task.observed}

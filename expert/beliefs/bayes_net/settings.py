@@ -1,10 +1,10 @@
-"""Tells a network's settings from its nodes."""
+"""Reads a network's settings, and tells them from the options that are nodes."""
 
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
-from expert.beliefs.bayes_net import METHODS
+from expert.beliefs.bayes_net.supported import METHODS
 from expert.beliefs.options import known_options, names
 from expert.beliefs.specification import Form, Grid, Literal, ModelError, Specification
 from expert.util.text import closest, fold, listing, suggesting
@@ -22,7 +22,7 @@ class Settings(NamedTuple):
 
 
 def split_options(specification: Specification) -> tuple[Settings, dict[str, Literal]]:
-    """The settings, and the options that are nodes."""
+    """Returns the settings, and the options that are nodes."""
     if specification.file:
         known_options(specification, Settings._fields)
     settings = {

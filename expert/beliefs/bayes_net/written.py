@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from expert.beliefs.bayes_net.network import MOST_ENTRIES, MOST_PARENTS, Node, find_cycle, invalid_row
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, normalised
 from expert.beliefs.options import is_one, repeated
 from expert.beliefs.specification import Form, Grid, Literal, ModelError
 from expert.util.text import closest, fold, listing, suggesting
@@ -18,6 +18,8 @@ _FORMS = "Write a probability, [sun: 0.6, rain: 0.4], rows between bars, or nois
 
 
 class WrittenNodes:
+    """Parses a model's options as nodes."""
+
     def __init__(self, options: Mapping[str, Literal]) -> None:
         if twice := repeated(options):
             raise ModelError(f"there are two nodes called {twice}", "Rename one.", twice)
@@ -36,7 +38,7 @@ class WrittenNodes:
         return nodes
 
     def read(self, name: str) -> list[Node]:
-        """The parents, states and table of one option's node, after any hidden helpers that it needs."""
+        """Returns one option's node, after any auxiliary nodes that it needs."""
         value = self._options[name]
         if isinstance(value, Form):
             return self._noisy_or(name, value)
@@ -85,8 +87,7 @@ class WrittenNodes:
         if error := invalid_row(rows):
             row = error[0] if isinstance(self._options[name], Grid) else None
             raise ModelError(error[1], "Correct the numbers.", name, row)
-        normalised: Array = rows / rows.sum(1, keepdims=True)
-        return normalised
+        return normalised(rows)
 
     def _grid(self, name: str, grid: Grid) -> Node:
         count = self._count_parents(name, grid)
@@ -128,7 +129,7 @@ class WrittenNodes:
         raise ModelError(f"{cell or 'an empty cell'} is not a state of {parent}", hint, name, row)
 
     def _noisy_or(self, name: str, form: Form) -> list[Node]:
-        """A chain that takes in one cause at a time, so that no table grows with their number."""
+        """Returns a chain of nodes that each take in one cause, so that no CPT grows with their number."""
         if fold(form.name) != "noisy_or" or not isinstance(form.arguments, dict) or not form.arguments:
             raise ModelError(f"{form.name}(…) is not written as a node is", _FORMS, name)
         if twice := repeated(form.arguments):
@@ -161,7 +162,7 @@ class WrittenNodes:
         return nodes or [Node(name, (), YES_NO, before)]
 
     def _truth(self, name: str, parent: str) -> Array:
-        """1 for the state that means yes, and 0 for the other."""
+        """Returns 1 for the parent's state that means yes, and 0 for the other."""
         states = list(map(fold, self._states[parent]))
         for yes, no in YES_NO_PAIRS:
             if set(states) == {yes, no}:

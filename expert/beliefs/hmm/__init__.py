@@ -1,4 +1,4 @@
-"""Hidden Markov models, and plain Markov chains."""
+"""Hidden Markov models, and plain Markov chains. Read `building`, `belief`, `inference`, `kernels`."""
 
 from expert.beliefs.hmm.building import build
 

@@ -7,30 +7,32 @@ from typing import Self
 
 import numpy as np
 
-from expert.beliefs.distributions import Array, Categorical, Distribution, Mixture, Normal
+from expert.beliefs.distributions import Array, Categorical, Distribution, Mixture, Normal, with_repeats
 from expert.beliefs.hmm.inference import Filtered, Hmm, stationary
 from expert.beliefs.interface import At, Evidence, Key, Variable, step_number
-from expert.beliefs.temporal import Cases, Counts, SeriesInputs, Steps, TemporalBelief
+from expert.beliefs.temporal import Cases, Counts, SeriesInputs, TemporalBelief
 from expert.errors import RuleError
 
 STATE, OBSERVATIONS = "state", "observations"
 
 
 class HiddenMarkov:
+    """A hidden Markov model as a `Model`. With no emission it is a plain chain, whose state is observed."""
+
     def __init__(self, variables: Sequence[Variable], hmm: Hmm) -> None:
         self.variables = {variable.name: variable for variable in variables}
         self._hmm = hmm
         seen = variables[-1]
         self.rules_nothing_out = not isinstance(hmm.emission, tuple) and bool(hmm.emission.all())
-        self._columns = (
+        self._inputs = (
             SeriesInputs((seen.name,), 0, len(seen.states) - 1) if seen.states else SeriesInputs((seen.name,))
         )
 
     def prior(self, cases: int) -> HmmBelief:
-        return HmmBelief(self._hmm, self._columns, cases)
+        return HmmBelief(self._hmm, self._inputs, cases)
 
     def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
-        """One series of so many steps."""
+        """Draws one series of so many steps."""
         drawn = self._hmm.sample(count, np.random.default_rng(seed))
         return {
             name: np.array(variable.states)[column.astype(np.intp)] if variable.states else column
@@ -38,14 +40,13 @@ class HiddenMarkov:
         }
 
     def stationary(self) -> Array:
-        """The share of the time that is spent in each state in the long run. Raises `ModelError` if that
-        depends on the start."""
+        """Returns the stationary distribution. Raises `ModelError` if there is more than one."""
         return stationary(self._hmm.transition, "transition")
 
 
 class HmmBelief(TemporalBelief[Filtered, Array]):
-    def __init__(self, hmm: Hmm, columns: SeriesInputs, cases: int) -> None:
-        super().__init__(columns, columns.empty(cases), hmm.prior(cases))
+    def __init__(self, hmm: Hmm, inputs: SeriesInputs, cases: int) -> None:
+        super().__init__(hmm, inputs, cases)
         self._hmm = hmm
         self.is_surely_possible = True
 
@@ -54,12 +55,6 @@ class HmmBelief(TemporalBelief[Filtered, Array]):
         if later is not self and self.is_surely_possible:
             later.is_surely_possible = all(map(self._hmm.always_allows, evidence.series.values()))
         return later
-
-    def _filter(self, before: Filtered, steps: Steps) -> Filtered:
-        return self._hmm.filter(before, steps)
-
-    def _smooth(self, steps: Steps) -> tuple[Filtered, Array]:
-        return self._hmm.smooth(steps)
 
     @property
     def log_evidence(self) -> Array:
@@ -80,7 +75,7 @@ class HmmBelief(TemporalBelief[Filtered, Array]):
         return Categorical(states) if name == STATE else self._observations(states, steps.values[0, :, 0])
 
     def most_probable(self, name: str) -> Counts:
-        """For `observations`, each gap has the likeliest symbol of the state on the likeliest path."""
+        """Returns the Viterbi path. For `observations`, a gap gets the likeliest symbol of its state."""
         values = self._log.whole().values[0, :, 0]
         path = self._hmm.posterior_mode(values)
         if name == STATE:
@@ -91,7 +86,7 @@ class HmmBelief(TemporalBelief[Filtered, Array]):
         return self._by_length(lambda length, cases: [self._joint(wanted, length, cases)])[0]
 
     def _states(self, step: int, length: int, cases: Cases) -> Array:
-        """`[case, state]`."""
+        """Returns `[case, state]` at a step: smoothed in the past, filtered now, predicted ahead."""
         if step < length:
             return self._smooth_all()[1][cases, step - 1]
         return self._hmm.predict(np.maximum(self._filtered().weights[cases], 0), step - max(length, 1))
@@ -115,12 +110,12 @@ class HmmBelief(TemporalBelief[Filtered, Array]):
         )
 
     def _joint(self, wanted: Sequence[Key], length: int, cases: Cases) -> Array:
-        """In hindsight the states are still a Markov chain, so this walks along the steps that are wanted."""
+        """Multiplies along the wanted steps, since the states are a Markov chain in the posterior too."""
         steps = [step_number(at, length) for _, at in wanted]
         order = sorted(range(len(wanted)), key=steps.__getitem__)
         here = steps[order[0]]
-        partial = self._states(here, length, cases)[:, None]  # [case, the values so far, the state here]
-        count, size = len(partial), partial.shape[2]
+        joint = self._states(here, length, cases)[:, None]  # [case, the values so far, the state here]
+        count, size = len(joint), joint.shape[2]
         shape: list[int] = []
         axes: dict[tuple[str, int], int] = {}
         for place in order:
@@ -131,25 +126,16 @@ class HmmBelief(TemporalBelief[Filtered, Array]):
                 later = (
                     self._smooth_all()[0].values[cases, here:length] if here < length else np.empty((0, 0, 1))
                 )
-                partial, here = partial @ self._hmm.conditional_transition(later, step - here), step
-            emitted = (
-                np.eye(size)[None]
-                if name == STATE
-                else self._emission_at(self._observed_at(step, length, cases))
-            )
+                joint, here = joint @ self._hmm.conditional_transition(later, step - here), step
+            emitted = np.eye(size)[None] if name == STATE else self._emission_at(step, length, cases)
             axes[name, step] = len(shape)
             shape.append(emitted.shape[1])
-            partial = (partial[:, :, None] * emitted[:, None]).reshape(
-                count, partial.shape[1] * shape[-1], size
-            )
-        # A variable that is wanted twice, as the last step may be, fills a diagonal.
+            joint = (joint[:, :, None] * emitted[:, None]).reshape(count, joint.shape[1] * shape[-1], size)
+        # A variable may be wanted twice, as the last step can be by its number and by default.
         places = [axes[name, step] for (name, _), step in zip(wanted, steps, strict=True)]
-        joint = np.zeros([*(shape[place] for place in places), count])
-        grid = np.indices(shape, sparse=True)
-        joint[tuple(grid[place] for place in places)] = partial.sum(2).T.reshape(*shape, count)
-        return joint
+        return with_repeats(joint.sum(2).T.reshape(*shape, count), places)
 
-    def _emission_at(self, seen: Array) -> Array:
-        """`[case, symbol, state]`: the chance of each symbol at a step, given the state and what was seen."""
-        emission = self._symbols().T
+    def _emission_at(self, step: int, length: int, cases: Cases) -> Array:
+        """Returns `[case, symbol, state]`: P(symbol | state) at a step, given what was observed there."""
+        seen, emission = self._observed_at(step, length, cases), self._symbols().T
         return np.where(np.isnan(seen)[..., None], emission, (np.arange(len(emission)) == seen)[..., None])

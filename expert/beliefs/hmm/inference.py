@@ -1,4 +1,4 @@
-"""The numbers of a hidden Markov model, and the passes over a series that use them."""
+"""Filtering, smoothing, decoding and sampling in a hidden Markov model (Rabiner, 1989)."""
 
 from bisect import bisect
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from expert.beliefs.distributions import Array, rowwise_matmul
+from expert.beliefs.distributions import Array, normalised, rowwise_matmul
 from expert.beliefs.hmm import kernels
 from expert.beliefs.specification import ModelError
 from expert.beliefs.temporal import Counts, Steps
@@ -20,11 +20,11 @@ _NO_RECORD = np.empty((0, 0, 0))
 
 class Filtered(NamedTuple):
     weights: Array
-    """`[case, state]` at the last step, or else at the first: wide numbers that sum to 1."""
+    """`[case, state]` at the last step, or else at the first: hybrid numbers (see `kernels`)."""
     log_evidence: Array
     lengths: Counts
     carried: Array
-    """What `kernels.sweep` goes on from."""
+    """The unnormalised weights and their log scale, from which `hmm_filter` goes on."""
 
 
 def _unobserved(weights: Array, cases: int, length: int = 0) -> Filtered:
@@ -34,7 +34,7 @@ def _unobserved(weights: Array, cases: int, length: int = 0) -> Filtered:
 
 
 class ExpectedCounts(NamedTuple):
-    """Expected counts, given some series."""
+    """The sufficient statistics of some series: the E step of Baum-Welch."""
 
     log_evidence: float
     starts: Array
@@ -44,6 +44,8 @@ class ExpectedCounts(NamedTuple):
 
 
 class Hmm:
+    """The parameters: `start[state]`, `transition[state, next state]` and the emission."""
+
     def __init__(self, start: Array, transition: Array, emission: Emission, mode: str) -> None:
         self.start, self.transition, self.emission, self._mode = start, transition, emission, mode
         self._forward, self._backward = _kernel_transition(transition), _kernel_transition(transition.T)
@@ -65,19 +67,17 @@ class Hmm:
         return _unobserved(self.start, cases)
 
     def always_allows(self, values: Array) -> bool:
-        """Whether every state gives each value some chance, with a logarithm that a float can hold."""
+        """Whether every state gives each value some probability, with a log that a float can hold."""
         if not self._is_normal:
             return self._safe_magnitude > 0
-        return (
-            not ((values > self._safe_magnitude).any() or (values < -self._safe_magnitude).any())
-            and self._safe_magnitude > 0
-        )
+        limit = self._safe_magnitude
+        return limit > 0 and not ((values > limit).any() or (values < -limit).any())
 
     def filter(self, before: Filtered, steps: Steps) -> Filtered:
         return self._run_pass(self._forward, before, steps)
 
     def smooth(self, steps: Steps) -> tuple[Filtered, Array]:
-        """Also gives `[case, step, state]`."""
+        """Runs forward-backward. Returns the filter's result, and the posteriors `[case, step, state]`."""
         cases, count, _ = steps.values.shape
         record = np.empty((cases, count, len(self.start)))
         filtered = self._run_pass(self._forward, self.prior(cases), steps, record)
@@ -85,26 +85,26 @@ class Hmm:
         return filtered, record
 
     def expected_counts(self, blocks: Sequence[Steps]) -> ExpectedCounts:
-        """Every move must be possible."""
+        """Returns the expected counts in some series. Every transition must be possible."""
         size, log_evidence = len(self.start), 0.0
         starts, seen = np.zeros(size), np.zeros(self._emissions.shape)
         pairs = np.zeros((size, kernels.padded_width(size)))
-        chain = self._unroll, self._forward[0], self._backward[0], self._emissions, self._is_normal
+        model = self._unroll, self._forward[0], self._backward[0], self._emissions, self._is_normal
         for steps in blocks:
             record = np.empty((*steps.values.shape[:2], size))
             log_evidence += self._run_pass(
                 self._forward, self.prior(len(record)), steps, record
             ).log_evidence.sum()
             arrays = steps.values[..., 0], steps.lengths, record, starts, pairs.reshape(-1), seen
-            run_kernel(self._mode, kernels.hmm_expected_counts, record.size * 3 * size, *chain, *arrays)
-        moves = pairs[:, :size] * self.transition
-        return ExpectedCounts(float(log_evidence), starts, moves, seen if self._is_normal else seen[:-1])
+            run_kernel(self._mode, kernels.hmm_expected_counts, record.size * 3 * size, *model, *arrays)
+        matrix = pairs[:, :size] * self.transition
+        return ExpectedCounts(float(log_evidence), starts, matrix, seen if self._is_normal else seen[:-1])
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[Counts, Array | Counts]:
-        """The states of so many steps, and what each of them shows."""
-        limits, state, walk = _cdfs(np.vstack([self.transition, self.start])).tolist(), -1, []
+        """Draws the states of so many steps, and their emissions."""
+        cdfs, state, walk = _cdfs(np.vstack([self.transition, self.start])).tolist(), -1, []
         for draw in random.random(count).tolist():
-            walk.append(state := bisect(limits[state], draw))
+            walk.append(state := bisect(cdfs[state], draw))
         states = np.array(walk, np.intp)
         if isinstance(self.emission, tuple):
             return states, random.normal(self.emission[0][states], self.emission[1][states])
@@ -116,34 +116,23 @@ class Hmm:
 
     def posterior_mode(self, values: Array) -> Counts:
         path, size = np.empty(len(values), np.intp), len(self.start)
-        arguments = (
-            self._unroll,
-            _logs(self.start),
-            self._log_transition,
-            self._log_emissions,
-            self._is_normal,
-            values,
-        )
-        choices = np.empty(len(values) * size, np.uint16)
-        run_kernel(
-            self._mode, kernels.hmm_posterior_mode, len(values) * size * (size + 8), *arguments, choices, path
-        )
+        model = self._unroll, _logs(self.start), self._log_transition, self._log_emissions, self._is_normal
+        choices, work = np.empty(len(values) * size, np.uint16), len(values) * size * (size + 8)
+        run_kernel(self._mode, kernels.hmm_posterior_mode, work, *model, values, choices, path)
         return path
 
     def predict(self, rows: Array, distance: int) -> Array:
-        """Moves each row of probabilities so many steps on."""
+        """Moves each row of probabilities so many steps on, by repeated squaring."""
         power = self.transition
         while distance:
             if distance & 1:
                 rows = rowwise_matmul(rows, power) if rows.ndim == 2 else rows @ power
             if distance := distance >> 1:
-                power = power @ power
-                power /= power.sum(1, keepdims=True)  # Squaring would double the rounding error each time.
+                power = normalised(power @ power)  # Squaring would double the rounding error each time.
         return rows
 
     def conditional_transition(self, values: Array, distance: int) -> Array:
-        """`[case, state, state so many steps later]`: the chance of the second, given the first and the
-        values `[case, step, 1]` that follow the first."""
+        """Returns P(state `distance` steps on | state, the next values), as `[case, state, later state]`."""
         (cases, count, _), size = values.shape, len(self.start)
         if count == 0:
             return self.predict(np.eye(size), distance)[None]
@@ -156,9 +145,7 @@ class Hmm:
         known = (_unobserved(row, cases, 1) for row in np.eye(size))
         logs = np.stack([_logs(self.filter(each, between).weights) + later for each in known], 1)
         logs[logs.max(-1) == -np.inf] = 0  # The first state is impossible, so any row will do.
-        weights = np.exp(logs - logs.max(-1, keepdims=True))
-        bridge: Array = weights / weights.sum(-1, keepdims=True)
-        return bridge
+        return normalised(np.exp(logs - logs.max(-1, keepdims=True)))
 
     def _end(self, cases: int) -> Filtered:
         return _unobserved(np.ones(len(self.start)), cases)
@@ -168,40 +155,27 @@ class Hmm:
     ) -> Filtered:
         weights, log_evidence, size = before.weights.copy(), before.log_evidence.copy(), len(self.start)
         carried = before.carried.copy()
-        run_kernel(
-            self._mode,
-            kernels.hmm_filter,
-            steps.values.size * size * (size + 16),
-            self._unroll,
-            *transition,
-            transition is self._backward,
-            self._emissions,
-            self._is_normal,
-            steps.values[..., 0],
-            steps.lengths,
-            before.lengths,
-            carried,
-            weights,
-            log_evidence,
-            record,
-        )
+        model = self._unroll, *transition, transition is self._backward, self._emissions, self._is_normal
+        inputs = steps.values[..., 0], steps.lengths, before.lengths
+        outputs, work = (carried, weights, log_evidence, record), steps.values.size * size * (size + 16)
+        run_kernel(self._mode, kernels.hmm_filter, work, *model, *inputs, *outputs)
         return Filtered(weights, log_evidence, before.lengths + steps.lengths, carried)
 
 
-def _kernel_transition(moves: Array) -> tuple[Array, Counts]:
-    """The moves as the kernels take them, and for each state the count of its sources, followed by those."""
-    size = len(moves)
+def _kernel_transition(matrix: Array) -> tuple[Array, Counts]:
+    """Returns the padded matrix, and for each state the number of its predecessors followed by those."""
+    size = len(matrix)
     padded = np.zeros((size + -size % kernels.BAND, kernels.padded_width(size)))
-    padded[:size, :size] = moves
-    sources = np.column_stack([(moves.T > 0).sum(1), np.argsort(moves.T == 0, 1, kind="stable")])
+    padded[:size, :size] = matrix
+    sources = np.column_stack([(matrix.T > 0).sum(1), np.argsort(matrix.T == 0, 1, kind="stable")])
     return padded.flatten(), np.ascontiguousarray(sources, np.intp)
 
 
 def _cdfs(rows: Array) -> Array:
-    """Running totals that end at exactly 1, so that no draw falls past them."""
+    """Returns running totals that end at exactly 1, so that no draw falls past them."""
     totals = rows.cumsum(1)
-    limits: Array = totals / totals[:, -1:]
-    return limits
+    cdfs: Array = totals / totals[:, -1:]
+    return cdfs
 
 
 @np.errstate(divide="ignore")
@@ -210,27 +184,28 @@ def _logs(hybrid: Array) -> Array:
 
 
 def stationary(transition: Array, option: str) -> Array:
+    """Returns the stationary distribution, by the elimination of Grassmann, Taksar and Heyman (1985)."""
     reaches = (transition > 0) | np.eye(len(transition), dtype=bool)
     for _ in range(len(transition).bit_length()):
         reaches = reaches.astype(np.float32) @ reaches > 0
-    lasting = np.flatnonzero(reaches.all(0))
-    if not len(lasting):
+    recurrent = np.flatnonzero(reaches.all(0))
+    if not len(recurrent):
         raise ModelError(
             "this chain has more than one stationary distribution: no state is reached from all the others",
             "Give start a probability for each state.",
             option,
         )
-    # Grassmann, Taksar and Heyman's elimination never subtracts, so the rarest moves keep their weight.
-    moves = transition[np.ix_(lasting, lasting)]
-    leaving, shares = np.ones(len(lasting)), np.zeros(len(lasting))
-    for last in range(len(lasting) - 1, 0, -1):
-        leaving[last] = max(moves[last, :last].sum(), np.finfo(float).smallest_subnormal)
-        moves[:last, :last] += np.outer(moves[:last, last], moves[last, :last] / leaving[last])
+    # It never subtracts, so the rarest transitions keep their weight.
+    matrix = transition[np.ix_(recurrent, recurrent)]
+    leaving, shares = np.ones(len(recurrent)), np.zeros(len(recurrent))
+    for last in range(len(recurrent) - 1, 0, -1):
+        leaving[last] = max(matrix[last, :last].sum(), np.finfo(float).smallest_subnormal)
+        matrix[:last, :last] += np.outer(matrix[:last, last], matrix[last, :last] / leaving[last])
     shares[0] = 1
-    for last in range(1, len(lasting)):
-        arriving = shares[:last] @ moves[:last, last]
+    for last in range(1, len(recurrent)):
+        arriving = shares[:last] @ matrix[:last, last]
         shares *= leaving[last] / (leaving[last] + arriving)
         shares[last] = arriving / (leaving[last] + arriving)
     found = np.zeros(len(transition))
-    found[lasting] = shares
+    found[recurrent] = shares
     return found

@@ -1,14 +1,14 @@
-"""The forward, backward and Viterbi passes, and the expected counts that learning needs.
+"""The forward, backward and Viterbi recursions, and the expected counts of Baum-Welch (Rabiner, 1989).
 
-A *wide* number is a probability, or its logarithm if it is negative. Nearly all the work is on plain
+A *hybrid* number is a probability, or its logarithm if it is negative. Nearly all the work is on
 probabilities, yet one that is too small for a float lives on, in case it is the only one left later.
 
-An emission table has a row of chances for each symbol and one for a gap, or for normal emissions three rows:
-the mean, 1 / sd, and the logarithm of the density at the mean.
+`emissions` is `[symbol, state]`, with a last row of ones for a gap. For normal emissions it has three rows:
+the mean, 1 / sd, and the log density at the mean.
 
 `unroll` is a tuple as long as there are states, up to `UNROLLED` + 1. Its length is part of its type, so a
-small model gets code for its own size. A larger one takes its states `BAND` at a time. So `moves` is
-`[from * width(size) + to]`, padded with impossible moves to a multiple of `BAND` rows.
+small model gets code for its own size. A larger one takes its states `BAND` at a time. So `transition` is
+`[from * padded_width(size) + to]`, padded with zeros to a multiple of `BAND` rows.
 """
 
 import math
@@ -32,12 +32,12 @@ _POWER_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in 
 
 
 def padded_width(size: int) -> int:
-    """Only a loop of `_LANES` turns or more gets vector instructions, so more than a few are padded."""
+    """Returns the length of a padded row. Only a loop of `_LANES` turns gets vector instructions."""
     return size if size <= _FEW else (size + _LANES - 1) // _LANES * _LANES
 
 
 def _first_four(rows: Array, row: int) -> tuple[float, float, float, float]:
-    """A tuple stays in registers, so that the next step need not wait for a trip through memory."""
+    """Returns four items as a tuple, which stays in registers, so the next step need not wait for memory."""
     return rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
 
 
@@ -50,7 +50,7 @@ def _from_log(log: float) -> float:
 
 
 def _log_ratio(emissions: Array, value: float, state: int, other: int) -> float:
-    """Of two normal densities, without the rounding of the huge part that they share."""
+    """Returns the log ratio of two states' normal densities, without the huge part that they share."""
     total = (value - emissions[0, state]) * emissions[1, state] + (value - emissions[0, other]) * emissions[
         1, other
     ]
@@ -67,7 +67,7 @@ def _log_ratio(emissions: Array, value: float, state: int, other: int) -> float:
 def _normal_log_likelihoods(
     emissions: Array, values: Array, count: int, logs: Array, log_maxima: Array, size: int
 ) -> None:
-    """Sets the log densities of each value in turn, less their greatest, which goes in `tops`."""
+    """Fills `logs[step * size + state]`, less each step's greatest, which goes in `log_maxima`."""
     far = 0
     for step in range(count):
         top, value = -np.inf, values[step]
@@ -97,7 +97,7 @@ def _normal_log_likelihoods(
 
 
 def _from_logs(logs: Array, count: int) -> None:
-    """`_wide` for many. Unlike a call of exp, the series for a power of 2 can use vector instructions."""
+    """Applies `_from_log` in place. Unlike a call of exp, the series for 2 ** x can be vectorised."""
     for place in range(count):
         log = logs[place]
         exponent = (log if log > _LOG_FLOOR else 0.0) * (1 / math.log(2))
@@ -118,7 +118,7 @@ def _categorical_likelihoods(
 
 
 def _predict_in_logs(transition: Array, sources: Counts, weights: Array, state: int) -> float:
-    """What flows into a state, added up in logarithms."""
+    """Returns the sum of weights[i] * transition[i, state], added up in logarithms, as a hybrid number."""
     top, total = -np.inf, 1.0
     for place in range(sources[state, 0]):
         source = sources[state, place + 1]
@@ -135,8 +135,10 @@ def _predict_in_logs(transition: Array, sources: Counts, weights: Array, state: 
 def _condition_on(
     left: Array, left_row: int, right: Array, right_row: int, product: Array, size: int
 ) -> float:
-    """Multiplies two rows of wide numbers, and scales the product up if it is small. Returns the log of the
-    divisor. If nothing is left, that is -inf, and the left row takes the product's place."""
+    """Multiplies two rows of hybrid numbers, rescales a small product, and returns the log of the divisor.
+
+    If nothing is left, that is -inf, and the left row takes the product's place.
+    """
     total = shift = 0.0
     for state in range(size):
         product[state] = max(left[left_row + state], 0.0) * max(right[right_row + state], 0.0)
@@ -174,21 +176,21 @@ def hmm_filter(
     log_evidence: Array,
     record: Array,
 ) -> None:
-    """Takes cases that have had `earlier` steps through `values[case, step]`.
+    """Runs the forward recursion, or the backward one, on `values[case, step]`, after `earlier` steps.
 
-    A row of `carried` has a case's weights and the log of their scale. They are not normalised between
-    calls, so a series gives the same bits whole or in parts. `ends` and `log_evidence` are set from them.
+    Each step predicts and then conditions: w'[j] = sum(w[i] * transition[i, j]) * P(value | j). The backward
+    recursion is the same, on the transposed matrix and the reversed values.
 
-    If there is a record, going forward fills it with weights, and going backward turns those into posteriors.
+    `carried[case]` has the weights and the log of their scale. They are not normalised between calls, so a
+    series gives the same bits whole or in parts. `ends[case, state]` and `log_evidence[case]` are set from
+    them. Going forward fills any `record[case, step, state]` with weights, and going backward turns those
+    into posteriors.
     """
     size = len(unroll) if len(unroll) <= UNROLLED else len(sources)
     band, lanes = size if len(unroll) <= UNROLLED else BAND, padded_width(size)
-    # Each row of `plain` leads to the same row of `moved`, which with that of `chances` gives its next row.
-    filtered, predicted, likelihoods = (
-        np.zeros((_BLOCK + 1) * size + BAND),
-        np.empty(_BLOCK * size + lanes),
-        np.empty(_BLOCK * size),
-    )
+    # A row of `filtered` gives that of `predicted`, which times that of `likelihoods` is its next row.
+    filtered = np.zeros((_BLOCK + 1) * size + BAND)
+    predicted, likelihoods = np.empty(_BLOCK * size + lanes), np.empty(_BLOCK * size)
     weights, block, log_maxima, posteriors = (
         np.empty(size),
         np.empty(_BLOCK),
@@ -293,14 +295,14 @@ def hmm_expected_counts(
     pairs: Array,
     emission_counts: Array,
 ) -> None:
-    """Adds up expected counts from the record of a forward sweep, in a chain with no impossible move.
+    """Adds up expected counts from the `record` of `hmm_filter`. Every transition must be possible.
 
-    `pairs` is laid out as the moves are, and has yet to be multiplied by them. `seen` is laid out as the
-    table, and for normal emissions has the sums of the powers 0, 1 and 2 of the distance from the mean.
+    `pairs` is laid out as `transition`, and has yet to be multiplied by it. `emission_counts` is laid out as
+    `emissions`. For normal emissions it sums the powers 0, 1 and 2 of the distance from the mean.
     """
     size = len(unroll) if len(unroll) <= UNROLLED else len(starts)
     lanes, weights = padded_width(size), record.reshape(-1)
-    # Going back, each posterior follows from the next one's ratio to its forecast, with no emissions.
+    # Going back, each posterior follows from the next one's ratio to its prediction, with no emissions.
     here, posterior, ratio, flows = np.zeros(lanes), np.zeros(lanes), np.zeros(lanes), np.zeros(lanes)
     for case in range(len(lengths)):
         for turn in range(lengths[case]):
@@ -356,7 +358,10 @@ def hmm_posterior_mode(
     choices: NDArray[np.uint16],
     path: Counts,
 ) -> None:
-    """All in logarithms. With few states a step's choices share a word, which is quicker to trace back."""
+    """Fills `path[step]` with the likeliest states (Viterbi, 1967). The parameters are logarithms.
+
+    With few states a step's back pointers share one word of `choices`, which is quicker to trace back.
+    """
     size = len(unroll) if len(unroll) <= UNROLLED else len(start)
     band, lanes = size if len(unroll) <= UNROLLED else BAND, padded_width(size)
     scores, logs, log_maxima = np.zeros((_BLOCK + 1) * size + BAND), np.empty(_BLOCK * size), np.empty(_BLOCK)

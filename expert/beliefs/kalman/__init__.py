@@ -1,4 +1,4 @@
-"""Linear Gaussian state-space models."""
+"""Linear Gaussian state-space models. Read `building`, `belief`, `state_space`, then `kernels`."""
 
 from expert.beliefs.kalman.building import build
 

@@ -18,6 +18,8 @@ from expert.errors import RuleError
 
 
 class Kalman:
+    """A state-space model as a `Model`, with a variable for each state, sensor and control."""
+
     def __init__(
         self,
         states: Sequence[str],
@@ -32,7 +34,7 @@ class Kalman:
             *(Variable(name, over_time=True, is_readable=False) for name in controls),
         ]
         self.variables = {variable.name: variable for variable in variables}
-        self.system, self.columns = system, SeriesInputs((*sensors, *controls))
+        self.system, self.inputs = system, SeriesInputs((*sensors, *controls))
         self.places = {name: place for place, name in enumerate((*states, *sensors))}
         self.required_controls = () if are_gaps_zero else controls
         """The controls without which no step can follow another."""
@@ -43,18 +45,14 @@ class Kalman:
 
 class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
     def __init__(self, model: Kalman, cases: int) -> None:
-        super().__init__(model.columns, model.columns.empty(cases), model.system.prior(cases))
-        self._system, self._places, self._required_controls = (
-            model.system,
-            model.places,
-            model.required_controls,
-        )
+        super().__init__(model.system, model.inputs, cases)
+        self._system, self._places, self._required = model.system, model.places, model.required_controls
         self._first_gaps = np.full((cases, len(model.required_controls)), np.inf)
         """`[case, control]`: the first step at which it has no value."""
 
     def _after(self, steps: Steps) -> Self:
         later = super()._after(steps)
-        if self._required_controls:
+        if self._required:
             is_gap = np.isnan(steps.values[..., self._system.sensors :])
             first = is_gap.argmax(1) + 1
             has_gap = is_gap.any(1) & (first <= steps.lengths[:, None])
@@ -69,34 +67,24 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
 
     @property
     def lacking(self) -> list[str]:
-        return list(compress(self._required_controls, self._is_lacking[0]))
+        return list(compress(self._required, self._is_lacking[0]))
 
     @property
     def objection(self) -> str:
         if not self.lacking:
             return ""
-        name, step = self._required_controls[self._first_gaps[0].argmin()], self._first_gaps[0].min()
+        name, step = self._required[self._first_gaps[0].argmin()], self._first_gaps[0].min()
         return (
             f"the control {name} has no value at step {step:.0f}. "
             "Give it one or, if a gap means 0, add to the model: control_gaps = zero"
         )
-
-    def _filter(self, before: Filtered, steps: Steps) -> Filtered:
-        return self._system.filter(before, steps)
-
-    def _smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]:
-        return self._system.smooth(steps)
 
     @property
     def log_evidence(self) -> Array:
         log_evidence = self._filtered().log_evidence
         if np.count_nonzero(np.isnan(log_evidence)):
             raise _overflow("the state")
-        return (
-            np.where(self._is_lacking.any(1), -np.inf, log_evidence)
-            if self._required_controls
-            else log_evidence
-        )
+        return np.where(self._is_lacking.any(1), -np.inf, log_evidence) if self._required else log_evidence
 
     @np.errstate(all="ignore")
     def marginal(self, name: str, at: At | None = None) -> Normal:
@@ -128,7 +116,7 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
         return means, covariances
 
     def _state(self, step: int, length: int, cases: Cases) -> tuple[Array, Array]:
-        """The mean and the root, for each case."""
+        """Returns each case's mean and root at a step: smoothed, filtered or predicted."""
         if step < length:
             smoothed = self._smooth_all()[1]
             return smoothed.means[cases, step - 1], smoothed.roots(cases, step - 1)
@@ -148,7 +136,7 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
         return constant + np.vecdot(row, means), sd
 
     def _covariance(self, early: int, late: int, length: int, cases: Cases) -> Array:
-        """`[case, state, later state]`."""
+        """Returns the cross-covariance of two steps, as `[case, state, later state]`."""
         if early == late:
             roots = self._state(early, length, cases)[1]
             return roots @ roots.mT

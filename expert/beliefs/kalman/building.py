@@ -81,7 +81,7 @@ def _variables(options: Mapping[str, Literal]) -> list[tuple[str, ...]]:
 
 
 def _root(options: Mapping[str, Literal], option: str, size: int, what: str) -> Array:
-    """A square matrix that gives the covariance when it is multiplied by its transpose."""
+    """Reads a covariance, and returns a square root S of it: covariance = S @ S.T."""
     covariance = numbers(options, option, (size, size), f"a row and a column for each {what}")
     for row in np.flatnonzero(covariance.diagonal() < 0):
         raise ModelError(f"{option} has a negative variance", "Its diagonal is 0 or more.", option, int(row))

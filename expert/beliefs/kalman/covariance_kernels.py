@@ -1,12 +1,7 @@
-"""A quicker step and smoother, for series whose gaps keep the covariances from settling.
+"""A quicker step and smoother in covariance form, for series whose gaps keep the filter from settling.
 
-`next_triangle` finds the triangle of `kernels` by Cholesky's method, from the plain covariance of the sensors
-and the new state. `backward` is the modified Bryson-Frazier smoother. Both subtract variances, so both give
-up as soon as a difference is a small share of its terms.
-
-Roots are held transposed, and rows are padded with zeros, so that the loops along them become vector
-instructions. For that the matrices also share one array, which shows the compiler that they do not overlap.
-As in `kernels`, it knows the lengths of `states` and `gauges`.
+Both subtract variances, so both give up as soon as a difference is a small share of its terms. Roots are held
+transposed, with padded rows. The matrices share one array, which shows the compiler that they do not overlap.
 """
 
 from typing import Any
@@ -14,41 +9,13 @@ from typing import Any
 import numpy as np
 
 from expert.beliefs.distributions import Array
+from expert.beliefs.kalman.matrices import copy, dot, multiply, pack, padded, unpack
 from expert.beliefs.temporal import Counts
 
 # A variance that cancels to this share of its terms has lost four digits.
 LEAST_SHARE = 1e-4
 _UNDERFLOW = 1e-280
-OLD_ROOT, MOVE, UPPER, _MOVED, _SQUARE, MATRICES = range(6)
-
-
-def padded(count: int) -> int:
-    return count if count <= 4 else (count + 3) // 4 * 4
-
-
-def _multiply(product: Array, left: Array, right: Array, rows: int, inner: int, columns: int) -> None:
-    for i in range(rows):
-        for k in range(padded(columns)):
-            product[i, k] = 0.0
-        for j in range(inner):
-            factor = left[i, j]
-            for k in range(padded(columns)):
-                product[i, k] += factor * right[j, k]
-
-
-def pack(packed: Array, upper: Array, size: int) -> None:
-    """Keeps only the triangle, since fresh memory is much of a smoother's cost."""
-    for k in range(size):
-        for i in range(size):
-            if i <= k:
-                packed[k * (k + 1) // 2 + i] = upper[i, k]
-
-
-def _unpack(upper: Array, packed: Array, size: int) -> None:
-    for k in range(size):
-        for i in range(size):
-            if i <= k:
-                upper[i, k] = packed[k * (k + 1) // 2 + i]
+OLD_ROOT, MOVE, NOISE, UPPER, _MOVED, _SQUARE, MATRICES = range(7)
 
 
 def is_accurate(variance: float, terms: float) -> bool:
@@ -56,9 +23,9 @@ def is_accurate(variance: float, terms: float) -> bool:
 
 
 def _cholesky(upper: Array, square: Array, terms: Array, inverse_sds: Array, size: int) -> bool:
-    """Cholesky's method, which tells whether it was accurate. It spoils `square`.
+    """Sets `upper` to the Cholesky factor of `square`, which it spoils. Returns whether that was accurate.
 
-    Rows whose `terms` are negative are left out. `weights` gets the inverses of the diagonal.
+    Rows whose `terms` are negative are left out. `inverse_sds` gets the inverses of the diagonal.
     """
     for i in range(size):
         variance, weight = square[i, i], 0.0
@@ -77,23 +44,13 @@ def _cholesky(upper: Array, square: Array, terms: Array, inverse_sds: Array, siz
     return True
 
 
-def add_up_terms(
-    terms: Array,
-    root: Array,
-    move: Array,
-    output_noises: Array,
-    moving: int,
-    is_read: Any,
-    size: int,
-    sensors: int,
-) -> None:
-    """The size of what goes into the variance of each sensor and new state, or -1 if it is not read."""
+def add_up_terms(terms: Array, matrices: Array, is_read: Any, size: int, sensors: int) -> None:
+    """Sets `terms` to the size of what goes into each output's variance, or -1 for an unread sensor."""
+    root, move = matrices[OLD_ROOT], matrices[MOVE]
     for k in range(size + sensors):
-        terms[k] = output_noises[moving, k, k]
+        terms[k] = matrices[NOISE, k, k]
     for i in range(size):
-        variance = 0.0
-        for j in range(size):
-            variance += root[j, i] * root[j, i]
+        variance = dot(root[:, i], root[:, i], size)
         for k in range(size + sensors):
             terms[k] += variance * move[i, k] * move[i, k]
     for sensor in range(sensors):
@@ -101,32 +58,21 @@ def add_up_terms(
             terms[sensor] = -1.0
 
 
-def next_triangle(
-    matrices: Array,
-    output_noises: Array,
-    moving: int,
-    terms: Array,
-    inverse_sds: Array,
-    size: int,
-    sensors: int,
-) -> bool:
-    """Finds the next triangle and root, if it can do so accurately, and tells whether it has.
+def next_triangle(matrices: Array, terms: Array, inverse_sds: Array, size: int, sensors: int) -> bool:
+    """Finds the triangle of `kernels` by Cholesky's method, and the next root, if that is accurate.
 
-    The move takes the old state to the sensors and the new state, and `added` is the covariance that is
-    added to those.
+    It factors the covariance of the outputs: move @ covariance @ move.T + noise.
     """
     both, root, upper = size + sensors, matrices[OLD_ROOT], matrices[UPPER]
     moved, square = matrices[_MOVED], matrices[_SQUARE]
-    _multiply(moved, root, matrices[MOVE], size, size, both)
-    _multiply(square, moved.T, moved, both, size, both)
+    multiply(moved, root, matrices[MOVE], size, size, both)
+    multiply(square, moved.T, moved, both, size, both)
     for i in range(both):
         for k in range(both):
-            square[i, k] += output_noises[moving, i, k]
+            square[i, k] += matrices[NOISE, i, k]
     if not _cholesky(upper, square, terms, inverse_sds, both):
         return False
-    for i in range(size):
-        for k in range(size):
-            root[i, k] = upper[sensors + i, sensors + k]
+    copy(root, upper, size, size, sensors, sensors)
     return True
 
 
@@ -144,59 +90,49 @@ def bryson_frazier_smoother(
     gradients: Array,
     information_matrices: Array,
 ) -> None:
-    """Turns what `kernels.forward` kept into the means and roots of hindsight, after each case's head.
+    """Smooths the `means` and `roots` that `kalman_filter` kept, in place, after each case's first `heads`.
 
-    It takes the cases for which `has_held` is set, and clears that where it would be inaccurate.
+    This is the modified Bryson-Frazier smoother (Bierman, 1977). It carries the gradient g and the
+    information matrix J of the later readings' log likelihood: mean += P @ g, and P -= P @ J @ P.
 
-    It carries the slope and the curvature of the later readings' log likelihood, as a function of the
-    filtered mean. `slopes` and `curvatures` get those for the last step of the head, and `variances` is
-    `[state, step]` for the first case.
+    It takes the cases with `is_accurate_case` set, and clears that where it would be inaccurate.
+    `gradients[case, state]` and `information_matrices[case, state, state]` get g and J at the head's last
+    step, and `variances[state, step]` is for the first case.
     """
     size, sensors = len(state_shape), len(sensor_shape)
     both, width = size + sensors, padded(size)
     work = np.zeros((6, both, width))
     information, half, square, root, white, carry = work[0], work[1], work[2], work[3], work[4], work[5]
-    gradient, pulled, ones, inverse_sds = np.empty(size), np.empty(both), np.ones(size), np.empty(size)
+    gradient, column, ones, inverse_sds = np.empty(size), np.empty(both), np.ones(size), np.empty(size)
     for case in range(len(lengths)):
         for i in range(size):
             gradient[i] = 0.0
             for k in range(size):
                 information[i, k] = 0.0
         for step in range(lengths[case] - 1 if is_accurate_case[case] else -1, max(heads[case], 0) - 1, -1):
-            _unpack(root, roots[case, step], size)
+            unpack(root, roots[case, step], size)
             for i in range(size):
-                total = 0.0
-                for k in range(size):
-                    total += root[i, k] * gradient[k]
-                pulled[i] = total
+                column[i] = dot(root[i], gradient, size)
             for k in range(size):
-                total = 0.0
-                for i in range(size):
-                    total += root[i, k] * pulled[i]
-                means[case, step, k] += total
-            _multiply(half, root, information, size, size, size)
+                means[case, step, k] += dot(root[:, k], column, size)
+            multiply(half, root, information, size, size, size)
             for i in range(size):
                 for k in range(size):
                     white[i, k] = -root[k, i]
-            _multiply(square, half, white, size, size, size)
+            multiply(square, half, white, size, size, size)
             for i in range(size):
                 square[i, i] += 1.0
             if not _cholesky(white, square, ones, inverse_sds, size):
                 is_accurate_case[case] = False
                 break
-            _multiply(square, white, root, size, size, size)
+            multiply(square, white, root, size, size, size)
             pack(roots[case, step], square, size)
             if case == 0:
                 for k in range(size):
-                    total = 0.0
-                    for i in range(size):
-                        total += square[i, k] * square[i, k]
-                    variances[k, step] = total
+                    variances[k, step] = dot(square[:, k], square[:, k], size)
 
-            # How the surprises and the new mean depend on the old mean.
-            for i in range(sensors):
-                for k in range(size):
-                    carry[i, k] = output_maps[1, i, k]
+            # How the innovations and the new mean depend on the old mean.
+            copy(carry, output_maps[1], sensors, size)
             for sensor in range(sensors):
                 weight = gains[case, step, sensor, sensor]
                 for k in range(width):
@@ -205,23 +141,17 @@ def bryson_frazier_smoother(
                     gain = gains[case, step, sensor, i]
                     for k in range(width):
                         carry[i, k] -= gain * carry[sensor, k]
-                pulled[sensor] = gains[case, step, sensor, both]
-            _multiply(half, gains[case, step].T[sensors:], carry, size, sensors, size)
+                column[sensor] = gains[case, step, sensor, both]
+            multiply(half, gains[case, step].T[sensors:], carry, size, sensors, size)
             for i in range(size):
-                pulled[sensors + i] = gradient[i]
+                column[sensors + i] = gradient[i]
                 for k in range(size):
                     carry[sensors + i, k] = output_maps[1, sensors + i, k] - half[i, k]
             for k in range(size):
-                total = 0.0
-                for i in range(both):
-                    total += carry[i, k] * pulled[i]
-                gradient[k] = total
-            _multiply(half[sensors:], information, carry[sensors:], size, size, size)
-            for i in range(sensors):
-                for k in range(size):
-                    half[i, k] = carry[i, k]
-            _multiply(information, carry.T, half, size, both, size)
+                gradient[k] = dot(carry[:, k], column, both)
+            multiply(half[sensors:], information, carry[sensors:], size, size, size)
+            copy(half, carry, sensors, size)
+            multiply(information, carry.T, half, size, both, size)
         for i in range(size):
             gradients[case, i] = gradient[i]
-            for k in range(size):
-                information_matrices[case, i, k] = information[i, k]
+        copy(information_matrices[case], information, size, size)

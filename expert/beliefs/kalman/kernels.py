@@ -1,23 +1,25 @@
-"""A square-root Kalman filter and smoother that inverts nothing, so any covariance may be singular.
+"""A square-root Kalman filter and smoother, in array form (Morf and Kailath, 1975).
 
-The state is `mean + root @ u`, where u is standard normal given the readings so far. A step writes the
-sensors, the new state and the old u as rows over independent noises, and reflects the columns to a triangle:
+It inverts nothing, so any covariance may be singular. The state is `mean + root @ u`, where u is standard
+normal given the readings so far. A step writes the sensors, the new state and the old u as rows over
+independent noises (the pre-array), and Householder reflections of the columns make that a triangle:
 
-    sensors     | spread
-    new state   | gain     root
-    old u       | pull     carry    rest
+                  innovations   new u   unused
+    sensors     | sd
+    new state   | gain          root
+    old u       | back gain     carry   rest
 
-The first columns are the surprises in the readings and the next are the new u. Nothing later tells of the
-last. So the smoother goes back by `old u = pull @ surprises + carry @ new u + rest @ noise`.
+No later reading tells of the last columns. So the smoother goes back by
+`old u = back gain @ innovations + carry @ new u + rest @ noise`. Innovations are scaled to a variance of 1.
 
-The triangle does not depend on the values. Neighbouring cases with the same gaps share it, and so do
-steps once it has settled. For some steps after a change in the gaps, it comes from `plain_kernels`.
+The triangle does not depend on the values. Neighbouring cases with the same gaps share it, and so do steps
+once it has settled to a steady state. For some steps after the gaps change, `covariance_kernels` finds it.
 
 A step depends on nothing but its case's earlier steps. So a case gets the same bits alone or among others,
 and whether its series comes whole or in parts.
 
-`states` and `gauges` are tuples with an item for each state and sensor. Their lengths are part of their
-types, so a model gets code for its own size.
+`state_shape` and `sensor_shape` are tuples with an item for each state and sensor. Their lengths are part of
+their types, so a model gets code for its own size.
 """
 
 from typing import Any
@@ -25,7 +27,8 @@ from typing import Any
 import numpy as np
 
 from expert.beliefs.distributions import Array
-from expert.beliefs.kalman import covariance_kernels as plain
+from expert.beliefs.kalman import covariance_kernels as quick
+from expert.beliefs.kalman.matrices import copy, dot, pack, padded
 from expert.beliefs.temporal import Counts
 from expert.util.intrinsics import log
 
@@ -43,9 +46,9 @@ WHITE, SMOOTHED = 0, 1
 
 
 def _householder(work: Array, row: int, column: int, rows: int, width: int) -> int:
-    """Gathers a row's items from this column on into it, if there are any. Returns the next free column.
+    """Reflects the columns from `column` on, so that a row has only that one. Returns the next free column.
 
-    The largest item leads, which keeps small noises accurate beside vague ones.
+    The largest item leads, which keeps small noises accurate beside diffuse ones.
     """
     column, row = max(column, 0), max(row, 0)  # Lets the compiler drop its checks for negative indices.
     pivot, end, largest, square = column, column, 0.0, 0.0
@@ -65,14 +68,13 @@ def _householder(work: Array, row: int, column: int, rows: int, width: int) -> i
     for other in range(row + 1, rows):
         first = work[other, pivot]
         work[other, pivot] = work[other, column]
-        dot = first * head
+        product = first * head
         for k in range(column + 1, end):
-            dot += work[other, k] * work[row, k]
-        work[other, column] = dot * inverse
-        share = (dot * inverse + first * sign) * scale
+            product += work[other, k] * work[row, k]
+        work[other, column] = product * inverse
+        share = (product * inverse + first * sign) * scale
         for k in range(column + 1, end):
-            left = work[other, k] - share * work[row, k]
-            work[other, k] = 0.0 if abs(left) < _CANCELLED * abs(work[other, k]) else left
+            work[other, k] = _without_rounding(work[other, k] - share * work[row, k], work[other, k])
     work[row, column] = norm
     for k in range(column + 1, end):
         work[row, k] = 0.0
@@ -81,24 +83,23 @@ def _householder(work: Array, row: int, column: int, rows: int, width: int) -> i
 
 def _fill_prearray(
     work: Array,
-    transitions: Array,
-    process_roots: Array,
-    moving: int,
+    transition: Array,
+    process_root: Array,
     observation: Array,
     sensor_root: Array,
     root: Array,
     size: int,
     sensors: int,
 ) -> None:
-    """Writes the rows of a step."""
+    """Writes the pre-array of a step into `work`."""
     for state in range(size):
         for k in range(size):
             total = terms = 0.0
             for other in range(size):
-                term = transitions[moving, state, other] * root[other, k]
+                term = transition[state, other] * root[other, k]
                 total, terms = total + term, terms + abs(term)
-            work[sensors + state, k] = 0.0 if abs(total) < _CANCELLED * terms else total
-            work[sensors + state, size + k] = process_roots[moving, state, k]
+            work[sensors + state, k] = _without_rounding(total, terms)
+            work[sensors + state, size + k] = process_root[state, k]
         for k in range(sensors):
             work[sensors + state, 2 * size + k] = 0.0
     for sensor in range(sensors):
@@ -107,7 +108,7 @@ def _fill_prearray(
             for state in range(size):
                 term = observation[sensor, state] * work[sensors + state, k]
                 total, terms = total + term, terms + abs(term)
-            work[sensor, k] = 0.0 if abs(total) < _CANCELLED * terms else total
+            work[sensor, k] = _without_rounding(total, terms)
         for k in range(sensors):
             work[sensor, 2 * size + k] = sensor_root[sensor, k]
     for state in range(len(work) - sensors - size):
@@ -126,19 +127,18 @@ def _take_root(work: Array, row: int, column: int, root: Array, size: int) -> bo
             item = work[row + i, column + k]
             excess = abs(item - root[i, k]) - _SETTLED * (abs(item) + abs(work[row + i, column + i]))
             is_settled &= excess <= 0  # An overflow makes it NaN.
-    for i in range(0 if is_settled else size):
-        for k in range(size):
-            root[i, k] = work[row + i, column + k]
+    if not is_settled:
+        copy(root, work, size, size, row, column)
     return is_settled
 
 
 def _triangulate(
     work: Array, is_read: Any, upper: Array, back_gains: Array, inverse_sds: Array, size: int, sensors: int
 ) -> int:
-    """Reflects a step's rows, and returns the number of surprises.
+    """Makes the pre-array triangular, and returns the number of innovations.
 
-    `upper` and `pulls` get each sensor's column as a row, and `weights` the inverse of its spread. They are
-    0 for a sensor with no surprise.
+    `upper` and `back_gains` get each sensor's column as a row, and `inverse_sds` the inverse of its diagonal.
+    They are 0 for a sensor with no innovation.
     """
     rows, width, column = len(work), sensors + 2 * size, 0
     for sensor in range(sensors):
@@ -208,22 +208,24 @@ def kalman_filter(
     kept_gains: Array,
     inaccurate_steps: Counts,
 ) -> None:
-    """Carries the arrays `means` to `gaps` through the values, in cases with `earlier` steps.
+    """Filters `values[case, step, sensor or control]`, in cases that have had `earlier[case]` steps.
 
-    `transitions`, `noises`, `moves` and `added` are for the first step and for the others.
+    The arrays from `means[case, state]` to `gaps` are those of `Filtered`, and are updated in place.
+    `transitions`, `process_roots`, `output_maps` and `output_noises` each have a matrix for the first step
+    and one for the others. The outputs are the sensors and then the new state.
 
-    If there is a `record`, for `backward`, every step is in square roots. It gets each step's mean and
-    `pull @ surprises`, and `triangle_of` its place in `triangles`.
+    With a `record[2, case, step, state]`, for `kalman_smoother`, every step is in square roots. It gets the
+    means and `back gain @ innovations`, and `triangle_of[case, step]` gets an index into `triangles`.
 
-    The arrays from `kept_means` on, if any, are for `plain_kernels.backward`. `kept_gains` gets each sensor's
-    column of the triangle, with its diagonal inverted, and then its surprise. `unfit_steps` gets the number
-    of steps up to the last in which plain covariances would be inaccurate.
+    The arrays from `kept_means` on, if any, are for `bryson_frazier_smoother`. `kept_gains` gets each
+    sensor's column of the triangle, with its diagonal inverted, and then its innovation. `inaccurate_steps`
+    gets the number of steps up to the last in which the covariance form would be inaccurate.
     """
     size, sensors = len(state_shape), len(sensor_shape)
     both, is_recorded, is_kept = size + sensors, len(record) > 0, len(kept_means) > 0
     work, back_gains = np.empty((both + size * is_recorded, both + size)), np.empty((sensors, size))
-    matrices = np.zeros((plain.MATRICES, both, plain.padded(both)))
-    root, move, upper = matrices[plain.OLD_ROOT], matrices[plain.MOVE], matrices[plain.UPPER]
+    matrices = np.zeros((quick.MATRICES, both, padded(both)))
+    root, move, upper = matrices[quick.OLD_ROOT], matrices[quick.MOVE], matrices[quick.UPPER]
     mean, innovations, inverse_sds, terms = np.empty(size), np.empty(sensors), np.empty(both), np.empty(both)
     is_read = np.empty(sensors, np.bool_)
     first = recorded = 0
@@ -231,9 +233,7 @@ def kalman_filter(
         end = first + 1
         while end < len(lengths) and _are_alike(values, lengths, earlier, roots, gaps, end):
             end += 1
-        for i in range(size):
-            for k in range(size):
-                root[i, k] = roots[first, k, i]
+        copy(root, roots[first].T, size, size)
         for sensor in range(sensors):
             is_read[sensor] = not gaps[first, sensor]
         is_settled, log_normaliser, covariance_steps, inaccurate = False, 0.0, gaps[first, sensors], 0
@@ -241,54 +241,33 @@ def kalman_filter(
             moving = 1 if step or earlier[first] else 0
             for sensor in range(sensors):
                 if is_read[sensor] == np.isnan(values[first, step, sensor]):
-                    is_read[sensor], is_settled, covariance_steps = (
-                        not is_read[sensor],
-                        False,
-                        _COVARIANCE_STEPS * moving,
-                    )
+                    is_read[sensor], is_settled = not is_read[sensor], False
+                    covariance_steps = _COVARIANCE_STEPS * moving
             if not is_settled:
-                for i in range(size if step < 2 else 0):
-                    for k in range(both):
-                        move[i, k] = output_maps[moving, k, i]
-                is_covariance_step, covariance_steps = (
-                    covariance_steps > 0 and not is_recorded,
-                    max(covariance_steps - 1, 0),
-                )
-                if is_covariance_step or is_kept:
-                    plain.add_up_terms(terms, root, move, output_noises, moving, is_read, size, sensors)
-                if not (
-                    is_covariance_step
-                    and plain.next_triangle(
-                        matrices, output_noises, moving, terms, inverse_sds, size, sensors
-                    )
-                ):
+                if step < 2:
+                    copy(move, output_maps[moving].T, size, both)
+                    copy(matrices[quick.NOISE], output_noises[moving], both, both)
+                is_quick = covariance_steps > 0 and not is_recorded
+                covariance_steps = max(covariance_steps - 1, 0)
+                if is_quick or is_kept:
+                    quick.add_up_terms(terms, matrices, is_read, size, sensors)
+                if not (is_quick and quick.next_triangle(matrices, terms, inverse_sds, size, sensors)):
+                    transition, process_root = transitions[moving], process_roots[moving]
                     _fill_prearray(
-                        work,
-                        transitions,
-                        process_roots,
-                        moving,
-                        observation,
-                        sensor_root,
-                        root.T,
-                        size,
-                        sensors,
+                        work, transition, process_root, observation, sensor_root, root.T, size, sensors
                     )
                     used = _triangulate(work, is_read, upper, back_gains, inverse_sds, size, sensors)
                     is_settled = (
-                        _take_root(work, sensors, used, root.T, size)
-                        and moving == 1
-                        and not is_covariance_step
+                        _take_root(work, sensors, used, root.T, size) and moving == 1 and not is_quick
                     )
                     for k in range(both if is_kept else 0):
                         sd = upper[k, k] if k < sensors else root[k - sensors, k - sensors]
-                        if not (terms[k] < 0 or plain.is_accurate(sd * sd, terms[k])):
+                        if not (terms[k] < 0 or quick.is_accurate(sd * sd, terms[k])):
                             inaccurate = step + 1
                     if is_recorded:
-                        for i in range(size):
-                            for k in range(size):
-                                triangles[recorded, ROOT, i, k] = root[k, i]
-                                triangles[recorded, CARRY, i, k] = work[both + i, used + k]
-                                triangles[recorded, REST, i, k] = work[both + i, used + size + k]
+                        copy(triangles[recorded, ROOT], root.T, size, size)
+                        copy(triangles[recorded, CARRY], work, size, size, both, used)
+                        copy(triangles[recorded, REST], work, size, size, both, used + size)
                         recorded += 1
                 log_normaliser = 0.0
                 for sensor in range(sensors):
@@ -299,10 +278,8 @@ def kalman_filter(
 
             for case in range(first, end):
                 for state in range(size):
-                    total = control_effects[case, state]
-                    for other in range(size):
-                        total += transitions[moving, state, other] * means[case, other]
-                    mean[state] = total
+                    row = transitions[moving, state]
+                    mean[state] = dot(row, means[case], size, control_effects[case, state])
                 log_density = log_normaliser
                 for sensor in range(sensors):
                     innovation = 0.0
@@ -323,16 +300,12 @@ def kalman_filter(
                     innovations[sensor] = innovation
                 log_evidence[case] += log_density
                 for state in range(size):
-                    total, control_effect = mean[state], 0.0
-                    for k in range(sensors):
-                        total += upper[k, sensors + state] * innovations[k]
+                    total, effect = dot(upper[:, sensors + state], innovations, sensors, mean[state]), 0.0
                     for k in range(control.shape[1]):
                         if not np.isnan(values[case, step, sensors + k]):
-                            control_effect += control[state, k] * values[case, step, sensors + k]
-                    means[case, state], control_effects[case, state] = (
-                        _without_rounding(total, mean[state]),
-                        control_effect,
-                    )
+                            effect += control[state, k] * values[case, step, sensors + k]
+                    means[case, state] = _without_rounding(total, mean[state])
+                    control_effects[case, state] = effect
                 if is_recorded:
                     triangle_of[case, step] = recorded - 1
                     for state in range(size):
@@ -343,18 +316,13 @@ def kalman_filter(
                 if is_kept:
                     for i in range(size):
                         kept_means[case, step, i] = means[case, i]
-                    plain.pack(kept_roots[case, step], root, size)
+                    pack(kept_roots[case, step], root, size)
+                    copy(kept_gains[case, step], upper, sensors, both)
                     for i in range(sensors):
-                        for k in range(both):
-                            kept_gains[case, step, i, k] = upper[i, k]
-                        kept_gains[case, step, i, i], kept_gains[case, step, i, both] = (
-                            inverse_sds[i],
-                            innovations[i],
-                        )
+                        kept_gains[case, step, i, i] = inverse_sds[i]
+                        kept_gains[case, step, i, both] = innovations[i]
         for case in range(first, end):
-            for i in range(size):
-                for k in range(size):
-                    roots[case, k, i] = root[i, k]
+            copy(roots[case].T, root, size, size)
             for sensor in range(sensors):
                 gaps[case, sensor] = not is_read[sensor]
             gaps[case, sensors] = covariance_steps
@@ -374,10 +342,10 @@ def kalman_smoother(
     last_means: Array,
     last_roots: Array,
 ) -> int:
-    """Turns the record's means into those of hindsight. `spreads` gets the roots of u and of the state in
-    hindsight, and `spread_of` each step's place there. Returns how many there are.
+    """Smooths the means in the `record` of `kalman_filter`, in place, and returns the number of `root_pairs`.
 
-    If more steps follow these, `last_means` and `last_roots` are what they tell of each case's last u.
+    A pair has the smoothed roots of u and of the state, and `pair_of[case, step]` gets its index. If more
+    steps follow these, `last_means` and `last_roots` are what they tell of each case's last u.
     """
     size = len(state_shape)
     work, white = np.empty((size, 2 * size)), np.empty((size, size))
@@ -418,10 +386,8 @@ def kalman_smoother(
                         for j in range(size):
                             smoothed += triangles[here, ROOT, i, j] * white[j, k]
                             carried += triangles[here, CARRY, i, j] * white[j, k]
-                        root_pairs[kept, WHITE, i, k], root_pairs[kept, SMOOTHED, i, k] = (
-                            white[i, k],
-                            smoothed,
-                        )
+                        root_pairs[kept, WHITE, i, k] = white[i, k]
+                        root_pairs[kept, SMOOTHED, i, k] = smoothed
                         work[i, k], work[i, size + k] = carried, triangles[here, REST, i, k]
                 kept += 1
                 column = 0

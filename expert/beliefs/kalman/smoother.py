@@ -1,4 +1,4 @@
-"""What the smoothers find: each step's state, given the whole series."""
+"""What the smoothers return: each step's state, given the whole series."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from expert.beliefs.temporal import Cases, Counts
 
 
 class RootSmoothed(NamedTuple):
-    """The arrays of `kernels.backward`."""
+    """The arrays of `kalman_smoother`."""
 
     means: Array
     triangles: Array
@@ -24,13 +24,13 @@ class RootSmoothed(NamedTuple):
         return roots
 
     def sd(self, state: int) -> Array:
-        """At each step of the first case."""
+        """Returns a state's standard deviation at each step of the first case."""
         rows = self.root_pairs[:, kernels.SMOOTHED, state]
         sd: Array = np.sqrt(np.einsum("ij,ij->i", rows, rows))[self.pair_of[0]]
         return sd
 
     def covariance(self, cases: Cases, early: int, late: int) -> Array:
-        """`[case, state, later state]` for two steps, counted from 0."""
+        """Returns `[case, state, later state]` for two steps, counted from 0."""
         shared = self.triangles[self.triangle_of[cases, early], kernels.ROOT]
         for begin in range(early + 1, late + 1, 1024):
             places = self.triangle_of[cases, begin : min(begin + 1024, late + 1)]
@@ -41,7 +41,7 @@ class RootSmoothed(NamedTuple):
 
 
 class CovarianceSmoothed(NamedTuple):
-    """The arrays of `plain_kernels.backward`, which tell of one step at a time."""
+    """The arrays of `bryson_frazier_smoother`. Cross-covariances need the square-root smoother."""
 
     means: Array
     packed_roots: Array
@@ -63,7 +63,7 @@ class CovarianceSmoothed(NamedTuple):
 
 
 class MixedSmoothed:
-    """For a block in which some cases needed another smoother than the plain one."""
+    """The results for a block in which some cases had to be smoothed again, more accurately."""
 
     def __init__(self, plain: CovarianceSmoothed) -> None:
         self.means, self.covariance = plain.means, plain.covariance
@@ -90,7 +90,7 @@ Smoothed = RootSmoothed | CovarianceSmoothed | MixedSmoothed
 
 
 def _product(factors: Array) -> Array:
-    """Of the matrices along the second axis, in pairs."""
+    """Returns the product of the matrices along the second axis, taken in pairs."""
     while (count := factors.shape[1]) > 1:
         pairs = factors[:, : count - 1 : 2] @ factors[:, 1::2]
         factors = np.concatenate((pairs, factors[:, count - count % 2 :]), 1)

@@ -1,4 +1,4 @@
-"""The matrices of a Kalman model, and the passes over a series that use them.
+"""The matrices of a Kalman model, and the choice of kernels that filter and smooth a series.
 
 A covariance is held as a *root*: a matrix that gives it when multiplied by its own transpose.
 """
@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.beliefs.distributions import Array, rowwise_matmul
+from expert.beliefs.distributions import Array, rowwise_matmul, safe_divide
 from expert.beliefs.kalman import covariance_kernels, kernels
 from expert.beliefs.kalman.smoother import CovarianceSmoothed, MixedSmoothed, RootSmoothed, Smoothed
 from expert.beliefs.temporal import Counts, Steps
@@ -30,7 +30,7 @@ _NOTHING_LATER = np.empty((0, 0)), np.empty((0, 0, 0))
 
 
 class Filtered(NamedTuple):
-    """For each case, at its last step, or at the first if there has been none."""
+    """The filter's state in each case, at its last step, or at the first if there has been none."""
 
     means: Array
     roots: Array
@@ -40,24 +40,17 @@ class Filtered(NamedTuple):
     """How large each sensor's values have been, which bounds their rounding."""
     log_evidence: Array
     gaps: Counts
-    """Whether each sensor had a gap at the last step, and then how many more steps may be plain."""
+    """Whether each sensor had a gap at the last step, and then how many covariance steps are left."""
     lengths: Counts
 
     def copy_for(self, more_steps: Counts) -> Filtered:
-        """For a kernel to carry forward in place."""
-        means, roots, control_effects, magnitudes, log_evidence, gaps, lengths = self
-        carried = (
-            means.copy(),
-            roots.copy(),
-            control_effects.copy(),
-            magnitudes.copy(),
-            log_evidence.copy(),
-            gaps.copy(),
-        )
-        return Filtered(*carried, lengths + more_steps)
+        """Returns a copy for a kernel to update in place."""
+        return Filtered._make([*map(np.ndarray.copy, self[:-1]), self.lengths + more_steps])
 
 
 class StateSpace:
+    """The model x' = transition @ x + control @ u + noise, readings = observation @ x + noise."""
+
     def __init__(
         self,
         start: Array,
@@ -83,7 +76,7 @@ class StateSpace:
         self._work = 4 * (self.size + self.sensors + 1) ** 3
         self._shape = (0,) * self.size, (0,) * self.sensors
         self._head = 2 * self.size + 8
-        """So many steps in square roots see a vague start off."""
+        """How many square-root steps run first, to absorb a diffuse prior."""
         self.multi_step = lru_cache(256)(self._multi_step)
 
     def prior(self, cases: int) -> Filtered:
@@ -107,7 +100,7 @@ class StateSpace:
         return after
 
     def smooth(self, steps: Steps) -> tuple[Filtered, Smoothed]:
-        """A case's own series decides which smoother it gets, so that other cases make no difference."""
+        """Smooths a block. Each case's own gaps choose its smoother, so other cases make no difference."""
         lengths, changes = steps.lengths, self._gap_changes(steps)
         is_tried = (lengths > 2 * self._head) & (
             changes * switches.PLAIN_STEPS_FOR_A_GAP >= lengths * self.sensors
@@ -129,7 +122,7 @@ class StateSpace:
         return filtered, mixed
 
     def _gap_changes(self, steps: Steps) -> Counts:
-        """For each case, how often a sensor's gaps begin or end."""
+        """Returns for each case how often a sensor's gaps begin or end."""
         gaps = np.isnan(steps.values[..., : self.sensors])
         cases, count, _ = gaps.shape
         changes = np.flatnonzero(gaps[:, 1:] != gaps[:, :-1]) // self.sensors
@@ -161,7 +154,7 @@ class StateSpace:
     def _covariance_smooth(
         self, steps: Steps, is_tried: _Flags, least_head: int
     ) -> tuple[Filtered, CovarianceSmoothed, _Flags]:
-        """Also tells which cases it has smoothed accurately. A case's head is left to square roots."""
+        """Smooths in covariances, but for each case's first steps. Also tells which cases are accurate."""
         (cases, count, _), size = steps.values.shape, self.size
         means, roots = np.empty((cases, count, size)), np.empty((cases, count, size * (size + 1) // 2))
         kept = means, roots, np.empty((cases, count, self.sensors, size + self.sensors + 1))
@@ -169,17 +162,13 @@ class StateSpace:
         filtered = self.filter(self.prior(cases), steps, kept=(*kept, inaccurate_steps))
         heads = np.where(inaccurate_steps > 0, self._head, least_head)
         is_accurate = is_tried & (inaccurate_steps <= self._head)
-        gradients, information_matrices = np.empty((cases, size)), np.empty((cases, size, size))
+        gradients, information = np.empty((cases, size)), np.empty((cases, size, size))
         arguments = *self._shape, self._output_maps, steps.lengths, heads, is_accurate, *kept, variances
-        self._run(
-            covariance_kernels.bryson_frazier_smoother, steps, *arguments, gradients, information_matrices
-        )
+        self._run(covariance_kernels.bryson_frazier_smoother, steps, *arguments, gradients, information)
         if len(headed := np.flatnonzero(is_accurate & (heads > 0))):
             first = Steps(np.ascontiguousarray(steps.values[headed, : self._head]), heads[headed])
             start, record = self._recorded(first)
-            last, is_accurate[headed] = _whitened(
-                start.roots, gradients[headed], information_matrices[headed]
-            )
+            last, is_accurate[headed] = _whitened(start.roots, gradients[headed], information[headed])
             early = self._smooth_record(first, record, last)
             triangles = np.linalg.qr(early.roots(slice(None), slice(None)).mT).R.mT
             means[headed, : self._head] = early.means
@@ -190,7 +179,7 @@ class StateSpace:
         return filtered, CovarianceSmoothed(means, roots, variances, across_steps), is_accurate
 
     def _multi_step(self, distance: int) -> tuple[Array, Array]:
-        """The transition and the root of the process noise for so many steps at once."""
+        """Returns the transition and the root of the process noise for so many steps at once."""
         move, noise = self._transitions[0], self._process_roots[0]
         for bit in f"{distance:b}":
             move, noise = move @ move, np.hstack([move @ noise, noise])
@@ -201,7 +190,7 @@ class StateSpace:
         return move, noise
 
     def sensor(self, place: int, seen: Array) -> tuple[Array, Array, Array]:
-        """A sensor as `constant + row @ state + errors @ noise`, for each row of readings that are `seen`.
+        """Expresses a sensor as `constant + row @ state + errors @ noise`, for each row of `seen`.
 
         Where errors are correlated, the sensors that were read tell of the error in one that was not.
         """
@@ -212,17 +201,14 @@ class StateSpace:
             unread = np.flatnonzero(~is_read[:, place])
             patterns, pattern_of = np.unique(is_read[unread], axis=0, return_inverse=True)
             sd = np.linalg.norm(self._sensor_root, axis=1)
-            weights = patterns / np.where(sd > 0, sd, 1)
+            weights = safe_divide(patterns, sd)
             inverses = np.linalg.pinv(weights[..., None] * self._sensor_root, 1e-12)
             shares[unread] = (self._sensor_root[place] @ inverses * weights)[pattern_of.ravel()]
         shares[is_read[:, place], place] = 1
         unexplained = np.eye(self.sensors)[place] - shares
         constant = (shares * np.where(is_read, readings, 0)).sum(1)
-        return (
-            constant,
-            rowwise_matmul(unexplained, self._observation),
-            rowwise_matmul(unexplained, self._sensor_root),
-        )
+        row = rowwise_matmul(unexplained, self._observation)
+        return constant, row, rowwise_matmul(unexplained, self._sensor_root)
 
 
 def _only(steps: Steps, cases: Counts) -> Steps:
@@ -230,14 +216,9 @@ def _only(steps: Steps, cases: Counts) -> Steps:
 
 
 @np.errstate(all="ignore")
-def _whitened(
-    roots: Array, gradients: Array, information_matrices: Array
-) -> tuple[tuple[Array, Array], _Flags]:
-    """The mean and the root of u in hindsight, where the state is `mean + root @ u`.
-
-    Also tells in which cases they are accurate.
-    """
-    covariances = np.eye(roots.shape[1]) - roots.mT @ information_matrices @ roots
+def _whitened(roots: Array, gradients: Array, information: Array) -> tuple[tuple[Array, Array], _Flags]:
+    """Returns the smoothed mean and root of u in `state = mean + root @ u`, and where they are accurate."""
+    covariances = np.eye(roots.shape[1]) - roots.mT @ information @ roots
     covariances[~np.isfinite(covariances).all((1, 2))] = 0
     variances, axes = np.linalg.eigh(covariances)
     last = (gradients[:, None] @ roots)[:, 0], axes * np.sqrt(np.abs(variances[:, None]))

@@ -1,4 +1,4 @@
-"""Markov chains of any order over letters, words or symbols."""
+"""Markov chains of any order over letters, words or symbols. Read `units`, `ngrams`, then `belief`."""
 
 from expert.beliefs.markov.building import build
 

@@ -10,7 +10,7 @@ from random import Random
 
 import numpy as np
 
-from expert.beliefs.distributions import Array, Categorical
+from expert.beliefs.distributions import Array, Categorical, safe_divide
 from expert.beliefs.interface import At, Evidence, Variable
 from expert.beliefs.markov.ngrams import NgramModel
 from expert.beliefs.markov.units import END, GAP, SYMBOLS, Ngram, text_of, units_in
@@ -22,6 +22,8 @@ LONGEST_SAMPLE = 1000
 
 
 class Markov:
+    """An n-gram model as a `Model`. It takes a text or a series, and predicts the unit that comes `next`."""
+
     def __init__(self, ngram_model: NgramModel, units: str) -> None:
         self.ngram_model, self._units, states = ngram_model, units, tuple(ngram_model.states)
         given = (
@@ -39,7 +41,7 @@ class Markov:
         return MarkovBelief(self, [self.ngram_model.start] * cases, np.zeros(cases), None)
 
     def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
-        """So many texts, or one series of so many symbols."""
+        """Draws so many texts, or one series of so many symbols."""
         walks = self.ngram_model.walks(Random(seed))
         if self._units == SYMBOLS:
             return {OBSERVATIONS: np.array(list(islice(next(walks), count)), object)}
@@ -47,7 +49,7 @@ class Markov:
         return {TEXT: np.array([text_of(each, self._units) for each in texts], object)}
 
     def read(self, evidence: Evidence) -> Iterator[tuple[int, list[str]]]:
-        """The cases that have units, with those."""
+        """Yields each case that has units, with those units."""
         if self._units != SYMBOLS:
             texts = enumerate(evidence.texts.get(TEXT, ()))
             yield from ((case, units_in(text, self._units)) for case, text in texts if text)
@@ -64,10 +66,10 @@ class MarkovBelief:
     histories: list[Ngram]
     log_units: Array
     likelihoods: Array | None
-    """Of the unit that comes next."""
+    """`[state, case]`: evidence on the unit that comes next."""
 
     def observe(self, evidence: Evidence) -> MarkovBelief:
-        """A text goes on from the one before it."""
+        """Returns the belief with this evidence too. A text goes on from the one before it."""
         histories, logs, likelihoods = list(self.histories), np.zeros(len(self.histories)), self.likelihoods
         for case, found in self.model.read(evidence):
             logs[case] = self.model.ngram_model.log_probability(histories[case], found)
@@ -88,8 +90,7 @@ class MarkovBelief:
     def marginal(self, name: str, at: At | None = None) -> Categorical:
         if self.likelihoods is None:
             return Categorical(self._masses)
-        totals = self._masses.sum(0)
-        return Categorical(self._masses / np.where(totals > 0, totals, 1))
+        return Categorical(safe_divide(self._masses, self._masses.sum(0)))
 
     @cached_property
     def _masses(self) -> Array:

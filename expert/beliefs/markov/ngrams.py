@@ -1,4 +1,4 @@
-"""The chance of each unit after a context, by Witten and Bell's interpolation with shorter contexts."""
+"""An n-gram model, with the interpolated smoothing of Witten and Bell (1991)."""
 
 import math
 from bisect import bisect
@@ -17,7 +17,7 @@ class NgramModel:
     def __init__(
         self, counts: Mapping[Ngram, float], states: Sequence[str], order: int, smoothing: float
     ) -> None:
-        """Each run has `order` units and then one of the states, and a count above 0."""
+        """Each n-gram has `order` units of history and then one of the states, and a count above 0."""
         self.states, self.start = states, (START,) * order
         self.places = {state: place for place, state in enumerate(states)}
         followers: dict[Ngram, dict[str, float]] = {}
@@ -32,7 +32,7 @@ class NgramModel:
             history: (own, smoothing * len(own), sum(own.values()) + smoothing * len(own))
             for history, own in followers.items()
         }
-        """What has followed each, the weight that is left to the shorter context, and the whole weight."""
+        """For each: its followers' counts, the weight left to the shorter history, and the total."""
         self._unigram = np.array([self._probability((state,)) for state in states])
 
     def log_probability(self, history: Ngram, found: Sequence[str]) -> float:
@@ -43,12 +43,12 @@ class NgramModel:
         return total
 
     def least_probability(self) -> float:
-        """No unit has less, after any context."""
+        """Returns a lower bound on the probability of any unit after any history."""
         share = min((spare / whole for _, spare, whole in self._histories.values()), default=1.0)
         return share ** (len(self.start) + 1) / len(self.states)
 
     def next_probabilities(self, history: Ngram) -> Array:
-        """The chance of each state."""
+        """Returns P(state | history) for each state."""
         chances = self._unigram.copy()
         for known in self._known_suffixes(history)[1:]:
             own, spare, whole = self._histories[known]
@@ -57,7 +57,7 @@ class NgramModel:
         return chances
 
     def walks(self, random: Random) -> Iterator[Iterator[str]]:
-        """Each gives units from the start, without end."""
+        """Yields endless random sequences of units, each from the start."""
         totals: dict[Ngram, tuple[list[str], list[float]]] = {}
 
         def draw(history: Ngram) -> str:
@@ -80,7 +80,7 @@ class NgramModel:
             yield walk(self.start)
 
     def _known_suffixes(self, history: Ngram) -> list[Ngram]:
-        """Those that have been seen, from the shortest."""
+        """Returns the suffixes of a history that have been seen, from the shortest."""
         endings = (history[first:] for first in range(len(history), -1, -1))
         return [each for each in endings if each in self._histories]
 

@@ -1,4 +1,4 @@
-"""Cuts texts into units, and counts the runs of them."""
+"""Cuts texts into units (letters or words), and counts their n-grams."""
 
 import re
 from collections import Counter
@@ -33,7 +33,7 @@ def text_of(found: Iterable[str], units: str) -> str:
 
 
 def ngrams(history: Ngram, found: Sequence[str]) -> Iterator[Ngram]:
-    """Each unit, after as many of those before it as the context has."""
+    """Yields each unit, after as many of those before it as the history has."""
     whole = [*history, *found]
     return zip(*(whole[offset:] for offset in range(len(history) + 1)), strict=False)
 

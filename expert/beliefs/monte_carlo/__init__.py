@@ -1,4 +1,4 @@
-"""Metropolis sampling of a host's log density, Monte Carlo expectations, and a kind of model from samples."""
+"""Metropolis sampling and expectations (`sampling`), and a kind of model that rests on them (`kind`)."""
 
 from expert.beliefs.monte_carlo.kind import density_kind
 from expert.beliefs.monte_carlo.sampling import Expectation, Samples, expectation, metropolis

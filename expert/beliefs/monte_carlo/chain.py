@@ -1,4 +1,4 @@
-"""One Metropolis chain, which tunes its steps and then keeps them fixed."""
+"""One random-walk Metropolis chain, which adapts its proposal in the warm-up and then keeps it fixed."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from expert.util.deadlines import check_deadline
 
 _SWEEPS = 100
 _WINDOWS = (0.05, 0.1, 0.15, 0.25, 0.45)
-"""The shares of the warm-up after each of which the shape of the steps is fitted again."""
+"""The shares of the warm-up after each of which the proposal's covariance is fitted again."""
 
 
 class MetropolisChain:
@@ -23,7 +23,7 @@ class MetropolisChain:
         """Turns standard normal numbers into a step."""
 
     def scatter(self, spread: Array) -> None:
-        """Chains that start apart can show that they have not mixed."""
+        """Moves to a random start. Only chains that start apart can show that they have not mixed."""
         for attempt in range(60):
             step = spread * 0.7**attempt * self._random.standard_normal(len(spread))
             if self._try(step, math.inf):
@@ -41,7 +41,7 @@ class MetropolisChain:
         self._tune_length(max(warm_up // 5, 10))
 
     def run(self, count: int) -> tuple[Array, Array]:
-        """`[draw, dimension]`, and the log density of each."""
+        """Returns the points as `[draw, dimension]`, and the log density of each."""
         points, log_ps = [], []
         for step, allowance in self._proposals(count):
             self._try(step, allowance)
@@ -50,7 +50,7 @@ class MetropolisChain:
         return np.array(points), np.array(log_ps)
 
     def _widths(self, spread: Array) -> Array:
-        """Moves one dimension at a time, which finds the scale of each however much they differ."""
+        """Finds the scale of each dimension by moving one at a time, however much they differ."""
         widths, axes = spread.copy(), np.eye(len(spread))
         for _ in range(_SWEEPS):
             for place, axis in enumerate(axes):
@@ -59,7 +59,7 @@ class MetropolisChain:
         return widths
 
     def _tune_length(self, count: int) -> Array:
-        """Towards the share of accepted steps that is best for a normal density. Returns the points."""
+        """Scales the proposal toward the best acceptance rate for a normal density. Returns the points."""
         wanted, length, points = 0.234 + 0.206 / len(self._point), 1.0, []
         for number, (step, allowance) in enumerate(self._proposals(count)):
             length *= math.exp((self._try(step * length, allowance) - wanted) / (number + 4) ** 0.6)

@@ -20,7 +20,7 @@ from expert.util.caching import cached_property
 
 Given = tuple[float | None, ...]
 Sampler = Callable[[Given, Given, float], Samples]
-"""From the given numbers, those of them that are certain, and the strength of the others."""
+"""It takes the given numbers, those of them that are certain, and the strength of the others."""
 
 _CASES_KEPT = 32
 
@@ -28,10 +28,13 @@ _CASES_KEPT = 32
 def density_kind(
     log_density: Callable[..., float], start: Mapping[str, float], given: Sequence[str] = (), **settings: Any
 ) -> Kind:
-    """A kind of model whose variables are the unknowns in `start` and the numbers in `given`.
+    """Returns a kind of model whose variables are the unknowns in `start` and the numbers in `given`.
 
     The density takes them all by name, with `None` for a given number that is not known. The settings are
     those of `metropolis`, and a model's options `draws`, `chains` and `seed` replace them.
+
+    >>> list(density_kind(lambda x: -x * x / 2, start={"x": 0.0})(Specification()).variables)
+    ['x']
     """
     unknowns, origin = list(start), list(start.values())
     if isinstance(given, str) or not unknowns or len({*unknowns, *given}) < len(unknowns) + len(given):
@@ -95,7 +98,7 @@ class DensityBelief:
 
     @property
     def log_evidence(self) -> Array:
-        """Metropolis sampling does not tell how probable the evidence is."""
+        """NaN where there is evidence, since Metropolis sampling does not tell how probable it is."""
         return np.where(np.isnan(self.numbers).all(0), 0.0, np.nan)
 
     def remark_on(self, cases: slice) -> str:
@@ -126,7 +129,7 @@ class DensityBelief:
 
     @cached_property
     def samples(self) -> list[Samples]:
-        """For each case. All have the same seed, so a case's answer does not depend on its neighbours."""
+        """Each case's samples. All have one seed, so a case's answer does not depend on its neighbours."""
         certain = np.where(self.strengths < 1, np.nan, self.numbers)
         strengths = self.strengths.min(0, initial=1).tolist()
         keys = list(zip(_by_case(self.numbers), _by_case(certain), strengths, strict=True))
@@ -140,6 +143,8 @@ def _by_case(numbers: Array) -> list[Given]:
 
 @dataclass(frozen=True, slots=True)
 class EmpiricalDistribution:
+    """The distribution of one unknown among each case's samples."""
+
     samples: list[Samples]
     place: int
 

@@ -1,4 +1,4 @@
-"""How much some Markov chains tell, and whether they agree. Draws are `[chain, draw]`."""
+"""Convergence diagnostics for Markov chain Monte Carlo. Draws are `[chain, draw]`."""
 
 import math
 
@@ -8,7 +8,7 @@ from expert.beliefs.distributions import Array
 
 
 def effective_size(draws: Array) -> float:
-    """How many independent draws would give as good a mean, by Geyer's initial monotone sequence."""
+    """Returns the effective sample size, by the initial monotone sequence of Geyer (1992)."""
     halves = _halves(draws)
     within, overall = _variances(halves)
     if not within > 0:
@@ -22,7 +22,7 @@ def effective_size(draws: Array) -> float:
 
 
 def r_hat(draws: Array) -> float:
-    """Near 1 if the halves of all the chains agree in place and in spread. Ranks keep long tails tame."""
+    """Returns split R-hat on ranks, after Vehtari et al. (2021). It is near 1 if the chains agree."""
     found = []
     for each in draws, np.abs(draws - np.median(draws)):
         ranks = np.searchsorted(np.sort(each, None), each).astype(float)
@@ -37,6 +37,6 @@ def _halves(draws: Array) -> Array:
 
 
 def _variances(chains: Array) -> tuple[float, float]:
-    """Within a chain, and with the differences between chains as well."""
+    """Returns the variance within a chain, and that plus the variance between chains."""
     within = float(chains.var(1).mean())
     return within, within + float(chains.mean(1).var(ddof=1))

@@ -1,7 +1,5 @@
 """Samples of a log density, and the means of functions of samples."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,7 +27,7 @@ class Expectation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Each summary is a number if the start was one, or else an array with one for each dimension."""
+    """What `metropolis` returns. Each summary is a number if the start was one, or else an array."""
 
     draws: Array
     """`[chain, draw]` or `[chain, draw, dimension]`."""
@@ -72,7 +70,7 @@ class Samples:
         return np.quantile(self.draws, share, (0, 1))
 
     def expectation(self, function: Callable[[Any], float]) -> Expectation:
-        """Of a function of one point. Its error allows for the likeness of neighbouring draws."""
+        """Returns the mean of a function of one point. Its error allows for autocorrelation."""
         values = _finite([[function(point) for point in chain] for chain in self.draws], self.draws.shape[:2])
         is_level = values.min() == values.max()
         return _expected(values, np.min(self.effective_size) if is_level else mixing.effective_size(values))
@@ -97,6 +95,9 @@ def metropolis(
 
     It is given a number if `start` is one, or else an array. Each chain starts about `spread` from `start`,
     tunes its steps during `warm_up`, and then keeps `draws` points.
+
+    >>> round(metropolis(lambda x: -((x - 3) ** 2) / 2, start=0.0).mean)
+    3
     """
     origin = np.array(start, float)
     if origin.ndim > 1 or not origin.size or not np.isfinite(origin).all():
@@ -141,14 +142,18 @@ def expectation(
     draws: int = 100_000,
     seed: int = 0,
 ) -> Expectation:
-    """`draw(random, count)` gives independent points, and `function` turns them all into values."""
+    """Returns the Monte Carlo mean of `function` over the independent points of `draw(random, count)`.
+
+    >>> round(expectation(np.square, lambda random, count: random.normal(size=count)).mean, 1)
+    1.0
+    """
     _check_count("draws", draws, 2, _MOST_NUMBERS)
     values = _finite(function(draw(np.random.default_rng(seed), draws)), (draws,))
     return _expected(values, draws)
 
 
 def _expected(values: Array, effective: float) -> Expectation:
-    """Draws that all agree show no spread, so allow for one that would not."""
+    """Returns the mean and its error. If all draws agree, the error allows for one that would not."""
     mean = float(values.mean())
     if values.min() == values.max():
         return Expectation(mean, (abs(mean) or 1.0) / float(effective))

@@ -1,4 +1,4 @@
-"""Naive Bayes: one target, and features that are independent once it is known."""
+"""Naive Bayes. `training` or `written` makes the `parameters`, and `model` infers from them."""
 
 from expert.beliefs.interface import Model
 from expert.beliefs.naive_bayes.model import NaiveBayes

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, normalised
 from expert.beliefs.naive_bayes.parameters import Bins, Categories, Feature, Gaussian, Parameters, Words
 from expert.beliefs.training_data.columns import Codes, Column, Labels, Numbers, equal_count_edges
 from expert.beliefs.words import words_in
 
 _LEAST_VARIANCE = 1e-9
-"""As a share of the whole column's variance, so that units do not matter."""
+"""A floor on a class's variance, as a share of the column's, so that units do not matter."""
 _NOISE = 1e-15
 """A gap as small as that between 0.1 + 0.2 and 0.3 is none."""
 
 
 class Smoothing(NamedTuple):
-    """Imagined rows of each class: so many for each value, and so many more shared among the values."""
+    """Additive smoothing: a pseudocount for `each` value, and a total that is `shared` among the values."""
 
     each: float = 1.0
     shared: float = 0.0
@@ -27,7 +27,7 @@ class Smoothing(NamedTuple):
     """In place of `each`, for texts."""
 
     def applied(self, counted: Parameters) -> Parameters:
-        """Probabilities in place of the counts. The prior is only smoothed if some class has no rows."""
+        """Turns counts into probabilities. The prior is only smoothed if some class has no rows."""
         features = {name: self._feature(each) for name, each in counted.features.items()}
         prior = counted.prior
         prior = prior / prior.sum() if prior.all() else self._shares(prior[None], self.each)[0]
@@ -42,8 +42,7 @@ class Smoothing(NamedTuple):
     def _shares(self, counts: Array, each: float) -> Array:
         smoothed = counts + (each + self.shared / max(counts.shape[1], 1))
         smoothed[~smoothed.any(1)] = 1
-        shares: Array = smoothed / smoothed.sum(1, keepdims=True)
-        return shares
+        return normalised(smoothed)
 
 
 def learn(target: str, labels: Labels, columns: Mapping[str, Column], smoothing: Smoothing) -> Parameters:
@@ -51,7 +50,7 @@ def learn(target: str, labels: Labels, columns: Mapping[str, Column], smoothing:
 
 
 def count(target: str, labels: Labels, columns: Mapping[str, Column]) -> Parameters:
-    """With counts for probabilities. Rows with no label are left out. At least one row has a label."""
+    """Returns parameters that hold counts. Rows with no label are left out, and some row must have one."""
     size, features = len(labels.states), dict[str, Feature]()
     labelled = labels.codes < size
     rows = slice(None) if labelled.all() else np.flatnonzero(labelled)
@@ -84,7 +83,7 @@ def _words(classes: Codes, size: int, texts: Sequence[str]) -> Words:
 
 
 def _number(values: Array, counts: Codes, bins: int | None, original: Array) -> Feature:
-    """The values are a copy of `original`, in order of class, and `counts` has how many each class has."""
+    """Fits a numeric feature. `values` is a copy of `original` sorted by class, with `counts` in each."""
     size, low, high = len(counts), values.min(), values.max()
     if np.isnan(low):
         present = ~np.isnan(values)
@@ -116,7 +115,7 @@ def _number(values: Array, counts: Codes, bins: int | None, original: Array) -> 
 
 
 def _rounding(values: Array) -> float:
-    """The deviation that comes of rounding to the smallest gap. The values are from -1 to 1, or NaN."""
+    """Returns the sd that comes of rounding to the smallest gap. The values are from -1 to 1, or NaN."""
     gaps = np.diff(np.sort(values))
     gaps = gaps[gaps > _NOISE]
     return float(gaps.min()) / 12**0.5 if len(gaps) else 0.0

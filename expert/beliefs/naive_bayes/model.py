@@ -1,4 +1,4 @@
-"""Inference, in logarithms. A score is `[class, case]`."""
+"""Naive Bayes behind the belief interface. A score is a log joint probability, as `[class, case]`."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _LOWEST = -np.finfo(float).max
 
 
 class NaiveBayes:
+    """Naive Bayes as a `Model`. Each `add_` method adds some features' log likelihoods to the scores."""
+
     @np.errstate(all="ignore")
     def __init__(self, parameters: Parameters) -> None:
         self.parameters, features = parameters, parameters.features
@@ -74,7 +76,7 @@ class NaiveBayes:
         return NaiveBelief(self, cases, None, ())
 
     def channels_from(self, target: str) -> Channels | None:
-        """Given the class, no feature depends on what else is known."""
+        """Returns P(feature | class) for all features, which no other evidence changes."""
         return self._channels if target == self.parameters.target else None
 
     @cached_property
@@ -132,13 +134,13 @@ def _tempered(logs: Array, strength: Array | None) -> Array:
 
 
 class NaiveBelief:
-    __slots__ = ("_cases", "_likelihoods", "_model", "_observed", "_settled")
+    __slots__ = ("_cases", "_inferred", "_likelihoods", "_model", "_observed")
 
     def __init__(
         self, model: NaiveBayes, cases: int, likelihoods: Array | None, observed: tuple[Evidence, ...]
     ) -> None:
         self._model, self._cases, self._likelihoods, self._observed = model, cases, likelihoods, observed
-        self._settled: tuple[Array, Array] | None = None
+        self._inferred: tuple[Array, Array] | None = None
 
     def observe(self, evidence: Evidence) -> NaiveBelief:
         old, new = self._likelihoods, evidence.likelihoods
@@ -148,10 +150,10 @@ class NaiveBelief:
 
     @property
     def log_evidence(self) -> Array:
-        return (self._settled or self._infer())[1]
+        return (self._inferred or self._infer())[1]
 
     def marginal(self, name: str, at: At | None = None) -> Distribution:
-        posterior, parameters = (self._settled or self._infer())[0], self._model.parameters
+        posterior, parameters = (self._inferred or self._infer())[0], self._model.parameters
         if name == parameters.target:
             return Categorical(posterior)
         feature = parameters.features[name]
@@ -167,7 +169,7 @@ class NaiveBelief:
         return Mixture(posterior, Normal(means, sds))
 
     def marginals(self) -> Array:
-        posterior = (self._settled or self._infer())[0]
+        posterior = (self._inferred or self._infer())[0]
         return np.concatenate([posterior, *(self._states(name, posterior) for name in self._model.cpts)])
 
     @np.errstate(all="ignore")
@@ -188,8 +190,8 @@ class NaiveBelief:
             np.maximum(scores, _MIN_LOG_PROBABILITY, out=scores, where=scores > -np.inf)
         totals = np.exp(scores, out=scores).sum(0)
         scores /= np.maximum(totals, 1)
-        self._settled = scores, top + np.log(totals)
-        return self._settled
+        self._inferred = scores, top + np.log(totals)
+        return self._inferred
 
     def _states(self, name: str, posterior: Array) -> Array:
         span, cpt = self._model.cpts[name]
@@ -202,7 +204,7 @@ class NaiveBelief:
         return shares
 
     def _known(self, name: str) -> Array:
-        """The value that was observed for certain in each case, or NaN."""
+        """Returns the value that was observed for certain in each case, or NaN."""
         known = np.full(self._cases, math.nan)
         for evidence in self._observed:
             if (values := evidence.numbers.get(name)) is not None:

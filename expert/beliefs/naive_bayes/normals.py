@@ -36,7 +36,7 @@ class Normals:
         self._peak = self._peaks.sum(1, keepdims=True)
 
     def add(self, scores: Array, evidence: Evidence) -> None:
-        """The scores are `[class, case]`."""
+        """Adds the log densities of the observed numbers to `scores[class, case]`."""
         values = evidence.stacked(self._names)
         count, step = len(values), max(_MOST_PRODUCTS // self._terms.size, 16)
         for start in range(0, evidence.cases, step):

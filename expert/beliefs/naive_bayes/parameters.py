@@ -14,7 +14,7 @@ class Categories:
 
 @dataclass(frozen=True)
 class Gaussian:
-    """Each is `[class]`. A column that never varies has deviations of 0, and tells nothing."""
+    """A normal feature. Each array is `[class]`. A constant column has sds of 0, and tells nothing."""
 
     means: Array
     sds: Array

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, normalised
 from expert.beliefs.interface import Variable
 from expert.beliefs.naive_bayes.counting import Smoothing
 from expert.beliefs.naive_bayes.parameters import Bins, Categories, Feature, Gaussian, Parameters, Words
@@ -74,15 +74,14 @@ def _states(name: str, states: list[str]) -> tuple[str, ...]:
 
 
 def _checked(name: str, numbers: Array, row: int | None, is_counted: bool) -> Array:
-    """Counts, or probabilities that are made to sum to exactly 1."""
+    """Checks counts, or checks probabilities and scales them to sum to exactly 1."""
     if is_counted:
         if not 0 <= numbers.min(initial=0) <= numbers.max(initial=0) <= _MOST_COUNTED:
             raise ModelError(f"a count is from 0 to {_MOST_COUNTED:g}", "Correct it.", name, row)
         return numbers
     if error := distribution_error(numbers):
         raise ModelError(error, "Correct them.", name, row)
-    normalised: Array = numbers / numbers.sum()
-    return normalised
+    return normalised(numbers)
 
 
 def _numbers(name: str, cells: list[str], row: int) -> list[float]:
@@ -145,7 +144,7 @@ class _FeatureParser:
         return Categories(states, matrix)
 
     def _words(self, name: str, grid: Literal) -> Words:
-        """There are many, so they take the rows."""
+        """Reads a text's word counts. Unlike other features, it has the classes as its columns."""
         columns, classes = list(map(fold, grid.headings[1:])) if isinstance(grid, Grid) else [], self.classes
         if not (self.is_counted and isinstance(grid, Grid) and sorted(columns) == sorted(map(fold, classes))):
             hint = f"Head it with word, {listing(classes, 'and')}, and write {self.target} = counts(…)."

@@ -1,4 +1,4 @@
-"""Unknown rates: Beta and Dirichlet beliefs."""
+"""Unknown rates: Beta and Dirichlet beliefs. Read `belief`, then `counts` and `beta`."""
 
 from expert.beliefs.rate.building import build
 

@@ -20,6 +20,8 @@ _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 class Rates:
+    """A Dirichlet prior as a `Model`, with a count, a rate and a share for each outcome."""
+
     def __init__(self, outcomes: Sequence[str], weights: Array, kernel_mode: str) -> None:
         """`weights` are the prior's, one for each outcome."""
         self.weights, self.kernel_mode = weights[:, None], kernel_mode
@@ -48,9 +50,9 @@ class RateBelief:
     """`[outcome, case]`: how often each is in the series."""
     numbers: Array
     """The counts and the total as they were given, since more of them may follow."""
-    tally: OutcomeCounts
+    given: OutcomeCounts
     strength: Array
-    """`[case]`: a tally is as certain as the least certain of its numbers."""
+    """`[case]`: the counts are as certain as the least certain of them."""
 
     def observe(self, evidence: Evidence) -> RateBelief:
         later, names = self, self.model.numbers
@@ -62,30 +64,30 @@ class RateBelief:
             numbers = np.where(np.isnan(given), self.numbers, given)
             for each in evidence.strengths.values():
                 strength = np.minimum(strength, each)
-            later = replace(later, numbers=numbers, tally=read_counts(numbers), strength=strength)
+            later = replace(later, numbers=numbers, given=read_counts(numbers), strength=strength)
         return later
 
     @property
     def is_surely_possible(self) -> bool:
-        return not self.tally.violations
+        return not self.given.violations
 
     @property
     def objection(self) -> str:
         """Why the evidence is impossible."""
-        return next(iter(self.tally.violations), "")
+        return next(iter(self.given.violations), "")
 
     @cached_property
     def log_evidence(self) -> Array:
-        """Of the series in its order, and of the counts given their total."""
-        given_counts, prior, weights = self.tally, self.model.weights, self._weights
+        """The Dirichlet-multinomial probability of the series in order, and of counts given their total."""
+        given, prior, weights = self.given, self.model.weights, self._weights
         found: Array = (_log_gamma(weights) - _log_gamma(prior)).sum(0)
         found -= _log_gamma(weights.sum(0) + self._rest) - math.lgamma(prior.sum())
-        if self.tally.rest.any():
-            pooled = np.where(given_counts.rest > 0, (weights * given_counts.uncounted).sum(0), 1)
+        if self.given.rest.any():
+            pooled = np.where(given.rest > 0, (weights * given.uncounted).sum(0), 1)
             found += _log_gamma(pooled + self._rest) - _log_gamma(pooled)
-        parts = np.vstack([given_counts.counts, given_counts.rest])
+        parts = np.vstack([given.counts, given.rest])
         found += self.strength * (_log_gamma(parts.sum(0) + 1) - _log_gamma(parts + 1).sum(0))
-        for cases in given_counts.violations.values():
+        for cases in given.violations.values():
             found[cases] = -math.inf
         return found
 
@@ -99,7 +101,7 @@ class RateBelief:
 
     @cached_property
     def _counts(self) -> Array:
-        return self.seen + self.tally.counts * self.strength
+        return self.seen + self.given.counts * self.strength
 
     @cached_property
     def _weights(self) -> Array:
@@ -107,13 +109,13 @@ class RateBelief:
 
     @property
     def _rest(self) -> Array:
-        return self.tally.rest * self.strength
+        return self.given.rest * self.strength
 
     @np.errstate(all="ignore")
     def _shares(self, weights: Array) -> Array:
-        """With the rest split among the uncounted outcomes in proportion. NaN with nothing to go by."""
-        if self.tally.rest.any():
-            uncounted, rest = self.tally.uncounted, self._rest
+        """Normalises weights, after splitting the rest among the uncounted outcomes. All zeros give NaN."""
+        if self.given.rest.any():
+            uncounted, rest = self.given.uncounted, self._rest
             part = np.where(uncounted & (rest > 0), rest * weights / (weights * uncounted).sum(0), 0)
             shares: Array = (weights + part) / (weights.sum(0) + rest)
             return shares
@@ -124,7 +126,7 @@ class RateBelief:
         # A weight of 1 leaves the density flat: such outcomes split evenly whatever the others do not take.
         # Under 1 the density is greatest at 0, so if all are, the rate goes to the weightiest.
         excess = np.where(weights >= 1, weights - 1 + 1e-100, 0)
-        for group in (np.ones_like(self.tally.uncounted), self.tally.uncounted & (self._rest > 0)):
+        for group in (np.ones_like(self.given.uncounted), self.given.uncounted & (self._rest > 0)):
             is_first = np.arange(len(weights))[:, None] == (weights * group).argmax(0)
             excess += 1e-200 * (is_first & group)
         return np.where((modes := self._shares(excess)) < 1e-50, 0, modes)
@@ -133,10 +135,10 @@ class RateBelief:
         weights = self._weights
         others = np.delete(weights, place, 0)
         a, b = weights[place], others.sum(0) + self._rest
-        pooled = self.tally.uncounted[place] & (self._rest > 0)
+        pooled = self.given.uncounted[place] & (self._rest > 0)
         if not pooled.any():
             return Beta(a, b, lambda: self._modes()[place], self.model.kernel_mode)
-        uncounted = np.delete(self.tally.uncounted, place, 0)
+        uncounted = np.delete(self.given.uncounted, place, 0)
         rivals, counted = (others * uncounted).sum(0), (others * ~uncounted).sum(0)
         factors = np.array([a + rivals + self._rest, counted, a, rivals])
         return BetaProduct(

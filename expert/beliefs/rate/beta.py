@@ -1,6 +1,4 @@
-"""What is believed of one rate, and of its share among the observations."""
-
-from __future__ import annotations
+"""The distributions of one rate, and of its share among the observations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +14,7 @@ _STEPS, _TRIES = 100, 6
 
 
 def tails_of(a: Array, b: Array, limits: Array, kernel_mode: str) -> Array:
-    """The probabilities under and over the limits, along a new first axis."""
+    """Returns the Beta probabilities under and over the limits, along a new first axis."""
     found = np.empty((2, limits.size))
     run_kernel(kernel_mode, kernels.beta_tails, _STEPS * limits.size, *_flat(a, b, limits), found)
     return found.reshape(2, *limits.shape)
@@ -35,6 +33,8 @@ def _flat(*arrays: Array) -> list[Array]:
 
 
 class Beta:
+    """A Beta(a, b) distribution for each case."""
+
     def __init__(self, a: Array, b: Array, find_mode: Callable[[], Array], kernel_mode: str) -> None:
         self._a, self._b, self._find_mode, self._kernel_mode = a, b, find_mode, kernel_mode
         self._latest: tuple[bytes, Array] | None = None
@@ -65,7 +65,7 @@ class Beta:
         return quantiles_of(self._a, self._b, np.full(len(self._a), share, float), self._kernel_mode)
 
     def _tails(self, limit: Array) -> Array:
-        """An event reads each limit four times."""
+        """Returns both tails, and keeps the latest, since an event reads each limit four times."""
         limits, latest = np.full(self._a.shape, limit, float), self._latest
         if latest is None or latest[0] != limits.tobytes():
             self._latest = latest = limits.tobytes(), self._work_out_tails(limits)
@@ -77,7 +77,7 @@ class Beta:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """A value that is known, or where it is NaN, the rate."""
+    """An outcome's observed share. Where nothing is observed it is NaN, and the rate stands in."""
 
     known: Array
     rate: Beta

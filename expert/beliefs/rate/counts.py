@@ -1,6 +1,4 @@
-"""Makes what it can of the counts and the total that a case has so far."""
-
-from __future__ import annotations
+"""Reconciles the counts of a rate's outcomes with their total, when only some are known."""
 
 from typing import NamedTuple
 
@@ -32,7 +30,7 @@ def no_counts(outcomes: int, cases: int) -> OutcomeCounts:
 
 
 def read_counts(numbers: Array) -> OutcomeCounts:
-    """From `[outcome, case]` and a last row of totals, with NaN for what is not known."""
+    """Reads `[outcome, case]` with a last row of totals, and NaN for what is not known."""
     if np.count_nonzero(numbers > LARGEST):
         raise RuleError(f"a rate model takes counts up to {LARGEST:,.0f}, not {np.nanmax(numbers):g}")
     whole = np.rint(numbers.clip(-LARGEST))

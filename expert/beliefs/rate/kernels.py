@@ -34,7 +34,7 @@ def beta_quantiles(a: Array, b: Array, shares: Array, found: Array) -> None:
 
 
 def _log_odds_at(a: float, b: float, log_share: float) -> float:
-    """Newton's method. The lower tail's logarithm is concave in the log odds, so it always converges."""
+    """Solves for a quantile by Newton's method, which converges as the log tail is concave in log odds."""
     width = min(1.0, math.sqrt(1 / a + 1 / b))
     odds = log(a / b) - width
     for _ in range(200):
@@ -51,7 +51,7 @@ def _log_sigmoid(log_odds: float) -> float:
 
 
 def _log_tails(a: float, b: float, log_x: float, log_y: float) -> tuple[float, float, float]:
-    """The logarithms of both tails, and of the lower tail over the density of the log odds."""
+    """Returns the logs of both tails, and of the lower tail over the density of the log odds."""
     x, y, size = exp(log_x), exp(log_y), a + b
     shortfall = a * y - b * x
     # Stirling's formula is taken out of each gamma function, since at 1e9 their logarithms cancel badly.
@@ -75,7 +75,7 @@ def _log_complement(log_p: float) -> float:
 
 
 def _deviance(count: float, excess: float, log_ratio: float) -> float:
-    """`log_ratio` is that of `count + excess` to `count`, and is only accurate far from 0."""
+    """Returns excess - count * log(1 + excess / count). `log_ratio` is that log, accurate far from 0."""
     return excess - count * (math.log1p(excess / count) if abs(excess) < count / 2 else log_ratio)
 
 
@@ -86,7 +86,7 @@ def _stirling_error(z: float) -> float:
 
 
 def _continued_fraction(a: float, b: float, x: float, shortfall: float) -> float:
-    """DiDonato and Morris's continued fraction for the lower tail, by Lentz's method."""
+    """Evaluates the lower tail's continued fraction (DiDonato and Morris, 1992) by Lentz's method."""
     value = a * (shortfall + 1) / (a + 1)
     ratio, inverse, change, m = value, 0.0, 0.0, 0.0
     while abs(change - 1) > 2e-15:

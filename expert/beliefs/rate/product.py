@@ -1,7 +1,5 @@
 """The rate of an outcome that has no count: that of all such outcomes, times its share among them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -18,7 +16,7 @@ _WEIGHTS /= _WEIGHTS.sum()
 
 
 class BetaProduct(Beta):
-    """In the cases that are `pooled`, Beta(a, b) times Beta(c, d). In the others, the `plain` Beta."""
+    """Beta(a, b) times Beta(c, d) in the cases that are `pooled`, and the `plain` Beta in the others."""
 
     @np.errstate(all="ignore")
     def __init__(
@@ -40,7 +38,7 @@ class BetaProduct(Beta):
 
     @np.errstate(divide="ignore", over="ignore", invalid="ignore")
     def _work_out_tails(self, limits: Array) -> Array:
-        """The wider factor's tails are smooth over the narrower one's values, so they are averaged there."""
+        """Averages the wider factor's tails over the narrower one's values, where they are smooth."""
         found, mode = super()._work_out_tails(limits), self._kernel_mode
         (a, b, c, d), own = self._narrow_first, limits[self._pooled, None]
         under, over = tails_of(a, b, own, mode)

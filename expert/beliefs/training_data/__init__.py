@@ -1,1 +1,1 @@
-"""Reads tables of past cases into typed columns, for a model that trains as it loads and for `learning`."""
+"""Reads past cases for training: `dataset` finds the cells, and `column_parser` makes typed `columns`."""

@@ -14,7 +14,7 @@ _SAMPLE = 200
 
 
 def raw_columns(table: pa.Table, stated: Sequence[str | None], mark: str | None) -> list[Raw | None]:
-    """A column of plain numbers and gaps comes as numbers, unless it is stated to be something else."""
+    """Returns each column as coded cells, or as numbers if it has only those and is not stated otherwise."""
 
     def read(texts: pa.ChunkedArray, option: str | None) -> Raw | None:
         if option == "ignore":
@@ -32,7 +32,7 @@ def raw_columns(table: pa.Table, stated: Sequence[str | None], mark: str | None)
 
 
 def _numbers(texts: pa.ChunkedArray, mark: str) -> Array | None:
-    """With NaN for a gap. None if some cell is anything else, which the general reader then looks into."""
+    """Returns numbers with NaN for a gap, or None if some cell needs the general parser."""
     if mark != ".":
         if pc.any(pc.match_substring(texts, ".")).as_py():
             return None

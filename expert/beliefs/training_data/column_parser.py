@@ -36,7 +36,7 @@ _MOST_GUESSED_VALUES = 1000
 
 
 class AmbiguousColumn(Exception):
-    """A column that may be no feature at all. `options` are those that would settle it."""
+    """Raised for a column that may be no feature at all. `options` are those that would settle it."""
 
     def __init__(self, problem: str, *options: str) -> None:
         self.problem, self.options = problem, options
@@ -83,7 +83,7 @@ class ColumnParser:
         return self.plain_labels(raw, "ignore", "categories", "texts")
 
     def typed(self, raw: Raw, stated: str | None, declared: tuple[str, ...] = ()) -> Column:
-        """`stated` is the option that lists the column, if any does."""
+        """Parses a column as the option `stated` says, or guesses its type if no option lists it."""
         if stated == "categories":
             return self.labels(cast(Cells, raw), declared)
         if stated == "texts":
@@ -91,7 +91,7 @@ class ColumnParser:
         return self.numbers(raw) if stated else self.guessed(raw)
 
     def plain_labels(self, raw: Cells, *options: str) -> Labels:
-        """Labels that are surely that. `options` are those that would settle a doubt."""
+        """Parses labels, and refuses any that look like a mistake. `options` would settle the doubt."""
         spellings: dict[str, str] = {}
         for place, cell in enumerate(self._cleaned(raw)):
             first = spellings.setdefault(
@@ -153,7 +153,7 @@ class ColumnParser:
         return numbers.take(raw.codes)
 
     def dates(self, raw: Cells) -> np.ndarray:
-        """As `datetime64`."""
+        """Parses dates as `datetime64`."""
         cells = self._cleaned(raw)
         spelt = self._respelt(raw, cells, self.dataset.notation.settled_by(dates=filter(None, cells)).date)
         for place, cell in enumerate(spelt):
@@ -175,7 +175,7 @@ class ColumnParser:
         return spelt
 
     def _as_states(self, raw: Cells, cells: list[str]) -> list[str]:
-        """A column of dates or of numbers has the same states however they are written."""
+        """Respells a column of dates or of numbers, so that it has the same states in any notation."""
         notation, filled = self.dataset.notation, list(filter(None, cells))
         if all((day := written_date(cell)) and day.is_clear(bool(notation.dates)) for cell in filled):
             return self._respelt(raw, cells, notation.settled_by(dates=filled).date)
@@ -198,7 +198,7 @@ class ColumnParser:
         return column
 
     def _cleaned(self, raw: Cells) -> list[str]:
-        """The distinct cells, with an empty one for a missing value."""
+        """Returns the distinct cells, with an empty one for a missing value."""
         cells = [cell.strip() for cell in raw.distinct]
         return [
             "" if cell == "?" or (self.missing and fold(cell) in self.missing) else cell for cell in cells
@@ -215,7 +215,7 @@ class ColumnParser:
 
 
 def only_labelled(raw: Raw, labelled: NDArray[np.bool_]) -> Raw:
-    """The column with nothing left that only other rows have, such as a note under the table."""
+    """Blanks the values that only unlabelled rows have, such as a note under the data."""
     if labelled.all():
         return raw
     if not isinstance(raw, Cells):
@@ -225,7 +225,7 @@ def only_labelled(raw: Raw, labelled: NDArray[np.bool_]) -> Raw:
 
 
 def _states_of(cells: Sequence[str]) -> tuple[str, ...]:
-    """In order of number or name, each as it is first spelt."""
+    """Returns the distinct labels in order of number or name, each as it is first spelt."""
     spellings = {fold(cell): normal(cell) for cell in reversed(cells) if cell}
     for pair in ("yes", "no"), ("true", "false"):
         if spellings and spellings.keys() <= set(pair):
@@ -235,7 +235,7 @@ def _states_of(cells: Sequence[str]) -> tuple[str, ...]:
 
 
 def _is_serial(name: str, values: Array) -> bool:
-    """Whole numbers that are nearly all different, and have few gaps or a heading such as `Order number`."""
+    """Whether they are nearly distinct whole numbers, with few gaps or a heading such as `Order number`."""
     is_named = bool(_MAY_NAME_AN_ID(name))
     if len(values) < 6 or not (is_named or values.max() < values.min() + 1.2 * len(values)):
         return False

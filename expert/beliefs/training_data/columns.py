@@ -1,4 +1,4 @@
-"""A column of a table: as it is read, and once it has a type."""
+"""A column of training data: as it is read, and once it has a type."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ Codes = NDArray[np.intp]
 
 
 class Cells(NamedTuple):
+    """A column of unparsed cells, dictionary-encoded."""
+
     distinct: list[str]
     codes: Codes
     """Each row's place among those."""
@@ -43,13 +45,13 @@ Column = Labels | Numbers | Texts
 
 
 def read_number(cell: str) -> float:
-    """NaN if it is not one."""
+    """Returns the cell's finite number, or else NaN."""
     number = float(cell) if is_number(cell := cell.replace("−", "-")) else math.nan
     return math.nan if math.isinf(number) else number
 
 
 def equal_count_edges(values: Array, bins: int) -> Array:
-    """For bins of about equal counts, cut halfway between neighbouring values."""
+    """Returns the edges of bins of about equal counts, cut halfway between neighbouring values."""
     distinct, counts = np.unique(values, return_counts=True)
     under = counts.cumsum()[:-1]
     wanted = np.arange(1, bins) * len(values) / bins

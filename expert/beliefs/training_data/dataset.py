@@ -22,7 +22,7 @@ _OF_A_GRID = Notation(option_syntax=CLAUSE)
 
 
 def key_of(heading: str) -> str:
-    """The form in which columns are matched."""
+    """Returns the form of a heading in which columns are matched."""
     return fold(as_name(heading) or heading.strip())
 
 
@@ -31,7 +31,7 @@ def _numerals_in(cells: Sequence[str]) -> int:
 
 
 class Dataset:
-    """Its columns can be read once. A place is a line of the file, or a row of the grid."""
+    """Training rows, whose columns can be read once. A place is a line of a file, or a row of a grid."""
 
     def __init__(self, source: SheetFile | Grid, target: str | None, headings: Sequence[str] | None) -> None:
         self.reading: OpenSheet | None = None
@@ -51,21 +51,21 @@ class Dataset:
         return [as_name(each) or f"column_{number}" for number, each in enumerate(headings, 1)]
 
     def option(self, name: str, *items: str) -> str:
-        """How the user would write an option that lists these."""
+        """Returns an option that lists these items, as the user would write it."""
         return f"{name} = [{', '.join(items)}]"
 
     def error(self, place: int | None, message: str, suggestion: str) -> ExpertError:
-        """With no place, it is at the headings."""
+        """Returns an error at a place, or with none at the headings."""
         if not self.reading:
             return ModelError(message, suggestion, "data", place)
         return self.reading.error_at(int(place or self._top or 1), message, suggestion)
 
     def is_blank(self, column: int, raw: Raw) -> bool:
-        """Whether it has neither a heading nor a cell."""
+        """Whether a column has neither a heading nor a cell."""
         return isinstance(raw, Cells) and not "".join([self.headings[column], *raw.distinct]).strip()
 
     def columns(self, stated: Mapping[str, str]) -> Sequence[Raw | None]:
-        """`stated` has the option that lists a column, such as `numbers`. Any column may come as `Cells`."""
+        """Reads the columns, any of which may come as `Cells`. `stated` has the option that lists each."""
         options = [stated.get(name) for name in self.names]
         if (
             self.reading
@@ -124,7 +124,7 @@ class Dataset:
 
     @property
     def _hint(self) -> str:
-        """For a row with too many cells or too few."""
+        """The hint for a row with too many cells or too few."""
         if len(self.headings) == 1 and not self.notation.decimal:
             return f"Quote a cell that has a comma, or use {self.notation.option('decimal', 'comma')}."
         return "Give it one for each, with ? for a missing value."

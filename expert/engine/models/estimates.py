@@ -1,7 +1,5 @@
 """Reads a model's variables as goals, and finds them by their keys."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 
@@ -23,21 +21,29 @@ _KEY = re.compile(
 
 
 class Chance(NamedTuple):
-    """One state of a model's variable."""
+    """One state of a model's variable, with its probability.
+
+    >>> Chance("flu", 0.25).p
+    0.25
+    """
 
     value: str
     p: float
 
 
 class Estimate(NamedTuple):
-    """What a model makes of a number."""
+    """The posterior mean and standard deviation of a model's number.
+
+    >>> Estimate(20.5, 0.4).sd
+    0.4
+    """
 
     mean: float
     sd: float
 
 
 def find_model(program: Program, key: str) -> tuple[Path, Model, re.Match[str]] | None:
-    """The model that a key such as `bed[2].monitor.pulse[+1]` starts with, and the instance that it is in."""
+    """Finds the model that a key such as `bed[2].monitor.pulse[+1]` starts with, and its instance's path."""
     match = _KEY(key.strip()) if program.models and isinstance(key, str) else None
     if not match or not (model := program.models.get(fold(match[2]))):
         return None
@@ -70,7 +76,7 @@ def distribution(state: State, subject: ModelVariable, instance: Instance) -> Di
 
 
 def is_impossible(state: State, model: Model, instance: Instance) -> bool:
-    """It can be while a contradiction is pending."""
+    """Whether the model's evidence is impossible, as it can be while a contradiction is pending."""
     return bool(posterior_of(state, model, instance).belief.log_evidence[0] == -np.inf)
 
 
@@ -80,12 +86,12 @@ def describe_impossible(state: State, model: Model, instance: Instance) -> str:
 
 
 def estimates(state: State, subject: ModelVariable, instance: Instance) -> list[Any]:
-    """Each state with its probability, the likeliest first, or else the mean and the standard deviation."""
+    """Returns each state's `Chance`, the likeliest first, or else the number's `Estimate`."""
     return _by_column(posterior_of(state, subject.model, instance), subject)[0]
 
 
 def all_estimates(state: State, subject: ModelVariable) -> list[list[Any]]:
-    """For each instance of the model's context."""
+    """Returns `estimates` for each instance of the model's context."""
     return [each for part in posteriors(state, subject.model) for each in _by_column(part, subject)]
 
 
@@ -102,14 +108,14 @@ def _by_column(posterior: Posterior, subject: ModelVariable) -> list[list[Any]]:
 
 
 def standard_errors(state: State, subject: ModelVariable, instance: Instance) -> dict[str, float]:
-    """For each state, if its probability comes from samples."""
+    """Returns the standard error of each state's probability, if that comes from samples."""
     found = distribution(state, subject, instance)
     errors = found.error if isinstance(found, Categorical) else None
     return {} if errors is None else dict(zip(subject.variable.states, errors[:, 0].tolist(), strict=True))
 
 
 def approximations(state: State) -> list[str]:
-    """A remark on each model that had to sample."""
+    """Returns a remark on each model that had to sample."""
     remarks = (
         each.remark_on(slice(None))
         for model in state.plan.program.models.values()

@@ -1,7 +1,5 @@
 """Turns what a model's attributes hold into its evidence, and that into a belief."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations, pairwise, starmap
@@ -23,11 +21,11 @@ from expert.values import TEXT, YES_NO
 
 _LEAST, _ZERO, _ONE = np.array(-1.0), np.array(0.0), np.array(1.0)
 _LONGEST_REPEATED, _LONGEST_PADDED = 2000, 500
-"""So many steps cost less to go through again, or to pad others to, than a belief of their own does."""
+"""Up to so many steps, filtering a series again, or padding others to it, beats a belief of its own."""
 _MOST_PADDING = 8
 _MOST_STATES = 1_000_000
-"""In all the cases of a block."""
-_PIECES = 16
+"""The most states in all the cases of a block together."""
+_SPLIT_INTO = 16
 
 
 class _Checkpoint(NamedTuple):
@@ -37,34 +35,40 @@ class _Checkpoint(NamedTuple):
 
 
 class EvidenceReader:
+    """Reads one model's evidence from an evaluated state."""
+
     def __init__(self, plan: Plan, step: ModelStep) -> None:
         self.model = model = step.model
         self.layout = layout = Layout(model.implementation.variables.values())
-        refs, is_rival = [step.nothing] * layout.height, np.zeros((layout.height, 1))
-        self.series = [feed.link for feed in step.links if feed.link.variable.over_time]
+        refs, is_exclusive = [step.nothing] * layout.height, np.zeros((layout.height, 1))
+        self.series = [wiring.link for wiring in step.links if wiring.link.variable.over_time]
         scalars, has_states = [], False
-        for feed in step.links:
-            link = feed.link
+        for wiring in step.links:
+            link = wiring.link
             if span := layout.spans.get(link.variable.name):
-                refs[span], is_rival[span], has_states = feed.refs, link.attribute.type is not YES_NO, True
+                refs[span], is_exclusive[span], has_states = (
+                    wiring.refs,
+                    link.attribute.type is not YES_NO,
+                    True,
+                )
             elif not link.variable.over_time:
-                scalars.append(feed)
-        scalars.sort(key=lambda feed: feed.link.variable.is_text)
-        self._scalars = [feed.link.variable.name for feed in scalars]
+                scalars.append(wiring)
+        scalars.sort(key=lambda wiring: wiring.link.variable.is_text)
+        self._scalars = [wiring.link.variable.name for wiring in scalars]
         """The numbers, and then the texts."""
-        numbers = sum(not feed.link.variable.is_text for feed in scalars)
+        numbers = sum(not wiring.link.variable.is_text for wiring in scalars)
         self._numbers = {name: place for place, name in enumerate(self._scalars[:numbers])}
         self._states = NodeReader(plan, refs) if has_states else None
-        self._values = NodeReader(plan, [feed.refs[part] for part in (0, 1) for feed in scalars])
-        self._probes = list(filter(None, [self._states, self._values if scalars else None]))
-        self._is_rival = is_rival if is_rival.any() else None
+        self._values = NodeReader(plan, [wiring.refs[part] for part in (0, 1) for wiring in scalars])
+        self._readers = list(filter(None, [self._states, self._values if scalars else None]))
+        self._is_exclusive = is_exclusive if is_exclusive.any() else None
         self.states = [(name, model.implementation.variables[name].states) for name in layout.spans]
         self._starts = np.array([span.start for span in layout.spans.values()], np.intp)
         self._sizes = np.diff([*self._starts, layout.height])
         self._recodings = [_recoding(link) for link in self.series]
 
     def evidence(self, state: State, columns: slice, count: int) -> Evidence:
-        """For these columns of the model's context, apart from any series."""
+        """Returns the evidence, apart from any series, in these columns of the model's context."""
         evidence = Evidence(count, self.layout)
         if self._states:
             evidence.likelihoods = self._likelihoods(self._states.read(state, columns))
@@ -86,21 +90,23 @@ class EvidenceReader:
         return evidence
 
     def fingerprint(self, state: State, instance: Instance) -> tuple[object, ...]:
-        """It is the same for instances with the same evidence."""
+        """Returns a key that is equal for instances with the same evidence."""
         column = slice(instance.column, instance.column + 1)
-        reads = (probe.read(state, column).tobytes() for probe in self._probes)
+        reads = (reader.read(state, column).tobytes() for reader in self._readers)
         return *reads, *map(id, self.series_of(instance))
 
     def _likelihoods(self, certainties: Array) -> Array:
-        """1/(1-c) for a certainty above 0 and 1+c below it, over the greatest for that variable.
+        """Turns each certainty c into 1/(1-c) above 0 and 1+c below it, over the variable's greatest.
 
         "Yes" at c is "no" at -c, so there the second form says it all. It may overwrite the certainties.
         """
-        if self._is_rival is not None and not np.count_nonzero(certainties.astype(np.int8) != certainties):
+        if self._is_exclusive is not None and not np.count_nonzero(
+            certainties.astype(np.int8) != certainties
+        ):
             return np.greater_equal(certainties, _ZERO, certainties)  # type: ignore[no-any-return]
         likelihoods: Array = certainties.clip(_LEAST, _ZERO) + _ONE
-        if self._is_rival is not None:
-            likelihoods /= 1 - np.where(certainties < 1, certainties, 0).clip(0) * self._is_rival
+        if self._is_exclusive is not None:
+            likelihoods /= 1 - np.where(certainties < 1, certainties, 0).clip(0) * self._is_exclusive
             greatest = np.maximum.reduceat(likelihoods, self._starts)
             likelihoods /= np.where(greatest > 0, greatest, 1).repeat(self._sizes, 0)
         return likelihoods
@@ -113,7 +119,7 @@ class EvidenceReader:
     def require_same_times(self, state: State, columns: slice) -> None:
         """Raises `RuleError` if series that came with a time index disagree on the times of their steps."""
         instances = state.instances[self.model.context.index]
-        if len(self.series) < 2 or not isinstance(instances, list):  # A table's columns have no index.
+        if len(self.series) < 2 or not isinstance(instances, list):  # A batch's columns have no index.
             return
         for instance in instances[columns]:
             timed = [
@@ -130,7 +136,7 @@ class EvidenceReader:
                         )
 
     def ragged_series(self, state: State) -> list[RaggedSeries]:
-        """For every column. A table may have them ready, without making a case of each row."""
+        """Returns each input's series in every column. A batch may have them ready, with no case built."""
         instances: Any = state.instances[self.model.context.index]
         return [
             (hasattr(instances, "lineup") and instances.lineup(link.attribute))
@@ -139,33 +145,33 @@ class EvidenceReader:
         ]
 
     def with_series(self, evidence: Evidence, ragged: Sequence[RaggedSeries]) -> Evidence:
-        """The series of one case are lined up at their first steps."""
+        """Adds the series to the evidence, aligned at their first steps and padded with NaN."""
         lengths, series = lengths_in(ragged), {}
         steps, is_even = int(lengths.max()), len(lengths) == 1 or lengths.min() == lengths.max()
-        for link, recoding, joined in zip(self.series, self._recodings, ragged, strict=True):
-            numbers = joined.joined()
+        for link, recoding, given in zip(self.series, self._recodings, ragged, strict=True):
+            numbers = given.joined()
             if recoding is not None:
                 numbers = recoding[np.nan_to_num(numbers, nan=-1).astype(np.intp)]
             if len(numbers) == len(lengths) * steps:
                 block = numbers.reshape(len(lengths), steps)
             else:
                 block = np.full((len(lengths), steps), np.nan)
-                block[np.arange(steps) < joined.lengths[:, None]] = numbers
+                block[np.arange(steps) < given.lengths[:, None]] = numbers
             block.flags.writeable = False
             series[link.variable.name] = block.T
         evidence.series, evidence.lengths = series, None if is_even else lengths
         return evidence
 
-    def streamed_belief(self, given: list[Series | None]) -> Belief:
-        """The belief after one case's series. It goes on from the latest earlier one that still applies."""
+    def streamed_belief(self, given: Sequence[Series | None]) -> Belief:
+        """Returns the belief after one case's series, going on from the latest checkpoint that applies."""
         prior = self.model.implementation.prior(1)
-        if not (tapes := [each.buffer for each in given if each]):
+        if not (buffers := [each.buffer for each in given if each]):
             return prior
         lengths = tuple(each.length if each else 0 for each in given)
-        key = self.model, *(each and each.buffer is not tapes[0] and each.buffer for each in given)
+        key = self.model, *(each and each.buffer is not buffers[0] and each.buffer for each in given)
         kept = [
             each
-            for each in tapes[0].checkpoints.get(key, ())
+            for each in buffers[0].checkpoints.get(key, ())
             if _cut(lengths, max(each.lengths)) == each.lengths
         ]
         # A series that lags behind may yet fill its gaps, so there is a checkpoint at the end of each.
@@ -175,10 +181,10 @@ class EvidenceReader:
                 ragged = [RaggedSeries.of([each], start, end) for each in given]
                 belief = belief.observe(self.with_series(Evidence(1, self.layout), ragged))
                 kept.append(_Checkpoint(_cut(lengths, end), belief))
-        tapes[0].checkpoints = {
-            other: each for other, each in tapes[0].checkpoints.items() if other[0] is not self.model
+        buffers[0].checkpoints = {
+            other: each for other, each in buffers[0].checkpoints.items() if other[0] is not self.model
         }
-        tapes[0].checkpoints[key] = [each for each in kept if max(each.lengths) in lengths]
+        buffers[0].checkpoints[key] = [each for each in kept if max(each.lengths) in lengths]
         return kept[-1].belief if kept else prior
 
 
@@ -188,12 +194,12 @@ def _series(link: Link, instance: Instance) -> Series | None:
 
 
 def lengths_in(ragged: Sequence[RaggedSeries]) -> np.ndarray:
-    """Of each case's longest series."""
+    """Returns the length of each case's longest series."""
     return reduce(np.maximum, [each.lengths for each in ragged])
 
 
 def blocks(ragged: Sequence[RaggedSeries], count: int, height: int) -> list[slice]:
-    """The columns that share a belief, in a model of so many states.
+    """Splits the columns into blocks that each share a belief, in a model of `height` states.
 
     A long series stands alone if it can go on from its earlier belief, or if the rest would be padded to it.
     """
@@ -207,8 +213,8 @@ def blocks(ragged: Sequence[RaggedSeries], count: int, height: int) -> list[slic
 
 
 def split_block(columns: slice) -> list[slice]:
-    """Of a block that has failed, to find the columns that fail by themselves. One column has none."""
-    starts = range(columns.start, columns.stop, (columns.stop - columns.start) // _PIECES or 1)
+    """Splits a block that has failed, to find the columns that fail alone. One column has no parts."""
+    starts = range(columns.start, columns.stop, (columns.stop - columns.start) // _SPLIT_INTO or 1)
     return list(starmap(slice, pairwise([*starts, columns.stop]))) if len(starts) > 1 else []
 
 
@@ -217,6 +223,6 @@ def _cut(lengths: tuple[int, ...], end: int) -> tuple[int, ...]:
 
 
 def _recoding(link: Link) -> Array | None:
-    """From the place of each of the attribute's values to that of its state, and from -1 to a gap."""
+    """Maps the index of each of the attribute's values to that of its state, and -1 to a gap."""
     places = list(link.states.values())
     return None if places == list(range(len(places))) else np.array([*places, np.nan])

@@ -1,4 +1,4 @@
-"""Runs the step of a model: its readings, their bounds, and the search for impossible evidence."""
+"""Runs the step of a model: its queries, their bounds, and the search for impossible evidence."""
 
 import math
 from collections.abc import Sequence
@@ -40,18 +40,21 @@ _WIDEST = {"P": (0.0, 1.0), "support": (-1.0, 1.0)}
 
 
 class ModelInference:
+    """The step of the plan for one model. Output 0 is 1 where its evidence is impossible."""
+
     def __init__(self, plan: Plan, step: ModelStep) -> None:
         self.step = step
         self.model = step.model
         self.evidence_reader = EvidenceReader(plan, step)
-        self._inputs = NodeReader(plan, [node_of(ref) for feed in step.links for ref in feed.refs])
-        self._starts = np.cumsum([0, *(len(feed.refs) for feed in step.links)])[:-1]
+        self._inputs = NodeReader(plan, [node_of(ref) for wiring in step.links for ref in wiring.refs])
+        self._starts = np.cumsum([0, *(len(wiring.refs) for wiring in step.links)])[:-1]
         self._limits = [NodeReader(plan, limits) if limits else None for _, limits in step.outputs]
         self.value_of_information = ValueOfInformation(plan.program, self.model)
 
     # Values
 
     def values(self, state: State, outputs: list[int], goals: Sequence[Goal]) -> Array:
+        """Returns `[output, column]`, and keeps the posteriors for later queries."""
         model, eval_context = self.model, state.eval_context
         count = state.arrays[model.context.index].shape[1]
         found = np.zeros((len(outputs), count))
@@ -61,12 +64,12 @@ class ModelInference:
             waiting = blocks(ragged, count, self.evidence_reader.layout.height)
         else:
             waiting = [each.columns for each in posteriors(state, model)]
-        beliefs = eval_context.beliefs[model]
+        cache = eval_context.beliefs[model]
         for columns in waiting:
             try:
-                self._fill(found, state, beliefs, columns, outputs)
+                self._fill(found, state, cache, columns, outputs)
             except RuleError as error:  # Only the columns that fail by themselves have the error.
-                beliefs.parts.pop(columns.start, None)
+                cache.parts.pop(columns.start, None)
                 if smaller := split_block(columns):
                     waiting += smaller
                     continue
@@ -77,26 +80,26 @@ class ModelInference:
         return found
 
     def _fill(
-        self, found: Array, state: State, beliefs: ModelCache, columns: slice, outputs: list[int]
+        self, found: Array, state: State, cache: ModelCache, columns: slice, outputs: list[int]
     ) -> None:
         with model_errors(self.model):
-            if not (posterior := beliefs.parts.get(columns.start)):
-                posterior = beliefs.parts[columns.start] = Posterior(beliefs, state, columns)
+            if not (posterior := cache.parts.get(columns.start)):
+                posterior = cache.parts[columns.start] = Posterior(cache, state, columns)
                 if not posterior.is_surely_possible:
-                    self._read_ahead(posterior, beliefs.goals)
+                    self._read_ahead(posterior, cache.goals)
             for row, output in enumerate(outputs):
-                if reading := self.step.outputs[output][0]:
-                    found[row, columns] = self._reading(posterior, reading, output, state)
+                if query := self.step.outputs[output][0]:
+                    found[row, columns] = self._answer(posterior, query, output, state)
             if posterior.is_surely_possible:
                 return
             is_impossible = posterior.belief.log_evidence == -math.inf
         if np.count_nonzero(is_impossible):
             for row, output in enumerate(outputs):
-                reading = self.step.outputs[output][0]
-                found[row, columns][is_impossible] = unknown_value(reading) if reading else 1.0
+                query = self.step.outputs[output][0]
+                found[row, columns][is_impossible] = unknown_value(query) if query else 1.0
 
     def _read_ahead(self, posterior: Posterior, goals: Sequence[Goal]) -> None:
-        """The evidence's probability comes free with a marginal, but not the other way round."""
+        """Computes the goals' marginals first, since P(evidence) comes free with them but not vice versa."""
         if len(goals) <= _FEW_GOALS:
             own = [goal for goal in goals if isinstance(goal, ModelVariable) and goal.model is self.model]
             if len(own) <= 2:
@@ -108,49 +111,48 @@ class ModelInference:
         if self.evidence_reader.layout.height <= _FEW_STATES and hasattr(posterior.belief, "marginals"):
             _ = posterior.marginals
 
-    def _reading(self, posterior: Posterior, reading: terms.ModelQuery, output: int, state: State) -> Array:
-        probe = self._limits[output]
-        found = posterior.read(reading, list(probe.read(state, posterior.columns)) if probe else [])
-        if not reading.like:
+    def _answer(self, posterior: Posterior, query: terms.ModelQuery, output: int, state: State) -> Array:
+        limit_reader = self._limits[output]
+        found = posterior.read(
+            query, list(limit_reader.read(state, posterior.columns)) if limit_reader else []
+        )
+        if not query.like:
             return found
-        codes = np.array([state.eval_context.codec.encode(each) for each in reading.like.values.values()])
+        codes = np.array([state.eval_context.codec.encode(each) for each in query.like.values.values()])
         return codes[found.astype(np.intp)]
 
     # Bounds
 
     def bounds(self, now: State, low: State, high: State, outputs: list[int]) -> list[Array]:
-        """A reading is what it is now, unless something that bears on it could still change."""
+        """Returns the outputs' bounds: their values now, or the widest where an answer could change them."""
         context, plan = self.model.context, now.plan
         found = np.empty((2, len(outputs), low.arrays[context.index].shape[1]))
         instances = now.instances[context.index]
         real = slice(0, len(instances))
         links = self.open_links(low, high, real)
         for row, output in enumerate(outputs):
-            reading, limits = self.step.outputs[output]
-            values = now.arrays[context.index][plan.rows[self.step.nodes[reading and reading.text, *limits]]]
-            if reading:
-                is_open = np.array(
-                    [
-                        bool(own and self.worth_asking(now, instance, own, reading.subjects, reading))
-                        for instance, own in zip(instances, links, strict=True)
-                    ],
-                    bool,
-                )
+            query, limits = self.step.outputs[output]
+            values = now.arrays[context.index][plan.rows[self.step.nodes[query and query.text, *limits]]]
+            if query:
+                is_open = np.zeros(len(instances), bool)
+                for column, own in enumerate(links):
+                    if own and self.worth_asking(now, instances[column], own, query.subjects, query):
+                        is_open[column] = True
             else:
                 is_open = values > 0
                 for column in np.flatnonzero(is_open).tolist():
                     blamed = conflicting_links(now, self.step, instances[column])
                     is_open[column] = not set(links[column]).isdisjoint(blamed)
-            if probe := self._limits[output]:
-                least = probe.read(low, real)
-                is_open |= ((least != probe.read(high, real)) & ~np.isnan(least)).any(0)
-            widest = _WIDEST.get(reading.function, (-math.inf, math.inf)) if reading else (0.0, 1.0)
+            if limit_reader := self._limits[output]:
+                least = limit_reader.read(low, real)
+                is_open |= ((least != limit_reader.read(high, real)) & ~np.isnan(least)).any(0)
+            widest = _WIDEST.get(query.function, (-math.inf, math.inf)) if query else (0.0, 1.0)
             found[:, row] = np.array(widest)[:, None]
             np.copyto(found[:, row, real], values, where=~is_open)
         return list(found)
 
     def open_links(self, low: State, high: State, columns: slice) -> list[list[Link]]:
-        """For each column, the inputs that an answer could still change."""
+        """Returns for each column the inputs that an answer could still change."""
         if not (links := self.model.links):
             return [[]] * (columns.stop - columns.start)
         moving = self._inputs.read(low, columns) < self._inputs.read(high, columns)
@@ -171,45 +173,41 @@ class ModelInference:
         instance: Instance,
         links: list[Link],
         subjects: Sequence[ModelVariable],
-        reading: terms.ModelQuery | None,
+        query: terms.ModelQuery | None,
     ) -> list[Link]:
-        """Those of the open links that bear on the subjects and repay their cost."""
+        """Returns the open links that bear on the subjects and repay their cost."""
         if not links or (self.step, instance.column) in now.eval_context.failures:
             return []
-        if reading and reading.function in OF_ALL_INPUTS:
+        if query and query.function in OF_ALL_INPUTS:
             return links
         posterior = posterior_of(now, self.model, instance)
-        key = reading.text if reading else subjects[0].name
+        key = query.text if query else subjects[0].name
         with model_errors(self.model):
             links = posterior.cached(
-                (key, *links), partial(self._relevant_links, posterior, links, subjects, reading)
+                (key, *links), partial(self._relevant_links, posterior, links, subjects, query)
             )
-            if not self.value_of_information.decisions or not any(
-                self.value_of_information.cost(link, instance) for link in links
-            ):
+            value = self.value_of_information
+            if not value.decisions or not any(value.cost(link, instance) for link in links):
                 return links
-            return [
-                link
-                for link, price in self.value_of_information.cost_benefits(now, instance, links).items()
-                if price.repays_cost
-            ]
+            weighed = value.cost_benefits(now, instance, links)
+            return [link for link in links if weighed[link].repays_cost]
 
     def _relevant_links(
         self,
         posterior: Posterior,
         links: list[Link],
         subjects: Sequence[ModelVariable],
-        reading: terms.ModelQuery | None,
+        query: terms.ModelQuery | None,
     ) -> list[Link]:
-        """There are none if the author is content."""
+        """Returns the links that could still move the subjects. There are none once `until` is met."""
         unasked, observed = {link.variable.name for link in links}, posterior.observed
         hard, soft = (each - unasked for each in observed)
         assumed = unasked & set.union(*observed)
         # More evidence cannot bring back what is impossible, but an answer in place of a default can, and a
         # series changes which step is the present.
         is_firm = posterior.is_exact and not assumed and not any(link.variable.over_time for link in links)
-        meets_until = not (reading and reading.decision) and _meets_until(posterior, subjects, assumed)
-        if meets_until or (is_firm and _is_settled(posterior, subjects, reading)):
+        meets_until = not (query and query.decision) and _meets_until(posterior, subjects, assumed)
+        if meets_until or (is_firm and _is_settled(posterior, subjects, query)):
             return []
         if not (targets := [each.variable.name for each in subjects if each.variable.name not in hard]):
             return []
@@ -219,7 +217,7 @@ class ModelInference:
 
 
 def conflicting_links(state: State, step: ModelStep, instance: Instance) -> list[Link]:
-    """Some of the evidence that is impossible together, with none to spare, or else what is lacking."""
+    """Returns a minimal set of inputs that are impossible together, or else those that are lacking."""
     if (step, instance.column) in state.eval_context.failures:
         return []
     posterior = posterior_of(state, step.model, instance)
@@ -252,10 +250,10 @@ def observed_names(posterior: Posterior) -> list[str]:
 
 
 def _is_settled(
-    posterior: Posterior, subjects: Sequence[ModelVariable], reading: terms.ModelQuery | None
+    posterior: Posterior, subjects: Sequence[ModelVariable], query: terms.ModelQuery | None
 ) -> bool:
-    if reading and reading.decision and reading.like:
-        return reading.decision.choice.is_settled(posterior.belief)
+    if query and query.decision and query.like:
+        return query.decision.choice.is_settled(posterior.belief)
     return all(
         isinstance(found, Categorical) and np.count_nonzero(found.probabilities) == 1
         for found in map(posterior.marginal, subjects)
@@ -277,7 +275,7 @@ def _meets_until(posterior: Posterior, subjects: Sequence[ModelVariable], assume
 
 
 def describe_finding(state: State, link: Link, instance: Instance) -> str:
-    """What the attribute holds, as in `xray is yes`."""
+    """Returns what the attribute holds, as in `xray is yes`."""
     attribute = link.attribute
     answer = instance.ancestor(attribute.context).answers.get(attribute)
     if answer is None:

@@ -1,4 +1,4 @@
-"""Sets what an input of a model is worth to its decisions against what it costs."""
+"""Weighs what an input of a model is worth to its decisions against what it costs to ask."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,10 +9,12 @@ from expert.compiler.analysis.stratify import conclusion_reads
 from expert.compiler.program.declarations import Attribute, Decision, Link, Model, Program, Slot
 from expert.engine.cases.instances import Instance
 from expert.engine.forward.state import State
-from expert.engine.models.posterior import posterior_of
+from expert.engine.models.posterior import cache_of, posterior_of
 
 
 class CostBenefit(NamedTuple):
+    """The value of one answer to some decisions, and the cost of asking."""
+
     decisions: Sequence[Decision]
     benefit: InformationValue
     cost: float
@@ -23,6 +25,8 @@ class CostBenefit(NamedTuple):
 
 
 class ValueOfInformation:
+    """Values and costs the inputs of one model."""
+
     def __init__(self, program: Program, model: Model) -> None:
         self.model = model
         self.decisions = [each for each in program.decisions.values() if each.model is model]
@@ -39,7 +43,7 @@ class ValueOfInformation:
         }
 
     def cost(self, link: Link, instance: Instance) -> float:
-        """For what rules conclude, that of the cheapest question that is left behind it."""
+        """Returns an input's cost. One that rules conclude costs as the cheapest open question behind it."""
         if link.attribute.cost is not None or not link.attribute.concluded:
             return link.attribute.cost or 0.0
         costs = (
@@ -52,11 +56,9 @@ class ValueOfInformation:
     def _total_value(
         self, state: State, instance: Instance, link: Link, links: Sequence[Link]
     ) -> InformationValue:
-        """Over every decision, in every instance that shares the answer."""
-        top, known = (
-            instance.ancestor(link.attribute.context),
-            state.eval_context.beliefs[self.model].information_values,
-        )
+        """Returns an answer's value summed over every decision, in every instance that shares it."""
+        top = instance.ancestor(link.attribute.context)
+        known = cache_of(state, self.model).information_values
         if (link, top) not in known:
             together = links if top is instance else [link]
             found = [

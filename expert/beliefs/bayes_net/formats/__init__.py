@@ -1,4 +1,4 @@
-"""Reads network files. Each format has a module whose `read` fills a `Draft`."""
+"""Reads network files. Each format has a module whose `read` fills a `NetworkBuilder`."""
 
 import gzip
 import io
@@ -6,8 +6,8 @@ import zlib
 from importlib import import_module
 from pathlib import Path
 
-from expert.beliefs.bayes_net import FORMATS
 from expert.beliefs.bayes_net.network import Node
+from expert.beliefs.bayes_net.supported import FORMATS
 from expert.beliefs.specification import ModelError, SheetFile
 from expert.errors import Diagnostic, LoadError
 from expert.util.files import LARGEST_SOURCE, MEGABYTE, Decoder

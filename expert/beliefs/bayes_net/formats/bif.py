@@ -1,4 +1,4 @@
-"""The Bayesian Interchange Format."""
+"""Reads the Bayesian Interchange Format (BIF)."""
 
 import math
 import re

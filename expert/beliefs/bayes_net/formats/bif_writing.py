@@ -17,7 +17,7 @@ _SIGNS = str.maketrans({"<": " lt ", ">": " gt ", "=": " eq ", "+": " plus "})
 
 
 def bif_text(nodes: Sequence[Node]) -> str:
-    """A name that is not plain gets a stand-in, and a comment from which we read its true spelling."""
+    """Returns the BIF text. A name that BIF cannot hold is replaced, and spelt out in a comment."""
     stand_ins = _stand_ins(nodes)
     names = {node.name: stand_ins.get(node.name, node.name) for node in nodes}
     states = {node.name: [stand_ins.get(state, state) for state in node.states] for node in nodes}

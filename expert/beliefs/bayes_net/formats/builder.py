@@ -1,4 +1,4 @@
-"""Checks and joins what a file says of its variables and tables, whatever its format."""
+"""Checks and joins what a file says of its variables and CPTs, whatever its format."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from expert.beliefs.bayes_net.network import MOST_ENTRIES, MOST_PARENTS, Node, find_cycle, invalid_row
-from expert.beliefs.distributions import Array
+from expert.beliefs.distributions import Array, normalised
 from expert.beliefs.options import repeated
 from expert.errors import LoadError
 from expert.util.text import closest, fold, suggesting
@@ -18,11 +18,11 @@ _ANY_CASE = "Rename one. Names are matched in any letter case."
 class Token(NamedTuple):
     text: str
     place: int
-    """Where it stands, in whatever terms the reader's `fault` takes."""
+    """Where it stands, in whatever terms the format's `error` takes."""
 
 
 class NetworkBuilder:
-    """Declare every variable, and then define each."""
+    """Collects a file's nodes. Call `declare` for every variable, and then `define` for each."""
 
     def __init__(self, error: Callable[[int, str, str], LoadError]) -> None:
         self._error = error
@@ -44,7 +44,7 @@ class NetworkBuilder:
         self.states[name.text] = tuple(states)
 
     def shape(self, child: Token, parents: Sequence[Token]) -> list[int]:
-        """Of the child's table, with its own states last."""
+        """Checks a family, and returns the shape of its CPT, with the child's states last."""
         family = [*parents, child]
         for name, place in family:
             if name not in self.states:
@@ -69,11 +69,10 @@ class NetworkBuilder:
     def distributions(self, rows: Array, place_of_row: Callable[[int], int]) -> Array:
         if error := invalid_row(rows):
             raise self._error(place_of_row(error[0]), error[1], "Correct the numbers.")
-        normalised: Array = rows / rows.sum(1, keepdims=True)
-        return normalised
+        return normalised(rows)
 
     def define(self, child: Token, parents: Sequence[Token], rows: Array) -> None:
-        """The rows go through the parents' states with the last parent changing fastest."""
+        """Sets a CPT. Its rows go through the parents' states, with the last parent changing fastest."""
         names = tuple(parent.text for parent in parents)
         cpt = np.reshape(rows, [len(self.states[name]) for name in (*names, child.text)])
         self._entries_left -= cpt.size

@@ -1,4 +1,4 @@
-"""Hugin's NET language, for discrete chance nodes."""
+"""Reads Hugin's NET language, for discrete chance nodes."""
 
 import math
 
@@ -39,7 +39,7 @@ def read(file: SheetFile) -> list[Node]:
 
 
 def _body(scanner: Scanner) -> tuple[list[str], Numbers | None]:
-    """The states and the data among the attributes between braces."""
+    """Reads the attributes between braces, and returns the states and the data among them."""
     states: list[str] = []
     data = None
     scanner.expect("{")

@@ -21,7 +21,7 @@ class Numbers(NamedTuple):
 
 
 class Scanner:
-    """Runs of plain names and of plain numbers are split at once, which is several times quicker."""
+    """A tokenizer. It splits runs of plain names or numbers at once, which is several times quicker."""
 
     def __init__(self, file: SheetFile, gap: str, word: str, filler: str | None = None) -> None:
         """`gap` matches one piece of what lies between tokens, and `word` a name without quotes.
@@ -82,7 +82,7 @@ class Scanner:
         return found
 
     def names(self, closer: str) -> list[str]:
-        """The same without their places."""
+        """Reads names up to `closer`, as `words` does, but without their places."""
         plain = _PLAIN_NAMES.match(self._text, self.place)
         if not plain or plain[2] != closer or self._spellings:
             return [word.text for word in self.words(closer)]
@@ -98,7 +98,7 @@ class Scanner:
         self.advance()
 
     def numbers(self) -> Numbers:
-        """Up to a semicolon, which it takes."""
+        """Reads numbers up to and including a semicolon."""
         place = self.place
         if plain := self._plain_numbers.match(self._text, place):
             text = self._filler.sub(" ", plain[0]) if self._filler else plain[0]
@@ -122,6 +122,6 @@ class Scanner:
         return Numbers(values, place)
 
     def place_of(self, start: int, index: int) -> int:
-        """Of one among the names or the numbers that begin there."""
+        """Returns the place of one among the names or the numbers that begin at `start`."""
         tokens = self._token.finditer(self._text, start)
         return next(islice((token.start(1) for token in tokens if token[1] not in _MARKS), index, None))

@@ -1,4 +1,4 @@
-"""XMLBIF 0.3. A place here is the number of a line."""
+"""Reads XMLBIF 0.3. A place here is the number of a line."""
 
 import math
 from dataclasses import dataclass, field
