@@ -1,1 +1,1 @@
-"""Tools for the authors of knowledge bases."""
+"""Tools for the authors of knowledge bases, one to a folder. docs/internals/tools.md walks through them."""

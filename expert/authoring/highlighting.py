@@ -29,7 +29,11 @@ _HEADING_WORD = re.compile(r"then\b|advise$|cf$", re.IGNORECASE).match
 
 
 class ExpertLexer(Lexer):
-    """It asks the parser which words are names, so an attribute called `cost` is no keyword."""
+    """A Pygments lexer that asks the parser which words are names, so an attribute `cost` is no keyword.
+
+    >>> [str(token) for token, text in ExpertLexer().get_tokens("goal cost") if text.strip()]
+    ['Token.Keyword', 'Token.Name']
+    """
 
     name = "Expert"
     aliases = ["kb", "expert"]  # noqa: RUF012
@@ -73,7 +77,7 @@ def _cells(row: Token) -> Iterator[StyledToken]:
 
 
 def highlighted_lines(text: str) -> list[Line]:
-    """The lines for `Terminal.write`."""
+    """Returns the text as coloured lines for `Terminal.write`."""
     lines: list[Line] = [[]]
     for _, token_type, piece in ExpertLexer().get_tokens_unprocessed(text):
         first, *others = ((_ON_TERMINAL.get(token_type, ""), part) for part in piece.split("\n"))

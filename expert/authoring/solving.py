@@ -1,4 +1,4 @@
-"""The time limit that a search shares with z3."""
+"""Time limits for `prove` and `verify`, and a call of z3 that keeps to one."""
 
 from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
@@ -8,10 +8,12 @@ _LONGEST = 1e6  # It counts milliseconds in 32 bits.
 
 
 class OutOfTime(Exception):
-    """Its text, if it has one, says what was found out in time."""
+    """The time limit has passed. The message, if any, says what was found out before that."""
 
 
 class Deadline:
+    """A point in time, which a search checks as it goes."""
+
     def __init__(self, seconds: float) -> None:
         self._end = monotonic() + seconds
 
@@ -25,7 +27,7 @@ class Deadline:
 
 
 def check_within(solver: Any, seconds: float) -> Any:
-    """Left to itself, z3 would swallow Ctrl-C and only give up this one check."""
+    """Returns `solver.check()`, run on a thread because z3 would otherwise swallow Ctrl-C."""
     solver.set(timeout=int(1000 * min(max(seconds, 0), _LONGEST)) + 1, ctrl_c=False)
     with ThreadPoolExecutor(1) as thread:
         try:

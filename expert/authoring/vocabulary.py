@@ -12,7 +12,7 @@ BUILT_INS = frozenset(filter(str.isidentifier, [*FUNCTIONS, *SPECIAL_FORMS, *AGG
 
 
 def walk_syntax(tree: object) -> Iterator[object]:
-    """Every node of a syntax tree, or of a list of them."""
+    """Yields every node of a syntax tree, or of a list of them."""
     stack = [tree]
     while stack:
         node = stack.pop()

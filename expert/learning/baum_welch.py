@@ -1,4 +1,4 @@
-"""Baum-Welch: fits a hidden Markov model to some series."""
+"""Fits a hidden Markov model to some series by the Baum-Welch algorithm (Rabiner, 1989)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,14 +22,16 @@ _COUNT_FLOOR = 1e-12
 class HmmFit(NamedTuple):
     chain: Hmm
     counts: ExpectedCounts
-    """Under that chain."""
+    """The expected counts under that chain."""
     iterations: int
     has_converged: bool
 
 
 class BaumWelch:
+    """Trains on padded blocks of series."""
+
     def __init__(self, blocks: Sequence[Steps], symbols: int | None) -> None:
-        """With no count of symbols, the steps are numbers. They are not all alike."""
+        """Takes the number of symbols, or None for steps that are numbers, which must vary."""
         self._blocks, self._mode = blocks, kernel_mode()
         self._known = np.concatenate([each.values[~np.isnan(each.values)] for each in blocks])
         self._frequencies = None
@@ -71,7 +73,7 @@ class BaumWelch:
         return HmmFit(chain, counts, most, False)
 
     def estimate(self, chain: Hmm, counts: ExpectedCounts, pseudocount: float = 0.0) -> Hmm:
-        """The likeliest chain for these counts, with so many imagined steps in each row of probabilities."""
+        """The M step: returns the likeliest chain, with `pseudocount` steps added to each row of counts."""
         visits = _normalize(counts.transitions.sum(0) + counts.starts + 1)
         start, transition = (
             _normalize(each + pseudocount * visits) for each in (counts.starts, counts.transitions)
@@ -90,7 +92,7 @@ class BaumWelch:
         return Hmm(start, transition, emission, self._mode)
 
     def _initial_chain(self, size: int, turn: int, random: np.random.Generator) -> Hmm:
-        """Most states last a while, but not all do, so the guesses take turns."""
+        """Returns a random chain. Every other one has states that last a while, as most real ones do."""
         staying = 0.0 if turn % 2 else 0.8
         noise = _normalize(random.dirichlet(np.ones(size), size))
         transition = staying * np.eye(size) + (1 - staying) * noise
@@ -104,7 +106,7 @@ class BaumWelch:
         return Hmm(np.full(size, 1 / size), transition, emission, self._mode)
 
     def _spread_means(self, size: int, random: np.random.Generator) -> Array:
-        """Some of the values, each likelier to be drawn the further it is from those before it."""
+        """Draws means from the values, favouring those far from the ones before, much as k-means++ does."""
         means, distances = [random.choice(self._known)], np.full(len(self._distinct), np.inf)
         while len(means) < size:
             distances = np.minimum(distances, abs(self._distinct - means[-1]) / self._sd)

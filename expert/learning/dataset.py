@@ -1,4 +1,4 @@
-"""A table of past cases, with a type for each column."""
+"""The typed columns that every learner takes."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ FIRST_DAY = date(1970, 1, 1)
 
 @dataclass(frozen=True)
 class Dataset:
+    """Past cases, with a type for each column and notes on how they were read."""
+
     source: str
     """The name of the file, without its folder."""
     target: str | None
@@ -46,7 +48,7 @@ class Dataset:
 
     @property
     def names(self) -> set[str]:
-        """Those that its attributes take, in lower case."""
+        """The names that its attributes take, in lower case."""
         return set(map(fold, [*self.columns, *self.dated.values()]))
 
     def labels(self, needed_by: str) -> Labels:
@@ -56,7 +58,7 @@ class Dataset:
         return column
 
     def rows(self, chosen: NDArray[np.intp]) -> Dataset:
-        """Only these rows. A column keeps all its states."""
+        """Returns a dataset of only these rows. A column keeps all its states."""
         columns = {name: _rows(column, chosen) for name, column in self.columns.items()}
         lines = None if self.lines is None else self.lines[chosen]
         return replace(self, columns=columns, size=len(chosen), lines=lines)

@@ -1,10 +1,12 @@
-"""What a learner makes of a dataset. Each kind is a module with `learn(dataset, settings) -> Draft`."""
+"""What every learner returns."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A learned knowledge base, before its title and `until` are added."""
+
     text: str
     """The statements of a knowledge base, with its attributes and its goal but no title."""
     notes: list[str] = field(default_factory=list)

@@ -78,7 +78,7 @@ def _matrices(sensor: float, process: list[float], diffuse: float) -> dict[str, 
 
 
 class _ProfileLikelihood:
-    """The likelihood with nothing known of the start, at the best scale for some ratios of the noises."""
+    """The diffuse likelihood as a function of the noise ratios, with the common scale profiled out."""
 
     def __init__(self, name: str, series: list[Array], size: int) -> None:
         # The first readings of a series only serve to place it.
@@ -96,7 +96,7 @@ class _ProfileLikelihood:
         self._evidence = [[_as_evidence(each, factor) for each in blocks] for factor in (1 / self._unit, 0.0)]
 
     def at(self, ratios: Ratios) -> tuple[float, list[float]]:
-        """The log likelihood, but for a constant, and the variances, with the sensor's first."""
+        """Returns the log likelihood, up to a constant, and the variances, with the sensor's first."""
         shares = np.exp([0.0, *ratios])
         shares /= shares.sum()
         # Noise on the scale of the data would leave the squared errors to the last digits of the likelihood.
@@ -119,7 +119,7 @@ def _as_evidence(block: Steps, factor: float) -> Evidence:
 
 
 def _centred(values: Array, size: int) -> Array:
-    """Less a level, or a line. The likelihood is the same, and keeps its digits far from 0."""
+    """Subtracts a level or a line. That leaves the likelihood as it is, and saves digits far from 0."""
     first, last = np.flatnonzero(~np.isnan(values))[[0, -1]]
     slope = (size - 1) * (values[last] - values[first]) / (last - first)
     centred: Array = values[first:] - values[first] - slope * np.arange(len(values) - first)
@@ -127,7 +127,7 @@ def _centred(values: Array, size: int) -> Array:
 
 
 def _pattern_search(objective: Callable[[Ratios], float], size: int, progress: Progress) -> Ratios:
-    """A coarse grid finds the highest hill, and ever shorter strides its top."""
+    """Maximises the objective on a coarse grid, and then by ever shorter strides from the best point."""
     progress("Looking for the likeliest noise")
     here = max(
         product(np.arange(_LEAST + 2 * _STRIDE, _GREATEST - _STRIDE, _STRIDE).tolist(), repeat=size),

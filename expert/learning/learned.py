@@ -1,4 +1,4 @@
-"""From a table to a knowledge base: `expert.learn`."""
+"""`expert.learn`: reads past cases, runs a learner, and finishes the text of its knowledge base."""
 
 import os
 import textwrap
@@ -37,6 +37,8 @@ _OF_OTHER_FILES = (".csv", ".tsv", ".json", ".net", ".xml", ".xmlbif", ".bifxml"
 
 @dataclass(frozen=True)
 class Learned:
+    """A learned knowledge base: its `text`, loaded as `kb`, with notes on how it was learned."""
+
     text: str = field(repr=False)
     kind: str
     notes: list[str]
@@ -57,7 +59,7 @@ class Learned:
         return loads(self.text)
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
-        """A name that ends in `.bif` gets a network in that format."""
+        """Writes the knowledge base to a file or, if the name ends in `.bif`, its network in that format."""
         check_output(path := Path(path), self.kind, self.inputs, force)
         text = self.kb.bif() if path.suffix.lower() == ".bif" else self.text
         with replacing(path) as stream:
@@ -98,7 +100,12 @@ def learn(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Learned:
-    """Learns from a file, a dict of columns or a data frame. Each keyword is a flag of `expert learn`."""
+    """Learns from a file, a dict of columns or a data frame. Each keyword is a flag of `expert learn`.
+
+    >>> fruit = {"colour": ["red", "red", "green", "green"], "ripe": ["yes", "yes", "no", "no"]}
+    >>> learn(fruit, "ripe").kb.run({"colour": "red"}).best("ripe")
+    'yes'
+    """
     chosen = checked_settings(kind, settings)
     chosen = replace(chosen, progress=progress) if progress else chosen
     if target is None and (kind != "bayes_net" or folds is not None or chosen.until is not None):
@@ -173,7 +180,7 @@ def _notes(dataset: Dataset, kind: str) -> list[str]:
 
 
 def _head(dataset: Dataset, notes: list[str], headings: list[str]) -> str:
-    """The notes, the title, and what `expert run` needs to read the same table."""
+    """Returns the top of the file: the notes, the title, and what `expert run` needs to read the data."""
     lines = [
         f"# {line}"
         for note in notes

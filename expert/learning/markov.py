@@ -1,6 +1,5 @@
 """Learns a Markov chain from a column of texts or of symbols."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -54,8 +53,6 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
     if not 0 <= order <= HIGHEST_ORDER:
         raise ExpertError(f"the order is from 0 to {HIGHEST_ORDER}, not {order}")
     smoothing = 1.0 if settings.smoothing is None else settings.smoothing
-    if not 0 <= smoothing < math.inf:
-        raise ExpertError(f"the smoothing is a number from 0 up, not {smoothing:g}")
     settings.progress(f"Counting {units}")
     if units == SYMBOLS:
         counts, extent = _count_symbols(dataset, name, column, order, settings.sequence)
@@ -80,7 +77,7 @@ def learn(dataset: Dataset, settings: Settings) -> Draft:
 
 
 def _labelled(name: str, column: Numbers) -> Labels:
-    """Whole numbers, such as the throws of a die, can be symbols."""
+    """Returns a column of whole numbers, such as the throws of a die, as symbols."""
     known = np.unique(column.values[~np.isnan(column.values)])
     if (known != np.rint(known)).any() or len(known) > max(_FEW, len(column.values) / 10):
         raise ExpertError(f"{name} holds measurements, not symbols or texts. Try --kind hmm or kalman.")
@@ -88,7 +85,7 @@ def _labelled(name: str, column: Numbers) -> Labels:
 
 
 def _usual_units(column: Column, texts: Sequence[str]) -> str:
-    """Values that seldom come twice are texts, such as names."""
+    """Chooses the units. Values that seldom come twice, such as names, are texts and not symbols."""
     known = [text for text in texts if text]
     if isinstance(column, Labels) and len(column.states) <= max(_FEW, len(known) / 2):
         return SYMBOLS

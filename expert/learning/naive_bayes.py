@@ -68,7 +68,7 @@ def _smoothing(counted: Parameters, labels: Labels, columns: Mapping[str, Column
 
 
 def _best_smoothing(counted: Parameters, labels: Labels, columns: Mapping[str, Column]) -> float:
-    """The one with which the categories best predict each row's class from the other rows."""
+    """Returns the smoothing with the best leave-one-out Brier score, on the categorical features."""
     rows = np.flatnonzero(labels.codes < len(labels.states))
     rows = rows[:: 1 + len(rows) * len(labels.states) // _MOST_SCORES]
     is_own = labels.codes[rows] == np.arange(len(labels.states))[:, None]
@@ -111,6 +111,6 @@ def _rows(feature: Feature, counted: Parameters) -> list[list[str]]:
 
 
 def _tidy(edge: float) -> float:
-    """Without the noise that halving leaves in the last digit, unless the digit is needed."""
+    """Rounds off the noise that halving leaves in the last digit, unless the digit is needed."""
     short = float(f"{edge:.12g}")
     return short if abs(short - edge) <= math.ulp(edge) else edge

@@ -11,19 +11,19 @@ _TAKEN = RESERVED | {*TRUTH_LITERALS, "until"}
 
 
 def attribute_name(heading: str) -> str:
-    """Empty if nothing in the heading can be part of a name."""
+    """Returns a name for the heading, which is empty if nothing in it can be part of a name."""
     name = as_name(normal(heading))
     return f"{name}_" if fold(name) in _TAKEN else name if not name or name.isidentifier() else f"_{name}"
 
 
 def unused(name: str, taken: Container[str]) -> str:
-    """`taken` is in lower case."""
+    """Returns the name, numbered if it is among `taken`, which are in lower case."""
     numbered = (f"{name}_{number}" for number in count(2))
     return name if fold(name) not in taken else next(each for each in numbered if fold(each) not in taken)
 
 
 def attribute_names(headings: Sequence[str], target: int | None) -> list[str]:
-    """All different. The target has the first claim to a name, and then a heading that is spelt like it."""
+    """Returns distinct names. The target has first claim to one, and then a heading spelt like it."""
     wanted = [attribute_name(each) or f"column_{number}" for number, each in enumerate(headings, 1)]
     names, taken, claimed = list(wanted), set[str](), set(map(fold, wanted))
     claims = [(place != target, wanted[place] != each.strip(), place) for place, each in enumerate(headings)]

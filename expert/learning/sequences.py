@@ -1,4 +1,4 @@
-"""The target column as one or more series, for the models over time."""
+"""Reads the target column as one or more series, for the models over time."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def target_of(dataset: Dataset) -> tuple[str, Column]:
 
 
 def observations(name: str, column: Labels | Numbers) -> Array:
-    """Numbers, or places among the symbols, with NaN for a gap. They are not all alike."""
+    """Returns the numbers or the symbols' codes, with NaN for a gap. Refuses a column that never varies."""
     values = _as_numbers(column)
     known = values[~np.isnan(values)]
     if not len(known) or (known == known[0]).all():
@@ -31,7 +31,7 @@ def observations(name: str, column: Labels | Numbers) -> Array:
 
 
 def split(dataset: Dataset, values: Array, by: str | None) -> list[Array]:
-    """The rows that agree in the column `by` make a series, in the order of the table."""
+    """Returns a series for each value of the column `by`, in the order of the rows."""
     if by is None:
         return [values]
     column = dataset.columns[by]
@@ -48,7 +48,7 @@ def split(dataset: Dataset, values: Array, by: str | None) -> list[Array]:
 
 
 def padded_blocks(series: list[Array]) -> list[Steps]:
-    """Series of like length go together, so that padding never doubles the memory."""
+    """Groups series of like length into arrays, so that padding never doubles the memory."""
     groups: dict[int, list[Array]] = {}
     for each in series:
         groups.setdefault(len(each).bit_length(), []).append(each)
@@ -76,7 +76,7 @@ def series_attribute(dataset: Dataset, name: str, column: Column) -> str:
 
 
 def format_location(value: float, spread: float) -> str:
-    """A number with the digits that matter beside its spread, however far it is from 0."""
+    """Formats a number with the digits that matter beside its spread, however far it is from 0."""
     return f"{round_beside(value, spread):.15g}"
 
 

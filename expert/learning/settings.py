@@ -1,4 +1,4 @@
-"""How to learn. Each kind reads the settings that are listed for it."""
+"""The settings of the learners, and their limits. Each kind reads those that `KINDS` lists for it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -23,7 +23,7 @@ Progress = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Settings:
-    """None leaves the choice to the kind."""
+    """The options of `expert learn`. None leaves the choice to the kind of model."""
 
     seed: int = 0
     smoothing: float | None = None
@@ -68,7 +68,7 @@ def whole_number(name: str, value: Any, least: int, most: int = 10**6) -> int:
 
 
 def checked_settings(kind: str, given: Mapping[str, Any]) -> Settings:
-    """A kind may have narrower limits of its own."""
+    """Returns the settings, if they suit the kind. A kind may have narrower limits of its own."""
     if kind not in KINDS:
         raise ExpertError(f"there is no kind {kind} to learn. Use {listing(list(KINDS))}.")
     values: dict[str, Any] = {}

@@ -18,12 +18,12 @@ _AFTER_NUMBERS = frozenset(["ask", "cost", "default", "establish", "help", "labe
 
 
 def format_name(text: str) -> str:
-    """A value, or the name of a model's variable."""
+    """Formats a value or the name of a model's variable, in quotes if it needs them."""
     return text if is_plain_name(text) and text.lower() not in _KEYWORDS else quote(text)
 
 
 def format_option(name: str) -> str:
-    """The name of a model's option, which the parser could take for an attribute's after a number."""
+    """Formats the name of a model's option, which the parser could take for an attribute's option."""
     return quote(name) if name.lower() in _AFTER_NUMBERS else format_name(name)
 
 
@@ -32,7 +32,7 @@ def format_number(value: float) -> str:
 
 
 def format_exact(value: float) -> str:
-    """In as few digits as read back as the same number."""
+    """Formats a number in as few digits as read back as the same number."""
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
@@ -57,12 +57,12 @@ def format_names(items: Iterable[str]) -> str:
 
 
 def format_array(array: np.ndarray) -> str:
-    """A vector or a matrix."""
+    """Formats a vector or a matrix."""
     return f"[{', '.join(map(format_number if array.ndim == 1 else format_array, array))}]"
 
 
 def format_grid(rows: Sequence[Sequence[str]], indent: int = 2) -> str:
-    """The cells are already written. The first row has the headings."""
+    """Aligns rows of formatted cells between bars. The first row has the headings."""
     widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
     return "\n".join(f"{INDENT * indent}| {' | '.join(map(padded, row, widths))} |" for row in rows)
 

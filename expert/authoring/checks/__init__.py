@@ -1,4 +1,8 @@
-"""Warnings about a knowledge base that loads, but probably does not say what its author meant."""
+"""`expert check`: warnings about a knowledge base that loads, but probably has a mistake.
+
+Read the analyses first: `usage`, `certainty_bounds`, `partitions`, then `constraints` and the encoders that
+build them. Each function in `warnings_in` is then one check, in a module of its own.
+"""
 
 from itertools import chain
 
@@ -23,7 +27,11 @@ __all__ = ["Warning", "warnings_in"]
 
 
 def warnings_in(kb: KnowledgeBase) -> list[Warning]:
-    """Those that no comment silences, in the order of their places."""
+    """Returns the warnings that no `# allow` comment silences, in the order of the text.
+
+    >>> [warning.name for warning in warnings_in(expert.loads("attribute age: number"))]
+    ['unread-input']
+    """
     program = compiled_kb(kb).program
     with gc_paused():
         usage, bounds = Usage(program), CertaintyBounds(program)

@@ -1,4 +1,4 @@
-"""Formulas for cases in which every answer is given and certain. They supply examples."""
+"""Encodes premises for cases in which every answer is given and certain. Solutions serve as examples."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -20,14 +20,14 @@ _MOST_DEPTH = 3
 
 
 class CertainCaseEncoder(PremiseEncoder):
-    """Takes a concluded attribute to be as free as an input."""
+    """Encodes two-valued cases, and treats a concluded attribute as a free variable."""
 
     def __init__(self, bounds: CertaintyBounds, partitions: Partitions) -> None:
         super().__init__(bounds, partitions)
         self._choices = cache(self._list_choices)
 
     def _list_choices(self, attribute: Attribute) -> tuple[dict[Value, int], int]:
-        """The place of each value of a `one of`, and a bit for each that can hold."""
+        """Returns the position of each value of a `one of`, and a mask of those that can hold."""
         places: dict[Value, int] = {value: place for place, value in enumerate(attribute.values.values())}
         reachable = (each for each in places if self.bounds.value(attribute, each)[1] > self.bounds.level)
         return places, sum(1 << places[each] for each in reachable)
@@ -51,7 +51,7 @@ class CertainCaseEncoder(PremiseEncoder):
         return self._restrict(term_key(term), HOLDS, HOLDS | FAILS, is_true)
 
     def describe(self, box: Box) -> str | None:
-        """A case in the box, unless it rests on conditions that may not be independent."""
+        """Words a case in the box. Returns None if it has conditions that may not be independent."""
         words = []
         for variable, mask in sorted(box.items()):
             bit = next(set_bits(mask))
@@ -70,12 +70,12 @@ class CertainCaseEncoder(PremiseEncoder):
 
 
 class WitnessEncoder(CertainCaseEncoder):
-    """Traces conclusions back to answers, and gives up on what it cannot trace. So its examples do happen."""
+    """Traces conclusions back to answers, so its examples are real. What it cannot trace is NEVER."""
 
     _depth = 0
 
     def fires_with_certainty(self, conclusion: Conclusion) -> Constraint:
-        """That it contributes 1 or -1."""
+        """Returns a constraint under which the conclusion contributes 1 or -1."""
         rule = conclusion.rule
         is_plain = not (conclusion.results() or conclusion.by_binding or conclusion.reads_own_slot)
         if abs(conclusion.cf) < 1 or not is_plain or conclusion.on_cycle:

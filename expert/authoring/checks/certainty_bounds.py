@@ -1,4 +1,4 @@
-"""How far for and against each value and premise can get, over all cases. It errs on the wide side."""
+"""Upper bounds on the certainty of each value and premise over all cases, by abstract interpretation."""
 
 from collections import defaultdict
 
@@ -8,17 +8,19 @@ from expert.operators.certainty import NEARLY_CERTAIN
 from expert.values import ONE_OF, YES_NO, Value
 
 Ceilings = tuple[float, float]
-"""The greatest certainty of the negation, and that of the thing itself. Neither is below 0."""
+"""The greatest certainty against something, and the greatest for it. Neither is below 0."""
 
 FULL: Ceilings = (1.0, 1.0)
 
 
 class CertaintyBounds:
+    """Gives the `Ceilings` of values and premises. They may be too high, and are never too low."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.level = program.cutoff
         self._ceilings: dict[Slot, dict[Value | None, Ceilings]] = {}
-        """None stands for any value that is not named. A slot that is missing can be anything."""
+        """By slot and value. None stands for the values not named. A slot that is absent has no bound."""
         self._best: dict[Attribute, float] = {}
         for component in program.strata:
             slots = [each for each in component if isinstance(each, Slot) and _is_bounded(each.attribute)]
@@ -33,7 +35,7 @@ class CertaintyBounds:
         return (ceilings.get(value) or ceilings[None]) if ceilings else FULL
 
     def best(self, attribute: Attribute) -> float:
-        """The greatest certainty of any of its values."""
+        """Returns the greatest certainty that any of the attribute's values can have."""
         if attribute not in self._best:
             slots = (self._ceilings.get(slot, {None: FULL}) for slot in attribute.slots.values())
             self._best[attribute] = max(ceiling[1] for ceilings in slots for ceiling in ceilings.values())
@@ -80,7 +82,7 @@ class CertaintyBounds:
         return most, most
 
     def _is_unfounded(self, cycle: list[Slot]) -> bool:
-        """Whether nothing can start the cycle off. If so, its ceilings are settled."""
+        """Whether nothing outside the cycle supports it. If so, its ceilings are recorded."""
         self._ceilings |= {slot: {None: (1.0, 0.0)} for slot in cycle}
         is_founded = any(ceiling[1] for slot in cycle for ceiling in self._ceilings_of(slot).values())
         for slot in cycle if is_founded else ():
@@ -89,6 +91,7 @@ class CertaintyBounds:
         return not is_founded
 
     def _ceilings_of(self, slot: Slot) -> dict[Value | None, Ceilings]:
+        """Returns the ceilings of each of the slot's values, from those of what it reads."""
         attribute = slot.attribute
         if slot.is_grouping:
             against, support = zip(
@@ -110,7 +113,7 @@ class CertaintyBounds:
         return ceilings
 
     def _doubts(self, slot: Slot) -> dict[Value | None, list[float]]:
-        """For each value, the doubt that is left against it and for it if all its rules do their utmost."""
+        """Returns 1 minus each value's ceilings, if all its rules fire as strongly as they can."""
         doubts: dict[Value | None, list[float]] = defaultdict(lambda: [1.0, 1.0])
         default = slot.attribute.default
         has_default = default and slot.attribute.slot(default.value) is slot

@@ -1,4 +1,4 @@
-"""Certain rules that contradict each other in some case."""
+"""Finds rules with a cf of 1 or -1 that contradict each other in some case."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,6 +32,7 @@ def colliding_rules(program: Program, bounds: CertaintyBounds, partitions: Parti
 
 
 def _collisions_in(slot: Slot, program: Program, encoder: WitnessEncoder) -> Iterator[Finding]:
+    """Yields a finding for each conclusion that can fire together with an opposing earlier one."""
     certain = [each for each in slot.conclusions if abs(each.cf) == 1]
     sources = {  # The rows of a table that fires at most one cannot collide with each other.
         own if (own := each.rule.decision_table) and own.policy.is_exclusive else each for each in certain

@@ -1,4 +1,4 @@
-"""Conditions on unknowns that each have a few states, and a small search for a way to meet them."""
+"""Constraints over variables with a few states each, and a backtracking solver with a budget of steps."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -8,10 +8,10 @@ from operator import or_
 from typing import Any
 
 Constraint = tuple[int, Any]
-"""An unknown's number with a bit for each state that it may have, or else ALL or ANY with its parts."""
+"""`(variable, mask of its allowed states)`, or `(ALL or ANY, constraints)`."""
 
 Box = dict[int, int]
-"""The states that are left to each unknown."""
+"""A mask of allowed states for each variable. A variable that is absent may have any state."""
 
 ALL, ANY = -1, -2
 ALWAYS: Constraint = (ALL, ())
@@ -22,7 +22,7 @@ _FEW_MASKS = 32
 
 
 def combine(connective: int, constraints: Iterable[Constraint]) -> Constraint:
-    """Flat, and with one test of each unknown."""
+    """Returns the ALL or ANY of the constraints, flattened and with one mask for each variable."""
     masks: Box = {}
     others: list[Constraint] = []
     for constraint in constraints:
@@ -46,7 +46,7 @@ def conjuncts(constraint: Constraint) -> Sequence[Constraint]:
 
 
 def box_of(constraint: Constraint) -> Box:
-    """What the formula demands outright."""
+    """Returns the masks that the constraint requires outright, ignoring its disjunctions."""
     return {head: body for head, body in conjuncts(constraint) if head >= 0}
 
 
@@ -59,6 +59,7 @@ class _Backtracker:
         self._steps = steps
 
     def run(self, constraint: Constraint) -> Box | None:
+        """Returns a box of solutions, or None. It propagates masks, then splits the shortest disjunction."""
         stack: list[tuple[Box, Constraint, list[Constraint]]] = [({}, constraint, [])]
         while stack:
             box, chosen, rest = stack.pop()
@@ -90,7 +91,7 @@ class _Backtracker:
 
 
 def is_unsatisfiable(constraint: Constraint, steps: int = _STEPS) -> bool:
-    """False if that takes too long to show."""
+    """Whether the constraint is shown to have no solution within so many steps."""
     if all(head >= 0 for head, _ in conjuncts(constraint)):
         return False
     try:
@@ -100,7 +101,7 @@ def is_unsatisfiable(constraint: Constraint, steps: int = _STEPS) -> bool:
 
 
 def find_example(constraint: Constraint, steps: int = _STEPS) -> Box | None:
-    """A box in all of which the formula is met, if one is found in time."""
+    """Returns a box in all of which the constraint is met, if one is found within so many steps."""
     try:
         return _Backtracker(steps).run(constraint)
     except _OutOfSteps:
@@ -108,7 +109,7 @@ def find_example(constraint: Constraint, steps: int = _STEPS) -> Box | None:
 
 
 def set_bits(number: int) -> Iterator[int]:
-    """The places of the bits that are set, lowest first."""
+    """Yields the positions of the bits that are set, lowest first."""
     while number:
         lowest = number & -number
         yield lowest.bit_length() - 1
@@ -116,7 +117,7 @@ def set_bits(number: int) -> Iterator[int]:
 
 
 class OverlapIndex:
-    """Finds the boxes that may share a case with one of them, without trying each pair."""
+    """Finds the boxes that may overlap a given one, without comparing each pair."""
 
     def __init__(self, boxes: Sequence[Box]) -> None:
         self._boxes = boxes
@@ -127,7 +128,7 @@ class OverlapIndex:
         self._disjoint = {variable: _disjoint_boxes(masks) for variable, masks in users.items()}
 
     def before(self, place: int) -> int:
-        """A bit for each earlier box."""
+        """Returns a bit for each earlier box that may overlap this one."""
         apart = 0
         for variable, mask in self._boxes[place].items():
             apart |= self._disjoint[variable][mask]
@@ -135,7 +136,7 @@ class OverlapIndex:
 
 
 def _disjoint_boxes(users: dict[int, int]) -> dict[int, int]:
-    """For each mask, the users of those that it misses. Among many masks, only their ends are compared."""
+    """Maps each mask to the boxes whose masks it misses. Among many masks, only the ends are compared."""
     if len(users) <= _FEW_MASKS:
         return {mask: sum(each for other, each in users.items() if not mask & other) for mask in users}
     spans = [((mask & -mask).bit_length(), mask.bit_length(), mask) for mask in users]

@@ -1,4 +1,4 @@
-"""Rules that cannot fire, and conditions that wait for a "no" which cannot come."""
+"""Finds rules that cannot fire, and conditions that wait for a "no" that nothing concludes."""
 
 from collections.abc import Iterator
 
@@ -40,7 +40,7 @@ def dead_rules(program: Program, usage: Usage, encoder: AnyCaseEncoder) -> Itera
 
 
 def can_never_fail(row: Rule, bounds: CertaintyBounds) -> bool:
-    """Whether the row has a `never-no` warning, if it is in the way of another."""
+    """Whether the row would get a `never-no` warning if a later row needed it to fail."""
     return any(_never_fails(each, bounds) for each in _negative_conditions(row.premise, _EITHER))
 
 
@@ -64,7 +64,7 @@ def _label(program: Program, rule: Rule) -> str:
 
 
 def _negative_conditions(term: terms.Term, needed: int) -> Iterator[terms.Is]:
-    """The flags and listed values whose "no" counts towards the `needed` side of the term."""
+    """Yields the `is` conditions whose falsity counts towards the `needed` side of the term."""
     if type(term) is terms.Is:
         if needed & _NO and not term.attribute.type.is_scalar:
             yield term
@@ -109,7 +109,7 @@ def _weakest(premise: terms.Premise, bounds: CertaintyBounds) -> terms.Premise:
 
 
 def _exclusive_conditions(rule: Rule) -> str | None:
-    """Two conditions that give one input different values, though it has a single one."""
+    """Words two conditions that need different values of a single-valued input, if there are any."""
     seen: dict[Attribute, terms.Is] = {}
     for term in terms.conjuncts(rule.premise):
         if type(term) is terms.Is and not term.attribute.concluded and None in term.attribute.slots:

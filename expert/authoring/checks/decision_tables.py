@@ -1,4 +1,4 @@
-"""Rows that those above leave nothing for, and cases that no row is for."""
+"""Finds the rows of a decision table that earlier rows shadow, and the cases that no row covers."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -51,6 +51,7 @@ def decision_table_findings(program: Program, usage: Usage, encoder: AnyCaseEnco
 def _shadowed_rows(
     program: Program, decision_table: DecisionTable, encoder: AnyCaseEncoder, certain: CertainCaseEncoder
 ) -> Iterator[Finding]:
+    """Yields a finding for each row that the rows above it leave no case for."""
     rows, policy = decision_table.rows, decision_table.policy
     overlaps = OverlapIndex([box_of(certain.holds(row.premise)) for row in rows])
     most = max(_LEAST_PER_ROW, _PAIRS // len(rows))
@@ -85,6 +86,7 @@ def _shadowed_rows(
 
 
 def _needs_uncertainty(row: Rule, opposed: list[Rule], certain: CertainCaseEncoder) -> bool:
+    """Whether the row can only fire, past the opposed rows above it, on an uncertain answer."""
     conditions = [certain.holds(row.premise), *(certain.holds(each.premise, False) for each in opposed)]
     return is_unsatisfiable(combine(ALL, conditions)) and all(
         _is_plain(part) for each in (row, *opposed) for part in terms.walk(each.premise)
@@ -101,7 +103,7 @@ def _is_plain(term: terms.Term) -> bool:
 
 
 def _must_be_complete(decision_table: DecisionTable, usage: Usage) -> bool:
-    """Whether it is all there is to choose the value of some attribute."""
+    """Whether the table is the only source of some attribute's value."""
     outcomes = [each for row in decision_table.rows for each in usage.consequents.get(row, ())]
     for attribute in {each.attribute for each in outcomes if isinstance(each, Conclusion)}:
         if None in attribute.slots and not attribute.default and not attribute.ask:

@@ -20,7 +20,7 @@ _MOST_PLACES = 15
 
 
 class Granularity:
-    """For cases in which every answer is certain."""
+    """Finds the step of any expression of a program, for cases in which every answer is certain."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -87,7 +87,7 @@ def _step_of_call(call: terms.Apply, steps: list[Step]) -> Step:
 
 
 def _step_of_constant(value: object) -> Step:
-    """Takes it as the decimal that was written."""
+    """Returns the size of a number, taken as the decimal that was written."""
     return abs(Fraction(str(value))) if isinstance(value, int | float) and math.isfinite(value) else None
 
 

@@ -34,7 +34,7 @@ def _finding(program: Program, rule: Rule, name: str) -> Finding:
 
 
 def _self_references(slot: Slot) -> Iterator[Conclusion]:
-    """Passes MYCIN's self-referring rules, which add to or take from evidence that is uncertain."""
+    """Yields conclusions that read their own slot, but not MYCIN's, which adjust uncertain evidence."""
     circular = dict.fromkeys(each for each in slot.conclusions if _is_circular(each, slot))
     others = [each for each in slot.conclusions if each not in circular] if circular else []
     if any(not _is_certain(each) for each in others):

@@ -10,7 +10,7 @@ from expert.values import ONE_OF, YES_NO
 
 
 def one_sided_inputs(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
-    """Yields a finding for each. A model takes any certainty as evidence, even one under the threshold."""
+    """Yields a finding for each such attribute. A model counts evidence under the threshold too."""
     for model in program.models.values():
         for link in model.links:
             if not link.attribute.accepts_answers and (finding := _one_sided(model, link.attribute, bounds)):

@@ -1,4 +1,4 @@
-"""Cuts the values of each expression into intervals, at the constants that it is compared with."""
+"""Partitions the values of each expression at the constants that it is compared with."""
 
 import math
 from collections import defaultdict
@@ -20,7 +20,7 @@ _MOST_NAMED = 3
 
 
 def term_key(term: terms.Term) -> Hashable:
-    """Equal for terms that are written alike."""
+    """Returns a key that is equal for terms that are written alike."""
     if isinstance(term, terms.Read):
         return term.attribute
     return unparse(term), *((each.name, each.type) for each in terms.free_variables(term))
@@ -39,13 +39,13 @@ class TermPartition(Partition):
 
     @cached_property
     def possible(self) -> int:
-        """No case has a value outside these intervals."""
+        """The intervals in which a case can have a value. It may have too many, and never too few."""
         mask = self._in_range() if self.is_input else self.everything
         return mask & ~self._between_steps() if self.subject.type.is_discrete else mask
 
     @cached_property
     def attainable(self) -> int:
-        """What is worked out may go in steps, and may never get beyond the outermost cuts."""
+        """The intervals to take examples from: for a computed value, on its steps and within the cuts."""
         if self.is_input:
             return self.possible
         if self.subject.type is TEXT:
@@ -59,7 +59,7 @@ class TermPartition(Partition):
         return mask
 
     def _between_steps(self) -> int:
-        """The cuts, and the intervals between them, that hold no multiple of the subject's step."""
+        """Returns the intervals that hold no multiple of the subject's step."""
         step = self._granularity.step(self.subject)
         if not step:
             return 0
@@ -95,6 +95,8 @@ class TermPartition(Partition):
 
 
 class Partitions:
+    """The partition of every expression that a program compares with constants."""
+
     def __init__(self, comparisons: Iterable[terms.Compare | terms.Is], granularity: Granularity) -> None:
         self._granularity = granularity
         subjects: dict[Hashable, terms.Expression] = {}
@@ -115,14 +117,14 @@ class Partitions:
         }
 
     def only_for(self, premises: Iterable[terms.Premise]) -> "Partitions":
-        """Returns scales that are cut at the constants of these premises alone."""
+        """Returns partitions that are cut at the constants of these premises alone."""
         parts = (part for premise in premises for part in terms.walk(premise) if part in self._tests)
         return Partitions(
             (part for part in parts if isinstance(part, terms.Compare | terms.Is)), self._granularity
         )
 
     def test(self, term: terms.Premise) -> tuple[TermPartition, int] | None:
-        """The intervals in which it is true, if it compares something with constants."""
+        """Returns the partition and the intervals where the term is true, if it compares with constants."""
         if term not in self._tests:
             return None
         key, operator, values = self._tests[term]

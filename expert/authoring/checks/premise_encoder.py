@@ -1,4 +1,4 @@
-"""Turns "this premise holds" into a formula."""
+"""Encodes "this premise holds" as a constraint."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -17,7 +17,7 @@ _MOST_BICONDITIONALS = 8
 
 
 def _is_too_large(term: Logic) -> bool:
-    """Each `xor` or `iff` doubles the formula, so many of them are taken as one condition."""
+    """Whether to treat the term as one opaque condition, as each `xor` or `iff` doubles its encoding."""
     if term.operator not in ("xor", "iff"):
         return False
     operators = (each.operator for each in terms.walk(term) if type(each) is Logic)
@@ -25,25 +25,25 @@ def _is_too_large(term: Logic) -> bool:
 
 
 class PremiseEncoder(ABC):
-    """The logic is shared. Each kind of case has its own account of a single condition."""
+    """Encodes the connectives. A subclass says how a single condition is encoded."""
 
     def __init__(self, bounds: CertaintyBounds, partitions: Partitions) -> None:
         self.bounds = bounds
         self.partitions = partitions
         self.subjects: list[Hashable] = []
-        """What each unknown stands for."""
+        """What each variable stands for."""
         self._variables: dict[Hashable, int] = {}
         self._constraints: dict[tuple[Premise, bool, bool], Constraint] = {}
 
     def fires(self, rule: Rule) -> Constraint:
-        """Apart from the other rows of a table."""
+        """Encodes that the premise holds and no exception does. A table's other rows are ignored."""
         if not rule.overridden_by:
             return self.holds(rule.premise)
         exceptions = (self.holds(each.premise, wanted=False) for each in rule.overridden_by)
         return combine(ALL, [self.holds(rule.premise), *exceptions])
 
     def holds(self, term: Premise, side: bool = True, wanted: bool = True) -> Constraint:
-        """That the term holds, or on the other `side` its negation; or if that is not `wanted`, does not."""
+        """Encodes that the term holds. `side=False` negates the term, and `wanted=False` the result."""
         key = term, side, wanted
         if (constraint := self._constraints.get(key)) is None:
             if type(term) is Logic and not _is_too_large(term):
@@ -76,7 +76,7 @@ class PremiseEncoder(ABC):
     def _condition(self, term: Premise, side: bool, wanted: bool) -> Constraint: ...
 
     def _restrict(self, subject: Hashable, mask: int, states: int, wanted: bool) -> Constraint:
-        """That the subject has one of the states in `mask`, or if that is not wanted, one of the others."""
+        """Encodes that the subject's state is in `mask` or, if not `wanted`, among the other `states`."""
         mask = states & (mask if wanted else ~mask)
         if not mask or mask == states:
             return ALWAYS if mask else NEVER
@@ -86,12 +86,13 @@ class PremiseEncoder(ABC):
         return self._variables[subject], mask
 
     def _possible_sides(self, term: Premise) -> int:
+        """Returns a mask with FAILS if the term can be false, and HOLDS if it can be true."""
         against, support = self.bounds.premise(term)
         return FAILS * (against > self.bounds.level) | HOLDS * (support > self.bounds.level)
 
 
 class AnyCaseEncoder(PremiseEncoder):
-    """Allows for unknown and uncertain answers, so what is impossible here never happens."""
+    """Encodes cases with unknown and uncertain answers too, so what is unsatisfiable never happens."""
 
     def __init__(
         self, bounds: CertaintyBounds, partitions: Partitions, tested_for_known: set[Attribute]
@@ -148,6 +149,7 @@ class AnyCaseEncoder(PremiseEncoder):
         return constraint
 
     def _with_known(self, constraint: Constraint, term: terms.Is | terms.Read) -> Constraint:
+        """Adds that the term's attribute is known, if any rule tests that."""
         if term.attribute not in self._tested_for_known:
             return constraint
         return combine(ALL, [constraint, self._restrict(term.attribute, HOLDS, HOLDS | FAILS, True)])

@@ -1,4 +1,4 @@
-"""Rules that repeat another, or only cover some of its cases."""
+"""Finds rules that duplicate another rule, or are subsumed by one."""
 
 import re
 from collections import Counter, defaultdict
@@ -48,7 +48,7 @@ def _worded(consequent: Consequent) -> str:
 
 
 def _conclusion_key(consequent: Consequent) -> Hashable:
-    """Equal for the same conclusion, whatever the size of a plain cf."""
+    """Returns a key that is equal for the same conclusion, whatever the size of a constant cf."""
     if isinstance(consequent, Advice):
         return unparse_template(consequent.text), consequent.context
     subject = (
@@ -60,6 +60,7 @@ def _conclusion_key(consequent: Consequent) -> Hashable:
 
 
 def _rule_key(consequent: Consequent, program: Program, encoder: AnyCaseEncoder) -> Hashable:
+    """Returns a key that is equal for the same conclusion and conditions, up to renaming variables."""
     rule = consequent.rule
     if not (program.is_relational and terms.is_relational(rule.premise)):
         return _conclusion_key(consequent), frozenset(conjuncts(encoder.fires(rule)))
@@ -80,7 +81,7 @@ def _rule_key(consequent: Consequent, program: Program, encoder: AnyCaseEncoder)
 
 
 class _SubsumptionIndex:
-    """The rules that make one claim with a cf of 1, each filed under the rarest unknown that it tests."""
+    """The rules with one conclusion at a cf of 1, indexed by the rarest variable that each tests."""
 
     def __init__(self, rules: list[Rule], boxes: dict[Rule, Box]) -> None:
         self._boxes = boxes
@@ -90,7 +91,7 @@ class _SubsumptionIndex:
             self._filed[min(boxes[rule], key=uses.__getitem__, default=None)].append(rule)
 
     def candidates_for(self, rule: Rule) -> Iterator[Rule]:
-        """Some whose outright demands are among this rule's."""
+        """Yields some rules whose box contains this rule's box."""
         box = self._boxes[rule]
         for other in islice(
             chain.from_iterable(self._filed.get(key, ()) for key in [*box, None]), _MOST_TRIED
@@ -106,6 +107,7 @@ class _SubsumptionIndex:
 def _subsumed(
     rules: list[Rule], program: Program, usage: Usage, encoder: AnyCaseEncoder
 ) -> Iterator[Finding]:
+    """Yields a finding for each rule whose conclusions another draws, with certainty, whenever it fires."""
     concluders: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in rules:
         for consequent in usage.consequents.get(rule, ()):

@@ -1,4 +1,4 @@
-"""From findings to warnings, leaving out those that a comment silences."""
+"""Turns findings into warnings, leaving out those that a comment silences."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,8 @@ _ALLOWED = re.compile(r"#\s*allow:?\s+([\w-]+(?:\s*,\s*[\w-]+)*)", re.IGNORECASE
 
 @dataclass(frozen=True)
 class Warning:
+    """A diagnostic, with the name by which an `# allow` comment silences it."""
+
     name: str
     diagnostic: Diagnostic
 
@@ -23,6 +25,8 @@ class Warning:
 
 
 class Finding(NamedTuple):
+    """What a check yields: a warning that is not yet located, and may yet be silenced."""
+
     name: str
     place: Rule | int
     message: str
@@ -41,7 +45,7 @@ def to_warnings(findings: Iterable[Finding], sources: Sources) -> list[Warning]:
 
 
 def _allowed(at: int, sources: Sources) -> Iterator[str]:
-    """The names in a comment on this line, or in the lines of comment just above it."""
+    """Yields the names in `# allow` comments on this line, or in the comment lines just above it."""
     _, number, column = sources.locate(at)
     line, start = sources.line_at(at), at - column + 1
     comments = [match[1]] if "#" in line and (match := _COMMENT(line)) else []

@@ -1,4 +1,4 @@
-"""What is declared, but never concluded or never read."""
+"""Finds what is declared, but never concluded or never read."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What each rule concludes, and what a program reads."""
+"""Gathers what each rule concludes, and what a program reads."""
 
 from collections import defaultdict
 
@@ -18,9 +18,11 @@ Consequent = Conclusion | Derivation | Advice
 
 
 class Usage:
+    """A program's rules, decision tables, reads and comparisons, gathered once for all the checks."""
+
     def __init__(self, program: Program) -> None:
         self.consequents: dict[Rule, list[Consequent]] = defaultdict(list)
-        """For formulas too."""
+        """What each rule or formula concludes."""
         self.read: set[Attribute | Predicate] = set()
         self.tested_for_known: set[Attribute] = set()
         self.comparisons: list[terms.Compare | terms.Is] = []
@@ -35,7 +37,7 @@ class Usage:
         self.rules = list(
             dict.fromkeys([*program.rules, *self.consequents, *(rule for rule, _ in program.stops)])
         )
-        """With the formulas and each `stop when`."""
+        """The rules, the formulas and each `stop when`."""
         self.decision_tables = [*filter(None, dict.fromkeys(rule.decision_table for rule in program.rules))]
         self._note_terms(
             [

@@ -1,4 +1,7 @@
-"""Lays a knowledge base out in the one standard way."""
+"""`expert fmt`: lays a knowledge base out in the one standard way.
+
+`reading` gives words, which `document`, `statements` and `lines` lay out. `sameness` checks the outcome.
+"""
 
 import re
 
@@ -15,9 +18,12 @@ _LINE_END = re.compile("\r\n?|\n")
 
 @gc_paused()
 def formatted(text: str, name: str = "<text>") -> str:
-    """The text in the standard layout, with the line ending and any byte-order mark that it came with.
+    """Returns the text in the standard layout, with the line ending and byte-order mark that it had.
 
     Raises `LoadError` if it does not parse, and `ExpertError` rather than change more than the layout.
+
+    >>> formatted("goal   a,b").rstrip()
+    'goal a, b'
     """
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     ending = found[0] if (found := _LINE_END.search(text)) else "\n"

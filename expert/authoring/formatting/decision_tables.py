@@ -1,4 +1,4 @@
-"""Lines up the columns of a table."""
+"""Lines up the columns of a decision table."""
 
 from itertools import zip_longest
 

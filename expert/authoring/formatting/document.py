@@ -27,6 +27,7 @@ class _Alignment:
     room: int = WIDTH
 
     def take(self, line: int, left: int, right: str, beside: str) -> bool:
+        """Adds a statement's second part, if it fits the column, and returns whether it did."""
         least, most = min(self.least, left), max(self.most, left)
         room = min(self.room, WIDTH - self.gap - width(right.removesuffix(beside).rstrip()))
         if self.parts and (most > room or most - least > _MOST_PADDING):
@@ -61,7 +62,7 @@ def lay_out_document(document: Document) -> str:
 
 
 def _columns(category: str, parts: list[_Part]) -> list[_Alignment]:
-    """Declarations take as few columns as they can. Rules read as sentences, so they have one or none."""
+    """Aligns declarations in as few columns as fit. Rules read as sentences, so they have one or none."""
     is_rule = category in ("if", "rule")
     columns = [_Alignment(1 if is_rule else GAP)]
     for part in parts:
@@ -74,7 +75,7 @@ def _columns(category: str, parts: list[_Part]) -> list[_Alignment]:
 
 
 def _between(lines: list[str], word: Word, is_apart: bool) -> list[str]:
-    """The lines between what is written so far and the word that opens the next statement."""
+    """Returns the lines between what is written so far and the word that opens the next statement."""
     trailing = list(takewhile(_trails, word.comments_above)) if lines else []
     indent = lines[-1].index("|") if trailing and lines[-1].lstrip().startswith("|") else INDENT
     lead = [" " * indent + comment.text for comment in trailing]

@@ -74,7 +74,7 @@ def with_trailing_comment(line: str, last: Word) -> str:
 
 
 def wrapped(words: list[Word], indent: int, hang: int) -> list[str]:
-    """The first line is indented by `indent`, the others by `hang`. Comments above it are left out."""
+    """Returns lines, the first indented by `indent` and the rest by `hang`, without comments above."""
     forced = [at for at, pair in enumerate(pairwise(words), 1) if _has_comment(*pair)]
     lines: list[str] = []
     for run in split_at(words, forced):
@@ -96,6 +96,7 @@ def _are_texts(last: Word, word: Word) -> bool:
 
 
 def _break_precedence(last: Word, word: Word) -> int | None:
+    """Returns how tightly two words bind, or None if a line may not break between them."""
     if last.category == ",":
         return _AFTER_COMMA if word.category != "VARIABLE" else None  # `exists ?x, ?y` stays together.
     if _are_texts(last, word):
@@ -105,13 +106,14 @@ def _break_precedence(last: Word, word: Word) -> int | None:
 
 
 def _inside_bracket(words: list[Word], breaks: list[int]) -> int:
-    """The width up to the one bracket that all the breaks are in, or 0 if there is none."""
+    """Returns the width up to the one bracket that all the breaks are in, or 0 if there is none."""
     depth = words[breaks[0]].depth
     outside = [at for at, word in enumerate(words[: breaks[-1]]) if word.depth < depth]
     return width(joined(words[: outside[-1] + 1])) if outside and outside[-1] < breaks[0] else 0
 
 
 def _filled(words: list[Word], indent: int, hang: int) -> list[str]:
+    """Returns words with no comments among them as lines, broken at the loosest joins first."""
     if fits(words, indent) or indent >= DEEPEST:
         return [" " * indent + joined(words)]
     places = {

@@ -24,6 +24,8 @@ class Comment:
 
 @dataclass(slots=True)
 class Word:
+    """A token, with the comments and the space around it."""
+
     category: str
     """A keyword or sign in its usual spelling, or a class such as `NAME`."""
     text: str
@@ -47,6 +49,7 @@ class Document:
 
 
 def read(text: str, name: str) -> Document:
+    """Splits a text into statements of words. Raises `LoadError` if it does not parse."""
     stream = TokenStream(text, 0)
     document = Document(text, [], [])
     last: Word | None = None
@@ -95,7 +98,7 @@ def _comments(gap: str, last: Word | None, margin: int) -> tuple[list[Comment], 
 
 
 def _row(text: str) -> tuple[tuple[str, ...], str]:
-    """A row's cells and its comment."""
+    """Returns a row's cells and its comment."""
     cells = split_row(Token("ROW", text, 0))
     rest = text[cells[-1].at + len(cells[-1].text) :]
     return tuple(cell.text for cell in cells), rest.strip().removeprefix("|").strip()

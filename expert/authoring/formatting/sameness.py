@@ -13,7 +13,7 @@ _DASHES = re.compile("-+")
 
 
 def difference(old: Document, new: Document) -> str | None:
-    """What has changed, if anything. The same words in the same statements make the same syntax trees."""
+    """Names what has changed, if anything. The same words in the same statements parse the same."""
     for what, parts in (("words", _words), ("comments", _comments)):
         if any(before != after for before, after in zip_longest(parts(old), parts(new), fillvalue=...)):
             return what

@@ -1,4 +1,4 @@
-"""The layout of each kind of statement."""
+"""Lays out one statement."""
 
 from itertools import groupby
 
@@ -23,7 +23,7 @@ _MOST_OPTIONS_IN_LINE = 2
 
 
 def lay_out_statement(words: list[Word]) -> tuple[list[str], str]:
-    """A statement's lines and, apart from them, the end of a lone line that lines up with its neighbours."""
+    """Returns a statement's lines and, for a one-liner, a second part to align with its neighbours'."""
     set_spaces(words)
     category = words[0].category
     if category in ("attribute", "context", "predicate"):
@@ -81,7 +81,7 @@ def _declaration(words: list[Word]) -> tuple[list[str], str]:
 
 
 def _branches(words: list[Word], indent: int) -> list[str]:
-    """Values fill their lines, but siblings in a hierarchy take a line each if any has children."""
+    """Lays out values. They fill their lines, but siblings take a line each if any has children."""
     if indent >= DEEPEST or all(word.category != "(" for word in words):
         return comments_above(words[0], indent) + wrapped(words, indent, indent)
     depth = words[0].depth
@@ -103,7 +103,7 @@ def _clause(words: list[Word], indent: int, hang: int = INDENT) -> list[str]:
 
 
 def _body(clauses: list[list[Word]], indent: int, is_model: bool = False) -> list[str]:
-    """What follows a statement's first clause. A model's items and a table's rows keep their blank lines."""
+    """Lays out what follows the first clause. A model's items and a table's rows keep their blank lines."""
     lines: list[str] = []
     for is_table, group in groupby(clauses, key=lambda clause: clause[0].category == "ROW"):
         if is_table:

@@ -1,4 +1,4 @@
-"""Pictures of a knowledge base, and of the proof of a case."""
+"""`expert graph`: `rules`, `structures` and `proofs` make a `Graph`, and `notations` and `page` draw it."""
 
 from expert.authoring.graphs.graph import Edge, Graph, Node
 from expert.authoring.graphs.notations import dot, mermaid

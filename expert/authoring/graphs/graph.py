@@ -1,4 +1,4 @@
-"""What is to be drawn, whatever the format."""
+"""A graph to be drawn, whatever the format."""
 
 import textwrap
 from collections.abc import Hashable, Iterable
@@ -29,6 +29,8 @@ COLOURS = {
 
 
 class Node(NamedTuple):
+    """A box. Its `kind` is a key of `COLOURS`."""
+
     kind: str
     label: str
     detail: str = ""
@@ -39,14 +41,14 @@ class Node(NamedTuple):
         return self.kind not in ("rule", "table", "model", "decision", "note")
 
     def lines(self) -> list[str]:
-        """The label, wrapped to fit a box."""
+        """Returns the label, wrapped to fit a box."""
         parts = printable(self.label).split("\n")
         lines = [line for part in parts for line in textwrap.wrap(part, _LINE_LENGTH)] or [" "]
         return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "…"]
 
 
 class Edge(NamedTuple):
-    """Its ends are places in the list of nodes."""
+    """An arrow. Its ends are positions in the list of nodes."""
 
     source: int
     target: int
@@ -59,6 +61,8 @@ class Edge(NamedTuple):
 
 
 class Graph:
+    """A directed graph with a title."""
+
     def __init__(self, title: str) -> None:
         self.title = title
         self.nodes: list[Node] = []
@@ -70,7 +74,7 @@ class Graph:
         return list(self._edges)
 
     def add(self, identity: Hashable, node: Node) -> int:
-        """The node's place. The first node with an identity is the one that is kept."""
+        """Adds the node, unless one has this identity already, and returns its position."""
         if identity not in self._places:
             self._places[identity] = len(self.nodes)
             self.nodes.append(node)
@@ -80,7 +84,7 @@ class Graph:
         self._edges[Edge(source, target, kind)] = None
 
     def leading_to(self, ends: Iterable[int]) -> "Graph":
-        """The part from which these nodes can be reached."""
+        """Returns the part of the graph from which these nodes can be reached."""
         sources: list[list[int]] = [[] for _ in self.nodes]
         for edge in self._edges:
             sources[edge.target].append(edge.source)

@@ -1,4 +1,4 @@
-"""Puts boxes in columns, so that arrows run from left to right and seldom cross: Sugiyama's method."""
+"""Layered graph drawing (Sugiyama, Tagawa and Toda, 1981): arrows run left to right, and seldom cross."""
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise
@@ -23,6 +23,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(sizes: Sequence[Point], arrows: Sequence[Pair]) -> Layout:
+    """Places boxes of these sizes, and routes the arrows between them."""
     _check_size(len(sizes) + len(arrows))
     pairs = [pair for pair in dict.fromkeys(arrows) if pair[0] != pair[1]]
     column_of = _columns(len(sizes), pairs)
@@ -64,7 +65,7 @@ def _check_size(pieces: int) -> None:
 
 
 def _columns(count: int, pairs: list[Pair]) -> list[int]:
-    """Each box comes after its sources, except round a cycle, and then as near its targets as it can."""
+    """Returns each box's column: after its sources, except round a cycle, and near its targets."""
     targets: list[list[int]] = [[] for _ in range(count)]
     for source, target in pairs:
         targets[source].append(target)
@@ -93,7 +94,7 @@ def _columns(count: int, pairs: list[Pair]) -> list[int]:
 
 
 def _chains(pairs: list[Pair], column_of: list[int]) -> dict[Pair, list[int]]:
-    """Each arrow as a box in every column that it meets. The empty boxes are added to `column_of`."""
+    """Returns each arrow as a box in every column that it meets. Dummy boxes are added to `column_of`."""
     _check_size(len(column_of) + sum(abs(column_of[a] - column_of[b]) for a, b in pairs))
     shared: dict[Pair, int] = {}  # Arrows from one source travel together.
     chains = {}
@@ -111,7 +112,7 @@ def _chains(pairs: list[Pair], column_of: list[int]) -> dict[Pair, list[int]]:
 def _heights(
     columns: list[list[int]], left: list[list[int]], right: list[list[int]], heights: list[float]
 ) -> list[float]:
-    """Sweeps to and fro, moving each box towards the mean of its neighbours."""
+    """Returns each box's y, by sweeping to and fro and moving it to the barycentre of its neighbours."""
     ys = [0.0] * len(heights)
 
     def settle(members: list[int], neighbours: list[list[int]]) -> None:
@@ -134,7 +135,7 @@ def _heights(
 
 
 def _without_overlap(wanted: list[float], heights: list[float]) -> list[float]:
-    """The nearest centres that keep the order and do not overlap, by pooling neighbours that collide."""
+    """Returns the nearest centres that keep the order and do not overlap (pool adjacent violators)."""
     offsets, edge = [], 0.0
     for height in heights:
         offsets.append(edge + height / 2)

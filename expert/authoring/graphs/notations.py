@@ -1,4 +1,4 @@
-"""A graph as text for Mermaid and for Graphviz."""
+"""Writes a graph as text for Mermaid and for Graphviz."""
 
 import re
 
@@ -10,6 +10,7 @@ _MERMAID_SYNTAX = re.compile(r"[^\w ,.()?'=/+-]|(?<![^\W_])_|_(?![^\W_])|^[ +=-]
 
 
 def mermaid(graph: Graph) -> str:
+    """Returns the graph as a Mermaid flowchart."""
     lines = ["flowchart LR"]
     kinds: dict[str, list[str]] = {}
     for place, node in enumerate(graph.nodes):
@@ -28,6 +29,7 @@ def mermaid(graph: Graph) -> str:
 
 
 def dot(graph: Graph) -> str:
+    """Returns the graph in Graphviz's DOT language."""
     lines = [
         "digraph {",
         f"    graph [rankdir=LR, labelloc=t, fontname=Helvetica, label={_quoted(graph.title)}]",
@@ -43,6 +45,6 @@ def dot(graph: Graph) -> str:
 
 
 def _quoted(text: str) -> str:
-    """Graphviz reads both backslash escapes and HTML entities in a label."""
+    """Quotes a label for Graphviz, which reads both backslash escapes and HTML entities."""
     escapes = {ord("\\"): "\\\\", ord('"'): '\\"', ord("&"): "&amp;", ord("\n"): "\\n"}
     return f'"{printable(text).translate(escapes)}"'

@@ -1,4 +1,4 @@
-"""A graph as SVG, and as a page with no script that needs nothing from elsewhere."""
+"""Draws a graph as SVG, and as a self-contained page with no script."""
 
 import html
 from itertools import pairwise
@@ -24,6 +24,7 @@ p span { display: inline-block; padding: .15em .6em; margin: 0 .5em .4em 0; bord
 
 
 def svg(graph: Graph) -> str:
+    """Returns the graph as an SVG picture."""
     labels = [node.lines() for node in graph.nodes]
     sizes: list[Point] = [
         (max(map(width, lines)) * _LETTER_WIDTH + 2 * _PADDING, len(lines) * _LINE_HEIGHT + _PADDING * 1.5)
@@ -52,6 +53,7 @@ def svg(graph: Graph) -> str:
 
 
 def page(graph: Graph) -> str:
+    """Returns an HTML page with the picture and a key to its colours."""
     key = [
         f'<span style="background:{COLOURS[kind]}">{kind}</span>'
         for kind in dict.fromkeys(node.kind for node in graph.nodes)
@@ -79,7 +81,7 @@ def page(graph: Graph) -> str:
 
 
 def _text(text: str) -> str:
-    """XML has no way to hold the last two code points."""
+    """Escapes text for XML, which has no way to hold U+FFFE and U+FFFF."""
     return html.escape(printable(text)).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
 
 

@@ -1,4 +1,4 @@
-"""An explanation as a graph, in which a fact that is used twice stands once."""
+"""Turns explanations into a graph, in which a fact that is used twice stands once."""
 
 import re
 
@@ -9,7 +9,7 @@ _POINTER = re.compile(r"(?:^|; )see (?:above|below)$")
 
 
 def proof(*explanations: Explanation) -> Graph:
-    """Arrows run from each reason to what it supports."""
+    """Returns a graph with an arrow from each reason to what it supports."""
     graph = Graph("Proof")
     explained: set[int] = set()
 

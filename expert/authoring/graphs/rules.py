@@ -1,4 +1,4 @@
-"""What each rule reads, and what it concludes."""
+"""Makes the graph of what each rule reads and concludes."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,11 @@ from expert.engine.compiled import Goals, compiled_kb
 
 
 def dependencies(kb: KnowledgeBase, goals: Goals = None) -> Graph:
-    """The whole knowledge base, or only what can bear on the `goals`."""
+    """Returns the graph of the whole knowledge base, or only of what can bear on the `goals`.
+
+    >>> dependencies(expert.load("wildcat"), "plan").nodes[0].kind
+    'input'
+    """
     compiled = compiled_kb(kb)
     chosen = compiled.find_goals(goals)
     drawing = _Drawing(compiled.program, Graph(kb.title or "Rules"), chosen or compiled.program.goals)
@@ -34,6 +38,8 @@ def dependencies(kb: KnowledgeBase, goals: Goals = None) -> Graph:
 
 
 class _Drawing:
+    """Adds a program's attributes, predicates, models, advice and rules to a graph."""
+
     def __init__(self, program: Program, graph: Graph, goals: Iterable[Goal]) -> None:
         self.program, self.graph = program, graph
         self._goals = {goal for goal in goals if isinstance(goal, Attribute)}
@@ -113,7 +119,7 @@ class _Drawing:
         return places
 
     def _rule(self, rule: Rule) -> int:
-        """The rows of a table share a node."""
+        """Returns the position of the rule's node. The rows of a decision table share one."""
         identity = rule.decision_table or rule
         if identity not in self._rules:
             written = self.program.sources.between(rule.at, rule.end)

@@ -1,4 +1,4 @@
-"""The tree of a hierarchy, and the arrows of a network."""
+"""Makes the graphs of a hierarchy and of a Bayesian network."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from expert.values import HIERARCHY
 
 
 def hierarchy(kb: KnowledgeBase, name: str | None = None) -> Graph:
-    """The one with that name, or else the only one."""
+    """Returns the tree of the hierarchy with that name, or else of the only one."""
     found = {key: each for key, each in compiled_kb(kb).program.attributes.items() if each.type is HIERARCHY}
     names = [each.name for each in found.values()]
     if not found:
@@ -33,7 +33,7 @@ def hierarchy(kb: KnowledgeBase, name: str | None = None) -> Graph:
 
 
 def network(kb: KnowledgeBase, name: str | None = None) -> Graph:
-    """The `bayes_net` model with that name, or else the only one."""
+    """Returns the graph of the `bayes_net` model with that name, or else of the only one."""
     model = chosen_model(compiled_kb(kb).program, name)
     implementation: Any = model.implementation
     given = {link.variable.name for link in model.links}

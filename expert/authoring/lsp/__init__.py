@@ -1,1 +1,1 @@
-"""The language server. Only `server` knows the protocol."""
+"""The language server. Read `project`, `index` and then the features. Only `server` knows the protocol."""

@@ -1,4 +1,4 @@
-"""What may be typed at a place. The statement is unfinished there, so it goes by the words before it."""
+"""Finds what may be typed at the cursor. The statement is unfinished, so it goes by the words before it."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from expert.util.text import fold
 from expert.values import YES_NO
 
 Choices = dict[str, str]
-"""Each text to offer, with the kind of thing that it is."""
+"""Each text to offer, with its category, such as `attribute`."""
 
 _NAME = WORD.pattern
 _TESTED = re.compile(

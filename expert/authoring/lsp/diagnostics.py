@@ -1,4 +1,4 @@
-"""What is wrong with a knowledge base, as `expert check` would say it."""
+"""Finds the errors and warnings of a knowledge base, as `expert check` would."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class EditorDiagnostic:
 
 
 def stub_functions(bundle: Bundle) -> dict[str, Callable[..., None]]:
-    """An editor has no host, so each function in the texts read so far is taken as supplied."""
+    """Returns a stub for each host function in the texts read so far, since an editor has no host."""
     texts = [bundle.text, *(text for _, text in bundle.files.values())]
     return {name: lambda *_: None for text in texts for name in names_after("function", "NAME", text)}
 

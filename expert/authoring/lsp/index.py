@@ -1,4 +1,4 @@
-"""Where each name is declared and used. It watches the compiler resolve them, and decides nothing itself."""
+"""Finds where each name is declared and used, by recording how the compiler resolves it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -40,6 +40,8 @@ _DECLARES = {
 
 
 class Symbol(NamedTuple):
+    """Something with a name, such as an attribute, one of its values, or a rule."""
+
     category: str
     key: str
     """The folded name."""
@@ -48,6 +50,8 @@ class Symbol(NamedTuple):
 
 
 class _RecordingNames(NameResolver):
+    """The compiler's resolver of names, which also records the position of each that it resolves."""
+
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.seen: list[tuple[int, Symbol]] = []
@@ -91,7 +95,7 @@ class _RecordingNames(NameResolver):
 
 
 class SymbolIndex:
-    """It holds as much as could be resolved, even where the knowledge base has faults."""
+    """The positions of a knowledge base's symbols, as far as they can be resolved in spite of errors."""
 
     def __init__(self, bundle: Bundle) -> None:
         with gc_paused():
@@ -116,7 +120,7 @@ class SymbolIndex:
         return sorted(span for span, each in self.symbols.items() if each == symbol)
 
     def declaration(self, symbol: Symbol) -> tuple[Span, syntax.Statement] | None:
-        """What a model or a decision declares by the way leads to that statement."""
+        """Returns where the symbol is declared. That may be a model or a decision that implies it."""
         key = symbol.owner or symbol.key
         models = self.program.models.items()
         givers = [
@@ -134,7 +138,7 @@ class SymbolIndex:
         return self._names
 
     def _span(self, at: int, symbol: Symbol) -> Span | None:
-        """None where the compiler made the name up, as for the inputs of `given all`."""
+        """Returns where the name is written, or None if the compiler made it up, as for `given all`."""
         file, line, column = self.sources.locate(at)
         text, match = self.sources.line_at(at), None
         if symbol.category == "value":  # The values of a cell all have the place of the first.
@@ -159,7 +163,7 @@ class SymbolIndex:
             yield at, symbol
 
     def _resolved(self) -> Iterator[tuple[int, Symbol]]:
-        """The compiler reads a condition once for each column, so a cell takes after an earlier twin."""
+        """Yields the recorded names, and their copies in equal cells, which the compiler reads once."""
         seen: dict[int, set[Symbol]] = {}
         for at, symbol in self._names.seen:
             seen.setdefault(at, set()).add(symbol)
@@ -174,7 +178,7 @@ class SymbolIndex:
                     )
 
     def _written(self) -> Iterator[tuple[int, Symbol]]:
-        """The names whose place alone says what they are."""
+        """Yields the names whose position in the syntax alone says what they are."""
         scratch = Sources()  # It takes the errors, which the compiler has reported already.
         scratch.add("", "")
         headings = [
@@ -205,7 +209,7 @@ class SymbolIndex:
                     yield name.at, symbol
 
     def _key(self, given: syntax.Given) -> Iterator[tuple[int, Symbol]]:
-        """A key in a test is some contexts and then an attribute."""
+        """Yields the names in a test's `given`, whose key is some contexts and then an attribute."""
         at = given.subject.at
         for part in given.subject.text.split("."):
             key = fold(part.partition("[")[0])

@@ -28,18 +28,18 @@ class Span:
 
 
 def as_loaded(text: str) -> str:
-    """The text as the loader reads it."""
+    """Returns the text as the loader reads it."""
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def real_path(name: str | Path) -> Path:
-    """A buffer that has no file has a relative path, which stays as it is."""
+    """Resolves links. A buffer that has no file has a relative path, which stays as it is."""
     return Path(os.path.realpath(name) if Path(name).is_absolute() else name)
 
 
 @lru_cache(maxsize=256)
 def names_after(keyword: str, category: str, text: str) -> list[str]:
-    """The tokens of this kind that follow the keyword. It works on a text that does not parse."""
+    """Returns the tokens of this category that follow the keyword, even in a text that does not parse."""
     if keyword not in text.lower():
         return []
     pairs = pairwise(TokenStream(text, 0).words)
@@ -61,10 +61,12 @@ class _Buffers(dict[Path, tuple[Path, str]]):
 
 @dataclass
 class Project:
+    """The open buffers, and the files that each known file includes."""
+
     buffers: dict[Path, str] = field(default_factory=dict)
     includes: dict[Path, set[Path]] = field(default_factory=dict)
     is_complete: bool = True
-    """Whether the last survey saw every folder."""
+    """Whether the last scan saw every folder."""
 
     def text(self, path: Path) -> str:
         if path in self.buffers:
@@ -78,7 +80,7 @@ class Project:
         return Bundle(str(path), self.text(path), folder, path, _Buffers(self.buffers))
 
     def note_includes(self, path: Path) -> set[Path]:
-        """Returns the knowledge bases that it includes. A table's file is shared in the same way."""
+        """Records the files that this one reads, and returns the knowledge bases among them."""
         text = self.text(path)
 
         def after(keyword: str) -> set[Path]:
@@ -103,7 +105,7 @@ class Project:
             paths |= included - self.includes.keys()
 
     def roots(self, path: Path) -> list[Path]:
-        """The outermost files that include this one, or else itself."""
+        """Returns the outermost files that include this one, or else the file itself."""
         reached, waiting, roots = {path}, [path], []
         while waiting:
             file = waiting.pop()

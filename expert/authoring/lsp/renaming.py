@@ -18,7 +18,7 @@ _FIXED = {
 
 
 def uses(project: Project, path: Path, symbol: Symbol) -> tuple[list[Span], dict[Path, SymbolIndex]]:
-    """Its places in the knowledge bases that share a file in which it stands, and their indexes."""
+    """Returns the symbol's spans in all knowledge bases that share a file with it, and their indexes."""
     indexes: dict[Path, SymbolIndex] = {}
     spans: set[Span] = set()
     waiting = set(project.roots(path))
@@ -32,7 +32,7 @@ def uses(project: Project, path: Path, symbol: Symbol) -> tuple[list[Span], dict
 
 
 def rename(project: Project, path: Path, symbol: Symbol, name: str) -> list[Span]:
-    """The places to put the name. It raises `ExpertError` where it cannot be sure."""
+    """Returns the spans to replace with the name. Raises `ExpertError` if the meaning might change."""
     if symbol.category in _FIXED:
         raise ExpertError(_FIXED[symbol.category])
     if not is_plain_name(name):
@@ -80,7 +80,7 @@ def _edited(project: Project, spans: list[Span], name: str) -> dict[Path, str]:
 
 
 def _meaning(index: SymbolIndex, subject: Symbol) -> object:
-    """What each word resolves to, and what each model is given, with the subject's name left blank."""
+    """Returns what each word resolves to and each model is given, with the subject's name left blank."""
 
     def blanked(symbol: Symbol) -> Symbol:
         if subject.category == "attribute" and symbol.owner == subject.key:

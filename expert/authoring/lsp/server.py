@@ -45,6 +45,8 @@ def _path(uri: str) -> Path:
 
 
 class Server(LanguageServer):
+    """The state of the editor's session, with the diagnostics and indexes that are still valid."""
+
     def __init__(self) -> None:
         # pygls applies partial changes by Python's idea of a line, which also ends at a form feed.
         super().__init__("expert", expert.__version__, types.TextDocumentSyncKind.Full)
@@ -90,7 +92,7 @@ class Server(LanguageServer):
         return (index, span, index.symbols[span]) if (span := index.at(cursor)) else None
 
     def scan(self) -> None:
-        """Forgets all that was read from disk."""
+        """Looks for knowledge bases again, and forgets all that was read from disk."""
         uris = [*self.workspace.folders] or filter(None, [self.workspace.root_uri])
         self.project.scan(map(_path, uris))
         self._diagnostics.clear()
@@ -104,6 +106,7 @@ class Server(LanguageServer):
         self._timer = asyncio.get_running_loop().call_later(_PAUSE, self._publish)
 
     def _publish(self) -> None:
+        """Checks each open knowledge base that has changed, and sends the diagnostics of every file."""
         if self.is_shut_down:
             return
         found = {uri: dict[EditorDiagnostic, None]() for uri in [*self.uris.values(), *self._marked]}
@@ -143,7 +146,7 @@ def shut_down(_: None) -> None:
 
 @server.feature(types.EXIT)
 def exiting(_: None) -> None:
-    """The protocol prescribes status 1 for an `exit` with no `shutdown` before it."""
+    """Sets the exit status, which the protocol says is 1 if no `shutdown` came first."""
     server.exit_status = 0 if server.is_shut_down else 1
 
 

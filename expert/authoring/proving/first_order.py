@@ -13,7 +13,10 @@ _FIRST_TURN = 0.25
 
 
 def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline) -> Model | None:
-    """Either search may never end, so they take turns that double in length."""
+    """Returns a smallest model, or None if there is none.
+
+    The search for a proof and that for a finite model may each never end, so they take ever longer turns.
+    """
     search = _ModelFinder(formula, symbols, deadline)
     size, turn = 1, _FIRST_TURN
     has_model = False
@@ -40,6 +43,8 @@ def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline)
 
 
 class _ModelFinder:
+    """A formula translated for z3, to be solved over any domain or over one of a given size."""
+
     def __init__(self, formula: Formula, symbols: list[LogicSymbol], deadline: Deadline) -> None:
         self._symbols, self._deadline = symbols, deadline
         self._context = z3.Context()  # Its own, since z3's shared one is not safe between threads.

@@ -22,6 +22,8 @@ class Formula:
 
 @dataclass(frozen=True, slots=True)
 class LogicSymbol:
+    """A name in a formula, with its role."""
+
     name: str
     category: str
     """`predicate` or `function`."""

@@ -1,4 +1,4 @@
-"""Finds values for letters that make a formula true, by turning it into clauses."""
+"""Finds a model of a propositional formula, by the Tseitin transformation and the SAT solver."""
 
 from functools import reduce
 from itertools import count
@@ -15,7 +15,7 @@ def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline)
     gates: dict[tuple[str, tuple[int, ...]], int] = {}
 
     def gate(operator: str, inputs: list[int]) -> int:
-        """A variable that equals the `and` or `xor` of the inputs. Equal parts share one."""
+        """Returns a variable that equals the `and` or `xor` of the inputs. Equal parts share one."""
         key = (operator, tuple(sorted(inputs)))
         if key not in gates:
             out = gates[key] = next(numbers)
@@ -28,7 +28,7 @@ def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline)
         return gates[key]
 
     def parity(part: Formula) -> int:
-        """Chains of `xor` and `iff` get one form, since clauses are slow to show that order is no matter."""
+        """Returns a literal for a chain of `xor` and `iff`, sorted, as clauses are slow to see past order."""
         odd: set[int] = set()
         sign, parts = 1, [part]
         while parts:

@@ -31,11 +31,11 @@ class ParsedFormula:
 
 
 class _FormulaError(Exception):
-    """Holds a position, a message and a suggestion."""
+    """A mistake in a formula. Its arguments are a position, a message and a suggestion."""
 
 
 def _pieces(text: str) -> Iterator[tuple[int, int, bool]]:
-    """Where each formula starts and ends, and whether it is a conclusion."""
+    """Yields where each formula starts and ends, and whether it is a conclusion."""
     start = depth = 0
     is_conclusion = False
     stream = TokenStream(text.replace(THEREFORE, ";"), 0)  # The lexer would take the sign for a letter.
@@ -58,7 +58,7 @@ def _role(category: str, arity: int) -> str:
 
 
 def _reworded(diagnostic: Diagnostic) -> Diagnostic:
-    """The parser speaks of a table's cell, which is the part of the grammar that holds one expression."""
+    """Rewords a diagnostic about a cell, which is the part of the grammar that parses a formula."""
     before, after = diagnostic.excerpt[: diagnostic.column - 1], diagnostic.excerpt[diagnostic.column - 1 :]
     suggestion = diagnostic.suggestion.replace("of the cell", "of the formula")
     if diagnostic.message.startswith("unexpected"):
@@ -80,7 +80,7 @@ class FormulaReader:
         self._constants: dict[str, Token] = {}
 
     def read(self, text: str, place: str) -> list[ParsedFormula]:
-        """Commas and ∴ separate the formulas of a text. Raises `LoadError`."""
+        """Returns the formulas of a text, which commas and ∴ separate. Raises `LoadError`."""
         sources = Sources()
         sources.add(f"<{place}>", text)
         written = []
@@ -170,6 +170,7 @@ class FormulaReader:
         return self._applied(node, "function", bound, depth)
 
     def _applied(self, node: Token | Call, category: str, bound: frozenset[str], depth: int) -> Formula:
+        """Reads a predicate or a function with its arguments, and checks that its name has one role."""
         name, arguments = (node.name, node.arguments) if isinstance(node, Call) else (node, [])
         role = _role(category, len(arguments))
         if name.type == "VARIABLE" or (name.type == "NAME" and fold(name.text) in bound):

@@ -1,4 +1,4 @@
-"""A verdict as lines for a terminal, and as JSON."""
+"""Renders a verdict as lines for a terminal, and as JSON."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -52,8 +52,8 @@ def _model_lines(model: Model, example: str) -> Iterator[Line]:
     count = f"{model.size} thing{'s' * (model.size > 1)}"
     yield [("strong", f"A smallest {example} has {count}: "), ("", _joined(range(1, model.size + 1)))]
     entries = letters + [f"{name} = {thing}" for name, thing in model.constants.items()]
-    for name, table in model.functions.items():
-        entries.append(", ".join(f"{name}({_joined(row)}) = {thing}" for row, thing in table.items()))
+    for name, mapping in model.functions.items():
+        entries.append(", ".join(f"{name}({_joined(row)}) = {thing}" for row, thing in mapping.items()))
     for name, rows in model.predicates.items():
         shown = [f"({_joined(row)})" if row[1:] else str(row[0]) for row in sorted(rows)]
         is_full = any(len(rows) == model.size ** len(row) for row in rows)
@@ -97,6 +97,7 @@ def _model_json(model: Model) -> dict[str, Any]:
     return vars(model) | {
         "predicates": {name: sorted(rows) for name, rows in model.predicates.items()},
         "functions": {
-            name: [[*row, thing] for row, thing in table.items()] for name, table in model.functions.items()
+            name: [[*row, thing] for row, thing in mapping.items()]
+            for name, mapping in model.functions.items()
         },
     }

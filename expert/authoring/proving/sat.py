@@ -1,7 +1,4 @@
-"""Satisfiability of clauses, by conflict-driven clause learning.
-
-Variables count from 1, and `-v` is the negation of `v`.
-"""
+"""A SAT solver, so that propositional logic needs no z3. Variables count from 1, and `-v` negates `v`."""
 
 from collections import defaultdict
 from heapq import heapify, heappop, heappush
@@ -12,6 +9,8 @@ Clause = list[int]
 
 
 class SatSolver:
+    """Conflict-driven clause learning, with the watched literals and VSIDS of Chaff (Moskewicz, 2001)."""
+
     def __init__(self, count: int) -> None:
         self._true: set[int] = set()
         self._trail: list[int] = []
@@ -26,7 +25,7 @@ class SatSolver:
         self._queue = [(0.0, variable) for variable in range(1, count + 1)]
 
     def solve(self, clauses: list[Clause], deadline: Deadline) -> set[int] | None:
-        """The true literals of a solution, if there is one. No clause may be empty."""
+        """Returns the true literals of a solution, if there is one. No clause may be empty."""
         for clause in clauses:
             clause = list(dict.fromkeys(clause))
             if len(clause) > 1:
@@ -70,7 +69,7 @@ class SatSolver:
         return False
 
     def _propagate(self) -> Clause | None:
-        """Makes true each literal that is a clause's last hope. Returns a clause that has none."""
+        """Unit propagation. Returns a clause whose literals are all false, if it meets one."""
         true, watching = self._true, self._watching
         while self._propagated < len(self._trail):
             false = -self._trail[self._propagated]
@@ -97,7 +96,7 @@ class SatSolver:
         return None
 
     def _learn(self, conflict: Clause) -> None:
-        """Resolves the conflict down to one literal of this level, and goes back to where that is forced."""
+        """Learns the conflict's first-UIP clause, and backjumps to the level where that is a unit."""
         level, seen, earlier = self._level, set[int](), list[int]()
         trail = reversed(self._trail)
         unresolved = 0

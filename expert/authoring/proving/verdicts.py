@@ -1,4 +1,4 @@
-"""Each question comes down to whether one formula has a model."""
+"""Answers the three questions, each of which comes down to whether one formula has a model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _VERDICTS = {
 
 @dataclass(frozen=True)
 class TruthTable:
-    """A row has the value of each letter and then of each formula."""
+    """A truth table. A row has the value of each letter and then of each formula."""
 
     letters: list[str]
     formulas: list[str]
@@ -34,6 +34,8 @@ class TruthTable:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The answer to a question of logic, with any example or counterexample. It is true if it `holds`."""
+
     name: str
     holds: bool
     """Whether it was shown to be valid, satisfiable or equivalent, whichever was asked."""
@@ -49,7 +51,11 @@ class Verdict:
 
 
 def prove(*formulas: str, therefore: str | None = None, seconds: float = SECONDS) -> Verdict:
-    """Whether the conclusion follows. It is `therefore`, or comes after ∴, or is the only formula."""
+    """Decides whether a conclusion follows. That is `therefore`, or comes after ∴, or is the only formula.
+
+    >>> prove("p -> q", "not q", therefore="not p").name
+    'valid'
+    """
     reader = FormulaReader()
     written = _read(reader, formulas)
     premises = [each for each in written if not each.is_conclusion]
@@ -68,7 +74,11 @@ def prove(*formulas: str, therefore: str | None = None, seconds: float = SECONDS
 
 
 def satisfiable(*formulas: str, seconds: float = SECONDS) -> Verdict:
-    """Whether the formulas can all be true together."""
+    """Decides whether the formulas can all be true together.
+
+    >>> satisfiable("p or q", "not p").model.letters
+    {'p': False, 'q': True}
+    """
     reader = FormulaReader()
     written = _without_conclusion(_read(reader, formulas))
     sought = Formula("and", tuple(each.formula for each in written))
@@ -76,7 +86,11 @@ def satisfiable(*formulas: str, seconds: float = SECONDS) -> Verdict:
 
 
 def equivalent(*formulas: str, seconds: float = SECONDS) -> Verdict:
-    """Whether two formulas always have the same value."""
+    """Decides whether two formulas always have the same value.
+
+    >>> equivalent("p -> q", "q -> p").name
+    'not equivalent'
+    """
     reader = FormulaReader()
     written = _without_conclusion(_read(reader, formulas))
     if len(written) != 2:

@@ -15,7 +15,7 @@ from expert.explain.scope import Scope
 
 
 class Coverage:
-    """Each half of an `if … else` and each row of a table counts as a rule."""
+    """Tracks the rules that no test has fired. Each half of an `if … else` and each row counts as one."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -33,7 +33,7 @@ class Coverage:
                     self.unfired.pop(rule, None)
 
     def _watching(self, plan: Plan) -> Watchlist[tuple[Slot, Rule]]:
-        """For the contributions of either sign."""
+        """Returns a watch on every rule's contribution, of either sign."""
         if not self._watch or self._watch[0] is not plan:
             refs = (
                 ((slot, each.conclusion.rule), ref)
@@ -68,7 +68,7 @@ class Coverage:
 
 
 def _used_in_proofs(test: Test, evaluated: EvaluatedCase, lookups: LookupCache) -> set[str]:
-    """A rule with too many facts to list only fires on demand, so it is looked for in the proofs."""
+    """Returns the rules in the test's proofs. One with too many facts to list shows only there."""
     how, lines = How(), []
     for each in test.expectations:
         if each.rule and (instance := evaluated.case.descendant(each.place)):

@@ -27,7 +27,7 @@ _MOST_ROWS = 20
 
 
 def as_test(session: Session, name: str) -> str:
-    """A test that gives the session's answers, and expects its conclusions and advice."""
+    """Returns a test that gives the session's answers, and expects its conclusions and advice."""
     if not (expectations := list(_expectations(session))):
         raise ExpertError("There is no conclusion for a test to expect.")
     lines = [f"test {quote(name)}:"]
@@ -41,7 +41,7 @@ def as_test(session: Session, name: str) -> str:
 
 
 def save_test(session: Session, name: str, path: Path) -> None:
-    """Adds the test to the end of the file, if it passes there. One with no statements gets an include."""
+    """Appends the test to the file, if it passes there. A file with no statements gets an `include`."""
     kb, test = KnowledgeBase(compiled_kb(session)), as_test(session, name)
     if not str(path).isprintable() or (os.path.lexists(path) and not os.path.isfile(path)):  # noqa: PTH113
         raise ExpertError(f"{printable(str(path))} is not a file. Choose another name.")

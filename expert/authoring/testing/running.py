@@ -32,6 +32,8 @@ from expert.values import SERIES
 
 @dataclass
 class Failure:
+    """An expectation that was not met."""
+
     line: int
     expected: str
     actual: str
@@ -47,6 +49,8 @@ class Failure:
 
 @dataclass
 class Outcome:
+    """The result of one test."""
+
     name: str
     file: str
     line: int
@@ -67,6 +71,8 @@ class Outcome:
 
 @dataclass
 class Unfired:
+    """A rule that no test fired."""
+
     rule: str
     file: str
     line: int
@@ -74,6 +80,8 @@ class Unfired:
 
 @dataclass
 class Report:
+    """The results of a run of tests."""
+
     outcomes: list[Outcome] = field(default_factory=list)
     unfired: list[Unfired] | None = None
     """The rules that no test fired, if coverage was asked for."""
@@ -84,7 +92,11 @@ class Report:
 
 
 def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test] | None = None) -> Report:
-    """Runs these of the knowledge base's tests, or by default all."""
+    """Runs these of the knowledge base's tests, or by default all.
+
+    >>> run_tests(expert.load("car")).passed
+    True
+    """
     compiled, report = compiled_kb(kb), Report()
     program = compiled.program
     tests = program.tests if tests is None else tests
@@ -109,7 +121,7 @@ def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test
 
 
 def _run_alone(compiled: CompiledKB, test: Test, covered: Coverage | None) -> list[Failure]:
-    """The error may have come from another test's expectation."""
+    """Runs a test with a plan of its own, since an error may have come from another test's expectation."""
     try:
         return _run(compiled, test, compiled.evaluator_for([test]), covered)
     except ExpertError as error:
@@ -138,7 +150,7 @@ def _worded(expectation: Expectation) -> str:
 
 
 def _matches(certainty: float, written: str) -> bool:
-    """To the digits written, except that `cf 1` means certain."""
+    """Whether the certainty agrees to the digits written, except that `cf 1` means certain."""
     digits = -int(Decimal(written).as_tuple().exponent)
     margin = 0.5 * 10.0**-digits if digits > 0 and float(written) != 1 else 0
     return abs(certainty - float(written)) <= margin + TOLERANCE
@@ -147,6 +159,7 @@ def _matches(certainty: float, written: str) -> bool:
 def _check_premise(
     expectation: Expectation, evaluated: EvaluatedCase, lookups: LookupCache
 ) -> tuple[str, Explanation | None] | None:
+    """Returns what holds instead, and why, or None if the expected premise is met."""
     assert expectation.rule
     if not (instance := evaluated.case.descendant(expectation.place)):
         return f"this case has no {format_path(expectation.place)}", None
@@ -162,7 +175,7 @@ def _check_premise(
 
 
 def _values(premise: terms.Premise, scope: Scope) -> Iterator[str]:
-    """What the case makes of the things that the premise reads."""
+    """Words the case's values of the things that the premise reads."""
     match premise:
         case terms.Logic(_, operands):
             for operand in operands:
@@ -178,6 +191,7 @@ def _values(premise: terms.Premise, scope: Scope) -> Iterator[str]:
 
 
 def _check_advice(expectation: Expectation, result: Result) -> tuple[str, Explanation | None] | None:
+    """Returns the actual advice, and why, or None if the expectation is met."""
     words, program = expectation.advice, compiled_kb(result).program
     if any(fold(words) in fold(each) for each in result.advice) != expectation.negated:
         return None

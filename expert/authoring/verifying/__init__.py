@@ -1,4 +1,8 @@
-"""Proves claims about every case of a knowledge base, or finds a case against them. It needs z3."""
+"""`expert verify`: proves claims about every case of a knowledge base with z3, or finds a counterexample.
+
+Read `claims`, then `verifier`, which decides one. `graph_encoder` translates the graph into the `values` of
+its nodes, over the variables of `answer_space`. `boundaries` tests what cannot be translated.
+"""
 
 from expert.api.knowledge_base import KnowledgeBase
 from expert.authoring.solving import Deadline
@@ -18,7 +22,14 @@ def verify(
     against: KnowledgeBase | None = None,
     seconds: float = 7.0,
 ) -> list[Verdict]:
-    """A verdict for each property and for the old version, or with neither, for faults and each goal."""
+    """Returns a verdict for each property `that`, and for agreement with the version `against`.
+
+    With neither, it verifies that no case has a contradiction or an error, and that each goal is concluded.
+
+    >>> (verdict,) = verify(expert.loads("attribute age: number 0..120"), that="age < 120")
+    >>> verdict.status, verdict.case
+    ('refuted', {'age': 120})
+    """
     deadline, new = Deadline(seconds), compiled_kb(kb)
     claims: list[Claim] = [Property(new, each) for each in ([that] if isinstance(that, str) else that or [])]
     if against:

@@ -1,4 +1,4 @@
-"""What has no translation is left free to be anything that it could be. A proof then holds whatever it is."""
+"""Over-approximates what has no translation by free variables, so a proof holds whatever it really is."""
 
 from collections.abc import Hashable, Sequence
 
@@ -36,7 +36,7 @@ _ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
 
 
 class Abstractions:
-    """For one version. An equal key makes an equal value, so it has all that the value depends on."""
+    """The free values of one version. Equal keys share a value, so a key names all that it depends on."""
 
     def __init__(self, script: ValueScript, program: Program, graph: Graph, codec: Codec) -> None:
         self.script, self.graph, self.codec = script, graph, codec
@@ -50,10 +50,11 @@ class Abstractions:
         return Symbolic(defined or script.free("Bool", (key, "defined")), script.free("Real", key))
 
     def violation(self, key: Hashable) -> NodeValue:
-        """The search for a case takes it that there is none."""
+        """Returns a free violation. The search for a counterexample assumes that there is none."""
         return self.script.either(self.script.all([negated(EXACT), self.script.free("Bool", key)]))
 
     def result(self, node: int, path: InstancePath, args: Sequence[NodeValue]) -> NodeValue:
+        """Returns the abstraction of a node that cannot be translated."""
         operator, param = self.graph.operators[node], self.graph.params[node]
         place = self, node, path, repr(args)
         if operator is FAILURE:
@@ -92,7 +93,7 @@ class Abstractions:
         return script.select(script.is_defined(number), truth, constant(UNKNOWN))
 
     def _key_of(self, operator: Operator, param: float, args: Sequence[NodeValue]) -> Hashable:
-        """None if two versions may not share it. Each has its own host, and its own codes for texts."""
+        """Returns a key that two versions can share, or None: each has its own host and codes for texts."""
         if not isinstance(operator, PythonCall):
             return operator, param, repr(args)
         if operator.host_name or operator.result is TEXT:
@@ -108,7 +109,7 @@ class Abstractions:
         return operator, repr(spelt)
 
     def _model_output(self, step: ModelStep, output: int, path: InstancePath) -> NodeValue:
-        """As it is in a case in which the model has no fault. No other case has a result."""
+        """Returns a model's output in a case without a violation. No other case has a result."""
         (reading, limits), key = step.outputs[output], (step, output, path)
         if not reading:
             return self.violation(key)
@@ -126,7 +127,7 @@ class Abstractions:
         return Symbolic(defined, self.script.as_number(self.certainty(key, 0.0)).term)
 
     def _probability(self, event: InStates, step: ModelStep, path: InstancePath) -> NodeValue:
-        """The states of a variable share one probability of 1, to within what a sampler may add."""
+        """Returns an event's probability. A variable's states share 1, to within a sampler's error."""
         script, marks = self.script, ["0.0"]
         for state in range(len(step.model.implementation.variables[event.name].states)):
             key = step, path, event.name, event.at, state
@@ -147,7 +148,7 @@ class Abstractions:
         return self.certainty(key, 0.0 if isinstance(_subject(step), Conclusion | Advice) else -1.0)
 
     def total(self, key: Hashable, items: Sequence[NodeValue]) -> NodeValue:
-        """The sum of a list of which these are items, with its least, its greatest and any undefined one."""
+        """Returns the sum of a list, given items that include its least, greatest and any undefined one."""
         script, numbers = self.script, [self.script.as_number(each) for each in items]
         is_whole = all(isinstance(each, dict) and all(x % 1 == 0 for x in each) for each in items)
         sizes = " ".join(absolute(each.term) for each in numbers)

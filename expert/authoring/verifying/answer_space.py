@@ -1,4 +1,4 @@
-"""The answers that a verdict is about: as variables, as a list, and drawn at random."""
+"""The space of cases that a verdict covers: as solver variables, enumerated, or sampled."""
 
 import math
 import re
@@ -55,7 +55,7 @@ def are_alike(first: Attribute, second: Attribute) -> bool:
 
 
 def restricted_to(kb: CompiledKB, case: Case) -> Case:
-    """The case without the keys that only the other version has."""
+    """Returns the case without the keys that only the other version has."""
     names = {fold(each.name) for group in (kb.program.inputs, kb.program.contexts) for each in group}
     return {
         key: answer
@@ -65,7 +65,7 @@ def restricted_to(kb: CompiledKB, case: Case) -> Case:
 
 
 class AnswerSpace:
-    """Every answer that all the knowledge bases accept, if it is certain or "unknown"."""
+    """Every certain or unknown answer that all the knowledge bases accept."""
 
     def __init__(self, script: ValueScript, kbs: Sequence[CompiledKB]) -> None:
         self.script = script
@@ -104,10 +104,11 @@ class AnswerSpace:
             self.inputs[fold(first.name)] = replace(first, values=values, low=low, high=high)
 
     def shared(self, attribute: Attribute) -> Attribute:
+        """Returns the input, narrowed to the answers that all versions accept."""
         return self.inputs[fold(attribute.name)]
 
     def options(self, attribute: Attribute) -> Sequence[Any]:
-        """The values of a `yes/no`, `one of` or text."""
+        """Returns the values of an input that is not a number or a date."""
         if attribute.type is TEXT:
             return self.texts
         return list(self.shared(attribute).values.values()) or [True, False]
@@ -145,7 +146,7 @@ class AnswerSpace:
         return name
 
     def case_from(self, solution: Solution, count: int) -> Case:
-        """The case for a solution, with some known answer wherever that leaves a choice."""
+        """Returns the case that a solution stands for. An input that it leaves free gets a known answer."""
         return self.make_case(count, lambda attribute, path: self._answer_from(solution, attribute, path))
 
     def _answer_from(self, solution: Solution, attribute: Attribute, path: InstancePath) -> Any:
@@ -166,6 +167,7 @@ class AnswerSpace:
         return self.as_answer(attribute, next(picked, last))
 
     def as_answer(self, attribute: Attribute, value: Any) -> Any:
+        """Returns a value as a user would give it. A number or a date's ordinal is clamped to its range."""
         if attribute.type.is_ordered:
             low, high = self.range_of(attribute)
             value = float(min(max(value, low), high))
@@ -191,7 +193,7 @@ class AnswerSpace:
         return instances | {key_of(*each): answer_to(*each) for each in self.inputs_by_instance(count)}
 
     def every_case(self) -> Iterator[Case] | None:
-        """All the cases, if they are few and the answers alone settle a result."""
+        """Returns all the cases, if they are few and the answers alone determine a result."""
         has_more_than_answers = any(
             has_relations(kb) or kb.program.functions or kb.program.contexts[1:] for kb in self.kbs
         )

@@ -1,4 +1,4 @@
-"""Operators on numbers that cannot be listed.
+"""Translates arithmetic and comparisons on symbolic numbers.
 
 A result may be anything within the engine's rounding of the exact one, so a proof holds for its floats.
 """
@@ -30,7 +30,7 @@ _NEIGHBOURS = 256
 
 
 def rounding_error(scale: str, parts: int = 2) -> str:
-    """So many parts in 10^15 of the scale."""
+    """Returns a term for so many parts in 10^15 of the scale."""
     return f"(* {real(Fraction(parts, 10**15))} {scale})"
 
 
@@ -39,6 +39,7 @@ def within(first: str, second: str, distance: str) -> str:
 
 
 def rounded(script: ValueScript, exact: str, distance: str) -> str:
+    """Returns a variable that may be anything within `distance` of the exact term."""
     return script.free(
         "Real",
         ("rounded", exact, distance),
@@ -63,7 +64,7 @@ def _add(script: ValueScript, *args: NodeValue) -> NodeValue:
 
 
 def _multiply_or_divide(sign: str, script: ValueScript, first: NodeValue, second: NodeValue) -> NodeValue:
-    """A product or a quotient. Taking a listed operand value by value keeps it linear."""
+    """Returns a product or a quotient. Splitting on an enumerated operand's values keeps it linear."""
     if sign == "*" and isinstance(first, dict) and isinstance(second, Symbolic):
         first, second = second, first
     result: NodeValue = constant(UNKNOWN)
@@ -86,7 +87,7 @@ def _multiply_or_divide(sign: str, script: ValueScript, first: NodeValue, second
 
 
 def _round_to_integer(lowest: float, script: ValueScript, arg: NodeValue) -> NodeValue:
-    """A whole number from `lowest` to `lowest + 1` more than the argument."""
+    """Returns a whole number that is from `lowest` to `lowest + 1` more than the argument."""
     defined, term = script.as_number(arg)
     middle = f"(+ {term} {real(lowest + 0.5)})"
     reach = f"(+ 0.5 {rounding_error(f'(+ 1.0 {absolute(term)})', 3)})"
@@ -117,7 +118,7 @@ def _agreed(script: ValueScript, low: NodeValue, high: NodeValue) -> NodeValue:
 def _compare_with_constant(
     script: ValueScript, function: Callable[[Array], Array], term: str, pivot: float
 ) -> str:
-    """Where a comparison with a constant is true. The engine says at which floats it turns."""
+    """Returns where the comparison is true, by running the engine's operator on nearby floats."""
     start = pivot if math.isfinite(pivot) else 0.0
     lower, upper = [start], [start]
     for _ in range(_NEIGHBOURS):

@@ -1,4 +1,4 @@
-"""The leading value of a number, date or text, without listing every combination of its rules."""
+"""Translates the best value of a number, date or text, without enumerating every combination of its rules."""
 
 import math
 from collections import defaultdict
@@ -27,6 +27,7 @@ from expert.operators.scalars import snap_to_decimal
 def best_value(
     script: ValueScript, operator: BestValue, args: Sequence[NodeValue], reading: float
 ) -> NodeValue:
+    """Returns the best value, its certainty or whether there is a clash, as `reading` selects."""
     values, contributions, nothing = args[0::2], args[1::2], constant(0.0)
     is_listed = all(isinstance(each, dict) for each in values)
     candidates: list[NodeValue]
@@ -80,7 +81,7 @@ def _nearly(script: ValueScript, value: NodeValue) -> Symbolic:
 
 
 def _same(script: ValueScript, first: NodeValue, second: NodeValue) -> str:
-    """Whether the engine takes them for one value, which it may if they differ only by rounding."""
+    """Returns a formula for the engine taking two values as equal, as it may if they differ by rounding."""
     a, b = sorted(script.as_number(each).term for each in (first, second))
     if a == b:
         return TRUE

@@ -25,6 +25,7 @@ from expert.engine.compiled import CompiledKB
 from expert.engine.forward.readout import certainties
 from expert.engine.forward.state import State
 from expert.errors import RuleError
+from expert.util.gc_pause import gc_paused
 from expert.util.text import fold
 from expert.values import DATE
 
@@ -39,13 +40,16 @@ _LIKELY_DAYS = range(date(1800, 1, 1).toordinal(), date(2200, 1, 1).toordinal())
 
 
 class BoundaryCases:
+    """Generates cases at and beside the comparisons of one knowledge base, or of two versions."""
+
+    @gc_paused()
     def __init__(self, answers: AnswerSpace) -> None:
         self._answers, self._random = answers, Random(0)
         kbs, deadline = answers.kbs, answers.script.deadline
         self._inputs = list(dict.fromkeys(each for kb in kbs for each in kb.evaluator.plan.node_map.inputs))
         bits = {attribute: 1 << place for place, attribute in enumerate(self._inputs)}
         self._all = [each for kb in kbs for each in boundaries_in(kb, bits, deadline)]
-        self._differing = differing(self._all, kbs[0], kbs[-1]) if len(kbs) > 1 else []
+        self._differing = differing(self._all, kbs, deadline) if len(kbs) > 1 else []
         self._earliest = earliest(self._differing, deadline)
         self._later = [each for each in self._differing if each.inputs.bit_count() > 1] or self._differing
         self._last_hits: dict[tuple[Boundary, int], Case] = {}
@@ -58,6 +62,7 @@ class BoundaryCases:
             constants = [graph.constants[ref] for ref in graph.args[node] if ref in graph.constants]
             for place in set_bits(inputs & ordered) if (inputs & ordered).bit_count() <= 2 else ():
                 self._limits[fold(self._inputs[place].name)].update(filter(math.isfinite, constants))
+        deadline.check()
         new, old = _written_limits(kbs[0]), _written_limits(kbs[-1])
         self._changed_limits = [limit for _, limit in (new - old) + (old - new)]
         """These include the limits in rules with variables, which are not in the graph."""
@@ -83,7 +88,7 @@ class BoundaryCases:
                 yield from self._propagate(case, count, deadline)
 
     def _propagate(self, case: Case, count: int, deadline: Deadline) -> Iterator[Case]:
-        """Where the versions disagree on the way, changes other answers so that this may reach a goal."""
+        """Yields cases in which the versions disagree on ever more attributes, so as to reach a goal."""
         deadline.check()
         if not (most := _disagreements(self._answers.kbs, case)):
             return
@@ -100,7 +105,7 @@ class BoundaryCases:
         return {key_of(attribute, path): self._random_answer(attribute) for attribute, path in places}
 
     def _toward_boundary(self, case: Case, count: int) -> Case:
-        """Half the time, one answer that takes the case to a later comparison, where a small change tells."""
+        """Returns, half the time, an answer that takes the case to a later comparison's boundary."""
         random = self._random
         if not self._later or random.random() < 0.5:
             return {}
@@ -111,7 +116,7 @@ class BoundaryCases:
         return {key: self._nudge(attribute, answer) if random.random() < 0.3 else answer}
 
     def _keys(self, boundary: Boundary, count: int) -> dict[str, Attribute]:
-        """The answers that the boundary depends on."""
+        """Returns the inputs that the boundary depends on, by the keys of their answers."""
         shared = (self._answers.shared(self._inputs[place]) for place in set_bits(boundary.inputs))
         inputs = sorted(shared, key=lambda each: each.name)
         return {key_of(each, path): each for each in inputs for path in paths_of(each.context, count)}
@@ -122,7 +127,7 @@ class BoundaryCases:
         return self._answers.as_answer(attribute, number + self._random.choice(_OFFSETS))
 
     def _random_case(self, count: int) -> Case:
-        """A case with all the answers, or now and then without a few, which brings in their defaults."""
+        """Returns a case with all the answers or, to bring in defaults, now and then without a few."""
         random, unknown = self._random, self._random.choice([0, 0, 0.2])
         return self._answers.make_case(
             count, lambda each, _: None if random.random() < unknown else self._random_answer(each)

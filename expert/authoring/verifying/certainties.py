@@ -1,4 +1,4 @@
-"""Operators on certainties that cannot be listed, such as a model's. Each allows all that the engine does."""
+"""Translates operators on symbolic certainties, such as a model's. Each allows all that the engine does."""
 
 from collections.abc import Callable, Sequence
 
@@ -28,7 +28,7 @@ _NOISE = real(1e-12)
 
 
 def shown_above(script: ValueScript, value: NodeValue, level: float) -> str:
-    """Whether it is above the level once it is rounded for a result."""
+    """Returns a formula for the value being above the level, once it is rounded for a result."""
     if isinstance(value, Symbolic):
         return script.above(Symbolic(TRUE, rounded(script, value.term, _NOISE)), level)
     return script.where(value, lambda each: each > 0 and round_one_cf(each) > level)
@@ -39,7 +39,7 @@ def is_certain(script: ValueScript, value: NodeValue) -> str:
 
 
 def scaled(script: ValueScript, first: NodeValue, second: NodeValue) -> NodeValue:
-    """Taking a listed operand value by value keeps it linear."""
+    """Returns the product of two certainties. Splitting on an enumerated operand's values keeps it linear."""
     first, second = sorted([first, second], key=lambda each: isinstance(each, dict))
     term = script.as_number(first).term
     if isinstance(second, Symbolic):
@@ -53,7 +53,7 @@ def scaled(script: ValueScript, first: NodeValue, second: NodeValue) -> NodeValu
 
 
 def _combined(script: ValueScript, *sizes: NodeValue) -> NodeValue:
-    """Only a certain contribution makes a certainty, and evidence on one side is at least its strongest."""
+    """Bounds combined evidence: it is certain only if a part is, and if one-sided at least its strongest."""
     sides = sizes[0::2], sizes[1::2]
     proved, refuted = (script.any(is_certain(script, each) for each in side) for side in sides)
     pro, con = (script.as_number(script.maximum([_ZERO, *side])).term for side in sides)

@@ -1,4 +1,4 @@
-"""What can be verified. Each claim has a formula for the cases that may break it, and a replay."""
+"""The claims that can be verified. Each has a formula for its counterexamples, and a test of one case."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ CERTAIN_OR_UNKNOWN = "answers that are certain or unknown"
 
 
 class Replay:
-    """The engine's run of a case."""
+    """The engine's run of a case: its result, or else its `error`."""
 
     def __init__(self, kb: CompiledKB, case: Case) -> None:
         self.kb, self.case, self.error = kb, case, ""
@@ -36,7 +36,7 @@ class Replay:
             self.error = str(error)
 
     def held(self, attribute: Attribute) -> dict[str, str | None]:
-        """What holds of the attribute, by the key of each instance."""
+        """Returns what holds of the attribute, by the key of each instance."""
         state, instances = self.evaluated.state, self.evaluated.case.descendants(attribute.context)
         return {each.key(attribute): format_held_value(state, attribute, each) for each in instances}
 
@@ -58,12 +58,12 @@ def _waits_for_rules(attribute: Attribute) -> bool:
 
 
 def holds(encoder: GraphEncoder, ref: Ref, path: InstancePath, level: float) -> str:
-    """As a result shows it."""
+    """Returns a formula for the node being above the level, as a result would show it."""
     return shown_above(encoder.script, encoder.value(ref, path), level)
 
 
 def positives(encoder: GraphEncoder, ref: Ref, are_wanted: bool = True) -> list[str]:
-    """For each instance, whether it exists and the node is positive there, or else is not."""
+    """Returns, for each instance, a formula for it existing with the node positive, or else not positive."""
     script, context, found = encoder.script, encoder.graph.contexts[node_of(ref)], []
     for path in paths_of(context, encoder.count):
         positive = script.above(encoder.value(ref, path))
@@ -74,6 +74,7 @@ def positives(encoder: GraphEncoder, ref: Ref, are_wanted: bool = True) -> list[
 
 
 def has_violation(encoder: GraphEncoder) -> str:
+    """Returns a formula for the case having a contradiction or a rule's error."""
     return encoder.script.any(
         each for violation in encoder.node_map.violations for each in positives(encoder, violation.ref)
     )
@@ -85,7 +86,7 @@ def certainties_of(encoder: GraphEncoder, attribute: Attribute) -> dict[object, 
 
 
 def concluded(encoder: GraphEncoder, attribute: Attribute, path: InstancePath) -> str:
-    """Whether something holds of the attribute, as `word_held` has it."""
+    """Returns a formula for something holding of the attribute, in the sense of `format_held_value`."""
     script, program = encoder.script, encoder.program
     if None in attribute.slots and (scalar := encoder.node_map.slots[attribute.slots[None]].scalar):
         defined = script.is_defined(encoder.value(scalar.best.value, path))
@@ -104,6 +105,7 @@ def concluded(encoder: GraphEncoder, attribute: Attribute, path: InstancePath) -
 
 
 def _complete(encoder: GraphEncoder) -> str:
+    """Returns a formula for every list being closed and every input having a value."""
     script = encoder.script
     parts = [
         encoder.is_closed(context, path)
@@ -119,7 +121,7 @@ def _complete(encoder: GraphEncoder) -> str:
 
 
 def _without_violations(encoder: GraphEncoder, formula: str) -> str:
-    """A case with a fault has no result. Faults that need stand-ins are left for the replay to find."""
+    """Adds that the case has no violation. Those that need abstractions are left for the replay."""
     parts, is_exact = [formula], not encoder.not_encoded()
     for violation in encoder.node_map.violations if formula != FALSE else ():
         before = set(encoder.read)
@@ -132,6 +134,8 @@ def _without_violations(encoder: GraphEncoder, formula: str) -> str:
 
 
 class Claim:
+    """A statement about every case of one knowledge base, or of two versions."""
+
     covers = CERTAIN_OR_UNKNOWN
 
     def __init__(self, name: str, text: str, *kbs: CompiledKB) -> None:
@@ -142,19 +146,21 @@ class Claim:
             self.covers += ", with the stated facts"
 
     def trivial_proof(self) -> str | None:
-        """Why it holds, if that takes no solver."""
+        """Returns why the claim holds, if showing that takes no solver."""
         return None
 
     def counterexample_formula(self, encoders: Sequence[GraphEncoder]) -> str:
-        """A formula that is true of every case that breaks the claim."""
+        """Returns a formula that is true of every case that breaks the claim."""
         raise NotImplementedError
 
     def failure_on(self, case: Case) -> str | None:
-        """How the case breaks the claim when the engine runs it, if it does."""
+        """Runs the case, and returns how it breaks the claim, if it does."""
         raise NotImplementedError
 
 
 class Consistent(Claim):
+    """The claim that no case has a contradiction or a rule's error."""
+
     def __init__(self, kb: CompiledKB) -> None:
         super().__init__("consistent", "no answers cause a contradiction or an error in a rule", kb)
 
@@ -166,6 +172,8 @@ class Consistent(Claim):
 
 
 class Concludes(Claim):
+    """The claim that complete answers give a goal a conclusion."""
+
     covers = "complete answers that are certain"
 
     def __init__(self, kb: CompiledKB, goal: Goal) -> None:
@@ -207,7 +215,7 @@ class Concludes(Claim):
 
 
 class Property(Claim):
-    """It must hold when the answers are complete, and must not be false when some are unknown."""
+    """The claim that a premise holds when the answers are complete, and is never false."""
 
     def __init__(self, kb: CompiledKB, premise: str) -> None:
         premise = " ".join(premise.splitlines()).strip()
@@ -231,7 +239,7 @@ class Property(Claim):
 
 
 def _with_stop_conditions(kb: CompiledKB, premise: str) -> CompiledKB:
-    """The knowledge base with a `stop` for the premise and one for its negation. They change no value."""
+    """Returns the knowledge base with a `stop when` for the premise and one for its negation."""
     sources = Sources()
     parse_cell(Token("CELL", premise, sources.add("<property>", premise)), "query", sources)
     sources.raise_errors()

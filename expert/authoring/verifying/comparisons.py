@@ -53,7 +53,7 @@ def earliest(boundaries: Sequence[Boundary], deadline: Deadline) -> list[Boundar
 
 
 def _input_nodes(kb: CompiledKB) -> dict[int, tuple[Attribute, Hashable]]:
-    """For each node that an answer fills in, the attribute and which part of the answer it is."""
+    """Returns, for each node that an answer fills in, the attribute and the part of the answer."""
     return {
         node: (attribute, part)
         for attribute, nodes in kb.evaluator.plan.node_map.inputs.items()
@@ -65,23 +65,25 @@ def _input_nodes(kb: CompiledKB) -> dict[int, tuple[Attribute, Hashable]]:
     }
 
 
-def differing(boundaries: Sequence[Boundary], new: CompiledKB, old: CompiledKB) -> list[Boundary]:
-    """Returns those that the other version lacks, or uses a different number of times.
+def differing(
+    boundaries: Sequence[Boundary], kbs: Sequence[CompiledKB], deadline: Deadline
+) -> list[Boundary]:
+    """Returns the boundaries that the other version lacks, or uses a different number of times.
 
     That includes each comparison whose sides are worked out from something that has changed.
     """
-    graphs = [kb.evaluator.plan.graph for kb in (new, old)]
+    graphs = [kb.evaluator.plan.graph for kb in kbs]
     shared = set(graphs[0].operators).intersection(graphs[1].operators)
     numbering: dict[object, int] = defaultdict(lambda: len(numbering))
-    value_numbers = {kb: _value_numbers(kb, shared, numbering) for kb in (new, old)}
+    value_numbers = {kb: _value_numbers(kb, shared, numbering, deadline) for kb in kbs}
     new_uses, old_uses = (
         Counter(value_numbers[kb][node_of(ref)] for args in kb.evaluator.plan.graph.args for ref in args)
-        for kb in (new, old)
+        for kb in kbs
     )
     # A comparison is read through a node that scales it by its operands' certainty.
     changed = {
         (kb, node_of(ref))
-        for kb in (new, old)
+        for kb in kbs
         for node, value_number in enumerate(value_numbers[kb])
         if new_uses[value_number] != old_uses[value_number]
         for ref in (node, *kb.evaluator.plan.graph.args[node])
@@ -89,11 +91,14 @@ def differing(boundaries: Sequence[Boundary], new: CompiledKB, old: CompiledKB) 
     return [each for each in boundaries if (each.kb, each.node) in changed]
 
 
-def _value_numbers(kb: CompiledKB, shared: set[Operator], numbering: dict[object, int]) -> list[int]:
-    """Numbers the nodes so that those which work out the same thing, in either version, are equal."""
+def _value_numbers(
+    kb: CompiledKB, shared: set[Operator], numbering: dict[object, int], deadline: Deadline
+) -> list[int]:
+    """Value numbering: gives the nodes that compute the same thing, in either version, the same number."""
     graph, owners = kb.evaluator.plan.graph, _input_nodes(kb)
     value_numbers: list[int] = []
     for node, operator in enumerate(graph.operators):
+        deadline.check()
         args = [(value_numbers[node_of(ref)], ref < 0) for ref in graph.args[node] if node_of(ref) < node]
         answer = (owners[node][0].name, owners[node][1]) if node in owners else None
         operation = operator if operator in shared else type(operator)

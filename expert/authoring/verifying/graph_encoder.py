@@ -1,4 +1,4 @@
-"""Translates the compiler's graph, operator by operator, for lists with a given number of instances."""
+"""Translates the compiler's graph into SMT formulas, operator by operator."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -59,7 +59,10 @@ PREDICATES = "predicates and rules with variables"
 
 
 class GraphEncoder:
-    """With `any_length`, the instances stand for a list of any length. See `instances_needed`."""
+    """Translates nodes on demand, for lists of `count` instances.
+
+    With `any_length`, those instances stand for a list of any length. See `instances_needed`.
+    """
 
     def __init__(self, kb: CompiledKB, answers: AnswerSpace, count: int, any_length: bool = False) -> None:
         self.program, self.plan = kb.program, kb.evaluator.plan
@@ -88,7 +91,7 @@ class GraphEncoder:
         }
 
     def value(self, ref: Ref, path: InstancePath) -> NodeValue:
-        """The node for an instance, or for the ancestor of it that is in the node's context."""
+        """Returns the node's value for an instance, or for the instance's ancestor in the node's context."""
         self.script.deadline.check()
         fresh = self._cone(node_of(ref), self._done)
         for level, group in groupby(sorted(fresh, key=self._order), self._level):
@@ -102,7 +105,7 @@ class GraphEncoder:
         return self._at(ref, path)
 
     def not_encoded(self) -> list[str]:
-        """What has stand-ins among the nodes that have been read."""
+        """Names what is abstracted among the nodes that have been read."""
         found = [self._not_encoded[node] for node in sorted(self.read) if node in self._not_encoded]
         contexts = {self.graph.contexts[node] for node in self.read}
         lists = [each.name for each in self.program.contexts[1:] if each in contexts]
@@ -112,7 +115,7 @@ class GraphEncoder:
         return any(self.graph.contexts[node].parent for node in self.read)
 
     def instances_needed(self) -> int:
-        """However long a list is, this many of its instances hold every extreme that has been read.
+        """Returns how many instances of any list suffice to hold every extreme that has been read.
 
         With those among them, and one repeated to fill up, the least of these is the least of all.
         """
@@ -120,7 +123,7 @@ class GraphEncoder:
         return sum(2 if each.ufunc is np.add else 1 for each in gathers)
 
     def exists(self, context: Context, path: InstancePath) -> str:
-        """Whether the instance is a real one, since a list of any length may be empty."""
+        """Returns a formula for the instance being a real one, since a list of any length may be empty."""
         lists = enumerate(context.lineage()[1:])
         return self.script.all(self._list_is("filled", each, path[:depth]) for depth, each in lists)
 
@@ -131,7 +134,7 @@ class GraphEncoder:
         return self.script.free("Bool", (what, _list_key(context, parent))) if self.any_length else TRUE
 
     def unrolled_too_little(self) -> str:
-        """Where a cycle that has been read would go on for more rounds than were translated."""
+        """Returns a formula for a cycle that has been read needing more rounds than were translated."""
         return self.script.any(formula for node, formula in self._growing.items() if node in self.read)
 
     def _level(self, node: int) -> int:
@@ -141,6 +144,7 @@ class GraphEncoder:
         return self._level(node), self.graph.loop_levels.get(node, 0), node
 
     def _cone(self, start: int, seen: set[int]) -> set[int]:
+        """Returns the node's cone of influence, without the nodes that have been `seen`."""
         found, waiting = set(), [start]
         while waiting:
             if (node := waiting.pop()) in found or node in seen:
@@ -173,7 +177,7 @@ class GraphEncoder:
                 self._values[node, path] = self._abstract(node, path)
 
     def _unroll(self, nodes: list[int]) -> None:
-        """Evidence crosses a slot once at most, so there is a round for each and one to confirm."""
+        """Unrolls a cycle. Evidence crosses a slot once at most, so one round each and one more suffice."""
         script, starts = self.script, self.graph.loop_starts
         carried, inner = (
             self._node_instances(node for node in nodes if node in starts),
@@ -196,6 +200,7 @@ class GraphEncoder:
         self._growing[nodes[0]] = script.any(growth)
 
     def _translate(self, node: int, path: InstancePath) -> NodeValue:
+        """Returns a node's value from those of its arguments. Raises `Unencodable` if it cannot."""
         script, operator, param = self.script, self.graph.operators[node], self.graph.params[node]
         refs = self.graph.args[node]
         if not refs:
@@ -283,7 +288,7 @@ class GraphEncoder:
         return script.either(script.all(clear))
 
     def _impossibility(self, step: ModelStep, path: InstancePath) -> NodeValue:
-        """The model rules nothing out, so it takes evidence against every state of a variable."""
+        """Encodes a model's violation when it rules nothing out: every state of a variable is denied."""
         script = self.script
         variables = (
             refs for link, refs in step.links if link.variable.states and not link.variable.over_time
@@ -314,6 +319,7 @@ class GraphEncoder:
         return best
 
     def _answer(self, attribute: Attribute, node: int, path: InstancePath) -> NodeValue:
+        """Returns the value of a node that an answer fills in, in terms of the answer's variables."""
         script, answers, inputs = self.script, self.answers, self.node_map.inputs[attribute]
         if attribute.type is SERIES or self.graph.cutoff >= 1:
             raise Unencodable(f"the answer to {attribute.name}")

@@ -1,4 +1,4 @@
-"""What can be told of rules with variables from their form alone. Each answer errs on the safe side."""
+"""Conservative analyses of rules with variables, from their form alone."""
 
 from expert.compiler.analysis.rule_bodies import keeps_within, terms_of
 from expert.compiler.program import terms
@@ -6,7 +6,7 @@ from expert.compiler.program.declarations import Attribute, Conclusion, Predicat
 
 
 def rules_may_fail(program: Program) -> bool:
-    """Whether one could call the host, give a cf or a value that is out of range, or contradict a fact."""
+    """Whether a rule could call the host, give a cf or a value out of range, or contradict a fact."""
     for predicate in program.predicates.values():
         if predicate.derivations and (predicate.files or any(cf < 0 for _, cf, _ in predicate.static_facts)):
             return True
@@ -51,13 +51,13 @@ def has_one_value(conclusion: object) -> bool:
 
 
 def _is_only_bound_by(variable: terms.Variable, equation: terms.Premise, conclusion: Conclusion) -> bool:
-    """Otherwise the equation would be a test, which numbers that differ by rounding all pass."""
+    """Whether only the equation binds the variable. Otherwise it is a test, which near numbers pass."""
     others = (each for each in terms.conjuncts(conclusion.rule.premise) if each is not equation)
     return variable not in terms.free_variables(*others)
 
 
 def reads_only_facts(query: Query) -> bool:
-    """Whether its rows are the same for all answers."""
+    """Whether the query's rows are the same for all answers."""
     seen: set[Predicate] = set()
     waiting: list[terms.Term] = [query.premise]
     while waiting:

@@ -1,4 +1,4 @@
-"""Formulas as SMT-LIB text, which is far quicker to build than z3's objects. Equal ones share a name."""
+"""Builds formulas as SMT-LIB text, which is far quicker than building z3's objects."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable
@@ -34,6 +34,8 @@ def negated(formula: str) -> str:
 
 
 class Script:
+    """Declares variables and named terms, and solves formulas over them. Equal terms share a name."""
+
     def __init__(self) -> None:
         self.deadline = Deadline(0)
         self.linear_relaxations: dict[str, str] = {}
@@ -52,7 +54,7 @@ class Script:
         return name
 
     def free(self, sort: str, key: Hashable, constraint: Callable[[str], str] = lambda _: TRUE) -> str:
-        """A variable, the same for the same key. Some value must always meet the constraint."""
+        """Returns a variable, the same one for the same key. Some value must always meet the constraint."""
         self._free.add(name := self._declare(sort, key, constraint))
         return name
 
@@ -82,7 +84,7 @@ class Script:
         return self.named(sort, f"(ite {condition} {then} {otherwise})")
 
     def names_in(self, formula: str) -> list[str]:
-        """The names that the formula depends on."""
+        """Returns the names that the formula depends on."""
         found, waiting = {}, _NAMES(formula)
         while waiting:
             if (name := waiting.pop()) not in found:
@@ -91,7 +93,7 @@ class Script:
         return list(found)
 
     def solve(self, formula: str, share: float = 1.0, is_relaxed: bool = False) -> Solution | None:
-        """None if the formula cannot be true. It may use this share of the time that is left."""
+        """Returns a solution, or None if there is none, within this share of the time that is left."""
         if formula == FALSE:
             return None
         names, context = self.names_in(formula), z3.Context()

@@ -1,4 +1,4 @@
-"""What a node of the graph may be, in terms of the answers.
+"""The value of a node of the graph as a function of the answers: enumerated or symbolic.
 
 Most nodes have a few possible values. The engine's own operator works those out, rounding and all.
 """
@@ -16,14 +16,14 @@ from expert.operators.base import Array
 from expert.util import switches
 
 Enumerated = dict[float, str]
-"""Each possible value, with the formula for when it is taken. Exactly one of them is true."""
+"""Each possible value with its guard, the formula for when it is taken. Exactly one guard is true."""
 
 UNKNOWN = math.nan
 """As a key it is found by identity, so no other NaN will do."""
 
 
 class Symbolic(NamedTuple):
-    """A value with too many possibilities to list."""
+    """A value with too many possibilities to enumerate: a formula for being defined, and a real term."""
 
     defined: str
     term: str
@@ -33,7 +33,7 @@ NodeValue = Enumerated | Symbolic
 
 
 class Unencodable(Exception):
-    """Its message names what has no translation."""
+    """Something has no translation. The message names it."""
 
 
 def constant(value: float) -> Enumerated:
@@ -67,7 +67,7 @@ class ValueScript(Script):
         return self.merge_guards([(then, condition), (otherwise, negated(condition))])
 
     def one_of(self, key: Hashable, count: int) -> list[str]:
-        """Formulas of which any one may be the true one."""
+        """Returns `count` formulas of which exactly one is true, and any may be."""
         guards, rest = [], TRUE
         for place in range(count - 1):
             chosen = self.free("Bool", (key, place))
@@ -76,6 +76,7 @@ class ValueScript(Script):
         return [*guards, rest]
 
     def where(self, value: NodeValue, test: Callable[[float], bool]) -> str:
+        """Returns a formula for an enumerated value passing the test."""
         passing = [guard for each, guard in enumerated(value).items() if test(each)]
         return TRUE if len(passing) == len(value) else self.any(passing)
 
@@ -112,6 +113,7 @@ class ValueScript(Script):
         return self.merge_guards(((-each, guard) for each, guard in value.items()))
 
     def select(self, condition: str, then: NodeValue, otherwise: NodeValue) -> NodeValue:
+        """Returns the value that is `then` where the condition is true, and elsewhere `otherwise`."""
         if condition in (TRUE, FALSE):
             return then if condition == TRUE else otherwise
         if isinstance(then, dict) and isinstance(otherwise, dict):
@@ -136,7 +138,7 @@ class ValueScript(Script):
         return self.minus(self.minimum([self.minus(each) for each in args]))
 
     def minimum(self, args: Sequence[NodeValue]) -> NodeValue:
-        """Of certainties, which are never undefined."""
+        """Returns the least of some certainties, which are never undefined."""
         if any(isinstance(each, Symbolic) for each in args):
             return self.extreme("<", *args)
         guards = defaultdict(list)
@@ -151,7 +153,7 @@ class ValueScript(Script):
         return self.merge_guards(pairs)
 
     def merge_certain(self, contributions: Sequence[NodeValue], proof: float = 1.0) -> list[NodeValue]:
-        """The same evidence, where one contribution stands for all that are either certain or nothing."""
+        """Returns the same evidence, with one contribution for all that are either certain or nothing."""
         joined = list(contributions)
         places = [
             place for place, each in enumerate(joined) if isinstance(each, dict) and set(each) <= {0.0, proof}

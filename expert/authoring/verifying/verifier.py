@@ -1,4 +1,4 @@
-"""Settles a claim: with the solver if it can, and otherwise by running cases."""
+"""Decides a claim: with the solver if it can, and otherwise by running cases."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -28,6 +28,8 @@ _TIME_LIMIT = "the time limit was reached"
 
 @dataclass(frozen=True)
 class Verdict:
+    """The outcome of verifying one claim. A refuted one has a counterexample in `case`."""
+
     check: str
     """`consistent`, `concludes`, `property` or `agrees`."""
     claim: str
@@ -39,7 +41,7 @@ class Verdict:
 
 
 class Verifier:
-    """For claims about the same knowledge bases, which share their translation."""
+    """Decides claims about the same knowledge bases, which share their translation."""
 
     def __init__(self, claim: Claim) -> None:
         self.script = ValueScript()
@@ -50,6 +52,7 @@ class Verifier:
         """The solver's cases that did not break the claim when run, each with the length of its lists."""
 
     def decide(self, claim: Claim, seconds: float) -> Verdict:
+        """Returns the claim's verdict. The solver has most of the time, and running cases has the rest."""
         answers, end = self.answers, Deadline(seconds)
         self.script.deadline = Deadline(seconds * _SOLVER_SHARE)
         self._near_misses = []
@@ -91,7 +94,7 @@ class Verifier:
                 yield self.answers.random_case(random)
 
     def _spot_checked(self, claim: Claim, verdict: Verdict) -> Verdict:
-        """A stand-in takes a model at its word, so a proof with one must also survive a few cases."""
+        """Tries a proof with abstractions on a few cases, since those trust what a model says of itself."""
         if verdict.status != "proved" or not self._not_encoded:
             return verdict
         random = Random(0)
@@ -103,7 +106,7 @@ class Verifier:
         return Verdict(claim.name, claim.text, "undecided", reason, None, gaps)
 
     def _solve(self, claim: Claim) -> Verdict | str:
-        """A verdict, or why the solver has none."""
+        """Returns the solver's verdict, or the reason why it has none."""
         proved = Verdict(claim.name, claim.text, "proved", f"for all {claim.covers}")
         for count in _INSTANCE_COUNTS:
             counterexample, encoders = self._encode(claim, count)
@@ -130,7 +133,7 @@ class Verifier:
         return "no case was found against it"
 
     def _first_look(self, claim: Claim) -> Verdict | None:
-        """With stand-ins the solver is slow and often wrong, and most changes show in a few cases."""
+        """Tries boundary cases first: with abstractions the solver is slow, and most changes show early."""
         deadline = Deadline(self.script.deadline.left * _FIRST_LOOK_SHARE)
         with suppress(OutOfTime):
             return self._refuted(claim, islice(self._boundary_cases.cases(deadline, []), _FIRST_LOOK_CASES))
@@ -151,7 +154,7 @@ class Verifier:
         return counterexample, encoders
 
     def _is_unsatisfiable(self, counterexample: str, encoders: list[GraphEncoder]) -> bool:
-        """With stand-ins it may well be true, so some time is kept for finding a case."""
+        """Whether the formula is shown to be false. With abstractions, some time is kept for testing."""
         script = self.script
         counterexample = script.any([counterexample, *(each.unrolled_too_little() for each in encoders)])
         if not script.linear_relaxations.keys().isdisjoint(script.names_in(counterexample)):
@@ -165,7 +168,7 @@ class Verifier:
         return False
 
     def _candidates(self, counterexample: str, count: int) -> Iterator[Case]:
-        """Cases with round numbers first. They are easier to read, and rounding seldom spoils them."""
+        """Yields the solver's cases, round numbers first: they read well, and rounding seldom spoils them."""
         script = self.script
         numbers = [name for name in script.names_in(counterexample) if name in self.answers.numbers]
         preferences = [
@@ -195,7 +198,7 @@ class Verifier:
         return None
 
     def _shrink(self, claim: Claim, case: Case, failure: str) -> tuple[Case, str]:
-        """Makes answers unknown while it still breaks the claim, and leaves out those that need no saying."""
+        """Makes answers unknown while the case still breaks the claim, and drops those that add nothing."""
         keys = [key for key in case if not key.endswith("]")]
         for key in self._in_time(key for key in keys if case[key] is not None):
             if still := claim.failure_on(case | {key: None}):

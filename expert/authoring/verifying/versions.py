@@ -37,6 +37,8 @@ class _Placeholder(NamedTuple):
 
 
 class _Advised(NamedTuple):
+    """A piece of advice for one instance, in a form that two versions can be compared by."""
+
     text: tuple[str | _Placeholder, ...]
     context: str
     """One list may be empty while another is not, so the same words for each are not the same advice."""
@@ -44,7 +46,7 @@ class _Advised(NamedTuple):
 
 
 def _advice_given(encoder: GraphEncoder) -> defaultdict[_Advised, list[str]]:
-    """For each piece of advice, when each of its rules gives it."""
+    """Returns, for each piece of advice, a formula for each rule that gives it."""
     given = defaultdict(list)
     for advice, ref in encoder.node_map.advice:
         text = tuple(each if isinstance(each, str) else _Placeholder(fold(each.name)) for each in advice.text)
@@ -55,6 +57,8 @@ def _advice_given(encoder: GraphEncoder) -> defaultdict[_Advised, list[str]]:
 
 
 class Agrees(Claim):
+    """The claim that a new version and an old one conclude and advise the same."""
+
     def __init__(self, kb: CompiledKB, old: CompiledKB) -> None:
         super().__init__("agrees", "the two versions give the same conclusions and advice", kb, old)
         self._goals: dict[str, None] = {}
@@ -140,7 +144,7 @@ class Agrees(Claim):
 
 
 def _statements(kb: CompiledKB) -> Iterator[object]:
-    """Without tests and positions. A long sum is a deep tree, so this does not recurse."""
+    """Yields the syntax tree without tests and positions. A long sum is deep, so it does not recurse."""
     stack: list[object] = [
         each for each in load_statements(kb.spec.bundle).statements if type(each) is not syntax.Test
     ]
@@ -174,7 +178,7 @@ def _worded(rows: list[Any]) -> str:
 
 
 def _apart(script: ValueScript, first: NodeValue, second: NodeValue, tolerance: float = TOLERANCE) -> str:
-    """Where both are defined, whether they differ by more than the tolerance."""
+    """Returns a formula for two defined values differing by more than the tolerance."""
     if first == second:
         return FALSE
     if is_small([first, second]):
@@ -188,7 +192,7 @@ def _apart(script: ValueScript, first: NodeValue, second: NodeValue, tolerance: 
 def _differs(
     encoders: Sequence[GraphEncoder], name: str, path: InstancePath, tolerance: float = TOLERANCE
 ) -> str:
-    """`tolerance` is for a number. In advice it has none, since texts are compared."""
+    """Returns a formula for the versions differing on an attribute. A number in advice has no tolerance."""
     script = encoders[0].script
     sides = [(each, each.program.attributes[name]) for each in encoders]
     new, old = (concluded(each, attribute, path) for each, attribute in sides)

@@ -1,4 +1,4 @@
-"""Learns a Bayesian network: its tables, and its arrows unless they are given."""
+"""Learns a Bayesian network: `structure` finds its arrows, `cpts` fits it, and `statements` writes it."""
 
 import math
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The tree of arrows that carries the most information: Chow and Liu's, or with a target, TAN."""
+"""Finds the Chow-Liu tree (1968) or, with a target, tree-augmented naive Bayes (Friedman et al., 1997)."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from expert.learning.bayes_net.variables import DiscreteColumn, Parents
 
 
 def spanning_tree(variables: Sequence[DiscreteColumn], target: int | None) -> Parents:
-    """The target is a parent of all the rest. Two variables that tell nothing of each other stay apart."""
+    """Returns the forest of greatest mutual information. The target is a parent of all the rest."""
     base = () if target is None else (target,)
     weights = _mutual_information(variables, base)
     parents: Parents = [() if each == target else base for each in range(len(variables))]
@@ -28,7 +28,7 @@ def spanning_tree(variables: Sequence[DiscreteColumn], target: int | None) -> Pa
 
 
 def _mutual_information(variables: Sequence[DiscreteColumn], base: tuple[int, ...]) -> Array:
-    """Between each two variables given the base, from the rows that have them all, and summed over those."""
+    """Returns it for each pair given `base`, times the number of rows that have all of them."""
     counter, weights = FamilyCounter(variables, spare=1), np.zeros((len(variables), len(variables)))
     sizes, starts = counter.sizes - 1, counter.starts[:-1]
     classes = int(sizes[list(base)].prod())

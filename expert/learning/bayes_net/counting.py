@@ -13,10 +13,10 @@ from expert.util.kernels import kernel_mode, run_kernel
 
 
 class FamilyCounter:
-    """A row lists only the cells that differ from their column's commonest, whose counts are what is left."""
+    """Counts from sparse rows, which list only the cells that differ from their column's commonest."""
 
     def __init__(self, variables: Sequence[DiscreteColumn], spare: int = 0) -> None:
-        """With `spare=1`, a missing value counts as one more state."""
+        """Indexes the rows. With `spare=1`, a missing value counts as one more state."""
         self._variables, self._spare, self._mode = variables, spare, kernel_mode()
         self.sizes = np.array([each.size + spare for each in variables])
         self.starts = np.concatenate([[0], self.sizes.cumsum()])
@@ -28,7 +28,7 @@ class FamilyCounter:
         self._ends = is_listed.sum(1).cumsum().astype(np.uint64)
 
     def against_all(self, family: Sequence[int]) -> Array:
-        """`[combination of the family's states, state]`, with all the variables' states end to end."""
+        """Returns counts `[the family's states, state]`, with all variables' states end to end."""
         places = configurations([self._variables[each] for each in family], self._spare)
         counts = np.zeros((math.prod(self.sizes[list(family)].tolist()), self.starts[-1]), np.int32)
         totals = np.zeros(len(counts), np.int32)
@@ -38,9 +38,9 @@ class FamilyCounter:
         return counts.astype(float)
 
     def scores(self, counts: Array, starts: Any, prior: float | None) -> Array:
-        """BDeu, or BIC with no prior, for `[parents' states, child's state, one more parent's state]`.
+        """Returns BDeu, or BIC with no prior, for each span of the last axis of the counts.
 
-        There is a score for each span of the last axis.
+        The counts are `[parents' states, child's state, one more parent's state]`.
         """
         scores = np.zeros(len(starts) - 1)
         arrays = np.ascontiguousarray(counts), starts, scores

@@ -1,4 +1,4 @@
-"""Estimates the tables of a network whose arrows are known."""
+"""Estimates the conditional probability tables (CPTs) of a network whose arrows are known."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _TOLERANCE = 1e-6
 class CptFit(NamedTuple):
     cpts: list[Array]
     rounds: int = 0
-    """Of EM."""
+    """The rounds of EM that it took."""
     has_converged: bool = True
 
 
@@ -31,7 +31,7 @@ def fit(
     progress: Progress,
     initial_cpts: dict[int, Array] | None = None,
 ) -> CptFit:
-    """`guesses` are the tables to start from where a family has a hidden node."""
+    """Estimates the CPTs by counting or, with missing values, by EM from any `initial_cpts`."""
     counts, rows = _counts(variables, parents), len(variables[0].codes)
     if all(each.sum() == rows for each in counts):
         return CptFit([estimate(each, prior) for each in counts])
@@ -51,7 +51,7 @@ def fit(
 def em_rounds(
     variables: Sequence[DiscreteColumn], parents: Parents, prior: float, cpts: list[Array]
 ) -> Iterator[tuple[float, list[Array]]]:
-    """For each round of EM, the log-likelihood with the prior's imagined rows, and then better tables."""
+    """Yields, for each round of EM, the log-likelihood with the prior's pseudocounts, and better CPTs."""
     is_whole = np.logical_and.reduce([each.codes < each.size for each in variables])
     whole, partial = (
         [each._replace(codes=each.codes[rows]) for each in variables] for rows in (is_whole, ~is_whole)
@@ -67,7 +67,7 @@ def em_rounds(
 
 
 def estimate(counts: Array, prior: float) -> Array:
-    """The prior's rows are shared evenly among the cells. A row with nothing to go on is uniform."""
+    """Returns a CPT, with the prior shared evenly among the cells. A row with no counts is uniform."""
     weights = counts + prior / counts.size
     weights = weights + (weights.sum(-1, keepdims=True) == 0)
     cpt: Array = weights / weights.sum(-1, keepdims=True)
@@ -88,7 +88,7 @@ def _counts(variables: Sequence[DiscreteColumn], parents: Parents) -> list[Array
 
 
 def _count(family: Sequence[DiscreteColumn]) -> Array:
-    """Over the rows that have all of the family."""
+    """Counts each combination of the family's states, over the rows that have all of them."""
     shape, places = [each.size for each in family], configurations(family)
     if gaps := [each.codes < each.size for each in family if each.has_gaps]:
         places = places[np.logical_and.reduce(gaps)]

@@ -1,4 +1,4 @@
-"""What the rows with gaps probably hold, by exact inference."""
+"""The E step of EM, and imputation, for rows with missing values. Both use exact inference."""
 
 import math
 from collections.abc import Sequence
@@ -21,8 +21,9 @@ _ROWS_AT_ONCE = 4096
 
 
 class ExpectedCounts:
-    """Expected counts. A cell's is its probability times the slope of the log-likelihood with respect to it,
-    so one pass back through the products of an elimination gives them all.
+    """Finds expected counts by one backward pass through a variable elimination.
+
+    A cell's count is its probability times the derivative of the log-likelihood with respect to it.
     """
 
     def __init__(self, network: Network, variables: Sequence[DiscreteColumn]) -> None:
@@ -41,7 +42,7 @@ class ExpectedCounts:
             )
 
     def under(self, cpts: Sequence[Array]) -> tuple[float, list[Array]]:
-        """The log-likelihood of the rows, and the counts for each table."""
+        """Returns the log-likelihood of the rows, and the expected counts for each CPT."""
         counts, total = [np.zeros(cpt.shape) for cpt in cpts], 0.0
         step = max(ENTRIES_IN_CACHE // self._plan.entries, 1)
         for start in range(0, len(self._weights), step):
@@ -73,7 +74,7 @@ class ExpectedCounts:
         return float(weights @ (chances if in_logs else np.log(chances)))
 
     def _places(self, node: int, codes: Codes) -> NDArray[np.intp]:
-        """The cells of a table that each row could be in, with an axis for each variable that has gaps."""
+        """Returns the cells of a CPT that each row could be in, with an axis for each variable with gaps."""
         family = self._network.families[node]
         sizes = [self._network.sizes[each] for each in family]
         places: NDArray[np.intp] = np.zeros(1, np.intp)
@@ -87,7 +88,7 @@ class ExpectedCounts:
 
 
 def impute(network: Network, variables: Sequence[DiscreteColumn], seed: int) -> list[DiscreteColumn]:
-    """With each missing value drawn from its distribution given the rest of its row."""
+    """Returns the variables with each missing value drawn from its distribution given the rest of its row."""
     order = elimination_order(network.families, network.sizes)
     assert order
     eliminator, random = VariableElimination(network, order, _MOST_ENTRIES), np.random.default_rng(seed)

@@ -20,7 +20,7 @@ def nodes_in(path: Path) -> list[Node]:
 
 
 def nodes_of(kb: KnowledgeBase) -> list[Node]:
-    """Those of its one network, with each `noisy_or` as a whole table."""
+    """Returns the nodes of the knowledge base's one network, with each `noisy_or` as a whole CPT."""
     models = [model for model in kb.models.values() if isinstance(model, BayesNet)]
     if len(models) != 1:
         raise ExpertError(f"the knowledge base must have one bayes_net model, and it has {len(models)}.")

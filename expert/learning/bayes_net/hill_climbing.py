@@ -20,7 +20,7 @@ _MOST_RESTARTS = 40
 
 
 class HillClimber:
-    """For variables with no gaps. The score is BDeu with this prior, or BIC with None."""
+    """Searches for arrows among variables with no gaps, by BDeu with this prior or, with None, by BIC."""
 
     def __init__(self, variables: Sequence[DiscreteColumn], prior: float | None, max_parents: int) -> None:
         self._counter, self._prior, self._max_parents = FamilyCounter(variables), prior, max_parents
@@ -28,8 +28,9 @@ class HillClimber:
         self._known: dict[tuple[int, tuple[int, ...]], tuple[float, Array]] = {}
 
     def search(self, seed: int, progress: Progress) -> Parents:
-        """An early arrow often points the wrong way, and later ones make up for it. So from the first peak
-        it turns a node's arrows outward and climbs again, and keeps what is no worse.
+        """Returns the best structure found by climbing, with restarts.
+
+        An early arrow often points the wrong way, so each restart turns one node's arrows outward.
         """
         best = self._climb([() for _ in self._sizes], progress)
         nodes = Random(seed).sample(range(len(best)), min(len(best), _MOST_RESTARTS))
@@ -42,7 +43,7 @@ class HillClimber:
         return best
 
     def thinned(self, parents: Parents) -> Parents:
-        """Without as many of the weakest arrows as it takes to be solvable."""
+        """Returns the structure without as many of the weakest arrows as it takes to be tractable."""
         parents = list(parents)
         while any(parents) and not is_tractable(parents, self._sizes):
             for _ in range(sum(map(len, parents)) // 50 + 1):
@@ -81,7 +82,7 @@ class HillClimber:
         return np.array([self._family(*each)[1] for each in enumerate(parents)])
 
     def _family(self, child: int, parents: tuple[int, ...]) -> tuple[float, Array]:
-        """Its score, and the gain from making each variable a parent or, if it is one, from dropping it."""
+        """Returns a family's score, and the gain from adding each variable as a parent or dropping it."""
         if known := self._known.get((child, parents)):
             return known
         counter, size = self._counter, self._sizes[child]
@@ -106,14 +107,14 @@ def _toggle(parents: Parents, child: int, parent: int) -> None:
 
 
 def _arrows(parents: Parents) -> NDArray[np.bool_]:
-    """`[child, parent]`."""
+    """Returns the adjacency matrix `[child, parent]`."""
     arrows = np.zeros((len(parents), len(parents)), bool)
     arrows.put([child * len(parents) + each for child, own in enumerate(parents) for each in own], True)
     return arrows
 
 
 def _ancestors(parents: Parents) -> NDArray[np.bool_]:
-    """`[0, node, ancestor]`, and as `[1, …]` the ancestors of its parents. Sets of nodes are bits here."""
+    """Returns `[0, node, ancestor]`, and as `[1, node, ancestor]` the ancestors of its parents."""
     near, far = [0] * len(parents), [0] * len(parents)
     for node in TopologicalSorter(dict(enumerate(parents))).static_order():
         for parent in parents[node]:

@@ -1,4 +1,4 @@
-"""What keeps a learned network readable and exactly solvable."""
+"""The limits that keep a learned network readable, and its exact inference quick."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from expert.learning.bayes_net.variables import Parents
 MOST_COLUMNS = 500
 MOST_BINS = 100
 LARGEST_CPT = 5000
-"""No arrow is added that would give a table more probabilities."""
+"""No arrow is added that would give a CPT more probabilities."""
 _MOST_CLIQUE_ENTRIES = 1_000_000
 
 

@@ -1,4 +1,4 @@
-"""Settles a network's variables and arrows."""
+"""Chooses a network's variables and arrows, by search or from a file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,7 +26,7 @@ SEARCHES = ("tan", "hill_climbing")
 
 _MAX_PARENTS = 4
 _NOISE = 0.2
-"""The share of chance in the tables that EM starts from around a hidden node. Even ones would never move."""
+"""The random share of the CPTs that EM starts from around a hidden node. Uniform ones would never move."""
 
 
 class Structure(NamedTuple):
@@ -37,6 +37,7 @@ class Structure(NamedTuple):
 
 
 def found_structure(dataset: Dataset, method: str, prior: float, settings: Settings) -> Structure:
+    """Searches for the arrows, by `tan` or `hill_climbing`."""
     if method == "tan" and dataset.target is None:
         raise ExpertError("the structure tan needs a target. Name one, or use hill_climbing.")
     columns, notes = _usable(dataset)
@@ -66,6 +67,7 @@ def found_structure(dataset: Dataset, method: str, prior: float, settings: Setti
 
 
 def given_structure(dataset: Dataset, path: Path, settings: Settings) -> Structure:
+    """Takes the arrows from a file, and matches its nodes to columns. A node with none is hidden."""
     nodes, (columns, notes) = nodes_in(path), _usable(dataset)
     matches = _matches(nodes, {name: dataset.headings[name] for name in columns})
     if not matches or dataset.target not in (None, *matches.values()):
@@ -105,7 +107,7 @@ def _usable(dataset: Dataset) -> tuple[dict[str, Labels | Numbers], list[str]]:
 
 
 def _matches(nodes: Sequence[Node], headings: dict[str, str]) -> dict[str, str]:
-    """The column for each node that has one. An exact name goes before one that is merely alike."""
+    """Returns the column for each node that has one. An exact name goes before a similar one."""
     matches: dict[str, str] = {}
     for form in fold, key_of:
         free = {name: heading for name, heading in headings.items() if name not in matches.values()}
@@ -120,7 +122,7 @@ def _matches(nodes: Sequence[Node], headings: dict[str, str]) -> dict[str, str]:
 def _initial_cpts(
     nodes: Sequence[Node], variables: list[DiscreteColumn], parents: Parents, seed: int
 ) -> dict[int, Array]:
-    """The given tables lead the way, so that a hidden node's states keep their meanings."""
+    """Returns CPTs for hidden nodes' families, near the given ones so that states keep their meanings."""
     initial_cpts = {}
     for child, own in enumerate(parents):
         family = [*own, child]

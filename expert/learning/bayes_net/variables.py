@@ -22,6 +22,8 @@ _MOST_DEFAULT_BINS = 10
 
 
 class DiscreteColumn(NamedTuple):
+    """A variable of the network, with its state in each row."""
+
     name: str
     states: tuple[str, ...]
     codes: Codes
@@ -52,7 +54,7 @@ def from_column(name: str, column: Labels | Numbers, bins: int | None) -> Discre
 
 
 def with_states(name: str, column: Labels | Numbers, states: tuple[str, ...]) -> DiscreteColumn | None:
-    """The column as a variable with these states, if they have a place for each of its values."""
+    """Returns the column with these states, if each of its values is among them."""
     if isinstance(column, Numbers):
         ordered = sorted(states, key=read_number)
         levels = np.array(list(map(read_number, ordered)))
@@ -73,7 +75,7 @@ def with_states(name: str, column: Labels | Numbers, states: tuple[str, ...]) ->
 
 
 def configurations(family: Sequence[DiscreteColumn], spare: int = 0) -> Codes:
-    """Each row's place in a table over these variables. With `spare=1`, a missing value has a place too."""
+    """Returns each row's index in a CPT over these variables. With `spare=1`, missing is a state too."""
     places = family[0].codes.copy()
     for variable in family[1:]:
         places *= variable.size + spare

@@ -41,7 +41,7 @@ def read_dataset(
     notation: Notation | None = None,
     sheet: str | None = None,
 ) -> Dataset:
-    """`types` has the columns listed under `ignore`, `categories`, `numbers` and `texts`."""
+    """Reads past cases. `types` lists the columns under `ignore`, `categories`, `numbers` and `texts`."""
     source = open_source(table, target, headings, notation or Notation(), sheet)
     target, stated = None if target is None else source.column(target, "target"), _stated_types(source, types)
     if (own := stated.get(target or "")) == "ignore" or (kind in CLASSIFIERS and own in ("numbers", "texts")):
@@ -77,14 +77,14 @@ def _refuse_conclusions(source: TrainingSource, target: str, stated: Mapping[str
 
 
 def _unmarked(column: Column, markers: set[str]) -> Column:
-    """A marker that was found among numbers is missing among texts too, as it will be in a run."""
+    """Blanks the markers of missing numbers among texts too, as a run will."""
     if not markers or not isinstance(column, Texts):
         return column
     return Texts(["" if fold(text) in markers else text for text in column.texts])
 
 
 def _notes_on_headings(dataset: Dataset) -> tuple[str, ...]:
-    """It is only a doubt, as a column headed spam may well hold spam and ham."""
+    """Notes a heading that is also a value. It is no error: a column `spam` may hold spam and ham."""
     target = dataset.target or ""
     column, heading = dataset.columns.get(target), dataset.headings.get(target, "")
     if not isinstance(column, Labels) or fold(heading.strip()) not in map(fold, column.states):
@@ -144,7 +144,7 @@ def _classification_dataset(
     stated: Mapping[str, str],
     fewest: int,
 ) -> Dataset:
-    """A column needs so many values. A network may have a node that only one was seen of."""
+    """Returns the labelled rows, in the columns that have at least `fewest` distinct values."""
     raws = _raw_columns(source, {**stated, target: "categories"} if target else stated)
     labels = _classes(readers[target], cast(Cells, raws[target]), target in stated) if target else None
     labelled = labels.codes < len(labels.states) if labels else np.ones(_size(raws), bool)
@@ -155,8 +155,8 @@ def _classification_dataset(
             continue
         try:
             columns[name] = _feature(readers[name], only_labelled(raw, labelled), stated.get(name), fewest)
-        except AmbiguousColumn as doubt:
-            left_out[name] = _why_left_out(readers[name], raw, doubt)
+        except AmbiguousColumn as ambiguity:
+            left_out[name] = _why_left_out(readers[name], raw, ambiguity)
     if len(columns) <= bool(target):
         reasons = " ".join(f"{name} is left out: {reason}." for name, reason in left_out.items())
         raise source.error(None, "there is no column to learn from", reasons or "Add some.")
@@ -168,9 +168,9 @@ def _classification_dataset(
     return replace(dataset.rows(np.flatnonzero(labelled)), notes=(note,))
 
 
-def _why_left_out(reader: ColumnParser, raw: Raw, doubt: AmbiguousColumn) -> str:
-    reason = f"it {doubt.problem}"
-    if flags := [reader.dataset.option(each, reader.name) for each in doubt.options if each != "ignore"]:
+def _why_left_out(reader: ColumnParser, raw: Raw, ambiguity: AmbiguousColumn) -> str:
+    reason = f"it {ambiguity.problem}"
+    if flags := [reader.dataset.option(each, reader.name) for each in ambiguity.options if each != "ignore"]:
         return f"{reason} (to keep it, add {listing(flags)})"
     cells = {fold(cell.strip()) for cell in raw.distinct} if isinstance(raw, Cells) else set()
     numbers = np.array(list(map(read_number, cells))) if isinstance(raw, Cells) else raw
@@ -179,29 +179,29 @@ def _why_left_out(reader: ColumnParser, raw: Raw, doubt: AmbiguousColumn) -> str
 
 
 def _classes(reader: ColumnParser, cells: Cells, is_stated: bool) -> Labels:
-    table, name = reader.dataset, reader.name
+    source, name = reader.dataset, reader.name
     try:
         labels = reader.labels(cells, ()) if is_stated else as_yes_no(reader.plain_labels(cells))
-    except AmbiguousColumn as doubt:
-        hint = f"A target is a few classes that recur. If these are, add: {table.option('categories', name)}"
-        raise table.error(None, f"the target {name} {doubt.problem}", hint) from None
+    except AmbiguousColumn as ambiguity:
+        hint = f"A target is a few classes that recur. If these are, add: {source.option('categories', name)}"
+        raise source.error(None, f"the target {name} {ambiguity.problem}", hint) from None
     seen = [
         labels.states[code] for code in np.flatnonzero(np.bincount(labels.codes)) if code < len(labels.states)
     ]
     if len(seen) < 2:
         problem = f"{name} is {seen[0]} in every row" if seen else f"no row has a value for {name}"
-        raise table.error(None, problem, "There must be rows of two or more classes to tell apart.")
+        raise source.error(None, problem, "There must be rows of two or more classes to tell apart.")
     return labels
 
 
 def _counts_days(raw: Raw, stated: str | None) -> bool:
-    """A date such as 20240301 is a number already."""
+    """Whether the column has written dates to turn into numbers. One like 20240301 is a number already."""
     is_written = stated == "numbers" and isinstance(raw, Cells) and any(map(written_date, raw.distinct))
     return is_written and has_dates(raw)
 
 
 def _with_days(dataset: Dataset, dates: Sequence[str]) -> Dataset:
-    """Each column of dates becomes a number that is worked out from the date."""
+    """Renames each column of dates to a number of days, which a formula works out from the date."""
     taken = dataset.names
     names = {name: name for name in dataset.columns} | {name: unused(f"{name}_days", taken) for name in dates}
     return replace(
@@ -213,6 +213,7 @@ def _with_days(dataset: Dataset, dates: Sequence[str]) -> Dataset:
 
 
 def _feature(reader: ColumnParser, raw: Raw, stated: str | None, fewest: int) -> Column:
+    """Returns the typed column, or raises the reason to leave it out."""
     if not stated and has_dates(raw):
         raise AmbiguousColumn("holds dates, which new cases may not share", "numbers", "categories")
     if isinstance(raw, Cells) and _counts_days(raw, stated):
@@ -244,7 +245,7 @@ def _sequence_dataset(
     kind: str,
     sequence: str | None,
 ) -> Dataset:
-    """Every row is a step, so none is left out, and other columns play no part."""
+    """Returns only the target and the sequence columns. Every row is a step, so none is left out."""
     own = stated.get(target) or ("numbers" if kind == "kalman" else None)
     wanted = {source.column(sequence, "sequence"): "categories"} if sequence is not None else {}
     if target in wanted:
@@ -255,20 +256,20 @@ def _sequence_dataset(
     for name, raw in raws.items():
         try:
             columns[name] = readers[name].typed(raw, wanted.get(name, own))
-        except AmbiguousColumn as doubt:
+        except AmbiguousColumn as ambiguity:
             # Observations may well rise from row to row, and a chain may be learned from a list of names.
             usable = ["numbers", "texts"] if kind == "markov" else ["numbers"]
-            if not doubt.options[1:]:
-                raise source.error(None, f"the column {name} {doubt.problem}", "Add some.") from None
-            if not (option := next((each for each in doubt.options if each in usable), None)):
-                raise readers[name].refusal(AmbiguousColumn(doubt.problem, "categories")) from None
+            if not ambiguity.options[1:]:
+                raise source.error(None, f"the column {name} {ambiguity.problem}", "Add some.") from None
+            if not (option := next((each for each in ambiguity.options if each in usable), None)):
+                raise readers[name].refusal(AmbiguousColumn(ambiguity.problem, "categories")) from None
             columns[name] = readers[name].typed(raw, option)
     dataset = _dataset(source, target, columns, _size(raws))
     return _with_blank_lines(dataset, target) if len(source.names) == 1 else dataset
 
 
 def _with_blank_lines(dataset: Dataset, name: str) -> Dataset:
-    """In a file of one column, a blank line is an empty cell, unless the whole file is spaced out."""
+    """Makes the blank lines of a one-column file missing values, unless it is double-spaced."""
     column, lines = dataset.columns[name], dataset.lines
     if isinstance(column, Texts) or lines is None or 1 not in np.diff(lines):
         return dataset

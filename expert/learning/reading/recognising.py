@@ -28,7 +28,7 @@ _PARTICLES = frozenset(["al", "bin", "da", "de", "del", "den", "der", "di", "du"
 
 
 def has_dates(raw: Raw) -> bool:
-    """With or without times of day. A number such as 20240301 counts only if all are like it."""
+    """Whether most cells are dates or times. Numbers such as 20240301 count only if all are like it."""
     cells = raw.distinct if isinstance(raw, Cells) else raw[~np.isnan(raw)]
     sample = {str(cell).strip() for cell in cells[:_SAMPLE]} - {"", "?"}
     dates = sum(bool(_IS_DATE(cell)) for cell in sample)
@@ -37,7 +37,7 @@ def has_dates(raw: Raw) -> bool:
 
 
 def has_names(column: Texts) -> bool:
-    """A few words with capitals, which hardly ever recur."""
+    """Whether the texts are names: a few words with capitals, which hardly ever recur."""
     sample = list(filter(None, column.texts))[:_SAMPLE]
     return len(sample) > 5 and sum(map(_is_name, set(sample))) >= 0.9 * len(sample)
 
@@ -48,7 +48,7 @@ def _is_name(text: str) -> bool:
 
 
 def as_yes_no(column: Labels) -> Labels:
-    """Unchanged unless it spells both. Single letters other than y and n may be codes."""
+    """Returns the column as yes and no, if it spells both. Single letters but y and n may be codes."""
     spellings = list(map(fold, column.states))
     sides = [TRUTH_WORDS.get(each) for each in spellings]
     are_codes = all(len(each) == 1 for each in spellings) and set(spellings) != {"y", "n"}

@@ -1,4 +1,4 @@
-"""The table to learn from, in a file or in memory. Its messages name the flags of `expert learn`."""
+"""Opens the data to learn from, in a file or in memory. Its messages name the flags of `expert learn`."""
 
 import os
 import shlex
@@ -28,7 +28,7 @@ from expert.util.text import fold, listing, meant, suggesting
 
 
 def _place_of(wanted: str, *lists: list[str]) -> int | None:
-    """The closer spelling wins."""
+    """Returns the position of a name in any of the lists, preferring the closest spelling."""
     spellings: list[Callable[[str], str]] = [one_line, fold, key_of]
     for spelt, known in product(spellings, lists):
         if spelt(wanted) in (forms := list(map(spelt, known))):
@@ -37,6 +37,8 @@ def _place_of(wanted: str, *lists: list[str]) -> int | None:
 
 
 class TrainingSource(Dataset):
+    """Training data whose columns are named as attributes."""
+
     def __init__(self, source: SheetFile | Grid, target: str | None, headings: Sequence[str] | None) -> None:
         self._target = target
         self.title = Path(source.name).name if isinstance(source, SheetFile) else "a table"
@@ -53,7 +55,7 @@ class TrainingSource(Dataset):
         return f"--{name} {value if name == 'columns' or value.isidentifier() else shlex.quote(value)}"
 
     def find(self, wanted: str) -> str | None:
-        """The name of the column that has this heading or this name."""
+        """Returns the name of the column that has this heading or this name."""
         place = _place_of(wanted, self.headings, self.names)
         return None if place is None else self.names[place]
 
@@ -66,6 +68,8 @@ class TrainingSource(Dataset):
 
 
 class _InMemory(TrainingSource):
+    """Columns that are given as lists or arrays, or come from a data frame."""
+
     def __init__(self, columns: list[tuple[Any, Any]], target: str | None, notation: Notation) -> None:
         super().__init__(Grid([str(heading) for heading, _ in columns], []), target, None)
         self.notation = notation
@@ -146,7 +150,7 @@ def _parquet(path: Path) -> Any:
 
 
 def refuse_encoding(notation: Notation) -> None:
-    """For a table that is not in a text file."""
+    """Raises an error if an encoding is given, for data that is not in a text file."""
     if notation.encoding:
         raise ExpertError(
             f"{notation.option('encoding', notation.encoding)} is for a text file. Leave it out."
@@ -154,7 +158,7 @@ def refuse_encoding(notation: Notation) -> None:
 
 
 def columns_of(table: Any) -> list[tuple[Any, Any]]:
-    """Each heading with its cells."""
+    """Returns each heading with its cells."""
     if hasattr(table, "items"):
         return list(table.items())
     if hasattr(table, "collect_schema"):  # polars, which may be lazy

@@ -1,0 +1,1 @@
+"""Scores a knowledge base on labelled cases. Read `evaluation`, then `cross_validation` and `stopping`."""

@@ -28,7 +28,7 @@ Rows = NDArray[np.intp]
 
 
 class Fold(NamedTuple):
-    """What was learned without some rows, and those rows."""
+    """A knowledge base that was learned without some rows, and those rows."""
 
     predictor: Predictor
     columns: dict[str, Column]
@@ -52,7 +52,7 @@ def cross_validate(dataset: Dataset, learner: Learner, settings: Settings, folds
 
 
 def _unseen(dataset: Dataset, held_out: Rows) -> int:
-    """How many of these rows have a category that none of the others has."""
+    """Counts the held-out rows that have a category that no other row has."""
     is_new = np.zeros(len(held_out), bool)
     for column in dataset.features.values():
         if isinstance(column, Labels) and column.states != ("yes", "no"):
@@ -63,14 +63,14 @@ def _unseen(dataset: Dataset, held_out: Rows) -> int:
 
 
 def labelled(dataset: Dataset) -> tuple[Rows, Rows]:
-    """The rows that have a class, and the places of their classes."""
+    """Returns the rows that have a class, and the codes of their classes."""
     column = dataset.labels("cross-validation")
     rows = np.flatnonzero(column.codes < len(column.states))
     return rows, column.codes[rows]
 
 
 def stratified_folds(dataset: Dataset, folds: int, seed: int) -> list[Rows]:
-    """Deals out the rows of each class in turn, so that each fold has its share of every class."""
+    """Returns each fold's rows, dealt so that each fold has its share of every class."""
     rows, classes = labelled(dataset)
     if not isinstance(folds, int) or not 2 <= folds <= len(rows):
         raise ExpertError(f"folds must be from 2 to {len(rows):,}, the number of rows, not {folds!r}.")
@@ -95,7 +95,7 @@ def learn_fold(dataset: Dataset, learner: Learner, settings: Settings, held_out:
 
 
 def as_batch(dataset: Dataset) -> dict[str, Column]:
-    """As `run_table` takes them."""
+    """Returns the columns as `run_table` takes them."""
     columns: dict[str, Column] = {}
     for name, column in dataset.columns.items():
         if isinstance(column, Labels):

@@ -56,8 +56,12 @@ def evaluate(
 ) -> Evaluation:
     """Compares what is concluded of each row of a file, dict or data frame with its `target` column.
 
-    With `consult`, a row only gives the answers that an interview asks for. `notation` stands for
-    `dates`, `decimal` and `encoding` together.
+    With `consult`, a row only gives the answers that an interview asks for. `notation` stands for `dates`,
+    `decimal` and `encoding` together.
+
+    >>> kb = expert.loads("attribute age: number  attribute adult: yes/no = age >= 18")
+    >>> evaluate(kb, {"age": [12, 30], "adult": ["yes", "yes"]}, "adult").accuracy
+    0.5
     """
     if not isinstance(top, int) or top < 1:
         raise ExpertError(f"top is how many conclusions to look among: 1 or more, not {top!r}.")

@@ -25,7 +25,7 @@ _ROWS_A_REPORT = 10
 
 @dataclass
 class InterviewState:
-    """One point in the interviews of some rows."""
+    """One point in the interviews of the rows that have answered alike so far."""
 
     rows: list[int]
     entries: Entries
@@ -36,7 +36,7 @@ class InterviewState:
 
 
 class InterviewReplay:
-    """A question whose cell is empty is answered `unknown`. So is a withheld one, which is not counted."""
+    """Interviews each row. An empty cell answers `unknown`, as does a withheld one, without counting."""
 
     @gc_paused()
     def __init__(self, predictor: Predictor, columns: Mapping[str, Column], count: int) -> None:
@@ -61,9 +61,9 @@ class InterviewReplay:
     def advance(
         self, until: float = math.inf, report: Callable[[], None] = lambda: None
     ) -> list[InterviewState]:
-        """Where each row's interview ends, or pauses for being so sure. A later call goes on from there.
+        """Runs each row's interview until it ends or is `until` sure, and returns its state.
 
-        `report` is called as rows get there.
+        A later call goes on from there. `report` is called as rows get there.
         """
         pending, self._points, self.ended = self._points, [], 0
         while pending:
@@ -112,7 +112,7 @@ def _reaches(point: InterviewState, until: float) -> bool:
 
 
 def _asked(question: PendingQuestion) -> tuple[Key, float]:
-    """The key of a question, and its cost."""
+    """Returns the key of a question, and its cost."""
     subject, instance = question.subject, question.instance
     if isinstance(subject, Context):
         number = question.number or len(instance.children_of(subject)) + 1

@@ -36,6 +36,8 @@ class CalibrationBin(NamedTuple):
 
 
 class Mistake(NamedTuple):
+    """A row whose best conclusion is not its label."""
+
     row: int
     """Counted from 1, below the headings."""
     line: int | None
@@ -58,7 +60,7 @@ class Interviews(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Each share is of `rows`, so a row with no conclusion or an error counts as wrong."""
+    """The scores of a knowledge base on labelled rows. No conclusion, or an error, counts as wrong."""
 
     goal: str
     target: str
@@ -108,7 +110,7 @@ class Evaluation:
 
     @property
     def calibration_error(self) -> float | None:
-        """The mean gap between confidence and accuracy, with each band weighed by its rows."""
+        """The mean gap between confidence and accuracy, with each bin weighted by its rows."""
         rows = sum(band.rows for band in self.calibration)
         gaps = sum(band.rows * abs(band.confidence - band.accuracy) for band in self.calibration)
         return gaps / rows if rows else None
@@ -131,6 +133,8 @@ class Evaluation:
 
 
 class Scorer:
+    """Accumulates labels and predictions into an `Evaluation`."""
+
     def __init__(self, goal: ScoredGoal, top: int) -> None:
         self.goal, self.top = goal, top
         self.rows = self.right = self._in_top = self._unlabelled = 0
@@ -149,7 +153,7 @@ class Scorer:
         rows: Iterable[int],
         lines: Sequence[int] | None = None,
     ) -> None:
-        """`rows` count from 0."""
+        """Scores some rows, which count from 0."""
         for place, (label, (ranked, confidence, error), row) in enumerate(
             zip(labels, predictions, rows, strict=True)
         ):
@@ -183,7 +187,7 @@ class Scorer:
             self._confusion[actual, best] += 1
 
     def evaluation(self, target: str) -> Evaluation:
-        """There must be a row."""
+        """Returns the scores so far. There must be a labelled row."""
         goal = self.goal
         actual: Counter[str] = Counter()
         concluded: Counter[str | None] = Counter()

@@ -42,10 +42,7 @@ def _width(dataset: Dataset) -> int:
 
 
 def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tuple[float | None, str]:
-    """The lowest level that loses at most a point on unseen rows, allowing for chance.
-
-    It comes with a note for the user.
-    """
+    """Returns the lowest `until` that surely loses at most a point on held-out rows, and a note on it."""
     rows, classes = labelled(dataset)
     if len(dataset.features) < 2:
         return None, "The interview has only one question, so it cannot stop early."
@@ -91,7 +88,7 @@ def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tupl
 
 
 def _held_out_folds(dataset: Dataset, learner: Learner, settings: Settings) -> list[Fold]:
-    """All the folds of a small table. Of a large one, as many of a sample's as there is time to replay."""
+    """Learns all the folds of a small dataset, and of a large one as many as there is time to replay."""
     random, rows = np.random.default_rng(settings.seed), labelled(dataset)[0]
     if len(rows) > _MOST_LEARNED:
         dataset = dataset.rows(np.sort(random.choice(rows, _MOST_LEARNED, replace=False)))

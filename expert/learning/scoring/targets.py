@@ -37,7 +37,7 @@ def _key(name: object) -> str:
 
 
 def find_goal(program: Program, target: str, name: str | None = None) -> ScoredGoal:
-    """The goal of that name, or else what the target column is named after, or else the only goal."""
+    """Returns the goal of that name, or else the one that the target is named after, or else the only one."""
     for each in program.inputs:
         if each.type is SERIES and _key(target) in _names(each):
             raise ExpertError(
@@ -91,14 +91,14 @@ def _scorable(goal: Any) -> ScoredGoal:
 
 
 def inputs_for(goal: ScoredGoal) -> list[Attribute]:
-    """The attributes whose answer would give the goal away."""
+    """Returns the attributes whose answer would give the goal away."""
     if isinstance(goal, Attribute):
         return [goal]
     return [link.attribute for link in goal.model.links if link.variable == goal.variable and not goal.at]
 
 
 class Target:
-    """`match` finds its column among the headings of a table."""
+    """The column of right answers, and the goal that it is about."""
 
     def __init__(self, program: Program, heading: str, goal: str | None = None) -> None:
         self.program, self.heading = program, heading
@@ -108,7 +108,7 @@ class Target:
         """The inputs that are never answered."""
 
     def match(self, columns: Mapping[str, str]) -> HeadingMatch:
-        """Like `match_headings`, but neither the target nor the goal itself is taken as an answer."""
+        """Matches headings like `match_headings`, but takes neither the target nor the goal as an answer."""
         own = [name for name, each in columns.items() if str(each).strip() == self.heading.strip()] or [
             name for name, each in columns.items() if _key(each) == _key(self.heading)
         ]
@@ -141,13 +141,13 @@ class Target:
         return headings
 
     def labels(self, cells: Column, notation: Notation | None = None) -> list[TrueLabel | None]:
-        """None for a row that does not say."""
-        truth = partial(self._label, notation or Notation())
+        """Returns each row's right answer, or None for a row that has none."""
+        label_of = partial(self._label, notation or Notation())
         try:
             distinct, codes = factorize(cells)
         except TypeError:  # Some cell is a list.
-            return list(map(truth, as_list(cells)))
-        read = list(map(truth, distinct))
+            return list(map(label_of, as_list(cells)))
+        read = list(map(label_of, distinct))
         return [read[code] for code in codes.tolist()]
 
     @cached_property

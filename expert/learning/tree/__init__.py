@@ -1,4 +1,4 @@
-"""Writes a decision tree as rules.
+"""Learns a decision tree, with `splits` and `growing`, and writes it as rules.
 
 Each branch is a yes/no attribute. After an unknown answer a case takes both branches, each with a certainty
 that is its share of the past cases, and so the conclusions are less certain.
@@ -123,14 +123,14 @@ class _RuleWriter:
         return quote(cases if node.split else f"{best:,} of {cases}")
 
     def _conclusion(self, *reached: tuple[TreeNode, float]) -> str:
-        """Leaves are added up here, since certainties do not combine as a sum."""
+        """Returns the `then` part for these nodes. Leaves are summed here, as certainties do not add up."""
         parts, chances = [], np.zeros(len(self.classes))
         for node, share in reached:
             if node.split:
                 branch = self.branches[id(node)]
                 parts.append(f"{branch} cf {_certainty(share)}" if share < 1 else branch)
                 continue
-            # One imagined case, spread over the classes, keeps a small leaf from being sure.
+            # A pseudocount of one, spread over the classes, keeps a small leaf from being sure.
             is_named = node.counts >= min(_LEAST_SHARE * node.counts.sum(), node.counts.max())
             chances += share * is_named * (node.counts + 1 / len(chances)) / (node.counts.sum() + 1)
         likeliest = (-chances).argsort(kind="stable")[: min(_MOST_CLASSES, np.count_nonzero(chances))]

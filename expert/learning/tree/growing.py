@@ -1,4 +1,4 @@
-"""Grows a decision tree, and prunes it."""
+"""Grows a decision tree and prunes it, much as C4.5 does (Quinlan, 1993)."""
 
 from __future__ import annotations
 
@@ -19,21 +19,21 @@ MOST_LEAVES = 2000
 _LEAST_SHARE = 0.05
 """A row that gaps have divided is followed no further than this, which bounds the work."""
 _CONFIDENCE_FACTOR, _DEVIATIONS = 0.25, 0.6745
-"""A leaf is charged the error rate that it has this chance of exceeding, which is so many deviations up."""
+"""C4.5's confidence factor for a leaf's error rate, and the same in standard deviations."""
 
 
 @dataclass
 class TreeNode:
     counts: Array
-    """Of each class. A row that went both ways counts in part."""
+    """The rows of each class. A row that went both ways counts in part."""
     depth: int
     split: Split | None = None
     children: tuple[TreeNode, ...] = ()
     left_share: float = 0.0
-    """Of the rows that have a value for the test."""
+    """The share that went left, of the rows that have a value for the split."""
 
     def walk(self) -> Iterator[TreeNode]:
-        """Each node comes before those under it."""
+        """Yields the nodes in preorder."""
         stack = [self]
         while stack:
             yield (node := stack.pop())
@@ -41,7 +41,7 @@ class TreeNode:
 
 
 def grow(splitter: Splitter, max_depth: int, progress: Progress) -> tuple[TreeNode, bool]:
-    """The best splits come first. Also says whether the limit on leaves stopped it."""
+    """Returns a tree that is grown best split first, and whether the limit on leaves stopped it."""
     waiting: list[tuple[float, int, TreeNode, Split, Codes, Array]] = []
     serial = count()
 
@@ -52,8 +52,7 @@ def grow(splitter: Splitter, max_depth: int, progress: Progress) -> tuple[TreeNo
             heapq.heappush(waiting, (-split.gain, next(serial), node, split, rows, weights))
         return node
 
-    labelled = np.flatnonzero(splitter.classes < splitter.size)
-    root = node_of(labelled, np.ones(len(labelled)), 0)
+    root = node_of(np.arange(len(splitter.classes)), np.ones(len(splitter.classes)), 0)
     for leaves in range(1, MOST_LEAVES):
         if not waiting:
             break
@@ -70,7 +69,7 @@ def grow(splitter: Splitter, max_depth: int, progress: Progress) -> tuple[TreeNo
 
 
 def prune(root: TreeNode) -> None:
-    """Makes a leaf of each node whose tests are not expected to save errors on new cases, as C4.5 does."""
+    """Makes a leaf of each node whose splits are not expected to save errors on new cases."""
     errors: dict[int, float] = {}
     for node in reversed(list(root.walk())):
         as_leaf = _expected_errors(node.counts.sum(), node.counts.sum() - node.counts.max())

@@ -1,4 +1,4 @@
-"""Finds the test that tells most about the class of some rows."""
+"""Finds the split of some rows with the greatest information gain."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ class _WordIndex:
         self.is_missing = np.array([not text for text in texts])
 
     def of(self, rows: Codes) -> tuple[Codes, Codes]:
-        """Each word that any of these rows has, and the place of that row among them."""
+        """Returns each word that any of these rows has, and the position of that row among them."""
         lengths = self.lengths[rows]
         owners = np.arange(len(rows)).repeat(lengths)
         offsets = self.starts[rows] - (lengths.cumsum() - lengths)
@@ -67,7 +67,7 @@ def _parts(word: str) -> set[str]:
 
 
 class Splitter:
-    """Each feature is a run of slots, one for each state or band and a last for gaps. A word is a feature."""
+    """Finds splits from histograms. A feature has a slot for each state or bin, and a last for gaps."""
 
     def __init__(self, labels: Labels, columns: dict[str, Column]) -> None:
         self.classes, self.size, self.columns = labels.codes, len(labels.states), columns
@@ -103,6 +103,7 @@ class Splitter:
         return Split(name, tuple(sorted(choice.left.tolist())), choice.gain)
 
     def sides(self, split: Split, rows: Codes) -> NDArray[np.intp]:
+        """Returns LEFT, RIGHT or BOTH for each row."""
         column = self.columns[split.name]
         if isinstance(column, Labels):
             codes = column.codes[rows]
@@ -118,7 +119,7 @@ class Splitter:
         return np.where(is_missing, BOTH, np.where(goes_left, LEFT, RIGHT))
 
     def _class_counts(self, rows: Codes, weights: Array) -> Array:
-        """`[slot, class]`."""
+        """Returns the weighted counts `[slot, class]`. Each word of a text is a feature."""
         size, plain = self.size, self._slots.shape[1]
         slots = self._slots[rows].ravel()
         histograms: list[np.ndarray] = [
@@ -135,7 +136,7 @@ class Splitter:
         return np.concatenate(histograms, dtype=float).reshape(-1, size)
 
     def _cut(self, name: str, values: Array, classes: Codes, weights: Array) -> Split | None:
-        """Bands have found the column. Its own values give the exact place."""
+        """Returns the best threshold among the exact values of a column that was chosen by its bins."""
         distinct = np.unique(values[~np.isnan(values)])
         slots, width = distinct.searchsorted(values) * self.size + classes, len(distinct) + 1
         histogram = (
@@ -148,7 +149,7 @@ class Splitter:
 
 
 def _binned(column: Labels | Numbers) -> tuple[Codes, int]:
-    """Each row's state or band, and how many there are."""
+    """Returns each row's state or bin, and how many there are."""
     if isinstance(column, Labels):
         return column.codes, len(column.states)
     is_missing = np.isnan(column.values)
@@ -157,7 +158,7 @@ def _binned(column: Labels | Numbers) -> tuple[Codes, int]:
 
 
 def _total_entropy(counts: Array) -> Array:
-    """The entropy of each row of counts, times their sum."""
+    """Returns the entropy of each row of counts, times their sum."""
     counts = np.maximum(counts, 1e-300)
     totals = counts.sum(1)
     entropy: Array = totals * np.log(totals) - np.einsum("ij,ij->i", counts, np.log(counts))
@@ -165,7 +166,7 @@ def _total_entropy(counts: Array) -> Array:
 
 
 def _choose(histogram: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Candidate | None:
-    """The candidates are each run of a feature's first slots, and each state alone."""
+    """Returns the best candidate, among each run of a feature's first slots and each state alone."""
     ends, totals = widths.cumsum() - 1, histogram[: widths[0]].sum(0)
     histogram, totals = histogram[:, totals > 0], totals[totals > 0]
     weights = histogram.sum(1)
