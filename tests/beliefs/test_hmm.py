@@ -229,14 +229,15 @@ def test_impossible_evidence_gives_no_nan(mode):
 def test_a_plain_chain_takes_its_own_states(mode):
     model = build({"states": ["vowel", "consonant"], "transition": [[0.128, 0.872], [0.663, 0.337]]})
     assert list(model.variables) == ["state"] and model.variables["state"].is_input
-    assert model.stationary()[0] == pytest.approx(0.43192, abs=1e-5)
+    stationary = chances(model.prior(1), None)
+    assert stationary[0] == pytest.approx(0.43192, abs=1e-5)
     belief = seeing(model, [0, GAP, 0])
     twice = 0.128**2 + 0.872 * 0.663
-    assert_allclose(np.exp(belief.log_evidence), model.stationary()[0] * twice)
+    assert_allclose(np.exp(belief.log_evidence), stationary[0] * twice)
     assert chances(belief, At(2))[0] == pytest.approx(0.128**2 / twice)
     assert belief.most_probable("state").tolist() == [0, 1, 0]
     for far in 10**6, 10**30:
-        assert_allclose(chances(belief, At(far, True)), model.stationary(), rtol=1e-12)
+        assert_allclose(chances(belief, At(far, True)), stationary, rtol=1e-12)
 
 
 @pytest.mark.parametrize(

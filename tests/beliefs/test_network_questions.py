@@ -81,11 +81,12 @@ def test_an_explanation_that_is_too_wide_is_refused():
 
 def test_seeing_the_sprinkler_on_and_turning_it_on(network):
     rule = "attribute coat: yes/no = P(lawn.rain) > 0.4 goal coat, lawn.rain"
-    seen = expert.loads(LAWN + rule).run({"sprinkler": True})
+    kb = expert.loads(LAWN + rule)
+    seen = kb.run({"sprinkler": True})
     assert (seen.probability("lawn.rain"), seen.best("coat")) == (pytest.approx(0.3), False)
     for done in (
         seen.intervene({"sprinkler": True}),
-        seen.kb.run({"sprinkler": False}).intervene({"lawn.sprinkler": "yes"}),
+        kb.run({"sprinkler": False}).intervene({"lawn.sprinkler": "yes"}),
         expert.loads(LAWN + "intervene = [sprinkler] " + rule).run({"sprinkler": True}),
     ):
         assert (done.probability("lawn.rain"), done.probability("lawn.wet")) == pytest.approx((0.5, 0.945))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from expert.beliefs.distributions import Array, Categorical, Distribution, Mixture, Normal, with_repeats
-from expert.beliefs.hmm.inference import Filtered, Hmm, stationary
+from expert.beliefs.hmm.inference import Filtered, Hmm
 from expert.beliefs.interface import At, Evidence, Key, Variable, step_number
 from expert.beliefs.temporal import Cases, Counts, SeriesInputs, TemporalBelief
 from expert.errors import RuleError
@@ -38,10 +38,6 @@ class HiddenMarkov:
             name: np.array(variable.states)[column.astype(np.intp)] if variable.states else column
             for (name, variable), column in zip(self.variables.items(), drawn, strict=False)
         }
-
-    def stationary(self) -> Array:
-        """Returns the stationary distribution. Raises `ModelError` if there is more than one."""
-        return stationary(self._hmm.transition, "transition")
 
 
 class HmmBelief(TemporalBelief[Filtered, Array]):
