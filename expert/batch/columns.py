@@ -1,4 +1,4 @@
-"""Columns whose cells are lists or mappings, kept as a few arrays, and what can be done to any column."""
+"""Columns of lists and of mappings, laid out as in Arrow, and operations on any column."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from expert.util.gc_pause import gc_paused
 
 @dataclass(eq=False)
 class ListColumn(LazyColumn):
+    """A column of lists, kept as one column of all their items and the offset of each list."""
+
     items: Column
     offsets: np.ndarray
     """Where each cell starts among the items, from 0, and then where the last one ends."""
@@ -55,7 +57,7 @@ class ListColumn(LazyColumn):
 
 @dataclass(eq=False)
 class StructColumn(LazyColumn):
-    """A field that is empty is left out of its mapping."""
+    """A column of mappings, kept as one column for each field. An empty field is left out of its mapping."""
 
     fields: dict[str, Column]
 
@@ -75,6 +77,7 @@ class StructColumn(LazyColumn):
 
 
 def slices_of(count: int, most: int) -> list[slice]:
+    """Returns consecutive slices that cover `count` items, with at most `most` in each."""
     return [slice(start, min(start + most, count)) for start in range(0, count, most)]
 
 
@@ -85,13 +88,13 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
 
 
 def nth_items(offsets: np.ndarray, lists: np.ndarray, number: int) -> np.ndarray:
-    """The place of that item, counted from 1, in each of these lists. -1 is for no list, and for no item."""
+    """Returns the index of item `number`, from 1, in each of these lists. -1 means no list, or no item."""
     places = offsets.take(lists) + (number - 1)
     return np.where((lists >= 0) & (places < offsets.take(lists + 1)), places, -1)
 
 
 def take(column: Column, places: np.ndarray) -> Column:
-    """The cells of a result at these places, with an empty one for -1. Code 0 of a result is always None."""
+    """Returns the cells of a result column at these indices. Index -1 and code 0 give an empty cell."""
     if isinstance(column, DictionaryColumn):
         return DictionaryColumn(
             column.distinct, np.append(column.codes, np.int8(0)).take(places), column.value_type
@@ -110,7 +113,7 @@ def take(column: Column, places: np.ndarray) -> Column:
 
 
 def concatenate(parts: Sequence[Any]) -> Column:
-    """The parts of one column of results, end to end."""
+    """Joins the parts of one result column, end to end."""
     first = parts[0]
     if len(parts) == 1:
         return first  # type: ignore[no-any-return]
@@ -139,7 +142,7 @@ def concatenate(parts: Sequence[Any]) -> Column:
 
 
 def sparse_texts(texts: dict[int, str], count: int) -> DictionaryColumn:
-    """A column of results with a text in these rows."""
+    """Returns a result column with a text in these rows, and None in the others."""
     codes = np.zeros(count, np.intp if texts else np.int8)
     codes[list(texts)] = np.arange(1, len(texts) + 1)
     return DictionaryColumn([None, *texts.values()], codes)

@@ -1,4 +1,4 @@
-"""Runs the rows of a table in blocks that fit the processor's cache."""
+"""Runs the rows of a batch, in blocks that fit the processor's cache."""
 
 from __future__ import annotations
 
@@ -63,12 +63,10 @@ class BatchRunner:
         self._cell_reader = CellReader(notation or Notation())
         self._columnar_reader = ColumnarReader(evaluator, headings, self._cell_reader)
         self._block_rows = max(64, _BLOCK_CELLS // (sum(plan.heights) + 1))
-        kept_rows = len(plan.input_rows[0].initial) + sum(
-            len(getattr(goal, "values", ())) + 2 for goal in pursued
-        )
-        self._chunk_rows = self._block_rows * max(
-            1, min(_CHUNK_CELLS // (kept_rows + 1), 32_768) // self._block_rows
-        )
+        goal_rows = sum(len(getattr(goal, "values", ())) + 2 for goal in pursued)
+        most_rows = min(_CHUNK_CELLS // (len(plan.input_rows[0].initial) + goal_rows + 1), 32_768)
+        self._chunk_rows = self._block_rows * max(1, most_rows // self._block_rows)
+        self._slab_rows = self._chunk_rows * max(1, _SLAB_ROWS // self._chunk_rows)
         self._caches_explanations = explain and CachedExplainer.supports(evaluator)
 
     @cached_property
@@ -76,7 +74,7 @@ class BatchRunner:
         return RowReader(self.evaluator, self.headings, self._cell_reader)
 
     def kept_names(self, names: Iterable[str], added: Collection[str]) -> list[str]:
-        """The headings of the table's own columns, moved out of the way of the conclusions."""
+        """Returns the headings of the batch's own columns, with `_input` after any that a result needs."""
         names = list(names)
         kept, taken = [], {*names, *added}
         for name in names:
@@ -93,18 +91,16 @@ class BatchRunner:
         return self.run_to_arrow({name: [] for name in self.headings.keys}, 0).schema
 
     def run_to_arrow(self, columns: Any, count: int, errors: RowErrors | None = None) -> Any:
-        """The columns that these rows gain, as an Arrow batch. `errors` are for rows known to be bad."""
+        """Returns the columns that these rows gain as an Arrow batch, given the `errors` already known."""
         return self.run(columns, count, errors=errors).as_arrow()
 
     def run(
         self, columns: Any, count: int, watch: BlockObserver | None = None, errors: RowErrors | None = None
     ) -> BatchResults:
-        """`columns[name]` is any kind of column. `watch` sees each block of rows in turn."""
+        """Runs `count` rows. `columns[name]` is from any library, and `watch` sees each evaluated block."""
         given = {name: checked_column(name, columns[name]) for name in self.headings.keys}
         parts = []
-        for rows in slices_of(
-            count, _SLAB_ROWS // self._chunk_rows * self._chunk_rows or self._chunk_rows
-        ) or [slice(0, 0)]:
+        for rows in slices_of(count, self._slab_rows) or [slice(0, 0)]:
             slab = {}
             for name, key in self.headings.keys.items():
                 slab[name] = plain_column(given[name][rows], key.attribute, self._cell_reader.notation)
@@ -112,6 +108,7 @@ class BatchRunner:
         return BatchResults(_concatenate_all(parts), errors or {})
 
     def _run_slab(self, columns: NamedColumns, count: int, watch: BlockObserver | None) -> list[NamedColumns]:
+        """Runs one row of each group of alike rows, or else all, and returns the added columns in parts."""
         groups = None if watch else self._row_groups(columns, count)
         if groups:
             columns, count = groups.columns, len(groups.representatives)
@@ -122,7 +119,7 @@ class BatchRunner:
         return [self._expand(_concatenate_all(parts), groups)] if groups else parts
 
     def _expand(self, found: NamedColumns, groups: RowGroups) -> NamedColumns:
-        """The results for all the rows, from those for one of each kind."""
+        """Returns the results of all the rows, given those of each group's representative."""
         spread = {name: take(cells, groups.group_of_row) for name, cells in found.items()}
         # Where there are such numbers, each goal has a column for its value and one for its certainty.
         for goal, name in zip(self._outputs.spans, list(spread)[::2], strict=False):
@@ -131,7 +128,7 @@ class BatchRunner:
         return spread
 
     def _row_groups(self, columns: NamedColumns, count: int) -> RowGroups | None:
-        """It only pays to look for rows that are alike if a row is slow, or if there are few kinds."""
+        """Groups the alike rows, or returns None. It only pays if a row is slow, or if the groups are few."""
         evaluator = self.evaluator
         if evaluator.schema or self.with_next or self.explain:
             return group_equal_rows(columns, count)
@@ -152,11 +149,9 @@ class BatchRunner:
     ) -> Iterator[NamedColumns]:
         codec = Codec(self.evaluator.plan.graph.codec)
         inputs = self._columnar_reader.read(columns, codec)
-        explainer = (
-            CachedExplainer(self.evaluator, self.goals, inputs)
-            if inputs and self._caches_explanations
-            else None
-        )
+        explainer = None
+        if inputs and self._caches_explanations:
+            explainer = CachedExplainer(self.evaluator, self.goals, inputs)
         for rows in slices_of(count, self._chunk_rows) or [slice(0, 0)]:
             size = rows.stop - rows.start
             cases = (
@@ -171,11 +166,11 @@ class BatchRunner:
                         reasons |= explainer.explain_block(state, block, rows.start, collector.errors)
                 if watch:
                     watch(state)
-            yield collector.columns(codec) | (
-                {"explanation": sparse_texts(reasons, size)} if explainer else {}
-            )
+            explanations = {"explanation": sparse_texts(reasons, size)} if explainer else {}
+            yield collector.columns(codec) | explanations
 
     def _one_by_one(self, columns: NamedColumns, count: int, errors: RowErrors) -> NamedColumns:
+        """Returns the columns `next` and `explanation`, for which each case is evaluated by itself."""
         keys, reasons = {}, {}
         with_reasons = self.explain and not self._caches_explanations
         for rows in slices_of(count, self._block_rows):
@@ -197,17 +192,16 @@ RunnerFactory = Callable[[dict[str, str]], BatchRunner]
 
 def batch_runner(
     compiled: CompiledKB,
-    headings: HeadingMatch | Mapping[str, str] | Sequence[str],
+    headings: Mapping[str, str] | Sequence[str],
     goals: Goals = None,
     next: bool = False,
     explain: bool = False,
     notation: Notation | None = None,
 ) -> BatchRunner:
     """Returns a runner for any number of batches under these headings. The options are `run_table`'s."""
-    if not isinstance(headings, HeadingMatch):
-        names = headings if isinstance(headings, Mapping) else distinct_names(headings)
-        headings = match_headings(compiled.program, names)
-    return BatchRunner(compiled.evaluator, headings, compiled.find_goals(goals), next, explain, notation)
+    names = headings if isinstance(headings, Mapping) else distinct_names(headings)
+    match = match_headings(compiled.program, names)
+    return BatchRunner(compiled.evaluator, match, compiled.find_goals(goals), next, explain, notation)
 
 
 def _concatenate_all(parts: list[NamedColumns]) -> NamedColumns:

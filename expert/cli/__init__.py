@@ -1,4 +1,4 @@
-"""The `expert` command."""
+"""The `expert` command. Each subcommand is a module with `add_arguments`, `main` and a docstring of help."""
 
 import argparse
 import io
@@ -20,7 +20,7 @@ _COMMANDS = (
 
 
 def _overview() -> argparse.ArgumentParser:
-    """It reads the first line of each command's module, since to import them all is slow."""
+    """Returns the top-level parser. It reads each command's docstring as text, since imports are slow."""
     parser = argparse.ArgumentParser(
         "expert", description=expert.__doc__, epilog="To begin: expert consult car"
     )

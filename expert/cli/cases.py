@@ -1,4 +1,4 @@
-"""Runs the case that a case file and `--set` give, and places any fault in the file."""
+"""Runs the case that a case file and `--set` give, and reports a bad answer at its place in the file."""
 
 import re
 import sys
@@ -24,17 +24,15 @@ def run_case(
     kb: expert.KnowledgeBase, name: str | None, settings: list[tuple[str, str]], goals: list[str] | None
 ) -> expert.Result:
     """Runs a case file, if there is one, with the settings in place of its answers."""
-    changes = []
+    compiled, changes = compiled_kb(kb), []
     if name is not None:
         with case_file(kb, name) as answers:
-            changes.append(read_changes(compiled_kb(kb).program, answers))
-    return run_changes(
-        compiled_kb(kb), [*changes, read_changes(compiled_kb(kb).program, without_repeats(settings))], goals
-    )
+            changes.append(read_changes(compiled.program, answers))
+    return run_changes(compiled, [*changes, read_changes(compiled.program, without_repeats(settings))], goals)
 
 
 def open_question(result: expert.Result, goals: list[str] | None) -> str | None:
-    """A warning, if an answer could change the result. A question that is always asked may not."""
+    """Returns a warning, if an answer could change the result. A question that is always asked may not."""
     wanted = evaluated_case(result).next_question(compiled_kb(result).find_goals(goals), only_needed=True)
     if not wanted:
         return None
@@ -44,7 +42,7 @@ def open_question(result: expert.Result, goals: list[str] | None) -> str | None:
 
 @contextmanager
 def case_file(kb: expert.KnowledgeBase, name: str) -> Iterator[dict[str, Any]]:
-    """The answers in a JSON file, or for `-` on standard input. A bad one is reported at its place."""
+    """Gives the answers in a JSON file, or for `-` on standard input. A bad one is reported at its place."""
     if name == "-":
         text = "".join(blocks_of(sys.stdin, "standard input", LARGEST_CASE))
     else:
@@ -67,7 +65,7 @@ def case_file(kb: expert.KnowledgeBase, name: str) -> Iterator[dict[str, Any]]:
 
 
 def _place_of(key: str, text: str) -> int:
-    """Where the key is written. If it is inside a list and others have its name, that is the list's place."""
+    """Returns the offset of the key in the text, or of its list if other instances have the same name."""
     for spelling in (key, key.rpartition(".")[2], key.partition("[")[0]):
         places = [
             match.start() for match in re.finditer(rf'"\s*{re.escape(spelling)}\s*"\s*:', text, re.IGNORECASE)

@@ -66,7 +66,7 @@ def _format(file: str, arguments: argparse.Namespace) -> dict[str, object]:
 
 
 def _read(file: str, name: str) -> str:
-    """The text exactly as it is stored, since its line endings and byte-order mark are kept."""
+    """Returns the text exactly as it is stored, since its line endings and byte-order mark are kept."""
     if file != "-":
         data = read_bytes(Path(file))
     elif isinstance(sys.stdin, io.TextIOWrapper):

@@ -12,7 +12,7 @@ from expert.errors import ExpertError
 
 
 def supplied_by(name: str) -> dict[str, Any]:
-    """The file's `functions` and `kinds`, in a form that can be pickled even if they are lambdas."""
+    """Returns the file's `functions` and `kinds`, in a form that can be pickled even if they are lambdas."""
     path = str(Path(name).absolute())
     if not Path(path).is_file():
         raise ExpertError(f"there is no Python file {name}")

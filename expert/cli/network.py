@@ -23,10 +23,12 @@ from expert.util.strict_json import without_repeats
 from expert.util.text import listing, padded, width
 
 Output = tuple[Any, list[Line]]
-"""As JSON data, and as text."""
+"""What a subcommand prints: as JSON data, and as lines."""
 
 
 class _Subcommand(NamedTuple):
+    """A question, with the least and most arguments that it takes, and its options."""
+
     reply: Callable[[expert.KnowledgeBase, argparse.Namespace], Output]
     usage: str
     least: int
@@ -65,7 +67,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _run(kb: expert.KnowledgeBase, arguments: argparse.Namespace, keys: list[str]) -> expert.Result:
-    """With these variables as its goals, or else all those of the network."""
+    """Runs the case with these variables as its goals, or else all those of the network."""
     nodes = [find_node(compiled_kb(kb).program, key, arguments.model) for key in keys]
     if not nodes:
         model = chosen_model(compiled_kb(kb).program, arguments.model)

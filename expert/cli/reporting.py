@@ -18,12 +18,12 @@ def print_json(data: Any, stream: TextIO | None = None) -> None:
 
 
 def error_text(error: ExpertError) -> str:
-    """For a command that goes on to its other files."""
+    """Returns an error as it is printed by a command that then goes on to its other files."""
     return str(error) if isinstance(error, LoadError) else printable(f"expert: error: {error}")
 
 
 def progress_on(terminal: Terminal) -> Callable[[str], None]:
-    """Says what is being done at most once a second, so that quick work is silent."""
+    """Returns a function that says what is being done at most once a second, so quick work is silent."""
     last = time.monotonic()
 
     def report(message: str) -> None:

@@ -81,10 +81,8 @@ def _run_case(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> None:
     result = run_case(kb, arguments.input, arguments.set, arguments.goal)
     with _output(arguments.output) as stream:
         if arguments.json:
-            print_json(
-                result.to_dict() | ({"explanation": result.how().to_dict()} if arguments.explain else {}),
-                stream,
-            )
+            explanation = {"explanation": result.how().to_dict()} if arguments.explain else {}
+            print_json(result.to_dict() | explanation, stream)
             return
         terminal = Terminal(stream)
         terminal.write(result_lines(result, terminal.columns))

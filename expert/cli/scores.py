@@ -27,7 +27,7 @@ def evaluation_lines(evaluation: Evaluation, columns: int = 120) -> list[Line]:
 
 
 def _share(share: float | None) -> str:
-    """Only all reads as 100%, and only none as 0%."""
+    """Returns a share as a percentage. Only all reads as 100%, and only none as 0%."""
     return "-" if share is None else f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
@@ -43,7 +43,10 @@ def _rows(count: int) -> str:
 def _aligned(
     rows: Sequence[Sequence[tuple[str, str] | str]], left: Sequence[int] = (), gap: str = "  "
 ) -> list[Line]:
-    """The first row has the headings. The columns in `left` hold words, and the others numbers."""
+    """Lays out rows in columns, under the first row.
+
+    The columns in `left` hold words, and the others numbers.
+    """
     styled = [
         [each if isinstance(each, tuple) else ("" if place else "faint", each) for each in row]
         for place, row in enumerate(rows)
@@ -111,7 +114,7 @@ def _classes(found: Evaluation) -> list[Line]:
 
 
 def _matrix(found: Evaluation, room: int) -> list[Line]:
-    """With as many of the names as fit. Numbers stand for the others, as in the list of classes."""
+    """Returns the confusion matrix, or nothing if it is too wide. Numbers stand for names that do not fit."""
     if len(found.classes) > _MOST_CLASSES:
         return []
     conclusions: list[str | None] = [*found.classes]
@@ -142,7 +145,7 @@ def _matrix(found: Evaluation, room: int) -> list[Line]:
 
 
 def _confusions(found: Evaluation) -> list[Line]:
-    """Where the matrix would not fit, its largest cells off the diagonal."""
+    """Returns the largest cells off the diagonal, for where the matrix would not fit."""
     pairs = sorted(
         ((pair, count) for pair, count in found.confusion.items() if pair[0] != pair[1]),
         key=lambda each: -each[1],

@@ -58,7 +58,7 @@ def table_options(arguments: argparse.Namespace) -> RunOptions:
 
 
 def limit_allocator_growth() -> None:
-    """With Arrow's usual allocator, or glibc's arena for each thread, memory creeps up over a long run."""
+    """Stops memory creeping up in a long run, as it does with Arrow's usual allocator or glibc's arenas."""
     if sys.platform == "linux":
         import ctypes
 
@@ -88,6 +88,7 @@ def run_table(kb: expert.KnowledgeBase, source: Path, arguments: argparse.Namesp
 
 
 def report_start(source: Path, summary: RunSummary) -> None:
+    """Tells of the sheet that is read, and of the columns that are not inputs."""
     notes = Terminal(sys.stderr)
     if summary.remark:
         notes.say(f"{source}: {summary.remark}")
@@ -96,7 +97,7 @@ def report_start(source: Path, summary: RunSummary) -> None:
 
 
 def report(source: Path, summary: RunSummary) -> int:
-    """Tells of the rows that are skipped or in error, and gives the exit status."""
+    """Tells of the rows that are skipped or in error, and returns the exit status."""
     notes = Terminal(sys.stderr)
     if summary.repeated.count:
         notes.say(f"{source}: {summary.repeated.note}")
@@ -111,7 +112,7 @@ def report(source: Path, summary: RunSummary) -> int:
 
 @contextmanager
 def exit_on_termination() -> Iterator[None]:
-    """A job that its scheduler ends, or whose terminal closes, leaves no draft of its output behind."""
+    """Turns SIGTERM and SIGHUP into an exit, so that a stopped run leaves no draft of its output behind."""
     with ExitStack() as handlers:
         for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
             if signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.

@@ -1,4 +1,4 @@
-"""A result as HTML for a notebook, which takes only inline styles and may be light or dark."""
+"""Renders a result as HTML for a notebook, which takes only inline styles and may be light or dark."""
 
 from html import escape
 

@@ -1,4 +1,4 @@
-"""A question as it is put at a prompt."""
+"""Lays out a question for the prompt."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _MOST_CHOICES = 40
 
 
 def is_numbered(question: Question) -> bool:
-    """Whether choices can be picked by number, which would be confusing if they were numbers themselves."""
+    """Returns whether choices can be picked by number, which they cannot if any is a number itself."""
     return question.type != SERIES.name and not any(map(str.isdigit, question.choices or ["0"]))
 
 
@@ -27,6 +27,7 @@ def question_lines(question: Question, is_repeat: bool) -> Iterator[Line]:
 
 
 def _expected(question: Question) -> str:
+    """Returns the menu of choices, or what form an answer takes."""
     choices = question.choices or []
     if is_numbered(question):
         choices = [f"{number})\xa0{choice}" for number, choice in enumerate(choices, 1)]

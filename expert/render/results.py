@@ -1,4 +1,4 @@
-"""Conclusions, rows and explanations as lines for a terminal."""
+"""Lays out conclusions, a query's rows and explanations as lines for a terminal."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def _row_line(category: str, row: SectionRow, column: int, room: int) -> Line:
 
 
 def query_lines(rows: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
-    """The rows of a query as a table. One with no variables is just yes or no."""
+    """Yields the rows of a query in columns. A query with no variables is just yes or no."""
     if not rows:
         yield [("faint", "no rows")]
         return

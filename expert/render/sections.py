@@ -1,4 +1,4 @@
-"""A result's conclusions as headed rows, which a terminal, a notebook and the web page each draw."""
+"""Turns a result's conclusions into headed rows, which a terminal, a notebook and the web page each draw."""
 
 from __future__ import annotations
 
@@ -24,11 +24,15 @@ _NEGLIGIBLE = 0.001
 
 
 class Note(NamedTuple):
+    """A line of text, with the name of its style."""
+
     tone: str
     text: str
 
 
 class SectionRow(NamedTuple):
+    """One value of a goal, with its bar and its figure."""
+
     name: str
     share: float | None
     """The length of its bar, from -1 to 1."""
@@ -44,6 +48,8 @@ class SectionRow(NamedTuple):
 
 @dataclass
 class Section:
+    """The conclusions about one goal."""
+
     key: str
     category: str
     """`certainties`, `probabilities`, `estimate` or `decision`."""
@@ -53,6 +59,7 @@ class Section:
 
 
 def sections(result: BaseResult, most_rows: int | None = None) -> Iterator[Section]:
+    """Yields a section for each goal of the result."""
     program = compiled_kb(result).program
     for key, found in result.conclusions.items():
         estimated = find_variable(program, key)
@@ -68,7 +75,7 @@ def sections(result: BaseResult, most_rows: int | None = None) -> Iterator[Secti
 
 
 def remarks(result: BaseResult) -> Iterator[tuple[Note, list[str]]]:
-    """The lists that follow the conclusions, each after its heading."""
+    """Yields the lists that follow the conclusions, each after its heading."""
     for heading, texts in (
         (Note("strong", "Advice"), result.advice),
         (Note("warning", "Pending"), result.pending),
@@ -98,6 +105,7 @@ def _status(certainty: float, level: float) -> str:
 
 
 def _tree(goal: Attribute, found: list[Finding]) -> list[tuple[Finding, str]]:
+    """Returns a hierarchy's findings in depth-first order, each with the branch lines that lead to it."""
     below: dict[str | None, list[Finding]] = {}
     shown = {finding.value for finding in found}
     for finding in found:

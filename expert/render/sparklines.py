@@ -1,4 +1,4 @@
-"""A series of numbers as a line of block characters."""
+"""Draws a series of numbers as a line of block characters."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ _LONGEST_SPARKLINE = 48
 
 
 def sparkline(numbers: np.ndarray, span: tuple[float, float] | None = None) -> str:
-    """A long series is averaged into fewer steps. A gap is a dot."""
+    """Returns the numbers as blocks, with a dot for a gap. A long series is averaged into fewer steps."""
     starts = np.unique(np.linspace(0, len(numbers), _LONGEST_SPARKLINE, endpoint=False).astype(int))
     known = ~np.isnan(numbers)
     if not known.any():

@@ -18,6 +18,8 @@ _CONTINUED = str.maketrans("├└─•", "│   ")
 
 
 class Terminal:
+    """A stream to write styled lines to. Only on a screen are they coloured and wrapped."""
+
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
         self._is_screen = stream.isatty()

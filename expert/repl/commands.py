@@ -48,7 +48,7 @@ class Command(NamedTuple):
 
 
 def read_command(line: str, question: Question | None, program: Program) -> Command | None:
-    """The command in a line, or None if it is an answer. After a colon, any word is taken for a command."""
+    """Returns the command in a line, or None if it is an answer. After a colon, any word is a command."""
     match = _COMMAND(line.strip())
     if not match:
         return None
@@ -62,6 +62,7 @@ def read_command(line: str, question: Question | None, program: Program) -> Comm
 
 
 def required(argument: str, command: str) -> str:
+    """Returns a command's argument, or raises its usage if that is empty."""
     if not argument:
         raise ExpertError(f"Type: {command} {COMMANDS[command].arguments}")
     return argument
@@ -73,6 +74,7 @@ def no_such_command(word: str, problem: str) -> str:
 
 
 def _could_be_answer(command: Command, line: str, question: Question, program: Program) -> bool:
+    """Returns whether a line that starts like a command is better taken as an answer to the question."""
     if command.name == "test":
         return not FILE_AND_NAME(command.argument)
     if question.type != TEXT.name:

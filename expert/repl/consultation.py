@@ -1,4 +1,4 @@
-"""What the prompt does with each line. It reads nothing itself, so it works with or without a terminal."""
+"""Acts on each line of a consultation. It reads nothing itself, so it works with or without a terminal."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -26,6 +26,8 @@ from expert.util.text import listing, near_miss
 
 
 class Consultation:
+    """A session at the prompt, with its undo stack and the question that is open."""
+
     def __init__(
         self, load: Callable[[], KnowledgeBase], goals: list[str] | None, terminal: Terminal
     ) -> None:
@@ -109,7 +111,7 @@ class Consultation:
         return read_command(line, self.question, compiled_kb(self.kb).program)
 
     def parse_answer(self, line: str) -> Any:
-        """The answer in a line that holds no command. Raises `ExpertError` if there is none."""
+        """Returns the answer in a line that holds no command. Raises `ExpertError` if there is none."""
         if question := self.question:
             if not line.strip():
                 raise AnswerError(question.key, "type an answer, or unknown.")
@@ -150,7 +152,7 @@ class Consultation:
                 "warning",
             )
 
-    # The commands that depend on more than the session, or change it. `take` finds them by name.
+    # The commands that depend on more than the session, or change it. `execute` finds them by name.
 
     def _do_why(self, _: str) -> None:
         if not self.question:
@@ -245,7 +247,7 @@ class Consultation:
 
 
 def _refused(session: Session, answers: Mapping[str, Any]) -> Iterator[tuple[str, ExpertError]]:
-    """Gives the session all the answers that it takes. Halving finds the few others with few evaluations."""
+    """Gives the session the answers that it accepts, and yields the others, which bisection finds quickly."""
     groups = [list(answers)]
     while groups:
         keys = groups.pop()

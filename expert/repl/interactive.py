@@ -1,4 +1,4 @@
-"""A consultation in a terminal, with completion, history, validation and a toolbar."""
+"""Runs a consultation in a terminal, with completion, history, validation and a toolbar."""
 
 from itertools import count
 from pathlib import Path
@@ -102,7 +102,7 @@ def _confirm(question: str) -> bool:
 
 
 def _offer_to_save(consultation: Consultation) -> None:
-    """A second Ctrl-C or Ctrl-D declines."""
+    """Asks whether to save the answers before leaving. A second Ctrl-C or Ctrl-D declines."""
     names = (Path(f"case-{number}.json" if number > 1 else "case.json") for number in count(1))
     usual = consultation.case_file or next(name for name in names if not name.exists())
     try:

@@ -1,4 +1,4 @@
-"""A consultation that reads its answers from a pipe or a file, one to a line."""
+"""Runs a consultation that reads its answers from a pipe or a file, one to a line."""
 
 import json
 from functools import partial
@@ -14,7 +14,7 @@ from expert.util.files import LARGEST_CASE, read_text, require_size
 
 
 def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> None:
-    """After the conclusions it goes on only for as long as the lines are commands."""
+    """Takes lines until the questions end, and then for as long as the lines are commands."""
     consultation.may_replace = partial(_is_case_file, consultation)
     consultation.greet()
     while not consultation.has_left:

@@ -1,4 +1,4 @@
-"""The commands that only show something. Each gives lines, and changes nothing."""
+"""The commands that only show something. Each returns lines, and changes nothing."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice

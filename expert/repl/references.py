@@ -16,14 +16,14 @@ _KEY_AND_REST = re.compile(rf"({_KEY})\s*(?:=|is\s)?\s*(.*)", re.IGNORECASE | re
 
 
 def split_key(argument: str) -> tuple[str, str]:
-    """`KEY REST`, `KEY=REST` or `KEY is REST`."""
+    """Splits `KEY REST`, `KEY=REST` or `KEY is REST` into the key and the rest."""
     match = _KEY_AND_REST(argument)
     assert match
     return match[1], match[2]
 
 
 def _keys(result: Result, name: str) -> list[str]:
-    """A bare name in a context means each instance that has it."""
+    """Returns the keys that a name means. A bare name in a context means each instance that has it."""
     if "[" in name.partition(".")[0] or "(" in name:
         return [name]
     if any(fold(name) == fold(context.name) for context in compiled_kb(result).program.contexts[1:]):
@@ -34,7 +34,7 @@ def _keys(result: Result, name: str) -> list[str]:
 
 
 def one_key(result: Result, name: str, question: Question | None) -> str:
-    """Of several instances, a bare name means the one that is being asked about."""
+    """Returns the one key that a name means. Of several instances, that is the one being asked about."""
     keys = _keys(result, name)
     near = [key for key in keys if question and question.key.startswith(key.rpartition(".")[0] + ".")]
     if len(keys) > 1 and len(near) != 1:
@@ -43,7 +43,7 @@ def one_key(result: Result, name: str, question: Question | None) -> str:
 
 
 def _estimates_named(result: Result, name: str, value: str, bare: str) -> list[tuple[str, str | None]]:
-    """A model's variable without the model's name, or a state that only a model's goal has."""
+    """Returns the keys for a model's variable without the model's name, or for a state that only it has."""
     program = compiled_kb(result).program
     named: list[tuple[str, str | None]] = [
         (ModelVariable.of(model, variable).name, value.strip('"') or None)
@@ -61,7 +61,7 @@ def _estimates_named(result: Result, name: str, value: str, bare: str) -> list[t
 
 
 def facts_named(result: Result, argument: str) -> list[tuple[str, str | None]]:
-    """The keys and value in `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`."""
+    """Returns the keys and value in `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`."""
     name, value = split_key(argument)
     attributes, predicates = compiled_kb(result).program.attributes, compiled_kb(result).program.predicates
     if predicate := predicates.get(fold(argument)):

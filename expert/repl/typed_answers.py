@@ -1,4 +1,4 @@
-"""What may be typed at a question beyond the usual spellings: a choice's number, or the start of a word."""
+"""Reads the short forms that may be typed at a question: a choice's number, or the start of a word."""
 
 import re
 from typing import Any
@@ -29,6 +29,7 @@ def special_words(question: Question) -> list[str]:
 
 
 def _expand(word: str, question: Question, extra: list[str]) -> str:
+    """Returns the choice that a number or a prefix stands for, or else the word itself."""
     choices, folded = question.choices or [], fold(word)
     if not word or folded in map(fold, choices):
         return word
@@ -47,7 +48,7 @@ def _expand(word: str, question: Question, extra: list[str]) -> str:
 
 
 def typed_answer(program: Program, question: Question, line: str) -> Any:
-    """The answer as a case file would hold it. Raises `AnswerError`."""
+    """Returns the answer as a case file would hold it. Raises `AnswerError`."""
     key, line = read_key(program, question.key), line.strip()
     raw: Any = line
     if question.type == TEXT.name:

@@ -1,4 +1,4 @@
-"""Where to pause an interview on a bare network, in which nearly every node bears a little on every other."""
+"""Decides where to pause an interview on a bare network, in which nearly every node bears on every other."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _LEAST_SHARE = 0.01
 
 
 def worthwhile_question(session: Session, goals: list[str]) -> Question | None:
-    """One that is expected to remove a fair share of the doubt about a goal that there was at first.
+    """Returns a question that is expected to remove a fair share of a goal's prior entropy, or None.
 
     A share suits a rare disease as well as a common one; a level of probability would be met before it began.
     """

@@ -7,7 +7,10 @@ T = TypeVar("T")
 
 
 class cached_property(Generic[T]):
-    """That of Python 3.11 has one lock for all instances, so a slow case would hold up every other."""
+    """`functools.cached_property` without the lock that Python 3.11 shares among all instances.
+
+    With that lock, one slow case would hold up every other.
+    """
 
     def __init__(self, work: Callable[[Any], T]) -> None:
         self._work = work

@@ -16,7 +16,7 @@ _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 class DeadlineExceeded(BaseException):
     """The time limit has passed.
 
-    Like `KeyboardInterrupt` it is no `Exception`, so nothing takes it for a fault of a rule or remembers it.
+    Like `KeyboardInterrupt` it is no `Exception`, so nothing takes it for a rule's error or remembers it.
     """
 
 
@@ -48,7 +48,7 @@ def check_deadline() -> None:
 
 
 def until_deadline(items: Iterable[T]) -> Iterable[T]:
-    """The same items, with the deadline checked now and then. It is for many items that each cost little."""
+    """Returns the same items, with the deadline checked now and then. It is for many cheap items."""
     return items if _deadline.get() is None else chain.from_iterable(_checked_batches(iter(items)))
 
 

@@ -1,4 +1,4 @@
-"""Reading and writing users' files."""
+"""Reads users' files within limits, and writes them whole or not at all."""
 
 import codecs
 import io
@@ -15,7 +15,7 @@ from expert.util.text import printable
 
 MEGABYTE = 1 << 20
 LARGEST_SOURCE = 64 * MEGABYTE
-"""Of a knowledge base or a network."""
+"""The most bytes in a knowledge base or a network."""
 LARGEST_CASE = 256 * MEGABYTE
 LARGEST_DATA = 1000 * MEGABYTE
 
@@ -62,6 +62,7 @@ def require_utf_8(path: Path, data: bytes) -> None:
 
 @contextmanager
 def _accessing(verb: str, path: Path) -> Iterator[None]:
+    """Turns the system's errors in the block into an `ExpertError` that names the file."""
     if _NOT_IN_A_NAME.search(str(path)):
         raise ExpertError(f"cannot {verb} {printable(str(path))}: no file can have this name")
     try:
@@ -73,7 +74,7 @@ def _accessing(verb: str, path: Path) -> Iterator[None]:
 
 
 def confined(path: Path, root: Path | None) -> Path:
-    """The file that the path leads to, which must be under `root` if there is one. `root` has no links."""
+    """Returns the file that the path leads to, which must be under any `root`. `root` has no links."""
     with _accessing("read", path):
         # The first look says nothing of which files exist outside. Only the second cannot miss a link.
         for strict in (False, True):
@@ -85,13 +86,13 @@ def confined(path: Path, root: Path | None) -> Path:
 
 @contextmanager
 def reading(path: Path, content: bytes | None = None) -> Iterator[BinaryIO]:
-    """`content` stands in for a file that has been read already."""
+    """Opens a file for reading bytes. `content` stands in for a file that has been read already."""
     with _accessing("read", path), path.open("rb") if content is None else io.BytesIO(content) as stream:
         yield stream
 
 
 def read_text(path: Path, most: int = LARGEST_SOURCE) -> str:
-    """The whole of a UTF-8 file, with any line ending as `\\n`."""
+    """Returns the whole of a UTF-8 file, with any line ending as `\\n`."""
     return Decoder(path).decode(read_bytes(path, most))
 
 
@@ -106,7 +107,7 @@ def read_bytes(path: Path, most: int = LARGEST_SOURCE) -> bytes:
 
 
 def blocks_of(stream: IO[AnyStr], name: str, most: int) -> Iterator[AnyStr]:
-    """A pipe or a device does not say how long it is, and may have no end."""
+    """Yields a stream's blocks, up to `most` in all: a pipe tells no size, and may have no end."""
     size = 0
     while block := stream.read(MEGABYTE):
         size += len(block)
@@ -121,7 +122,7 @@ def require_size(name: str, size: int, most: int) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    """A stream whose text takes the place of `path` once all of it is safely written."""
+    """Gives a stream whose text takes the place of `path` once all of it is safely written."""
     with replacing_bytes(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8", newline="", write_through=True)
         yield text

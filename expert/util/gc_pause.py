@@ -1,4 +1,4 @@
-"""Pauses Python's search for cycles while many objects are made that are all to be kept."""
+"""Pauses Python's cyclic garbage collector while many objects are made that are all to be kept."""
 
 import gc
 import os
@@ -10,7 +10,7 @@ _pauses: list[None] = []
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Such a search walks every object in the process, again and again, and finds nothing."""
+    """Turns the collector off in the block, where it would walk every object again and again for nothing."""
     if not gc.isenabled():
         yield
         return
@@ -24,7 +24,7 @@ def gc_paused() -> Iterator[None]:
 
 
 def _resume_in_child() -> None:
-    """The thread that would have ended the pause does not exist in a forked child."""
+    """Ends a pause in a forked child, which lacks the thread that would have ended it."""
     if _pauses:
         _pauses.clear()
         gc.enable()

@@ -12,12 +12,13 @@ Inputs = Iterable[Path | str | None]
 
 
 def refuse_inputs(output: Path, inputs: Inputs) -> None:
+    """Raises if the output is one of the inputs."""
     if output.is_file() and any(_is_same_file(output, each) for each in inputs if each):
         raise ExpertError(f"{output} is an input of this run, and would be lost. Choose another name.")
 
 
 def check_output(output: Path, inputs: Inputs, force: bool) -> None:
-    """For use before the work, which may be long."""
+    """Raises unless the output can safely be written. Call it before the work, which may be long."""
     refuse_inputs(output, inputs)
     if output.is_dir():
         raise ExpertError(f"cannot write {output}: it is a folder")

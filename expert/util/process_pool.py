@@ -1,4 +1,4 @@
-"""Does a job on a stream of items in several processes, and keeps their order."""
+"""Maps a function over a stream of items in several processes, and keeps their order."""
 
 import multiprocessing
 import os
@@ -26,13 +26,16 @@ _MOST_USUAL_JOBS = 6
 
 
 def default_jobs() -> int:
-    """One for each core, but few enough to stay under 1 GB."""
+    """Returns one job for each core, but few enough to stay under 1 GB."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(cores, _MOST_USUAL_JOBS)
 
 
 def ordered_map(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: int) -> Generator[Outcome]:
-    """Starts alone, so that quick work needs no processes, and they inherit what the job has compiled."""
+    """Yields the job's result for each item, in order.
+
+    It starts in this process, so that quick work needs no others, and they inherit what the job has compiled.
+    """
     items, start = iter(items), time.monotonic()
     for item in items:
         if jobs > 1 and time.monotonic() - start > switches.SECONDS_BEFORE_WORKERS:
@@ -42,7 +45,10 @@ def ordered_map(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: int
 
 
 def _in_processes(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: int) -> Generator[Outcome]:
-    """Each process has its own socket. The standard pools share a pipe, and hang if a writer dies."""
+    """Runs the job in processes with a socket each.
+
+    The standard pools share a pipe, and hang if a writer dies.
+    """
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     idle, ours = SimpleQueue[socket](), list[socket]()
 
@@ -81,7 +87,7 @@ def _in_processes(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: i
 
 @contextmanager
 def _signals_held() -> Iterator[None]:
-    """Python drops an exception that is raised while it forks, and Ctrl-C would be lost with it."""
+    """Defers Ctrl-C and SIGTERM to the end of the block: Python drops an exception raised while it forks."""
     held: list[int] = []
     stops = signal.SIGINT, signal.SIGTERM
     handlers = [signal.signal(each, lambda number, _: held.append(number)) for each in stops]

@@ -1,4 +1,4 @@
-"""Finds the cycles of a graph."""
+"""Finds the strongly connected components of a graph, which are its cycles."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
@@ -7,7 +7,7 @@ T = TypeVar("T", bound=Hashable)
 
 
 def strongly_connected_components(needs: Mapping[T, Iterable[T]]) -> Iterator[list[T]]:
-    """Strongly connected components, each after those that it needs: Tarjan's method, without recursion."""
+    """Yields each component after those that it needs: Tarjan's algorithm (1972), without recursion."""
     lowest: dict[T, int] = {}
     finished = len(needs)
     waiting: list[T] = []

@@ -18,7 +18,7 @@ Case = dict[str, Any]
 
 
 class JsonError(ExpertError):
-    """A fault that belongs to no key. `at` is its place in the text."""
+    """An error that belongs to no key. `at` is its offset in the text."""
 
     def __init__(self, problem: str, at: int = 0) -> None:
         super().__init__(problem)
@@ -26,17 +26,18 @@ class JsonError(ExpertError):
 
 
 class _BadValue(NamedTuple):
-    """It stands in for a bad value until its key is known."""
+    """Stands in for a bad value until its key is known."""
 
     problem: str
 
 
 def read_case(source: str | bytes) -> Case:
+    """Returns the case in a JSON text. Raises `JsonError`, or `AnswerError` for one key."""
     return _as_case(*_parse(source))
 
 
 def read_cases(source: str | bytes) -> list[Case | ExpertError]:
-    """Each case of a list, or what is wrong with it."""
+    """Returns each case of a JSON list, or the error in it."""
     data, is_sound = _parse(source)
     if type(data) is not list:
         raise JsonError("this is not a list of cases")
@@ -50,6 +51,7 @@ def read_cases(source: str | bytes) -> list[Case | ExpertError]:
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Returns the pairs as a dict. Raises `AnswerError` for a key with two different values."""
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         for key, value in pairs:
@@ -69,7 +71,7 @@ def _refuse(_: str) -> NoReturn:
     raise ValueError
 
 
-# The first is quick, and gives up at any fault. The second then finds out where that is.
+# The first is quick, and gives up at any error. The second then finds out where that is.
 _STRICT = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=_refuse)
 _MARKING = json.JSONDecoder(
     object_pairs_hook=_marking_repeats,
@@ -79,7 +81,7 @@ _MARKING = json.JSONDecoder(
 
 
 def _parse(source: str | bytes) -> tuple[Any, bool]:
-    """The data, and whether it is known to be free of flaws."""
+    """Returns the data, and whether it is known to be free of bad values."""
     if len(source) < _LARGE:
         return _decode(source)
     with gc_paused():

@@ -13,12 +13,12 @@ _LONG_RUN_OF_MARKS = re.compile(r"([^\w\s\x00-\x7f]{64})")
 
 
 def fold(name: str) -> str:
-    """The form in which names and declared values are matched."""
+    """Returns the form in which names and declared values are matched."""
     return name.lower() if name.isascii() else normal(name.casefold())
 
 
 def normal(text: str) -> str:
-    """The one form of a text that can be encoded in several, such as é or a space that does not break."""
+    """Returns the NFC form of a text, with ordinary spaces for those that do not break."""
     if text.isascii():
         return text
     # Sorting a run of accents takes quadratic time, in which no other thread can run. No real one is so long.
@@ -27,18 +27,18 @@ def normal(text: str) -> str:
 
 
 def as_name(heading: str) -> str:
-    """Each run of characters that a name cannot hold becomes `_`, or is dropped at either end."""
+    """Returns a heading as a name: each run of other characters becomes `_`, or is dropped at either end."""
     runs = groupby(heading, key=lambda letter: f"a{letter}".isidentifier())
     return "_".join("".join(letters) for fits, letters in runs if fits)
 
 
 def printable(text: str) -> str:
-    """The text with control codes spelt out, so that it cannot drive a terminal."""
+    """Returns the text with control codes spelt out, so that it cannot drive a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def width(text: str) -> int:
-    """How many terminal cells the text takes."""
+    """Returns how many terminal cells the text takes."""
     if text.isascii():
         return len(text)
     return sum(
@@ -48,26 +48,26 @@ def width(text: str) -> int:
 
 
 def padded(text: str, cells: int) -> str:
-    """Like `ljust`, by terminal cells."""
+    """Pads the text on the right to so many terminal cells."""
     return text + " " * (cells - width(text))
 
 
 def closest(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The candidate that the word is most likely a misspelling of."""
+    """Returns the candidate that the word is most likely a misspelling of."""
     by_fold = {fold(candidate): candidate for candidate in candidates}
     matches = difflib.get_close_matches(fold(word[:100]), by_fold, 1, cutoff)
     return by_fold[matches[0]] if matches else None
 
 
 def near_miss(word: str, candidates: Collection[str]) -> str | None:
-    """A candidate so like the word that the word is surely a slip for it."""
+    """Returns a candidate so like the word that the word is surely a slip for it."""
     letters = sorted(fold(word))
     jumbled = (each for each in candidates if len(each) == len(word) > 2 and sorted(fold(each)) == letters)
     return closest(word, candidates, 0.8) or next(jumbled, None)
 
 
 def meant(word: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that the word is a misspelling of, or else the start of."""
+    """Returns the candidate that the word is a misspelling of, or else the start of."""
     known = list(candidates)
     started = (each for each in known if len(word) > 2 and fold(each).startswith(fold(word)))
     return closest(word, known) or next(started, None)
@@ -78,14 +78,14 @@ def suggesting(near: str | None, otherwise: str) -> str:
 
 
 def listing(words: Sequence[str], last: str = "or", most: int = 20) -> str:
-    """`a, b or c`, cut short where the list is long."""
+    """Returns `a, b or c`, cut short where the list is long."""
     if len(words) > most:
         return f"{', '.join(words[:most])} {last} {len(words) - most} more"
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def show_certainty(certainty: float) -> str:
-    """A certainty to four places. Only what is certain reads as 1."""
+    """Returns a certainty to four places. Only what is certain reads as 1."""
     if 0.9999 < abs(certainty) < 1:
         certainty = math.copysign(0.9999, certainty)
     rounded = round(certainty, 4) + 0.0
@@ -93,5 +93,5 @@ def show_certainty(certainty: float) -> str:
 
 
 def show_probability(p: float) -> str:
-    """To four places, or to two figures where it is smaller than that. Only what is sure reads as 0 or 1."""
+    """Returns a probability to four places, or two figures if tiny. Only what is sure reads as 0 or 1."""
     return f"{p:.2g}" if 0 < p < 0.001 else show_certainty(p)

@@ -1,4 +1,8 @@
-"""The HTTP API and the web interview."""
+"""The HTTP API and the web interview.
+
+Start with `application`, which routes a request to `replies` or `interview/`. `openapi` and `schemas`
+describe the API, and `server` runs it for `expert serve`.
+"""
 
 from __future__ import annotations
 
@@ -22,11 +26,15 @@ def asgi_app(
     any_goal: bool = False,
     time_limit: float | None = TIME_LIMIT,
 ) -> Application:
-    """The HTTP API and the web interview, to run on any ASGI server or to mount in another application.
+    """Returns the HTTP API and the web interview, to run on any ASGI server or to mount in an application.
 
     With `allowed_hosts`, it only answers to those names, to `localhost` and to IP addresses. `max_body` is
     the most bytes in a request. With `any_goal`, a request may pursue what is not a declared goal.
     `time_limit` is the seconds that a case may take, or None for no limit.
+
+    >>> app = expert.asgi_app(expert.load("car"), allowed_hosts=["rules.example.com"])
+    >>> app.kb.goals
+    ['fault']
     """
     require_extra("serve", "serving", "starlette")
     if time_limit is not None and not time_limit > 0:

@@ -34,7 +34,7 @@ _PAGE_HEADERS = {
 }
 _JSON_HEADERS = [(b"content-type", b"application/json"), (b"x-content-type-options", b"nosniff")]
 _POSTS = frozenset(["/run", "/batch", "/interview"])
-# Nobody can make one of these lead to a server of their own, and then to this one.
+# These names are safe from DNS rebinding: nobody can point one at their own server, and then at this one.
 _SAFE_HOST = re.compile(rb"(?:[0-9.]+|\[[0-9a-f:.]+\]|(?:[a-z0-9.-]*\.)?localhost)(?::[0-9]*)?").fullmatch
 _SMALL_BODY = 8_000
 _SMALL_PLAN, _FEW_STEPS = 50_000, 500
@@ -44,7 +44,7 @@ _Headers = dict[bytes, bytes]
 
 
 class Application:
-    """Assigning to `kb` changes what later requests are answered from."""
+    """The ASGI application for a knowledge base. Assigning to `kb` changes what later requests use."""
 
     def __init__(self, kb: KnowledgeBase, settings: ServerSettings) -> None:
         if not isinstance(kb, KnowledgeBase):
@@ -123,6 +123,7 @@ class Application:
     def _work(
         self, work: Callable[[KnowledgeBase, bytes, RequestOptions], T], body: bytes, options: RequestOptions
     ) -> T:
+        """Calls `work` with the knowledge base, after replacing one that has cached too many queries."""
         if compiled_kb(kb := self.kb).queries.shape_count > switches.MOST_QUERY_SHAPES:
             # Clients can make up goals without end, and a copy remembers none of them.
             fresh = copy(kb)
@@ -156,7 +157,7 @@ class Application:
 
 
 def _is_quick(kb: KnowledgeBase) -> bool:
-    """Whether no small case can take long, so that it is not worth handing one to a thread."""
+    """Returns whether no small case can take long, so that it is not worth handing one to a thread."""
     program = compiled_kb(kb).program
     is_open_ended = program.is_relational or program.models or program.functions or len(program.contexts) > 1
     plan = compiled_kb(kb).evaluator.plan
@@ -166,6 +167,7 @@ def _is_quick(kb: KnowledgeBase) -> bool:
 
 
 def _route(scope: Scope) -> str:
+    """Returns the request's path, without the prefix that the application is mounted under."""
     path: str = scope["path"]
     if not (root := scope.get("root_path")):
         return path
@@ -179,7 +181,7 @@ def _host_name(host: bytes) -> bytes:
 
 
 def _check_format(headers: _Headers) -> None:
-    """A page of another site can post a form or plain text unasked, but needs leave to post JSON."""
+    """Refuses a compressed body, and a browser's that is not JSON: any site can post a form unasked."""
     if b"origin" in headers:
         media = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         if media != b"application/json":
@@ -191,7 +193,7 @@ def _check_format(headers: _Headers) -> None:
 
 
 async def _decline(scope: Scope, receive: Receive, send: Send) -> None:
-    """There is nothing to start or stop, and no WebSocket."""
+    """Acknowledges a lifespan event, since there is nothing to start or stop, or closes a WebSocket."""
     if scope["type"] == "websocket":
         await send({"type": "websocket.close"})
         return

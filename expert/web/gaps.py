@@ -10,6 +10,7 @@ from expert.errors import AnswerError
 
 
 def refuse_gaps(program: Program, answers: Mapping[str, Any]) -> None:
+    """Raises `AnswerError` if the keys skip too many instances, as `room[1000000].size` would."""
     if (
         len(program.contexts) > 1
         and count_skipped(paths := list(_named(program, answers, ()))) > MOST_SKIPPED
@@ -21,7 +22,7 @@ def refuse_gaps(program: Program, answers: Mapping[str, Any]) -> None:
 
 
 def _named(program: Program, answers: Mapping[str, Any], within: Path) -> Iterator[Path]:
-    """Bad keys are left for the reader of the case to report."""
+    """Yields the path of each instance that the answers name. Bad keys are left for the case's reader."""
     for instance in dict.fromkeys(text[: text.rfind("]") + 1] for text in answers if "]" in text):
         with suppress(AnswerError):
             yield read_key(program, instance, within).path

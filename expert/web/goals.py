@@ -10,7 +10,7 @@ from expert.util.text import closest, fold, listing, suggesting
 
 
 def declared_goals(program: Program, names: Iterable[str]) -> list[str]:
-    """The declared goal that each name stands for, with its `order by` and `top`.
+    """Returns the declared goal that each name stands for, with its `order by` and `top`.
 
     The refusal of any other name is the same whether or not the knowledge base has something of that name.
     """
@@ -30,7 +30,7 @@ def declared_goals(program: Program, names: Iterable[str]) -> list[str]:
 
 
 def _spellings(goal: Goal) -> list[str]:
-    """A predicate's name is enough for a goal that has a variable for each of its arguments."""
+    """Returns the names for a goal. A predicate's name is enough if each of its arguments is a variable."""
     if not isinstance(goal, Query):
         return [goal.name]
     if isinstance(atom := goal.premise, Atom) and len(goal.variables) == len(atom.arguments):

@@ -1,4 +1,4 @@
-"""The OpenAPI 3.1 document for a knowledge base."""
+"""Writes the OpenAPI 3.1 document for a knowledge base."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def document(kb: KnowledgeBase, settings: ServerSettings) -> dict[str, Any]:
         "413": f"The body has over {max_body:,} bytes, or a batch has over {MAX_BATCH:,} cases.",
         "422": "An answer or a goal is not allowed, there is a contradiction, or a rule cannot be applied.",
         "503": "The case took more than the server's time limit.",
-        "default": "Any other fault.",
+        "default": "Any other error.",
     }
 
     def post(name: str, summary: str, body: JsonSchema, reply: dict[str, Any]) -> dict[str, Any]:
@@ -65,15 +65,13 @@ def document(kb: KnowledgeBase, settings: ServerSettings) -> dict[str, Any]:
 
 
 def _goal_parameters(kb: KnowledgeBase, any_goal: bool) -> list[dict[str, Any]]:
-    """The `goal` parameter, unless there is nothing that it could name."""
+    """Returns the `goal` parameter, unless there is nothing that it could name."""
     if any_goal:
         description = "An attribute, a query or a model's variable to pursue in place of the goals."
         name: JsonSchema = {"type": "string"}
     elif kb.goals:
-        description, name = (
-            "One of the goals, to pursue without the others.",
-            {"type": "string", "enum": kb.goals},
-        )
+        description = "One of the goals, to pursue without the others."
+        name = {"type": "string", "enum": kb.goals}
     else:
         return []
     return [{"name": "goal", "in": "query", "description": description, "schema": list_of(name)}]

@@ -14,6 +14,7 @@ Stamps = dict[Path, tuple[int, int, int] | None]
 
 
 def stamps_of(files: Iterable[Path]) -> Stamps:
+    """Returns each file's time of change, size and inode, or None where it cannot be read."""
     return {path: _stamp(path) for path in files}
 
 
@@ -32,7 +33,7 @@ def versions(load: Callable[[], KnowledgeBase], loaded: Stamps) -> Iterator[Know
         time.sleep(pause)
         now = stamps_of(loaded)
         is_being_written, before = now != before, now
-        # A fault may be in a file that is not known yet, so it is tried again even with no edit in sight.
+        # An error may be in a file that is not known yet, so it is tried again even with no edit in sight.
         if is_being_written or (now == loaded and not last_error):
             continue
         start = time.process_time()

@@ -1,4 +1,4 @@
-"""From the body of a request to that of its reply. Nothing here waits for the network."""
+"""Turns the body of a request into that of its reply. Nothing here waits for the network."""
 
 import json
 import logging
@@ -38,7 +38,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_na
 
 
 class RequestError(ExpertError):
-    """A fault in a request, as opposed to one in its case."""
+    """An error in a request, as opposed to one in its case."""
 
     def __init__(self, status: int, message: str, key: str | None = None) -> None:
         super().__init__(message)
@@ -53,7 +53,7 @@ class RequestOptions(NamedTuple):
 
 
 def read_query(query: bytes) -> tuple[list[str], bool]:
-    """The goals that the query string names, and whether it asks for an explanation."""
+    """Returns the goals that the query string names, and whether it asks for an explanation."""
     goals, explain = [], False
     for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
         if name == "goal":
@@ -88,6 +88,8 @@ def batch(kb: KnowledgeBase, body: bytes, options: RequestOptions) -> Iterator[b
 
 
 def _slices(kb: KnowledgeBase, cases: list[Case | ExpertError], options: RequestOptions) -> Iterator[bytes]:
+    """Runs the cases, and yields the reply in parts of about `_SLICE_SECONDS` of work each."""
+
     def reply(case: Case | ExpertError) -> Reply:
         if isinstance(case, ExpertError):
             return error_reply_for(case)
@@ -129,7 +131,7 @@ def _attempt(kb: KnowledgeBase, options: RequestOptions, work: Callable[[], Any]
 
 
 def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) -> Any:
-    """The result of the work. Raises `DeadlineExceeded` if it takes longer than the seconds.
+    """Returns the result of the work. Raises `DeadlineExceeded` if it takes longer than the seconds.
 
     Taking back what a large case derived can cost more than deriving it did. So the case after one gets a
     short try on that database, and then the whole limit on a new one.
@@ -155,6 +157,7 @@ def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) 
 
 
 def error_reply_for(error: Exception) -> Reply:
+    """Returns the status and the JSON body for an exception."""
     status, kind, message = 422, "request", str(error)
     if isinstance(error, RequestError):
         status = error.status
@@ -180,6 +183,6 @@ def _error_reply(status: int, kind: str, key: str | None, message: str) -> Reply
 
 
 def _log(error: Exception) -> None:
-    """Its message is left out, since that may quote an answer."""
+    """Logs an exception's type and traceback. Its message is left out, since that may quote an answer."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     _LOG.error("A request met %s, raised at:\n%s", type(error).__name__, frames.rstrip())

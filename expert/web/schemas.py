@@ -59,8 +59,8 @@ def _one_of(words: Iterable[str]) -> JsonSchema:
 
 def schemas(program: Program) -> dict[str, JsonSchema]:
     probability = _NUMBER | {"minimum": 0, "maximum": 1}
-    kinds = ["json", "request", "answer", "contradiction", "rule", "limit", "time", "internal"]
-    error = {"kind": _one_of(kinds), "key": _either(_TEXT, _NULL), "message": _TEXT}
+    error_names = ["json", "request", "answer", "contradiction", "rule", "limit", "time", "internal"]
+    error = {"kind": _one_of(error_names), "key": _either(_TEXT, _NULL), "message": _TEXT}
     return {
         "Case": _case(program),
         **{_name(context): _instance(context) for context in program.contexts[1:]},
@@ -85,7 +85,7 @@ def schemas(program: Program) -> dict[str, JsonSchema]:
 
 
 def _name(context: Context) -> str:
-    """The names of components can only be ASCII, and two contexts may have the same name in that."""
+    """Returns a context's component name. Those must be ASCII, so its index keeps two contexts apart."""
     return f"Instance{context.index}_{re.sub('[^A-Za-z0-9_]', '', context.name)}"
 
 

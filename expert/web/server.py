@@ -24,7 +24,7 @@ _LONGEST_HEAD = 64_000
 
 @dataclass
 class AppFactory:
-    """What each process needs to make its application. They all start from the same knowledge base."""
+    """Makes the application in each worker process. They all start from the same knowledge base."""
 
     kb: KnowledgeBase
     settings: ServerSettings
@@ -49,7 +49,7 @@ class AppFactory:
 
 
 class _Connection(HttpToolsProtocol):
-    """Left to itself, httptools keeps an address or headers in memory however long they go on."""
+    """Limits the size of a request's address and headers, which httptools would buffer without end."""
 
     _held = 0
 
@@ -69,6 +69,7 @@ class _Connection(HttpToolsProtocol):
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Returns a listening socket, or raises an `ExpertError` that says why there is none."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)

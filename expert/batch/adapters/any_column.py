@@ -1,4 +1,4 @@
-"""Takes a column from any library, without importing those that it is not from."""
+"""Converts a column of any library to the engine's, importing only the library that it is from."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,13 +13,13 @@ from expert.values import NUMBER, TEXT
 
 
 def library_of(thing: object) -> str:
-    """A subclass, such as a frame of geopandas, goes by the library that it extends."""
+    """Returns the name of the frame library that a value's class comes from or extends, or ""."""
     names = [each.__module__.partition(".")[0] for each in type(thing).__mro__]
     return next((name for name in names if name in ("pyarrow", "polars", "pandas", "dask")), "")
 
 
 def checked_column(name: object, column: Any) -> Any:
-    """A `Column` or an Arrow array, either of which can be sliced."""
+    """Returns the column as a `Column` or an Arrow array, which can be sliced. Raises `AnswerError`."""
     library = library_of(column)
     if library == "pyarrow" and hasattr(column, "null_count"):
         return column
@@ -61,6 +61,7 @@ def _from_pandas(column: Any) -> Any:
 
 
 def plain_column(cells: Any, attribute: Attribute | None = None, notation: Notation | None = None) -> Column:
+    """Converts a checked column to a `Column`. With a notation, a number attribute's texts are parsed."""
     if library_of(cells) != "pyarrow":
         return with_own_types(cells, attribute)
     from expert.batch.adapters.from_arrow import from_arrow, from_numerals
@@ -81,7 +82,7 @@ def with_own_types(cells: Column, attribute: Attribute | None) -> Column:
 
 
 def counted_columns(columns: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
-    """The checked columns, and how many rows they have."""
+    """Returns the checked columns, and how many rows they have."""
     if not isinstance(columns, Mapping):
         raise ExpertError(
             "a table is a dict from headings to columns, or a frame of pandas, polars, Arrow or Dask, "

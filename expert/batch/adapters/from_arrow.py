@@ -1,4 +1,4 @@
-"""Arrow arrays as columns of cells, with no Python object for each cell."""
+"""Converts Arrow arrays to the engine's columns, with no Python object for each cell."""
 
 import struct
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _SAMPLE, _FEW_WORDS, _SHORT_WORD = 64, 4, 8
 
 
 def _contiguous(array: Any) -> Any:
-    """In one piece, and with its texts end to end."""
+    """Returns the array as one chunk, with string views and decimals cast to ordinary strings."""
     if types.is_string_view(array.type) or types.is_decimal(array.type):
         array = array.cast(pa.large_string())
     return _in_one_piece(array)
@@ -35,13 +35,14 @@ def _in_one_piece(array: Any) -> Any:
 
 
 def _unpack_bits(array: Any) -> np.ndarray:
-    """Whatever stands in for a null."""
+    """Returns a boolean Arrow array as a numpy one. The value in place of a null is undefined."""
     bits = np.frombuffer(array.buffers()[1], np.uint8)[array.offset // 8 :]
     start = array.offset % 8
     return np.unpackbits(bits, count=start + len(array), bitorder="little")[start:].view(bool)
 
 
 def _with_nulls(array: Any, distinct: list[Any], codes: np.ndarray) -> DictionaryColumn:
+    """Returns a dictionary column in which the array's nulls have the code of None."""
     if not array.null_count:
         return DictionaryColumn(distinct, codes)
     codes = codes.astype(np.min_scalar_type(len(distinct))) + 1
@@ -64,11 +65,9 @@ def from_arrow(array: Any) -> Column:
     array = _contiguous(array)
     arrow_type = array.type
     if isinstance(arrow_type, pa.BaseExtensionType):
-        return (
-            _unpack_bits(array.storage.cast(pa.bool_()))
-            if arrow_type == pa.bool8() and not array.null_count
-            else from_arrow(array.storage)
-        )
+        if arrow_type == pa.bool8() and not array.null_count:
+            return _unpack_bits(array.storage.cast(pa.bool_()))
+        return from_arrow(array.storage)
     if types.is_run_end_encoded(arrow_type):
         return from_arrow(pc.run_end_decode(array))
     if types.is_boolean(arrow_type):
@@ -88,11 +87,8 @@ def from_arrow(array: Any) -> Column:
     if types.is_struct(arrow_type) and arrow_type.num_fields:
         if not array.null_count:
             return _struct_column(array)
-        mappings = _struct_column(array).tolist()
-        return [
-            each if given else None
-            for each, given in zip(mappings, _unpack_bits(array.is_valid()), strict=True)
-        ]
+        cells = zip(_struct_column(array).tolist(), _unpack_bits(array.is_valid()), strict=True)
+        return [mapping if is_given else None for mapping, is_given in cells]
     return array.to_pylist(maps_as_pydicts="lossy")  # type: ignore[no-any-return]
 
 
@@ -101,14 +97,14 @@ def _struct_column(array: Any) -> StructColumn:
 
 
 def _fits_floats(integers: Any) -> bool:
-    """Nulls make floats of them, which must not cost a long identifier its last digits."""
+    """Returns whether the integers can go to numpy, where nulls make them floats, and lose no digits."""
     return not integers.null_count or all(
         abs(end or 0) < 1e15 for end in pc.min_max(integers).as_py().values()
     )
 
 
 def _from_dictionaries(chunks: list[Any]) -> DictionaryColumn:
-    """Each chunk may have a dictionary of its own, and may use little of it."""
+    """Joins dictionary-encoded chunks. Each may have a dictionary of its own, and use little of it."""
     distinct: list[Any] = []
     parts = []
     for chunk in filter(len, chunks):
@@ -151,7 +147,7 @@ def _matches_in_bytes(array: Any, words: list[bytes]) -> Iterator[np.ndarray]:
 
 
 def _matches_in_views(array: Any, words: list[bytes]) -> Iterator[np.ndarray]:
-    """A short text is held in its view, after its length and before zeros."""
+    """Yields where each word is. A short string is held in its view, after its length and before zeros."""
     views = np.frombuffer(array.buffers()[1], np.uint64, 2 * len(array), 16 * array.offset)
     for word in words:
         first, second = np.frombuffer(struct.pack("i12s", len(word), word), np.uint64)
@@ -159,7 +155,10 @@ def _matches_in_views(array: Any, words: list[bytes]) -> Iterator[np.ndarray]:
 
 
 def _encode_few_words(array: Any) -> DictionaryColumn | None:
-    """For a column such as one of yes and no. Comparing its bytes is several times as fast as hashing."""
+    """Dictionary-encodes a column of a few short words, such as yes and no, or returns None.
+
+    Comparing the bytes is several times as fast as hashing them.
+    """
     words = array[:_SAMPLE].cast(pa.large_string()).unique().drop_null().to_pylist()
     encoded = list(map(str.encode, words))
     if len(words) > _FEW_WORDS or any(len(word) > _SHORT_WORD for word in encoded) or not any(words):
@@ -174,16 +173,14 @@ def _encode_few_words(array: Any) -> DictionaryColumn | None:
     if np.count_nonzero(codes) + array.null_count == len(codes):
         return DictionaryColumn(distinct, codes)
     others = np.flatnonzero(codes == 0)
-    rest, wide = (
-        _from_dictionaries([_contiguous(array).take(others).dictionary_encode()]),
-        codes.astype(np.intp),
-    )
+    rest = _from_dictionaries([_contiguous(array).take(others).dictionary_encode()])
+    wide = codes.astype(np.intp)
     wide[others] = rest.codes + np.intp(len(distinct))
     return DictionaryColumn([*distinct, *rest.distinct], wide)
 
 
 def from_numerals(array: Any, notation: Notation) -> Column | None:
-    """Numbers that are written as text, or as decimals. Cells that are anything else stay texts."""
+    """Parses a column of texts or decimals as numbers, or returns None. Other cells stay as texts."""
     is_decimal = types.is_decimal(array.type)
     if not len(array) or not (is_decimal or is_text(array.type)):
         return None

@@ -1,4 +1,4 @@
-"""Results as Arrow arrays, and their place after a table's own columns."""
+"""Converts result columns to Arrow, and appends them to a batch's own columns."""
 
 import json
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ _SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 
 
 def with_results(own: Any, names: list[str], added: Any) -> Any:
-    """A table or a batch with these names for its own columns, and the added ones after them."""
+    """Returns an Arrow table or batch with its own columns under these names, and then the added ones."""
     metadata = dict(own.schema.metadata or {})
     metadata.pop(_SPARK_SCHEMA_KEY, None)  # Spark would read only the columns that it lists.
     if names != own.schema.names and b"pandas" in metadata:
@@ -29,7 +29,7 @@ def with_results(own: Any, names: list[str], added: Any) -> Any:
 
 
 def _renamed_pandas_metadata(text: bytes, renamed: Mapping[str, str]) -> str:
-    """It says which columns are the index, and which of pandas' types the others have."""
+    """Renames the columns in the metadata that tells pandas their types and which are the index."""
     note = json.loads(text)
     for column in note["columns"]:
         if (name := renamed.get(column["field_name"])) not in (None, column["field_name"]):
@@ -41,7 +41,7 @@ def _renamed_pandas_metadata(text: bytes, renamed: Mapping[str, str]) -> str:
 
 
 def to_batch(columns: Mapping[str, Column], is_large: bool) -> Any:
-    """Unless it `is_large`, a column holds at most 2 GB of text."""
+    """Returns the columns as an Arrow batch. Unless it `is_large`, a column holds at most 2 GB of text."""
     text = pa.large_string() if is_large else pa.string()
     return pa.record_batch([_to_arrow(each, text) for each in columns.values()], list(columns))
 

@@ -1,5 +1,5 @@
-"""Tables in many parts, on this machine or on a Dask cluster. Dask is imported only when it is used."""
+"""Runs a batch that comes in many parts, locally or on Dask, which is imported only when it is used.
 
-from expert.batch.cluster.frames import run_dask
-
-__all__ = ["run_dask"]
+For files, read `pattern`, `parts`, `running` and `folder`. `connection` and `serialization` talk to the
+cluster.
+"""

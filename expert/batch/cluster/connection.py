@@ -1,4 +1,4 @@
-"""Reaches a Dask cluster, or starts one on this machine, and has it work on some parts."""
+"""Connects to a Dask cluster, or starts one on this machine, and runs tasks on it."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ _LOCAL = {
 
 @contextmanager
 def connected(address: str, workers: int) -> Iterator[Any]:
-    """A client of the scheduler at the address, or for `local` of a new one with so many workers."""
+    """Gives a client of the scheduler at the address, or for `local` of a new one with so many workers."""
     with ExitStack() as stack:
         # What goes wrong is raised, and Dask would log it as well, with tracebacks.
         logging.disable(logging.CRITICAL)
@@ -74,7 +74,7 @@ def _start_local(stack: ExitStack, workers: int) -> Any:
 
 @contextmanager
 def _interrupts_blocked() -> Iterator[None]:
-    """Processes that are started meanwhile leave Ctrl-C, which reaches them too, to this one."""
+    """Blocks Ctrl-C, so that the processes started meanwhile leave it to this one."""
     if not hasattr(signal, "pthread_sigmask"):  # Windows has no masks.
         yield
         return
@@ -87,9 +87,9 @@ def _interrupts_blocked() -> Iterator[None]:
 
 
 def _check_scheduler(address: str) -> None:
-    """A client would wait for ever on a port where something else listens."""
+    """Raises unless a scheduler answers. A client would wait for ever where something else listens."""
 
-    async def kind() -> Any:
+    async def peer_type() -> Any:
         async with distributed.rpc(address, timeout=_SECONDS_TO_ANSWER / 3, connection_args=security) as peer:
             return (await peer.identity())["type"]
 
@@ -100,12 +100,12 @@ def _check_scheduler(address: str) -> None:
         raise ExpertError(f"{address!r} is not the address of a Dask scheduler. {advice}") from None
     try:
         security = distributed.Security().get_connection_args("client")
-        if asyncio.run(asyncio.wait_for(kind(), _SECONDS_TO_ANSWER)) == "Scheduler":
+        if asyncio.run(asyncio.wait_for(peer_type(), _SECONDS_TO_ANSWER)) == "Scheduler":
             return
         cause = "it is a worker"
     except TimeoutError:
         cause = "there was no reply"
-    except (OSError, TypeError, RuntimeError) as error:  # The last two are faults in the settings for TLS.
+    except (OSError, TypeError, RuntimeError) as error:  # The last two are errors in the settings for TLS.
         cause = str(error.__cause__ or error).rpartition(">: ")[2].rpartition("] ")[2]
     except Exception:  # Its reply can fail Dask's handshake in any way.
         cause = "it is another kind of server"
@@ -119,12 +119,12 @@ def map_parts(
     on_progress: Callable[[Any], None],
     on_wait: Callable[[bool], None],
 ) -> Iterator[tuple[int, Any]]:
-    """The number and the result of each part, as it is finished.
+    """Yields the number and the result of each part, as it is finished.
 
-    `on_news` gets what the workers `tell`. `on_wait` is called often, with whether there are any workers.
+    `on_progress` gets what workers pass to `send_progress`. `on_wait` is told often if there are any workers.
     """
-    name, news = f"expert-{uuid4().hex}", deque[Any]()
-    client.subscribe_topic(_TOPIC, lambda event: news.append(event[1]))
+    name, updates = f"expert-{uuid4().hex}", deque[Any]()
+    client.subscribe_topic(_TOPIC, lambda event: updates.append(event[1]))
     payload = client.submit(bytes, serialize(partial(_apply, work)), key=f"knowledge-base-{uuid4().hex}")
     # The parts are bytes too, so that the scheduler needs nothing of this package.
     keys = [f"{name}-{number}" for number in range(len(parts))]
@@ -138,8 +138,8 @@ def map_parts(
                 yield numbers[future.key], future.result()
             if time.monotonic() > counted + _SECONDS_BETWEEN_COUNTS and client.status == "running":
                 has_workers, counted = bool(client.nthreads()), time.monotonic()
-            while news:
-                on_progress(news.popleft())
+            while updates:
+                on_progress(updates.popleft())
             on_wait(has_workers)
             time.sleep(_SECONDS_BETWEEN_LOOKS)
     except distributed.KilledWorker as error:
@@ -157,6 +157,6 @@ def _apply(work: Callable[[Any], Any], part: bytes) -> Any:
     return work(loads(part))
 
 
-def send_progress(news: Any) -> None:
-    """From a task, to `on_news`."""
-    distributed.get_worker().log_event(_TOPIC, news)
+def send_progress(update: Any) -> None:
+    """Sends a message from a task to the `on_progress` of `map_parts`."""
+    distributed.get_worker().log_event(_TOPIC, update)

@@ -1,4 +1,4 @@
-"""An output folder that appears whole or not at all."""
+"""Writes an output folder that appears whole or not at all."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from expert.errors import ExpertError
 
 
 def check_folder(folder: Path) -> None:
+    """Raises unless the folder is new or empty, and can be replaced."""
     if not folder.resolve().parent.is_dir():
         raise ExpertError(f"cannot write {folder}: there is no folder {folder.parent}")
     if not folder.exists():
@@ -22,7 +23,7 @@ def check_folder(folder: Path) -> None:
 
 @contextmanager
 def atomic_folder(folder: Path, names: Iterable[Path]) -> Iterator[list[Path]]:
-    """Gives a draft for each name. Only these are kept, so nothing that a dead worker left gets through."""
+    """Gives a draft for each name, then moves only those into the folder, not what a dead worker left."""
     target, names = folder.resolve(), list(names)
     scratch = target.with_name(f".{os.urandom(6).hex()}.part")
     drafts = [scratch / f"{number}{name.suffix}" for number, name in enumerate(names)]

@@ -17,6 +17,8 @@ from expert.util.files import reading
 
 @dataclass(frozen=True)
 class Part:
+    """A file, or some row groups of a Parquet file, that one task runs."""
+
     source: Path
     row_groups: range | None
     name: Path
@@ -28,24 +30,27 @@ class Part:
 
 
 def plan_parts(pattern: str, folder: Path, as_json: bool, may_cut: bool) -> list[Part]:
-    """Refuses whatever can be seen to be wrong before any row is run."""
+    """Returns the parts of a pattern's files.
+
+    It refuses whatever is seen to be wrong before any row is run.
+    """
     files = matching_files(pattern)
     check_folder(folder)
     parts, taken = [], set(files.values())
     for source, own in files.items():
         cuts = _row_group_ranges(source, may_cut)
-        ending = ".json" if as_json else own.suffix if own.suffix.lower() in WRITE_FORMATS else ".xlsx"
+        suffix = ".json" if as_json else own.suffix if own.suffix.lower() in WRITE_FORMATS else ".xlsx"
         for number, groups in enumerate(cuts):
             stem = f"{own.stem}.{number:05}" if len(cuts) > 1 else own.stem
-            name = own.with_name(stem + ending)
+            name = own.with_name(stem + suffix)
             while name != own and name in taken:
                 name = name.with_stem(f"{name.stem}_")
             taken.add(name)
             size = (source.stat().st_size + 1) / len(cuts)
             parts.append(Part(source, groups, name, size, partition_values(source, pattern)))
 
-    endings = {part.name.suffix.lower() for part in parts}
-    if folder.suffix.lower() in WRITE_FORMATS.keys() - {""} and {folder.suffix.lower(), *endings} != {
+    suffixes = {part.name.suffix.lower() for part in parts}
+    if folder.suffix.lower() in WRITE_FORMATS.keys() - {""} and {folder.suffix.lower(), *suffixes} != {
         ".parquet"
     }:
         raise ExpertError(f"{folder} is named like a file, but the results of {pattern} go in a folder.")

@@ -16,20 +16,21 @@ _WILDCARD = re.compile(r"[*?]|\[.+\]").search
 
 
 def is_pattern(text: str) -> bool:
-    """A file that really has such a name is only itself."""
+    """Returns whether the text has a wildcard, and is not the name of a real file."""
     return bool(_WILDCARD(text)) and not os.path.lexists(text)
 
 
 def names_many_files(text: str) -> bool:
+    """Returns whether the text is a pattern, or a folder of parts that is named like one file."""
     return is_pattern(text) or (is_sheet_file(Path(text)) and Path(text).is_dir())
 
 
 def matching_files(pattern: str) -> dict[Path, Path]:
-    """Each table, with its path below the folder where the wildcards begin."""
+    """Maps each matching file to its path below the folder where the wildcards begin."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111  The quotes kept the shell from doing it.
     found = glob.glob(pattern, recursive=True) if is_pattern(pattern) else [pattern]  # noqa: PTH207
     files = sorted(
-        {file for name in found for file in _tables_at(Path(name)) if not _is_in_scratch(file, Path(pattern))}
+        {file for name in found for file in _files_at(Path(name)) if not _is_in_scratch(file, Path(pattern))}
     )
     if not files:
         raise ExpertError(f"no table matches {pattern}")
@@ -44,7 +45,7 @@ def _fixed_folders(pattern: str) -> list[str]:
 
 
 def _is_in_scratch(file: Path, pattern: Path) -> bool:
-    """Writers keep copies of their parts in folders such as `_temporary`. A pattern can ask for those."""
+    """Returns whether the file is in a scratch folder such as `_temporary` that was not asked for."""
     asked = [name for name in pattern.parts if name.startswith(("_", "."))]
     return any(
         name.startswith(("_", ".")) and "=" not in name and not any(fnmatchcase(name, each) for each in asked)
@@ -53,9 +54,9 @@ def _is_in_scratch(file: Path, pattern: Path) -> bool:
 
 
 def partition_values(file: Path, pattern: str) -> dict[str, str]:
-    """Spark, Arrow and others keep a column out of the files, in folders such as `region=north`.
+    """Returns the answers in a file's Hive-style partition folders, such as `region=north`.
 
-    Those above the table say nothing of it. A pattern may spell out some just before its first wildcard.
+    Folders above the data set do not count, but a pattern may spell out some just before its first wildcard.
     """
     pattern = os.path.expanduser(pattern)  # noqa: PTH111
     top = _fixed_folders(pattern) if is_pattern(pattern) else list(Path(pattern).parent.parts)
@@ -71,8 +72,8 @@ def partition_values(file: Path, pattern: str) -> dict[str, str]:
     }
 
 
-def _tables_at(path: Path) -> list[Path]:
-    """A folder that is named like a table holds its parts, and names such as `_SUCCESS` are bookkeeping."""
+def _files_at(path: Path) -> list[Path]:
+    """Returns the file, or the parts in a folder that is named like one, without the likes of `_SUCCESS`."""
     if path.is_dir():
         inside = path.rglob(f"[!._]*{path.suffix}") if is_sheet_file(path) else ()
         return [each for each in inside if not each.is_dir()]
@@ -84,13 +85,14 @@ def _tables_at(path: Path) -> list[Path]:
 
 
 def would_match(pattern: str, path: Path) -> bool:
-    """Whether the pattern would find a file that is not there yet."""
+    """Returns whether the pattern would find a file that is not there yet."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111
     wanted, path = _absolute(Path(glob.escape(str(Path.cwd())), pattern)).parts, _absolute(path)
     return any(_fits(each.parts, wanted) for each in (path, *filter(is_sheet_file, path.parents)))
 
 
 def _fits(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Returns whether the parts of a path match those of a pattern, as `glob` would."""
     if not (names and pattern):
         return not (names or pattern)
     if names[0].startswith(".") and not pattern[0].startswith("."):
@@ -101,5 +103,5 @@ def _fits(names: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _absolute(path: Path) -> Path:
-    """Links are not followed, so that a file keeps the name that it was found by."""
+    """Returns the absolute path. Links are not followed, so a file keeps the name that it was found by."""
     return Path(os.path.abspath(path))  # noqa: PTH100

@@ -1,4 +1,4 @@
-"""Runs the parts of a table into a folder, here or on a cluster."""
+"""Runs the parts of a batch into a folder, locally or on a cluster."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class _Task(NamedTuple):
 def run_locally(
     kb: CompiledKB, parts: Sequence[Part], folder: Path, options: RunOptions, progress: Progress
 ) -> list[RunSummary]:
-    """One file after another, each on all the cores."""
+    """Runs one part after another, each on all the cores."""
     with atomic_folder(folder, [part.name for part in parts]) as drafts:
         tasks = [_Task(n, part, drafts[n]) for n, part in enumerate(parts)]
         return [_run(kb, options, task, progress.update) for task in tasks]
@@ -59,7 +59,7 @@ def run_locally(
 def run_on_cluster(
     kb: CompiledKB, parts: Sequence[Part], folder: Path, options: RunOptions, progress: Progress, address: str
 ) -> list[RunSummary]:
-    """The workers read and write the files themselves, at the same paths."""
+    """Runs the parts on Dask. The workers read and write the files themselves, at the same paths."""
     from expert.batch.cluster.connection import connected, map_parts
 
     def on_progress(message: tuple[str, int, float, int]) -> None:

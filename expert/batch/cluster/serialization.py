@@ -6,10 +6,10 @@ and it can be sent again if its worker dies.
 
 from collections.abc import Callable
 from functools import lru_cache
+from importlib import import_module
 from pickle import loads
 from typing import Any
 
-import expert
 from expert.errors import ExpertError
 from expert.util.forking import ForkSafeLock
 
@@ -17,7 +17,7 @@ _LOADING = ForkSafeLock()
 
 
 def serialize(work: Callable[..., Any]) -> bytes:
-    """`work` holds a knowledge base, with its host's functions."""
+    """Pickles `work`, which holds a knowledge base with its host's functions."""
     import cloudpickle
 
     try:
@@ -30,6 +30,7 @@ def serialize(work: Callable[..., Any]) -> bytes:
 
 
 def deserialize(payload: bytes) -> Callable[..., Any]:
+    """Unpickles the work, once in each worker."""
     with _LOADING:  # The other threads of a worker wait for the first one's copy.
         return _cached_loads(payload)
 
@@ -46,15 +47,15 @@ def _cached_loads(payload: bytes) -> Callable[..., Any]:
 
 
 def make_task() -> Callable[[Any, bytes], Any]:
-    """A function that applies the work in a parcel to one part.
+    """Returns a function that applies the work in a payload to one part.
 
-    It is nested so that it is pickled by value, and can speak up where `expert` is missing or different.
+    It is nested so that it is pickled by value, and can report where `expert` is missing or different.
     """
-    version = expert.__version__
+    version = import_module("expert").__version__  # Each side asks the package that it has installed.
 
     def run_part(part: Any, payload: bytes) -> Any:
         try:
-            from expert import __version__ as found
+            found = import_module("expert").__version__
         except ImportError as error:
             raise ImportError(
                 f"a worker cannot import expert ({error}). Install version {version} on each worker."

@@ -1,1 +1,1 @@
-"""Tables in files: reading them in blocks, running those on all cores, and writing the results."""
+"""Runs one file of cases into another: `case_file` finds its headings, and `running` runs its blocks."""

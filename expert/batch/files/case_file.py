@@ -29,6 +29,8 @@ _IS_PLAIN_NUMBER = re.compile("0|[1-9][0-9]*").fullmatch
 
 
 class BlockEnding(NamedTuple):
+    """How a block of a file ends."""
+
     notes: int
     """How many of a block's last rows may be footnotes."""
     has_totals: bool
@@ -37,7 +39,7 @@ class BlockEnding(NamedTuple):
 def mark_closing_totals(
     items: Iterable[Item], ending: Callable[[Item], tuple[int, BlockEnding]]
 ) -> Iterator[tuple[Item, bool]]:
-    """Each block, and whether it has the table's closing totals. `ending` also gives a block's length."""
+    """Yields each block, and whether it has the file's closing totals. `ending` also gives its length."""
     held: list[Item] = []
     notes = 0
     for item in items:
@@ -90,7 +92,7 @@ class FileColumns:
         return [(each if self.is_text else as_text(each))[0].as_py() or "" for each in columns]
 
     def cells(self, block: RowBlock, headings: HeadingMatch) -> dict[str, Any]:
-        """By name: Arrow arrays, and lists where the cells differ in kind."""
+        """Returns the columns by name, as Arrow arrays or lists, and flags each formula's error."""
         cells = dict(zip(self.names, block.cells.columns, strict=True))
         for name, column in cells.items():
             if key := headings.keys.get(name):
@@ -115,16 +117,17 @@ def _formula_errors(column: pa.Array, markers: Container[object]) -> Iterator[tu
 
 
 def shared_name(key: str) -> str:
+    """Returns the name of the column that stands for an answer which all rows share."""
     return f"--set {key}"
 
 
 def _may_hold_codes(attribute: Attribute | None) -> bool:
-    """Whether 007 differs from 7 in its column. One that is only carried through may hold anything."""
+    """Returns whether 007 differs from 7 in its column. One that is only carried through may hold either."""
     return not attribute or attribute.type is TEXT or not all(map(_IS_PLAIN_NUMBER, attribute.values))
 
 
 class CaseFile:
-    """Reads the headings at once, so that a fault in them is found before anything is written."""
+    """An open file of cases. Its headings are matched at once, so a bad one stops a run before it writes."""
 
     def __init__(
         self,
@@ -158,7 +161,7 @@ class CaseFile:
         )
 
     def lacks(self, name: str) -> bool:
-        """Whether that names an input which has no column."""
+        """Returns whether the name is that of an input which has no column."""
         try:
             return (
                 name in self._match(self.columns.heading_of | {name: name}).keys.keys() - self.headings.keys
@@ -168,7 +171,7 @@ class CaseFile:
 
     @property
     def remark(self) -> str:
-        """What is skipped as a title may have been cases under other headings."""
+        """A note on the sheet that is read, and on rows skipped as a title that may have been cases."""
         line, headings = self._row
         above = [cells for number, cells in self.reader.top if number < line]
         full = [cells for cells in above if len(cells) == len(headings) and all(map(str.strip, cells))]
@@ -182,7 +185,7 @@ class CaseFile:
         return self.reader.pending_blocks(self._row, rows)
 
     def blocks(self, rows: int, classes: Container[str]) -> Iterator[RowBlock]:
-        """Those that are not empty, read in this process."""
+        """Yields the blocks that are not empty, read in this process."""
 
         def ending(block: RowBlock) -> tuple[int, BlockEnding]:
             return len(block.lines), self.columns.flag_totals(
@@ -234,6 +237,7 @@ class CaseFile:
         raise error_at_line(reader.path, line, message, f"{hint} {reader.remark}".strip(), ",".join(cells))
 
     def _in_file(self, notation: Notation, names: list[str]) -> Notation:
+        """Returns the notation with the decimal mark that the separator and the first numbers suggest."""
         keys = [self.headings.keys.get(name) for name in names]
         numbers = (
             cell

@@ -1,4 +1,4 @@
-"""Runs one table file into another, a block of rows at a time."""
+"""Runs one file of cases into another, a block of rows at a time."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ _BLOCK_CELLS, _MOST_ROWS, _FEWEST_BLOCKS = 8_000_000, 65_536, 8
 
 @dataclass(frozen=True)
 class RunOptions:
+    """The options of `expert run` for a file of cases."""
+
     goals: Sequence[str] | None = None
     next: bool = False
     explain: bool = False
@@ -47,10 +49,12 @@ class RunOptions:
 
 @dataclass
 class RunSummary:
+    """What a run has done so far."""
+
     rows: int = 0
     errors: int = 0
     first_errors: list[tuple[int, str]] = field(default_factory=list)
-    """With their line numbers."""
+    """The first few errors, with their line numbers."""
     carried: list[str] = field(default_factory=list)
     remark: str = ""
     repeated: RepeatedHeadings = field(default_factory=RepeatedHeadings)
@@ -66,8 +70,9 @@ def run_file(
     progress: Callable[[RunSummary], None] = lambda summary: None,
     row_groups: range | None = None,
 ) -> RunSummary:
-    """`progress` is called once the headings are read and after each block, and may raise to stop the runner.
+    """Runs the file, and writes its rows with their results to `output`, or else to standard output.
 
+    `progress` is called once the headings are read and after each block, and may raise to stop the run.
     `row_groups` chooses a part of a Parquet file.
     """
     target = SheetWriter.to(output, options.json)
@@ -109,7 +114,7 @@ def run_file(
 
 
 def _check_length(cases: CaseFile) -> None:
-    """Before any row is runner. Cells are only read if blank rows might make the difference."""
+    """Refuses a file that is too long for Excel. Cells are only read if blank rows might save it."""
     from expert.io.formats.excel_writing import MOST_ROWS, check_length
 
     if any(
@@ -121,6 +126,8 @@ def _check_length(cases: CaseFile) -> None:
 
 
 class _BlockResult(NamedTuple):
+    """The encoded output of one block, and what it adds to the summary."""
+
     encoded: Any
     rows: int
     errors: int
@@ -152,7 +159,7 @@ class _BlockJob:
         )
 
     def block_rows(self, total: int) -> int:
-        """Enough to spread the cost of a column, and few enough that a short, slow table is shared out."""
+        """Returns a block size that spreads the cost of a column, and still shares out a short, slow file."""
         if self.options.next or self.options.explain:
             return min(max(total // _FEWEST_BLOCKS, 128), 2048)
         most = min(_BLOCK_CELLS // (len(self.columns.names) + len(self._runner.schema)), _MOST_ROWS)

@@ -1,4 +1,4 @@
-"""Runs a table of any kind, and gives back the same kind."""
+"""Runs a dict of columns or a frame of pandas, polars, Arrow or Dask, and returns the same type."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +12,7 @@ _BATCH_ROWS = 262_144
 
 
 def run_frame(frame: Any, make_runner: RunnerFactory, inputs: list[str]) -> Any:
+    """Returns the frame with the conclusions after its own columns. `inputs` names the input attributes."""
     library, is_frame = library_of(frame), hasattr(type(frame), "columns")
     if library == "dask":
         from expert.batch.frames.dask_frames import run_dask
@@ -31,7 +32,7 @@ def run_frame(frame: Any, make_runner: RunnerFactory, inputs: list[str]) -> Any:
 
 
 def _run_dict(columns: Mapping[str, Any], make_runner: RunnerFactory) -> dict[str, Any]:
-    """Lists give lists, and any array gives numpy arrays."""
+    """Runs a dict of columns. Lists give lists, and any array gives numpy arrays."""
     cells, count = counted_columns(columns)
     runner = make_runner({name: str(name) for name in cells})
     results = runner.run(cells, count)

@@ -23,7 +23,7 @@ def run_pandas(
     inputs: list[str],
     arrow_lists: bool = False,
 ) -> Any:
-    """A level of the index counts as a column, if it is named after an input that has none."""
+    """Runs a pandas frame. A level of its index counts as a column, if it names an input that has none."""
     headings = list(map(_heading, frame.columns))
     missing = set(map(fold, inputs)) - {fold(as_name(each)) for each in headings}
     levels = [each for each in frame.index.names if isinstance(each, str) and fold(as_name(each)) in missing]
@@ -47,7 +47,10 @@ def run_pandas(
 
 
 def _as_frame(results: BatchResults, arrow_lists: bool) -> Any:
-    """Lists are usually Python's, since pandas cannot read back a Parquet file that it wrote with Arrow's."""
+    """Returns the added columns as a frame.
+
+    Lists are usually Python's, since pandas cannot read back a Parquet file that it wrote with Arrow's.
+    """
     packed = {
         name: cells
         for name, cells in results.columns.items()

@@ -1,4 +1,4 @@
-"""The answer that one cell holds."""
+"""Reads the answer in one cell."""
 
 from typing import Any
 
@@ -19,17 +19,17 @@ _MOST_NUMBERS_REMEMBERED = 2_000_000
 
 
 class CellReader:
-    """Remembers what texts mean, for all the attributes that would read them alike."""
+    """Reads cells as answers, with a cache of texts that is shared by the attributes that read them alike."""
 
     def __init__(self, notation: Notation) -> None:
         self.notation = notation
         self.cache_budget = _MOST_NUMBERS_REMEMBERED
-        """For the inputs to remember what their cells put in their rows, from batch to batch."""
+        """How many more numbers the `InputReader`s may cache, in all."""
         self._by_signature: dict[object, dict[str, Answer]] = {}
         self._by_attribute: dict[Attribute, dict[str, Answer]] = {}
 
     def answer(self, key: Key, cell: Any) -> Answer:
-        """Or else ABSENT. Raises `AnswerError`."""
+        """Returns the answer in a cell, or `ABSENT` for an empty one. Raises `AnswerError`."""
         attribute = key.attribute
         if type(cell) is not str or not attribute or attribute.type in (TEXT, SERIES):
             return self._read(key, cell)

@@ -1,4 +1,4 @@
-"""Lays out rows and their instances as the columns of each context, without making a case of each."""
+"""Lays out a batch as the input arrays of each context, without making an object for each case."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ AnswerColumns = dict[Attribute, AnswerColumn]
 
 
 class ColumnarReader:
-    """What all the rows under some headings have in common."""
+    """Reads the answers in whole columns, for any batch with these headings."""
 
     def __init__(self, evaluator: Evaluator, headings: HeadingMatch, cells: CellReader) -> None:
         self.evaluator = evaluator
@@ -43,7 +43,7 @@ class ColumnarReader:
         return self._inputs[attribute]
 
     def read(self, columns: Mapping[str, Column], codec: Codec) -> InputColumns | None:
-        """None if these columns have to be read row by row."""
+        """Reads the columns' answers, or returns None if they have to be read row by row."""
         if self.evaluator.schema:
             return None
         lists: dict[Context, ListColumn] = {}
@@ -63,7 +63,7 @@ class ColumnarReader:
 
 
 def _holds_instances(cells: Column, context: Context) -> bool:
-    """Whether they are lists of records, each field of which is an input or more of the same."""
+    """Returns whether the cells are lists of mappings, each field of which is an input or such a list."""
     if not (isinstance(cells, ListColumn) and isinstance(cells.items, StructColumn)):
         return False
     fields = {context.members.get(fold(name)): own for name, own in cells.items.fields.items()}
@@ -74,6 +74,8 @@ def _holds_instances(cells: Column, context: Context) -> bool:
 
 
 class InputColumns(NamedTuple):
+    """The columns of a batch, with their answers read."""
+
     reader: ColumnarReader
     flat: dict[Path, AnswerColumns]
     """The columns of answers, by the instance that their headings name."""
@@ -83,7 +85,7 @@ class InputColumns(NamedTuple):
 
 
 class ColumnarCases:
-    """Some rows of a table, as the first rows of each context."""
+    """A chunk of rows as the input rows of each context, in an array with a column for each instance."""
 
     def __init__(self, inputs: InputColumns, rows: slice) -> None:
         self.inputs, self.rows = inputs, rows
@@ -93,7 +95,7 @@ class ColumnarCases:
         count = rows.stop - rows.start
         self._problems: list[tuple[Attribute, int, str]] = []
         self.listed: dict[Context, AnswerColumns] = {}
-        self.heads = [self._head(root, inputs.flat[()], rows, count)]
+        self.arrays = [self._array_of(root, inputs.flat[()], rows, count)]
         self.offsets = [np.array([0, count])]
         """For each context, where the instances of each of its parents start."""
         self.parents = [np.zeros(count, np.intp)]
@@ -102,15 +104,15 @@ class ColumnarCases:
         """For the instances that headings name, each row's column, or -1."""
         for context in others:
             assert context.parent
-            above = self.heads[context.parent.index]
+            above = self.arrays[context.parent.index]
             is_closed = above[evaluator.plan.rows[evaluator.plan.node_map.closed[context]]]
             add = self._add_listed if context in self._lists else self._add_flat
-            self.heads.append(add(context, is_closed))
+            self.arrays.append(add(context, is_closed))
             self.parents.append(np.repeat(np.arange(len(is_closed)), np.diff(self.offsets[-1])))
         for attribute, column, problem in self._problems:
             self._record_error(attribute, column, problem)
 
-    def _head(
+    def _array_of(
         self,
         context: Context,
         sources: AnswerColumns,
@@ -118,17 +120,21 @@ class ColumnarCases:
         count: int,
         at: np.ndarray | None = None,
     ) -> Array:
-        """`at` gives the columns of the context that these will be, if they are not all of them."""
+        """Returns the input array of `count` instances.
+
+        `at` has their columns, unless they are all there are.
+        """
         blank = np.array(self.evaluator.plan.input_rows[context.index].initial)
-        head, is_unwritten = np.empty((len(blank), count)), np.ones(len(blank), bool)
+        array, is_unwritten = np.empty((len(blank), count)), np.ones(len(blank), bool)
         for attribute, answers in sources.items():
             is_unwritten[answers.input.rows] = False
-            for column, problem in answers.write(places, head):
+            for column, problem in answers.write(places, array):
                 self._problems.append((attribute, column if at is None else at.item(column), problem))
-        head[is_unwritten] = blank[is_unwritten, None]
-        return head
+        array[is_unwritten] = blank[is_unwritten, None]
+        return array
 
     def _add_listed(self, context: Context, is_closed: Array) -> Array:
+        """Returns the input array of a context whose instances come as a column of lists."""
         cells, sources = self._lists[context], self.listed.setdefault(context, {})
         is_closed[cells.is_given] = 1.0
         self.offsets.append(cells.offsets)
@@ -137,10 +143,13 @@ class ColumnarCases:
                 self._lists[member] = cast(ListColumn, own)
             else:
                 sources[member] = self.inputs.reader.input(member).read(own, self.inputs.codec)
-        return self._head(context, sources, slice(None), len(cells.items))
+        return self._array_of(context, sources, slice(None), len(cells.items))
 
     def _add_flat(self, context: Context, is_closed: Array) -> Array:
-        """A list runs up to the last instance with any cell that is not empty."""
+        """Returns the input array of a context whose instances come under headings such as `room[2].size`.
+
+        A row has instances up to the last one with any cell that is not empty.
+        """
         depth, sizes = len(context.lineage()) - 2, np.zeros(len(is_closed), np.intp)
         below = {path: each for path, each in self.inputs.flat.items() if len(path) > depth}
         below = {path: each for path, each in below.items() if path[depth][0] is context}
@@ -150,15 +159,16 @@ class ColumnarCases:
             given = parents[np.any([each.is_given(self.rows) for each in sources.values()], 0)]
             sizes[given] = np.maximum(sizes[given], path[depth][1])
         self.offsets.append(offsets := offsets_of(sizes))
-        head = self._head(context, {}, slice(None), offsets[-1])
+        array = self._array_of(context, {}, slice(None), offsets[-1])
         for path in dict.fromkeys(path[: depth + 1] for path in below):
             columns = self._columns[path] = nth_items(offsets, self._columns[path[:-1]], path[-1][1])
             if sources := below.get(path, {}):
                 at = columns[rows := np.flatnonzero(columns >= 0)]
-                head[:, at] = self._head(context, sources, rows + self.rows.start, len(rows), at)
-        return head
+                array[:, at] = self._array_of(context, sources, rows + self.rows.start, len(rows), at)
+        return array
 
     def _record_error(self, attribute: Attribute, column: int, problem: str) -> None:
+        """Makes a bad answer the error of its row, unless that has one already."""
         path: Path = ()
         for context in attribute.context.lineage()[:0:-1]:
             parent = self.parents[context.index].item(column)
@@ -178,14 +188,14 @@ class ColumnarCases:
             columns.append(
                 InstanceColumns(self.parents[context.index][span] - above.start, span.stop - span.start)
             )
-        heads = [head[:, span] for head, span in zip(self.heads, ranges, strict=True)]
+        arrays = [array[:, span] for array, span in zip(self.arrays, ranges, strict=True)]
         cases = _LazyCases(self, ranges)
         instances: list[Any] = [_LazyInstances(cases, context) for context in self.evaluator.program.contexts]
-        return self.evaluator.evaluate(heads, columns, instances, self.inputs.codec, goals)
+        return self.evaluator.evaluate(arrays, columns, instances, self.inputs.codec, goals)
 
 
 class _LazyCases:
-    """The cases of one block, each made if an error, a text or a series needs it."""
+    """The cases of one block. Each is made only if an error, a text or a series needs it."""
 
     def __init__(self, chunk: ColumnarCases, ranges: list[slice]) -> None:
         self.chunk, self.ranges = chunk, ranges
@@ -242,7 +252,7 @@ class _LazyInstances:
         return len(self._columns)
 
     def lineup(self, attribute: Attribute) -> RaggedSeries | None:
-        """The series of them all, if one column has those."""
+        """Returns the series of them all, if one column has those."""
         chunk, context = self._cases.chunk, self._context
         sources = chunk.listed.get(context) if context.parent else chunk.inputs.flat[()]
         if sources is None or attribute.context is not context:

@@ -1,4 +1,4 @@
-"""Rows that must come to the same results, so that only one of each kind has to be run."""
+"""Groups the rows that must have the same results, so that only one of each group has to be run."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,18 +11,20 @@ from expert.operators.base import Array, Indices
 
 
 class RowGroups(NamedTuple):
+    """A partition of a batch's rows into groups, each with one row that represents it."""
+
     columns: dict[str, Column]
-    """With one row of each kind."""
+    """The cells of the representatives."""
     representatives: Indices
-    """Where those were."""
+    """The index of each representative in the batch."""
     group_of_row: Indices
-    """For each row of the whole, the place of the one that stands for it."""
+    """For each row of the batch, the number of its group."""
     numbers: dict[Attribute, Array]
-    """For each row of the whole, its own value for these goals, or NaN for that of its kind."""
+    """For goals whose number differs within a group: each row's own, or NaN for its representative's."""
 
 
 def group_equal_rows(columns: Mapping[str, Column], count: int) -> RowGroups | None:
-    """None if some cell is a list or the like."""
+    """Groups the rows whose cells are all equal. Returns None if some cell is a list or the like."""
     coded, rows, span = {}, np.zeros(count, np.int64), 1
     for name, cells in columns.items():
         try:

@@ -1,4 +1,4 @@
-"""Matches the headings of a table to keys."""
+"""Matches the headings of a batch to keys."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -16,6 +16,8 @@ _NUMBERED = re.compile(r"(.+?)_?([0-9]{1,9})_?(.*)").fullmatch
 
 @dataclass
 class HeadingMatch:
+    """What each column of a batch is for: it holds answers, or it is passed through."""
+
     keys: dict[str, Key] = field(default_factory=dict)
     """The columns that hold answers."""
     carried: list[str] = field(default_factory=list)
@@ -24,7 +26,7 @@ class HeadingMatch:
     """Those of them that are named after an attribute that takes no answers."""
 
     def lists(self) -> dict[tuple[Path, Context], int]:
-        """The lists of instances that the headings name, each with the highest number in it."""
+        """Returns the lists of instances that the headings name, each with the highest number in it."""
         lengths: dict[tuple[Path, Context], int] = {}
         for key in self.keys.values():
             for depth, (context, number) in enumerate(key.path):
@@ -32,7 +34,7 @@ class HeadingMatch:
         return lengths
 
     def paths(self, context: Context) -> list[Path]:
-        """The instances of the context that the headings provide for."""
+        """Returns the instances of the context that the headings provide for."""
         if not context.parent:
             return [()]
         lengths = self.lists()
@@ -44,7 +46,7 @@ class HeadingMatch:
 
 
 def _split_heading(program: Program, heading: str) -> tuple[Path, Context, str]:
-    """The instance that a heading is about, its context, and the folded name that follows."""
+    """Returns the instance that a heading is about, its context, and the folded name that follows."""
     path: Path = ()
     context, name = program.contexts[0], fold(as_name(heading))
     while name not in context.members:
@@ -59,7 +61,7 @@ def _split_heading(program: Program, heading: str) -> tuple[Path, Context, str]:
 
 
 def _labelled_columns(program: Program, columns: Mapping[str, str]) -> dict[str, str]:
-    """The columns that are headed with the label of an input, where no heading is spelt like its name."""
+    """Maps each column that is headed with an input's label to that input, unless another has its name."""
     inputs, headings = program.contexts[0].inputs, set(map(str.strip, columns.values()))
     if not (labels := {each.label: each.name for each in inputs if each.label}):
         return {}
@@ -70,7 +72,7 @@ def _labelled_columns(program: Program, columns: Mapping[str, str]) -> dict[str,
 
 
 def _shadowed_columns(program: Program, columns: Mapping[str, str]) -> set[str]:
-    """Columns such as `Cost (%)`, where the input `Cost` has the label `Cost ($)` and that column too."""
+    """Returns the columns such as `Cost (%)`, where the input `Cost` has another by its label `Cost ($)`."""
     headings = {name: one_line(each) for name, each in columns.items()}
     present = set(headings.values())
     claimed = {
@@ -82,7 +84,7 @@ def _shadowed_columns(program: Program, columns: Mapping[str, str]) -> set[str]:
 
 
 def distinct_names(headings: Iterable[str]) -> dict[str, str]:
-    """A name for each column, with its heading. Only a repeated heading needs a name that differs from it."""
+    """Maps a unique name for each column to its heading. The two differ only for a repeated heading."""
     headings = list(headings)
     names, taken = dict[str, str](), set(headings)
     for number, heading in enumerate(headings, 1):
@@ -94,7 +96,7 @@ def distinct_names(headings: Iterable[str]) -> dict[str, str]:
 
 
 def results_beside(heading: str, headings: Collection[str]) -> list[str]:
-    """If `expert run` wrote this column and kept the table's own as NAME_input, the columns that it added."""
+    """Returns the columns that `expert run` added, if it wrote this one and kept the input as NAME_input."""
     spelt = {fold(each.strip()): each for each in headings}
     own = fold(heading.strip())
     added = [spelt[each] for each in (own, f"{own}_p", f"{own}_cf", "advice", "error") if each in spelt]
@@ -102,7 +104,7 @@ def results_beside(heading: str, headings: Collection[str]) -> list[str]:
 
 
 def match_headings(program: Program, columns: Mapping[str, str]) -> HeadingMatch:
-    """`columns` gives each column's name and its heading, which differ where a file repeats a heading."""
+    """Matches columns to keys, given each one's name and heading. Raises `AnswerError` for a likely slip."""
     headings = HeadingMatch()
     taken: dict[Key, str] = {}
     labelled, shadowed = _labelled_columns(program, columns), _shadowed_columns(program, columns)
@@ -149,7 +151,7 @@ def match_headings(program: Program, columns: Mapping[str, str]) -> HeadingMatch
 
 
 def _meant_key(program: Program, heading: str, taken: Collection[Key]) -> Key | None:
-    """An input with no column that this heading was probably meant for."""
+    """Returns an input with no column that this heading was probably meant for."""
     path, context, name = _split_heading(program, heading)
     missing = {fold(each.name): each for each in context.inputs if Key(path, each) not in taken}
     without_unit = _split_heading(program, _UNIT.sub("", heading))[2]

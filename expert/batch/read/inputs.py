@@ -1,4 +1,4 @@
-"""Reads the answers in a column, all at once or one for each distinct cell."""
+"""Reads the answers in a column: numbers all at once, and other cells once for each distinct one."""
 
 import math
 from abc import ABC, abstractmethod
@@ -30,7 +30,7 @@ _MOST_ENCODED_CELLS = 1_000_000
 
 
 class InputReader:
-    """An attribute that takes answers, and the first rows of its context that they fill."""
+    """Reads the columns of one attribute, and knows which rows of its context's input array they fill."""
 
     def __init__(self, evaluator: Evaluator, attribute: Attribute, reader: CellReader) -> None:
         self.attribute = attribute
@@ -49,6 +49,7 @@ class InputReader:
         self._is_flag = attribute.type is YES_NO and len(self.rows) == 1
 
     def read(self, cells: Column, codec: Codec) -> "AnswerColumn":
+        """Returns the answers in a column, in the fastest form that suits its cells."""
         attribute = self.attribute
         if attribute.type is NUMBER and not self._named:
             if not attribute.has_range and not self._markers and _are_finite_floats(cells):
@@ -92,7 +93,7 @@ class InputReader:
         return as_list(items) if isinstance(items, np.ndarray) else items
 
     def encode_answer(self, answer: Answer, codec: Codec) -> list[float]:
-        """What an answer puts in each of the rows."""
+        """Returns what an answer puts in each of the rows."""
         return list((self._blank | dict(self._encoder.changed_rows(self.attribute, answer, codec))).values())
 
     @cached_property
@@ -102,7 +103,7 @@ class InputReader:
         return list(zip(self.rows, self._blank.values(), filled, strict=True))
 
     def encode_cells(self, cells: Sequence[Any], codec: Codec) -> tuple[Array, np.ndarray, dict[int, str]]:
-        """What the cells put in the rows, as `[row, cell]`, which are given, and what is wrong with any."""
+        """Returns the cells' numbers as `[row, cell]`, which cells are not empty, and the problem of any."""
         encoded, is_given, problems = np.empty((len(self.rows), len(cells))), np.ones(len(cells), bool), {}
         left: Sequence[int] = range(len(cells))
         if self.attribute.type.is_scalar:
@@ -161,7 +162,7 @@ def _dictionary_encoded(cells: Column) -> DictionaryColumn:
 
 
 def _checklists(cells: ListColumn) -> DictionaryColumn | None:
-    """Short lists of a few texts, each taken as one number with a digit for each item."""
+    """Dictionary-encodes short lists of a few texts, taking each as a number with a digit for each item."""
     items, sizes = cells.items, np.diff(cells.offsets)
     if (
         not isinstance(items, DictionaryColumn)
@@ -176,39 +177,41 @@ def _checklists(cells: ListColumn) -> DictionaryColumn | None:
 
 
 class AnswerColumn(ABC):
-    """One column, read."""
+    """The answers in one column, whose `places` are its cells."""
 
     def __init__(self, source: InputReader) -> None:
         self.input = source
 
     @abstractmethod
-    def write(self, places: Places, head: Array) -> Iterator[tuple[int, str]]:
-        """Fills in a column of the head for each place. It gives those columns that have a problem."""
+    def write(self, places: Places, array: Array) -> Iterator[tuple[int, str]]:
+        """Fills a column of the input array for each place, and returns each bad column with its problem."""
 
     @abstractmethod
     def is_given(self, places: Places) -> np.ndarray: ...
 
     @abstractmethod
     def answer(self, place: int) -> Answer:
-        """None for a cell that is empty or wrong."""
+        """Returns the answer in one cell, or None if it is empty or wrong."""
 
     @abstractmethod
     def equality_keys(self, places: Places) -> np.ndarray:
-        """Whole numbers that are equal only for equal answers."""
+        """Returns an integer for each place, which is equal only where the answers are."""
 
 
 class _NumberAnswers(AnswerColumn):
+    """Certain numbers, with NaN for an empty cell."""
+
     def __init__(self, source: InputReader, numbers: Array, has_gaps: bool) -> None:
         super().__init__(source)
         self._numbers, self._has_gaps = numbers, has_gaps
 
-    def write(self, places: Places, head: Array) -> Iterator[tuple[int, str]]:
+    def write(self, places: Places, array: Array) -> Iterator[tuple[int, str]]:
         own = self._numbers[places]
         missing: Any = np.isnan(own).nonzero()[0] if self._has_gaps else []
         for row, blank, filled in self.input.certain_encoding:
-            head[row] = own if filled == math.inf else filled
+            array[row] = own if filled == math.inf else filled
             if len(missing):
-                head[row, missing] = blank
+                array[row, missing] = blank
         return iter(())
 
     def is_given(self, places: Places) -> np.ndarray:
@@ -223,6 +226,8 @@ class _NumberAnswers(AnswerColumn):
 
 
 class _DictionaryAnswers(AnswerColumn):
+    """Answers of any type, encoded once for each distinct cell."""
+
     def __init__(self, source: InputReader, cells: DictionaryColumn, codec: Codec) -> None:
         super().__init__(source)
         self._distinct, self._codes, self._codec = cells.distinct, cells.codes, codec
@@ -236,10 +241,10 @@ class _DictionaryAnswers(AnswerColumn):
         used, codes = np.unique(self._codes[places], return_inverse=True)
         return codes, *self.input.encode_cells([self._distinct[code] for code in used.tolist()], self._codec)
 
-    def write(self, places: Places, head: Array) -> Iterator[tuple[int, str]]:
+    def write(self, places: Places, array: Array) -> Iterator[tuple[int, str]]:
         codes, encoded, _, problems = self._encoded_at(places)
         for row, numbers in zip(self.input.rows, encoded, strict=True):
-            numbers.take(codes, None, head[row], "clip")
+            numbers.take(codes, None, array[row], "clip")
         wrong = np.flatnonzero(np.isin(codes, list(problems))).tolist() if problems else []
         return ((column, problems[codes.item(column)]) for column in wrong)
 
@@ -260,7 +265,7 @@ class _DictionaryAnswers(AnswerColumn):
 
 
 class SeriesAnswers(_DictionaryAnswers):
-    """The arrays only hold whether a series is known, which the cells that stand in for them tell."""
+    """A series in each cell. The input array only holds whether it is known, which `stand_ins` tell."""
 
     def __init__(
         self, source: InputReader, stand_ins: DictionaryColumn, steps: ListColumn, codec: Codec

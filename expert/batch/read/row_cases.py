@@ -1,4 +1,4 @@
-"""Makes a case of each row, for what cannot be done a column at a time."""
+"""Makes a case of each row, where a batch cannot be read a column at a time."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -20,6 +20,8 @@ from expert.values import Codec
 
 
 class RowReader:
+    """Reads rows as cases, for any batch with these headings."""
+
     def __init__(self, evaluator: Evaluator, headings: HeadingMatch, cells: CellReader | None = None) -> None:
         self.evaluator = evaluator
         self.root = evaluator.program.contexts[0]
@@ -28,6 +30,7 @@ class RowReader:
         self._cells = cells or CellReader(Notation())
 
     def read(self, columns: Mapping[str, Column], size: int, errors: RowErrors) -> list[Instance]:
+        """Returns a case for each row. A bad answer becomes an entry in `errors`."""
         whole: list[dict[str, Any]] = [{} for _ in range(size)]
         entries: list[list[tuple[Key, Answer]]] = [[] for _ in range(size)]
         for name, cells in columns.items():
@@ -64,7 +67,7 @@ class RowReader:
 
 
 class RowCases:
-    """Some rows of a table that is read row by row."""
+    """A chunk of rows as one case each. It has the same methods as `ColumnarCases`."""
 
     def __init__(self, reader: RowReader, columns: Mapping[str, Column], rows: slice, codec: Codec) -> None:
         self.errors = RowErrors()
@@ -72,7 +75,10 @@ class RowCases:
         self._cases = reader.read_rows(columns, rows, self.errors)
 
     def blocks(self, most: int) -> list[slice]:
-        """A case with facts of its own goes alone, or each step would move the database from case to case."""
+        """Returns the rows to evaluate together.
+
+        A case with facts of its own goes alone, or each step would move the database from case to case.
+        """
         has_facts = any(case.given_facts or Fact in map(type, case.answers) for case in self._cases)
         return slices_of(len(self._cases), 1 if has_facts else most)
 

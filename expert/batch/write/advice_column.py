@@ -1,4 +1,4 @@
-"""The column of advice: for each row the strongest first, and then in the order written."""
+"""Makes the column of advice: for each row the strongest first, and then in the order written."""
 
 from collections import defaultdict
 from itertools import count
@@ -18,6 +18,8 @@ from expert.engine.goals import applicable_advice
 
 
 class AdviceColumn:
+    """Gathers the advice of each block, with a code for each distinct text."""
+
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
         self._codes: dict[str, int] = defaultdict(count().__next__)
@@ -26,8 +28,8 @@ class AdviceColumn:
         self._codes_by_values: dict[Advice, dict[bytes, int]] = defaultdict(dict)
         """The code for each set of values that has been put into a text."""
         self._groups = [
-            (context, items, probe, np.array(list(map(self._fixed_code, items)), np.intp))
-            for context, items, probe in evaluator.advice.groups
+            (context, items, reader, np.array(list(map(self._fixed_code, items)), np.intp))
+            for context, items, reader in evaluator.advice.groups
         ]
         self._has_variables = any(each.by_binding for each in evaluator.program.advice)
 
@@ -36,11 +38,12 @@ class AdviceColumn:
         return self._codes["".join(words)] if len(words) == len(advice.text) else -1
 
     def add_block(self, state: State, owners: list[np.ndarray]) -> None:
+        """Adds a block's advice. `owners` has the row of the batch for each column of each context."""
         if self._has_variables:
             self._add_one_by_one(state, owners)
             return
-        for context, items, probe, fixed in self._groups:
-            strengths = probe.read(state)
+        for context, items, reader, fixed in self._groups:
+            strengths = reader.read(state)
             places, columns = (strengths > 0).nonzero()
             codes = fixed.take(places)
             for place in np.unique(places[codes < 0]).tolist():
@@ -54,13 +57,14 @@ class AdviceColumn:
     def _template_codes(
         self, state: State, advice: Advice, context: Context, columns: np.ndarray
     ) -> list[int]:
+        """Returns the code of a template's text in each column. It is worded once for each set of values."""
         plan, read = state.plan, []
         for attribute in (part for part in advice.text if isinstance(part, Attribute)):
-            probed = [(attribute.context, goal_refs(plan, attribute))]
-            probed += [
+            sources = [(attribute.context, goal_refs(plan, attribute))]
+            sources += [
                 (plan.graph.contexts[node_of(ref)], [ref]) for ref in precision_refs(plan, attribute, context)
             ]
-            for home, refs in probed:
+            for home, refs in sources:
                 own, above = columns, context
                 while above is not home and above.parent:
                     own, above = state.eval_context.columns[above.index].parents.take(own), above.parent
@@ -87,9 +91,12 @@ class AdviceColumn:
             self._found.append(tuple(map(np.array, zip(*found, strict=True))))
 
     def column(self, size: int) -> ListColumn:
-        """`goals.in_order` for all the rows at once. The sort is stable, so instances stay in their order."""
+        """Returns each row's advice, in the order of a single case.
+
+        The stable sort keeps instances in order.
+        """
         rows, codes, written, strengths = map(np.concatenate, zip(*self._found, strict=True))
-        order = np.lexsort((written, -np.round(strengths * 1e9), rows))  # As `standing` rounds.
+        order = np.lexsort((written, -np.round(strengths * 1e9), rows))  # As `rank_key` rounds.
         firsts = np.unique((rows * len(self._codes) + codes).take(order), return_index=True)[1]
         order = order.take(np.sort(firsts))
         items = DictionaryColumn([None, *self._codes], codes.take(order) + 1)

@@ -1,4 +1,4 @@
-"""Gathers the results of a table's blocks into the columns that it gains."""
+"""Gathers the results of a batch's blocks into the columns that it gains."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -32,7 +32,7 @@ from expert.values import NUMBER, Codec
 
 
 class OutputPlan:
-    """What is to be read of each block. No cell has a say in it, so all batches gain the same columns."""
+    """What to read from each evaluated block. No cell affects it, so all batches gain the same columns."""
 
     def __init__(self, evaluator: Evaluator, goals: Sequence[Goal], headings: HeadingMatch) -> None:
         self.evaluator = evaluator
@@ -40,17 +40,15 @@ class OutputPlan:
         self.estimates = {goal: is_sampled(goal.model) for goal in goals if isinstance(goal, ModelVariable)}
         self.may_approximate = any(map(is_sampled, evaluator.program.models.values()))
         self.spans: dict[Attribute, slice] = {}
-        """The rows of each goal, among those that the probe of its context reads."""
-        self.probes: dict[Context, tuple[NodeReader, int]] = {}
+        """The rows of each goal, among those that the reader of its context reads."""
+        self.readers: dict[Context, tuple[NodeReader, int]] = {}
         attributes = [goal for goal in goals if isinstance(goal, Attribute)]
         for context in dict.fromkeys(goal.context for goal in attributes):
             refs = {goal: goal_refs(evaluator.plan, goal) for goal in attributes if goal.context is context}
             ends = list(accumulate(map(len, refs.values())))
             self.spans |= zip(refs, map(slice, [0, *ends], ends), strict=True)
-            self.probes[context] = (
-                NodeReader(evaluator.plan, [ref for own in refs.values() for ref in own]),
-                ends[-1],
-            )
+            reader = NodeReader(evaluator.plan, [ref for own in refs.values() for ref in own])
+            self.readers[context] = reader, ends[-1]
         self.spans = {goal: self.spans[goal] for goal in attributes}
         listed = {key.subject for key in headings.keys.values() if isinstance(key.subject, Context)}
         self.paths = {
@@ -62,6 +60,8 @@ class OutputPlan:
 
 
 class ResultCollector:
+    """Gathers the results of one chunk of `count` rows, a block at a time."""
+
     def __init__(self, outputs: OutputPlan, count: int, errors: RowErrors) -> None:
         self.outputs = outputs
         self.count = count
@@ -69,13 +69,14 @@ class ResultCollector:
         self._evaluator = evaluator = outputs.evaluator
         self._sizes = {context: [np.zeros(0, np.intp)] for context in evaluator.program.contexts[1:]}
         """How many instances each parent has."""
-        self._reads = {context: [np.empty((height, 0))] for context, (_, height) in outputs.probes.items()}
+        self._reads = {context: [np.empty((height, 0))] for context, (_, height) in outputs.readers.items()}
         self._estimates = {goal: [np.empty((3, 0))] for goal in outputs.estimates}
         self._rows: dict[Query, list[Any]] = defaultdict(list)
         self._advice = AdviceColumn(evaluator)
         self._approximate: dict[int, str] = {}
 
     def add_block(self, state: State, block: slice) -> None:
+        """Reads the errors, advice, goals, estimates and queries of an evaluated block."""
         outputs, owners = self.outputs, [np.arange(block.start, block.stop)]
         for context, sizes in self._sizes.items():
             assert context.parent
@@ -86,8 +87,8 @@ class ResultCollector:
             if (row := owners[instance.context.index].item(instance.column)) not in self.errors:
                 self.errors[row] = str(violation_error(state, violation, instance))
         self._advice.add_block(state, owners)
-        for context, (probe, _) in outputs.probes.items():
-            self._reads[context].append(probe.read(state))
+        for context, (reader, _) in outputs.readers.items():
+            self._reads[context].append(reader.read(state))
         for goal, figures in self._estimates.items():
             figures.append(read_estimates(state, goal, owners, self.errors))
         if outputs.may_approximate:
@@ -102,7 +103,7 @@ class ResultCollector:
                 self._rows[query].append(found)
 
     def columns(self, codec: Codec) -> dict[str, Column]:
-        """Rows with errors still have whatever conclusions they came to."""
+        """Returns the added columns. Rows with errors still have whatever conclusions they came to."""
         columns: dict[str, Column] = {}
         for name, own in self._goal_columns(codec):
             name = _free_name(name, own, columns)
@@ -114,7 +115,7 @@ class ResultCollector:
         return columns
 
     def _goal_columns(self, codec: Codec) -> Iterator[tuple[str, dict[str, Column]]]:
-        """Each name, with its columns by their suffixes."""
+        """Yields each goal's name, with its columns by their suffixes."""
         offsets = {context: offsets_of(np.concatenate(each)) for context, each in self._sizes.items()}
         reads = {context: np.concatenate(each, 1) for context, each in self._reads.items()}
         for goal, span in self.outputs.spans.items():
@@ -129,7 +130,7 @@ class ResultCollector:
     def _by_row(
         self, name: str, context: Context, found: dict[str, Column], offsets: dict[Context, np.ndarray]
     ) -> Iterator[tuple[str, dict[str, Column]]]:
-        """`found` has a cell for each instance."""
+        """Turns a cell for each instance into one for each row: a list, or a column for each instance."""
         if not context.parent or context not in self.outputs.paths:
             for each in context.lineage()[:0:-1]:
                 sizes = np.diff(offsets[each])
@@ -140,27 +141,21 @@ class ResultCollector:
             places = np.arange(self.count)
             for each, number in path:
                 places = nth_items(offsets[each], places, number)
-            yield (
-                f"{format_path(path)}.{name}",
-                {suffix: take(cells, places) for suffix, cells in found.items()},
-            )
+            own = {suffix: take(cells, places) for suffix, cells in found.items()}
+            yield f"{format_path(path)}.{name}", own
 
 
 def _query_column(query: Query, cells: list[Any]) -> ListColumn:
     lists = ListColumn.of(cells)
     codes = np.arange(1, len(lists.items) + 1)
-    kinds = {each.name[1:]: each.type for each in query.variables} | {"cf": NUMBER}
-    lists.items = StructColumn(
-        {
-            name: DictionaryColumn([None, *(row[name] for row in lists.items)], codes, kind)
-            for name, kind in kinds.items()
-        }
-    )
+    types = {each.name[1:]: each.type for each in query.variables} | {"cf": NUMBER}
+    values = {name: [None, *(row[name] for row in lists.items)] for name in types}
+    lists.items = StructColumn({name: DictionaryColumn(values[name], codes, types[name]) for name in types})
     return lists
 
 
 def _free_name(name: str, suffixes: Collection[str], columns: Collection[str]) -> str:
-    """A goal may be called `error`, or `x_cf` beside a goal `x`."""
+    """Returns a name that no other column has. A goal may be called `error`, or `x_cf` beside a goal `x`."""
     while name in LAST_COLUMNS or any(name + each in columns for each in suffixes):
         name += "_goal"
     return name

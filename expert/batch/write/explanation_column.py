@@ -1,4 +1,4 @@
-"""The reasons for a row's conclusions, as `how` gives them, in a sentence for each conclusion."""
+"""Makes the column of explanations: what `how` gives, in a sentence for each conclusion."""
 
 from __future__ import annotations
 
@@ -33,20 +33,22 @@ _MOST_REMEMBERED = 50_000
 
 
 class _Statement(NamedTuple):
-    """A fact. `topic` finds its reasons, if it has any."""
+    """A fact in words. `topic` finds its reasons, if it has any."""
 
     words: str
     topic: Hashable
 
 
 class _Justification(NamedTuple):
+    """The reasons for one fact, in words."""
+
     words: str
     facts: list[_Statement]
     """Those that it names and that have reasons of their own, last first."""
 
 
 def _words(node: Explanation) -> str:
-    """A certainty of 1 goes without saying."""
+    """Returns a node's text with its detail, and its certainty unless that is 1."""
     sure = "" if node.certainty in (None, 1) else f"cf {show_certainty(node.certainty)}"
     detail = _POINTER.sub("", node.detail) if "see " in node.detail else node.detail
     remarks = f"{sure}, {detail}" if sure and detail else sure or detail
@@ -70,7 +72,7 @@ def _justification(nodes: list[Explanation], topic_of: Callable[[Explanation], H
 
 
 def _paragraph(lines: list[_Statement], because: Callable[[Any], _Justification]) -> str:
-    """Each fact once, followed by those that it rests on."""
+    """Returns a sentence for each fact, followed by those for the facts that it rests on, each once."""
     sentences, told, waiting = [], set(), lines[::-1]
     while waiting:
         words, topic = waiting.pop()
@@ -85,6 +87,7 @@ def _paragraph(lines: list[_Statement], because: Callable[[Any], _Justification]
 
 
 def explain_case(evaluated: EvaluatedCase, goals: Sequence[Goal] | None) -> str:
+    """Returns the explanation of one evaluated case as a paragraph."""
     whole = Explainer(evaluated).everything(goals or evaluated.evaluator.program.goals)
     facts = (node for node in whole.walk() if node.kind == "fact" and not node.text.startswith('advise "'))
     explained = {node.text: node for node in facts if node.children}
@@ -102,14 +105,14 @@ def explain_case(evaluated: EvaluatedCase, goals: Sequence[Goal] | None) -> str:
 
 
 class _Branch(NamedTuple):
-    """What was said after reading one number, for each value that it has had."""
+    """A node of the cache's decision tree: which number to read, and the subtree for each value seen."""
 
     place: int
     after: dict[int, Any]
 
 
 class _RecordingState(State):
-    """Notes each row that is read, in order."""
+    """A state that records which rows are read, in order."""
 
     places: dict[int, None]
 
@@ -123,7 +126,7 @@ class _RecordingState(State):
 
 
 class _DeferredSections(Sections):
-    """Explains no fact but the one in hand, and notes how to explain the others."""
+    """Expands no fact, and records how to explain each one later."""
 
     def __init__(self, reasons: dict[Hashable, Reasons]) -> None:
         super().__init__()
@@ -139,15 +142,15 @@ class _DeferredSections(Sections):
 
 
 class CachedExplainer:
-    """Gives what `reasons_for` would, many times as fast.
+    """Gives what `explain_case` would, many times as fast, by caching sentences.
 
     A sentence depends only on the few numbers and answers that were read to make it, so it serves every later
-    row that agrees on those. Each topic has a tree that forks on them in the order of their reading.
+    row that agrees on those. Each topic has a decision tree on them, in the order of their reading.
     """
 
     @staticmethod
     def supports(evaluator: Evaluator) -> bool:
-        """Instances, facts and beliefs are not among a case's numbers."""
+        """Returns whether all that a sentence reads is cached: instances, facts and beliefs are not."""
         return len(evaluator.program.contexts) == 1 and not (evaluator.schema or evaluator.inferences)
 
     def __init__(self, evaluator: Evaluator, goals: Sequence[Goal] | None, inputs: InputColumns) -> None:
@@ -166,18 +169,21 @@ class CachedExplainer:
         ]
 
     def get(self, attribute: Attribute) -> Answer:
-        """It stands in for the answers of the row in hand."""
+        """Returns an answer of the current row, and records the read. It stands in for `Instance.answers`."""
         if attribute not in self._sources:
             return None
         self._state.places[self._places[attribute]] = None
         return self._sources[attribute].answer(self._row)
 
     def explain_block(self, state: State, block: slice, first_row: int, errors: RowErrors) -> dict[int, str]:
-        """`block` is counted from `first_row` of the table."""
+        """Returns the explanation of each row with no error.
+
+        `block` is counted from `first_row` of the slab.
+        """
         self._state = _RecordingState(state.plan, state.arrays, state.eval_context, state.instances)
         rows = slice(first_row + block.start, first_row + block.stop)
-        marks = [each.equality_keys(rows)[None] for each in self._sources.values()]
-        numbers = np.concatenate([state.arrays[0].view(np.int64), *marks], dtype=np.int64, casting="unsafe")
+        keys = [each.equality_keys(rows)[None] for each in self._sources.values()]
+        numbers = np.concatenate([state.arrays[0].view(np.int64), *keys], dtype=np.int64, casting="unsafe")
         paragraphs = {}
         for column, own in enumerate(np.ascontiguousarray(numbers.T)):
             if block.start + column in errors:
@@ -190,6 +196,7 @@ class CachedExplainer:
         return paragraphs
 
     def _cached(self, topic: Hashable, work: Callable[[Scope, _DeferredSections], Any] | None = None) -> Any:
+        """Returns the cached words for a topic in the current row, or else makes them and caches them."""
         node, numbers = self._trees.get(topic), self._numbers
         while type(node) is _Branch:
             node = node[1].get(numbers[node[0]])

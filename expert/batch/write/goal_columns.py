@@ -1,4 +1,4 @@
-"""Turns the rows of an evaluated block into a column of best values for a goal."""
+"""Turns the rows of an evaluated block into a goal's columns: its best value, and the certainty."""
 
 import numpy as np
 
@@ -16,19 +16,17 @@ _TENS = np.array([float(10**power) for power in range(23)])
 
 
 def goal_refs(plan: Plan, goal: Attribute) -> list[Ref]:
-    """The nodes that `best_values` needs, in its order."""
+    """Returns the nodes that `best_values` needs, in its order."""
     if goal.type.is_listed:
         return [plan.node_map.slots[goal.slot(value)].certainties[value] for value in tie_order(goal)]
-    holding = plan.node_map.slots[goal.slots[None]]
-    return (
-        [holding.scalar.best.value, holding.scalar.certainty]
-        if holding.scalar
-        else [holding.certainties[True]]
-    )
+    nodes = plan.node_map.slots[goal.slots[None]]
+    if not nodes.scalar:
+        return [nodes.certainties[True]]
+    return [nodes.scalar.best.value, nodes.scalar.certainty]
 
 
 def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple[Column, Array]:
-    """Each column's best value that holds, with None or NaN for none, and its certainty."""
+    """Returns each column's best value that holds, with None or NaN for none, and its certainty."""
     level = plan.program.cutoff
     if goal.type is YES_NO:
         size = np.abs(rows[0])
@@ -56,21 +54,24 @@ def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple
 
 
 def with_own_numbers(column: Column, numbers: Array) -> Array:
-    """A column of best numbers, with these in their place wherever both are known."""
+    """Returns a column of best numbers, with these in their place wherever both are known."""
     best = np.asarray(column)
     return np.where(np.isnan(best + numbers * 0), best, _round_to_15_digits(numbers))
 
 
 @np.errstate(invalid="ignore")
 def _certainties_where(holds: np.ndarray, certainties: Array) -> Array:
-    """NaN where they do not hold. Arithmetic is faster than a choice that cannot be foreseen."""
+    """Returns the rounded certainties, with NaN where they do not hold.
+
+    Arithmetic is faster than a branch.
+    """
     found: Array = round_cf(certainties) * holds / holds
     return found
 
 
 @np.errstate(all="ignore")
 def _round_to_15_digits(numbers: Array) -> Array:
-    """What `plain_number` makes of each: 15 digits, unless it is whole."""
+    """Rounds each number that is not whole to 15 digits, as `plain_number` does."""
     numbers += 0.0
     places = np.flatnonzero(np.abs(numbers - np.rint(numbers)) > 0)
     own = numbers[places]

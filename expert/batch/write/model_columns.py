@@ -1,4 +1,4 @@
-"""The columns that a table gains for its models."""
+"""Makes the columns that a batch gains for the variables of its models."""
 
 from contextlib import suppress
 from itertools import pairwise
@@ -27,8 +27,10 @@ def is_sampled(model: Model) -> bool:
 
 
 def read_estimates(state: State, goal: ModelVariable, owners: list[np.ndarray], errors: RowErrors) -> Array:
-    """As `[figure, column]`: the place of the likeliest state, its probability and any standard error, or
-    else the mean and the standard deviation.
+    """Returns a variable's posterior as `[figure, column]`, and adds the rows that fail to `errors`.
+
+    The figures are the index of the likeliest state, its probability and any standard error, or else the mean
+    and the standard deviation.
     """
     figures = np.full((3, state.arrays[goal.model.context.index].shape[1]), np.nan)
     waiting = posteriors(state, goal.model)
@@ -58,7 +60,7 @@ def read_estimates(state: State, goal: ModelVariable, owners: list[np.ndarray], 
 
 
 def estimate_columns(goal: ModelVariable, figures: Array, with_error: bool) -> dict[str, Column]:
-    """By their suffixes."""
+    """Returns the columns for those figures, by their suffixes."""
     if not (states := goal.variable.states):
         return {"": figures[0], "_sd": figures[1]}
     columns: dict[str, Column] = {
@@ -69,7 +71,7 @@ def estimate_columns(goal: ModelVariable, figures: Array, with_error: bool) -> d
 
 
 def approximate_rows(state: State, owners: list[np.ndarray]) -> dict[int, str]:
-    """The remarks of the models that only estimate. `owners` has the row of each column of each context."""
+    """Returns each row's remarks from the models that only estimate."""
     remarks: dict[int, dict[str, None]] = {}
     for model in state.plan.program.models.values():
         for each in (each for each in posteriors(state, model) if not each.is_exact):

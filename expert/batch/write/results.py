@@ -1,4 +1,4 @@
-"""The columns that some rows have gained, and the forms that they can take."""
+"""The columns that a batch has gained, as lists, numpy arrays or Arrow."""
 
 from functools import partial
 from typing import Any
@@ -14,8 +14,10 @@ LAST_COLUMNS = ("advice", "error", "next", "approximate", "explanation")
 
 
 class BatchResults:
+    """The added columns of one batch."""
+
     def __init__(self, found: dict[str, Column], errors: RowErrors) -> None:
-        """`errors` come before those that were found."""
+        """Takes the columns, and `errors` from reading the file, which override those that were found."""
         self._found = found
         self._given_errors = errors
 
@@ -29,7 +31,7 @@ class BatchResults:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """A row with an error has no conclusions."""
+        """The added columns in their final order, with no conclusions in a row that has an error."""
         found = {name: cells for name, cells in self._found.items() if name not in LAST_COLUMNS}
         found |= {name: self._found[name] for name in LAST_COLUMNS if name in self._found}
         if not self.errors:
@@ -46,11 +48,11 @@ class BatchResults:
         return {name: self.as_list(name) for name in self.columns}
 
     def as_list(self, name: str) -> list[Any]:
-        """None stands for what is missing. A number that rules conclude is an int if it is whole."""
+        """Returns a column with None for what is missing. A whole number that rules conclude is an int."""
         return _as_list(self.columns[name], f"{name}_cf" in self.columns)
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        """Floats with NaN for numbers, and objects with None for the rest."""
+        """Returns numpy arrays: floats with NaN for numbers, and objects with None for the rest."""
         arrays = {}
         for name, cells in self.columns.items():
             if isinstance(cells, DictionaryColumn):

@@ -1,4 +1,8 @@
-"""Tables as spreadsheets save them: their rows, their headings, and the spelling of their cells."""
+"""Sheets as spreadsheet programs save them.
+
+`csv_rows` splits text into cells, `layout` finds the headings and the data, and `notation` reads numbers and
+dates, with `spellings`, `dates` and `number_columns`.
+"""
 
 from expert.io.cells.csv_rows import CsvError, CsvRows
 from expert.io.cells.layout import RepeatedHeadings, SheetLayout, SheetRow, find_headings

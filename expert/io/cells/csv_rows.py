@@ -14,7 +14,7 @@ from expert.io.cells.spellings import without_formula_guard
 LONGEST_ROW = 16 << 20
 
 _QUOTED = re.compile(r'(?<![^,;\t\n ])"[^"]*+(?:""[^"]*+)*+(?:"(?![^,;\t\n ])|\Z)|"[^"\n]*"')
-"""Only a whole cell goes on over lines, and perhaps past the last that is looked at."""
+"""A quoted text. Only a whole cell goes on over lines, and perhaps past the last that is looked at."""
 _WHOLE_CELL_QUOTED = re.compile(r'"((?:[^"]|"")*)"').fullmatch
 _NAMES_SEPARATOR = re.compile(r'("?)sep=([,;\t|])\1[,;\s]*', re.IGNORECASE).fullmatch
 _ONE_NUMBER = re.compile(r"\s*[-+−]?[0-9.]*,[0-9]+\s*").fullmatch
@@ -22,6 +22,8 @@ _HEAD = 30
 
 
 class CsvError(ExpertError):
+    """A row that cannot be split into cells."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"this row is not valid CSV: {problem}")
         self.line = line
@@ -71,7 +73,7 @@ class CsvRows:
 
 
 def _separator_of(lines: list[str], decimal: str | None) -> str:
-    """In a tie the commas are in the cells, since semicolons and tabs seldom are."""
+    """Returns the separator that fits best. A comma loses a tie, since cells often hold commas."""
     bare = _QUOTED.sub("", "".join(lines)).split("\n")
     best = max("\t;,", key=partial(_fit, bare))
     if best == "," and decimal == "comma" and all(_ONE_NUMBER(line) for line in bare if "," in line):
@@ -80,13 +82,16 @@ def _separator_of(lines: list[str], decimal: str | None) -> str:
 
 
 def _fit(lines: list[str], separator: str) -> int:
-    """How many lines it splits, and how many of them alike. A title or a decimal comma does less well."""
+    """Scores a separator by the lines that it splits, and splits alike.
+
+    A title or a decimal comma scores less.
+    """
     widths = Counter(line.count(separator) for line in lines if separator in line)
     return widths.total() + max(widths.values(), default=0)
 
 
 def _is_unquoted(lines: Callable[[], Iterable[str]], separator: str) -> bool:
-    """Whether each line is a row, so that a quote which opens a text does not swallow the lines after it."""
+    """Returns whether each line is a row, so that a quote in a cell does not swallow the lines after it."""
     if not any('"' in line for line in lines()):
         return False
     tabs = {line.count("\t") for line in lines() if line.strip()}

@@ -1,4 +1,4 @@
-"""The ways in which a spreadsheet writes a date."""
+"""Parses dates in the ways that spreadsheets write them."""
 
 import re
 from datetime import date, timedelta
@@ -25,18 +25,21 @@ class WrittenDate(NamedTuple):
     orders: tuple[str, ...]
     gap: str
     has_time: bool
-    """Other than midnight."""
+    """Whether it has a time of day other than midnight."""
 
     @property
     def has_short_year(self) -> bool:
         return not any(len(part) == 4 and part.isdigit() for part in self.parts)
 
     def is_clear(self, may_be_short: bool) -> bool:
-        """Whether it is surely meant as a day, and not as a moment or a code such as 1.2.10."""
+        """Returns whether it is surely meant as a day, and not as a moment or a code such as 1.2.10."""
         return not self.has_time and bool(self.gap) and (may_be_short or not self.has_short_year)
 
     def read(self, order: str, first_year: int) -> date | None:
-        """A year of two digits is among the hundred from `first_year`."""
+        """Returns the date in this order, if it exists.
+
+        A short year is among the hundred from `first_year`.
+        """
         parts = dict(zip(order, self.parts, strict=True))
         year = first_year + (int(parts["y"]) - first_year) % 100 if self.has_short_year else int(parts["y"])
         try:
@@ -46,6 +49,7 @@ class WrittenDate(NamedTuple):
 
 
 def written_date(cell: str) -> WrittenDate | None:
+    """Splits a cell into the parts of a date, or returns None if it is nothing like one."""
     text = " ".join(cell.lower().split())
     if len(text) > _LONGEST or not (match := _WRITTEN(text) or _PACKED(text)):
         return None
@@ -65,6 +69,6 @@ def _can_be(role: str, part: str) -> bool:
 
 
 def serial_date(cell: str) -> date | None:
-    """Spreadsheets agree on their day numbers from March 1900 on."""
+    """Returns the date of a spreadsheet's day number. Programs agree on those from March 1900 on."""
     days = int(match[1]) if (match := _SERIAL(cell.strip())) else 0
     return date(1899, 12, 30) + timedelta(days) if 60 < days <= 2_958_465 else None

@@ -1,4 +1,4 @@
-"""Finds the headings of a table under any title, and fits each row to them."""
+"""Finds a sheet's headings under any title and its totals above any notes, and fits rows to the headings."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,7 +27,7 @@ _IS_MARKED_AS_NOTE = re.compile(
 
 
 def _is_note(cells: Sequence[str]) -> bool:
-    """Whether a row may be a footnote to totals. Commas may have cut it into several cells."""
+    """Returns whether a row may be a footnote to totals. Commas may have cut it into several cells."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     return not any(map(_IS_AMOUNT, filled)) or bool(_IS_MARKED_AS_NOTE(filled[0]))
 
@@ -52,7 +52,7 @@ def _totals_label(cells: Sequence[str]) -> int | None:
 
 
 def find_headings(rows: Sequence[SheetRow], named: Callable[[list[str]], int]) -> SheetRow:
-    """The row of headings among a table's first rows. `named` counts the cells that name a wanted column.
+    """Returns the row of headings among a table's first rows. `named` counts its wanted columns.
 
     It is the first to name most, and rather not a lone cell, which may be a title. If none names any, it
     is the first of the widest. A table with no rows gives `(1, [])`.
@@ -79,19 +79,17 @@ class RepeatedHeadings:
     @property
     def note(self) -> str:
         """Says how many there are, and where. It is empty if there are none."""
-        if self.count < 2:
-            return (
-                f"Skipped 1 row that repeats the headings, on line {self.first_lines[0]}."
-                if self.count
-                else ""
-            )
+        if not self.count:
+            return ""
+        if self.count == 1:
+            return f"Skipped 1 row that repeats the headings, on line {self.first_lines[0]}."
         rest = self.count - len(self.first_lines)
         lines = listing([*map(str, self.first_lines), *([f"{rest:,} more"] if rest else [])], "and")
         return f"Skipped {self.count:,} rows that repeat the headings, on lines {lines}."
 
 
 class SheetLayout:
-    """Decides what each row below the headings is: data, the headings again, or a fault."""
+    """Decides what each row below the headings is: data, the headings again, or an error."""
 
     def __init__(self, headings: Sequence[str], may_be_short: bool = True) -> None:
         self.width = len(headings)
@@ -110,18 +108,18 @@ class SheetLayout:
         return fold(cell) if self._ignores_case else cell
 
     def _repeats(self, cells: Sequence[str]) -> bool:
-        """Whether the row is the headings again, as in files that were joined."""
+        """Returns whether the row is the headings again, as in files that were joined."""
         return self._form(cells[0]) == self._forms[0] and list(map(self._form, cells)) == self._forms
 
     def _rearranges(self, cells: Sequence[str]) -> bool:
-        """Whether it has the headings in another order, so that the rows below would be misread."""
+        """Returns whether it has the headings in another order, so that the rows below would be misread."""
         if not self._ignores_case:
             return False
         forms = list(map(self._form, cells))
         return forms != self._forms and sorted(forms) == sorted(self._forms)
 
     def fitted(self, cells: list[str]) -> tuple[list[str], str | None]:
-        """A cell for each heading, and what is wrong with the row, if anything is."""
+        """Returns a cell for each heading, and what is wrong with the row, if anything is."""
         if len(cells) == self.width:
             return cells, None
         problem = (
@@ -134,7 +132,7 @@ class SheetLayout:
         return [*cells, *[""] * self.width][: self.width], problem if len(cells) < self._fewest else None
 
     def body(self, rows: Iterable[SheetRow]) -> Iterator[tuple[int, list[str], str | None]]:
-        """Each row but the headings again, fitted, with its line and its problem."""
+        """Yields each row's line, a cell for each heading, and any problem. Repeated headings are skipped."""
         for line, cells in rows:
             problem = None
             if len(cells) != self.width:

@@ -1,4 +1,4 @@
-"""How a table writes its text, numbers and dates. What has two readings is refused, never guessed."""
+"""How a sheet writes its text, numbers and dates. What has two readings is refused, never guessed."""
 
 from __future__ import annotations
 
@@ -65,7 +65,10 @@ class AmbiguousCell(Exception):
 
 @dataclass(frozen=True)
 class Notation:
-    """Reads each cell by itself, so that no row depends on another."""
+    """A sheet's decimal mark, date order and encoding.
+
+    Each cell is read by itself, whatever other rows hold.
+    """
 
     dates: str | None = None
     decimal: str | None = None
@@ -79,7 +82,7 @@ class Notation:
     usual_order: str | None = None
     """Unless `dates` is given, the order that other cells have shown."""
     encoding: str | None = None
-    """Of a text file. None is UTF-8."""
+    """The encoding of a text file. None is UTF-8."""
 
     def __post_init__(self) -> None:
         if self.dates is not None and not (isinstance(self.dates, str) and _IS_DATES_OPTION(self.dates)):
@@ -113,6 +116,7 @@ class Notation:
         )
 
     def option(self, name: str, *values: object) -> str:
+        """Returns an option with these values, as this user would write it."""
         return listing([self.option_syntax.format(name, value) for value in values])
 
     @property
@@ -121,19 +125,22 @@ class Notation:
         return self.decimal or self.usual_mark
 
     def in_file(self, separator: str, numbers: Iterable[str] = ()) -> Notation:
-        """Semicolons go with decimal commas. `numbers` are some cells of the file's columns of numbers."""
+        """Returns the notation of a CSV file, where semicolons go with decimal commas.
+
+        `numbers` is a sample.
+        """
         usual = "comma" if separator == ";" else "point"
         return replace(self, usual_mark=usual, is_csv=True).unless_contradicted(numbers)
 
     def unless_contradicted(self, numbers: Iterable[str]) -> Notation:
-        """No mark is usual where any of these has the other one."""
+        """Returns the notation with no usual decimal mark, if any of the numbers has the other one."""
         if self.decimal or not self.is_csv or not self.usual_mark:
             return self
         unusual = filterfalse(_FITS[self.usual_mark], numbers)
         return replace(self, usual_mark=None) if _marks_shown(unusual)[_OTHER[self.usual_mark]] else self
 
     def settled_by(self, numbers: Iterable[str] = (), dates: Iterable[str] = ()) -> Notation:
-        """With what a column leaves no doubt of. This is only for a table that is always read whole."""
+        """Returns the notation with what a column leaves no doubt of. It is only for a sheet read whole."""
         orders = set() if self.dates else _orders_shown(dates)
         settled = replace(self, usual_order=orders.pop()) if len(orders) == 1 else self
         marks = Counter[str]() if self.decimal or not self.is_csv else _marks_shown(numbers)
@@ -145,12 +152,12 @@ class Notation:
         return replace(settled, usual_mark=None)
 
     def is_plain(self, cells: Iterable[str]) -> bool:
-        """A quick sign that no cell of a column needs `number`."""
+        """Returns True if a quick look shows that no cell of a column needs `number`."""
         text = "".join(cells)
         return bool(_ONLY_NUMERALS(text)) and (self.mark == "point" or "." not in text)
 
     def number(self, cell: str) -> str | None:
-        """The cell written like 1234.5, or None if it is no number. Raises `Unclear`."""
+        """Returns the cell written like 1234.5, or None if it is no number. Raises `AmbiguousCell`."""
         cell = cell.strip()
         if is_number(cell) and (self.mark == "point" or "." not in cell):
             return cell
@@ -180,11 +187,11 @@ class Notation:
         )
 
     def numbers_within(self, text: str) -> str:
-        """The text with each number in it written like 1234.5. Raises `Unclear`."""
+        """Returns the text with each number in it written like 1234.5. Raises `AmbiguousCell`."""
         return NUMERAL.sub(lambda match: self.number(match[0]) or match[0], text)
 
     def series(self, cell: str) -> str:
-        """Returns a series of numbers with each written like 1234.5. Raises `Unclear`."""
+        """Returns a series of numbers with each written like 1234.5. Raises `AmbiguousCell`."""
         if self.mark == "point":
             return cell
         if not self.decimal and "," in cell and self.number(cell):
@@ -210,7 +217,7 @@ class Notation:
         return cell if self.mark == "point" else _CERTAINTY_WITH_COMMA.sub(r"\1.", cell)
 
     def date(self, cell: str) -> date | None:
-        """None if the cell is nothing like a date. Raises `Unclear`."""
+        """Returns the date in a cell, or None if it is nothing like one. Raises `AmbiguousCell`."""
         cell = cell.strip()
         if _IS_ISO(cell):
             with suppress(ValueError):
@@ -256,7 +263,7 @@ class Notation:
 
 
 def without_unit(cell: str, unit: str) -> str:
-    """A decision table's cell such as `<= 2 kg` or `$5..$9` without the unit. An expression is unchanged."""
+    """Removes the unit from a decision table's cell such as `<= 2 kg`. An expression is unchanged."""
     own = re.escape(unit)
     bare = re.sub(rf"(?<!\w){own}\s?(?=[-−]?[0-9])|(?<=[0-9])\s?{own}(?!\w)", "", cell)
     return bare if _HAS_ONLY_NUMBERS(bare) else cell
@@ -267,14 +274,14 @@ def _readings(written: WrittenDate, first_year: int) -> dict[str, date]:
 
 
 def _marks_shown(cells: Iterable[str]) -> Counter[str]:
-    """How many of the numbers fit only a decimal point, only a comma, or `either` with different results."""
+    """Counts the numbers that fit only a decimal point, only a comma, or `either` with different results."""
     marked = (cell.strip() for cell in cells if "." in cell or "," in cell)
     fitting = ([name for name, fits in _FITS.items() if fits(cell)] for cell in marked)
     return Counter(names[0] if len(names) == 1 else "either" for names in fitting if names)
 
 
 def _orders_shown(cells: Iterable[str]) -> set[str]:
-    """The orders of the dates in figures that have only one reading."""
+    """Returns the orders of the dates in figures that have only one reading."""
     doubtful = (each for each in map(written_date, cells) if each and len(each.orders) > 1)
     found = (list(_readings(each, _USUAL_FIRST_YEAR)) for each in doubtful if not each.has_short_year)
     return {orders[0] for orders in found if len(orders) == 1}

@@ -18,17 +18,17 @@ def word_formula_error(cell: str) -> str:
 
 
 def one_line(cell: str) -> str:
-    """With a space for each line break, since a knowledge base cannot spell one."""
+    """Returns the cell with a space for each line break, since a knowledge base cannot spell one."""
     return " ".join(filter(None, map(str.strip, cell.splitlines())))
 
 
 def as_label(cell: str) -> str:
-    """The value that a cell stands for in a column of categories, where 2.0 is 2."""
+    """Returns the value that a cell stands for in a column of categories, where 2.0 is 2."""
     return whole[1] if (whole := _IS_WHOLE(cell)) else one_line(cell)
 
 
 def _needs_guard(cell: str) -> bool:
-    """Leading apostrophes make no difference to this, which is why the guard comes off exactly."""
+    """Returns whether the cell looks like a formula after any apostrophes, so a guard comes off exactly."""
     return bool(_LOOKS_LIKE_FORMULA.match(cell)) and not _SIGNED_NUMBER.fullmatch(cell)
 
 
@@ -38,5 +38,5 @@ def with_formula_guard(cell: str) -> str:
 
 
 def without_formula_guard(cell: str) -> str:
-    """The inverse of `with_formula_guard`."""
+    """Takes off the apostrophe that `with_formula_guard` put on."""
     return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell

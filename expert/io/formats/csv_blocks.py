@@ -1,4 +1,4 @@
-"""Splits CSV text into Arrow columns. `Sheet` takes the rows that Arrow would read in another way."""
+"""Splits CSV text into Arrow columns. `CsvRows` takes the rows that Arrow would read in another way."""
 
 import io
 import re
@@ -21,7 +21,7 @@ _PARSED_AT_ONCE = 1 << 19
 
 
 def _are_regular(data: bytes, quotes: np.ndarray, separator: str) -> bool:
-    """Whether the quotes only open and close cells, or are doubled inside them."""
+    """Returns whether the quotes only open and close cells, or are doubled inside them."""
     letters, edges = np.frombuffer(data, np.uint8), np.zeros(256, bool)
     edges[list(f'\n"{separator}'.encode())] = True
     # Before the first letter comes the last, which ends a line.
@@ -29,7 +29,7 @@ def _are_regular(data: bytes, quotes: np.ndarray, separator: str) -> bool:
 
 
 def row_ends(separator: str, data: bytes) -> np.ndarray:
-    """The place after each whole row, which is a line break outside quotes."""
+    """Returns the offset after each whole row, which ends at a line break outside quotes."""
     quotes, breaks = offsets_of_byte(data, '"'), offsets_of_byte(data, "\n")
     if _are_regular(data, quotes, separator):
         return np.asarray(breaks[np.searchsorted(quotes, breaks) % 2 == 0] + 1)
@@ -42,7 +42,7 @@ def row_ends(separator: str, data: bytes) -> np.ndarray:
 
 @dataclass
 class BlockParser:
-    """Makes a block of each part of a file. It can be sent to another process."""
+    """Parses chunks of a CSV file into blocks. It can be sent to another process."""
 
     path: Path
     separator: str
@@ -82,7 +82,7 @@ class BlockParser:
         return located_rows(self.path, CsvRows(lines, self.separator, self.is_unquoted), line - 1)
 
     def _parse_with_arrow(self, chunk: TextChunk, schema: pa.Schema) -> tuple[pa.Table, list[int]] | None:
-        """The rows that have a cell for each heading, and the places of the others."""
+        """Returns the rows of full width and the indices of the others, or None if the quotes are odd."""
         data, odd = chunk.data, list[int]()
         quotes = offsets_of_byte(data, '"') if b'"' in data else np.empty(0, np.intp)
         is_indented = not self.is_unquoted and self._has_indented_cell(data, quotes)
@@ -126,7 +126,7 @@ class BlockParser:
         return bool((np.searchsorted(quotes, leading) % 2 == 0).any())
 
     def _is_skipped(self, table: pa.Table, lines: np.ndarray, layout: SheetLayout) -> np.ndarray:
-        """Whether each row is blank, or is the headings again."""
+        """Returns whether each row is blank, or is the headings again."""
         blank = np.arange(len(table))
         for column in table.columns:
             if len(blank):

@@ -1,7 +1,7 @@
 """Reads CSV and TSV, for cases, facts, decision tables and training data alike.
 
-`Sheet` defines how the text is split. Rows come from it directly, with no need to import Arrow. Blocks come
-from `splitting`, which leaves to Arrow only the rows on which the two agree.
+`CsvRows` defines how the text is split. Rows come from it directly, with no need to import Arrow. Blocks come
+from `csv_blocks`, which leaves to Arrow only the rows on which the two agree.
 """
 
 import io
@@ -26,20 +26,19 @@ class CsvReader(SheetReader):
                 yield chunk
 
         again = self.lines if content is not None or path.is_file() else None
-        sheet = CsvRows.detecting(_lines_in(remembered()), again, notation.decimal)
-        self.top = list(islice(located_rows(path, sheet), TOP_ROWS))
-        self.separator, self._is_unquoted = sheet.separator, sheet.is_unquoted
+        rows = CsvRows.detecting(_lines_in(remembered()), again, notation.decimal)
+        self.top = list(islice(located_rows(path, rows), TOP_ROWS))
+        self.separator, self._is_unquoted = rows.separator, rows.is_unquoted
         self.estimated_rows, self.has_byte_order_mark = estimate_rows(seen[0]), seen[0].has_byte_order_mark
         self._unread: Iterator[TextChunk] | None = chain(seen, chunks)
 
     def lines(self) -> Iterator[str]:
-        """The file's lines, read afresh."""
+        """Yields the file's lines, read afresh."""
         return _lines_in(self._chunks())
 
     def rows(self, mark: str = ".") -> Iterator[SheetRow]:
-        return located_rows(
-            self.path, CsvRows(_lines_in(self._from_the_start()), self.separator, self._is_unquoted)
-        )
+        lines = _lines_in(self._from_the_start())
+        return located_rows(self.path, CsvRows(lines, self.separator, self._is_unquoted))
 
     def pending_blocks(
         self, headings: SheetRow, rows: int, may_be_short: bool = True

@@ -51,6 +51,7 @@ _MOST_COMPRESSION = 100
 
 
 def _opened(path: Path, content: bytes | None) -> io.BytesIO:
+    """Returns the workbook's bytes as a stream. It refuses one that would unpack to too much."""
     content = read_bytes(path, LARGEST_DATA) if content is None else content
     if is_zipfile(stream := io.BytesIO(content)):
         size = sum(part.file_size for part in ZipFile(stream).infolist())
@@ -64,6 +65,8 @@ def _opened(path: Path, content: bytes | None) -> io.BytesIO:
 
 
 class ExcelReader(SheetReader):
+    """Holds one sheet in memory, through calamine, and adds its merged cells and number formats."""
+
     def __init__(self, path: Path, content: bytes | None, sheet: str | None) -> None:
         self.path = path
         self._formats: _Formats = {}  # Those that are applied to blocks.
@@ -72,13 +75,10 @@ class ExcelReader(SheetReader):
             with CalamineWorkbook.from_filelike(stream) as book:
                 is_open_document = path.suffix.lower() == ".ods"
                 self._sheet = self._choose_sheet(book, sheet, not is_open_document)
-                self._details = details = details_of(stream, self._sheet.name) if is_open_document else None
+                name = self._sheet.name
+                self._details = details = details_of(stream, name) if is_open_document else None
                 self._spans = details.spans if details else self._sheet.merged_cell_ranges
-                unsaved = (
-                    details.formula_without_value
-                    if details
-                    else formula_without_value(stream, self._sheet.name)
-                )
+                unsaved = details.formula_without_value if details else formula_without_value(stream, name)
         except (CalamineError, *UNREADABLE) as error:
             if "Cell limit" in str(error):
                 raise ExpertError(
@@ -94,6 +94,7 @@ class ExcelReader(SheetReader):
         self.estimated_rows = self._sheet.height
 
     def _choose_sheet(self, book: CalamineWorkbook, wanted: str | None, with_spans: bool) -> CalamineSheet:
+        """Loads the sheet with that name or number, or else the first visible one that is not empty."""
         load = partial(book.get_sheet_by_name, load_merged_cells=with_spans)
         sheets = [each for each in book.sheets_metadata if each.typ == Kind.WorkSheet]
         names = [each.name for each in sheets]
@@ -112,6 +113,8 @@ class ExcelReader(SheetReader):
         raise ExpertError(f"{self.path} has no sheet with anything in it.")
 
     def _values(self, formats: _Formats, show: Callable[[float, str], Any] = as_shown) -> Iterator[_Row]:
+        """Yields the number and the Python values of each row that is not blank."""
+
         def shown(row: _Row) -> _Row:
             number, cells = row
             for column, code in formats.get(number, {}).items():
@@ -196,6 +199,7 @@ class ExcelReader(SheetReader):
     def _columns(
         self, headings: SheetRow, layout: SheetLayout, size: int
     ) -> Iterator[tuple[list[int], list[list[Any]]]]:
+        """Yields the lines and the columns of the data rows, `size` rows at a time."""
         line, names = headings
         named = names.index(max(names, key=len))
         folded = {fold(name.strip()) for name in names}
@@ -223,7 +227,7 @@ def _column(cells: tuple[Any, ...]) -> list[Any]:
 
 
 def _value(cell: Any) -> Any:
-    """An error such as #DIV/0! is kept as text, so that it does not pass for an empty cell."""
+    """Returns a whole float as an int, and an error such as #DIV/0! as text, lest it pass for no value."""
     if type(cell) is float:
         return int(cell) if cell.is_integer() and abs(cell) < LARGEST_EXACT else cell
     return cell.value if type(cell) is CellError else cell

@@ -23,6 +23,7 @@ _INSTEAD = "Name a .csv or .parquet file instead."
 
 
 def check_length(rows: int) -> None:
+    """Raises if a sheet cannot hold so many rows."""
     if rows > MOST_ROWS:
         raise ExpertError(f"an Excel sheet holds {MOST_ROWS:,} rows, and this table has more. {_INSTEAD}")
 
@@ -73,7 +74,7 @@ class _SheetWriter:
                     self._write(column, cell)
 
     def _write(self, column: int, cell: Any) -> None:
-        """What Excel would change, such as a number of 18 digits or a day in 1850, is written as text."""
+        """Writes a cell. What Excel would change, such as 18 digits or a day in 1850, is written as text."""
         cell_type = type(cell)
         if cell_type is str:
             self._write_text(column, cell)
@@ -104,7 +105,7 @@ class _SheetWriter:
 
 
 def _datetimes(column: pa.Array) -> list[Any]:
-    """One outside the years 1 to 9999 is a text."""
+    """Returns the column's dates or times as Python's. One outside the years 1 to 9999 is a text."""
     try:
         is_fine = getattr(column.type, "unit", "") == "ns"
         return as_values(column.cast(pa.timestamp("us"), safe=False) if is_fine else column)

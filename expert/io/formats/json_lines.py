@@ -1,4 +1,4 @@
-"""Reads JSON Lines. A first pass finds the keys and their kinds, since any line may bring a new one."""
+"""Reads JSON Lines. A first pass finds the keys and their types, since any line may bring a new one."""
 
 import json
 import re
@@ -62,6 +62,7 @@ class JsonLinesReader(SheetReader):
 
 
 def _scan(chunk: TextChunk) -> tuple[dict[str, set[type]], int]:
+    """Returns the Python types under each key, and the number of lines."""
     table = _read_with_arrow(chunk, None)
     if table is not None and not any(map(_is_inexact, table.columns)):
         return {each.name: _PYTHON_TYPES.get(each.type, {str}) for each in table.schema}, len(table)
@@ -90,7 +91,7 @@ def _block(chunk: TextChunk, schema: pa.Schema) -> RowBlock:
 
 
 def _read_with_arrow(chunk: TextChunk, schema: pa.Schema | None) -> pa.Table | None:
-    """If each line is one flat object."""
+    """Returns the chunk as an Arrow table if each line is one flat object, and otherwise None."""
     data, count, letters = chunk.data, len(chunk.ends), np.frombuffer(chunk.data, np.uint8)
     if (
         not count
@@ -114,7 +115,7 @@ def _read_with_arrow(chunk: TextChunk, schema: pa.Schema | None) -> pa.Table | N
 
 
 def _cases(chunk: TextChunk) -> Iterator[tuple[int, dict[str, Any], str]]:
-    """Each line that is not blank, with its number and what is wrong with it."""
+    """Yields each line that is not blank, with its number and what is wrong with it."""
     for number, line in zip(chunk.lines.tolist(), chunk.data.decode().split("\n"), strict=False):
         if line := line.lstrip("\ufeff").strip():
             try:

@@ -1,4 +1,4 @@
-"""Gives each of some merged cells the value that they show."""
+"""Copies the value of a workbook's merged cells to each cell that they cover."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ def is_filled(cell: Any) -> bool:
 def unmerged(
     rows: Iterable[tuple[int, list[Any]]], spans: Iterable[MergedRange], margin: int
 ) -> Iterator[tuple[int, list[Any]]]:
-    """The rows are numbered from 1, and lack the first `margin` columns.
+    """Yields the rows with merged values filled in. They are numbered from 1, and lack `margin` columns.
 
     A title, or a column that is only widened, is not spread: a value goes sideways only in a row that has
     other cells, and under a cell of that column's own.

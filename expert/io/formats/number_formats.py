@@ -62,18 +62,18 @@ def pads_decimals(code: str) -> bool:
 
 
 def _with_decimals(number: float, code: str) -> str | None:
-    """A fraction with the zeros that `0.00` puts after it, as in 1.10. None if the format would round it."""
+    """Returns a fraction with the zeros that `0.00` adds, as in 1.10, or None if that would round it."""
     text = f"{number:.{len(code) - 2}f}"
     return text if float(text) == number and number % 1 else None
 
 
 def spells_identifier(code: str) -> bool:
-    """Whether it gives a whole number leading zeros, or signs among its digits, as for a postcode."""
+    """Returns whether it gives a whole number leading zeros, or signs among its digits, as for a postcode."""
     return bool(_pattern(sections[3] if (sections := _THRESHOLD(code)) else code))
 
 
 def _as_identifier(number: float, code: str) -> str | None:
-    """The text that such a format shows. None unless the number is whole and not negative."""
+    """Returns the text that such a format shows. None unless the number is whole and not negative."""
     if sections := _THRESHOLD(code):  # Excel's format for telephone numbers.
         code = sections[2] if number <= int(sections[1]) else sections[3]
     if number < 0 or number % 1 or not (pattern := _pattern(code)):
@@ -87,7 +87,7 @@ def _as_identifier(number: float, code: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def _pattern(code: str) -> tuple[tuple[str, bool], ...]:
-    """Each part of an identifier's format, and whether it stands for a digit. Other formats have none."""
+    """Returns each part of an identifier's format, and whether it is a digit. Other formats have no parts."""
     parts = []
     for token in _TOKEN.finditer(code):
         if (plain := token["plain"]) == ";":

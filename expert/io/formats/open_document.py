@@ -1,4 +1,4 @@
-"""What the library does not tell of the cells of an .ods file."""
+"""Reads what calamine does not tell of an .ods file: merged cells, formulas and number formats."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ _IS_PADDED_FRACTION = re.compile(r"[0-9]+[.,][0-9]+0").fullmatch
 
 @dataclass
 class OdsDetails:
+    """The merged cells, first unsaved formula and number formats of one sheet."""
+
     spans: list[MergedRange] = field(default_factory=list)
     formula_without_value: str | None = None
     formats: list[tuple[range, range, str]] = field(default_factory=list)

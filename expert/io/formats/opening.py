@@ -1,4 +1,4 @@
-"""Opens a table file of any format. Arrow is imported only for the formats that need it."""
+"""Opens a file of rows in any format. Arrow is imported only for the formats that need it."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ def open_reader(
     jobs: int = 1,
     row_groups: range | None = None,
 ) -> SheetReader:
-    """`content` stands in for a file that has been read already."""
+    """Returns the reader for a file's suffix. `content` stands in for a file that has been read already."""
     file_format, notation = input_format(path), notation or Notation()
     if sheet is not None and file_format != "excel":
         raise ExpertError(f"{path} is not a workbook, so it has no sheets to choose from.")

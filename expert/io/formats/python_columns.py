@@ -1,4 +1,4 @@
-"""Columns of Python values, as a sheet or JSON holds them. One whose cells differ in kind is kept as JSON."""
+"""Converts columns of Python values to Arrow and back. One whose cells differ in type is kept as JSON."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -14,8 +14,8 @@ DATE_PREFIX = "@"
 """In a mixed column, a date follows this, with which no JSON begins."""
 
 _TYPES = {
-    frozenset(kinds): own
-    for kinds, own in [
+    frozenset(types): own
+    for types, own in [
         ((), pa.string()),
         ((str,), pa.string()),
         ((bool,), pa.bool_()),
@@ -31,6 +31,7 @@ _TYPES = {
 
 
 def python_types(cells: Sequence[Any]) -> set[type]:
+    """Returns the types of the cells, or `object` if an integer is too large for a float."""
     types_seen = set(map(type, cells)) - {type(None)}
     is_huge = int in types_seen and any(type(cell) is int and abs(cell) >= LARGEST_EXACT for cell in cells)
     return {object} if is_huge else types_seen
@@ -70,7 +71,7 @@ def _unpacked(text: str) -> Any:
 
 
 def _parsed(text: str | None) -> Any:
-    """Nothing has checked what Parquet calls JSON."""
+    """Parses a cell of Parquet's JSON type, which nothing has checked. Bad JSON stays a text."""
     try:
         return text and json.loads(text)
     except (ValueError, RecursionError):
@@ -78,7 +79,7 @@ def _parsed(text: str | None) -> Any:
 
 
 def json_default(value: object) -> str:
-    """A value that JSON has no form for."""
+    """Returns a text for a value that JSON has no form for."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, date | time) else str(value)
@@ -89,7 +90,7 @@ _encode_strictly = json.JSONEncoder(default=json_default, allow_nan=False).encod
 
 
 def as_json(value: Any) -> str:
-    """JSON has no NaN or infinity, so they are null."""
+    """Returns the value as JSON, with null for NaN and infinity."""
     try:
         return _encode_strictly(value)
     except ValueError:

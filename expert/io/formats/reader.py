@@ -1,4 +1,4 @@
-"""What the readers of all formats have in common."""
+"""The interface that the readers of all formats share."""
 
 from __future__ import annotations
 
@@ -33,11 +33,11 @@ class RowBlock:
     """Where each row starts. In a file without lines, this is the row's number."""
     errors: dict[int, str] = field(default_factory=dict)
     repeated_lines: list[int] = field(default_factory=list)
-    """Those of the rows that are left out because they repeat the headings."""
+    """The lines of the rows that are left out because they repeat the headings."""
 
 
 class PendingBlock(NamedTuple):
-    """A block that is cheap to cut from its file and to send to another process, which does the reading."""
+    """A block that is not parsed yet, and so is cheap to cut from its file and send to another process."""
 
     read: Callable[[], RowBlock]
     most_rows: int
@@ -46,13 +46,13 @@ class PendingBlock(NamedTuple):
 
 
 class SheetReader(ABC):
-    """Opening one finds `top`: the first rows as text, among which are the headings."""
+    """An open file of rows. `top` has its first rows as text, among which are the headings."""
 
     path: Path
     top: list[SheetRow]
     estimated_rows: int
     separator = ""
-    """Only delimited text has one. In the other formats, cells have types."""
+    """The separator of delimited text. In the other formats, cells have types."""
     has_fixed_headings = False
     """Whether the format itself names the columns, as the only row of `top`."""
     has_byte_order_mark = False
@@ -60,10 +60,10 @@ class SheetReader(ABC):
 
     @abstractmethod
     def pending_blocks(self, headings: SheetRow, rows: int) -> Iterator[PendingBlock]:
-        """At least one, each of no more than so many rows. They start below the line of the headings."""
+        """Yields at least one block from below the headings, each of no more than so many rows."""
 
     def rows(self, mark: str = ".") -> Iterator[SheetRow]:
-        """Every row as text, with `mark` as the decimal mark of the cells that are stored as numbers.
+        """Yields every row as text, with `mark` as the decimal mark of the cells stored as numbers.
 
         Where the format names the columns, those names are the first row, and count as line 1.
         """
@@ -78,10 +78,13 @@ class SheetReader(ABC):
             yield from zip(block.lines.tolist(), map(list, zip(*columns, strict=True)), strict=True)
 
     def all_blocks(self) -> Iterator[RowBlock]:
-        """All the blocks of a format with fixed headings. A small Parquet file can stand for too many."""
+        """Yields every block, for holding in memory.
+
+        It refuses too many, which a small Parquet file can have.
+        """
         if self.estimated_rows * len(self.top[0][1]) > _MOST_CELLS:
             raise ExpertError(f"{self.path} has more than {_MOST_CELLS:,} cells, which is too many to hold.")
-        return (piece.read() for piece in self.pending_blocks(self.top[0], _ROWS_AT_ONCE))
+        return (pending.read() for pending in self.pending_blocks(self.top[0], _ROWS_AT_ONCE))
 
     def apply_number_formats(self, percent: set[int], codes: set[int], texts: set[int]) -> None:  # noqa: B027
         """Makes later blocks give the numbers in these columns of a workbook as their formats show them.
@@ -93,7 +96,7 @@ class SheetReader(ABC):
 def data_rows(
     path: Path, layout: SheetLayout, rows: Iterable[SheetRow]
 ) -> Iterator[tuple[int, list[str], str | None]]:
-    """`Layout.body`, but headings in another order raise, since no row below them can be read."""
+    """Yields `layout.body`. Headings in another order raise, since no row below them can be read."""
     for row in layout.body(rows):
         if row[2] == REARRANGED:
             raise error_at_line(

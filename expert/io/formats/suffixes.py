@@ -1,4 +1,4 @@
-"""The kinds of table file, by their endings. This imports no table library."""
+"""Tells a file's format from its suffix. This imports no frame library."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ READ_FORMATS = {
     ".pq": "parquet",
 } | dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel")
 
-WRITE_FORMATS = {ending: form for ending, form in READ_FORMATS.items() if form != "excel"} | {
+WRITE_FORMATS = {suffix: name for suffix, name in READ_FORMATS.items() if name != "excel"} | {
     "": "csv",
     ".tsv": "tsv",
     ".json": "json",
@@ -27,12 +27,12 @@ def is_sheet_file(path: Path) -> bool:
 
 
 def input_format(path: Path) -> str:
-    """A name with no telling end is read as CSV."""
+    """Returns the format to read. A name with an unknown suffix is read as CSV."""
     return READ_FORMATS.get(path.suffix.lower(), "csv")
 
 
 def output_format(path: Path | None, as_json: bool = False) -> str:
-    """Standard output, and a name with no telling end, take CSV or else JSON."""
+    """Returns the format to write. Standard output and a name with no suffix take CSV, or else JSON."""
     suffix = path.suffix.lower() if path else ""
     if suffix not in WRITE_FORMATS:
         raise ExpertError(

@@ -1,4 +1,4 @@
-"""Cuts a text file into runs of whole rows, without looking at their cells."""
+"""Cuts a text file into chunks of whole rows, without looking at their cells."""
 
 import codecs
 from collections.abc import Callable, Iterator
@@ -19,18 +19,18 @@ class TextChunk(NamedTuple):
 
     data: bytes
     ends: np.ndarray
-    """The place after each row."""
+    """The offset after each row."""
     lines: np.ndarray
     """The number of each row's first line."""
     done: float
     """The share of the file that ends with it."""
     share: float = 0.0
-    """Its own."""
+    """The share of the file that it is."""
     has_byte_order_mark: bool = False
-    """Whether the file starts with one."""
+    """Whether the file starts with a byte-order mark."""
 
     def split(self, rows: int) -> Iterator["TextChunk"]:
-        """Into even parts, of no more than so many rows."""
+        """Yields even parts of the chunk, of no more than so many rows."""
         parts, start = -(-len(self.ends) // rows) or 1, 0
         before = self.done - self.share
         for ends, lines in zip(
@@ -47,7 +47,7 @@ def offsets_of_byte(data: bytes, letter: str) -> np.ndarray:
 
 
 def line_chunks(path: Path, content: bytes | None, notation: Notation) -> Iterator[TextChunk]:
-    """Decodes a file into at least one `Text`, in which each line is a row."""
+    """Decodes a file into at least one chunk, in which each line is a row."""
     decoder = Decoder(path, notation.encoding, notation.encoding_remedy)
     with reading(path, content) as stream:
         size, line, rest, taken = path.stat().st_size if content is None else len(content), 1, b"", 0
@@ -75,7 +75,7 @@ def line_chunks(path: Path, content: bytes | None, notation: Notation) -> Iterat
 def row_chunks(
     path: Path, chunks: Iterator[TextChunk], row_ends: Callable[[bytes], np.ndarray]
 ) -> Iterator[TextChunk]:
-    """Where quotes let a row go on over several lines. One that never ends comes last."""
+    """Recuts chunks at the ends of rows, which quotes let go on over lines. An unended row comes last."""
     rest, line = b"", 1
     for chunk in chunks:
         if not rest and b'"' not in chunk.data:

@@ -1,4 +1,4 @@
-"""Spells out whole columns of any type as text."""
+"""Converts whole Arrow columns of any type to text, or to JSON."""
 
 import json
 from collections.abc import Callable
@@ -26,13 +26,13 @@ def is_number(own: pa.DataType) -> bool:
 
 
 def may_contain(texts: pa.Array, letters: bytes) -> bool:
-    """A very quick look at all the column's bytes, which spares most columns a closer one."""
+    """Returns whether the column's buffer has any of the bytes. It spares most columns a closer look."""
     data = bytes(texts.buffers()[2] or b"")
     return any(letter in data for letter in letters)
 
 
 def map_where(texts: pa.Array, chosen: pa.Array, amend: Callable[[str], str | None]) -> pa.Array:
-    """Each distinct text among the chosen is amended once."""
+    """Returns the texts with `amend` applied to the chosen ones, once for each distinct text."""
     if not chosen.true_count:
         return texts
     chosen = chosen.fill_null(False)
@@ -42,7 +42,7 @@ def map_where(texts: pa.Array, chosen: pa.Array, amend: Callable[[str], str | No
 
 
 def as_text(column: pa.Array, name: str = "") -> pa.Array:
-    """As a person writes it. What is missing stays null."""
+    """Returns the column as a person would write it. What is missing stays null."""
     own, types = column.type, pa.types
     if types.is_dictionary(own):
         return as_text(column.dictionary_decode(), name)
@@ -60,7 +60,7 @@ def as_text(column: pa.Array, name: str = "") -> pa.Array:
 
 
 def texts_of(column: pa.Array, mark: str) -> list[str]:
-    """The cells as text, with `mark` as the decimal mark of numbers. What is missing is empty."""
+    """Returns the cells as text, with `mark` as the decimal mark of numbers. What is missing is empty."""
     if column.type == MIXED:
         return [cell_text(cell, mark) for cell in as_values(column)]
     texts = as_values(as_text(column).fill_null(""))
@@ -73,7 +73,7 @@ def texts_of(column: pa.Array, mark: str) -> list[str]:
 
 
 def _floats(column: pa.Array) -> pa.Array:
-    """In the fewest digits that give the same number back."""
+    """Returns the numbers as text, in the fewest digits that give the same number back."""
     coded = (column.cast(pa.float32()) if pa.types.is_float16(column.type) else column).dictionary_encode()
     texts = coded.dictionary.cast(pa.string())
     if may_contain(texts, b"en"):
@@ -84,6 +84,7 @@ def _floats(column: pa.Array) -> pa.Array:
 
 
 def cell_text(cell: Any, mark: str = ".") -> str:
+    """Returns one Python value as the text of a cell."""
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, float | Decimal):
@@ -101,12 +102,13 @@ def cell_text(cell: Any, mark: str = ".") -> str:
 
 
 def _found_row(row: dict[str, Any]) -> str:
-    """A row of a goal with variables."""
+    """Returns a row of a goal with variables as text."""
     values = ", ".join(show_value(value) for name, value in row.items() if name != "cf") or "yes"
     return values if row["cf"] == 1 else f"{values} (cf {show_certainty(row['cf'])})"
 
 
 def as_json_text(column: pa.Array) -> pa.Array:
+    """Returns each cell of the column as JSON."""
     own = column.type
     if pa.types.is_dictionary(own):
         return as_json_text(column.dictionary_decode())

@@ -1,4 +1,4 @@
-"""Reads a table that is held whole: facts, a decision table or training data."""
+"""Reads a sheet that is held whole in memory: facts, a decision table or training data."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 class SheetFile(NamedTuple):
+    """The content of a file of rows, and how to read it."""
+
     name: str
     content: bytes
     notation: Notation = Notation(option_syntax=CLAUSE)
@@ -43,12 +45,12 @@ class SheetFile(NamedTuple):
 
 
 def has_typed_cells(name: str) -> bool:
-    """Whether the file is a workbook or the like, whose cells have types, rather than CSV."""
+    """Returns whether the file is a workbook or the like, whose cells have types, rather than CSV."""
     return input_format(Path(name)) != "csv"
 
 
 class OpenSheet:
-    """An open table file. Find its `headings`, and then take the rows below them in one of three forms."""
+    """An open `SheetFile`. Find its `headings`, and then take its `body`, `records` or `arrow_records`."""
 
     def __init__(self, file: SheetFile) -> None:
         self.file = file
@@ -59,7 +61,7 @@ class OpenSheet:
         self.csv = self._reader if isinstance(self._reader, CsvReader) else None
 
     def headings(self, named: Callable[[list[str]], int]) -> SheetRow:
-        """The row of headings. `named` counts the cells of a row that name a wanted column."""
+        """Returns the row of headings. `named` counts the cells of a row that name a wanted column."""
         return find_headings(self._reader.top, named)
 
     def _rows(self) -> Iterator[SheetRow]:
@@ -68,7 +70,7 @@ class OpenSheet:
     def body(
         self, headings: SheetRow, may_be_short: bool = True
     ) -> Iterator[tuple[int, list[str], str | None]]:
-        """Each row below the headings, with its line, a cell for each heading, and any problem."""
+        """Yields each row below the headings, with its line, a cell for each heading, and any problem."""
         layout = SheetLayout(headings[1], may_be_short)
         if self._reader.has_fixed_headings:  # Here a row that looks like the headings is data.
             yield from ((line, *layout.fitted(cells)) for line, cells in islice(self._rows(), 1, None))
@@ -81,14 +83,14 @@ class OpenSheet:
     def records(
         self, headings: SheetRow, hint: str, may_be_short: bool = True, declared: Container[str] = ()
     ) -> Iterator[SheetRow]:
-        """The `body` of a table of data, which raises for a row of totals or, with the `hint`, a bad row.
+        """Yields the `body` of a sheet of data. Raises for a row of totals or, with the `hint`, a bad row.
 
         `declared` are the folded values that are data even if they look like the label of a total.
         """
         last, first_error = deque[SheetRow](maxlen=_CLOSING_ROWS), None
         for line, cells, problem in self.body(headings, may_be_short):
             last.append(row := (line, cells))
-            # A bad row may be a footnote to totals, which are then the fault to tell of.
+            # A bad row may be a footnote to totals, which are then the error to report.
             if not (first_error := first_error or (problem and self.error_at(line, problem, hint))):
                 yield row
         self._refuse_totals(last, declared)
@@ -118,19 +120,16 @@ class OpenSheet:
         return texts
 
     def arrow_records(self, headings: SheetRow, hint: str) -> tuple[NDArray[Any], Any]:
-        """The lines and an Arrow table of the `records` of a CSV file, in which no row may be short."""
+        """Returns the lines and an Arrow table of a CSV file's `records`, in which no row may be short."""
         from concurrent.futures import ThreadPoolExecutor
 
         import numpy as np
         import pyarrow as pa
 
         assert self.csv
+        pending = self.csv.pending_blocks(headings, _ROWS_AT_ONCE, may_be_short=False)
         with ThreadPoolExecutor(pa.cpu_count()) as threads:
-            blocks = list(
-                threads.map(
-                    lambda piece: piece.read(), self.csv.pending_blocks(headings, _ROWS_AT_ONCE, False)
-                )
-            )
+            blocks = list(threads.map(lambda each: each.read(), pending))
         lines = np.concatenate([block.lines for block in blocks])
         table = pa.Table.from_batches([block.cells for block in blocks])
         self._note_repeats(
@@ -146,14 +145,17 @@ class OpenSheet:
         return lines, table
 
     def _note_repeats(self, layout: SheetLayout, lines: list[int]) -> None:
-        """Under a single heading they may be data, and a knowledge base has only a warning to say so with."""
+        """Counts the repeated headings.
+
+        Under a single heading they may be data, so a knowledge base warns.
+        """
         self.repeated.add(lines)
         if lines and layout.is_one_column and self.file.notation.option_syntax == CLAUSE:
             message = f"{self.repeated.note} To keep such a row, write the heading in another letter case."
             warnings.warn_explicit(message, UserWarning, self.file.name, lines[0])
 
     def _refuse_totals(self, last: Sequence[SheetRow], declared: Container[str]) -> None:
-        """A table that has subtotals ends with a total too, so the last row above any notes tells."""
+        """Raises if the last rows have totals. A sheet that has subtotals ends with a total too."""
         notes, cells, place = find_totals(cells for _, cells in reversed(last))
         if place is None or self._reader.has_fixed_headings:
             return
@@ -162,7 +164,7 @@ class OpenSheet:
             raise self.error_at(last[-1 - notes][0], "this looks like a row of totals", hint, label)
 
     def lines(self) -> Iterator[str]:
-        """The file's text, or for one that has none, its cells."""
+        """Yields the file's text, or for one that has none, its cells."""
         if self.csv:
             return self.csv.lines()
         texts = {line: " | ".join(cells).replace("\n", " ") for line, cells in self._typed_rows}
@@ -193,7 +195,7 @@ class OpenSheet:
             raise LoadError([Diagnostic(name, 1, 1, str(error).replace(name, "this file", 1))]) from None
 
     def notation(self, numbers: Iterable[str]) -> Notation:
-        """Given some cells of each column of numbers."""
+        """Returns the file's notation, given some cells of each column of numbers."""
         return self.file.notation.in_file(self.csv.separator, numbers) if self.csv else self.file.notation
 
     @property
@@ -204,6 +206,7 @@ class OpenSheet:
         return ""
 
     def error_at(self, line: int, message: str, suggestion: str = "", cell: str = "") -> LoadError:
+        """Returns an error that points at the line, and at the cell if one is given."""
         excerpt = next(islice(self.lines(), line - 1, None), "").rstrip("\n")
         column = max(excerpt.find(cell), 0) + 1
         return LoadError([Diagnostic(self.file.name, line, column, message, excerpt, suggestion)])

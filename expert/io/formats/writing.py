@@ -1,4 +1,4 @@
-"""Writes a table in two steps: any process encodes a block, and one puts the blocks in their file."""
+"""Writes a file of rows in two steps: any process encodes a block, and one puts the blocks in the file."""
 
 import sys
 from collections.abc import Iterator
@@ -30,12 +30,14 @@ _SEPARATORS = {"csv": ",", "tsv": "\t"}
 
 @dataclass(frozen=True)
 class SheetWriter:
+    """Where and in which format to write."""
+
     path: Path | None
     """None is standard output."""
     file_format: str
     is_screen: bool
     separator: str = ""
-    """Only delimited text has one."""
+    """Empty unless the format is delimited text."""
     has_decimal_comma: bool = False
     has_byte_order_mark: bool = False
 
@@ -48,7 +50,10 @@ class SheetWriter:
         return cls(path, file_format, is_screen, _SEPARATORS.get(file_format, ""))
 
     def in_style_of(self, source: SheetReader, notation: Notation) -> "SheetWriter":
-        """So that the spreadsheet which saved a file can open its results. Standard output never varies."""
+        """Returns a writer with the source's CSV dialect, so that its program can open the results.
+
+        Standard output never varies.
+        """
         if not (self.path and self.separator and source.separator):
             return self
         return replace(
@@ -60,6 +65,7 @@ class SheetWriter:
         )
 
     def encode(self, batch: pa.RecordBatch) -> Any:
+        """Returns a block in the form that `write` takes."""
         if self.separator:
             columns = list(map(self._cells, batch.columns, batch.schema.names))
             return batch.schema.names, _delimited(columns, self.separator) if len(batch) else b""
@@ -67,19 +73,19 @@ class SheetWriter:
             for place, field in enumerate(batch.schema):
                 if field.type == MIXED:
                     batch = batch.set_column(place, field.name, as_text(batch.column(place)))
-        return _objects(batch, self.file_format == "json") if "json" in self.file_format else batch
+        return _json_objects(batch, self.file_format == "json") if "json" in self.file_format else batch
 
     def _cells(self, column: pa.Array, name: str) -> tuple[pa.Array, bool]:
-        """The column as delimited text, and whether any cell may be in quotes."""
+        """Returns the column as delimited text, and whether any cell may be in quotes."""
         texts = as_text(column, name)
         if self.has_decimal_comma and is_number(column.type):
             texts = pc.replace_substring(texts, ".", ",")
         elif is_number(column.type) or column.type == pa.bool_():
             return texts, False
-        return _safe(texts, self.separator, self.is_screen)
+        return _escaped(texts, self.separator, self.is_screen)
 
     def write(self, blocks: Iterator[Any]) -> None:
-        """Takes at least one encoded block. A file appears whole or not at all."""
+        """Writes the encoded blocks, of which there is at least one. A file appears whole or not at all."""
         standard = nullcontext(getattr(sys.stdout, "buffer", None) or BytesIO())
         with replacing_bytes(self.path) if self.path else standard as stream:
             self._write(blocks, stream)
@@ -103,14 +109,14 @@ class SheetWriter:
         else:
             for number, (names, data) in enumerate(blocks):
                 if not number:
-                    headings, _ = _safe(pa.array(names, pa.string()), self.separator, self.is_screen)
+                    headings, _ = _escaped(pa.array(names, pa.string()), self.separator, self.is_screen)
                     start = BYTE_ORDER_MARK if self.has_byte_order_mark else ""
                     stream.write(f"{start}{self.separator.join(headings.to_pylist())}\n".encode())
                 stream.write(data)
 
 
-def _safe(texts: pa.Array, separator: str, is_screen: bool) -> tuple[pa.Array, bool]:
-    """As cells that stay text, and whether any may be in quotes."""
+def _escaped(texts: pa.Array, separator: str, is_screen: bool) -> tuple[pa.Array, bool]:
+    """Returns the texts guarded against formulas and quoted where needed, and whether any may be quoted."""
     if may_contain(texts, b"=+-@"):
         suspects = pc.match_substring_regex(texts, r"^[\pZ\pC']*(?:[=+@]|-[0-9.]*[^0-9.])")
         texts = map_where(texts, suspects, with_formula_guard)
@@ -124,7 +130,7 @@ def _safe(texts: pa.Array, separator: str, is_screen: bool) -> tuple[pa.Array, b
 
 
 def _delimited(columns: list[tuple[pa.Array, bool]], separator: str) -> bytes:
-    """Arrow quotes all texts or none, so it writes each run of columns that need no quotes."""
+    """Joins the columns into lines. Arrow quotes all texts or none, so it writes only the unquoted runs."""
     parts = []
     for is_quoted, run in groupby(columns, key=lambda column: column[1]):
         own = [texts for texts, _ in run]
@@ -144,7 +150,7 @@ def _delimited(columns: list[tuple[pa.Array, bool]], separator: str) -> bytes:
     return _joined([*between[1:], "\n"])
 
 
-def _objects(batch: pa.RecordBatch, is_list: bool) -> bytes:
+def _json_objects(batch: pa.RecordBatch, is_list: bool) -> bytes:
     parts: list[Any] = []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         start = ", " if parts else ",\n{" if is_list else "{"

@@ -1,4 +1,4 @@
-"""What the library does not tell of the cells of an .xlsx file."""
+"""Reads what calamine does not tell of an .xlsx file: formulas without values, and number formats."""
 
 import re
 import zlib
@@ -23,7 +23,7 @@ UNREADABLE = (BadZipFile, zlib.error, ElementTree.ParseError, EOFError, LookupEr
 
 
 def formula_without_value(stream: BinaryIO, sheet: str) -> str | None:
-    """The first cell, like B2, whose formula was never worked out. Only programs save them.
+    """Returns the first cell, like B2, whose formula was never worked out. Only programs save them.
 
     Some store no value. Others store 0, and mark the workbook to be worked out when it is opened.
     """
@@ -45,7 +45,7 @@ def formula_without_value(stream: BinaryIO, sheet: str) -> str | None:
 def number_formats(
     stream: BinaryIO, sheet: str, is_wanted: Callable[[str], bool]
 ) -> Iterator[tuple[int, int, str]] | None:
-    """The row (from 1), column (from 0) and format of each cell with a wanted one. None unless .xlsx."""
+    """Yields the row (from 1), column (from 0) and format of each wanted cell. Returns None unless .xlsx."""
     try:
         book = ZipFile(stream)
         part = _part_of(book, sheet)
@@ -67,7 +67,7 @@ def number_formats(
 
 
 def _overlapping_chunks(book: ZipFile, part: str) -> Iterator[bytes]:
-    """They overlap, so that each cell is whole in one of them."""
+    """Yields a sheet's XML in chunks that overlap, so that each cell is whole in one of them."""
     with book.open(part) as cells:
         data = b""
         while more := cells.read(_BYTES_AT_ONCE):
@@ -75,6 +75,7 @@ def _overlapping_chunks(book: ZipFile, part: str) -> Iterator[bytes]:
 
 
 def _part_of(book: ZipFile, sheet: str) -> str:
+    """Returns the name of a sheet's XML file within the workbook."""
     sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind("{*}sheets/*")
     links = {each.get("name"): link for each in sheets for key, link in each.items() if key.endswith("}id")}
     targets = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))

@@ -47,7 +47,10 @@ _MOST_INVALID_ANSWERS = 100
 
 
 def step(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
-    """A refused answer or file gives a `problem`. A malformed body or a failing rule raises."""
+    """Returns all that the page shows next, or a `problem` for a refused answer or file.
+
+    Other errors raise.
+    """
     for name, value in body.items():
         if name not in _FIELDS:
             raise AnswerError(name[:200], f"there is no such field. Use {listing(list(_FIELDS))}.")
@@ -104,7 +107,7 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _case_of(session: Session, sent: dict[str, Any], changed: str = "") -> dict[str, Any]:
-    """The session's answers, with each predicate's rows as they were sent, unless that key has `changed`.
+    """Returns the session's answers, with each predicate's rows as they were sent unless it has `changed`.
 
     `Session.answers` leaves out a row that the knowledge base states, which would confirm guesses at those.
     """
@@ -118,7 +121,7 @@ def _case_of(session: Session, sent: dict[str, Any], changed: str = "") -> dict[
 
 
 def _drop_invalid_answers(kb: KnowledgeBase, answers: dict[str, Any]) -> list[str]:
-    """The knowledge base may have been edited since the page got its case."""
+    """Removes the answers that no longer fit, as after an edit of the rules, and returns their keys."""
     with suppress(AnswerError):
         list(read_entries(compiled_kb(kb).program, answers))  # Reading them together is twice as fast.
         return []
@@ -135,7 +138,7 @@ def _drop_invalid_answers(kb: KnowledgeBase, answers: dict[str, Any]) -> list[st
 
 
 def _reopened(session: Session, key: str, earlier: dict[str, Any]) -> dict[str, Any] | None:
-    """The form for an earlier answer, filled in, with the reasons for which it was asked at the time."""
+    """Returns the form for an earlier answer, filled in, with the reasons for which it was asked then."""
     kb = KnowledgeBase(compiled_kb(session))
     try:
         question = session.result().question(key)

@@ -108,14 +108,17 @@ def _variable_title(subject: ModelVariable) -> str:
 
 
 def _query_title(program: Program, query: Query) -> str:
-    """A predicate's name is enough where the table has a column for each of its arguments."""
+    """Returns a query's title: its predicate's name, if there is a column for each argument."""
     if isinstance(atom := query.premise, Atom) and len(query.variables) == len(atom.predicate.signature):
         return atom.predicate.label or as_words(atom.predicate.name)
     return capitalised(reworded(program, query.name))
 
 
 def _query_rows(query: Query, found: list[Finding]) -> dict[str, Any]:
-    """A text is data that someone may have to type, so only declared values become words."""
+    """Returns a query's columns and rows.
+
+    Only declared values become words, since a text may have to be typed.
+    """
     rows = [
         [
             as_words(show_rounded(value)) if variable.like and variable.like.values else show_rounded(value)
@@ -127,7 +130,7 @@ def _query_rows(query: Query, found: list[Finding]) -> dict[str, Any]:
 
 
 def _measures(result: Result, section: Section) -> Iterator[tuple[float | None, str]]:
-    """The length of each row's bar, and its figure."""
+    """Yields the length of each row's bar, and its figure."""
     if section.category == "estimate":
         yield None, _rounded_estimate(*result.conclusions[section.key][0])
     elif section.category == "decision":
@@ -144,7 +147,7 @@ def _measures(result: Result, section: Section) -> Iterator[tuple[float | None, 
 
 
 def _shortened(text: str) -> str:
-    """Numbers of 1 or more have two decimals."""
+    """Rounds the numbers of 1 or more in a text to two decimals."""
     return re.sub(r"\b[1-9]\d*\.\d{3,}\b", lambda match: f"{float(match[0]):.2f}", text)
 
 
@@ -155,7 +158,7 @@ def _share_words(row: SectionRow, error: float | None) -> str:
 
 
 def _rounded_estimate(mean: float, sd: float) -> str:
-    """To the second figure of the standard deviation, since later ones mean nothing."""
+    """Returns mean ± sd, to the second figure of the standard deviation, since later ones mean nothing."""
     if not 1e-6 < sd < 1e12:
         return show_estimate(mean, sd)
     places = max(1 - math.floor(math.log10(sd)), 0)
@@ -163,7 +166,7 @@ def _rounded_estimate(mean: float, sd: float) -> str:
 
 
 def tree(program: Program, explanation: Explanation) -> list[dict[str, Any]]:
-    """The lines below a summary. Once there are too many, the rest lose their reasons."""
+    """Returns the lines below a summary. Once there are too many, the rest lose their reasons."""
     made = count()
 
     def line(node: Explanation) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Between an answer and a reply, which is what a filled-in form holds.
+"""Converts between an answer and a reply, which is what a filled-in form holds.
 
 A reply has a `value` (a text, a list of ticked values, or null for "I don't know") and how `sure` that is.
 For a `one of` it may have a `rival` value, with `rival_sure`.
@@ -29,7 +29,7 @@ _BETWEEN_STEPS = re.compile(r"[\n\t;]")
 
 
 def answer_from(key: Key, reply: dict[str, Any]) -> Any:
-    """The answer as a case file holds it."""
+    """Returns the answer as a case file holds it."""
     attribute, value = key.attribute or EXISTENCE, reply.get("value")
     try:
         if value is None or (attribute.type is NUMBER and str(value).lower() in UNKNOWN_WORDS):
@@ -51,7 +51,10 @@ def answer_from(key: Key, reply: dict[str, Any]) -> Any:
 
 
 def _pasted_steps(text: str) -> str:
-    """A column or a row from a spreadsheet keeps its empty cells. Line ends after the last are no steps."""
+    """Returns a pasted column or row as a series.
+
+    Empty cells are gaps, but line ends after the last are not.
+    """
     text = text.rstrip(" \r\n")
     if "\n" in text and "\t" in text:
         raise InvalidAnswer("this has both rows and columns. Paste one row or one column.")
@@ -59,7 +62,7 @@ def _pasted_steps(text: str) -> str:
 
 
 def _spelt(value: Value) -> str:
-    """A number keeps all of its digits."""
+    """Returns a value as text, with all the digits of a number."""
     return show_value(value) if isinstance(value, bool) else str(write_value(value))
 
 
@@ -70,7 +73,7 @@ def _share(raw: object) -> float:
 
 
 def reply_from(attribute: Attribute, answer: Answer) -> dict[str, Any]:
-    """The nearest that the form can come to the answer."""
+    """Returns the nearest that the form can come to the answer."""
     if isinstance(answer, Series):
         steps = ("?" if each is None else _spelt(each) for each in steps_of(attribute, answer))
         return {"value": ", ".join(f'"{step}"' if "," in step else step for step in steps)}
@@ -106,7 +109,7 @@ def _doubt(sure: float) -> str:
 
 
 def _is_checklist(attribute: Attribute, answer: Answer) -> bool:
-    """Whether it is a whole list of ticks, all held with one certainty."""
+    """Returns whether it is a whole list of ticks, all held with one certainty."""
     weights = _weights(attribute, answer)
     full = implied_certainties(attribute, tuple(each for each, cf in weights.items() if cf > 0))
     sure = max(map(abs, weights.values()))
@@ -114,7 +117,7 @@ def _is_checklist(attribute: Attribute, answer: Answer) -> bool:
 
 
 def _weights(attribute: Attribute, answer: Answer) -> dict[Value, float]:
-    """The certainty of each value named, without the nodes that a value lower in a hierarchy implies."""
+    """Returns the certainty of each value named, without those that a value lower in a hierarchy implies."""
     if isinstance(answer, float):
         return {answer >= 0: abs(answer)}
     if isinstance(answer, tuple):

@@ -23,6 +23,7 @@ _TERM = re.compile(r"(?:^|(?<=[.!?] )|(?<=\n))(\w+): ")
 
 
 def form(session: Session, question: Question, has_reasons: bool) -> dict[str, Any]:
+    """Returns the data from which the page draws a question."""
     program = compiled_kb(session).program
     key = read_key(program, question.key)
     attribute = key.attribute or EXISTENCE
@@ -49,7 +50,7 @@ def form(session: Session, question: Question, has_reasons: bool) -> dict[str, A
 
 
 def _split_help(attribute: Attribute, text: str) -> tuple[str, dict[str, str]]:
-    """A help text like "dim: they glow. dark: they are off." is shown beside the choices that it explains."""
+    """Splits help like "dim: they glow. dark: they are off." into a general part and the choices' own."""
     general, *parts = _TERM.split(text)
     meanings = {fold(term): meaning.strip() for term, meaning in zip(parts[::2], parts[1::2], strict=True)}
     is_glossary = len(meanings) * 2 == len(parts) > 2 and meanings.keys() <= attribute.values.keys()
@@ -74,7 +75,7 @@ def _allowed(attribute: Attribute) -> str:
 
 
 def answered(session: Session, answers: dict[str, Any]) -> dict[str, Any]:
-    """The latest answers in order, and how many there are in all."""
+    """Returns the latest answers in order, and how many there are in all."""
     rows = []
     for key, answer in read_entries(
         compiled_kb(session).program, dict(list(answers.items())[-_MOST_ANSWERS:])

@@ -17,7 +17,7 @@ def spaced(name: str) -> str:
 
 
 def capitalised(text: str) -> str:
-    """A first word with capitals of its own, such as pH, keeps them."""
+    """Capitalises the text, unless its first word has capitals of its own, such as pH."""
     return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
 
 
@@ -36,19 +36,22 @@ def place_words(path: Path) -> str:
 
 
 def percent(share: float) -> str:
-    """Only what is certain reads as 100%, and only what is impossible as 0%."""
+    """Returns a share as a percentage.
+
+    Only what is certain reads as 100%, and only what is impossible as 0%.
+    """
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{round(100 * share, 0 if 0.1 <= share <= 0.99 else 1):g}%"
 
 
 def reworded(program: Program, text: str) -> str:
-    """A sentence in which `room[2].has_window` is "room 2 › has window". Undeclared words are kept."""
+    """Returns the text with declared names as words: `room[2].has_window` is "room 2 › has window"."""
     return _with_spaces(text, _declared(program))
 
 
 def authored(program: Program, text: str) -> str:
-    """An author's own sentence keeps its wording, apart from the declared values in it."""
+    """Returns an author's own sentence with only its declared values as words."""
     return _with_spaces(text, _values(program))
 
 
@@ -72,7 +75,7 @@ def _values(program: Program) -> dict[str, bool]:
 
 @lru_cache(maxsize=4)
 def _declared(program: Program) -> dict[str, bool]:
-    """Whether each folded name is that of a context."""
+    """Maps each folded declared name to whether it is that of a context."""
     names = [*program.attributes, *program.predicates, *program.models, *_values(program)]
     names += [rule.name for rule in program.rules if rule.name]
     for model in program.models.values():
