@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import expert
 from expert.util.extras import require_extra
 
 
@@ -14,6 +15,7 @@ def main(arguments: argparse.Namespace) -> int:
     require_extra("lsp", "the language server", "pygls")
     from expert.authoring.lsp.server import server
 
+    server.protocol.server_info.version = expert.__version__
     # pygls closes the stream that it is given, and the command line still has to flush its own.
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
         server.start_io(stdout=output)

@@ -7,6 +7,8 @@ from pathlib import Path
 from expert.errors import ExpertError, LoadError
 from expert.io.cells import Notation, SheetRow
 from expert.io.cells.notation import CLAUSE
+from expert.io.cells.spellings import FORMULA_ERRORS, word_formula_error
+from expert.io.formats.number_formats import FormattedNumber
 from expert.io.formats.whole_sheet import OpenSheet, SheetFile, has_typed_cells
 from expert.language.sources import Sources
 from expert.language.syntax import DecisionTable, FileOptions, Token
@@ -14,7 +16,6 @@ from expert.util.files import Decoder, read_bytes
 
 _OPTIONS = ("dates", "decimal", "encoding", "sheet")
 _CONCLUDES = re.compile(r"\s*(?:then\s.*|advise\s*)", re.IGNORECASE | re.DOTALL).fullmatch
-_FORMULA_ERRORS = frozenset(["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"])
 
 
 def is_utf_8_text(name: str, file_options: FileOptions) -> bool:
@@ -70,9 +71,9 @@ def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources:
     for row in tokens[1:]:
         for heading, cell in zip(top[1], row, strict=True):
             # As a condition, #N/A may be meant for a missing value, which the compiler tells of.
-            if cell.text in _FORMULA_ERRORS and (cell.text != "#N/A" or _CONCLUDES(heading)):
+            if cell.text in FORMULA_ERRORS and (cell.text != "#N/A" or _CONCLUDES(heading)):
                 hint = f'Mend the formula or, if the text is meant, write "{cell.text}" with the quotes.'
-                sources.report(cell.at, f"{cell.text} is the error of a spreadsheet's formula", hint)
+                sources.report(cell.at, word_formula_error(cell.text), hint)
     used = [
         place for place, column in enumerate(zip(*tokens, strict=True)) if any(each.text for each in column)
     ]
@@ -84,7 +85,7 @@ def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources:
 def _tokens(cells: list[str], line: str, start: int) -> list[Token]:
     """Returns the cells as tokens, each at its position in the line."""
     column, tokens = 0, []
-    for cell in map(str.strip, cells):
+    for cell in (each if isinstance(each, FormattedNumber) else each.strip() for each in cells):
         column = max(column, line.find(cell, column))
         tokens.append(Token("CELL", cell, start + min(column, len(line))))
         column += len(cell) + 1

@@ -11,9 +11,10 @@ from expert.compiler.analysis.table_cells import named_heading, normalize_cells
 from expert.compiler.analysis.text_cells import concluded_text, tested_texts
 from expert.compiler.program.declarations import Attribute, DecisionTable, Rule
 from expert.compiler.program.terms import TRUE, Premise, all_of
-from expert.io.cells import Notation
+from expert.io.cells import AmbiguousCell, Notation
 from expert.io.cells.notation import without_unit
 from expert.io.cells.spellings import one_line
+from expert.io.formats.number_formats import FormattedNumber
 from expert.language import syntax
 from expert.language.cells import ANYTHING, cell_premise, is_separator_row
 from expert.language.lexer import unquote
@@ -21,7 +22,7 @@ from expert.language.parser import parse_cell
 from expert.language.syntax import Operation, Token
 from expert.operators.hit_policies import HIT_POLICIES
 from expert.util.text import fold
-from expert.values import NUMBER, TEXT, YES_NO, show_value
+from expert.values import NUMBER, TEXT, YES_NO, ValueType, show_value
 from expert.values.number import is_number
 from expert.values.yes_no import TRUTHS
 
@@ -136,11 +137,8 @@ class DecisionTableChecker:
         for column, (role, subject) in enumerate(headings):
             attribute = self.typer.attribute_in(subject) if subject else None
             types.append(attribute.type if attribute else TEXT if role in ("advise", "reason") else NUMBER)
-            # A workbook stores 25% as 0.25.
-            for row in rows if attribute and attribute.is_in_percent and not notation.is_csv else ():
-                if re.fullmatch(r"-?0[.,][0-9]+", text := row[column].text):
-                    hint = f"Write per cents as plain numbers, and one that is under 1 as ({text})."
-                    self.report(row[column].at, f"{text} could be a fraction or a percentage", hint)
+            for row in () if notation.is_csv else rows:
+                row[column] = self._stored_cell(row[column], types[-1], attribute)
             if attribute and attribute.type is NUMBER and attribute.unit:
                 for row in rows:
                     row[column] = Token(
@@ -148,6 +146,21 @@ class DecisionTableChecker:
                     )
         normalize_cells(rows, types, [role == "if" for role, _ in headings], notation, self.sources)
         return errors == self.sources.error_count
+
+    def _stored_cell(self, cell: Token, value_type: ValueType, attribute: Attribute | None) -> Token:
+        """Returns a workbook's cell as its column needs it: `123-45` or 12345, and 25 or 0.25 for 25%."""
+        text, is_in_percent = cell.text, bool(attribute and attribute.is_in_percent)
+        is_shown_in_percent = isinstance(text, FormattedNumber) and text.in_percent
+        if isinstance(text, FormattedNumber):
+            try:
+                text = text.meant_for(value_type, attribute.values if attribute else (), is_in_percent)
+            except AmbiguousCell as error:
+                self.report(cell.at, error.problem, error.remedy)
+                return cell
+        if is_in_percent and not is_shown_in_percent and re.fullmatch(r"-?0[.,][0-9]+", text):
+            hint = f"Write per cents as plain numbers, and one that is under 1 as ({text})."
+            self.report(cell.at, f"{text} could be a fraction or a percentage", hint)
+        return Token(cell.type, text, cell.at)
 
     def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
         """Parses a cell under this attribute's heading. With `several`, commas part a list of values."""

@@ -25,8 +25,8 @@ class CsvError(ExpertError):
     """A row that cannot be split into cells."""
 
     def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"this row is not valid CSV: {problem}")
-        self.line = line
+        super().__init__(line, problem)  # Both are kept, so that it can be pickled from a worker.
+        self.line, self.message = line, f"this row is not valid CSV: {problem}"
 
 
 class CsvRows:

@@ -111,7 +111,7 @@ def located_rows(path: Path, rows: CsvRows, lines_above: int = 0) -> Iterator[Sh
         for line, cells in rows:
             yield lines_above + line, cells
     except CsvError as error:
-        raise error_at_line(path, lines_above + error.line, str(error), "Check its quotes.") from None
+        raise error_at_line(path, lines_above + error.line, error.message, "Check its quotes.") from None
 
 
 def error_at_line(path: Path, line: int, message: str, suggestion: str = "", excerpt: str = "") -> LoadError:
