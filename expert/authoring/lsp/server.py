@@ -11,7 +11,6 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-import expert
 from expert.authoring.formatting import formatted
 from expert.authoring.lsp import renaming
 from expert.authoring.lsp.completion import completions
@@ -49,7 +48,7 @@ class Server(LanguageServer):
 
     def __init__(self) -> None:
         # pygls applies partial changes by Python's idea of a line, which also ends at a form feed.
-        super().__init__("expert", expert.__version__, types.TextDocumentSyncKind.Full)
+        super().__init__("expert", "", types.TextDocumentSyncKind.Full)  # `cli/lsp.py` sets the version.
         self.project = Project()
         self.uris: dict[Path, str] = {}
         self._diagnostics: dict[Path, tuple[set[Path], list[EditorDiagnostic]]] = {}
