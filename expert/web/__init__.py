@@ -34,7 +34,7 @@ def asgi_app(
 
     >>> app = expert.asgi_app(expert.load("car"), allowed_hosts=["rules.example.com"])
     >>> app.kb.goals
-    ['fault']
+    ['fault', 'call_garage']
     """
     require_extra("serve", "serving", "starlette")
     if time_limit is not None and not time_limit > 0:
