@@ -16,6 +16,8 @@ from expert.values.number import show_in_full
 
 def advice_text(state: State, advice: Advice, instance: Instance, bindings: Bindings) -> str:
     """Returns the text of the advice, for one instance and these values of its variables."""
+    if advice.has_inner_limits:
+        return fill_template(state, advice.text, instance, bindings, limits=None)
     if not advice.by_binding:
         return fill_template(state, advice.text, instance, bindings)
     text, may_round = list(advice.text), False

@@ -129,3 +129,19 @@ def test_an_answer_is_shown_in_full_in_place_of_rules_and_in_a_fact():
     """)
     assert kb.run({"a": 1, "reading": [2 / 3]}).advice == ["x 0.3333", "read 0.666666666666667"]
     assert kb.run({"x": 1 / 3}).advice == ["x 0.333333333333333"]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'if exists ?n (top(?n) and x > ?n) then advise "{x}"',
+        'if a < 0 or (top(?n) and x > ?n) then advise "{x}"',
+        'if count(?n where top(?n) and x > ?n) > 0 then advise "{x}"',
+        'if ?x = a / 3 and forall ?n (top(?n) implies ?x > ?n) then advise "{?x}"',
+    ],
+)
+def test_a_number_is_not_rounded_where_its_limit_is_an_inner_variable(rule):
+    kb = expert.loads(
+        f"{NUMBERS}attribute x: number = a / 3\npredicate top(n: number)\nfact top(100)\n{rule}"
+    )
+    assert advice_on_every_route(kb, [{"a": 300.00001}]) == [["100.000003333333"]]

@@ -17,7 +17,7 @@ from expert.compiler.program.terms import INVALID_TYPE, TRUE, Variable
 from expert.language import syntax
 from expert.language.syntax import Token
 from expert.util.text import fold
-from expert.values import HIERARCHY, YES_NO
+from expert.values import HIERARCHY, NUMBER, YES_NO
 
 _PLACEHOLDER = re.compile(r"\{\s*(\?[^\s{}]+)\s*\}").findall
 
@@ -173,7 +173,10 @@ class RuleChecker:
             self.report(written.strength.at, "advice takes a plain cf above 0", "It orders the advice.")
         context = self.names.deepest(used + self.names.used)
         by_binding = self._has_variables(rule, *(part for part in text if isinstance(part, Variable)))
-        self.program.advice.append(Advice(rule, text, context, cf, next(self._order), by_binding))
+        inner_limits = bool(self._variables) and _has_inner_limits(rule.premise)
+        self.program.advice.append(
+            Advice(rule, text, context, cf, next(self._order), by_binding, inner_limits)
+        )
         return context
 
     def _has_variables(self, rule: Rule, *others: terms.Term | None) -> bool:
@@ -207,3 +210,14 @@ class RuleChecker:
     def _conclusions(self, rule: Rule, attribute: Attribute, written: syntax.Conclusion) -> list[Conclusion]:
         found = conclusions_of(written, rule, attribute, self.typer)
         return for_bindings(found) if found and self._has_variables(rule, *found[0].results()) else found
+
+
+def _has_inner_limits(premise: terms.Premise) -> bool:
+    """Returns whether the premise compares numbers with a variable that is not bound in the whole of it."""
+    outer = set(terms.free_variables(premise))
+    return any(
+        isinstance(part, terms.Compare)
+        and part.operands[0].type is NUMBER
+        and not outer.issuperset(terms.free_variables(part))
+        for part in terms.walk(premise)
+    )

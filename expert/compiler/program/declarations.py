@@ -339,6 +339,8 @@ class Advice:
     cf: float
     order: int = 0
     by_binding: bool = False
+    has_inner_limits: bool = False
+    """Whether its rule compares a number with a variable that only a quantifier or an aggregate binds."""
 
     def results(self) -> list[Term]:
         return list(dict.fromkeys(part for part in self.text if isinstance(part, Variable)))

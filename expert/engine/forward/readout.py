@@ -122,11 +122,11 @@ def _limit_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]
 
 
 def precision_of(
-    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
+    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] | None = ()
 ) -> Precision:
     """Returns how to round the attribute's value in a sentence. `limits` adds to the plan's own."""
     plan, inputs = state.plan, state.plan.node_map.inputs.get(attribute)
-    if attribute.type is not NUMBER or not attribute.concluded:
+    if attribute.type is not NUMBER or not attribute.concluded or limits is None:
         return Precision(DIGITS_OF_ANSWER)
     if inputs and inputs.answered is not None and state.read(inputs.answered, instance) > 0:
         return Precision(DIGITS_OF_ANSWER)
@@ -137,7 +137,7 @@ def precision_of(
 
 
 def format_held_value(
-    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] = ()
+    state: State, attribute: Attribute, instance: Instance, limits: Sequence[float] | None = ()
 ) -> str | None:
     """Returns the value or values of the attribute that hold, as words for a sentence."""
     ranked = findings(state, attribute, instance)
@@ -157,15 +157,19 @@ def fill_template(
     instance: Instance,
     bindings: Mapping[Any, Value],
     in_prompt: bool = False,
-    limits: Sequence[float] = (),
+    limits: Sequence[float] | None = (),
 ) -> str:
-    """Returns the text with its placeholders filled in. No number is rounded onto one of sorted `limits`."""
+    """Returns the text with its placeholders filled in.
+
+    No number is rounded onto one of the sorted `limits`. None stands for unknown limits: nothing is rounded.
+    """
     words = []
     for part in template:
         if isinstance(part, str):
             words.append(part)
         elif isinstance(part, Variable):
-            words.append(Precision(limits=limits).show(bindings[part]))
+            precision = Precision(DIGITS_OF_ANSWER) if limits is None else Precision(limits=limits)
+            words.append(precision.show(bindings[part]))
         elif (held := format_held_value(state, part, instance, limits)) is not None:
             words.append(held)
         else:
