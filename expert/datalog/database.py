@@ -89,7 +89,7 @@ class Database:
         """Returns an extent that has at least the relation's rows with these keys in the bound columns."""
         if relation.merge == GIVEN:
             return self.extent(relation)
-        if self._shared[ALL_DELETED] > switches.DELETIONS_BETWEEN_VACUUMS:
+        if self.needs_vacuum():
             self.vacuum()
         earlier = len(self._views)
         try:
@@ -100,8 +100,8 @@ class Database:
                 self.drop_views()
                 if is_final:
                     raise
-        except BaseException:  # Ctrl-C or a deadline, even while another error was being handled.
-            self.drop_views()
+        except BaseException as error:  # Ctrl-C may come even while another error is being handled.
+            self._recover_from(error)
             raise
         # What went wrong may have been in rows that only an earlier query asked for.
         return self.derive(relation, bound, keys, factoring)
@@ -181,6 +181,12 @@ class Database:
         self._drop(set(self._views.values()))
         self._shared[CLOCK] = 0
 
+    def _recover_from(self, error: BaseException) -> None:
+        self.drop_views()
+        if isinstance(error, KeyboardInterrupt):  # It may have cut into a kernel that was extending an index.
+            for extent in self.given.values():
+                extent.indexes.clear()
+
     def _drop(self, dropped: set[View]) -> None:
         """Drops some views, and all those that import from them."""
         with UNINTERRUPTED:
@@ -210,10 +216,12 @@ class Database:
             self._drop({view for view in self._views.values() if view.keeps_keys})
             self._least_size = math.inf
 
+    def needs_vacuum(self) -> bool:
+        is_due: bool = self._shared[ALL_DELETED] > switches.DELETIONS_BETWEEN_VACUUMS
+        return is_due
+
     def vacuum(self) -> None:
-        """Lets go of deleted rows, if there are many. Every view is first brought up to date or dropped."""
-        if self._shared[ALL_DELETED] <= switches.DELETIONS_BETWEEN_VACUUMS:
-            return
+        """Lets go of the deleted rows. Every view is first brought up to date or dropped."""
         if self._shared[CLOCK] > 2**30:
             self.drop_views()
         self._drop_stale_keys()
@@ -222,8 +230,8 @@ class Database:
                 self._update_all_and_compact()
             except RuleError:
                 self.drop_views()
-        except BaseException:
-            self.drop_views()
+        except BaseException as error:
+            self._recover_from(error)
             raise
         self._shared[ALL_DELETED] = 0
 

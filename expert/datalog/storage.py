@@ -68,8 +68,8 @@ class Storage:
         self.invented_size = 0
         """The memory of the numbers and texts that rules have worked out, in facts of two columns."""
         self._codes: dict[float, int] = {}
-        self._numbers = self.floats(0)
-        self._make_room(_FIRST_CAPACITY)
+        self.no_ints, self.no_floats = self.ints(0), self.floats(0)
+        self._numbers = self.no_floats
 
     def ints(self, count: int) -> Block:
         return Block(self.memory, np.zeros(count, np.int32))
@@ -135,12 +135,11 @@ class Index:
     def __init__(self, extent: Extent, columns: Sequence[int]) -> None:
         self.header = extent.storage.ints(kernel.COLUMNS + len(columns))
         self.header.array[kernel.WIDTH :] = [len(columns), *columns]
-        self.older = extent.storage.ints(0)
         self.reset(extent, _FIRST_CAPACITY)
 
     def reset(self, extent: Extent, keys: int) -> None:
         """Forgets every row, and makes room for this many keys, which is a power of two."""
-        self.slots = self.older = extent.storage.ints(0)  # The old ones go before the new ones come.
+        self.slots = self.older = extent.storage.no_ints  # The old ones go before the new ones come.
         self.slots, self.older = extent.storage.ints(2 * keys), extent.storage.ints(extent.capacity)
         fields = self.slots.handle, self.older.handle, 2 * keys - 1, 0, 0, extent.capacity
         self.header.array[: kernel.WIDTH] = fields
@@ -213,7 +212,7 @@ class Extent:
         self._widths |= {kernel.TIMESTAMPS: 1} if has_timestamps else {}
         self._widths |= {kernel.RESIDUES: 1} if merge in (kernel.CF_SUM, kernel.LOG_SUM) else {}
         self._blocks = {
-            field: (storage.floats if field in (kernel.VALUES, kernel.RESIDUES) else storage.ints)(0)
+            field: storage.no_floats if field in (kernel.VALUES, kernel.RESIDUES) else storage.no_ints
             for field in self._widths
         }
         self.capacity = 0
@@ -229,7 +228,7 @@ class Extent:
     def _resize(self, capacity: int) -> None:
         header, before = self.header, self.capacity
         self.capacity, header[ROW_LIMIT] = capacity, min(capacity, kernel.MAX_ROWS)
-        self.primary.reset(self, capacity)
+        self.primary.reset(self, 1 << (capacity - 1).bit_length())
         unused = [] if header[DELETED_COUNT] else [kernel.DELETED_AT, kernel.TOMBSTONES]
         if self.merge == kernel.CF_SUM and not header[kernel.HAS_VALUES]:
             unused.append(kernel.RESIDUES)
@@ -250,8 +249,11 @@ class Extent:
         if needed > kernel.MAX_ROWS:
             raise LimitError(f"no predicate can have more than {kernel.MAX_ROWS:,} facts.")
         if needed > self.capacity:
+            doubled = max(1 << (needed - 1).bit_length(), min(4 * self.capacity, 1 << 16))
+            # Room past the limit on facts would only use up address space.
+            allowed = int(self.storage.limits.facts / self.weight) + (1 << 16)
             with UNINTERRUPTED:
-                self._resize(max(1 << (needed - 1).bit_length(), min(4 * self.capacity, 1 << 16)))
+                self._resize(min(doubled, allowed) if needed <= allowed else doubled)
 
     def watch(self, script: Block, position: int) -> None:
         """From now on, a change makes due the task at this position of the script."""
@@ -281,7 +283,8 @@ class Extent:
         """Sets rows, or deletes them for NaN. `values` is left holding what they were."""
         if self.header[ROW_COUNT] + count > self.header[ROW_LIMIT]:
             self.reserve(count)
-        self.storage.memory.run(kernel.put_rows, count, self.handle, keys.handle, values.handle, count, 0)
+        blocks = self.handle, keys.handle, values.handle
+        self.storage.memory.run_atomically(kernel.put_rows, count, *blocks, count, 0)
 
     @property
     def candidates(self) -> Extent:

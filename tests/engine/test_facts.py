@@ -337,3 +337,18 @@ def test_the_access_policy(account, resource, action, more, decision):
         usual | {"account": account, "resource": resource, "action": action} | more
     )
     assert [result.best("decision"), result.next] == [decision, None]
+
+
+@pytest.mark.parametrize("odd", [True, False, None, "x", 2**70, 2.5, -3, 2**40])
+def test_one_odd_cell_among_many_integers_reads_as_it_does_alone(odd):
+    kb = expert.loads("predicate e(a: number, b: number)")
+
+    def outcome(count):
+        session = kb.session()
+        try:
+            session.add_all("e", [*((row, 1) for row in range(count)), (-1, odd)])
+        except expert.AnswerError as error:
+            return str(error).replace(f"row {count + 1}", "")
+        return session.query("e(-1, ?b)")
+
+    assert outcome(500) == outcome(1)

@@ -1,6 +1,7 @@
 """The arrays that the kernels work on. Compiled code reaches them as bare pointers."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from ctypes import addressof, c_char
 from functools import partial
 from operator import setitem
@@ -12,20 +13,22 @@ import numpy as np
 from expert.util.interrupts import UNINTERRUPTED
 from expert.util.kernels import compiled, run_interpreted, should_compile
 
+_FIRST_HANDLES = 256
 _SECONDS_FOR_A_ROW = 3e-6
 # Fuel is how many steps a kernel takes before it returns, so that Ctrl-C, limits and compiling get a turn.
 _INTERPRETED_FUEL, _COMPILED_FUEL = 5_000, 200_000
+_loaded: set[object] = set()
 
 
 class Memory:
     """Gives each block an integer handle, so that one can refer to another, and runs kernels on them."""
 
     def __init__(self, mode: str) -> None:
-        self.buffers: list[Any] = [None]
-        self._free_handles: list[int] = []
+        self.buffers: list[Any] = [None] * _FIRST_HANDLES
+        self._free_handles = list(range(1, _FIRST_HANDLES))
         self._finalizers: dict[int, object] = {}
-        self._addresses = np.zeros(0, np.int64)
-        self._start = 0
+        self._addresses = np.zeros(_FIRST_HANDLES, np.int64)
+        self._start = addressof(c_char.from_buffer(self._addresses.data))
         self._mode = mode
         self._compiled: dict[Callable[..., int], Callable[..., int]] = {}
         self.fuel = _COMPILED_FUEL if mode == "compiled" else _INTERPRETED_FUEL
@@ -43,24 +46,33 @@ class Memory:
 
     def _find_free_handles(self) -> None:
         buffers = self.buffers
-        if 2 * sum(type(each) is memoryview for each in buffers) + 2 > len(buffers):
+        if 2 * sum(type(each) is memoryview for each in buffers) > len(buffers):
             with UNINTERRUPTED:
-                buffers += [None] * (len(buffers) + 128)
-                self._addresses = np.resize(self._addresses, len(buffers))
+                buffers += [None] * len(buffers)
+                self._addresses = np.concatenate([self._addresses] * 2)
                 self._start = addressof(c_char.from_buffer(self._addresses.data))
         self._free_handles = [at for at in range(1, len(buffers)) if type(buffers[at]) is not memoryview]
 
     def run(self, kernel: Callable[..., int], rows: int, *arguments: int) -> int:
-        """Runs a kernel that will touch about so many rows. Compiled or not, Ctrl-C cannot cut into it."""
+        """Runs a kernel that will touch about so many rows, compiled if that pays."""
+        if code := self._compiled.get(kernel):
+            return code(self._start, *arguments)
+        if should_compile(self._mode, "joins", rows * _SECONDS_FOR_A_ROW):
+            with nullcontext() if kernel in _loaded else UNINTERRUPTED:  # It may have to import numba.
+                code = compiled(kernel, self._start, *arguments)
+                _loaded.add(kernel)
+            if code:
+                self._compiled[kernel], self.fuel = code, _COMPILED_FUEL
+                return code(self._start, *arguments)
+            self._mode, self.fuel = "interpreted", _INTERPRETED_FUEL
+        return run_interpreted(self._mode, "joins", kernel, self.buffers, *arguments)
+
+    def run_atomically(self, kernel: Callable[..., int], rows: int, *arguments: int) -> int:
+        """Runs a kernel that Ctrl-C must not cut into. With machine code it never can."""
         if code := self._compiled.get(kernel):
             return code(self._start, *arguments)
         with UNINTERRUPTED:
-            if should_compile(self._mode, "joins", rows * _SECONDS_FOR_A_ROW):
-                if code := compiled(kernel, self._start, *arguments):
-                    self._compiled[kernel], self.fuel = code, _COMPILED_FUEL
-                    return code(self._start, *arguments)
-                self._mode, self.fuel = "interpreted", _INTERPRETED_FUEL
-            return run_interpreted(self._mode, "joins", kernel, self.buffers, *arguments)
+            return self.run(kernel, rows, *arguments)
 
 
 class Block:

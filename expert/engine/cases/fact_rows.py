@@ -94,6 +94,19 @@ def read_certainty(key: str, raw: Any) -> float:
         raise AnswerError(str(key), f"cf: {error}") from None
 
 
+def _packed(cells: Column) -> Column:
+    """Returns the cells as an int32 array if they are all small integers, and otherwise as they are."""
+    if set(map(type, cells[:_FEW_ROWS])) != {int}:
+        return cells
+    try:
+        numbers = np.frombuffer(struct.Struct(f"{len(cells)}i").pack(*cells), np.int32)
+    except (struct.error, TypeError):
+        return cells
+    # True and False would pass for 1 and 0.
+    zeros_and_ones = map(cells.__getitem__, np.flatnonzero(numbers >> 1 == 0).tolist())
+    return numbers if set(map(type, zeros_and_ones)) <= {int} else cells
+
+
 def _read_column(argument: Attribute, cells: Column, column: int) -> ArgumentColumn:
     if argument.type is NUMBER and not argument.has_range and getattr(cells, "dtype", None) == np.int32:
         return ArgumentColumn(np.array(cells))
@@ -191,22 +204,11 @@ def _read_list(predicate: Predicate, raw: Any) -> FactRows:
     rows = raw if type(raw) is list else list(raw)
     if set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {arity}:
         cells: Column = reduce(iadd, rows, [])
-        if len(rows) > _FEW_CELLS and all(each.type is NUMBER for each in predicate.signature):
+        if len(rows) > _FEW_ROWS and all(each.type is NUMBER for each in predicate.signature):
             cells = _packed(cells)
         return from_columns(predicate, [cells[column::arity] for column in range(arity)], None)
     *columns, certainties = _transposed(predicate, rows)
     return from_columns(predicate, columns, certainties)
-
-
-def _packed(cells: Column) -> Column:
-    """Returns the cells as an int32 array if they are all small integers, and otherwise as they are."""
-    try:
-        numbers = np.frombuffer(struct.Struct(f"{len(cells)}i").pack(*cells), np.int32)
-    except (struct.error, TypeError):
-        return cells
-    # True and False would pass for 1 and 0.
-    zeros_and_ones = map(cells.__getitem__, np.flatnonzero(numbers >> 1 == 0).tolist())
-    return numbers if set(map(type, zeros_and_ones)) <= {int} else cells
 
 
 def _is_list_like(raw: Any) -> bool:

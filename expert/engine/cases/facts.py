@@ -189,16 +189,21 @@ class Facts:
             self.cache.clear()
         self.cache[key] = answer
 
+    def _vacuum_if_due(self) -> None:
+        if self.store.database.needs_vacuum():
+            self.check_out().database.vacuum()
+
     def changed(self, given: Sequence[FactRows]) -> Facts:
         """Returns the version with these facts set, or removed for NaN."""
         if not given:
             return self
         base = self.owned() if _count(given) > self.schema.most_shared else self
         with base.store.lock:
-            store = base.check_out()
-            changes = [one for each in given for one in store.changes(store.extents[each.predicate], each)]
-            store.database.vacuum()
+            base._vacuum_if_due()
             with UNINTERRUPTED:
+                store, changes = base.check_out(), []
+                for each in given:
+                    changes += store.changes(store.extents[each.predicate], each)
                 undo = store.apply(changes)
                 following = base._successor(undo, self.touched.union([each.predicate for each in given]))
             for predicate in {each.predicate for each in given if each.predicate.derivations}:
@@ -211,9 +216,9 @@ class Facts:
         base = self.owned() if self.store.is_shared else self
         touched = self.touched if predicate in self.touched else self.touched | {predicate}
         with base.store.lock:
+            base._vacuum_if_due()
             store = base.check_out()
             extent, key = store.extents[predicate], store.key(predicate, raws)
-            store.database.vacuum()
             # The way back is recorded first, so Ctrl-C does no harm whether or not the change has been made.
             old = store.database.read_one(extent, key)
             following = base._successor([(extent, key, old)], touched)

@@ -1,4 +1,4 @@
-"""The facts that a knowledge base states, in its own text and in files."""
+"""Reads the facts that a knowledge base states, in its own text and in files."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ _TAKEN_FOR_CF = frozenset(["certainty", "confidence", "certainty_factor"])
 
 
 def read_static_facts(program: Program) -> dict[Predicate, list[FactRows]]:
-    """Raises `LoadError`, with the first fault of each predicate."""
+    """Returns the facts that the program states, or raises `LoadError` with each predicate's first error."""
     static, diagnostics = {}, []
     for predicate in program.predicates.values():
         try:
@@ -43,82 +43,83 @@ def _facts_of(predicate: Predicate, program: Program) -> list[FactRows]:
     seen: dict[Row, float] = {}
     for row, cf, at in predicate.static_facts:
         if seen.setdefault(row, cf) != cf:
-            place = *program.sources.locate(at), word_repeated(predicate, row, seen[row])
-            raise LoadError([Diagnostic(*place, program.sources.line_at(at))])
+            details = *program.sources.locate(at), word_repeated(predicate, row, seen[row])
+            raise LoadError([Diagnostic(*details, program.sources.line_at(at))])
     files = [_FactFile(predicate, each) for each in dict.fromkeys(predicate.files)]
     found = [from_values(predicate, seen)] if seen else []
     found += [file.facts for file in files]
     if len(np.unique(np.concatenate([[], *(each.certainties for each in found)]))) > 1:
         for file in files:
-            for number, (row, cf) in enumerate(
-                zip(file.facts.values(), file.facts.certainties.tolist(), strict=True)
-            ):
+            facts = file.facts
+            for line, row, cf in zip(file.lines, facts.values(), facts.certainties.tolist(), strict=True):
                 if seen.setdefault(row, cf) != cf:
-                    raise file.error(file.lines[number], word_repeated(predicate, row, seen[row]))
+                    raise file.error(line, word_repeated(predicate, row, seen[row]))
     return found
 
 
 class _FactFile:
+    """The facts in one file, with the line of each."""
+
     def __init__(self, predicate: Predicate, file: SheetFile) -> None:
         self.predicate = predicate
-        self.reading = OpenSheet(file)
-        self.error = self.reading.error_at
+        self.sheet = OpenSheet(file)
+        self.error = self.sheet.error_at
         self.lines: list[int] = []
         self.facts = self._read()
 
     def _read(self) -> FactRows:
-        wanted = [fold(place.name) for place in self.predicate.signature]
-        top = self.reading.headings(lambda cells: len(set(wanted) & set(_names(cells))))
-        places, records = self._positions(*top, wanted), []
-        declared = {value for place in self.predicate.signature for value in place.values}
+        wanted = [fold(argument.name) for argument in self.predicate.signature]
+        top = self.sheet.headings(lambda cells: len(set(wanted) & set(_names(cells))))
+        positions, records = self._positions(*top, wanted), []
+        declared = {value for argument in self.predicate.signature for value in argument.values}
         hint = "Give each heading one cell, and quote one that has a comma."
-        for line, cells in self.reading.records(top, hint, declared=declared):
+        for line, cells in self.sheet.records(top, hint, declared=declared):
             self.lines.append(line)
             records.append(cells)
         columns = [
-            self.reading.column_for(each, each.is_in_percent, self.lines, [cells[place] for cells in records])
-            for each, place in zip([*self.predicate.signature, CERTAINTY], places, strict=False)
+            self.sheet.column_for(each, each.is_in_percent, self.lines, [cells[at] for cells in records])
+            for each, at in zip([*self.predicate.signature, CERTAINTY], positions, strict=False)
         ]
-        for place, column in zip(self.predicate.signature, columns, strict=False):
-            if gaps := [column.index(gap) for gap in ("", "?") if gap in column and gap not in place.values]:
-                raise self.error(
-                    self.lines[min(gaps)],
-                    f"this row has no {place.name}",
-                    "Fill it in, or remove the row.",
-                )
+        for argument, column in zip(self.predicate.signature, columns, strict=False):
+            gaps = [column.index(gap) for gap in ("", "?") if gap in column and gap not in argument.values]
+            if gaps:
+                problem = f"this row has no {argument.name}"
+                raise self.error(self.lines[min(gaps)], problem, "Fill it in, or remove the row.")
         typed = list(zip([*self.predicate.signature, CERTAINTY], columns, strict=False))
-        notation = self.reading.notation(
-            cell for place, column in typed if place.type is NUMBER for cell in column[:_SAMPLE]
+        notation = self.sheet.notation(
+            cell for argument, column in typed if argument.type is NUMBER for cell in column[:_SAMPLE]
         )
-        read = [self._normalized(place, column, notation) for place, column in typed]
+        read = [self._normalized(argument, column, notation) for argument, column in typed]
         certainties = [cell or "1" for cell in read.pop()] if len(read) > len(wanted) else None
         try:
             facts = from_columns(self.predicate, read, certainties)
             require_distinct_terms(facts)
-        except RowError as bad:
-            raise self.error(self.lines[bad.row], bad.problem, "", columns[bad.column][bad.row]) from None
+        except RowError as error:
+            raise self.error(
+                self.lines[error.row], error.problem, "", columns[error.column][error.row]
+            ) from None
         return facts
 
-    def _normalized(self, place: Attribute, column: list[str], notation: Notation) -> list[Any]:
-        if place.type is TEXT or (place.type is NUMBER and notation.is_plain(column)):
+    def _normalized(self, argument: Attribute, column: list[str], notation: Notation) -> list[Any]:
+        if argument.type is TEXT or (argument.type is NUMBER and notation.is_plain(column)):
             return column
         read: dict[str, Any] = dict.fromkeys(column)
-        notation = notation.settled_by(dates=read) if place.type is DATE else notation.settled_by(read)
+        notation = notation.settled_by(dates=read) if argument.type is DATE else notation.settled_by(read)
         for cell in read:
             try:
-                read[cell] = place.type.normalize(place, cell, notation)
-            except AmbiguousCell as unclear:
+                read[cell] = argument.type.normalize(argument, cell, notation)
+            except AmbiguousCell as error:
                 line = self.lines[column.index(cell)]
-                raise self.error(line, f"{place.name}: {unclear.problem}", unclear.remedy, cell) from None
+                raise self.error(line, f"{argument.name}: {error.problem}", error.remedy, cell) from None
         return list(map(read.__getitem__, column))
 
     def _positions(self, line: int, headings: list[str], wanted: list[str]) -> list[int]:
-        """The place of each argument, and then of any cf."""
+        """Returns the column of each argument, and then that of any cf."""
         names = _names(headings)
         if missing := next((each for each in wanted if each not in names), None):
             near = closest(missing, set(names) - set(wanted))
             usage = f"The first row should name the arguments of {unparse_signature(self.predicate)}."
-            hint = f"Is it {near}?" if near else usage + self.reading.other_sheets
+            hint = f"Is it {near}?" if near else usage + self.sheet.other_sheets
             raise self.error(line, f"no column is headed {missing}", hint)
         if twice := next((each for each in (*wanted, "cf") if names.count(each) > 1), None):
             raise self.error(line, f"two columns are headed {twice}", "Rename or remove one.")

@@ -16,7 +16,7 @@ from expert.compiler.program.unparse import unparse
 from expert.datalog.clauses import Relation
 from expert.datalog.vm.storage_kernel import BLANK_COUNT, DELETED_COUNT, HAS_UNCERTAIN, ROW_COUNT
 from expert.engine.cases.fact_store import FactStore
-from expert.engine.forward.readout import Finding
+from expert.engine.forward.ranking import Finding
 from expert.engine.predicates.query_engine import Matches, QueryEngine
 from expert.errors import ExpertError
 from expert.operators.base import Array
