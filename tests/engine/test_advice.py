@@ -145,3 +145,11 @@ def test_a_number_is_not_rounded_where_its_limit_is_an_inner_variable(rule):
         f"{NUMBERS}attribute x: number = a / 3\npredicate top(n: number)\nfact top(100)\n{rule}"
     )
     assert advice_on_every_route(kb, [{"a": 300.00001}]) == [["100.000003333333"]]
+
+
+def test_an_inner_limit_on_another_number_leaves_the_rounding():
+    rule = 'if exists ?n (top(?n) and ?n > 5) then advise "{x}"'
+    kb = expert.loads(
+        f"{NUMBERS}attribute x: number = a / 3\npredicate top(n: number)\nfact top(100)\n{rule}"
+    )
+    assert kb.run({"a": 1}).advice == ["0.3333"]

@@ -12,7 +12,15 @@ from expert.compiler.analysis.overrides import Overrides
 from expert.compiler.analysis.relational_terms import RelationalTyper
 from expert.compiler.analysis.scoping import scope_disjuncts, walk
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Derivation, Rule
+from expert.compiler.program.declarations import (
+    Advice,
+    Attribute,
+    Conclusion,
+    Context,
+    Derivation,
+    Rule,
+    Template,
+)
 from expert.compiler.program.terms import INVALID_TYPE, TRUE, Variable
 from expert.language import syntax
 from expert.language.syntax import Token
@@ -173,7 +181,7 @@ class RuleChecker:
             self.report(written.strength.at, "advice takes a plain cf above 0", "It orders the advice.")
         context = self.names.deepest(used + self.names.used)
         by_binding = self._has_variables(rule, *(part for part in text if isinstance(part, Variable)))
-        inner_limits = bool(self._variables) and _has_inner_limits(rule.premise)
+        inner_limits = self.program.is_relational and _has_inner_limits(rule.premise, text)
         self.program.advice.append(
             Advice(rule, text, context, cf, next(self._order), by_binding, inner_limits)
         )
@@ -212,12 +220,15 @@ class RuleChecker:
         return for_bindings(found) if found and self._has_variables(rule, *found[0].results()) else found
 
 
-def _has_inner_limits(premise: terms.Premise) -> bool:
-    """Returns whether the premise compares numbers with a variable that is not bound in the whole of it."""
+def _has_inner_limits(premise: terms.Premise, text: Template) -> bool:
+    """Returns whether the premise compares a number that the text quotes with one of its inner variables."""
     outer = set(terms.free_variables(premise))
     return any(
         isinstance(part, terms.Compare)
         and part.operands[0].type is NUMBER
         and not outer.issuperset(terms.free_variables(part))
+        and any(
+            (each.attribute if isinstance(each, terms.Read) else each) in text for each in terms.walk(part)
+        )
         for part in terms.walk(premise)
     )

@@ -340,7 +340,7 @@ class Advice:
     order: int = 0
     by_binding: bool = False
     has_inner_limits: bool = False
-    """Whether its rule compares a number with a variable that only a quantifier or an aggregate binds."""
+    """Whether its rule compares a quoted number with a variable of a quantifier or an aggregate."""
 
     def results(self) -> list[Term]:
         return list(dict.fromkeys(part for part in self.text if isinstance(part, Variable)))
