@@ -100,7 +100,10 @@ def factored(
 
 
 def _binds(literals: list[Literal], given: tuple[Argument, ...], wanted: tuple[Argument, ...]) -> bool:
-    """Whether the literals lead from what is given to what is wanted, and invent nothing on the way."""
+    """Returns whether the literals can all run once `given` is bound, and then bind all of `wanted`.
+
+    It is False if a literal binds a variable to a computed value, which may be in no relation.
+    """
     known, waiting = set(given), list(literals)
     while ready := [each for each in waiting if is_ready(each, known)]:
         known.update(name for each in ready for name in bound_after(each))

@@ -175,7 +175,11 @@ class DeltaRules:
         return self._plan(None, dict.fromkeys(range(len(self.clause.body)), NEW), Sink(self.head, 0))
 
     def _plan_delta(self, position: int, op: int, before: int, own: int, after: int, flags: int) -> JoinPlan:
-        """Plans a delta rule. `before`, `own` and `after` are the snapshots for the atoms around it."""
+        """Plans the join of the changes to the atom at `position` with the rest of the clause.
+
+        `op` chooses the added or the removed rows. Earlier atoms read the snapshot `before`, and later ones
+        `after`. If the atom is a lookup, it is also read again, at the snapshot `own`.
+        """
         literal, extent, window = self._atoms[position], self.extents[position], _window(position)
         snapshots = {other: before if other < position else after for other in range(len(self.clause.body))}
         if after == SURVIVING:

@@ -38,7 +38,11 @@ def deciding_parts(premise: terms.Premise, sign: float, scope: Scope) -> tuple[b
 
 
 def domain(premise: terms.BindingQuantifier, scope: Scope) -> list[Scope]:
-    """Returns the bindings that a claim about all of them, or about none, has to look at."""
+    """Returns a scope for each binding that the quantifier ranges over.
+
+    For `forall`, these are the solutions of the left side of `implies`. For `exists`, they solve the
+    conditions that are not negated. There are none if those conditions leave out a quantified variable.
+    """
     body = premise.body
     if premise.operator == "forall":
         is_limited = isinstance(body, terms.Logic) and body.operator == "implies"

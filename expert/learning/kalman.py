@@ -96,7 +96,11 @@ class _ProfileLikelihood:
         self._evidence = [[_as_evidence(each, factor) for each in blocks] for factor in (1 / self._unit, 0.0)]
 
     def at(self, ratios: Ratios) -> tuple[float, list[float]]:
-        """Returns the log likelihood, up to a constant, and the variances, with the sensor's first."""
+        """Returns the log likelihood, up to a constant, and the best variances that have these ratios.
+
+        Each ratio is the logarithm of a state's process variance over the sensor's variance. In the result,
+        the sensor's variance comes first.
+        """
         shares = np.exp([0.0, *ratios])
         shares /= shares.sum()
         # Noise on the scale of the data would leave the squared errors to the last digits of the likelihood.

@@ -20,7 +20,10 @@ _MOST_DEPTH = 3
 
 
 class CertainCaseEncoder(PremiseEncoder):
-    """Encodes two-valued cases, and treats a concluded attribute as a free variable."""
+    """Encodes premises as constraints, for cases in which every condition is certainly true or false.
+
+    A concluded attribute is a free variable: it is not tied to the rules that conclude it.
+    """
 
     def __init__(self, bounds: CertaintyBounds, partitions: Partitions) -> None:
         super().__init__(bounds, partitions)

@@ -118,7 +118,11 @@ def _agreed(script: ValueScript, low: NodeValue, high: NodeValue) -> NodeValue:
 def _compare_with_constant(
     script: ValueScript, function: Callable[[Array], Array], term: str, pivot: float
 ) -> str:
-    """Returns where the comparison is true, by running the engine's operator on nearby floats."""
+    """Returns an SMT formula that is true where `term` passes a comparison with the constant `pivot`.
+
+    `function` is the engine's comparison. It is run on the floats around `pivot` to find exactly where its
+    result changes, so that the formula has the engine's tolerance for rounding.
+    """
     start = pivot if math.isfinite(pivot) else 0.0
     lower, upper = [start], [start]
     for _ in range(_NEIGHBOURS):

@@ -84,7 +84,10 @@ class Verifier:
         return self._undecided(claim, reason)
 
     def _test_cases(self, claim: Claim, seconds: float, end: Deadline) -> Iterator[Case]:
-        """Yields cases at the limits in the rules, and among them some that are wholly random."""
+        """Yields cases that may refute the claim: boundary cases, with a random case after each early one.
+
+        When two versions are compared, more `seconds` allow more boundary cases.
+        """
         at_limits = self._boundary_cases.cases(end, self._near_misses)
         most = min(seconds * _CASES_PER_SECOND, sys.maxsize // 2) if len(claim.kbs) > 1 else 0
         random = Random(0)

@@ -73,7 +73,11 @@ def partition_values(file: Path, pattern: str) -> dict[str, str]:
 
 
 def _files_at(path: Path) -> list[Path]:
-    """Returns the file, or the parts in a folder that is named like one, without the likes of `_SUCCESS`."""
+    """Returns the table files at one match of the pattern: the file itself, or a folder's parts.
+
+    A folder counts only if it is named like a table, as in `cases.parquet`. Marker files such as `_SUCCESS`
+    are skipped, and any other match that is not named like a table is an error.
+    """
     if path.is_dir():
         inside = path.rglob(f"[!._]*{path.suffix}") if is_sheet_file(path) else ()
         return [each for each in inside if not each.is_dir()]

@@ -138,7 +138,11 @@ class IndexGrouper:
     def _apply(
         self, residual: Residual, rows: Indices, representatives: Indices, numbers: dict[Attribute, Array]
     ) -> Indices:
-        """Applies a residual program to the rows that it fits, and returns the others."""
+        """Evaluates the rows that pass the residual's tests, and returns the rows that fail them.
+
+        It fills in `numbers` and `representatives` for the rows that pass. Those rows share a representative
+        if they differ only in numbers that no advice quotes.
+        """
         given = {attribute: self._values_of(attribute).take(rows) for attribute in residual.inputs.values()}
         fits, values = residual.for_columns(given, len(rows))
         own, worded = rows[fits], {}

@@ -56,7 +56,10 @@ class InferenceEngines:
 
 
 class NetworkBelief:
-    """Holds the evidence. Its subclasses infer lazily, and keep the results."""
+    """A Bayesian network's belief about a block of cases, given the evidence so far.
+
+    This base class holds the evidence. Its subclasses infer when first asked, and keep the results.
+    """
 
     def __init__(
         self, engines: InferenceEngines, cases: int, given: Array | None, log_scale: Array | None

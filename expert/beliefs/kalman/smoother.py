@@ -11,7 +11,10 @@ from expert.beliefs.temporal import Cases, Counts
 
 
 class RootSmoothed(NamedTuple):
-    """The arrays of `kalman_smoother`."""
+    """The smoothed states of a block of cases, with their covariances held as square roots.
+
+    `kernels.kalman_smoother` computes these arrays.
+    """
 
     means: Array
     triangles: Array

@@ -217,7 +217,11 @@ def _only(steps: Steps, cases: Counts) -> Steps:
 
 @np.errstate(all="ignore")
 def _whitened(roots: Array, gradients: Array, information: Array) -> tuple[tuple[Array, Array], _Flags]:
-    """Returns the smoothed mean and root of u in `state = mean + root @ u`, and where they are accurate."""
+    """Converts the Bryson-Frazier smoother's results to the form that the square-root smoother takes.
+
+    With `state = filtered mean + root @ u`, it returns the smoothed mean and covariance root of u, and for
+    each case whether those are accurate.
+    """
     covariances = np.eye(roots.shape[1]) - roots.mT @ information @ roots
     covariances[~np.isfinite(covariances).all((1, 2))] = 0
     variances, axes = np.linalg.eigh(covariances)

@@ -100,7 +100,10 @@ def why_unsupported(function: str, subject: ModelVariable) -> str | None:
 
 
 class ModelQueryTyper:
-    """Types one call of a model function. `typed` is `ExpressionTyper.typed`, for the limits in events."""
+    """Checks one call of a model function, such as `P(…)`, and turns it into a typed term.
+
+    `typed` is `ExpressionTyper.typed`. It types the expressions that an event compares variables with.
+    """
 
     def __init__(self, names: NameResolver, typed: Callable[..., terms.Expression]) -> None:
         self.names = names

@@ -21,7 +21,10 @@ _loaded: set[object] = set()
 
 
 class Memory:
-    """Gives each block an integer handle, so that one can refer to another, and runs kernels on them."""
+    """The table of the arrays (`Block`s) that the kernels work on. It also runs the kernels.
+
+    Each block gets an integer handle, which another block can store to refer to it.
+    """
 
     def __init__(self, mode: str) -> None:
         self.buffers: list[Any] = [None] * _FIRST_HANDLES

@@ -79,7 +79,10 @@ class BackwardChainer(SubgoalFinder):
                 yield from self.subgoals_for(goal, instance)
 
     def _for_advice(self, advice: Advice, ref: Ref) -> Iterator[list[Subgoal]]:
-        """Yields subgoals for whether the advice is given and, once it is sure to be, for what it quotes."""
+        """Yields the subgoals that decide whether the advice is given.
+
+        Once it is sure to be given, yields subgoals for the attributes that its text quotes.
+        """
         quoted = [part for part in advice.text if isinstance(part, Attribute)]
         refs = [ref, *(each for part in quoted for each in self.evaluator.nodes_of(part).refs)]
         for instance in self._open_instances(advice.context, None if advice.by_binding else refs):

@@ -79,7 +79,11 @@ def _is_marker(attribute: Attribute, raw: Any) -> bool:
 
 
 def _normalized(attribute: Attribute, raw: Any, notation: Notation | None) -> Any:
-    """Applies `normalize_cell`. Only with a sheet's notation does an error name the option to settle it."""
+    """Returns a raw answer with a spreadsheet's spelling rewritten by its type, ready to be parsed.
+
+    An ambiguous answer raises `InvalidAnswer`. The message suggests an option for reading the sheet only if
+    there is a `notation`, since otherwise the answer is not from a sheet.
+    """
     try:
         return attribute.type.normalize(attribute, raw, notation or _USUAL_NOTATION)
     except AmbiguousCell as unclear:

@@ -28,7 +28,11 @@ class Changes(NamedTuple):
     """Each takes the place of the case's facts for its predicate."""
 
     def applied_to(self, entries: Entries) -> Entries:
-        """Returns the entries after the change. New answers replace old, and ending a list drops the rest."""
+        """Returns the case's entries with these changes made.
+
+        A new answer replaces the old one. An answer that an instance does not exist removes that instance,
+        and the later ones in its list.
+        """
         ends = [key for key, answer in self.entries.items() if key.subject is None and answer != 1]
         kept = without_keys(entries, [*self.lists, *ends, *(key for key in self.entries if key.subject)])
         return kept | self.entries
@@ -106,7 +110,11 @@ def without_keys(entries: Entries, keys: Iterable[Key]) -> Entries:
 
 
 def _last_kept(path: Path, cuts: Mapping[tuple[Path, Context], int]) -> Path | None:
-    """If the instance is cut off, returns the last one before the cut, or else the owner of the list."""
+    """Returns the path of the last instance left in the list from which `path` is removed.
+
+    `cuts` has the number of the first instance removed from each list. If the list is left empty, the result
+    is the instance that owns it. If `path` is not removed, the result is None.
+    """
     for depth, (context, number) in enumerate(path):
         above = path[:depth]
         if number >= (cut := cuts.get((above, context), number + 1)):

@@ -80,7 +80,10 @@ def firings_by_row(
 def given_certainties(
     query_engine: QueryEngine, predicate: Predicate, rows: Sequence[Row]
 ) -> dict[Row, float]:
-    """Returns the certainties of those of the facts that are given."""
+    """Returns the certainty with which each row is given as a fact, as opposed to derived by rules.
+
+    Rows that are not given are left out.
+    """
     names = predicate.parameters
     keys = [dict(zip(names, row, strict=True)) for row in rows]
     found = query_engine.read(query_engine.lowering.given[predicate], names, keys)

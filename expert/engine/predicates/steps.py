@@ -133,7 +133,11 @@ class RelationalSteps:
     # Cases that are alike
 
     def _representatives(self, step: Relational, rows: Array, cases: list[Instance]) -> np.ndarray:
-        """Returns for each case the first that has its facts, and agrees in all that the step reads."""
+        """Returns for each case the index of the first case for which the step must give the same result.
+
+        Such cases share their facts, and agree in every row that the step reads. A case in which one of those
+        is a number, date or text that is not certain represents only itself.
+        """
         reads = self._reads_of(step)
         read = rows[reads.rows]
         apart = np.where((read[reads.certainties] != 1).any(0), np.arange(1, len(cases) + 1), 0)

@@ -52,10 +52,11 @@ def _totals_label(cells: Sequence[str]) -> int | None:
 
 
 def find_headings(rows: Sequence[SheetRow], named: Callable[[list[str]], int]) -> SheetRow:
-    """Returns the row of headings among a table's first rows. `named` counts its wanted columns.
+    """Returns the row of headings among a table's first rows.
 
-    It is the first to name most, and rather not a lone cell, which may be a title. If none names any, it
-    is the first of the widest. A table with no rows gives `(1, [])`.
+    `named` counts the cells of a row that name a wanted column, and the row with the most wins. In a tie, a
+    row with several filled cells beats a lone cell, which may be a title, and then the first row wins. If no
+    row names a column, the first with the most filled cells wins. A table with no rows gives `(1, [])`.
     """
 
     def merit(row: SheetRow) -> tuple[int, int]:

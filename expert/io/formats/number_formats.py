@@ -29,7 +29,12 @@ class FormattedNumber(str):
     has_known_format = True
 
     def meant_for(self, value_type: ValueType, values: Container[str], is_in_percent: bool) -> str:
-        """Returns the text for a column of this type and these folded values. Raises `AmbiguousCell`."""
+        """Returns the text to parse, now that the cell's column is known.
+
+        That is the text as shown if the column holds text, or lists it among its case-folded `values`.
+        Otherwise it is the number, in per cent if the cell and the column both are. Raises `AmbiguousCell` if
+        the choice needs the cell's format and that is unknown.
+        """
         if not self.has_known_format and (value_type is TEXT or is_in_percent):
             raise AmbiguousCell(word_unknown_format(self.stored, is_in_percent), SAVE_AS_XLSX)
         if value_type is TEXT or fold(self) in values:

@@ -130,7 +130,7 @@ def _query_rows(query: Query, found: list[Finding]) -> dict[str, Any]:
 
 
 def _measures(result: Result, section: Section) -> Iterator[tuple[float | None, str]]:
-    """Yields the length of each row's bar, and its figure."""
+    """Yields for each row the length of its bar, or None for no bar, and the text of its figure."""
     if section.category == "estimate":
         yield None, _rounded_estimate(*result.conclusions[section.key][0])
     elif section.category == "decision":
