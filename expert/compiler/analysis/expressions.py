@@ -412,6 +412,9 @@ class ExpressionTyper:
             case "when", [premise, then, otherwise]:
                 condition, first = self.premise(premise), self.value(then, like)
                 second = INVALID if first is INVALID else self.typed(otherwise, first.type, "when", like)
+                for node, branch in ((then, first), (otherwise, second)):
+                    if isinstance(node, Token) and node.type == "NAME" and isinstance(branch, Constant):
+                        self.names.nulls.note_branch(like if isinstance(like, Attribute) else None, node)
                 return INVALID if second is INVALID else terms.When(first.type, condition, first, second)
             case "score", [_, *_]:
                 premises, weights = [], []

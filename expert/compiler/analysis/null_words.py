@@ -19,7 +19,7 @@ class NullWords:
         self._program = program
         self._sources = sources
         self._tested: list[tuple[Attribute | None, Token]] = []
-        self._concluded: list[tuple[Attribute, Token]] = []
+        self._given: list[tuple[Attribute | None, Token, str]] = []
 
     def note_test(self, subject: Attribute | None, word: Token) -> None:
         """Notes a name, a quoted text or part of a cell that the subject is compared with."""
@@ -28,7 +28,14 @@ class NullWords:
 
     def note_conclusion(self, attribute: Attribute, word: Token) -> None:
         if word.text in _NULLS and attribute.type is TEXT:
-            self._concluded.append((attribute, word))
+            remedy = f"To leave {attribute.name} unknown, give it nothing (- in a table)."
+            self._given.append((attribute, word, remedy))
+
+    def note_branch(self, attribute: Attribute | None, word: Token) -> None:
+        """Notes a name that a `when` gives as a text, to the attribute if that is known."""
+        if word.text in _NULLS and not (attribute and attribute.values):
+            remedy = "To leave a value unknown, write a rule for the other case alone, in place of `when`."
+            self._given.append((attribute, word, remedy))
 
     def report(self) -> None:
         """Reports the words that are only tested for or only given, once all the rules are checked."""
@@ -39,9 +46,10 @@ class NullWords:
                 test = "`unknown`, `known`, or - for anything" if word.type == "CELL" else test
                 self._report(word, f"To test for a missing value, write {test}.")
         tested = {(subject, word.text) for subject, word in self._tested}
-        for attribute, word in self._concluded:
+        tested |= {(None, text) for _, text in tested}
+        for attribute, word, remedy in self._given:
             if (attribute, word.text) not in tested:
-                self._report(word, f"To leave {attribute.name} unknown, give it nothing (- in a table).")
+                self._report(word, remedy)
 
     def _report(self, word: Token, remedy: str) -> None:
         message = f"{word.text} would be read as a text, not as a missing value"
