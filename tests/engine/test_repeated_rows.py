@@ -7,6 +7,7 @@ import pytest
 from starlette.testclient import TestClient
 
 import expert
+from expert.authoring.checks import warnings_in
 
 DECLARED = "predicate pay(who, amount: number)  predicate banned(who)  predicate paid(who, amount: number)\n"
 TOTAL = DECLARED + "attribute total: number = sum(?a where pay(_, ?a))  goal total\n"
@@ -97,3 +98,50 @@ def test_over_http():
     with TestClient(expert.asgi_app(expert.loads(TOTAL))) as client:
         error = client.post("/run", json={"pay": TWICE}).json()["error"]
     assert error["key"] == "pay" and "pay(tea, 5) is given twice" in error["message"]
+
+
+FILTERED = DECLARED + "predicate vip(who)  predicate visit(who, day)  attribute t: number = "
+ONCE = [["tea", 5], ["bun", 7]]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(?a where pay(?w, ?a) and vip(?w))",
+        "avg(?a where vip(?w) and pay(?w, ?a))",
+        "sum(?a where pay(?w, ?a) and (vip(?w) or banned(?w)))",
+        "sum(?a where (pay(?w, ?a) or paid(?w, ?a)) and vip(?w))",
+        "sum(?b where pay(?w, ?a) and ?b = ?a * 1 and vip(?w))",
+        "sum(?a where pay(_, ?a) and ?a < 6 and vip(tea))",
+    ],
+)
+def test_a_row_may_be_repeated_in_a_filter(formula):
+    kb = expert.loads(FILTERED + formula)
+    assert kb.run({"pay": ONCE, "vip": ["tea", "tea"]}).best("t") == 5
+    with pytest.raises(expert.AnswerError, match=REFUSAL):
+        kb.run({"pay": TWICE, "vip": ["tea"]})
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(?a where pay(?w, ?a) and visit(?w, ?d))",
+        "sum(?a where pay(?w, ?a) and visit(?w, _))",
+        "sum(1 where visit(?w, ?d))",
+        "sum(?a where pay(?w, ?a) or (visit(?w, mon) and ?a = 5))",
+    ],
+)
+def test_what_adds_terms_to_a_sum_is_no_filter(formula):
+    with pytest.raises(expert.AnswerError, match="is given twice"):
+        expert.loads(FILTERED + formula).run({"pay": ONCE, "visit": [["tea", "mon"]] * 2})
+
+
+def test_check_warns_of_a_repeated_fact_statement(tmp_path):
+    facts = "fact pay(tea, 5)\nfact pay(bun, 5)\nfact pay(tea, 5.0)\nfact banned(x)\nfact banned(x)\n"
+    (tmp_path / "b.kb").write_text("fact pay(bun, 5)")
+    (tmp_path / "a.kb").write_text(TOTAL + facts + 'include "b.kb"')
+    kb = expert.load(tmp_path / "a.kb")
+    assert kb.run({}).best("total") == 10
+    (warning,) = warnings_in(kb)
+    assert (warning.name, warning.diagnostic.line) == ("repeated-fact", 5)
+    assert "pay(tea, 5) is stated twice" in str(warning)

@@ -17,6 +17,7 @@ from expert.authoring.checks.model_inputs import one_sided_inputs
 from expert.authoring.checks.partitions import Partitions
 from expert.authoring.checks.premise_encoder import AnyCaseEncoder
 from expert.authoring.checks.redundant_rules import repeated_rules
+from expert.authoring.checks.repeated_facts import repeated_facts
 from expert.authoring.checks.reporting import Warning, to_warnings
 from expert.authoring.checks.unused import unconcluded, unread_inputs
 from expert.authoring.checks.usage import Usage
@@ -40,6 +41,7 @@ def warnings_in(kb: KnowledgeBase) -> list[Warning]:
         findings = chain(
             dead_rules(program, usage, encoder),
             repeated_rules(program, usage, encoder),
+            repeated_facts(program),
             colliding_rules(program, bounds, partitions),
             decision_table_findings(program, usage, encoder),
             rules_without_memory(program, bounds),
