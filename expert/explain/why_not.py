@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from expert.compiler.analysis.rule_bodies import tests_and_definitions
 from expert.compiler.lowering.node_map import Violation
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Conclusion, Context, Rule
@@ -178,12 +179,16 @@ class WhyNot:
             return None
         rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
-        premise = scope.query_terms.memo(rule, "fires", lambda: terms.all_of(rule.conditions()))
-        for inner, certainty in scope.solutions(premise):
-            is_known = all(map(inner.is_known, expressions)) and not (
-                condition and inner.is_undecided(condition)
-            )
-            if certainty > scope.cutoff and not is_known:
+        tests, definitions = tests_and_definitions(conclusion)
+        premise = scope.query_terms.memo(conclusion, "fires", lambda: terms.all_of(tests))
+        for inner, certainty in scope.solutions(premise) if tests else [(scope, 1.0)]:
+            if certainty <= scope.cutoff:
+                continue
+            for variable, expression in definitions:
+                if (value := inner.value_range(expression)[0]) is None:
+                    return self._expression_line(rule, expression, inner)
+                inner = inner.with_bindings({variable: value})
+            if not all(map(inner.is_known, expressions)) or (condition and inner.is_undecided(condition)):
                 return self._result(conclusion, inner)
         return None
 
@@ -194,6 +199,9 @@ class WhyNot:
         if not expressions or (condition and not conclusion.expression and not scope.holds(condition)):
             return scope.rule_line(rule, "", self.explain_failure(condition or terms.TRUE, 1, scope))
         culprit = next((each for each in expressions if not scope.is_known(each)), expressions[0])
+        return self._expression_line(rule, culprit, scope)
+
+    def _expression_line(self, rule: Rule, culprit: terms.Expression, scope: Scope) -> Explanation:
         lines = self.explain_unknown(culprit, scope) or self.how.explain_expression(culprit, scope)
         return scope.rule_line(rule, f"{scope.format_term(culprit)} is {scope.format_value(culprit)}", lines)
 

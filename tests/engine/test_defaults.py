@@ -140,3 +140,52 @@ def test_verify_knows_where_the_default_does_not_apply(divisor, is_sound):
         if wage > 0 then out is when(cap > 0, wage, wage / {divisor})
     """)
     assert [each.status for each in verify(kb)] == ["proved", "proved" if is_sound else "refuted"]
+
+
+NAMING = """
+attribute wage: number  attribute cap: number ask  attribute barred: yes/no  predicate earns(n: number)
+attribute pay: number default 0  goal pay
+"""
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "if wage > 0 and ?w = wage and ?y = 10 * min(?w, cap) then pay is ?y",
+        "if wage > 0 and 10 * min(wage, cap) = ?y then pay is ?y",
+        "if earns(?w) and ?w > 0 and ?y = 10 * min(?w, cap) then pay is ?y",
+        "if ?y = ?m * 10 and (?m = min(?w, cap) and wage is ?w) and ?w > 0 then pay is ?y",
+        "if wage > 0 and ?c = cap and ?m = min(wage, ?c) then pay is 10 * min(?m, ?c)",
+        "if wage > 0 and ?y = 10 * min(wage, cap) unless barred then pay is ?y",
+        "if wage > 0 and ?c = cap / 40 then pay is 400 cf (?c)",
+    ],
+)
+def test_a_premise_that_only_names_the_value_does_not_let_the_default_in(rule):
+    kb, case = expert.loads(NAMING + rule), {"wage": 500, "earns": [500]}
+    assert kb.run(case).next.key == "cap"
+    result = kb.run(case | {"cap": None})
+    assert result.conclusions["pay"] == []
+    assert "cannot be worked out" in str(result.why_not("pay", 0))
+    assert "cap" in str(result.how("pay")) and "did not fire" not in str(result.how("pay"))
+    assert kb.run(case | {"cap": 40}).best("pay") == 400
+    assert kb.run({"wage": 0, "earns": [0]}).best("pay") == 0
+
+
+def test_a_premise_of_definitions_alone_always_fires():
+    kb = expert.loads(NAMING + "if ?y = 2 * cap then pay is ?y")
+    assert [kb.run({"cap": cap}).best("pay") for cap in (None, 4)] == [None, 8]
+    assert "2 * cap is unknown" in str(kb.run({"cap": None}).how("pay"))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "if ?y = 10 * cap and ?y > 0 then pay is ?y",
+        "if ?y = 10 * cap and earns(?y) then pay is ?y",
+        "if earns(?w) and ?y = cap then pay is ?w",
+        "if cap is ?y then pay is ?y",
+        "if cap is known and ?y = 10 * cap then pay is ?y",
+    ],
+)
+def test_a_premise_that_tests_an_unknown_value_leaves_it_to_the_default(rule):
+    assert expert.loads(NAMING + rule).run({"earns": [500], "cap": None}).best("pay") == 0

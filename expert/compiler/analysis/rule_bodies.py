@@ -1,6 +1,7 @@
 """Gives the body and the head of each consequent of a rule, and reports the variables that nothing binds."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,13 @@ class Body(NamedTuple):
     conditions: list[Condition]
     head: tuple[Operand, ...]
     """The instances that the rule is about, and then what it concludes."""
+
+
+class Definition(NamedTuple):
+    """A condition `?v = EXPRESSION` that only names a value for the conclusion, and so tests nothing."""
+
+    variable: terms.Variable
+    expression: terms.Expression
 
 
 def context_of(consequent: Consequent) -> Context | None:
@@ -42,6 +50,34 @@ def head_of(consequent: Consequent) -> list[terms.Expression]:
 
 def terms_of(consequent: Consequent) -> list[terms.Term]:
     return [*consequent.rule.conditions(), *consequent.results()]
+
+
+def tests_and_definitions(conclusion: Conclusion) -> tuple[list[terms.Premise], list[Definition]]:
+    """Splits the conditions of a conclusion's rule. Each definition comes after those that it reads."""
+    tests = [each for condition in conclusion.rule.conditions() for each in _required(condition)]
+    uses = Counter(each for test in tests for each in terms.free_variables(test))
+    wanted, definitions = terms.free_variables(*conclusion.results()), []
+    while wanted:
+        if uses[variable := wanted.pop()] != 1:
+            continue
+        match test := next(each for each in tests if variable in terms.free_variables(each)):
+            case terms.Compare("=", [left, right]) if variable in (left, right):
+                expression = right if left is variable else left
+                tests.remove(test)
+                definitions.append(Definition(variable, expression))
+                uses.subtract(terms.free_variables(test))
+                wanted += terms.free_variables(expression)
+    return tests, definitions[::-1]
+
+
+def _required(premise: terms.Premise) -> list[terms.Premise]:
+    """Returns the conjuncts of a premise, through any brackets and `unless`."""
+    match premise:
+        case terms.Logic("and", conjuncts):
+            return [each for conjunct in conjuncts for each in _required(conjunct)]
+        case terms.Logic("unless", [first, exception]):
+            return [*_required(first), terms.Logic("unproven", [exception])]
+    return [premise]
 
 
 def keeps_within(premise: terms.Premise, variable: terms.Term, argument: Attribute) -> bool:

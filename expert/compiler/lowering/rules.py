@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from expert.compiler.analysis.rule_bodies import tests_and_definitions
 from expert.compiler.analysis.scoping import implicit_exists
 from expert.compiler.lowering.failures import FailureLowering
 from expert.compiler.lowering.graph import node_of
@@ -110,8 +111,10 @@ class RuleLowering:
         return [*self.conditions(conclusion.rule), ~graph.and_(known)]
 
     def _valueless_binding(self, conclusion: Conclusion) -> list[Ref]:
-        """Returns `_valueless` for a rule with variables: none if its premise binds all it concludes."""
-        known: list[terms.Premise] = [
+        """Returns `_valueless` for a rule with variables: none if its tests bind all it concludes."""
+        tests, definitions = tests_and_definitions(conclusion)
+        known: list[terms.Premise] = [terms.Compare("=", [*each]) for each in definitions]
+        known += [
             terms.Compare("=", (each, each))  # Only an unknown or undefined value does not equal itself.
             for each in (conclusion.expression, conclusion.strength)
             if each and not isinstance(each, terms.Variable | terms.Constant)
@@ -120,7 +123,8 @@ class RuleLowering:
             known.append(terms.Logic("or", [condition, terms.Logic("not", [condition])]))
         if not known:
             return []
-        body = terms.all_of([*conclusion.rule.conditions(), terms.Logic("unproven", [terms.all_of(known)])])
+        has_value = implicit_exists([each.variable for each in definitions], terms.all_of(known))
+        body = terms.all_of([*tests, terms.Logic("unproven", [has_value])])
         steps = self.terms.steps
         return [
             steps.node(
