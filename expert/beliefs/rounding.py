@@ -13,6 +13,9 @@ _Array = NDArray[np.float64]
 NOISE = 1e-13
 """The share of its terms by which rounding may have moved a result."""
 
+NEGLIGIBLE = 1e-6
+"""The share of its standard deviation under which a mean may be taken for rounding."""
+
 
 def snapped(values: _Array, noise: _Array | float, places: int) -> _Array:
     """Moves each value that is within `noise` of a decimal of so many places onto it."""
@@ -29,3 +32,11 @@ def cancelling_sum(terms: _Array) -> _Array:
     """Returns the sum along the first axis, which is exactly 0 where the terms cancel."""
     total = terms.sum(0)
     return np.where(np.abs(total) < NOISE * np.abs(terms).sum(0), 0.0, total)
+
+
+def snapped_means(means: _Array, sds: _Array, terms: _Array) -> _Array:
+    """Returns 0 for each mean that is within rounding of it, where `terms` is the size of what it came from.
+
+    That size may be in other units, or be an old outlier's. So the mean must be negligible beside its sd too.
+    """
+    return np.where(np.abs(means) < np.minimum(NOISE * terms, NEGLIGIBLE * sds), 0.0, means)

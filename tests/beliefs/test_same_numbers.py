@@ -1,5 +1,8 @@
 """A model gives a case the same numbers compiled or not, alone or in a block, and whole or in parts."""
 
+from fractions import Fraction
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -128,6 +131,67 @@ def test_readings_that_cancel_leave_no_drift(mode):
     """)
     cases = [{"y": [size, -size]} for size in (3, 7, 0.1, 1.3, 1e6, -11)]
     assert on_every_route(kb, [*cases, {"y": [3, -2.999999]}], "moving") == [False] * 6 + [True]
+
+
+def trend(noise=1, start="[0, 0]", variance=1):
+    return f"""
+        attribute y: series of number
+        model m: kalman
+            states = [level, drift]  sensors = [y]  transition = [[1, 1], [0, 1]]  observation = [[1, 0]]
+            start = {start}  start_covariance = [[{variance}, 0], [0, {variance}]]
+            process_noise = [[{noise}, 0], [0, {noise}]]  observation_noise = [[{noise}]]
+            given y
+    """
+
+
+def exact_trend(readings):
+    """The last level and drift of `trend()`, by the textbook's filter in fractions."""
+    move, eye = np.array([[1, 1], [0, 1]], object), np.eye(2, dtype=object) * Fraction(1)
+    mean, covariance = np.zeros(2, object), eye
+    for step, reading in enumerate(readings):
+        if step:
+            mean, covariance = move @ mean, move @ covariance @ move.T + eye
+        gain = covariance[0] / (covariance[0, 0] + 1)
+        mean, covariance = mean + gain * (reading - mean[0]), covariance - np.outer(gain, covariance[0])
+    return mean
+
+
+@pytest.mark.parametrize(
+    ("read", "weights"),
+    [("drift", [0, 1]), ("drift[+2]", [0, 1]), ("level", [1, 0]), ("level[+2]", [1, 2]), ("y[+1]", [1, 1])],
+)
+def test_a_kalman_mean_has_the_sign_of_the_exact_one(mode, read, weights):
+    kb = expert.loads(
+        f"{trend()}\nattribute side: number = score(mean(m.{read}) > 0: 1, mean(m.{read}) < 0: -1)\ngoal side"
+    )
+    series = [[2, 1], [6, 3], [10, 5], [2e6, 1e6], *map(list, product(range(-3, 4), repeat=3))]
+    expected = [np.sign(exact_trend(map(Fraction, each)) @ weights) for each in series]
+    assert on_every_route(kb, [{"y": each} for each in series], "side") == expected
+
+
+@pytest.mark.parametrize("readings", [[2, 1], [6, 3, 3], [2] + [1] * 80, [2, 1, None] + [1, 1, None] * 30])
+def test_a_smoothed_drift_of_zero(mode, readings):
+    result = expert.loads(f"{trend()}\ngoal m.drift").run({"y": readings})
+    assert {result.mean(f"m.drift[{step + 1}]") for step in range(len(readings))} == {0}
+    belief = expert.loads(f"{trend()}\ngoal m.drift").models["m"].prior(1)
+    belief = belief.observe(Evidence(1, Layout([]), series={"y": np.array(readings, float)[:, None]}))
+    assert not belief.history("drift").mean.any()
+
+
+def test_a_mean_of_zero_without_noise(mode):
+    kb = expert.loads(f"{trend(0, '[0.3, -0.1]', 0)}\ngoal m.level")
+    assert kb.run({"y": [0.3]}).mean("m.level[+3]") == 0
+    kb = expert.loads(f"{trend(0, '[0, 0.7]', 3)}\ngoal m.level")
+    assert [kb.run({"y": [each, each]}).mean("m.drift") for each in (0.1, 7, 1e3 / 3)] == [0, 0, 0]
+
+
+def test_a_small_mean_is_not_taken_for_rounding(mode):
+    kb = expert.loads(f"{trend()}\ngoal m.level")
+    assert kb.run({"y": [2e-20, 2e-20]}).mean("m.drift") == pytest.approx(1e-20 / 3.5, 1e-12, 0)
+    assert kb.run({"y": [2, 1 + 1e-9]}).mean("m.drift") == pytest.approx(1e-9 / 3.5, 1e-5, 0)
+    assert kb.run({"y": [9.9e37] + [20] * 300}).mean("m.level") == pytest.approx(20)
+    diffuse = expert.loads(f"{trend(1, '[0, 0.01]', 1e20)}\ngoal m.level")
+    assert diffuse.run({"y": [1000]}).mean("m.drift") == 0.01
 
 
 def test_a_probability_that_is_exactly_at_a_limit_is_not_past_it(mode):

@@ -13,6 +13,7 @@ from expert.beliefs.distributions import Array, Normal, rowwise_matmul
 from expert.beliefs.interface import At, Key, Variable, step_number
 from expert.beliefs.kalman.smoother import MixedSmoothed, Smoothed
 from expert.beliefs.kalman.state_space import Filtered, StateSpace
+from expert.beliefs.rounding import NEGLIGIBLE, NOISE, snapped_means
 from expert.beliefs.temporal import Cases, SeriesInputs, Steps, TemporalBelief
 from expert.errors import RuleError
 
@@ -94,8 +95,10 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
             step = step_number(at, length)
             means, roots = self._state(step, length, cases)
             if place < self._system.size:
-                return means[:, place], _norms(roots[:, place])
-            return self._sensor(place, self._observed_at(step, length, cases), means, roots)
+                found = means[:, place], _norms(roots[:, place])
+            else:
+                found = self._sensor(place, self._observed_at(step, length, cases), means, roots)
+            return self._snapped(place, *found, means, cases)
 
         return Normal(*_finite(name, self._by_length(read, at)))
 
@@ -107,13 +110,27 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
             found = smoothed.means[0, :, place], smoothed.sd(place)
         else:
             found = self._sensor(place, steps.values[0], smoothed.means[0], smoothed.roots(0, slice(None)))
-        return Normal(*_finite(name, found))
+        return Normal(*_finite(name, self._snapped(place, *found, smoothed.means[0], slice(1))))
 
     @np.errstate(all="ignore")
     def joint(self, wanted: Sequence[Key]) -> tuple[Array, Array]:
         found = self._by_length(lambda length, cases: self._joint(wanted, length, cases))
         means, covariances = _finite(" or ".join(dict(wanted)), found)
         return means, covariances
+
+    def _snapped(
+        self, place: int, mean: Array, sd: Array, states: Array, cases: Cases
+    ) -> tuple[Array, Array]:
+        """Returns the mean and sd, with a mean of 0 where all that is left of it is rounding."""
+        if not np.count_nonzero((np.abs(mean) < NEGLIGIBLE * sd) | (sd == 0)):
+            return mean, sd
+        sizes, readings = np.abs(states), self._filtered().magnitudes[cases]
+        mean = snapped_means(mean, sd, np.maximum(sizes.max(1), readings.max(1, initial=0)))
+        if place < self._system.size:
+            # An exact state has no sd to judge by, so only the states that it moves with count.
+            linked = sizes[:, self._system.are_linked[place]].max(1, initial=0)
+            mean = np.where((sd == 0) & (np.abs(mean) < NOISE * linked), 0.0, mean)
+        return mean, sd
 
     def _state(self, step: int, length: int, cases: Cases) -> tuple[Array, Array]:
         """Returns each case's mean and root at a step: smoothed, filtered or predicted."""

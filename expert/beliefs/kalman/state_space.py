@@ -66,6 +66,8 @@ class StateSpace:
         self._start, self._start_root, self._mode = start, start_root, mode
         self._observation, self._sensor_root, self._control = observation, sensor_root, control
         self._transitions = np.array([np.eye(self.size), transition])
+        self.are_linked = (transition != 0) | (transition.T != 0)
+        """`[state, state]`: whether the transition takes either into the other."""
         self._process_roots = np.array([np.zeros_like(process_root), process_root])
         outputs = np.vstack([observation, np.eye(self.size)])
         with np.errstate(all="ignore"):
