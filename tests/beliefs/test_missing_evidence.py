@@ -198,6 +198,21 @@ def test_readings_at_regular_times_are_steps(index):
     assert given.mean("k.p") == kb.run({"pressure": [1, 2, 3, 4]}).mean("k.p")
 
 
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize("months", [1, 3, 12])
+@pytest.mark.parametrize("start", ["2026-01-15", "2026-01-30 09:30", "2027-01-29", "2025-12-02"])
+def test_readings_on_one_day_of_the_month_are_steps(start, months, zone):
+    kb, first = expert.loads(PUMP), pd.Timestamp(start, tz=zone)
+    times = [first + pd.DateOffset(months=months * step) for step in range(6)]
+    readings = [1.0, 2, 3, 4, 5, 6]
+    expected = kb.run({"pressure": readings}).mean("k.p")
+    for index in (times, [each.date() for each in times]):
+        assert kb.run({"pressure": pd.Series(readings, index)}).mean("k.p") == expected
+    for late in (pd.DateOffset(months=1), pd.DateOffset(days=-3), pd.DateOffset(hours=2)):
+        with pytest.raises(expert.AnswerError, match="no regular frequency"):
+            kb.run({"pressure": pd.Series(readings, [*times[:-1], times[-1] + late])})
+
+
 @pytest.mark.parametrize(("start", "step"), [("2026-01-02", "D"), ("2026-01-01", "h")])
 def test_two_sensors_must_agree_on_the_times_of_their_steps(start, step):
     kb = expert.loads(CART.format(" of cart"))

@@ -48,7 +48,19 @@ def time_index_problem(raw: object) -> str | None:
 def _has_frequency(index: Any) -> bool:
     if index.inferred_type == "period":  # Periods have one even if some of them are missing.
         return False
-    return index.freq is not None or type(index)(index, freq="infer").freq is not None
+    if index.freq is not None or type(index)(index, freq="infer").freq is not None:
+        return True
+    return index.dtype.kind == "M" and _is_by_months(index)
+
+
+def _is_by_months(index: Any) -> bool:
+    """Whether the times are equally many months apart, on one day of the month and at one time of day.
+
+    pandas only infers this for a month's first or last day. A month too short for the day has its last.
+    """
+    months = np.unique(np.diff(12 * index.year + index.month))
+    is_on_day = index.day == np.minimum(index.day.max(), index.days_in_month)
+    return len(months) == len(set(index.time)) == 1 and bool(is_on_day.all())
 
 
 def first_times(raw: object) -> tuple[Any, ...]:
