@@ -67,9 +67,9 @@ def pads_decimals(code: str) -> bool:
 
 
 def _with_decimals(number: float, code: str) -> str | None:
-    """Returns a fraction with the zeros that `0.00` adds, as in 1.10, or None if that would round it."""
+    """Returns a number with the zeros that `0.00` adds, as in 1.10, or None if that would round it."""
     text = f"{number:.{len(code) - 2}f}"
-    return text if float(text) == number and number % 1 else None
+    return text if float(text) == number else None
 
 
 def spells_identifier(code: str) -> bool:
