@@ -63,6 +63,17 @@ class LoadError(ExpertError):
         return "\n".join(map(str, self.diagnostics))
 
 
+class LoadWarning(UserWarning):
+    """A file loads, but perhaps not as it was meant. `name` is what `expert check` calls the warning."""
+
+    def __init__(self, name: str, diagnostic: Diagnostic) -> None:
+        super().__init__(name, diagnostic)
+        self.name, self.diagnostic = name, diagnostic
+
+    def __str__(self) -> str:
+        return f"{self.diagnostic.message} {self.diagnostic.suggestion}"
+
+
 class AnswerError(ExpertError):
     """A key is not declared, or does not accept the answer given for it."""
 

@@ -6,13 +6,16 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import expert
+from expert.cli.load_warnings import load_warnings_to
 from expert.errors import Contradiction, ExpertError, LoadError, RuleError
 from expert.render.terminal import Terminal
 from expert.util.gc_pause import gc_paused
+from expert.util.text import printable
 
 _COMMANDS = (
     "consult run query check test fmt verify prove graph learn evaluate sample network serve lsp examples"
@@ -83,9 +86,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str]) -> int:
     errors = Terminal(sys.stderr)
+    print_once = cache(lambda line: print(printable(line), file=sys.stderr))  # A file may be read again.
     try:
         arguments = _parse(argv)
-        status: int = arguments.main(arguments)
+        with load_warnings_to(lambda warning: print_once(f"{warning.diagnostic.file}: {warning}")):
+            status: int = arguments.main(arguments)
         return status
     except LoadError as error:
         print(error, file=sys.stderr)  # Not wrapped, so that each caret stays under its place.

@@ -4,9 +4,10 @@ import argparse
 import sys
 from dataclasses import asdict
 
+from expert.cli.load_warnings import load_warnings_to
 from expert.cli.options import KB_HELP, add_limit_arguments, load_limited
 from expert.cli.reporting import error_text, print_json
-from expert.errors import Diagnostic, ExpertError, LoadError
+from expert.errors import Diagnostic, ExpertError, LoadError, LoadWarning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,13 +21,16 @@ def main(arguments: argparse.Namespace) -> int:
     # A file that several of them include is only reported once.
     found: dict[Diagnostic, str | None] = {}
     for path in arguments.kbs:
+        of_loading: list[LoadWarning] = []
         try:
-            warnings = warnings_in(load_limited(path, arguments))
+            with load_warnings_to(of_loading.append):
+                warnings = warnings_in(load_limited(path, arguments))
             problems = [(each.diagnostic, each.name, str(each)) for each in warnings]
         except LoadError as error:
             problems = [(each, "", str(each)) for each in error.diagnostics]
         except ExpertError as error:
             problems = [(Diagnostic(path, 1, 1, str(error)), "", error_text(error))]
+        problems += [(each.diagnostic, each.name, str(each.diagnostic)) for each in of_loading]
         for diagnostic, name, text in problems:
             if diagnostic not in found and not arguments.json:
                 print(text, file=sys.stderr)

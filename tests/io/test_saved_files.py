@@ -155,6 +155,21 @@ def test_a_number_that_stands_for_a_text_is_what_its_cell_shows(run, number, cod
     assert facts("in.xlsx") == trained("in.xlsx") == [shown, "x"]
 
 
+@pytest.mark.parametrize(
+    ("number", "code", "shown"), [(2, "0.00", "2.00"), (0, "0.0", "0.0"), (-3, "0.000", "-3.000")]
+)
+def test_a_whole_number_keeps_the_decimals_that_its_cell_shows(run, number, code, shown):
+    formatted([["code", "size"], [number, 1], ["x", 2]], code)
+    assert column(run(shown, "in.xlsx"), "kind") == ["listed", "other"]
+    assert facts("in.xlsx") == [shown, "x"]
+    Path("in.csv").write_text(f"code,size\n{shown},1\nx,2\n")
+    assert trained("in.xlsx") == trained("in.csv")
+    formatted([["code", "then size"], [number, 1], ["-", 2]], code)
+    assert [decided("in.xlsx", each) for each in (shown, str(number))] == [1, 2]
+    formatted([["size"], [number]], code)
+    assert json.loads(run("", "in.xlsx", "--json").out)[0]["size"] == number
+
+
 def test_leading_zeros_in_the_other_kinds_of_column(run):
     formatted([["code", "then size"], [2134, 1], ["-", 2]], "00000")
     assert [decided("in.xlsx", code) for code in ("02134", "2134")] == [1, 2]
@@ -294,6 +309,28 @@ def test_a_cell_that_equals_the_only_heading_is_told_of(run, name):
     with pytest.warns(UserWarning, match=note):
         assert facts(name) == ["Code", "a"]
     assert note in expert.learn(name, "code", "markov").notes
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        'predicate listed(code: text) facts listed from "in.csv"\n'
+        "attribute n: number = count(?c where listed(?c))",
+        'model m: naive_bayes from "in.csv" target = code\nattribute n: number = P(m.code is a)',
+    ],
+)
+def test_commands_tell_of_a_row_that_loading_skipped(command, reader):
+    Path("in.csv").write_text("code\na\ncode\nb\n")
+    Path("a.kb").write_text(f"{reader}\ngoal n")
+    note = "Skipped 1 row that repeats the headings, on line 3."
+    hint = "To keep such a row, write the heading in another letter case. Otherwise, remove the row."
+    done = command("check", "a.kb")
+    assert (done.status, done.out) == (1, "1 warning.\n")
+    assert done.err == f"in.csv:3:1: warning: {note}\n    {hint}\n"
+    found = json.loads(command("check", "a.kb", "--json").out)
+    assert [(each["name"], each["line"]) for each in found] == [("skipped-row", 3)]
+    done = command("run", "a.kb")
+    assert (done.status, done.err) == (0, f"in.csv: {note} {hint}\n")
 
 
 def test_skipped_headings_are_counted_over_a_long_file(run, command):

@@ -10,7 +10,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from expert.errors import Diagnostic, ExpertError, LoadError
+from expert.errors import Diagnostic, ExpertError, LoadError, LoadWarning
 from expert.io.cells import AmbiguousCell, RepeatedHeadings, SheetLayout, SheetRow, find_headings
 from expert.io.cells.layout import MOST_NOTES_BELOW_TOTALS, find_totals
 from expert.io.cells.notation import CLAUSE, DECIMAL_MARKS, Notation
@@ -151,8 +151,9 @@ class OpenSheet:
         """
         self.repeated.add(lines)
         if lines and layout.is_one_column and self.file.notation.option_syntax == CLAUSE:
-            message = f"{self.repeated.note} To keep such a row, write the heading in another letter case."
-            warnings.warn_explicit(message, UserWarning, self.file.name, lines[0])
+            hint = "To keep such a row, write the heading in another letter case. Otherwise, remove the row."
+            found = Diagnostic(self.file.name, lines[0], 1, self.repeated.note, "", hint, "warning")
+            warnings.warn_explicit(LoadWarning("skipped-row", found), LoadWarning, found.file, found.line)
 
     def _refuse_totals(self, last: Sequence[SheetRow], declared: Container[str]) -> None:
         """Raises if the last rows have totals. A sheet that has subtotals ends with a total too."""
