@@ -1,8 +1,11 @@
 """Fills in the placeholders of a piece of advice, whose rule may have variables."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
+from expert.compiler.lowering.limits import Limit, limits_in
 from expert.compiler.lowering.precision import Precision
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Attribute
@@ -50,22 +53,39 @@ def _compared_limits(state: State, advice: Advice, instance: Instance) -> dict[t
     """Returns the numbers that the rule compares where it fires, by the values that its text quotes."""
     premise, context, query_engine = advice.rule.premise, instance.context, QueryEngine.of(state, instance)
     about, quoted = query_engine.instance_bindings(instance), terms.free_variables(*advice.results())
-    operands = {each: terms.free_variables(each) for each in _compared_operands(premise)}
+    compared = _limits_of(advice)
+    inputs = {each: terms.free_variables(each) for limit in compared for each in limit.inputs()}
     values: dict[object, Value | None] = {}
+
+    def value_of(row: Bindings, expression: terms.Expression) -> float:
+        if (key := (expression, *map(row.get, inputs[expression]))) not in values:
+            values[key] = query_engine.value(expression, context, {**about, **row})[0]
+        return value if isinstance(value := values[key], int | float) else math.nan
+
     limits: dict[tuple[Value, ...], set[float]] = defaultdict(set)
-    for row, certainty in query_engine.bindings(premise, context, [about]) if operands else ():
-        for operand, variables in operands.items() if certainty > state.plan.program.cutoff else ():
-            if (key := (operand, *map(row.get, variables))) not in values:
-                values[key] = query_engine.value(operand, context, about | row)[0]
-            if isinstance(limit := values[key], int | float):
-                limits[tuple(row[each] for each in quoted)].add(limit)
+    for row, certainty in query_engine.bindings(premise, context, [about]) if compared else ():
+        for limit in compared if certainty > state.plan.program.cutoff else ():
+            limits[tuple(row[each] for each in quoted)].update(limit.values(partial(value_of, row)))
     return limits
 
 
-def _compared_operands(premise: terms.Term) -> Iterator[terms.Expression]:
-    """Yields the operands of a premise's comparisons of numbers, apart from the equations."""
+def _limits_of(advice: Advice) -> list[Limit]:
+    """Returns each side of the rule's comparisons, and the limits of the quoted numbers inside the sides."""
+    limits = []
+    for comparison in _comparisons(advice.rule.premise):
+        limits += map(Limit, comparison.operands)
+        for number, limit in limits_in(comparison):
+            if limit.path and (number.attribute if isinstance(number, terms.Read) else number) in advice.text:
+                limits.append(limit)
+    return limits
+
+
+def _comparisons(premise: terms.Term) -> Iterator[terms.Compare]:
+    """Yields a premise's comparisons of numbers, apart from the equations."""
     if isinstance(premise, terms.Logic | terms.BindingQuantifier):
         for part in terms.parts(premise):
-            yield from _compared_operands(part)
-    elif isinstance(premise, terms.Compare) and premise.operator != "=":
-        yield from (each for each in premise.operands if each.type is NUMBER)
+            yield from _comparisons(part)
+    elif (
+        isinstance(premise, terms.Compare) and premise.operator != "=" and premise.operands[0].type is NUMBER
+    ):
+        yield premise

@@ -89,6 +89,26 @@ def test_a_number_is_shown_in_full_unless_its_decimal_goes_on(formula, a, shown)
     [
         'if x > 100 then advise "{x}"',
         'if 100 < x then advise "{x}"',
+        *(
+            f'if {premise} then advise "{{x}}"'
+            for premise in [
+                "x - 100 > 0",
+                "100 - x < 0",
+                "-x < -100",
+                "1 + x + 2 > 103",
+                "1.1 * x > 110",
+                "x / cap > 1",
+                "cap / x < 1",
+                "(x - cap) * 2 > 0",
+                "x * x > 10000",
+                "abs(90 - x) > 10",
+                "max(x, 5) - 100 > 0",
+                "x * 0 < 1 and x > 100",
+            ]
+        ),
+        'predicate top(n: number)\nfact top(100)\nif top(?n) and x - ?n > 0 then advise "{x}"',
+        'if ?x = a / 3 and ?x - cap > 0 then advise "{?x}"',
+        'predicate top(n: number)\nfact top(100)\nif x - max(?n where top(?n)) > 0 then advise "{x}"',
         'if x in 0..100 then advise "Fine." else advise "{x}"',
         'attribute over: yes/no = x > 100\nif over then advise "{x}"',
         'if x > cap then advise "{x}"',

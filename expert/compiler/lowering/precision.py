@@ -2,16 +2,17 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
 from expert.compiler.lowering.graph import Graph
+from expert.compiler.lowering.limits import Limit, limits_in
 from expert.compiler.lowering.node_map import NodeMap
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Program, Slot
 from expert.operators.base import Ref
-from expert.values import NUMBER, show_value
+from expert.values import show_value
 from expert.values.number import show_in_full
 
 # A float cannot say whether its decimal ends. One that does not fills all 15 digits, but for chance zeros.
@@ -54,6 +55,16 @@ def _side(number: float, limit: float) -> int:
     return (number > limit) - (number < limit)
 
 
+class LoweredLimit(NamedTuple):
+    """A limit, with the node of each of its inputs."""
+
+    limit: Limit
+    refs: dict[terms.Expression, Ref]
+
+    def values(self, read: Callable[[Ref], float]) -> list[float]:
+        return self.limit.values(lambda each: read(self.refs[each]))
+
+
 class Precisions:
     """What the rules tell of each number attribute: whether its decimal ends, and its limits."""
 
@@ -66,22 +77,20 @@ class Precisions:
             if any(map(self._may_recur, parts)):
                 self._recurring.add(slot.attribute)
         constants: dict[Attribute, set[float]] = defaultdict(set)
-        self.varying_limits: dict[Attribute, dict[Ref, None]] = defaultdict(dict)
-        """For a concluded number, the nodes that it is compared with, other than constants."""
+        self.varying_limits: dict[Attribute, list[LoweredLimit]] = defaultdict(list)
+        """For a concluded number, its limits other than constants."""
         lowered: Any = node_map.premises
         for term, context, own in lowered:
             if isinstance(term, terms.Is) and isinstance(term.value, float):
                 constants[term.attribute].add(term.value)
-            operands = term.operands if isinstance(term, terms.Compare) else ()
-            for read in operands:
-                if isinstance(read, terms.Read) and read.type is NUMBER and read.attribute.concluded:
-                    for ref in (
-                        node_map.values[each, context, own].value for each in operands if each is not read
-                    ):
-                        if ref not in graph.constants:
-                            self.varying_limits[read.attribute][ref] = None
-                        elif (limit := graph.constants[ref]) == limit:
-                            constants[read.attribute].add(limit)
+            for read, limit in limits_in(term) if isinstance(term, terms.Compare) else ():
+                if isinstance(read, terms.Read) and read.attribute.concluded:
+                    refs = {each: node_map.values[each, context, own].value for each in limit.inputs()}
+                    if all(ref in graph.constants for ref in refs.values()):
+                        values = LoweredLimit(limit, refs).values(graph.constants.__getitem__)
+                        constants[read.attribute].update(values)
+                    else:
+                        self.varying_limits[read.attribute].append(LoweredLimit(limit, refs))
         self._constants = {attribute: sorted(limits) for attribute, limits in constants.items()}
 
     def of(self, attribute: Attribute) -> Precision:

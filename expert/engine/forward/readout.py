@@ -1,6 +1,5 @@
 """Reads an attribute's values and certainties out of an evaluated state, and puts them into sentences."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import Evidence
 from expert.compiler.lowering.plan import Plan
-from expert.compiler.lowering.precision import DIGITS_OF_ANSWER, Precision
+from expert.compiler.lowering.precision import DIGITS_OF_ANSWER, LoweredLimit, Precision
 from expert.compiler.program.declarations import Attribute, Context, Template
 from expert.compiler.program.terms import Variable
 from expert.engine.cases.instances import Instance
@@ -113,12 +112,16 @@ def precision_refs(plan: Plan, attribute: Attribute, context: Context) -> list[R
     if attribute.type is not NUMBER or not attribute.concluded:
         return []
     answered = [inputs.answered] if inputs and inputs.answered is not None else []
-    return answered + _limit_refs(plan, attribute, context)
+    refs = {ref: None for limit in _varying_limits(plan, attribute, context) for ref in limit.refs.values()}
+    return [*answered, *refs]
 
 
-def _limit_refs(plan: Plan, attribute: Attribute, context: Context) -> list[Ref]:
-    refs = plan.precisions.varying_limits.get(attribute, ())
-    return [ref for ref in refs if context.sees(plan.graph.contexts[node_of(ref)])]
+def _varying_limits(plan: Plan, attribute: Attribute, context: Context) -> list[LoweredLimit]:
+    return [
+        limit
+        for limit in plan.precisions.varying_limits.get(attribute, ())
+        if all(context.sees(plan.graph.contexts[node_of(ref)]) for ref in limit.refs.values())
+    ]
 
 
 def precision_of(
@@ -131,8 +134,9 @@ def precision_of(
     if inputs and inputs.answered is not None and state.read(inputs.answered, instance) > 0:
         return Precision(DIGITS_OF_ANSWER)
     usual = plan.precisions.of(attribute)
-    read = (state.read(ref, instance) for ref in _limit_refs(plan, attribute, instance.context))
-    more = [*limits, *filter(math.isfinite, read)]
+    more = list(limits)
+    for limit in _varying_limits(plan, attribute, instance.context):
+        more += limit.values(lambda ref: state.read(ref, instance))
     return usual._replace(limits=sorted({*usual.limits, *more})) if more else usual
 
 
