@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from expert.compiler.program.declarations import Attribute, Goal, ModelVariable, Query
+from expert.compiler.program.terms import Atom
 from expert.compiler.program.unparse import unparse_fact, unparse_negated
 from expert.engine.cases.instances import Instance
 from expert.engine.evaluation import EvaluatedCase
@@ -126,9 +127,12 @@ class Explainer:
         lines = []
         for finding in found[:MOST_LISTED]:
             row = dict(zip(narrowed.variables, row_of(narrowed, finding).values(), strict=True))
-            lines += self._how.explain_premise(
-                query.premise, math.copysign(1, finding.cf), scope.with_bindings({**bindings, **row})
-            )
+            inner = scope.with_bindings({**bindings, **row})
+            if isinstance(query.premise, Atom) and inner.reads_hidden_fact(query.premise):
+                # The result lists this row, even if the predicate's others are private.
+                lines.append(self._how.facts.explain_fact(inner.fact(query.premise), inner.deeper()))
+            else:
+                lines += self._how.explain_premise(query.premise, math.copysign(1, finding.cf), inner)
         return lines + and_more(found, "rows")
 
     def _lacking(self, query: Query, bindings: Bindings, sign: int) -> list[Explanation]:

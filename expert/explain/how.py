@@ -138,7 +138,11 @@ class How:
         if any(rule.blockers()):
             lines.append(note("no earlier row applies"))
         cf, details = conclusion.cf, []
-        if isinstance(conclusion, Derivation):
+        is_hidden = scope.reads_hidden_fact(rule.premise)
+        if is_hidden:  # What it calculates with variables would give their values away.
+            for each in conclusion.results():
+                lines += self._attributes_in(each, scope)
+        elif isinstance(conclusion, Derivation):
             for argument in conclusion.arguments:
                 if not isinstance(argument, terms.Variable | terms.Constant):
                     details.append(scope.format_calculation(argument))
@@ -154,11 +158,11 @@ class How:
             lines += support[0].children if is_restated else support
         elif conclusion.condition:
             lines += self.explain_premise(conclusion.condition, 1, scope)
-        if conclusion.strength:
+        if conclusion.strength and not is_hidden:
             cf = math.copysign(float(scope.value_range(conclusion.strength)[0] or 1), size)  # type: ignore[arg-type]
             details.append(f"cf {scope.format_calculation(conclusion.strength)}")
             lines += self.explain_expression(conclusion.strength, scope)
-        if rule.origin != "formula":
+        if rule.origin != "formula" and not (is_hidden and conclusion.strength):
             details.append(format_product(size, cf))
         return scope.rule_line(rule, "; ".join(details), lines)
 
@@ -178,6 +182,8 @@ class How:
     def explain_premise(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
         """Returns what made the premise hold, or with a sign of -1, fail."""
         scope = scope.deeper()
+        if scope.reads_hidden_fact(premise):
+            return self._without_values(premise, sign, scope)
         match premise:
             case terms.Is() if premise.attribute.slot(premise.value) is not scope.own_slot:
                 return [self.explain_value(premise.attribute, premise.value, scope)]
@@ -238,6 +244,30 @@ class How:
                     each for operand in operands for each in self.explain_expression(operand, scope)
                 ]
         return [line]
+
+    def _without_values(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
+        """Explains a premise that reads a hidden fact. Its conditions with variables stand as written."""
+        lines = []
+        for part in terms.conjuncts(premise) if sign > 0 else [terms.Logic("not", [premise])]:
+            is_plain = isinstance(part, terms.Atom) or not terms.free_variables(part)
+            if is_plain and not scope.reads_hidden_fact(part):
+                lines += self.explain_premise(part, 1, scope)
+            else:
+                reasons = self._attributes_in(part, scope)
+                lines.append(Explanation("condition", unparse(part), None, "its values are private", reasons))
+        return lines
+
+    def _attributes_in(self, term: terms.Term, scope: Scope) -> list[Explanation]:
+        """Explains the attributes that a term reads, apart from those of other instances."""
+        read = (
+            part for part in terms.walk(term) if isinstance(part, terms.Read | terms.Is | terms.BindsValue)
+        )
+        return [
+            line
+            for attribute in dict.fromkeys(part.attribute for part in read)
+            if scope.instance.context.sees(attribute.context) and not scope.reads_own(attribute)
+            for line in self._explain_best(attribute, scope)
+        ]
 
     def _held_parts(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
         return [line for part in self._deciding(premise, sign, scope) for line in self.explain_premise(*part)]

@@ -132,12 +132,14 @@ class HowFacts:
 
     def explain_aggregate(self, aggregate: terms.BindingAggregate, scope: Scope) -> list[Explanation]:
         counted = [inner for inner, cf in scope.members(aggregate) if cf > scope.cutoff]
+        shown = [inner for inner in counted if not inner.reads_hidden_fact(aggregate.filter)]
         lines = []
-        for inner in counted[:MOST_LISTED]:
+        for inner in shown[:MOST_LISTED]:
             lines += self.how.explain_premise(aggregate.filter, 1, inner) + (
                 self.how.explain_expression(aggregate.term, inner) if aggregate.term else []
             )
-        return lines + and_more(counted, "bindings")
+        lines += and_more(shown, "bindings")
+        return lines if len(shown) == len(counted) else [*lines, note("private facts are not listed")]
 
 
 def fact_origin(fact: Fact, given: float | None, scope: Scope) -> str:

@@ -1,16 +1,19 @@
 """Caches what one explanation looks up in a state, so that an attribute with many values is read once."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import NamedTuple
 
 from expert.compiler.lowering.node_map import Evidence
-from expert.compiler.program.declarations import Attribute, Conclusion, Slot
+from expert.compiler.program.declarations import Attribute, Conclusion, Predicate, Slot
+from expert.engine.cases.fact_rows import Row
 from expert.engine.cases.instances import Instance
 from expert.engine.error_messages import contributions_by_value
 from expert.engine.forward.ranking import Finding
 from expert.engine.forward.readout import certainty_of, findings
 from expert.engine.forward.state import State
 from expert.engine.predicates.query_engine import QueryEngine
+from expert.explain.privacy import hidden_predicates
 from expert.operators.certainty import round_one_cf
 from expert.values import YES_NO, Value
 
@@ -33,6 +36,7 @@ class LookupCache:
 
     def __init__(self, state: State) -> None:
         self.state = state
+        self.hidden_predicates = hidden_predicates(state.plan)
         self._findings: dict[tuple[Attribute, Instance], dict[Value, float]] = {}
         self._query_engines: dict[Slot | None, QueryEngine] = {}
         self._contributions: dict[tuple[Slot, Instance], dict[Value | None, list[Contribution]]] = {}
@@ -44,6 +48,10 @@ class LookupCache:
                 self.state, self.state.instances[0][0], own, factoring=False
             )
         return self._query_engines[own]
+
+    @cached_property
+    def case_facts(self) -> dict[Predicate, dict[Row, float]]:
+        return self.query_engine(None).facts.of_case()
 
     def _found(self, attribute: Attribute, instance: Instance) -> dict[Value, float]:
         key = attribute, instance.ancestor(attribute.context)

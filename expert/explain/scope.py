@@ -20,6 +20,7 @@ from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.explain.arithmetic import show_chance
 from expert.explain.explanation import Explanation
 from expert.explain.lookup_cache import LookupCache
+from expert.explain.privacy import atoms_outside_aggregates
 from expert.operators.certainty import round_one_cf
 from expert.util.deadlines import check_deadline
 from expert.values import YES_NO, Value, show_value
@@ -117,6 +118,16 @@ class Scope:
             for each in atom.arguments
         ]
         return Fact(atom.predicate, tuple(values))  # type: ignore[arg-type]
+
+    def reads_hidden_fact(self, premise: terms.Premise) -> bool:
+        """Whether the premise, with these bindings, may rest on a fact that must not be quoted."""
+        hidden = self.cache.hidden_predicates
+        atoms = atoms_outside_aggregates(premise) if hidden else ()
+        return not all(self._is_of_case(self.fact(atom)) for atom in atoms if atom.predicate in hidden)
+
+    def _is_of_case(self, fact: Fact) -> bool:
+        is_answered = fact in self.at_root().instance.answers
+        return is_answered or fact.values in self.cache.case_facts.get(fact.predicate, ())
 
     def format_term(self, term: terms.Term) -> str:
         """Writes the term with the values of its variables in their places."""

@@ -28,8 +28,10 @@ from expert.engine.error_messages import error_category, violation_error
 from expert.engine.forward.state import State
 from expert.engine.models.estimates import distribution
 from expert.engine.models.posterior import posterior_of
+from expert.engine.predicates.query_engine import Bindings
 from expert.explain.explanation import Explanation
 from expert.explain.lookup_cache import LookupCache
+from expert.explain.privacy import hidden_predicates
 from expert.explain.scope import Scope, note
 from expert.util.text import listing, show_certainty
 from expert.values import show_value
@@ -69,12 +71,18 @@ def why_briefly(state: State, pending_question: PendingQuestion) -> str:
         return text
     step = _step(state, goal_stack, _sought(pending_question))
     conditions, exceptions = _conditions(goal_stack.reason.rule)
-    premise = unparse(with_values(terms.all_of(conditions), goal_stack.bindings)) if conditions else ""
-    unless = [f"unless {unparse(with_values(each, goal_stack.bindings))}" for each in exceptions]
+    shown = _quotable(state, goal_stack.bindings)
+    premise = unparse(with_values(terms.all_of(conditions), shown)) if conditions else ""
+    unless = [f"unless {unparse(with_values(each, shown))}" for each in exceptions]
     text = " ".join(filter(None, [step.text, step.detail, premise, *unless]))
     if is_fixed:
         _BRIEFS.setdefault(state.plan, {})[goal_stack.reason] = text
     return text
+
+
+def _quotable(state: State, bindings: Bindings) -> Bindings:
+    """Returns the bindings, or none where facts are hidden, since any rule above may have passed one down."""
+    return {} if hidden_predicates(state.plan) else bindings
 
 
 def _sought(pending_question: PendingQuestion) -> object:
@@ -166,7 +174,7 @@ def _step(state: State, goal_stack: GoalStack, sought: object) -> Explanation:
     elif rule.origin == "formula" and isinstance(reason, Conclusion) and reason.expression:
         aim = f"would work out {unparse(reason.expression)}"
     else:
-        aim = f"would conclude {unparse_conclusion(reason, goal_stack.bindings)}"
+        aim = f"would conclude {unparse_conclusion(reason, _quotable(state, goal_stack.bindings))}"
         if reason.strength:
             aim += f" cf ({unparse(reason.strength)})"
         elif abs(reason.cf) != 1:
@@ -184,7 +192,8 @@ def _step(state: State, goal_stack: GoalStack, sought: object) -> Explanation:
 
 def _status(premise: terms.Premise, is_exception: bool, sought: object, scope: Scope) -> Explanation:
     """Returns the line that says whether a condition holds, fails, is unknown or is being found out."""
-    text = f"unless {scope.format_term(premise)}" if is_exception else scope.format_term(premise)
+    written = unparse(with_values(premise, _quotable(scope.state, scope.bindings)))
+    text = f"unless {written}" if is_exception else written
     subjects = (
         getattr(part, name, None)
         for part in terms.walk(premise)

@@ -29,8 +29,8 @@ def asgi_app(
     """Returns the HTTP API and the web interview, to run on any ASGI server or to mount in an application.
 
     With `allowed_hosts`, it only answers to those names, to `localhost` and to IP addresses. `max_body` is
-    the most bytes in a request. With `any_goal`, a request may pursue what is not a declared goal.
-    `time_limit` is the seconds that a case may take, or None for no limit.
+    the most bytes in a request. With `any_goal`, a request may pursue what is not a declared goal, and
+    explanations quote every fact. `time_limit` is the seconds that a case may take, or None for no limit.
 
     >>> app = expert.asgi_app(expert.load("car"), allowed_hosts=["rules.example.com"])
     >>> app.kb.goals

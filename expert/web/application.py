@@ -53,7 +53,7 @@ class Application:
         if _is_quick(kb):
             preload_tape_kernel()  # Left until it is wanted, this would stop the event loop.
         self._settings, self._max_body, allowed_hosts = settings, settings.max_body, settings.allowed_hosts
-        self._plain = RequestOptions(time_limit=settings.time_limit)
+        self._plain = RequestOptions(time_limit=settings.time_limit, shows_private_facts=settings.any_goal)
         names = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
         self._hosts = None if names is None else {_host_name(name.encode()) for name in names}
         files = (path for path in _STATIC.rglob("*") if path.suffix in _MEDIA)
@@ -111,7 +111,7 @@ class Application:
         goals, explain = replies.read_query(query)
         if goals and not self._settings.any_goal:
             goals = declared_goals(compiled_kb(self.kb).program, goals)
-        return RequestOptions(goals or None, explain, self._settings.time_limit)
+        return self._plain._replace(goals=goals or None, explain=explain)
 
     async def _get(self, route: str) -> Reply | Response:
         if path := self._files.get(route):

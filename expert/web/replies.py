@@ -19,6 +19,7 @@ from expert.errors import (
     LoadError,
     RuleError,
 )
+from expert.explain.privacy import HIDE_PRIVATE_FACTS
 from expert.util.deadlines import DeadlineExceeded, check_deadline, time_limit
 from expert.util.strict_json import EXAMPLE, Case, JsonError, read_case, read_cases
 from expert.web.gaps import refuse_gaps
@@ -50,6 +51,7 @@ class RequestOptions(NamedTuple):
     goals: list[str] | None = None
     explain: bool = False
     time_limit: float | None = None
+    shows_private_facts: bool = False
 
 
 def read_query(query: bytes) -> tuple[list[str], bool]:
@@ -115,7 +117,7 @@ def _result(kb: KnowledgeBase, case: Case, options: RequestOptions) -> dict[str,
 
 def _attempt(kb: KnowledgeBase, options: RequestOptions, work: Callable[[], Any]) -> Reply:
     """Does the work for one case within the time limit, and gives its result or its error."""
-    token = REDACT_ERRORS.set(True)
+    redacting, hiding = REDACT_ERRORS.set(True), HIDE_PRIVATE_FACTS.set(not options.shows_private_facts)
     try:
         return 200, _encode(_in_time(kb, options.time_limit, work)).encode()
     except DeadlineExceeded:
@@ -127,7 +129,8 @@ def _attempt(kb: KnowledgeBase, options: RequestOptions, work: Callable[[], Any]
     except Exception as error:
         return error_reply_for(error)
     finally:
-        REDACT_ERRORS.reset(token)
+        REDACT_ERRORS.reset(redacting)
+        HIDE_PRIVATE_FACTS.reset(hiding)
 
 
 def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) -> Any:
