@@ -71,7 +71,7 @@ def _compared_limits(state: State, advice: Advice, instance: Instance) -> dict[t
 
 def _limits_of(advice: Advice) -> list[Limit]:
     """Returns each side of the rule's comparisons, and the limits of the quoted numbers inside the sides."""
-    limits = []
+    limits: list[Limit] = []
     for comparison in _comparisons(advice.rule.premise):
         limits += map(Limit, comparison.operands)
         for number, limit in limits_in(comparison):
