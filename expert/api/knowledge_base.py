@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from expert import beliefs
-from expert.api.indexed_results import ResultCache
 from expert.api.result import Result, run_assuming
 from expert.api.session import Session
 from expert.batch.frames import run_frame
@@ -21,7 +20,6 @@ from expert.engine.evaluation import EvaluatedCase
 from expert.engine.network_queries import NetworkChange, chosen_model
 from expert.errors import ExpertError
 from expert.io.cells import Notation
-from expert.util import switches
 from expert.util.text import closest, fold
 
 
@@ -38,8 +36,6 @@ class KnowledgeBase:
     def __init__(self, compiled: CompiledKB) -> None:
         self._compiled = compiled
         self._program = compiled.program
-        self._cases_run = 0
-        self._result_cache: ResultCache | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return build_kb, (self._compiled.spec,)
@@ -116,12 +112,6 @@ class KnowledgeBase:
         if assume:
             return run_assuming(compiled, answers, assume, goals)
         answers = {} if answers is None else answers
-        if self._result_cache and goals is None:
-            return self._result_cache.run(compiled, answers)
-        self._cases_run += 1
-        if self._cases_run >= switches.CASES_BEFORE_INDEXING and not self._result_cache:
-            index = compiled.evaluator.table_index
-            self._result_cache = ResultCache(index) if index and index.has_few_classes else None
         case = compiled.case_reader.read(answers)
         chosen = None if goals is None else compiled.find_goals(goals)
         return Result(compiled, EvaluatedCase(compiled.evaluator, case, chosen), chosen)

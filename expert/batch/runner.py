@@ -9,15 +9,13 @@ from expert.batch.adapters.any_column import checked_column, plain_column
 from expert.batch.columns import concatenate, slices_of, sparse_texts, take
 from expert.batch.read.cells import CellReader, RowErrors
 from expert.batch.read.columnar_cases import ColumnarCases, ColumnarReader
-from expert.batch.read.distinct_rows import RowGroups, group_equal_rows
+from expert.batch.read.distinct_rows import group_equal_rows
 from expert.batch.read.headings import HeadingMatch, distinct_names, match_headings
-from expert.batch.read.indexed_rows import IndexGrouper
 from expert.batch.read.row_cases import RowCases, RowReader
 from expert.batch.write.collector import OutputPlan, ResultCollector
 from expert.batch.write.explanation_column import CachedExplainer, explain_case
-from expert.batch.write.goal_columns import with_own_numbers
 from expert.batch.write.results import BatchResults
-from expert.compiler.program.declarations import Attribute, Goal
+from expert.compiler.program.declarations import Goal
 from expert.engine.cases.columns import Column
 from expert.engine.compiled import CompiledKB, Goals
 from expert.engine.evaluation import EvaluatedCase
@@ -25,7 +23,6 @@ from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
 from expert.io.cells import Notation
 from expert.results.question import Question
-from expert.util import switches
 from expert.util.caching import cached_property
 from expert.util.gc_pause import gc_paused
 from expert.values import Codec
@@ -108,41 +105,20 @@ class BatchRunner:
         return BatchResults(_concatenate_all(parts), errors or {})
 
     def _run_slab(self, columns: NamedColumns, count: int, watch: BlockObserver | None) -> list[NamedColumns]:
-        """Runs one row of each group of alike rows, or else all, and returns the added columns in parts."""
-        groups = None if watch else self._row_groups(columns, count)
+        """Returns the added columns in parts. Where a row is slow to run, equal rows are run once."""
+        is_slow = self.evaluator.schema or self.with_next or self.explain
+        groups = group_equal_rows(columns, count) if is_slow and not watch else None
         if groups:
             columns, count = groups.columns, len(groups.representatives)
         parts = list(self._run_chunks(columns, count, watch))
         if self.with_next or (self.explain and not self._caches_explanations):
             found = _concatenate_all(parts)
             parts = [found | self._one_by_one(columns, count, BatchResults(found, {}).errors)]
-        return [self._expand(_concatenate_all(parts), groups)] if groups else parts
-
-    def _expand(self, found: NamedColumns, groups: RowGroups) -> NamedColumns:
-        """Returns the results of all the rows, given those of each group's representative."""
-        spread = {name: take(cells, groups.group_of_row) for name, cells in found.items()}
-        # Where there are such numbers, each goal has a column for its value and one for its certainty.
-        for goal, name in zip(self._outputs.spans, list(spread)[::2], strict=False):
-            if goal in groups.numbers:
-                spread[name] = with_own_numbers(spread[name], groups.numbers[goal])
-        return spread
-
-    def _row_groups(self, columns: NamedColumns, count: int) -> RowGroups | None:
-        """Groups the alike rows, or returns None. It only pays if a row is slow, or if the groups are few."""
-        evaluator = self.evaluator
-        if evaluator.schema or self.with_next or self.explain:
-            return group_equal_rows(columns, count)
-        goals = self.goals or evaluator.program.goals
-        if (
-            count >= switches.ROWS_BEFORE_INDEXING
-            and len(evaluator.program.contexts) == 1
-            and columns
-            and all(isinstance(goal, Attribute) and not goal.accepts_answers for goal in goals)
-            and (index := evaluator.table_index)
-            and (inputs := self._columnar_reader.read(columns, Codec(evaluator.plan.graph.codec)))
-        ):
-            return IndexGrouper(index, inputs, count, list(self._outputs.spans)).row_groups(columns)
-        return None
+        if groups:
+            return [
+                {name: take(cells, groups.group_of_row) for name, cells in _concatenate_all(parts).items()}
+            ]
+        return parts
 
     def _run_chunks(
         self, columns: NamedColumns, count: int, watch: BlockObserver | None

@@ -21,11 +21,9 @@ from expert.engine.forward.state import State, Watchlist
 from expert.engine.goals import GoalReader
 from expert.engine.models.inference import ModelInference
 from expert.engine.predicates.steps import RelationalSteps
-from expert.engine.table_index.index import TableIndex, build_table_index
 from expert.errors import LimitError
 from expert.operators.base import Array, EvalContext, External, InstanceColumns, Ref
 from expert.operators.relational import Relational
-from expert.util.caching import cached_property
 from expert.values import Codec
 
 _ONE_CASE = InstanceColumns(np.zeros(1, np.intp), 1)
@@ -63,11 +61,6 @@ class Evaluator:
         for each in plan.program.attributes.values():
             if each.ask == "ask always":
                 self.always_asked.setdefault(each.context, []).append(each)
-
-    @cached_property
-    def table_index(self) -> TableIndex | None:
-        """The index of the decision tables, if they allow one. It takes some milliseconds to build."""
-        return build_table_index(self.plan, self.run)
 
     def nodes_of(self, attribute: Attribute) -> AttributeNodes:
         """Returns the nodes of an attribute and of its rules, where backward chaining starts."""

@@ -1,6 +1,6 @@
 """The hit policies of decision tables: which rows fire when several hold. The term is DMN's.
 
-Lowering, questions, explanations, `check`, `verify` and the table index all ask a table's policy. So a new
+Lowering, questions, explanations, `check` and `verify` all ask a table's policy. So a new
 one is a subclass of `HitPolicy`, and an entry in `HIT_POLICIES`.
 """
 

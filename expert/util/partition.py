@@ -4,7 +4,6 @@ The intervals are numbered upwards: 0 is what is below the first cut, 1 is that 
 between it and the next, and so on. A set of intervals is a mask with a bit for each.
 """
 
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -42,7 +41,3 @@ class Partition:
 
     def cuts_within(self, low: Any, high: Any) -> list[Any]:
         return self.cuts[bisect_left(self.cuts, low) : bisect_right(self.cuts, high)]
-
-    def least_floats(self) -> list[float]:
-        """Returns the least float of each interval after the first, for a domain of numbers."""
-        return [each for cut in self.cuts for each in (cut, math.nextafter(cut, math.inf))]

@@ -12,14 +12,6 @@ RUNS_BEFORE_RECORDING = 256  # Recording a step on a tape costs about what this 
 seconds_lost: defaultdict[str, float] = defaultdict(float)
 """The time spent in Python by each family of kernels, so that models never make a join wait for numba."""
 
-# The index of decision tables
-CASES_BEFORE_INDEXING = 100
-ROWS_BEFORE_INDEXING = 1000
-ROWS_WORTH_A_RESIDUAL = 100  # Tracing one, or masking an uncertain answer, costs as much as so many rows.
-MISSES_BEFORE_CACHING = 2  # Caching a class's result costs about as much as evaluating so many cases.
-MISSES_BEFORE_CACHING_FORMULAS = 16
-MOST_CACHED_OPERATIONS = 25_000  # Each takes up to a few kilobytes as generated code.
-
 # Predicates
 MOST_STEPS_IN_KERNEL = 2000  # A longer join goes through Python, which counts it against the limits.
 DELETIONS_BETWEEN_VACUUMS = 256  # Deleted rows lengthen an index's chains, but a vacuum visits every view.

@@ -10,7 +10,6 @@ import expert
 from expert.authoring.checks import warnings_in
 from expert.authoring.verifying import verify
 from expert.operators.hit_policies import HIT_POLICIES, FirstHit, HitPolicy
-from expert.util import switches
 from tests.support.helpers import asked
 
 
@@ -56,8 +55,6 @@ CASES = [
 
 @pytest.fixture
 def use(monkeypatch):
-    monkeypatch.setattr(switches, "CASES_BEFORE_INDEXING", 0)
-    monkeypatch.setattr(switches, "ROWS_BEFORE_INDEXING", 0)
     return lambda policy: monkeypatch.setitem(HIT_POLICIES, "first", policy)
 
 
@@ -65,7 +62,7 @@ def use(monkeypatch):
 def test_a_table_concludes_what_its_policy_written_as_rules_does(use, policy):
     use(policy)
     table, rules = expert.loads(TABLE), expert.loads(NAMES + AS_RULES[policy])
-    for case in CASES * 4:  # Later rounds go through the index.
+    for case in CASES:
         assert table.run(case).conclusions == rules.run(case).conclusions, case
     columns = {name: [case[name] for case in CASES] for name in CASES[0]}
     np.testing.assert_equal(table.run_table(columns), rules.run_table(columns))

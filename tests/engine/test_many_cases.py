@@ -13,9 +13,6 @@ import numpy as np
 import pytest
 
 import expert
-from expert.api.indexed_results import IndexedResult
-from expert.engine.compiled import compiled_kb
-from expert.util import switches
 from tests.support.rules.generate import Generator, random_case
 from tests.support.rules.model import statements
 
@@ -117,16 +114,9 @@ def outcome(run, case):
 def test_a_case_gets_what_a_session_gives_it(seed, extra):
     random = Random(seed)
     kb = expert.loads("\n".join([INPUTS, OUTPUTS, random_table(random, [8, 70, 130][seed % 3]), extra]))
-    kinds = []
-
-    def run(case):
-        kinds.append(type(result := kb.run(case)))
-        return result
-
     for _ in range(600 if extra in SORTABLE else 200):
         case = random_answers(random)
-        assert outcome(run, case) == outcome(lambda each: kb.session(each).result(), case), case
-    assert kinds.count(IndexedResult) > 100 if extra in SORTABLE else IndexedResult not in kinds
+        assert outcome(kb.run, case) == outcome(lambda each: kb.session(each).result(), case), case
 
 
 def with_formulas(random, extra):
@@ -151,19 +141,11 @@ def answers_that_vary(random):
 def test_a_case_gets_its_own_values_from_formulas(seed, extra):
     random = Random(seed)
     kb, fresh = with_formulas(Random(seed), extra), with_formulas(Random(seed), extra)
-    shared = 0
-
-    def run(case):
-        nonlocal shared
-        shared += isinstance(result := kb.run(case), IndexedResult)
-        return result
-
     for _ in range(1200):
         outcome(kb.run, answers_that_vary(random))
     for _ in range(300):
         case = answers_that_vary(random)
-        assert outcome(run, case) == outcome(lambda each: fresh.session(each).result(), case), case
-    assert shared > 10 or extra in WITH_FORMULAS[-2:]
+        assert outcome(kb.run, case) == outcome(lambda each: fresh.session(each).result(), case), case
 
 
 @pytest.mark.parametrize(("seed", "extra"), list(enumerate(["", *WITH_FORMULAS])))
@@ -176,9 +158,6 @@ def test_each_row_of_a_long_table_gets_its_own_values_from_formulas(seed, extra)
     long = kb.run_table({key: cells * 12 for key, cells in columns.items()})
     for name in short.keys() - ANSWERS.keys():
         assert long[name] == short[name] * 12, name
-    assert (
-        any(map(any, compiled_kb(kb).evaluator.table_index.residuals.values())) or extra in WITH_FORMULAS[-2:]
-    )
 
 
 @pytest.mark.parametrize(
@@ -214,8 +193,7 @@ def test_a_shared_formula_gives_what_the_plan_gives(formula):
             | > 2000-01-01 | {formula} |
     """)
     for _ in range(120):
-        result = kb.run({"x": 2.5, "y": 2, "d": "2024-02-29"})
-    assert isinstance(result, IndexedResult)
+        kb.run({"x": 2.5, "y": 2, "d": "2024-02-29"})
     for x, y in product([0, -0.0, 0.2, -2.5, 1.005, 3, 1e14], [0, 1, -1, 0.1, 400]):
         case = {"x": x, "y": y, "d": date(2021, 3, 4)}
         assert outcome(kb.run, case) == outcome(lambda each: kb.session(each).result(), case), case
@@ -224,8 +202,7 @@ def test_a_shared_formula_gives_what_the_plan_gives(formula):
 def warmed(text, case):
     kb = expert.loads(text)
     for _ in range(120):
-        result = kb.run(case)
-    assert isinstance(result, IndexedResult)
+        kb.run(case)
     return kb
 
 
@@ -270,17 +247,6 @@ def test_a_known_result_keeps_its_own_uncertain_answers():
     assert (result.certainty("ok"), result.certainty("z")) == (0.6, 0.6)
 
 
-def test_no_more_formulas_are_kept_than_there_is_room_for(monkeypatch):
-    monkeypatch.setattr(switches, "MOST_CACHED_OPERATIONS", 12)
-    rows = "\n".join(f"| {n} | x * {n + 2} |" for n in range(10))
-    kb = expert.loads(
-        f"attribute x: number attribute y: number attribute z: number\ntable t\n| y | then z |\n{rows}"
-    )
-    results = [kb.run({"x": 1.5, "y": n}) for _ in range(30) for n in range(10)][-10:]
-    assert [each.best("z") for each in results] == [1.5 * (n + 2) for n in range(10)]
-    assert 0 < sum(isinstance(each, IndexedResult) for each in results) < 10
-
-
 @pytest.mark.parametrize(
     "edges", [[0, 0.1, 0.2, 0.3], [1e-9, 2e-9, 3e-9, 5, 7e12], [-3], list(range(-90, 90))]
 )
@@ -311,7 +277,6 @@ def postage():
 def test_a_known_result_explains_its_own_case(postage):
     case = {"weight": 1.25}
     result = postage.run(case)
-    assert isinstance(result, IndexedResult)
     case["weight"] = 50
     assert (result.best("postage"), result.best("weight")) == (4, 1.25)
     assert "1.25" in str(result.how("postage"))

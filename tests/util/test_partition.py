@@ -1,4 +1,3 @@
-import math
 import operator
 from random import Random
 
@@ -26,10 +25,3 @@ def test_a_mask_has_the_intervals_of_the_values_that_pass():
             assert bool(partition.mask("in", [low, high]) & bit) == (low <= value <= high)
             for sign, compare in COMPARISONS.items():
                 assert bool(partition.mask(sign, [low]) & bit) == compare(value, low)
-
-
-def test_each_interval_starts_at_its_least_float():
-    partition = Partition([0.3, -2.0, 0.0])
-    floats = partition.least_floats()
-    assert [partition.interval_of(each) for each in floats] == [1, 2, 3, 4, 5, 6]
-    assert [partition.interval_of(math.nextafter(each, -math.inf)) for each in floats] == [0, 1, 2, 3, 4, 5]

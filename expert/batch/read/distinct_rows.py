@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.columns import Column, DictionaryColumn, factorize
-from expert.operators.base import Array, Indices
+from expert.operators.base import Indices
 
 
 class RowGroups(NamedTuple):
@@ -19,8 +18,6 @@ class RowGroups(NamedTuple):
     """The index of each representative in the batch."""
     group_of_row: Indices
     """For each row of the batch, the number of its group."""
-    numbers: dict[Attribute, Array]
-    """For goals whose number differs within a group: each row's own, or NaN for its representative's."""
 
 
 def group_equal_rows(columns: Mapping[str, Column], count: int) -> RowGroups | None:
@@ -35,18 +32,5 @@ def group_equal_rows(columns: Mapping[str, Column], count: int) -> RowGroups | N
             rows, span = np.unique(rows, return_inverse=True)[1], count * len(distinct)
         rows, coded[name] = rows * len(distinct) + codes.astype(np.int64), DictionaryColumn(distinct, codes)
     _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
-    return row_groups_of(coded, firsts, places, {})
-
-
-def row_groups_of(
-    columns: Mapping[str, Column], rows: Indices, places: Indices, numbers: dict[Attribute, Array]
-) -> RowGroups:
-    return RowGroups(
-        {name: _take_rows(cells, rows) for name, cells in columns.items()}, rows, places, numbers
-    )
-
-
-def _take_rows(cells: Column, rows: Indices) -> Column:
-    if isinstance(cells, DictionaryColumn):
-        return DictionaryColumn(cells.distinct, cells.codes.take(rows))
-    return cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in rows.tolist()]
+    kept = {name: DictionaryColumn(cells.distinct, cells.codes.take(firsts)) for name, cells in coded.items()}
+    return RowGroups({**kept}, firsts, places)

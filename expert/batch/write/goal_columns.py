@@ -53,12 +53,6 @@ def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple
     return ListColumn.of_sizes(held, np.bincount(cases, minlength=len(columns))), certainties
 
 
-def with_own_numbers(column: Column, numbers: Array) -> Array:
-    """Returns a column of best numbers, with these in their place wherever both are known."""
-    best = np.asarray(column)
-    return np.where(np.isnan(best + numbers * 0), best, _round_to_15_digits(numbers))
-
-
 @np.errstate(invalid="ignore")
 def _certainties_where(holds: np.ndarray, certainties: Array) -> Array:
     """Returns the rounded certainties, with NaN where they do not hold.
