@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 from typing import Any
 
-_LONGEST = 1e6  # It counts milliseconds in 32 bits.
+_LONGEST = 1e6  # z3 counts its timeout in milliseconds, in 32 bits.
 
 
 class OutOfTime(Exception):
@@ -27,7 +27,7 @@ class Deadline:
 
 
 def check_within(solver: Any, seconds: float) -> Any:
-    """Returns `solver.check()`, run on a thread because z3 would otherwise swallow Ctrl-C."""
+    """Returns `solver.check()`, limited to `seconds`. It runs on a thread, or z3 would swallow Ctrl-C."""
     solver.set(timeout=int(1000 * min(max(seconds, 0), _LONGEST)) + 1, ctrl_c=False)
     with ThreadPoolExecutor(1) as thread:
         try:

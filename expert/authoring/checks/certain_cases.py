@@ -73,7 +73,10 @@ class CertainCaseEncoder(PremiseEncoder):
 
 
 class WitnessEncoder(CertainCaseEncoder):
-    """Traces conclusions back to answers, so its examples are real. What it cannot trace is NEVER."""
+    """Encodes premises in terms of answers alone, by following concluded attributes back through their rules.
+
+    So every solution is a case that can really happen. A condition that cannot be followed becomes NEVER.
+    """
 
     _depth = 0
 

@@ -8,7 +8,7 @@ from expert.operators.certainty import NEARLY_CERTAIN
 from expert.values import ONE_OF, YES_NO, Value
 
 Ceilings = tuple[float, float]
-"""The greatest certainty against something, and the greatest for it. Neither is below 0."""
+"""The greatest certainty against a value or premise, and the greatest for it. Neither is below 0."""
 
 FULL: Ceilings = (1.0, 1.0)
 
@@ -20,7 +20,7 @@ class CertaintyBounds:
         self.program = program
         self.level = program.cutoff
         self._ceilings: dict[Slot, dict[Value | None, Ceilings]] = {}
-        """By slot and value. None stands for the values not named. A slot that is absent has no bound."""
+        """By slot, then by value, with None for values that no rule names. A missing slot has no bound."""
         self._best: dict[Attribute, float] = {}
         for component in program.strata:
             slots = [each for each in component if isinstance(each, Slot) and _is_bounded(each.attribute)]
@@ -28,7 +28,7 @@ class CertaintyBounds:
                 continue
             for slot in slots:
                 self._ceilings[slot] = self._ceilings_of(slot)
-        self._best.clear()  # Some were worked out before their attribute was complete.
+        self._best.clear()  # Some entries were cached before all of their attribute's slots had ceilings.
 
     def value(self, attribute: Attribute, value: Value) -> Ceilings:
         ceilings = self._ceilings.get(attribute.slot(value))
@@ -82,7 +82,7 @@ class CertaintyBounds:
         return most, most
 
     def _is_unfounded(self, cycle: list[Slot]) -> bool:
-        """Whether nothing outside the cycle supports it. If so, its ceilings are recorded."""
+        """Whether no rule can support the cycle from outside. If so, records that its support is 0."""
         self._ceilings |= {slot: {None: (1.0, 0.0)} for slot in cycle}
         is_founded = any(ceiling[1] for slot in cycle for ceiling in self._ceilings_of(slot).values())
         for slot in cycle if is_founded else ():
@@ -91,7 +91,7 @@ class CertaintyBounds:
         return not is_founded
 
     def _ceilings_of(self, slot: Slot) -> dict[Value | None, Ceilings]:
-        """Returns the ceilings of each of the slot's values, from those of what it reads."""
+        """Returns the ceilings of each of the slot's values, from the ceilings of its rules' premises."""
         attribute = slot.attribute
         if slot.is_grouping:
             against, support = zip(
@@ -113,7 +113,7 @@ class CertaintyBounds:
         return ceilings
 
     def _doubts(self, slot: Slot) -> dict[Value | None, list[float]]:
-        """Returns 1 minus each value's ceilings, if all its rules fire as strongly as they can."""
+        """Returns 1 minus each value's ceilings, supposing that all rules fire as strongly as they can."""
         doubts: dict[Value | None, list[float]] = defaultdict(lambda: [1.0, 1.0])
         default = slot.attribute.default
         has_default = default and slot.attribute.slot(default.value) is slot

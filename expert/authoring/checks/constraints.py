@@ -59,7 +59,7 @@ class _Backtracker:
         self._steps = steps
 
     def run(self, constraint: Constraint) -> Box | None:
-        """Returns a box of solutions, or None. It propagates masks, then splits the shortest disjunction."""
+        """Returns a box of solutions, or None. Propagates masks, then branches on the shortest ANY."""
         stack: list[tuple[Box, Constraint, list[Constraint]]] = [({}, constraint, [])]
         while stack:
             box, chosen, rest = stack.pop()
@@ -91,7 +91,7 @@ class _Backtracker:
 
 
 def is_unsatisfiable(constraint: Constraint, steps: int = _STEPS) -> bool:
-    """Whether the constraint is shown to have no solution within so many steps."""
+    """Whether the solver shows, within its budget of `steps`, that the constraint has no solution."""
     if all(head >= 0 for head, _ in conjuncts(constraint)):
         return False
     try:
@@ -101,7 +101,7 @@ def is_unsatisfiable(constraint: Constraint, steps: int = _STEPS) -> bool:
 
 
 def find_example(constraint: Constraint, steps: int = _STEPS) -> Box | None:
-    """Returns a box in all of which the constraint is met, if one is found within so many steps."""
+    """Returns a box whose every point meets the constraint, or None if none is found within `steps`."""
     try:
         return _Backtracker(steps).run(constraint)
     except _OutOfSteps:
@@ -128,7 +128,7 @@ class OverlapIndex:
         self._disjoint = {variable: _disjoint_boxes(masks) for variable, masks in users.items()}
 
     def before(self, place: int) -> int:
-        """Returns a bit for each earlier box that may overlap this one."""
+        """Returns a bit set of the earlier boxes that may overlap the box at `place`."""
         apart = 0
         for variable, mask in self._boxes[place].items():
             apart |= self._disjoint[variable][mask]
@@ -136,7 +136,11 @@ class OverlapIndex:
 
 
 def _disjoint_boxes(users: dict[int, int]) -> dict[int, int]:
-    """Maps each mask to the boxes whose masks it misses. Among many masks, only the ends are compared."""
+    """Maps each mask of one variable to a bit set of the boxes whose masks are disjoint from it.
+
+    `users` maps each mask to the boxes that have it. With many masks, only their lowest and highest bits are
+    compared, so some disjoint pairs are missed.
+    """
     if len(users) <= _FEW_MASKS:
         return {mask: sum(each for other, each in users.items() if not mask & other) for mask in users}
     spans = [((mask & -mask).bit_length(), mask.bit_length(), mask) for mask in users]

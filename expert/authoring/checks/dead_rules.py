@@ -64,7 +64,7 @@ def _label(program: Program, rule: Rule) -> str:
 
 
 def _negative_conditions(term: terms.Term, needed: int) -> Iterator[terms.Is]:
-    """Yields the `is` conditions whose falsity counts towards the `needed` side of the term."""
+    """Yields the `is` conditions whose falsity helps the term be `needed`: yes, no or either."""
     if type(term) is terms.Is:
         if needed & _NO and not term.attribute.type.is_scalar:
             yield term

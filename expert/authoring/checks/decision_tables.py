@@ -21,14 +21,14 @@ from expert.compiler.program import terms
 from expert.compiler.program.declarations import Conclusion, DecisionTable, Program, Rule
 from expert.values import YES_NO
 
-# A long table compares each row with fewer of those above it, so that the work stays in step with its length.
+# The longer a table, the fewer earlier rows each row is compared with, so that the work stays linear.
 _PAIRS, _LEAST_PER_ROW = 5000, 3
 _STEPS, _STEPS_PER_ROW = 20_000, 30
 
 
 def decision_table_findings(program: Program, usage: Usage, encoder: AnyCaseEncoder) -> Iterator[Finding]:
     for decision_table in usage.decision_tables:
-        # A table's gaps lie between its own limits, whatever other rules compare the same values with.
+        # Look for gaps between the table's own constants, ignoring those that other rules compare with.
         premises = (rule.premise for rule in (*decision_table.rows, *decision_table.overridden_by))
         certain = CertainCaseEncoder(encoder.bounds, encoder.partitions.only_for(premises))
         yield from _shadowed_rows(program, decision_table, encoder, certain)
@@ -51,7 +51,7 @@ def decision_table_findings(program: Program, usage: Usage, encoder: AnyCaseEnco
 def _shadowed_rows(
     program: Program, decision_table: DecisionTable, encoder: AnyCaseEncoder, certain: CertainCaseEncoder
 ) -> Iterator[Finding]:
-    """Yields a finding for each row that the rows above it leave no case for."""
+    """Yields a finding for each row that earlier rows keep from firing, always or on all certain answers."""
     rows, policy = decision_table.rows, decision_table.policy
     overlaps = OverlapIndex([box_of(certain.holds(row.premise)) for row in rows])
     most = max(_LEAST_PER_ROW, _PAIRS // len(rows))
@@ -86,7 +86,7 @@ def _shadowed_rows(
 
 
 def _needs_uncertainty(row: Rule, opposed: list[Rule], certain: CertainCaseEncoder) -> bool:
-    """Whether the row can only fire, past the opposed rows above it, on an uncertain answer."""
+    """Whether the row can hold while all the `opposed` rows fail only if some answer is uncertain."""
     conditions = [certain.holds(row.premise), *(certain.holds(each.premise, False) for each in opposed)]
     return is_unsatisfiable(combine(ALL, conditions)) and all(
         _is_plain(part) for each in (row, *opposed) for part in terms.walk(each.premise)
@@ -94,7 +94,7 @@ def _needs_uncertainty(row: Rule, opposed: list[Rule], certain: CertainCaseEncod
 
 
 def _is_plain(term: terms.Term) -> bool:
-    """Whether it only tests what answers say, so that giving one more could not undo it."""
+    """Whether the term is an input with no default, a constant, a comparison, `and`, `or` or `not`."""
     if isinstance(term, terms.Is | terms.Read):
         return not term.attribute.concluded and not term.attribute.default
     if isinstance(term, terms.Logic):

@@ -10,7 +10,7 @@ from expert.util.caching import cached_property
 from expert.values import NUMBER
 
 Step = Fraction | None
-"""None is for a number that may be anything, as an answer or a quotient may."""
+"""A number that divides every value of an expression. None if there is none, as for an answer."""
 
 _WHOLE = frozenset(
     "floor ceil year month day weekday days_between months_between years_between length".split()
@@ -87,12 +87,12 @@ def _step_of_call(call: terms.Apply, steps: list[Step]) -> Step:
 
 
 def _step_of_constant(value: object) -> Step:
-    """Returns the size of a number, taken as the decimal that was written."""
+    """Returns a number's absolute value, exactly as the decimal that was written."""
     return abs(Fraction(str(value))) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
 def _gcd(steps: Iterable[Step]) -> Step:
-    """Returns their greatest common divisor."""
+    """Returns the greatest common divisor of the steps, or None if any is None."""
     found = Fraction(0)
     for step in steps:
         if step is None:
@@ -104,5 +104,5 @@ def _gcd(steps: Iterable[Step]) -> Step:
 
 
 def _unless_tiny(step: Fraction) -> Step:
-    """Keeps a long chain of products from building an enormous fraction."""
+    """Returns the step, or None if its fraction is enormous, as after a long chain of products."""
     return step if max(step.numerator, step.denominator) <= 10**_MOST_PLACES else None

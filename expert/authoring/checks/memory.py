@@ -16,7 +16,7 @@ def rules_without_memory(program: Program, bounds: CertaintyBounds) -> Iterator[
     for attribute in program.attributes.values():
         for slot in attribute.slots.values():
             for conclusion in _self_references(slot):
-                if bounds.premise(conclusion.rule.premise)[1] > bounds.level:  # Or it has another warning.
+                if bounds.premise(conclusion.rule.premise)[1] > bounds.level:  # Otherwise it is a dead rule.
                     yield _finding(program, conclusion.rule, unparse_slot(slot))
     for predicate in program.predicates.values():
         for derivation in filter(_restates_its_premise, predicate.derivations):
@@ -34,7 +34,10 @@ def _finding(program: Program, rule: Rule, name: str) -> Finding:
 
 
 def _self_references(slot: Slot) -> Iterator[Conclusion]:
-    """Yields conclusions that read their own slot, but not MYCIN's, which adjust uncertain evidence."""
+    """Yields the conclusions that depend on their own slot as if it held an earlier value.
+
+    MYCIN's self-referencing rules, which adjust uncertain evidence, are legitimate and are left out.
+    """
     circular = dict.fromkeys(each for each in slot.conclusions if _is_circular(each, slot))
     others = [each for each in slot.conclusions if each not in circular] if circular else []
     if any(not _is_certain(each) for each in others):
@@ -56,13 +59,13 @@ def _is_circular(conclusion: Conclusion, slot: Slot) -> bool:
     followed: set[Slot] = set()
     if not conclusion.on_cycle or not _needs(conclusion, slot, followed):
         return False
-    # Hysteresis has a second limit somewhere on the way round.
+    # Hysteresis needs a comparison in one of the rules on the cycle.
     rules = [conclusion.rule, *(each.rule for other in followed for each in other.conclusions)]
     return any(type(term) is terms.Compare for rule in rules for term in terms.conjuncts(rule.premise))
 
 
 def _slots_needed(term: terms.Term) -> Iterator[Slot]:
-    """Yields the slots whose value the term waits for. `unproven` and `unless` only ask if there is none."""
+    """Yields the slots whose values the term needs. A test for absence, such as `unproven`, needs none."""
     if isinstance(term, terms.Is):
         yield term.attribute.slot(term.value)
     elif isinstance(term, terms.Read | terms.BindsValue) and None in term.attribute.slots:

@@ -10,7 +10,10 @@ from expert.values import ONE_OF, YES_NO
 
 
 def one_sided_inputs(program: Program, bounds: CertaintyBounds) -> Iterator[Finding]:
-    """Yields a finding for each such attribute. A model counts evidence under the threshold too."""
+    """Yields a finding for each concluded input of a model that rules can only affirm, or only deny.
+
+    The threshold plays no part, since a model counts weaker evidence too.
+    """
     for model in program.models.values():
         for link in model.links:
             if not link.attribute.accepts_answers and (finding := _one_sided(model, link.attribute, bounds)):

@@ -39,13 +39,16 @@ class TermPartition(Partition):
 
     @cached_property
     def possible(self) -> int:
-        """The intervals in which a case can have a value. It may have too many, and never too few."""
+        """A mask of the intervals in which the value can lie. It may have too many, and never too few."""
         mask = self._in_range() if self.is_input else self.everything
         return mask & ~self._between_steps() if self.subject.type.is_discrete else mask
 
     @cached_property
     def attainable(self) -> int:
-        """The intervals to take examples from: for a computed value, on its steps and within the cuts."""
+        """A mask of the intervals to take examples from.
+
+        A computed value is kept between the outermost cuts, and to multiples of its step.
+        """
         if self.is_input:
             return self.possible
         if self.subject.type is TEXT:
@@ -124,7 +127,7 @@ class Partitions:
         )
 
     def test(self, term: terms.Premise) -> tuple[TermPartition, int] | None:
-        """Returns the partition and the intervals where the term is true, if it compares with constants."""
+        """Returns a comparison's partition and a mask of the intervals where it holds, if it has one."""
         if term not in self._tests:
             return None
         key, operator, values = self._tests[term]
@@ -143,5 +146,5 @@ def _can_cut(subject: terms.Expression, operator: str, values: list[Any]) -> boo
         return False
     if subject.type is TEXT:
         return operator in ("=", "!=") and not (isinstance(subject, terms.Read) and subject.attribute.values)
-    # The engine takes numbers that differ only in their last digits for equal.
+    # The engine treats numbers that differ only in their last digits as equal, so allow only short ones.
     return all(float(f"{number:.12g}") == number for number in map(subject.type.encode, values))

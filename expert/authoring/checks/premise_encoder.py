@@ -43,7 +43,10 @@ class PremiseEncoder(ABC):
         return combine(ALL, [self.holds(rule.premise), *exceptions])
 
     def holds(self, term: Premise, side: bool = True, wanted: bool = True) -> Constraint:
-        """Encodes that the term holds. `side=False` negates the term, and `wanted=False` the result."""
+        """Encodes that the term is true or, with `side=False`, false. `wanted=False` negates the constraint.
+
+        The two differ because a term may be neither true nor false.
+        """
         key = term, side, wanted
         if (constraint := self._constraints.get(key)) is None:
             if type(term) is Logic and not _is_too_large(term):
@@ -92,7 +95,7 @@ class PremiseEncoder(ABC):
 
 
 class AnyCaseEncoder(PremiseEncoder):
-    """Encodes cases with unknown and uncertain answers too, so what is unsatisfiable never happens."""
+    """Encodes premises for all cases, even with unknown or uncertain answers: unsatisfiable means never."""
 
     def __init__(
         self, bounds: CertaintyBounds, partitions: Partitions, tested_for_known: set[Attribute]
@@ -100,7 +103,7 @@ class AnyCaseEncoder(PremiseEncoder):
         super().__init__(bounds, partitions)
         self._tested_for_known = tested_for_known
         self._ranged: set[Hashable] = set()
-        """The formulas that a score may leave as a range."""
+        """The attributes whose formulas read a `score`, and so may be known only to lie in a range."""
         for component in bounds.program.strata:
             for slot in component:
                 if isinstance(slot, Slot) and slot.attribute.formula:
@@ -149,7 +152,7 @@ class AnyCaseEncoder(PremiseEncoder):
         return constraint
 
     def _with_known(self, constraint: Constraint, term: terms.Is | terms.Read) -> Constraint:
-        """Adds that the term's attribute is known, if any rule tests that."""
+        """Returns the constraint, plus "the term's attribute is known" if any rule tests for that."""
         if term.attribute not in self._tested_for_known:
             return constraint
         return combine(ALL, [constraint, self._restrict(term.attribute, HOLDS, HOLDS | FAILS, True)])

@@ -107,7 +107,7 @@ class _SubsumptionIndex:
 def _subsumed(
     rules: list[Rule], program: Program, usage: Usage, encoder: AnyCaseEncoder
 ) -> Iterator[Finding]:
-    """Yields a finding for each rule whose conclusions another draws, with certainty, whenever it fires."""
+    """Yields a finding for each rule whose conclusions other rules draw at full cf whenever it fires."""
     concluders: dict[Hashable, list[Rule]] = defaultdict(list)
     for rule in rules:
         for consequent in usage.consequents.get(rule, ()):

@@ -56,6 +56,6 @@ def unread_inputs(program: Program, usage: Usage) -> Iterator[Finding]:
 
 
 def _is_a_type(attribute: Attribute, program: Program) -> bool:
-    """Whether an argument of a predicate borrows its type."""
+    """Whether some argument of a predicate uses the attribute as its type."""
     places = (place for predicate in program.predicates.values() for place in predicate.signature)
     return any(place.slots is attribute.slots for place in places)

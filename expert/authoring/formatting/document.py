@@ -12,7 +12,7 @@ _BLOCKS = ("rule", "model", "table", "decide", "test")
 _MOST_PADDING = 24
 
 _Part = tuple[int, int, str, str]
-"""A statement's line, the width of its first part, its second part and the comment in that."""
+"""A one-line statement: its line number, first part's width, second part and trailing comment."""
 
 
 @dataclass
@@ -21,7 +21,7 @@ class _Alignment:
 
     gap: int = 1
     parts: dict[int, str] = field(default_factory=dict)
-    """The second part of each, by its line."""
+    """The second part of each statement, by line number."""
     least: int = WIDTH
     most: int = 0
     room: int = WIDTH
@@ -62,7 +62,7 @@ def lay_out_document(document: Document) -> str:
 
 
 def _columns(category: str, parts: list[_Part]) -> list[_Alignment]:
-    """Aligns declarations in as few columns as fit. Rules read as sentences, so they have one or none."""
+    """Groups statements into as few alignments as fit. Rules are aligned all together or not at all."""
     is_rule = category in ("if", "rule")
     columns = [_Alignment(1 if is_rule else GAP)]
     for part in parts:
@@ -86,5 +86,5 @@ def _between(lines: list[str], word: Word, is_apart: bool) -> list[str]:
 
 
 def _trails(comment: Comment) -> bool:
-    """Whether it belongs to the statement above, as a row that is commented out does."""
+    """Whether the comment belongs to the statement above it, as a commented-out row does."""
     return comment.is_indented and not comment.after_blank

@@ -13,7 +13,7 @@ DEEPEST = 40
 """Nothing is broken further once it is indented this far."""
 
 _VALUE_ENDS = OPERANDS | {")", "]"}
-# Among equally bracketed places, a line breaks at the loosest join.
+# Among places at the same depth of brackets, a line breaks at the operator of lowest precedence.
 _AFTER_COMMA = 3
 _BEFORE = {
     "overrides": 0, "order": 0, "for": 4, "where": 4, "unless": 5, "iff": 6, "implies": 7, "or": 8, "xor": 8,
@@ -74,7 +74,10 @@ def with_trailing_comment(line: str, last: Word) -> str:
 
 
 def wrapped(words: list[Word], indent: int, hang: int) -> list[str]:
-    """Returns lines, the first indented by `indent` and the rest by `hang`, without comments above."""
+    """Breaks words into lines, the first indented by `indent` and the rest by `hang`.
+
+    The comments above the first word are left to the caller.
+    """
     forced = [at for at, pair in enumerate(pairwise(words), 1) if _has_comment(*pair)]
     lines: list[str] = []
     for run in split_at(words, forced):
@@ -91,7 +94,7 @@ def _has_comment(last: Word, word: Word) -> bool:
 
 
 def _are_texts(last: Word, word: Word) -> bool:
-    """Whether they are parts of one text, which its author has split into lines."""
+    """Whether both words are strings: parts of one text that the author has split into lines."""
     return last.category == word.category == "STRING"
 
 
@@ -106,14 +109,14 @@ def _break_precedence(last: Word, word: Word) -> int | None:
 
 
 def _inside_bracket(words: list[Word], breaks: list[int]) -> int:
-    """Returns the width up to the one bracket that all the breaks are in, or 0 if there is none."""
+    """Returns the width of the words through the bracket that encloses all the breaks, or 0 if none does."""
     depth = words[breaks[0]].depth
     outside = [at for at, word in enumerate(words[: breaks[-1]]) if word.depth < depth]
     return width(joined(words[: outside[-1] + 1])) if outside and outside[-1] < breaks[0] else 0
 
 
 def _filled(words: list[Word], indent: int, hang: int) -> list[str]:
-    """Returns words with no comments among them as lines, broken at the loosest joins first."""
+    """Breaks words that have no comments among them into lines, at the lowest precedence first."""
     if fits(words, indent) or indent >= DEEPEST:
         return [" " * indent + joined(words)]
     places = {

@@ -19,7 +19,7 @@ class Comment:
     text: str
     after_blank: bool
     is_indented: bool
-    """Whether it stands further in than the last statement to begin."""
+    """Whether the comment is indented further than the statement that it follows or is in."""
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class Word:
     """The comment that ends its line."""
     cells: tuple[str, ...] = ()
     space: str = " "
-    """What parts it from the word before, on one line."""
+    """The space between this word and the one before, if they share a line."""
 
 
 @dataclass
@@ -84,7 +84,10 @@ def read(text: str, name: str) -> Document:
 
 
 def _comments(gap: str, last: Word | None, margin: int) -> tuple[list[Comment], bool]:
-    """Gives `last` its comment. Returns those on their own lines, and whether a blank line follows them."""
+    """Reads the comments between two tokens, and stores the trailing comment in the first token, `last`.
+
+    Returns the comments that have lines of their own, and whether a blank line ends the gap.
+    """
     lines = gap.split("\n")[:-1]
     if last:
         last.trailing_comment += lines.pop(0).strip()

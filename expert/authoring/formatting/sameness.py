@@ -13,11 +13,11 @@ _DASHES = re.compile("-+")
 
 
 def difference(old: Document, new: Document) -> str | None:
-    """Names what has changed, if anything. The same words in the same statements parse the same."""
+    """Returns what differs apart from layout: "words", "comments" or "characters". None if nothing does."""
     for what, parts in (("words", _words), ("comments", _comments)):
         if any(before != after for before, after in zip_longest(parts(old), parts(new), fillvalue=...)):
             return what
-    # This needs no reader, so it also catches what the reader might drop from both.
+    # Compare the raw texts too, to catch anything that `read` drops from both.
     return None if _LAYOUT.sub("", old.text) == _LAYOUT.sub("", new.text) else "characters"
 
 

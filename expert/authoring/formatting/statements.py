@@ -81,7 +81,7 @@ def _declaration(words: list[Word]) -> tuple[list[str], str]:
 
 
 def _branches(words: list[Word], indent: int) -> list[str]:
-    """Lays out values. They fill their lines, but siblings take a line each if any has children."""
+    """Lays out declared values. They fill their lines, unless some have children: then each starts a line."""
     if indent >= DEEPEST or all(word.category != "(" for word in words):
         return comments_above(words[0], indent) + wrapped(words, indent, indent)
     depth = words[0].depth

@@ -34,7 +34,7 @@ class Node(NamedTuple):
     kind: str
     label: str
     detail: str = ""
-    """It is shown when the pointer rests on the node."""
+    """The tooltip."""
 
     @property
     def is_rounded(self) -> bool:
@@ -53,7 +53,7 @@ class Edge(NamedTuple):
     source: int
     target: int
     kind: str = "feeds"
-    """Or `against`, `overrides` or `gates`, which are drawn dashed and named."""
+    """`feeds`, `against`, `overrides` or `gates`. All but `feeds` are drawn dashed, with a caption."""
 
     @property
     def caption(self) -> str:

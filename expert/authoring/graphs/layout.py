@@ -94,7 +94,7 @@ def _columns(count: int, pairs: list[Pair]) -> list[int]:
 
 
 def _chains(pairs: list[Pair], column_of: list[int]) -> dict[Pair, list[int]]:
-    """Returns each arrow as a box in every column that it meets. Dummy boxes are added to `column_of`."""
+    """Returns the boxes along each arrow, one for each column, adding dummy boxes to `column_of`."""
     _check_size(len(column_of) + sum(abs(column_of[a] - column_of[b]) for a, b in pairs))
     shared: dict[Pair, int] = {}  # Arrows from one source travel together.
     chains = {}

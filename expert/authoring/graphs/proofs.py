@@ -1,4 +1,4 @@
-"""Turns explanations into a graph, in which a fact that is used twice stands once."""
+"""Turns explanations into a graph, in which a fact has one node however often it is used."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Finds what may be typed at the cursor. The statement is unfinished, so it goes by the words before it."""
+"""Finds completions at the cursor from the words before it, since an unfinished statement does not parse."""
 
 import re
 from collections.abc import Iterable

@@ -50,7 +50,7 @@ class Symbol(NamedTuple):
 
 
 class _RecordingNames(NameResolver):
-    """The compiler's resolver of names, which also records the position of each that it resolves."""
+    """The compiler's name resolver, extended to record the position of each name that it resolves."""
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -89,7 +89,7 @@ class _RecordingNames(NameResolver):
 
     def template(self, text: Token, variables: Mapping[str, Variable] = {}) -> Template:
         count, template = len(self.seen), super().template(text, variables)
-        del self.seen[count:]  # The compiler only places the first of two placeholders that are alike.
+        del self.seen[count:]  # The compiler gives repeated placeholders the position of the first.
         self.templates.add(text.at)
         return template
 
@@ -102,7 +102,7 @@ class SymbolIndex:
             loaded = load_statements(bundle)
             self.statements, self.sources = loaded.statements, loaded.sources
             self._names = _RecordingNames(Program(self.sources, [Context("", 0)]))
-            loaded.is_complete = True  # A missing file is an error already, and other names are still of use.
+            loaded.is_complete = True  # Resolve the other names even if an included file is missing.
             with suppress(LoadError):
                 program = check(loaded, stub_functions(bundle), {}, False, self._record_names)
                 for test in program.tests:
@@ -120,7 +120,7 @@ class SymbolIndex:
         return sorted(span for span, each in self.symbols.items() if each == symbol)
 
     def declaration(self, symbol: Symbol) -> tuple[Span, syntax.Statement] | None:
-        """Returns where the symbol is declared. That may be a model or a decision that implies it."""
+        """Returns where the symbol is declared, or else the attribute or model that implies it."""
         key = symbol.owner or symbol.key
         models = self.program.models.items()
         givers = [
@@ -141,7 +141,7 @@ class SymbolIndex:
         """Returns where the name is written, or None if the compiler made it up, as for `given all`."""
         file, line, column = self.sources.locate(at)
         text, match = self.sources.line_at(at), None
-        if symbol.category == "value":  # The values of a cell all have the place of the first.
+        if symbol.category == "value":  # All the values in a table's cell have the position of the first.
             spelt = re.compile(rf"(?<!\w){re.escape(symbol.key)}(?!\w)", re.IGNORECASE)
             match = spelt.search(text, column - 1)
         elif (word := WORD.match(text, column - 1)) and fold(word[0]) == symbol.key:
@@ -163,7 +163,7 @@ class SymbolIndex:
             yield at, symbol
 
     def _resolved(self) -> Iterator[tuple[int, Symbol]]:
-        """Yields the recorded names, and their copies in equal cells, which the compiler reads once."""
+        """Yields the names that the compiler resolved, and their repeats in identical table cells."""
         seen: dict[int, set[Symbol]] = {}
         for at, symbol in self._names.seen:
             seen.setdefault(at, set()).add(symbol)
@@ -178,8 +178,8 @@ class SymbolIndex:
                     )
 
     def _written(self) -> Iterator[tuple[int, Symbol]]:
-        """Yields the names whose position in the syntax alone says what they are."""
-        scratch = Sources()  # It takes the errors, which the compiler has reported already.
+        """Yields the names that the syntax tree alone identifies, as in calls, `overrides` and `given`."""
+        scratch = Sources()  # Discards the errors, which the compiler has reported already.
         scratch.add("", "")
         headings = [
             parse_cell(cell, "heading", scratch)

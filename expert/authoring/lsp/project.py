@@ -80,7 +80,7 @@ class Project:
         return Bundle(str(path), self.text(path), folder, path, _Buffers(self.buffers))
 
     def note_includes(self, path: Path) -> set[Path]:
-        """Records the files that this one reads, and returns the knowledge bases among them."""
+        """Records the files that `path` includes or reads data from, and returns the included ones."""
         text = self.text(path)
 
         def after(keyword: str) -> set[Path]:

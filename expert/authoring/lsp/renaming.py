@@ -80,7 +80,7 @@ def _edited(project: Project, spans: list[Span], name: str) -> dict[Path, str]:
 
 
 def _meaning(index: SymbolIndex, subject: Symbol) -> object:
-    """Returns what each word resolves to and each model is given, with the subject's name left blank."""
+    """Returns each name's symbol and each model's inputs, with the name of `subject` left blank."""
 
     def blanked(symbol: Symbol) -> Symbol:
         if subject.category == "attribute" and symbol.owner == subject.key:

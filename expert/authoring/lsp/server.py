@@ -1,4 +1,4 @@
-"""Speaks the Language Server Protocol: its messages, its addresses and its way of counting columns."""
+"""The language server's protocol layer: handles LSP messages, and converts URIs and column numbers."""
 
 import asyncio
 import re
@@ -52,7 +52,7 @@ class Server(LanguageServer):
         self.project = Project()
         self.uris: dict[Path, str] = {}
         self._diagnostics: dict[Path, tuple[set[Path], list[EditorDiagnostic]]] = {}
-        """For each outermost file, the files that it reads and what was found in them."""
+        """For each outermost file, the files that it reads and their diagnostics."""
         self._indexes: dict[Path, SymbolIndex] = {}
         self._marked: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None

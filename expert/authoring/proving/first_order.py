@@ -15,7 +15,7 @@ _FIRST_TURN = 0.25
 def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline) -> Model | None:
     """Returns a smallest model, or None if there is none.
 
-    The search for a proof and that for a finite model may each never end, so they take ever longer turns.
+    Either search, for a proof or for a finite model, may never end, so they alternate in ever longer turns.
     """
     search = _ModelFinder(formula, symbols, deadline)
     size, turn = 1, _FIRST_TURN
@@ -47,7 +47,7 @@ class _ModelFinder:
 
     def __init__(self, formula: Formula, symbols: list[LogicSymbol], deadline: Deadline) -> None:
         self._symbols, self._deadline = symbols, deadline
-        self._context = z3.Context()  # Its own, since z3's shared one is not safe between threads.
+        self._context = z3.Context()  # z3's default context is not thread-safe.
         self.sort = z3.DeclareSort("Thing", self._context)
         results = {"predicate": z3.BoolSort(self._context), "function": self.sort}
         self._declared = {
@@ -80,7 +80,7 @@ class _ModelFinder:
     def solver_over(self, things: list[Any]) -> Any:
         solver, anything = self.solver(), z3.FreshConst(self.sort)
         solver.add(z3.Distinct(things), z3.ForAll([anything], z3.Or([anything == each for each in things])))
-        # Things can be renumbered in the order of their names, which spares trying every other order.
+        # Break symmetry: the nth constant can be taken to be one of the first n things.
         constants = (each for each in self._symbols if each.category == "function" and not each.arity)
         for count, constant in enumerate(constants, 1):
             solver.add(z3.Or([self._declared[constant.name]() == each for each in things[:count]]))

@@ -32,7 +32,7 @@ class LogicSymbol:
 
 @dataclass(frozen=True)
 class Model:
-    """What each name stands for. The things are numbered from 1 to `size`; letters alone need none."""
+    """An interpretation of the names, over things numbered 1 to `size`. A propositional model has size 0."""
 
     letters: dict[str, bool]
     size: int = 0

@@ -15,7 +15,7 @@ def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline)
     gates: dict[tuple[str, tuple[int, ...]], int] = {}
 
     def gate(operator: str, inputs: list[int]) -> int:
-        """Returns a variable that equals the `and` or `xor` of the inputs. Equal parts share one."""
+        """Returns a variable that equals the `and` or `xor` of the inputs. Identical gates share one."""
         key = (operator, tuple(sorted(inputs)))
         if key not in gates:
             out = gates[key] = next(numbers)
@@ -28,7 +28,10 @@ def find_model(formula: Formula, symbols: list[LogicSymbol], deadline: Deadline)
         return gates[key]
 
     def parity(part: Formula) -> int:
-        """Returns a literal for a chain of `xor` and `iff`, sorted, as clauses are slow to see past order."""
+        """Returns a literal for a chain of `xor` and `iff`.
+
+        The operands are sorted, since the solver is slow to find that reordered chains are equal.
+        """
         odd: set[int] = set()
         sign, parts = 1, [part]
         while parts:

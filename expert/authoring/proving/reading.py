@@ -58,7 +58,7 @@ def _role(category: str, arity: int) -> str:
 
 
 def _reworded(diagnostic: Diagnostic) -> Diagnostic:
-    """Rewords a diagnostic about a cell, which is the part of the grammar that parses a formula."""
+    """Rewords a parser's diagnostic, which says "cell" because a formula is parsed as a table's cell."""
     before, after = diagnostic.excerpt[: diagnostic.column - 1], diagnostic.excerpt[diagnostic.column - 1 :]
     suggestion = diagnostic.suggestion.replace("of the cell", "of the formula")
     if diagnostic.message.startswith("unexpected"):

@@ -18,7 +18,8 @@ class SatSolver:
         self._decisions: list[int] = []  # Where each level starts on the trail.
         self._level = [0] * (count + 1)
         self._reason: list[Clause] = [[]] * (count + 1)
-        self._watching: defaultdict[int, list[Clause]] = defaultdict(list)  # Each clause's first two.
+        # Clauses, by their first two literals.
+        self._watching: defaultdict[int, list[Clause]] = defaultdict(list)
         self._saved_phase = [-variable for variable in range(count + 1)]
         self._activity = [0.0] * (count + 1)
         self._bump = 1.0

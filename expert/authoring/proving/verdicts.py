@@ -29,7 +29,7 @@ class TruthTable:
     formulas: list[str]
     rows: list[list[bool]]
     examples: list[int]
-    """The indexes of the rows that would do as the verdict's model."""
+    """The indexes of the rows that are examples or counterexamples, as the verdict's model is."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Verdict:
 
 
 def prove(*formulas: str, therefore: str | None = None, seconds: float = SECONDS) -> Verdict:
-    """Decides whether a conclusion follows. That is `therefore`, or comes after ∴, or is the only formula.
+    """Decides whether the premises entail the conclusion: `therefore`, what follows ∴, or the sole formula.
 
     >>> prove("p -> q", "not q", therefore="not p").name
     'valid'

@@ -33,7 +33,7 @@ class Coverage:
                     self.unfired.pop(rule, None)
 
     def _watching(self, plan: Plan) -> Watchlist[tuple[Slot, Rule]]:
-        """Returns a watch on every rule's contribution, of either sign."""
+        """Returns a watchlist of every rule's contribution, for or against, cached for the plan."""
         if not self._watch or self._watch[0] is not plan:
             refs = (
                 ((slot, each.conclusion.rule), ref)
@@ -68,7 +68,10 @@ class Coverage:
 
 
 def _used_in_proofs(test: Test, evaluated: EvaluatedCase, lookups: LookupCache) -> set[str]:
-    """Returns the rules in the test's proofs. One with too many facts to list shows only there."""
+    """Returns the labels of the rules in the test's proofs.
+
+    This is how coverage sees a rule that derives too many facts to list.
+    """
     how, lines = How(), []
     for each in test.expectations:
         if each.rule and (instance := evaluated.case.descendant(each.place)):

@@ -30,7 +30,7 @@ class KnowledgeBaseFile(pytest.File):
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:
-        """The outcomes of all the file's tests, which are run together to share their compiling."""
+        """The outcomes of all the file's tests, which are run together so that they are compiled together."""
         return {each.name: each for each in run_tests(self.kb, tests=self.tests).outcomes}
 
 

@@ -41,7 +41,10 @@ def as_test(session: Session, name: str) -> str:
 
 
 def save_test(session: Session, name: str, path: Path) -> None:
-    """Appends the test to the file, if it passes there. A file with no statements gets an `include`."""
+    """Appends the session to the file as a test, if the test passes there.
+
+    A file with no statements first gets an `include` of the knowledge base.
+    """
     kb, test = KnowledgeBase(compiled_kb(session)), as_test(session, name)
     if not str(path).isprintable() or (os.path.lexists(path) and not os.path.isfile(path)):  # noqa: PTH113
         raise ExpertError(f"{printable(str(path))} is not a file. Choose another name.")
@@ -101,7 +104,7 @@ def _givens(session: Session) -> Iterator[str]:
 def _with_cf(premise: str, cf: float) -> str:
     if cf == 1:
         return f"{premise} cf 1"
-    # Rounded to 1.000, it would expect a certainty.
+    # A cf that rounds to 1.000 would be read as "certain", so it needs all its digits.
     return f"{premise} cf {cf:.3f}" if cf < 0.9995 else f"{premise} cf {cf:.17f}"
 
 

@@ -92,7 +92,7 @@ class Report:
 
 
 def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test] | None = None) -> Report:
-    """Runs these of the knowledge base's tests, or by default all.
+    """Runs the given `tests` of the knowledge base, or by default all of them.
 
     >>> run_tests(expert.load("car")).passed
     True
@@ -101,7 +101,8 @@ def run_tests(kb: KnowledgeBase, *, coverage: bool = False, tests: Sequence[Test
     program = compiled.program
     tests = program.tests if tests is None else tests
     covered = Coverage(program) if coverage else None
-    # A plan works out all its expectations for each case, so it gets about as many as it has rules.
+    # Tests share a plan, which evaluates all their expectations for each case. So a batch has about as many
+    # tests as there are rules.
     size = max(len(program.rules), 50)
     for start in range(0, len(tests), size):
         batch = tests[start : start + size]

@@ -1,4 +1,4 @@
-"""Over-approximates what has no translation by free variables, so a proof holds whatever it really is."""
+"""Replaces what cannot be translated with free variables, so that a proof holds whatever its real value."""
 
 from collections.abc import Hashable, Sequence
 
@@ -36,7 +36,10 @@ _ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
 
 
 class Abstractions:
-    """The free values of one version. Equal keys share a value, so a key names all that it depends on."""
+    """Makes the free variables for one version of a knowledge base.
+
+    Equal keys give the same variable, so a key must include everything that the value depends on.
+    """
 
     def __init__(self, script: ValueScript, program: Program, graph: Graph, codec: Codec) -> None:
         self.script, self.graph, self.codec = script, graph, codec
@@ -93,7 +96,10 @@ class Abstractions:
         return script.select(script.is_defined(number), truth, constant(UNKNOWN))
 
     def _key_of(self, operator: Operator, param: float, args: Sequence[NodeValue]) -> Hashable:
-        """Returns a key that two versions can share, or None: each has its own host and codes for texts."""
+        """Returns a key by which two versions can share the result of a call, or None if they cannot.
+
+        They cannot if the call is to the host or depends on codes for texts, which differ between versions.
+        """
         if not isinstance(operator, PythonCall):
             return operator, param, repr(args)
         if operator.host_name or operator.result is TEXT:
@@ -109,7 +115,7 @@ class Abstractions:
         return operator, repr(spelt)
 
     def _model_output(self, step: ModelStep, output: int, path: InstancePath) -> NodeValue:
-        """Returns a model's output in a case without a violation. No other case has a result."""
+        """Returns the abstraction of a model's output, assuming a case that has no violation."""
         (reading, limits), key = step.outputs[output], (step, output, path)
         if not reading:
             return self.violation(key)
@@ -127,7 +133,7 @@ class Abstractions:
         return Symbolic(defined, self.script.as_number(self.certainty(key, 0.0)).term)
 
     def _probability(self, event: InStates, step: ModelStep, path: InstancePath) -> NodeValue:
-        """Returns an event's probability. A variable's states share 1, to within a sampler's error."""
+        """Returns the event's probability: a sum over its states' free probabilities, to within 1e-6."""
         script, marks = self.script, ["0.0"]
         for state in range(len(step.model.implementation.variables[event.name].states)):
             key = step, path, event.name, event.at, state
@@ -148,7 +154,10 @@ class Abstractions:
         return self.certainty(key, 0.0 if isinstance(_subject(step), Conclusion | Advice) else -1.0)
 
     def total(self, key: Hashable, items: Sequence[NodeValue]) -> NodeValue:
-        """Returns the sum of a list, given items that include its least, greatest and any undefined one."""
+        """Returns a free variable for the sum of a list of any length, bounded by some of its `items`.
+
+        The items must include the list's least and greatest, and an undefined one if it has any.
+        """
         script, numbers = self.script, [self.script.as_number(each) for each in items]
         is_whole = all(isinstance(each, dict) and all(x % 1 == 0 for x in each) for each in items)
         sizes = " ".join(absolute(each.term) for each in numbers)

@@ -24,7 +24,7 @@ InstancePath = tuple[int, ...]
 """The number of an instance in each context, from the outermost."""
 
 LARGEST = 1e15
-"""Where an attribute's range has no end, this stands for it. Far beyond it, any sum overflows."""
+"""The limit used for an attribute whose range has none. Without one, any sum could overflow."""
 
 _MOST_CASES = 3000
 _SOME_DAY = date(2020, 1, 1).toordinal()
@@ -79,14 +79,14 @@ class AnswerSpace:
         graphs = [kb.evaluator.plan.graph for kb in kbs]
         codecs = [graph.codec for graph in graphs]
         texts = dict.fromkeys(text for each in codecs for text in each.decode_texts(list(range(each.size))))
-        # Texts are only told apart, so one unnamed text for each input stands for all the others.
+        # Texts are only compared for equality, so one extra text for each input stands for all unnamed ones.
         unnamed = sum(each.type is TEXT for each in self.inputs.values())
         others = (
             text for number in range(1, len(texts) + unnamed + 1) if (text := f"text {number}") not in texts
         )
         self.texts = [*texts, *list(others)[:unnamed]]
         self.numbers: set[str] = set()
-        """The variables that stand for numbers."""
+        """The solver's variables for the answers that are numbers or dates."""
         self._domain = Partition(x for graph in graphs for x in graph.constants.values() if math.isfinite(x))
         stated = (
             row[0] for kb in kbs for each in kb.program.predicates.values() for row in each.static_facts
@@ -193,7 +193,7 @@ class AnswerSpace:
         return instances | {key_of(*each): answer_to(*each) for each in self.inputs_by_instance(count)}
 
     def every_case(self) -> Iterator[Case] | None:
-        """Returns all the cases, if they are few and the answers alone determine a result."""
+        """Returns every possible case, or None if there are too many or more than answers matter."""
         has_more_than_answers = any(
             has_relations(kb) or kb.program.functions or kb.program.contexts[1:] for kb in self.kbs
         )

@@ -26,11 +26,11 @@ from expert.operators.scalars import ADD, AGREED, DIVIDE, EQUAL, FINITE, HIGHEST
 
 _TINY, _LARGE, HUGE = real(Fraction(1, 10**300)), real(10**50), real(10**300)
 _NEIGHBOURS = 256
-"""More floats than fit in the slack of a comparison."""
+"""How many floats to try on each side of a constant: more than a comparison's tolerance spans."""
 
 
 def rounding_error(scale: str, parts: int = 2) -> str:
-    """Returns a term for so many parts in 10^15 of the scale."""
+    """Returns a term for `scale * parts / 10^15`."""
     return f"(* {real(Fraction(parts, 10**15))} {scale})"
 
 
@@ -87,7 +87,7 @@ def _multiply_or_divide(sign: str, script: ValueScript, first: NodeValue, second
 
 
 def _round_to_integer(lowest: float, script: ValueScript, arg: NodeValue) -> NodeValue:
-    """Returns a whole number that is from `lowest` to `lowest + 1` more than the argument."""
+    """Returns an integer between `arg + lowest` and `arg + lowest + 1`: -1 is floor, -0.5 round, 0 ceil."""
     defined, term = script.as_number(arg)
     middle = f"(+ {term} {real(lowest + 0.5)})"
     reach = f"(+ 0.5 {rounding_error(f'(+ 1.0 {absolute(term)})', 3)})"

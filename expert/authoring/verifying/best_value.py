@@ -81,7 +81,7 @@ def _nearly(script: ValueScript, value: NodeValue) -> Symbolic:
 
 
 def _same(script: ValueScript, first: NodeValue, second: NodeValue) -> str:
-    """Returns a formula for the engine taking two values as equal, as it may if they differ by rounding."""
+    """Returns a formula for "the engine finds the values equal", as it may if they differ by rounding."""
     a, b = sorted(script.as_number(each).term for each in (first, second))
     if a == b:
         return TRUE

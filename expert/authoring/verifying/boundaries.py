@@ -1,7 +1,7 @@
 """Boundary-value testing: cases in which the sides of a comparison are equal, or nearly so.
 
-It runs the engine, so it reaches through all that the solver cannot translate. A random case is moved onto
-a boundary one answer at a time, as in Korel's "Automated software test data generation" (1990).
+The cases are run by the engine, so they also test what the solver cannot translate. A random case is moved
+onto a boundary one answer at a time, as in Korel's "Automated software test data generation" (1990).
 """
 
 import math
@@ -30,10 +30,10 @@ from expert.util.text import fold
 from expert.values import DATE
 
 _MOVES = 8
-"""Changes of one answer, to reach a boundary."""
+"""How many times one answer is changed in trying to reach a boundary."""
 _SECANT_STEPS = 4
 _REDRAWS = 3
-"""Draws of the answers that a boundary does not depend on, since they decide whether it matters."""
+"""How often the answers that a boundary does not depend on are drawn, since they may hide its effect."""
 _PROPAGATION_MOVES = 40
 _OFFSETS = (-1, 1, -0.5, 0.5, -0.001, 0.001)
 _LIKELY_DAYS = range(date(1800, 1, 1).toordinal(), date(2200, 1, 1).toordinal())
@@ -65,12 +65,13 @@ class BoundaryCases:
         deadline.check()
         new, old = _written_limits(kbs[0]), _written_limits(kbs[-1])
         self._changed_limits = [limit for _, limit in (new - old) + (old - new)]
-        """These include the limits in rules with variables, which are not in the graph."""
+        """The constants in comparisons that only one version has, even in rules with variables."""
 
     def cases(self, deadline: Deadline, near_misses: Iterable[tuple[Case, int]]) -> Iterator[Case]:
         """Yields cases without end. Most are at the comparisons in which two versions differ.
 
-        It starts from the near misses, each of which comes with the length of its lists.
+        It starts from `near_misses`: the solver's cases that refuted nothing, each with the length of its
+        lists.
         """
         random = self._random
         for case, count in near_misses:
@@ -88,7 +89,7 @@ class BoundaryCases:
                 yield from self._propagate(case, count, deadline)
 
     def _propagate(self, case: Case, count: int, deadline: Deadline) -> Iterator[Case]:
-        """Yields cases in which the versions disagree on ever more attributes, so as to reach a goal."""
+        """Hill-climbs to cases where the versions differ on ever more attributes, to reach a goal."""
         deadline.check()
         if not (most := _disagreements(self._answers.kbs, case)):
             return
@@ -105,7 +106,7 @@ class BoundaryCases:
         return {key_of(attribute, path): self._random_answer(attribute) for attribute, path in places}
 
     def _toward_boundary(self, case: Case, count: int) -> Case:
-        """Returns, half the time, an answer that takes the case to a later comparison's boundary."""
+        """Returns a new answer that moves the case toward a changed boundary, or half the time none."""
         random = self._random
         if not self._later or random.random() < 0.5:
             return {}
@@ -127,7 +128,7 @@ class BoundaryCases:
         return self._answers.as_answer(attribute, number + self._random.choice(_OFFSETS))
 
     def _random_case(self, count: int) -> Case:
-        """Returns a case with all the answers or, to bring in defaults, now and then without a few."""
+        """Returns a random case. Now and then a few answers are unknown, so that defaults are tested."""
         random, unknown = self._random, self._random.choice([0, 0, 0.2])
         return self._answers.make_case(
             count, lambda each, _: None if random.random() < unknown else self._random_answer(each)
@@ -155,7 +156,7 @@ class BoundaryCases:
         return answers.as_answer(attribute, number)
 
     def _cases_at(self, boundary: Boundary, case: Case, count: int) -> Iterator[Case]:
-        """Yields the case moved onto the boundary and beside it, with its other answers drawn again."""
+        """Moves the case onto the boundary. Yields cases on and beside it, with other answers redrawn."""
         random, keys = self._random, self._keys(boundary, count)
         distance, key = _distance(boundary, case), next(iter(keys))
         for _ in range(_MOVES):
@@ -180,7 +181,7 @@ class BoundaryCases:
     def _moves(
         self, boundary: Boundary, case: Case, key: str, attribute: Attribute, distance: float
     ) -> Iterator[tuple[Any, float]]:
-        """Yields other answers with their distances: one at random, and then by the secant method."""
+        """Yields answers for `key` and their distances to the boundary: one random, then secant steps."""
         before, answer = _number(attribute, case[key]), self._random_answer(attribute)
         for _ in range(_SECANT_STEPS):
             found = _distance(boundary, case | {key: answer})
@@ -201,7 +202,7 @@ def _evaluated(kb: CompiledKB, case: Case) -> tuple[State, Instance]:
 
 
 def _disagreements(kbs: Sequence[CompiledKB], case: Case) -> int:
-    """Counts the attributes, goals or not, of which two versions conclude different things."""
+    """Counts the attributes, goals or not, on which the two versions' conclusions differ."""
     if len(kbs) < 2:
         return 0
     try:
@@ -220,7 +221,7 @@ def _conclusions(state: State, root: Instance) -> dict[str, object]:
 
 
 def _distance(boundary: Boundary, case: Case) -> float:
-    """Returns one side less the other, in the first instance. It is infinite if that is not known."""
+    """Returns the comparison's left side minus its right, in the first instance, or infinity if unknown."""
     graph = boundary.kb.evaluator.plan.graph
     try:
         state, root = _evaluated(boundary.kb, case)
@@ -240,7 +241,7 @@ def _number(attribute: Attribute, answer: Any) -> float | None:
 
 
 def _written_limits(kb: CompiledKB) -> Counter[tuple[str, float]]:
-    """Counts each comparison as it is written, with each of its constants."""
+    """Counts the pairs of a comparison's text and a number or date that it is compared with."""
     return Counter(
         (unparse(comparison), each.type.encode(each.value))
         for comparison in Usage(kb.program).comparisons

@@ -1,4 +1,4 @@
-"""Translates operators on symbolic certainties, such as a model's. Each allows all that the engine does."""
+"""Translates operators on symbolic certainties, such as a model's, allowing all the engine's results."""
 
 from collections.abc import Callable, Sequence
 
@@ -24,7 +24,7 @@ from expert.operators.certainty import (
 
 _ZERO, _ONE = constant(0.0), constant(1.0)
 _NOISE = real(1e-12)
-"""More than rounding can move a certainty."""
+"""An upper bound on the rounding error of a certainty."""
 
 
 def shown_above(script: ValueScript, value: NodeValue, level: float) -> str:
@@ -53,7 +53,10 @@ def scaled(script: ValueScript, first: NodeValue, second: NodeValue) -> NodeValu
 
 
 def _combined(script: ValueScript, *sizes: NodeValue) -> NodeValue:
-    """Bounds combined evidence: it is certain only if a part is, and if one-sided at least its strongest."""
+    """Over-approximates combined evidence. The `sizes` of the contributions alternate for and against.
+
+    The result is certain only if a contribution is. If all are on one side, it is at least the strongest.
+    """
     sides = sizes[0::2], sizes[1::2]
     proved, refuted = (script.any(is_certain(script, each) for each in side) for side in sides)
     pro, con = (script.as_number(script.maximum([_ZERO, *side])).term for side in sides)

@@ -121,7 +121,10 @@ def _complete(encoder: GraphEncoder) -> str:
 
 
 def _without_violations(encoder: GraphEncoder, formula: str) -> str:
-    """Adds that the case has no violation. Those that need abstractions are left for the replay."""
+    """Returns the formula plus "the case has no violation".
+
+    If the formula is exact, violations that need an abstraction are left out, for the replay to catch.
+    """
     parts, is_exact = [formula], not encoder.not_encoded()
     for violation in encoder.node_map.violations if formula != FALSE else ():
         before = set(encoder.read)
@@ -141,7 +144,7 @@ class Claim:
     def __init__(self, name: str, text: str, *kbs: CompiledKB) -> None:
         self.name, self.text, self.kbs = name, text, kbs
         self.not_encoded: list[str] = []
-        """What its formula leaves out, so that the solver cannot prove it."""
+        """The features that the claim's formula leaves out. If there are any, the solver cannot prove it."""
         if any(map(has_relations, kbs)):
             self.covers += ", with the stated facts"
 

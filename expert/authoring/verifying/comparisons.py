@@ -24,7 +24,7 @@ class Boundary(NamedTuple):
 
 
 def boundaries_in(kb: CompiledKB, bits: Mapping[Attribute, int], deadline: Deadline) -> list[Boundary]:
-    """Returns one for each comparison that depends on an input, in the order of evaluation."""
+    """Returns a boundary for each comparison that depends on an input, in the order of evaluation."""
     graph, owners, found = kb.evaluator.plan.graph, _input_nodes(kb), []
     sources: list[int] = []
     for node, operator in enumerate(graph.operators):
@@ -41,7 +41,7 @@ def boundaries_in(kb: CompiledKB, bits: Mapping[Attribute, int], deadline: Deadl
 
 
 def earliest(boundaries: Sequence[Boundary], deadline: Deadline) -> list[Boundary]:
-    """Returns the boundaries whose inputs are no proper superset of another's."""
+    """Returns the boundaries whose sets of inputs are minimal: no other boundary's is a proper subset."""
     minimal: dict[int, set[int]] = defaultdict(set)  # By the position of their last input.
     lasts = 0
     for inputs in sorted({each.inputs for each in boundaries}, key=int.bit_count):

@@ -73,7 +73,7 @@ class GraphEncoder:
         self._abstractions = Abstractions(self.script, self.program, self.graph, self.codec)
         self._has_text_inputs = any(each.type is TEXT for each in self.program.inputs)
         self.read: set[int] = set()
-        """The nodes that the formula in hand depends on."""
+        """The nodes that the formula being built depends on."""
         self._eval_context = EvalContext([], self.codec, {}, {})
         self._values: dict[tuple[int, InstancePath], NodeValue] = {}
         self._done: set[int] = set()
@@ -82,7 +82,8 @@ class GraphEncoder:
         self._loops: dict[int, list[int]] = defaultdict(list)
         for node in (*self.graph.loop_starts, *self.graph.loop_levels):
             self._loops[self._level(node)].append(node)
-        # Padding changes the order of a product, and so its last digit.
+        # Each COMBINE's padded number of arguments, which affects the order of its product and so its last
+        # digit.
         self._arities = {
             (step.target, row): len(step.args)
             for step in self.plan.flat_steps()
@@ -115,15 +116,16 @@ class GraphEncoder:
         return any(self.graph.contexts[node].parent for node in self.read)
 
     def instances_needed(self) -> int:
-        """Returns how many instances of any list suffice to hold every extreme that has been read.
+        """Returns how many instances can stand for a list of any length, in the nodes that have been read.
 
-        With those among them, and one repeated to fill up, the least of these is the least of all.
+        Each minimum or maximum needs the instance that attains it, and each sum the least and the greatest. A
+        shorter list is represented by repeating an instance.
         """
         gathers = (each for node in self.read if isinstance(each := self.graph.operators[node], Reduce))
         return sum(2 if each.ufunc is np.add else 1 for each in gathers)
 
     def exists(self, context: Context, path: InstancePath) -> str:
-        """Returns a formula for the instance being a real one, since a list of any length may be empty."""
+        """Returns a formula for "the instance exists", which is false if a list on its path is empty."""
         lists = enumerate(context.lineage()[1:])
         return self.script.all(self._list_is("filled", each, path[:depth]) for depth, each in lists)
 
@@ -134,7 +136,7 @@ class GraphEncoder:
         return self.script.free("Bool", (what, _list_key(context, parent))) if self.any_length else TRUE
 
     def unrolled_too_little(self) -> str:
-        """Returns a formula for a cycle that has been read needing more rounds than were translated."""
+        """Returns a formula for "a cycle that has been read needs more rounds than were unrolled"."""
         return self.script.any(formula for node, formula in self._growing.items() if node in self.read)
 
     def _level(self, node: int) -> int:
@@ -177,7 +179,10 @@ class GraphEncoder:
                 self._values[node, path] = self._abstract(node, path)
 
     def _unroll(self, nodes: list[int]) -> None:
-        """Unrolls a cycle. Evidence crosses a slot once at most, so one round each and one more suffice."""
+        """Translates a cycle by unrolling it: a round for each value that it carries, and two more.
+
+        That suffices because evidence passes through each slot at most once.
+        """
         script, starts = self.script, self.graph.loop_starts
         carried, inner = (
             self._node_instances(node for node in nodes if node in starts),
@@ -227,7 +232,7 @@ class GraphEncoder:
             and not operator.host_name
             and TEXT in (*operator.parameters, operator.result)
         ):
-            # A few texts stand for all that could be answered, which will only do for finding a case.
+            # A few texts stand for all possible answers. That can find a counterexample, but not a proof.
             self._not_encoded[node] = _name_of(operator)
             return script.select(EXACT, self._apply(operator, args), self._abstract(node, path))
         if operator is COMBINE:
@@ -277,7 +282,7 @@ class GraphEncoder:
         )
 
     def _eligibility(self, operator: Eligibility, row: int, path: InstancePath) -> NodeValue:
-        """Encodes whether the rows that the hit policy puts before this one are out of its way."""
+        """Encodes whether the hit policy lets the row fire, given the premises of its blockers."""
         script, clear = self.script, []
         for other in operator.policy.blockers(row):
             premise = self._at(operator.premises[other], path)
@@ -288,7 +293,7 @@ class GraphEncoder:
         return script.either(script.all(clear))
 
     def _impossibility(self, step: ModelStep, path: InstancePath) -> NodeValue:
-        """Encodes a model's violation when it rules nothing out: every state of a variable is denied."""
+        """Encodes the only violation of a model that rules nothing out: a variable has every state denied."""
         script = self.script
         variables = (
             refs for link, refs in step.links if link.variable.states and not link.variable.over_time

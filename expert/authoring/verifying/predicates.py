@@ -34,7 +34,7 @@ def _fits(value: terms.Expression, place: Attribute, rule: Rule) -> bool:
 
 
 def has_one_value(conclusion: object) -> bool:
-    """Whether certain answers leave the rule one value at most to conclude."""
+    """Whether the rule can conclude at most one value, when every answer is certain."""
     assert isinstance(conclusion, Conclusion)
     fixed: set[terms.Variable] = set()
     for condition in terms.conjuncts(conclusion.rule.premise):
@@ -51,7 +51,7 @@ def has_one_value(conclusion: object) -> bool:
 
 
 def _is_only_bound_by(variable: terms.Variable, equation: terms.Premise, conclusion: Conclusion) -> bool:
-    """Whether only the equation binds the variable. Otherwise it is a test, which near numbers pass."""
+    """Whether only the equation binds the variable. If not, it is a test that several close numbers pass."""
     others = (each for each in terms.conjuncts(conclusion.rule.premise) if each is not equation)
     return variable not in terms.free_variables(*others)
 

@@ -10,7 +10,7 @@ from expert.authoring.solving import Deadline, OutOfTime, check_within
 
 TRUE, FALSE = "true", "false"
 EXACT = "exact"
-"""Where this is asserted, arithmetic has no rounding. That helps to find a case, and proves nothing."""
+"""An SMT flag that turns rounding off. Asserting it helps to find a case, but is unsound for a proof."""
 
 Solution = dict[str, bool | Fraction]
 
@@ -39,7 +39,7 @@ class Script:
     def __init__(self) -> None:
         self.deadline = Deadline(0)
         self.linear_relaxations: dict[str, str] = {}
-        """For a product or a quotient of variables, something linear that follows from its definition."""
+        """For each product or quotient of variables, a linear constraint that its definition implies."""
         self._names: dict[Hashable, str] = {}
         self._sorts: dict[str, str] = {}
         self._constraints: dict[str, str] = {}
@@ -54,7 +54,7 @@ class Script:
         return name
 
     def free(self, sort: str, key: Hashable, constraint: Callable[[str], str] = lambda _: TRUE) -> str:
-        """Returns a variable, the same one for the same key. Some value must always meet the constraint."""
+        """Returns a free variable, the same one for the same key. The constraint must be satisfiable."""
         self._free.add(name := self._declare(sort, key, constraint))
         return name
 

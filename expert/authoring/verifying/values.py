@@ -1,6 +1,6 @@
 """The value of a node of the graph as a function of the answers: enumerated or symbolic.
 
-Most nodes have a few possible values. The engine's own operator works those out, rounding and all.
+Most nodes have only a few possible values, which the engine's own operator computes, with its rounding.
 """
 
 import math
@@ -19,7 +19,7 @@ Enumerated = dict[float, str]
 """Each possible value with its guard, the formula for when it is taken. Exactly one guard is true."""
 
 UNKNOWN = math.nan
-"""As a key it is found by identity, so no other NaN will do."""
+"""A dict finds NaN by identity, so keys must use this very object."""
 
 
 class Symbolic(NamedTuple):
@@ -67,7 +67,7 @@ class ValueScript(Script):
         return self.merge_guards([(then, condition), (otherwise, negated(condition))])
 
     def one_of(self, key: Hashable, count: int) -> list[str]:
-        """Returns `count` formulas of which exactly one is true, and any may be."""
+        """Returns `count` formulas of which exactly one is true. The solver is free to choose which."""
         guards, rest = [], TRUE
         for place in range(count - 1):
             chosen = self.free("Bool", (key, place))

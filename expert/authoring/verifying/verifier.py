@@ -20,7 +20,7 @@ from expert.util.caching import cached_property
 
 _INSTANCE_COUNTS = (1, 0, 2, 3)
 _CASES_PER_SECOND = 500
-"""For two versions. More time allows more cases, but a quick search does not wait for the limit."""
+"""How many cases are tried for each second of the time limit, when two versions are compared."""
 _FIRST_LOOK_CASES, _FIRST_LOOK_SHARE = 1000, 0.25
 _SOLVER_SHARE = 0.75
 _TIME_LIMIT = "the time limit was reached"
@@ -35,7 +35,7 @@ class Verdict:
     claim: str
     status: Literal["proved", "refuted", "undecided"]
     detail: str
-    """What a proof covers, what the engine makes of the case, or why there is neither."""
+    """What a proof covers, how the counterexample fails, or why the claim is undecided."""
     case: Case | None = None
     not_encoded: list[str] = field(default_factory=list)
 
@@ -117,7 +117,7 @@ class Verifier:
             if looks_first and (refuted := self._first_look(claim)):
                 return refuted
             may_prove = count == 1 and not (claim.not_encoded or self.answers.narrowed)
-            # With one instance of everything, a formula that reads no instance is about any number of them.
+            # If the formula reads no instance even when every list has one, it holds for lists of any length.
             reads_instances = any(each.reads_instances() for each in encoders)
             needed = 1 + sum(each.instances_needed() for each in encoders)
             if may_prove and not reads_instances and self._is_unsatisfiable(counterexample, encoders):
@@ -201,7 +201,7 @@ class Verifier:
         return None
 
     def _shrink(self, claim: Claim, case: Case, failure: str) -> tuple[Case, str]:
-        """Makes answers unknown while the case still breaks the claim, and drops those that add nothing."""
+        """Makes answers unknown while the case still breaks the claim, then drops the unknowns it can."""
         keys = [key for key in case if not key.endswith("]")]
         for key in self._in_time(key for key in keys if case[key] is not None):
             if still := claim.failure_on(case | {key: None}):

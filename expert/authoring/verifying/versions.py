@@ -41,7 +41,7 @@ class _Advised(NamedTuple):
 
     text: tuple[str | _Placeholder, ...]
     context: str
-    """One list may be empty while another is not, so the same words for each are not the same advice."""
+    """The context's name. The same text in two contexts is different advice, as one list may be empty."""
     path: InstancePath
 
 
@@ -62,7 +62,7 @@ class Agrees(Claim):
     def __init__(self, kb: CompiledKB, old: CompiledKB) -> None:
         super().__init__("agrees", "the two versions give the same conclusions and advice", kb, old)
         self._goals: dict[str, None] = {}
-        """The goals of either that both have as attributes."""
+        """The goals of either version that both versions declare alike as attributes."""
         for goal in (*kb.program.goals, *old.program.goals):
             if isinstance(goal, ModelVariable):
                 self.not_encoded.append(f"the model {goal.model.name}")
@@ -144,7 +144,7 @@ class Agrees(Claim):
 
 
 def _statements(kb: CompiledKB) -> Iterator[object]:
-    """Yields the syntax tree without tests and positions. A long sum is deep, so it does not recurse."""
+    """Yields the syntax tree without tests and positions. It does not recurse, as a long sum nests deeply."""
     stack: list[object] = [
         each for each in load_statements(kb.spec.bundle).statements if type(each) is not syntax.Test
     ]
@@ -192,7 +192,7 @@ def _apart(script: ValueScript, first: NodeValue, second: NodeValue, tolerance: 
 def _differs(
     encoders: Sequence[GraphEncoder], name: str, path: InstancePath, tolerance: float = TOLERANCE
 ) -> str:
-    """Returns a formula for the versions differing on an attribute. A number in advice has no tolerance."""
+    """Returns a formula for "the versions differ on the attribute", with numbers compared to `tolerance`."""
     script = encoders[0].script
     sides = [(each, each.program.attributes[name]) for each in encoders]
     new, old = (concluded(each, attribute, path) for each, attribute in sides)
