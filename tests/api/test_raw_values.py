@@ -202,3 +202,109 @@ def test_a_question_mark_is_unknown_in_each_kind_of_json(name, command, tmp_path
     (tmp_path / "rules.kb").write_text('attribute t: text\nif t is unknown then advise "Ask."')
     (tmp_path / name).write_text('{"t": "?"}\n')
     assert "Ask." in command("run", "rules.kb", name, "--json").out
+
+
+SENSOR = """
+table with missing "-999", "NA"
+attribute y: series of number {}
+model m: kalman
+    states = [level]  sensors = [y]  start = [0]  start_covariance = [[1]]  transition = [[1]]
+    process_noise = [[1]]  observation = [[1]]  observation_noise = [[1]]
+    given y
+attribute level: number = mean(m.level)
+attribute is_read: yes/no = y is known
+goal level, is_read
+"""
+
+
+@pytest.mark.parametrize("limits", ["", "0..100"])
+@pytest.mark.parametrize(
+    "raw",
+    [
+        "2, -999, 8",
+        "2, na, 8",
+        "2, -999.0, 8",
+        [2, -999, 8],
+        [2, "NA", 8],
+        [2, "-999", 8],
+        np.array([2, -999, 8], np.float32),
+        pd.Series([2.0, -999, 8]),
+    ],
+    ids=repr,
+)
+def test_a_marker_in_a_series_is_a_gap(raw, limits):
+    kb, cells = expert.loads(SENSOR.format(limits)), np.empty(1, object)
+    cells[0] = raw
+    # After 2 the mean is 1. Two steps later its variance is 5/2, so the gain is 5/7.
+    assert [kb.run({"y": raw}).best("level"), *kb.run_table({"y": cells})["level"]] == [6, 6]
+
+
+def test_a_marker_is_a_gap_however_the_series_arrives():
+    kb = expert.loads(SENSOR.format(""))
+    session = kb.session()
+    for reading in (2, -999, 8):
+        session.append("y", reading)
+    assert session.result().best("level") == 6
+    series = [[2.0, -999, 8], [-999, -999, -999]]
+    for table in ({"y": series}, {"y": np.array(series)}, pa.table({"y": series})):
+        rows = rows_of(kb.run_table(table))
+        assert [(row["level"], row["is_read"]) for row in rows] == [(6, True), (0, False)]
+
+
+def test_a_marker_among_symbols_is_a_gap_unless_it_is_one_of_them():
+    kb = expert.loads("""
+table with missing "-999", "NA"
+attribute y: series of eu, na
+attribute is_read: yes/no = y is known
+""")
+    assert [kb.run({"y": [each]}).best("is_read") for each in (-999, "-999", "NA")] == [False, False, True]
+
+
+PAYMENTS = """
+table with missing "-999", "9999", "NA", "1900-01-01"
+predicate pay(who: text, amount: number, day: date)
+attribute total: number = sum(?a where pay(_, ?a, _))
+"""
+
+
+@pytest.mark.parametrize("marker", ["?", "NA", -999, "-999", -999.0, 9999], ids=repr)
+def test_a_marker_is_no_argument_of_a_fact(marker):
+    kb, row = expert.loads(PAYMENTS), ["ann", marker, "2026-01-01"]
+    for count in (0, 200):
+        rows = [*([f"p{each}", each, "2026-01-01"] for each in range(count)), row]
+        with pytest.raises(expert.AnswerError, match=f"row {count + 1}: amount: .* is not allowed"):
+            kb.run({"pay": rows})
+        assert "is not allowed" in kb.run_table({"pay": [rows]})["error"][0]
+    with pytest.raises(expert.AnswerError, match=r"amount: .* is not allowed"):
+        kb.session().add("pay", *row)
+
+
+def test_a_marker_in_other_forms_of_fact():
+    with pytest.raises(expert.AnswerError, match=r"day: .* marks a missing value"):
+        expert.loads(PAYMENTS).run({"pay": [["ann", 1, date(1900, 1, 1)]]})
+    kb = expert.loads('table with missing "-999"\npredicate size(n: number)')
+    for rows in ([[each] for each in range(-999, 0)], np.array([[1], [-999]], np.int32), "1; -999"):
+        with pytest.raises(expert.AnswerError, match="marks a missing value"):
+            kb.run({"size": rows})
+
+
+@pytest.mark.parametrize(
+    ("row", "lacks"),
+    [("bob,?,2026-01-01", "amount"), ("bob,-999.0,2026-01-01", "amount"), ("NA,1,2026-01-01", "who")],
+)
+def test_a_marker_in_a_file_of_facts(tmp_path, row, lacks):
+    (tmp_path / "pay.csv").write_text(f"who,amount,day\nann,1,2026-01-01\n{row}\n")
+    with pytest.raises(expert.LoadError, match=f"pay.csv:3:1: error: this row has no {lacks}"):
+        expert.loads(f'{PAYMENTS}facts pay from "pay.csv"', folder=tmp_path)
+
+
+def test_a_question_about_a_value_that_is_spelt_like_a_marker_can_be_answered():
+    session = expert.loads("""
+table with missing "99"
+predicate is_open(room: number) ask "Is {room} open?"
+attribute go: yes/no
+goal go
+if is_open(99) then go
+""").session()
+    session.answer(session.next_question().key, True)
+    assert session.result().best("go") is True

@@ -64,10 +64,7 @@ class InputReader:
     def _plain_numbers(self, cells: Column) -> Array | None:
         if isinstance(cells, DictionaryColumn | ListColumn) or getattr(cells, "ndim", 1) > 1:
             return None
-        numbers = plain_numbers(self.attribute, cells, self.reader.notation.mark == "point")
-        return (
-            None if numbers is None or (self._markers and np.isin(numbers, self._markers).any()) else numbers
-        )
+        return plain_numbers(self.attribute, cells, self.reader.notation.mark == "point")
 
     def _series(self, cells: Column, codec: Codec) -> "SeriesAnswers":
         if type(cells) is np.ndarray and cells.ndim == 2:

@@ -23,7 +23,7 @@ from expert.language.loader import LoadedStatements
 from expert.language.syntax import Token
 from expert.util.caching import cached_property
 from expert.util.text import fold
-from expert.values import NUMBER
+from expert.values import NUMBER, SERIES
 from expert.values.number import is_number
 
 _VARIABLE = r"\?[^\s\"”,]"
@@ -64,11 +64,12 @@ class Analysis:
         self.program.is_relational = bool(self.program.predicates) or self.sources.contains_pattern(_VARIABLE)
 
     def share_missing_markers(self) -> None:
-        """Tells each attribute what `table with missing` lists. As a number, -999 also matches -999.0."""
+        """Tells attributes and arguments what `table with missing` lists. As a number, -999 is -999.0 too."""
         words = frozenset(fold(each.strip()) for each in self.program.missing_markers)
         with_numbers = words | {float(each) for each in words if is_number(each)}
-        for attribute in self.program.attributes.values() if words else ():
-            attribute.missing_markers = with_numbers if attribute.type is NUMBER else words
+        arguments = (each for predicate in self.program.predicates.values() for each in predicate.signature)
+        for attribute in (*self.program.attributes.values(), *arguments) if words else ():
+            attribute.missing_markers = with_numbers if attribute.type in (NUMBER, SERIES) else words
 
     def check_formulas_and_defaults(self) -> None:
         for statement in self._all(syntax.Attribute):

@@ -53,19 +53,16 @@ def is_blank(attribute: Attribute, raw: Any) -> bool:
 
 def is_unknown(attribute: Attribute, raw: Any) -> bool:
     """Whether a value is blank, `?`, `unknown` or a marker of `table with missing`, and not declared."""
-    return _is_gap(attribute, raw) or (
-        bool(attribute.missing_markers) and _is_marker(attribute, to_builtin(raw))
-    )
-
-
-def _is_gap(attribute: Attribute, raw: Any) -> bool:
     if isinstance(raw, str) and (word := fold(raw.strip())) in UNKNOWN_WORDS:
         return word not in attribute.values
-    return is_blank(attribute, raw)
+    return is_blank(attribute, raw) or is_marker(attribute, raw)
 
 
-def _is_marker(attribute: Attribute, raw: Any) -> bool:
-    raw = day_if_midnight(raw)
+def is_marker(attribute: Attribute, raw: Any) -> bool:
+    """Whether a value is a marker of `table with missing`, and not declared."""
+    if not attribute.missing_markers:
+        return False
+    raw = day_if_midnight(to_builtin(raw))
     if isinstance(raw, bool) or not (isinstance(raw, str | date) or is_modest_number(raw)):
         return False
     word = fold(digits_of(raw).strip())
@@ -190,7 +187,7 @@ def read_steps(attribute: Attribute, items: Column) -> Array:
 
 def read_step(attribute: Attribute, raw: Any) -> float:
     """Reads one observation into the float that a series holds."""
-    if _is_gap(attribute, raw):
+    if is_unknown(attribute, raw):
         return math.nan
     value = read_value(replace(attribute, type=SERIES.step_type(attribute)), raw)
     return list(attribute.values.values()).index(value) if isinstance(value, str) else float(value)  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ import numpy as np
 
 from expert.compiler.program.declarations import Attribute
 from expert.operators.base import Array
-from expert.values import TEXT, ValueType
+from expert.values import SERIES, TEXT, ValueType
 from expert.values.number import LARGEST_EXACT
 
 Column = Sequence[Any] | np.ndarray
@@ -75,7 +75,10 @@ def as_list(cells: Column) -> Sequence[Any]:
 
 
 def plain_numbers(attribute: Attribute, cells: Column, texts_too: bool = True) -> Array | None:
-    """Returns the cells as floats if each is plainly a number in range or is empty, and otherwise None."""
+    """Returns the cells as floats if each is plainly a number in range or is empty, and otherwise None.
+
+    A marker of `table with missing` is not plainly a number. In a series, it is a gap.
+    """
     if not (type(cells) is np.ndarray and cells.dtype.kind in "iuf"):
         cells = as_list(cells)
         cell_types = set(map(type, cells)) - {_NOTHING}
@@ -89,6 +92,11 @@ def plain_numbers(attribute: Attribute, cells: Column, texts_too: bool = True) -
         numbers = np.asarray(cells, np.float64)
     except (ValueError, OverflowError):
         return None
+    for marker in attribute.missing_markers:
+        if isinstance(marker, float) and (is_marked := numbers == marker).any():
+            if attribute.type is not SERIES:
+                return None
+            numbers = np.where(is_marked, np.nan, numbers)
     least, greatest = (
         np.fmin.reduce(numbers, None, initial=np.inf),
         np.fmax.reduce(numbers, None, initial=-np.inf),
