@@ -14,9 +14,9 @@ from expert.util.kernels import kernel_mode
 RESTARTS, MOST_ITERATIONS = 12, 1000
 _TRIAL_ITERATIONS, _FINALISTS = 30, 3
 _TOLERANCE = 1e-7
-"""A gain in log likelihood, for each step, that is too small to go on for."""
+"""Training stops when an iteration gains less than this much log likelihood for each observation."""
 _COUNT_FLOOR = 1e-12
-"""Added to every count, which keeps each move possible and gives an unvisited state something to divide."""
+"""Added to every count, so that no transition becomes impossible and no row of counts sums to 0."""
 
 
 class HmmFit(NamedTuple):
@@ -28,18 +28,18 @@ class HmmFit(NamedTuple):
 
 
 class BaumWelch:
-    """Trains on padded blocks of series."""
+    """Runs Baum-Welch on series that are grouped into padded blocks."""
 
     def __init__(self, blocks: Sequence[Steps], symbols: int | None) -> None:
-        """Takes the number of symbols, or None for steps that are numbers, which must vary."""
+        """`symbols` is the number of distinct symbols, or None for numbers, which must not all be equal."""
         self._blocks, self._mode = blocks, kernel_mode()
         self._known = np.concatenate([each.values[~np.isnan(each.values)] for each in blocks])
         self._frequencies = None
         if symbols is None:
             self._mean, self._sd = float(self._known.mean()), float(self._known.std())
             self._distinct = np.unique(self._known)
-            # A state that shrinks onto one value would be infinitely likely. So none is narrower than the
-            # rounding of the data, or than a sliver of its spread, taken so that outliers do not count.
+            # A state whose sd shrank to 0 would be infinitely likely. So the sd has a floor: the data's
+            # rounding error or a thousandth of the interquartile range, whichever is more, up to half its sd.
             rounding = np.median(np.diff(self._distinct)) / np.sqrt(12)
             low, high = np.quantile(self._distinct, [0.25, 0.75])
             self._least_sd = float(min(max(rounding, 1e-3 * (high - low)), self._sd / 2))
@@ -49,7 +49,7 @@ class BaumWelch:
             )
 
     def best(self, size: int, seed: int, progress: Progress) -> HmmFit:
-        """Tries several starts briefly, and takes the most promising to their ends."""
+        """Returns the best fit with `size` states: tries random starts briefly, and finishes the best few."""
         random, trials, finals = np.random.default_rng(seed), [], []
         for turn in range(RESTARTS):
             progress(f"Trying start {turn + 1} of {RESTARTS}")
@@ -92,7 +92,7 @@ class BaumWelch:
         return Hmm(start, transition, emission, self._mode)
 
     def _initial_chain(self, size: int, turn: int, random: np.random.Generator) -> Hmm:
-        """Returns a random chain. Every other one has states that last a while, as most real ones do."""
+        """Returns a random HMM to start from. On even turns its states persist, as most real ones do."""
         staying = 0.0 if turn % 2 else 0.8
         noise = _normalize(random.dirichlet(np.ones(size), size))
         transition = staying * np.eye(size) + (1 - staying) * noise

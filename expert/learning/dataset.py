@@ -38,9 +38,9 @@ class Dataset:
     lines: NDArray[np.intp] | None = None
     """Each row's line in the file."""
     ambiguous_names: frozenset[str] = frozenset()
-    """The columns whose names another heading would give too."""
+    """The columns whose attribute name could come from more than one heading."""
     dated: dict[str, str] = field(default_factory=dict)
-    """For each column that counts the days from `FIRST_DAY`, the name of the date that is asked."""
+    """Maps each column that counts days from `FIRST_DAY` to the date attribute that it is computed from."""
 
     @property
     def features(self) -> dict[str, Column]:

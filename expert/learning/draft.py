@@ -12,4 +12,4 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     """What the user should know about how it was learned. They also head the file, as comments."""
     model: str | None = None
-    """The model whose interview can end early. Its statement ends the text, so that `until` can follow."""
+    """The model whose interview can end early. It is the last statement, so `until` can be appended."""

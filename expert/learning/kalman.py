@@ -20,7 +20,7 @@ from expert.learning.settings import Progress, Settings
 from expert.learning.writing import INDENT, format_array, format_names, model_name
 
 Ratios = tuple[float, ...]
-"""The logarithm of each state's noise over the sensor's."""
+"""For each state, the logarithm of its process variance divided by the sensor's variance."""
 
 _STATES = ["level", "slope"]
 _DIFFUSE = 1e10
@@ -81,7 +81,7 @@ class _ProfileLikelihood:
     """The diffuse likelihood as a function of the noise ratios, with the common scale profiled out."""
 
     def __init__(self, name: str, series: list[Array], size: int) -> None:
-        # The first readings of a series only serve to place it.
+        # The first `size` readings of a series only fix its initial state, and say nothing of the noise.
         useful = [each for each in series if np.count_nonzero(~np.isnan(each)) > size]
         self._count = sum(np.count_nonzero(~np.isnan(each)) - size for each in useful)
         if self._count <= size:
@@ -103,12 +103,12 @@ class _ProfileLikelihood:
         """
         shares = np.exp([0.0, *ratios])
         shares /= shares.sum()
-        # Noise on the scale of the data would leave the squared errors to the last digits of the likelihood.
+        # Scale the noise down, or the squared errors would be lost in the last digits of the likelihood.
         sensor, *process = (shares * (small := self._count**-2.0)).tolist()
         options = {name: each.tolist() for name, each in _matrices(sensor, process, _DIFFUSE * small).items()}
         size = len(process)
         model = build(Specification({**options, "states": [*_STATES[:size]], "start": [0.0] * size}))
-        # A series of zeros has the same variances and no errors, which parts the likelihood's two terms.
+        # A series of zeros has the same variances but no errors, so it gives the log-determinant term alone.
         whole, spread = (
             sum(float(model.prior(each.cases).observe(each).log_evidence.sum()) for each in blocks)
             for blocks in self._evidence
@@ -123,7 +123,7 @@ def _as_evidence(block: Steps, factor: float) -> Evidence:
 
 
 def _centred(values: Array, size: int) -> Array:
-    """Subtracts a level or a line. That leaves the likelihood as it is, and saves digits far from 0."""
+    """Subtracts a level or a line from the series, which keeps the likelihood and improves precision."""
     first, last = np.flatnonzero(~np.isnan(values))[[0, -1]]
     slope = (size - 1) * (values[last] - values[first]) / (last - first)
     centred: Array = values[first:] - values[first] - slope * np.arange(len(values) - first)

@@ -50,9 +50,9 @@ class Learned:
     inputs: tuple[Path, ...] = field(default=(), repr=False)
     """The files that it was learned from."""
     target: str | None = field(default=None, repr=False)
-    """Its name in the text."""
+    """The target's name in the text."""
     bif_notes: list[str] = field(default_factory=list, repr=False)
-    """Why a BIF file of the network could not take the table as it is."""
+    """Notes on how the training table must be changed before a BIF file of the network can run it."""
 
     @cached_property
     def kb(self) -> KnowledgeBase:

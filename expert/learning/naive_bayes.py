@@ -111,6 +111,6 @@ def _rows(feature: Feature, counted: Parameters) -> list[list[str]]:
 
 
 def _tidy(edge: float) -> float:
-    """Rounds off the noise that halving leaves in the last digit, unless the digit is needed."""
+    """Rounds a bin's edge to 12 digits, if that only removes floating-point noise."""
     short = float(f"{edge:.12g}")
     return short if abs(short - edge) <= math.ulp(edge) else edge

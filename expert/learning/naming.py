@@ -23,7 +23,10 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def attribute_names(headings: Sequence[str], target: int | None) -> list[str]:
-    """Returns distinct names. The target has first claim to one, and then a heading spelt like it."""
+    """Returns a distinct name for each heading.
+
+    In a clash, the target keeps the plain name, or else a heading that needed no change.
+    """
     wanted = [attribute_name(each) or f"column_{number}" for number, each in enumerate(headings, 1)]
     names, taken, claimed = list(wanted), set[str](), set(map(fold, wanted))
     claims = [(place != target, wanted[place] != each.strip(), place) for place, each in enumerate(headings)]

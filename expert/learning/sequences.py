@@ -48,7 +48,7 @@ def split(dataset: Dataset, values: Array, by: str | None) -> list[Array]:
 
 
 def padded_blocks(series: list[Array]) -> list[Steps]:
-    """Groups series of like length into arrays, so that padding never doubles the memory."""
+    """Groups series of similar length into padded arrays, so that padding at most doubles the memory."""
     groups: dict[int, list[Array]] = {}
     for each in series:
         groups.setdefault(len(each).bit_length(), []).append(each)
@@ -76,7 +76,7 @@ def series_attribute(dataset: Dataset, name: str, column: Column) -> str:
 
 
 def format_location(value: float, spread: float) -> str:
-    """Formats a number with the digits that matter beside its spread, however far it is from 0."""
+    """Formats a number to the sixth significant digit of `spread`, however large the number is."""
     return f"{round_beside(value, spread):.15g}"
 
 

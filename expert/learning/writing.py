@@ -1,4 +1,4 @@
-"""Writes the pieces of a knowledge base, so that they read back as they are."""
+"""Formats names, numbers, tables and declarations as knowledge-base text that parses back to them."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -37,7 +37,7 @@ def format_exact(value: float) -> str:
 
 
 def round_beside(value: float, spread: float) -> float:
-    """Rounds a value to the sixth digit of its spread, however far it is from 0."""
+    """Rounds a value to the sixth significant digit of `spread`, however large the value is."""
     return round(float(value), 5 - math.floor(math.log10(spread))) + 0.0
 
 
@@ -68,7 +68,7 @@ def format_grid(rows: Sequence[Sequence[str]], indent: int = 2) -> str:
 
 
 def declare_attribute(dataset: Dataset, name: str, column: Column, is_series: bool = False) -> str:
-    """Declares what a column holds. It is asked in the words of its heading."""
+    """Returns the `attribute` statement for a column, with its heading as the question."""
     if day := dataset.dated.get(name):
         formula = f"attribute {name}: number = {day} - {FIRST_DAY}"
         return f"{formula}\n{_asked(day, 'date', dataset.headings[name], day in dataset.ambiguous_names)}"
@@ -86,7 +86,7 @@ def _asked(name: str, value_type: str, heading: str, is_namesake: bool) -> str:
     if not (heading := one_line(heading)):
         return f"attribute {name}: {value_type}"
     prompt = (heading.rstrip("?") or name).replace("{", "{{").replace("}", "}}")
-    # A table's heading finds its attribute by the label, where it cannot by the name.
+    # The label lets a table's heading be matched to the attribute when the name alone would not.
     is_renamed = fold(as_name(heading)) != fold(name) and name.startswith(attribute_name(heading))
     label = f" label {quote(heading)}" if is_renamed or is_namesake else ""
     return f"attribute {name}: {value_type} ask {quote(prompt + '?')}{label}"

@@ -153,7 +153,7 @@ class ValueScript(Script):
         return self.merge_guards(pairs)
 
     def merge_certain(self, contributions: Sequence[NodeValue], proof: float = 1.0) -> list[NodeValue]:
-        """Returns the same evidence, with one contribution for all that are either certain or nothing."""
+        """Returns equivalent evidence, with all contributions that are only `proof` or 0 merged into one."""
         joined = list(contributions)
         places = [
             place for place, each in enumerate(joined) if isinstance(each, dict) and set(each) <= {0.0, proof}

@@ -97,7 +97,7 @@ class Verifier:
                 yield self.answers.random_case(random)
 
     def _spot_checked(self, claim: Claim, verdict: Verdict) -> Verdict:
-        """Tries a proof with abstractions on a few cases, since those trust what a model says of itself."""
+        """Tests a proof with abstractions on a few random cases, since they trust a model's own claims."""
         if verdict.status != "proved" or not self._not_encoded:
             return verdict
         random = Random(0)
@@ -171,7 +171,7 @@ class Verifier:
         return False
 
     def _candidates(self, counterexample: str, count: int) -> Iterator[Case]:
-        """Yields the solver's cases, round numbers first: they read well, and rounding seldom spoils them."""
+        """Yields the solver's counterexamples, round numbers first: those read well and survive rounding."""
         script = self.script
         numbers = [name for name in script.names_in(counterexample) if name in self.answers.numbers]
         preferences = [

@@ -28,7 +28,7 @@ def spanning_tree(variables: Sequence[DiscreteColumn], target: int | None) -> Pa
 
 
 def _mutual_information(variables: Sequence[DiscreteColumn], base: tuple[int, ...]) -> Array:
-    """Returns it for each pair given `base`, times the number of rows that have all of them."""
+    """Returns each pair's mutual information given `base`, times the number of rows where all are known."""
     counter, weights = FamilyCounter(variables, spare=1), np.zeros((len(variables), len(variables)))
     sizes, starts = counter.sizes - 1, counter.starts[:-1]
     classes = int(sizes[list(base)].prod())
@@ -41,7 +41,7 @@ def _mutual_information(variables: Sequence[DiscreteColumn], base: tuple[int, ..
         own = np.add.reduceat(counts, starts, 2)
         shared = np.add.reduceat(_sum_n_log_n(counts) - _sum_n_log_n(counts.sum(1)[:, None]), starts)
         weights[place] = fits * (shared - _sum_n_log_n(own) + _sum_n_log_n(own.sum(1)[:, None]))
-    # Rounding must neither make an arrow nor choose between equal ones.
+    # Round, so that floating-point noise neither adds an arrow nor breaks a tie.
     return np.maximum(weights, weights.T).round(6)
 
 

@@ -1,4 +1,4 @@
-"""Counts a family against every other variable in one pass, and scores the counts."""
+"""Counts a family (a node and its parents) jointly with each other variable in one pass, and scores it."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from expert.util.kernels import kernel_mode, run_kernel
 
 
 class FamilyCounter:
-    """Counts from sparse rows, which list only the cells that differ from their column's commonest."""
+    """Counts joint states. Rows are stored sparsely, as the cells that differ from their column's mode."""
 
     def __init__(self, variables: Sequence[DiscreteColumn], spare: int = 0) -> None:
         """Indexes the rows. With `spare=1`, a missing value counts as one more state."""

@@ -35,7 +35,7 @@ def fit(
     counts, rows = _counts(variables, parents), len(variables[0].codes)
     if all(each.sum() == rows for each in counts):
         return CptFit([estimate(each, prior) for each in counts])
-    # EM cannot leave a zero, so it starts with none.
+    # EM never moves a probability away from 0, so start with none at 0.
     given = initial_cpts or {}
     start = [given.get(child, estimate(each, max(prior, 1))) for child, each in enumerate(counts)]
     before, improving = -math.inf, em_rounds(variables, parents, prior, start)
@@ -51,7 +51,7 @@ def fit(
 def em_rounds(
     variables: Sequence[DiscreteColumn], parents: Parents, prior: float, cpts: list[Array]
 ) -> Iterator[tuple[float, list[Array]]]:
-    """Yields, for each round of EM, the log-likelihood with the prior's pseudocounts, and better CPTs."""
+    """Yields, for each round of EM, the log-likelihood plus the prior's term, and the improved CPTs."""
     is_whole = np.logical_and.reduce([each.codes < each.size for each in variables])
     whole, partial = (
         [each._replace(codes=each.codes[rows]) for each in variables] for rows in (is_whole, ~is_whole)

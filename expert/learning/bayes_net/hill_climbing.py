@@ -43,7 +43,7 @@ class HillClimber:
         return best
 
     def thinned(self, parents: Parents) -> Parents:
-        """Returns the structure without as many of the weakest arrows as it takes to be tractable."""
+        """Returns the structure with its weakest arrows removed until exact inference is tractable."""
         parents = list(parents)
         while any(parents) and not is_tractable(parents, self._sizes):
             for _ in range(sum(map(len, parents)) // 50 + 1):
@@ -65,7 +65,7 @@ class HillClimber:
             above, has_detour = _ancestors(parents)
             toggles = np.where(above.T, -np.inf, gains)
             reversals = np.where(arrows & ~has_detour, gains + gains.T, -np.inf)
-            # Rounding must not choose between equal moves.
+            # Moves within rounding error of the best are ties, and the first wins.
             moves = np.array([toggles, reversals])
             if (top := moves.max()) < _LEAST_GAIN:
                 return parents
@@ -114,7 +114,7 @@ def _arrows(parents: Parents) -> NDArray[np.bool_]:
 
 
 def _ancestors(parents: Parents) -> NDArray[np.bool_]:
-    """Returns `[0, node, ancestor]`, and as `[1, node, ancestor]` the ancestors of its parents."""
+    """Returns two matrices `[node, other]`: other is an ancestor of the node; and of one of its parents."""
     near, far = [0] * len(parents), [0] * len(parents)
     for node in TopologicalSorter(dict(enumerate(parents))).static_order():
         for parent in parents[node]:

@@ -21,7 +21,7 @@ def statements(
     dataset: Dataset, variables: Sequence[DiscreteColumn], parents: Parents, cpts: list[Array]
 ) -> str:
     taken = {*dataset.names, *(fold(each.name) for each in variables)}
-    # To a model, `until` is always the option.
+    # In a model, `until` names an option, so a variable of that name is renamed.
     names = [unused(each.name, taken) if fold(each.name) == "until" else each.name for each in variables]
     inputs, bands, links = [], [], []
     for name, variable in zip(names, variables, strict=True):
@@ -40,7 +40,8 @@ def statements(
     for name, variable, own, cpt in zip(names, variables, parents, cpts, strict=True):
         states = variable.states
         if own and fold(states[0]) in known and list(map(fold, states[1:])) == ["yes"]:
-            states, cpt = states[::-1], cpt[..., ::-1]  # Or it would read as a parent and a lone yes.
+            # Or the headings would parse as a parent and a lone yes.
+            states, cpt = states[::-1], cpt[..., ::-1]
         nodes.append(_node(name, states, {names[each]: variables[each].states for each in own}, cpt))
     targets = (name if name == dataset.target else f"{MODEL}.{format_name(name)}" for name in goals)
     model = "\n".join([f"model {MODEL}: bayes_net", *nodes, *links])
@@ -62,7 +63,7 @@ def _node(name: str, states: tuple[str, ...], parents: dict[str, tuple[str, ...]
         return f"{INDENT}{format_name(name)} = [{', '.join(pairs)}]"
     conditions = product(*(list(map(format_name, own)) for own in parents.values()))
     lines = [[*condition, *row] for condition, row in zip(conditions, rows, strict=True)]
-    # The combinations that never came up share one row, unless a state is spelt like "any".
+    # Unseen combinations share one wildcard row, unless a parent has a state spelt like the wildcard, `-`.
     even = [format_number(1 / len(states))] * len(states)
     if rows.count(even) > 1 and not any("-" in own for own in parents.values()):
         lines = [line for line, row in zip(lines, rows, strict=True) if row != even]

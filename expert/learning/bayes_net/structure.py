@@ -26,7 +26,7 @@ SEARCHES = ("tan", "hill_climbing")
 
 _MAX_PARENTS = 4
 _NOISE = 0.2
-"""The random share of the CPTs that EM starts from around a hidden node. Uniform ones would never move."""
+"""The weight of random noise in EM's initial CPTs at a hidden node. EM cannot leave uniform CPTs."""
 
 
 class Structure(NamedTuple):
@@ -67,7 +67,7 @@ def found_structure(dataset: Dataset, method: str, prior: float, settings: Setti
 
 
 def given_structure(dataset: Dataset, path: Path, settings: Settings) -> Structure:
-    """Takes the arrows from a file, and matches its nodes to columns. A node with none is hidden."""
+    """Takes the arrows from a file, and matches its nodes to columns. A node with no column is hidden."""
     nodes, (columns, notes) = nodes_in(path), _usable(dataset)
     matches = _matches(nodes, {name: dataset.headings[name] for name in columns})
     if not matches or dataset.target not in (None, *matches.values()):
@@ -139,7 +139,7 @@ def _climbed(
     variables: list[DiscreteColumn], has_target: bool, prior: float, settings: Settings, notes: list[str]
 ) -> Parents:
     if any(each.has_gaps for each in variables):
-        # Scores can only be compared over the same rows, so a tree fills the gaps for the search.
+        # Scores are only comparable over the same rows, so impute missing values from a Chow-Liu tree.
         tree = spanning_tree(variables, 0 if has_target else None)
         cpts = fit(variables, tree, max(prior, 1), settings.progress).cpts
         variables = impute(network_of(variables, tree, cpts), variables, settings.seed)

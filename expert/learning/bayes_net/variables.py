@@ -29,7 +29,7 @@ class DiscreteColumn(NamedTuple):
     codes: Codes
     """Each row's place among the states. One past the last is a missing value."""
     is_hidden: bool = False
-    """Whether it has no column."""
+    """Whether the data has no column for the variable."""
     cuts: tuple[float, ...] | None = None
     """For a number, where each state but the first begins."""
 
@@ -67,7 +67,7 @@ def with_states(name: str, column: Labels | Numbers, states: tuple[str, ...]) ->
         own = {TRUTHS_OF_STATES.get(fold(value)): value for value in column.states}
         if len(sides) != 2 or set(sides) != {True, False} or None in own or len(own) < len(column.states):
             return None
-        # The table's own spelling, such as y for TRUE, is the one that its rows will be run with.
+        # Keep the table's spelling, such as y for TRUE, since its rows will be run as they are written.
         spelt = tuple(own.get(side, state) for side, state in zip(sides, states, strict=True))
         return with_states(name, column, spelt)
     order = [*(places[fold(value)] for value in column.states), len(states)]

@@ -77,14 +77,14 @@ def _refuse_conclusions(source: TrainingSource, target: str, stated: Mapping[str
 
 
 def _unmarked(column: Column, markers: set[str]) -> Column:
-    """Blanks the markers of missing numbers among texts too, as a run will."""
+    """Blanks the cells of a text column that are missing-value markers, as `expert run` will."""
     if not markers or not isinstance(column, Texts):
         return column
     return Texts(["" if fold(text) in markers else text for text in column.texts])
 
 
 def _notes_on_headings(dataset: Dataset) -> tuple[str, ...]:
-    """Notes a heading that is also a value. It is no error: a column `spam` may hold spam and ham."""
+    """Returns a note if the target's heading is also one of its values, as when a file has no headings."""
     target = dataset.target or ""
     column, heading = dataset.columns.get(target), dataset.headings.get(target, "")
     if not isinstance(column, Labels) or fold(heading.strip()) not in map(fold, column.states):
@@ -195,7 +195,7 @@ def _classes(reader: ColumnParser, cells: Cells, is_stated: bool) -> Labels:
 
 
 def _counts_days(raw: Raw, stated: str | None) -> bool:
-    """Whether the column has written dates to turn into numbers. One like 20240301 is a number already."""
+    """Whether the column is dates that `--numbers` turns into days. 20240301 is read as a number instead."""
     is_written = stated == "numbers" and isinstance(raw, Cells) and any(map(written_date, raw.distinct))
     return is_written and has_dates(raw)
 

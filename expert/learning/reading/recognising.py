@@ -28,7 +28,7 @@ _PARTICLES = frozenset(["al", "bin", "da", "de", "del", "den", "der", "di", "du"
 
 
 def has_dates(raw: Raw) -> bool:
-    """Whether most cells are dates or times. Numbers such as 20240301 count only if all are like it."""
+    """Whether most cells are dates or times. Numbers like 20240301 count only if all numbers look so."""
     cells = raw.distinct if isinstance(raw, Cells) else raw[~np.isnan(raw)]
     sample = {str(cell).strip() for cell in cells[:_SAMPLE]} - {"", "?"}
     dates = sum(bool(_IS_DATE(cell)) for cell in sample)
@@ -48,7 +48,10 @@ def _is_name(text: str) -> bool:
 
 
 def as_yes_no(column: Labels) -> Labels:
-    """Returns the column as yes and no, if it spells both. Single letters but y and n may be codes."""
+    """Returns the column with the states yes and no, if its values are words for true and false.
+
+    Single letters other than y and n, such as t and f, may be codes and are left alone.
+    """
     spellings = list(map(fold, column.states))
     sides = [TRUTH_WORDS.get(each) for each in spellings]
     are_codes = all(len(each) == 1 for each in spellings) and set(spellings) != {"y", "n"}

@@ -116,7 +116,7 @@ class _InMemory(TrainingSource):
         except TypeError:
             problem = f"the column {self.headings[place]} has a cell that is a list or the like"
             raise self.error(None, problem, "Give each cell one value.") from None
-        # Each NaN is a distinct cell, and all of them are one gap.
+        # NaN != NaN, so each came out as a distinct cell. Merge them into one missing value.
         texts, merged = factorize(list(map(self._text, distinct)))
         return Cells(list(texts), merged.take(codes))
 

@@ -1,4 +1,4 @@
-"""Cross-validation. Each fold is scored through its written text, which is what a user would get."""
+"""Cross-validation. Each fold's knowledge base is written as text and loaded, as a user's would be."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,7 +28,7 @@ Rows = NDArray[np.intp]
 
 
 class Fold(NamedTuple):
-    """A knowledge base that was learned without some rows, and those rows."""
+    """A predictor that was learned without some rows, and the columns and labels of those held-out rows."""
 
     predictor: Predictor
     columns: dict[str, Column]

@@ -1,4 +1,4 @@
-"""Replays the rows of a table as interviews. Rows that have answered alike so far share the work."""
+"""Replays the rows of a table as interviews. Rows with the same answers so far share one evaluation."""
 
 import math
 from collections import defaultdict
@@ -25,7 +25,7 @@ _ROWS_A_REPORT = 10
 
 @dataclass
 class InterviewState:
-    """One point in the interviews of the rows that have answered alike so far."""
+    """A point in an interview, shared by the `rows` that have given the same answers so far."""
 
     rows: list[int]
     entries: Entries
@@ -36,13 +36,16 @@ class InterviewState:
 
 
 class InterviewReplay:
-    """Interviews each row. An empty cell answers `unknown`, as does a withheld one, without counting."""
+    """Interviews each row, answering from its cells. An empty cell answers `unknown`.
+
+    A withheld input answers `unknown` too, and does not count as a question.
+    """
 
     @gc_paused()
     def __init__(self, predictor: Predictor, columns: Mapping[str, Column], count: int) -> None:
         self._predictor, self._goals = predictor, [predictor.target.goal]
         self.ended = self.steps = 0
-        """The rows that the latest call has brought to an end, and the cases evaluated in all."""
+        """How many rows the latest `advance` has finished, and how many cases were evaluated in all."""
         errors, headings = RowErrors(), predictor.headings
         reader = RowReader(predictor.evaluator, headings, CellReader(predictor.notation))
         self._cases = reader.read({name: columns[name] for name in headings.keys}, count, errors)
@@ -51,7 +54,7 @@ class InterviewReplay:
             InterviewState([row], {}, prediction=failed_prediction(errors[row]), is_over=True)
             for row in errors
         ]
-        # A row's own facts are never asked for, so it starts with them, and alone.
+        # Facts are never asked for, so a row that has some starts with them and shares no state.
         starts = defaultdict(list)
         for row, case in enumerate(self._cases):
             if row not in errors:
@@ -61,9 +64,9 @@ class InterviewReplay:
     def advance(
         self, until: float = math.inf, report: Callable[[], None] = lambda: None
     ) -> list[InterviewState]:
-        """Runs each row's interview until it ends or is `until` sure, and returns its state.
+        """Runs each row's interview until it ends or is at least `until` confident. Returns each row's state.
 
-        A later call goes on from there. `report` is called as rows get there.
+        A later call resumes the interviews. `report` is called after every few rows.
         """
         pending, self._points, self.ended = self._points, [], 0
         while pending:

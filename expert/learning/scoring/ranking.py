@@ -28,7 +28,7 @@ class Prediction(NamedTuple):
     """What is concluded of one case."""
 
     ranked: list[str | None]
-    """The best first, with None where no more hold."""
+    """The goal's values, best first, padded with None."""
     confidence: float
     """The probability or the certainty of the best."""
     error: str | None = None
@@ -86,7 +86,7 @@ class Predictor:
 
     def _ranked(self, ranks: Array, confidences: Array) -> list[Prediction]:
         keys, top = np.negative(ranks.T, order="C"), min(self.top, len(ranks))
-        keys[keys > np.partition(keys, top - 1)[:, top - 1 : top]] = np.inf  # Equal keys sort quickly.
+        keys[keys > np.partition(keys, top - 1)[:, top - 1 : top]] = np.inf  # Only the top need sorting.
         order, cases = np.argsort(keys, kind="stable")[:, :top].T, np.arange(len(keys))
         ranked = self._names[np.where(ranks[order, cases] >= 0, order, -1)]
         return list(map(Prediction, ranked.T.tolist(), confidences[order[0], cases].tolist()))

@@ -49,13 +49,13 @@ class Mistake(NamedTuple):
 
 class Interviews(NamedTuple):
     questions: float
-    """The mean, like `cost`."""
+    """The mean number of questions in an interview. `cost` is a mean too."""
     most_questions: int
     cost: float
     inputs: int
     """How many columns hold answers."""
     accuracy_with_all: float
-    """When every answer is given at once."""
+    """The accuracy when every answer is given at once."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -176,7 +176,7 @@ class Scorer:
             if best in accepted:
                 self.right += 1
                 self._in_top += 1
-                # Of several right values, the one concluded counts. A hierarchy keeps the row's own level.
+                # An `any of` row counts under the value concluded, and a hierarchy's under its own label.
                 actual = best = best if self._is_any_of else actual
             else:
                 self._in_top += not accepted.isdisjoint(ranked)

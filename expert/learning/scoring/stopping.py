@@ -19,18 +19,21 @@ _LEVELS = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.999, 0.9999)
 _FOLDS = 10
 _MOST_LOSS = 0.01
 _STANDARD_ERRORS = 1.28
-"""Standard errors, for a one-sided bound of 90%."""
+"""The z-score for a one-sided bound of 90%."""
 _MOST_OF_GAIN = 0.1
-"""Of the lead over always guessing the commonest class. A point could be all that is found of a rare one."""
+"""The most accuracy that stopping may lose, as a share of the lead over guessing the commonest class.
+
+With a rare class, `_MOST_LOSS` alone could be the whole lead.
+"""
 _MOST_ASKED = 0.75
-"""As a share of all the questions. Stopping that saves less does not pay."""
+"""The largest share of the questions that may still be asked for stopping early to be worthwhile."""
 _FEWEST_ROWS, _MOST_LEARNED = 100, 20_000
 _MOST_CELLS, _REPLAYED = 25_000, (400, 2000)
 """A wide table has longer interviews, so fewer of its rows are replayed, within these limits."""
 _MOST_WORK, _WIDTH_OF_A_STEP, _WIDTH_OF_A_NUMBER = 3_000_000, 50, 10
-"""Work is steps times columns, and not seconds, so that a seed gives the same answer on any machine."""
+"""The budget for replaying, in steps times columns. It is not in seconds, so that results are repeatable."""
 _CLASSES_IN_A_WIDTH = 40
-"""With so many classes, a column takes twice as long to weigh."""
+"""The number of classes at which a column takes twice as long to evaluate."""
 
 
 class _TooLong(Exception):
@@ -42,7 +45,10 @@ def _width(dataset: Dataset) -> int:
 
 
 def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tuple[float | None, str]:
-    """Returns the lowest `until` that surely loses at most a point on held-out rows, and a note on it."""
+    """Returns the probability at which interviews should stop, or None, and a note for the user.
+
+    It is the lowest level that, with 90% confidence, costs at most a point of held-out accuracy.
+    """
     rows, classes = labelled(dataset)
     if len(dataset.features) < 2:
         return None, "The interview has only one question, so it cannot stop early."
@@ -76,7 +82,7 @@ def choose_until(dataset: Dataset, learner: Learner, settings: Settings) -> tupl
         if questions > _MOST_ASKED * inputs:
             break
         right = _right(labels, [end.prediction for end in ends])
-        # Only rows on which the two differ add to the error. One more allows for a sample that has none.
+        # McNemar's standard error, from the rows on which the two differ, plus one in case none does.
         error = math.sqrt(np.count_nonzero(right != in_full) + 1) / len(right)
         if in_full.mean() - right.mean() + _STANDARD_ERRORS * error <= allowed:
             return until, (

@@ -1,4 +1,4 @@
-"""Joins a table's column of right answers to a goal, and keeps it out of the evidence."""
+"""Matches a table's column of right answers to a goal, and keeps that column out of the evidence."""
 
 import shlex
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ from expert.values import ANY_OF, ONE_OF, SERIES, YES_NO, InvalidAnswer, show_va
 
 ScoredGoal = Attribute | ModelVariable
 NOTHING = "none"
-"""The class of an empty checklist. For it, no conclusion is the right one."""
+"""The label of an `any of` with no values. It is predicted rightly by concluding nothing."""
 
 
 class TrueLabel(NamedTuple):
@@ -37,7 +37,7 @@ def _key(name: object) -> str:
 
 
 def find_goal(program: Program, target: str, name: str | None = None) -> ScoredGoal:
-    """Returns the goal of that name, or else the one that the target is named after, or else the only one."""
+    """Returns the goal called `name`, or else the goal that `target` names, or else the only goal."""
     for each in program.inputs:
         if each.type is SERIES and _key(target) in _names(each):
             raise ExpertError(
@@ -152,7 +152,7 @@ class Target:
 
     @cached_property
     def _like(self) -> tuple[Attribute, dict[str, str]]:
-        """An attribute that reads the goal's classes, and the states that yes and no stand for."""
+        """An attribute to parse the goal's labels with, and the goal's states that yes and no stand for."""
         if isinstance(goal := self.goal, Attribute):
             return goal, {}
         attribute = attribute_like(goal.variable, goal.model.context, 0)

@@ -123,7 +123,10 @@ class _RuleWriter:
         return quote(cases if node.split else f"{best:,} of {cases}")
 
     def _conclusion(self, *reached: tuple[TreeNode, float]) -> str:
-        """Returns the `then` part for these nodes. Leaves are summed here, as certainties do not add up."""
+        """Returns a rule's `then` part for the nodes reached, each with its share of the cases.
+
+        The leaves' probabilities are summed here, since certainty factors do not combine by addition.
+        """
         parts, chances = [], np.zeros(len(self.classes))
         for node, share in reached:
             if node.split:

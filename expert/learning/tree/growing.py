@@ -17,7 +17,7 @@ from expert.learning.tree.splits import BOTH, LEFT, RIGHT, Split, Splitter
 
 MOST_LEAVES = 2000
 _LEAST_SHARE = 0.05
-"""A row that gaps have divided is followed no further than this, which bounds the work."""
+"""A row with missing values is shared between branches. Below this weight it is dropped, to save work."""
 _CONFIDENCE_FACTOR, _DEVIATIONS = 0.25, 0.6745
 """C4.5's confidence factor for a leaf's error rate, and the same in standard deviations."""
 
@@ -25,12 +25,12 @@ _CONFIDENCE_FACTOR, _DEVIATIONS = 0.25, 0.6745
 @dataclass
 class TreeNode:
     counts: Array
-    """The rows of each class. A row that went both ways counts in part."""
+    """The weighted count of rows in each class. A row with a missing value is shared between branches."""
     depth: int
     split: Split | None = None
     children: tuple[TreeNode, ...] = ()
     left_share: float = 0.0
-    """The share that went left, of the rows that have a value for the split."""
+    """The share of the rows that went left, among those with a value for the split."""
 
     def walk(self) -> Iterator[TreeNode]:
         """Yields the nodes in preorder."""

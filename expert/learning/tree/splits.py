@@ -19,13 +19,13 @@ LEFT, RIGHT, BOTH = range(3)
 _BINS = 128
 _MOST_WORDS, _LONGEST_WORD = 1000, 20
 _MANY = 10
-"""A lone row among so many that agree is taken for noise, and gets no leaf of its own."""
+"""Once a class has this many rows in a node, a leaf needs two rows, since a lone row is probably noise."""
 
 
 class Split(NamedTuple):
     name: str
     left: tuple[int, ...] | float | str
-    """Rows go left that have one of these states, at most this number, or this word."""
+    """A row goes left if it has one of these states, a value at most this number, or this word."""
     gain: float
 
 
@@ -44,7 +44,7 @@ class _WordIndex:
         counts = Counter(chain.from_iterable(split))
         usable = (word for word, rows in counts.items() if rows > 1 and len(word) <= _LONGEST_WORD)
         common = sorted(usable, key=lambda word: (-counts[word], word))[:_MOST_WORDS]
-        self.words = sorted(common, key=len, reverse=True)  # Of two that tell the same, the longer wins.
+        self.words = sorted(common, key=len, reverse=True)  # The longer word wins a tie.
         places = {word: place for place, word in enumerate(self.words)}
         within = {word: {places[part] for part in _parts(word) if part in places} for word in counts}
         found = [set[int]().union(*map(within.__getitem__, words)) for words in split]
@@ -54,7 +54,7 @@ class _WordIndex:
         self.is_missing = np.array([not text for text in texts])
 
     def of(self, rows: Codes) -> tuple[Codes, Codes]:
-        """Returns each word that any of these rows has, and the position of that row among them."""
+        """Returns two parallel arrays of the words in these rows: word indexes, and positions in `rows`."""
         lengths = self.lengths[rows]
         owners = np.arange(len(rows)).repeat(lengths)
         offsets = self.starts[rows] - (lengths.cumsum() - lengths)
@@ -96,7 +96,7 @@ class Splitter:
             return self._cut(name, column.values[rows], self.classes[rows], weights)
         if not isinstance(column, Labels):
             return Split(name, str(word), choice.gain)
-        # A state that none of these rows has goes with the most rows.
+        # A state that none of these rows has goes to the larger side.
         histogram = np.bincount(column.codes[rows], weights, len(column.states))
         if histogram[choice.left].sum() > histogram[choice.right].sum():
             choice = choice._replace(left=np.setdiff1d(np.arange(len(column.states)), choice.right))
@@ -166,7 +166,7 @@ def _total_entropy(counts: Array) -> Array:
 
 
 def _choose(histogram: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _Candidate | None:
-    """Returns the best candidate, among each run of a feature's first slots and each state alone."""
+    """Returns the best split, trying each prefix of a feature's slots, and each state against the rest."""
     ends, totals = widths.cumsum() - 1, histogram[: widths[0]].sum(0)
     histogram, totals = histogram[:, totals > 0], totals[totals > 0]
     weights = histogram.sum(1)
@@ -174,7 +174,7 @@ def _choose(histogram: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _
     if not len(slots := np.flatnonzero(weights > 1e-9)):
         return None
     owners = ends.searchsorted(slots)
-    # States are put in order of their share of the commonest class. With two classes, no grouping is better.
+    # Sort states by their share of the commonest class. With two classes, the best split is then a prefix.
     shares = np.where(is_ordered[owners], 0, histogram[slots, totals.argmax()] / weights[slots])
     slots = slots[np.lexsort((shares, owners))]
     sizes = np.bincount(owners, minlength=len(widths))
@@ -189,7 +189,7 @@ def _choose(histogram: Array, widths: Codes, is_ordered: NDArray[np.bool_]) -> _
     least = (2 if totals.max() >= _MANY else 1) - 1e-6
     gains = _total_entropy(known)[features] - _total_entropy(left) - _total_entropy(right)
     gains[(left.sum(1) < least) | (right.sum(1) < least)] = -np.inf
-    # A feature with many ways to split would win by chance, so each pays for naming its choice.
+    # A feature with many possible splits would win by chance, so each pays the log of their number.
     costs = np.where(is_ordered, np.log(np.maximum(sizes - 1, 1)), np.maximum(sizes - 2, 0) * np.log(2))
     best = int((gains - costs[features]).round(6).argmax())
     if gains[best] == -np.inf:
