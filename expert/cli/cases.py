@@ -23,7 +23,7 @@ from expert.util.text import printable
 def run_case(
     kb: expert.KnowledgeBase, name: str | None, settings: list[tuple[str, str]], goals: list[str] | None
 ) -> expert.Result:
-    """Runs a case file, if there is one, with the settings in place of its answers."""
+    """Runs a case file, if one is named, with the `--set` answers in `settings` overriding its own."""
     compiled, changes = compiled_kb(kb), []
     if name is not None:
         with case_file(kb, name) as answers:
@@ -32,7 +32,7 @@ def run_case(
 
 
 def open_question(result: expert.Result, goals: list[str] | None) -> str | None:
-    """Returns a warning, if an answer could change the result. A question that is always asked may not."""
+    """Returns a warning if an unanswered question could change the result. `ask always` is not enough."""
     wanted = evaluated_case(result).next_question(compiled_kb(result).find_goals(goals), only_needed=True)
     if not wanted:
         return None
@@ -42,7 +42,10 @@ def open_question(result: expert.Result, goals: list[str] | None) -> str | None:
 
 @contextmanager
 def case_file(kb: expert.KnowledgeBase, name: str) -> Iterator[dict[str, Any]]:
-    """Gives the answers in a JSON file, or for `-` on standard input. A bad one is reported at its place."""
+    """Yields the answers in a JSON file, or for `-` on standard input.
+
+    An `AnswerError` in the `with` block is reported at the answer's place in the file.
+    """
     if name == "-":
         text = "".join(blocks_of(sys.stdin, "standard input", LARGEST_CASE))
     else:
@@ -65,7 +68,7 @@ def case_file(kb: expert.KnowledgeBase, name: str) -> Iterator[dict[str, Any]]:
 
 
 def _place_of(key: str, text: str) -> int:
-    """Returns the offset of the key in the text, or of its list if other instances have the same name."""
+    """Returns the offset of the key in the JSON text or, if that is ambiguous, of the list it is in."""
     for spelling in (key, key.rpartition(".")[2], key.partition("[")[0]):
         places = [
             match.start() for match in re.finditer(rf'"\s*{re.escape(spelling)}\s*"\s*:', text, re.IGNORECASE)

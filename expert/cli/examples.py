@@ -31,7 +31,7 @@ def _copy(files: list[Path], folder: Path) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ExpertError(f"cannot copy to {folder}: {error.strerror}") from None
-    with ExitStack() as drafts:  # None takes its place until all are written.
+    with ExitStack() as drafts:  # No file is put in place until all are written.
         for file, copy in zip(files, copies, strict=True):
             stream = drafts.enter_context(replacing_bytes(copy))
             stream.write(read_bytes(file))

@@ -1,4 +1,4 @@
-"""Lets a command report the warnings of loading in its own way."""
+"""Lets a command decide how to report the warnings from loading a knowledge base."""
 
 import warnings
 from collections.abc import Callable, Iterator

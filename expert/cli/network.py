@@ -27,7 +27,7 @@ Output = tuple[Any, list[Line]]
 
 
 class _Subcommand(NamedTuple):
-    """A question, with the least and most arguments that it takes, and its options."""
+    """A question about a network: its handler, its least and most arguments, and its options."""
 
     reply: Callable[[expert.KnowledgeBase, argparse.Namespace], Output]
     usage: str

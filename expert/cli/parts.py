@@ -75,7 +75,7 @@ def run_parts(kb: expert.KnowledgeBase, arguments: argparse.Namespace) -> int:
 
 
 def _report(pattern: str, parts: Sequence[Part], summaries: Sequence[RunSummary]) -> int:
-    """Reports as for one file, and in the order of the files, whichever was finished first."""
+    """Prints one report for all the parts, in the order of the files, and returns the exit status."""
     from expert.batch.files.running import MOST_ERRORS_SHOWN, RunSummary
 
     whole = RunSummary(

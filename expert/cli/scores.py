@@ -114,7 +114,7 @@ def _classes(found: Evaluation) -> list[Line]:
 
 
 def _matrix(found: Evaluation, room: int) -> list[Line]:
-    """Returns the confusion matrix, or nothing if it is too wide. Numbers stand for names that do not fit."""
+    """Returns the confusion matrix, or nothing if it is too wide. Long class names become numbers."""
     if len(found.classes) > _MOST_CLASSES:
         return []
     conclusions: list[str | None] = [*found.classes]
@@ -145,7 +145,7 @@ def _matrix(found: Evaluation, room: int) -> list[Line]:
 
 
 def _confusions(found: Evaluation) -> list[Line]:
-    """Returns the largest cells off the diagonal, for where the matrix would not fit."""
+    """Lists the commonest confusions, for when the matrix is too wide to show."""
     pairs = sorted(
         ((pair, count) for pair, count in found.confusion.items() if pair[0] != pair[1]),
         key=lambda each: -each[1],

@@ -60,7 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise ExpertError(f"{'--workers' if arguments.workers < 1 else '--max-body'} must be at least 1.")
     if not arguments.time_limit > 0:
         raise ExpertError("--time-limit takes a number of seconds above 0, or inf for no limit.")
-    # Other processes get this, and the parser cannot travel.
+    # Worker processes receive the options, and the parser cannot be pickled.
     options = argparse.Namespace(**vars(arguments) | {"parser": None})
     named = stamps_of([Path(arguments.kb)])
     kb = load_kb(options)

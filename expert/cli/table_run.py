@@ -88,7 +88,7 @@ def run_table(kb: expert.KnowledgeBase, source: Path, arguments: argparse.Namesp
 
 
 def report_start(source: Path, summary: RunSummary) -> None:
-    """Tells of the sheet that is read, and of the columns that are not inputs."""
+    """Prints which sheet is read, and which columns are not inputs."""
     notes = Terminal(sys.stderr)
     if summary.remark:
         notes.say(f"{source}: {summary.remark}")
@@ -97,7 +97,7 @@ def report_start(source: Path, summary: RunSummary) -> None:
 
 
 def report(source: Path, summary: RunSummary) -> int:
-    """Tells of the rows that are skipped or in error, and returns the exit status."""
+    """Prints notes on the rows that are skipped or in error, and returns the exit status."""
     notes = Terminal(sys.stderr)
     if summary.repeated.count:
         notes.say(f"{source}: {summary.repeated.note}")
@@ -112,7 +112,7 @@ def report(source: Path, summary: RunSummary) -> int:
 
 @contextmanager
 def exit_on_termination() -> Iterator[None]:
-    """Turns SIGTERM and SIGHUP into an exit, so that a stopped run leaves no draft of its output behind."""
+    """Turns SIGTERM and SIGHUP into `SystemExit`, so that a stopped run removes its partial output."""
     with ExitStack() as handlers:
         for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
             if signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.

@@ -5,11 +5,11 @@ from expert.explain.scope import Scope
 from expert.operators.certainty import TOLERANCE
 
 Part = tuple[terms.Premise, float, Scope]
-"""A premise, with 1 if it holds or -1 if it fails, and where."""
+"""A premise, its sign (1 if it holds, -1 if it fails), and the scope that it is evaluated in."""
 
 
 def deciding_parts(premise: terms.Premise, sign: float, scope: Scope) -> tuple[bool, list[Part]]:
-    """Returns whether any one part is enough to make the premise hold (or fail), and those parts."""
+    """Returns whether any one part suffices to make the premise hold (or fail), and the deciding parts."""
     match premise:
         case terms.Logic("and" | "or" as operator, operands):
             parts = [(operand, sign, scope) for operand in operands]

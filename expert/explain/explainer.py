@@ -56,7 +56,7 @@ class Explainer:
         return self._how.sections.finish(sections or [note("nothing has been concluded")])
 
     def how(self, attribute: Attribute, instance: Instance, value: Value | None) -> Explanation:
-        """Explains a value, or each value with evidence. Where there is none, it says why not."""
+        """Explains a value, or with None each value that has evidence. With no evidence, it says why not."""
         scope = Scope(self._cache, instance)
         if value is None:
             sections = self._believed(attribute, instance) or [
@@ -69,7 +69,7 @@ class Explainer:
         return self._how.sections.finish(sections)
 
     def why_not(self, attribute: Attribute, instance: Instance, value: Value | None) -> Explanation:
-        """Explains why a value does not hold. With no value: "yes", or each value that does not hold."""
+        """Explains why a value does not hold. None means "yes", or each value that does not hold."""
         scope, cutoff = Scope(self._cache, instance), self._state.plan.program.cutoff
         values: list[Value] = [value] if value is not None else [True] if attribute.type is YES_NO else []
         if not values and attribute.concluded:
@@ -150,5 +150,5 @@ class Explainer:
 
 
 def _stored(value: Value) -> tuple[Value, int]:
-    """Returns the value and the sign under which it is stored, since "no" is "yes" at -1."""
+    """Returns the value and sign as they are stored: "no" is stored as "yes" with a sign of -1."""
     return (True, -1) if value is False else (value, 1)

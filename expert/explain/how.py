@@ -32,7 +32,7 @@ class How:
         self.restart(Sections())
 
     def restart(self, sections: Sections) -> None:
-        """Forgets all that it has explained and looked up."""
+        """Starts a new explanation in `sections`, dropping the proofs and firings found so far."""
         self.sections = sections
         self.proofs = ProofSearch(_fixpoint_round)
         self.facts = HowFacts(self)
@@ -96,7 +96,11 @@ class How:
         ]
 
     def _counted(self, fired: list[Contribution], scope: Scope) -> list[Contribution]:
-        """Returns the contributions that count: in favour, the rules off any cycle or else the best on it."""
+        """Returns the contributions that count toward the value's certainty.
+
+        These are the rules that are not on a cycle. If one on a cycle is stronger than they are together, it
+        replaces the positive ones.
+        """
         off_cycle = [each for each in fired if not each.conclusion.on_cycle]
         if not (best := _best_on_cycle(fired)):
             return off_cycle
@@ -130,7 +134,7 @@ class How:
         return self.explain_firing(conclusion, size, scope)
 
     def explain_firing(self, conclusion: Consequent, size: float, scope: Scope) -> Explanation:
-        """Returns the line for a rule that fired under these bindings, with its premise and its sums."""
+        """Returns the line for a rule that fired in this scope, with its premise and its arithmetic."""
         assert not isinstance(conclusion, Advice)
         rule = conclusion.rule
         lines = self.explain_premise(rule.premise, 1, scope)
@@ -180,7 +184,7 @@ class How:
     # Premises and expressions
 
     def explain_premise(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
-        """Returns what made the premise hold, or with a sign of -1, fail."""
+        """Returns the lines that show why the premise holds or, with a sign of -1, why it fails."""
         scope = scope.deeper()
         if scope.reads_hidden_fact(premise):
             return self._without_values(premise, sign, scope)
@@ -399,7 +403,10 @@ def condition_line(premise: terms.Premise, sign: float, scope: Scope) -> Explana
 
 
 def _fixpoint_round(premise: terms.Is, scope: Scope) -> float:
-    """Returns the round of a cycle in which a value got its certainty. The earliest is never circular."""
+    """Returns the round of its cycle in which a value got its certainty, or 0 if no cycle gave it.
+
+    A proof that prefers the earliest round is never circular.
+    """
     plan = scope.state.plan
     slot, instance = premise.attribute.slot(premise.value), scope.instance.ancestor(premise.attribute.context)
     if slot not in plan.node_map.carried or instance.answers.get(slot.attribute) is not None:

@@ -21,7 +21,7 @@ from expert.operators.certainty import round_one_cf
 from expert.util.text import fold, show_certainty
 from expert.values import show_value
 
-# Of bindings that are equally certain, only so many are searched for the shortest proof.
+# The most equally certain bindings that are compared in search of the shortest proof.
 _MOST_COMPARED = 200
 
 
@@ -70,7 +70,10 @@ class HowFacts:
     def _counted(
         self, consequent: Consequent, values: list[object], scope: Scope
     ) -> list[tuple[ProofCost | None, Firing]]:
-        """Returns the firings for these values. Where one is enough, it takes the shortest proof."""
+        """Returns the firings that count for these values, each with the cost of its proof if computed.
+
+        If one firing is enough, only the one with the shortest proof is returned.
+        """
         spelling = fold if getattr(getattr(consequent, "attribute", None), "values", None) else str
         if (key := (consequent, scope.instance, len(values), *scope.all_bindings.items())) not in self._fired:
             head = scope.query_terms.conclusion(consequent)[1][: len(values)]

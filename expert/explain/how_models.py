@@ -42,7 +42,7 @@ from expert.values.number import show_estimate, show_rounded
 
 _FEWEST_WORDS_TRIED, _MOST_WORDS_SHOWN = 10, 5
 _MOST_WORDS_READ = 20_000
-"""The most words in all the copies of a text together, each of which lacks one word."""
+"""The budget for leave-one-out on a text: the most words in all its copies together."""
 
 _ROUNDING = 1e-9
 _FAILED = "it did not fire"
@@ -57,7 +57,7 @@ class Effect(NamedTuple):
 
 
 Effects = Callable[[Belief, int], list[Effect]]
-"""Gives the effect for each case of a belief, where each case lacks one finding."""
+"""Maps a belief and its number of cases to an `Effect` for each. Each case lacks one finding."""
 Ranking = Callable[[list[Any], Evidence], list[tuple[Any, Effect]]]
 
 
@@ -280,7 +280,7 @@ class HowModels:
 def _influential_words(evidence: Evidence, name: str, ranked: Ranking) -> list[Explanation]:
     """Returns lines for the words of a text whose absence would move the posterior most.
 
-    Each word is left out in turn. Of a long text, that is only done for those that tell most alone.
+    Each word is left out in turn. In a long text, only the words with the most effect alone are tried.
     """
 
     def saying(texts: list[str]) -> Evidence:

@@ -24,7 +24,7 @@ from expert.operators.best_value import ties_with_best
 from expert.operators.certainty import TOLERANCE
 
 ProofCost = tuple[float, int]
-"""The last round of a cycle of attributes that a proof rests on, and how many firings for facts it has."""
+"""The last round of an attribute cycle that a proof relies on, and the proof's number of fact firings."""
 
 
 @dataclass(eq=False, slots=True)
@@ -36,7 +36,7 @@ class _Node:
     own: ProofCost = (0, 0)
     fact: Fact | None = None
     is_open: bool = False
-    """Whether it has yet to be expanded."""
+    """Whether the node has yet to be expanded."""
     best: ProofCost | None = None
     choice: _Node | None = None
 
@@ -67,7 +67,7 @@ class ProofSearch:
         return self._search(self._node(premise, sign, scope), scope)
 
     def support(self, fact: Fact, scope: Scope) -> FactSupport:
-        """Returns what counts for a fact, with the cheapest of any alternatives first among the firings."""
+        """Returns the fact's support, with the cheapest of its alternatives, if any, as the first firing."""
         self._search(node := self._fact(fact), scope)
         support = self._supports[fact]
         if not support.alternatives:
@@ -208,7 +208,7 @@ def _least_costs(nodes: dict[_Node, None]) -> tuple[dict[_Node, ProofCost], dict
 def _settle(
     first: Sequence[_Node] | dict[_Node, None], costs: dict[_Node, ProofCost], choices: dict[_Node, _Node]
 ) -> None:
-    """Stores the costs of these nodes and of their proofs, which no further search could lessen."""
+    """Records the final cost and choice of the `first` nodes, and of the nodes in their proofs."""
     waiting = list(first)
     while waiting:
         if not (node := waiting.pop()).best and node in costs:
@@ -219,7 +219,7 @@ def _settle(
 def _linearized(derivation: Derivation, scope: Scope) -> terms.Premise | None:
     """Returns a transitive rule's premise in a form that adds one link at a time, or None for other rules.
 
-    Joining two paths proves nothing that this form does not, with as few firings.
+    The result proves the same facts as joining two paths does, with no more firings.
     """
     predicate, lowering = derivation.predicate, scope.query_engine.lowering
     if (

@@ -1,6 +1,6 @@
-"""The calls back into `How` and `WhyNot` from their parts for facts and models.
+"""Protocols through which the explainers of facts and models call back into `How` and `WhyNot`.
 
-A rule's premise may name a fact or a model, which in turn rests on premises, so they call each other.
+A premise may name a fact or a model, which in turn rests on premises, so the recursion is mutual.
 """
 
 from typing import Protocol
@@ -18,7 +18,7 @@ Lines = list[Explanation]
 
 
 class ExplainsHow(Protocol):
-    """What the parts of `How` need of it."""
+    """The interface of `How` that `HowFacts` and `HowModels` use."""
 
     sections: Sections
     proofs: ProofSearch
@@ -31,7 +31,7 @@ class ExplainsHow(Protocol):
 
 
 class ExplainsWhyNot(Protocol):
-    """What the part of `WhyNot` for facts needs of it."""
+    """The interface of `WhyNot` that `WhyNotFacts` uses."""
 
     def explain_value(self, attribute: Attribute, value: None, sign: float, scope: Scope) -> Explanation: ...
     def explain_failure(self, premise: Premise, sign: float, scope: Scope) -> Lines: ...

@@ -1,4 +1,4 @@
-"""Looks up what a rule's terms came to in one instance."""
+"""Looks up the values and certainties of a rule's terms in one instance."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from expert.values.number import show_rounded
 
 MOST_LISTED = 12
 
-# A reading has the precision of the model's own line, which follows it.
+# A model's result is shown to the same precision as in the model's own line, which follows it.
 _READINGS: dict[str, Callable[[float], str]] = {
     "P": show_chance,
     **dict.fromkeys(["mean", "sd", "utility"], show_rounded),
@@ -39,7 +39,7 @@ _READINGS: dict[str, Callable[[float], str]] = {
 class Scope:
     """Where a rule is being explained: an instance, with values for the rule's variables.
 
-    It never changes, but freezing it would make an explanation a tenth slower.
+    Treat it as immutable. It is not frozen because that would make explanations a tenth slower.
     """
 
     cache: LookupCache
@@ -88,13 +88,13 @@ class Scope:
 
     @property
     def all_bindings(self) -> Bindings:
-        """The bindings, with those that say which instance this is."""
+        """The rule's bindings, plus those that identify this instance to the query engine."""
         return {**self.bindings, **self.query_engine.instance_bindings(self.instance)}
 
     def solutions(self, premise: terms.Premise, strict: bool = False) -> list[tuple[Scope, float]]:
         """Returns a scope and a certainty for each binding of the premise's free variables, the best first.
 
-        If they cannot be bound there are none, or with `strict` it raises.
+        If the variables cannot be bound, the list is empty, or with `strict` it raises `UnboundVariable`.
         """
         try:
             found = list(self.query_engine.bindings(premise, self.instance.context, [self.all_bindings]))
@@ -166,7 +166,7 @@ class Scope:
         return [Scope(self.cache, each, self.own_slot, self.depth + 1, self.bindings) for each in instances]
 
     def open_list(self, context: Context) -> tuple[Instance, Context] | None:
-        """Returns the owner and the context of a list above the context's instances that is not closed."""
+        """Returns the owner and context of a list that may still gain instances of `context`, if any."""
         top = self.quantifier_root(context)
         for inner in context.lineage()[len(top.context.lineage()) :]:
             for parent in top.descendants(inner.parent or inner):
@@ -179,7 +179,7 @@ class Scope:
         ref = self.state.plan.node_map.premises.get((premise, self.instance.context, self.own_slot))
         if ref is not None:
             return round_one_cf(self.state.read(ref, self.instance))
-        # The conditions of a rule have nodes, but their `and` is part of the rule's own.
+        # Each condition of a rule has a node, but their `and` is folded into the rule's node.
         if len(conditions := terms.conjuncts(premise)) != 1:
             return min(map(self.certainty, conditions), default=1.0)
         if any(each not in self.bindings for each in terms.free_variables(premise)):

@@ -1,4 +1,4 @@
-"""Keeps an explanation readable: each fact is explained once, and deep ones in sections of their own."""
+"""Keeps an explanation readable: explains each fact once, and moves deep ones to separate sections."""
 
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -33,7 +33,7 @@ class Sections:
         return line
 
     def condition(self, identity: Hashable, line: Explanation, scope: Scope, reasons: Reasons) -> Explanation:
-        """Like `expand`, for a condition over many instances, which stays where it first comes up."""
+        """Like `expand`, but never defers to a later section. It is for a condition over many instances."""
         if identity in self._cross_references:
             line.detail = "see above"
         else:

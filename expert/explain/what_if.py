@@ -21,7 +21,7 @@ def what_changes(
     advice: tuple[list[str], list[str]],
     pending: list[str],
 ) -> Explanation:
-    """Returns a line for each difference. Each pair is what is so now, then what would be."""
+    """Returns a line for each difference between two results. Each pair is (actual, hypothetical)."""
     now, then = conclusions
     lines = []
     for key in dict.fromkeys([*then, *now]):

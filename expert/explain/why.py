@@ -41,7 +41,7 @@ _BRIEFS: WeakKeyDictionary[Plan, dict[object, str]] = WeakKeyDictionary()
 
 
 def why_steps(state: State, pending_question: PendingQuestion) -> Iterator[Explanation]:
-    """Yields a step for each rule on the goal stack, and a last one for what they serve."""
+    """Yields a step for each rule on the goal stack, and then a note on the goal that they serve."""
     sought = _sought(pending_question)
     goal_stack = pending_question.goal_stack
     while goal_stack:
@@ -65,7 +65,7 @@ def why_briefly(state: State, pending_question: PendingQuestion) -> str:
     if isinstance(goal_stack.reason, ModelRequest):
         step = _model_step(state, goal_stack.reason, goal_stack.instance)
         return f"{step.text}: {step.detail}"
-    # Without these, the words depend on nothing but the rule.
+    # With no bindings and no instance, the text depends only on the rule, so it can be cached.
     is_fixed = not goal_stack.bindings and not goal_stack.instance.parent
     if is_fixed and (text := _BRIEFS.get(state.plan, {}).get(goal_stack.reason)):
         return text

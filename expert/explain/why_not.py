@@ -42,7 +42,10 @@ class WhyNot:
     def explain_value(
         self, attribute: Attribute, value: Value | None, sign: float, scope: Scope
     ) -> Explanation:
-        """Says why a value, or for a sign of -1 its negation, does not hold. With no value, why none does."""
+        """Says why a value does not hold or, with a sign of -1, why its negation does not.
+
+        With a value of None, it says why the attribute is unknown.
+        """
         scope = scope.at(attribute)
         key = scope.instance.key(attribute)
         if value is None:
@@ -95,7 +98,7 @@ class WhyNot:
     def _rule_lines(
         self, contributions: list[Contribution], sign: float | None, scope: Scope
     ) -> list[Explanation]:
-        """Returns lines for the rules that fired or could have helped. With no sign, any value would do."""
+        """Returns lines for the rules that fired or could have helped. With no sign, any value counts."""
         opposed, weak, unfired = [], [], []
         for contribution in contributions:
             conclusion = contribution.conclusion
@@ -128,7 +131,10 @@ class WhyNot:
     def _in_hierarchy(
         self, attribute: Attribute, value: Value, sign: float, scope: Scope
     ) -> list[Explanation]:
-        """Explains a node by its parent or its children, where those make its own rules beside the point."""
+        """Explains a hierarchy's value by its unestablished parent or, for a grouping, by its children.
+
+        Returns nothing if the value's own rules are the explanation.
+        """
         slot, program = attribute.slot(value), scope.program
         if gate := slot.gate():
             above, cutoff = gate.value or "", program.establish_cutoff(attribute)
@@ -145,7 +151,7 @@ class WhyNot:
         return lines + and_more(children, "kinds")
 
     def _rule(self, contribution: Contribution, sign: float, scope: Scope) -> Explanation:
-        """Says why one rule gave nothing to the value."""
+        """Says why one rule contributed nothing to the value."""
         conclusion = contribution.conclusion
         rule, scope = conclusion.rule, scope.for_rule(conclusion)
         if conclusion.by_binding:
@@ -174,7 +180,7 @@ class WhyNot:
         return self._earlier_row(rule, scope) or self._result(conclusion, scope)
 
     def _lacking_value(self, conclusion: Conclusion, scope: Scope) -> Explanation | None:
-        """Explains a binding for which a rule fires and has no value, if that keeps a default back."""
+        """Explains a binding for which the rule fires but yields no value, if that blocks the default."""
         if all(each.conclusion.order != conclusion.order for each in _valueless(conclusion.attribute, scope)):
             return None
         rule, condition = conclusion.rule, conclusion.condition
@@ -193,7 +199,7 @@ class WhyNot:
         return None
 
     def _result(self, conclusion: Conclusion, scope: Scope) -> Explanation:
-        """Says what a rule that fires makes of its value and its cf."""
+        """Explains a rule whose premise holds, by the value, cf or condition that it then computed."""
         rule, condition = conclusion.rule, conclusion.condition
         expressions = [each for each in (conclusion.expression, conclusion.strength) if each]
         if not expressions or (condition and not conclusion.expression and not scope.holds(condition)):
@@ -365,7 +371,7 @@ def _open_list(context: Context, scope: Scope) -> list[Explanation]:
 
 
 def _valueless(attribute: Attribute, scope: Scope) -> list[Contribution]:
-    """Returns the rules that keep the default from applying, since they fire and have no value to give."""
+    """Returns the rules that fire but yield no value, and so keep the default from applying."""
     state = scope.state
     found = state.plan.node_map.valueless.get(attribute, ())
     return [

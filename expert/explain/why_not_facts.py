@@ -1,4 +1,4 @@
-"""`whynot` for facts and for rules with variables: finds the condition that no binding gets past."""
+"""`whynot` for facts and for rules with variables: finds the first condition that no binding meets."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from expert.operators.certainty import round_one_cf
 from expert.util.text import show_certainty
 from expert.values import Value
 
-# On a cycle each missing fact has another behind it, so only so many are followed.
+# The most missing facts to explain, since on a cycle each has another behind it.
 _MOST_FACTS = 12
 _MOST_BINDINGS = 3
 
@@ -109,7 +109,7 @@ class WhyNotFacts:
         return []
 
     def _failure(self, met: list[terms.Premise], condition: terms.Premise, scope: Scope) -> list[Explanation]:
-        """Explains a condition's failure under one binding, after the conditions that it did meet."""
+        """Explains why a condition fails under one binding, after listing the conditions that were `met`."""
         if all(each in scope.bindings for each in terms.free_variables(condition)):
             lines = self.why_not.explain_failure(condition, 1, scope)
         else:
@@ -193,7 +193,10 @@ def _has_failed(consequent: Consequent, fact: Fact, scope: Scope) -> bool:
 
 
 def _condition_order(known: Container[object], condition: terms.Premise) -> tuple[bool, bool, bool, int]:
-    """Sorts tests first, then what the bound variables lead to, with given facts before derived ones."""
+    """A sort key for conditions: fully bound first, then those tied to a bound variable or a constant.
+
+    Among those, given facts come before derived ones, and fewer unbound variables before more.
+    """
     variables = terms.free_variables(condition)
     missing = sum(each not in known for each in variables)
     is_derived = any(

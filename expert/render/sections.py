@@ -35,13 +35,13 @@ class SectionRow(NamedTuple):
 
     name: str
     share: float | None
-    """The length of its bar, from -1 to 1."""
+    """The signed length of the bar, from -1 to 1, or None for no bar."""
     figure: str
     tone: str
     """`good`, `bad`, `faint` or `accent`."""
     remark: str = ""
     guide: str = ""
-    """The branches that lead to it in a hierarchy, three characters for each level."""
+    """The tree lines drawn before the name in a hierarchy, three characters for each level."""
     trend: str = ""
     """A sparkline of its history."""
 
@@ -130,7 +130,7 @@ def _estimate(result: BaseResult, key: str, subject: ModelVariable, most_rows: i
     history = {name: steps for name, steps in history.items() if len(steps) > 1}
     if not subject.variable.states:
         trend = ""
-        if history:  # A change that is lost in the uncertainty is drawn small.
+        if history:  # Widen the scale by the sd, so that insignificant changes look small.
             means, margin = history["mean"], history["sd"].min()
             trend = sparkline(means, (means.min() - margin, means.max() + margin))
         return Section(

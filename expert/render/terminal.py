@@ -1,4 +1,4 @@
-"""Writes styled lines to a stream. Nothing in their text can act on a terminal."""
+"""Writes styled lines to a stream, with control characters in their text made harmless."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import TextIO
 from expert.util.text import printable, width
 
 Line = list[tuple[str, str]]
-"""Pieces of text, each after the name of its style."""
+"""A list of (style name, text) pieces."""
 
 _CODES = {"strong": "1", "faint": "2", "good": "32", "bad": "31", "warning": "33", "accent": "36"}
 _WIDEST = 120
@@ -47,7 +47,7 @@ class Terminal:
 
 
 def _wrapped(line: Line, room: int) -> Iterator[Line]:
-    """Breaks a line between words. What follows hangs under the text, with a tree's guides carried on."""
+    """Wraps a line between words. Continuation lines are indented to match, and extend any tree lines."""
     margin = _MARGIN("".join(text for _, text in line))
     hanging = ("faint", (margin[0] if margin else "").translate(_CONTINUED)[: room // 2])
     part: Line = []

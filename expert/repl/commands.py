@@ -82,7 +82,7 @@ def _could_be_answer(command: Command, line: str, question: Question, program: P
         return any(
             choice in (first, first.rpartition(" ")[0]) for choice in map(fold, question.choices or [])
         )
-    # Any words can be a text, so here they only make a command if they fit it.
+    # Any line could answer a text question, so it is a command only if its argument suits that command.
     if not command.argument:
         return False
     word = fold(re.split(r"[\s=]", command.argument)[0])

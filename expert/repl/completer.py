@@ -64,7 +64,7 @@ class ConsultationCompleter(Completer):
         return _matching(re.split(r"[\s,]", argument)[-1], values)
 
     def _keys(self, command: str) -> list[str]:
-        """Returns what the command can be about, the likeliest first."""
+        """Returns the keys and names that the command could take, the likeliest first."""
         consultation = self.consultation
         attributes = compiled_kb(consultation.kb).program.attributes.values()
         if command == "append":

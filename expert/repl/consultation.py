@@ -1,4 +1,4 @@
-"""Acts on each line of a consultation. It reads nothing itself, so it works with or without a terminal."""
+"""Acts on each line of a consultation. The caller reads the lines, from a terminal or a pipe."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -41,7 +41,7 @@ class Consultation:
         self.case_file: Path | None = None
         self._saved: dict[str, Any] = {}
         self._undo_stack: list[Entries | int] = []
-        """The answers before each change, or just their number where it only added one."""
+        """The answers before each change, or just their count if the change only added an answer."""
         self._set_aside: dict[str, Any] = {}
         self._changing: Question | None = None
         self._why_depth = 0
@@ -87,7 +87,7 @@ class Consultation:
             )
 
     def present(self) -> None:
-        """Puts the question, or shows the conclusions if there is none and they are new."""
+        """Shows the open question or, if there is none, the conclusions unless they were just shown."""
         if question := self.question:
             self.terminal.write(question_lines(question, question is self._shown))
             self._shown = question
@@ -152,7 +152,7 @@ class Consultation:
                 "warning",
             )
 
-    # The commands that depend on more than the session, or change it. `execute` finds them by name.
+    # The commands that change the consultation or need its state. `execute` finds them by name.
 
     def _do_why(self, _: str) -> None:
         if not self.question:
@@ -247,7 +247,10 @@ class Consultation:
 
 
 def _refused(session: Session, answers: Mapping[str, Any]) -> Iterator[tuple[str, ExpertError]]:
-    """Gives the session the answers that it accepts, and yields the others, which bisection finds quickly."""
+    """Gives the session the answers that it accepts, and yields each refused key with its error.
+
+    The refused answers are found by bisection.
+    """
     groups = [list(answers)]
     while groups:
         keys = groups.pop()

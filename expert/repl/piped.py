@@ -14,7 +14,7 @@ from expert.util.files import LARGEST_CASE, read_text, require_size
 
 
 def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> None:
-    """Takes lines until the questions end, and then for as long as the lines are commands."""
+    """Executes lines until the questions end, and after that for as long as the lines are commands."""
     consultation.may_replace = partial(_is_case_file, consultation)
     consultation.greet()
     while not consultation.has_left:
@@ -35,7 +35,7 @@ def run_piped(consultation: Consultation, lines: TextIO, errors: Terminal) -> No
         try:
             consultation.execute(line)
         except ExpertError as error:
-            # Nobody is there to put these right, and going on would hide them.
+            # Nobody is there to correct a failed save or a contradiction, and going on would hide it.
             if command.name in ("save", "test") if command else isinstance(error, Contradiction | RuleError):
                 raise
             errors.say(str(error), "bad")

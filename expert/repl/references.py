@@ -23,7 +23,7 @@ def split_key(argument: str) -> tuple[str, str]:
 
 
 def _keys(result: Result, name: str) -> list[str]:
-    """Returns the keys that a name means. A bare name in a context means each instance that has it."""
+    """Returns the keys that a name refers to. An attribute of a context has a key for each instance."""
     if "[" in name.partition(".")[0] or "(" in name:
         return [name]
     if any(fold(name) == fold(context.name) for context in compiled_kb(result).program.contexts[1:]):
@@ -34,7 +34,7 @@ def _keys(result: Result, name: str) -> list[str]:
 
 
 def one_key(result: Result, name: str, question: Question | None) -> str:
-    """Returns the one key that a name means. Of several instances, that is the one being asked about."""
+    """Returns the one key that a name refers to. Among instances, it picks the open question's."""
     keys = _keys(result, name)
     near = [key for key in keys if question and question.key.startswith(key.rpartition(".")[0] + ".")]
     if len(keys) > 1 and len(near) != 1:
@@ -43,7 +43,11 @@ def one_key(result: Result, name: str, question: Question | None) -> str:
 
 
 def _estimates_named(result: Result, name: str, value: str, bare: str) -> list[tuple[str, str | None]]:
-    """Returns the keys for a model's variable without the model's name, or for a state that only it has."""
+    """Returns the (key, state) pairs for a model's variable or state that is named without its model.
+
+    `bare` is the whole argument. It is tried as a state of a goal, unless a concluded attribute has that
+    value.
+    """
     program = compiled_kb(result).program
     named: list[tuple[str, str | None]] = [
         (ModelVariable.of(model, variable).name, value.strip('"') or None)
@@ -61,7 +65,10 @@ def _estimates_named(result: Result, name: str, value: str, bare: str) -> list[t
 
 
 def facts_named(result: Result, argument: str) -> list[tuple[str, str | None]]:
-    """Returns the keys and value in `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`."""
+    """Returns the (key, value) pairs that an argument names.
+
+    It may be like `fault`, `fault flooded`, `fault is flooded`, `flooded` or `not flag`.
+    """
     name, value = split_key(argument)
     attributes, predicates = compiled_kb(result).program.attributes, compiled_kb(result).program.predicates
     if predicate := predicates.get(fold(argument)):

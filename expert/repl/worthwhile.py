@@ -1,4 +1,4 @@
-"""Decides where to pause an interview on a bare network, in which nearly every node bears on every other."""
+"""Decides when to pause an interview on a network file, where nearly every question tells something."""
 
 import numpy as np
 
@@ -12,9 +12,10 @@ _LEAST_SHARE = 0.01
 
 
 def worthwhile_question(session: Session, goals: list[str]) -> Question | None:
-    """Returns a question that is expected to remove a fair share of a goal's prior entropy, or None.
+    """Returns a question that is expected to remove at least 1% of a goal's prior entropy, or None.
 
-    A share suits a rare disease as well as a common one; a level of probability would be met before it began.
+    A share of entropy suits rare and common diseases alike. A fixed probability would not: "no" for a rare
+    one reaches it before any question.
     """
     kb, start = KnowledgeBase(compiled_kb(session)), KnowledgeBase(compiled_kb(session)).run(goals=goals)
     for place in range(len(goals)):

@@ -1,4 +1,4 @@
-"""The ASGI application: its routes, its guards, and which work leaves the event loop."""
+"""The ASGI application: routes and checks requests, and moves slow work from the event loop to threads."""
 
 import json
 import re
@@ -51,7 +51,7 @@ class Application:
             raise TypeError(f"give a knowledge base from expert.load, not a {type(kb).__name__}")
         self.kb = kb
         if _is_quick(kb):
-            preload_tape_kernel()  # Left until it is wanted, this would stop the event loop.
+            preload_tape_kernel()  # Loading it on first use would block the event loop.
         self._settings, self._max_body, allowed_hosts = settings, settings.max_body, settings.allowed_hosts
         self._plain = RequestOptions(time_limit=settings.time_limit, shows_private_facts=settings.any_goal)
         names = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
@@ -97,7 +97,7 @@ class Application:
         body = await self._body(headers, receive)
         if route == "/run" and not query and len(body) < _SMALL_BODY and _is_quick(self.kb):
             reply = replies.run(self.kb, body, options)
-            # Cases that are waiting then run together, which is a tenth faster than between writes.
+            # Let other waiting cases run before the reply is written, which is a tenth faster.
             await checkpoint()
             return reply
         if route == "/batch":
@@ -125,7 +125,7 @@ class Application:
     ) -> T:
         """Calls `work` with the knowledge base, after replacing one that has cached too many queries."""
         if compiled_kb(kb := self.kb).queries.shape_count > switches.MOST_QUERY_SHAPES:
-            # Clients can make up goals without end, and a copy remembers none of them.
+            # Clients can invent any number of goals. A copy starts with an empty cache.
             fresh = copy(kb)
             self.kb = fresh if self.kb is kb else self.kb
         return work(self.kb, body, options)
@@ -157,7 +157,7 @@ class Application:
 
 
 def _is_quick(kb: KnowledgeBase) -> bool:
-    """Returns whether no small case can take long, so that it is not worth handing one to a thread."""
+    """Whether every small case is quick enough to run on the event loop, without a thread."""
     program = compiled_kb(kb).program
     is_open_ended = program.is_relational or program.models or program.functions or len(program.contexts) > 1
     plan = compiled_kb(kb).evaluator.plan
@@ -181,7 +181,7 @@ def _host_name(host: bytes) -> bytes:
 
 
 def _check_format(headers: _Headers) -> None:
-    """Refuses a compressed body, and a browser's that is not JSON: any site can post a form unasked."""
+    """Refuses a compressed body, and a browser's request that is not JSON, as any site can post a form."""
     if b"origin" in headers:
         media = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         if media != b"application/json":

@@ -1,4 +1,4 @@
-"""Keeps a request of a few bytes from making a great many instances."""
+"""Refuses a small request whose instance numbers would create a huge number of instances."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

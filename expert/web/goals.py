@@ -1,4 +1,4 @@
-"""Keeps a request to the goals that the knowledge base declares, so that it cannot list other facts."""
+"""Restricts a request to the knowledge base's declared goals, so that it cannot list other facts."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from expert.util.text import closest, fold, listing, suggesting
 def declared_goals(program: Program, names: Iterable[str]) -> list[str]:
     """Returns the declared goal that each name stands for, with its `order by` and `top`.
 
-    The refusal of any other name is the same whether or not the knowledge base has something of that name.
+    Any other name is refused with the same message, so as not to reveal whether the name exists.
     """
     declared = {_folded(each): unparse_goal(goal) for goal in program.goals for each in _spellings(goal)}
     declared |= {unparse_goal(goal): unparse_goal(goal) for goal in program.goals}

@@ -27,13 +27,13 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 def versions(load: Callable[[], KnowledgeBase], loaded: Stamps) -> Iterator[KnowledgeBase | ExpertError]:
-    """Waits for each edit, and gives the knowledge base as it then is, or what is wrong with it."""
+    """Waits for each edit, and yields the reloaded knowledge base or the error from loading it."""
     before, last_error, pause = loaded, None, _PAUSE
     while True:
         time.sleep(pause)
         now = stamps_of(loaded)
         is_being_written, before = now != before, now
-        # An error may be in a file that is not known yet, so it is tried again even with no edit in sight.
+        # After an error, retry even without an edit: the fix may be in a file that is not watched yet.
         if is_being_written or (now == loaded and not last_error):
             continue
         start = time.process_time()

@@ -1,4 +1,4 @@
-"""Turns the body of a request into that of its reply. Nothing here waits for the network."""
+"""Turns the body of a request into the body of its reply, with no network I/O."""
 
 import json
 import logging
@@ -81,7 +81,7 @@ def interview(kb: KnowledgeBase, body: bytes, options: RequestOptions) -> Reply:
 
 
 def batch(kb: KnowledgeBase, body: bytes, options: RequestOptions) -> Iterator[bytes]:
-    """Refuses a bad request at once. The cases are then run as the parts of the reply are taken."""
+    """Checks a batch request at once, and returns an iterator that runs the cases as the reply is sent."""
     cases = read_cases(body)
     if len(cases) > MAX_BATCH:
         raise RequestError(413, f"a batch can have at most {MAX_BATCH:,} cases, and this has {len(cases):,}.")
@@ -134,10 +134,10 @@ def _attempt(kb: KnowledgeBase, options: RequestOptions, work: Callable[[], Any]
 
 
 def _in_time(kb: KnowledgeBase, seconds: float | None, work: Callable[[], Any]) -> Any:
-    """Returns the result of the work. Raises `DeadlineExceeded` if it takes longer than the seconds.
+    """Returns the result of `work`. Raises `DeadlineExceeded` if it takes longer than `seconds`.
 
-    Taking back what a large case derived can cost more than deriving it did. So the case after one gets a
-    short try on that database, and then the whole limit on a new one.
+    Cases share a database, and retracting a large case's facts can cost more than deriving them. So the next
+    case gets a short try on that database, and then the whole limit on a new one.
     """
 
     def within(limit: float | None) -> Any:

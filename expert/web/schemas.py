@@ -1,6 +1,6 @@
 """JSON schemas for the cases and the results of one knowledge base.
 
-They have the plain spelling of each answer. The reader also takes what people type, such as "yes 0.7".
+They describe each answer's plain form. The server also accepts what people type, such as "yes 0.7".
 """
 
 import re
@@ -85,7 +85,7 @@ def schemas(program: Program) -> dict[str, JsonSchema]:
 
 
 def _name(context: Context) -> str:
-    """Returns a context's component name. Those must be ASCII, so its index keeps two contexts apart."""
+    """Returns a context's OpenAPI component name. That must be ASCII, so the index keeps it unique."""
     return f"Instance{context.index}_{re.sub('[^A-Za-z0-9_]', '', context.name)}"
 
 

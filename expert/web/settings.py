@@ -1,4 +1,4 @@
-"""The server's limits, and what its operator has chosen."""
+"""The server's default limits, and its settings."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ TIME_LIMIT = 5.0
 
 
 class ServerSettings(NamedTuple):
-    """What the operator has chosen. `asgi_app` describes each."""
+    """The server's settings. `asgi_app` describes each."""
 
     allowed_hosts: Iterable[str] | None
     max_body: int

@@ -107,9 +107,10 @@ def _view(kb: KnowledgeBase, body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _case_of(session: Session, sent: dict[str, Any], changed: str = "") -> dict[str, Any]:
-    """Returns the session's answers, with each predicate's rows as they were sent unless it has `changed`.
+    """Returns the session's answers, with each predicate's rows as `sent`, except for the key `changed`.
 
-    `Session.answers` leaves out a row that the knowledge base states, which would confirm guesses at those.
+    `Session.answers` omits a row that the knowledge base already states, so a client could use it to test
+    guesses at private facts.
     """
     program = compiled_kb(session).program
     names = program.predicates.keys() - {fold(changed.strip())}
@@ -138,11 +139,11 @@ def _drop_invalid_answers(kb: KnowledgeBase, answers: dict[str, Any]) -> list[st
 
 
 def _reopened(session: Session, key: str, earlier: dict[str, Any]) -> dict[str, Any] | None:
-    """Returns the form for an earlier answer, filled in, with the reasons for which it was asked then."""
+    """Returns the form for an earlier answer, filled in, with the reasons why it was first asked."""
     kb = KnowledgeBase(compiled_kb(session))
     try:
         question = session.result().question(key)
-    except AnswerError:  # It is a predicate's rows, or its instance has gone with it.
+    except AnswerError:  # The key names a predicate's rows, or an instance that is gone.
         return None
     try:
         asked = kb.session(dict(takewhile(lambda pair: pair[0] != key, earlier.items()))).next_question()

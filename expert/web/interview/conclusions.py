@@ -61,7 +61,8 @@ def _section(result: Result, section: Section) -> dict[str, Any]:
     measured = list(zip(section.rows, _measures(result, section), strict=True))
     if estimated := find_variable(program, key):
         path, title = estimated[0], _variable_title(estimated[1])
-        if sorted(row.name for row in section.rows) == ["no", "yes"]:  # One bar says it all.
+        # The bar for yes implies the one for no.
+        if sorted(row.name for row in section.rows) == ["no", "yes"]:
             measured = [(row._replace(name=caption), each) for row, each in measured if row.name == "yes"]
             caption = ""
     elif query := next(
@@ -117,7 +118,7 @@ def _query_title(program: Program, query: Query) -> str:
 def _query_rows(query: Query, found: list[Finding]) -> dict[str, Any]:
     """Returns a query's columns and rows.
 
-    Only declared values become words, since a text may have to be typed.
+    Declared values are shown as words. Texts are left as they are, since the user may have to type them.
     """
     rows = [
         [
@@ -166,7 +167,7 @@ def _rounded_estimate(mean: float, sd: float) -> str:
 
 
 def tree(program: Program, explanation: Explanation) -> list[dict[str, Any]]:
-    """Returns the lines below a summary. Once there are too many, the rest lose their reasons."""
+    """Returns the explanation's lines as JSON data. Past a limit, lines are given without children."""
     made = count()
 
     def line(node: Explanation) -> dict[str, Any]:

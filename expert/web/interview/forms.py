@@ -51,9 +51,9 @@ def answer_from(key: Key, reply: dict[str, Any]) -> Any:
 
 
 def _pasted_steps(text: str) -> str:
-    """Returns a pasted column or row as a series.
+    """Converts a column or row pasted from a spreadsheet into a comma-separated series.
 
-    Empty cells are gaps, but line ends after the last are not.
+    Empty cells become gaps. Trailing line ends are ignored.
     """
     text = text.rstrip(" \r\n")
     if "\n" in text and "\t" in text:
@@ -73,7 +73,7 @@ def _share(raw: object) -> float:
 
 
 def reply_from(attribute: Attribute, answer: Answer) -> dict[str, Any]:
-    """Returns the nearest that the form can come to the answer."""
+    """Returns the reply that fills in a form with the answer, as nearly as a form can hold it."""
     if isinstance(answer, Series):
         steps = ("?" if each is None else _spelt(each) for each in steps_of(attribute, answer))
         return {"value": ", ".join(f'"{step}"' if "," in step else step for step in steps)}
@@ -109,7 +109,7 @@ def _doubt(sure: float) -> str:
 
 
 def _is_checklist(attribute: Attribute, answer: Answer) -> bool:
-    """Returns whether it is a whole list of ticks, all held with one certainty."""
+    """Whether the answer could come from checkboxes: ticked values for, the rest against, at one cf."""
     weights = _weights(attribute, answer)
     full = implied_certainties(attribute, tuple(each for each, cf in weights.items() if cf > 0))
     sure = max(map(abs, weights.values()))

@@ -50,7 +50,7 @@ def form(session: Session, question: Question, has_reasons: bool) -> dict[str, A
 
 
 def _split_help(attribute: Attribute, text: str) -> tuple[str, dict[str, str]]:
-    """Splits help like "dim: they glow. dark: they are off." into a general part and the choices' own."""
+    """Splits help like "dim: they glow. dark: they are off." into a general part and a text per choice."""
     general, *parts = _TERM.split(text)
     meanings = {fold(term): meaning.strip() for term, meaning in zip(parts[::2], parts[1::2], strict=True)}
     is_glossary = len(meanings) * 2 == len(parts) > 2 and meanings.keys() <= attribute.values.keys()
@@ -67,7 +67,7 @@ def _heading(session: Session, key: Key, question: Question) -> dict[str, str]:
 
 
 def _allowed(attribute: Attribute) -> str:
-    """Returns what to type, where the field does not make that plain."""
+    """Returns a hint on what to type, or "" if the input field makes that plain."""
     if attribute.has_range:
         return capitalised(describe_range(attribute.low, attribute.high)) + "."
     is_plain = attribute.type is TEXT or not attribute.type.is_quoted

@@ -1,4 +1,4 @@
-"""Declared names as words, for readers who have never seen the rules."""
+"""Rewrites declared names as plain words, for readers who have never seen the rules."""
 
 import re
 from functools import lru_cache
@@ -51,7 +51,7 @@ def reworded(program: Program, text: str) -> str:
 
 
 def authored(program: Program, text: str) -> str:
-    """Returns an author's own sentence with only its declared values as words."""
+    """Returns an author's sentence with declared values as words. Other names are left alone."""
     return _with_spaces(text, _values(program))
 
 
