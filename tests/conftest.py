@@ -5,6 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from expert.cli import main
+from expert.util import switches
+
+# Tests then reach compiled code at the same point, whether numba's cache is empty or full.
+switches.SECONDS_BEFORE_COMPILING = switches.SECONDS_BEFORE_LOADING
 
 
 @pytest.fixture(autouse=True)

@@ -30,10 +30,11 @@ _HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "_nrt": False}
 _OWN_DIGEST = sha256(Path(__file__).read_bytes()).digest()
 
 
-def dispatcher(kernel: Callable[..., Any]) -> Any:
+def dispatcher(kernel: Callable[..., Any], on_cache_miss: Callable[[], None]) -> Any:
     """Returns numba's dispatcher, which compiles the kernel for each new set of argument types.
 
-    Under `NUMBA_DISABLE_JIT` it returns None.
+    `on_cache_miss` is called before each compilation, and may raise to prevent it.
+    Under `NUMBA_DISABLE_JIT` there is no dispatcher, and the result is None.
     """
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return None
@@ -47,6 +48,15 @@ def dispatcher(kernel: Callable[..., Any]) -> Any:
         compiled.enable_caching()
         own = compiled._cache
         own._cache_file = _CheckedCacheFile(own.cache_path, own._impl.filename_base, _stamp(kernel, used))
+        if not own._cache_file._load_index():
+            on_cache_miss()  # Before numba loads its implementations, which takes longer than importing it.
+    compile_afresh = compiled._compiler.compile
+
+    def compile_after_miss(*signature: Any) -> Any:
+        on_cache_miss()
+        return compile_afresh(*signature)
+
+    compiled._compiler.compile = compile_after_miss
     return compiled
 
 

@@ -7,7 +7,8 @@ None of them changes a result. Code reads each as `switches.NAME` when it needs 
 from collections import defaultdict
 
 # Compiled kernels
-SECONDS_BEFORE_COMPILING = 0.35  # About what it costs to import numba and load a kernel from its cache.
+SECONDS_BEFORE_LOADING = 0.35  # About what it costs to import numba and load a kernel from its cache.
+SECONDS_BEFORE_COMPILING = 3.0  # A kernel that the cache lacks takes 3 to 10 s, which later runs are spared.
 RUNS_BEFORE_RECORDING = 256  # Recording a step on a tape costs about what this many runs of it would save.
 seconds_lost: defaultdict[str, float] = defaultdict(float)
 """The time spent in Python by each family of kernels, so that models never make a join wait for numba."""

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections import defaultdict
+from importlib.util import module_from_spec, spec_from_file_location
 from textwrap import dedent
 
 import numba
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 
 import expert
+from expert.datalog.vm.memory import Memory
+from expert.datalog.vm.script_kernel import run_schedule
 from expert.util import kernels, switches
 from tests.engine.test_predicates import CLOSURE
 
@@ -40,6 +43,7 @@ def start(tmp_path, monkeypatch):
     """Loads a kernel with a helper in another file afresh. Gives its result, and whether it was cached."""
     (tmp_path / "helper.py").write_text("STEP = 1\ndef after(x):\n    return x + STEP\n")
     (tmp_path / "kernel.py").write_text("from helper import after\ndef twice(x):\n    return 2 * after(x)\n")
+    monkeypatch.delenv("EXPERT_KERNELS", raising=False)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
@@ -47,7 +51,7 @@ def start(tmp_path, monkeypatch):
     def run():
         for name in ("helper", "kernel"):
             monkeypatch.delitem(sys.modules, name, raising=False)
-        code = kernels.compiled(__import__("kernel").twice, 0)
+        code = kernels.compiled_if_worth(__import__("kernel").twice, 60, 0)
         return code(3), bool(code.stats.cache_hits)
 
     assert [run(), run()] == [(8, False), (8, True)]
@@ -136,8 +140,67 @@ def test_a_child_that_is_forked_while_a_thread_compiles_goes_on():
 
 def test_joins_go_over_to_compiled_code_in_the_middle_of_a_query(monkeypatch):
     monkeypatch.delenv("EXPERT_KERNELS", raising=False)
-    monkeypatch.setattr(switches, "SECONDS_BEFORE_COMPILING", 0.02)
+    monkeypatch.setattr(switches, "SECONDS_BEFORE_LOADING", 0.02)
+    monkeypatch.setattr(switches, "SECONDS_BEFORE_COMPILING", 0.04)
     monkeypatch.setattr(switches, "seconds_lost", defaultdict(float))
     result = expert.loads(CLOSURE).run({"edge": [(node, node + 1) for node in range(300)]})
     assert result.count("path(?x, ?y)") == 300 * 301 // 2
-    assert kernels.should_compile("auto", "joins", 0) and not kernels.should_compile("auto", "models", 0)
+    assert kernels.should_compile("auto", "joins", run_schedule, 0)
+    assert not kernels.should_compile("auto", "models", refuse, 0)
+
+
+@pytest.fixture
+def new_process(tmp_path, monkeypatch):
+    """Gives a function that forgets all but numba's cache, and returns a kernel that tells if it is compiled."""
+    source = "from expert.util.intrinsics import is_compiled\ndef tell(x):\n    return is_compiled()\n"
+    (tmp_path / "telling.py").write_text(source)
+    monkeypatch.delenv("EXPERT_KERNELS", raising=False)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(switches, "SECONDS_BEFORE_COMPILING", 3.0)
+
+    def start():
+        monkeypatch.setattr(switches, "seconds_lost", defaultdict(float))
+        monkeypatch.setattr(kernels, "_has_given_notice", bytearray(1))
+        spec = spec_from_file_location("telling", tmp_path / "telling.py")
+        monkeypatch.setitem(sys.modules, "telling", module_from_spec(spec))
+        spec.loader.exec_module(sys.modules["telling"])
+        return sys.modules["telling"].tell
+
+    return start
+
+
+def as_model(kernel, seconds, argument=0):
+    return kernels.run_kernel("auto", kernel, seconds * 5e6, argument)
+
+
+def as_tape(kernel, seconds):
+    return bool(kernels.compiled_if_worth(kernel, seconds, 0))
+
+
+def as_join(kernel, seconds):
+    return Memory("auto").run(kernel, int(seconds / 3e-6))
+
+
+@pytest.mark.parametrize("run", [as_model, as_tape, as_join])
+def test_a_job_of_a_second_uses_the_cache_but_never_waits_for_the_compiler(new_process, run):
+    kernel = new_process()
+    assert [run(kernel, seconds) for seconds in (0.1, 1, 1, 10, 0.1)] == [False, False, False, True, True]
+    kernel = new_process()
+    assert [run(kernel, seconds) for seconds in (0.1, 1, 0.1)] == [False, True, True]
+
+
+def test_nor_does_it_wait_where_the_cache_has_the_kernel_for_other_types(new_process):
+    assert as_model(new_process(), 10)
+    kernel = new_process()
+    assert [as_model(kernel, seconds, 0.5) for seconds in (1, 1, 10)] == [False, False, True]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_terminal_is_told_of_compiling_and_only_once(new_process, capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    kernel = new_process()
+    assert not as_model(kernel, 1) and capsys.readouterr() == ("", "")
+    assert as_model(kernel, 10) and as_model(kernel, 10, 0.5)
+    out, err = capsys.readouterr()
+    assert (out, err.count("expert: compiling"), err.count("\n")) == ("", is_terminal, is_terminal)
+    assert as_model(new_process(), 10) and capsys.readouterr() == ("", "")

@@ -10,6 +10,7 @@ from weakref import ref
 
 import numpy as np
 
+from expert.datalog.vm.script_kernel import run_schedule
 from expert.util.interrupts import UNINTERRUPTED
 from expert.util.kernels import compiled, run_interpreted, should_compile
 
@@ -34,7 +35,7 @@ class Memory:
         self._start = addressof(c_char.from_buffer(self._addresses.data))
         self._mode = mode
         self._compiled: dict[Callable[..., int], Callable[..., int]] = {}
-        self.fuel = _COMPILED_FUEL if mode == "compiled" else _INTERPRETED_FUEL
+        self.fuel = _INTERPRETED_FUEL
 
     def register(self, block: "Block") -> int:
         """Returns a handle for the block, which is valid for as long as that lives."""
@@ -60,14 +61,15 @@ class Memory:
         """Runs a kernel that will touch about so many rows, compiled if that pays."""
         if code := self._compiled.get(kernel):
             return code(self._start, *arguments)
-        if should_compile(self._mode, "joins", rows * _SECONDS_FOR_A_ROW):
+        if should_compile(self._mode, "joins", kernel, rows * _SECONDS_FOR_A_ROW):
             with nullcontext() if kernel in _loaded else UNINTERRUPTED:  # It may have to import numba.
                 code = compiled(kernel, self._start, *arguments)
-                _loaded.add(kernel)
             if code:
-                self._compiled[kernel], self.fuel = code, _COMPILED_FUEL
+                _loaded.add(kernel)
+                self._compiled[kernel] = code
+                if kernel is run_schedule:
+                    self.fuel = _COMPILED_FUEL
                 return code(self._start, *arguments)
-            self._mode, self.fuel = "interpreted", _INTERPRETED_FUEL
         return run_interpreted(self._mode, "joins", kernel, self.buffers, *arguments)
 
     def run_atomically(self, kernel: Callable[..., int], rows: int, *arguments: int) -> int:
