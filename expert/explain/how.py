@@ -250,7 +250,7 @@ class How:
         return [line]
 
     def _without_values(self, premise: terms.Premise, sign: float, scope: Scope) -> list[Explanation]:
-        """Explains a premise that reads a hidden fact. Its conditions with variables stand as written."""
+        """Explains a premise that reads a hidden fact, without filling in its variables' values."""
         lines = []
         for part in terms.conjuncts(premise) if sign > 0 else [terms.Logic("not", [premise])]:
             is_plain = isinstance(part, terms.Atom) or not terms.free_variables(part)

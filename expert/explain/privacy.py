@@ -25,7 +25,7 @@ def hidden_predicates(plan: Plan) -> frozenset[Predicate]:
 
 
 def _private_predicates(program: Program) -> frozenset[Predicate]:
-    """Returns those with stated facts and those derived from them, unless a goal lists all their facts."""
+    """Returns the predicates that have or derive from stated facts, except any that a goal lists in full."""
     listed = {
         goal.premise.predicate
         for goal in program.goals

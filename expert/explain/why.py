@@ -81,7 +81,7 @@ def why_briefly(state: State, pending_question: PendingQuestion) -> str:
 
 
 def _quotable(state: State, bindings: Bindings) -> Bindings:
-    """Returns the bindings, or none where facts are hidden, since any rule above may have passed one down."""
+    """Returns the bindings that may be shown: none if facts are hidden, as any could come from one."""
     return {} if hidden_predicates(state.plan) else bindings
 
 
