@@ -12,6 +12,8 @@ import numpy as np
 from expert.engine.cases.columns import Column, DictionaryColumn, LazyColumn, as_list
 from expert.util.gc_pause import gc_paused
 
+_MOST_FIELDS = 200
+
 
 @dataclass(eq=False)
 class ListColumn(LazyColumn):
@@ -74,6 +76,33 @@ class StructColumn(LazyColumn):
                 {name: cell for name, cell in zip(names, row) if cell is not None and cell == cell}  # noqa: B905
                 for row in zip(*map(as_list, self.fields.values()), strict=True)
             ]
+
+
+def lists_of_mappings(cells: Column) -> ListColumn | None:
+    """Lays out Python's lists of dicts as a column for each key. Returns None if the cells are not such."""
+    if isinstance(cells, LazyColumn) or getattr(cells, "ndim", 1) > 1:
+        return None
+    with gc_paused():
+        # pandas holds a list as an array, and an empty cell may be NaN.
+        lists = [
+            cell.tolist()
+            if type(cell) is np.ndarray
+            else None
+            if type(cell) is float and cell != cell
+            else cell
+            for cell in as_list(cells)
+        ]
+        if not set(map(type, lists)) <= {list, type(None)}:
+            return None
+        column = ListColumn.of(lists)
+        if set(map(type, column.items)) != {dict}:
+            return None
+        names = dict.fromkeys(chain.from_iterable(column.items))
+        # With many keys that few items have, the columns would be far larger than the cells.
+        if set(map(type, names)) != {str} or len(names) > _MOST_FIELDS:
+            return None
+        column.items = StructColumn({name: [item.get(name) for item in column.items] for name in names})
+    return column
 
 
 def slices_of(count: int, most: int) -> list[slice]:

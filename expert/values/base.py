@@ -9,7 +9,8 @@ from datetime import date
 from typing import Any, Protocol
 
 Value = bool | int | float | str | date
-Encode = Callable[[Value], float]
+Encode = Callable[[list[str]], list[float]]
+"""Gives the code of each text."""
 HUGE = 10**60
 """No message spells out a whole number from here on, since that could take too long."""
 

@@ -1,7 +1,8 @@
 """Turns values into the floats of the engine's arrays, and back. NaN is unknown, and a text has a code."""
 
 import math
-from itertools import count, filterfalse
+from collections.abc import Iterable
+from itertools import islice
 
 from expert.values.base import Value, ValueType, type_of
 
@@ -22,14 +23,17 @@ class Codec:
         return len(self._texts)
 
     def decode_texts(self, codes: list[int]) -> list[str]:
-        return list(map(self._texts.__getitem__, codes))
+        own, shared, first = self._texts, self._shared_texts, len(self._shared_texts)
+        return [own[code - first] if code >= first else shared[code] for code in codes]
 
-    def encode_texts(self, texts: list[str]) -> list[float]:
-        """Returns their codes. Like `decode_texts`, this is only for a codec that shares none."""
-        codes, fresh = self._codes, dict.fromkeys(filterfalse(self._codes.__contains__, texts))
-        codes.update(zip(fresh, map(float, count(len(self._texts))), strict=False))
-        self._texts += fresh
-        return list(map(codes.__getitem__, texts))
+    def encode_texts(self, texts: Iterable[str]) -> list[float]:
+        """Returns the code of each text, as `encode` would."""
+        own, shared, first = self._codes, self._shared_codes, float(len(self._shared_texts))
+        code_of = own.setdefault
+        try:
+            return [shared[text] if text in shared else code_of(text, first + len(own)) for text in texts]
+        finally:
+            self._texts += [*islice(reversed(own), len(own) - len(self._texts))][::-1]
 
     def encode(self, value: Value) -> float:
         if isinstance(value, str):

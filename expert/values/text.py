@@ -32,9 +32,12 @@ class Text(ValueType):
         return digits_of(value)
 
     def encode_column(self, domain: Domain, cells: Sequence[Any], encode: Encode) -> Any:
-        words = (cell.strip() if type(cell) is str and cell.isascii() else "" for cell in cells)
+        words = [cell.strip() if type(cell) is str and cell.isascii() else "" for cell in cells]
+        codes = np.array(encode(words))
         doubtful = {"", *UNKNOWN_WORDS, *domain.missing_markers}
-        return [math.nan if word.lower() in doubtful else encode(word) for word in words]
+        if not doubtful.isdisjoint(map(str.lower, words)):
+            codes[[word.lower() in doubtful for word in words]] = math.nan
+        return codes
 
     def allowed(self, domain: Domain) -> str:
         return "a text"

@@ -9,7 +9,7 @@ from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.columns import Column, DictionaryColumn, as_list
 from expert.errors import AnswerError, ExpertError
 from expert.io.cells import Notation
-from expert.values import NUMBER, TEXT
+from expert.values import DATE, NUMBER, TEXT
 
 
 def library_of(thing: object) -> str:
@@ -61,13 +61,17 @@ def _from_pandas(column: Any) -> Any:
 
 
 def plain_column(cells: Any, attribute: Attribute | None = None, notation: Notation | None = None) -> Column:
-    """Converts a checked column to a `Column`. With a notation, a number attribute's texts are parsed."""
+    """Converts a checked column to a `Column`. With a notation, texts of numbers and dates are parsed."""
     if library_of(cells) != "pyarrow":
         return with_own_types(cells, attribute)
-    from expert.batch.adapters.from_arrow import from_arrow, from_numerals
+    from expert.batch.adapters.from_arrow import from_arrow, from_iso_dates, from_numerals
 
-    numbers = from_numerals(cells, notation) if notation and attribute and attribute.type is NUMBER else None
-    return with_own_types(from_arrow(cells), attribute) if numbers is None else numbers
+    parsed = None
+    if notation and attribute and attribute.type is NUMBER:
+        parsed = from_numerals(cells, notation)
+    elif notation and attribute and attribute.type is DATE and not attribute.missing_markers:
+        parsed = from_iso_dates(cells)
+    return with_own_types(from_arrow(cells), attribute) if parsed is None else parsed
 
 
 def with_own_types(cells: Column, attribute: Attribute | None) -> Column:

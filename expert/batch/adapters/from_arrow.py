@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,8 @@ def from_arrow(array: Any) -> Column:
         return _with_nulls(array, [False, True], _unpack_bits(array).view(np.uint8))
     if types.is_floating(arrow_type) or (types.is_integer(arrow_type) and _fits_floats(array)):
         return array.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
+    if types.is_date(arrow_type) or types.is_timestamp(arrow_type):
+        return _datetimes(array)
     if types.is_dictionary(arrow_type):
         return _from_dictionaries([array])
     if is_text(arrow_type) or types.is_integer(arrow_type) or types.is_temporal(arrow_type):
@@ -90,6 +93,14 @@ def from_arrow(array: Any) -> Column:
         cells = zip(_struct_column(array).tolist(), _unpack_bits(array.is_valid()), strict=True)
         return [mapping if is_given else None for mapping, is_given in cells]
     return array.to_pylist(maps_as_pydicts="lossy")  # type: ignore[no-any-return]
+
+
+def _datetimes(array: Any) -> np.ndarray:
+    """Returns dates or timestamps as numpy's, each by the clock of its own time zone."""
+    local = (
+        pc.local_timestamp(array) if types.is_timestamp(array.type) else array.cast(pa.date32(), safe=False)
+    )
+    return local.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
 
 
 def _struct_column(array: Any) -> StructColumn:
@@ -125,9 +136,9 @@ def _values(array: Any) -> list[Any]:
     if types.is_decimal(array.type) and array.type.scale:
         return list(as_list(from_arrow(array)))
     array = _contiguous(array)
-    if types.is_timestamp(array.type):
-        return list(as_list(pc.local_timestamp(array).to_numpy(zero_copy_only=False)))
-    if types.is_date(array.type) or is_text(array.type):
+    if types.is_date(array.type) or types.is_timestamp(array.type):
+        return list(as_list(_datetimes(array)))
+    if is_text(array.type):
         return array.to_numpy(zero_copy_only=False).tolist()  # type: ignore[no-any-return]
     return list(as_list(from_arrow(array))) if types.is_floating(array.type) else array.to_pylist()
 
@@ -177,6 +188,21 @@ def _encode_few_words(array: Any) -> DictionaryColumn | None:
     wide = codes.astype(np.intp)
     wide[others] = rest.codes + np.intp(len(distinct))
     return DictionaryColumn([*distinct, *rest.distinct], wide)
+
+
+def from_iso_dates(array: Any) -> Column | None:
+    """Parses a column of texts such as 2026-03-01, some of which may be empty, or returns None."""
+    if not len(array) or not is_text(array.type):
+        return None
+    array = _contiguous(array)
+    is_written = pc.binary_length(array).cast(pa.bool_())
+    try:
+        days = _datetimes(
+            (pc.if_else(is_written, array, None) if is_written.false_count else array).cast(pa.date32())
+        )
+    except pa.ArrowInvalid:
+        return None
+    return None if (days < np.datetime64(date.min)).any() else days
 
 
 def from_numerals(array: Any, notation: Notation) -> Column | None:

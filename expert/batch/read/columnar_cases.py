@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from expert.batch.columns import ListColumn, StructColumn, nth_items, offsets_of, slices_of
+from expert.batch.columns import ListColumn, StructColumn, lists_of_mappings, nth_items, offsets_of, slices_of
 from expert.batch.read.cells import CellReader, RowErrors
 from expert.batch.read.headings import HeadingMatch
 from expert.batch.read.inputs import AnswerColumn, InputReader, Places, SeriesAnswers
@@ -48,27 +48,38 @@ class ColumnarReader:
             return None
         lists: dict[Context, ListColumn] = {}
         for name, key in self.keys.items():
-            context, cells = key.subject, columns[name]
+            context = key.subject
             if isinstance(context, Context) and not key.path and ((), context) not in self.flat_lists:
-                if not (isinstance(cells, ListColumn) and _holds_instances(cells, context)):
+                if not _find_instances(columns[name], context, lists):
                     return None
-                lists[context] = cells
             elif not key.attribute:
                 return None
+        listed: dict[Context, AnswerColumns] = {context: {} for context in lists}
+        for context, cells in lists.items():
+            for name, own in cast(StructColumn, cells.items).fields.items():
+                if isinstance(member := context.members[fold(name)], Attribute):
+                    listed[context][member] = self.input(member).read(own, codec)
         flat: dict[Path, AnswerColumns] = {(): {}}
         for name, key in self.keys.items():
             if attribute := key.attribute:
                 flat.setdefault(key.path, {})[attribute] = self.input(attribute).read(columns[name], codec)
-        return InputColumns(self, flat, lists, codec)
+        return InputColumns(self, flat, lists, listed, codec)
 
 
-def _holds_instances(cells: Column, context: Context) -> bool:
-    """Returns whether the cells are lists of mappings, each field of which is an input or such a list."""
-    if not (isinstance(cells, ListColumn) and isinstance(cells.items, StructColumn)):
+def _find_instances(cells: Column, context: Context, found: dict[Context, ListColumn]) -> bool:
+    """Adds a column of the context's instances to `found`, and then the columns of instances within those.
+
+    Returns whether the cells are lists of mappings, each field of which is an input or such a list.
+    """
+    lists = cells if isinstance(cells, ListColumn) else lists_of_mappings(cells)
+    if lists is None or not isinstance(lists.items, StructColumn):
         return False
-    fields = {context.members.get(fold(name)): own for name, own in cells.items.fields.items()}
-    return len(fields) == len(cells.items.fields) and all(
-        _holds_instances(own, member) if isinstance(member, Context) else member and member.accepts_answers
+    found[context] = lists
+    fields = {context.members.get(fold(name)): own for name, own in lists.items.fields.items()}
+    return len(fields) == len(lists.items.fields) and all(
+        _find_instances(own, member, found)
+        if isinstance(member, Context)
+        else member and member.accepts_answers
         for member, own in fields.items()
     )
 
@@ -80,7 +91,9 @@ class InputColumns(NamedTuple):
     flat: dict[Path, AnswerColumns]
     """The columns of answers, by the instance that their headings name."""
     lists: dict[Context, ListColumn]
-    """The columns of instances, which are yet to be read."""
+    """The columns of instances, with a list for each row or for each instance of the parent context."""
+    listed: dict[Context, AnswerColumns]
+    """The answers of all the instances in those lists."""
     codec: Codec
 
 
@@ -94,19 +107,19 @@ class ColumnarCases:
         root, *others = evaluator.program.contexts
         count = rows.stop - rows.start
         self._problems: list[tuple[Attribute, int, str]] = []
-        self.listed: dict[Context, AnswerColumns] = {}
+        self.spans = {root: rows}
+        """Where the chunk's rows are in the batch, and its listed instances among all those of the batch."""
         self.arrays = [self._array_of(root, inputs.flat[()], rows, count)]
         self.offsets = [np.array([0, count])]
         """For each context, where the instances of each of its parents start."""
         self.parents = [np.zeros(count, np.intp)]
-        self._lists = {context: cells.cut(rows.start, rows.stop) for context, cells in inputs.lists.items()}
         self._columns: dict[Path, np.ndarray] = {(): np.arange(count)}
         """For the instances that headings name, each row's column, or -1."""
         for context in others:
             assert context.parent
             above = self.arrays[context.parent.index]
             is_closed = above[evaluator.plan.rows[evaluator.plan.node_map.closed[context]]]
-            add = self._add_listed if context in self._lists else self._add_flat
+            add = self._add_listed if context in inputs.lists else self._add_flat
             self.arrays.append(add(context, is_closed))
             self.parents.append(np.repeat(np.arange(len(is_closed)), np.diff(self.offsets[-1])))
         for attribute, column, problem in self._problems:
@@ -135,15 +148,13 @@ class ColumnarCases:
 
     def _add_listed(self, context: Context, is_closed: Array) -> Array:
         """Returns the input array of a context whose instances come as a column of lists."""
-        cells, sources = self._lists[context], self.listed.setdefault(context, {})
-        is_closed[cells.is_given] = 1.0
-        self.offsets.append(cells.offsets)
-        for name, own in cast(StructColumn, cells.items).fields.items():
-            if isinstance(member := context.members[fold(name)], Context):
-                self._lists[member] = cast(ListColumn, own)
-            else:
-                sources[member] = self.inputs.reader.input(member).read(own, self.inputs.codec)
-        return self._array_of(context, sources, slice(None), len(cells.items))
+        assert context.parent
+        cells, above = self.inputs.lists[context], self.spans[context.parent]
+        offsets = cells.offsets[above.start : above.stop + 1]
+        span = self.spans[context] = slice(offsets.item(0), offsets.item(-1))
+        is_closed[:] = cells.is_given[above]
+        self.offsets.append(offsets - span.start)
+        return self._array_of(context, self.inputs.listed[context], span, span.stop - span.start)
 
     def _add_flat(self, context: Context, is_closed: Array) -> Array:
         """Returns the input array of a context whose instances come under headings such as `room[2].size`.
@@ -216,8 +227,8 @@ class _LazyCases:
         self._made[context.index][instance.column] = instance
         instance.answers = cast(
             Any,
-            _LazyAnswers(chunk.listed[context], place)
-            if context in chunk.listed
+            _LazyAnswers(chunk.inputs.listed[context], place + chunk.spans[context].start)
+            if context in chunk.inputs.listed
             else _LazyAnswers(chunk.inputs.flat.get(instance.path, {}), row),
         )
         for child in context.children:
@@ -254,12 +265,12 @@ class _LazyInstances:
     def lineup(self, attribute: Attribute) -> RaggedSeries | None:
         """Returns the series of them all, if one column has those."""
         chunk, context = self._cases.chunk, self._context
-        sources = chunk.listed.get(context) if context.parent else chunk.inputs.flat[()]
+        sources = chunk.inputs.listed.get(context) if context.parent else chunk.inputs.flat[()]
         if sources is None or attribute.context is not context:
             return None
         if attribute not in sources:
             return RaggedSeries(np.zeros(len(self), np.intp), np.empty(0))
-        start = self._cases.ranges[context.index].start + (0 if context.parent else chunk.rows.start)
+        start = self._cases.ranges[context.index].start + chunk.spans[context].start
         own = sources[attribute]
         return own.lineup(slice(start, start + len(self))) if isinstance(own, SeriesAnswers) else None
 

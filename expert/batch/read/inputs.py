@@ -1,4 +1,4 @@
-"""Reads the answers in a column: numbers all at once, and other cells once for each distinct one."""
+"""Reads the answers in a column: numbers and dates all at once, and each other distinct cell once."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,7 +13,14 @@ from expert.batch.columns import ListColumn
 from expert.batch.read.cells import ABSENT, CellReader
 from expert.compiler.program.declarations import Attribute
 from expert.engine.cases.answers import Answer, is_blank, read_steps, series_items
-from expert.engine.cases.columns import Column, DictionaryColumn, as_list, factorize, plain_numbers
+from expert.engine.cases.columns import (
+    Column,
+    DictionaryColumn,
+    as_list,
+    factorize,
+    plain_dates,
+    plain_numbers,
+)
 from expert.engine.cases.keys import Key
 from expert.engine.cases.series import RaggedSeries, Series, SeriesBuffer
 from expert.engine.evaluator import Evaluator
@@ -21,7 +28,7 @@ from expert.errors import AnswerError
 from expert.operators.base import Array
 from expert.util.caching import cached_property
 from expert.util.gc_pause import gc_paused
-from expert.values import NUMBER, SERIES, TEXT, YES_NO, Codec, InvalidAnswer
+from expert.values import DATE, NUMBER, SERIES, TEXT, YES_NO, Codec, InvalidAnswer
 
 Places = slice | np.ndarray
 
@@ -44,18 +51,22 @@ class InputReader:
         self._blank = {row: plan.input_rows[attribute.context.index].initial[row] for row in self.rows}
         self._blanks, self._absent = list(self._blank.values()), list(self._blank.values())
         self._known: dict[object, list[Any]] = {}
-        self._named = inputs.certainties
+        self.named_rows = {value: plan.rows[node] for value, node in inputs.certainties.items()}
+        """The row of each value that a rule names, as in `salary is 0`."""
         self._markers = [each for each in attribute.missing_markers if isinstance(each, float)]
         self._is_flag = attribute.type is YES_NO and len(self.rows) == 1
 
     def read(self, cells: Column, codec: Codec) -> "AnswerColumn":
         """Returns the answers in a column, in the fastest form that suits its cells."""
         attribute = self.attribute
-        if attribute.type is NUMBER and not self._named:
+        if attribute.type is NUMBER:
             if not attribute.has_range and not self._markers and _are_finite_floats(cells):
-                return _NumberAnswers(self, np.asarray(cells), has_gaps=False)
+                return _OrderedAnswers(self, np.asarray(cells), has_gaps=False)
             if (numbers := self._plain_numbers(cells)) is not None:
-                return _NumberAnswers(self, numbers, has_gaps=True)
+                return _OrderedAnswers(self, numbers, has_gaps=bool(np.isnan(numbers).any()))
+        elif attribute.type is DATE and not attribute.missing_markers:
+            if getattr(cells, "ndim", 0) == 1 and (days := plain_dates(cells)) is not None:
+                return _OrderedAnswers(self, days, has_gaps=bool(np.isnan(days).any()))
         elif attribute.type is SERIES:
             with suppress(AnswerError, InvalidAnswer):  # Then each cell has to tell what is wrong with it.
                 return self._series(cells, codec)
@@ -104,10 +115,12 @@ class InputReader:
         encoded, is_given, problems = np.empty((len(self.rows), len(cells))), np.ones(len(cells), bool), {}
         left: Sequence[int] = range(len(cells))
         if self.attribute.type.is_scalar:
-            values = np.asarray(self.attribute.type.encode_column(self.attribute, cells, codec.encode), float)
+            values = np.asarray(
+                self.attribute.type.encode_column(self.attribute, cells, codec.encode_texts), float
+            )
             for row, (_, _, filled) in zip(encoded, self.certain_encoding, strict=True):
                 row[:] = values if filled == math.inf else filled
-            named = [codec.encode(value) for value in self._named]
+            named = [codec.encode(value) for value in self.named_rows]
             left = np.flatnonzero(~np.isfinite(values) | np.isin(values, named + self._markers)).tolist()
         found = []
         for code in left:
@@ -195,8 +208,8 @@ class AnswerColumn(ABC):
         """Returns an integer for each place, which is equal only where the answers are."""
 
 
-class _NumberAnswers(AnswerColumn):
-    """Certain numbers, with NaN for an empty cell."""
+class _OrderedAnswers(AnswerColumn):
+    """Certain numbers or dates as floats, with NaN for an empty cell."""
 
     def __init__(self, source: InputReader, numbers: Array, has_gaps: bool) -> None:
         super().__init__(source)
@@ -209,6 +222,8 @@ class _NumberAnswers(AnswerColumn):
             array[row] = own if filled == math.inf else filled
             if len(missing):
                 array[row, missing] = blank
+        for value, row in self.input.named_rows.items():
+            array[row] = own == self.input.attribute.type.encode(value)
         return iter(())
 
     def is_given(self, places: Places) -> np.ndarray:
@@ -216,7 +231,9 @@ class _NumberAnswers(AnswerColumn):
 
     def answer(self, place: int) -> Answer:
         number = self._numbers.item(place)
-        return {number: 1.0} if number == number else None
+        if number != number:
+            return None
+        return {DATE.decode(number) if self.input.attribute.type is DATE else number: 1.0}
 
     def equality_keys(self, places: Places) -> np.ndarray:
         return self._numbers[places].view(np.int64)

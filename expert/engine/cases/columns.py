@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import reduce
 from itertools import count, islice
 from numbers import Number
@@ -22,6 +23,7 @@ Column = Sequence[Any] | np.ndarray
 
 _ONLY_NUMERALS = re.compile(r"[-+.0-9eE ]*").fullmatch
 _NOTHING = type(None)
+_DAYS, _ORDINAL_OF_EPOCH = np.dtype("datetime64[D]"), date(1970, 1, 1).toordinal()
 _FEW_CELLS, _BUCKET_BITS = 1000, 16
 _TENS = np.array([float(10**power) for power in range(12)])
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -70,7 +72,8 @@ def as_list(cells: Column) -> Sequence[Any]:
         return cells.tolist() if isinstance(cells, LazyColumn) else cells
     if type(cells) is np.ndarray and cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
         cells = _as_printed(cells.ravel()).reshape(cells.shape)
-    items: Any = (cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells).tolist()
+    is_timestamp = cells.dtype.kind == "M" and cells.dtype != _DAYS
+    items: Any = (cells.astype("datetime64[us]") if is_timestamp else cells).tolist()
     return items  # type: ignore[no-any-return]
 
 
@@ -104,6 +107,22 @@ def plain_numbers(attribute: Attribute, cells: Column, texts_too: bool = True) -
     size = np.inf if isinstance(cells, np.ndarray) and cells.dtype.kind == "f" else LARGEST_EXACT
     is_wrong = least < attribute.low or greatest > attribute.high or least <= -size or greatest >= size
     return None if is_wrong else numbers
+
+
+def plain_dates(cells: Column) -> Array | None:
+    """Returns the ordinal of each of numpy's dates, with NaN for an empty cell.
+
+    Returns None for any other column, and if a cell has a time of day or is outside the years 1 to 9999.
+    """
+    if type(cells) is not np.ndarray or cells.dtype.kind != "M":
+        return None
+    days, is_empty = cells.astype(_DAYS, copy=False), np.isnat(cells)
+    if days is not cells and not ((days == cells) | is_empty).all():
+        return None
+    ordinals: Array = days.view(np.int64) + float(_ORDINAL_OF_EPOCH)
+    is_valid = (ordinals >= 1) & (ordinals <= date.max.toordinal())
+    ordinals[is_empty] = np.nan
+    return ordinals if (is_valid | is_empty).all() else None
 
 
 @np.errstate(all="ignore")
