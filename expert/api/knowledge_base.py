@@ -111,10 +111,10 @@ class KnowledgeBase:
         compiled = self._compiled
         if assume:
             return run_assuming(compiled, answers, assume, goals)
-        answers = {} if answers is None else answers
-        case = compiled.case_reader.read(answers)
+        evaluator = compiled.evaluator
+        case = evaluator.case_reader.read({} if answers is None else answers)
         chosen = None if goals is None else compiled.find_goals(goals)
-        return Result(compiled, EvaluatedCase(compiled.evaluator, case, chosen), chosen)
+        return Result(compiled, EvaluatedCase(evaluator, case, chosen), chosen)
 
     def session(
         self, answers: Answers | None = None, *, goals: Goals = None, assume: Answers | None = None

@@ -13,7 +13,7 @@ from expert.compiler.program.declarations import Attribute, Goal, Test
 from expert.datalog.storage import Limits
 from expert.engine import network_queries
 from expert.engine.cases.facts import Facts, Schema
-from expert.engine.cases.instances import CaseReader, Entries, Instance, add_entries
+from expert.engine.cases.instances import Entries, Instance, add_entries
 from expert.engine.cases.keys import find_attribute
 from expert.engine.cases.test_cases import case_of_test
 from expert.engine.evaluation import EvaluatedCase
@@ -57,7 +57,6 @@ class CompiledKB:
             self._schema = Schema(self.program, spec.limits) if self.program.is_relational else None
             self.evaluator = Evaluator(Plan(self.program), self._schema)
             self.queries = QueryCache(self.program)
-            self.case_reader = CaseReader(self.program)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledKB, (self.spec,)
@@ -80,7 +79,7 @@ class CompiledKB:
 
     def evaluate_answers(self, answers: Answers, evaluator: Evaluator) -> EvaluatedCase:
         """Reads raw answers, and evaluates them with this evaluator."""
-        return EvaluatedCase(evaluator, self.case_reader.read(answers))
+        return EvaluatedCase(evaluator, evaluator.case_reader.read(answers))
 
     def evaluator_for(self, tests: Iterable[Test]) -> Evaluator:
         """Returns an evaluator that also has nodes for what these tests expect, as for a `stop`'s premise."""
@@ -93,6 +92,16 @@ class CompiledKB:
         """An evaluator that lets any attribute be set. It has more steps, so other cases do without it."""
         with gc_paused():
             return Evaluator(Plan(self.program, assuming=True), self._schema)
+
+    @cached_property
+    def own_attributes(self) -> dict[str, Attribute]:
+        """The attributes of the case itself, by their exact names, unless a model's variable has the name."""
+        members = self.program.contexts[0].members.values()
+        return {
+            each.name: each
+            for each in members
+            if isinstance(each, Attribute) and not find_variable(self.program, each.name)
+        }
 
     def find_goals(self, names: Goals) -> list[Goal] | None:
         """Resolves the attributes, variables and queries of `goals=`. None means the program's own goals."""

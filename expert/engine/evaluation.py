@@ -10,6 +10,7 @@ from expert.engine.backward.next_question import BackwardChainer
 from expert.engine.cases.instances import Instance
 from expert.engine.error_messages import violation_error
 from expert.engine.evaluator import Evaluator
+from expert.engine.forward.encoded_case import EncodedCase
 from expert.errors import ExpertError
 from expert.util.gc_pause import gc_paused
 
@@ -21,12 +22,15 @@ class EvaluatedCase:
     Those that an answer could remove are kept in `pending`.
     """
 
-    __slots__ = ("_bounds", "case", "evaluator", "pending", "state")
+    __slots__ = ("_bounds", "evaluator", "pending", "state")
 
-    def __init__(self, evaluator: Evaluator, case: Instance, goals: Sequence[Goal] | None = None) -> None:
+    def __init__(
+        self, evaluator: Evaluator, case: EncodedCase | Instance, goals: Sequence[Goal] | None = None
+    ) -> None:
         self.evaluator = evaluator
-        self.case = case
-        self.state = evaluator.run([case], goals)
+        self.state = (
+            evaluator.run([case], goals) if isinstance(case, Instance) else evaluator.run_encoded(case, goals)
+        )
         self._bounds: CaseBounds | None = None
         self.pending: list[tuple[Violation, Instance]] = []
         if evaluator.violations.groups:
@@ -38,6 +42,10 @@ class EvaluatedCase:
             lasting = [found for found, (low, _) in zip(self.pending, bounds, strict=True) if low > 0]
             if lasting or not any(low < high for low, high in bounds):
                 raise violation_error(self.state, *(lasting or self.pending)[0])
+
+    @property
+    def case(self) -> Instance:
+        return self.state.instances[0][0]
 
     @property
     def bounds(self) -> CaseBounds:

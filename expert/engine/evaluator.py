@@ -15,7 +15,10 @@ from expert.engine.cases.fact_rows import Row, from_values
 from expert.engine.cases.facts import Facts, Schema
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.keys import AssumedCertainty, Fact
+from expert.engine.forward.case_reader import CaseReader
+from expert.engine.forward.encoded_case import EncodedCase
 from expert.engine.forward.executor import Executor
+from expert.engine.forward.findings_readers import FindingsReaders
 from expert.engine.forward.inputs import InputEncoder
 from expert.engine.forward.state import State, Watchlist
 from expert.engine.goals import GoalReader
@@ -24,6 +27,7 @@ from expert.engine.predicates.steps import RelationalSteps
 from expert.errors import LimitError
 from expert.operators.base import Array, EvalContext, External, InstanceColumns, Ref
 from expert.operators.relational import Relational
+from expert.util.caching import cached_property
 from expert.values import Codec
 
 _ONE_CASE = InstanceColumns(np.zeros(1, np.intp), 1)
@@ -48,7 +52,7 @@ class Evaluator:
         self.executor = Executor(plan)
         self._relational = RelationalSteps(plan)
         self._attribute_nodes: dict[Attribute, AttributeNodes] = {}
-        self.goal_reader = GoalReader(plan, plan.program.goals)
+        self.findings_readers = FindingsReaders(plan)
         node_map = plan.node_map
         self.reads_facts = any(isinstance(step.job, Job) and step.job.subject for step in node_map.steps)
         """Whether any attribute or advice depends on a predicate."""
@@ -61,6 +65,15 @@ class Evaluator:
         for each in plan.program.attributes.values():
             if each.ask == "ask always":
                 self.always_asked.setdefault(each.context, []).append(each)
+
+    @cached_property
+    def case_reader(self) -> CaseReader:
+        return CaseReader(self.encoder)
+
+    @cached_property
+    def goal_reader(self) -> GoalReader:
+        """Reads the program's own goals."""
+        return GoalReader(self.plan, self.program.goals, self.findings_readers)
 
     def nodes_of(self, attribute: Attribute) -> AttributeNodes:
         """Returns the nodes of an attribute and of its rules, where backward chaining starts."""
@@ -91,15 +104,30 @@ class Evaluator:
             found = [
                 child for parent in instances[context.parent.index] for child in parent.children_of(context)
             ]
-            if count == 1 and len(found) * self.plan.heights[context.index] > _MOST_NUMBERS:
-                raise LimitError(
-                    f"{len(found):,} instances of {context.name} need more than {_MOST_NUMBERS:,} numbers "
-                    "to work out. Split the case."
-                )
+            if count == 1:
+                self._require_room(context, len(found))
             instances.append(found)
             columns.append(assign_columns(found, len(found)))
             input_rows.append(self.encoder.encode(context, found, codec))
         return self.evaluate(input_rows, columns, instances, codec, goals)
+
+    def run_encoded(self, case: EncodedCase, goals: Sequence[Goal] | None) -> State:
+        """Evaluates one case whose cells are ready."""
+        root, *others = self.program.contexts
+        columns, input_rows = [_ONE_CASE], [self.encoder.as_rows(root, case.cells[0], 1)]
+        for context in others:
+            parents = case.parents[context.index]
+            self._require_room(context, len(parents))
+            columns.append(InstanceColumns(np.array(parents, np.intp), len(parents)))
+            input_rows.append(self.encoder.as_rows(context, case.cells[context.index], len(parents)))
+        return self.evaluate(input_rows, columns, case, case.codec, goals)  # type: ignore[arg-type]
+
+    def _require_room(self, context: Context, count: int) -> None:
+        if count * self.plan.heights[context.index] > _MOST_NUMBERS:
+            raise LimitError(
+                f"{count:,} instances of {context.name} need more than {_MOST_NUMBERS:,} numbers "
+                "to work out. Split the case."
+            )
 
     def evaluate(
         self,

@@ -49,7 +49,7 @@ class BaseResult(NetworkResults):
         self._state = evaluated.state
         self._goals = goals
         self._conclusions: dict[str, list[Any]] | None = None
-        for query in self._row_goals if evaluated.case.facts else ():
+        for query in self._row_goals if evaluated.evaluator.schema else ():
             derive_rows(self._query_engine, query)
 
     @cached_property
@@ -66,12 +66,12 @@ class BaseResult(NetworkResults):
     def conclusions(self) -> dict[str, list[Any]]:
         """For each goal, the values with evidence and their certainties, most certain first."""
         if self._conclusions is None:
-            reader = (
-                GoalReader(self._state.plan, self._goals)
-                if self._goals
-                else self._evaluated.evaluator.goal_reader
-            )
-            self._conclusions = reader.read(self._state, self._case)
+            evaluator = self._evaluated.evaluator
+            if self._goals:
+                reader = GoalReader(evaluator.plan, self._goals, evaluator.findings_readers)
+            else:
+                reader = evaluator.goal_reader
+            self._conclusions = reader.read(self._state)
         return self._conclusions
 
     @cached_property
@@ -129,6 +129,8 @@ class BaseResult(NetworkResults):
         >>> expert.load("car").run({"gauge": {"empty": 0.8}}).values("gauge")
         [Finding(value='empty', cf=0.8)]
         """
+        if type(key) is str and (attribute := self._compiled.own_attributes.get(key)):
+            return self._own_findings(attribute)
         if estimated := self._estimated(key):
             return estimates(self._state, *estimated)
         if query := self._query_in(key):
@@ -141,12 +143,16 @@ class BaseResult(NetworkResults):
         >>> expert.load("car").run({"symptom": "cranks", "gauge": "empty"}).best("fault")
         'out_of_fuel'
         """
-        if self._estimated(key):
+        if type(key) is str and (attribute := self._compiled.own_attributes.get(key)):
+            ranked = self._own_findings(attribute)
+        elif self._estimated(key):
             return next((value for value, _ in self.values(key)), None)
-        if self._query_in(key):
+        elif self._query_in(key):
             return next((value for value, cf in self.values(key) if cf > self._program.cutoff), None)
-        attribute, instance = self._find(key)
-        best = best_finding(self._state, attribute, findings(self._state, attribute, instance))
+        else:
+            attribute, instance = self._find(key)
+            ranked = findings(self._state, attribute, instance)
+        best = best_finding(self._state, attribute, ranked)
         return best.value if best else None
 
     def certainty(self, key: str, value: Any = None) -> float:
@@ -253,6 +259,11 @@ class BaseResult(NetworkResults):
             return Explainer(self._evaluated).why_not_rows(query, *_row(query, key, value))
         attribute, instance = self._find(key)
         return Explainer(self._evaluated).why_not(attribute, instance, _value(attribute, key, value))
+
+    def _own_findings(self, attribute: Attribute) -> list[Finding]:
+        """Returns the findings for an attribute of the case itself."""
+        state = self._state
+        return self._evaluated.evaluator.findings_readers[attribute](state.arrays[0].ravel().data, state, 0)
 
     def _query_in(self, key: str) -> Query | None:
         """Returns the query that a key with brackets stands for: a goal's rows, a fact or any other."""

@@ -98,8 +98,7 @@ class ValueType:
         raise NotImplementedError(self)
 
     def quick_answer(self, domain: Domain, raw: Any) -> Any:
-        """Returns the answer for a value that needs no parsing. Raises `KeyError` for any other."""
-        raise KeyError
+        """Returns the answer for a value that needs no parsing, and None for any other."""
 
     def encode_column(self, domain: Domain, cells: Sequence[Any], encode: Encode) -> Any:
         """Returns the float of each cell that needs no parsing, and NaN for those that are left to it."""

@@ -52,11 +52,6 @@ class Choice(ValueType):
 class OneOf(Choice):
     name = "one of"
 
-    def quick_answer(self, domain: Domain, raw: Any) -> Any:
-        if type(raw) is str and domain.values[raw.lower()] == raw:
-            return {raw: 1.0}
-        raise KeyError
-
 
 class AnyOf(Choice):
     name, is_multivalued = "any of", True
@@ -66,7 +61,7 @@ class AnyOf(Choice):
             ticked = tuple(filter(set(raw).__contains__, domain.values.values()))
             if len(ticked) == len(raw):
                 return ticked
-        raise KeyError
+        return None
 
 
 class Hierarchy(Choice):

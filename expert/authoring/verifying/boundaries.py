@@ -197,7 +197,7 @@ class BoundaryCases:
 
 
 def _evaluated(kb: CompiledKB, case: Case) -> tuple[State, Instance]:
-    root = kb.case_reader.read(restricted_to(kb, case))
+    root = kb.evaluator.case_reader.read_tree(restricted_to(kb, case))
     return kb.evaluator.run([root], None), root
 
 

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from expert.compiler.program.declarations import Attribute, Context, ModelVariable, Program
+from expert.compiler.program.declarations import Attribute, Context, ModelVariable
 from expert.engine.cases.answers import Answer
 from expert.engine.cases.fact_rows import FactRows
-from expert.engine.cases.keys import MAX_INSTANCES, Fact, Key, Path, format_path, read_entries
+from expert.engine.cases.keys import MAX_INSTANCES, Fact, Key, Path, format_path
 from expert.errors import AnswerError, ExpertError
 from expert.util.deadlines import until_deadline
 from expert.util.gc_pause import gc_paused
-from expert.values import YES_NO
 
 if TYPE_CHECKING:
     from expert.engine.cases.facts import Facts
-
-_YES_NO = {"yes": True, "no": False}
 
 Entries = dict[Key, Answer]
 
@@ -116,44 +113,15 @@ class Instance:
         return entries
 
 
-class CaseReader:
-    """Reads a mapping of raw answers into a case.
-
-    The commonest spellings skip `read_answer`, which would cost more than evaluating the rules.
-    """
-
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self._inputs = {each.name: each for each in program.contexts[0].inputs}
-        self._flags = {name: each if each.type is YES_NO else None for name, each in self._inputs.items()}
-
-    def read(self, answers: Mapping[str, Any]) -> Instance:
-        case = Instance(self.program.contexts[0])
-        flags, given, rest = self._flags, case.answers, {}
-        for key, raw in require_mapping(answers).items():
-            try:
-                if (flag := flags[key]) is None:
-                    attribute = self._inputs[key]
-                    given[attribute] = attribute.type.quick_answer(attribute, raw)
-                elif raw is True:
-                    given[flag] = 1.0
-                elif raw is False:
-                    given[flag] = -1.0
-                elif (
-                    type(raw) is dict
-                    and len(raw) == 1
-                    and type(cf := raw["yes"]) is float
-                    and cf >= -1.0
-                    and cf <= 1.0  # A chained comparison is slower.
-                ):
-                    given[flag] = cf
-                elif type(raw) is str:
-                    given[flag] = 1.0 if (flag.truth_words or _YES_NO)[raw] else -1.0
-                else:
-                    rest[key] = raw
-            except KeyError:
-                rest[key] = raw
-        return add_entries(case, read_entries(self.program, rest)) if rest else case
+def instances_by_context(case: Instance, count: int) -> list[list[Instance]]:
+    """Returns the instances in each of a case's `count` contexts, and gives each instance its column."""
+    found: list[list[Instance]] = [[case], *([] for _ in range(count - 1))] if count > 1 else [[case]]
+    for parents in found:  # A context comes after its parent.
+        for context in parents[0].context.children if parents else ():
+            own = found[context.index] = [each for parent in parents for each in parent.children_of(context)]
+            for column, instance in enumerate(own):
+                instance.column = column
+    return found
 
 
 def require_mapping(answers: Mapping[str, Any]) -> Mapping[str, Any]:

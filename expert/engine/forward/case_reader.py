@@ -1,0 +1,205 @@
+"""Reads a caller's mapping of raw answers straight into the input cells.
+
+`read_entries` and `add_entries` define what a case means, but cost more than evaluating most rules does. So
+each attribute has a `_Field`, which remembers the cells that they gave for each spelling. A case with any
+other key, or with a mistake, is left to them.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from expert.compiler.program.declarations import Attribute, Context, Predicate
+from expert.engine.cases.answers import Answer, read_answer
+from expert.engine.cases.fact_rows import read_rows
+from expert.engine.cases.instances import Instance, add_entries, require_mapping
+from expert.engine.cases.keys import MAX_INSTANCES, read_entries, read_key
+from expert.engine.forward.encoded_case import EncodedCase
+from expert.engine.forward.inputs import MOST_CACHED_ANSWERS, Cells, InputEncoder
+from expert.errors import AnswerError
+from expert.util.deadlines import until_deadline
+from expert.values import NUMBER, YES_NO, Codec, InvalidAnswer
+from expert.values.number import LARGEST_EXACT
+
+_LONGEST_SPELLING = 100
+
+_Snapshot = dict[str, Any]
+"""A copy of one instance's raw answers. Those that `_Field` cannot look up are replaced by `(as read,)`."""
+
+
+class _Unusual(Exception):
+    """The case has something that only `read_entries` and `add_entries` can read, or refuse."""
+
+
+@dataclass(slots=True)
+class _Field:
+    """How to read the raw answers for one key."""
+
+    subject: Any
+    """An attribute, a context or a predicate."""
+    rows: slice = field(default_factory=lambda: slice(0))
+    row: int = 0
+    """The row of a number's value, or of a plain flag."""
+    is_flag: bool = False
+    low: float = math.inf
+    high: float = -math.inf
+    """With `low`, the ints and floats that stand for themselves."""
+    number_cells: Cells = field(default_factory=lambda: array("d"))
+    """What any of those puts in `rows`, apart from its value."""
+    spellings: dict[str | bool, Cells] = field(default_factory=dict)
+    """What each text or bool that has been read before puts in `rows`."""
+    answers: dict[str | bool, Answer] = field(default_factory=dict)
+    """The answer for each of the `spellings`."""
+
+    def can_look_up(self, raw: Any) -> bool:
+        is_number = type(raw) in (int, float) and self.low <= raw <= self.high
+        return is_number or (type(raw) in (str, bool) and raw in self.spellings)
+
+
+class CaseReader:
+    """Reads mappings of raw answers, for one plan. Threads can share it."""
+
+    def __init__(self, encoder: InputEncoder) -> None:
+        self._encoder, self._program = encoder, encoder.plan.program
+        self._codec = encoder.plan.graph.codec
+        self._blanks = [each.initial for each in encoder.plan.input_rows]
+        self._root, *self._below = self._program.contexts
+        self._fields = [
+            {each.name: self._field(each) for each in context.inputs}
+            | {each.name: _Field(each) for each in context.children}
+            for context in self._program.contexts
+        ]
+        for predicate in self._program.predicates.values():
+            if read_key(self._program, predicate.name).subject is predicate:
+                self._fields[0][predicate.name] = _Field(predicate)
+
+    def _field(self, attribute: Attribute) -> _Field:
+        rows, value_row, cache = self._encoder.answer_rows[attribute]
+        found = _Field(
+            attribute, rows, rows.start if value_row is None else value_row, attribute.is_plain_flag
+        )
+        has_markers = attribute.missing_markers and float in map(type, attribute.missing_markers)
+        if attribute.type is NUMBER and cache is not None and not has_markers:
+            found.low, found.high = (
+                max(attribute.low, 1 - LARGEST_EXACT),
+                min(attribute.high, LARGEST_EXACT - 1),
+            )
+            cells = self._blanks[attribute.context.index][:]
+            self._encoder.write(cells, attribute, {0.0: 1.0}, self._codec)
+            found.number_cells = cells[rows]
+        return found
+
+    def read(self, answers: Mapping[str, Any]) -> EncodedCase | Instance:
+        """Returns the case, already encoded unless it is unusual. Raises `AnswerError`."""
+        codec, root_cells = Codec(self._codec), self._blanks[0][:]
+        cells, parents = [root_cells], []
+        if self._below:
+            cells += [array("d") for _ in self._below]
+            parents = [[] for _ in cells]
+        snapshot = answers.copy() if type(answers) is dict else dict(require_mapping(answers))
+        case = EncodedCase(cells, parents, codec, self._tree, snapshot)
+        try:
+            self._encode(self._fields[0], snapshot, root_cells, 0, case)
+        except (KeyError, InvalidAnswer, AnswerError, _Unusual):
+            pass  # The error is raised below, so that it has no context.
+        else:
+            return case
+        return self.read_tree(answers)
+
+    def read_tree(self, answers: Mapping[str, Any]) -> Instance:
+        """Returns the case as a tree. Raises `AnswerError`."""
+        fields, known, rest = self._fields[0], {}, {}
+        for key, raw in require_mapping(answers).items():
+            own = fields.get(key)
+            (known if own and own.can_look_up(raw) else rest)[key] = raw
+        return add_entries(self._tree(known), read_entries(self._program, rest))
+
+    def _encode(
+        self, fields: dict[str, _Field], snapshot: _Snapshot, cells: Cells, column: int, case: EncodedCase
+    ) -> None:
+        """Writes the raw answers of one instance into its cells, and adds those below it to the case."""
+        for key, raw in snapshot.items():
+            own, kind = fields[key], type(raw)
+            if kind is bool or kind is str:
+                if raw in own.spellings:
+                    cells[own.rows] = own.spellings[raw]
+                    continue
+            elif kind is int or kind is float:
+                if raw >= own.low and raw <= own.high:  # A chained comparison is slower.
+                    cells[own.rows] = own.number_cells
+                    cells[own.row] = raw
+                    continue
+            elif kind is dict and own.is_flag and len(raw) == 1:
+                cf = raw.get("yes")
+                if type(cf) is float and cf >= -1.0 and cf <= 1.0:
+                    cells[own.row], snapshot[key] = cf, (cf,)
+                    continue
+            subject = own.subject
+            if type(subject) is Attribute:
+                snapshot[key] = (self._encode_answer(own, raw, cells, case.codec),)
+            elif kind is not list:
+                raise _Unusual
+            elif type(subject) is Predicate:
+                snapshot[key] = (read_rows(subject, raw),)
+            else:
+                snapshot[key] = (self._encode_list(subject, raw, column, case),)
+                cells[self._encoder.closed_rows[subject]] = 1.0
+
+    def _encode_answer(self, own: _Field, raw: Any, cells: Cells, codec: Codec) -> Answer:
+        """Reads and writes an answer, and remembers its spelling if it names values of the knowledge base."""
+        attribute = own.subject
+        answer: Answer = attribute.type.quick_answer(attribute, raw) or read_answer(attribute, raw)
+        self._encoder.write(cells, attribute, answer, codec)
+        is_declared = attribute.type.is_listed or attribute.type is YES_NO
+        if (
+            (type(raw) is bool or (type(raw) is str and len(raw) < _LONGEST_SPELLING))
+            and (is_declared or (answer == {raw: 1.0} and codec.encode(raw) < self._codec.size))
+            and self._encoder.answer_rows[attribute].cache is not None
+            and len(own.spellings) < MOST_CACHED_ANSWERS
+        ):
+            own.answers[raw] = answer  # First, for a thread that finds the spelling at once.
+            own.spellings[raw] = cells[own.rows]
+        return answer
+
+    def _encode_list(
+        self, context: Context, items: list[Any], parent: int, case: EncodedCase
+    ) -> list[_Snapshot]:
+        """Adds a list of instances to the case, below the one in the column `parent`."""
+        index, snapshots = context.index, []
+        fields, blank, parents = self._fields[index], self._blanks[index], case.parents[index]
+        if sum(map(len, case.parents)) + len(items) > MAX_INSTANCES:
+            raise _Unusual
+        for item in until_deadline(items):
+            if type(item) is not dict:
+                raise _Unusual
+            cells, snapshot = blank[:], item.copy()
+            parents.append(parent)
+            self._encode(fields, snapshot, cells, len(parents) - 1, case)
+            case.cells[index] += cells
+            snapshots.append(snapshot)
+        return snapshots
+
+    def _tree(self, snapshot: _Snapshot, instance: Instance | None = None) -> Instance:
+        """Gives an instance, or else a new case, the answers and the instances in a snapshot."""
+        instance = instance or Instance(self._root)
+        fields, answers = self._fields[instance.context.index], instance.answers
+        for key, raw in snapshot.items():
+            own, kind = fields[key], type(raw)
+            subject = own.subject
+            if kind is not tuple:
+                answers[subject] = own.answers[raw] if kind is bool or kind is str else {float(raw): 1.0}
+            elif type(subject) is Attribute:
+                answers[subject] = raw[0]
+            elif type(subject) is Predicate:
+                instance.given_facts += raw
+            else:
+                instance.children[subject] = [
+                    self._tree(each, Instance(subject, instance, number))
+                    for number, each in enumerate(until_deadline(raw[0]), 1)
+                ]
+                instance.list_ends[subject, len(raw[0]) + 1] = True
+        return instance
