@@ -6,14 +6,12 @@ from itertools import count
 import numpy as np
 
 from expert.batch.columns import ListColumn
-from expert.batch.write.goal_columns import goal_refs
-from expert.compiler.lowering.graph import node_of
-from expert.compiler.program.declarations import Advice, Attribute, Context
+from expert.batch.write.templates import TemplateFiller
+from expert.compiler.program.declarations import Advice, Context
 from expert.engine.advice_text import advice_text
 from expert.engine.cases.columns import DictionaryColumn
 from expert.engine.evaluator import Evaluator
-from expert.engine.forward.readout import precision_refs
-from expert.engine.forward.state import NodeReader, State
+from expert.engine.forward.state import State
 from expert.engine.goals import applicable_advice
 
 
@@ -25,8 +23,7 @@ class AdviceColumn:
         self._codes: dict[str, int] = defaultdict(count().__next__)
         self._found: list[tuple[np.ndarray, ...]] = [(*[np.zeros(0, np.intp)] * 3, np.zeros(0))]
         """Rows, with the code of a text for each, its place in the knowledge base and its strength."""
-        self._codes_by_values: dict[Advice, dict[bytes, int]] = defaultdict(dict)
-        """The code for each set of values that has been put into a text."""
+        self._templates: dict[Advice, TemplateFiller] = {}
         self._groups = [
             (context, items, reader, np.array(list(map(self._fixed_code, items)), np.intp))
             for context, items, reader in evaluator.advice.groups
@@ -56,26 +53,12 @@ class AdviceColumn:
 
     def _template_codes(
         self, state: State, advice: Advice, context: Context, columns: np.ndarray
-    ) -> list[int]:
-        """Returns the code of a template's text in each column. It is worded once for each set of values."""
-        plan, read = state.plan, []
-        for attribute in (part for part in advice.text if isinstance(part, Attribute)):
-            sources = [(attribute.context, goal_refs(plan, attribute))]
-            sources += [
-                (plan.graph.contexts[node_of(ref)], [ref]) for ref in precision_refs(plan, attribute, context)
-            ]
-            for home, refs in sources:
-                own, above = columns, context
-                while above is not home and above.parent:
-                    own, above = state.eval_context.columns[above.index].parents.take(own), above.parent
-                read.append(NodeReader(plan, refs).read(state)[:, own])
-        values = np.ascontiguousarray(np.concatenate(read).T)
-        keys, known = values.view(f"V{values[0].nbytes}").ravel().tolist(), self._codes_by_values[advice]
-        for key, column in dict(zip(keys, columns.tolist(), strict=True)).items():
-            if key not in known:
-                instance = state.instances[context.index][column]
-                known[key] = self._codes[advice_text(state, advice, instance, {})]
-        return list(map(known.__getitem__, keys))
+    ) -> np.ndarray:
+        """Returns the code of a template's text in each of these columns of the context."""
+        if advice not in self._templates:
+            self._templates[advice] = TemplateFiller(state.plan, advice, context)
+        texts, groups = self._templates[advice].fill(state, columns)
+        return np.fromiter(map(self._codes.__getitem__, texts), np.intp).take(groups)
 
     def _add_one_by_one(self, state: State, owners: list[np.ndarray]) -> None:
         found = [
