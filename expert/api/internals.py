@@ -19,9 +19,9 @@ def with_file(kb: KnowledgeBase, path: Path, text: str) -> KnowledgeBase:
 
 def session_entries(session: Session) -> Entries:
     """Returns the session's answers as they have been read, which `restore_entries` takes back."""
-    return session._answers
+    return session._answers.copy()
 
 
 def restore_entries(session: Session, entries: Entries) -> None:
     """Puts the session's answers back to earlier ones, and leaves its facts as they are."""
-    session._evaluate(entries, session._facts)
+    session._start_over(entries.copy(), session._facts)

@@ -23,9 +23,12 @@ from expert.engine.cases.keys import Fact, Key, find_predicate, read_key
 from expert.engine.cases.series import Series, SeriesBuffer
 from expert.engine.cases.series_alignment import require_latest_step
 from expert.engine.compiled import Answers, CompiledKB, Goals
+from expert.engine.evaluation import EvaluatedCase
+from expert.engine.forward.session_case import SessionCase
 from expert.engine.predicates.query_engine import QueryEngine
 from expert.engine.predicates.query_rows import count_rows, derive_rows, list_rows
 from expert.errors import AnswerError
+from expert.results.base_result import evaluated_case
 from expert.results.question import Question
 from expert.util import switches
 from expert.util.files import replacing
@@ -68,14 +71,43 @@ class Session:
         self._goals = compiled.find_goals(goals)
         self._row_goals = [goal for goal in self._goals or compiled.program.goals if isinstance(goal, Query)]
         self._uses = 0
-        self._evaluate(given.entries, facts)
+        self._result: Result | None = None
+        self._evaluator = compiled.evaluator_of(self._assumed.entries)
+        self._start_over(given.entries, facts)
 
-    def _evaluate(self, answers: Entries, facts: Facts | None) -> None:
-        """Evaluates these answers and facts and, if that succeeds, makes them the session's own."""
+    def _start_over(self, answers: Entries, facts: Facts | None) -> None:
+        """Builds the case from all these answers and, unless that raises, makes them the session's own."""
         entries = self._assumed.applied_to(answers) if self._assumed.entries else answers
-        evaluated = self._compiled.evaluate(entries, self._assumed.facts_after(facts), self._goals)
-        self._result: Result | None = Result(self._compiled, evaluated, self._goals)
-        self._answers, self._facts = answers, facts
+        self._move_to(SessionCase.of(self._evaluator.encoder, entries), facts)
+        self._answers = answers
+
+    def _change_in_place(self, entries: Entries, replaced: Iterable[Key], facts: Facts | None) -> bool:
+        """Gives answers without building the whole case again. Returns False if they do not allow that."""
+        if self._assumed.entries and any(not key.subject or key in entries for key in self._assumed.entries):
+            return False
+        if not (case := self._case.answered(entries)):
+            return False
+        had_violations = self._result and evaluated_case(self._result).pending
+        self._move_to(case, facts, None if had_violations else entries)
+        for key in replaced:
+            self._answers.pop(key, None)
+        self._answers |= entries
+        return True
+
+    def _move_to(self, case: SessionCase, facts: Facts | None, changed: Entries | None = None) -> None:
+        """Makes these the session's case and facts. Evaluation waits for `result`, if it cannot raise."""
+        if self._evaluator.is_free_of_errors(case, changed, self._goals):
+            self._case, self._facts, self._result = case, facts, None
+        else:
+            self._evaluate(case, facts)
+
+    def _evaluate(self, case: SessionCase, facts: Facts | None) -> None:
+        encoded = case.encoded()
+        if facts:
+            encoded[0][0].base_facts = self._assumed.facts_after(facts)
+        evaluated = EvaluatedCase(self._evaluator, encoded, self._goals)
+        self._result = Result(self._compiled, evaluated, self._goals)
+        self._case, self._facts = case, facts
         if facts:
             self._query_engine = QueryEngine.of(evaluated.state, evaluated.case)
             self._facts_are_isolated = evaluated.case.facts is facts and not evaluated.evaluator.reads_facts
@@ -87,7 +119,7 @@ class Session:
         if self._uses >= switches.USES_BETWEEN_RENEWALS:
             self._uses = 0
             if self._facts and (facts := self._facts.compacted()) is not self._facts:
-                self._evaluate(self._answers, facts)
+                self._evaluate(self._case, facts)
 
     # Answers
 
@@ -111,7 +143,9 @@ class Session:
             if self._assumed.entries.get(key, answer) != answer:
                 raise AnswerError(str(key), "this session assumes it, so it takes no other answer.")
         self._note_use(sum([len(each.certainties) for each in changes.facts]))
-        self._evaluate(changes.applied_to(self._answers), changes.facts_after(self._facts))
+        facts = changes.facts_after(self._facts)
+        if changes.lists or not self._change_in_place(changes.entries, changes.replaced_keys(), facts):
+            self._start_over(changes.applied_to(self._answers), facts)
 
     def append(self, key: str, observation: Any) -> None:
         """Adds one step to a series, at a cost that does not grow with its length. None is a gap.
@@ -134,20 +168,22 @@ class Session:
         require_latest_step(self._compiled.program, entries, found, step)
         earlier = self._answers.get(found)
         series = earlier if isinstance(earlier, Series) else Series(SeriesBuffer(np.empty(0)))
-        self._evaluate(self._answers | {found: series.followed_by(step)}, self._facts)
+        longer: Entries = {found: series.followed_by(step)}
+        if not self._change_in_place(longer, (), self._facts):
+            self._start_over(self._answers | longer, self._facts)
 
     def forget(self, key: str) -> None:
         """Takes back an answer, a predicate's facts, or an instance with the rest of its list."""
         found, facts = read_key(self._compiled.program, key), self._facts
         if facts and isinstance(found.subject, Predicate):
             facts = facts.without_case([found.subject])
-        self._evaluate(without_keys(self._answers, [found]), facts)
+        self._start_over(without_keys(self._answers, [found]), facts)
 
     def result(self) -> Result:
         """Returns the conclusions from the answers so far. Later answers do not change it."""
         self._note_use()
         if self._result is None:
-            self._evaluate(self._answers, self._facts)
+            self._evaluate(self._case, self._facts)
         assert self._result
         return self._result
 
@@ -209,8 +245,11 @@ class Session:
 
     def _commit_facts(self, facts: Facts, answers: Entries) -> None:
         """Moves to new facts. Where no attribute reads them, only the goals' rows are derived again."""
+        if answers is not self._answers:
+            self._start_over(answers, facts)
+            return
         if not self._facts_are_isolated or facts.lowering.predicates.may_contradict:
-            self._evaluate(answers, facts)
+            self._evaluate(self._case, facts)
             return
         query_engine = self._query_engine
         query_engine.facts = facts

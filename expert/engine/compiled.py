@@ -71,11 +71,15 @@ class CompiledKB:
 
     def evaluate(self, entries: Entries, facts: Facts | None, goals: Sequence[Goal] | None) -> EvaluatedCase:
         """Evaluates answers that have been read already, and that may set concluded attributes."""
-        subjects = {key.subject for key in entries}
-        assuming = any(isinstance(each, Attribute) and not each.accepts_answers for each in subjects)
         case = add_entries(Instance(self.program.contexts[0]), entries.items())
         case.base_facts = facts
-        return EvaluatedCase(self._assuming_evaluator if assuming else self.evaluator, case, goals)
+        return EvaluatedCase(self.evaluator_of(entries), case, goals)
+
+    def evaluator_of(self, entries: Entries) -> Evaluator:
+        """Returns an evaluator that has inputs for all of these answers."""
+        subjects = {key.subject for key in entries}
+        assuming = any(isinstance(each, Attribute) and not each.accepts_answers for each in subjects)
+        return self._assuming_evaluator if assuming else self.evaluator
 
     def evaluate_answers(self, answers: Answers, evaluator: Evaluator) -> EvaluatedCase:
         """Reads raw answers, and evaluates them with this evaluator."""

@@ -1,6 +1,7 @@
 """Runs a plan on cases, and gives their evaluated state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -14,17 +15,18 @@ from expert.compiler.program.declarations import Attribute, Context, Goal, Predi
 from expert.engine.cases.fact_rows import Row, from_values
 from expert.engine.cases.facts import Facts, Schema
 from expert.engine.cases.instances import Instance
-from expert.engine.cases.keys import AssumedCertainty, Fact
+from expert.engine.cases.keys import AssumedCertainty, Fact, Key
 from expert.engine.forward.case_reader import CaseReader
 from expert.engine.forward.encoded_case import EncodedCase
 from expert.engine.forward.executor import Executor
 from expert.engine.forward.findings_readers import FindingsReaders
 from expert.engine.forward.inputs import InputEncoder
+from expert.engine.forward.session_case import SessionCase, violations_are_local
 from expert.engine.forward.state import State, Watchlist
 from expert.engine.goals import GoalReader
 from expert.engine.models.inference import ModelInference
 from expert.engine.predicates.steps import RelationalSteps
-from expert.errors import LimitError
+from expert.errors import ExpertError, LimitError
 from expert.operators.base import Array, EvalContext, External, InstanceColumns, Ref
 from expert.operators.relational import Relational
 from expert.util.caching import cached_property
@@ -121,6 +123,27 @@ class Evaluator:
             columns.append(InstanceColumns(np.array(parents, np.intp), len(parents)))
             input_rows.append(self.encoder.as_rows(context, case.cells[context.index], len(parents)))
         return self.evaluate(input_rows, columns, case, case.codec, goals)  # type: ignore[arg-type]
+
+    def is_free_of_errors(
+        self, case: SessionCase, changed: Collection[Key] | None, goals: Sequence[Goal] | None
+    ) -> bool:
+        """Whether evaluating the case is sure to find no violation, judged without evaluating all of it.
+
+        `changed` has the keys in which it differs from a case that had none, if there was such a case.
+        """
+        if self.schema or case.size * max(self.plan.heights) > _MOST_NUMBERS:
+            return False
+        if not self.violations.groups and not self.inferences:
+            return True
+        if not (changed and (part := case.around(changed)) and self._violations_are_local):
+            return False
+        with suppress(ExpertError):  # Evaluating all of it gives the message the right instance.
+            return not any(self.violations.positives(self.run_encoded(part.encoded(), goals)))
+        return False
+
+    @cached_property
+    def _violations_are_local(self) -> bool:
+        return violations_are_local(self.plan)
 
     def _require_room(self, context: Context, count: int) -> None:
         if count * self.plan.heights[context.index] > _MOST_NUMBERS:

@@ -22,6 +22,12 @@ class Codec:
     def size(self) -> int:
         return len(self._texts)
 
+    def copy(self) -> "Codec":
+        twin = Codec()
+        twin._texts, twin._codes = self._texts.copy(), self._codes.copy()
+        twin._shared_texts, twin._shared_codes = self._shared_texts, self._shared_codes
+        return twin
+
     def decode_texts(self, codes: list[int]) -> list[str]:
         own, shared, first = self._texts, self._shared_texts, len(self._shared_texts)
         return [own[code - first] if code >= first else shared[code] for code in codes]

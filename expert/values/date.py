@@ -25,6 +25,14 @@ class Date(OrderedType):
             return raw
         raise domain.refusal(raw)
 
+    def quick_answer(self, domain: Domain, raw: Any) -> Any:
+        if type(raw) is str and len(raw) == 10 and raw[4] == raw[7] == "-":
+            try:
+                raw = date.fromisoformat(raw)
+            except ValueError:
+                return None
+        return {raw: 1.0} if type(raw) is date and not domain.missing_markers else None
+
     def encode_column(self, domain: Domain, cells: Sequence[Any], encode: Encode) -> Any:
         return [
             cell.toordinal() if type(cell) is date and not domain.missing_markers else math.nan

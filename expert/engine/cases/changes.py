@@ -9,7 +9,7 @@ from expert.compiler.program.declarations import Attribute, Context, Predicate, 
 from expert.engine.cases.answers import is_unknown, read_value, write_answer
 from expert.engine.cases.fact_rows import FactRows, write_rows
 from expert.engine.cases.facts import Facts
-from expert.engine.cases.instances import Entries, Instance, add_entries, require_mapping
+from expert.engine.cases.instances import Entries, Instance, add_named_instances, require_mapping
 from expert.engine.cases.keys import Fact, Key, Path, format_path, read_entries, read_key
 from expert.errors import AnswerError
 from expert.util.text import fold
@@ -33,9 +33,12 @@ class Changes(NamedTuple):
         A new answer replaces the old one. An answer that an instance does not exist removes that instance,
         and the later ones in its list.
         """
-        ends = [key for key, answer in self.entries.items() if key.subject is None and answer != 1]
-        kept = without_keys(entries, [*self.lists, *ends, *(key for key in self.entries if key.subject)])
+        kept = without_keys(entries, [*self.lists, *self.replaced_keys()])
         return kept | self.entries
+
+    def replaced_keys(self) -> list[Key]:
+        """Returns the keys whose earlier answers go: all but those that say that an instance exists."""
+        return [key for key, answer in self.entries.items() if key.subject or answer != 1]
 
     def facts_after(self, facts: Facts | None) -> Facts | None:
         return facts and facts.without_case(each.predicate for each in self.facts).changed(self.facts)
@@ -45,9 +48,8 @@ def read_changes(program: Program, answers: Mapping[str, Any] | None, assuming: 
     """Reads and checks raw answers. With `assuming`, they may set what the rules conclude."""
     answers = require_mapping({} if answers is None else answers)
     entries = list(read_entries(program, answers, assuming))
-    case = add_entries(
-        Instance(program.contexts[0]), entries
-    )  # Refuses answers that are at odds with each other.
+    case = Instance(program.contexts[0])
+    add_named_instances(case, entries)  # Refuses answers that are at odds with each other.
     entries = [(key, answer) for key, answer in entries if not isinstance(answer, FactRows)]
     contexts = {fold(each.name) for each in program.contexts[1:]}
     lists = [text for text in answers if contexts and fold(text.rpartition(".")[2].strip()) in contexts]

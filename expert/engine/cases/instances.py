@@ -133,8 +133,19 @@ def require_mapping(answers: Mapping[str, Any]) -> Mapping[str, Any]:
 @gc_paused()
 def add_entries(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
     """Adds the answers to the case, with the instances that their keys imply."""
+    for parent, context in add_named_instances(case, entries):
+        parent.children[context] = [
+            each or Instance(context, parent, number)
+            for number, each in enumerate(parent.children[context], 1)
+        ]
+    return case
+
+
+def add_named_instances(case: Instance, entries: Iterable[tuple[Key, Any]]) -> set[tuple[Instance, Context]]:
+    """Like `add_entries`, but leaves None for each instance that is skipped. Returns the lists with any."""
+    with_gaps = set()
     count = 0
-    ended = set()
+    ended: dict[Instance, None] = {}
     instance, reached = case, Path()
     for key, answer in until_deadline(entries):
         path, subject = key
@@ -142,14 +153,15 @@ def add_entries(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
         # An instance's answers mostly come together.
         instance, steps, reached = (instance, (), owner) if owner == reached else (case, owner, owner)
         for context, number in steps:
-            siblings = instance.children.setdefault(context, [])
+            siblings: list[Any] = instance.children.setdefault(context, [])
             if number > len(siblings):
                 count += number - len(siblings)
                 if count > MAX_INSTANCES:
                     raise AnswerError(str(key), f"a case can have at most {MAX_INSTANCES:,} instances.")
-                siblings += [
-                    Instance(context, instance, each) for each in range(len(siblings) + 1, number + 1)
-                ]
+                if number > len(siblings) + 1:
+                    with_gaps.add((instance, context))
+                siblings += [None] * (number - len(siblings))
+            siblings[number - 1] = siblings[number - 1] or Instance(context, instance, number)
             instance = siblings[number - 1]
         if type(subject) is Attribute or type(subject) is Fact:
             if (first := instance.answers.setdefault(subject, answer)) is not answer and first != answer:
@@ -158,7 +170,7 @@ def add_entries(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
             case.given_facts += (answer,)
         elif answer != 1:
             instance.list_ends[path[-1]] = answer is not None or instance.list_ends.get(path[-1], False)
-            ended.add(instance)
+            ended[instance] = None
     for instance in ended:
         for (context, number), is_no in list(instance.list_ends.items()):
             if number <= len(instance.children_of(context)):
@@ -169,4 +181,4 @@ def add_entries(case: Instance, entries: Iterable[tuple[Key, Any]]) -> Instance:
                         "the list ends before this instance, yet it has answers. Answer yes here first.",
                     )
                 del instance.list_ends[context, number]
-    return case
+    return with_gaps

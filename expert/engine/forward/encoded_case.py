@@ -14,7 +14,7 @@ class EncodedCase:
     def __init__(
         self,
         cells: list[Cells],
-        parents: list[list[int]],
+        parents: list[Any],
         codec: Codec,
         make_tree: Callable[[Any], Instance],
         source: object,

@@ -1,0 +1,79 @@
+"""A session changes its case in place, and must behave as one that starts again from its answers."""
+
+from random import Random
+
+import pytest
+
+import expert
+from expert.engine.forward import session_case
+
+ANIMALS = """
+context farm
+context animal in farm
+attribute limit: number
+attribute region of farm: text
+attribute weight of animal: number
+attribute kind of animal: one of cow, hen
+attribute heavy of animal: yes/no
+if weight > limit then heavy
+attribute load of farm: number = sum(weight for animal)
+attribute northern: number = count(farm where region is "north")
+goal northern, load, heavy
+"""
+LOCAL = ANIMALS + "if kind is hen and weight > 6 then not heavy"
+AGGREGATED = ANIMALS.replace("load of farm: number", "load of farm: number 0..12")
+
+
+def random_answers(random):
+    farm, animal = f"farm[{random.randint(1, 4)}]", f"animal[{random.randint(1, 3)}]"
+    exists = random.choice([True, True, False, None])
+    return random.choice(
+        [
+            {"limit": random.randint(0, 9)},
+            {farm: exists},
+            {f"{farm}.{animal}": exists},
+            {f"{farm}.region": random.choice(["north", f"place {random.random()}", None])},
+            {f"{farm}.{animal}.weight": random.randint(0, 9)},
+            {f"{farm}.{animal}.weight": random.randint(0, 9), f"{farm}.{animal}.kind": "hen"},
+            {f"{farm}.{animal}.kind": random.choice(["cow", "hen", {"hen": 0.5}])},
+            {f"{farm}.animal": [{"weight": 1}] * random.randint(0, 2)},
+        ]
+    )
+
+
+def outcome(change, *arguments):
+    try:
+        change(*arguments)
+    except expert.ExpertError as error:
+        return type(error), str(error)
+
+
+@pytest.mark.parametrize("source", [ANIMALS, LOCAL, AGGREGATED], ids=["safe", "local", "aggregated"])
+@pytest.mark.parametrize("assume", [None, {"farm[2].region": "north"}])
+def test_changes_in_place_give_what_starting_again_does(source, assume, monkeypatch):
+    monkeypatch.setattr(session_case, "INSTANCES_WORTH_SKIPPING", 0)
+    kb = expert.loads(source)
+    for seed in range(8):
+        random, earlier = Random(seed), []
+        session, afresh = kb.session(assume=assume), kb.session(assume=assume)
+        for _ in range(40):
+            answers = random_answers(random) | (random_answers(random) if random.random() < 0.2 else {})
+            found = outcome(session.update, answers)
+            with monkeypatch.context() as patch:
+                patch.setattr(session_case, "MOST_CHANGES_IN_PLACE", 0)
+                assert found == outcome(afresh.update, answers)
+            assert list(session.answers.items()) == list(afresh.answers.items())
+            if random.random() < 0.3:
+                earlier.append((session.result(), kb.run(session.answers, assume=assume).to_dict()))
+        for result, expected in earlier:
+            assert result.to_dict() == expected
+
+
+def test_a_contradiction_among_many_instances_is_raised_at_once_and_names_its_instance():
+    session = expert.loads(LOCAL).session({"limit": 3})
+    for number in range(1, 200):
+        session.update({f"farm[1].animal[{number}].weight": 7, f"farm[1].animal[{number}].kind": "cow"})
+    with pytest.raises(expert.Contradiction, match=r"farm\[1\]\.animal\[150\]\.heavy"):
+        session.answer("farm[1].animal[150].kind", "hen")
+    session.answer("farm[1].animal[200]", False)
+    assert session.result().best("farm[1].load") == 7 * 199
