@@ -112,6 +112,8 @@ class KnowledgeBase:
         if assume:
             return run_assuming(compiled, answers, assume, goals)
         evaluator = compiled.evaluator
+        if evaluator.indexable_rows:
+            evaluator = evaluator.quickest_for(1)
         case = evaluator.case_reader.read({} if answers is None else answers)
         chosen = None if goals is None else compiled.find_goals(goals)
         return Result(compiled, EvaluatedCase(evaluator, case, chosen), chosen)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from expert.batch.adapters.any_column import checked_column, plain_column
@@ -18,6 +19,7 @@ from expert.batch.write.results import BatchResults
 from expert.compiler.program.declarations import Goal
 from expert.engine.cases.columns import Column
 from expert.engine.compiled import CompiledKB, Goals
+from expert.engine.error_messages import violation_error
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
@@ -95,6 +97,10 @@ class BatchRunner:
         self, columns: Any, count: int, watch: BlockObserver | None = None, errors: RowErrors | None = None
     ) -> BatchResults:
         """Runs `count` rows. `columns[name]` is from any library, and `watch` sees each evaluated block."""
+        needs_every_row = watch or self.with_next or self.explain
+        if not needs_every_row and (indexed := self.evaluator.quickest_for(count)) is not self.evaluator:
+            runner = BatchRunner(indexed, self.headings, self.goals, notation=self._cell_reader.notation)
+            return runner.run(columns, count, None, errors)
         given = {name: checked_column(name, columns[name]) for name in self.headings.keys}
         parts = []
         for rows in slices_of(count, self._slab_rows) or [slice(0, 0)]:
@@ -136,7 +142,7 @@ class BatchRunner:
             collector, reasons = ResultCollector(self._outputs, size, cases.errors), dict[int, str]()
             for block in cases.blocks(self._block_rows):
                 state = cases.evaluate(block, self.goals)
-                collector.add_block(state, block)
+                collector.add_block(state, block, partial(self._error_in_full, columns, rows.start))
                 if explainer:
                     with gc_paused():
                         reasons |= explainer.explain_block(state, block, rows.start, collector.errors)
@@ -144,6 +150,16 @@ class BatchRunner:
                     watch(state)
             explanations = {"explanation": sparse_texts(reasons, size)} if explainer else {}
             yield collector.columns(codec) | explanations
+
+    def _error_in_full(self, columns: NamedColumns, start: int, row: int) -> str | None:
+        """Returns the error, if any, that the full plan finds in a row of the chunk from `start`."""
+        full = self.evaluator.full
+        assert full
+        state = full.run(
+            self._row_reader.read_rows(columns, slice(start + row, start + row + 1), {}), self.goals
+        )
+        found = next(full.violations.positives(state), None)
+        return str(violation_error(state, *found[:2])) if found else None
 
     def _one_by_one(self, columns: NamedColumns, count: int, errors: RowErrors) -> NamedColumns:
         """Returns the columns `next` and `explanation`, for which each case is evaluated by itself."""

@@ -19,10 +19,11 @@ class EvaluatedCase:
     """A case after forward chaining.
 
     Creating it raises `Contradiction` or `RuleError` for a violation that no unasked question could remove.
-    Those that an answer could remove are kept in `pending`.
+    Those that an answer could remove are kept in `pending`. If the plan is indexed, bounds and
+    explanations have to come from `in_full`.
     """
 
-    __slots__ = ("_bounds", "evaluator", "pending", "state")
+    __slots__ = ("_bounds", "_goals", "_in_full", "evaluator", "pending", "state")
 
     def __init__(
         self, evaluator: Evaluator, case: EncodedCase | Instance, goals: Sequence[Goal] | None = None
@@ -32,12 +33,20 @@ class EvaluatedCase:
             evaluator.run([case], goals) if isinstance(case, Instance) else evaluator.run_encoded(case, goals)
         )
         self._bounds: CaseBounds | None = None
+        self._goals = goals
+        self._in_full: EvaluatedCase | None = None
         self.pending: list[tuple[Violation, Instance]] = []
         if evaluator.violations.groups:
             self.pending = [
                 (violation, instance) for violation, instance, _ in evaluator.violations.positives(self.state)
             ]
-        if self.pending:
+        if self.pending and evaluator.full:
+            self.evaluator, self.state, self.pending = (
+                evaluator.full,
+                self.in_full.state,
+                self.in_full.pending,
+            )
+        elif self.pending:
             bounds = [self.bounds.of(violation.ref, instance) for violation, instance in self.pending]
             lasting = [found for found, (low, _) in zip(self.pending, bounds, strict=True) if low > 0]
             if lasting or not any(low < high for low, high in bounds):
@@ -46,6 +55,13 @@ class EvaluatedCase:
     @property
     def case(self) -> Instance:
         return self.state.instances[0][0]
+
+    @property
+    def in_full(self) -> "EvaluatedCase":
+        """The same case, evaluated with a node for each row of each decision table."""
+        if self.evaluator.full and not self._in_full:
+            self._in_full = EvaluatedCase(self.evaluator.full, self.case, self._goals)
+        return self._in_full or self
 
     @property
     def bounds(self) -> CaseBounds:
@@ -79,6 +95,8 @@ class EvaluatedCase:
         is_simple = len(plan.program.contexts) == 1 and not plan.program.predicates
         if is_simple and len(self.case.answers) == len(plan.node_map.inputs):
             return None
+        if self.evaluator.full:
+            return self.in_full.next_question(goals, only_needed)
         if self.active_stop():
             return None
         with gc_paused():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.merged_rows import large_tables
 from expert.compiler.lowering.node_map import ModelStep
 from expert.compiler.lowering.plan import Plan
 from expert.compiler.lowering.relational_steps import Job
@@ -29,7 +30,9 @@ from expert.engine.predicates.steps import RelationalSteps
 from expert.errors import ExpertError, LimitError
 from expert.operators.base import Array, EvalContext, External, InstanceColumns, Ref
 from expert.operators.relational import Relational
+from expert.util import switches
 from expert.util.caching import cached_property
+from expert.util.gc_pause import gc_paused
 from expert.values import Codec
 
 _ONE_CASE = InstanceColumns(np.zeros(1, np.intp), 1)
@@ -44,10 +47,16 @@ class AttributeNodes(NamedTuple):
 
 
 class Evaluator:
-    """A plan with all that is prepared once to run it. Threads can share it."""
+    """A plan with all that is prepared once to run it. Threads can share it.
 
-    def __init__(self, plan: Plan, schema: Schema | None) -> None:
+    If the plan is indexed, `full` evaluates the same program with a node for each row of a decision table.
+    """
+
+    def __init__(self, plan: Plan, schema: Schema | None, full: "Evaluator | None" = None) -> None:
         self.plan = plan
+        self.full = full
+        self.indexable_rows = 0 if full else sum(len(each.rows) for each in large_tables(plan.program))
+        self._cases_run = 0
         self.schema = schema
         self.program = plan.program
         self.encoder = InputEncoder(plan)
@@ -76,6 +85,18 @@ class Evaluator:
     def goal_reader(self) -> GoalReader:
         """Reads the program's own goals."""
         return GoalReader(self.plan, self.program.goals, self.findings_readers)
+
+    @cached_property
+    def _indexed(self) -> "Evaluator":
+        with gc_paused():
+            return Evaluator(Plan(self.program, indexed=True), self.schema, self)
+
+    def quickest_for(self, count: int) -> "Evaluator":
+        """Counts cases that are about to run, and returns the indexed evaluator once that pays, else this."""
+        self._cases_run += count
+        if not self.indexable_rows or self._cases_run < switches.CASES_BEFORE_INDEXING:
+            return self
+        return self._indexed
 
     def nodes_of(self, attribute: Attribute) -> AttributeNodes:
         """Returns the nodes of an attribute and of its rules, where backward chaining starts."""

@@ -92,6 +92,15 @@ class FirstHit(HitPolicy):
         return sign_of((ranks >= first) | (agrees & (ranks >= last)))
 
 
+class Disjoint(HitPolicy):
+    """Rows of which one holds only where the others fail, so that none has to block another."""
+
+    is_exclusive = is_single_hit = True
+
+    def blockers(self, row: int) -> Sequence[int]:
+        return ()
+
+
 HIT_POLICIES: dict[str, type[HitPolicy]] = {"first": FirstHit}
 
 

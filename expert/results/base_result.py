@@ -87,14 +87,14 @@ class BaseResult(NetworkResults):
     @property
     def stopped(self) -> str | None:
         """The premise of a `stop` statement, if that has ended the questions."""
-        stop = self._evaluated.active_stop()
+        stop = self._evaluated.in_full.active_stop() if self._program.stops else None
         return unparse(stop.premise) if stop else None
 
     @cached_property
     def next(self) -> Question | None:
         """The question that a consultation would ask now."""
         pending_question = self._evaluated.next_question(self._goals)
-        return Question.about(self._state, pending_question) if pending_question else None
+        return Question.about(self._evaluated.in_full.state, pending_question) if pending_question else None
 
     def question(self, key: str) -> Question:
         """Returns the question for a key, whether or not it is needed or has been answered.
@@ -237,15 +237,15 @@ class BaseResult(NetworkResults):
         └─ rule empty_tank ...
         """
         if key is None:
-            return Explainer(self._evaluated).everything(self._goals or self._program.goals)
+            return Explainer(self._evaluated.in_full).everything(self._goals or self._program.goals)
         if estimated := self._estimated(key):
-            return Explainer(self._evaluated).how_estimate(
+            return Explainer(self._evaluated.in_full).how_estimate(
                 *estimated, self._state_of(estimated[0], key, value)
             )
         if query := self._query_in(key):
-            return Explainer(self._evaluated).how_rows(query, _row(query, key, value)[0])
+            return Explainer(self._evaluated.in_full).how_rows(query, _row(query, key, value)[0])
         attribute, instance = self._find(key)
-        return Explainer(self._evaluated).how(attribute, instance, _value(attribute, key, value))
+        return Explainer(self._evaluated.in_full).how(attribute, instance, _value(attribute, key, value))
 
     def why_not(self, key: str, value: Any = None) -> Explanation:
         """Explains what keeps a value from holding. With no value: "yes", or each value that does not hold.
@@ -256,9 +256,9 @@ class BaseResult(NetworkResults):
         if self._estimated(key):
             return self.how(key, value)
         if query := self._query_in(key):
-            return Explainer(self._evaluated).why_not_rows(query, *_row(query, key, value))
+            return Explainer(self._evaluated.in_full).why_not_rows(query, *_row(query, key, value))
         attribute, instance = self._find(key)
-        return Explainer(self._evaluated).why_not(attribute, instance, _value(attribute, key, value))
+        return Explainer(self._evaluated.in_full).why_not(attribute, instance, _value(attribute, key, value))
 
     def _own_findings(self, attribute: Attribute) -> list[Finding]:
         """Returns the findings for an attribute of the case itself."""
@@ -288,7 +288,7 @@ class BaseResult(NetworkResults):
 
 def evaluated_case(result: BaseResult) -> EvaluatedCase:
     """Returns the evaluated case behind a result. Like `compiled_kb`, it is for the package's own tools."""
-    return result._evaluated
+    return result._evaluated.in_full
 
 
 def _as_json(found: list[Any], query: Query | None) -> list[dict[str, Any]]:

@@ -211,7 +211,9 @@ class ModelResults:
         decision, instance = self._decision(key)
         posterior, model = self._posterior(decision.model, instance), decision.model
         with model_errors(model):
-            found = posterior.information_values(decision, self._evaluated.open_links(model, instance))
+            found = posterior.information_values(
+                decision, self._evaluated.in_full.open_links(model, instance)
+            )
             errors = decision.choice.standard_errors(posterior.belief)
         keys = {link: instance.key(link.attribute) for link in found}
         pricing = self._evaluated.evaluator.inferences[model].value_of_information

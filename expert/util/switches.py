@@ -13,6 +13,10 @@ RUNS_BEFORE_RECORDING = 256  # Recording a step on a tape costs about what this 
 seconds_lost: defaultdict[str, float] = defaultdict(float)
 """The time spent in Python by each family of kernels, so that models never make a join wait for numba."""
 
+# The index of decision tables
+ROWS_WORTH_AN_INDEX = 20  # A shorter table is as quick to run row by row.
+CASES_BEFORE_INDEXING = 200  # Building the index costs about as much as running so many.
+
 # Predicates
 MOST_STEPS_IN_KERNEL = 2000  # A longer join goes through Python, which counts it against the limits.
 DELETIONS_BETWEEN_VACUUMS = 256  # Deleted rows lengthen an index's chains, but a vacuum visits every view.

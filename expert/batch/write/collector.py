@@ -1,7 +1,7 @@
 """Gathers the results of a batch's blocks into the columns that it gains."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -75,17 +75,29 @@ class ResultCollector:
         self._advice = AdviceColumn(evaluator)
         self._approximate: dict[int, str] = {}
 
-    def add_block(self, state: State, block: slice) -> None:
-        """Reads the errors, advice, goals, estimates and queries of an evaluated block."""
+    def add_block(self, state: State, block: slice, error_in_full: Callable[[int], str | None]) -> None:
+        """Reads the errors, advice, goals, estimates and queries of an evaluated block.
+
+        An indexed plan only marks the rows that may have an error. `error_in_full` gives that of a row.
+        """
         outputs, owners = self.outputs, [np.arange(block.start, block.stop)]
         for context, sizes in self._sizes.items():
             assert context.parent
             parents, above = state.eval_context.columns[context.index].parents, owners[context.parent.index]
             sizes.append(np.bincount(parents, minlength=len(above)))
             owners.append(above.take(parents))
+        seen = set()
         for violation, instance, _ in self._evaluator.violations.positives(state):
-            if (row := owners[instance.context.index].item(instance.column)) not in self.errors:
-                self.errors[row] = str(violation_error(state, violation, instance))
+            row = owners[instance.context.index].item(instance.column)
+            if row not in self.errors and row not in seen:
+                seen.add(row)
+                error = (
+                    error_in_full(row)
+                    if self._evaluator.full
+                    else violation_error(state, violation, instance)
+                )
+                if error:
+                    self.errors[row] = str(error)
         self._advice.add_block(state, owners)
         for context, (reader, _) in outputs.readers.items():
             self._reads[context].append(reader.read(state))

@@ -144,3 +144,5 @@ class NodeMap:
     values: dict[object, ValueNodes] = field(default_factory=dict)
     eligible_rows: dict[object, list[Ref]] = field(default_factory=dict)
     """For a decision table, whether its hit policy lets each row fire."""
+    indexed_limits: dict[Attribute, set[float]] = field(default_factory=dict)
+    """For a number that advice quotes, what the cells of indexed tables compare it with."""

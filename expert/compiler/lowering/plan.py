@@ -71,11 +71,15 @@ class InputRows:
 
 
 class Plan:
-    """A program in executable form. With `assuming`, any attribute's answer replaces its rules."""
+    """A program in executable form. With `assuming`, any attribute's answer replaces its rules.
 
-    def __init__(self, program: Program, assuming: bool = False) -> None:
+    An `indexed` plan searches each large decision table with an index. It gives the same values and advice,
+    and has a violation wherever the full plan has one. It cannot give bounds, explanations or errors' words.
+    """
+
+    def __init__(self, program: Program, assuming: bool = False, indexed: bool = False) -> None:
         self.program = program
-        self.graph, self.node_map = lower(program, assuming)
+        self.graph, self.node_map = lower(program, assuming, indexed)
         self.rows = [-1] * (2 * len(self.graph.levels))
         """Indexed by a `Ref`. A negation has a row only if some node reads it."""
         self.heights = [0] * len(program.contexts)

@@ -76,7 +76,7 @@ class Precisions:
             )
             if any(map(self._may_recur, parts)):
                 self._recurring.add(slot.attribute)
-        constants: dict[Attribute, set[float]] = defaultdict(set)
+        constants = defaultdict(set, {each: {*limits} for each, limits in node_map.indexed_limits.items()})
         self.varying_limits: dict[Attribute, list[LoweredLimit]] = defaultdict(list)
         """For a concluded number, its limits other than constants."""
         lowered: Any = node_map.premises

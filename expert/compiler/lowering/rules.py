@@ -6,13 +6,14 @@ from expert.compiler.analysis.rule_bodies import tests_and_definitions
 from expert.compiler.analysis.scoping import implicit_exists
 from expert.compiler.lowering.failures import FailureLowering
 from expert.compiler.lowering.graph import node_of
+from expert.compiler.lowering.merged_rows import RowMerger
 from expert.compiler.lowering.node_map import Evidence, Violation
 from expert.compiler.lowering.terms import TermLowering
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion, DecisionTable, Program, Rule
 from expert.operators.base import Ref
 from expert.operators.certainty import AS_CF, IDENTITY, SCALE, Fire
-from expert.operators.hit_policies import Eligibility
+from expert.operators.hit_policies import Disjoint, Eligibility
 from expert.operators.relational import Output, Relational
 from expert.operators.scalars import EQUAL, LESS
 from expert.values import YES_NO, Value
@@ -28,7 +29,8 @@ class _LoweredTable(NamedTuple):
 
 
 class RuleLowering:
-    def __init__(self, program: Program, lowering: TermLowering) -> None:
+    def __init__(self, program: Program, lowering: TermLowering, merger: RowMerger) -> None:
+        self.merger = merger
         self.program = program
         self.terms = lowering
         self.graph = lowering.graph
@@ -65,7 +67,12 @@ class RuleLowering:
             premises = [self.terms.premise(row.premise) for row in table.rows]
             operator = Eligibility(table.policy, premises, graph.cutoff)
             latest = max(graph.levels[node_of(ref)] for ref in premises)
-            eligible = [graph.add_unshared(operator, [ref], row, latest) for row, ref in enumerate(premises)]
+            eligible = [
+                graph.constant(1.0)
+                if isinstance(table.policy, Disjoint)
+                else graph.add_unshared(operator, [ref], row, latest)
+                for row, ref in enumerate(premises)
+            ]
             exceptions = [self.terms.premise(each.premise) for each in table.overridden_by]
             guard = [graph.and_([~graph.holds(ref) for ref in exceptions])] if exceptions else []
             self.node_map.eligible_rows[key] = eligible
@@ -89,7 +96,7 @@ class RuleLowering:
         """Returns, for each rule that computes a value or a cf, a node for where it fires and cannot."""
         written: dict[object, Conclusion] = {}
         for slot in attribute.slots.values():
-            for each in slot.conclusions:
+            for each in self.merger.conclusions(slot):
                 if each.rule.origin != "formula" and each.results():
                     written.setdefault((each.order, slot.gate()), each)
         graph, found = self.graph, []

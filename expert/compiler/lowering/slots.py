@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from expert.compiler.lowering.evidence import EvidenceLowering
 from expert.compiler.lowering.graph import Graph
+from expert.compiler.lowering.merged_rows import RowMerger, large_tables
 from expert.compiler.lowering.models import lower_model
 from expert.compiler.lowering.node_map import (
     Evidence,
@@ -30,13 +31,14 @@ from expert.values import SERIES, YES_NO, Value
 class Lowering:
     """One run of the stages, which are its public methods. Each adds to the graph and the node map."""
 
-    def __init__(self, program: Program, assuming: bool) -> None:
+    def __init__(self, program: Program, assuming: bool, indexed: bool) -> None:
         self.assuming = assuming
         self.program = program
         self.graph = Graph(program.contexts[0], program.cutoff)
         self.node_map = NodeMap()
         self.terms = TermLowering(self.graph, self.node_map, watches_joins=True)
-        self.rules = RuleLowering(program, self.terms)
+        self.merger = RowMerger(program, self.terms, large_tables(program) if indexed else set())
+        self.rules = RuleLowering(program, self.terms, self.merger)
         self.before_default: dict[Slot, SlotNodes] = {}
         self.combiner = EvidenceLowering(program, self.rules)
 
@@ -70,7 +72,7 @@ class Lowering:
                 self.node_map.known_by_rules[attribute] = self._known_by_rules(attribute)
 
     def lower_advice_and_stops(self) -> None:
-        for advice in self.program.advice:
+        for advice in self.merger.advice():
             with self.graph.inside(advice.context):
                 self.node_map.advice.append((advice, self.rules.advice(advice)))
         for stop, context in self.program.stops:
@@ -105,12 +107,13 @@ class Lowering:
             if not attribute.concluded and not attribute.default:
                 node_map.slots[slot] = self._answer_nodes(slot)
                 return
-            evidence = self._evidence([each for each in slot.conclusions if not each.reads_own_slot])
+            conclusions = self.merger.conclusions(slot)
+            evidence = self._evidence([each for each in conclusions if not each.reads_own_slot])
             nodes = self.combiner.combine(slot, evidence)
-            if len(evidence) < len(slot.conclusions):
+            if len(evidence) < len(conclusions):
                 node_map.before_self_reference[slot] = nodes
                 evidence = evidence + self._evidence(
-                    [each for each in slot.conclusions if each.reads_own_slot], slot
+                    [each for each in conclusions if each.reads_own_slot], slot
                 )
                 nodes = self.combiner.combine(slot, evidence)
             self.before_default[slot] = nodes
@@ -266,9 +269,9 @@ STAGES = (
 )
 
 
-def lower(program: Program, assuming: bool) -> tuple[Graph, NodeMap]:
-    """Returns the program's graph and node map. With `assuming`, every attribute takes an answer."""
-    lowering = Lowering(program, assuming)
+def lower(program: Program, assuming: bool, indexed: bool) -> tuple[Graph, NodeMap]:
+    """Returns the program's graph and node map. `Plan` describes the options."""
+    lowering = Lowering(program, assuming, indexed)
     for stage in STAGES:
         stage(lowering)
     return lowering.graph, lowering.node_map

@@ -333,7 +333,7 @@ def rewritten(term: T, change: Callable[[Any], Any]) -> T:
         old = {each.name: getattr(term, each.name) for each in fields(term)}
         new: dict[str, Any] = {
             name: [inner.get(id(item), item) for item in value]
-            if isinstance(value, list | tuple)
+            if type(value) in (list, tuple)
             else inner.get(id(value), value)
             for name, value in old.items()
         }

@@ -1,0 +1,78 @@
+"""The operators of an indexed decision table. They give values only: bounds come from the full plan."""
+
+from typing import Any
+
+import numpy as np
+
+from expert.operators.base import Array, EvalContext, Operator, Phase
+from expert.operators.row_index import UNKNOWN_CLASS, first_hit
+from expert.util.kernels import kernel_mode, run_kernel
+
+_STEPS_FOR_A_CASE = 100
+
+
+class StepFunction(Operator):
+    """A constant that depends on how many of the rising `edges` the argument has reached."""
+
+    phase = Phase.BROADCAST
+
+    def __init__(self, edges: Array, values: Array) -> None:
+        self.edges = edges
+        self.values = values
+
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        return self.values.take(self.edges.searchsorted(x[0], "right"))
+
+
+class OrderedClass(Operator):
+    """The class of a number, date or text. The node's constant is the threshold.
+
+    Its arguments are the class of the nearest constant in the column, whether the value is below that
+    constant, whether it is above, and the value's certainty.
+    """
+
+    phase = Phase.REDUCE
+
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        return np.where(x[3] > param, x[0] + (x[2] - x[1]) * 0.5, UNKNOWN_CLASS)
+
+
+class ListedClass(Operator):
+    """The class of a listed attribute, given the certainties of the values that a column names.
+
+    It is n if the nth value holds and the others fail, and 0 if they all fail. The node's constant is the
+    threshold.
+    """
+
+    phase = Phase.REDUCE
+    padding = -2.0
+
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        place = np.maximum.reduce((x > param) * np.arange(1.0, len(x) + 1)[:, None, None])
+        not_failing = np.add.reduce(x >= -param, dtype=np.float64)
+        return np.where(not_failing == (place > 0), place, UNKNOWN_CLASS)
+
+
+class RowLookup(Operator):
+    """Searches a table's index. Its two nodes, with the constants 0 and 1, are the results of `first_hit`."""
+
+    phase = Phase.HIT_POLICY
+    foldable = False
+
+    def __init__(self, index: Array, cutoff: float) -> None:
+        self.index = index
+        self.cutoff = cutoff
+
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        count, found = x.shape[2], np.empty(x.shape[1:])
+        arrays = self.index, x.ravel(), np.arange(len(x)) * 2 * count, found
+        run_kernel(kernel_mode(), _first_hits, count * _STEPS_FOR_A_CASE, *arrays, self.cutoff)
+        return found
+
+
+def _first_hits(index: Any, memory: Any, arguments: Any, found: Any, cutoff: float) -> None:
+    for case in range(found.shape[1]):
+        found[0, case], found[1, case] = first_hit(index, memory, arguments, case, cutoff)
+
+
+ORDERED_CLASS, LISTED_CLASS = OrderedClass(), ListedClass()
