@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from expert.batch.adapters.any_column import checked_column, plain_column
 from expert.batch.columns import concatenate, slices_of, sparse_texts, take
 from expert.batch.read.cells import CellReader, RowErrors
-from expert.batch.read.columnar_cases import ColumnarCases, ColumnarReader
+from expert.batch.read.columnar_cases import ColumnarCases, ColumnarReader, InputColumns
 from expert.batch.read.distinct_rows import group_equal_rows
+from expert.batch.read.fact_columns import FactColumns, gives_facts
 from expert.batch.read.headings import HeadingMatch, distinct_names, match_headings
 from expert.batch.read.row_cases import RowCases, RowReader
 from expert.batch.write.collector import OutputPlan, ResultCollector
@@ -23,8 +25,10 @@ from expert.engine.error_messages import violation_error
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
+from expert.engine.predicates.case_block import TooCostlyTogether
 from expert.io.cells import Notation
 from expert.results.question import Question
+from expert.util import switches
 from expert.util.caching import cached_property
 from expert.util.gc_pause import gc_paused
 from expert.values import Codec
@@ -130,26 +134,53 @@ class BatchRunner:
         self, columns: NamedColumns, count: int, watch: BlockObserver | None
     ) -> Iterator[NamedColumns]:
         codec = Codec(self.evaluator.plan.graph.codec)
-        inputs = self._columnar_reader.read(columns, codec)
+        is_by_row = self.evaluator.schema and (watch or count < switches.FEWEST_CASES_TOGETHER)
+        inputs = None if is_by_row else self._columnar_reader.read(columns, codec)
         explainer = None
         if inputs and self._caches_explanations:
             explainer = CachedExplainer(self.evaluator, self.goals, inputs)
         for rows in slices_of(count, self._chunk_rows) or [slice(0, 0)]:
-            size = rows.stop - rows.start
-            cases = (
-                ColumnarCases(inputs, rows) if inputs else RowCases(self._row_reader, columns, rows, codec)
-            )
-            collector, reasons = ResultCollector(self._outputs, size, cases.errors), dict[int, str]()
-            for block in cases.blocks(self._block_rows):
-                state = cases.evaluate(block, self.goals)
-                collector.add_block(state, block, partial(self._error_in_full, columns, rows.start))
-                if explainer:
-                    with gc_paused():
-                        reasons |= explainer.explain_block(state, block, rows.start, collector.errors)
-                if watch:
-                    watch(state)
-            explanations = {"explanation": sparse_texts(reasons, size)} if explainer else {}
-            yield collector.columns(codec) | explanations
+            if inputs:
+                with suppress(TooCostlyTogether):
+                    cases = self._columnar_cases(inputs, columns, rows)
+                    yield self._run_chunk(cases, columns, rows, codec, explainer, watch)
+                    continue
+            by_row = RowCases(self._row_reader, columns, rows, codec)
+            yield self._run_chunk(by_row, columns, rows, codec, None, watch)
+
+    def _columnar_cases(self, inputs: InputColumns, columns: NamedColumns, rows: slice) -> ColumnarCases:
+        if not self.evaluator.schema:
+            return ColumnarCases(inputs, rows)
+        given = [(key, columns[name][rows]) for name, key in self.headings.keys.items() if gives_facts(key)]
+        facts = FactColumns(self.evaluator.program, dict(given), self._cell_reader.notation)
+        cases = ColumnarCases(inputs, rows, facts.own)
+        # Only reading a whole row tells which of its errors is the first.
+        for row in sorted(facts.wrong_rows.union(cases.errors)):
+            errors, at = RowErrors(), rows.start + row
+            self._row_reader.read_rows(columns, slice(at, at + 1), errors)
+            cases.errors.update(zip([row], errors.values(), strict=False))
+        return cases
+
+    def _run_chunk(
+        self,
+        cases: ColumnarCases | RowCases,
+        columns: NamedColumns,
+        rows: slice,
+        codec: Codec,
+        explainer: CachedExplainer | None,
+        watch: BlockObserver | None,
+    ) -> NamedColumns:
+        size = rows.stop - rows.start
+        collector, reasons = ResultCollector(self._outputs, size, cases.errors), dict[int, str]()
+        for block in cases.blocks(self._block_rows):
+            state = cases.evaluate(block, self.goals)
+            collector.add_block(state, block, partial(self._error_in_full, columns, rows.start))
+            if explainer:
+                with gc_paused():
+                    reasons |= explainer.explain_block(state, block, rows.start, collector.errors)
+            if watch:
+                watch(state)
+        return collector.columns(codec) | ({"explanation": sparse_texts(reasons, size)} if explainer else {})
 
     def _error_in_full(self, columns: NamedColumns, start: int, row: int) -> str | None:
         """Returns the error, if any, that the full plan finds in a row of the chunk from `start`."""

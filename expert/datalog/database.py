@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from expert.datalog.case_rewrite import CaseRewriter, GivenRows
 from expert.datalog.clauses import Relation
 from expert.datalog.magic_sets import Columns, MagicRewriter, ViewDefinition
 from expert.datalog.storage import Codes, Extent, Storage
@@ -22,6 +24,7 @@ from expert.util.scc import strongly_connected_components
 # A view that nobody reads is kept up to date for a while, and the larger it is, the longer.
 _MOST_IDLE, _ROWS_FOR_A_WAIT = 3, 10_000
 _MOST_ROWS_FOR_OTHER_KEYS = 200_000
+_MOST_ROWS_FOR_EARLIER_CASES = 2_000_000
 _NEGLIGIBLE_SHARE = 0.01
 
 
@@ -31,7 +34,10 @@ class Database:
     def __init__(self, storage: Storage, rewriter: MagicRewriter) -> None:
         self.storage = storage
         self.rewriter = rewriter
+        self._limits = storage.limits
         self.given: dict[Relation, Extent] = {}
+        self._case_inputs: list[Extent] = []
+        """The given extents that `rows_of_cases` has filled, while it runs."""
         self._views: dict[ViewDefinition, View] = {}
         self._by_script: dict[int, View] = {}
         self._schedules: dict[object, tuple[Extent, Extent | None, Schedule]] = {}
@@ -121,7 +127,7 @@ class Database:
             bound, factoring = frozenset(), True
         if (call := (relation, bound, factoring)) not in self._schedules:
             with UNINTERRUPTED:
-                self._schedules[call] = self._schedule(*call)
+                self._schedules[call] = self._schedule(self.rewriter, *call)
         answers, seeds, schedule = self._schedules[call]
         if seeds is not None:
             assert keys is not None
@@ -132,19 +138,19 @@ class Database:
         return answers
 
     def _schedule(
-        self, relation: Relation, bound: Columns, factoring: bool
+        self, rewriter: MagicRewriter | CaseRewriter, relation: Relation, bound: Columns, factoring: bool
     ) -> tuple[Extent, Extent | None, Schedule]:
         """Makes the views for a call. Returns its answers, its magic extent and its schedule."""
         needs: dict[ViewDefinition, Collection[ViewDefinition]] = {}
-        waiting = [self.rewriter.get(relation, bound, factoring)]
+        waiting = [rewriter.get(relation, bound, factoring)]
         while waiting:
             if (definition := waiting.pop()) not in needs:
-                needs[definition] = self.rewriter.sources(definition).values()
+                needs[definition] = rewriter.sources(definition).values()
                 waiting += needs[definition]
         views = []
         for (definition,) in strongly_connected_components(needs):
             if definition not in self._views:
-                imports = self.rewriter.sources(definition).items()
+                imports = rewriter.sources(definition).items()
                 sources = {call: self._views[each] for call, each in imports}
                 view = self._views[definition] = View(definition, self.storage, self.extent, sources)
                 self._by_script[view.script.handle] = view
@@ -168,6 +174,62 @@ class Database:
         self._drop(asked)
         return True
 
+    # Many cases at once
+
+    def rows_of_cases(
+        self,
+        rewriter: CaseRewriter,
+        relation: Relation,
+        bound: tuple[int, ...],
+        keys: Codes,
+        given: Sequence[GivenRows],
+        most_facts: int,
+    ) -> tuple[Codes, Array]:
+        """Returns the relation's rows with these keys in the bound columns. Keys and rows start with a case.
+
+        Nothing that belongs to one case is kept. Deriving more than `most_facts` raises `LimitError`.
+        """
+        if self.needs_vacuum():
+            self.vacuum()
+        keeping = {view for view in self._views.values() if view.keeps_keys}
+        if sum(view.size for view in keeping) > _MOST_ROWS_FOR_EARLIER_CASES:
+            self._drop(keeping)
+        self._case_inputs = inputs = [self.extent(each) for each, _, _ in given]
+        try:
+            if (call := (rewriter, relation, bound)) not in self._schedules:
+                with UNINTERRUPTED:
+                    self._schedules[call] = self._schedule(rewriter, relation, frozenset(bound), True)
+            answers, seeds, schedule = self._schedules[call]
+            for extent, (_, cells, values) in zip(inputs, given, strict=True):
+                self.put(extent, cells, values)
+            if seeds is not None:
+                self.put(seeds, keys, np.ones(len(keys)))
+            self._run_within(schedule, most_facts)
+            rows = answers.rows((0, *(at + 1 for at in bound)), keys) if bound else answers.rows()
+            with UNINTERRUPTED:
+                for view in schedule.views:
+                    if view.definition.is_per_case:
+                        view.restart()
+                self._forget_cases()
+        except BaseException as error:
+            self._recover_from(error)
+            raise
+        return rows
+
+    def _run_within(self, schedule: Schedule, most_facts: int) -> None:
+        """Runs a schedule with a lower limit on facts, which spares the views that are the same for all."""
+        storage, limits = self.storage, self._limits
+        whole = [view for view in schedule.views if not view.definition.is_bound and view.is_due]
+        if shared := [view for view in whole if not view.definition.is_per_case]:
+            Schedule(storage, shared, self._by_script).run()
+        storage.limits = replace(limits, facts=min(limits.facts, int(storage.fact_count) + most_facts))
+        schedule.run()
+
+    def _forget_cases(self) -> None:
+        for extent in self._case_inputs:
+            extent.truncate()
+        self._case_inputs, self.storage.limits = [], self._limits
+
     # Housekeeping
 
     def cell_count(self, with_kept_keys: bool) -> int:
@@ -178,7 +240,9 @@ class Database:
 
     def drop_views(self) -> None:
         """Throws away all that has been derived."""
-        self._drop(set(self._views.values()))
+        with UNINTERRUPTED:
+            self._drop(set(self._views.values()))
+            self._forget_cases()
         self._shared[CLOCK] = 0
 
     def _recover_from(self, error: BaseException) -> None:

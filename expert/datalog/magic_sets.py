@@ -37,6 +37,8 @@ class ViewDefinition:
 
     is_bound: bool
     factoring: bool
+    is_per_case: bool = False
+    """Whether its relations have a first column for the case. See `case_rewrite`."""
     adorned: dict[Call, tuple[Relation, Relation | None]] = field(default_factory=dict)
     """For each call, its adorned copy, and the magic relation with the keys that are asked of that."""
     imports: list[Call] = field(default_factory=list)

@@ -27,6 +27,10 @@ Codes = NDArray[np.int32]
 
 _FIRST_CAPACITY = 16
 _MOST_SAMPLED = 1024
+_COUNTS_AND_FLAGS = (
+    *(ROW_COUNT, DELETED_COUNT, VACUUMED, kernel.FIRST_UNREAD, kernel.BLANK_COUNT, kernel.NOTIFIED),
+    *(kernel.HAS_VALUES, kernel.HAS_UNCERTAIN, kernel.DELETED_MARK, kernel.MAY_REDERIVE),
+)
 
 
 @dataclass(frozen=True)
@@ -300,6 +304,20 @@ class Extent:
     def clear(self) -> None:
         cells, values = self.rows()
         self.put(self.storage.block(cells), self.storage.block(np.full(len(values), np.nan)), len(values))
+
+    def truncate(self) -> None:
+        """Forgets all rows, and leaves no tombstones. It voids every snapshot, but no join plan."""
+        header = self.header
+        if not (rows := header[ROW_COUNT]):
+            return
+        for index in (self.primary, *self.indexes.values()):
+            index.slots.array[:] = index.older.array[:rows] = 0
+            index.header.view[KEY_COUNT] = index.header.view[INDEXED] = 0
+        if header[DELETED_COUNT]:
+            self._blocks[kernel.DELETED_AT].array[:rows] = 0
+        for field in _COUNTS_AND_FLAGS:
+            header[field] = 0
+        self._sums = self._sums and _SumNodes(self)
 
     def index(self, columns: tuple[int, ...]) -> Index:
         if len(columns) == self.arity:

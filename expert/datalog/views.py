@@ -124,6 +124,17 @@ class View:
         if callback and (plan := callback()):
             code[at + s.PLAN], code[at + s.PLAN_GENERATIONS] = plan
 
+    def restart(self) -> None:
+        """Forgets its rows and makes every task due, but keeps its join plans."""
+        for extent in self.own:
+            extent.truncate()
+        for task in self._tasks:
+            for delta_rules in task.delta_rules:
+                delta_rules.reset()
+        code = self.script.view
+        code[FIRST_DUE] = code[s.START]
+        self.script.array[code[s.START] + s.DUE :: s.INSTRUCTION_SIZE] = 1
+
     def skip_to_now(self) -> None:
         """Takes all rows as read. It is for when nothing is due, and a vacuum has moved them."""
         for task in self._tasks:

@@ -26,6 +26,7 @@ from expert.engine.forward.session_case import SessionCase, violations_are_local
 from expert.engine.forward.state import State, Watchlist
 from expert.engine.goals import GoalReader
 from expert.engine.models.inference import ModelInference
+from expert.engine.predicates.case_block import CaseBlock
 from expert.engine.predicates.steps import RelationalSteps
 from expert.errors import ExpertError, LimitError
 from expert.operators.base import Array, EvalContext, External, InstanceColumns, Ref
@@ -180,10 +181,13 @@ class Evaluator:
         instances: list[list[Instance]],
         codec: Codec,
         goals: Sequence[Goal] | None,
+        case_block: CaseBlock | None = None,
     ) -> State:
         """Runs the plan, given the input rows of each context."""
         eval_context = EvalContext(columns, codec, {}, {})
-        if self.schema:
+        if case_block:
+            eval_context.case_block = case_block
+        elif self.schema:
             for case in instances[0]:
                 case.base_facts = case.base_facts or self.schema.facts(case.given_facts)
                 case.facts = case.facts or facts_with_answers(case.base_facts, case)

@@ -80,6 +80,8 @@ class EvalContext:
     """Computes the nodes of an `External` operator, for each side, from the arrays so far."""
     parameters: dict[Any, Any] | None = None
     """For each case, what rules with variables have read of it that will not change again."""
+    case_block: Any = None
+    """The facts of all the cases, if they are rows of a table that one database evaluates together."""
     advice_limits: dict[Any, Any] = field(default_factory=dict)
     """For a piece of advice with variables and an instance, the numbers that its rule compares."""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from expert.batch.columns import ListColumn, StructColumn, lists_of_mappings, nth_items, offsets_of, slices_of
 from expert.batch.read.cells import CellReader, RowErrors
+from expert.batch.read.fact_columns import gives_facts
 from expert.batch.read.headings import HeadingMatch
 from expert.batch.read.inputs import AnswerColumn, InputReader, Places, SeriesAnswers
 from expert.compiler.program.declarations import Attribute, Context, Goal
@@ -19,6 +20,7 @@ from expert.engine.cases.keys import Key, Path
 from expert.engine.cases.series import RaggedSeries
 from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
+from expert.engine.predicates.case_block import CaseBlock, OwnFacts
 from expert.errors import AnswerError
 from expert.operators.base import Array, InstanceColumns
 from expert.util.text import fold
@@ -44,15 +46,13 @@ class ColumnarReader:
 
     def read(self, columns: Mapping[str, Column], codec: Codec) -> InputColumns | None:
         """Reads the columns' answers, or returns None if they have to be read row by row."""
-        if self.evaluator.schema:
-            return None
         lists: dict[Context, ListColumn] = {}
         for name, key in self.keys.items():
             context = key.subject
             if isinstance(context, Context) and not key.path and ((), context) not in self.flat_lists:
                 if not _find_instances(columns[name], context, lists):
                     return None
-            elif not key.attribute:
+            elif not key.attribute and not gives_facts(key):
                 return None
         listed: dict[Context, AnswerColumns] = {context: {} for context in lists}
         for context, cells in lists.items():
@@ -100,8 +100,8 @@ class InputColumns(NamedTuple):
 class ColumnarCases:
     """A chunk of rows as the input rows of each context, in an array with a column for each instance."""
 
-    def __init__(self, inputs: InputColumns, rows: slice) -> None:
-        self.inputs, self.rows = inputs, rows
+    def __init__(self, inputs: InputColumns, rows: slice, facts: Sequence[OwnFacts] = ()) -> None:
+        self.inputs, self.rows, self._facts = inputs, rows, facts
         self.evaluator = evaluator = inputs.reader.evaluator
         self.errors = RowErrors()
         root, *others = evaluator.program.contexts
@@ -202,7 +202,9 @@ class ColumnarCases:
         arrays = [array[:, span] for array, span in zip(self.arrays, ranges, strict=True)]
         cases = _LazyCases(self, ranges)
         instances: list[Any] = [_LazyInstances(cases, context) for context in self.evaluator.program.contexts]
-        return self.evaluator.evaluate(arrays, columns, instances, self.inputs.codec, goals)
+        schema, own = self.evaluator.schema, [each.cut(block.start, block.stop) for each in self._facts]
+        case_block = CaseBlock(schema, own, block.stop - block.start) if schema else None
+        return self.evaluator.evaluate(arrays, columns, instances, self.inputs.codec, goals, case_block)
 
 
 class _LazyCases:
@@ -222,7 +224,7 @@ class _LazyCases:
         return made[column]
 
     def _fill(self, instance: Instance, place: int, row: int) -> Instance:
-        chunk, context = self.chunk, instance.context
+        chunk, context, plan = self.chunk, instance.context, self.chunk.evaluator.plan
         instance.column = place - self.ranges[context.index].start
         self._made[context.index][instance.column] = instance
         instance.answers = cast(
@@ -237,6 +239,8 @@ class _LazyCases:
                 self._fill(Instance(child, instance, number), each, row)
                 for number, each in enumerate(places, 1)
             ]
+            if chunk.arrays[context.index].item(plan.rows[plan.node_map.closed[child]], place) == 1:
+                instance.list_ends[child, len(places) + 1] = True
         return instance
 
 

@@ -6,13 +6,12 @@ from itertools import count
 import numpy as np
 
 from expert.batch.columns import ListColumn
+from expert.batch.write.advice_bindings import worded_bindings
 from expert.batch.write.templates import TemplateFiller
 from expert.compiler.program.declarations import Advice, Context
-from expert.engine.advice_text import advice_text
 from expert.engine.cases.columns import DictionaryColumn
 from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
-from expert.engine.goals import applicable_advice
 
 
 class AdviceColumn:
@@ -28,7 +27,6 @@ class AdviceColumn:
             (context, items, reader, np.array(list(map(self._fixed_code, items)), np.intp))
             for context, items, reader in evaluator.advice.groups
         ]
-        self._has_variables = any(each.by_binding for each in evaluator.program.advice)
 
     def _fixed_code(self, advice: Advice) -> int:
         words = [part for part in advice.text if isinstance(part, str)]
@@ -36,11 +34,12 @@ class AdviceColumn:
 
     def add_block(self, state: State, owners: list[np.ndarray]) -> None:
         """Adds a block's advice. `owners` has the row of the batch for each column of each context."""
-        if self._has_variables:
-            self._add_one_by_one(state, owners)
-            return
         for context, items, reader, fixed in self._groups:
             strengths = reader.read(state)
+            for advice, row in zip(items, strengths, strict=True):
+                if advice.by_binding and (row > 0).any():
+                    self._add_bindings(state, advice, np.flatnonzero(row > 0), owners[context.index])
+                    row[:] = 0
             places, columns = (strengths > 0).nonzero()
             codes = fixed.take(places)
             for place in np.unique(places[codes < 0]).tolist():
@@ -60,18 +59,10 @@ class AdviceColumn:
         texts, groups = self._templates[advice].fill(state, columns)
         return np.fromiter(map(self._codes.__getitem__, texts), np.intp).take(groups)
 
-    def _add_one_by_one(self, state: State, owners: list[np.ndarray]) -> None:
-        found = [
-            (
-                owners[instance.context.index][instance.column],
-                self._codes[advice_text(state, advice, instance, bindings)],
-                advice.order,
-                strength,
-            )
-            for advice, instance, bindings, strength in applicable_advice(self._evaluator.advice, state)
-        ]
-        if found:
-            self._found.append(tuple(map(np.array, zip(*found, strict=True))))
+    def _add_bindings(self, state: State, advice: Advice, columns: np.ndarray, owners: np.ndarray) -> None:
+        for found, texts, indices, strengths in worded_bindings(state, advice, columns):
+            codes = np.array([self._codes[text] for text in texts], np.intp).take(indices)
+            self._found.append((owners.take(found), codes, np.full(len(found), advice.order), strengths))
 
     def column(self, size: int) -> ListColumn:
         """Returns each row's advice, in the order of a single case.

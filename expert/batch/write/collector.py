@@ -1,13 +1,11 @@
 """Gathers the results of a batch's blocks into the columns that it gains."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
-from expert.batch.columns import ListColumn, StructColumn, nth_items, offsets_of, sparse_texts, take
+from expert.batch.columns import ListColumn, nth_items, offsets_of, sparse_texts, take
 from expert.batch.read.cells import RowErrors
 from expert.batch.read.headings import HeadingMatch
 from expert.batch.write.advice_column import AdviceColumn
@@ -18,17 +16,15 @@ from expert.batch.write.model_columns import (
     is_sampled,
     read_estimates,
 )
+from expert.batch.write.query_column import QueryColumn
 from expert.batch.write.results import LAST_COLUMNS
 from expert.compiler.program.declarations import Attribute, Context, Goal, ModelVariable, Query
-from expert.engine.cases.columns import Column, DictionaryColumn
+from expert.engine.cases.columns import Column
 from expert.engine.cases.keys import format_path
 from expert.engine.error_messages import violation_error
 from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import NodeReader, State
-from expert.engine.predicates.query_engine import QueryEngine
-from expert.engine.predicates.query_rows import list_rows
-from expert.errors import RuleError
-from expert.values import NUMBER, Codec
+from expert.values import Codec
 
 
 class OutputPlan:
@@ -71,7 +67,7 @@ class ResultCollector:
         """How many instances each parent has."""
         self._reads = {context: [np.empty((height, 0))] for context, (_, height) in outputs.readers.items()}
         self._estimates = {goal: [np.empty((3, 0))] for goal in outputs.estimates}
-        self._rows: dict[Query, list[Any]] = defaultdict(list)
+        self._queries = {query: QueryColumn(query, errors) for query in outputs.queries}
         self._advice = AdviceColumn(evaluator)
         self._approximate: dict[int, str] = {}
 
@@ -105,14 +101,8 @@ class ResultCollector:
             figures.append(read_estimates(state, goal, owners, self.errors))
         if outputs.may_approximate:
             self._approximate |= approximate_rows(state, owners)
-        for query in outputs.queries:
-            for row, case in enumerate(state.instances[0], block.start):
-                found = None
-                try:
-                    found = None if row in self.errors else list_rows(QueryEngine.of(state, case), query)
-                except RuleError as error:
-                    self.errors[row] = str(error)
-                self._rows[query].append(found)
+        for query_column in self._queries.values():
+            query_column.add_block(state, block)
 
     def columns(self, codec: Codec) -> dict[str, Column]:
         """Returns the added columns. Rows with errors still have whatever conclusions they came to."""
@@ -133,8 +123,8 @@ class ResultCollector:
         for goal, span in self.outputs.spans.items():
             values, certainties = best_values(self._evaluator.plan, goal, reads[goal.context][span], codec)
             yield from self._by_row(goal.name, goal.context, {"": values, "_cf": certainties}, offsets)
-        for query in self.outputs.queries:
-            yield query.name, {"": _query_column(query, self._rows[query])}
+        for query, query_column in self._queries.items():
+            yield query.name, {"": query_column.column(self.count)}
         for subject, with_error in self.outputs.estimates.items():
             found = estimate_columns(subject, np.concatenate(self._estimates[subject], 1), with_error)
             yield from self._by_row(subject.name, subject.model.context, found, offsets)
@@ -155,15 +145,6 @@ class ResultCollector:
                 places = nth_items(offsets[each], places, number)
             own = {suffix: take(cells, places) for suffix, cells in found.items()}
             yield f"{format_path(path)}.{name}", own
-
-
-def _query_column(query: Query, cells: list[Any]) -> ListColumn:
-    lists = ListColumn.of(cells)
-    codes = np.arange(1, len(lists.items) + 1)
-    types = {each.name[1:]: each.type for each in query.variables} | {"cf": NUMBER}
-    values = {name: [None, *(row[name] for row in lists.items)] for name in types}
-    lists.items = StructColumn({name: DictionaryColumn(values[name], codes, types[name]) for name in types})
-    return lists
 
 
 def _free_name(name: str, suffixes: Collection[str], columns: Collection[str]) -> str:

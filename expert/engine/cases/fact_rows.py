@@ -54,6 +54,14 @@ class ArgumentColumn(NamedTuple):
     numbers: np.ndarray
     texts: list[str] | None = None
 
+    def take(self, rows: np.ndarray) -> ArgumentColumn:
+        """Returns some rows. If they are few, it keeps only their own texts."""
+        numbers = self.numbers[rows]
+        if self.texts is None or len(numbers) >= len(self.texts):
+            return ArgumentColumn(numbers, self.texts)
+        used, numbers = np.unique(numbers, return_inverse=True)
+        return ArgumentColumn(numbers, list(map(self.texts.__getitem__, used.tolist())))
+
 
 class FactRows(NamedTuple):
     """Some facts of one predicate, checked and held as columns."""
@@ -73,8 +81,7 @@ class FactRows(NamedTuple):
         return list(zip(*columns, strict=True))
 
     def take(self, rows: np.ndarray) -> FactRows:
-        columns = [ArgumentColumn(numbers[rows], texts) for numbers, texts in self.columns]
-        return FactRows(self.predicate, columns, self.certainties[rows])
+        return FactRows(self.predicate, [each.take(rows) for each in self.columns], self.certainties[rows])
 
 
 def read_argument(argument: Attribute, raw: Any) -> Value:
@@ -176,7 +183,7 @@ def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactR
     A fact may only come with two certainties if `later_wins`.
     """
     try:
-        found = _read_list(predicate, raw)
+        found = read_list(predicate, raw)
         require_distinct_terms(found)
         if not later_wins:
             require_agreement(found)
@@ -188,23 +195,29 @@ def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactR
 def read_replacement(predicate: Predicate, old: Any, new: Any) -> FactRows:
     """Returns the removal of one fact, and then another fact, which may be the same."""
     try:
-        found = _read_list(predicate, [old, new])
+        found = read_list(predicate, [old, new])
     except RowError as error:
         raise error.as_error(predicate) from None
     found.certainties[0] = math.nan
     return found
 
 
-def _read_list(predicate: Predicate, raw: Any) -> FactRows:
-    arity = len(predicate.signature)
+def listed_rows(predicate: Predicate, raw: Any) -> list[Any]:
+    """Returns the raw rows in a text or in any collection. Raises `AnswerError` for anything else."""
     if isinstance(raw, str):
-        raw = _typed_rows(raw, arity)
+        return _typed_rows(raw, len(predicate.signature))
     if type(raw) is not list and not _is_list_like(raw):
         usage = unparse_signature(predicate)
         raise AnswerError(predicate.name, f"give a list of rows, each with the values of {usage}.")
+    return raw if type(raw) is list else list(raw)
+
+
+def read_list(predicate: Predicate, raw: Any) -> FactRows:
+    """Reads rows without comparing them with each other. Raises `RowError` for a bad one."""
+    arity = len(predicate.signature)
     if isinstance(raw, np.ndarray) and raw.shape[1:] == (arity,):
         return from_columns(predicate, list(raw.T), None)
-    rows = raw if type(raw) is list else list(raw)
+    rows = listed_rows(predicate, raw)
     if set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {arity}:
         cells: Column = reduce(iadd, rows, [])
         if len(rows) > _FEW_ROWS and all(each.type is NUMBER for each in predicate.signature):
@@ -275,7 +288,7 @@ def require_distinct_terms(facts: FactRows) -> None:
         return
     rows = np.flatnonzero(~np.isnan(facts.certainties))
     if len(rows) > _FEW_ROWS:
-        rows = rows[_may_be_repeated(facts.take(rows))]
+        rows = rows[may_be_repeated(facts.take(rows))]
     seen: set[Row] = set()
     for number, row in zip(rows.tolist(), facts.take(rows).values(), strict=True):
         if row in seen:
@@ -288,7 +301,7 @@ def require_distinct_terms(facts: FactRows) -> None:
         seen.add(row)
 
 
-def _may_be_repeated(facts: FactRows) -> np.ndarray:
+def may_be_repeated(facts: FactRows) -> np.ndarray:
     """Returns the positions of the rows that share their hash with another."""
     hashes = np.zeros(len(facts.certainties), np.uint64)
     for numbers, texts in facts.columns:

@@ -10,6 +10,7 @@ from expert.compiler.program.declarations import Predicate
 from expert.datalog.clauses import Relation
 from expert.datalog.database import Database
 from expert.datalog.storage import Codes, Extent
+from expert.engine.cases.columns import DictionaryColumn
 from expert.engine.cases.fact_rows import FactRows, Row, read_argument, word_wrong_count
 from expert.errors import AnswerError
 from expert.operators.base import Array
@@ -132,6 +133,14 @@ class FactStore:
         numbers = storage.numbers(np.array(distinct, np.int32)).tolist()
         decoded = dict(zip(distinct, map(partial(storage.codec.decode, value_type), numbers), strict=True))
         return list(map(decoded.__getitem__, listed))
+
+    def in_order(self, value_type: ValueType, codes: Codes) -> DictionaryColumn:
+        """Returns the values as a column whose distinct values are sorted."""
+        distinct, places = np.unique(codes, return_inverse=True)
+        with self.lock:
+            values = self.values(value_type, distinct)
+        order = sorted(range(len(values)), key=values.__getitem__)
+        return DictionaryColumn([values[at] for at in order], np.argsort(order).take(places), value_type)
 
     def ranks(self, value_type: ValueType, codes: Codes) -> np.ndarray:
         """Returns numbers that sort as the values do."""

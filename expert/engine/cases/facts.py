@@ -19,6 +19,7 @@ import numpy as np
 
 from expert.compiler.lowering.clauses.relations import RelationLowering
 from expert.compiler.program.declarations import Predicate, Program
+from expert.datalog.case_rewrite import CaseRewriter
 from expert.datalog.clauses import Relation
 from expert.datalog.database import Database
 from expert.datalog.magic_sets import MagicRewriter
@@ -73,6 +74,7 @@ class Schema:
         self.assumed = {each: Relation(len(each.signature), GIVEN) for each in self.given}
         self.rewriter = MagicRewriter()
         self._lowerings: dict[object, RelationLowering] = {}
+        self._case_rewriters: dict[frozenset[Predicate], CaseRewriter] = {}
         self._common = [self.new_facts()]
         self._thread = local()
         self._reset_idle()
@@ -115,6 +117,15 @@ class Schema:
             relations = {each: self.assumed[each] for each in assumed}
             self._lowerings.setdefault(key, RelationLowering(self.program, self.given, denied, relations))
         return self._lowerings[key]
+
+    def case_rewriter(self, extended: frozenset[Predicate]) -> CaseRewriter:
+        """Returns the rewriter for many cases that have facts of their own for these predicates."""
+        relations = {self.given[each]: bool(self.static_facts[each]) for each in extended}
+        return self._case_rewriters.setdefault(extended, CaseRewriter(self.rewriter, relations))
+
+    def is_newly_two_sided(self, predicate: Predicate) -> bool:
+        """Whether a case that gives evidence against a fact of the predicate needs other relations."""
+        return _is_weighed(predicate) and predicate not in self.denied
 
     def facts(self, given: Sequence[FactRows] = ()) -> Facts:
         """Returns the facts of the knowledge base, with those of a case."""
@@ -162,7 +173,7 @@ class Facts:
         return following
 
     def _count_denials(self, predicate: Predicate, gained: int) -> None:
-        if gained and _is_weighed(predicate) and predicate not in self.schema.denied:
+        if gained and self.schema.is_newly_two_sided(predicate):
             counts = self._denials | {predicate: self._denials.get(predicate, 0) + gained}
             self._denials, self._lowering = {each: count for each, count in counts.items() if count}, None
 

@@ -242,13 +242,13 @@ def read_entries(
         if not key.attribute and type(raw) is not list and says_unknown(program, raw):
             raw = None
         if isinstance(key.subject, Predicate):
-            yield key, read_rows(key.subject, [] if raw is None else _as_list(key, raw))
+            yield key, read_rows(key.subject, [] if raw is None else decoded_list(key, raw))
         elif not isinstance(key.subject, Context):
             yield key, read_entry(key, raw, assuming, str, notation)
         elif raw is None:
             yield Key((*key.path, (key.subject, 1)), None), None
         else:
-            items = _as_list(key, raw)
+            items = decoded_list(key, raw)
             if not isinstance(items, list | tuple) or not all(isinstance(item, Mapping) for item in items):
                 raise AnswerError(
                     str(key), f"give a list with a mapping of answers for each {key.subject.name}, or []."
@@ -266,7 +266,7 @@ def says_unknown(program: Program, raw: Any) -> bool:
     return is_unknown(replace(EXISTENCE, missing_markers=markers) if markers else EXISTENCE, raw)
 
 
-def _as_list(key: Key, raw: Any) -> Any:
+def decoded_list(key: Key, raw: Any) -> Any:
     """Decodes a list of instances or facts that comes as JSON text, or as pandas reads it from Parquet."""
     if isinstance(raw, str) and raw.lstrip().startswith("["):
         try:

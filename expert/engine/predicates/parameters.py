@@ -5,6 +5,7 @@ from typing import Any
 
 from expert.compiler.analysis.conditions import ParameterSource
 from expert.compiler.lowering.clauses.registry import Bound
+from expert.compiler.lowering.node_map import NodeMap, SlotNodes
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Context, Slot
 from expert.engine.cases.instances import Instance
@@ -57,7 +58,7 @@ class Parameters:
         for instance in self.case.descendants(context):
             if isinstance(subject, Attribute):
                 key = self._key(instance)
-                for value, cf in self._values(subject, instance, bound, is_partial).items():
+                for value, cf in self.values(subject, instance, bound, is_partial).items():
                     found[key + value] = cf
             else:
                 found[self._key(instance)] = self._term(subject, instance, bound)
@@ -77,9 +78,7 @@ class Parameters:
 
     def _term(self, term: terms.Term, instance: Instance, bound: Bound) -> Any:
         state = self.states[bound]
-        node_map = state.plan.node_map
-        lowered: Any = node_map.premises if isinstance(term, terms.Premise) else node_map.values
-        refs = lowered.get((term, instance.context, self.own), lowered.get((term, instance.context, None)))
+        refs = nodes_of_term(state.plan.node_map, term, instance.context, self.own)
         if isinstance(term, terms.Premise):
             return self._read(refs, instance, bound)
         value, certainty, low, high = (self._read(ref, instance, bound) for ref in refs)
@@ -89,11 +88,12 @@ class Parameters:
                 value = low = high = bound * float("inf")
         return certainty, value, low, high
 
-    def _values(self, attribute: Attribute, instance: Instance, bound: Bound, is_partial: bool) -> Contents:
+    def values(self, attribute: Attribute, instance: Instance, bound: Bound, is_partial: bool) -> Contents:
+        """Returns the rows for `attribute is ?value` in one instance."""
         state, instance = self.states[bound], instance.ancestor(attribute.context)
         node_map, found = state.plan.node_map, Contents()
         for slot in attribute.slots.values():
-            nodes = node_map.before_self_reference[slot] if slot is self.own else node_map.slots[slot]
+            nodes = nodes_of_slot(node_map, slot, self.own)
             for value, ref in nodes.certainties.items():
                 found[value,] = self._read(ref, instance, bound)
                 if value is True:
@@ -121,6 +121,16 @@ class Parameters:
         else:
             values = certainties(state, attribute, instance)
         return {(value,): cf for value, cf in values.items()}
+
+
+def nodes_of_slot(node_map: NodeMap, slot: Slot, own: Slot | None) -> SlotNodes:
+    return node_map.before_self_reference[slot] if slot is own else node_map.slots[slot]
+
+
+def nodes_of_term(node_map: NodeMap, term: terms.Term, context: Context, own: Slot | None) -> Any:
+    """Returns the node of a premise, or the `ValueNodes` of an expression."""
+    lowered: Any = node_map.premises if isinstance(term, terms.Premise) else node_map.values
+    return lowered.get((term, context, own), lowered.get((term, context, None)))
 
 
 def _text(codec: Codec, number: float) -> Any:

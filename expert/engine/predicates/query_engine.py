@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from expert.compiler.analysis.conditions import Name, Use, names_in
+from expert.compiler.analysis.conditions import Name, names_in
 from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.lowering.clauses.relations import RelationLowering
-from expert.compiler.lowering.clauses.rules import evidence_relation
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import Advice, Conclusion, Context, Slot
+from expert.compiler.program.declarations import Context, Slot
 from expert.compiler.program.terms import Constant
 from expert.datalog.clauses import Const, Relation
 from expert.datalog.storage import Codes, Extent
@@ -26,7 +24,7 @@ from expert.engine.cases.keys import AssumedCertainty, Fact
 from expert.engine.forward.state import State
 from expert.engine.predicates.parameters import Contents, Parameters
 from expert.errors import LimitError, RuleError
-from expert.operators.base import Array
+from expert.operators.base import Array, EvalContext
 from expert.util.caching import cached_property
 from expert.util.deadlines import check_deadline, until_deadline
 from expert.util.interrupts import UNINTERRUPTED
@@ -56,6 +54,12 @@ def _value_type(name: Name) -> ValueType:
     return NUMBER if isinstance(name, Context) else name.type
 
 
+def facts_of(case: Instance, eval_context: EvalContext) -> Facts:
+    """Returns the facts of a case. A row of a table only gets its own once it has to be evaluated alone."""
+    case.facts = case.facts or eval_context.case_block.facts_of(case.column)
+    return case.facts
+
+
 class QueryEngine:
     """Answers queries about one case, by deriving only what they need.
 
@@ -81,8 +85,7 @@ class QueryEngine:
     ) -> QueryEngine:
         """Returns one for the case of an instance, as it is. All that it will read must be final."""
         case = instance.ancestor(state.plan.program.contexts[0])
-        assert case.facts
-        query_engine = cls(case.facts, case, {Bound.ACTUAL: state}, own, factoring)
+        query_engine = cls(facts_of(case, state.eval_context), case, {Bound.ACTUAL: state}, own, factoring)
         if own is None:
             state.eval_context.parameters = state.eval_context.parameters or {}
             query_engine._contents = state.eval_context.parameters.setdefault(case, {})
@@ -175,39 +178,18 @@ class QueryEngine:
 
     def contradictions(self, bound: Bound) -> Iterator[Fact]:
         """Yields the facts with certain evidence on both sides."""
-        predicates = self.lowering.predicates
-        for each in predicates.may_contradict:
-            make = partial(predicates.contradictions, each, bound)
-            relation = self.lowering.memo(each, ("contradictions", bound), make)
+        for each in self.lowering.predicates.may_contradict:
+            relation = self.lowering.contradictions(each, bound)
             for row, _ in self.decoded(self.read(relation, each.parameters, [{}])):
                 yield Fact(each, tuple(row.values()))
 
-    def evidence(self, rule: Conclusion | Advice, bound: Bound, is_partial: bool = False) -> Relation | None:
-        """Returns the relation of what a rule with variables contributes. See `evidence_relation`."""
-        lowering, is_recursive = self.lowering, getattr(rule, "on_cycle", True)
-        key = rule.rule, rule.order, rule.cf, getattr(rule, "condition", None), is_recursive
-        make = partial(evidence_relation, lowering, rule, bound, is_partial)
-        return lowering.memo(key, (bound, is_partial), make)
-
     # Terms
-
-    def _use(self, premise: terms.Premise, context: Context, given: Bindings) -> Use:
-        lowering, names = self.lowering, frozenset(given)
-        return lowering.memo(premise, (context, names), lambda: lowering.safety.use(premise, context, names))
-
-    def source(
-        self, premise: terms.Premise, context: Context, given: Bindings, bound: Bound
-    ) -> tuple[Relation, Sequence[Hashable]]:
-        """Returns the relation with the bindings of a premise, and the operand for each of its columns."""
-        lowering, use = self.lowering, self._use(premise, context, given)
-        return lowering.memo(use, ("rows", bound), lambda: lowering.of(use.source, bound)), use.arguments
 
     def certainty(
         self, premise: terms.Premise, context: Context, given: Bindings, bound: Bound = Bound.ACTUAL
     ) -> float:
         """Returns the certainty of a premise whose variables are all bound."""
-        lowering, use = self.lowering, self._use(premise, context, given)
-        lookups = lowering.memo(use, bound, lambda: lowering.lookups(use, bound))
+        lookups = self.lowering.lookups_of(premise, context, given, bound)
         found = ((self.read(each, key, [given]).certainties, default) for each, key, default in lookups)
         return max(float(certainties[0]) if len(certainties) else default for certainties, default in found)
 
@@ -220,14 +202,13 @@ class QueryEngine:
         self, premise: terms.Premise, context: Context, given: Sequence[Bindings], bound: Bound = Bound.ACTUAL
     ) -> Iterator[tuple[dict[Name, Value], float]]:
         """Returns each binding with a certainty above -1, or raises `UnboundVariable` if it cannot."""
-        return self.decoded(self.read(*self.source(premise, context, given[0], bound), given))
+        return self.decoded(self.read(*self.lowering.bindings_of(premise, context, given[0], bound), given))
 
     def partial_bindings(
         self, premise: terms.Premise, context: Context, given: Bindings, bound: Bound
     ) -> list[tuple[dict[Name, Value], float]]:
         """Returns the bindings that lack a variable, because its value is unknown."""
-        lowering, use = self.lowering, self._use(premise, context, given)
-        source = lowering.memo(use, ("partial", bound), lambda: lowering.partial_of(use, bound))
+        source = self.lowering.partial_of(premise, context, given, bound)
         return list(self.decoded(self.read(*source, [given]))) if source else []
 
     def value(

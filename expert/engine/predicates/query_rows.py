@@ -10,6 +10,7 @@ import numpy as np
 
 from expert.compiler.analysis.queries import read_query
 from expert.compiler.lowering.clauses.registry import Bound
+from expert.compiler.lowering.clauses.relations import RelationLowering
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Program, Query
 from expert.compiler.program.unparse import unparse
@@ -17,6 +18,7 @@ from expert.datalog.clauses import Relation
 from expert.datalog.vm.storage_kernel import BLANK_COUNT, DELETED_COUNT, HAS_UNCERTAIN, ROW_COUNT
 from expert.engine.cases.fact_store import FactStore
 from expert.engine.forward.ranking import Finding
+from expert.engine.predicates.block_queries import BlockQueries, BlockRows
 from expert.engine.predicates.query_engine import Matches, QueryEngine
 from expert.errors import ExpertError
 from expert.operators.base import Array
@@ -54,11 +56,11 @@ class QueryCache:
         return query
 
 
-def _source(query_engine: QueryEngine, query: Query) -> tuple[Relation, Sequence[Any]]:
-    lowering = query_engine.lowering
+def _source(lowering: RelationLowering, query: Query) -> tuple[Relation, Sequence[Any]]:
     if not (found := query.sources.get(lowering)):
-        root = lowering.program.contexts[0]
-        found = query_engine.source(query.premise, root, query.constants, Bound.ACTUAL)
+        found = lowering.bindings_of(
+            query.premise, lowering.program.contexts[0], query.constants, Bound.ACTUAL
+        )
         query.sources[lowering] = found
     return found
 
@@ -66,7 +68,7 @@ def _source(query_engine: QueryEngine, query: Query) -> tuple[Relation, Sequence
 def derive_rows(query_engine: QueryEngine, query: Query) -> None:
     """Derives the query's rows without reading them, so as to raise any error now."""
     with query_engine.facts.store.lock:
-        relation, operands = _source(query_engine, query)
+        relation, operands = _source(query_engine.lowering, query)
         query_engine.extent(relation, *query_engine.keys(operands, [query.constants]))
 
 
@@ -75,19 +77,36 @@ def _lists_denials(query: Query) -> bool:
 
 
 def _listed(query_engine: QueryEngine, query: Query) -> Matches:
-    found = query_engine.read(*_source(query_engine, query), [query.constants])
+    found = query_engine.read(*_source(query_engine.lowering, query), [query.constants])
     if not np.count_nonzero(found.certainties != 1):
         return found
     certainties = round_cf(found.certainties)
-    kept = (certainties != 0) & (certainties > (-1 if _lists_denials(query) else 0))
-    return Matches(found.columns, certainties).take(kept)
+    return Matches(found.columns, certainties).take(_is_listed(query, certainties))
+
+
+def _is_listed(query: Query, certainties: Array) -> np.ndarray:
+    is_listed: np.ndarray = (certainties != 0) & (certainties > (-1 if _lists_denials(query) else 0))
+    return is_listed
+
+
+def block_rows(queries: BlockQueries, query: Query) -> BlockRows:
+    """Returns the query's rows for many cases: by case, and then in the order of `list_rows`."""
+    rows = queries.read(*_source(queries.lowering, query), query.constants)
+    rows = rows._replace(certainties=round_cf(rows.certainties))
+    ranks = {each: rows.values[each].codes for each in query.variables}
+    order = np.lexsort([rows.columns, *_sort_keys(query, ranks, rows.certainties)][::-1])
+    order = order[_is_listed(query, rows.certainties).take(order)]
+    if query.top is not None:
+        cases = rows.columns.take(order)
+        order = order[np.arange(len(cases)) - cases.searchsorted(cases) < query.top]
+    return rows.take(order)
 
 
 def count_rows(query_engine: QueryEngine, query: Query) -> int:
     count = None
     if not query.constants:
         with query_engine.facts.store.lock:
-            header = query_engine.extent(_source(query_engine, query)[0]).header
+            header = query_engine.extent(_source(query_engine.lowering, query)[0]).header
             if not header[HAS_UNCERTAIN] or _lists_denials(query):
                 count = header[ROW_COUNT] - header[DELETED_COUNT] - header[BLANK_COUNT]
     if count is None:
@@ -109,11 +128,15 @@ def _columns(query_engine: QueryEngine, query: Query) -> Sequence[Sequence[Any]]
 
 def _order_of_many(store: FactStore, query: Query, found: Matches) -> np.ndarray:
     ranks = {each: store.ranks(each.type, found.columns[each]) for each in query.variables}
-    keys = [-ranks[each] if is_descending else ranks[each] for each, is_descending in query.ordering]
-    if found.certainties.min() < 1:
-        keys.append(_certainty_order(found.certainties))
     check_deadline()
-    return np.lexsort([*keys, *ranks.values()][::-1])
+    return np.lexsort(_sort_keys(query, ranks, found.certainties)[::-1])
+
+
+def _sort_keys(query: Query, ranks: dict[terms.Variable, np.ndarray], certainties: Array) -> list[np.ndarray]:
+    keys = [-ranks[each] if is_descending else ranks[each] for each, is_descending in query.ordering]
+    if certainties.min(initial=1) < 1:
+        keys.append(_certainty_order(certainties))
+    return [*keys, *ranks.values()]
 
 
 def _few_in_order(query: Query, columns: list[list[Any]]) -> Sequence[Sequence[Any]]:

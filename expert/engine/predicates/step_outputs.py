@@ -10,7 +10,7 @@ from expert.compiler.analysis.rule_bodies import head_of
 from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.lowering.relational_steps import Job
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import Advice, Conclusion
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion
 from expert.compiler.program.unparse import describe_invalid_value
 from expert.engine.predicates.firings import contradiction
 from expert.engine.predicates.query_engine import Bindings, QueryEngine
@@ -77,7 +77,9 @@ class StepOutputs:
         else:
             sizes = [rule_evidence(self.query_engine, consequent, self.given)] * len(self.bounds)
         partials = [0.0] * len(self.bounds)
-        if len(self.bounds) > 1 and (partial := self.query_engine.evidence(consequent, Bound.UPPER, True)):
+        if len(self.bounds) > 1 and (
+            partial := self.query_engine.lowering.evidence(consequent, Bound.UPPER, True)
+        ):
             rows = self.query_engine.read(partial, list(self.given), [self.given])
             partials[1] = rows.certainties.max(initial=0.0)
         if isinstance(consequent, Conclusion) and consequent.expression:
@@ -103,13 +105,12 @@ class StepOutputs:
         attribute = conclusion.attribute
         merged: Sizes = {}
         for (value,), size in until_deadline(sizes.items()):
-            declared = attribute.values.get(fold(str(value))) if attribute.values else value
-            is_outside = isinstance(value, int | float) and not attribute.low <= value <= attribute.high
-            if (declared is None or (is_outside and conclusion.cf > 0)) and len(self.bounds) == 1:
+            declared = declared_value(attribute, value)
+            if (declared is None or is_out_of_range(conclusion, value)) and len(self.bounds) == 1:
                 label = self.query_engine.lowering.program.label(conclusion.rule)
                 raise RuleError(f"{label} {describe_invalid_value(attribute.name, attribute, value)}")
             if declared is not None:
-                key = (plain_number(declared) if isinstance(declared, float) else declared,)
+                key = (declared,)
                 merged[key] = combine([merged[key], size]) if key in merged else size
         return merged
 
@@ -120,11 +121,24 @@ class StepOutputs:
         return [len(self.eval_context.bags) - 1.0] * len(self.bounds)
 
 
+def declared_value(attribute: Attribute, value: Value) -> Value | None:
+    """Returns the value as the attribute declares it, or None if it is not among those listed."""
+    declared = attribute.values.get(fold(str(value))) if attribute.values else value
+    return plain_number(declared) if isinstance(declared, float) else declared
+
+
+def is_out_of_range(conclusion: Conclusion, value: Value) -> bool:
+    attribute = conclusion.attribute
+    return (
+        isinstance(value, int | float) and conclusion.cf > 0 and not attribute.low <= value <= attribute.high
+    )
+
+
 def rule_evidence(
     query_engine: QueryEngine, consequent: Conclusion | Advice, given: Bindings, bound: Bound = Bound.ACTUAL
 ) -> Sizes:
     """Returns what the rule contributes to each value of its expression, or of its advice's variables."""
-    relation = query_engine.evidence(consequent, bound)
+    relation = query_engine.lowering.evidence(consequent, bound)
     _, head = query_engine.lowering.query_terms.conclusion(consequent)
     assert relation
     rows = query_engine.decoded(query_engine.read(relation, [*given, *head], [given]))

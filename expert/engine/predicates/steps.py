@@ -1,7 +1,7 @@
 """Runs the relational steps of a plan, once for all the cases that agree in what a step reads."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from expert.compiler.lowering.relational_steps import Job
 from expert.compiler.program import terms
 from expert.engine.cases.instances import Instance
 from expert.engine.forward.state import State
-from expert.engine.predicates.query_engine import BatchedQueryEngine
+from expert.engine.predicates.block_outputs import block_outputs
+from expert.engine.predicates.block_queries import BlockQueries
+from expert.engine.predicates.query_engine import BatchedQueryEngine, facts_of
 from expert.engine.predicates.step_outputs import WIDEST, OutputValues, StepOutputs
 from expert.errors import RuleError
 from expert.operators.base import Array, EvalContext, Indices
@@ -54,6 +56,8 @@ class RelationalSteps:
         """Returns `[output, column]` for each side: the values, or else the lower and the upper bounds."""
         job, cases = step.job, instances[0]
         assert isinstance(job, Job)
+        if eval_context.case_block:
+            return [self._for_block(State(self.plan, sides[0], eval_context, instances), step, outputs)]
         if job.subject is None and not any(map(_may_contradict, cases)):
             return [np.full((len(outputs), side[0].shape[1]), -1.0) for side in sides]
         if len(sides) > 1 or len(instances) > 1 or job.own is not None or not cases:
@@ -61,13 +65,30 @@ class RelationalSteps:
             return list(self._compute(instances, every, step, outputs, sides, eval_context).T)
         if len(cases) == 1:
             return [self._for_one(cases[0], step, outputs, sides[0][0], eval_context)]
-        representatives = self._representatives(step, sides[0][0], cases)
+        representatives = self._representatives(step, sides[0][0], [id(each.facts) for each in cases])
         chosen = [cases[column] for column in np.unique(representatives).tolist()]
         found = self._compute(instances, chosen, step, outputs, sides, eval_context)
-        for column, representative in enumerate(representatives.tolist()) if eval_context.failures else ():
-            if (step, representative) in eval_context.failures:
-                eval_context.failures[step, column] = eval_context.failures[step, representative]
-        return list(found.take(representatives, 0).T)
+        return [_spread(step, found[:, :, 0].T, representatives, eval_context)]
+
+    def _for_block(self, state: State, step: Relational, outputs: list[int]) -> Array:
+        """Returns `[output, column]` for cases that are evaluated together, except for those set apart."""
+        job, eval_context, counts = step.job, state.eval_context, state.eval_context.case_block.fact_counts
+        assert isinstance(job, Job)
+        cases, representatives = np.arange(len(counts)), None
+        if len(state.arrays) == 1 and job.own is None and not counts.all():
+            representatives = self._representatives(step, state.arrays[0], np.where(counts, cases, -1))
+            cases = np.flatnonzero(representatives == cases)
+        for key in [key for key in eval_context.failures if key[0] is step]:  # From a loop's earlier round.
+            del eval_context.failures[key]
+        queries = BlockQueries(state, cases, job.own)
+        found = block_outputs(queries, step, outputs)
+        if queries.is_apart.any():
+            owners = queries.cases_of(job.context, np.arange(found.shape[1]))
+            columns = np.flatnonzero(queries.is_apart.take(owners))
+            chosen = [state.instances[job.context.index][column] for column in columns.tolist()]
+            alone = self._compute(state.instances, chosen, step, outputs, [state.arrays], eval_context)
+            found[:, columns] = alone[columns, :, 0].T
+        return found if representatives is None else _spread(step, found, representatives, eval_context)
 
     def _for_one(
         self, case: Instance, step: Relational, outputs: list[int], rows: Array, eval_context: EvalContext
@@ -104,11 +125,10 @@ class RelationalSteps:
             check_deadline()
             case, key = instance.ancestor(plan.program.contexts[0]), (step, instance.column)
             if not query_engine or query_engine.parameters.case is not case:
-                assert case.facts
                 if is_actual and step not in self._repeated:
                     query_engine = BatchedQueryEngine.of(states[Bound.ACTUAL], case, job.own)
                 else:
-                    query_engine = BatchedQueryEngine(case.facts, case, states, job.own)
+                    query_engine = BatchedQueryEngine(facts_of(case, eval_context), case, states, job.own)
             if is_actual:
                 eval_context.failures.pop(key, None)
             try:
@@ -132,19 +152,19 @@ class RelationalSteps:
 
     # Cases that are alike
 
-    def _representatives(self, step: Relational, rows: Array, cases: list[Instance]) -> np.ndarray:
+    def _representatives(self, step: Relational, rows: Array, facts: Sequence[int] | Indices) -> np.ndarray:
         """Returns for each case the index of the first case for which the step must give the same result.
 
-        Such cases share their facts, and agree in every row that the step reads. A case in which one of those
-        is a number, date or text that is not certain represents only itself.
+        Such cases have the same number in `facts`, and agree in every row that the step reads. A case in
+        which one of those is a number, date or text that is not certain represents only itself.
         """
         reads = self._reads_of(step)
         read = rows[reads.rows]
-        apart = np.where((read[reads.certainties] != 1).any(0), np.arange(1, len(cases) + 1), 0)
-        keys = np.vstack([read, apart, [id(each.facts) for each in cases]])
+        apart = np.where((read[reads.certainties] != 1).any(0), np.arange(1, len(facts) + 1), 0)
+        keys = np.vstack([read, apart, facts])
         records = np.ascontiguousarray(keys.T).view(f"V{keys.itemsize * len(keys)}").ravel().tolist()
         firsts: dict[bytes, int] = {}
-        return np.array(list(map(firsts.setdefault, records, range(len(cases)))))
+        return np.array(list(map(firsts.setdefault, records, range(len(facts)))))
 
     def _cache_key(
         self, step: Relational, outputs: list[int], rows: Array, eval_context: EvalContext
@@ -181,6 +201,14 @@ class RelationalSteps:
             {node_of(each.certainty) for each in scalars.values()},
             {node_of(ref) for each in texts for ref in (each.value, each.low, each.high)},
         )
+
+
+def _spread(step: Relational, found: Array, representatives: Indices, eval_context: EvalContext) -> Array:
+    """Gives each case the outputs and the error of its representative."""
+    for column, representative in enumerate(representatives.tolist()) if eval_context.failures else ():
+        if (step, representative) in eval_context.failures:
+            eval_context.failures[step, column] = eval_context.failures[step, representative]
+    return found.take(representatives, 1)
 
 
 def _may_contradict(case: Instance) -> bool:

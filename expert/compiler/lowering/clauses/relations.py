@@ -1,6 +1,6 @@
 """The entry point of the lowering to clauses: gives the engine the relation for whatever it asks about."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from expert.compiler.analysis import conditions as c
@@ -10,9 +10,17 @@ from expert.compiler.lowering.clauses.literals import BodyBuilder
 from expert.compiler.lowering.clauses.partial_relations import Projection, project
 from expert.compiler.lowering.clauses.predicates import PredicateLowering
 from expert.compiler.lowering.clauses.query_terms import QueryTerms
-from expert.compiler.lowering.clauses.registry import Bound, Clauses, Registry, declare_relation, heads
+from expert.compiler.lowering.clauses.registry import (
+    Bound,
+    Clauses,
+    Lookups,
+    Registry,
+    declare_relation,
+    heads,
+)
+from expert.compiler.lowering.clauses.rules import evidence_relation
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import Attribute, Context, Predicate, Program
+from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Predicate, Program
 from expert.datalog.clauses import Clause, Relation
 from expert.datalog.magic_sets import dependencies
 from expert.datalog.vm.storage_kernel import GIVEN
@@ -73,11 +81,54 @@ class RelationLowering(Registry):
             for variant, head in heads(variants, subquery.columns, projection):
                 yield Clause(head, BodyBuilder(self, bound, label, variant.conditions).body, label)
 
-    def partial_of(self, use: c.Use, bound: Bound) -> tuple[Relation, tuple[c.Operand, ...]] | None:
-        """Returns the partial relation of a use's source, if it has one, with the arguments that it keeps."""
-        if (projection := self.partials.projection(use.source)) is None:
-            return None
-        return self.of(use.source, bound, True), project(use.arguments, projection)
+    # What the engine asks for. `names` are the variables and contexts that a query gives values for.
+
+    def _use(self, premise: terms.Premise, context: Context, names: Iterable[c.Name]) -> c.Use:
+        known = frozenset(names)
+        return self.memo(premise, (context, known), lambda: self.safety.use(premise, context, known))
+
+    def bindings_of(
+        self, premise: terms.Premise, context: Context, names: Iterable[c.Name], bound: Bound
+    ) -> tuple[Relation, tuple[c.Operand, ...]]:
+        """Returns the relation with the bindings of a premise, and the operand for each of its columns."""
+        use = self._use(premise, context, names)
+        return self.memo(use, ("rows", bound), lambda: self.of(use.source, bound)), use.arguments
+
+    def partial_of(
+        self, premise: terms.Premise, context: Context, names: Iterable[c.Name], bound: Bound
+    ) -> tuple[Relation, tuple[c.Operand, ...]] | None:
+        """Returns the same for the premise's partial relation, if it has one."""
+        use = self._use(premise, context, names)
+
+        def make() -> tuple[Relation, tuple[c.Operand, ...]] | None:
+            if (projection := self.partials.projection(use.source)) is None:
+                return None
+            return self.of(use.source, bound, True), project(use.arguments, projection)
+
+        return self.memo(use, ("partial", bound), make)
+
+    def lookups_of(
+        self, premise: terms.Premise, context: Context, names: Iterable[c.Name], bound: Bound
+    ) -> Lookups:
+        """Returns the lookups whose greatest value is the certainty of a premise with no other variables."""
+        use = self._use(premise, context, names)
+        return self.memo(use, bound, lambda: self.lookups(use, bound))
+
+    def evidence(self, rule: Conclusion | Advice, bound: Bound, is_partial: bool = False) -> Relation | None:
+        """Returns the relation of what a rule with variables contributes. See `evidence_relation`."""
+        key = (
+            rule.rule,
+            rule.order,
+            rule.cf,
+            getattr(rule, "condition", None),
+            getattr(rule, "on_cycle", True),
+        )
+        return self.memo(key, (bound, is_partial), partial(evidence_relation, self, rule, bound, is_partial))
+
+    def contradictions(self, predicate: Predicate, bound: Bound) -> Relation:
+        """Returns the relation of the facts with certain evidence on both sides."""
+        make = partial(self.predicates.contradictions, predicate, bound)
+        return self.memo(predicate, ("contradictions", bound), make)
 
     def parameters_of(self, relation: Relation) -> list[Relation]:
         """Returns the relations of the parameters that a relation depends on."""
