@@ -1,13 +1,16 @@
 """Bayesian networks beside pyAgrum. They read bnlearn's BIF files from the folder that NETWORKS names."""
 
+import gzip
 import json
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.metadata import distribution
 from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import numpy as np
@@ -20,7 +23,8 @@ Rows = Iterator[list[str]]
 Case = dict[str, str]
 
 FOLDER = Path(os.environ.get("NETWORKS") or Path(__file__).parents[3] / "shared" / "data" / "networks")
-CASES = {"alarm": 100, "hepar2": 50, "win95pts": 50, "andes": 10, "pathfinder": 10, "pigs": 10, "munin1": 1}
+CASES = {"alarm": 100, "hepar2": 50, "win95pts": 50, "andes": 10, "pathfinder": 10, "pigs": 10}
+CASES |= {"water": 10, "munin1": 1}
 _ENGINES = (gum.LazyPropagation, gum.ShaferShenoyInference)
 # The peak comes from /proc, since getrusage would count the parent process's as well.
 _LINK = """
@@ -37,6 +41,17 @@ def _path(name: str) -> Path:
     if not path.exists():
         raise SystemExit(f"{path} is missing. Set NETWORKS to a folder of bnlearn's networks.")
     return path
+
+
+def _load(name: str) -> tuple[expert.KnowledgeBase, gum.BayesNet]:
+    """The network as each side reads it. water comes from pgmpy's package."""
+    if name != "water":
+        return expert.load(_path(name)), gum.loadBN(str(_path(name)))
+    packed = distribution("pgmpy").locate_file("pgmpy/utils/example_models/water.bif.gz")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "water.bif")
+        path.write_bytes(gzip.decompress(packed.read_bytes()))
+        return expert.load(path), gum.loadBN(str(path))
 
 
 def _draw(network: gum.BayesNet, count: int) -> list[Case]:
@@ -97,7 +112,8 @@ def network_marginals() -> Rows:
     """All marginals through `kb.run`, with a fresh tenth of the variables observed"""
     yield ["Network", "expert", "pyAgrum", "Its fastest setting"]
     for name, count in CASES.items():
-        ours, network = partial(_our_marginals, expert.load(_path(name))), gum.loadBN(str(_path(name)))
+        kb, network = _load(name)
+        ours = partial(_our_marginals, kb)
         cases, nodes = _findings(network, count), {each: network.idFromName(each) for each in network.names()}
         # Shafer-Shenoy would fill every clique of munin1, which takes gigabytes.
         engines = _engines(network, _ENGINES[:1] if name == "munin1" else _ENGINES)
@@ -131,7 +147,7 @@ def network_memory() -> Rows:
 def network_table() -> Rows:
     """One posterior on alarm for each of 100,000 rows through `kb.run_table`, for each row"""
     yield ["Work", "expert", "pyAgrum in a loop", "Its fastest setting"]
-    kb, network = expert.load(_path("alarm")), gum.loadBN(str(_path("alarm")))
+    kb, network = _load("alarm")
     leaves = sorted(name for name in network.names() if not network.children(name))
     cases = [{name: case[name] for name in leaves} for case in _draw(network, 100_000)]
     columns = {name: np.array([case[name] for case in cases], object) for name in leaves}

@@ -31,6 +31,7 @@ MOST_QUERY_SHAPES = 500  # A server that has compiled more starts again from a c
 
 # Models
 LARGEST_JUNCTION_TREE = 8_000_000  # In entries. Beyond it, variable elimination repays its planning.
+SMALLEST_SPARSE_CLIQUE = 64  # In entries. Leaving out the zeros of a smaller one saves nothing.
 WORK_FOR_A_FACTOR = 10_000  # The multiplications that take as long as planning and starting one product.
 PLAIN_STEPS_FOR_A_GAP = 256  # So many plain Kalman steps cost as much as the square-root ones after a gap.
 

@@ -27,9 +27,11 @@ from tests.support.models.networks import (
 )
 
 
-@pytest.mark.parametrize("way", ["tree", "elimination", "lines of descent", "logarithms"])
+@pytest.mark.parametrize("way", ["tree", "sparse tree", "elimination", "lines of descent", "logarithms"])
 def test_random_networks_match_enumeration(way, mode, monkeypatch):
-    if way != "tree":
+    if way == "sparse tree":
+        monkeypatch.setattr(switches, "SMALLEST_SPARSE_CLIQUE", 1)
+    elif way != "tree":
         monkeypatch.setattr(switches, "LARGEST_JUNCTION_TREE", 0)
     if way == "lines of descent":
         monkeypatch.setattr(switches, "WORK_FOR_A_FACTOR", 0)
@@ -38,7 +40,7 @@ def test_random_networks_match_enumeration(way, mode, monkeypatch):
     impossible = 0
     for seed in range(25):
         random = np.random.default_rng(seed)
-        options, joint = random_network(random)
+        options, joint = random_network(random, zeros=0.5) if way == "sparse tree" else random_network(random)
         model = written(**options)
         kinds = random.choice(3, (3, joint.ndim), p=[0.6, 0.25, 0.15])
         cases = [random_case(random, joint.shape, kinds[place * (seed % 2)]) for place in range(3)]

@@ -11,11 +11,17 @@ from numpy.typing import NDArray
 
 from expert.beliefs.bayes_net.network import Network
 from expert.beliefs.bayes_net.ordering import EliminationOrder
-from expert.beliefs.bayes_net.propagation import propagate
+from expert.beliefs.bayes_net.propagation import POTENTIAL, propagate
 from expert.beliefs.distributions import Array, safe_divide
+from expert.util import switches
 from expert.util.kernels import run_kernel
 
+Places = NDArray[np.intp]
+
 _WORTH_GROUPING = 64
+_MOST_DENSITY = 0.6
+"""An entry of a sparse clique takes longer than one of a dense clique, so enough of them must be 0."""
+_NO_PLACES = np.zeros(0, np.intp)
 
 
 @dataclass(eq=False)
@@ -42,9 +48,7 @@ class JunctionTree:
         for clique in cliques:
             self._group_children(clique)
             cliques += clique.children
-        potentials = self._conditionals(cliques)
-        self._potentials = np.concatenate([potential.ravel() for potential in potentials])
-        self._lay_out(cliques, np.cumsum([0, *(potential.size for potential in potentials)]).tolist())
+        self._lay_out(cliques, self._conditionals(cliques))
 
     def solve(self, likelihoods: Array) -> tuple[Array, Array, float]:
         """Returns the marginals, the log evidence, and the least P(evidence), which tells of underflow."""
@@ -121,27 +125,69 @@ class JunctionTree:
             potentials.append(np.asarray(safe_divide(potential, message)))
         return potentials[::-1]
 
-    def _lay_out(self, cliques: list[_Clique], starts: list[int]) -> None:
-        rows, maps = [[0, 0, 1, 1, 0, 0, 0, 0, -1]], []
-        message, mapped, self.steps = 1, 0, 2 * len(self._potentials)
+    def _lay_out(self, cliques: list[_Clique], potentials: list[Array]) -> None:
+        """Makes the kernel's arrays, which `propagation` describes."""
+        rows, maps, stored = [[0, 0, 1, 1, 0, 0, 0, 0, -1, 0, 0]], [], [potentials[0].ravel()]
+        kept: dict[_Clique, Places] = {}
+        start, message, mapped, self.steps = 1, 1, 0, 2
         for number, parent in enumerate(cliques):
-            scope = parent.scope
-            strides = {variable: self._size(scope[axis + 1 :]) for axis, variable in enumerate(scope)}
             for child in parent.children:
-                bases = self._places(child.shared, strides) + starts[number]
-                offsets = self._places([each for each in scope if each not in child.shared], strides)
-                potential = [starts[len(rows)], self._size(child.own), len(bases)]
-                rows.append(
-                    [number, *potential, message, mapped, mapped + len(bases), len(offsets), child.state]
-                )
-                maps += [bases, offsets]
-                message += len(bases)
-                mapped += len(bases) + len(offsets)
-                self.steps += 2 * len(bases) * len(offsets) + 20
+                shared, is_possible = self._size(child.shared), None
+                if parent in kept:
+                    bases, offsets = self._separator_places(parent, kept[parent], child), _NO_PLACES
+                    is_possible = np.bincount(bases, minlength=shared) > 0
+                else:
+                    bases = self._places(parent, child.shared) + rows[number][POTENTIAL]
+                    offsets = self._places(
+                        parent, [each for each in parent.scope if each not in child.shared]
+                    )
+                potential, keys = potentials[len(rows)].ravel(), _NO_PLACES
+                if len(entries := _entries_if_sparse(potential, is_possible)):
+                    kept[child], potential, keys = entries, potential[entries], entries % shared
+                    if is_possible is not None:
+                        renumbered = np.cumsum(is_possible) - 1
+                        bases, keys, shared = renumbered[bases], renumbered[keys], int(is_possible.sum())
+                links = [mapped, mapped + len(bases), len(offsets), child.state]
+                sparse = [len(keys), mapped + len(bases) + len(offsets)]
+                rows.append([number, start, self._size(child.own), shared, message, *links, *sparse])
+                maps += [bases, offsets, keys]
+                stored.append(potential)
+                start, message = start + len(potential), message + shared
+                mapped += len(bases) + len(offsets) + len(keys)
+                self.steps += 2 * len(potential) + 2 * len(bases) * max(len(offsets), 1) + 20
         self._cliques, self._maps = np.array(rows, np.int64), np.concatenate(maps).astype(np.uint32)
+        self._potentials = np.concatenate(stored)
 
-    def _places(self, variables: list[int], strides: dict[int, int]) -> NDArray[np.intp]:
+    def _separator_places(self, parent: _Clique, entries: Places, child: _Clique) -> Places:
+        """Returns the entry of the child's separator that each of these entries of the parent agrees with."""
+        places = np.zeros_like(entries)
+        for variable in child.shared:
+            size = self._sizes[variable]
+            places = places * size + entries // self._stride(parent, variable) % size
+        return places
+
+    def _stride(self, clique: _Clique, variable: int) -> int:
+        scope = clique.scope
+        return self._size(scope[scope.index(variable) + 1 :])
+
+    def _places(self, clique: _Clique, variables: list[int]) -> Places:
+        """Returns the clique's entry for each combination of these variables, with the rest in state 0."""
         places = np.zeros(1, np.intp)
         for variable in variables:
-            places = (places[:, None] + np.arange(self._sizes[variable]) * strides[variable]).ravel()
+            steps = np.arange(self._sizes[variable]) * self._stride(clique, variable)
+            places = (places[:, None] + steps).ravel()
         return places
+
+
+def _entries_if_sparse(potential: Array, is_possible: NDArray[np.bool_] | None) -> Places:
+    """Returns the entries that can have any probability, if they are few, and otherwise none.
+
+    `is_possible` tells the same of each entry of the separator, where the parent is sparse.
+    """
+    if len(potential) < switches.SMALLEST_SPARSE_CLIQUE:
+        return _NO_PLACES
+    support = potential > 0
+    if is_possible is not None:
+        support = support.reshape(-1, len(is_possible)) & is_possible
+    is_sparse = np.count_nonzero(support) <= _MOST_DENSITY * len(potential)
+    return np.flatnonzero(support) if is_sparse else _NO_PLACES

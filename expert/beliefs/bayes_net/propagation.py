@@ -4,6 +4,10 @@ A row of `cliques` describes one, and parents come before their children. A cliq
 shared]`: P(own variables | separator). So a branch with no evidence would send up all ones, and is skipped.
 The parent's entries that agree with separator entry `s` are at `maps[BASES + s] + maps[OFFSETS + r]`, for
 each `r` below REST.
+
+A *sparse* clique keeps only its ENTRIES that are possible before any evidence (Jensen and Andersen, 1990).
+Its entry `e` agrees with entry `maps[KEYS + e]` of its own separator, and with entry `maps[BASES + e]` of a
+child's, where BASES is the child's. A separator between two sparse cliques also keeps only what is possible.
 """
 
 from typing import Any
@@ -12,8 +16,9 @@ import numpy as np
 
 from expert.util.intrinsics import log
 
-PARENT, POTENTIAL, OWN, SHARED, MESSAGE, BASES, OFFSETS, REST, STATE = range(9)
-"""STATE is where the states start in the layout, for a leaf that stands for one variable, and else -1."""
+PARENT, POTENTIAL, OWN, SHARED, MESSAGE, BASES, OFFSETS, REST, STATE, ENTRIES, KEYS = range(11)
+"""STATE is where the states start in the layout, for a leaf that stands for one variable, and else -1.
+ENTRIES is 0 for a dense clique."""
 
 
 def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, marginals: Any, logs: Any) -> float:
@@ -40,16 +45,23 @@ def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, margin
                     continue
                 for s in range(shared):
                     upward[message + s] = likelihoods[state + s, case] / high if high > 0 else 0.0
-            elif is_touched[clique]:
+            elif not is_touched[clique]:
+                continue
+            elif cliques[clique, ENTRIES]:
+                _sum_sparse(cliques, clique, maps, cliques[clique, KEYS], posteriors, upward, clique)
+            else:
                 _sum_own(
                     posteriors, cliques[clique, POTENTIAL], cliques[clique, OWN], shared, upward, message
                 )
-            else:
-                continue
             if clique > 0:
                 parent = cliques[clique, PARENT]
                 source = posteriors if is_touched[parent] else potentials
-                _absorb(cliques, clique, maps, upward, source, posteriors)
+                if cliques[parent, ENTRIES]:
+                    _scale_sparse(
+                        cliques, parent, maps, cliques[clique, BASES], source, posteriors, upward, message
+                    )
+                else:
+                    _absorb(cliques, clique, maps, upward, source, posteriors)
                 is_touched[parent] = True
         chance = upward[0] if is_touched[0] else 1.0
         least = min(least, chance)
@@ -57,7 +69,10 @@ def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, margin
         downward[0] = 1.0
         for clique in range(count):
             shared, message, state = cliques[clique, SHARED], cliques[clique, MESSAGE], cliques[clique, STATE]
-            if clique > 0:
+            parent = cliques[clique, PARENT]
+            if cliques[parent, ENTRIES]:
+                _sum_sparse(cliques, parent, maps, cliques[clique, BASES], posteriors, downward, clique)
+            elif clique > 0:
                 _project(cliques, clique, maps, posteriors, downward)
             if state >= 0:
                 total = 0.0
@@ -70,7 +85,12 @@ def propagate(cliques: Any, maps: Any, potentials: Any, likelihoods: Any, margin
                 _divide(downward, upward, message, shared)
             source = posteriors if is_touched[clique] else potentials
             start, own = cliques[clique, POTENTIAL], cliques[clique, OWN]
-            _spread(source, posteriors, start, own, shared, downward, message)
+            if cliques[clique, ENTRIES]:
+                _scale_sparse(
+                    cliques, clique, maps, cliques[clique, KEYS], source, posteriors, downward, message
+                )
+            else:
+                _spread(source, posteriors, start, own, shared, downward, message)
     return least
 
 
@@ -118,3 +138,24 @@ def _project(cliques: Any, clique: int, maps: Any, posteriors: Any, downward: An
         for r in range(rest):
             total += posteriors[base + maps[np.uint64(offsets + r)]]
         downward[np.uint64(message + s)] = total
+
+
+def _sum_sparse(
+    cliques: Any, clique: int, maps: Any, keys: int, posteriors: Any, messages: Any, below: int
+) -> None:
+    """Sums a sparse clique onto the separator of `below`, which is that clique or a child."""
+    start, message = cliques[clique, POTENTIAL], cliques[below, MESSAGE]
+    for s in range(cliques[below, SHARED]):
+        messages[np.uint64(message + s)] = 0.0
+    for e in range(cliques[clique, ENTRIES]):
+        messages[np.uint64(message + maps[np.uint64(keys + e)])] += posteriors[np.uint64(start + e)]
+
+
+def _scale_sparse(
+    cliques: Any, clique: int, maps: Any, keys: int, source: Any, posteriors: Any, messages: Any, message: int
+) -> None:
+    """Multiplies a sparse clique by a message."""
+    start = cliques[clique, POTENTIAL]
+    for e in range(cliques[clique, ENTRIES]):
+        factor = messages[np.uint64(message + maps[np.uint64(keys + e)])]
+        posteriors[np.uint64(start + e)] = source[np.uint64(start + e)] * factor
