@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice, product
 from random import Random
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from expert.engine.forward.executor import preload_tape_kernel
 Rows = Iterator[list[str]]
 Case = dict[str, Any]
 
-_WARM_UP, _CASES = 20_000, 500
+_WARM_UP, _CASES = 2000, 500
 _HEADINGS = ["Table", "expert", "zen-engine", "Its fastest call", "zen-engine through create_decision"]
 
 
@@ -118,6 +119,9 @@ def _in_zen(output: Column | Formula, value: Any) -> str:
 class Table:
     """The last row matches anything."""
 
+    beside = ""
+    """Other statements in expert's file."""
+
     def __init__(self, inputs: list[Column], outputs: list[Column | Formula], rows: list[list[Cell]]) -> None:
         self.inputs, self.outputs, random = inputs, outputs, Random(len(rows))
         self.rows = [
@@ -141,7 +145,9 @@ class Table:
         for cells, values in self.rows:
             words = [("no", "yes")[value] if isinstance(value, bool) else str(value) for value in values]
             grid.append([cell.ours for cell in cells] + words)
-        return "\n".join([*lines, "table decide", *(f"    | {' | '.join(row)} |" for row in grid)])
+        return "\n".join(
+            [*lines, self.beside, "table decide", *(f"    | {' | '.join(row)} |" for row in grid)]
+        )
 
     def model(self) -> dict[str, Any]:
         """The same table in the JSON Decision Model."""
@@ -196,12 +202,26 @@ def tariff() -> Table:
     )
 
 
+def lookup(rows: int) -> Table:
+    """A row for each code, in no order."""
+    code = Category("code", 1, is_text=True)
+    cells = [[code.among([f"c{number}"])] for number in Random(rows).sample(range(10 * rows), rows - 1)]
+    return Table([code], [Number("price", 5000, 1), Category("depot", 50, is_text=True)], cells)
+
+
+def beside_a_list() -> Table:
+    table = scattered(100, LOAN, OFFER)
+    table.beside = "attribute extras: any of pool, garden, garage"
+    return table
+
+
 LOAN = [Number("age", 90, 5), Number("income", 200_000, 10_000), Category("region", 8)]
 LOAN += [Category("product", 5), Flag("owner")]
 OFFER = [Category("verdict", 4), Number("rate", 30, 1), Flag("review")]
 
 SHAPES = {
     "100 rows: 2 numbers, 2 categories and a yes/no; 3 outputs": partial(scattered, 100, LOAN, OFFER),
+    "100 rows, as the first with an unused `any of` attribute beside it": beside_a_list,
     "100 rows: a full grid of 2 categories and a number; 1 output": tariff,
     "100 rows: 4 numbers; 2 numbers out": partial(
         scattered, 100, [Number(name, 1000, 10) for name in "abcd"], [Number(name, 99, 1) for name in "xy"]
@@ -227,6 +247,7 @@ SHAPES = {
     ),
     "10 rows, as the first": partial(scattered, 10, LOAN, OFFER),
     "1,000 rows, as the first with no blanks": partial(scattered, 1000, LOAN, OFFER, 0),
+    "10,000 rows: a code; a number and a text out": partial(lookup, 10_000),
 }
 
 
@@ -277,8 +298,7 @@ def decision_case() -> Rows:
         drawn, ways = iter(table.cases(_WARM_UP + 10 * _CASES)), _zen_ways(table)
         del ways["evaluate_batch"]
         kb = expert.loads(table.text())
-        # The first few cases to hit each row are evaluated in full.
-        _one_by_one(kb, list(islice(drawn, _WARM_UP)))
+        _one_by_one(kb, list(islice(drawn, _WARM_UP)))  # The first cases run without the index.
         cases = list(islice(drawn, _CASES))
 
         def new_cases(kb=kb, drawn=drawn) -> list[Case]:
@@ -313,4 +333,30 @@ def decision_table() -> Rows:
             yield [f"{name}; {form}", *cells, shown(first / count)]
 
 
-JOBS = {job.__name__: job for job in (decision_case, decision_table)}
+def decision_growth() -> Rows:
+    """A lookup table with a row for each code, as it grows"""
+    yield ["Rows", "Loading", "The first 1,000 cases, with indexing", "One case", "Each of 20,000 from Arrow"]
+    preload_tape_kernel()
+    for rows in (100, 1000, 10_000, 100_000):
+        table = lookup(rows)
+        text, cases = table.text(), table.cases(20_000)
+        prices = {cells[0].ours: values[0] for cells, values in table.rows}
+        expected, frame = (
+            [prices.get(each["code"], prices["-"]) for each in cases],
+            pa.Table.from_pylist(cases),
+        )
+        start = perf_counter()
+        kb = expert.loads(text)
+        loaded = perf_counter()
+        found = [each["price"] for each in _one_by_one(kb, cases[:1000])]
+        indexed = perf_counter()
+        if found != expected[:1000] or kb.run_table(frame)["price"].to_pylist() != expected:
+            raise SystemExit(f"the table of {rows} rows gives a wrong price")
+        seconds = race(
+            {"one": partial(_one_by_one, kb, cases), "all": partial(kb.run_table, frame)}, rounds=3
+        )
+        warm = [each / len(cases) for each in seconds.values()]
+        yield [f"{rows:,}", *map(shown, [loaded - start, indexed - loaded, *warm])]
+
+
+JOBS = {job.__name__: job for job in (decision_case, decision_table, decision_growth)}
