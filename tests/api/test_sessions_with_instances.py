@@ -77,3 +77,19 @@ def test_a_contradiction_among_many_instances_is_raised_at_once_and_names_its_in
         session.answer("farm[1].animal[150].kind", "hen")
     session.answer("farm[1].animal[200]", False)
     assert session.result().best("farm[1].load") == 7 * 199
+
+
+def test_appending_among_many_instances_gives_what_one_run_does():
+    kb = expert.loads("""
+        context bed
+        attribute pulse of bed: series of number
+        model drift of bed: kalman
+            states = [level]  start = [60]  start_covariance = [[100]]  transition = [[1]]
+            process_noise = [[1]]  observation = [[1]]  observation_noise = [[4]]  given observations = pulse
+        goal drift.level
+    """)
+    session, random = kb.session({"bed": [{}] * 60}), Random(0)
+    for _ in range(50):
+        session.append(f"bed[{random.randint(1, 5)}].pulse", random.uniform(50, 90))
+    found, expected = session.result().conclusions, kb.run(session.answers).conclusions
+    assert found == {key: [pytest.approx(estimate)] for key, (estimate,) in expected.items()}

@@ -96,7 +96,8 @@ class CaseReader:
     def read(self, answers: Mapping[str, Any]) -> EncodedCase | Instance:
         """Returns the case, already encoded unless it is unusual. Raises `AnswerError`."""
         codec, root_cells = Codec(self._codec), self._blanks[0][:]
-        cells, parents = [root_cells], []
+        cells = [root_cells]
+        parents: list[list[int]] = []
         if self._below:
             cells += [array("d") for _ in self._below]
             parents = [[] for _ in cells]
@@ -112,7 +113,7 @@ class CaseReader:
 
     def read_tree(self, answers: Mapping[str, Any]) -> Instance:
         """Returns the case as a tree. Raises `AnswerError`."""
-        fields, known, rest = self._fields[0], {}, {}
+        fields, known, rest = self._fields[0], _Snapshot(), dict[str, Any]()
         for key, raw in require_mapping(answers).items():
             own = fields.get(key)
             (known if own and own.can_look_up(raw) else rest)[key] = raw

@@ -7,6 +7,7 @@ from typing import Any
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.plan import Plan
 from expert.compiler.program.declarations import Attribute
+from expert.engine.cases.instances import Instance
 from expert.engine.forward.ranking import Finding, new_finding, rank_findings, tie_order
 from expert.engine.forward.readout import findings
 from expert.engine.forward.state import State
@@ -24,10 +25,18 @@ class FindingsReaders(dict[Attribute, FindingsReader]):
         self._plan = plan
 
     def __missing__(self, attribute: Attribute) -> FindingsReader:
-        def read_in_full(cells: Any, state: State, column: int) -> list[Finding]:
-            return findings(state, attribute, state.instances[attribute.context.index][column])
+        plan = self._plan
+        # Only an answer is read from the instance itself, and making a case's instances takes time.
+        stand_in = (
+            None
+            if attribute.context.parent or attribute in plan.node_map.inputs
+            else Instance(attribute.context)
+        )
 
-        plan, reader = self._plan, read_in_full
+        def read_in_full(cells: Any, state: State, column: int) -> list[Finding]:
+            return findings(state, attribute, stand_in or state.instances[attribute.context.index][column])
+
+        reader: FindingsReader = read_in_full
         refs = [ref for slot in attribute.slots.values() for ref in plan.node_map.slots[slot].refs()]
         if all(plan.graph.contexts[node_of(ref)] is attribute.context for ref in refs):
             if attribute.type is YES_NO:
