@@ -29,8 +29,13 @@ def _one_by_one(kb: expert.KnowledgeBase, cases: list[dict]) -> list[dict]:
     ]
 
 
+def _conclusions(kb: expert.KnowledgeBase, cases: list[dict]) -> list[dict]:
+    return [kb.run(case).conclusions for case in cases]
+
+
 def _time_first_call(source: str | Path, given: pa.Table | dict) -> float:
     kb = expert.load(source)
+    pa.array([0])  # The first array makes pyarrow import pandas, so whoever has built a table is past that.
     start = perf_counter()
     kb.run(given) if isinstance(given, dict) else kb.run_table(given)
     return perf_counter() - start
@@ -111,6 +116,25 @@ def policy_case() -> Rows:
     yield ["A loan decision", *cells, _first_call(source, cases[0])]
 
 
+def policy_by_hand() -> Rows:
+    """Three rule bases with dates, texts, instances and advice, over a polars frame of 200,000 rows"""
+    import polars as pl
+
+    from benchmarks.policy.by_hand import RULE_BASES
+
+    yield _HEADINGS
+    for name, (cases, by_hand) in RULE_BASES.items():
+        kb, table = expert.load(source := Path(__file__).with_name(f"{name}.kb")), cases(ROWS)
+        found, expected = kb.run_table(frame := pl.DataFrame(table)), by_hand(frame)
+        for column in set(found.columns).intersection(expected.columns).difference(frame.columns):
+            ours, theirs = found[column], expected[column]
+            # polars rounds floats, so it may miss a half cent.
+            if not (np.allclose(ours, theirs, 0, 0.0101) if ours.dtype.is_float() else ours.equals(theirs)):
+                raise SystemExit(f"polars and expert disagree on {column} of {name}")
+        cells = _beside(partial(kb.run_table, frame), 1, "polars", {"by hand": partial(by_hand, frame)}, 1)
+        yield [f"`{name}.kb`", *cells, _first_call(source, table)]
+
+
 def bundled() -> Rows:
     """Random cases for each bundled knowledge base"""
     from tests.support.batch.random_tables import columns_of, random_cases
@@ -130,10 +154,10 @@ def bundled() -> Rows:
         sample = [(case, row) for case, row in zip(cases, results, strict=False) if not row["error"]]
         if any(kb.run(case).advice != row["advice"] for case, row in sample):
             raise SystemExit(f"{name} gives other advice over a table")
-        singles = partial(_one_by_one, kb, [case for case, _ in sample])
+        singles = partial(_conclusions, kb, [case for case, _ in sample])
         seconds = race({"case": _warm(singles), "table": _warm(partial(kb.run_table, table))}, rounds=3)
         as_case = shown(seconds["case"] / len(sample)), _first_call(name, sample[0][0])
         yield [f"`{name}`", *as_case, shown(seconds["table"] / len(table)), _first_call(name, table)]
 
 
-JOBS = {job.__name__: job for job in (policy_table, policy_case, bundled)}
+JOBS = {job.__name__: job for job in (policy_table, policy_case, policy_by_hand, bundled)}
