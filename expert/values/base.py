@@ -112,6 +112,10 @@ class ValueType:
         """Returns the value that a finite float stores."""
         raise NotImplementedError(self)
 
+    def decode_column(self, numbers: Any) -> list[Any]:
+        """Returns the values that an array of finite floats stores."""
+        return list(map(self.decode, numbers.tolist()))
+
     def show(self, value: Any) -> str:
         """Returns the value as a person writes it, which `parse` reads back."""
         return str(value)

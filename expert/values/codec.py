@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from itertools import islice
+from typing import Any
 
 from expert.values.base import Value, ValueType, type_of
 
@@ -32,14 +32,24 @@ class Codec:
         own, shared, first = self._texts, self._shared_texts, len(self._shared_texts)
         return [own[code - first] if code >= first else shared[code] for code in codes]
 
+    def decode_all(self, value_type: ValueType, numbers: Any) -> list[Any]:
+        """Returns the value of each in an array of finite floats."""
+        if value_type.is_coded:
+            return self.decode_texts(numbers.astype(int).tolist())
+        return value_type.decode_column(numbers)
+
     def encode_texts(self, texts: Iterable[str]) -> list[float]:
         """Returns the code of each text, as `encode` would."""
-        own, shared, first = self._codes, self._shared_codes, float(len(self._shared_texts))
-        code_of = own.setdefault
-        try:
-            return [shared[text] if text in shared else code_of(text, first + len(own)) for text in texts]
-        finally:
-            self._texts += [*islice(reversed(own), len(own) - len(self._texts))][::-1]
+        own, shared, codes = self._codes, self._shared_codes, []
+        next_code = float(len(self._shared_texts) + len(self._texts))
+        for text in texts:
+            if text in shared:
+                code = shared[text]
+            elif (code := own.get(text, next_code)) is next_code:
+                self._texts.append(text)
+                own[text], next_code = code, code + 1
+            codes.append(code)
+        return codes
 
     def encode(self, value: Value) -> float:
         if isinstance(value, str):

@@ -45,6 +45,9 @@ class Date(OrderedType):
     def decode(self, number: float) -> date:
         return date.fromordinal(int(number))
 
+    def decode_column(self, numbers: Any) -> list[date]:
+        return list(map(date.fromordinal, numbers.astype(int).tolist()))
+
     def show(self, value: date) -> str:
         return value.isoformat()
 

@@ -40,7 +40,7 @@ class AdviceColumn:
                 if advice.by_binding and (row > 0).any():
                     self._add_bindings(state, advice, np.flatnonzero(row > 0), owners[context.index])
                     row[:] = 0
-            places, columns = (strengths > 0).nonzero()
+            places, columns = np.divmod(np.flatnonzero(strengths > 0), strengths.shape[1])
             codes = fixed.take(places)
             for place in np.unique(places[codes < 0]).tolist():
                 own = slice(*places.searchsorted([place, place + 1]))
@@ -70,7 +70,10 @@ class AdviceColumn:
         The stable sort keeps instances in order.
         """
         rows, codes, written, strengths = map(np.concatenate, zip(*self._found, strict=True))
-        order = np.lexsort((written, -np.round(strengths * 1e9), rows))  # As `rank_key` rounds.
+        order = (rows * (written.max(initial=0) + 1) + written).argsort(kind="stable")
+        if (strengths != 1).any():
+            weakness = (rows * 2**30 - np.round(strengths * 1e9)).take(order)  # As `rank_key` rounds.
+            order = order.take(weakness.argsort(kind="stable"))
         firsts = np.unique((rows * len(self._codes) + codes).take(order), return_index=True)[1]
         order = order.take(np.sort(firsts))
         items = DictionaryColumn([None, *self._codes], codes.take(order) + 1)

@@ -9,7 +9,8 @@ from expert.engine.cases.columns import Column, DictionaryColumn
 from expert.engine.forward.ranking import rank_keys, tie_order
 from expert.operators.base import Array, Ref
 from expert.operators.certainty import round_cf
-from expert.values import ANY_OF, NUMBER, YES_NO, Codec, plain_number
+from expert.util.grouping import group_equal_columns
+from expert.values import ANY_OF, NUMBER, ONE_OF, YES_NO, Codec, plain_number
 
 _YES_NO_VALUES = [None, True, False]
 _TENS = np.array([float(10**power) for power in range(23)])
@@ -36,21 +37,33 @@ def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple
         known = np.isfinite(rows[0]) & (rows[1] > level)
         if goal.type is NUMBER:
             return _round_to_15_digits(np.where(known, rows[0], np.nan)), _certainties_where(known, rows[1])
-        distinct, own = np.unique(rows[0, known], return_inverse=True)
+        numbers = rows[:1].compress(known, 1)
+        chosen, groups = group_equal_columns(numbers)
         codes = np.zeros(len(known), np.intp)
-        codes[known] = own + 1
-        values = [None, *(codec.decode(goal.type, number) for number in distinct.tolist())]
+        codes[known] = groups + 1
+        values = [None, *codec.decode_all(goal.type, numbers[0].take(chosen))]
         return DictionaryColumn(values, codes, goal.type), _certainties_where(known, rows[1])
 
-    names, rank = [None, *tie_order(goal)], rank_keys(plan, goal, rows)
-    best, columns = rank.argmax(0), np.arange(rows.shape[1])
-    holds = rank[best, columns] > 0
-    certainties = _certainties_where(holds, rows[best, columns])
+    names, holds = [None, *tie_order(goal)], rows > level
+    if goal.type is ONE_OF and np.count_nonzero(holds) == np.count_nonzero(rows == 1):
+        codes = _first_true(holds)  # All that hold are certain, so there is nothing to rank.
+        return DictionaryColumn(names, codes), np.where(codes, 1.0, np.nan)
+    rank, columns = rank_keys(plan, goal, rows), np.arange(rows.shape[1])
+    codes = _first_true(rank == rank.max(0, initial=0.5))
+    certainties = _certainties_where(codes > 0, rows[codes.astype(np.intp) - 1, columns])
     if goal.type is not ANY_OF:
-        return DictionaryColumn(names, (best + 1) * holds), certainties
+        return DictionaryColumn(names, codes), certainties
     cases, places = np.nonzero(rank.T > 0)
     held = DictionaryColumn(names, places[np.lexsort((-rank[places, cases], cases))] + 1)
     return ListColumn.of_sizes(held, np.bincount(cases, minlength=len(columns))), certainties
+
+
+def _first_true(truths: np.ndarray) -> np.ndarray:
+    """Returns each column's first true row, from 1, or 0 for none. It is much quicker than `argmax`."""
+    height = len(truths)
+    from_end = (truths * np.arange(height, 0, -1, np.min_scalar_type(height + 1))[:, None]).max(0)
+    first: np.ndarray = (height + 1 - from_end) * (from_end > 0)
+    return first
 
 
 @np.errstate(invalid="ignore")
@@ -59,7 +72,8 @@ def _certainties_where(holds: np.ndarray, certainties: Array) -> Array:
 
     Arithmetic is faster than a branch.
     """
-    found: Array = round_cf(certainties) * holds / holds
+    are_certain = (certainties == holds).all()
+    found: Array = (certainties if are_certain else round_cf(certainties) * holds) / holds
     return found
 
 

@@ -80,11 +80,10 @@ class _Placeholder:
     def _certain_words(self, state: State, columns: Indices, values: Array) -> list[str]:
         """Returns the words for certain numbers, dates or texts, which need no ranking of rivals."""
         value_type, numbers = self._attribute.type, values[0].tolist()
-        if value_type.is_coded:
-            return state.eval_context.codec.decode_texts(values[0].astype(np.intp).tolist())
-        words = list(
-            map(value_type.show, numbers if value_type is NUMBER else map(value_type.decode, numbers))
+        found = (
+            numbers if value_type is NUMBER else state.eval_context.codec.decode_all(value_type, values[0])
         )
+        words = found if value_type.is_coded else list(map(value_type.show, found))
         if value_type is NUMBER:
             long = [
                 place for place, each in enumerate(words) if len(each) > DIGITS_OF_QUOTIENT or "e" in each
