@@ -21,7 +21,8 @@ class StepFunction(Operator):
         self.values = values
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        return self.values.take(self.edges.searchsorted(x[0], "right"))
+        found: Array = self.values.take(self.edges.searchsorted(x[0], "right"))
+        return found
 
 
 class OrderedClass(Operator):

@@ -1,7 +1,6 @@
 """A large decision table is searched with an index once enough cases have run. That must change no result."""
 
 import math
-import pickle
 from datetime import date
 from random import Random
 
@@ -191,22 +190,3 @@ def test_each_case_finds_the_first_of_thousands_of_rows_in_any_order():
     assert found["advice"] == [[] if row is None else [f"Row {row}."] for row in first]
     assert kb.run({"code": f"c{codes[-1]}"}).best("y") is None
     assert is_indexed(kb) and sum(compiled_kb(kb).evaluator.quickest_for(0).plan.heights) < 100
-
-
-def test_an_indexed_result_explains_its_own_case(index_everything):
-    index_everything()
-    kb = expert.loads("""
-        attribute weight: number
-        attribute postage: number
-        table rates
-            | weight | then postage |
-            | <= 2   | 4            |
-            | -      | 9            |
-    """)
-    case = {"weight": 1.25}
-    result = kb.run(case)
-    case["weight"] = 50
-    assert (result.best("postage"), result.best("weight")) == (4, 1.25)
-    assert "1.25" in str(result.how("postage")) and "row 1" in str(result.why_not("postage", 9))
-    assert pickle.loads(pickle.dumps(result)).best("weight") == 1.25
-    assert kb.run().next.key == "weight"

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import expert
+from expert.util import switches
 from tests.support.rules.generate import Generator, random_case
 from tests.support.rules.model import statements
 
@@ -57,13 +58,13 @@ attribute review: yes/no
 attribute total: number = fee * 2
 if band is high and fee > 10 then advise "Pay {total}."
 """
-SORTABLE = [
+BESIDE = [
     "",
     "if age > 65 and member then band is mid\nstop when length(country) > year(joined)",
     "attribute adult: yes/no = age >= 18\nif adult and review then fee is 7 cf 0.4",
     "table second\n| zone | balance | then review |\n| east | > 0 | yes |\n| - | < 0 | no |",
 ]
-TOO_MANY_KINDS = "\n".join(f"if age > {edge} then band is mid cf 0.1" for edge in range(10, 70, 4))
+MANY_RULES = "\n".join(f"if age > {edge} then band is mid cf 0.1" for edge in range(10, 70, 4))
 WITH_FORMULAS = [
     "attribute twice: number = age * 2",
     'if review then advise "{country}, {zone}, {member}: at {age} since {joined}." cf 0.7',
@@ -76,11 +77,17 @@ WITH_FORMULAS = [
     "if member then band is mid cf (age / 200)",
     "attribute home: one of north, south, east = zone\nattribute year: number = year(joined)",
 ]
-UNSORTABLE = [
+MORE_BESIDE = [
     'if country < "E" then band is high cf 0.5',
     "goal band, age",
     "table second\n| age * 2 | then review |\n| > 40 | yes |",
 ]
+
+
+@pytest.fixture(autouse=True)
+def small_tables_are_indexed(monkeypatch):
+    monkeypatch.setattr(switches, "ROWS_WORTH_AN_INDEX", 1)
+    monkeypatch.setattr(switches, "CASES_BEFORE_INDEXING", 100)
 
 
 def random_table(random, rows, fees=("5", "20", "20", "-"), filled=0.7):
@@ -110,11 +117,11 @@ def outcome(run, case):
     return result.to_dict(), [result.best(goal) for goal in result.conclusions]
 
 
-@pytest.mark.parametrize(("seed", "extra"), list(enumerate(SORTABLE + UNSORTABLE)))
+@pytest.mark.parametrize(("seed", "extra"), list(enumerate(BESIDE + MORE_BESIDE)))
 def test_a_case_gets_what_a_session_gives_it(seed, extra):
     random = Random(seed)
     kb = expert.loads("\n".join([INPUTS, OUTPUTS, random_table(random, [8, 70, 130][seed % 3]), extra]))
-    for _ in range(600 if extra in SORTABLE else 200):
+    for _ in range(300):
         case = random_answers(random)
         assert outcome(kb.run, case) == outcome(lambda each: kb.session(each).result(), case), case
 
@@ -141,7 +148,7 @@ def answers_that_vary(random):
 def test_a_case_gets_its_own_values_from_formulas(seed, extra):
     random = Random(seed)
     kb, fresh = with_formulas(Random(seed), extra), with_formulas(Random(seed), extra)
-    for _ in range(1200):
+    for _ in range(100):
         outcome(kb.run, answers_that_vary(random))
     for _ in range(300):
         case = answers_that_vary(random)
@@ -161,7 +168,7 @@ def test_each_row_of_a_long_table_gets_its_own_values_from_formulas(seed, extra)
 
 
 @pytest.mark.parametrize(
-    ("seed", "extra"), list(enumerate([*SORTABLE, *WITH_FORMULAS[:3], *UNSORTABLE, TOO_MANY_KINDS]))
+    ("seed", "extra"), list(enumerate([*BESIDE, *WITH_FORMULAS[:3], *MORE_BESIDE, MANY_RULES]))
 )
 def test_a_long_table_gives_what_its_pieces_give(seed, extra):
     random = Random(seed)
@@ -185,7 +192,7 @@ sqrt(x); exp(x); ln(x); log(x, y); log10(x); sin(x) * cos(y); tan(x); days_betwe
 
 
 @pytest.mark.parametrize("formula", [each.strip() for each in FORMULAS.split(";")])
-def test_a_shared_formula_gives_what_the_plan_gives(formula):
+def test_a_formula_in_a_cell_gives_what_a_session_gives(formula):
     kb = expert.loads(f"""
         attribute x: number attribute y: number attribute d: date attribute z: number
         table t
@@ -240,7 +247,7 @@ def test_evidence_too_slight_to_count_gives_no_finding():
     assert kb.run({"ok": True, "x": 3}).conclusions == {"z": []}
 
 
-def test_a_known_result_keeps_its_own_uncertain_answers():
+def test_an_indexed_result_keeps_its_own_uncertain_answers():
     case = {"ok": {"yes": 0.6}}
     result = warmed(one_row("then z", "1"), case).run(case)
     case["ok"]["yes"] = -1
@@ -274,12 +281,12 @@ def postage():
     return kb
 
 
-def test_a_known_result_explains_its_own_case(postage):
+def test_an_indexed_result_explains_its_own_case(postage):
     case = {"weight": 1.25}
     result = postage.run(case)
     case["weight"] = 50
     assert (result.best("postage"), result.best("weight")) == (4, 1.25)
-    assert "1.25" in str(result.how("postage"))
+    assert "1.25" in str(result.how("postage")) and "row 1" in str(result.why_not("postage", 9))
     assert pickle.loads(pickle.dumps(result)).best("weight") == 1.25
 
 
@@ -307,7 +314,7 @@ def test_a_tape_gives_what_numpy_gives(seed, monkeypatch):
     assert found[0] == found[1]
 
 
-def test_threads_that_share_tapes_and_precedents_get_their_own_results(monkeypatch):
+def test_threads_that_share_tapes_and_an_index_get_their_own_results(monkeypatch):
     random = Random(0)
     text = "\n".join([INPUTS, OUTPUTS, random_table(random, 8)])
     cases = [random_answers(random) for _ in range(800)]

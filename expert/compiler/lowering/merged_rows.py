@@ -67,7 +67,7 @@ class RowMerger:
 
     def _merged(self, outcomes: list[T]) -> Iterator[T]:
         for table, group in groupby(outcomes, lambda each: each.rule.decision_table):
-            own = [*group]
+            own: list[T] = list(group)
             if (
                 table
                 and table in self._tables
@@ -84,7 +84,7 @@ class RowMerger:
         found, certainty = self._lookups[key]
         by_shape: dict[Hashable, dict[int, list[T]]] = defaultdict(dict)
         for row, group in groupby(outcomes, lambda each: each.rule.row):
-            own = [*group]
+            own: list[T] = list(group)
             by_shape[tuple(map(_shape, own))][row] = own
         merged = DecisionTable(Disjoint([*range(len(by_shape))]), [], table.overridden_by)
         numbers = {row: number for number, rows in enumerate(by_shape.values()) for row in rows}
