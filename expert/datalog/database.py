@@ -221,7 +221,10 @@ class Database:
         storage, limits = self.storage, self._limits
         whole = [view for view in schedule.views if not view.definition.is_bound and view.is_due]
         if shared := [view for view in whole if not view.definition.is_per_case]:
-            Schedule(storage, shared, self._by_script).run()
+            try:
+                Schedule(storage, shared, self._by_script).run()
+            except RuleError as error:  # It would come again with any part of the cases.
+                raise LimitError(str(error)) from error
         storage.limits = replace(limits, facts=min(limits.facts, int(storage.fact_count) + most_facts))
         schedule.run()
 

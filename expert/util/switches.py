@@ -26,7 +26,7 @@ MOST_SHARED_VALUES = 100_000  # A database that has gathered more is replaced. E
 MOST_OWN_VALUES = 20_000  # The same, for a session's own database.
 USES_BETWEEN_RENEWALS = 1000  # How often a session checks that.
 FEWEST_CASES_TOGETHER = 8  # Fewer rows of a table are evaluated sooner one by one.
-MOST_CASES_TOGETHER = 2048  # What more of them derive no longer fits the processor's cache.
+MOST_CASES_TOGETHER = 1024  # What more of them derive no longer fits the processor's cache.
 MOST_QUERY_SHAPES = 500  # A server that has compiled more starts again from a copy of its knowledge base.
 
 # Models

@@ -91,6 +91,8 @@ def _next_row(memory: Any, plan: Any, step: int, extent: Any, entering: bool) ->
     if op == PROBE:
         return _probe(memory, plan, step, extent, entering, rows, deleted)
     if op == FIND:
+        if not rows:
+            return -1
         _gather(plan, plan[step + OPERANDS], extent[ARITY], plan[KEY])
         return row_at(memory, extent, newest_row(memory, extent, primary, plan, plan[KEY]), rows, deleted)
     # A step on a delta has the old snapshot, and the new one follows that.

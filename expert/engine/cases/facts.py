@@ -120,8 +120,11 @@ class Schema:
 
     def case_rewriter(self, extended: frozenset[Predicate]) -> CaseRewriter:
         """Returns the rewriter for many cases that have facts of their own for these predicates."""
-        relations = {self.given[each]: bool(self.static_facts[each]) for each in extended}
-        return self._case_rewriters.setdefault(extended, CaseRewriter(self.rewriter, relations))
+        if extended not in self._case_rewriters:
+            stated = [self.given[each] for each, facts in self.static_facts.items() if facts]
+            rewriter = CaseRewriter(self.rewriter, frozenset(map(self.given.__getitem__, extended)), stated)
+            self._case_rewriters.setdefault(extended, rewriter)
+        return self._case_rewriters[extended]
 
     def is_newly_two_sided(self, predicate: Predicate) -> bool:
         """Whether a case that gives evidence against a fact of the predicate needs other relations."""
