@@ -115,11 +115,23 @@ ONCE = [["tea", 5], ["bun", 7]]
         "sum(?a where pay(_, ?a) and ?a < 6 and vip(tea))",
     ],
 )
-def test_a_row_may_be_repeated_in_a_filter(formula):
+def test_in_a_predicate_that_gives_no_part_of_the_summed_value(formula):
     kb = expert.loads(FILTERED + formula)
-    assert kb.run({"pay": ONCE, "vip": ["tea", "tea"]}).best("t") == 5
+    assert kb.run({"pay": ONCE, "vip": ["tea"]}).best("t") == 5
+    with pytest.raises(expert.AnswerError, match=r"vip\(tea\) is given twice"):
+        kb.run({"pay": ONCE, "vip": ["tea", "tea"]})
     with pytest.raises(expert.AnswerError, match=REFUSAL):
         kb.run({"pay": TWICE, "vip": ["tea"]})
+
+
+def test_an_item_bought_twice_is_not_priced_once():
+    kb = expert.loads("""
+predicate bought(item)  predicate price(item, amount: number)  fact price(tea, 5)
+attribute total: number = sum(?p where bought(?item) and price(?item, ?p))
+""")
+    both_remedies = r"add an argument that tells them apart.* to bought\(item\)\. If not, remove one"
+    with pytest.raises(expert.AnswerError, match=r"bought\(tea\) is given twice.*" + both_remedies):
+        kb.run({"bought": ["tea", "tea"]})
 
 
 @pytest.mark.parametrize(
@@ -131,7 +143,7 @@ def test_a_row_may_be_repeated_in_a_filter(formula):
         "sum(?a where pay(?w, ?a) or (visit(?w, mon) and ?a = 5))",
     ],
 )
-def test_what_adds_terms_to_a_sum_is_no_filter(formula):
+def test_in_a_predicate_that_adds_terms_to_the_sum(formula):
     with pytest.raises(expert.AnswerError, match="is given twice"):
         expert.loads(FILTERED + formula).run({"pay": ONCE, "visit": [["tea", "mon"]] * 2})
 

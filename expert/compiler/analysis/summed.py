@@ -15,46 +15,19 @@ def mark_summed_predicates(program: Program) -> None:
     for term in dict.fromkeys(written):
         for part in terms.walk(term):
             if isinstance(part, terms.BindingAggregate) and part.operator in ("sum", "avg"):
-                for predicate in _counted_predicates(part.filter, _summed_variables(part)):
+                for predicate in _binding_predicates(part.filter):
                     predicate.is_summed = True
 
 
-def _summed_variables(aggregate: terms.BindingAggregate) -> set[terms.Variable]:
-    """Returns the variables of the summed value, and those that equations compute it from."""
-    summed = set(terms.free_variables(aggregate.term))
-    equations = [
-        set(terms.free_variables(part))
-        for part in terms.walk(aggregate.filter)
-        if isinstance(part, terms.Compare) and part.operator == "="
-    ]
-    while more := [each for each in equations if each & summed and each - summed]:
-        summed.update(*more)
-    return summed
-
-
-def _counted_predicates(premise: terms.Term, summed: set[terms.Variable]) -> Iterator[Predicate]:
-    """Yields the predicates that the premise reads, apart from those that only filter the others' rows.
-
-    A filter has none of the `summed` variables, and no variable that the atoms with one of those lack.
-    """
-    if isinstance(premise, terms.Logic) and premise.operator == "or":
-        for operand in premise.operands:
-            yield from _counted_predicates(operand, summed)
-        return
-    variables = {atom: set(terms.free_variables(atom)) for atom in _binding_atoms(premise)}
-    supplied = {each for own in variables.values() if own & summed for each in own}
-    yield from (atom.predicate for atom, own in variables.items() if own & summed or own - supplied)
-
-
-def _binding_atoms(premise: terms.Term) -> Iterator[terms.Atom]:
-    """Yields the premise's atoms, except under `not` or a written quantifier.
+def _binding_predicates(premise: terms.Term) -> Iterator[Predicate]:
+    """Yields the predicates that the premise reads, except under `not` or a written quantifier.
 
     There the number of rows cannot matter.
     """
     if isinstance(premise, terms.Atom):
-        yield premise
+        yield premise.predicate
     elif isinstance(premise, terms.Logic) and premise.operator in ("and", "or"):
         for operand in premise.operands:
-            yield from _binding_atoms(operand)
+            yield from _binding_predicates(operand)
     elif isinstance(premise, terms.BindingQuantifier) and premise.is_implied:
-        yield from _binding_atoms(premise.body)
+        yield from _binding_predicates(premise.body)
