@@ -267,35 +267,22 @@ attribute total: number = sum(?a where pay(_, ?a, _))
 """
 
 
-@pytest.mark.parametrize("marker", ["?", "NA", -999, "-999", -999.0, 9999], ids=repr)
-def test_a_marker_is_no_argument_of_a_fact(marker):
-    kb, row = expert.loads(PAYMENTS), ["ann", marker, "2026-01-01"]
+@pytest.mark.parametrize("marker", [-999, "-999", -999.0, 9999], ids=repr)
+def test_a_marker_is_an_ordinary_argument_of_a_fact(marker):
+    kb, row = expert.loads(PAYMENTS), ["NA", marker, date(1900, 1, 1)]
     for count in (0, 200):
-        rows = [*([f"p{each}", each, "2026-01-01"] for each in range(count)), row]
-        with pytest.raises(expert.AnswerError, match=f"row {count + 1}: amount: .* is not allowed"):
-            kb.run({"pay": rows})
-        assert "is not allowed" in kb.run_table({"pay": [rows]})["error"][0]
-    with pytest.raises(expert.AnswerError, match=r"amount: .* is not allowed"):
-        kb.session().add("pay", *row)
+        rows = [*([f"p{each}", 1, "2026-01-01"] for each in range(count)), row]
+        assert kb.run({"pay": rows}).best("total") == count + float(marker)
+        assert list(kb.run_table({"pay": [rows]})["total"]) == [count + float(marker)]
+    session = kb.session()
+    session.add("pay", *row)
+    assert session.result().best("total") == float(marker)
 
 
-def test_a_marker_in_other_forms_of_fact():
-    with pytest.raises(expert.AnswerError, match=r"day: .* marks a missing value"):
-        expert.loads(PAYMENTS).run({"pay": [["ann", 1, date(1900, 1, 1)]]})
-    kb = expert.loads('table with missing "-999"\npredicate size(n: number)')
-    for rows in ([[each] for each in range(-999, 0)], np.array([[1], [-999]], np.int32), "1; -999"):
-        with pytest.raises(expert.AnswerError, match="marks a missing value"):
-            kb.run({"size": rows})
-
-
-@pytest.mark.parametrize(
-    ("row", "lacks"),
-    [("bob,?,2026-01-01", "amount"), ("bob,-999.0,2026-01-01", "amount"), ("NA,1,2026-01-01", "who")],
-)
-def test_a_marker_in_a_file_of_facts(tmp_path, row, lacks):
-    (tmp_path / "pay.csv").write_text(f"who,amount,day\nann,1,2026-01-01\n{row}\n")
-    with pytest.raises(expert.LoadError, match=f"pay.csv:3:1: error: this row has no {lacks}"):
-        expert.loads(f'{PAYMENTS}facts pay from "pay.csv"', folder=tmp_path)
+def test_a_marker_is_an_ordinary_cell_in_a_file_of_facts(tmp_path):
+    (tmp_path / "pay.csv").write_text("who,amount,day\nann,1,2026-01-01\nNA,-999,1900-01-01\n")
+    kb = expert.loads(f'{PAYMENTS}facts pay from "pay.csv"', folder=tmp_path)
+    assert kb.run({}).best("total") == -998
 
 
 def test_a_question_about_a_value_that_is_spelt_like_a_marker_can_be_answered():

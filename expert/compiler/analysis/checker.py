@@ -64,11 +64,10 @@ class Analysis:
         self.program.is_relational = bool(self.program.predicates) or self.sources.contains_pattern(_VARIABLE)
 
     def share_missing_markers(self) -> None:
-        """Tells attributes and arguments what `table with missing` lists. As a number, -999 is -999.0 too."""
+        """Gives each attribute the markers of `table with missing`. As a number, -999 matches -999.0 too."""
         words = frozenset(fold(each.strip()) for each in self.program.missing_markers)
         with_numbers = words | {float(each) for each in words if is_number(each)}
-        arguments = (each for predicate in self.program.predicates.values() for each in predicate.signature)
-        for attribute in (*self.program.attributes.values(), *arguments) if words else ():
+        for attribute in self.program.attributes.values() if words else ():
             attribute.missing_markers = with_numbers if attribute.type in (NUMBER, SERIES) else words
 
     def check_formulas_and_defaults(self) -> None:
