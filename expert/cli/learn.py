@@ -23,7 +23,7 @@ _SETTINGS = {
     "states": (int, "N", "how many hidden states there are"),
     "sequence": (str, "COLUMN", "the column that tells one sequence from the next"),
     "order": (int, "N", "how many units before it each one depends on"),
-    "units": (str, "NAME", "letters or words"),
+    "units": (str, "NAME", "letters, words or symbols"),
 }
 _TYPES = {
     "ignore": "leave these columns out",

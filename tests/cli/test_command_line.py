@@ -206,3 +206,7 @@ def test_users_text_stays_text(command):
     (row,) = rows(command("run", "a.kb", "in.csv").out)
     assert (row["age"], row["name"], row["advice"]) == ("-3", "'=1+1", "'=1+1")
     assert "\x1b" not in command("run", "a.kb", "--set", "smell=y", "--set", "name=\x1b[2J", "--explain").out
+
+
+def test_the_help_of_learn_names_all_the_units(command):
+    assert "markov: letters, words or symbols" in " ".join(command("learn", "--help").out.split())
