@@ -141,9 +141,7 @@ def read_fact(program: Program, text: str) -> Fact | None:
     values = []
     for place, word in zip(predicate.signature, words, strict=True):
         try:
-            # Rules may ask about any value, even one that is spelt like a marker.
-            domain = replace(place, missing_markers=frozenset()) if predicate.ask else place
-            values.append(_argument(domain, word))
+            values.append(_argument(place, word))
         except InvalidAnswer as invalid:
             raise AnswerError(text[:200], f"{place.name}: {invalid}") from None
     return Fact(predicate, tuple(plain_number(each) if isinstance(each, float) else each for each in values))
