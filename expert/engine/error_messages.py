@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from expert.compiler.analysis.rule_bodies import head_of
-from expert.compiler.lowering.clauses.bindings import host_failure
+from expert.compiler.lowering.clauses.bindings import UNSETTLED_ROUNDING, host_failure
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import Evidence, ModelStep, Violation
 from expert.compiler.program.declarations import Conclusion, Rule, Slot
@@ -57,7 +57,7 @@ def error_category(error: ExpertError) -> str:
 
 
 def _host_failure(state: State, violation: Violation, instance: Instance, label: str) -> RuleError:
-    """Returns the error for the first call of a host function that failed in a rule."""
+    """Returns the error for the first call that failed in a rule, or else for an unsettled rounding."""
     graph, case = state.plan.graph, instance.ancestor(state.plan.program.contexts[0])
     for call in map(node_of, violation.culprits):
         context = graph.contexts[call]
@@ -68,7 +68,7 @@ def _host_failure(state: State, violation: Violation, instance: Instance, label:
                 if graph.operators[call] is WATCHED_JOIN:
                     return LimitError(f"in {label.removesuffix(',')}, {cause}")
                 return host_failure(label, what, cause)
-    raise AssertionError("a violation was reported with no failed call")
+    return RuleError(f"{label} {UNSETTLED_ROUNDING}")
 
 
 def contributions_by_value(

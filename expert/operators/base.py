@@ -111,6 +111,25 @@ class Operator:
     """An argument that changes nothing, so that nodes with fewer arguments can share a step."""
     foldable = True
     """Whether constant arguments make a constant result."""
+    numbers: slice | None = None
+    """The arguments whose tails count. If any of them has tails, `x` is a `DoubleDouble`."""
+    computes = False
+    """Whether it makes new numbers, and so takes a `DoubleDouble` unless all is small and whole."""
+    approximates = False
+    """Whether its result may be approximate although its arguments are exact."""
+    gives_number = True
+    """Whether its result has tails where its `numbers` do. A comparison or a date has none."""
+
+    def number_args(self, param: float) -> slice | None:
+        """Returns `numbers` for a node with this constant."""
+        return self.numbers
+
+    def whole_bound(self, bounds: list[float]) -> float:
+        """Returns a bound on the result's size if it is always whole, and otherwise infinity.
+
+        `bounds` has the same for each of the `numbers`. This default serves an operator that selects one.
+        """
+        return math.inf if self.computes else max(bounds, default=math.inf)
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         """Returns the nodes' values, as `[node, column]`."""
@@ -155,11 +174,6 @@ class PreboundOperator(Operator):
         out: Array = np.empty_like(x[0])
         run_calls(self.calls(x.copy(), param, out))
         return out
-
-
-def may_be_any(truths: NDArray[np.bool_]) -> bool:
-    """Returns whether any is true, to skip needless work. A tape serves every case, so it gets True."""
-    return not isinstance(truths, np.ndarray) or bool(np.count_nonzero(truths))
 
 
 def sign_of(truth: NDArray[np.bool_]) -> Array:

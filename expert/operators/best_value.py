@@ -20,7 +20,9 @@ from expert.operators.base import (
     sign_of,
 )
 from expert.operators.certainty import TOLERANCE, combine_log_doubts
-from expert.operators.scalars import is_open, snap_to_decimal
+from expert.operators.double_double import heads
+from expert.operators.scalars import is_open
+from expert.operators.tracing import any_rare
 
 
 def ties_with_best(certainty: Any, best: Any) -> Any:
@@ -43,7 +45,6 @@ def combine_by_value(values: Array, contributions: Array) -> CombinedValues:
     values, contributions = values[sources, cases], contributions[sources, cases]
     if not np.count_nonzero(cases[1:] == cases[:-1]):
         return CombinedValues(cases, values, contributions, np.zeros(len(cases), bool))
-    values = snap_to_decimal(values, np.abs(values))
     order = np.lexsort((values, cases))
     cases, values, contributions = cases[order], values[order], contributions[order]
     starts = np.flatnonzero(np.concatenate([[True], (cases[1:] != cases[:-1]) | (values[1:] != values[:-1])]))
@@ -70,14 +71,34 @@ class BestValue(Operator):
 
     phase = Phase.COMBINE
     padding = 0.0
+    numbers: slice | None = slice(0, None, 2)
 
     def __init__(self, cutoff: float, ties_conflict: bool) -> None:
         self.cutoff = cutoff
         self.ties_conflict = ties_conflict
 
+    def number_args(self, param: float) -> slice | None:
+        return self.numbers if param == BestPart.VALUE else None
+
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        count = x[0].size
-        found = combine_by_value(x[0::2].reshape(len(x) // 2, count), x[1::2].reshape(len(x) // 2, count))
+        values, contributions = x[0::2], heads(x)[1::2]
+        top, is_best = self._sole(contributions)
+        conflict: Array | float = -1.0
+        if len(contributions) > 1 and any_rare(is_contested := np.add.reduce(contributions != 0) > 1):
+            best, combined_top, clash = self._combined(heads(values), contributions)
+            is_best = np.where(is_contested, (heads(values) == best) & (contributions > 0), is_best)
+            top, conflict = np.where(is_contested, combined_top, top), sign_of(clash & is_contested)
+        return _choose(param, np.fmax.reduce(np.where(is_best, values, np.nan)), top, conflict)
+
+    def _sole(self, contributions: Array) -> tuple[Array, Any]:
+        """Returns the best value's certainty, and which contribution is to it, if at most one is not 0."""
+        top = contributions.max(0)
+        return np.where(top > self.cutoff, top, 0.0), contributions > self.cutoff
+
+    def _combined(self, values: Array, contributions: Array) -> tuple[Array, Array, Any]:
+        """Returns the best value, its certainty and whether there is a conflict, for any contributions."""
+        shape, count = values.shape[1:], values[0].size
+        found = combine_by_value(values.reshape(-1, count), contributions.reshape(-1, count))
         top = np.zeros(count)
         np.maximum.at(top, found.cases, found.certainties * (found.certainties > self.cutoff))
         lead = top[found.cases]
@@ -88,17 +109,17 @@ class BestValue(Operator):
         value[tied] = np.nan
         conflict = tied if self.ties_conflict else tied & (top == 1)
         conflict[found.cases[found.contradicted]] = True
-        return _choose(param, *np.array([value, top, sign_of(conflict)]).reshape(3, *x.shape[1:]))
+        return value.reshape(shape), top.reshape(shape), conflict.reshape(shape)
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
-        moving = is_open(low, high)
-        counts = (low[1::2] != 0) | (high[1::2] != 0)
+        moving, least_sizes, most_sizes = is_open(low, high), heads(low)[1::2], heads(high)[1::2]
+        counts = (least_sizes != 0) | (most_sizes != 0)
         open_ = (moving[1::2] | (moving[0::2] & counts)).any(0)
         settled = self.value(np.where(open_ | moving, 0.0, low), param, eval_context)
         # A value that is certain for good could only be contradicted.
-        proof = (low[1::2] == 1) & ~moving[0::2]
+        proof = (least_sizes == 1) & ~moving[0::2]
         proved = proof.any(0)
-        may_lead = np.where(proved, proof, high[1::2] > 0)
+        may_lead = np.where(proved, proof, most_sizes > 0)
         least = _choose(param, np.fmin.reduce(np.where(may_lead, low[0::2], np.nan)), proved * 1.0, -1.0)
         most = _choose(param, np.fmax.reduce(np.where(may_lead, high[0::2], np.nan)), 1.0, 1.0)
         return np.where(open_, least, settled), np.where(open_, most, settled)
@@ -114,9 +135,8 @@ class OnlyValue(BestValue):
     """A quicker `BestValue`, for evidence of which at most one contribution is ever other than 0."""
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        top, value = x[1::2].max(0), np.where(x[1::2] > self.cutoff, x[0::2], -np.inf).max(0)
-        holds = top > self.cutoff
-        return _choose(param, np.where(holds, value, np.nan), np.where(holds, top, 0.0), -1.0)
+        top, is_best = self._sole(heads(x)[1::2])
+        return _choose(param, np.fmax.reduce(np.where(is_best, x[0::2], np.nan)), top, -1.0)
 
 
 def _choose(part: Array, value: Array, certainty: Array | float, conflict: Array | float) -> Array:

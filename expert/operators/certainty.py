@@ -31,9 +31,10 @@ from expert.operators.base import (
     Ref,
     Window,
     crossing,
-    may_be_any,
     sign_of,
 )
+from expert.operators.double_double import heads
+from expert.operators.tracing import any_rare, may_be_any
 
 TOLERANCE = 1e-9
 NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
@@ -42,6 +43,7 @@ NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
 # numpy is quicker with these than with Python floats, which shows when there is only one case.
 _ZERO, _ONE, _TINY_DOUBT = np.array(0.0), np.array(1.0), np.array(1e-14)
 _MOST_FOLDED = 16
+_LEAST_SAFE_DOUBT = 1e-280
 _FEW = 32
 _MOST_MASKED = 500  # Masking is quicker to start than multiplying, but slower for each element.
 _ROUNDER = 1.5 * 2**52
@@ -195,11 +197,12 @@ class Combine(PreboundOperator):
         def fix_tiny_doubts() -> None:
             if not may_be_any(doubts < _TINY_DOUBT):
                 return
+            _fix_extremes(doubts[0], doubts[1], out)
             # A factor that is not 0 is at least 2^-53, so the few that are folded cannot underflow.
-            if len(factors) <= _MOST_FOLDED:
-                _fix_extremes(doubts[0], doubts[1], out)
-            else:
-                out[...] = combine_log_doubts(np.log(factors).sum(0))
+            if len(factors) > _MOST_FOLDED:
+                underflows = ((doubts < _LEAST_SAFE_DOUBT) & (np.minimum.reduce(factors) > _ZERO)).any(0)
+                if any_rare(underflows):
+                    np.copyto(out, combine_log_doubts(np.log(factors).sum(0)), where=underflows)
 
         return [*calls, fix_tiny_doubts] if np.count_nonzero(param <= _TINY_DOUBT) else calls
 
@@ -264,11 +267,11 @@ class MaskOnError(Operator):
     A violation either goes away or becomes an error, so it has no part in the bounds.
     """
 
-    phase = Phase.MASK
+    phase, numbers = Phase.MASK, slice(1)
     foldable = False
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        return np.where(x[1] > _ZERO, param, x[0])
+        return np.where(heads(x)[1] > _ZERO, param, x[0])
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         return low[0], high[0]
@@ -312,7 +315,7 @@ class AsCf(Operator):
 class Identity(Operator):
     """Its argument. It marks where a formula ends, and carries evidence round a cycle."""
 
-    phase = Phase.FIRE
+    phase, numbers = Phase.FIRE, slice(1)
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         same: Array = x[0]

@@ -1,6 +1,7 @@
 """The built-in functions and arithmetic signs, with their types."""
 
 import calendar
+import math
 import operator
 from collections.abc import Callable
 from datetime import date
@@ -10,19 +11,23 @@ import numpy as np
 
 from expert.errors import LimitError
 from expert.operators.base import Array, Operator
+from expert.operators.double_double import DoubleDouble, heads
+from expert.operators.double_double_kernel import SETTLED, power_of_ten
 from expert.operators.scalars import (
     ADD,
     DIVIDE,
     HIGHEST,
+    LAST_DAY,
     LOWEST,
     Arithmetic,
     ExtremaAtCorners,
     Monotone,
     PythonCall,
-    snap_to_decimal,
 )
+from expert.operators.tracing import elementwise
 from expert.values import DATE, NUMBER, TEXT, TYPES, YES_NO, ValueType, show_value
 
+_UNSETTLED: Any = DoubleDouble(np.nan, 0.0, np.inf)
 _LONGEST_JOINED = 1_000_000
 _ORDERED = [each for each in TYPES.values() if each.is_ordered]
 
@@ -41,33 +46,32 @@ class Signature(NamedTuple):
         return types == self.parameters + self.parameters[-1:] * extra
 
 
-def _exact(x: Array) -> Array:
-    """Removes rounding noise before `floor` or `ceil` can magnify it."""
-    return snap_to_decimal(x, np.abs(x))
+def _ceil(x: Array) -> Array:
+    return -np.floor(-x)
 
 
-def _round(x: Array, places: Array | float = 0.0) -> Array:
+def _round(x: Any, places: Any = None) -> Any:
     """Rounds to so many decimal places, with halves away from zero."""
-    up, down = 10.0 ** np.maximum(np.rint(places), 0), 10.0 ** np.maximum(-np.rint(places), 0)
-    rounded: Array = np.copysign(np.floor(_exact(np.abs(x) * up / down) + 0.5), x) * down / up
-    return rounded
+    if places is None:
+        size = whole = np.floor(np.abs(x) + 0.5)
+    else:
+        up, down = (
+            DoubleDouble(*elementwise(power_of_ten, np.rint(heads(places)) * each)) for each in (1, -1)
+        )
+        size = (whole := np.floor(np.abs(x) * up + 0.5)) * down
+    return np.where(whole.error == np.inf, whole, np.where(heads(x) < 0, -size, size))
 
 
-def _subtract(a: Array, b: Array) -> Array:
-    return ADD.function(a, -b)
-
-
-def _remainder(a: Array, b: Array) -> Array:
-    return _subtract(a, b * np.floor(_exact(a / b)))
-
-
-def _power(base: Array, exponent: Array) -> Array:
-    return np.where(np.isnan(base + exponent), np.nan, base**exponent)
+def _remainder(a: Any, b: Any) -> Any:
+    whole = np.floor(a / b)
+    rest = a - b * whole
+    is_unsettled = (whole.error == np.inf) | (rest.error > SETTLED * np.abs(b.head))
+    return np.where(is_unsettled, _UNSETTLED, rest)
 
 
 def _days_later(day: Array, days: Array) -> Array:
-    later = day + np.floor(_exact(days))
-    return np.where((later >= 1) & (later <= date.max.toordinal()), later, np.nan)
+    later = heads(day) + heads(np.floor(days))
+    return np.where((later >= 1) & (later <= LAST_DAY), later, np.nan)
 
 
 def _add_months(day: date, months: int) -> date:
@@ -100,10 +104,18 @@ def _python(function: Callable[..., Any], *types: ValueType) -> Signature:
     return Signature(types[:-1], types[-1], PythonCall(function, types[:-1], types[-1]))
 
 
-_SUBTRACT = ExtremaAtCorners(_subtract)
-_LATER = Signature((DATE, NUMBER), DATE, Arithmetic(_days_later))
-_LOG = _numeric(Arithmetic(np.log))
-NEGATION = _numeric(ExtremaAtCorners(np.negative))
+def _approximate(function: Callable[..., Array], count: int = 1) -> Signature:
+    return _numeric(Arithmetic(function, approximates=True), count)
+
+
+def _date_shift(function: Callable[[Array, Array], Array]) -> Operator:
+    return Arithmetic(function, lambda _: LAST_DAY, computes=False, gives_number=False)
+
+
+_SUBTRACT = ExtremaAtCorners(np.subtract, sum)
+_LATER = Signature((DATE, NUMBER), DATE, _date_shift(_days_later))
+_LOG = _approximate(np.log)
+NEGATION = _numeric(ExtremaAtCorners(np.negative, computes=False))
 JOIN = _python(_join, TEXT, TEXT, TEXT)
 WATCHED_JOIN = PythonCall(_join, JOIN.parameters, TEXT, may_fail=True)
 """Replaces `JOIN` where a graph has violations, so that too long a text fails only its own case."""
@@ -113,33 +125,33 @@ FUNCTIONS: dict[str, list[Signature]] = {
     "+": [
         Signature((NUMBER, NUMBER), NUMBER, ADD, repeats=True),
         _LATER,
-        Signature((NUMBER, DATE), DATE, Arithmetic(lambda days, day: _days_later(day, days))),
+        Signature((NUMBER, DATE), DATE, _date_shift(lambda days, day: _days_later(day, days))),
         JOIN,
     ],
     "-": [
         _numeric(_SUBTRACT, 2),
         NEGATION,
         Signature((DATE, DATE), NUMBER, _SUBTRACT),
-        Signature((DATE, NUMBER), DATE, Arithmetic(lambda day, days: _days_later(day, -days))),
+        Signature((DATE, NUMBER), DATE, _date_shift(lambda day, days: _days_later(day, -days))),
     ],
-    "*": [_numeric(ExtremaAtCorners(np.multiply), 2)],
+    "*": [_numeric(ExtremaAtCorners(np.multiply, math.prod), 2)],
     "/": [_numeric(DIVIDE, 2)],
-    "^": [_numeric(Arithmetic(_power), 2)],
+    "^": [_approximate(np.power, 2)],
     "min": [Signature((each, each), each, LOWEST, repeats=True) for each in _ORDERED],
     "max": [Signature((each, each), each, HIGHEST, repeats=True) for each in _ORDERED],
-    "abs": [_numeric(Arithmetic(np.abs))],
-    "round": [_numeric(Monotone(_round)), _numeric(Arithmetic(_round), 2)],
-    "floor": [_numeric(Monotone(lambda x: np.floor(_exact(x))))],
-    "ceil": [_numeric(Monotone(lambda x: np.ceil(_exact(x))))],
-    "mod": [_numeric(Arithmetic(_remainder), 2)],
-    "sqrt": [_numeric(Arithmetic(np.sqrt))],
-    "exp": [_numeric(Arithmetic(np.exp))],
+    "abs": [_numeric(Arithmetic(np.abs, computes=False))],
+    "round": [_numeric(Monotone(_round, may_fail=True)), _numeric(Arithmetic(_round, may_fail=True), 2)],
+    "floor": [_numeric(Monotone(np.floor, computes=False, may_fail=True))],
+    "ceil": [_numeric(Monotone(_ceil, computes=False, may_fail=True))],
+    "mod": [_numeric(Arithmetic(_remainder, may_fail=True), 2)],
+    "sqrt": [_approximate(np.sqrt)],
+    "exp": [_approximate(np.exp)],
     "ln": [_LOG],
-    "log": [_LOG, _numeric(Arithmetic(lambda x, base: np.log(x) / np.log(base)), 2)],
-    "log10": [_numeric(Arithmetic(np.log10))],
-    "sin": [_numeric(Arithmetic(np.sin))],
-    "cos": [_numeric(Arithmetic(np.cos))],
-    "tan": [_numeric(Arithmetic(np.tan))],
+    "log": [_LOG, _approximate(lambda x, base: np.log(x) / np.log(base), 2)],
+    "log10": [_approximate(np.log10)],
+    "sin": [_approximate(np.sin)],
+    "cos": [_approximate(np.cos)],
+    "tan": [_approximate(np.tan)],
     "date": [_python(date, NUMBER, NUMBER, NUMBER, DATE)],
     "year": [_python(operator.attrgetter("year"), DATE, NUMBER)],
     "month": [_python(operator.attrgetter("month"), DATE, NUMBER)],
@@ -148,7 +160,7 @@ FUNCTIONS: dict[str, list[Signature]] = {
     "add_days": [_LATER],
     "add_months": [_python(_add_months, DATE, NUMBER, DATE)],
     "add_years": [_python(lambda day, years: _add_months(day, years * 12), DATE, NUMBER, DATE)],
-    "days_between": [Signature((DATE, DATE), NUMBER, ExtremaAtCorners(lambda start, end: end - start))],
+    "days_between": [Signature((DATE, DATE), NUMBER, ExtremaAtCorners(lambda start, end: end - start, sum))],
     "months_between": [_python(_months_between, DATE, DATE, NUMBER)],
     "years_between": [_python(lambda start, end: int(_months_between(start, end) / 12), DATE, DATE, NUMBER)],
     "text": [_python(show_value, each, TEXT) for each in (*_ORDERED, TEXT)],

@@ -1,24 +1,31 @@
 """Operators that carry rows between a context and its parent."""
 
 from collections.abc import Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from expert.operators.base import Array, Bounds, EvalContext, OpenNode, Operator, Phase, Ref, Window
-from expert.operators.scalars import is_open, snap_to_decimal
+from expert.operators.double_double import DoubleDouble, sum_in_groups
+from expert.operators.scalars import ALL, is_open
+from expert.operators.tracing import to_instances, to_parents
+
+_MOST_TERMS = 1e9  # More instances than any machine holds.
 
 
 class Broadcast(Operator):
     """Gives each instance of a context its parent's value."""
 
-    phase = Phase.BROADCAST
+    phase, numbers = Phase.BROADCAST, ALL
     foldable = False
 
     def __init__(self, context: int) -> None:
         self.context = context
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        inherited: Array = x[0].take(eval_context.columns[self.context].parents, 1)
+        spread = partial(to_instances, context=self.context, eval_context=eval_context)
+        inherited: Array = x[0].map(spread) if isinstance(x, DoubleDouble) else spread(x[0])
         return inherited
 
     def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
@@ -28,7 +35,7 @@ class Broadcast(Operator):
 class Reduce(Operator):
     """Reduces a value over the instances that exist, for each parent."""
 
-    phase = Phase.REDUCE
+    phase, numbers = Phase.REDUCE, ALL
     foldable = False
 
     def __init__(self, context: int, parent: int, ufunc: np.ufunc, identity: float) -> None:
@@ -36,33 +43,36 @@ class Reduce(Operator):
         self.parent = parent
         self.ufunc = ufunc
         self.identity = identity
+        self.computes = ufunc is np.add
 
-    def reduce(self, x: Array, eval_context: EvalContext) -> Array:
-        columns = eval_context.columns[self.context]
-        result = np.full((len(x), len(eval_context.columns[self.parent].parents)), self.identity)
-        if columns.real:
-            parents = columns.parents[: columns.real]
-            starts = np.flatnonzero(np.concatenate([[True], parents[1:] != parents[:-1]]))
-            result[:, parents[starts]] = self.ufunc.reduceat(x[:, : columns.real], starts, axis=1)
-        return result
+    def whole_bound(self, bounds: list[float]) -> float:
+        return bounds[0] * _MOST_TERMS if self.computes else bounds[0]
 
-    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        result = self.reduce(x[0], eval_context)
-        return (
-            snap_to_decimal(result, self.reduce(np.abs(x[0]), eval_context))
-            if self.ufunc is np.add
-            else result
-        )
+    def value(self, x: Any, param: Array, eval_context: EvalContext) -> Any:
+        def reduce(ufunc: np.ufunc, floats: Array) -> Any:
+            return to_parents(ufunc, self.identity, floats, self.context, self.parent, eval_context)
+
+        if not isinstance(x := x[0], DoubleDouble):
+            return reduce(self.ufunc, x)
+        spread = partial(to_instances, context=self.context, eval_context=eval_context)
+        if self.computes:
+            return sum_in_groups(x, reduce, spread)
+        # The tails decide among those with the extreme head, and an approximate one's error is the least.
+        head = reduce(self.ufunc, x.head)
+        is_extreme = x.head == spread(head)
+        tail = reduce(self.ufunc, np.where(is_extreme, x.tail, np.nan))
+        error = reduce(np.fmin, np.where(is_extreme & (x.tail == spread(tail)), x.error, np.nan))
+        return np.where(np.isnan(head), np.nan, DoubleDouble(head, tail, error))  # type: ignore[call-overload]
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         columns = eval_context.columns[self.context]
         moving = is_open(low[0], high[0])
         moving[:, columns.real :] = True
         nodes, places = moving.nonzero()
-        least = self.value(low, param, eval_context)
-        most = least.copy()
-        least[nodes, columns.parents[places]], most[nodes, columns.parents[places]] = -np.inf, np.inf
-        return least, most
+        is_wide = np.zeros((len(moving), len(eval_context.columns[self.parent].parents)), bool)
+        is_wide[nodes, columns.parents[places]] = True
+        settled = self.value(low, param, eval_context)
+        return np.where(is_wide, -np.inf, settled), np.where(is_wide, np.inf, settled)
 
 
 class ForAll(Reduce):
@@ -73,9 +83,9 @@ class ForAll(Reduce):
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
         columns = eval_context.columns[self.context]
-        least, awaiting = self.reduce(low[0], eval_context), columns.parents[columns.real :]
+        least, awaiting = self.value(low, param, eval_context), columns.parents[columns.real :]
         least[:, awaiting] = np.minimum(least[:, awaiting], low[0][:, columns.real :])
-        return least, self.reduce(high[0], eval_context)
+        return least, self.value(high, param, eval_context)
 
     def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(node.args[0], node.capped())]

@@ -34,6 +34,8 @@ class BestValueOfBags(BestValue):
     Such a pair is the bag's index in `EvalContext.bags`, and its strongest contribution.
     """
 
+    numbers = None
+
     def __init__(self, best_value: BestValue, bags: list[int]) -> None:
         super().__init__(best_value.cutoff, best_value.ties_conflict)
         self.plain = best_value

@@ -27,6 +27,8 @@ from expert.operators.base import (
     Window,
     sign_of,
 )
+from expert.operators.double_double import approximate_decimals, comparable, heads, parts_of, undefined_where
+from expert.operators.tracing import reduce_by_halves
 from expert.util.deadlines import check_deadline
 from expert.values import ValueType, show_value
 
@@ -34,25 +36,17 @@ FAILED = math.inf
 """What a call that `may_fail` gives when its function raises."""
 
 
-def snap_to_decimal(x: Array, scale: Array) -> Array:
-    """Moves x onto a short decimal, if only the rounding of numbers of size `scale` kept it off one."""
-    unit = 10.0 ** np.maximum(12 - np.floor(np.log10(scale)), 0)
-    short = np.rint(x * unit) / unit
-    return np.where(np.abs(short - x) <= 1e-15 * scale, short, x)
-
-
-def _equality_tolerance(x: Array) -> Array:
-    """Returns how far a number may be from x and still equal it."""
-    slack: Array = np.minimum(np.abs(x) * 1e-14, 0.25)
-    return slack
+ALL = slice(None)
+LAST_DAY = float(date.max.toordinal())
 
 
 def is_open(low: Array, high: Array) -> NDArray[np.bool_]:
-    return low < high
+    open_: NDArray[np.bool_] = heads(low) < heads(high)
+    return open_
 
 
 def is_anything(low: Array, high: Array) -> NDArray[np.bool_]:
-    anything: NDArray[np.bool_] = (low == -np.inf) & (high == np.inf)
+    anything: NDArray[np.bool_] = (heads(low) == -np.inf) & (heads(high) == np.inf)
     return anything
 
 
@@ -70,14 +64,39 @@ class OpaqueFunction(Operator):
 
 
 class Arithmetic(OpaqueFunction):
-    """A numpy function of its arguments. A result that is not finite is undefined."""
+    """A numpy function of numbers. A result that is not finite is undefined.
 
-    def __init__(self, function: Callable[..., Array]) -> None:
+    `whole_bound` bounds the result if whole arguments make it whole. `Operator` describes the options.
+    """
+
+    numbers = ALL
+
+    def __init__(
+        self,
+        function: Callable[..., Array],
+        whole_bound: Callable[[list[float]], float] | None = None,
+        *,
+        computes: bool = True,
+        approximates: bool = False,
+        gives_number: bool = True,
+        may_fail: bool = False,
+    ) -> None:
         self.function = function
+        self._whole_bound = whole_bound or super().whole_bound
+        self.computes, self.approximates, self.gives_number = computes, approximates, gives_number
+        self.may_fail = may_fail
+        """Whether it takes a floor, which the digits of an exact number may not settle."""
+
+    def whole_bound(self, bounds: list[float]) -> float:
+        return self._whole_bound(bounds)
+
+    def apply(self, x: Array) -> Array:
+        return self.function(*x)
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        result = self.function(*x)
-        return np.where(np.isfinite(result), result, np.nan)
+        result = self.apply(x)
+        finite: Array = undefined_where(np.abs(heads(result)) == np.inf, result)
+        return finite
 
 
 class ExtremaAtCorners(Arithmetic):
@@ -86,24 +105,45 @@ class ExtremaAtCorners(Arithmetic):
     def corners(self, lows: Sequence[Any], highs: Sequence[Any]) -> Iterable[Sequence[Any]]:
         return product(*zip(lows, highs, strict=True))
 
+    def at_corners(self, low: Array, high: Array) -> list[Array]:
+        return [self.function(*corner) for corner in self.corners(list(low), list(high))]
+
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
-        ends = np.array([self.function(*corner) for corner in self.corners(list(low), list(high))])
-        least, most = ends.min(0), ends.max(0)
-        open_ = is_open(low, high).any(0)
-        undefined = np.isnan(low).any(0) | (~open_ & ~np.isfinite(least))
-        least[undefined] = most[undefined] = np.nan
-        return _anything_where((is_anything(low, high).any(0) | np.isnan(least)) & ~undefined, least, most)
+        ends = self.at_corners(low, high)
+        least, most = reduce(np.minimum, ends), reduce(np.maximum, ends)
+        undefined = np.isnan(low).any(0) | (~is_open(low, high).any(0) & ~np.isfinite(least))
+        wide = (is_anything(low, high).any(0) | np.isnan(least)) & ~undefined
+        return _anything_where(wide, undefined_where(undefined, least), undefined_where(undefined, most))
 
 
 class Monotone(ExtremaAtCorners):
     """A function that rises with each of its arguments, so that two corners are enough."""
 
-    def __init__(self, function: Callable[..., Array], padding: float | None = None) -> None:
-        super().__init__(function)
-        self.padding = padding
-
     def corners(self, lows: Sequence[Any], highs: Sequence[Any]) -> Iterable[Sequence[Any]]:
         return lows, highs
+
+
+class Fold(Monotone):
+    """A sum, a minimum or a maximum of any number of arguments. Its function is the ufunc for two."""
+
+    def apply(self, x: Array) -> Array:
+        folded: Array = reduce_by_halves(self.function, x)
+        return folded
+
+    def at_corners(self, low: Array, high: Array) -> list[Array]:
+        return [self.apply(low), self.apply(high)]
+
+
+class Approximate(Operator):
+    """Marks a number from outside the graph, such as a model's, as approximate."""
+
+    numbers, computes, approximates = ALL, True, True
+
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        return approximate_decimals(heads(x)[0])  # type: ignore[return-value]
+
+    def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
+        return [(node.args[0], node.window)]
 
 
 class PythonCall(OpaqueFunction):
@@ -189,17 +229,27 @@ class Failed(Operator):
         return sign_of(x[0] == FAILED)
 
 
+class Unsettled(Operator):
+    """1 if a rounding or a remainder could not be settled by the digits that its operand has, else -1."""
+
+    phase, numbers, gives_number = Phase.TEST, ALL, False
+
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        head, _, error = parts_of(x[0])
+        return sign_of(np.isnan(head) & (error == np.inf))
+
+
 class Select(Operator):
     """The second argument if the first is positive, else the third."""
 
-    phase = Phase.SELECT
+    phase, numbers = Phase.SELECT, slice(1, None)
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        chosen: Array = np.where(x[0] > 0, x[1], x[2])
+        chosen: Array = np.where(heads(x)[0] > 0, x[1], x[2])
         return chosen
 
     def bounds(self, low: Array, high: Array, param: Array, eval_context: EvalContext) -> Bounds:
-        may, must = high[0] > 0, low[0] > 0
+        may, must = heads(high)[0] > 0, heads(low)[0] > 0
         lows = np.where(may, low[1], low[2]), np.where(must, low[1], low[2])
         most = np.maximum(np.where(may, high[1], high[2]), np.where(must, high[1], high[2]))
         return _anything_where(np.isnan(lows[0]) != np.isnan(lows[1]), np.minimum(*lows), most)
@@ -215,7 +265,7 @@ class Select(Operator):
 class Comparison(Operator):
     """1 or -1, and 0 if an operand is undefined."""
 
-    phase = Phase.COMPARE
+    phase, numbers, gives_number = Phase.COMPARE, ALL, False
 
     def possible_truths(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Returns whether it may be true and whether it may be false, for operands within these bounds."""
@@ -233,37 +283,28 @@ class Comparison(Operator):
 
 class Less(Comparison):
     def possible_truths(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        highest = high[1] - _equality_tolerance(high[1])
-        lowest = highest if low is high else low[1] - _equality_tolerance(low[1])
-        return low[0] < highest, high[0] >= lowest
+        least = comparable(low[0], high[1])
+        most = least if low is high else comparable(high[0], low[1])
+        return np.less(*least), np.greater_equal(*most)
 
 
 class Equal(Comparison):
     def possible_truths(self, low: Array, high: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        slack = _equality_tolerance(high[1])
-        overlap = np.maximum(low[0] - high[1], low[1] - high[0]) <= slack
-        return overlap, np.maximum(high[0] - low[1], high[1] - low[0]) > slack
+        least = comparable(low[0], high[1])
+        most = least if low is high else comparable(high[0], low[1])
+        return np.less_equal(*least) & np.greater_equal(*most), np.less(*least) | np.greater(*most)
 
 
-def _total(terms: Array) -> Array:
-    """Sums pairwise. The order of numpy's own sum, and so its rounding, depends on the number of cases."""
-    while len(terms) > 3:
-        pairs = terms[::2].copy()
-        pairs[: len(terms) // 2] += terms[1::2]
-        terms = pairs
-    total: Array = terms.sum(0)
-    return total
+def _agreed(low: Array, high: Array) -> Array:
+    agreed: Array = undefined_where(np.not_equal(*comparable(low, high)), low)
+    return agreed
 
 
-def _add(*terms: Array) -> Array:
-    stacked = np.array(terms)
-    return snap_to_decimal(_total(stacked), _total(np.abs(stacked)))
-
-
-DEFINED, FAILURE, SELECT, LESS, EQUAL = Defined(), Failed(), Select(), Less(), Equal()
-ADD = Monotone(_add, padding=0.0)
-LOWEST = Monotone(lambda *values: reduce(np.minimum, values))
-HIGHEST = Monotone(lambda *values: reduce(np.maximum, values))
+DEFINED, FAILURE, UNSETTLED, APPROXIMATE = Defined(), Failed(), Unsettled(), Approximate()
+SELECT, LESS, EQUAL = Select(), Less(), Equal()
+ADD = Fold(np.add, sum)
+LOWEST = Fold(np.minimum, computes=False)
+HIGHEST = Fold(np.maximum, computes=False)
 DIVIDE = Arithmetic(np.divide)
-FINITE = Arithmetic(np.positive)
-AGREED = Arithmetic(lambda low, high: np.where(low == high, low, np.nan))
+FINITE = Arithmetic(np.positive, computes=False)
+AGREED = Arithmetic(_agreed, computes=False)

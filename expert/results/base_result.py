@@ -169,7 +169,9 @@ class BaseResult(NetworkResults):
                 self._query_engine.certainty(query.premise, self._program.contexts[0], bindings)
             )
         attribute, instance = self._find(key)
-        named = _value(attribute, key, "yes" if value is None and attribute.type is YES_NO else value)
+        named = self._named(
+            attribute, instance, key, "yes" if value is None and attribute.type is YES_NO else value
+        )
         if named is None:
             return next((finding.cf for finding in findings(self._state, attribute, instance)), 0.0)
         return certainty_of(self._state, attribute, named, instance)
@@ -245,7 +247,9 @@ class BaseResult(NetworkResults):
         if query := self._query_in(key):
             return Explainer(self._evaluated.in_full).how_rows(query, _row(query, key, value)[0])
         attribute, instance = self._find(key)
-        return Explainer(self._evaluated.in_full).how(attribute, instance, _value(attribute, key, value))
+        return Explainer(self._evaluated.in_full).how(
+            attribute, instance, self._named(attribute, instance, key, value)
+        )
 
     def why_not(self, key: str, value: Any = None) -> Explanation:
         """Explains what keeps a value from holding. With no value: "yes", or each value that does not hold.
@@ -258,12 +262,21 @@ class BaseResult(NetworkResults):
         if query := self._query_in(key):
             return Explainer(self._evaluated.in_full).why_not_rows(query, *_row(query, key, value))
         attribute, instance = self._find(key)
-        return Explainer(self._evaluated.in_full).why_not(attribute, instance, _value(attribute, key, value))
+        return Explainer(self._evaluated.in_full).why_not(
+            attribute, instance, self._named(attribute, instance, key, value)
+        )
 
     def _own_findings(self, attribute: Attribute) -> list[Finding]:
         """Returns the findings for an attribute of the case itself."""
         state = self._state
         return self._evaluated.evaluator.findings_readers[attribute](state.arrays[0].ravel().data, state, 0)
+
+    def _named(self, attribute: Attribute, instance: Instance, key: str, raw: Any) -> Value | None:
+        """Returns the value that a caller names. A float names a finding that it equals to 15 digits."""
+        if not isinstance(value := _value(attribute, key, raw), float | int) or attribute.type is YES_NO:
+            return value
+        numbers = (each.value for each in findings(self._state, attribute, instance))
+        return next((each for each in numbers if plain_number(float(each)) == value), value)
 
     def _query_in(self, key: str) -> Query | None:
         """Returns the query that a key with brackets stands for: a goal's rows, a fact or any other."""

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 
 def ints(memory: Any, block: int) -> Any:
     """The int32 array with this number. Compiled, `memory` is the address of a table of addresses."""
@@ -33,3 +35,15 @@ def exp(x: float) -> float:
         return math.exp(x)
     except OverflowError:
         return math.inf
+
+
+def where(condition: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where` for code that runs on arrays and on single floats. For floats it gives a float."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, then, otherwise)
+    return then if condition else otherwise
+
+
+def any_of(truths: Any) -> Any:
+    """`np.any` for code that runs on arrays and on single floats."""
+    return truths.any() if isinstance(truths, np.ndarray) else truths

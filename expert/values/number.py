@@ -19,16 +19,20 @@ HOW_TO_WRITE_NUMBERS = "Write it like 1234.5, with no other separator."
 
 
 def plain_number(number: float) -> int | float:
-    """Returns the number without the noise of binary arithmetic, and as an int if it is whole."""
+    """Returns what a float stands for: its decimal of 15 digits, or an int if it is whole."""
     if not number.is_integer():
         number = float(f"{number:.15g}")
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return int_if_whole(number)
+
+
+def int_if_whole(number: float) -> int | float:
+    return int(number) if number.is_integer() and abs(number) <= LARGEST_EXACT else number
 
 
 class Number(OrderedType):
     name, python_type = "number", numbers.Number
     is_quoted = False
-    decode = staticmethod(plain_number)
+    decode = staticmethod(int_if_whole)
 
     def normalize(self, domain: Domain, cell: Any, notation: CellNotation) -> Any:
         if not isinstance(cell, str):
@@ -82,7 +86,7 @@ class Number(OrderedType):
         return f"{value + 0.0:.15g}" if isinstance(value, float) else str(value)
 
     def to_json(self, value: Any) -> Any:
-        return plain_number(value) if isinstance(value, float) else value
+        return int_if_whole(value) if isinstance(value, float) else value
 
     def json_schema(self, domain: Domain) -> dict[str, Any]:
         ends = {"minimum": domain.low, "maximum": domain.high}

@@ -21,7 +21,6 @@ from expert.authoring.verifying.values import (
 from expert.operators.base import Array
 from expert.operators.best_value import BestPart, BestValue, combine_by_value
 from expert.operators.certainty import TOLERANCE
-from expert.operators.scalars import snap_to_decimal
 
 
 def best_value(
@@ -36,7 +35,7 @@ def best_value(
         for value, contribution in zip(values, contributions, strict=True):
             for each, guard in enumerated(value).items():
                 if math.isfinite(each):  # A rule whose value is undefined does not fire.
-                    by_value[_tidied(each)].append(script.select(guard, contribution, nothing))
+                    by_value[each].append(script.select(guard, contribution, nothing))
         candidates, evidence = [constant(each) for each in by_value], list(by_value.values())
     else:
         candidates = [_nearly(script, each) for each in values]
@@ -66,11 +65,6 @@ def best_value(
     for guard, candidate in zip(alone, candidates, strict=True):
         best = script.select(guard, candidate, best)
     return best
-
-
-@np.errstate(all="ignore")
-def _tidied(value: float) -> float:
-    return float(snap_to_decimal(np.array(value), np.array(abs(value))))
 
 
 def _nearly(script: ValueScript, value: NodeValue) -> Symbolic:

@@ -36,21 +36,25 @@ from expert.operators.certainty import (
     NEGATE,
     Fire,
 )
+from expert.operators.double_double import heads
 from expert.operators.functions import FUNCTIONS, JOIN, WATCHED_JOIN
 from expert.operators.hit_policies import Eligibility
 from expert.operators.instances import Broadcast, Reduce
 from expert.operators.relational import BestValueOfBags
 from expert.operators.scalars import (
     ADD,
+    APPROXIMATE,
     DEFINED,
     FINITE,
     HIGHEST,
     LOWEST,
     SELECT,
+    UNSETTLED,
     Arithmetic,
     Failed,
     PythonCall,
 )
+from expert.operators.tails import stack_arguments
 from expert.util.text import fold
 from expert.values import SERIES, TEXT, Codec
 
@@ -87,7 +91,7 @@ class GraphEncoder:
         self._arities = {
             (step.target, row): len(step.args)
             for step in self.plan.flat_steps()
-            if step.operator is COMBINE
+            if step.operator is COMBINE and isinstance(step.rows, slice)
             for row in range(step.rows.start, step.rows.stop)
         }
 
@@ -220,7 +224,9 @@ class GraphEncoder:
         if isinstance(operator, Eligibility):
             return self._eligibility(operator, int(param), path)
         # Proofs are about texts within the limit on their length.
-        if isinstance(operator, Failed) and self.graph.operators[refs[0]] is WATCHED_JOIN:
+        if operator is UNSETTLED or (
+            isinstance(operator, Failed) and self.graph.operators[refs[0]] is WATCHED_JOIN
+        ):
             return constant(-1.0)
         args = [self._at(ref, path) for ref in refs]
         if operator is FINITE and refs[0] >= 0 and self.graph.operators[refs[0]] is WATCHED_JOIN:
@@ -245,7 +251,7 @@ class GraphEncoder:
         script = self.script
         if isinstance(operator, External | BestValueOfBags | Failed) or getattr(operator, "host_name", None):
             raise Unencodable(_name_of(operator))
-        if operator is IDENTITY or isinstance(operator, Broadcast):
+        if operator in (IDENTITY, APPROXIMATE) or isinstance(operator, Broadcast):
             return args[0]
         if operator is NEGATE:
             return script.minus(args[0])
@@ -278,7 +284,12 @@ class GraphEncoder:
         if not is_small(args) and isinstance(operator, Arithmetic | PythonCall):
             raise Unencodable(_name_of(operator))
         return script.apply_to_all(
-            lambda x: operator.value(x[:, None], np.array([[param]]), self._eval_context)[0], args
+            lambda x: heads(
+                operator.value(
+                    stack_arguments(operator, param, [*x]), np.array([[param]]), self._eval_context
+                )
+            )[0],
+            args,
         )
 
     def _eligibility(self, operator: Eligibility, row: int, path: InstancePath) -> NodeValue:

@@ -10,10 +10,9 @@ from expert.engine.forward.ranking import rank_keys, tie_order
 from expert.operators.base import Array, Ref
 from expert.operators.certainty import round_cf
 from expert.util.grouping import group_equal_columns
-from expert.values import ANY_OF, NUMBER, ONE_OF, YES_NO, Codec, plain_number
+from expert.values import ANY_OF, NUMBER, ONE_OF, YES_NO, Codec
 
 _YES_NO_VALUES = [None, True, False]
-_TENS = np.array([float(10**power) for power in range(23)])
 
 
 def goal_refs(plan: Plan, goal: Attribute) -> list[Ref]:
@@ -36,7 +35,7 @@ def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple
     if not goal.type.is_listed:
         known = np.isfinite(rows[0]) & (rows[1] > level)
         if goal.type is NUMBER:
-            return _round_to_15_digits(np.where(known, rows[0], np.nan)), _certainties_where(known, rows[1])
+            return np.where(known, rows[0], np.nan) + 0.0, _certainties_where(known, rows[1])
         numbers = rows[:1].compress(known, 1)
         chosen, groups = group_equal_columns(numbers)
         codes = np.zeros(len(known), np.intp)
@@ -75,19 +74,3 @@ def _certainties_where(holds: np.ndarray, certainties: Array) -> Array:
     are_certain = (certainties == holds).all()
     found: Array = (certainties if are_certain else round_cf(certainties) * holds) / holds
     return found
-
-
-@np.errstate(all="ignore")
-def _round_to_15_digits(numbers: Array) -> Array:
-    """Rounds each number that is not whole to 15 digits, as `plain_number` does."""
-    numbers += 0.0
-    places = np.flatnonzero(np.abs(numbers - np.rint(numbers)) > 0)
-    own = numbers[places]
-    scales = _TENS.take(14 - np.floor(np.log10(np.abs(own))).astype(np.intp), mode="clip")
-    digits = own * scales
-    rounded, size = np.rint(digits), np.abs(digits)
-    numbers[places] = rounded / scales
-    # The product has been rounded too, which only matters where it has become a tie.
-    is_unsure = (np.abs(digits - rounded) == 0.5) | (size <= 1e14) | (size >= 1e15)
-    numbers[places[is_unsure]] = [plain_number(number) for number in own[is_unsure].tolist()]
-    return numbers

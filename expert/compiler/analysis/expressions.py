@@ -365,7 +365,9 @@ class ExpressionTyper:
         signatures = self.names.functions.get(fold(name)) or FUNCTIONS[fold(name)]
         for signature in signatures:
             if signature.accepts(types):
-                self.names.program.joins_texts |= signature is JOIN
+                self.names.program.may_fail |= signature is JOIN or getattr(
+                    signature.operator, "may_fail", False
+                )
                 return Apply(signature.result, name, signature, operands)
         hint = f"It takes {listing([_bracketed(signature.parameters) for signature in signatures])}."
         if YES_NO in types:

@@ -1,4 +1,4 @@
-"""Lowers the test of where a term fails, through a host's function that raises or too long a text.
+"""Lowers the test of where a term fails: by a host's function, too long a text or an unsettled rounding.
 
 Every call is made as soon as its arguments are known. Its failure is harmless only where the author has
 guarded it: in the branch of a `when` that is not taken, or beside a condition that decides by itself.
@@ -8,7 +8,7 @@ from expert.compiler.lowering.terms import TermLowering
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Context
 from expert.operators.base import Ref
-from expert.operators.scalars import FAILURE
+from expert.operators.scalars import FAILURE, UNSETTLED, PythonCall
 
 
 class FailureLowering:
@@ -49,7 +49,8 @@ class FailureLowering:
         failed = [self.fails(part) for part in terms.parts(term)]
         if isinstance(term, terms.Apply) and lowering.may_fail(term):
             self.calls.append(lowering.call(term))
-            failed.append(graph.add(FAILURE, self.calls[-1]))
+            is_call = isinstance(term.signature.operator, PythonCall)
+            failed.append(graph.add(FAILURE if is_call else UNSETTLED, self.calls[-1]))
         return graph.or_(failed)
 
     def _anywhere(self, term: terms.Term, context: Context) -> Ref:

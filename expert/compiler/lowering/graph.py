@@ -3,14 +3,19 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Slot
 from expert.operators.base import EvalContext, Operator, Phase, Ref
 from expert.operators.certainty import ABOVE, AND, IDENTITY
+from expert.operators.double_double import DoubleDouble, comparable
+from expert.operators.double_double_kernel import LARGEST_WHOLE, SETTLED
 from expert.operators.instances import Broadcast, ForAll, Reduce
 from expert.operators.scalars import SELECT
+from expert.operators.tails import stack_arguments
 from expert.values import Codec
 
 _PHASES = len(Phase)
@@ -19,6 +24,12 @@ _PHASES = len(Phase)
 def node_of(ref: Ref) -> int:
     """Returns the node that a reference points to, without any negation."""
     return ref if ref >= 0 else ~ref
+
+
+def is_plain(number: float) -> bool:
+    """Returns whether a constant needs no tail: it is whole, or has at most 15 digits, or is not finite."""
+    is_whole = abs(number) <= LARGEST_WHOLE and number % 1 == 0
+    return is_whole or not math.isfinite(number) or float(f"{number:.15g}") == number
 
 
 class Graph:
@@ -40,6 +51,8 @@ class Graph:
         self.loop_starts: dict[int, tuple[int, int]] = {}
         """For each node that carries evidence round a loop: the loop's level, and its node for the round."""
         self.constants: dict[Ref, float] = {}
+        self.folded_tails: dict[int, tuple[float, float]] = {}
+        """The tail and the error of each constant that was worked out and is no short decimal."""
         self.codec = Codec()
         self.cutoff = cutoff
         self.context = root
@@ -70,12 +83,39 @@ class Graph:
         """Adds a node that is filled in before evaluation, with `initial` if nothing else is given."""
         return self._append(IDENTITY, (), initial, 0)
 
-    def constant(self, value: float) -> Ref:
-        key = self.context, None if math.isnan(value) else value
+    def constant(self, value: float, tail_and_error: tuple[float, float] | None = None) -> Ref:
+        key = self.context, None if math.isnan(value) else value, tail_and_error
         if (node := self._shared.get(key)) is None:
             node = self._shared[key] = self.add_input(value)
-            self.constants[node], self.constants[~node] = value, -value
+            self.constants[node], self.constants[~node] = float(value), -float(value)
+            if tail_and_error:
+                self.folded_tails[node] = tail_and_error
         return node
+
+    def exact_constant(self, ref: Ref) -> DoubleDouble:
+        """Returns a constant with all its digits. A numeral stands for the decimal that is written."""
+        value = self.constants[ref]
+        if ref in self.folded_tails or not math.isfinite(value):
+            return DoubleDouble(value, *self.folded_tails.get(ref, ()))
+        return DoubleDouble.from_fraction(Fraction(repr(value)))
+
+    def constant_columns(self, ref: Ref, count: int) -> Any:
+        """Returns a constant as an operator's argument: a plain array if that holds it, else an exact one."""
+        if ref not in self.folded_tails and is_plain(self.constants[ref]):
+            return np.full(count, self.constants[ref])
+        return self.exact_constant(ref).map(lambda part: np.full(count, part))
+
+    @np.errstate(all="ignore")
+    def _folded(self, operator: Operator, args: Sequence[Ref], param: float) -> Ref:
+        x = stack_arguments(operator, param, [self.constant_columns(arg, 1) for arg in args])
+        result: Any = operator.value(x, np.array([[param]]), EvalContext([], self.codec, {}, {}))
+        if not isinstance(result, DoubleDouble):
+            return self.constant(result.item())
+        result = result.with_shown_heads()
+        head, tail, error = result.head.item(), result.tail.item(), result.error.item()
+        is_decimal = not comparable(result, DoubleDouble.from_decimals(result.head))[0]
+        is_short = is_plain(head) and 0 <= error < SETTLED and (is_decimal or math.isnan(head))
+        return self.constant(head, None if is_short else (tail, error))
 
     def add_unshared(
         self, operator: Operator, args: Sequence[Ref], param: float = 0.0, after: int = 0
@@ -83,10 +123,7 @@ class Graph:
         """Adds a node at a level above its arguments and `after`. Constant arguments are folded."""
         constants, levels = self.constants, self.levels
         if args[0] in constants and operator.foldable and all(arg in constants for arg in args):
-            x = np.array([constants[arg] for arg in args], float).reshape(-1, 1, 1)
-            with np.errstate(all="ignore"):
-                folded = operator.value(x, np.array([[param]]), EvalContext([], self.codec, {}, {}))
-            return self.constant(folded.item())
+            return self._folded(operator, args, param)
         for arg in args:
             if (level := levels[arg if arg >= 0 else ~arg]) > after:
                 after = level
@@ -131,7 +168,7 @@ class Graph:
         if source is target:
             return ref
         if ref in self.constants:
-            return self.constant(self.constants[ref])
+            return self.constant(self.constants[ref], self.folded_tails.get(ref))
         assert target.parent
         with self.inside(target.parent):
             above = self.broadcast(ref)

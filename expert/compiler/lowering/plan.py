@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from expert.compiler.lowering.exactness import Exactness
 from expert.compiler.lowering.graph import Graph, node_of
 from expert.compiler.lowering.node_map import NodeMap
 from expert.compiler.lowering.precision import Precisions
@@ -16,6 +17,8 @@ from expert.compiler.lowering.slots import lower
 from expert.compiler.program.declarations import Attribute, Context, Program, Slot
 from expert.operators.base import Array, Indices, Operator, Ref
 from expert.operators.certainty import NEGATE
+from expert.operators.double_double import parts_of
+from expert.operators.tails import READ_DECIMALS, WithTails
 from expert.util.caching import cached_property
 from expert.values import NUMBER
 
@@ -35,7 +38,7 @@ class Step(NamedTuple):
     """Rows of the source context, as `[argument, node]`."""
     params: Array
     target: int
-    rows: slice
+    rows: slice | Indices
     negated_rows: slice | None
 
 
@@ -80,6 +83,8 @@ class Plan:
     def __init__(self, program: Program, assuming: bool = False, indexed: bool = False) -> None:
         self.program = program
         self.graph, self.node_map = lower(program, assuming, indexed)
+        self._exactness = Exactness(program, self.graph, self.node_map)
+        constant_tails = self._add_constant_tails()
         self.rows = [-1] * (2 * len(self.graph.levels))
         """Indexed by a `Ref`. A negation has a row only if some node reads it."""
         self.heights = [0] * len(program.contexts)
@@ -87,12 +92,19 @@ class Plan:
         self.askable = {subject: place for place, subject in enumerate(askable + program.contexts[1:])}
         self.subjects: dict[int, Attribute | Context] = {}
         """What to ask in order to fill in each input node."""
-        self._negated = {~arg for args in self.graph.args for arg in args if arg < 0}
+        self.negated = {~arg for args in self.graph.args for arg in args if arg < 0}
+        """The nodes whose negation some node reads."""
         self.steps: list[Step | Loop] = []
         self.input_rows: list[InputRows] = []
         self._contributions: dict[Slot, Indices] = {}
         given, groups = self._sorted_nodes()
+        self.tail_rows: dict[int, tuple[int, int]] = {}
+        """The rows of the tail and the error, for each number that has them. A node's own row is its head."""
         self._lay_out_inputs(given)
+        self.tail_rows |= {
+            node: (self.rows[tail], self.rows[error]) for node, (tail, error) in constant_tails.items()
+        }
+        self.steps += [step for nodes in given for step in self._decimal_steps(nodes)]
         self._lay_out_steps(groups)
 
     @cached_property
@@ -103,17 +115,30 @@ class Plan:
         """Returns all the steps, with those inside loops."""
         return [each for step in self.steps for each in (step.steps if isinstance(step, Loop) else [step])]
 
+    def _add_constant_tails(self) -> dict[int, list[Ref]]:
+        """Adds the constants that exact arithmetic reads, and returns each constant's tail and error."""
+        graph, found = self.graph, {}
+        for node in self._exactness.constants:
+            with graph.inside(graph.contexts[node]):
+                found[node] = [graph.constant(part) for part in parts_of(graph.exact_constant(node))[1:]]
+        for context in self.program.contexts if self._exactness.exact_nodes else ():
+            with graph.inside(context):
+                graph.constant(0.0)
+        return found
+
     def _sorted_nodes(self) -> tuple[list[list[int]], _Groups]:
         """Returns the input nodes of each context, and the other nodes in groups."""
         given: list[list[int]] = [[] for _ in self.program.contexts]
         groups: _Groups = defaultdict(lambda: defaultdict(list))
-        graph = self.graph
+        graph, exact = self.graph, self._exactness.exact_nodes.get
         for node, (level, operator, context) in enumerate(
             zip(graph.levels, graph.operators, graph.contexts, strict=True)
         ):
             if level:
                 arity = len(graph.args[node]) if operator.padding is None else 0
-                groups[level, graph.loop_levels.get(node, 0)][operator, context, arity].append(node)
+                groups[level, graph.loop_levels.get(node, 0)][operator, context, arity, exact(node)].append(
+                    node
+                )
             else:
                 given[context.index].append(node)
         return given, groups
@@ -140,7 +165,7 @@ class Plan:
             self.input_rows.append(
                 InputRows(initial, np.array(initial), np.array(initial), np.full(len(nodes), -1), [])
             )
-            if negated := [~node for node in nodes if node in self._negated]:
+            if negated := [~node for node in nodes if node in self.negated]:
                 rows = np.array([[self.rows[~ref] for ref in negated]])
                 self.steps.append(
                     Step(
@@ -163,9 +188,10 @@ class Plan:
         loops: dict[int, Loop] = {}
         for level, level_in_loop in sorted(groups):
             steps = [
-                self._step(batch)
+                step
                 for nodes in groups[level, level_in_loop].values()
                 for batch in _batches(nodes, self.graph)
+                for step in (self._step(batch), *self._decimal_steps(batch))
             ]
             if not level_in_loop:
                 self.steps += steps
@@ -191,14 +217,40 @@ class Plan:
             padding = rows[graph.constant(operator.padding)]
             args = [each + [padding] * (len(first) - len(each)) for each in args]
         own = self._allocate_rows(nodes, context.index)
+        source = graph.contexts[node_of(first[0])]
+        if exact := self._exactness.exact_nodes.get(nodes[0]):
+            graph.context = source
+            no_tail = (rows[graph.constant(0.0)],) * 2
+            for node, heads in zip(nodes, args, strict=True):
+                tails = [self.tail_rows.get(arg, no_tail) for arg in graph.args[node]]
+                tails += [no_tail] * (len(heads) - len(tails))
+                heads += [each[part] for part in (0, 1) for each in tails]
+            if operator.gives_number:
+                own = slice(own.start, self._allocate_tails(nodes).stop)
+            operator = WithTails(operator, exact.shows)
         negated = (
             None
-            if self._negated.isdisjoint(nodes)
+            if self.negated.isdisjoint(nodes)
             else self._allocate_rows([~node for node in nodes], context.index)
         )
         params = np.array([graph.params[node] for node in nodes], float).reshape(-1, 1)
-        source = graph.contexts[node_of(first[0])].index
-        return Step(operator, source, np.array(args).T.copy(), params, context.index, own, negated)
+        return Step(operator, source.index, np.array(args).T.copy(), params, context.index, own, negated)
+
+    def _allocate_tails(self, nodes: list[int]) -> range:
+        """Gives rows to the tails of these nodes, and then to their errors."""
+        context, count = self.graph.contexts[nodes[0]].index, len(nodes)
+        rows = range(self.heights[context], self.heights[context] + 2 * count)
+        self.tail_rows.update(zip(nodes, zip(rows[:count], rows[count:], strict=True), strict=True))
+        self.heights[context] = rows.stop
+        return rows
+
+    def _decimal_steps(self, nodes: list[int]) -> list[Step]:
+        """Returns the step, if any is needed, that reads some of these plain nodes as decimals in place."""
+        if not (nodes := [*filter(self._exactness.decimals.__contains__, nodes)]):
+            return []
+        context, heads = self.graph.contexts[nodes[0]].index, [self.rows[node] for node in nodes]
+        rows = np.array([*heads, *self._allocate_tails(nodes)])
+        return [Step(READ_DECIMALS, context, np.array([heads]), np.zeros(0), context, rows, None)]
 
 
 def _batches(nodes: list[int], graph: Graph) -> Iterator[list[int]]:

@@ -149,7 +149,7 @@ class RuleLowering:
 
     def guards(self, rule: Rule) -> list[Ref]:
         """Returns the conditions of a rule with variables that can keep a failed call from counting."""
-        if not (self.program.functions or self.program.joins_texts):
+        if not self.program.may_fail:
             return []
         return [self.terms.premise(each) for each in rule.conditions() if self.terms.can_lower(each)]
 
@@ -260,7 +260,7 @@ class RuleLowering:
         *results: terms.Term | None,
     ) -> None:
         """Adds a violation for the rule's failed calls. `results` only count once the conditions hold."""
-        if not (self.program.functions or self.program.joins_texts):
+        if not self.program.may_fail:
             return
         graph, failures = self.graph, FailureLowering(self.terms)
         premises = [failures.fails(each.premise) for each in (rule, *rule.overridden_by)]

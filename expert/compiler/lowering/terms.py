@@ -20,6 +20,7 @@ from expert.operators.relational import Output
 from expert.operators.scalars import (
     ADD,
     AGREED,
+    APPROXIMATE,
     DEFINED,
     DIVIDE,
     EQUAL,
@@ -27,10 +28,11 @@ from expert.operators.scalars import (
     HIGHEST,
     LESS,
     LOWEST,
+    Arithmetic,
     ExtremaAtCorners,
     PythonCall,
 )
-from expert.values import TEXT, YES_NO
+from expert.values import NUMBER, TEXT, YES_NO
 
 
 class TermLowering:
@@ -223,11 +225,13 @@ class TermLowering:
                 with graph.inside(term.model.context):
                     limits = [self.value(each).value for each in term.limits]
                     node = model_node(self.node_map.models[term.model], term, limits, graph)
+                    if term.type is NUMBER and term.function != "support":
+                        node = graph.add(APPROXIMATE, node)
                 return ValueNodes.exact(graph.broadcast(node), graph.and_(certainties))
             case terms.BindingAggregate():
-                return ValueNodes.exact(
-                    self._relational(term, Output.VALUE), self._relational(term, Output.CERTAINTY)
-                )
+                total = self._relational(term, Output.VALUE)
+                total = graph.add(APPROXIMATE, total) if term.type is NUMBER else total
+                return ValueNodes.exact(total, self._relational(term, Output.CERTAINTY))
         assert isinstance(term, terms.Aggregate)
         return self._aggregate(term)
 
@@ -250,11 +254,9 @@ class TermLowering:
         return WATCHED_JOIN if term.signature is JOIN and self._watches_joins else term.signature.operator
 
     def may_fail(self, term: terms.Term) -> bool:
-        return (
-            isinstance(term, terms.Apply)
-            and isinstance(call := self._operator(term), PythonCall)
-            and call.may_fail
-        )
+        """Returns whether the term is a call that may raise, or a rounding that may not be settled."""
+        operator = self._operator(term) if isinstance(term, terms.Apply) else None
+        return operator.may_fail if isinstance(operator, PythonCall | Arithmetic) else False
 
     def call(self, term: terms.Apply) -> Ref:
         return self.graph.add(self._operator(term), *(self.value(operand).value for operand in term.operands))
@@ -267,8 +269,9 @@ class TermLowering:
             ends = [graph.add(operator, *corner) for corner in corners]
             return self._ranged(graph.add(LOWEST, *ends), graph.add(HIGHEST, *ends), certainty)
         value = self.call(term)
-        if self.may_fail(term):
+        if isinstance(operator, PythonCall) and self.may_fail(term):
             value = graph.add(FINITE, value)
+            value = graph.add(APPROXIMATE, value) if term.type is NUMBER else value
         return ValueNodes.exact(value, certainty)
 
     def _corners(self, operator: Operator, operands: list[ValueNodes]) -> list[Sequence[Ref]]:

@@ -395,7 +395,8 @@ class Program:
     """Where a network file is the whole knowledge base, its nodes, which go by their own names."""
     functions: dict[str, list[Signature]] = field(default_factory=dict)
     """The host's functions, by folded name."""
-    joins_texts: bool = False
+    may_fail: bool = False
+    """Whether it calls the host, joins texts or rounds, any of which can be an error of a rule."""
     goals: list[Goal] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
     advice: list[Advice] = field(default_factory=list)

@@ -75,7 +75,12 @@ class FactRows(NamedTuple):
         columns = [
             list(map(texts.__getitem__, numbers.tolist()))
             if texts is not None
-            else [_PLAIN.decode(argument.type, each) for each in numbers.astype(float).tolist()]
+            else [
+                *map(
+                    plain_number if argument.type is NUMBER else argument.type.decode,
+                    numbers.astype(float).tolist(),
+                )
+            ]
             for argument, (numbers, texts) in zip(self.predicate.signature, self.columns, strict=True)
         ]
         return list(zip(*columns, strict=True))

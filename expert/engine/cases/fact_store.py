@@ -1,7 +1,6 @@
 """A database that holds facts, with the conversion from values to its codes and back."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from expert.operators.base import Array
 from expert.util import switches
 from expert.util.forking import data_lock, reset_in_child
 from expert.util.interrupts import UNINTERRUPTED
-from expert.values import NUMBER, TEXT, InvalidAnswer, Value, ValueType
+from expert.values import NUMBER, TEXT, InvalidAnswer, Value, ValueType, plain_number
 
 # So few facts go in quicker one by one than through numpy.
 _FEW_FACTS = 6
@@ -131,7 +130,8 @@ class FactStore:
         listed = codes.tolist()
         distinct = list(set(listed))
         numbers = storage.numbers(np.array(distinct, np.int32)).tolist()
-        decoded = dict(zip(distinct, map(partial(storage.codec.decode, value_type), numbers), strict=True))
+        decode = plain_number if value_type is NUMBER else value_type.decode
+        decoded = dict(zip(distinct, map(decode, numbers), strict=True))
         return list(map(decoded.__getitem__, listed))
 
     def in_order(self, value_type: ValueType, codes: Codes) -> DictionaryColumn:

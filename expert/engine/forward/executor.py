@@ -1,48 +1,84 @@
 """Forward chaining: runs the plan's steps on its arrays, and finds bounds in the same way.
 
-A column is a case or an instance, so one case, a table and contexts all take this path.
+A column is a case or an instance, so one case, a table and contexts all take this path. The steps run as
+numpy calls at first, and from a tape once that would have saved enough time.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
+from operator import mul
 
 import numpy as np
 
 from expert.compiler.lowering.plan import Plan
-from expert.engine.forward.tape import tape_kernel_if_worth
-from expert.engine.forward.workspace import Side, Workspace
-from expert.operators.base import Array, EvalContext
+from expert.engine.forward.steps import Side
+from expert.engine.forward.tape import Tape, tape_kernel_if_worth
+from expert.engine.forward.workspace import Workspace
+from expert.operators.base import Array, EvalContext, External, PreboundOperator
+from expert.operators.tails import WithTails
 from expert.util import switches
 from expert.util.deadlines import check_deadline
 
 _MOST_SHAPES = 6
 _LARGEST_KEPT = 2_000_000
-_SECONDS_TO_START_A_STEP = 3e-6
+# About what numpy takes to start a step, and for each argument in each column.
+_PREBOUND_SECONDS, _EXACT_SECONDS, _OTHER_SECONDS = (3e-6, 1e-9), (3e-5, 8e-9), (6e-6, 2e-9)
 
 
 class Executor:
-    """Runs a plan, reusing a few workspaces. A thread takes an idle one for itself, or makes its own."""
+    """Runs a plan. Threads can share it."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._idle_workspaces: dict[tuple[int, ...], list[Workspace]] = {}
+        self._tapes: dict[int, Tape] = {}
+        """By the number of sides, as is the next."""
+        self._seconds_lost = {1: 0.0, 2: 0.0}
+        self._seconds_to_start, self._seconds_by_column = 0.0, [0.0] * len(plan.heights)
+        for operator, source, args, *_ in plan.flat_steps():
+            start, each = _EXACT_SECONDS if isinstance(operator, WithTails) else _OTHER_SECONDS
+            start, each = _PREBOUND_SECONDS if isinstance(operator, PreboundOperator) else (start, each)
+            if not isinstance(operator, External):
+                self._seconds_to_start += start
+                self._seconds_by_column[source] += each * args.size
+
+    def expect(self, cases: int) -> None:
+        """Says that so many cases are coming, so that a long table has a tape from its first row."""
+        if 1 not in self._tapes:
+            self._lose(1, cases * sum(self._seconds_by_column))
 
     def run(self, sides: Sequence[Sequence[Array]], eval_context: EvalContext) -> list[Side]:
         """Returns all the rows of each side, given its input rows."""
         check_deadline()
-        shape: tuple[int, ...] = (len(sides),)
-        for inputs in sides[0]:
-            shape += inputs.shape[1:]
+        if tape := self._tapes.get(count := len(sides)):
+            return tape.play(sides, eval_context)
+        widths = [inputs.shape[1] for inputs in sides[0]]
+        self._lose(count, count * (self._seconds_to_start + sum(map(mul, widths, self._seconds_by_column))))
+        if tape := self._tapes.get(count):
+            return tape.play(sides, eval_context)
+        return self._run_with_numpy((count, *widths), sides, eval_context)
+
+    def _lose(self, count: int, seconds: float) -> None:
+        """Adds to the time that a tape with so many sides would have saved, and records one if that pays."""
+        before = self._seconds_lost[count]
+        after = self._seconds_lost[count] = before + seconds
+        cost = switches.RUNS_BEFORE_RECORDING * count * self._seconds_to_start + 1e-9
+        is_due = after // cost > before // cost
+        if (is_due or not before) and (
+            kernel := tape_kernel_if_worth(sum(self._seconds_lost.values()) * is_due)
+        ):
+            self._tapes[count] = Tape(self.plan, count, kernel)
+            self._idle_workspaces.clear()
+
+    def _run_with_numpy(
+        self, shape: tuple[int, ...], sides: Sequence[Sequence[Array]], eval_context: EvalContext
+    ) -> list[Side]:
+        """Runs the plan in one of a few workspaces. A thread takes an idle one, or makes its own."""
         try:
             workspace = self._idle_workspaces[shape].pop()
         except LookupError:
-            workspace = Workspace(self.plan, shape, _tape_kernel_for(shape, 0))
-        if not workspace.is_recorded:
-            workspace.runs += 1
-            is_due = workspace.runs % switches.RUNS_BEFORE_RECORDING == 0
-            if is_due and (tape_kernel := _tape_kernel_for(shape, workspace.runs * workspace.small_steps)):
-                workspace = Workspace(self.plan, shape, tape_kernel)
+            workspace = Workspace(self.plan, shape)
         workspace.eval_context = eval_context
         for rows, inputs in zip(workspace.input_rows, chain(*sides)):  # noqa: B905
             rows[...] = inputs
@@ -61,8 +97,3 @@ class Executor:
 def preload_tape_kernel() -> None:
     """Compiles the tape's kernel now, for a process that would rather not wait for numba among its cases."""
     tape_kernel_if_worth(math.inf)
-
-
-def _tape_kernel_for(shape: tuple[int, ...], steps_run: int) -> Callable[..., None] | None:
-    """Returns the compiled kernel that plays tapes, if this is one case and enough have gone before."""
-    return tape_kernel_if_worth(steps_run * _SECONDS_TO_START_A_STEP) if shape[1] == 1 else None

@@ -19,12 +19,18 @@ from expert.compiler.program.declarations import Context
 from expert.datalog.clauses import BindingBatch
 from expert.errors import LimitError, RuleError, describe_failure
 from expert.operators.base import Bounds, EvalContext, Ref
+from expert.operators.double_double import DoubleDouble, approximate_decimals, heads
 from expert.operators.scalars import FAILED
+from expert.operators.tails import stack_arguments
 from expert.util.forking import calling_host
-from expert.values import TEXT
+from expert.values import NUMBER, TEXT
 
 Feed = Callable[[BindingBatch], Sequence[Bounds]]
 """The least and the greatest of each of a leaf's nodes."""
+
+UNSETTLED_ROUNDING = (
+    "rounds a number, or takes a remainder, where that needs more than the 30 digits that are kept"
+)
 
 
 class Leaf(NamedTuple):
@@ -81,18 +87,30 @@ class BindingLowering(TermLowering):
         for leaf, feed in zip(self.leaves, feeds, strict=True):
             found.update(zip(leaf.nodes, feed(batch), strict=True))
 
+            if getattr(leaf.term, "type", None) is NUMBER:
+                for node in (leaf.nodes[0], *leaf.nodes[2:]):
+                    found[node] = tuple(map(approximate_decimals, found[node]))  # type: ignore[assignment]
+
         def read(ref: Ref) -> Bounds:
             low, high = found[node_of(ref)]
             return (low, high) if ref >= 0 else (-high, -low)
 
+        def read_heads(ref: Ref) -> Bounds:
+            low, high = (heads(x.with_shown_heads() if isinstance(x, DoubleDouble) else x) for x in read(ref))
+            return low, high
+
         for node, args in enumerate(graph.args):
             if node in graph.constants:
-                found[node] = (np.full(count, graph.constants[node]),) * 2
+                found[node] = (graph.constant_columns(node, count),) * 2
             elif args:
                 operator, param = graph.operators[node], np.array([[graph.params[node]]])
                 sides = list(map(read, args))
-                x = np.array([low for low, _ in sides])[:, None]
-                highs = np.array([high for _, high in sides])[:, None] if with_bounds else x
+                x = stack_arguments(operator, graph.params[node], [low for low, _ in sides])
+                highs = (
+                    stack_arguments(operator, graph.params[node], [high for _, high in sides])
+                    if with_bounds
+                    else x
+                )
                 try:
                     with calling_host(batch.lock) if getattr(operator, "host_name", None) else nullcontext():
                         if with_bounds:
@@ -103,8 +121,8 @@ class BindingLowering(TermLowering):
                 except LimitError as error:
                     raise LimitError(f"in {label}, {error}") from None
         if eval_context.failures and not with_bounds:
-            self._raise_failure(read, batch.certainty >= -graph.cutoff, eval_context, label)
-        return read
+            self._raise_failure(read_heads, batch.certainty >= -graph.cutoff, eval_context, label)
+        return read_heads
 
     def _raise_failure(
         self, read: Callable[[Ref], Bounds], counts: np.ndarray, eval_context: EvalContext, label: str

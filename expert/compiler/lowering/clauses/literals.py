@@ -27,7 +27,7 @@ from expert.datalog.vm.join_kernel import EQUAL, GREATER, LESS
 from expert.datalog.vm.storage_kernel import SIZE_SUM, TERM_COUNT, TERM_SUM
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array, Bounds, Ref
-from expert.operators.scalars import is_open, snap_to_decimal
+from expert.operators.scalars import is_open
 from expert.values import TEXT
 
 LONGEST_TEXT = 100_000
@@ -40,6 +40,13 @@ ReadNode = Callable[[Ref], Bounds]
 Amount = Callable[[ReadNode, BindingBatch], Array]
 Computed = tuple[Array | float, Array | None]
 """The certainties of a batch of bindings, and perhaps a result for each."""
+
+
+def snap_to_decimal(x: Array, scale: Array) -> Array:
+    """Moves x onto a short decimal, if only the rounding of numbers of size `scale` kept it off one."""
+    unit = 10.0 ** np.maximum(12 - np.floor(np.log10(scale)), 0)
+    short = np.rint(x * unit) / unit
+    return np.where(np.abs(short - x) <= 1e-15 * scale, short, x)
 
 
 class BodyBuilder:
