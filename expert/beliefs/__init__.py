@@ -2,7 +2,7 @@
 
 Read `interface`, `distributions` and `specification` first: they are the contract with a kind of model.
 `events`, `information` and `decisions` compute with any model. Each built-in kind has a folder, and
-`temporal` is what those over time share.
+`temporal` has the code that the time-series models share.
 """
 
 from expert.beliefs.distributions import Categorical, Continuous, Distribution, Mixture, Normal

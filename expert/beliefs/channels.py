@@ -10,7 +10,7 @@ from expert.beliefs.distributions import Array, Distribution, Mixture, Normal
 from expert.beliefs.histogram import Histogram
 
 _MAX_SQUARED_DISTANCE, _MIN_WEIGHT = 400.0, 1e-100
-"""In variances, and as a probability. They keep out subnormal floats, which are slow."""
+"""Caps on a squared z-score and on a probability. They keep out subnormal floats, which are slow."""
 _SDS_COVERED = 11
 _MOST_DENSITIES = 1_000_000
 
@@ -33,7 +33,10 @@ class Channels:
             self._conditional_entropies = np.add.reduceat(entropy_terms(self._stacked), self._starts)
 
     def mutual_information(self, weights: Array) -> dict[str, float]:
-        """Returns bits for each channel, given P(state). An unknown channel gets the target's entropy."""
+        """Returns each variable's mutual information with the target, in bits. `weights` is P(state).
+
+        A variable whose channel is not known gets the upper bound, the target's entropy.
+        """
         bits = dict.fromkeys(self._unknown, float(entropy_terms(weights).sum())) if self._unknown else {}
         if self._known:
             weights = weights * (weights > _MIN_WEIGHT)
@@ -58,7 +61,10 @@ def shared_edges(means: Array, sds: Array, resolution: int) -> Array:
 
 @np.errstate(all="ignore")
 def channel_of_number(number: Distribution | None, states: int) -> Array | None:
-    """Returns the channel of a number whose cases are the target's states. Answers are quadrature points."""
+    """Returns P(answer | target) as `[answer, state]` for a numeric variable, or None if that is too hard.
+
+    `number` has one case for each of the target's states. The answers are bins or quadrature points.
+    """
     if isinstance(number, Histogram):
         return number.probabilities if np.isnan(number.known[0]) else np.ones((1, states))
     if not isinstance(number, Normal | Mixture):

@@ -135,7 +135,7 @@ class _Checker:
             yield from ((variable.name, at) for at in (steps if variable.over_time else [None]))
 
     def snapshot(self, belief: Belief, cases: int, is_prior: bool = False) -> Snapshot:
-        """Returns a copy of all that the belief says, after checking that it is well formed."""
+        """Returns copies of the belief's log evidence and marginals, after checking their form."""
         evidence = _shaped(belief.log_evidence, (cases,), "log_evidence")
         snapshot, possible = {"log_evidence": evidence}, evidence > -math.inf
         for name, at in self.keys(is_prior):

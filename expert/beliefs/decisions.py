@@ -24,7 +24,7 @@ class InformationValue(NamedTuple):
 
     value: float
     is_bound: bool = False
-    """Whether it is only an upper bound: the value of perfect information."""
+    """Whether `value` is only an upper bound: the value of perfect information."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +33,20 @@ class DecisionProblem:
 
     model: Model
     outcomes: Sequence[events.Event]
-    """Exactly one of them comes about."""
+    """Mutually exclusive events that cover every possibility."""
     limits: Sequence[float]
     utilities: Array
     """`[outcome, action]`."""
 
     def outcome_probabilities(self, belief: Belief, cases: int) -> Array:
-        """Returns `[outcome, case]`."""
+        """Returns each outcome's probability, as `[outcome, case]`."""
         limits = [np.full(cases, each) for each in self.limits]
         return np.array(
             [events.probability(self.model, belief, each, limits, cases)[0] for each in self.outcomes]
         )
 
     def expected_utilities(self, belief: Belief, cases: int) -> Array:
-        """Returns `[action, case]`."""
+        """Returns each action's expected utility, as `[action, case]`."""
         chances = self.outcome_probabilities(belief, cases)
         found = snapped(self.utilities.T @ chances, NOISE * (np.abs(self.utilities.T) @ chances), 6)
         return np.where(np.abs(found) > self._tolerance, found, 0.0)
@@ -57,7 +57,7 @@ class DecisionProblem:
             return None
         chances = self.outcome_probabilities(belief, 1)[:, 0]
         spread = chances @ (self.utilities - chances @ self.utilities) ** 2
-        # An outcome that no sample had shows no spread, so allow for one sample that would.
+        # An outcome that was never sampled adds no variance, so allow for one sample of it.
         return np.sqrt(spread / samples[0] + (np.ptp(self.utilities, axis=0) / samples[0]) ** 2)  # type: ignore[no-any-return]
 
     def best_action(self, expected: Array) -> NDArray[np.intp]:
@@ -121,7 +121,7 @@ def _possible_answers(found: Distribution) -> tuple[Array, Array]:
 
 
 def _with_each_answer(evidence: Evidence, answers: dict[str, Array]) -> Evidence:
-    """Returns a block with a copy of the case for each answer."""
+    """Returns evidence with a copy of the one case for each possible answer, with that answer observed."""
     block = without(evidence, [[name] for name, values in answers.items() for _ in values])
     numbers, strengths, start = dict(block.numbers), dict(block.strengths), 0
     for name, values in answers.items():

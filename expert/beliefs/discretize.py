@@ -14,14 +14,17 @@ from expert.util.partition import first_interval_above
 
 
 def intervals_satisfying(operator: str, limit: Array, cuts: Array) -> NDArray[np.bool_]:
-    """Returns `[interval, case]`: whether its values compare so with `limit`, which is one of the cuts."""
+    """Returns `[interval, case]`: whether `x operator limit` holds in the interval. `limit` is a cut."""
     end = first_interval_above(operator, (cuts < limit).sum(0))
     under: NDArray[np.bool_] = np.arange(2 * len(cuts) + 1)[:, None] < end
     return under if operator[0] == "<" else ~under
 
 
 def interval_masses(number: Continuous, cuts: Array) -> Array:
-    """Returns `[interval, case]`, each from the nearer tail. Of equal cuts, the first has the mass."""
+    """Returns the probability of each interval, as `[interval, case]`.
+
+    Each is taken from the nearer tail, for accuracy. If cuts are equal, the first gets that point's mass.
+    """
     ones = np.ones(cuts.shape[1])
     under = np.array([0 * ones, *(number.below(cut, on) for cut in cuts for on in (False, True)), ones])
     over = np.array([ones, *(number.above(cut, on) for cut in cuts for on in (True, False)), 0 * ones])
@@ -31,7 +34,7 @@ def interval_masses(number: Continuous, cuts: Array) -> Array:
 
 @np.errstate(all="ignore")
 def bivariate_masses(means: Array, covariance: Array, cuts: list[Array]) -> Array:
-    """Returns `[interval, interval, case]` for two jointly normal numbers."""
+    """Returns the joint probabilities of two normal numbers' intervals, as `[interval, interval, case]`."""
     sds = np.sqrt(np.maximum([covariance[0, 0], covariance[1, 1]], 0))
     varies = (sds > 0).all(0)
     correlation = np.where(varies, covariance[0, 1] / sds[0] / sds[1], 0).clip(-1, 1)

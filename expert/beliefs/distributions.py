@@ -26,7 +26,7 @@ class Categorical:
     probabilities: Array
     """`[state, case]`."""
     error: Array | None = None
-    """The standard error of each, if they are estimates."""
+    """The standard error of each probability, if the probabilities come from samples."""
 
 
 class Continuous(Protocol):
@@ -114,7 +114,10 @@ def safe_divide(parts: Array, wholes: Array) -> Array:
 
 
 def with_repeats(joint: Array, axes: Sequence[int]) -> Array:
-    """Returns a joint distribution with these of its axes, and the cases. A repeated axis is a diagonal."""
+    """Returns `joint` with its axes picked and ordered by `axes`, and the case axis still last.
+
+    An axis may be picked twice. The result is then 0 wherever the two copies differ.
+    """
     found = np.zeros([*(joint.shape[axis] for axis in axes), joint.shape[-1]])
     states = np.indices(joint.shape[:-1], sparse=True)
     found[tuple(states[axis] for axis in axes)] = joint
@@ -127,14 +130,14 @@ def rowwise_matmul(rows: Array, matrix: Array) -> Array:
 
 
 def quantile(number: Continuous, share: float) -> Array:
-    """Returns the value that this share of the probability is at or under."""
+    """Returns for each case the value x at which P(number <= x) reaches `share`."""
     if own := getattr(number, "quantile", None):
         return own(share)  # type: ignore[no-any-return]
     return quantile_by_bisection(number, share)
 
 
 def quantile_by_bisection(number: Continuous, share: float) -> Array:
-    """Returns a quantile from the distribution's tails alone."""
+    """Finds a quantile by bisection on the distribution's `below` and `above`."""
     reach = number.sd / math.sqrt(min(share, 1 - share))  # By Chebyshev's inequality.
     low, high = number.mean - reach, number.mean + reach
     for _ in range(64):

@@ -1,6 +1,6 @@
 """The probability of an event, under a belief of any kind.
 
-An event on one variable needs only its marginal. One on several is read from their joint distribution, or is
+An event on one variable needs only its marginal. With several, it is read from their joint distribution, or
 split on the states of one variable after another, with each branch weighed by observing it.
 """
 
@@ -69,7 +69,7 @@ _Truths = dict[Event, NDArray[np.bool_]]
 
 
 def variables_in(event: Event) -> list[Key]:
-    """Returns each name and step once, in the order in which they are written."""
+    """Returns the event's distinct variables, as (name, step), in the order in which they are written."""
     return list(dict.fromkeys((atom.name, atom.at) for atom in _atoms(event)))
 
 
@@ -214,7 +214,7 @@ def _variance(marginals: Sequence[object]) -> Array | None:
 
 
 def _weigh(model: Model, belief: Belief, event: Event, limits: Sequence[Array], cases: int) -> _Weights:
-    """Weighs an event on the joint distribution of its variables. Numbers are cut at the event's limits."""
+    """Sums the joint distribution inside and outside the event. Numbers are cut at the event's limits."""
     keys, variance = variables_in(event), None
     if _joint_size(model, keys):
         marginals = [belief.marginal(*key) for key in keys]

@@ -16,7 +16,7 @@ class Histogram:
     probabilities: Array
     """`[bin, case]`."""
     known: Array
-    """`[case]`, with NaN where it is not."""
+    """`[case]`: the observed value, or NaN."""
 
     @property
     def mean(self) -> Array:

@@ -30,7 +30,7 @@ def information_gain(
 
     Where that cannot be worked out it is the most that the answer could tell: the entropy of the target or of
     the candidate, whichever is less, and `math.inf` if neither has states. Impossible evidence gives zeros.
-    `belief` is that of the evidence, which may be given if it has nothing on the candidates.
+    `belief` is the posterior for `evidence`. It saves work, but only pass it if no candidate is observed.
     """
     bits = dict.fromkeys(candidates, 0.0)
     for name, at in targets:
@@ -46,7 +46,7 @@ def information_gain(
 
 
 def without_each(evidence: Evidence, names: Sequence[str]) -> Evidence:
-    """Returns a block with a case for each name, which has all but that variable's evidence."""
+    """Returns a copy of the one case for each name, without that variable's evidence."""
     return without(evidence, [[name] for name in names])
 
 
@@ -119,7 +119,7 @@ def _mutual_information(
 
 
 def stacked_marginals(belief: Any, layout: Layout, cases: int, names: Sequence[str]) -> Array:
-    """Returns `[state, case]` in the layout, filled in for these variables at least."""
+    """Returns marginals as `[state, case]` in the layout. Rows of variables not in `names` may be 0."""
     if len(names) > 1 and hasattr(belief, "marginals"):
         return cast(Array, belief.marginals())
     stacked = np.zeros((layout.height, cases))
@@ -129,7 +129,7 @@ def stacked_marginals(belief: Any, layout: Layout, cases: int, names: Sequence[s
 
 
 def answer_marginal(model: Model, belief: Belief, name: str) -> Distribution | None:
-    """Returns the distribution of a variable's whole answer. A text or a series has none."""
+    """Returns the distribution of a variable's answer, or None for a text, a series or an unreadable one."""
     variable = model.variables[name]
     has_one = variable.is_readable and not (variable.over_time or variable.is_text)
     return belief.marginal(name) if has_one else None

@@ -25,18 +25,18 @@ class Variable:
 
     name: str
     states: tuple[str, ...] = ()
-    """With none it is a number, or a text."""
+    """Empty for a number or a text."""
     is_text: bool = False
     over_time: bool = False
     is_input: bool = True
-    """Whether `given all` takes it."""
+    """Whether `given all` links an attribute to this variable."""
     takes_evidence: bool = True
     is_readable: bool = True
-    """Whether it has a marginal."""
+    """Whether a belief can give this variable's marginal."""
 
 
 class At(NamedTuple):
-    """A step over time: counted from 1 and smoothed, or so many steps after each case's last.
+    """A time step: step number `step`, from 1, or with `is_ahead` that many after each case's last.
 
     >>> step_number(At(3), length=10), step_number(At(2, is_ahead=True), length=10)
     (3, 12)
@@ -47,11 +47,11 @@ class At(NamedTuple):
 
 
 Key = tuple[str, At | None]
-"""A variable, at a step if it is over time."""
+"""A variable's name, with a time step if the variable changes over time."""
 
 
 def step_number(at: At | None, length: int) -> int:
-    """Returns the step, counted from 1, that `at` means in a case with so many steps."""
+    """Returns the step, counted from 1, that `at` means in a case with `length` steps."""
     return max(1, length if at is None else at.step + length * at.is_ahead)
 
 
@@ -99,14 +99,14 @@ class Evidence:
     likelihoods: Array | None = None
     """`[state, case]`, in the layout. All ones say nothing, and a single one among zeros is hard evidence."""
     numbers: Mapping[str, Array] = field(default_factory=dict)
-    """`[case]`, with NaN where it is missing."""
+    """Each number's values as `[case]`, with NaN where the number is missing."""
     texts: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     strengths: Mapping[str, Array] = field(default_factory=dict)
     """For a number or a text that is not certain, the power to raise its likelihood to: `[case]`."""
     series: Mapping[str, Array] = field(default_factory=dict)
     """`[step, case]`, all of one length: numbers or indices of states, with NaN for a gap."""
     lengths: NDArray[np.intp] | None = None
-    """How many of those steps each case has, if not all of them. The rest are NaN."""
+    """How many steps of `series` each case has, or None if every case has all. Later steps are NaN."""
 
     def stacked(self, names: list[str]) -> Array:
         """Returns some numbers as `[name, case]`. The array must not be written to."""
@@ -116,7 +116,7 @@ class Evidence:
         return np.array([self.numbers.get(name, missing) for name in names])
 
     def likelihood(self, name: str) -> Array:
-        """Returns `[state, case]` for one variable."""
+        """Returns one variable's likelihoods, as `[state, case]`."""
         span = self.layout.spans[name]
         if self.likelihoods is None:
             return np.ones((span.stop - span.start, self.cases))
@@ -132,17 +132,17 @@ class Belief(Protocol):
 
     @property
     def log_evidence(self) -> Array:
-        """`[case]`: the logarithm of the probability, or the density, of all that it has observed."""
+        """`[case]`: the logarithm of the probability, or the density, of all the evidence so far."""
 
     def observe(self, evidence: Evidence) -> Belief:
         """Returns the belief with this evidence too. Likelihoods multiply, and series are extended."""
 
     def marginal(self, name: str, at: At | None = None) -> Distribution:
-        """Returns a variable's distribution. Over time, the default is the last step, or else step 1."""
+        """Returns a variable's distribution. Over time, `at` defaults to the last step, or to 1 if none."""
 
 
 class Model(Protocol):
-    """What a kind builds: its variables, and the belief about so many cases before any evidence."""
+    """A probabilistic model: its variables, and its belief about a block of cases before any evidence."""
 
     @property
     def variables(self) -> Mapping[str, Variable]: ...
@@ -155,7 +155,10 @@ class Model(Protocol):
 
 class HasJoint(Protocol):
     def joint(self, wanted: Sequence[Key]) -> Array | tuple[Array, Array]:
-        """Returns `[state, state, …, case]`, or for normal variables `[i, case]` and `[i, j, case]`."""
+        """Returns the joint probabilities of some variables, as `[state, state, …, case]`.
+
+        For normal variables it returns the means `[i, case]` and the covariances `[i, j, case]`.
+        """
 
 
 class HasExplanation(Protocol):

@@ -11,7 +11,7 @@ _GROUP = "expert.models"
 
 
 def find_kind(name: str, host: Mapping[str, Kind]) -> Kind | None:
-    """Returns the host's kind of this name, or else a built-in or installed one, which it imports."""
+    """Returns the kind of this name: from the caller's `host` kinds, else built in, else installed."""
     key = fold(name)
     if own := next((kind for known, kind in host.items() if fold(known) == key), None):
         return _guarded(own)

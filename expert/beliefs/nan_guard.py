@@ -15,7 +15,7 @@ _FIGURES = frozenset(["log_evidence", "mean", "sd", "mode"])
 
 
 class NanGuard:
-    """A proxy for a model, a belief or a distribution. It has just the attributes of what it wraps."""
+    """A proxy for a plug-in's model, belief or distribution, which raises an error at a NaN result."""
 
     def __init__(self, inner: Any) -> None:
         self.inner = inner

@@ -1,4 +1,4 @@
-"""Reads the options that several kinds of model have in common. Each raises `ModelError` at its option."""
+"""Readers of the options that several kinds of model share. A bad option raises `ModelError`."""
 
 from collections.abc import Collection, Iterable, Mapping
 

@@ -2,7 +2,7 @@
 
 A batch and a single case may add up the same terms in another order. Rules compare to 14 digits, which hides
 that, except where terms cancel or went through logarithms. It only matters for a number exactly at a rule's
-limit, and limits are short decimals. So a number within rounding of one is moved onto it.
+limit, and limits are short decimals. So a number within rounding error of a short decimal becomes it.
 """
 
 import numpy as np
@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 _Array = NDArray[np.float64]
 
 NOISE = 1e-13
-"""The share of its terms by which rounding may have moved a result."""
+"""The most rounding error in a result, as a share of the size of the terms that it came from."""
 
 NEGLIGIBLE = 1e-6
-"""The share of its standard deviation under which a mean may be taken for rounding."""
+"""A mean may be taken for rounding error only if it is below this share of its standard deviation."""
 
 
 def snapped(values: _Array, noise: _Array | float, places: int) -> _Array:
-    """Moves each value that is within `noise` of a decimal of so many places onto it."""
+    """Rounds each value to `places` decimals, but only if that moves it by no more than `noise`."""
     short = values.round(places)
     return np.where(np.abs(short - values) <= noise, short, values)
 
 
 def snapped_probabilities(chances: _Array) -> _Array:
-    """Snaps to 9 places, but never onto 0 or 1: the tolerance is on the odds, and allows for logarithms."""
+    """Applies `snapped` at 9 places. The tolerance shrinks near 0 and 1, so neither is ever reached."""
     return snapped(chances, 40 * NOISE * chances * (1 - chances), 9)
 
 
@@ -35,7 +35,7 @@ def cancelling_sum(terms: _Array) -> _Array:
 
 
 def snapped_means(means: _Array, sds: _Array, terms: _Array) -> _Array:
-    """Returns 0 for each mean that is within rounding of it, where `terms` is the size of what it came from.
+    """Replaces each mean that is only rounding error with 0. `terms` is the size of the mean's inputs.
 
     That size may be in other units, or be an old outlier's. So the mean must be negligible beside its sd too.
     """

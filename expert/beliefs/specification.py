@@ -30,7 +30,7 @@ Literal: TypeAlias = "float | str | list[Literal] | dict[str, Literal] | Form | 
 
 
 class ModelError(ExpertError):
-    """An error in a model's options. It is shown at the option that it names, and at a row of that.
+    """An error in a model's options. It is reported at `option`, and at its `row` if one is given.
 
     >>> ModelError("an sd is more than 0", "Correct it.", option="sd", row=1).option
     'sd'
@@ -52,10 +52,10 @@ class Specification:
     """
 
     options: Mapping[str, Literal] = field(default_factory=dict)
-    """In the order and the letter case in which they are written. `until` is not among them."""
+    """The options by name, in the order and letter case in which they are written, without `until`."""
     file: SheetFile | None = None
     declared: Callable[[str], Variable | None] = lambda name: None
-    """The type of the attribute that is given for a variable, if the author has declared one."""
+    """Returns, for a variable's name, the type of the declared attribute that feeds it, or None."""
 
 
 Kind = Callable[[Specification], Model]

@@ -1,4 +1,4 @@
-"""What the models over time share: a log of steps that grows at constant cost, and a belief on it."""
+"""The base of the time-series models: a log of steps with constant-time appends, and a belief on it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Counts = NDArray[np.intp]
 Cases: TypeAlias = slice | Counts
 _Chunks: TypeAlias = "tuple[_Chunks, Array] | None"
 
-# The latest chunk is copied as it grows to this many numbers. A series shares the others with its past.
+# Appending copies the latest chunk, up to this many numbers. Earlier chunks are shared between beliefs.
 _CHUNK = 512
 _NO_STEP = np.inf
 
@@ -36,7 +36,7 @@ class StepLog(NamedTuple):
     """The earlier chunks, and the latest."""
     lengths: Counts
     last: Array
-    """`[case, column]`."""
+    """`[case, column]`: each case's latest observation."""
 
     def extended(self, steps: Steps) -> StepLog:
         values, lengths = steps
@@ -66,7 +66,7 @@ class StepLog(NamedTuple):
 
 
 class SeriesInputs(NamedTuple):
-    """The variables that take a series, and the range of their values, which kernels do not check."""
+    """The variables that take a series, and the range that `read` checks, since kernels do not."""
 
     names: tuple[str, ...]
     least: float = -np.finfo(float).max
@@ -110,7 +110,7 @@ class Dynamics(Protocol[Filtered, Smoothed]):
 
 
 class TemporalBelief(Generic[Filtered, Smoothed]):
-    """A belief over time. The latest steps are filtered only when read, as smoothing filters them too."""
+    """A belief over time. New steps are filtered lazily, since a later smoothing filters them anyway."""
 
     def __init__(self, dynamics: Dynamics[Filtered, Smoothed], inputs: SeriesInputs, cases: int) -> None:
         self._dynamics, self._inputs = dynamics, inputs
@@ -153,9 +153,9 @@ class TemporalBelief(Generic[Filtered, Smoothed]):
         return last if step == length else np.full(last.shape, np.nan)
 
     def _by_length(self, read: Callable[[int, Cases], Sequence[Array]], *steps: At | None) -> Sequence[Array]:
-        """Reads the cases of each length together, and joins the results along their last axis.
+        """Calls `read` once for each group of cases of equal length, and joins the results in case order.
 
-        Where only one step is read, all the lengths that go past it read alike.
+        If only one step is read, all the cases whose series go past that step form one group.
         """
         lengths = self._log.lengths
         if len(steps) == 1 and len(lengths) > 1:

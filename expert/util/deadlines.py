@@ -16,7 +16,7 @@ _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 class DeadlineExceeded(BaseException):
     """The time limit has passed.
 
-    Like `KeyboardInterrupt` it is no `Exception`, so nothing takes it for a rule's error or remembers it.
+    Like `KeyboardInterrupt`, it is not an `Exception`, so it is never caught or cached as a rule's error.
     """
 
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from expert.errors import ExpertError
 from expert.util.text import listing
 
-# The hint names these and not `expert[x]`, under which pip would fetch whatever package has that name.
+# The hint names these packages: for `expert[x]`, pip would fetch any package that is called expert.
 PACKAGES = {
     "serve": ("anyio>=4", "httptools>=0.7", "starlette>=1.2", "uvicorn>=0.40"),
     "cluster": ("dask[dataframe,distributed]>=2026.1", "cryptography>=42"),

@@ -47,7 +47,7 @@ class Decoder:
             raise LoadError([Diagnostic(*place, problem, "", self._remedy)]) from None
 
     def _advanced(self, text: str) -> str:
-        """Moves the position past the text, and returns it without any byte-order mark."""
+        """Advances the line and column past the text, and returns the text without any byte-order mark."""
         if self._line == self._column == 1 and text.startswith(BYTE_ORDER_MARK):
             text, self.has_byte_order_mark = text[1:], True
         lines = text.count("\n")
@@ -74,9 +74,9 @@ def _accessing(verb: str, path: Path) -> Iterator[None]:
 
 
 def confined(path: Path, root: Path | None) -> Path:
-    """Returns the file that the path leads to, which must be under any `root`. `root` has no links."""
+    """Resolves the path's links, and raises if it is outside `root`, which must be resolved already."""
     with _accessing("read", path):
-        # The first look says nothing of which files exist outside. Only the second cannot miss a link.
+        # The lax pass reveals nothing about files outside the root. The strict pass misses no link.
         for strict in (False, True):
             target = Path(os.path.realpath(path, strict=strict))
             if root and not target.is_relative_to(root):
@@ -107,7 +107,7 @@ def read_bytes(path: Path, most: int = LARGEST_SOURCE) -> bytes:
 
 
 def blocks_of(stream: IO[AnyStr], name: str, most: int) -> Iterator[AnyStr]:
-    """Yields a stream's blocks, up to `most` in all: a pipe tells no size, and may have no end."""
+    """Yields a stream's blocks, and raises after `most` bytes: a pipe has no size, and may never end."""
     size = 0
     while block := stream.read(MEGABYTE):
         size += len(block)

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _SECONDS_BETWEEN_TRIES = 0.005
 
 _forking = RLock()
-"""Held throughout a fork. Meanwhile no lock is made, and no thread returns from a host function."""
+"""Held throughout a fork, so that no lock is made and no thread returns from a host function."""
 _short_work = RLock()
 _resets: WeakKeyDictionary[Any, Callable[[Any], None]] = WeakKeyDictionary()
 _data_locks: WeakSet[RLock] = WeakSet()

@@ -1,4 +1,4 @@
-"""Keeps an output from taking the place of a file that would be missed."""
+"""Checks that writing an output file will not destroy an input or another existing file."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 from expert.errors import ExpertError
 
 Inputs = Iterable[Path | str | None]
-"""The files that are read. `-` is standard input, and None is one that was not given."""
+"""The files that are read. `-` is standard input, and None is an optional file that was not given."""
 
 
 def refuse_inputs(output: Path, inputs: Inputs) -> None:

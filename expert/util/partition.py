@@ -10,7 +10,7 @@ from typing import Any
 
 
 def first_interval_above(operator: str, cuts_below: Any) -> Any:
-    """Returns the interval at which `<`, `<=`, `>` or `>=` changes, for a cut with so many cuts below it."""
+    """Returns the first interval in which `x operator cut` has the result that it has for the largest x."""
     return 2 * cuts_below + 1 + (operator in ("<=", ">"))
 
 

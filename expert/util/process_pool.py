@@ -34,7 +34,7 @@ def default_jobs() -> int:
 def ordered_map(job: Callable[[Item], Outcome], items: Iterable[Item], jobs: int) -> Generator[Outcome]:
     """Yields the job's result for each item, in order.
 
-    It starts in this process, so that quick work needs no others, and they inherit what the job has compiled.
+    The first items run in this process: quick work needs no workers, and workers inherit compiled code.
     """
     items, start = iter(items), time.monotonic()
     for item in items:
@@ -102,7 +102,7 @@ def _signals_held() -> Iterator[None]:
 
 def _serve(job: Callable[[Any], Any], link: socket, parents: list[socket]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    for each in parents:  # Or it would not notice that its parent has died.
+    for each in parents:  # Otherwise the worker would not notice that its parent has died.
         each.close()
     with suppress(OSError, EOFError, pickle.UnpicklingError):
         while True:

@@ -18,7 +18,7 @@ Case = dict[str, Any]
 
 
 class JsonError(ExpertError):
-    """An error that belongs to no key. `at` is its offset in the text."""
+    """An error in the JSON text as a whole, and not in one answer. `at` is its offset in the text."""
 
     def __init__(self, problem: str, at: int = 0) -> None:
         super().__init__(problem)
@@ -71,7 +71,7 @@ def _refuse(_: str) -> NoReturn:
     raise ValueError
 
 
-# The first is quick, and gives up at any error. The second then finds out where that is.
+# _STRICT is quick, and gives up at any error. _MARKING then parses again, to find the key at fault.
 _STRICT = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=_refuse)
 _MARKING = json.JSONDecoder(
     object_pairs_hook=_marking_repeats,

@@ -13,12 +13,12 @@ _LONG_RUN_OF_MARKS = re.compile(r"([^\w\s\x00-\x7f]{64})")
 
 
 def fold(name: str) -> str:
-    """Returns the form in which names and declared values are matched."""
+    """Returns the name in lower case and NFC form, in which names and declared values are matched."""
     return name.lower() if name.isascii() else normal(name.casefold())
 
 
 def normal(text: str) -> str:
-    """Returns the NFC form of a text, with ordinary spaces for those that do not break."""
+    """Returns the NFC form of a text, with non-breaking spaces replaced by ordinary ones."""
     if text.isascii():
         return text
     # Sorting a run of accents takes quadratic time, in which no other thread can run. No real one is so long.
@@ -27,7 +27,7 @@ def normal(text: str) -> str:
 
 
 def as_name(heading: str) -> str:
-    """Returns a heading as a name: each run of other characters becomes `_`, or is dropped at either end."""
+    """Returns a heading as an identifier, as `Unit price (£)` gives `Unit_price`."""
     runs = groupby(heading, key=lambda letter: f"a{letter}".isidentifier())
     return "_".join("".join(letters) for fits, letters in runs if fits)
 
@@ -48,7 +48,7 @@ def width(text: str) -> int:
 
 
 def padded(text: str, cells: int) -> str:
-    """Pads the text on the right to so many terminal cells."""
+    """Pads the text on the right to a width of `cells` terminal cells."""
     return text + " " * (cells - width(text))
 
 
@@ -85,7 +85,7 @@ def listing(words: Sequence[str], last: str = "or", most: int = 20) -> str:
 
 
 def show_certainty(certainty: float) -> str:
-    """Returns a certainty to four places. Only what is certain reads as 1."""
+    """Returns a certainty to four places, but never rounds it to 1 or -1."""
     if 0.9999 < abs(certainty) < 1:
         certainty = math.copysign(0.9999, certainty)
     rounded = round(certainty, 4) + 0.0
@@ -93,5 +93,5 @@ def show_certainty(certainty: float) -> str:
 
 
 def show_probability(p: float) -> str:
-    """Returns a probability to four places, or two figures if tiny. Only what is sure reads as 0 or 1."""
+    """Returns a probability to four places, or two figures if tiny. It is never rounded to 0 or 1."""
     return f"{p:.2g}" if 0 < p < 0.001 else show_certainty(p)

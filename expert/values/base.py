@@ -12,11 +12,11 @@ Value = bool | int | float | str | date
 Encode = Callable[[list[str]], list[float]]
 """Gives the code of each text."""
 HUGE = 10**60
-"""No message spells out a whole number from here on, since that could take too long."""
+"""Messages do not write out whole numbers this large, since that could take too long."""
 
 
 class InvalidAnswer(Exception):
-    """What is wrong with an answer. Whoever knows its key turns this into an `AnswerError`."""
+    """Raised for an invalid answer. A caller that knows the answer's key turns it into an `AnswerError`."""
 
 
 @dataclass(eq=False, slots=True)
@@ -32,7 +32,7 @@ class Domain:
     high: float = math.inf
     unit: str | None = None
     truth_words: dict[str, bool] = field(default_factory=dict)
-    """What a model calls yes and no, if the attribute comes from one."""
+    """A model's own words for yes and no, such as `present`, if the attribute comes from a model."""
     missing_markers: frozenset[str | float] = frozenset()
     """The markers of `table with missing`: folded, and for a number also as numbers."""
 
@@ -56,9 +56,9 @@ class ValueType:
     """One type of value. Each has a single instance, so types are compared with `is`."""
 
     name = ""
-    """As a knowledge base writes it, and as `Question.type` gives it."""
+    """The type's name, as a knowledge base writes it and as `Question.type` gives it."""
     python_type: type | tuple[()] = ()
-    """The class of its values. A type that only lists texts has none of its own."""
+    """The Python class of this type's values, or () for a type such as `one of` that has none of its own."""
     example = ""
     """A value as it is typed, for prompts and messages."""
 
@@ -73,7 +73,7 @@ class ValueType:
     is_ordered = False
     """Whether the floats that store its values are in the order of those values."""
     is_discrete = False
-    """Whether those floats are the whole numbers within `limits`."""
+    """Whether the floats that store its values are the whole numbers within `limits`."""
     limits = (-math.inf, math.inf)
     is_quoted = False
     """Whether a knowledge base writes its values in quotes."""
@@ -90,7 +90,7 @@ class ValueType:
         return self
 
     def normalize(self, domain: Domain, cell: Any, notation: CellNotation) -> Any:
-        """Returns a spreadsheet's cell as it would be typed. What makes no sense is left for `parse`."""
+        """Returns a spreadsheet's cell in the form that `parse` takes. An unreadable cell is unchanged."""
         return cell
 
     def parse(self, domain: Domain, raw: Any) -> Any:
@@ -101,7 +101,7 @@ class ValueType:
         """Returns the answer for a value that needs no parsing, and None for any other."""
 
     def encode_column(self, domain: Domain, cells: Sequence[Any], encode: Encode) -> Any:
-        """Returns the float of each cell that needs no parsing, and NaN for those that are left to it."""
+        """Returns the stored float for each cell that needs no parsing, and NaN for the other cells."""
         return [math.nan] * len(cells)
 
     def encode(self, value: Any) -> float:
@@ -128,7 +128,7 @@ class ValueType:
         return {"type": "string"}
 
     def arrow_type(self, pyarrow: Any) -> Any:
-        """Returns the type of an Arrow column of its values, or None for a column of them as shown."""
+        """Returns the Arrow type for a column of these values, or None to write them as text."""
 
     def allowed(self, domain: Domain) -> str:
         """Returns what the domain accepts, in words."""
@@ -149,7 +149,7 @@ _BY_CLASS: dict[type, ValueType] = {}
 
 
 def register(*types: ValueType) -> None:
-    """Adds types to `TYPES`. Where two take a Python class, as with `bool`, the earlier one has it."""
+    """Adds types to `TYPES`. If a value fits two, as a `bool` fits yes/no and number, the earlier wins."""
     TYPES.update({each.name: each for each in types})
 
 
@@ -158,7 +158,7 @@ def _registered(name: str) -> ValueType:
 
 
 def type_of(value: object) -> ValueType:
-    """Returns the type that has such values, or else one that can only show them."""
+    """Returns the value's type, or if none fits, a bare `ValueType` that can only show it."""
     if (found := _BY_CLASS.get(type(value))) is None:
         fitting = (each for each in TYPES.values() if isinstance(value, each.python_type))
         found = _BY_CLASS[type(value)] = next(fitting, ValueType())

@@ -13,14 +13,14 @@ _SIMPLE = frozenset([bool, int, str, date, list, dict])
 
 
 def is_empty(cell: Any) -> bool:
-    """Returns whether it is None, NaN, or what pandas has for those."""
+    """Returns whether the cell is None, NaN, NaT or `pd.NA`."""
     if isinstance(cell, float | np.floating | np.datetime64):
         return bool(cell != cell)
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def to_builtin(raw: Any) -> Any:
-    """Returns the built-in object that it stands for. None, NaN, NaT and `pd.NA` all give None."""
+    """Converts a numpy, pandas or polars value to a built-in one. NaN, NaT and `pd.NA` give None."""
     if type(raw) in _SIMPLE or (type(raw) is float and raw == raw):
         return raw
     if is_empty(raw):

@@ -1,4 +1,4 @@
-"""The type `series`: a step for each time, which is a number or else one of some listed values."""
+"""The type `series`: a sequence of steps, each of which is a number or one of some listed values."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ class SeriesType(ValueType):
         return notation.label(cell, domain.values, False) if domain.values else notation.series(cell)
 
     def parse(self, domain: Domain, raw: Any) -> Any:
-        """Returns one step."""
+        """Parses one step of the series."""
         return self.step_type(domain).parse(domain, raw)
 
     def json_schema(self, domain: Domain) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from typing import Any
 from expert.values.base import CellNotation, Domain, ValueType
 
 TRUTH_LITERALS = {"yes": True, "true": True, "no": False, "false": False}
-"""The words that a knowledge base has for them."""
+"""The words for yes and no in a knowledge base."""
 # A spreadsheet writes TRUE and FALSE in its user's language.
 TRUTH_WORDS = dict.fromkeys("yes y true t wahr vrai verdadero verdadeiro vero waar".split(), True)
 TRUTH_WORDS |= dict.fromkeys("no n false f falsch faux falso onwaar".split(), False)
 TRUTHS = TRUTH_WORDS | {"1": True, "0": False, "1.0": True, "0.0": False}
-"""All that an answer or a cell may have for them."""
+"""Every spelling of yes and no that an answer or a cell may have."""
 YES_NO_PAIRS = (("yes", "no"), ("true", "false"), ("present", "absent"))
 """The pairs of states that make a model's variable yes/no."""
 TRUTHS_OF_STATES = TRUTHS | {state: state == pair[0] for pair in YES_NO_PAIRS for state in pair}

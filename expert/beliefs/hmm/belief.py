@@ -32,7 +32,7 @@ class HiddenMarkov:
         return HmmBelief(self._hmm, self._inputs, cases)
 
     def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
-        """Draws one series of so many steps."""
+        """Draws one series of `count` steps."""
         drawn = self._hmm.sample(count, np.random.default_rng(seed))
         return {
             name: np.array(variable.states)[column.astype(np.intp)] if variable.states else column
@@ -106,7 +106,10 @@ class HmmBelief(TemporalBelief[Filtered, Array]):
         )
 
     def _joint(self, wanted: Sequence[Key], length: int, cases: Cases) -> Array:
-        """Multiplies along the wanted steps, since the states are a Markov chain in the posterior too."""
+        """Returns the joint distribution of the wanted variables and steps, for cases of one length.
+
+        It multiplies along the steps, since the states are a Markov chain in the posterior too.
+        """
         steps = [step_number(at, length) for _, at in wanted]
         order = sorted(range(len(wanted)), key=steps.__getitem__)
         here = steps[order[0]]

@@ -37,7 +37,7 @@ def _start(options: Mapping[str, Literal], states: tuple[str, ...], transition: 
     if not isinstance(start, str) or fold(start) != "stationary":
         return probabilities(options, "start", (len(transition),), f"{_EACH}, or is the word stationary")
     shares = stationary(transition, "start" if "start" in options else "transition")
-    # No evidence brings back a state that starts at 0 and cannot be reached, so that must be asked for.
+    # A state that starts at 0 and is unreachable stays impossible, so the author must choose such a start.
     if "start" not in options and (ruled_out := [states[place] for place in np.flatnonzero(shares == 0)]):
         example = ", ".join("1" if state == ruled_out[0] else "0" for state in states)
         raise ModelError(

@@ -13,14 +13,14 @@ from expert.beliefs.temporal import Counts, Steps
 from expert.util.kernels import run_kernel
 
 Emission: TypeAlias = Array | tuple[Array, Array]
-"""`[state, symbol]`, or the mean and sd of each state."""
+"""P(symbol | state) as `[state, symbol]`, or the mean and sd of each state's normal emission."""
 
 _NO_RECORD = np.empty((0, 0, 0))
 
 
 class Filtered(NamedTuple):
     weights: Array
-    """`[case, state]` at the last step, or else at the first: hybrid numbers (see `kernels`)."""
+    """`[case, state]`: P(state) at the last step, or the prior. They are hybrid numbers (see `kernels`)."""
     log_evidence: Array
     lengths: Counts
     carried: Array
@@ -40,7 +40,7 @@ class ExpectedCounts(NamedTuple):
     starts: Array
     transitions: Array
     emissions: Array
-    """`[symbol, state]`, or `[power, state]`: the distances from the mean, summed to the powers 0 to 2."""
+    """Counts as `[symbol, state]`, or for normal emissions `[k, state]`: sums of (value - mean) ** k."""
 
 
 class Hmm:
@@ -101,7 +101,7 @@ class Hmm:
         return ExpectedCounts(float(log_evidence), starts, matrix, seen if self._is_normal else seen[:-1])
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[Counts, Array | Counts]:
-        """Draws the states of so many steps, and their emissions."""
+        """Draws the states of `count` steps, and their emissions."""
         cdfs, state, walk = _cdfs(np.vstack([self.transition, self.start])).tolist(), -1, []
         for draw in random.random(count).tolist():
             walk.append(state := bisect(cdfs[state], draw))
@@ -122,7 +122,7 @@ class Hmm:
         return path
 
     def predict(self, rows: Array, distance: int) -> Array:
-        """Moves each row of probabilities so many steps on, by repeated squaring."""
+        """Moves each row of state probabilities `distance` steps on, by repeated squaring."""
         power = self.transition
         while distance:
             if distance & 1:
@@ -163,7 +163,7 @@ class Hmm:
 
 
 def _kernel_transition(matrix: Array) -> tuple[Array, Counts]:
-    """Returns the padded matrix, and for each state the number of its predecessors followed by those."""
+    """Returns the matrix, padded and flat, and a row for each state: a count, then its predecessors."""
     size = len(matrix)
     padded = np.zeros((size + -size % kernels.BAND, kernels.padded_width(size)))
     padded[:size, :size] = matrix
@@ -195,7 +195,7 @@ def stationary(transition: Array, option: str) -> Array:
             "Give start a probability for each state.",
             option,
         )
-    # It never subtracts, so the rarest transitions keep their weight.
+    # The method never subtracts, so the rarest transitions keep their weight.
     matrix = transition[np.ix_(recurrent, recurrent)]
     leaving, shares = np.ones(len(recurrent)), np.zeros(len(recurrent))
     for last in range(len(recurrent) - 1, 0, -1):

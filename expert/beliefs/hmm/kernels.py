@@ -1,7 +1,7 @@
 """The forward, backward and Viterbi recursions, and the expected counts of Baum-Welch (Rabiner, 1989).
 
 A *hybrid* number is a probability, or its logarithm if it is negative. Nearly all the work is on
-probabilities, yet one that is too small for a float lives on, in case it is the only one left later.
+probabilities. One that would underflow is kept as a logarithm, since later evidence may rule out the rest.
 
 `emissions` is `[symbol, state]`, with a last row of ones for a gap. For normal emissions it has three rows:
 the mean, 1 / sd, and the log density at the mean.
@@ -20,7 +20,7 @@ from expert.beliefs.distributions import Array
 from expert.beliefs.temporal import Counts
 from expert.util import intrinsics
 
-# What is below e ** _LOG_FLOOR is held as a logarithm. A sum above _SAFE is exact without it.
+# A probability below e ** _LOG_FLOOR is held as a logarithm, and is negligible in a sum above _SAFE.
 _SAFE, _LOG_FLOOR = 1e-230, -580.0
 _RESCALE = 1e-30
 _NEGLIGIBLE = -40.0
@@ -32,7 +32,7 @@ _POWER_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in 
 
 
 def padded_width(size: int) -> int:
-    """Returns the length of a padded row. Only a loop of `_LANES` turns gets vector instructions."""
+    """Returns the length of a padded row. A loop is only vectorised from `_LANES` iterations up."""
     return size if size <= _FEW else (size + _LANES - 1) // _LANES * _LANES
 
 
@@ -67,7 +67,7 @@ def _log_ratio(emissions: Array, value: float, state: int, other: int) -> float:
 def _normal_log_likelihoods(
     emissions: Array, values: Array, count: int, logs: Array, log_maxima: Array, size: int
 ) -> None:
-    """Fills `logs[step * size + state]`, less each step's greatest, which goes in `log_maxima`."""
+    """Fills `logs[step * size + state]` with log densities minus the step's maximum, kept in `log_maxima`."""
     far = 0
     for step in range(count):
         top, value = -np.inf, values[step]
@@ -137,7 +137,7 @@ def _condition_on(
 ) -> float:
     """Multiplies two rows of hybrid numbers, rescales a small product, and returns the log of the divisor.
 
-    If nothing is left, that is -inf, and the left row takes the product's place.
+    If the product is all zeros, it returns -inf and copies the left row into `product`.
     """
     total = shift = 0.0
     for state in range(size):
@@ -188,7 +188,7 @@ def hmm_filter(
     """
     size = len(unroll) if len(unroll) <= UNROLLED else len(sources)
     band, lanes = size if len(unroll) <= UNROLLED else BAND, padded_width(size)
-    # A row of `filtered` gives that of `predicted`, which times that of `likelihoods` is its next row.
+    # predicted[t] = filtered[t] @ transition, and filtered[t + 1] = predicted[t] * likelihoods[t].
     filtered = np.zeros((_BLOCK + 1) * size + BAND)
     predicted, likelihoods = np.empty(_BLOCK * size + lanes), np.empty(_BLOCK * size)
     weights, block, log_maxima, posteriors = (
@@ -214,7 +214,7 @@ def hmm_filter(
                 _categorical_likelihoods(emissions, block, count, likelihoods, size)
             for state in range(size):
                 filtered[state] = max(weights[state], 0.0)
-            # `weights` is only kept up where a step needs care, and is then as it was before the step `held`.
+            # Only steps near underflow update `weights`, which has the weights from before step `held`.
             held, is_recording = 0, len(record) > 0 and not is_backward
             first, latest = max((case * values.shape[1] + done) * size, 0), _first_four(filtered, 0)
             for turn in range(count):
@@ -384,7 +384,7 @@ def hmm_posterior_mode(
                         source = part * band + offset
                         score = latest[source] if size <= _FEW else scores[row + source]
                         score += transition[source * lanes + state]
-                        choice += (source - choice) * (score > top)  # A branch could not be foreseen.
+                        choice += (source - choice) * (score > top)  # A branch would be mispredicted.
                         top = max(top, score)
                     best[state], chosen[state] = top, choice
             for state in range(size if first + step == 0 else 0):

@@ -38,7 +38,7 @@ class Kalman:
         self.system, self.inputs = system, SeriesInputs((*sensors, *controls))
         self.places = {name: place for place, name in enumerate((*states, *sensors))}
         self.required_controls = () if are_gaps_zero else controls
-        """The controls without which no step can follow another."""
+        """The controls that must have a value at every step but the last."""
 
     def prior(self, cases: int) -> KalmanBelief:
         return KalmanBelief(self, cases)
@@ -49,7 +49,7 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
         super().__init__(model.system, model.inputs, cases)
         self._system, self._places, self._required = model.system, model.places, model.required_controls
         self._first_gaps = np.full((cases, len(model.required_controls)), np.inf)
-        """`[case, control]`: the first step at which it has no value."""
+        """`[case, control]`: the first step at which the control has no value, or infinity."""
 
     def _after(self, steps: Steps) -> Self:
         later = super()._after(steps)
@@ -63,7 +63,7 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
 
     @property
     def _is_lacking(self) -> NDArray[np.bool_]:
-        """`[case, control]`. The last step's controls only act on a forecast, so they may be yet to come."""
+        """`[case, control]`: whether a value is missing. The last step's only acts on a forecast."""
         return self._first_gaps < self._log.lengths[:, None]
 
     @property
@@ -121,19 +121,19 @@ class KalmanBelief(TemporalBelief[Filtered, Smoothed]):
     def _snapped(
         self, place: int, mean: Array, sd: Array, states: Array, cases: Cases
     ) -> tuple[Array, Array]:
-        """Returns the mean and sd, with a mean of 0 where all that is left of it is rounding."""
+        """Returns the mean and sd. A mean that differs from 0 only by rounding error becomes 0."""
         if not np.count_nonzero((np.abs(mean) < NEGLIGIBLE * sd) | (sd == 0)):
             return mean, sd
         sizes, readings = np.abs(states), self._filtered().magnitudes[cases]
         mean = snapped_means(mean, sd, np.maximum(sizes.max(1), readings.max(1, initial=0)))
         if place < self._system.size:
-            # An exact state has no sd to judge by, so only the states that it moves with count.
+            # With an sd of 0, judge the mean by the size of the states that the transition links it to.
             linked = sizes[:, self._system.are_linked[place]].max(1, initial=0)
             mean = np.where((sd == 0) & (np.abs(mean) < NOISE * linked), 0.0, mean)
         return mean, sd
 
     def _state(self, step: int, length: int, cases: Cases) -> tuple[Array, Array]:
-        """Returns each case's mean and root at a step: smoothed, filtered or predicted."""
+        """Returns each case's mean and covariance root at a step: smoothed, filtered or predicted."""
         if step < length:
             smoothed = self._smooth_all()[1]
             return smoothed.means[cases, step - 1], smoothed.roots(cases, step - 1)

@@ -45,7 +45,7 @@ def _cholesky(upper: Array, square: Array, terms: Array, inverse_sds: Array, siz
 
 
 def add_up_terms(terms: Array, matrices: Array, is_read: Any, size: int, sensors: int) -> None:
-    """Sets `terms` to the size of what goes into each output's variance, or -1 for an unread sensor."""
+    """Sets `terms` to the sum of the uncancelled terms of each output's variance, or -1 for a gap."""
     root, move = matrices[OLD_ROOT], matrices[MOVE]
     for k in range(size + sensors):
         terms[k] = matrices[NOISE, k, k]
@@ -59,9 +59,9 @@ def add_up_terms(terms: Array, matrices: Array, is_read: Any, size: int, sensors
 
 
 def next_triangle(matrices: Array, terms: Array, inverse_sds: Array, size: int, sensors: int) -> bool:
-    """Finds the triangle of `kernels` by Cholesky's method, and the next root, if that is accurate.
+    """Computes a filter step's triangle (see `kernels`) and the next root. Returns False if inaccurate.
 
-    It factors the covariance of the outputs: move @ covariance @ move.T + noise.
+    It is the Cholesky factor of the outputs' covariance: move @ covariance @ move.T + noise.
     """
     both, root, upper = size + sensors, matrices[OLD_ROOT], matrices[UPPER]
     moved, square = matrices[_MOVED], matrices[_SQUARE]
@@ -90,7 +90,7 @@ def bryson_frazier_smoother(
     gradients: Array,
     information_matrices: Array,
 ) -> None:
-    """Smooths the `means` and `roots` that `kalman_filter` kept, in place, after each case's first `heads`.
+    """Smooths the `means` and `roots` of `kalman_filter` in place, but for the first `heads[case]` steps.
 
     This is the modified Bryson-Frazier smoother (Bierman, 1977). It carries the gradient g and the
     information matrix J of the later readings' log likelihood: mean += P @ g, and P -= P @ J @ P.

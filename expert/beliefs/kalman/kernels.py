@@ -9,7 +9,7 @@ independent noises (the pre-array), and Householder reflections of the columns m
     new state   | gain          root
     old u       | back gain     carry   rest
 
-No later reading tells of the last columns. So the smoother goes back by
+No later reading depends on the unused columns. So the smoother goes back by
 `old u = back gain @ innovations + carry @ new u + rest @ noise`. Innovations are scaled to a variance of 1.
 
 The triangle does not depend on the values. Neighbouring cases with the same gaps share it, and so do steps
@@ -32,23 +32,23 @@ from expert.beliefs.kalman.matrices import copy, dot, pack, padded
 from expert.beliefs.temporal import Counts
 from expert.util.intrinsics import log
 
-# What is left when a sum cancels to this share of its terms is rounding, which would pass for a variance.
+# A sum that cancels to this share of its terms is rounding error, and must not be taken for a variance.
 _CANCELLED = 1e-13
 _SETTLED = 2e-15
 _UNDERFLOW = 1e-300
 # How far a reading may be from a value that is known exactly, as a share of that sensor's largest.
 _AGREEMENT = 1e-9
 _LOG_ROOT_TAU = 0.9189385332046727
-# After so many steps with the same gaps, square roots take over again, since only they can settle.
+# After this many steps with the same gaps, the square-root form resumes: only it reaches a steady state.
 _COVARIANCE_STEPS = 64
 ROOT, CARRY, REST = 0, 1, 2
 WHITE, SMOOTHED = 0, 1
 
 
 def _householder(work: Array, row: int, column: int, rows: int, width: int) -> int:
-    """Reflects the columns from `column` on, so that a row has only that one. Returns the next free column.
+    """Zeroes `row` to the right of `column` by a Householder reflection. Returns the next free column.
 
-    The largest item leads, which keeps small noises accurate beside diffuse ones.
+    It pivots on the largest item, which keeps small noises accurate beside diffuse ones.
     """
     column, row = max(column, 0), max(row, 0)  # Lets the compiler drop its checks for negative indices.
     pivot, end, largest, square = column, column, 0.0, 0.0
@@ -117,9 +117,9 @@ def _fill_prearray(
 
 
 def _take_root(work: Array, row: int, column: int, root: Array, size: int) -> bool:
-    """Copies a block into `root`, unless that has settled, and tells whether it has.
+    """Copies a block of `work` into `root`, unless the two are nearly equal. Returns whether they are.
 
-    A settled root is left as it is, so that to skip the next step's work is the same as to do it.
+    That is the steady state. Leaving `root` untouched makes skipping later steps' work change no bit.
     """
     is_settled = True
     for i in range(size):
@@ -164,7 +164,7 @@ def _without_rounding(total: float, term: float) -> float:
 def _are_alike(
     values: Array, lengths: Counts, earlier: Counts, roots: Array, gaps: Counts, case: int
 ) -> bool:
-    """Whether a case has the same triangles as the one before."""
+    """Whether a case has the same root, length and gaps as the case before, and so the same triangles."""
     if lengths[case] != lengths[case - 1] or (earlier[case] > 0) != (earlier[case - 1] > 0):
         return False
     for i in range(roots.shape[1]):
@@ -345,7 +345,7 @@ def kalman_smoother(
     """Smooths the means in the `record` of `kalman_filter`, in place, and returns the number of `root_pairs`.
 
     A pair has the smoothed roots of u and of the state, and `pair_of[case, step]` gets its index. If more
-    steps follow these, `last_means` and `last_roots` are what they tell of each case's last u.
+    steps follow these, `last_means` and `last_roots` give the smoothed u at each case's last step.
     """
     size = len(state_shape)
     work, white = np.empty((size, 2 * size)), np.empty((size, size))

@@ -37,7 +37,7 @@ def multiply(product: Array, left: Array, right: Array, rows: int, inner: int, c
 
 
 def pack(packed: Array, upper: Array, size: int) -> None:
-    """Stores only the upper triangle, since fresh memory is much of a smoother's cost."""
+    """Copies the upper triangle into the flat `packed`, since fresh memory is much of a smoother's cost."""
     for k in range(size):
         for i in range(size):
             if i <= k:

@@ -33,7 +33,7 @@ class RootSmoothed(NamedTuple):
         return sd
 
     def covariance(self, cases: Cases, early: int, late: int) -> Array:
-        """Returns `[case, state, later state]` for two steps, counted from 0."""
+        """Returns the cross-covariance of two steps, counted from 0, as `[case, state, later state]`."""
         shared = self.triangles[self.triangle_of[cases, early], kernels.ROOT]
         for begin in range(early + 1, late + 1, 1024):
             places = self.triangle_of[cases, begin : min(begin + 1024, late + 1)]
@@ -44,7 +44,7 @@ class RootSmoothed(NamedTuple):
 
 
 class CovarianceSmoothed(NamedTuple):
-    """The arrays of `bryson_frazier_smoother`. Cross-covariances need the square-root smoother."""
+    """The smoothed states from `bryson_frazier_smoother`. Cross-covariances need the square-root one."""
 
     means: Array
     packed_roots: Array
@@ -73,7 +73,7 @@ class MixedSmoothed:
         self._plain = plain
         self._parts: list[tuple[Counts, RootSmoothed | CovarianceSmoothed]] = []
         self.first: RootSmoothed | CovarianceSmoothed = plain
-        """The one that has the first case."""
+        """The smoother's result that holds the first case."""
 
     def replace(self, cases: Counts, part: RootSmoothed | CovarianceSmoothed) -> None:
         self.means[cases] = part.means

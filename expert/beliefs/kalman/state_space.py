@@ -1,6 +1,6 @@
 """The matrices of a Kalman model, and the choice of kernels that filter and smooth a series.
 
-A covariance is held as a *root*: a matrix that gives it when multiplied by its own transpose.
+A covariance is held as a *root*: a matrix S for which the covariance is S @ S.T.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ class Filtered(NamedTuple):
     """How large each sensor's values have been, which bounds their rounding."""
     log_evidence: Array
     gaps: Counts
-    """Whether each sensor had a gap at the last step, and then how many covariance steps are left."""
+    """For each case, a flag per sensor for a gap at the last step, then the covariance-form steps left."""
     lengths: Counts
 
     def copy_for(self, more_steps: Counts) -> Filtered:
@@ -67,7 +67,7 @@ class StateSpace:
         self._observation, self._sensor_root, self._control = observation, sensor_root, control
         self._transitions = np.array([np.eye(self.size), transition])
         self.are_linked = (transition != 0) | (transition.T != 0)
-        """`[state, state]`: whether the transition takes either into the other."""
+        """`[state, state]`: whether either state's next value depends on the other state."""
         self._process_roots = np.array([np.zeros_like(process_root), process_root])
         outputs = np.vstack([observation, np.eye(self.size)])
         with np.errstate(all="ignore"):
@@ -156,7 +156,10 @@ class StateSpace:
     def _covariance_smooth(
         self, steps: Steps, is_tried: _Flags, least_head: int
     ) -> tuple[Filtered, CovarianceSmoothed, _Flags]:
-        """Smooths in covariances, but for each case's first steps. Also tells which cases are accurate."""
+        """Smooths in covariance form, but a case's first steps in square roots where they need that.
+
+        The last result says for each case whether the smoothing was accurate.
+        """
         (cases, count, _), size = steps.values.shape, self.size
         means, roots = np.empty((cases, count, size)), np.empty((cases, count, size * (size + 1) // 2))
         kept = means, roots, np.empty((cases, count, self.sensors, size + self.sensors + 1))
@@ -181,7 +184,7 @@ class StateSpace:
         return filtered, CovarianceSmoothed(means, roots, variances, across_steps), is_accurate
 
     def _multi_step(self, distance: int) -> tuple[Array, Array]:
-        """Returns the transition and the root of the process noise for so many steps at once."""
+        """Returns the transition and the root of the process noise for `distance` steps at once."""
         move, noise = self._transitions[0], self._process_roots[0]
         for bit in f"{distance:b}":
             move, noise = move @ move, np.hstack([move @ noise, noise])
@@ -194,7 +197,7 @@ class StateSpace:
     def sensor(self, place: int, seen: Array) -> tuple[Array, Array, Array]:
         """Expresses a sensor as `constant + row @ state + errors @ noise`, for each row of `seen`.
 
-        Where errors are correlated, the sensors that were read tell of the error in one that was not.
+        Where errors are correlated, the sensors that were read help to estimate an unread one's error.
         """
         readings = seen[:, : self.sensors]
         is_read = ~np.isnan(readings)

@@ -41,7 +41,7 @@ class Markov:
         return MarkovBelief(self, [self.ngram_model.start] * cases, np.zeros(cases), None)
 
     def sample(self, count: int, seed: int) -> dict[str, np.ndarray]:
-        """Draws so many texts, or one series of so many symbols."""
+        """Draws `count` texts, or one series of `count` symbols."""
         walks = self.ngram_model.walks(Random(seed))
         if self._units == SYMBOLS:
             return {OBSERVATIONS: np.array(list(islice(next(walks), count)), object)}
@@ -49,7 +49,7 @@ class Markov:
         return {TEXT: np.array([text_of(each, self._units) for each in texts], object)}
 
     def read(self, evidence: Evidence) -> Iterator[tuple[int, list[str]]]:
-        """Yields each case that has units, with those units."""
+        """Yields the index of each case that has a text or a series, with its letters, words or symbols."""
         if self._units != SYMBOLS:
             texts = enumerate(evidence.texts.get(TEXT, ()))
             yield from ((case, units_in(text, self._units)) for case, text in texts if text)

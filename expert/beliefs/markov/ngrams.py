@@ -32,7 +32,7 @@ class NgramModel:
             history: (own, smoothing * len(own), sum(own.values()) + smoothing * len(own))
             for history, own in followers.items()
         }
-        """For each: its followers' counts, the weight left to the shorter history, and the total."""
+        """For each history: the next units' counts, the weight of the shorter history, and their sum."""
         self._unigram = np.array([self._probability((state,)) for state in states])
 
     def log_probability(self, history: Ngram, found: Sequence[str]) -> float:
@@ -72,7 +72,7 @@ class NgramModel:
 
         def walk(history: Ngram) -> Iterator[str]:
             while True:
-                if (unit := draw(history)) != OTHER:  # It has no spelling, so the draw is made again.
+                if (unit := draw(history)) != OTHER:  # OTHER cannot be written, so draw again.
                     history = (*history, unit)[1:]
                     yield unit
 

@@ -9,7 +9,7 @@ from expert.beliefs.words import words_in
 from expert.util.text import fold
 
 Ngram = tuple[str, ...]
-"""Some units in a row."""
+"""Consecutive letters, words or symbols."""
 
 LETTERS, WORDS, SYMBOLS = UNITS = "letters", "words", "symbols"
 START, END, GAP, OTHER = MARKS = "_start", "_end", "_gap", "_other"
@@ -33,7 +33,7 @@ def text_of(found: Iterable[str], units: str) -> str:
 
 
 def ngrams(history: Ngram, found: Sequence[str]) -> Iterator[Ngram]:
-    """Yields each unit, after as many of those before it as the history has."""
+    """Yields an n-gram for each unit of `found`: the `len(history)` units before it, then the unit."""
     whole = [*history, *found]
     return zip(*(whole[offset:] for offset in range(len(history) + 1)), strict=False)
 

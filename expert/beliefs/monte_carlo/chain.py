@@ -20,7 +20,7 @@ class MetropolisChain:
         self._log_density, self._random = log_density, random
         self._point, self._log_p = start, log_density(start)
         self._proposal_root = np.eye(len(start))
-        """Turns standard normal numbers into a step."""
+        """A square root of the proposal's covariance: it turns standard normal numbers into a step."""
 
     def scatter(self, spread: Array) -> None:
         """Moves to a random start. Only chains that start apart can show that they have not mixed."""
@@ -34,7 +34,7 @@ class MetropolisChain:
         self._proposal_root = np.diag(self._widths(spread) / math.sqrt(size))
         for share in _WINDOWS:
             points = self._tune_length(max(int(share * warm_up), 10))
-            # The old shape counts for a few points, so that a window with few moves loses no direction.
+            # The old covariance counts as a few points, so that a window with few moves stays full rank.
             old, centred = self._proposal_root * math.sqrt(5 * size), points - points.mean(0)
             rows = np.vstack([old.T, centred * 2.38 / math.sqrt(size)])
             self._proposal_root = np.transpose(np.linalg.qr(rows, "r")) / math.sqrt(len(points) + 5 * size)
@@ -50,7 +50,7 @@ class MetropolisChain:
         return np.array(points), np.array(log_ps)
 
     def _widths(self, spread: Array) -> Array:
-        """Finds the scale of each dimension by moving one at a time, however much they differ."""
+        """Returns a step size for each dimension, tuned one at a time since their scales may differ."""
         widths, axes = spread.copy(), np.eye(len(spread))
         for _ in range(_SWEEPS):
             for place, axis in enumerate(axes):

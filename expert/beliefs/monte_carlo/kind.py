@@ -1,4 +1,4 @@
-"""Samples of a host's density behind the belief interface."""
+"""A kind of model that draws Metropolis samples from a log density written in Python."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from expert.util.caching import cached_property
 
 Given = tuple[float | None, ...]
 Sampler = Callable[[Given, Given, float], Samples]
-"""It takes the given numbers, those of them that are certain, and the strength of the others."""
+"""Samples a posterior from all the given numbers, the certain ones alone, and the others' strength."""
 
 _CASES_KEPT = 32
 
@@ -90,7 +90,7 @@ class DensityModel:
 class DensityBelief:
     model: DensityModel
     numbers: Array
-    """`[given, case]`, as are the strengths."""
+    """The given numbers as `[given, case]`, with NaN if unknown. `strengths` has the same shape."""
     strengths: Array
 
     is_exact = False

@@ -93,7 +93,7 @@ def metropolis(
 ) -> Samples:
     """Samples a density that is known up to a factor, and is `-inf` where a point is impossible.
 
-    It is given a number if `start` is one, or else an array. Each chain starts about `spread` from `start`,
+    `log_density` takes a number if `start` is one, else an array. Each chain starts about `spread` away,
     tunes its steps during `warm_up`, and then keeps `draws` points.
 
     >>> round(metropolis(lambda x: -((x - 3) ** 2) / 2, start=0.0).mean)
@@ -153,7 +153,7 @@ def expectation(
 
 
 def _expected(values: Array, effective: float) -> Expectation:
-    """Returns the mean and its error. If all draws agree, the error allows for one that would not."""
+    """Returns the mean and its standard error. If all draws are equal, it allows for one that differs."""
     mean = float(values.mean())
     if values.min() == values.max():
         return Expectation(mean, (abs(mean) or 1.0) / float(effective))

@@ -18,7 +18,7 @@ def build(specification: Specification) -> Model:
 def parameters_of(specification: Specification) -> Parameters:
     options = {fold(name): value for name, value in specification.options.items()}
     target = options.get("target")
-    if isinstance(target, dict | Form):  # These are the probabilities of a target that is called that.
+    if isinstance(target, dict | Form):  # The target is itself named `target`, and this is its prior.
         return written(specification, next(name for name in specification.options if fold(name) == "target"))
     if not isinstance(target, str):
         place = None if target is None else "target"

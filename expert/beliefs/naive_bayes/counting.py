@@ -15,7 +15,7 @@ from expert.beliefs.words import words_in
 _LEAST_VARIANCE = 1e-9
 """A floor on a class's variance, as a share of the column's, so that units do not matter."""
 _NOISE = 1e-15
-"""A gap as small as that between 0.1 + 0.2 and 0.3 is none."""
+"""A gap this small, as between 0.1 + 0.2 and 0.3, is rounding error."""
 
 
 class Smoothing(NamedTuple):
@@ -24,7 +24,7 @@ class Smoothing(NamedTuple):
     each: float = 1.0
     shared: float = 0.0
     words: float | None = None
-    """In place of `each`, for texts."""
+    """The pseudocount for each word of a text, if it differs from `each`."""
 
     def applied(self, counted: Parameters) -> Parameters:
         """Turns counts into probabilities. The prior is only smoothed if some class has no rows."""
@@ -108,14 +108,14 @@ def _number(values: Array, counts: Codes, bins: int | None, original: Array) -> 
     variance = counts @ (variances + (means - mean) ** 2) / len(values)
     means[counts == 0], variances[counts == 0] = mean, variance
     sds = np.sqrt(np.maximum(variances, _LEAST_VARIANCE * variance))
-    # A few values are no closer than all of them are, so they show when there is no need to sort all.
+    # A sample's smallest gap is at least the column's, so it shows when the full sort can be skipped.
     if sds.min() < _rounding(np.append(original[:: 1 + len(original) // 64], (low, high)) / scale):
         sds = np.maximum(sds, _rounding(original / scale))
     return Gaussian(means * scale, sds * scale)
 
 
 def _rounding(values: Array) -> float:
-    """Returns the sd that comes of rounding to the smallest gap. The values are from -1 to 1, or NaN."""
+    """Returns the sd of rounding to a grid as fine as the smallest gap. Values are -1 to 1, or NaN."""
     gaps = np.diff(np.sort(values))
     gaps = gaps[gaps > _NOISE]
     return float(gaps.min()) / 12**0.5 if len(gaps) else 0.0

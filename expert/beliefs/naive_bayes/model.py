@@ -21,7 +21,7 @@ from expert.util.deadlines import until_deadline
 
 _FACTORS = 16
 _MIN_LOG_PROBABILITY = math.log(1e-280)
-"""A class that is possible keeps this much, since a probability of 0 would say that it is not."""
+"""The floor for a possible class, since a probability of 0 would mean that it is impossible."""
 _LOWEST = -np.finfo(float).max
 
 

@@ -10,9 +10,9 @@ from expert.beliefs.interface import Evidence
 from expert.beliefs.naive_bayes.parameters import Gaussian
 
 _MOST_PRODUCTS = 250_000
-"""Cases are taken a few at a time, so that they stay in the processor's cache and BLAS wakes no threads."""
+"""The most multiplications at a time, so that arrays stay in cache and BLAS starts no threads."""
 _FARTHEST = 1e145
-"""A number is never impossible, however far out: its distance stops here."""
+"""The cap on a scaled distance from the mean, so that no outlier gets a density of 0."""
 _MOST_CANCELLED = 300
 
 

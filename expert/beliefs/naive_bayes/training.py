@@ -82,7 +82,7 @@ def _column(dataset: Dataset, name: str, option: str, row: int | None = None) ->
 def _types(
     specification: Specification, options: Options, dataset: Dataset
 ) -> tuple[dict[str, str], dict[str, tuple[str, ...]]]:
-    """Returns the type of each column that has one stated, and the states that are declared."""
+    """Returns the column types that options or attributes state, and each attribute's declared states."""
     types, states = dict[str, str](), dict[str, tuple[str, ...]]()
     for option in _TYPES:
         for row, listed in enumerate(names(options, option) if option in options else ()):

@@ -23,7 +23,7 @@ class Rates:
     """A Dirichlet prior as a `Model`, with a count, a rate and a share for each outcome."""
 
     def __init__(self, outcomes: Sequence[str], weights: Array, kernel_mode: str) -> None:
-        """`weights` are the prior's, one for each outcome."""
+        """`weights` are the prior's pseudocounts, one for each outcome."""
         self.weights, self.kernel_mode = weights[:, None], kernel_mode
         stems = ["_".join(outcome.split()) for outcome in outcomes]
         self.numbers = [*(f"{stem}_count" for stem in stems), "total"]
@@ -47,12 +47,12 @@ class Rates:
 class RateBelief:
     model: Rates
     seen: Array
-    """`[outcome, case]`: how often each is in the series."""
+    """`[outcome, case]`: how often each outcome occurs in the observed series."""
     numbers: Array
-    """The counts and the total as they were given, since more of them may follow."""
+    """The counts and the total as given, NaN if unknown. Later evidence may fill in more of them."""
     given: OutcomeCounts
     strength: Array
-    """`[case]`: the counts are as certain as the least certain of them."""
+    """`[case]`: the least certainty among the given counts, by which all of them are weighted."""
 
     def observe(self, evidence: Evidence) -> RateBelief:
         later, names = self, self.model.numbers
@@ -113,7 +113,7 @@ class RateBelief:
 
     @np.errstate(all="ignore")
     def _shares(self, weights: Array) -> Array:
-        """Normalises weights, after splitting the rest among the uncounted outcomes. All zeros give NaN."""
+        """Normalises weights, after sharing `given.rest` among the uncounted outcomes. Zeros give NaN."""
         if self.given.rest.any():
             uncounted, rest = self.given.uncounted, self._rest
             part = np.where(uncounted & (rest > 0), rest * weights / (weights * uncounted).sum(0), 0)

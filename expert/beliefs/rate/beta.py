@@ -50,7 +50,7 @@ class Beta:
 
     @property
     def mode(self) -> Array:
-        """Its value where all the model's rates together are most probable."""
+        """This rate's value at the joint mode of all the model's rates."""
         return self._find_mode()
 
     def below(self, limit: Array, inclusive: bool) -> Array:
@@ -65,7 +65,7 @@ class Beta:
         return quantiles_of(self._a, self._b, np.full(len(self._a), share, float), self._kernel_mode)
 
     def _tails(self, limit: Array) -> Array:
-        """Returns both tails, and keeps the latest, since an event reads each limit four times."""
+        """Returns P(below) and P(above). It caches the last result: an event reads a limit four times."""
         limits, latest = np.full(self._a.shape, limit, float), self._latest
         if latest is None or latest[0] != limits.tobytes():
             self._latest = latest = limits.tobytes(), self._work_out_tails(limits)
@@ -77,7 +77,7 @@ class Beta:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """An outcome's observed share. Where nothing is observed it is NaN, and the rate stands in."""
+    """An outcome's share of the observations. With none, `known` is NaN and `rate` is used instead."""
 
     known: Array
     rate: Beta

@@ -20,9 +20,9 @@ class OutcomeCounts(NamedTuple):
     rest: Array
     """`[case]`: how many items are known only to have one of the uncounted outcomes."""
     uncounted: Flags
-    """`[outcome, case]`."""
+    """`[outcome, case]`: whether the outcome's count was not given."""
     violations: dict[str, Flags]
-    """Each reason why some cases are impossible, with those cases. Nothing is counted in them."""
+    """Maps each reason why counts are impossible to a mask of its cases, whose counts are set to 0."""
 
 
 def no_counts(outcomes: int, cases: int) -> OutcomeCounts:

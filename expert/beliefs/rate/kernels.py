@@ -1,6 +1,6 @@
 """The tails and quantiles of Beta distributions.
 
-A point is the logarithms of x and of 1 - x, so that neither end loses its digits.
+A point x is passed as log(x) and log(1 - x), which keeps it accurate near both 0 and 1.
 """
 
 import math

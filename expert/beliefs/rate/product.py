@@ -1,4 +1,4 @@
-"""The rate of an outcome that has no count: that of all such outcomes, times its share among them."""
+"""The rate of an outcome with no count: the uncounted outcomes' total rate, times its share of that."""
 
 from collections.abc import Callable
 
@@ -38,7 +38,7 @@ class BetaProduct(Beta):
 
     @np.errstate(divide="ignore", over="ignore", invalid="ignore")
     def _work_out_tails(self, limits: Array) -> Array:
-        """Averages the wider factor's tails over the narrower one's values, where they are smooth."""
+        """Returns the product's tails, by integrating the wider Beta's tails over the narrower Beta."""
         found, mode = super()._work_out_tails(limits), self._kernel_mode
         (a, b, c, d), own = self._narrow_first, limits[self._pooled, None]
         under, over = tails_of(a, b, own, mode)

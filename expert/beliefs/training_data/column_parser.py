@@ -36,7 +36,7 @@ _MOST_GUESSED_VALUES = 1000
 
 
 class AmbiguousColumn(Exception):
-    """Raised for a column that may be no feature at all. `options` are those that would settle it."""
+    """Raised for a column that may not be a feature. Listing it in one of `options` would resolve that."""
 
     def __init__(self, problem: str, *options: str) -> None:
         self.problem, self.options = problem, options
@@ -91,7 +91,7 @@ class ColumnParser:
         return self.numbers(raw) if stated else self.guessed(raw)
 
     def plain_labels(self, raw: Cells, *options: str) -> Labels:
-        """Parses labels, and refuses any that look like a mistake. `options` would settle the doubt."""
+        """Parses labels, and refuses any that look like a mistake. Too many labels suggest `options`."""
         spellings: dict[str, str] = {}
         for place, cell in enumerate(self._cleaned(raw)):
             first = spellings.setdefault(
@@ -235,7 +235,7 @@ def _states_of(cells: Sequence[str]) -> tuple[str, ...]:
 
 
 def _is_serial(name: str, values: Array) -> bool:
-    """Whether they are nearly distinct whole numbers, with few gaps or a heading such as `Order number`."""
+    """Whether a column looks like ids: nearly distinct whole numbers, dense or headed like `Order no`."""
     is_named = bool(_MAY_NAME_AN_ID(name))
     if len(values) < 6 or not (is_named or values.max() < values.min() + 1.2 * len(values)):
         return False

@@ -18,17 +18,17 @@ class Cells(NamedTuple):
 
     distinct: list[str]
     codes: Codes
-    """Each row's place among those."""
+    """Each row's index into `distinct`."""
 
 
 Raw = Cells | Array
-"""A column with no type yet. It may be read straight into numbers if it has nothing else."""
+"""A column with no type yet: its cells, or an array if it was found to hold only numbers."""
 
 
 class Labels(NamedTuple):
     states: tuple[str, ...]
     codes: Codes
-    """Each row's place among the states. One past the last is a missing value."""
+    """Each row's index into `states`, or `len(states)` for a missing value."""
 
 
 class Numbers(NamedTuple):

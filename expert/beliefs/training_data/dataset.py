@@ -31,7 +31,7 @@ def _numerals_in(cells: Sequence[str]) -> int:
 
 
 class Dataset:
-    """Training rows, whose columns can be read once. A place is a line of a file, or a row of a grid."""
+    """Training rows, whose columns can be read only once. A *place* is a file's line or a grid's row."""
 
     def __init__(self, source: SheetFile | Grid, target: str | None, headings: Sequence[str] | None) -> None:
         self.reading: OpenSheet | None = None
@@ -55,7 +55,7 @@ class Dataset:
         return f"{name} = [{', '.join(items)}]"
 
     def error(self, place: int | None, message: str, suggestion: str) -> ExpertError:
-        """Returns an error at a place, or with none at the headings."""
+        """Returns an error at a line or a row, or at the headings if `place` is None."""
         if not self.reading:
             return ModelError(message, suggestion, "data", place)
         return self.reading.error_at(int(place or self._top or 1), message, suggestion)
@@ -65,7 +65,7 @@ class Dataset:
         return isinstance(raw, Cells) and not "".join([self.headings[column], *raw.distinct]).strip()
 
     def columns(self, stated: Mapping[str, str]) -> Sequence[Raw | None]:
-        """Reads the columns, any of which may come as `Cells`. `stated` has the option that lists each."""
+        """Reads the columns. `stated` maps a column's name to the option that lists it, such as `texts`."""
         options = [stated.get(name) for name in self.names]
         if (
             self.reading
@@ -96,7 +96,7 @@ class Dataset:
         return [Cells(list(table), codes) for table, codes in zip(codebooks, np.hstack(pieces), strict=True)]
 
     def _settle_notation(self, samples: list[list[str]], options: list[str | None]) -> None:
-        """Takes the decimal mark from the first cells of the columns of numbers. There must be some rows."""
+        """Infers the decimal mark from the numeric columns' first cells. Raises if there are no rows."""
         if not len(self.places):
             raise self.error(None, "there are no rows to learn from", "Add some below the headings.")
         if self.reading:

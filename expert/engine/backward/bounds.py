@@ -27,7 +27,7 @@ def _reader(rows: list[int], lows: Sequence[float], highs: Sequence[float]) -> B
 class CaseBounds:
     """The bounds of every node for one case. A node is *open* while its two bounds differ.
 
-    Each list that may still grow gets one more instance, a *phantom*, which stands for all that it may gain.
+    Each list that may still grow gets one more instance, a *phantom*, which stands for any future ones.
     """
 
     def __init__(self, evaluator: Evaluator, state: State) -> None:
@@ -76,7 +76,7 @@ class CaseBounds:
             settled -= unconfirmed
 
     def _find_bounds(self, settled: Iterable[tuple[Attribute, Instance]]) -> None:
-        """Runs the plan on intervals, with every unasked input but the `settled` ones at its full range."""
+        """Runs the plan on intervals. Each unasked input has its full range, unless it is in `settled`."""
         plan = self.evaluator.plan
         # Each instance has a flag for each question, and a last one for the rows that no question fills in.
         place_of, last = plan.askable.get, len(plan.askable)
@@ -121,7 +121,7 @@ class CaseBounds:
         return (low, high) if ref >= 0 else (-high, -low)
 
     def reader(self, instance: Instance) -> BoundsReader:
-        """Returns `of` for one instance, in a quicker form for the case itself."""
+        """Returns a function from a node to its bounds in this instance. The root's is a faster one."""
         return partial(self.of, instance=instance) if instance.parent else self._of_case
 
     def is_open(self, ref: Ref, instance: Instance) -> bool:

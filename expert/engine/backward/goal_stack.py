@@ -22,7 +22,7 @@ from expert.engine.models.value_of_information import CostBenefit
 from expert.values import Value
 
 Purpose = Goal | Advice | Violation | None
-"""What a question serves in the end: a goal, advice, a pending violation, or nothing, for `ask always`."""
+"""What a question is for: a goal, advice or a pending violation. It is None for `ask always`."""
 
 
 class ModelRequest(NamedTuple):
@@ -55,4 +55,4 @@ class PendingQuestion:
     goal_stack: GoalStack | None = None
     purpose: Purpose = None
     number: int = 0
-    """Which instance to ask about, if not the one after the last."""
+    """For a list, the number of the instance to ask about. 0 means the one after the last."""

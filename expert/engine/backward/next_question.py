@@ -53,7 +53,7 @@ class BackwardChainer(SubgoalFinder):
     def _purposes(
         self, goals: Sequence[Goal], with_advice: bool, violations: Iterable[tuple[Violation, Instance]]
     ) -> Iterator[tuple[Purpose, Sequence[Subgoal | Subgoals]]]:
-        """Yields each thing that a question could serve, with subgoals to start from, by priority."""
+        """Yields the goals, the advice and then the violations, each with the subgoals to search from."""
         for goal in goals:
             for subgoals in self._for_goal(goal):
                 yield goal, subgoals
@@ -90,7 +90,7 @@ class BackwardChainer(SubgoalFinder):
             if low <= 0 < high or (high > 0 and self.bounds.is_phantom(instance)):
                 yield [Subgoal(ref, instance, _POSITIVE)]
             elif low > 0:
-                if advice.by_binding:  # Other bindings may bring more of it.
+                if advice.by_binding:  # Other bindings may give the advice again.
                     yield [Subgoal(ref, instance, _POSITIVE)]
                 for part in quoted:
                     yield from self.subgoals_for(part, instance.ancestor(part.context))
@@ -107,7 +107,7 @@ class BackwardChainer(SubgoalFinder):
         return instances
 
     def _open_instances(self, context: Context, refs: Iterable[Ref] | None) -> list[Instance]:
-        """Returns the instances, without the real ones in which none of these nodes could change."""
+        """Returns the context's instances, leaving out real ones in which none of `refs` could change."""
         if not context.parent or refs is None:
             return self._instances(context)
         is_open = self.bounds.open_columns(refs, context)

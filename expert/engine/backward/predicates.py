@@ -37,7 +37,7 @@ from expert.values import Value
 
 
 class _Scope(NamedTuple):
-    """Where a term is read, and the goals that it is read for."""
+    """The instance and bindings in which a term is read, the slot being concluded, and the goal stack."""
 
     instance: Instance
     bindings: Bindings
@@ -52,7 +52,7 @@ def _negated(window: Window) -> Window:
 class PredicateSearch:
     """Walks down through the terms whose bounds differ, and yields the subgoals that could settle them.
 
-    A `window` is the part of a certainty's range that its reader cares about.
+    A `window` is the range within which a change in a term's certainty would affect the enclosing term.
     """
 
     def __init__(self, search: SubgoalFinder) -> None:
@@ -108,10 +108,10 @@ class PredicateSearch:
     def _fact(
         self, predicate: Predicate, values: tuple[Any, ...], window: Window, goal_stack: GoalStack | None
     ) -> Subgoals:
-        """Walks the rules for a fact, of whose values None is any, and then asks for it if it can."""
+        """Searches the rules that derive a fact, then asks for it if it may. None in `values` matches all."""
         query_engine, case = self._query_engine(), self.search.case
         is_one_sided = not self._lowering.predicates.is_two_sided(predicate)
-        # What only matters once it holds does not care whether a rule fails or is just undecided.
+        # If only a fact that holds matters, skip the rules that can no longer exceed the cutoff.
         least = self.cutoff if window[0] >= 0 and is_one_sided else math.nextafter(-self.cutoff, -1)
         if (predicate, values, least) in self._seen:
             return
@@ -155,7 +155,7 @@ class PredicateSearch:
                 query_engine.bindings(open_, context, [scope.bindings], Bound.UPPER),
                 query_engine.partial_bindings(open_, context, scope.bindings, Bound.UPPER),
             )
-        except UnboundVariable:  # It waits for a value that something around it has to bind.
+        except UnboundVariable:  # The premise needs a variable that only an enclosing term binds.
             rows = [({}, 1.0)]
         for row, high in rows:
             if high > window[0]:
@@ -237,7 +237,7 @@ class PredicateSearch:
             needs = [(nodes[0].certainties[value], window)]  # type: ignore[index]
         else:
             needs = [(ref, EVERYTHING) for each in nodes for ref in each.refs()]
-        # A value that the facts suggest for a text, say, is only one of many that the answer could bring.
+        # A number, date or text may get any answer, so `why` must not quote the value that a fact bound.
         if (goal_stack := scope.goal_stack) and nodes[0].scalar:
             goal_stack = replace(goal_stack, bindings={})
         yield from ((subgoal, goal_stack) for subgoal in self.search.relevant(needs, instance))

@@ -1,4 +1,4 @@
-"""Expands a node that could still change into those of its arguments through which it could."""
+"""Expands a node that could still change into the arguments that could change it."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -17,11 +17,11 @@ _MOST_RULES_TRIED = 20
 _new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 
 Subgoals = Iterator[tuple[Any, GoalStack | None]]
-"""Each item is a `Subgoal`, a question or more `Subgoals`, with its goal stack. So nothing recurses."""
+"""Pairs of a `Subgoal`, a question or nested `Subgoals` with a goal stack. Nesting avoids recursion."""
 
 
 class Subgoal(NamedTuple):
-    """A node that could still change within its *window*: the range that its reader cares about."""
+    """A node that could still change within its *window*: the range in which it affects its parent node."""
 
     ref: Ref
     instance: Instance
@@ -71,7 +71,7 @@ class SubgoalFinder:
         yield self._in_rule_order(attribute, self.relevant([(ref, EVERYTHING) for ref in nodes], instance))
 
     def _rules_behind(self, attribute: Attribute, subgoals: list[Subgoal]) -> Iterator[Subgoal]:
-        """Looks through the nodes that assemble the attribute, and yields those of its rules and inputs."""
+        """Expands the nodes that only combine the attribute's evidence, and yields its rules and inputs."""
         pending, opened = subgoals[::-1], set()
         while pending:
             subgoal = pending.pop()

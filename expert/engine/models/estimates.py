@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
 
 
 def find_model(program: Program, key: str) -> tuple[Path, Model, re.Match[str]] | None:
-    """Finds the model that a key such as `bed[2].monitor.pulse[+1]` starts with, and its instance's path."""
+    """Returns the instance path, the model and the match for a key like `bed[2].monitor.pulse[+1]`."""
     match = _KEY(key.strip()) if program.models and isinstance(key, str) else None
     if not match or not (model := program.models.get(fold(match[2]))):
         return None

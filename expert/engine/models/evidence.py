@@ -21,7 +21,7 @@ from expert.values import TEXT, YES_NO
 
 _LEAST, _ZERO, _ONE = np.array(-1.0), np.array(0.0), np.array(1.0)
 _LONGEST_REPEATED, _LONGEST_PADDED = 2000, 500
-"""Up to so many steps, filtering a series again, or padding others to it, beats a belief of its own."""
+"""Series up to these lengths stay in a shared block: refiltering or padding beats a separate belief."""
 _MOST_PADDING = 8
 _MOST_STATES = 1_000_000
 """The most states in all the cases of a block together."""
@@ -55,7 +55,7 @@ class EvidenceReader:
                 scalars.append(wiring)
         scalars.sort(key=lambda wiring: wiring.link.variable.is_text)
         self._scalars = [wiring.link.variable.name for wiring in scalars]
-        """The numbers, and then the texts."""
+        """The names of the numeric inputs, and then of the text inputs."""
         numbers = sum(not wiring.link.variable.is_text for wiring in scalars)
         self._numbers = {name: place for place, name in enumerate(self._scalars[:numbers])}
         self._states = NodeReader(plan, refs) if has_states else None
@@ -96,9 +96,9 @@ class EvidenceReader:
         return *reads, *map(id, self.series_of(instance))
 
     def _likelihoods(self, certainties: Array) -> Array:
-        """Turns each certainty c into 1/(1-c) above 0 and 1+c below it, over the variable's greatest.
+        """Turns each certainty c into a likelihood: 1/(1-c) if c > 0, else 1+c, scaled to a maximum of 1.
 
-        "Yes" at c is "no" at -c, so there the second form says it all. It may overwrite the certainties.
+        A yes/no input needs only 1+c, since "yes" at c is "no" at -c. It may overwrite `certainties`.
         """
         if self._is_exclusive is not None and not np.count_nonzero(
             certainties.astype(np.int8) != certainties
@@ -136,7 +136,7 @@ class EvidenceReader:
                         )
 
     def ragged_series(self, state: State) -> list[RaggedSeries]:
-        """Returns each input's series in every column. A batch may have them ready, with no case built."""
+        """Returns each series input across all the cases. A batch may supply them without building cases."""
         instances: Any = state.instances[self.model.context.index]
         return [
             (hasattr(instances, "lineup") and instances.lineup(link.attribute))
@@ -201,7 +201,7 @@ def lengths_in(ragged: Sequence[RaggedSeries]) -> np.ndarray:
 def blocks(ragged: Sequence[RaggedSeries], count: int, height: int) -> list[slice]:
     """Splits the columns into blocks that each share a belief, in a model of `height` states.
 
-    A long series stands alone if it can go on from its earlier belief, or if the rest would be padded to it.
+    A long series gets its own block, to resume from a checkpoint or to spare padding the others.
     """
     ends = {*range(0, count, _MOST_STATES // (height + 1) + 1), count}
     if ragged:
@@ -213,7 +213,7 @@ def blocks(ragged: Sequence[RaggedSeries], count: int, height: int) -> list[slic
 
 
 def split_block(columns: slice) -> list[slice]:
-    """Splits a block that has failed, to find the columns that fail alone. One column has no parts."""
+    """Splits a block that raised an error, to find the columns at fault. Returns [] for one column."""
     starts = range(columns.start, columns.stop, (columns.stop - columns.start) // _SPLIT_INTO or 1)
     return list(starmap(slice, pairwise([*starts, columns.stop]))) if len(starts) > 1 else []
 

@@ -54,7 +54,7 @@ class ModelInference:
     # Values
 
     def values(self, state: State, outputs: list[int], goals: Sequence[Goal]) -> Array:
-        """Returns `[output, column]`, and keeps the posteriors for later queries."""
+        """Returns the outputs' values as `[output, column]`, and keeps the posteriors for later queries."""
         model, eval_context = self.model, state.eval_context
         count = state.arrays[model.context.index].shape[1]
         found = np.zeros((len(outputs), count))
@@ -157,7 +157,7 @@ class ModelInference:
             return [[]] * (columns.stop - columns.start)
         moving = self._inputs.read(low, columns) < self._inputs.read(high, columns)
         is_open = np.logical_or.reduceat(moving, self._starts)
-        # What the user wants to find out takes an answer, but is not asked. A series is only its past.
+        # An input that is itself a goal is not asked, unless it is a series, which only gives the past.
         program, goals = low.plan.program, low.eval_context.beliefs[self.model].goals
         sought = {
             goal.variable.name
@@ -217,7 +217,7 @@ class ModelInference:
 
 
 def conflicting_links(state: State, step: ModelStep, instance: Instance) -> list[Link]:
-    """Returns a minimal set of inputs that are impossible together, or else those that are lacking."""
+    """Returns the required inputs that are missing, or else a minimal set that is impossible together."""
     if (step, instance.column) in state.eval_context.failures:
         return []
     posterior = posterior_of(state, step.model, instance)

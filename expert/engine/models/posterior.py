@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 class model_errors:
-    """A context manager that turns a model's exception, a plug-in's above all, into a `RuleError`."""
+    """A context manager that turns an exception from a model, such as a plug-in's, into a `RuleError`."""
 
     __slots__ = ("_model",)
 
@@ -45,7 +45,7 @@ class model_errors:
 
 
 class Posterior:
-    """A model's belief about some neighbouring columns of its context, and the queries on it."""
+    """A model's belief about a run of columns (cases or instances), and the queries on that belief."""
 
     def __init__(self, cache: ModelCache, state: State, columns: slice) -> None:
         self.evidence_reader = reader = cache.evidence_reader
@@ -78,7 +78,7 @@ class Posterior:
         return self.evidence_reader.with_series(replace(self.static), self._steps())
 
     def cached(self, key: object, work: Callable[[], T]) -> T:
-        """Returns `work()`, computed once, since bounds, questions and instances want the same things."""
+        """Returns `work()`, computed only once for each key."""
         if key not in self._cache:
             self._cache[key] = work()
         return self._cache[key]  # type: ignore[no-any-return]
@@ -101,7 +101,7 @@ class Posterior:
         return lengths_in(self._steps()) if self.evidence_reader.series else np.zeros(self.count, np.intp)
 
     def remark_on(self, cases: slice) -> str:
-        """Says how a belief that is not exact was estimated. The cases count from its first column."""
+        """Says how an inexact belief was estimated. `cases` counts from this posterior's first column."""
         belief: Any = self.belief
         usual = getattr(belief, "remark", "gives estimates, not exact probabilities")
         return f"model {self.model.name} {belief.remark_on(cases) if hasattr(belief, 'remark_on') else usual}"
@@ -175,7 +175,7 @@ class Posterior:
         return self.model.implementation.prior(count).observe(Evidence(count, self.evidence_reader.layout))
 
     def prior_probability(self, event: events.Event, limits: Sequence[Array]) -> Array:
-        """Returns the event's probability with no evidence. Over time, that is at the same steps."""
+        """Returns the event's probability with no evidence, at the same time steps as in each case."""
         model, found, lengths = self.model, np.empty(self.count), self.lengths
         if not limits and not self.evidence_reader.series:
             if event not in model.priors:
@@ -230,7 +230,7 @@ def summary(distribution: Distribution, function: str, share: float | None = Non
 
 
 def absolute_step(at: At | None, length: int) -> At:
-    """Returns the same step counted from the first."""
+    """Returns `at` as a step counted from the start of a series of this length."""
     return At(step_number(at, length))
 
 

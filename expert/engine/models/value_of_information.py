@@ -25,7 +25,7 @@ class CostBenefit(NamedTuple):
 
 
 class ValueOfInformation:
-    """Values and costs the inputs of one model."""
+    """Computes the value of information and the cost of asking, for the inputs of one model."""
 
     def __init__(self, program: Program, model: Model) -> None:
         self.model = model
@@ -43,7 +43,7 @@ class ValueOfInformation:
         }
 
     def cost(self, link: Link, instance: Instance) -> float:
-        """Returns an input's cost. One that rules conclude costs as the cheapest open question behind it."""
+        """Returns an input's cost. If rules conclude it and it has none, that of their cheapest question."""
         if link.attribute.cost is not None or not link.attribute.concluded:
             return link.attribute.cost or 0.0
         costs = (
