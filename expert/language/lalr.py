@@ -34,7 +34,7 @@ def _terminals() -> dict[str, str]:
 
 
 class UnexpectedSyntax(Exception):
-    """The stream stands at a token that the grammar does not allow there."""
+    """Raised when the stream is at a token that the grammar does not allow there."""
 
     def __init__(self, parser: Any) -> None:
         spellings = {name: word for word, name in _terminals().items()}

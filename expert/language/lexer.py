@@ -27,7 +27,7 @@ _SYNONYMS = {
 }  # fmt: skip
 _COMPARISONS = frozenset(["<", "<=", ">", ">=", "!="])
 _STRING = r'"(?:[^"\\\n]|\\.)*+"|“[^”\n]*+”'
-# `\w` leaves out the vowel signs of many scripts, so names take in more and are then checked.
+# `\w` leaves out the vowel signs of many scripts, so a name matches more widely and is checked later.
 _LETTER = rf"[^\s\x00-\x2f:-@\[-^`{{-\x7f“”{''.join(sign for sign in _SYNONYMS if not sign.isascii())}]"
 _DIGITS = r"[0-9]++(?:\.[0-9]++)?+"
 _CLASSES = {
@@ -117,7 +117,7 @@ class TokenStream:
         self.texts = [*map(texts.__getitem__, self.words), ""]
         self.index = 0
         self.names: set[int] = set()
-        """The keywords that the parser has taken for names."""
+        """The indices of the keywords that the parser has read as names."""
 
     def end_of(self, index: int) -> int:
         return self.starts[index] + len(self.words[index])

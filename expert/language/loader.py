@@ -16,7 +16,7 @@ from expert.language.table_files import file_with_options, is_utf_8_text, read_d
 from expert.util.files import LARGEST_DATA, LARGEST_SOURCE, MEGABYTE, confined, read_bytes, read_text
 
 MOST_FILES = 10_000
-# Windows would open the second form over the network.
+# Matches a URL, or a path that starts with //, which Windows would open over the network.
 _ADDRESS = re.compile(r"\w{2,20}://|//").match
 
 
@@ -33,9 +33,9 @@ class Bundle:
     # The same for the files of models and for workbooks, which need not be text.
     data: dict[Path, tuple[Path, bytes]] = field(default_factory=dict)
     is_network: bool = False
-    """Whether it stands for a network file, which its text only names."""
+    """Whether the user loaded a Bayesian network's file, so that `text` is only a stub that names it."""
     root: Path | None = None
-    """The folder that the host has confined it to."""
+    """The folder outside which no file may be read, if the calling program has set one."""
 
 
 @dataclass

@@ -33,7 +33,7 @@ def _statement(stream: TokenStream) -> syntax.Statement:
     except UnexpectedSyntax as error:
         if END not in error.expected or not _opens_statement(stream, stream.index):
             raise
-        stop, stream.index = stream.index, first  # It is the next statement's keyword that is misspelt.
+        stop, stream.index = stream.index, first  # The error is in the next statement's keyword.
         statement = parse_tokens(stream, "statement", stop)
     statement.at, statement.end = stream.starts[first], stream.end_of(stream.index - 1)
     return statement

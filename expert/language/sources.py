@@ -32,7 +32,7 @@ class _File:
 
 
 def _is_typo(word: str, name: str) -> bool:
-    """Returns whether the word is the name cut short, or has few wrong letters. A far guess misleads."""
+    """Returns whether the word is a prefix of the name, or differs from it in only a few letters."""
     word, name = fold(word[:100]), fold(name)
     if name.startswith(word):
         return True
@@ -86,7 +86,7 @@ class Sources:
         self._errors[at, message] = Diagnostic(*self.locate(at), message, self.line_at(at), suggestion)
 
     def add_errors(self, at: int, errors: Iterable[Diagnostic]) -> None:
-        """Adds the errors of a data file, in the place of the position that names it."""
+        """Adds the errors of a data file. They are sorted at `at`, the position that names the file."""
         self._errors |= {(at, f"{number:9}"): error for number, error in enumerate(errors)}
 
     def report_unknown(self, at: int, message: str, word: str, known: Iterable[str], otherwise: str) -> None:

@@ -162,7 +162,7 @@ class FactsFile(Statement):
 Literal = Expression | list[list[Token]]
 """The value of a model's option.
 
-A list is the operation `list`, a pair `:`, and rows between bars their cells.
+A list is the operation `list`, and a pair is the operation `:`. Rows between bars are lists of cells.
 """
 
 
@@ -176,7 +176,7 @@ class Model(Statement):
     options: list[tuple[Token, Literal]] = field(default_factory=list)
     given: list[tuple[Token, Token | None]] = field(default_factory=list)
     all_but: list[Token] | None = None
-    """The exceptions, if it has `given all`."""
+    """The variables that `given all` leaves out, or None if there is no `given all`."""
     file: SheetFile | None = None
 
 
@@ -229,7 +229,7 @@ class Given:
     cf: Token | None = None
     negated: bool = False
     is_bare: bool = False
-    """Whether it has no `is`, so that its value is an unwritten yes."""
+    """Whether the answer is written without `is`, so that its value is an implied yes."""
 
 
 @dataclass(slots=True)

@@ -70,7 +70,7 @@ def read_decision_table(decision_table: DecisionTable, file: SheetFile, sources:
     tokens = [_tokens(cells, lines[number - 1].rstrip("\n"), starts[number - 1]) for number, cells in rows]
     for row in tokens[1:]:
         for heading, cell in zip(top[1], row, strict=True):
-            # As a condition, #N/A may be meant for a missing value, which the compiler tells of.
+            # In a condition, #N/A may be meant as a missing value, which the compiler reports later.
             if cell.text in FORMULA_ERRORS and (cell.text != "#N/A" or _CONCLUDES(heading)):
                 hint = f'Mend the formula or, if the text is meant, write "{cell.text}" with the quotes.'
                 sources.report(cell.at, word_formula_error(cell.text), hint)

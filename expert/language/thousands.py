@@ -21,7 +21,7 @@ class SplitNumber(Exception):
 
 
 def refuse_split_numbers(call: Call) -> None:
-    """Raises `SplitNumber` for `min(x, 1,000)`. With two arguments, the comma can only part them."""
+    """Raises `SplitNumber` for `min(x, 1,000)`. A call with only two arguments is not ambiguous."""
     if len(call.arguments) < 3 or call.name.text.lower() not in ("min", "max"):
         return
     for left, right in pairwise(call.arguments):

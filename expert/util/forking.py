@@ -51,7 +51,7 @@ class ForkSafeLock:
 
 @contextmanager
 def short_work() -> Iterator[None]:
-    """Shields brief work from other threads, forks and Ctrl-C. It may take no lock, nor call the host."""
+    """Shields brief work from other threads, forks and Ctrl-C. It must not lock, or call a host function."""
     with UNINTERRUPTED, _short_work:
         yield
 

@@ -10,7 +10,7 @@ from typing import Any
 
 
 def first_interval_above(operator: str, cuts_below: Any) -> Any:
-    """Returns the first interval in which `x operator cut` has the result that it has for the largest x."""
+    """Returns the interval where `x operator cut` flips as x rises. `cuts_below` counts the smaller cuts."""
     return 2 * cuts_below + 1 + (operator in ("<=", ">"))
 
 

@@ -46,7 +46,7 @@ class Analysis:
 
     @cached_property
     def _rules(self) -> RuleChecker:
-        """Made on first use, since it depends on whether there are predicates."""
+        """The checker of rules. It is made on first use, since it depends on whether there are predicates."""
         return RuleChecker(self.names)
 
     def declare_attributes_and_models(self) -> None:
@@ -176,7 +176,7 @@ def _goal(item: syntax.Expression | syntax.Query, names: NameResolver) -> Goal |
 
 
 def _default_goals(program: Program) -> list[Goal]:
-    """Returns all that the rules conclude, or with no rules, what the models are not given."""
+    """Returns a network's nodes and all concluded attributes, or if none, the models' unlinked variables."""
     goals: list[Goal] = [
         *program.network_nodes.values(),
         *(each for each in program.attributes.values() if each.concluded),

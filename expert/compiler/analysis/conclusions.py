@@ -116,7 +116,7 @@ def _possible_texts(expression: Expression) -> Iterator[str | None]:
 
 
 def for_bindings(found: list[Conclusion]) -> list[Conclusion]:
-    """Returns what `conclusions_of` gave, in the form that a rule with variables needs."""
+    """Adapts the results of `conclusions_of` to a rule with variables, which concludes for each binding."""
     first = found[0]
     if first.expression and (values := first.attribute.values.values()):
         found = [replace(first, value=value, condition=None) for value in values]

@@ -1,7 +1,7 @@
 """Takes a premise with variables apart into conditions, and finds out what each of them binds.
 
-An instance of a context is a variable too, and the context is its name. What has no variable or predicate in
-it is a *parameter*: the rules on attributes work it out, and it comes in as a small relation.
+A context's instance counts as a variable, named by the `Context`. A term that has no variable or predicate in
+it is a *parameter*: the rules on attributes compute it, and it is passed in as a small relation.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class ParameterSource(NamedTuple):
 
 
 class NonRecursivePart(NamedTuple):
-    """The evidence for a predicate from its facts and from its rules that are off any cycle."""
+    """The evidence for a predicate from its facts and from its non-recursive rules."""
 
     predicate: Predicate
 
@@ -41,7 +41,7 @@ class Subquery:
     needs: Known
     branches: list[list[Condition]]
     penalty: int
-    """How often it lets an askable predicate bind a variable, for want of anything else."""
+    """How many variables an `ask` predicate binds here because no other condition can. Fewer is better."""
 
 
 Source = Predicate | NonRecursivePart | ParameterSource | Subquery
@@ -56,7 +56,7 @@ class Use:
     sign: int = 1
     binds: bool = True
     is_partial: bool = False
-    """Whether it reads the source's partial relation, in place of its own rows."""
+    """Whether it reads the source's partial relation (rows with unknown columns) in place of its rows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +67,9 @@ class Equation:
     expression: Expression
     context: Context
     is_test: bool = False
-    """Whether something else binds the variable too."""
+    """Whether another condition binds the variable first, so that the equation only tests it."""
     is_partial: bool = False
-    """Whether it stands for the case that the expression has no value."""
+    """Whether this condition covers the bindings for which the expression's value is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,18 +97,18 @@ Condition = Use | Equation | Filter | UnresolvedSubquery
 
 def is_parameter(term: Term) -> bool:
     """Whether the term reads attributes, but no variable or predicate."""
-    # The compiler puts these around what the author wrote, so it is their operands that count.
+    # The compiler may add these operators around the author's terms, so only their operands are parameters.
     is_wrapper = isinstance(term, Logic) and term.operator in ("and", "not", "unproven")
     return not is_wrapper and terms.reads_case(term) and not terms.is_relational(term)
 
 
 def is_pure(term: Term) -> bool:
-    """Whether it is made of nothing but variables, constants and functions."""
+    """Whether the term has nothing but variables, constants and functions."""
     return all(isinstance(part, Variable | Constant | terms.Apply) for part in terms.walk(term))
 
 
 def needs_rows(term: Term) -> bool:
-    """Whether it takes rows to work out, rather than the values of its parts."""
+    """Whether evaluating the term reads rows of a relation, and not just the values of its operands."""
     quantifiers = terms.BindingQuantifier | terms.Quantified
     return isinstance(term, terms.Atom | terms.BindsValue | terms.BindingAggregate | quantifiers)
 
@@ -205,7 +205,7 @@ def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
 
 
 def _sides(term: Logic, sign: int) -> tuple[bool, list[tuple[Premise, int]]]:
-    """Returns whether all the sides are needed rather than one, and each side with its sign."""
+    """Returns whether the term is a conjunction under this sign, and each operand with its own sign."""
     if term.operator == "implies":
         return sign < 0, [(term.operands[0], -sign), (term.operands[1], sign)]
     if term.operator == "unless":
@@ -226,12 +226,12 @@ def branches_of(term: Premise, sign: int, context: Context) -> list[list[Conditi
 
 
 def needed_by(condition: Condition) -> Sequence[Operand]:
-    """Returns what has to be bound before the condition."""
+    """Returns the variables and instances that must be bound before the condition can be evaluated."""
     match condition:
         case Use(Subquery() as subquery, _, 1, True):
             return [each for each in subquery.columns if each in subquery.needs]
         case Use(ParameterSource(Attribute(), context), _, 1, True):
-            return instance_of(context)  # It has no rows for an instance that is yet to come.
+            return instance_of(context)  # The source has no rows for an instance that does not exist yet.
         case Use():
             return () if condition.binds else condition.arguments
         case Equation():

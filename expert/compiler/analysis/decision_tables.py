@@ -49,7 +49,7 @@ class DecisionTableChecker:
         self.sources = rules.program.sources
         self._conditions: dict[tuple[int, str], Premise] = {}
         self._tested: dict[Attribute, set[str]] = defaultdict(set)
-        """The cells in the conditions on each attribute."""
+        """For each attribute, the texts of the cells in its condition columns."""
 
     def check(self) -> None:
         statement = self.statement
@@ -106,7 +106,7 @@ class DecisionTableChecker:
         return is_last or any(text not in ANYTHING for role, text in columns if role != "reason")
 
     def _headings(self, cells: list[Token]) -> list[Heading]:
-        """Returns what each column is for, or nothing after an error."""
+        """Returns each column's role and subject, or [] after an error."""
         while len(cells) > 1 and not cells[-1].text:
             cells = cells[:-1]
         errors = self.sources.error_count
@@ -163,7 +163,7 @@ class DecisionTableChecker:
         return Token(cell.type, text, cell.at)
 
     def _parse(self, cell: Token, attribute: Attribute | None, several: bool) -> Operation | None:
-        """Parses a cell under this attribute's heading. With `several`, commas part a list of values."""
+        """Parses a cell under this attribute's heading. With `several`, commas separate a list of values."""
         if spelt := _plain_values(cell.text, attribute, several, self.names):
             if attribute and attribute.type is TEXT and several:
                 spelt = tested_texts(cell, attribute, self._tested[attribute], self.names)
@@ -252,7 +252,7 @@ def _reason(columns: Row) -> str:
 
 
 def _plain_values(text: str, attribute: Attribute | None, several: bool, names: NameResolver) -> list[str]:
-    """Returns the values in a cell that holds nothing else. As in a spreadsheet, they need no quotes."""
+    """Returns the values in a cell of only plain values, which need no quotes, or [] for any other cell."""
     if not attribute:
         return []
     named = names.program.attributes.get(fold(text))

@@ -124,7 +124,7 @@ class DecisionChecker:
         limits: list[float],
         rows: list[list[Token]],
     ) -> list[events.Event]:
-        """Returns each row's event without the earlier rows that overlap it. Reports gaps and dead rows."""
+        """Returns each row's event minus the earlier rows' events. Reports gaps and unreachable rows."""
         numbers = _samples(limits)
         axes = [
             np.arange(len(each.variable.states)) if each.variable.states else numbers for each in subjects
@@ -157,7 +157,7 @@ class DecisionChecker:
 
 
 def _samples(limits: list[float]) -> np.ndarray:
-    """Returns numbers that stand for all: each limit, one between each two, and one beyond either end."""
+    """Returns a sample of each interval: each limit, a number between each two, and one past either end."""
     cuts = np.unique(limits or [0.0])
     margin = abs(cuts).max() + 1
     return np.unique([*cuts, *(cuts[:-1] / 2 + cuts[1:] / 2), cuts[0] - margin, cuts[-1] + margin])

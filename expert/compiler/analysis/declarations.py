@@ -25,7 +25,7 @@ def declare(
 ) -> None:
     """Fills in the program's settings, contexts, attributes and models.
 
-    Formulas and defaults come with the rules.
+    Formulas and defaults are checked later, with the rules.
     """
     names.broken = {fold(statement.name.text) for statement in statements if type(statement) is syntax.Broken}
     _settings([statement for statement in statements if type(statement) is syntax.Setting], names)
@@ -42,7 +42,7 @@ def declare(
     for statement in statements:
         if type(statement) is syntax.Model:
             ModelChecker(statement, names).check(kinds)
-    if errors < names.sources.error_count:  # The attributes that it would have declared are missing.
+    if errors < names.sources.error_count:  # A failed model's attributes are missing.
         names.sources.raise_errors()
     for subject, options in declared:
         check_options(subject, options, names)
@@ -129,7 +129,7 @@ def _attribute(statement: syntax.Attribute, names: NameResolver) -> Attribute | 
     for value, parent in attribute.parents.items():
         attribute.slots[parent].children.append(attribute.slots[value])
     attribute.low, attribute.high = names.bounds(written_type)
-    for option in statement.options:  # Models need it, and come before the other options.
+    for option in statement.options:  # Models need the unit, and are checked before the other options.
         if option.name == "unit" and isinstance(option.value, Token):
             attribute.unit = option.value.text
     return attribute

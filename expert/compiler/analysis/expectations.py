@@ -1,4 +1,4 @@
-"""Checks the expectations of `test` statements. Their answers are read by the engine, as a case's are."""
+"""Checks the `expect` parts of `test` statements. The engine reads the `given` parts, as a case."""
 
 from dataclasses import replace
 

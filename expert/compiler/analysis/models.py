@@ -32,7 +32,7 @@ def yes_no_states(variable: beliefs.Variable) -> tuple[int, int] | None:
 
 
 def attribute_like(variable: beliefs.Variable, context: Context, at: int) -> Attribute:
-    """Returns an attribute that can hold what the variable can."""
+    """Returns a new attribute whose type and values match the model's variable."""
     sides = None if variable.over_time else yes_no_states(variable)
     kind = YES_NO if sides else ONE_OF if variable.states else TEXT if variable.is_text else NUMBER
     attribute = Attribute(variable.name, SERIES if variable.over_time else kind, context, at)
@@ -194,7 +194,7 @@ class ModelChecker:
         self.names.require_visible(self.names.take_used(), model.context)
 
     def _own_attribute(self, variable: beliefs.Variable, token: Token) -> Attribute | None:
-        """Returns the attribute with the variable's name, which is declared here if there is none."""
+        """Returns the attribute that has the variable's name, and declares it if there is none."""
         key = fold(variable.name)
         if earlier := self.names.contexts.get(key):
             self.names.report_repeat(token, "the name", earlier.at)

@@ -32,7 +32,7 @@ from expert.values.number import describe_range, loses_digits
 MAX_DEPTH = 100
 
 INVALID = Constant(INVALID_TYPE, 0)
-"""Stands for an expression whose error has been reported, so that nothing more is said about it."""
+"""Replaces an expression whose error has been reported, so that it causes no further errors."""
 
 ContextReads = list[tuple[Context, str, int]]
 """The attributes of contexts that something reads: the context, the name and the place of each."""
@@ -48,7 +48,7 @@ class NameResolver:
     """Looks names up in the program. A lookup that fails reports an error and returns None, except `find`."""
 
     def __init__(self, program: Program, sources: Sources | None = None) -> None:
-        """Takes other `sources` than the program's for a query, which is checked after loading."""
+        """`sources` takes the errors in place of the program's, for a query that is checked after loading."""
         self.program = program
         self.sources = sources or program.sources
         self.report = self.sources.report
@@ -164,7 +164,7 @@ class NameResolver:
             self.used.append((attribute.context, attribute.name, at))
 
     def listed_value(self, attribute: Attribute, value: Token) -> str | None:
-        """Returns the value as it was declared."""
+        """Returns the value in its declared spelling, or reports that the attribute has no such value."""
         declared = attribute.values.get(fold(value.text))
         if declared is None:
             known = list(attribute.values.values())
@@ -206,7 +206,7 @@ class NameResolver:
         return low, high
 
     def literal(self, token: Token, wanted: ValueType | None = None) -> Constant:
-        """Returns the constant. What is in quotes is a text, unless the wanted type is written so too."""
+        """Returns the token's constant. A quoted one is a text, unless `wanted` is another quoted type."""
         if token.type == "STRING" and wanted and wanted.is_quoted and wanted is not TEXT:
             try:
                 return Constant(wanted, wanted.parse(Domain("", wanted), token.text.strip()))

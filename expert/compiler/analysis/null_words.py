@@ -1,4 +1,4 @@
-"""Refuses `null` and its like, which mean "no value" elsewhere and would be read as a text here."""
+"""Refuses words such as `null`, which mean "no value" in other languages but would be a text here."""
 
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Program
@@ -13,7 +13,7 @@ NULL_WORDS = _IN_CELLS | {"None"}
 
 
 class NullWords:
-    """Collects uses of such words. One stays a text if it is both given to an attribute and tested for."""
+    """Collects uses of words such as `null`. One is allowed if it is both concluded and tested for."""
 
     def __init__(self, program: Program, sources: Sources) -> None:
         self._program = program
@@ -56,7 +56,7 @@ class NullWords:
         self._sources.report(word.at, message, f'{remedy} For the text, write "{word.text}".')
 
     def _given_to(self, subject: Attribute | None) -> set[object]:
-        """Returns the constants that the attribute may get, or with None, that anything may."""
+        """Returns the constants that `subject` may be given, or for None, any attribute or predicate."""
         program = self._program
         values: set[object] = set()
         expressions: list[terms.Term] = []
@@ -66,7 +66,7 @@ class NullWords:
             for each in filter(None, [*conclusions, attribute.default]):
                 values.add(each.value)
                 expressions += filter(None, [each.expression])
-        if subject and expressions:  # It may be a copy of something else.
+        if subject and expressions:  # An expression may copy any other value.
             return self._given_to(None)
         for predicate in () if subject else program.predicates.values():
             values.update(value for row, _, _ in predicate.static_facts for value in row)

@@ -70,7 +70,7 @@ class Overrides:
             if mine.type != other.type:
                 message = f"{mine.name} is a {mine.type} here, and a {other.type} in {label}"
                 self.report(at, message, "Variables of the same name are shared. Rename one.")
-        # Its own variables are made anew, so that nothing takes them for those of the exception itself.
+        # Copy the unshared variables, so that they are distinct from those in the exception's own rule.
         fresh = {each: replace(each) for each in own if each not in shared}
         premise = terms.rewritten(rule.premise, lambda part: shared.get(part) or fresh.get(part) or part)
         return replace(rule, premise=implicit_exists(list(fresh.values()), premise))

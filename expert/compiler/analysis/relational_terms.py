@@ -26,7 +26,7 @@ class RelationalTyper(ExpressionTyper):
     def __init__(self, names: NameResolver, is_query: bool = False) -> None:
         super().__init__(names)
         self._is_query = is_query
-        """A query reads no attribute, so in its arguments any word is a constant."""
+        """Whether a query is being typed. It reads no attribute, so any word in an argument is a constant."""
         self.scopes = Scopes([])
         self._equals: dict[Variable, list[syntax.Expression]] = {}
 
@@ -51,7 +51,7 @@ class RelationalTyper(ExpressionTyper):
                 node, self.names
             ):
                 for each in filter(None, map(self.scopes.variable, arguments)):
-                    self._equals.setdefault(each, []).append(node)  # Its error is the unknown name.
+                    self._equals.setdefault(each, []).append(node)  # Report only the unknown name.
             case Operation("is" | "=" | "in", [left, right]):
                 for side, other in ((left, right), (right, left)):
                     if attribute := self.attribute_in(other):

@@ -18,7 +18,7 @@ Consequent = Conclusion | Derivation | Advice
 class Body(NamedTuple):
     conditions: list[Condition]
     head: tuple[Operand, ...]
-    """The instances that the rule is about, and then what it concludes."""
+    """The instances that the rule is about, followed by the values that it concludes."""
 
 
 class Definition(NamedTuple):
@@ -53,7 +53,7 @@ def terms_of(consequent: Consequent) -> list[terms.Term]:
 
 
 def tests_and_definitions(conclusion: Conclusion) -> tuple[list[terms.Premise], list[Definition]]:
-    """Splits the conditions of a conclusion's rule. Each definition comes after those that it reads."""
+    """Splits a rule's conditions into tests and definitions. A definition follows those that it reads."""
     tests = [each for condition in conclusion.rule.conditions() for each in _required(condition)]
     uses = Counter(each for test in tests for each in terms.free_variables(test))
     wanted, definitions = terms.free_variables(*conclusion.results()), []
@@ -81,9 +81,9 @@ def _required(premise: terms.Premise) -> list[terms.Premise]:
 
 
 def keeps_within(premise: terms.Premise, variable: terms.Term, argument: Attribute) -> bool:
-    """Whether the premise only holds for values that the argument allows.
+    """Whether the premise only holds for values of `variable` that `argument` allows.
 
-    The variable's type does not say, since it may be bound elsewhere than where it got that.
+    The variable's type cannot tell, since one condition may give it its type and another bind it.
     """
     if isinstance(premise, terms.Logic):
         parts = (keeps_within(each, variable, argument) for each in premise.operands)
@@ -121,7 +121,7 @@ def consequents(program: Program) -> Iterator[Consequent]:
 
 
 def report_unbound_variables(names: NameResolver, error_positions: list[int]) -> None:
-    """Reports each unsafe rule, unless it has another error, which may have cost it conditions."""
+    """Reports each unsafe rule. One with another error is skipped, since it may have lost conditions."""
     program, safety = names.program, SafetyAnalysis()
     expected = (each for test in program.tests for each in test.conditions())
     for each in [*consequents(program), *program.stops, *expected]:

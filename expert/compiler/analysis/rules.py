@@ -65,7 +65,7 @@ class RuleChecker:
         self._variables = {}
 
     def _closed(self, node: syntax.Expression, check: Callable[[], object]) -> None:
-        """Checks something outside any rule, where each variable needs a quantifier or an aggregate."""
+        """Runs `check` on an expression outside any rule, and reports variables that nothing quantifies."""
         if not isinstance(typer := self.typer, RelationalTyper):
             check()
             return

@@ -50,7 +50,7 @@ class SafetyAnalysis:
     def resolve(
         self, conditions: Sequence[Condition], given: Iterable[Name], wanted: Iterable[c.Operand] = ()
     ) -> list[Condition]:
-        """Returns the conditions in a safe order, which leads from `given` to all of `wanted`."""
+        """Orders the conditions so that each has its inputs bound, from `given` on, and `wanted` is bound."""
         return self._resolve(conditions, frozenset(given), wanted)[0]
 
     def _resolve(
@@ -82,7 +82,7 @@ class SafetyAnalysis:
     ) -> tuple[tuple[float, int], int, Condition]:
         """Returns the cost of taking the condition next, its position, and its resolved form.
 
-        The cost is its penalty, which is infinite if it is not ready, and then how late it would rather come.
+        The cost is a pair: the penalty (see `Subquery`), infinite if an input is unbound, and a tie-breaker.
         """
         is_ready = c.is_known(c.needed_by(condition), known)
         match condition:
@@ -116,7 +116,7 @@ class SafetyAnalysis:
         return UnboundVariable(next(each for each in needed if each not in known))
 
     def _subquery(self, unresolved: c.UnresolvedSubquery, known: Known) -> Subquery | UnboundVariable:
-        """Resolves a subquery to need as few of the known columns as it can at no more penalty."""
+        """Resolves a subquery so that it needs as few `known` columns as it can without a higher penalty."""
         key = unresolved, known.intersection(unresolved.columns)
         if key not in self._subqueries:
             best = self._attempt(unresolved, key[1])

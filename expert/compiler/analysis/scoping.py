@@ -95,7 +95,10 @@ class Scopes:
 
 
 def scope_disjuncts(premise: Premise, outside: Iterable[Variable]) -> Premise:
-    """Quantifies in each side of an `or` the variables that only some sides use, and nothing else does."""
+    """Wraps a side of an `or` in `exists` for each variable that another side lacks.
+
+    A variable that is used outside the `or`, or is among `outside`, is left free.
+    """
     elsewhere = set(outside)
     if isinstance(premise, BindingQuantifier | terms.Quantified):
         premise.body = scope_disjuncts(premise.body, elsewhere)

@@ -27,10 +27,10 @@ from expert.values import ANY_OF, HIERARCHY, YES_NO
 
 Node = Slot | Predicate | Model
 Reads = dict[Node, str | None]
-"""What something reads, each with its barrier, if it has one."""
+"""The slots, predicates and models that a term or a rule reads, each with its barrier or None."""
 
 Group = Attribute | DecisionTable
-"""Stands for all the slots of an attribute, or all that a table reads, so that one edge reaches them."""
+"""One node in place of an attribute's slots, or of all that a table reads, which saves edges."""
 _Reads = dict[Node | Group, str | None]
 
 _BARRIERS: dict[str, Iterable[str | None]] = {
@@ -196,7 +196,7 @@ def _needs(slot: Slot, groups: dict[Group, Reads]) -> Needs:
 
 
 def _negative_barrier(conclusion: Conclusion) -> str | None:
-    """Returns the barrier of a conclusion that may be evidence against."""
+    """Returns the barrier of a conclusion that may be negative evidence, or None if it cannot be."""
     if conclusion.rule.origin == "formula":
         return "a formula"
     return "a negative conclusion" if conclusion.cf < 0 or conclusion.strength else None
@@ -231,7 +231,7 @@ def _check_cycle(component: list[Node], needs: dict[Node, dict[Node, Need]], pro
         if isinstance(slot, Predicate):
             for derivation in slot.derivations:
                 derivation.on_cycle = not members.isdisjoint(conclusion_reads(derivation))
-            # On a cycle, a worked-out cf can only be for the fact.
+            # On a cycle, a computed cf counts only as evidence for the fact, never against it.
             slot.derivations = [each for each in slot.derivations if each.cf >= 0 or not each.on_cycle]
             continue
         reads = {conclusion: conclusion_reads(conclusion) for conclusion in slot.conclusions}

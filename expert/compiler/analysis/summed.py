@@ -8,7 +8,7 @@ from expert.compiler.program.declarations import Predicate, Program, Query
 
 
 def mark_summed_predicates(program: Program) -> None:
-    """Sets `is_summed` on each predicate that such an aggregate reads directly, in a rule or a goal."""
+    """Sets `is_summed` on each predicate that a `sum` or an `avg` reads directly, in a rule or a goal."""
     written = [term for consequent in consequents(program) for term in terms_of(consequent)]
     written += [rule.premise for rule, _ in program.stops]
     written += [goal.premise for goal in program.goals if isinstance(goal, Query)]

@@ -59,18 +59,18 @@ def normalize_cells(
                 row[place] = Token(cell.type, spell(cell.text), cell.at)
             except AmbiguousCell as unclear:
                 sources.report(cell.at, unclear.problem, unclear.remedy)
-                return  # One option settles them all.
+                return  # One option resolves every such cell, so one error is enough.
 
 
 def _may_have_separators(text: str, is_test: bool) -> bool:
-    """Returns whether a comma in the text may part the items of a list or the arguments of a function."""
+    """Returns whether a comma in the text may separate a list's items or a function's arguments."""
     return bool(_IS_EXPRESSION(text) or (is_test and _MAY_BE_A_LIST(text)))
 
 
 def _numbers(settled: Notation, notation: Notation, is_test: bool, text: str) -> str:
     if '"' in text or "“" in text:
         return text
-    if "(" in text:  # Its commas part arguments, but a point may still mark thousands.
+    if "(" in text:  # Commas separate arguments here, but a point may still mark thousands.
         return NUMERAL.sub(lambda each: each[0] if "," in each[0] else settled.numbers_within(each[0]), text)
     if not _may_have_separators(text, is_test) or notation.decimal:
         return settled.numbers_within(text)

@@ -1,4 +1,4 @@
-"""Reads the cells of a decision table's text column that have no double quotes and none of its syntax."""
+"""Reads the plain cells of a decision table's text column: those with no double quotes or operators."""
 
 import re
 
@@ -23,7 +23,7 @@ _FOREIGN = [(re.compile(pattern, re.IGNORECASE).search, hint) for pattern, hint 
 
 
 def tested_texts(cell: Token, attribute: Attribute, column: set[str], names: NameResolver) -> list[str]:
-    """Returns the texts that a condition matches. `column` has those of all the cells under its heading."""
+    """Returns the texts that a condition cell matches. `column` has the texts of its column's cells."""
     text = cell.text
     if _IS_QUOTED_LIST(text):
         return [each.strip() for each in re.findall(_QUOTED, text)]

@@ -14,7 +14,7 @@ from expert.io.cells.spellings import without_formula_guard
 LONGEST_ROW = 16 << 20
 
 _QUOTED = re.compile(r'(?<![^,;\t\n ])"[^"]*+(?:""[^"]*+)*+(?:"(?![^,;\t\n ])|\Z)|"[^"\n]*"')
-"""A quoted text. Only a whole cell goes on over lines, and perhaps past the last that is looked at."""
+"""Matches a quoted text. Only a whole cell may span lines, or run past the end of the sample."""
 _WHOLE_CELL_QUOTED = re.compile(r'"((?:[^"]|"")*)"').fullmatch
 _NAMES_SEPARATOR = re.compile(r'("?)sep=([,;\t|])\1[,;\s]*', re.IGNORECASE).fullmatch
 _ONE_NUMBER = re.compile(r"\s*[-+−]?[0-9.]*,[0-9]+\s*").fullmatch
@@ -32,7 +32,7 @@ class CsvError(ExpertError):
 class CsvRows:
     """The rows of a CSV text that are not blank, each with the number of its first line.
 
-    The cells come without any guard against formulas.
+    The apostrophe that `with_formula_guard` puts before a cell is removed.
     """
 
     def __init__(self, lines: Iterable[str], separator: str, is_unquoted: bool = False) -> None:
@@ -49,7 +49,10 @@ class CsvRows:
         again: Callable[[], Iterable[str]] | None = None,
         decimal: str | None = None,
     ) -> "CsvRows":
-        """Finds the separator. `again` rereads the lines, to see if a file with tabs has quotes as text."""
+        """Returns the rows, split at the separator that fits the first lines best.
+
+        `again` rereads the lines, to find out whether a file with tabs has quotes as ordinary characters.
+        """
         head = list(islice(lines := iter(lines), _HEAD))
         if named := _NAMES_SEPARATOR(head[0]) if head else None:
             return cls(chain(head, lines), named[2])
@@ -82,16 +85,16 @@ def _separator_of(lines: list[str], decimal: str | None) -> str:
 
 
 def _fit(lines: list[str], separator: str) -> int:
-    """Scores a separator by the lines that it splits, and splits alike.
+    """Scores a separator: the lines that have it, plus the most lines that have it equally often.
 
-    A title or a decimal comma scores less.
+    So a comma that is only in a title, or in some numbers, scores less than the true separator.
     """
     widths = Counter(line.count(separator) for line in lines if separator in line)
     return widths.total() + max(widths.values(), default=0)
 
 
 def _is_unquoted(lines: Callable[[], Iterable[str]], separator: str) -> bool:
-    """Returns whether each line is a row, so that a quote in a cell does not swallow the lines after it."""
+    """Returns whether quotes in a file with tabs are ordinary characters, so that each line is one row."""
     if not any('"' in line for line in lines()):
         return False
     tabs = {line.count("\t") for line in lines() if line.strip()}

@@ -25,20 +25,20 @@ class WrittenDate(NamedTuple):
     orders: tuple[str, ...]
     gap: str
     has_time: bool
-    """Whether it has a time of day other than midnight."""
+    """Whether the cell has a time of day other than midnight."""
 
     @property
     def has_short_year(self) -> bool:
         return not any(len(part) == 4 and part.isdigit() for part in self.parts)
 
     def is_clear(self, may_be_short: bool) -> bool:
-        """Returns whether it is surely meant as a day, and not as a moment or a code such as 1.2.10."""
+        """Returns whether the cell is surely a date, and not a timestamp or a code such as 1.2.10."""
         return not self.has_time and bool(self.gap) and (may_be_short or not self.has_short_year)
 
     def read(self, order: str, first_year: int) -> date | None:
         """Returns the date in this order, if it exists.
 
-        A short year is among the hundred from `first_year`.
+        A two-digit year falls in the hundred years that start at `first_year`.
         """
         parts = dict(zip(order, self.parts, strict=True))
         year = first_year + (int(parts["y"]) - first_year) % 100 if self.has_short_year else int(parts["y"])
@@ -69,6 +69,6 @@ def _can_be(role: str, part: str) -> bool:
 
 
 def serial_date(cell: str) -> date | None:
-    """Returns the date of a spreadsheet's day number. Programs agree on those from March 1900 on."""
+    """Returns the date for a spreadsheet's day number. Before March 1900 programs differ, so it is None."""
     days = int(match[1]) if (match := _SERIAL(cell.strip())) else 0
     return date(1899, 12, 30) + timedelta(days) if 60 < days <= 2_958_465 else None

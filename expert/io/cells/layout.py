@@ -8,7 +8,7 @@ from itertools import islice
 from expert.util.text import fold, listing
 
 SheetRow = tuple[int, list[str]]
-"""The number of its first line, and its cells."""
+"""A row: the number of its first line, and its cells."""
 
 MOST_ROWS_ABOVE_HEADINGS = 10
 MOST_NOTES_BELOW_TOTALS = 10
@@ -33,7 +33,7 @@ def _is_note(cells: Sequence[str]) -> bool:
 
 
 def find_totals(last_first: Iterable[Sequence[str]]) -> tuple[int, Sequence[str], int | None]:
-    """Returns how many notes end a sheet, the row above them, and its label's index if it is totals."""
+    """Returns the number of footnote rows, the row above them, and the index of any Total label in it."""
     notes = 0
     for cells in islice(last_first, MOST_NOTES_BELOW_TOTALS + 1):
         if not _is_note(cells):
@@ -79,7 +79,7 @@ class RepeatedHeadings:
 
     @property
     def note(self) -> str:
-        """Says how many there are, and where. It is empty if there are none."""
+        """A sentence that says how many rows were skipped, and where. It is empty if none were."""
         if not self.count:
             return ""
         if self.count == 1:
@@ -96,7 +96,7 @@ class SheetLayout:
         self.width = len(headings)
         self.is_one_column = sum(map(bool, map(str.strip, headings))) < 2
         self.repeated_lines: list[int] = []
-        """Those of the rows that `body` has skipped."""
+        """The lines of the repeated headings that `body` has skipped."""
         # Under one heading, or under single letters, a cell in another case may well be a value.
         self._ignores_case = not self.is_one_column and max(map(len, headings)) > 1
         self._forms = list(map(self._form, headings))
@@ -113,7 +113,7 @@ class SheetLayout:
         return self._form(cells[0]) == self._forms[0] and list(map(self._form, cells)) == self._forms
 
     def _rearranges(self, cells: Sequence[str]) -> bool:
-        """Returns whether it has the headings in another order, so that the rows below would be misread."""
+        """Returns whether the row is the headings in another order, so that later rows would be misread."""
         if not self._ignores_case:
             return False
         forms = list(map(self._form, cells))

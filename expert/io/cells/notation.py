@@ -74,13 +74,13 @@ class Notation:
     decimal: str | None = None
     option_syntax: str = KEYWORD
     usual_mark: str | None = "point"
-    """Unless `decimal` is given, the only mark that is taken for a decimal one in 1.234 and 1,234."""
+    """The decimal mark that is assumed in a number such as 1.234 or 1,234, unless `decimal` is given."""
     is_mark_shown: bool = False
-    """Whether other cells have shown that mark, so that the other one marks thousands."""
+    """Whether other cells have confirmed `usual_mark`, so that the other mark separates thousands."""
     is_csv: bool = False
-    """Elsewhere nothing warns of thousands in 1.234, so a decimal comma is only read when it is asked for."""
+    """Whether the sheet is a CSV file. In any other, a decimal comma is read only if `decimal` says so."""
     usual_order: str | None = None
-    """Unless `dates` is given, the order that other cells have shown."""
+    """The order of day and month that other cells have shown. It is used unless `dates` is given."""
     encoding: str | None = None
     """The encoding of a text file. None is UTF-8."""
 
@@ -116,18 +116,18 @@ class Notation:
         )
 
     def option(self, name: str, *values: object) -> str:
-        """Returns an option with these values, as this user would write it."""
+        """Returns the option with each of these values, in the syntax of the interface that is in use."""
         return listing([self.option_syntax.format(name, value) for value in values])
 
     @property
     def mark(self) -> str | None:
-        """The decimal mark of a number that would fit either."""
+        """The decimal mark that is assumed in a number that could have either."""
         return self.decimal or self.usual_mark
 
     def in_file(self, separator: str, numbers: Iterable[str] = ()) -> Notation:
         """Returns the notation of a CSV file, where semicolons go with decimal commas.
 
-        `numbers` is a sample.
+        If a cell in the sample `numbers` has the other decimal mark, neither mark is assumed.
         """
         usual = "comma" if separator == ";" else "point"
         return replace(self, usual_mark=usual, is_csv=True).unless_contradicted(numbers)
@@ -140,7 +140,10 @@ class Notation:
         return replace(self, usual_mark=None) if _marks_shown(unusual)[_OTHER[self.usual_mark]] else self
 
     def settled_by(self, numbers: Iterable[str] = (), dates: Iterable[str] = ()) -> Notation:
-        """Returns the notation with what a column leaves no doubt of. It is only for a sheet read whole."""
+        """Returns the notation with the decimal mark and date order that a column's cells prove.
+
+        It is only for a sheet that is read whole: otherwise a row's result would depend on its block.
+        """
         orders = set() if self.dates else _orders_shown(dates)
         settled = replace(self, usual_order=orders.pop()) if len(orders) == 1 else self
         marks = Counter[str]() if self.decimal or not self.is_csv else _marks_shown(numbers)
@@ -202,7 +205,10 @@ class Notation:
         return self.numbers_within(cell)
 
     def label(self, cell: str, labels: Collection[str], is_single: bool) -> str:
-        """Returns the cell spelt as one of the folded labels if it can be, or with none, as 0 or 1."""
+        """Returns the cell respelt to match one of the case-folded `labels`, as 2.0 matches 2, if it can be.
+
+        With no labels, a number is matched against 0 and 1.
+        """
         if fold(cell.strip()) in labels:
             return cell
         if fold(label := as_label(cell.strip())) in labels:
@@ -281,7 +287,7 @@ def _marks_shown(cells: Iterable[str]) -> Counter[str]:
 
 
 def _orders_shown(cells: Iterable[str]) -> set[str]:
-    """Returns the orders of the dates in figures that have only one reading."""
+    """Returns the orders proved by dates that can be read in only one way, such as 25/03/2026."""
     doubtful = (each for each in map(written_date, cells) if each and len(each.orders) > 1)
     found = (list(_readings(each, _USUAL_FIRST_YEAR)) for each in doubtful if not each.has_short_year)
     return {orders[0] for orders in found if len(orders) == 1}

@@ -14,7 +14,7 @@ _FITS_EITHER = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:[eE].*)?$"
 
 
 def numbers_in(cells: Any, notation: Notation) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """Returns what `Notation.number` would, with NaN for an empty cell, and the rows that are left to it."""
+    """Returns the cells as floats, NaN if empty, and the rows that `Notation.number` must read instead."""
     numbers = np.full(len(cells), np.nan)
     cells = pc.utf8_trim_whitespace(cells)
     left = _rows(pc.binary_length(cells).cast(pa.bool_()))
@@ -42,7 +42,7 @@ def _matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
 
 
 def _doubtful(cells: Any, name: str, notation: Notation) -> NDArray[np.intp]:
-    """Returns the rows such as 1,234, unless their mark is the usual decimal mark."""
+    """Returns the ambiguous rows such as 1,234, except those whose mark is the assumed decimal mark."""
     mark = ".," if name != notation.mark else ".,".replace(DECIMAL_MARKS[name], "")
     return np.flatnonzero(_matches(cells, _FITS_EITHER.replace("[.,]", f"[{mark}]")))
 

@@ -28,7 +28,7 @@ def as_label(cell: str) -> str:
 
 
 def _needs_guard(cell: str) -> bool:
-    """Returns whether the cell looks like a formula after any apostrophes, so a guard comes off exactly."""
+    """Returns whether the cell looks like a formula. Apostrophes are skipped, so guarding is reversible."""
     return bool(_LOOKS_LIKE_FORMULA.match(cell)) and not _SIGNED_NUMBER.fullmatch(cell)
 
 

@@ -24,7 +24,7 @@ def _are_regular(data: bytes, quotes: np.ndarray, separator: str) -> bool:
     """Returns whether the quotes only open and close cells, or are doubled inside them."""
     letters, edges = np.frombuffer(data, np.uint8), np.zeros(256, bool)
     edges[list(f'\n"{separator}'.encode())] = True
-    # Before the first letter comes the last, which ends a line.
+    # For a quote at offset 0, index -1 reads the last byte, which is a line break.
     return bool(edges[letters[quotes[::2] - 1]].all() and edges[letters[quotes[1::2] + 1]].all())
 
 
@@ -82,7 +82,7 @@ class BlockParser:
         return located_rows(self.path, CsvRows(lines, self.separator, self.is_unquoted), line - 1)
 
     def _parse_with_arrow(self, chunk: TextChunk, schema: pa.Schema) -> tuple[pa.Table, list[int]] | None:
-        """Returns the rows of full width and the indices of the others, or None if the quotes are odd."""
+        """Returns the rows of full width and the indices of the others, or None if quoting is irregular."""
         data, odd = chunk.data, list[int]()
         quotes = offsets_of_byte(data, '"') if b'"' in data else np.empty(0, np.intp)
         is_indented = not self.is_unquoted and self._has_indented_cell(data, quotes)
@@ -132,7 +132,7 @@ class BlockParser:
             if len(blank):
                 own = column.take(blank) if len(blank) < len(table) else column
                 blank = blank[pc.binary_length(pc.utf8_trim_whitespace(own)).to_numpy() == 0]
-        # The layout decides, among the few rows that have some heading under the longest one.
+        # Only rows with a heading's text in the longest heading's column are checked as repeated headings.
         named = [each.strip() for each in self.headings if each.strip()]
         own = table.column(self.headings.index(max(self.headings, key=lambda each: len(each.strip()))))
         is_alike = pc.or_(

@@ -1,7 +1,7 @@
 """Reads CSV and TSV, for cases, facts, decision tables and training data alike.
 
 `CsvRows` defines how the text is split. Rows come from it directly, with no need to import Arrow. Blocks come
-from `csv_blocks`, which leaves to Arrow only the rows on which the two agree.
+from `csv_blocks`, which uses Arrow only for the rows that Arrow splits as `CsvRows` does.
 """
 
 import io

@@ -69,7 +69,7 @@ class ExcelReader(SheetReader):
 
     def __init__(self, path: Path, content: bytes | None, sheet: str | None) -> None:
         self.path = path
-        self._formats: _Formats = {}  # Those that are applied to blocks.
+        self._formats: _Formats = {}  # The formats that `pending_blocks` applies.
         try:
             self._stream = stream = _opened(path, content)
             with CalamineWorkbook.from_filelike(stream) as book:
@@ -133,7 +133,10 @@ class ExcelReader(SheetReader):
     def _read_formats(
         self, percent: Container[int], codes: Container[int], texts: Container[int]
     ) -> _Formats | None:
-        """Returns the formats of each sort in its columns, or None if the file does not tell them."""
+        """Returns the cells' number formats, or None if the file does not record them.
+
+        It keeps percentages in the columns `percent`, identifiers in `codes`, and padded decimals in `texts`.
+        """
         sorts = [(is_percentage, percent), (spells_identifier, codes), (pads_decimals, texts)]
 
         @cache
@@ -187,7 +190,7 @@ class ExcelReader(SheetReader):
             for own, cells in zip(types_seen, columns, strict=True):
                 own |= python_types(cells)
         schema = pa.schema({str(place): arrow_type_for(own) for place, own in enumerate(types_seen)})
-        repeated = layout.repeated_lines  # The first block tells of them all.
+        repeated = layout.repeated_lines  # The first block reports them all.
         for lines, columns in self._columns(headings, SheetLayout(headings[1]), rows):
             done = lines[-1] / (self._sheet.total_height + 1) if lines else 1.0
             block = partial(
@@ -227,7 +230,7 @@ def _column(cells: tuple[Any, ...]) -> list[Any]:
 
 
 def _value(cell: Any) -> Any:
-    """Returns a whole float as an int, and an error such as #DIV/0! as text, lest it pass for no value."""
+    """Returns a whole float as an int, and an error such as #DIV/0! as text, so it is not read as empty."""
     if type(cell) is float:
         return int(cell) if cell.is_integer() and abs(cell) < LARGEST_EXACT else cell
     return cell.value if type(cell) is CellError else cell

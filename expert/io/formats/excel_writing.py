@@ -23,7 +23,7 @@ _INSTEAD = "Name a .csv or .parquet file instead."
 
 
 def check_length(rows: int) -> None:
-    """Raises if a sheet cannot hold so many rows."""
+    """Raises if a sheet cannot hold this many rows."""
     if rows > MOST_ROWS:
         raise ExpertError(f"an Excel sheet holds {MOST_ROWS:,} rows, and this table has more. {_INSTEAD}")
 
@@ -36,7 +36,7 @@ def write_excel(batches: Iterator[pa.RecordBatch], stream: BinaryIO) -> None:
         )
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        # A zip that fails on the stream itself tries to finish it once more when it is collected.
+        # Write to a temporary file: a ZipFile that fails writes to its stream again when it is collected.
         draft = stack.enter_context(tempfile.TemporaryFile())
         book = Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet = _SheetWriter(book, first.schema.names)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 MergedRange = tuple[tuple[int, int], tuple[int, int]]
-"""The row and the column of its first cell and of its last, counted from 0."""
+"""The row and the column of a merged range's first cell and of its last, counted from 0."""
 
 
 def is_filled(cell: Any) -> bool:
@@ -15,10 +15,10 @@ def is_filled(cell: Any) -> bool:
 def unmerged(
     rows: Iterable[tuple[int, list[Any]]], spans: Iterable[MergedRange], margin: int
 ) -> Iterator[tuple[int, list[Any]]]:
-    """Yields the rows with merged values filled in. They are numbered from 1, and lack `margin` columns.
+    """Yields the rows with merged values filled in. Rows count from 1, and omit the first `margin` columns.
 
-    A title, or a column that is only widened, is not spread: a value goes sideways only in a row that has
-    other cells, and under a cell of that column's own.
+    A value is copied sideways only if its row has other filled cells and the target column has a value higher
+    up. So a title, or a column that is merged only to widen it, is not spread.
     """
     starting = defaultdict(list)
     for (top, left), (bottom, right) in spans:

@@ -25,7 +25,7 @@ class FormattedNumber(str):
 
     stored: str
     in_percent: str | None = None
-    """The number of per cents, if it is shown as a percentage."""
+    """The text of the number times 100, if the cell is shown as a percentage."""
     has_known_format = True
 
     def meant_for(self, value_type: ValueType, values: Container[str], is_in_percent: bool) -> str:
@@ -43,14 +43,14 @@ class FormattedNumber(str):
 
 
 def word_unknown_format(number: str, is_in_percent: bool) -> str:
-    """Returns what is in doubt about a number in a file that does not tell how it is shown."""
+    """Returns the error's text for a number whose format the file does not record."""
     if is_in_percent:
         return f"{number} could be {number}% or {float(number.replace(',', '.')) * 100:g}%"
     return f"{number} is stored as a number, so as a text it may have lost zeros"
 
 
 def as_shown(number: float, code: str, mark: str = ".") -> float | str:
-    """Returns the per cents or the text that the format shows, or else the number itself."""
+    """Returns what the format `code` shows: 25 for 25%, a text such as 02134, or else the number itself."""
     if is_percentage(code):
         return float(f"{number * 100:.15g}")
     if pads_decimals(code):
@@ -73,12 +73,12 @@ def _with_decimals(number: float, code: str) -> str | None:
 
 
 def spells_identifier(code: str) -> bool:
-    """Returns whether it gives a whole number leading zeros, or signs among its digits, as for a postcode."""
+    """Returns whether the format adds leading zeros, or punctuation between digits, as for a postcode."""
     return bool(_pattern(sections[3] if (sections := _THRESHOLD(code)) else code))
 
 
 def _as_identifier(number: float, code: str) -> str | None:
-    """Returns the text that such a format shows. None unless the number is whole and not negative."""
+    """Returns the text that an identifier's format shows, or None if it does not apply to the number."""
     if sections := _THRESHOLD(code):  # Excel's format for telephone numbers.
         code = sections[2] if number <= int(sections[1]) else sections[3]
     if number < 0 or number % 1 or not (pattern := _pattern(code)):

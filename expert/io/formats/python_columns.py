@@ -1,4 +1,4 @@
-"""Converts columns of Python values to Arrow and back. One whose cells differ in type is kept as JSON."""
+"""Converts columns of Python values to Arrow and back. A column of mixed types is kept as JSON."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -11,7 +11,7 @@ from expert.values.number import LARGEST_EXACT
 
 MIXED = pa.opaque(pa.string(), "mixed", "expert")
 DATE_PREFIX = "@"
-"""In a mixed column, a date follows this, with which no JSON begins."""
+"""The prefix of a date in a mixed column. No JSON text begins with it."""
 
 _TYPES = {
     frozenset(types): own

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TOP_ROWS = 111
-"""Enough for a title, the headings, and a look at how numbers are written."""
+"""How many rows `SheetReader.top` holds: enough for a title, the headings and a sample of numbers."""
 
 _ROWS_AT_ONCE = 10_000
 _MOST_CELLS = 50_000_000
@@ -42,7 +42,7 @@ class PendingBlock(NamedTuple):
     read: Callable[[], RowBlock]
     most_rows: int
     done: float
-    """The share of the file that ends with it."""
+    """The share of the file that has been read by the end of this block."""
 
 
 class SheetReader(ABC):
@@ -60,7 +60,7 @@ class SheetReader(ABC):
 
     @abstractmethod
     def pending_blocks(self, headings: SheetRow, rows: int) -> Iterator[PendingBlock]:
-        """Yields at least one block from below the headings, each of no more than so many rows."""
+        """Yields the rows below the headings as one or more blocks, each of at most `rows` rows."""
 
     def rows(self, mark: str = ".") -> Iterator[SheetRow]:
         """Yields every row as text, with `mark` as the decimal mark of the cells stored as numbers.
@@ -80,7 +80,7 @@ class SheetReader(ABC):
     def all_blocks(self) -> Iterator[RowBlock]:
         """Yields every block, for holding in memory.
 
-        It refuses too many, which a small Parquet file can have.
+        It refuses a sheet with too many cells, which even a small Parquet file can have.
         """
         if self.estimated_rows * len(self.top[0][1]) > _MOST_CELLS:
             raise ExpertError(f"{self.path} has more than {_MOST_CELLS:,} cells, which is too many to hold.")
@@ -89,7 +89,7 @@ class SheetReader(ABC):
     def apply_number_formats(self, percent: set[int], codes: set[int], texts: set[int]) -> None:  # noqa: B027
         """Makes later blocks give the numbers in these columns of a workbook as their formats show them.
 
-        In `percent`, 25% is 25. In `codes`, 02134 is that text. In `texts`, so is 1.10.
+        In `percent`, 25% gives 25. In `codes`, 02134 gives the text "02134". In `texts`, 1.10 gives "1.10".
         """
 
 

@@ -23,14 +23,14 @@ class TextChunk(NamedTuple):
     lines: np.ndarray
     """The number of each row's first line."""
     done: float
-    """The share of the file that ends with it."""
+    """The share of the file that has been read by the end of this chunk."""
     share: float = 0.0
-    """The share of the file that it is."""
+    """This chunk's size, as a share of the file."""
     has_byte_order_mark: bool = False
     """Whether the file starts with a byte-order mark."""
 
     def split(self, rows: int) -> Iterator["TextChunk"]:
-        """Yields even parts of the chunk, of no more than so many rows."""
+        """Splits the chunk into parts of about equal length, each of at most `rows` rows."""
         parts, start = -(-len(self.ends) // rows) or 1, 0
         before = self.done - self.share
         for ends, lines in zip(
@@ -75,7 +75,7 @@ def line_chunks(path: Path, content: bytes | None, notation: Notation) -> Iterat
 def row_chunks(
     path: Path, chunks: Iterator[TextChunk], row_ends: Callable[[bytes], np.ndarray]
 ) -> Iterator[TextChunk]:
-    """Recuts chunks at the ends of rows, which quotes let go on over lines. An unended row comes last."""
+    """Recuts chunks at the ends of rows, since a quoted cell can span lines. An unclosed row comes last."""
     rest, line = b"", 1
     for chunk in chunks:
         if not rest and b'"' not in chunk.data:

@@ -26,7 +26,7 @@ def is_number(own: pa.DataType) -> bool:
 
 
 def may_contain(texts: pa.Array, letters: bytes) -> bool:
-    """Returns whether the column's buffer has any of the bytes. It spares most columns a closer look."""
+    """Returns whether any of the bytes is in the column's buffer: a quick test before a slower search."""
     data = bytes(texts.buffers()[2] or b"")
     return any(letter in data for letter in letters)
 

@@ -38,7 +38,7 @@ class SheetFile(NamedTuple):
     name: str
     content: bytes
     notation: Notation = Notation(option_syntax=CLAUSE)
-    """What its user has said of its encoding, dates and numbers."""
+    """The encoding, date order and decimal mark that the user has given for the file."""
     sheet: str | None = None
     in_percent: frozenset[str] = frozenset()
     """The folded names of the columns in which a workbook's 25% is 25."""
@@ -83,7 +83,7 @@ class OpenSheet:
     def records(
         self, headings: SheetRow, hint: str, may_be_short: bool = True, declared: Container[str] = ()
     ) -> Iterator[SheetRow]:
-        """Yields the `body` of a sheet of data. Raises for a row of totals or, with the `hint`, a bad row.
+        """Yields the `body` of a sheet of data. Raises for totals, or for a bad row with `hint` as remedy.
 
         `declared` are the folded values that are data even if they look like the label of a total.
         """
@@ -145,9 +145,9 @@ class OpenSheet:
         return lines, table
 
     def _note_repeats(self, layout: SheetLayout, lines: list[int]) -> None:
-        """Counts the repeated headings.
+        """Counts the rows that repeat the headings.
 
-        Under a single heading they may be data, so a knowledge base warns.
+        In a file of one column such a row may be data, so loading a knowledge base warns of it.
         """
         self.repeated.add(lines)
         if lines and layout.is_one_column and self.file.notation.option_syntax == CLAUSE:
@@ -165,7 +165,7 @@ class OpenSheet:
             raise self.error_at(last[-1 - notes][0], "this looks like a row of totals", hint, label)
 
     def lines(self) -> Iterator[str]:
-        """Yields the file's text, or for one that has none, its cells."""
+        """Yields the lines of a CSV file, or for another format, each row's cells joined by bars."""
         if self.csv:
             return self.csv.lines()
         texts = {line: " | ".join(cells).replace("\n", " ") for line, cells in self._typed_rows}

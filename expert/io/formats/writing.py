@@ -50,9 +50,9 @@ class SheetWriter:
         return cls(path, file_format, is_screen, _SEPARATORS.get(file_format, ""))
 
     def in_style_of(self, source: SheetReader, notation: Notation) -> "SheetWriter":
-        """Returns a writer with the source's CSV dialect, so that its program can open the results.
+        """Returns a writer with the source's CSV dialect, so that the same program can open the results.
 
-        Standard output never varies.
+        Standard output keeps the default dialect.
         """
         if not (self.path and self.separator and source.separator):
             return self
@@ -130,7 +130,7 @@ def _escaped(texts: pa.Array, separator: str, is_screen: bool) -> tuple[pa.Array
 
 
 def _delimited(columns: list[tuple[pa.Array, bool]], separator: str) -> bytes:
-    """Joins the columns into lines. Arrow quotes all texts or none, so it writes only the unquoted runs."""
+    """Joins the columns into lines. Arrow quotes all texts or none, so it gets only unquoted columns."""
     parts = []
     for is_quoted, run in groupby(columns, key=lambda column: column[1]):
         own = [texts for texts, _ in run]

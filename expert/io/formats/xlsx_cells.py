@@ -23,9 +23,9 @@ UNREADABLE = (BadZipFile, zlib.error, ElementTree.ParseError, EOFError, LookupEr
 
 
 def formula_without_value(stream: BinaryIO, sheet: str) -> str | None:
-    """Returns the first cell, like B2, whose formula was never worked out. Only programs save them.
+    """Returns the address, like B2, of the first formula that was saved without being computed.
 
-    Some store no value. Others store 0, and mark the workbook to be worked out when it is opened.
+    Some libraries store no value. Others store 0, and mark the workbook to be recalculated when it is opened.
     """
     with suppress(*UNREADABLE), ZipFile(stream) as book:
         settings = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind("{*}calcPr")
