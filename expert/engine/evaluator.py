@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -137,14 +137,15 @@ class Evaluator:
 
     def run_encoded(self, case: EncodedCase, goals: Sequence[Goal] | None) -> State:
         """Evaluates one case whose cells are ready."""
-        root, *others = self.program.contexts
-        columns, input_rows = [_ONE_CASE], [self.encoder.as_rows(root, case.cells[0], 1)]
-        for context in others:
+        eval_context = EvalContext([_ONE_CASE], case.codec, {}, {})
+        for context in self.program.contexts[1:] if case.parents else ():
             parents = case.parents[context.index]
             self._require_room(context, len(parents))
-            columns.append(InstanceColumns(np.array(parents, np.intp), len(parents)))
-            input_rows.append(self.encoder.as_rows(context, case.cells[context.index], len(parents)))
-        return self.evaluate(input_rows, columns, case, case.codec, goals)  # type: ignore[arg-type]
+            eval_context.columns.append(InstanceColumns(np.array(parents, np.intp), len(parents)))
+        instances: Any = case
+        if self.schema or self.inferences:
+            self._connect_externals(eval_context, instances, goals)
+        return State(self.plan, self.executor.run_case(case.cells, eval_context), eval_context, instances)
 
     def is_free_of_errors(
         self, case: SessionCase, changed: Collection[Key] | None, goals: Sequence[Goal] | None
@@ -184,16 +185,20 @@ class Evaluator:
         case_block: CaseBlock | None = None,
     ) -> State:
         """Runs the plan, given the input rows of each context."""
-        eval_context = EvalContext(columns, codec, {}, {})
-        if case_block:
-            eval_context.case_block = case_block
-        elif self.schema:
+        eval_context = EvalContext(columns, codec, {}, {}, case_block=case_block)
+        if self.schema or self.inferences:
+            self._connect_externals(eval_context, instances, goals)
+        return State(self.plan, self.executor.run([input_rows], eval_context)[0], eval_context, instances)
+
+    def _connect_externals(
+        self, eval_context: EvalContext, instances: list[list[Instance]], goals: Sequence[Goal] | None
+    ) -> None:
+        """Gives each case its facts, and the steps of predicates and models their callback."""
+        if self.schema and not eval_context.case_block:
             for case in instances[0]:
                 case.base_facts = case.base_facts or self.schema.facts(case.given_facts)
                 case.facts = case.facts or facts_with_answers(case.base_facts, case)
-        if self.schema or self.inferences:
-            eval_context.external = partial(self._run_external, instances, goals or self.program.goals, None)
-        return State(self.plan, self.executor.run([input_rows], eval_context)[0], eval_context, instances)
+        eval_context.external = partial(self._run_external, instances, goals or self.program.goals, None)
 
     def external_for_bounds(self, state: State) -> Callable[..., list[Array]]:
         """Returns the callback that computes the bounds of predicate and model steps for this state."""

@@ -66,11 +66,6 @@ class Number(OrderedType):
             )
         return number
 
-    def quick_answer(self, domain: Domain, raw: Any) -> Any:
-        if type(raw) in _BUILT_IN and domain.low <= raw <= domain.high and abs(raw) < LARGEST_EXACT:
-            return None if raw in domain.missing_markers else {float(raw): 1.0}
-        raise KeyError
-
     def encode_column(self, domain: Domain, cells: Sequence[Any], encode: Encode) -> Any:
         exact = [
             cell if type(cell) is float or (type(cell) is int and abs(cell) < LARGEST_EXACT) else math.nan
@@ -102,7 +97,6 @@ class Number(OrderedType):
 
 
 NUMBER = Number()
-_BUILT_IN = frozenset([int, float])
 
 
 def loses_digits(written: object, number: float) -> bool:

@@ -12,6 +12,7 @@ from operator import mul
 import numpy as np
 
 from expert.compiler.lowering.plan import Plan
+from expert.engine.forward.inputs import Cells
 from expert.engine.forward.steps import Side
 from expert.engine.forward.tape import Tape, tape_kernel_if_worth
 from expert.engine.forward.workspace import Workspace
@@ -58,6 +59,17 @@ class Executor:
         if tape := self._tapes.get(count):
             return tape.play(sides, eval_context)
         return self._run_with_numpy((count, *widths), sides, eval_context)
+
+    def run_case(self, cells: list[Cells], eval_context: EvalContext) -> Side:
+        """Returns the values of one case, given the input cells of each context."""
+        if len(cells) == 1 and 1 in self._tapes:
+            check_deadline()
+            return self._tapes[1].play_alone(cells[0], eval_context)
+        inputs = [
+            np.ndarray((len(columns.parents), len(rows.initial)), float, own).T
+            for own, columns, rows in zip(cells, eval_context.columns, self.plan.input_rows)  # noqa: B905
+        ]
+        return self.run([inputs], eval_context)[0]
 
     def _lose(self, count: int, seconds: float) -> None:
         """Adds to the time that a tape with so many sides would have saved, and records one if that pays."""

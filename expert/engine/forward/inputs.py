@@ -145,8 +145,6 @@ class InputEncoder:
         cells = array("d")
         for instance in instances:
             cells += self.cells_of(context, instance.answers, instance.list_end, codec)
-        return self.as_rows(context, cells, len(instances))
-
-    def as_rows(self, context: Context, cells: Cells, count: int) -> Array:
-        """Returns the cells of so many instances as `[row, instance]`."""
-        return np.ndarray((count, len(self.plan.input_rows[context.index].initial)), float, cells).T
+        return (
+            np.frombuffer(cells).reshape(len(instances), len(self.plan.input_rows[context.index].initial)).T
+        )

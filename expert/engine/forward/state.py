@@ -80,8 +80,9 @@ class Watchlist(Generic[T]):
     def positives(self, state: State) -> Iterator[tuple[T, Instance, float]]:
         """Yields the item, the instance and the value wherever a node is positive."""
         for context, items, reader in self.groups:
-            values, instances = reader.read(state), state.instances[context.index]
+            values = reader.read(state)
             for cell in (values.ravel() > _ZERO).nonzero()[0].tolist():
                 place, column = divmod(cell, values.shape[1])
+                instances = state.instances[context.index]  # Only now, since this may have to make them.
                 instance = instances[column] if instances else Instance(context, column=column)
                 yield items[place], instance, values.item(cell)

@@ -5,17 +5,20 @@ arrays. A tape has neither cost. `tracer` and `assembler` record it from the ope
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from expert.compiler.lowering.plan import Loop, Plan
 from expert.engine.forward import tape_kernel
 from expert.engine.forward.assembler import Assembler
+from expert.engine.forward.inputs import Cells
 from expert.engine.forward.steps import Side, feed_back, run_step
-from expert.operators.base import Array, EvalContext
+from expert.operators.base import Array, EvalContext, Indices, InstanceColumns
 from expert.util.gc_pause import gc_paused
 from expert.util.kernels import compiled_if_worth
 
+_WIDEST_KEPT, _MOST_LAYOUTS = 32, 500
 _EXAMPLE_ARGUMENTS = (
     np.zeros((0, 5), np.uint32),
     np.zeros(0, np.uint32),
@@ -31,6 +34,15 @@ def tape_kernel_if_worth(seconds: float) -> Callable[..., int] | None:
     return compiled_if_worth(tape_kernel.play, seconds, *_EXAMPLE_ARGUMENTS)
 
 
+class _Layout(NamedTuple):
+    """Where the rows are in a tape's memory, for some numbers of instances."""
+
+    size: int
+    for_kernel: Indices
+    views: list[tuple[tuple[int, int], int, int]]
+    """For each context, the shape of a side's array, and in bytes the first side's start and size."""
+
+
 class Tape:
     """The tape of a plan, for its values (one side) or its bounds (two). Threads can share it."""
 
@@ -38,33 +50,57 @@ class Tape:
     def __init__(self, plan: Plan, count: int, kernel: Callable[..., int]) -> None:
         self._kernel = kernel
         self._plan_heights = plan.heights
+        self._layouts: dict[object, _Layout] = {}
         with np.errstate(all="ignore"):
             self._code = Assembler(plan, count).assemble()
 
     def play(self, inputs: Sequence[Sequence[Array]], eval_context: EvalContext) -> list[Side]:
         """Returns all the rows of each side, given its input rows."""
-        instructions, operands, constants, heights, exits = self._code
-        layout: list[int] = []
-        size, parents = 0, tape_kernel.LAYOUT_FIELDS * len(heights)
-        for height, columns in zip(heights, eval_context.columns):  # noqa: B905
-            width = len(columns.parents)
-            layout += size, width, columns.real, parents
-            size += height * width
-            parents += width * (len(layout) > tape_kernel.LAYOUT_FIELDS)
+        size, layout, views = self._layout(eval_context.columns)
         memory = np.empty(size)
         sides: list[Side] = []
         for number, side in enumerate(inputs):
             sides.append(arrays := [])
-            for given, height, start in zip(side, self._plan_heights, layout[:: tape_kernel.LAYOUT_FIELDS]):  # noqa: B905
-                count, width = given.shape
-                rows = np.ndarray((height, width), float, memory, 8 * (start + number * height * width))
-                rows[:count] = given
-                arrays.append(rows)
-        if len(heights) == 1:
-            places = np.array(layout, np.intp)
-        else:
-            places = np.concatenate([layout, *[each.parents for each in eval_context.columns[1:]]])
-        at, round_number = self._kernel(instructions, operands, constants, memory, places, 0), 1
+            for given, (shape, start, side_bytes) in zip(side, views):  # noqa: B905
+                arrays.append(rows := np.ndarray(shape, float, memory, start + number * side_bytes))
+                rows[: len(given)] = given
+        self._play(memory, layout, sides, eval_context)
+        return sides
+
+    def play_alone(self, cells: Cells, eval_context: EvalContext) -> Side:
+        """Returns what `play` does, for the values of one case in a program with no contexts."""
+        size, layout, views = self._layouts.get(None) or self._layouts.setdefault(
+            None, self._layout(eval_context.columns)
+        )
+        memory = np.empty(size)
+        memory.data[: len(cells)] = cells  # type: ignore[call-overload]
+        side = [np.ndarray(views[0][0], float, memory)]
+        self._play(memory, layout, [side], eval_context)
+        return side
+
+    def _layout(self, columns: list[InstanceColumns]) -> _Layout:
+        """Returns where the rows of each context go. Small layouts are kept, since most cases share a few."""
+        is_small = all([len(each.parents) <= _WIDEST_KEPT for each in columns])  # noqa: C419
+        key = is_small and tuple([(each.parents.tobytes(), each.real) for each in columns])
+        if known := self._layouts.get(key):
+            return known
+        fields: list[int] = []
+        size, parents, views = 0, tape_kernel.LAYOUT_FIELDS * len(columns), []
+        for height, plan_height, each in zip(self._code.heights, self._plan_heights, columns, strict=True):
+            width = len(each.parents)
+            fields += size, width, each.real, parents
+            views.append(((plan_height, width), 8 * size, 8 * plan_height * width))
+            size += height * width
+            parents += width * (len(views) > 1)
+        found = _Layout(size, np.concatenate([fields, *[each.parents for each in columns[1:]]]), views)
+        if is_small and len(self._layouts) < _MOST_LAYOUTS:
+            self._layouts[key] = found
+        return found
+
+    def _play(self, memory: Array, layout: Indices, sides: list[Side], eval_context: EvalContext) -> None:
+        """Runs the kernel, and with numpy each step at which it exits."""
+        instructions, operands, constants, _, exits = self._code
+        at, round_number = self._kernel(instructions, operands, constants, memory, layout, 0), 1
         while at in exits:
             step, at, repeat = exits[at]
             if not isinstance(step, Loop):
@@ -74,5 +110,4 @@ class Tape:
                 at, round_number = repeat, round_number + 1
             else:
                 round_number = 1
-            at = self._kernel(instructions, operands, constants, memory, places, at)
-        return sides
+            at = self._kernel(instructions, operands, constants, memory, layout, at)
