@@ -97,6 +97,10 @@ class Evaluator:
         self._cases_run += count
         if not self.indexable_rows or self._cases_run < switches.CASES_BEFORE_INDEXING:
             return self
+        if self.indexable_rows < switches.ROWS_WORTH_AN_INDEX_IN_PYTHON and not self.executor.has_tape:
+            self.executor.expect(count)
+            if not self.executor.has_tape:
+                return self
         return self._indexed
 
     def nodes_of(self, attribute: Attribute) -> AttributeNodes:

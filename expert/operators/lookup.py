@@ -1,14 +1,10 @@
 """The operators of an indexed decision table. They give values only: bounds come from the full plan."""
 
-from typing import Any
-
 import numpy as np
 
 from expert.operators.base import Array, EvalContext, Operator, Phase
-from expert.operators.row_index import UNKNOWN_CLASS, first_hit
-from expert.util.kernels import kernel_mode, run_kernel
-
-_STEPS_FOR_A_CASE = 100
+from expert.operators.row_index import UNKNOWN_CLASS, first_hit, step_function, step_value
+from expert.operators.tracing import is_traced
 
 
 class StepFunction(Operator):
@@ -21,6 +17,8 @@ class StepFunction(Operator):
         self.values = values
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        if is_traced(x):
+            return x.tracer.search(step_value, step_function(self.edges, self.values), x)  # type: ignore
         found: Array = self.values.take(self.edges.searchsorted(x[0], "right"))
         return found
 
@@ -60,20 +58,15 @@ class RowLookup(Operator):
     phase = Phase.HIT_POLICY
     foldable = False
 
-    def __init__(self, index: Array, cutoff: float) -> None:
+    def __init__(self, index: Array) -> None:
         self.index = index
-        self.cutoff = cutoff
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        count, found = x.shape[2], np.empty(x.shape[1:])
-        arrays = self.index, x.ravel(), np.arange(len(x)) * 2 * count, found
-        run_kernel(kernel_mode(), _first_hits, count * _STEPS_FOR_A_CASE, *arrays, self.cutoff)
-        return found
-
-
-def _first_hits(index: Any, memory: Any, arguments: Any, found: Any, cutoff: float) -> None:
-    for case in range(found.shape[1]):
-        found[0, case], found[1, case] = first_hit(index, memory, arguments, case, cutoff)
+        if is_traced(x):
+            return x.tracer.search(first_hit, self.index, x[:, 0])  # type: ignore
+        index, rows = self.index.data, range(len(x))
+        found = [first_hit(index, (case, rows, 0, 1)) for case in x[:, 0].T.tolist()]
+        return np.reshape(found, (-1, 2)).T
 
 
 ORDERED_CLASS, LISTED_CLASS = OrderedClass(), ListedClass()

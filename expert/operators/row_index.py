@@ -21,7 +21,10 @@ from expert.operators.base import Array, Indices
 
 NO_ROW = UNKNOWN_CLASS = -1.0
 _BLOCK = 52  # A float holds a mask of so many bits exactly.
-_ROWS, _COLUMNS, _LEVELS, _STRIDE, _ROW_TABLE, _HEADER = range(6)
+_ROWS, _COLUMNS, _LEVELS, _STRIDE, _ROW_TABLE, _CUTOFF, _HEADER = range(7)
+
+Arguments = tuple[Any, Any, int, int]
+"""Where one case's arguments are: a memory, the row of each, the case's place in row 0, and a row's width."""
 
 
 def build_index(
@@ -29,6 +32,7 @@ def build_index(
     classes: int,
     cells: Sequence[Sequence[int]],
     outputs: Sequence[int],
+    cutoff: float,
 ) -> Array:
     """Returns the index of a table.
 
@@ -43,7 +47,7 @@ def build_index(
     *starts, row_table = accumulate(map(len, parts), initial=_HEADER + len(parts))
     cell_starts = accumulate(map(len, cells), initial=row_table + 2 * len(cells) + 1)
     rows = [*chain(*zip(cell_starts, [*outputs, 0], strict=True))][:-1]
-    header = [len(cells), len(spans), levels, stride, row_table]
+    header = [len(cells), len(spans), levels, stride, row_table, cutoff]
     return np.concatenate([header, starts, *parts, rows, [*chain(*cells)]], dtype=float)
 
 
@@ -78,20 +82,20 @@ def step_value(data: Any, start: int, x: float) -> float:
     return data[place + count + 1]  # type: ignore[no-any-return]
 
 
-def first_hit(index: Any, memory: Any, arguments: Any, case: int, cutoff: float) -> tuple[float, float]:
+def first_hit(index: Any, arguments: Arguments) -> tuple[float, float]:
     """Returns the row that fires and its certainty. With no row, that is -1 if all the rows fail, else 0.
 
-    It is part of a kernel. Argument `n` is `memory[arguments[n] + case]`, and the first arguments are the
-    classes of the columns. The rows that may not fail come up in order, and only the end of the loop is
-    particular to the hit policy.
+    It is part of a kernel. The first arguments are the classes of the columns. The rows that may not fail
+    come up in order, and only the end of the loop is particular to the hit policy.
     """
     row, level, span, wanted = 0, 0, 1, -1.0
+    cutoff = index[_CUTOFF]
     rows, columns, row_table = int(index[_ROWS]), int(index[_COLUMNS]), int(index[_ROW_TABLE])
     while row < rows:
         block, bit = divmod(row // span, _BLOCK)
         mask = (1 << min(_BLOCK, (rows - 1) // span + 1 - block * _BLOCK)) - (1 << bit)
         for column in range(columns):
-            own = memory[arguments[column] + case]
+            own = _argument(arguments, column)
             if mask and own != UNKNOWN_CLASS:
                 start = int(index[_HEADER + level * columns + column])
                 mask &= int(step_value(index, start, block * index[_STRIDE] + own))
@@ -100,7 +104,7 @@ def first_hit(index: Any, memory: Any, arguments: Any, case: int, cutoff: float)
             continue
         while mask:
             row, mask = block * _BLOCK + _lowest_bit(mask), mask & (mask - 1)
-            certainty = _row_certainty(index, row_table + 2 * row, memory, arguments, case)
+            certainty = _row_certainty(index, row_table + 2 * row, arguments)
             if certainty >= -cutoff:
                 output = index[row_table + 2 * row + 1]
                 if wanted >= 0 and output != wanted:  # An undecided row above concludes something else.
@@ -114,15 +118,20 @@ def first_hit(index: Any, memory: Any, arguments: Any, case: int, cutoff: float)
     return NO_ROW, -1.0 if wanted < 0 else 0.0
 
 
+def _argument(arguments: Arguments, number: int) -> Any:
+    memory, rows, start, width = arguments
+    return memory[start + rows[number] * width]
+
+
 def _lowest_bit(mask: int) -> int:
     return math.frexp(float(mask & -mask))[1] - 1
 
 
-def _row_certainty(index: Any, entry: int, memory: Any, arguments: Any, case: int) -> float:
+def _row_certainty(index: Any, entry: int, arguments: Arguments) -> float:
     least, greatest = 1.0, -1.0
     for place in range(int(index[entry]), int(index[entry + 2])):
         argument = int(index[place])
-        greatest = max(greatest, memory[arguments[max(argument, ~argument)] + case])
+        greatest = max(greatest, _argument(arguments, max(argument, ~argument)))
         if argument < 0:
             least, greatest = min(least, greatest), -1.0
     return least

@@ -15,6 +15,7 @@ seconds_lost: defaultdict[str, float] = defaultdict(float)
 
 # The index of decision tables
 ROWS_WORTH_AN_INDEX = 20  # A shorter table is as quick to run row by row.
+ROWS_WORTH_AN_INDEX_IN_PYTHON = 1000  # With fewer, the index waits for the tape's kernel.
 CASES_BEFORE_INDEXING = 200  # Building the index costs about as much as running so many.
 
 # Predicates

@@ -41,7 +41,7 @@ COLUMNS = {
     "joined": ["< 2020-01-01", "2020-01-01..2024-05-05"],
     "points": ["< 3", ">= 7", "4..9"],
     "risk": ["low", "not high", "high"],
-    "share": ["< 0.1", "<= 6", "> 6", "0.1"],
+    "share": ["< 0.1", "< 0.10000000000000002", "<= 6", "> 6", "0.1"],
     "share * 3": ["18", "< 0.3", "> 0.3", "-5..0"],
     "sqrt(age) ^ 2": ["18", "< 65", ">= 65", "> 18", "> 18.0000000000001"],
     "rated(age)": ["> 30", "<= 36"],
@@ -62,7 +62,16 @@ OUTPUTS = {
         "1 / 3",
         "2 / 3",
     ],
-    "then rate": ["1", "2.5", "not 1", "age ^ 2", "age ^ 0.5", "round(age / 7, 1)", "round(age / 9, 2)"],
+    "then rate": [
+        "1",
+        "2.5",
+        "1.0000000000000002",
+        "not 1",
+        "age ^ 2",
+        "age ^ 0.5",
+        "round(age / 7, 1)",
+        "round(age / 9, 2)",
+    ],
     "then review": ["yes", "no", "-"],
     "then tags": ["red", "red, blue", "not blue", "-"],
     "then queue": ['"a"', '"b"', "country", "-"],
@@ -149,6 +158,7 @@ def index_everything(monkeypatch):
 
     def switch_on():
         monkeypatch.setattr(switches, "ROWS_WORTH_AN_INDEX", 1)
+        monkeypatch.setattr(switches, "ROWS_WORTH_AN_INDEX_IN_PYTHON", 1)
         monkeypatch.setattr(switches, "CASES_BEFORE_INDEXING", 0)
 
     return switch_on

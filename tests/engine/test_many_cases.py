@@ -87,6 +87,7 @@ MORE_BESIDE = [
 @pytest.fixture(autouse=True)
 def small_tables_are_indexed(monkeypatch):
     monkeypatch.setattr(switches, "ROWS_WORTH_AN_INDEX", 1)
+    monkeypatch.setattr(switches, "ROWS_WORTH_AN_INDEX_IN_PYTHON", 1)
     monkeypatch.setattr(switches, "CASES_BEFORE_INDEXING", 100)
 
 

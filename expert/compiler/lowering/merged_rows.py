@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from expert.compiler.lowering.graph import is_plain
 from expert.compiler.lowering.node_map import ScalarNodes, SlotNodes, ValueNodes
 from expert.compiler.lowering.row_lookup import LookupLowering
 from expert.compiler.lowering.terms import TermLowering
@@ -164,14 +165,12 @@ def _shape(outcome: Conclusion | Advice) -> Hashable:
         return outcome
     if not outcome.attribute.type.is_scalar:
         return outcome.cf, outcome.value
-    if not outcome.expression:
-        return (outcome.cf,)
-    return outcome.cf, *map(_term_shape, terms.walk(outcome.expression))
+    return outcome.cf, *map(_term_shape, terms.walk(_expression(outcome)))
 
 
 def _term_shape(term: terms.Term) -> Hashable:
     match term:
-        case terms.Constant():
+        case terms.Constant(_, value) if not isinstance(value, float) or is_plain(value):
             return term.type
         case terms.Read():
             return term.attribute

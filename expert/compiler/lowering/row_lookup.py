@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expert.compiler.lowering.failures import FailureLowering
+from expert.compiler.lowering.graph import is_plain
 from expert.compiler.lowering.node_map import ValueNodes, Violation
 from expert.compiler.lowering.terms import TermLowering
 from expert.compiler.program import terms
@@ -89,14 +90,16 @@ class LookupLowering:
             ]
             for row in self._rows
         ]
-        index = build_index([*columns.values()], self._class_count, arguments, self.table.policy.output_ids)
+        index = build_index(
+            [*columns.values()], self._class_count, arguments, self.table.policy.output_ids, graph.cutoff
+        )
         args: list[Any] = [
             *(classes[subject] for subject, _ in columns),
             *self._arguments,
             graph.constant(1.0),
         ]
         self._note_failures()
-        operator = RowLookup(index, graph.cutoff)
+        operator = RowLookup(index)
         return graph.add(operator, *args, param=0), graph.add(operator, *args, param=1)
 
     def _columns(self) -> dict[tuple[Subject, int], list[list[int]]]:
@@ -146,7 +149,8 @@ class LookupLowering:
         if len(constants) < len(limits) or (term.type is TEXT and operator not in ("=", "!=")):
             return None
         subject = self.terms.value(term)
-        if subject.low != subject.high:  # A score can settle a cell before it has a value.
+        # A score can settle a cell before it has a value, and one float cannot stand for a long numeral.
+        if subject.low != subject.high or not all(map(is_plain, constants)):
             return None
         # The constants that a number is compared with decide how advice rounds it.
         if isinstance(term, terms.Read):

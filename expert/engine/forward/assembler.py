@@ -72,8 +72,9 @@ class Assembler:
                 row_of[address], heights[context] = heights[context], heights[context] + 1
                 loads[context].append(address)
         _allocate_scratch(instructions, row_of, heights)
+        tables = np.concatenate([[], *tracer.tables])
         listing = [
-            (kernel.LOAD, context, context, np.array([~np.array(each), row_of[each]]))
+            (kernel.LOAD, context, context, np.array([len(tables) + ~np.array(each), row_of[each]]))
             for context, each in enumerate(loads)
             if each
         ]
@@ -96,7 +97,7 @@ class Assembler:
         return Code(
             np.array(headers, np.uint32).reshape(-1, 5),
             np.concatenate([[], *(rows.T.ravel() for *_, rows in listing)]).astype(np.uint32),
-            np.array([bits for _, bits in tracer.constants], np.int64).view(float),
+            np.append(tables, np.array([bits for _, bits in tracer.constants], np.int64).view(float)),
             heights,
             exits,
         )

@@ -17,6 +17,7 @@ from expert.engine.forward.steps import Side
 from expert.engine.forward.tape import Tape, tape_kernel_if_worth
 from expert.engine.forward.workspace import Workspace
 from expert.operators.base import Array, EvalContext, External, PreboundOperator
+from expert.operators.lookup import RowLookup
 from expert.operators.tails import WithTails
 from expert.util import switches
 from expert.util.deadlines import check_deadline
@@ -25,6 +26,7 @@ _MOST_SHAPES = 6
 _LARGEST_KEPT = 2_000_000
 # About what numpy takes to start a step, and for each argument in each column.
 _PREBOUND_SECONDS, _EXACT_SECONDS, _OTHER_SECONDS = (3e-6, 1e-9), (3e-5, 8e-9), (6e-6, 2e-9)
+_LOOKUP_SECONDS = 1e-5  # Off the tape, an index is searched in Python.
 
 
 class Executor:
@@ -43,6 +45,11 @@ class Executor:
             if not isinstance(operator, External):
                 self._seconds_to_start += start
                 self._seconds_by_column[source] += each * args.size
+            self._seconds_by_column[source] += _LOOKUP_SECONDS * isinstance(operator, RowLookup)
+
+    @property
+    def has_tape(self) -> bool:
+        return 1 in self._tapes
 
     def expect(self, cases: int) -> None:
         """Says that so many cases are coming, so that a long table has a tape from its first row."""

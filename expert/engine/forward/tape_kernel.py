@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from expert.operators import double_double_kernel as exact
+from expert.operators.row_index import first_hit, step_value
 from expert.util.intrinsics import where
 
 EXIT, EXIT_IF, LOAD, COPY, TO_INSTANCES, SUM_UP, FMIN_UP, FMAX_UP, MINIMUM_UP = range(9)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, FMIN, FMAX, MINIMUM, MAXIMUM, COPYSIGN = range(9, 18)
 LESS, AT_MOST, EQUAL, UNEQUAL, NEGATIVE, ABSOLUTE, RINT, FLOOR, SQRT, WHERE = range(18, 28)
 DECIMAL, POWER_OF_TEN, EXACT_FLOOR, WHOLE_POWER, EXACT_ADD, EXACT_MULTIPLY, EXACT_DIVIDE, GAP = range(28, 36)
+STEP_VALUE, FIRST_HIT = range(36, 38)
 
 # Each gives the same bits compiled as in numpy, which a logarithm or a power would not.
 ELEMENTWISE: dict[Callable[..., Any], tuple[int, int]] = {
@@ -48,6 +50,8 @@ ELEMENTWISE: dict[Callable[..., Any], tuple[int, int]] = {
     exact.gap: (GAP, 1),
 }
 """The opcode of each function, and how many results it has."""
+SEARCHES: dict[Callable[..., Any], tuple[int, int]] = {step_value: (STEP_VALUE, 1), first_hit: (FIRST_HIT, 2)}
+"""The same for searches of a constant array. Each has one element, which first reads the array's start."""
 TO_PARENTS: dict[np.ufunc, int] = {np.add: SUM_UP, np.fmin: FMIN_UP, np.fmax: FMAX_UP, np.minimum: MINIMUM_UP}
 
 LAYOUT_FIELDS = 4
@@ -67,7 +71,9 @@ def play(instructions: Any, operands: Any, constants: Any, memory: Any, layout: 
         # Unsigned places need no test for wrapping round, which would keep the loops from being vectorised.
         start, stop = np.uint64(instructions[at, 3]), np.uint64(instructions[at, 4])
         span = memory, operands, start, stop, np.uint64(layout[own]), np.uint64(layout[own + 1])
-        if opcode >= DECIMAL:
+        if opcode >= STEP_VALUE:
+            _play_search(opcode, span, constants)
+        elif opcode >= DECIMAL:
             _play_exact(opcode, span)
         elif opcode >= ADD:
             _play_plain(opcode, span)
@@ -140,6 +146,22 @@ def _play_exact(opcode: int, span: Span) -> None:
         _many(exact.divide, span, 6)
     else:
         _many(_gap, span, 6, 1)
+
+
+def _play_search(opcode: int, span: Span, constants: Any) -> None:
+    memory, operands, start, stop, base, width = span
+    origin, x, last = _row(span, start, 0), _row(span, start, 1), _row(span, stop - np.uint64(1), 0)
+    if width == 0:
+        return
+    table = constants[int(memory[origin]) :]
+    if opcode == STEP_VALUE:
+        for column in range(width):
+            memory[last + column] = step_value(table, 0, memory[x + column])
+        return
+    rows, row = operands[start + np.uint64(1) :], _row(span, stop - np.uint64(2), 0)
+    for column in range(width):
+        arguments = memory, rows, np.intp(base + column), np.intp(width)
+        memory[row + column], memory[last + column] = first_hit(table, arguments)  # type: ignore[arg-type]
 
 
 def _play_crossing(opcode: int, span: Span, layout: Any, own: int, source: int) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from expert.engine.forward import tape_kernel as kernel
-from expert.operators.base import Indices
+from expert.operators.base import Array, Indices
 from expert.operators.double_double import DoubleDouble
 from expert.operators.tracing import reduce_by_halves
 
@@ -58,6 +58,8 @@ class Tracer:
         self.instructions: list[Instruction] = []
         self.constants: dict[tuple[int, int], int] = {}
         """The address for each context and float, given by its bits."""
+        self.tables: list[Array] = []
+        """The arrays that instructions search. They come first among the constants."""
         self.step = 0
 
     def allocate(self, shape: tuple[int, ...], context: int) -> TracedArray:
@@ -93,6 +95,15 @@ class Tracer:
         results = self.allocate((count, *reads[0].shape), context)
         self.emit(opcode, reads, results.addresses, context)
         return results[0] if count == 1 else tuple(results)  # type: ignore[arg-type]
+
+    def search(self, function: Callable[..., Any], table: Array, x: TracedArray) -> TracedArray:
+        """Records a search of a constant array, which takes all of `x` as its arguments."""
+        opcode, count = kernel.SEARCHES[function]
+        start = self.addresses_of([sum(map(len, self.tables))], x.context)
+        self.tables.append(table)
+        results = self.allocate((count, 1), x.context)
+        self.emit(opcode, [start, *x.addresses.reshape(-1, 1)], results.addresses, x.context)
+        return results
 
     def exit_if(self, truths: TracedArray) -> None:
         self.emit(kernel.EXIT_IF, [truths.addresses], [], truths.context)
