@@ -105,6 +105,7 @@ class BatchRunner:
         if not needs_every_row and (indexed := self.evaluator.quickest_for(count)) is not self.evaluator:
             runner = BatchRunner(indexed, self.headings, self.goals, notation=self._cell_reader.notation)
             return runner.run(columns, count, None, errors)
+        self.evaluator.executor.expect(count)
         given = {name: checked_column(name, columns[name]) for name in self.headings.keys}
         parts = []
         for rows in slices_of(count, self._slab_rows) or [slice(0, 0)]:

@@ -1,15 +1,14 @@
 """The built-in functions and arithmetic signs, with their types."""
 
-import calendar
 import math
 import operator
 from collections.abc import Callable
-from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from expert.errors import LimitError
+from expert.operators import dates
 from expert.operators.base import Array, Operator
 from expert.operators.double_double import DoubleDouble, heads
 from expert.operators.double_double_kernel import SETTLED, power_of_ten
@@ -70,21 +69,7 @@ def _remainder(a: Any, b: Any) -> Any:
 
 
 def _days_later(day: Array, days: Array) -> Array:
-    later = heads(day) + heads(np.floor(days))
-    return np.where((later >= 1) & (later <= LAST_DAY), later, np.nan)
-
-
-def _add_months(day: date, months: int) -> date:
-    year, month = divmod(day.year * 12 + day.month - 1 + operator.index(months), 12)
-    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
-
-
-def _months_between(start: date, end: date) -> int:
-    """Returns the whole months, counted so that `add_months` by the result does not pass the end."""
-    if end < start:
-        return -_months_between(end, start)
-    months = (end.year - start.year) * 12 + end.month - start.month
-    return months - (end.day < start.day and (end.day < 28 or _add_months(start, months) > end))
+    return dates.in_calendar(heads(day) + heads(np.floor(days)))
 
 
 def _join(first: str, second: str) -> str:
@@ -102,6 +87,11 @@ def _numeric(op: Operator, count: int = 1) -> Signature:
 def _python(function: Callable[..., Any], *types: ValueType) -> Signature:
     """Returns the signature of a Python function. The last type is the result's."""
     return Signature(types[:-1], types[-1], PythonCall(function, types[:-1], types[-1]))
+
+
+def _calendar(function: Callable[..., Array], *types: ValueType) -> Signature:
+    """Returns the signature of a function of `dates`. The last type is the result's."""
+    return Signature(types[:-1], types[-1], dates.CalendarFunction(function))
 
 
 def _approximate(function: Callable[..., Array], count: int = 1) -> Signature:
@@ -152,17 +142,17 @@ FUNCTIONS: dict[str, list[Signature]] = {
     "sin": [_approximate(np.sin)],
     "cos": [_approximate(np.cos)],
     "tan": [_approximate(np.tan)],
-    "date": [_python(date, NUMBER, NUMBER, NUMBER, DATE)],
-    "year": [_python(operator.attrgetter("year"), DATE, NUMBER)],
-    "month": [_python(operator.attrgetter("month"), DATE, NUMBER)],
-    "day": [_python(operator.attrgetter("day"), DATE, NUMBER)],
-    "weekday": [_python(date.isoweekday, DATE, NUMBER)],
+    "date": [_calendar(dates.make_date, NUMBER, NUMBER, NUMBER, DATE)],
+    "year": [_calendar(dates.year, DATE, NUMBER)],
+    "month": [_calendar(dates.month, DATE, NUMBER)],
+    "day": [_calendar(dates.day, DATE, NUMBER)],
+    "weekday": [_calendar(dates.weekday, DATE, NUMBER)],
     "add_days": [_LATER],
-    "add_months": [_python(_add_months, DATE, NUMBER, DATE)],
-    "add_years": [_python(lambda day, years: _add_months(day, years * 12), DATE, NUMBER, DATE)],
+    "add_months": [_calendar(dates.add_months, DATE, NUMBER, DATE)],
+    "add_years": [_calendar(dates.add_years, DATE, NUMBER, DATE)],
     "days_between": [Signature((DATE, DATE), NUMBER, ExtremaAtCorners(lambda start, end: end - start, sum))],
-    "months_between": [_python(_months_between, DATE, DATE, NUMBER)],
-    "years_between": [_python(lambda start, end: int(_months_between(start, end) / 12), DATE, DATE, NUMBER)],
+    "months_between": [_calendar(dates.months_between, DATE, DATE, NUMBER)],
+    "years_between": [_calendar(dates.years_between, DATE, DATE, NUMBER)],
     "text": [_python(show_value, each, TEXT) for each in (*_ORDERED, TEXT)],
     "length": [_python(len, TEXT, NUMBER)],
     "lower": [_python(str.lower, TEXT, TEXT)],

@@ -6,8 +6,9 @@ that it could be anything or undefined. Any other interval holds the value whene
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import date, datetime
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -29,8 +30,9 @@ from expert.operators.base import (
 )
 from expert.operators.double_double import approximate_decimals, comparable, heads, parts_of, undefined_where
 from expert.operators.tracing import reduce_by_halves
-from expert.util.deadlines import check_deadline
-from expert.values import ValueType, show_value
+from expert.util.deadlines import check_deadline, until_deadline
+from expert.util.grouping import group_equal_columns
+from expert.values import Codec, ValueType, show_value
 
 FAILED = math.inf
 """What a call that `may_fail` gives when its function raises."""
@@ -38,6 +40,7 @@ FAILED = math.inf
 
 ALL = slice(None)
 LAST_DAY = float(date.max.toordinal())
+_FEW_CELLS = 32
 
 
 def is_open(low: Array, high: Array) -> NDArray[np.bool_]:
@@ -166,21 +169,47 @@ class PythonCall(OpaqueFunction):
         self.host_name = host_name
         """The declared name, if the function is the host's."""
         self.may_fail = may_fail or host_name is not None
-        """Whether what it raises is kept, to become the error of a rule in one case."""
+        """Whether an exception from the function is kept, to become the error of a rule in one case."""
 
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
-        results = np.full(x.shape[1:], np.nan)
-        known = ~np.isnan(x).any(0)
-        calls = eval_context.calls
-        keys = [(self, *arguments) for arguments in x[:, known].T.tolist()]
-        for key in set(keys).difference(calls):
-            calls[key] = self._call(key, eval_context)
-        results[known] = [calls[key] for key in keys]
+        shape = x.shape[1:]
+        cells = x.reshape(len(x), size := math.prod(shape))
+        if size <= _FEW_CELLS:
+            return np.array(self._call_each(cells, eval_context)).reshape(shape)
+        results, known = np.full(size, np.nan), ~np.isnan(cells).any(0)
+        cells = cells.compress(known, 1)
+        chosen, groups = group_equal_columns(cells)
+        results[known] = np.array(self._call_all(cells.take(chosen, 1), eval_context)).take(groups)
+        return results.reshape(shape)
+
+    def _call_all(self, cells: Array, eval_context: EvalContext) -> list[float]:
+        """Returns the result for each column of known arguments. It is quicker than `_call_each`."""
+        if not self.host_name:
+            with suppress(Exception):  # Then `_call_each` finds which calls fail.
+                codec = eval_context.codec
+                arguments = map(partial(_decoded, codec), self.parameters, cells)
+                results = until_deadline(map(self.function, *arguments))
+                if self.result.is_coded:
+                    return codec.encode_texts(results)
+                found = list(results)
+                numbers = {each: self.result.encode(each) for each in set(found)}
+                return list(map(numbers.__getitem__, found))
+        return self._call_each(cells, eval_context)
+
+    def _call_each(self, cells: Array, eval_context: EvalContext) -> list[float]:
+        """Returns the result for each column of arguments, and remembers it for this evaluation."""
+        calls, results = eval_context.calls, []
+        for numbers in cells.T.tolist():
+            if (result := calls.get(key := (self, *numbers))) is None:
+                result = calls[key] = self._call(key, eval_context)
+            results.append(result)
         return results
 
     def _call(self, key: tuple[Any, ...], eval_context: EvalContext) -> float:
         check_deadline()
         arguments = list(map(eval_context.codec.decode, self.parameters, key[1:]))
+        if None in arguments:
+            return math.nan
         try:
             result = self.function(*arguments)
             if result is None:
@@ -191,7 +220,7 @@ class PythonCall(OpaqueFunction):
             if not self.may_fail:
                 if isinstance(error, LimitError):
                     raise
-                return math.nan  # Such as the 30th of February.
+                return math.nan  # Such as `left` with a count of 2.5.
             call = f"{self.host_name}({', '.join(map(show_value, arguments))})" if self.host_name else ""
             eval_context.failures[key] = call, error
             return FAILED
@@ -204,6 +233,12 @@ class PythonCall(OpaqueFunction):
         if not isinstance(result, expected) or isinstance(result, bool) != (expected is bool):
             raise TypeError(f"it returned {result!r:.60} where its declaration says {self.result}")
         return result.date() if expected is date and isinstance(result, datetime) else result
+
+
+def _decoded(codec: Codec, value_type: ValueType, numbers: Array) -> list[Any]:
+    if (numbers == numbers[:1]).all():
+        return codec.decode_all(value_type, numbers[:1]) * len(numbers)
+    return codec.decode_all(value_type, numbers)
 
 
 class Defined(Operator):

@@ -81,3 +81,9 @@ def test_whole_months_and_years_between_two_dates():
     assert results("number", "years_between(a, b)", a=starts, b=ends).to_pylist() == [
         int(each / 12) for each in months
     ]
+
+
+@pytest.mark.parametrize("count", ["n", "n * 10 / 3 * 0.3", "sqrt(n) ^ 2", "exp(ln(n))"])
+def test_a_count_is_whole_whatever_noise_its_float_has(count):
+    found = results("date", f"add_months(a, {count})", a=[date(2024, 1, 31)] * 2, n=[3, 3.0000000000000004])
+    assert found.to_pylist() == [date(2024, 4, 30)] * 2
