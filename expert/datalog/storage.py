@@ -381,5 +381,5 @@ class Extent:
             min(self.capacity, max(2 << header[ROW_COUNT].bit_length(), switches.SMALL_RELATION_ROWS))
         )
         for index in self.indexes.values():
-            index.reset(self, _FIRST_CAPACITY)
+            index.reset(self, min(len(index.slots.array) // 2, switches.SMALL_RELATION_ROWS))
         return True

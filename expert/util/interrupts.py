@@ -1,11 +1,12 @@
 """Defers Ctrl-C during a change that must not be left half made: `with UNINTERRUPTED:`.
 
-Swapping the signal handler takes several microseconds, so a hot path should be safe to stop anywhere instead.
+Swapping the signal handler takes two system calls, so a hot path should be safe to stop anywhere instead.
 """
 
 import os
-from contextlib import suppress
-from signal import SIGINT, default_int_handler, getsignal, signal
+
+# The module `signal` wraps these, and spends ten times as long on turning each handler into an enum.
+from _signal import SIGINT, default_int_handler, getsignal, signal  # type: ignore[import-not-found]
 from threading import get_ident, main_thread
 
 
@@ -27,10 +28,12 @@ class _Deferral:
         if (thread := get_ident()) == self._thread:
             self._depth += 1
         elif thread == main_thread().ident and getsignal(SIGINT) is default_int_handler:
-            with suppress(ValueError):  # An embedded interpreter may get no signals at all.
-                self._is_pending = False
+            self._is_pending = False
+            try:
                 signal(SIGINT, self._note)
-                self._thread, self._depth = thread, 1
+            except ValueError:  # An embedded interpreter may get no signals at all.
+                return
+            self._thread, self._depth = thread, 1
 
     def __exit__(self, *_: object) -> None:
         if get_ident() == self._thread:

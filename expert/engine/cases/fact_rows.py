@@ -31,6 +31,9 @@ CERTAINTY = Attribute("cf", NUMBER, Context("", 0), 0, low=-1.0, high=1.0)
 _FEW_ROWS = 100
 # So few cells are read one by one sooner than numpy would start.
 _FEW_CELLS = 6
+# These are read-only, so that all short lists of facts can share them.
+_POSITIONS = [np.broadcast_to(np.arange(count), count) for count in range(_FEW_CELLS + 1)]
+_CERTAIN = [np.broadcast_to(1.0, count) for count in range(_FEW_CELLS + 1)]
 _PLAIN = Codec()
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _BETWEEN_SEMICOLONS = re.compile(r'(?:"[^"]*"|[^;])+').findall
@@ -187,6 +190,8 @@ def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactR
 
     A fact may only come with two certainties if `later_wins`.
     """
+    if type(raw) is list and len(raw) <= _FEW_CELLS and (found := _few_plain_rows(predicate, raw)):
+        return found
     try:
         found = read_list(predicate, raw)
         require_distinct_terms(found)
@@ -195,6 +200,39 @@ def read_rows(predicate: Predicate, raw: Any, later_wins: bool = False) -> FactR
     except RowError as error:
         raise error.as_error(predicate) from None
     return found
+
+
+def _few_plain_rows(predicate: Predicate, rows: list[Any]) -> FactRows | None:
+    """Reads rows that are lists of ASCII texts and of numbers, with next to no numpy, or returns None."""
+    signature, count = predicate.signature, len(rows)
+    for row in rows:
+        if (type(row) is not list and type(row) is not tuple) or len(row) != len(signature):
+            return None
+    if not count or (predicate.is_summed and count > 1):
+        return None
+    columns = []
+    for argument, cells in zip(signature, zip(*rows)):  # noqa: B905
+        for cell in cells:
+            if not is_plain_cell(argument, cell):
+                return None
+        if argument.type is TEXT:
+            columns.append(ArgumentColumn(_POSITIONS[count], [*map(str.strip, cells)]))
+        else:
+            columns.append(ArgumentColumn(np.array(cells, float)))
+    return FactRows(predicate, columns, _CERTAIN[count])
+
+
+def is_plain_cell(argument: Attribute, raw: Any) -> bool:
+    """Whether a raw argument stands for itself, apart from any spaces around a text."""
+    if type(raw) is str:
+        return argument.type is TEXT and raw.isascii()
+    is_number = (type(raw) is int or type(raw) is float) and argument.type is NUMBER
+    return (
+        is_number
+        and argument.low <= raw <= argument.high
+        and abs(raw) < LARGEST_EXACT
+        and not argument.missing_markers
+    )
 
 
 def read_replacement(predicate: Predicate, old: Any, new: Any) -> FactRows:

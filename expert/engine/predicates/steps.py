@@ -26,6 +26,7 @@ from expert.util.deadlines import check_deadline
 from expert.values import TEXT
 
 _BOUNDS = (Bound.LOWER, Bound.UPPER)
+_NO_VIOLATION = np.full((1, 1), -1.0)
 _UNKNOWN: dict[int, float] = {Output.VIOLATION: -1.0, Output.VALUE: math.nan}
 
 
@@ -59,7 +60,7 @@ class RelationalSteps:
         if eval_context.case_block:
             return [self._for_block(State(self.plan, sides[0], eval_context, instances), step, outputs)]
         if job.subject is None and not any(map(_may_contradict, cases)):
-            return [np.full((len(outputs), side[0].shape[1]), -1.0) for side in sides]
+            return [_NO_VIOLATION] * len(sides)
         if len(sides) > 1 or len(instances) > 1 or job.own is not None or not cases:
             every = instances[job.context.index]
             return list(self._compute(instances, every, step, outputs, sides, eval_context).T)
