@@ -1,17 +1,17 @@
 """Reads the goals and the advice out of an evaluated state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from expert.compiler.lowering.plan import Plan
-from expert.compiler.program.declarations import Advice, Attribute, Goal, ModelVariable
+from expert.compiler.program.declarations import Advice, Attribute, Goal, ModelVariable, Query
 from expert.engine.advice_text import advice_text
 from expert.engine.cases.instances import Instance
 from expert.engine.forward.findings_readers import FindingsReaders
 from expert.engine.forward.ranking import Finding
 from expert.engine.forward.state import NodeReader, State, Watchlist
 from expert.engine.models.estimates import all_estimates
-from expert.engine.predicates.query_engine import BatchedQueryEngine, Bindings, QueryEngine
+from expert.engine.predicates.query_engine import BatchedQueryEngine, Bindings, Matches, QueryEngine
 from expert.engine.predicates.query_rows import row_findings
 from expert.engine.predicates.step_outputs import rule_evidence
 from expert.operators.certainty import rank_key, round_cf
@@ -19,6 +19,9 @@ from expert.util.deadlines import until_deadline
 from expert.values import YES_NO
 
 _FEW_FLAGS = 24
+
+GoalRows = tuple[QueryEngine, Mapping[Query, Matches | None]]
+"""A case's query engine, with what `derive_rows` has returned for each goal that is a query."""
 
 
 class _ManyFlags:
@@ -50,7 +53,7 @@ class GoalReader:
         self._is_all = list(goals) == (flags + rest if self._flags else own)
         """Whether `_flags` and then `_own` are all the goals, in their order."""
 
-    def read(self, state: State) -> dict[str, list[Finding]]:
+    def read(self, state: State, rows: GoalRows | None = None) -> dict[str, list[Finding]]:
         """Returns the findings for each goal's key, in the order of the goals."""
         own = self._flags.read(state) if self._flags else {}
         cells = state.arrays[0].ravel().data
@@ -64,7 +67,8 @@ class GoalReader:
                 keys = [each.key_of(goal) for each in state.instances[goal.model.context.index]]
                 found.update(zip(keys, all_estimates(state, goal), strict=True))
             elif not isinstance(goal, Attribute):
-                found[goal.name] = row_findings(QueryEngine.of(state, state.instances[0][0]), goal)
+                query_engine, known = rows or (QueryEngine.of(state, state.instances[0][0]), {})
+                found[goal.name] = row_findings(query_engine, goal, known.get(goal))
             elif goal.name in own:
                 found[goal.name] = own[goal.name]
             else:

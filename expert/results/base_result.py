@@ -24,7 +24,7 @@ from expert.engine.compiled import CompiledKB
 from expert.engine.evaluation import EvaluatedCase
 from expert.engine.forward.ranking import Finding, best_finding
 from expert.engine.forward.readout import certainty_of, findings
-from expert.engine.goals import GoalReader, advice_texts
+from expert.engine.goals import GoalReader, GoalRows, advice_texts
 from expert.engine.models.estimates import estimates, find_variable
 from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.engine.predicates.query_rows import count_rows, derive_rows, list_rows, row_findings, row_of
@@ -49,8 +49,10 @@ class BaseResult(NetworkResults):
         self._state = evaluated.state
         self._goals = goals
         self._conclusions: dict[str, list[Any]] | None = None
-        for query in self._row_goals if evaluated.evaluator.schema else ():
-            derive_rows(self._query_engine, query)
+        self._goal_rows: GoalRows | None = None
+        if evaluated.evaluator.schema and (queries := self._row_goals):
+            query_engine = self._query_engine
+            self._goal_rows = query_engine, {query: derive_rows(query_engine, query) for query in queries}
 
     @cached_property
     def _query_engine(self) -> QueryEngine:
@@ -71,7 +73,7 @@ class BaseResult(NetworkResults):
                 reader = GoalReader(evaluator.plan, self._goals, evaluator.findings_readers)
             else:
                 reader = evaluator.goal_reader
-            self._conclusions = reader.read(self._state)
+            self._conclusions = reader.read(self._state, self._goal_rows)
         return self._conclusions
 
     @cached_property

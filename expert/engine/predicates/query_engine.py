@@ -46,6 +46,11 @@ class Matches(NamedTuple):
     columns: dict[Name, Codes]
     certainties: Array
 
+    @staticmethod
+    def of(operands: Sequence[Any], cells: Codes, certainties: Array) -> Matches:
+        named = {each: cells[:, at] for at, each in enumerate(operands) if type(each) not in _CONSTANTS}
+        return Matches(named, certainties)
+
     def take(self, rows: Any) -> Matches:
         return Matches({name: codes[rows] for name, codes in self.columns.items()}, self.certainties[rows])
 
@@ -100,6 +105,8 @@ class QueryEngine:
 
     def instance_bindings(self, instance: Instance) -> dict[Name, Value]:
         """Returns the bindings that say which instance a rule is applied to."""
+        if not instance.parent:
+            return {}
         return {
             context: self.parameters.number(instance.ancestor(context))
             for context in instance.context.lineage()[1:]
@@ -147,11 +154,14 @@ class QueryEngine:
             cells, certainties = rows
             if cache_key and len(cells) <= _MOST_CACHED_ROWS:
                 self.facts.remember(cache_key, rows)
-        named = {each: cells[:, at] for at, each in enumerate(operands) if type(each) not in _CONSTANTS}
-        return Matches(named, certainties)  # type: ignore[arg-type]
+        return Matches.of(operands, cells, certainties)
 
     def _cache_key(self, relation: Relation, columns: tuple[int, ...], keys: Codes) -> Hashable:
         """Returns all that the rows depend on besides the facts, or None if they are not worth caching."""
+        if (
+            self._factoring and self.facts.touched
+        ):  # Few queries are asked, and no other case has these facts.
+            return None
         read = list(map(self._contents_of, self.lowering.parameters_of(relation)))
         if not read or max(len(keys), *map(len, read)) > _MOST_CACHED_ROWS:
             return None
@@ -242,7 +252,7 @@ class BatchedQueryEngine(QueryEngine):
         return {}
 
     def read(self, relation: Relation, operands: Sequence[Hashable], given: Sequence[Bindings]) -> Matches:
-        if len(given) > 1 or set(map(type, given[0])) != {Context}:
+        if not given[0] or len(given) > 1 or set(map(type, given[0])) != {Context}:
             return super().read(relation, operands, given)
         contexts = [each for each in operands if isinstance(each, Context) and each in given[0]]
         if (cache_key := (relation, *operands)) not in self._answers:

@@ -1,7 +1,7 @@
 """Lists, counts and orders the rows of a goal or a query."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import repeat
 from operator import itemgetter
 from typing import Any
@@ -28,6 +28,7 @@ from expert.util.deadlines import check_deadline, until_deadline
 _MOST_TEXTS = 1024
 # So few rows are sorted sooner than numpy would start.
 _FEW_ROWS = 30
+_new_finding = partial(tuple.__new__, Finding)  # Twice as fast as calling the class.
 
 
 class QueryCache:
@@ -65,19 +66,21 @@ def _source(lowering: RelationLowering, query: Query) -> tuple[Relation, Sequenc
     return found
 
 
-def derive_rows(query_engine: QueryEngine, query: Query) -> None:
-    """Derives the query's rows without reading them, so as to raise any error now."""
+def derive_rows(query_engine: QueryEngine, query: Query) -> Matches | None:
+    """Derives the query's rows, so as to raise any error now. It returns them only if they are few."""
     with query_engine.facts.store.lock:
         relation, operands = _source(query_engine.lowering, query)
-        query_engine.extent(relation, *query_engine.keys(operands, [query.constants]))
+        columns, keys = query_engine.keys(operands, [query.constants])
+        extent = query_engine.extent(relation, columns, keys)
+        return Matches.of(operands, *extent.rows(columns, keys)) if len(extent) <= _FEW_ROWS else None
 
 
 def _lists_denials(query: Query) -> bool:
     return isinstance(query.premise, terms.Atom)
 
 
-def _listed(query_engine: QueryEngine, query: Query) -> Matches:
-    found = query_engine.read(*_source(query_engine.lowering, query), [query.constants])
+def _listed(query_engine: QueryEngine, query: Query, found: Matches | None = None) -> Matches:
+    found = found or query_engine.read(*_source(query_engine.lowering, query), [query.constants])
     if not np.count_nonzero(found.certainties != 1):
         return found
     certainties = round_cf(found.certainties)
@@ -114,16 +117,19 @@ def count_rows(query_engine: QueryEngine, query: Query) -> int:
     return count if query.top is None else min(count, query.top)
 
 
-def _columns(query_engine: QueryEngine, query: Query) -> Sequence[Sequence[Any]]:
+def _columns(
+    query_engine: QueryEngine, query: Query, found: Matches | None = None
+) -> Sequence[Sequence[Any]]:
     """Returns a column for each variable, then the certainties, sorted by `order by`, certainty and value."""
-    store, found = query_engine.facts.store, _listed(query_engine, query)
-    is_few = len(found.certainties) <= _FEW_ROWS
-    if not is_few:
+    store, found = query_engine.facts.store, _listed(query_engine, query, found)
+    if not (count := len(found.certainties)) or query.top == 0:
+        return [()] * (len(query.variables) + 1)
+    if count > _FEW_ROWS:
         found = found.take(_order_of_many(store, query, found)[: query.top])
     columns = [store.values(each.type, found.columns[each]) for each in query.variables]
     check_deadline()
     columns.append(found.certainties.tolist())
-    return _few_in_order(query, columns) if is_few and columns[-1] else columns
+    return _few_in_order(query, columns) if 1 < count <= _FEW_ROWS else columns
 
 
 def _order_of_many(store: FactStore, query: Query, found: Matches) -> np.ndarray:
@@ -142,10 +148,10 @@ def _sort_keys(query: Query, ranks: dict[terms.Variable, np.ndarray], certaintie
 def _few_in_order(query: Query, columns: list[list[Any]]) -> Sequence[Sequence[Any]]:
     is_certain = min(columns[-1]) == 1
     order = columns[-1] if is_certain else _certainty_order(np.array(columns[-1])).tolist()
-    rows = sorted(zip(order, *columns, strict=True))
+    rows = sorted(zip(order, *columns))  # noqa: B905
     for variable, is_descending in reversed(query.ordering):
         rows.sort(key=itemgetter(1 + query.variables.index(variable)), reverse=is_descending)
-    return [column[: query.top] for column in zip(*rows, strict=True)][1:]
+    return [*zip(*rows[: query.top])][1:]  # noqa: B905
 
 
 def _certainty_order(certainties: Array) -> Array:
@@ -164,13 +170,16 @@ def list_rows(query_engine: QueryEngine, query: Query) -> list[dict[str, Any]]:
     return rows
 
 
-def row_findings(query_engine: QueryEngine, query: Query) -> list[Finding]:
-    """Returns the rows as findings, whose value is the one variable's, a tuple for several, or True."""
-    *columns, certainties = _columns(query_engine, query)
-    if not columns:
+def row_findings(query_engine: QueryEngine, query: Query, found: Matches | None = None) -> list[Finding]:
+    """Returns the rows as findings, whose value is the one variable's, a tuple for several, or True.
+
+    `found` is what `derive_rows` has returned, if it has been called.
+    """
+    *columns, certainties = _columns(query_engine, query, found)
+    if not columns or not certainties:
         return [Finding(True, cf) for cf in certainties]
-    values = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
-    return list(map(Finding, until_deadline(values), certainties))
+    values = columns[0] if len(columns) == 1 else zip(*columns)  # noqa: B905
+    return list(map(_new_finding, zip(until_deadline(values), certainties)))  # noqa: B905
 
 
 def row_of(query: Query, finding: Finding) -> dict[str, Any]:
