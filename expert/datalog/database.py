@@ -24,7 +24,7 @@ from expert.util.scc import strongly_connected_components
 # A view that nobody reads is kept up to date for a while, and the larger it is, the longer.
 _MOST_IDLE, _ROWS_FOR_A_WAIT = 3, 10_000
 _MOST_ROWS_FOR_OTHER_KEYS = 200_000
-_MOST_ROWS_FOR_EARLIER_CASES = 2_000_000
+_MOST_ROWS_FOR_EARLIER_CASES, _MOST_ROWS_TO_KEEP_ROOM_FOR = 2_000_000, 500_000
 _NEGLIGIBLE_SHARE = 0.01
 
 
@@ -190,7 +190,7 @@ class Database:
         Nothing that belongs to one case is kept. Deriving more than `most_facts` raises `LimitError`.
         """
         if self.needs_vacuum():
-            self.vacuum()
+            self.vacuum(drops_keys=False)
         keeping = {view for view in self._views.values() if view.keeps_keys}
         if sum(view.size for view in keeping) > _MOST_ROWS_FOR_EARLIER_CASES:
             self._drop(keeping)
@@ -207,8 +207,11 @@ class Database:
             self._run_within(schedule, most_facts)
             rows = answers.rows((0, *(at + 1 for at in bound)), keys) if bound else answers.rows()
             with UNINTERRUPTED:
-                for view in schedule.views:
-                    if view.definition.is_per_case:
+                own = {view for view in schedule.views if view.definition.is_per_case}
+                if sum(view.size for view in own) > _MOST_ROWS_TO_KEEP_ROOM_FOR:
+                    self._drop(own)
+                else:
+                    for view in own:
                         view.restart()
                 self._forget_cases()
         except BaseException as error:
@@ -287,11 +290,12 @@ class Database:
         is_due: bool = self._shared[ALL_DELETED] > switches.DELETIONS_BETWEEN_VACUUMS
         return is_due
 
-    def vacuum(self) -> None:
+    def vacuum(self, drops_keys: bool = True) -> None:
         """Lets go of the deleted rows. Every view is first brought up to date or dropped."""
         if self._shared[CLOCK] > 2**30:
             self.drop_views()
-        self._drop_stale_keys()
+        if drops_keys:
+            self._drop_stale_keys()
         try:
             try:
                 self._update_all_and_compact()
@@ -303,7 +307,9 @@ class Database:
         self._shared[ALL_DELETED] = 0
 
     def _update_all_and_compact(self) -> None:
-        for view in list(self._views.values()):
+        # Between queries, a view for many cases has read nothing and holds nothing.
+        views = [view for view in self._views.values() if not view.definition.is_per_case]
+        for view in views:
             idle = view.idle + 1
             if view.is_due and view.definition in self._views:
                 if idle > _MOST_IDLE + view.size // _ROWS_FOR_A_WAIT:
@@ -313,6 +319,6 @@ class Database:
             view.idle = idle
         with UNINTERRUPTED:
             moved = {extent for extent in (*self.given.values(), *self.storage.derived) if extent.vacuum()}
-            for view in self._views.values() if moved else ():
-                if not moved.isdisjoint(view.extents.values()):
+            for view in views if moved else ():
+                if view.definition in self._views and not moved.isdisjoint(view.extents.values()):
                     view.skip_to_now()

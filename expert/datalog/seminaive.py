@@ -67,11 +67,14 @@ class DeltaRules:
         self._generations = -1
         self._last_window = _window(len(clause.body))
         self._progress = head.storage.ints(self._last_window + s.WINDOW_SIZE)
-        self.reset()
+        self._describe_sources()
+        self._start = self._progress.array.copy().data
 
     def reset(self) -> None:
         """Forgets the clause's progress, so that its next run reads everything."""
-        self._progress.array.fill(0)
+        self._progress.view[:] = self._start
+
+    def _describe_sources(self) -> None:
         progress = self._progress.view
         progress[s.HEAD], progress[s.LAST_WINDOW] = self.head.handle, self._last_window
         progress[s.NEEDS_UNCERTAIN] = self.clause.needs_uncertain

@@ -26,7 +26,7 @@ NEGLIGIBLE_GROWTH = 20_000  # Derived rows may double, plus this many, before un
 MOST_SHARED_VALUES = 100_000  # A database that has gathered more is replaced. Each takes a few hundred bytes.
 MOST_OWN_VALUES = 20_000  # The same, for a session's own database.
 USES_BETWEEN_RENEWALS = 1000  # How often a session checks that.
-FEWEST_CASES_TOGETHER = 8  # Fewer rows of a table are evaluated sooner one by one.
+FEWEST_CASES_TOGETHER = 32  # Fewer rows of a table are evaluated sooner one by one.
 MOST_CASES_TOGETHER = 1024  # What more of them derive no longer fits the processor's cache.
 MOST_QUERY_SHAPES = 500  # A server that has compiled more starts again from a copy of its knowledge base.
 

@@ -126,6 +126,11 @@ def assert_as_alone(kb, columns):
     return rows
 
 
+@pytest.fixture(autouse=True)
+def short_tables_share_a_database(monkeypatch):
+    monkeypatch.setattr(switches, "FEWEST_CASES_TOGETHER", 6)
+
+
 @pytest.fixture
 def evaluated_alone(monkeypatch):
     """The rows that a shared database has given up, in order to evaluate them alone."""
@@ -159,7 +164,6 @@ def test_random_programs_give_each_row_its_own_results(trial, _):
 @pytest.mark.parametrize("risk", [0, 0.04])
 def test_instances_advice_and_failing_rows(kernels, risk, monkeypatch):
     monkeypatch.setenv("EXPERT_KERNELS", kernels)
-    monkeypatch.setattr(switches, "FEWEST_CASES_TOGETHER", 2)
     monkeypatch.setattr(switches, "MOST_CASES_TOGETHER", 25)
     kb, random = expert.loads(FIRM, functions={"bonus": bonus}), Random(risk)
     rows = assert_as_alone(kb, columns_of([firm_case(random, risk) for _ in range(60)]))

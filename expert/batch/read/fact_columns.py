@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -126,5 +127,8 @@ def _from_nested(predicate: Predicate, rows: Column) -> FactRows | None:
 
 def _every(cells: Column, start: int, step: int) -> Column:
     if isinstance(cells, DictionaryColumn):
-        return DictionaryColumn(cells.distinct, cells.codes[start::step])
+        is_used = np.bincount(codes := cells.codes[start::step], minlength=len(cells.distinct)) > 0
+        return DictionaryColumn(
+            [*compress(cells.distinct, is_used.tolist())], (is_used.cumsum() - 1).take(codes)
+        )
     return (cells if isinstance(cells, np.ndarray) else as_list(cells))[start::step]

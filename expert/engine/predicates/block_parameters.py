@@ -62,10 +62,10 @@ class BlockParameters:
 
     def _recoded(self, numbers: Array) -> Array:
         """Returns the database's numbers for texts, given those of the evaluation."""
-        is_text = np.isfinite(numbers)
-        distinct, places = np.unique(numbers[is_text].astype(np.intp), return_inverse=True)
-        texts = self._state.eval_context.codec.decode_texts(distinct.tolist())
-        numbers[is_text] = np.array(self._storage.codec.encode_texts(texts)).take(places)
+        is_text, eval_context = np.isfinite(numbers), self._state.eval_context
+        numbers[is_text] = eval_context.case_block.recoded(
+            numbers[is_text].astype(np.intp), eval_context.codec
+        )
         return numbers
 
     def _code(self, value: Value) -> int:

@@ -79,7 +79,7 @@ class BlockQueries:
             except LimitError:
                 raise TooCostlyTogether from None
             except RuleError:
-                if len(cases) <= switches.FEWEST_CASES_TOGETHER * 4:
+                if len(cases) <= switches.FEWEST_CASES_TOGETHER:
                     self.is_apart[cases] = True
                 else:
                     waiting += np.array_split(cases, 2)

@@ -10,8 +10,9 @@ from expert.datalog.clauses import Relation
 from expert.datalog.storage import Codes
 from expert.engine.cases.fact_rows import FactRows
 from expert.engine.cases.facts import Facts, Schema
-from expert.operators.base import Indices
+from expert.operators.base import Array, Indices
 from expert.util.caching import cached_property
+from expert.values import Codec
 
 
 class TooCostlyTogether(Exception):
@@ -38,6 +39,8 @@ class CaseBlock:
         self.stated = schema.facts()
         self.rewriter = schema.case_rewriter(frozenset(each.facts.predicate for each in own))
         self._own = own
+        self._text_codes = np.zeros(0)
+        """For each text of the evaluation its code in the database, or -1 until that is needed."""
         self.fact_counts = np.zeros(count, np.intp)
         self.is_apart = np.zeros(count, bool)
         """The cases that need other relations than the rest, since they deny a fact that rules conclude."""
@@ -50,6 +53,15 @@ class CaseBlock:
         """Returns the facts of one case, to evaluate it alone."""
         own = (each.cut(case, case + 1).facts for each in self._own)
         return self.stated.changed([each for each in own if len(each.certainties)])
+
+    def recoded(self, codes: Indices, codec: Codec) -> Array:
+        """Returns the database's codes for texts, given those of `codec`. The caller must hold the lock."""
+        if (lacking := codes.max(initial=-1) + 1 - len(self._text_codes)) > 0:
+            self._text_codes = np.append(self._text_codes, np.full(lacking, -1.0))
+        if len(new := np.unique(codes[self._text_codes.take(codes) < 0])):
+            texts = codec.decode_texts(new.tolist())
+            self._text_codes[new] = self.stated.store.database.storage.codec.encode_texts(texts)
+        return self._text_codes.take(codes)
 
     @cached_property
     def _keys(self) -> list[Codes]:
