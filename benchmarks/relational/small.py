@@ -34,12 +34,16 @@ _CLIPS = """
 """
 
 
+def new_child(name: str) -> dict:
+    return {"person": name, "parent": [["charles", name], ["emma", name]], "born": [[name, 1850]]}
+
+
 def our_relatives() -> Relatives:
     kb = expert.load("family")
+    goal = kb.goals[0]
 
     def relatives(name: str) -> frozenset[str]:
-        case = {"person": name, "parent": [["charles", name], ["emma", name]], "born": [[name, 1850]]}
-        return frozenset(" ".join(row) for row, _ in kb.run(case).conclusions[kb.goals[0]])
+        return frozenset(" ".join(row) for row, _ in kb.run(new_child(name)).conclusions[goal])
 
     return relatives
 
