@@ -5,7 +5,7 @@ the case. The other relations stay as they are, so their rows are derived once f
 comes after magic sets, so each case derives what it would derive alone.
 
 Where cases only add to or change some *shared* rows, those are not copied. Such a relation is an *overlay*:
-a further relation lists the *changed* keys, for which a case reads its own rows instead of the shared ones.
+a further relation lists the *replaced* keys, whose shared rows do not hold for a case.
 """
 
 from __future__ import annotations
@@ -13,15 +13,14 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import chain, product
 
 import numpy as np
 
-from expert.datalog.clauses import Clause, Literal, Lookup, Relation, Scan, atoms
+from expert.datalog.case_clauses import LISTED, CaseClauses
+from expert.datalog.clauses import Clause, Relation, Scan
 from expert.datalog.magic_sets import Call, Columns, MagicRewriter, ViewDefinition, dependencies
-from expert.datalog.storage import Codes
+from expert.datalog.storage import Codes, Extent
 from expert.datalog.vm.storage_kernel import GIVEN, MAXIMUM
-from expert.errors import LimitError
 from expert.operators.base import Array
 from expert.util.forking import short_work
 from expert.util.scc import strongly_connected_components
@@ -30,13 +29,7 @@ EACH_CASE = Relation(0, GIVEN)
 """A given relation in which each case has one row."""
 
 GivenRows = tuple[Relation, Codes, Array]
-_Demands = list[tuple[Relation, Clause]]
-
-_CASE = object()
 _WHOLE = Columns()
-_MOST_VARIANTS = 64
-# The value of a changed key. Its negation is below the floor of every clause.
-_LISTED = math.inf
 
 
 class CaseRewriter:
@@ -53,8 +46,8 @@ class CaseRewriter:
         self._with_shared_rows = set(stated)
         self._inputs: dict[Relation, frozenset[Relation]] = {}
         self._own: dict[Relation, Relation] = {}
-        self._changed: dict[Relation, Relation] = {}
-        """The relation of the changed keys of each overlay."""
+        self._replaced: dict[Relation, Relation] = {}
+        """The relation of the replaced keys of each overlay."""
         self._copies: dict[Relation, Relation] = {}
         self._definitions: dict[ViewDefinition, ViewDefinition] = {}
         self._sources: dict[ViewDefinition, dict[Call, tuple[ViewDefinition, bool]]] = {}
@@ -87,7 +80,7 @@ class CaseRewriter:
             shared.update(more)
         if inputs and inputs <= self._extended and members[0] in shared and self._can_be_overlay(members[0]):
             merge = GIVEN if members[0].merge == GIVEN else MAXIMUM
-            self._changed[members[0]] = Relation(members[0].arity + 1, merge)
+            self._replaced[members[0]] = Relation(members[0].arity + 1, merge)
         self._inputs |= dict.fromkeys(members, inputs)
 
     def _may_share(self, clause: Clause) -> bool:
@@ -100,7 +93,7 @@ class CaseRewriter:
             return True
         return not (relation.needs or self._rewriter.cycle(relation)) and all(
             not self._inputs[each]
-            or (not bound and (each in self._changed or each not in self._with_shared_rows))
+            or (not bound and (each in self._replaced or each not in self._with_shared_rows))
             for each, bound in self._rewriter.get(relation).imports
             if each in self._inputs
         )
@@ -114,18 +107,21 @@ class CaseRewriter:
 
     def for_each_case(self, relation: Relation) -> Relation:
         """Returns the relation, or else a copy of it, as a derived one that has all the rows of each case."""
-        if self.inputs(relation) and relation.merge != GIVEN and relation not in self._changed:
+        if self.inputs(relation) and relation.merge != GIVEN and relation not in self._replaced:
             return relation
         head = tuple(range(relation.arity))
         clause = Clause(head, [Scan(EACH_CASE, ()), Scan(relation, head)], "a query", floor=-math.inf)
         copy = Relation(relation.arity, needs=relation.needs, clauses=[clause])
         return self._copies.setdefault(relation, copy)
 
-    def given_rows(self, relation: Relation, keys: Codes, values: Array) -> Iterator[GivenRows]:
+    def given_rows(
+        self, relation: Relation, keys: Codes, values: Array, shared: Extent
+    ) -> Iterator[GivenRows]:
         """Yields what to store for the cases' rows of a given relation. Each key starts with its case."""
         yield self._own_of(relation), keys, values
-        if relation in self._changed:
-            yield self._changed[relation], keys, np.full(len(keys), _LISTED)
+        if relation in self._replaced:
+            keys = keys[~np.isnan(shared.values_at(keys[:, 1:]))]
+            yield self._replaced[relation], keys, np.full(len(keys), LISTED)
 
     # The interface of `MagicRewriter`
 
@@ -146,157 +142,50 @@ class CaseRewriter:
             return self._definitions[definition]
 
     def _with_cases(self, old: ViewDefinition) -> ViewDefinition:
-        new, sources = (
-            ViewDefinition(old.is_bound, old.factoring, is_per_case=True),
-            self._rewriter.sources(old),
-        )
-        self._sources[new] = new_sources = dict[Call, tuple[ViewDefinition, bool]]()
-
-        def add_import(
-            call: Call, copies: tuple[Relation, Relation | None], source: ViewDefinition | None
-        ) -> None:
-            new.adorned[call] = copies
-            new.imports.append(call)
-            if source:
-                new_sources[call] = source, call in old.adorned
-
-        (first, _), cases = next(iter(old.adorned)), self._own_of(EACH_CASE)
-        is_overlay = bool(self.inputs(first)) and first in self._changed and not old.is_bound
-        add_import((cases, _WHOLE), (cases, None), None)
-        clauses = _ClauseRewriter(cases)
+        new = ViewDefinition(old.is_bound, old.factoring, is_per_case=True)
+        first, cases = next(iter(old.adorned))[0], self._own_of(EACH_CASE)
+        is_overlay, clauses = first in self._replaced and not old.is_bound, CaseClauses(cases)
+        self._sources[new] = {}
+        self._import(new, (cases, _WHOLE), (cases, None))
         for call, (copy, magic) in old.adorned.items():
-            (relation, bound), is_local = call, copy in old.magic_clauses
-            source = old if is_local else sources.get(call)
-            is_read_as_overlay = bool(self.inputs(relation)) and relation in self._changed and not bound
-            if is_overlay or is_read_as_overlay or not self.inputs(relation):
-                add_import(call, (copy, magic), source)
-            if not self.inputs(relation):
+            relation, bound = call
+            source = old if copy in old.magic_clauses else self._rewriter.sources(old).get(call)
+            has_own_rows, is_overlaid = self.inputs(relation), relation in self._replaced and not bound
+            if is_overlay or is_overlaid or not has_own_rows:
+                self._import(new, call, (copy, magic), source, is_shared=True)
+            if not has_own_rows:
                 continue
             for each in filter(None, (copy, magic)):
                 clauses.own[each] = replace(each, arity=each.arity + 1, clauses=[])
-            own = clauses.own[copy], magic and clauses.own[magic]
-            calls = {(self._own_of(relation), bound): own}
-            if is_read_as_overlay:
-                clauses.changed[copy] = replace(self._changed[relation], clauses=[])
-                calls[self._changed[relation], _WHOLE] = clauses.changed[copy], None
-            if is_local:
-                new.adorned = {call: own} | new.adorned | calls
+            own, own_magic = clauses.own[copy], magic and clauses.own[magic]
+            calls = {(self._own_of(relation), bound): (own, own_magic)}
+            if is_overlaid:
+                clauses.replaced[copy] = replaced = Relation(own.arity)
+                calls[self._replaced[relation], _WHOLE] = replaced, replaced if source is old else None
+            if source is old:
+                new.adorned = {call: (own, own_magic)} | new.adorned | calls
             else:
                 for each_call, copies in calls.items():
-                    add_import(each_call, copies, source)
-        clauses.fill(old, new, is_overlay)
+                    self._import(new, each_call, copies, source)
+        derive = clauses.derive_changes if is_overlay else clauses.derive_all_rows
+        new.magic_clauses = {
+            clauses.own[copy]: derive(copy, each) for copy, each in old.magic_clauses.items()
+        }
+        new.magic_clauses |= {each: [] for each in clauses.changed.values()}
+        new.strata = [[each] for each in clauses.changed.values()]
+        new.strata += [[clauses.own[each] for each in stratum] for stratum in old.strata]
         return new
 
-
-class _ClauseRewriter:
-    """Rewrites the clauses of one definition, given the own rows and the changed keys of its copies."""
-
-    def __init__(self, cases: Relation) -> None:
-        self._each_case = Scan(cases, (_CASE,))
-        self.own: dict[Relation, Relation] = {}
-        self.changed: dict[Relation, Relation] = {}
-        self._replaced: dict[Relation, Relation] = {}
-        """For an overlay, the changed keys that have a shared row. There are seldom any."""
-
-    def fill(self, old: ViewDefinition, new: ViewDefinition, is_overlay: bool) -> None:
-        """Gives the new definition its clauses and its strata."""
-        for copy, demands in old.magic_clauses.items():
-            add = self._add_changes if is_overlay else self._add_all_rows
-            new.magic_clauses[self.own[copy]] = add(copy, demands)
-        if is_overlay:
-            call = next(call for call, (each, _) in new.adorned.items() if each is self.own[copy])
-            new.adorned[call] = self.own[copy], self.changed[copy]
-        new.magic_clauses |= {each: [] for each in self._replaced.values()}
-        new.strata = [[each] for each in self._replaced.values()]
-        new.strata += [[self.own[each] for each in stratum] for stratum in old.strata]
-
-    def _add_all_rows(self, copy: Relation, demands: _Demands) -> _Demands:
-        """Has each case derive all its rows. Returns the magic clauses."""
-
-        def rewritten(clause: Clause, head: Relation) -> Iterator[Clause]:
-            arguments = (_CASE, *clause.head) if head in self.own else clause.head
-            for body in self._variants(clause):
-                body += [] if _binds_case(body) else [self._each_case]
-                yield replace(clause, head=arguments, body=body)
-
-        self.own[copy].clauses = [each for clause in copy.clauses for each in rewritten(clause, copy)]
-        return [
-            (self.own.get(magic, magic), each) for magic, old in demands for each in rewritten(old, magic)
-        ]
-
-    def _add_changes(self, copy: Relation, demands: _Demands) -> _Demands:
-        """Has each case derive only the rows that gain or lose a binding. Returns the magic clauses.
-
-        The changed keys are derived as magic keys are, since they only grow, and call for further bindings.
-        """
-        own, changed, key = self.own[copy], self.changed[copy], (_CASE, *range(copy.arity))
-        listing = [Clause(key, [Scan(own, key, object())], "")]
-        for clause in copy.clauses:
-            clause = replace(clause, head=(_CASE, *clause.head))
-            bodies = [[each, *clause.body] for each in self._losses(clause)]
-            for body in self._variants(clause):
-                if not _binds_case(body):
-                    bodies += (looked_up := [[each, *body] for each in self._own_lookups(clause)])
-                    keys = changed if looked_up else self._replaced_keys(copy)
-                    body = [Scan(keys, clause.head), *body]
-                own.clauses.append(replace(clause, body=body))
-            listing += [replace(clause, body=body) for body in bodies]
-        found = [(changed, replace(each, emit=0, factor=_LISTED, amount=None)) for each in listing]
-        for magic, clause in demands:
-            for body in self._variants(clause):
-                bodies = (
-                    [body] if _binds_case(body) else [[each, *body] for each in self._own_lookups(clause)]
-                )
-                found += [(magic, replace(clause, body=each)) for each in bodies]
-        return found
-
-    def _losses(self, clause: Clause) -> list[Scan]:
-        """Returns literals, one of which holds for each shared binding that a case does not have."""
-        return self._own_lookups(clause) + [
-            Scan(self._keys_for(each), (_CASE, *each.arguments))
-            for each in atoms(clause)
-            if each.relation in self.changed
-        ]
-
-    def _own_lookups(self, clause: Clause) -> list[Scan]:
-        """Returns for each lookup in a relation with no shared rows a scan for the row that it seeks."""
-        return [
-            Scan(self.own[each.relation], (_CASE, *each.arguments), object())
-            for each in atoms(clause)
-            if isinstance(each, Lookup) and each.relation in self.own and each.relation not in self.changed
-        ]
-
-    def _variants(self, clause: Clause) -> Iterator[list[Literal]]:
-        """Yields bodies that between them have each of a case's bindings once.
-
-        An atom on an overlay reads the case's own rows in some of them, and the shared rows in the others.
-        """
-        if 2 ** sum(each.relation in self.changed for each in atoms(clause)) > _MOST_VARIANTS:
-            raise LimitError(f"{clause.label} reads too many predicates to be run on many cases at once.")
-        for chosen in product(*map(self._ways_to_read, clause.body)):
-            yield list(chain.from_iterable(chosen))
-
-    def _ways_to_read(self, literal: Literal) -> list[list[Literal]]:
-        if not isinstance(literal, Scan | Lookup) or literal.relation not in self.own:
-            return [[literal]]
-        own = replace(literal, relation=self.own[literal.relation], arguments=(_CASE, *literal.arguments))
-        if literal.relation not in self.changed:
-            return [[own]]
-        keys = self._keys_for(literal)
-        is_changed: list[Literal] = [Scan(keys, own.arguments)] if isinstance(own, Lookup) else []
-        return [[*is_changed, own], [literal, Lookup(keys, own.arguments, negated=True)]]
-
-    def _keys_for(self, atom: Scan | Lookup) -> Relation:
-        """Returns the keys for which an atom on an overlay must not read the shared rows."""
-        return self.changed[atom.relation] if isinstance(atom, Lookup) else self._replaced_keys(atom.relation)
-
-    def _replaced_keys(self, copy: Relation) -> Relation:
-        if copy not in self._replaced:
-            key = (_CASE, *range(copy.arity))
-            body = [Scan(self.changed[copy], key), Scan(copy, key[1:], object())]
-            self._replaced[copy] = Relation(len(key), clauses=[Clause(key, body, "", 0, factor=_LISTED)])
-        return self._replaced[copy]
-
-
-def _binds_case(body: list[Literal]) -> bool:
-    return any(isinstance(each, Scan) and _CASE in each.arguments for each in body)
+    def _import(
+        self,
+        definition: ViewDefinition,
+        call: Call,
+        copies: tuple[Relation, Relation | None],
+        source: ViewDefinition | None = None,
+        is_shared: bool = False,
+    ) -> None:
+        """Has a definition import a call: a given one, or one of `source` as it is or as it is rewritten."""
+        definition.adorned[call] = copies
+        definition.imports.append(call)
+        if source:
+            self._sources[definition][call] = source, is_shared

@@ -194,6 +194,7 @@ class Database:
         keeping = {view for view in self._views.values() if view.keeps_keys}
         if sum(view.size for view in keeping) > _MOST_ROWS_FOR_EARLIER_CASES:
             self._drop(keeping)
+        given = [each for rows in given for each in rewriter.given_rows(*rows, self.extent(rows[0]))]
         self._case_inputs = inputs = [self.extent(each) for each, _, _ in given]
         try:
             if (call := (rewriter, relation, bound)) not in self._schedules:

@@ -283,6 +283,15 @@ class Extent:
         found: float = value.view[0]
         return found
 
+    def values_at(self, keys: Codes) -> Array:
+        """Does `read` for many rows."""
+        cells = self.storage.block(np.ascontiguousarray(keys))
+        values = self.storage.block(np.full(len(keys), math.inf))
+        self.storage.memory.run(
+            kernel.put_rows, len(keys), self.handle, cells.handle, values.handle, len(keys), 1
+        )
+        return values.array
+
     def put(self, keys: Block, values: Block, count: int) -> None:
         """Sets rows, or deletes them for NaN. `values` is left holding what they were."""
         if self.header[ROW_COUNT] + count > self.header[ROW_LIMIT]:

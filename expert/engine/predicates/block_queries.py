@@ -107,13 +107,11 @@ class BlockQueries:
         with block.stated.store.lock, gc_paused():
             store, inputs = block.stated.check_out(), rewriter.inputs(relation)
             parameters = BlockParameters(self.state, store.database.storage, self._own, is_chosen)
-            given = [*rewriter.given_rows(EACH_CASE, cases.astype(np.int32)[:, None], np.ones(len(cases)))]
+            given = [(EACH_CASE, cases.astype(np.int32)[:, None], np.ones(len(cases)))]
             with UNINTERRUPTED:  # These give codes to new texts.
                 given += block.given_rows(inputs, is_chosen)
                 for each in self.lowering.parameters_of(relation):
-                    given += [
-                        own for rows in parameters.rows(each) for own in rewriter.given_rows(each, *rows)
-                    ]
+                    given += [(each, *rows) for rows in parameters.rows(each)]
             bound = {
                 at: each for at, each in enumerate(operands) if isinstance(each, Context) or each in fixed
             }

@@ -73,5 +73,4 @@ class CaseBlock:
         for at, (cases, facts) in enumerate(self._own):
             if (relation := self.stated.schema.given[facts.predicate]) in relations:
                 rows = is_chosen.take(cases).nonzero()[0]
-                keys, certainties = self._keys[at].take(rows, 0), facts.certainties.take(rows)
-                yield from self.rewriter.given_rows(relation, keys, certainties)
+                yield relation, self._keys[at].take(rows, 0), facts.certainties.take(rows)
