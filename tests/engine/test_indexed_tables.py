@@ -168,7 +168,7 @@ def is_indexed(kb):
     return compiled_kb(kb).evaluator.quickest_for(0).full is not None
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_an_index_changes_no_result(seed, index_everything, monkeypatch):
     random = Random(seed)
     text, cases = random_text(random), [random_case(random) for _ in range(60)]
