@@ -61,6 +61,7 @@ class Evaluator:
         self.schema = schema
         self.program = plan.program
         self.encoder = InputEncoder(plan)
+        self.case_reader = CaseReader(self.encoder)
         self.executor = Executor(plan)
         self._relational = RelationalSteps(plan)
         self._attribute_nodes: dict[Attribute, AttributeNodes] = {}
@@ -77,10 +78,6 @@ class Evaluator:
         for each in plan.program.attributes.values():
             if each.ask == "ask always":
                 self.always_asked.setdefault(each.context, []).append(each)
-
-    @cached_property
-    def case_reader(self) -> CaseReader:
-        return CaseReader(self.encoder)
 
     @cached_property
     def goal_reader(self) -> GoalReader:

@@ -1,8 +1,8 @@
 """Reads a caller's mapping of raw answers straight into the input cells.
 
 `read_entries` and `add_entries` define what a case means, but cost more than evaluating most rules does. So
-each attribute has a `_Field`, which remembers the cells that they gave for each spelling. A case with any
-other key, or with a mistake, is left to them.
+each attribute has a `_Field`, which remembers the cells for each spelling that has been read. A case with
+any other key, or with a mistake, is left to those two functions.
 """
 
 from __future__ import annotations
@@ -22,13 +22,14 @@ from expert.engine.forward.encoded_case import EncodedCase
 from expert.engine.forward.inputs import MOST_CACHED_ANSWERS, Cells, InputEncoder
 from expert.errors import AnswerError
 from expert.util.deadlines import until_deadline
-from expert.values import NUMBER, YES_NO, Codec, InvalidAnswer
+from expert.values import NUMBER, Codec, InvalidAnswer
 from expert.values.number import LARGEST_EXACT
 
 _LONGEST_SPELLING = 100
 
 _Snapshot = dict[str, Any]
-"""A copy of one instance's raw answers. Those that `_Field` cannot look up are replaced by `(as read,)`."""
+"""A copy of one instance's raw answers, in which nothing can change. A flag's `{"yes": cf}` is replaced by
+the cf, and anything else that `_Field` cannot look up by a tuple of what was read from it."""
 
 
 class _Unusual(Exception):
@@ -53,11 +54,11 @@ class _Field:
     spellings: dict[str | bool, Cells] = field(default_factory=dict)
     """What each text or bool that has been read before puts in `rows`."""
     answers: dict[str | bool, Answer] = field(default_factory=dict)
-    """The answer for each of the `spellings`."""
+    """The answer for each of the `spellings`, and for a plain flag's bools."""
 
     def can_look_up(self, raw: Any) -> bool:
         is_number = type(raw) in (int, float) and self.low <= raw <= self.high
-        return is_number or (type(raw) in (str, bool) and raw in self.spellings)
+        return is_number or (type(raw) in (str, bool) and raw in self.answers)
 
 
 class CaseReader:
@@ -82,6 +83,8 @@ class CaseReader:
         found = _Field(
             attribute, rows, rows.start if value_row is None else value_row, attribute.is_plain_flag
         )
+        if found.is_flag:
+            found.answers = {True: 1.0, False: -1.0}
         has_markers = attribute.missing_markers and float in map(type, attribute.missing_markers)
         if attribute.type is NUMBER and cache is not None and not has_markers:
             found.low, found.high = (
@@ -124,8 +127,22 @@ class CaseReader:
     ) -> None:
         """Writes the raw answers of one instance into its cells, and adds those below it to the case."""
         for key, raw in snapshot.items():
-            own, kind = fields[key], type(raw)
-            if kind is bool or kind is str:
+            own = fields[key]
+            if own.is_flag:
+                if raw is True or raw is False:
+                    cells[own.row] = 1.0 if raw else -1.0
+                    continue
+                if (
+                    type(raw) is dict
+                    and len(raw) == 1
+                    and type(cf := raw.get("yes")) is float
+                    and cf >= -1.0
+                    and cf <= 1.0
+                ):
+                    cells[own.row] = snapshot[key] = cf
+                    continue
+            kind = type(raw)
+            if kind is str or kind is bool:
                 if raw in own.spellings:
                     cells[own.rows] = own.spellings[raw]
                     continue
@@ -133,11 +150,6 @@ class CaseReader:
                 if raw >= own.low and raw <= own.high:  # A chained comparison is slower.
                     cells[own.rows] = own.number_cells
                     cells[own.row] = raw
-                    continue
-            elif kind is dict and own.is_flag and len(raw) == 1:
-                cf = raw.get("yes")
-                if type(cf) is float and cf >= -1.0 and cf <= 1.0:
-                    cells[own.row], snapshot[key] = cf, (cf,)
                     continue
             subject = own.subject
             if type(subject) is Attribute:
@@ -151,20 +163,22 @@ class CaseReader:
                 cells[self._encoder.closed_rows[subject]] = 1.0
 
     def _encode_answer(self, own: _Field, raw: Any, cells: Cells, codec: Codec) -> Answer:
-        """Reads and writes an answer, and remembers its spelling if it names values of the knowledge base."""
+        """Reads and writes an answer in the general way, and may remember its spelling."""
         attribute = own.subject
         answer: Answer = attribute.type.quick_answer(attribute, raw) or read_answer(attribute, raw)
         self._encoder.write(cells, attribute, answer, codec)
-        is_declared = attribute.type.is_listed or attribute.type is YES_NO
-        if (
-            (type(raw) is bool or (type(raw) is str and len(raw) < _LONGEST_SPELLING))
-            and (is_declared or (answer == {raw: 1.0} and codec.encode(raw) < self._codec.size))
-            and self._encoder.answer_rows[attribute].cache is not None
-            and len(own.spellings) < MOST_CACHED_ANSWERS
-        ):
+        if type(raw) in (str, bool) and self._is_worth_keeping(own, raw, answer, codec):
             own.answers[raw] = answer  # First, for a thread that finds the spelling at once.
             own.spellings[raw] = cells[own.rows]
         return answer
+
+    def _is_worth_keeping(self, own: _Field, raw: Any, answer: Answer, codec: Codec) -> bool:
+        """Whether a spelling gives the same cells in every case. A case's own texts and dates are not kept."""
+        attribute = own.subject
+        if attribute.type.is_scalar and not (answer == {raw: 1.0} and codec.encode(raw) < self._codec.size):
+            return False
+        has_room = len(own.spellings) < MOST_CACHED_ANSWERS and len(str(raw)) <= _LONGEST_SPELLING
+        return has_room and self._encoder.answer_rows[attribute].cache is not None
 
     def _encode_list(
         self, context: Context, items: list[Any], parent: int, case: EncodedCase
@@ -191,8 +205,10 @@ class CaseReader:
         for key, raw in snapshot.items():
             own, kind = fields[key], type(raw)
             subject = own.subject
-            if kind is not tuple:
-                answers[subject] = own.answers[raw] if kind is bool or kind is str else {float(raw): 1.0}
+            if kind is bool or kind is str:
+                answers[subject] = own.answers[raw]
+            elif kind is not tuple:
+                answers[subject] = raw if own.is_flag else {float(raw): 1.0}
             elif type(subject) is Attribute:
                 answers[subject] = raw[0]
             elif type(subject) is Predicate:

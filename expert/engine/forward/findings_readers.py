@@ -75,11 +75,13 @@ def _listed_reader(plan: Plan, attribute: Attribute) -> FindingsReader:
 def _scalar_reader(
     attribute: Attribute, certainty_row: int, value_row: int, read_in_full: FindingsReader
 ) -> FindingsReader:
+    value_type, new = attribute.type, tuple.__new__
+
     def read(cells: Any, state: State, column: int) -> list[Finding]:
         if cells[certainty_row] == 1.0:
-            value = state.eval_context.codec.decode(attribute.type, cells[value_row])
+            value = state.eval_context.codec.decode(value_type, cells[value_row])
             if value is not None:
-                return [new_finding((value, 1.0))]
+                return [new(Finding, (value, 1.0))]
         return read_in_full(cells, state, column)
 
     return read
