@@ -146,11 +146,10 @@ class CaseReader:
                 if raw in own.spellings:
                     cells[own.rows] = own.spellings[raw]
                     continue
-            elif kind is int or kind is float:
-                if raw >= own.low and raw <= own.high:  # A chained comparison is slower.
-                    cells[own.rows] = own.number_cells
-                    cells[own.row] = raw
-                    continue
+            elif (kind is int or kind is float) and raw >= own.low and raw <= own.high:  # A chain is slower.
+                cells[own.rows] = own.number_cells
+                cells[own.row] = raw
+                continue
             subject = own.subject
             if type(subject) is Attribute:
                 snapshot[key] = (self._encode_answer(own, raw, cells, case.codec),)
@@ -173,7 +172,7 @@ class CaseReader:
         return answer
 
     def _is_worth_keeping(self, own: _Field, raw: Any, answer: Answer, codec: Codec) -> bool:
-        """Whether a spelling gives the same cells in every case. A case's own texts and dates are not kept."""
+        """Whether a spelling gives the same cells in every case. A case's own texts are not kept."""
         attribute = own.subject
         if attribute.type.is_scalar and not (answer == {raw: 1.0} and codec.encode(raw) < self._codec.size):
             return False

@@ -12,7 +12,7 @@ from expert.engine.cases.answers import Answer, most_certain
 from expert.engine.cases.instances import Instance
 from expert.engine.cases.series import Series
 from expert.operators.base import Array
-from expert.values import Codec, Value
+from expert.values import SERIES, Codec, Value
 
 Cells: TypeAlias = "array[float]"
 """The input rows of one instance, or of several instances one after another."""
@@ -79,7 +79,7 @@ class InputEncoder:
         rows = [row_of[node] for node in (*nodes, inputs.answered) if node is not None]
         span = slice(min(rows, default=0), max(rows, default=0) + 1)
         is_cached = (
-            bool(nodes)
+            attribute.type is not SERIES
             and span.stop - span.start == len(rows) <= _MOST_CACHED_ROWS
             and self.plan.program.cutoff < 1
         )
