@@ -16,7 +16,7 @@ import numpy as np
 
 from expert.compiler.program.declarations import Attribute, Context, Predicate
 from expert.compiler.program.unparse import unparse_atom, unparse_signature
-from expert.engine.cases.answers import is_marker, read_value, split_commas, write_value
+from expert.engine.cases.answers import read_value, split_commas, write_value
 from expert.engine.cases.columns import Column, as_list, factorize, plain_numbers
 from expert.errors import AnswerError
 from expert.operators.base import Array
@@ -94,8 +94,6 @@ class FactRows(NamedTuple):
 
 def read_argument(argument: Attribute, raw: Any) -> Value:
     """Returns the value of one argument of a fact, or raises `InvalidAnswer`."""
-    if argument.type is not TEXT and is_marker(argument, raw):  # For a text, even `?` is a value.
-        raise argument.refusal(raw, "It marks a missing value.")
     value = read_value(argument, raw)
     is_rounded = isinstance(value, float) and abs(value) >= LARGEST_EXACT and not isinstance(raw, float)
     if is_rounded and str(raw).strip("+- ").isdigit():
@@ -125,8 +123,7 @@ def _packed(cells: Column) -> Column:
 
 
 def _read_column(argument: Attribute, cells: Column, column: int) -> ArgumentColumn:
-    takes_any_number = argument.type is NUMBER and not argument.has_range and not argument.missing_markers
-    if takes_any_number and getattr(cells, "dtype", None) == np.int32:
+    if argument.type is NUMBER and not argument.has_range and getattr(cells, "dtype", None) == np.int32:
         return ArgumentColumn(np.array(cells))
     is_short = type(cells) is list and len(cells) <= _FEW_CELLS
     numbers = plain_numbers(argument, cells) if argument.type is NUMBER and not is_short else None

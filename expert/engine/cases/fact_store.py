@@ -169,7 +169,7 @@ class FactStore:
         key = []
         for argument, raw in zip(predicate.signature, raws):  # noqa: B905
             is_own_code = type(raw) is int and argument.type is NUMBER and 0 <= raw < 2**31
-            if is_own_code and argument.low <= raw <= argument.high and raw not in argument.missing_markers:
+            if is_own_code and argument.low <= raw <= argument.high:
                 key.append(raw)
             elif type(raw) is str and argument.type is TEXT and raw.isascii():
                 key.append(int(self.database.storage.codec.encode(raw.strip())))

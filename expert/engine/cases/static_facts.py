@@ -1,13 +1,11 @@
 """Reads the facts that a knowledge base states, in its own text and in files."""
 
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from expert.compiler.program.declarations import Attribute, Predicate, Program
 from expert.compiler.program.unparse import unparse_signature
-from expert.engine.cases.answers import is_marker
 from expert.engine.cases.fact_rows import (
     CERTAINTY,
     FactRows,
@@ -84,8 +82,6 @@ class _FactFile:
         ]
         for argument, column in zip(self.predicate.signature, columns, strict=False):
             gaps = [column.index(gap) for gap in ("", "?") if gap in column and gap not in argument.values]
-            distinct = dict.fromkeys(column) if argument.missing_markers else ()
-            gaps += islice((column.index(cell) for cell in distinct if is_marker(argument, cell)), 1)
             if gaps:
                 problem = f"this row has no {argument.name}"
                 raise self.error(self.lines[min(gaps)], problem, "Fill it in, or remove the row.")
