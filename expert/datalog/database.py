@@ -24,7 +24,7 @@ from expert.util.scc import strongly_connected_components
 # A view that nobody reads is kept up to date for a while, and the larger it is, the longer.
 _MOST_IDLE, _ROWS_FOR_A_WAIT = 3, 10_000
 _MOST_ROWS_FOR_OTHER_KEYS = 200_000
-_MOST_ROWS_FOR_EARLIER_CASES, _MOST_ROWS_TO_KEEP_ROOM_FOR = 2_000_000, 500_000
+_MOST_ROWS_FOR_EARLIER_CASES = 2_000_000
 _NEGLIGIBLE_SHARE = 0.01
 
 
@@ -208,11 +208,8 @@ class Database:
             self._run_within(schedule, most_facts)
             rows = answers.rows((0, *(at + 1 for at in bound)), keys) if bound else answers.rows()
             with UNINTERRUPTED:
-                own = {view for view in schedule.views if view.definition.is_per_case}
-                if sum(view.size for view in own) > _MOST_ROWS_TO_KEEP_ROOM_FOR:
-                    self._drop(own)
-                else:
-                    for view in own:
+                for view in schedule.views:
+                    if view.definition.is_per_case:
                         view.restart()
                 self._forget_cases()
         except BaseException as error:

@@ -27,6 +27,7 @@ Codes = NDArray[np.int32]
 
 _FIRST_CAPACITY = 16
 _MOST_SAMPLED = 1024
+_MOST_ROOM_TO_KEEP = 1 << 18
 _COUNTS_AND_FLAGS = (
     *(ROW_COUNT, DELETED_COUNT, VACUUMED, kernel.FIRST_UNREAD, kernel.BLANK_COUNT, kernel.NOTIFIED),
     *(kernel.HAS_VALUES, kernel.HAS_UNCERTAIN, kernel.DELETED_MARK, kernel.MAY_REDERIVE),
@@ -315,7 +316,7 @@ class Extent:
         self.put(self.storage.block(cells), self.storage.block(np.full(len(values), np.nan)), len(values))
 
     def truncate(self) -> None:
-        """Forgets all rows, and leaves no tombstones. It voids every snapshot, but no join plan."""
+        """Forgets all rows, and leaves no tombstones. It voids every snapshot, but seldom a join plan."""
         header = self.header
         if not (rows := header[ROW_COUNT]):
             return
@@ -327,6 +328,10 @@ class Extent:
         for field in _COUNTS_AND_FLAGS:
             header[field] = 0
         self._sums = self._sums and _SumNodes(self)
+        if self.capacity > _MOST_ROOM_TO_KEEP:
+            self._resize(_FIRST_CAPACITY)
+            for index in self.indexes.values():
+                index.reset(self, _FIRST_CAPACITY)
 
     def index(self, columns: tuple[int, ...]) -> Index:
         if len(columns) == self.arity:
@@ -378,7 +383,7 @@ class Extent:
         header[VACUUMED] = header[DELETED_COUNT]
         if self._candidates is not None and self._candidates.capacity > switches.SMALL_RELATION_ROWS:
             self._candidates._resize(_FIRST_CAPACITY)
-        if header[DELETED_COUNT] <= len(self) // 2 + switches.SMALL_RELATION_ROWS // 8:
+        if header[DELETED_COUNT] <= len(self) // 2 + switches.SMALL_RELATION_ROWS // 2:
             return False
         live = self._column(kernel.DELETED_AT)[:, 0] == 0
         for field in self._widths.keys() - {kernel.DELETED_AT, kernel.TOMBSTONES}:
@@ -390,5 +395,5 @@ class Extent:
             min(self.capacity, max(2 << header[ROW_COUNT].bit_length(), switches.SMALL_RELATION_ROWS))
         )
         for index in self.indexes.values():
-            index.reset(self, min(len(index.slots.array) // 2, switches.SMALL_RELATION_ROWS))
+            index.reset(self, min((index.header.view[kernel.MASK] + 1) // 2, switches.SMALL_RELATION_ROWS))
         return True

@@ -2,15 +2,18 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import pyarrow as pa
 import pytest
 
 import expert
+from expert.batch.read.row_cases import RowCases
 from expert.engine.predicates.case_block import CaseBlock
 from expert.util import switches
 from tests.engine.test_predicates_against_reference import assert_rows, on_random_programs
+from tests.robustness.test_endings import interrupted_at
 from tests.support.batch.random_tables import columns_of, rows_of
 
 FIRM = """
@@ -139,6 +142,7 @@ def evaluated_alone(monkeypatch):
     return found
 
 
+@pytest.mark.slow
 @on_random_programs(0.08)
 def test_random_programs_give_each_row_its_own_results(trial, _):
     goals = [*trial.program.goals, *((each, ()) for each in trial.program.derived() if each.is_attribute)]
@@ -160,6 +164,7 @@ def test_random_programs_give_each_row_its_own_results(trial, _):
                     assert_rows(row[relation.key(pattern)], expected, relation, pattern)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernels", ["interpreted", "compiled"])
 @pytest.mark.parametrize("risk", [0, 0.04])
 def test_instances_advice_and_failing_rows(kernels, risk, monkeypatch):
@@ -216,6 +221,28 @@ def test_a_limit_holds_for_each_row_and_not_for_all(limit, longest):
     assert longest == 20 or f"raise {next(iter(limit))}" in table["error"][39]
 
 
+def test_a_row_does_not_derive_again_what_follows_from_the_stated_facts(monkeypatch):
+    """Copying the 3,000 stated facts, or their 6,000 siblings, for each row would give up the database."""
+    monkeypatch.setattr(RowCases, "__init__", None)
+    kb = expert.loads(
+        """
+        predicate parent(elder, child)
+        predicate sibling(a, b)
+        predicate married(a, b)
+        predicate odd(a, b)
+        goal odd(?a, ?b)
+        if parent(?p, ?a) and parent(?p, ?b) and ?a != ?b then sibling(?a, ?b)
+        if sibling(?a, ?b) and married(?a, ?b) then odd(?a, ?b)
+        fact married(c0, c1)
+        fact married(c0, c9)
+        """
+        + "".join(f"fact parent(p{number // 3}, c{number})\n" for number in range(3000))
+    )
+    changes = [[["p0", "c9"]], [{"elder": "p0", "child": "c1", "cf": "removed"}], [["p5", "new"]]]
+    found = kb.run_table({"parent": changes * 50})["odd(?a, ?b)"]
+    assert [[row["b"] for row in rows] for rows in found] == [["c1", "c9"], [], ["c1"]] * 50
+
+
 def test_threads_and_single_cases_share_the_database_with_tables():
     kb = expert.loads(COUNTING)
 
@@ -225,3 +252,30 @@ def test_threads_and_single_cases_share_the_database_with_tables():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(1, 13))) == [(list(range(n, n + 10)), n) for n in range(1, 13)]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_interrupted_table_leaves_nothing_behind():
+    kb = expert.loads(COUNTING + "fact start(1)")
+
+    def is_counted(code, _):
+        return "datalog" in code.co_filename and not code.co_filename.endswith("_kernel.py")
+
+    def attempt(step):
+        work = partial(kb.run_table, {"end": [9] * 6, "start": [[20 + row] for row in range(6)]})
+        steps = interrupted_at(work, step, is_counted)
+        assert kb.run_table({"end": [3] * 6, "start": [[row] for row in range(6)]})["top"] == [
+            3,
+            3,
+            3,
+            3,
+            4,
+            5,
+        ]
+        assert kb.run({"end": 2}).best("top") == 2
+        return steps
+
+    attempt(0)
+    for step in Random(0).sample(range(1, attempt(0)), 40):
+        attempt(step)

@@ -210,7 +210,7 @@ def _few_plain_rows(predicate: Predicate, rows: list[Any]) -> FactRows | None:
     columns = []
     for argument, cells in zip(signature, zip(*rows)):  # noqa: B905
         for cell in cells:
-            if not is_plain_cell(argument, cell):
+            if not _is_plain_cell(argument, cell):
                 return None
         if argument.type is TEXT:
             columns.append(ArgumentColumn(_POSITIONS[count], [*map(str.strip, cells)]))
@@ -219,17 +219,12 @@ def _few_plain_rows(predicate: Predicate, rows: list[Any]) -> FactRows | None:
     return FactRows(predicate, columns, _CERTAIN[count])
 
 
-def is_plain_cell(argument: Attribute, raw: Any) -> bool:
+def _is_plain_cell(argument: Attribute, raw: Any) -> bool:
     """Whether a raw argument stands for itself, apart from any spaces around a text."""
     if type(raw) is str:
         return argument.type is TEXT and raw.isascii()
     is_number = (type(raw) is int or type(raw) is float) and argument.type is NUMBER
-    return (
-        is_number
-        and argument.low <= raw <= argument.high
-        and abs(raw) < LARGEST_EXACT
-        and not argument.missing_markers
-    )
+    return is_number and argument.low <= raw <= argument.high and abs(raw) < LARGEST_EXACT
 
 
 def read_replacement(predicate: Predicate, old: Any, new: Any) -> FactRows:
