@@ -10,6 +10,9 @@ from typing import Any
 
 import clingo
 import clips
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks.relational.facts import Facts
 from benchmarks.relational.measuring import LIMIT, Run, in_child, spelt, time_limit, timed
@@ -134,4 +137,38 @@ class Prolog(Peer):
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-PEERS = {"clingo": Clingo, "CLIPS": Clips, "Prolog": Prolog}
+class DuckDB(Peer):
+    """A recursive query on one thread, over Arrow tables of 32-bit numbers.
+
+    Its program defines the one derived predicate. It connects and runs once before it is timed.
+    """
+
+    def prepare(self, facts: Facts) -> None:
+        for name, rows in facts.items():
+            columns = [pa.array(column, pa.int32()) for column in zip(*rows, strict=True)]
+            pq.write_table(pa.table(columns, self.workload.given[name].split()), f"{self.facts}-{name}")
+
+    def _run_here(self, listing: bool) -> Run:
+        self.connection = duckdb.connect(config={"threads": 1})
+        for name in self.workload.given:
+            self.connection.register(f"given_{name}", pq.read_table(f"{self.facts}-{name}"))
+        with time_limit():
+            self.derive()
+        return super()._run_here(listing)
+
+    def _select(self, columns: str) -> list[tuple]:
+        (name,) = self.workload.derived
+        query = f"{self.workload.programs['DuckDB']} SELECT {columns} FROM {name}"
+        return self.connection.execute(query).fetchall()
+
+    def derive(self) -> tuple[None, int]:
+        for name in self.workload.given:
+            self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS FROM given_{name}")
+        return None, self._select("count(*)")[0][0]
+
+    def write_listing(self, engine: None) -> None:
+        (name,) = self.workload.derived
+        self.listing.write_text("".join(f"{spelt(name, row)}\n" for row in self._select("*")))
+
+
+PEERS = {"clingo": Clingo, "CLIPS": Clips, "Prolog": Prolog, "DuckDB": DuckDB}

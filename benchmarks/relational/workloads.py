@@ -49,6 +49,11 @@ _CLOSURE = Workload(
             path(X,Y) :- edge(X,Y).
             path(X,Z) :- path(X,Y), edge(Y,Z).
         """,
+        "DuckDB": """
+            WITH RECURSIVE path(a, b) AS (
+                SELECT a, b FROM edge UNION SELECT path.a, edge.b FROM path JOIN edge ON path.b = edge.a
+            )
+        """,
     },
     worst_order="if edge(?x, ?y) then path(?x, ?y)\nif edge(?y, ?z) and path(?x, ?y) then path(?x, ?z)",
 )

@@ -28,6 +28,7 @@ Codes = NDArray[np.int32]
 _FIRST_CAPACITY = 16
 _MOST_SAMPLED = 1024
 _MOST_ROOM_TO_KEEP = 1 << 18
+_MOST_DIRECT_SLOTS_FOR_A_KEY = 4
 _COUNTS_AND_FLAGS = (
     *(ROW_COUNT, DELETED_COUNT, VACUUMED, kernel.FIRST_UNREAD, kernel.BLANK_COUNT, kernel.NOTIFIED),
     *(kernel.HAS_VALUES, kernel.HAS_UNCERTAIN, kernel.DELETED_MARK, kernel.MAY_REDERIVE),
@@ -138,6 +139,7 @@ class Index:
     """A hash index on some columns of an extent. Only the primary one is always up to date."""
 
     def __init__(self, extent: Extent, columns: Sequence[int]) -> None:
+        self._columns = columns
         self.header = extent.storage.ints(kernel.COLUMNS + len(columns))
         self.header.array[kernel.WIDTH :] = [len(columns), *columns]
         self.reset(extent, _FIRST_CAPACITY)
@@ -145,9 +147,19 @@ class Index:
     def reset(self, extent: Extent, keys: int) -> None:
         """Forgets every row, and makes room for this many keys, which is a power of two."""
         self.slots = self.older = extent.storage.no_ints  # The old ones go before the new ones come.
-        self.slots, self.older = extent.storage.ints(2 * keys), extent.storage.ints(extent.capacity)
-        fields = self.slots.handle, self.older.handle, 2 * keys - 1, 0, 0, extent.capacity
+        bits = self._direct_bits(extent, keys)
+        self.slots = extent.storage.ints(2 * keys + (bits and 1 << bits * len(self._columns)))
+        self.older = extent.storage.ints(extent.capacity)
+        fields = self.slots.handle, self.older.handle, 2 * keys - 1, 0, 0, extent.capacity, bits
         self.header.array[: kernel.WIDTH] = fields
+
+    def _direct_bits(self, extent: Extent, keys: int) -> int:
+        """Returns the bits that the codes so far need, or 0 if a slot for each such key is too many."""
+        if keys < switches.SMALLEST_DIRECT_INDEX or not extent.header[ROW_COUNT] or extent.is_candidates:
+            return 0
+        cells = extent.column(kernel.CELLS).view(np.uint32)
+        bits = max((int(cells[:, column].max()).bit_length() for column in self._columns), default=0)
+        return bits if 1 << bits * len(self._columns) <= _MOST_DIRECT_SLOTS_FOR_A_KEY * keys else 0
 
     def update(self, extent: Extent) -> None:
         """Indexes the rows that have been added since the last time."""
@@ -208,6 +220,8 @@ class Extent:
         self.indexes: dict[tuple[int, ...], Index] = {}
         self._collision_rates: dict[tuple[int, ...], float] = {}
         self._candidates: Extent | None = None
+        self.is_candidates = False
+        """Whether these are another extent's candidates, whose index a script empties by their hashes."""
         self._block = storage.ints(kernel.HEADER_SIZE)
         self.handle, self.header = self._block.handle, self._block.view
         self._block.array[:ROW_COUNT] = arity, merge, self.parts
@@ -254,7 +268,7 @@ class Extent:
         if needed > kernel.MAX_ROWS:
             raise LimitError(f"no predicate can have more than {kernel.MAX_ROWS:,} facts.")
         if needed > self.capacity:
-            doubled = max(1 << (needed - 1).bit_length(), min(4 * self.capacity, 1 << 16))
+            doubled = max(1 << (needed - 1).bit_length(), min(4 * self.capacity, 1 << 20))
             # Room past the limit on facts would only use up address space.
             allowed = int(self.storage.limits.facts / self.weight) + (1 << 16)
             with UNINTERRUPTED:
@@ -305,6 +319,7 @@ class Extent:
         """The rows to rederive. It is made on first use, since most extents never lose a binding."""
         if self._candidates is None:
             self._candidates = Extent(self.storage, self.arity, self.merge, has_timestamps=True)
+            self._candidates.is_candidates = True
             self.header[kernel.CANDIDATES] = self._candidates.handle
         return self._candidates
 
@@ -340,7 +355,7 @@ class Extent:
         index.update(self)
         return index
 
-    def _column(self, field: int) -> np.ndarray:
+    def column(self, field: int) -> np.ndarray:
         rows, width = self.header[ROW_COUNT], self._widths[field]
         return self._blocks[field].array[: rows * width].reshape(rows, width)
 
@@ -358,12 +373,12 @@ class Extent:
             chosen = found.array[:count]
         else:
             chosen = (self._blocks[kernel.DELETED_AT].array[: self.header[ROW_COUNT]] == 0).nonzero()[0]
-        return self._column(kernel.CELLS).take(chosen, 0), self._column(kernel.VALUES)[:, 0].take(chosen)
+        return self.column(kernel.CELLS).take(chosen, 0), self.column(kernel.VALUES)[:, 0].take(chosen)
 
     def fanout(self, columns: tuple[int, ...]) -> float:
         """Estimates from a sample how many rows share these columns with a row, itself included."""
         if columns not in self._collision_rates:
-            cells = self._column(kernel.CELLS)
+            cells = self.column(kernel.CELLS)
             size = min(len(cells), _MOST_SAMPLED)
             if size < _FIRST_CAPACITY:
                 return 1.0 + size / 8
@@ -385,9 +400,9 @@ class Extent:
             self._candidates._resize(_FIRST_CAPACITY)
         if header[DELETED_COUNT] <= len(self) // 2 + switches.SMALL_RELATION_ROWS // 2:
             return False
-        live = self._column(kernel.DELETED_AT)[:, 0] == 0
+        live = self.column(kernel.DELETED_AT)[:, 0] == 0
         for field in self._widths.keys() - {kernel.DELETED_AT, kernel.TOMBSTONES}:
-            column = self._column(field)
+            column = self.column(field)
             column[: len(self)] = column[live]
         header[ROW_COUNT] = header[kernel.FIRST_UNREAD] = header[kernel.NOTIFIED] = len(self)
         header[DELETED_COUNT] = header[VACUUMED] = 0

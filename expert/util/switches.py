@@ -22,6 +22,7 @@ CASES_BEFORE_INDEXING = 200  # Building the index costs about as much as running
 MOST_STEPS_IN_KERNEL = 2000  # A longer join goes through Python, which counts it against the limits.
 DELETIONS_BETWEEN_VACUUMS = 256  # Deleted rows lengthen an index's chains, but a vacuum visits every view.
 SMALL_RELATION_ROWS = 1024  # A relation's arrays are not shrunk below this.
+SMALLEST_DIRECT_INDEX = 256  # In keys. A smaller index is not worth checking for small codes.
 NEGLIGIBLE_GROWTH = 20_000  # Derived rows may double, plus this many, before unused keys are dropped.
 MOST_SHARED_VALUES = 100_000  # A database that has gathered more is replaced. Each takes a few hundred bytes.
 MOST_OWN_VALUES = 20_000  # The same, for a session's own database.

@@ -6,11 +6,11 @@ from typing import Any
 from expert.util.intrinsics import floats, ints, is_compiled, prefetch
 from expert.datalog.vm.sum_kernel import add_evidence, add_exactly, has_two_free_nodes
 from expert.datalog.vm.storage_kernel import (
-    ARITY, CELLS, CF_SUM, DELETED_AT, DELETED_COUNT, EXACT_SUM, FIRST_UNREAD, HAS_VALUES, LINKS, LOG_SUM,
-    MASK, MAX_ROWS, MAY_REDERIVE, MERGE, NUMBERS, OLDER, PARTIALS, PARTS, PRIMARY, RESIDUES, ROW_COUNT,
-    ROW_LIMIT, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, SUM_PARTS, TERM_COUNT, TERM_LIST, TIMESTAMPS, TOMBSTONES,
-    VACUUMED, VALUES, delete_row, find_slot, has_residue, is_live, key_hash, live_row, newest_row, row_at,
-    row_value, store_row,
+    ARITY, CELLS, CF_SUM, DELETED_AT, DELETED_COUNT, DIRECT_BITS, EXACT_SUM, FIRST_UNREAD, HAS_VALUES, LINKS,
+    LOG_SUM, MASK, MAX_ROWS, MAY_REDERIVE, MERGE, NUMBERS, OLDER, PARTIALS, PARTS, PRIMARY, RESIDUES,
+    ROW_COUNT, ROW_LIMIT, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, SUM_PARTS, TERM_COUNT, TERM_LIST, TIMESTAMPS,
+    TOMBSTONES, VACUUMED, VALUES, delete_row, find_slot, first_slot, has_residue, is_live, key_hash, live_row,
+    newest_row, row_at, row_value, store_row,
 )  # fmt: skip
 
 # A plan: this header, then its steps, their operands, the registers, room for a key, and the queue.
@@ -241,9 +241,36 @@ def _enqueue(memory: Any, plan: Any, reals: Any, step: int, certainty: float) ->
     _gather(plan, plan[step + OPERANDS], extent[ARITY], base)
     plan[base - 1] = hashed = key_hash(index, plan, base)
     if is_compiled():
-        prefetch(ints(memory, index[SLOTS]), hashed & index[MASK])
+        prefetch(ints(memory, index[SLOTS]), first_slot(index, hashed))
     reals[plan[QUEUE_VALUES] + item] = _emitted_value(memory, plan, reals, step, certainty)
     plan[QUEUED] = item + 1
+
+
+def _rehash_queue(memory: Any, plan: Any) -> None:
+    """Hashes the queued keys again, since their extent may have been resized while the join was stopped."""
+    for item in range(plan[DRAINED], plan[QUEUED]):
+        extent = ints(memory, plan[plan[LAST_STEP] + EXTENT])
+        base = plan[QUEUE] + item * (extent[ARITY] + 1) + 1
+        plan[base - 1] = key_hash(ints(memory, extent[PRIMARY]), plan, base)
+
+
+def _drop_duplicates(memory: Any, plan: Any, reals: Any, extent: Any) -> None:
+    """Drops the queued rows whose own slots show that they are certain already.
+
+    Merging would do the same, but with a branch that is mispredicted half of the time.
+    """
+    index = ints(memory, extent[PRIMARY])
+    if not index[DIRECT_BITS] or extent[HAS_VALUES] or extent[DELETED_COUNT] or extent[MERGE] > CF_SUM:
+        return
+    slots, width, kept = ints(memory, index[SLOTS]), extent[ARITY] + 1, plan[DRAINED] + 0
+    queue, values = plan[QUEUE], plan[QUEUE_VALUES]
+    for item in range(kept, plan[QUEUED]):
+        hashed, value = plan[queue + item * width], reals[values + item]
+        for position in range(width):
+            plan[queue + kept * width + position] = plan[queue + item * width + position]
+        reals[values + kept] = value
+        kept += (hashed >= 0) | (slots[first_slot(index, hashed)] == 0) | (value != 1)
+    plan[QUEUED] = kept
 
 
 def _prefetch_rows(memory: Any, plan: Any, extent: Any) -> None:
@@ -252,6 +279,8 @@ def _prefetch_rows(memory: Any, plan: Any, extent: Any) -> None:
     slots, mask, arity, queue = ints(memory, index[SLOTS]), index[MASK], extent[ARITY], plan[QUEUE]
     for item in range(plan[QUEUED]):
         hashed = plan[queue + item * (arity + 1)]
+        if hashed < 0:  # Its slot needs no comparison with the row.
+            continue
         slot = hashed & mask
         while slots[slot] and slots[slot] ^ hashed > MAX_ROWS:
             slot = (slot + 1) & mask
@@ -289,11 +318,13 @@ def _add_term(
 
 
 def _add_candidate(memory: Any, candidates: Any, row: int, plan: Any, base: int) -> int:
-    slot = find_slot(memory, candidates, ints(memory, candidates[PRIMARY]), plan, base, plan[base - 1])
+    index = ints(memory, candidates[PRIMARY])
+    hashed = key_hash(index, plan, base)
+    slot = find_slot(memory, candidates, index, plan, base, hashed)
     if live_row(memory, candidates, slot) < 0:
         if candidates[ROW_COUNT] >= candidates[ROW_LIMIT]:
             return CANDIDATES_FULL
-        candidate = store_row(memory, candidates, slot, plan[base - 1], -1, math.nan, plan, base)
+        candidate = store_row(memory, candidates, slot, hashed, -1, math.nan, plan, base)
         ints(memory, candidates[TIMESTAMPS])[candidate] = row
     return DONE
 
@@ -338,6 +369,8 @@ def _drain(memory: Any, plan: Any, reals: Any) -> int:
     step, status = plan[LAST_STEP], DONE
     extent = ints(memory, plan[step + EXTENT])
     if is_compiled():
+        if not plan[step + FLAGS] & (RETRACTING | REDERIVING):
+            _drop_duplicates(memory, plan, reals, extent)
         _prefetch_rows(memory, plan, extent)
     for item in range(plan[DRAINED], plan[QUEUED]):
         base = plan[QUEUE] + item * (extent[ARITY] + 1) + 1
@@ -354,6 +387,7 @@ def join(memory: Any, block: int, fuel: int) -> int:
     plan = ints(memory, block)
     reals = floats(memory, plan[REALS])
     depth, entering, status = plan[DEPTH] + 0, plan[ENTERING] != 0, OUT_OF_FUEL
+    _rehash_queue(memory, plan)
     for _ in range(fuel):
         if plan[QUEUED] >= plan[QUEUE_SIZE] or (depth < 0 and plan[QUEUED]):
             outcome = _drain(memory, plan, reals)

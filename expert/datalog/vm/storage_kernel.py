@@ -49,7 +49,8 @@ CLOCK, ALL_DELETED, NUMBERS = range(3)
 
 # An index: a hash table with linear probing from a key to its newest row, and a chain to the older ones.
 # Rows count from 1, and above its row a slot has the top bits of the hash, which spares most comparisons.
-SLOTS, OLDER, MASK, KEY_COUNT, INDEXED, CHAIN_SIZE, WIDTH, COLUMNS = range(8)
+# A key whose codes all fit in DIRECT_BITS is not hashed: it has a slot to itself, after the hash table's.
+SLOTS, OLDER, MASK, KEY_COUNT, INDEXED, CHAIN_SIZE, DIRECT_BITS, WIDTH, COLUMNS = range(9)
 MAX_ROWS = (1 << 27) - 1
 
 FIRST_DUE = 0
@@ -59,6 +60,15 @@ _PREFETCH_DISTANCE = 16
 
 
 def key_hash(index: Any, key: Any, base: int) -> int:
+    """Returns the key's hash, or the `~` of its slot if it has one to itself. Resizing may change either."""
+    bits = index[DIRECT_BITS]
+    if bits:
+        address = union = 0
+        for position in range(index[WIDTH]):
+            code = key[base + index[COLUMNS + position]]
+            address, union = address << bits | code, union | code
+        if union >> bits == 0:
+            return ~(index[MASK] + 1 + address)  # type: ignore[no-any-return]
     hashed = 0
     for position in range(index[WIDTH]):
         hashed = ((hashed + key[base + index[COLUMNS + position]]) * 0x2C1B3C6D + 0x297A2D39) & 0xFFFFFFFF
@@ -67,8 +77,15 @@ def key_hash(index: Any, key: Any, base: int) -> int:
     return hashed ^ (hashed >> 16)
 
 
+def first_slot(index: Any, hashed: int) -> int:
+    slot: int = ~hashed if hashed < 0 else hashed & index[MASK]
+    return slot
+
+
 def find_slot(memory: Any, extent: Any, index: Any, key: Any, base: int, hashed: int) -> int:
     """Returns the slot of the index where the key is, or where it would go."""
+    if hashed < 0:
+        return ~hashed
     slots, cells = ints(memory, index[SLOTS]), ints(memory, extent[CELLS])
     mask, width = index[MASK], index[WIDTH]
     slot: int = hashed & mask
@@ -101,7 +118,7 @@ def _link(memory: Any, index: Any, slot: int, hashed: int, row: int) -> None:
 
 def _prefetch_slot(memory: Any, index: Any, key: Any, base: int) -> None:
     if is_compiled():
-        prefetch(ints(memory, index[SLOTS]), key_hash(index, key, base) & index[MASK])
+        prefetch(ints(memory, index[SLOTS]), first_slot(index, key_hash(index, key, base)))
 
 
 def is_live(memory: Any, extent: Any, row: int, deleted: int) -> bool:
