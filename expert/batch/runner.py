@@ -27,6 +27,7 @@ from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
 from expert.engine.predicates.case_block import TooCostlyTogether
 from expert.io.cells import Notation
+from expert.operators.scalars import MemoCodec
 from expert.results.question import Question
 from expert.util import switches
 from expert.util.caching import cached_property
@@ -134,7 +135,7 @@ class BatchRunner:
     def _run_chunks(
         self, columns: NamedColumns, count: int, watch: BlockObserver | None
     ) -> Iterator[NamedColumns]:
-        codec = Codec(self.evaluator.plan.graph.codec)
+        codec = MemoCodec(self.evaluator.plan.graph.codec)
         is_by_row = self.evaluator.schema and (watch or count < switches.FEWEST_CASES_TOGETHER)
         inputs = None if is_by_row else self._columnar_reader.read(columns, codec)
         explainer = None

@@ -40,7 +40,8 @@ FAILED = math.inf
 
 ALL = slice(None)
 LAST_DAY = float(date.max.toordinal())
-_FEW_CELLS = 32
+_FEW_CELLS, _FEWEST_FOR_MEMO, _MOST_MEMOS = 32, 128, 32
+_NOT_CALLED = -math.inf
 
 
 def is_open(low: Array, high: Array) -> NDArray[np.bool_]:
@@ -149,6 +150,15 @@ class Approximate(Operator):
         return [(node.args[0], node.window)]
 
 
+class MemoCodec(Codec):
+    """A codec that many blocks of cases share, with what built-in functions have given for its texts."""
+
+    def __init__(self, shared: Codec) -> None:
+        super().__init__(shared)
+        self.memos: dict[object, Array] = {}
+        """By function and other arguments, the result for each code of the first argument."""
+
+
 class PythonCall(OpaqueFunction):
     """A Python function, called once for each distinct set of known arguments."""
 
@@ -176,11 +186,34 @@ class PythonCall(OpaqueFunction):
         cells = x.reshape(len(x), size := math.prod(shape))
         if size <= _FEW_CELLS:
             return np.array(self._call_each(cells, eval_context)).reshape(shape)
-        results, known = np.full(size, np.nan), ~np.isnan(cells).any(0)
+        codec, is_wide = eval_context.codec, shape[1] >= _FEWEST_FOR_MEMO
+        if isinstance(codec, MemoCodec) and is_wide and not self.may_fail and self.parameters[0].is_coded:
+            return np.array(
+                [self._call_with_memo(each, codec.memos, eval_context) for each in x.swapaxes(0, 1)]
+            )
+        return self._call_distinct(cells, eval_context).reshape(shape)
+
+    def _call_with_memo(self, cells: Array, memos: dict[object, Array], eval_context: EvalContext) -> Array:
+        """Reuses the results of earlier blocks, if only the first argument varies, as in `left(code, 2)`."""
+        others = cells[1:]
+        key = (self, *others[:, 0].tolist())
+        if (key not in memos and len(memos) >= _MOST_MEMOS) or not (others == others[:, :1]).all():
+            return self._call_distinct(cells, eval_context)
+        places = np.fmax(cells[0] + 1, 0).astype(np.intp)  # An unknown text has place 0.
+        if len(memo := memos.get(key, np.zeros(0))) <= (last := places.max()):
+            memo = memos[key] = np.append(memo, np.full(last + 1, _NOT_CALLED))
+        results: Array = memo.take(places)
+        if len(new := np.flatnonzero(results == _NOT_CALLED)):
+            results[new] = memo[places.take(new)] = self._call_distinct(cells.take(new, 1), eval_context)
+        return results
+
+    def _call_distinct(self, cells: Array, eval_context: EvalContext) -> Array:
+        """Returns the result for each column of arguments, with one call for those that are equal."""
+        results, known = np.full(cells.shape[1], np.nan), ~np.isnan(cells).any(0)
         cells = cells.compress(known, 1)
         chosen, groups = group_equal_columns(cells)
         results[known] = np.array(self._call_all(cells.take(chosen, 1), eval_context)).take(groups)
-        return results.reshape(shape)
+        return results
 
     def _call_all(self, cells: Array, eval_context: EvalContext) -> list[float]:
         """Returns the result for each column of known arguments. It is quicker than `_call_each`."""

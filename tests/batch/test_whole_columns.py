@@ -92,3 +92,31 @@ def test_a_column_of_dates(cells, expected, wrong):
     found = kb.run_table({"given": cells})
     assert list(found["same"]) == expected
     assert [row for row, error in enumerate(found["error"]) if error] == wrong
+
+
+def test_functions_of_texts_over_many_blocks():
+    kb = expert.loads("""
+        attribute code: text ask "?" attribute part: text ask "?"
+        attribute head: text = upper(left(code, 3))
+        attribute tail: text = right(code, 2) + left(code, 1)
+        attribute has: yes/no = contains(code, part)
+        goal head, tail, has
+    """)
+    random, count = Random(0), 40_000
+    codes = [
+        f"{random.choice('ab')}{random.randrange(row + 1)}" if row % 50 else None for row in range(count)
+    ]
+    parts = [random.choice("12") if row < 1000 else str(row // 15_000) for row in range(count)]
+    found = kb.run_table({"code": codes, "part": parts})
+    assert found["head"] == [code and code[:3].upper() for code in codes]
+    assert found["tail"] == [code and code[-2:] + code[0] for code in codes]
+    assert found["has"] == [code and part in code for code, part in zip(codes, parts, strict=True)]
+
+
+def test_numbers_that_rules_name_are_read_to_15_digits():
+    kb = expert.loads("""
+        attribute x: number ask "?" attribute named: yes/no = x is 0.3 or x in (1, 2) goal named
+    """)
+    cells = [0.1 + 0.2, 0.3, 0.31, 2.0, None]
+    assert kb.run_table({"x": cells})["named"] == [True, True, False, True, None]
+    assert [kb.run({"x": cell}).best("named") for cell in cells] == [True, True, False, True, None]

@@ -32,10 +32,14 @@ class TemplateFiller:
         """Returns some texts, and for each of these columns of the context the index of its own text."""
         values = {part: each.read(state, columns) for part, each in self._placeholders.items()}
         chosen, groups = group_equal_columns(np.concatenate(list(values.values())))
-        words: dict[object, Iterable[str]] = {
-            part: each.words(state, columns.take(chosen), values[part].take(chosen, 1))
-            for part, each in self._placeholders.items()
-        }
+        words: dict[object, list[str]] = {}
+        for part, each in self._placeholders.items():
+            own, places = chosen, None
+            if len(values) > 1:  # Each placeholder by itself has fewer distinct values.
+                firsts, places = group_equal_columns(values[part].take(chosen, 1))
+                own = chosen.take(firsts)
+            found = each.words(state, columns.take(own), values[part].take(own, 1))
+            words[part] = (found if places is None else found.take(places)).tolist()
         parts = (repeat(part) if isinstance(part, str) else words[part] for part in self._text)
         return map("".join, zip(*parts, strict=False)), groups
 
@@ -62,11 +66,9 @@ class _Placeholder:
             read.append(reader.read(state).take(own, 1))
         return np.concatenate(read)
 
-    def words(self, state: State, columns: Indices, values: Array) -> list[str]:
+    def words(self, state: State, columns: Indices, values: Array) -> np.ndarray:
         """Returns the words for each column, given what `read` found there."""
-        chosen, groups = group_equal_columns(values)
-        columns, values = columns.take(chosen), values.take(chosen, 1)
-        words, is_certain = np.empty(len(chosen), object), np.zeros(len(chosen), bool)
+        words, is_certain = np.empty(len(columns), object), np.zeros(len(columns), bool)
         if self._attribute.type.is_scalar and state.plan.program.cutoff < 1:
             is_certain = np.isfinite(values[0]) & (values[1] == 1)
             words[is_certain] = self._certain_words(state, columns[is_certain], values[:, is_certain])
@@ -75,7 +77,7 @@ class _Placeholder:
                 instance = state.instances[self._context.index][columns.item(place)]
                 self._known[key] = fill_template(state, (self._attribute,), instance, {}, limits=self._limits)
             words[place] = self._known[key]
-        return words.take(groups).tolist()  # type: ignore[no-any-return]
+        return words
 
     def _certain_words(self, state: State, columns: Indices, values: Array) -> list[str]:
         """Returns the words for certain numbers, dates or texts, which need no ranking of rivals."""
