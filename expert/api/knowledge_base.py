@@ -36,6 +36,8 @@ class KnowledgeBase:
     def __init__(self, compiled: CompiledKB) -> None:
         self._compiled = compiled
         self._program = compiled.program
+        self._evaluator = compiled.evaluator
+        """What `run` uses, which may become the evaluator with indexed tables."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return build_kb, (self._compiled.spec,)
@@ -111,9 +113,9 @@ class KnowledgeBase:
         compiled = self._compiled
         if assume:
             return run_assuming(compiled, answers, assume, goals)
-        evaluator = compiled.evaluator
+        evaluator = self._evaluator
         if evaluator.indexable_rows:
-            evaluator = evaluator.quickest_for(1)
+            evaluator = self._evaluator = evaluator.quickest_for(1)
         case = evaluator.case_reader.read({} if answers is None else answers)
         chosen = None if goals is None else compiled.find_goals(goals)
         return Result(compiled, EvaluatedCase(evaluator, case, chosen), chosen)

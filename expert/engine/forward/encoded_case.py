@@ -11,6 +11,8 @@ from expert.values import Codec
 class EncodedCase:
     """The input cells of a case. Indexed by a context's index, it gives the instance in each column."""
 
+    __slots__ = ("_make_tree", "_source", "_trees", "cells", "codec", "parents")
+
     def __init__(
         self,
         cells: list[Cells],

@@ -1,6 +1,7 @@
 """Prepares, for each attribute, a function that returns what `readout.findings` does in less time."""
 
 from collections.abc import Callable
+from math import isfinite
 from operator import itemgetter, mul
 from typing import Any
 
@@ -12,7 +13,7 @@ from expert.engine.forward.ranking import Finding, new_finding, rank_findings, t
 from expert.engine.forward.readout import findings
 from expert.engine.forward.state import State
 from expert.operators.certainty import round_one_cf
-from expert.values import SERIES, YES_NO
+from expert.values import YES_NO
 
 FindingsReader = Callable[[Any, State, int], list[Finding]]
 """Takes one column of the array for the attribute's context, the state, and the number of that column."""
@@ -43,14 +44,19 @@ class FindingsReaders(dict[Attribute, FindingsReader]):
                 reader = _flag_reader(plan.rows[node_of(refs[0])], refs[0] >= 0)
             elif attribute.type.is_listed and len(refs) > 1:
                 reader = _listed_reader(plan, attribute)
-            elif attribute.type.is_scalar and attribute.type is not SERIES and min(refs) >= 0:
+            elif attribute.type.is_scalar and min(refs) >= 0:
                 reader = _scalar_reader(attribute, plan.rows[refs[0]], plan.rows[refs[1]], read_in_full)
         return self.setdefault(attribute, reader)
 
 
 def _flag_reader(row: int, if_positive: bool) -> FindingsReader:
+    if_one, if_minus_one = Finding(if_positive, 1.0), Finding(not if_positive, 1.0)
+
     def read(cells: Any, state: State, column: int) -> list[Finding]:
-        cf = round_one_cf(cells[row])
+        cf = cells[row]
+        if cf == 1.0 or cf == -1.0:
+            return [if_one if cf > 0.0 else if_minus_one]
+        cf = round_one_cf(cf)
         return [new_finding((if_positive, cf) if cf > 0.0 else (not if_positive, -cf))] if cf else []
 
     return read
@@ -76,12 +82,12 @@ def _scalar_reader(
     attribute: Attribute, certainty_row: int, value_row: int, read_in_full: FindingsReader
 ) -> FindingsReader:
     value_type, new = attribute.type, tuple.__new__
+    decode = None if value_type.is_coded else value_type.decode
 
     def read(cells: Any, state: State, column: int) -> list[Finding]:
-        if cells[certainty_row] == 1.0:
-            value = state.eval_context.codec.decode(value_type, cells[value_row])
-            if value is not None:
-                return [new(Finding, (value, 1.0))]
+        if cells[certainty_row] == 1.0 and isfinite(number := cells[value_row]):
+            value = decode(number) if decode else state.eval_context.codec.decode(value_type, number)
+            return [new(Finding, (value, 1.0))]
         return read_in_full(cells, state, column)
 
     return read

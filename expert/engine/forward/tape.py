@@ -4,6 +4,7 @@ With one case, nearly all the time of a numpy call goes on starting it, and with
 arrays. A tape has neither cost. `tracer` and `assembler` record it from the operators themselves.
 """
 
+from array import array
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -53,6 +54,10 @@ class Tape:
         self._layouts: dict[object, _Layout] = {}
         with np.errstate(all="ignore"):
             self._code = Assembler(plan, count).assemble()
+        # For `play_alone`: the layout, the memory after the input rows, and the index of the plan's rows.
+        self._layout_alone = np.array([0, 1, 1, tape_kernel.LAYOUT_FIELDS], np.intp)
+        self._other_cells = array("d", [0.0]) * (self._code.heights[0] - len(plan.input_rows[0].initial))
+        self._own_rows = slice(plan.heights[0]), None
 
     def play(self, inputs: Sequence[Sequence[Array]], eval_context: EvalContext) -> list[Side]:
         """Returns all the rows of each side, given its input rows."""
@@ -69,13 +74,9 @@ class Tape:
 
     def play_alone(self, cells: Cells, eval_context: EvalContext) -> Side:
         """Returns what `play` does, for the values of one case in a program with no contexts."""
-        size, layout, views = self._layouts.get(None) or self._layouts.setdefault(
-            None, self._layout(eval_context.columns)
-        )
-        memory = np.empty(size)
-        memory.data[: len(cells)] = cells  # type: ignore[call-overload]
-        side = [np.ndarray(views[0][0], float, memory)]
-        self._play(memory, layout, [side], eval_context)
+        memory = np.frombuffer(cells + self._other_cells)
+        side = [memory[self._own_rows]]
+        self._play(memory, self._layout_alone, [side], eval_context)
         return side
 
     def _layout(self, columns: list[InstanceColumns]) -> _Layout:

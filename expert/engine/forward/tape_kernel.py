@@ -66,6 +66,11 @@ def play(instructions: Any, operands: Any, constants: Any, memory: Any, layout: 
 
     `layout` has the `LAYOUT_FIELDS` of each context, and then the parents of all instances.
     """
+    # Only a helper counts no references to its arrays, which would take longer than most instructions do.
+    return _play(instructions, operands, constants, memory, layout, first)
+
+
+def _play(instructions: Any, operands: Any, constants: Any, memory: Any, layout: Any, first: int) -> int:
     for at in range(first, len(instructions)):
         opcode, own = instructions[at, 0], instructions[at, 1] * LAYOUT_FIELDS
         # Unsigned places need no test for wrapping round, which would keep the loops from being vectorised.
