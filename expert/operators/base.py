@@ -178,4 +178,5 @@ class PreboundOperator(Operator):
 
 def sign_of(truth: NDArray[np.bool_]) -> Array:
     """Returns 1 for true and -1 for false."""
-    return truth * 2.0 - 1.0
+    # numpy is quicker with arithmetic, and a tape with a choice.
+    return truth * 2.0 - 1.0 if isinstance(truth, np.ndarray) else np.where(truth, 1.0, -1.0)

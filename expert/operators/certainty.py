@@ -34,7 +34,7 @@ from expert.operators.base import (
     sign_of,
 )
 from expert.operators.double_double import heads
-from expert.operators.tracing import any_rare, may_be_any
+from expert.operators.tracing import any_rare, is_traced, may_be_any
 
 TOLERANCE = 1e-9
 NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
@@ -44,7 +44,6 @@ NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
 _ZERO, _ONE, _TINY_DOUBT = np.array(0.0), np.array(1.0), np.array(1e-14)
 _MOST_FOLDED = 16
 _LEAST_SAFE_DOUBT = 1e-280
-_FEW = 32
 _MOST_MASKED = 500  # Masking is quicker to start than multiplying, but slower for each element.
 _ROUNDER = 1.5 * 2**52
 """Adding this and taking it away again leaves the nearest whole number."""
@@ -75,13 +74,6 @@ def round_one_cf(certainty: float) -> float:
 def rank_key(certainty: float) -> int:
     """Returns a sort key that is equal for certainties within about the tolerance of each other."""
     return round(certainty * 1e9)
-
-
-def round_cf_list(certainties: Array) -> list[float]:
-    """Returns `round_cf` as a list, by whichever route is quicker for this many."""
-    if len(certainties) <= _FEW:
-        return [each and round_one_cf(each) for each in certainties.tolist()]
-    return round_cf(certainties).tolist()  # type: ignore[no-any-return]
 
 
 def combine_doubts(doubt_for: Array, doubt_against: Array) -> Array:
@@ -155,7 +147,7 @@ class Fire(PreboundOperator):
         self._cutoff = np.array(cutoff)
 
     def calls(self, x: Array, param: Array, out: Array) -> NumpyCalls:
-        if out.size < _MOST_MASKED:
+        if out.size < _MOST_MASKED or is_traced(out):
             fails = np.empty_like(out, bool)
             cut = [partial(np.less_equal, out, self._cutoff, fails), partial(np.putmask, out, fails, _ZERO)]
         else:

@@ -15,10 +15,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from expert.operators import double_double_kernel as kernel
 from expert.operators.double_double_kernel import LARGEST_WHOLE, SETTLED
-from expert.operators.tracing import any_rare, elementwise, reduce_by_halves
+from expert.operators.tracing import any_rare, elementwise, may_be_any, reduce_by_halves
 
 # With more error than this, relative to its head, a sum's head may not be the nearest float.
 _CANCELLED = 2.0**-70
+_RECORDED_BITS = 10  # A tape takes exponents below 1,024, which is 85 years of months.
 
 
 class DoubleDouble(NDArrayOperatorsMixin):
@@ -37,7 +38,13 @@ class DoubleDouble(NDArrayOperatorsMixin):
     @classmethod
     def from_decimals(cls, floats: Any) -> DoubleDouble:
         """Reads each float as its decimal of 15 digits, or as itself if it is a whole number up to 2^53."""
-        return cls(*elementwise(kernel.decimal, floats))
+        scale, scale_tail = elementwise(kernel.decimal_scale, floats), 0.0
+        if any_rare(is_extreme := np.isnan(scale)):
+            places = 14 - np.floor(np.log10(size := np.abs(floats)))
+            places += size * kernel.power_of_ten(places)[0] < 1e14  # The logarithm may have been rounded up.
+            power, power_tail, _ = kernel.power_of_ten(places)
+            scale, scale_tail = np.where(is_extreme, power, scale), np.where(is_extreme, power_tail, 0.0)
+        return cls(*elementwise(kernel.decimal, floats, scale, scale_tail))
 
     @classmethod
     def from_fraction(cls, number: Fraction) -> DoubleDouble:
@@ -194,11 +201,20 @@ def _extreme(order: np.ufunc, keeps_nan: bool) -> Callable[[DoubleDouble, Double
     return choose
 
 
+def _whole_power(base: DoubleDouble, exponent: Any) -> DoubleDouble:
+    """Returns a power by repeated squaring, for whole exponents of 0 or more."""
+    half, bits = np.floor(exponent * 0.5), 1
+    result = _where(exponent > half + half, base, 1.0)
+    while (may_be_any if bits < _RECORDED_BITS else any_rare)(half > 0):
+        base, exponent, half, bits = base * base, half, np.floor(half * 0.5), bits + 1
+        result = _where(exponent > half + half, result * base, result)
+    return result
+
+
 def _power(base: DoubleDouble, exponent: DoubleDouble) -> DoubleDouble:
     """Returns exact powers where the exponent is whole, and approximate ones elsewhere."""
     is_whole = (np.floor(exponent.head) == exponent.head) & (np.abs(exponent.head) < LARGEST_WHOLE)
-    count = np.where(is_whole, np.abs(exponent.head), 0.0)
-    result = DoubleDouble(*elementwise(kernel.whole_power, *parts_of(base), count))
+    result = _whole_power(base, np.where(is_whole, np.abs(exponent.head), 0.0))
     result = _where(exponent.head < 0, 1.0 / result, result)
     is_known = ~np.isnan(base.head + exponent.head)
     if any_rare(~is_whole & is_known):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from expert.util.intrinsics import any_of, where
+from expert.util.intrinsics import where
 
 Parts = tuple[Any, Any, Any]
 """A head, a tail and an error: floats, or arrays of one shape."""
@@ -101,20 +101,6 @@ def divide(a: Any, a_tail: Any, a_error: Any, b: Any, b_tail: Any, b_error: Any)
     return _normalized(head, (remainder + a_tail - cross) * inverse, error, a_error, b_error)
 
 
-def whole_power(base: Any, tail: Any, error: Any, exponent: Any) -> Parts:
-    """Returns a power by repeated squaring, for a whole exponent of 0 or more."""
-    result = np.float64(1.0), np.float64(0.0), np.float64(0.0)
-    while True:
-        half = np.floor(exponent * 0.5)
-        is_odd = exponent > half + half
-        factor = where(is_odd, base, 1.0), where(is_odd, tail, 0.0), where(is_odd, error, 0.0)
-        result = multiply(result[0], result[1], result[2], factor[0], factor[1], factor[2])
-        if not any_of(half > 0.0):
-            return result
-        exponent = half
-        base, tail, error = multiply(base, tail, error, base, tail, error)
-
-
 def floor(head: Any, tail: Any, error: Any) -> Parts:
     """Returns the floor, taking a number within its error of a whole one for that one.
 
@@ -146,17 +132,26 @@ def power_of_ten(exponent: Any) -> Parts:
     return where(exponent == exponent, _POWER_HEADS[place], math.nan), tail, _ROUNDING * abs(tail)
 
 
-def decimal(x: Any) -> Parts:
-    """Returns what a float stands for: itself if it is whole, and otherwise its decimal of 15 digits."""
+def decimal_scale(x: Any) -> Any:
+    """Returns the power of ten that gives a float 15 whole digits, or 0 if the float stands for itself.
+
+    It is NaN if no float is exactly that power, as for a number under 10^-8.
+    """
     size = abs(x)
-    binary_exponent = (np.float64(size).view(np.int64) >> 52) - 1023
-    decade = ((binary_exponent * 78913) >> 18) + 1  # 78913 / 2^18 is log10(2).
-    place = _MOST_PLACES + 14 - decade + (size < _POWER_HEADS[_MOST_PLACES + decade])
-    scale, cross = _POWER_HEADS[place], x * _POWER_TAILS[place]
+    scale = where(size * 1e16 < 1e15, 1e16, 1.0)
+    scale = where(size * scale < 1e7, scale * 1e8, scale)
+    scale = where(size * scale < 1e11, scale * 1e4, scale)
+    scale = where(size * scale < 1e13, scale * 1e2, scale)
+    scale = where(size * scale < 1e14, scale * 1e1, scale)
+    is_other = (np.floor(x) < x) | ((size > LARGEST_WHOLE) & (size < math.inf))
+    return where(is_other, where((scale > 1e22) | (size >= 1e15), math.nan, scale), 0.0)
+
+
+def decimal(x: Any, scale: Any, scale_tail: Any) -> Parts:
+    """Returns the nearest number to x that is whole when multiplied by the scale. With a scale of 0, x."""
     digits, lost = _two_product(x, scale)
+    cross = x * scale_tail
     excess = (digits - np.rint(digits)) + lost + cross
     excess = excess - np.rint(excess)  # Rounding the product can make a tie of what is none.
-    is_itself = (np.floor(x) == x) & (size <= LARGEST_WHOLE)
-    inverse = where(is_itself, 0.0, 1.0 / scale)
-    error = 2 * _ROUNDING * (abs(excess) + abs(cross)) * inverse
-    return _normalized(x, -excess * inverse, error, 0.0, 0.0)
+    inverse = 1.0 / scale
+    return _normalized(x, -excess * inverse, 2 * _ROUNDING * (abs(excess) + abs(cross)) * inverse, 0.0, 0.0)

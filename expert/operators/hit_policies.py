@@ -71,9 +71,7 @@ class FirstHit(HitPolicy):
 
     def __init__(self, output_ids: list[int]) -> None:
         super().__init__(output_ids)
-        small = np.min_scalar_type(len(output_ids))
-        self._ranks = np.arange(len(output_ids), 0, -1, dtype=small)[:, None]
-        self._output_ids = np.array(output_ids, small)[:, None]
+        self._ids = np.array(output_ids, float)[:, None]
 
     def blockers(self, row: int) -> Sequence[int]:
         return range(row)
@@ -83,13 +81,13 @@ class FirstHit(HitPolicy):
         return range(max((row + 1 for row, each in enumerate(self.output_ids) if each != last), default=0))
 
     def eligible(self, premises: Array, cutoff: float) -> Array:
-        # Rows are eligible down to the first that does not fail. Below it, those that agree with it are
-        # too, as far as a row that holds, or that disagrees and does not fail.
-        ranks, not_failed = self._ranks, premises >= -cutoff
-        first = (not_failed * ranks).max(0)
-        agrees = self._output_ids == ((ranks == first) * self._output_ids).max(0)
-        last = (((premises > cutoff) | (not_failed & ~agrees)) * ranks).max(0)
-        return sign_of((ranks >= first) | (agrees & (ranks >= last)))
+        # The greatest and the least output among the rows so far that do not fail. One that holds blocks all.
+        ids, fails = self._ids, premises[:-1] < -cutoff
+        blocking = np.where(premises[:-1] > cutoff, np.inf, ids[:-1])
+        greatest = np.maximum.accumulate(np.where(fails, -np.inf, blocking))
+        least = np.minimum.accumulate(np.where(fails, np.inf, ids[:-1]))
+        later = np.where(greatest > ids[1:], -1.0, np.where(least < ids[1:], -1.0, 1.0))
+        return np.concatenate([np.ones((1, premises.shape[1])), later])
 
 
 class Disjoint(HitPolicy):

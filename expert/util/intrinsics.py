@@ -42,8 +42,3 @@ def where(condition: Any, then: Any, otherwise: Any) -> Any:
     if isinstance(condition, np.ndarray):
         return np.where(condition, then, otherwise)
     return then if condition else otherwise
-
-
-def any_of(truths: Any) -> Any:
-    """`np.any` for code that runs on arrays and on single floats."""
-    return truths.any() if isinstance(truths, np.ndarray) else truths

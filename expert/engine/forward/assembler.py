@@ -132,7 +132,8 @@ class Assembler:
         results, places = (np.concatenate(each).ravel() for each in zip(*stores, strict=True))
         is_renamed = np.zeros(len(results), bool)
         is_renamed[np.unique(results, return_index=True)[1]] = True
-        is_renamed &= results >= first
+        # A loop that wrote the row that it reads would not be vectorised.
+        is_renamed &= (results >= first) & ~np.isin(places, xs.addresses)
         self._renamed.append((results[is_renamed], places[is_renamed]))
         self._tracer.emit(kernel.COPY, [results[~is_renamed]], [places[~is_renamed]], target)
 
@@ -144,6 +145,7 @@ def _needed(instructions: list[Instruction], is_live: np.ndarray) -> tuple[list[
         if len(each.writes):
             if not (is_needed := is_live[each.writes].any(0)).any():
                 continue
+            is_needed |= each.is_scan
             each = each._replace(reads=each.reads[:, is_needed], writes=each.writes[:, is_needed])
         is_live[each.reads] = True
         kept.append(each)
@@ -156,7 +158,7 @@ def _allocate_scratch(instructions: list[Instruction], row_of: Indices, heights:
     for at, each in enumerate(instructions):
         last_use[each.writes] = last_use[each.reads] = at
     free: list[list[int]] = [[] for _ in heights]
-    for at, (_, reads, writes, context, source, _) in enumerate(instructions):
+    for at, (_, reads, writes, context, source, *_) in enumerate(instructions):
         new, spare = writes[is_scratch[writes]], free[context]
         if (lacking := len(new) - len(spare)) > 0:
             spare += range(heights[context], heights[context] + lacking)

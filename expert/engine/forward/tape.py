@@ -20,6 +20,7 @@ from expert.util.gc_pause import gc_paused
 from expert.util.kernels import compiled_if_worth
 
 _WIDEST_KEPT, _MOST_LAYOUTS = 32, 500
+_LINE, _LEAST_ALIGNED = 8, 20_000  # In floats.
 _EXAMPLE_ARGUMENTS = (
     np.zeros((0, 5), np.uint32),
     np.zeros(0, np.uint32),
@@ -33,6 +34,12 @@ _EXAMPLE_ARGUMENTS = (
 def tape_kernel_if_worth(seconds: float) -> Callable[..., int] | None:
     """Returns the compiled kernel that plays tapes, if it would have saved enough seconds by now."""
     return compiled_if_worth(tape_kernel.play, seconds, *_EXAMPLE_ARGUMENTS)
+
+
+def _aligned(size: int) -> Array:
+    """Returns memory that starts on a cache line, which makes vector instructions a fifth quicker."""
+    memory = np.empty(size + _LINE)
+    return memory[-memory.ctypes.data // 8 % _LINE :]
 
 
 class _Layout(NamedTuple):
@@ -62,7 +69,7 @@ class Tape:
     def play(self, inputs: Sequence[Sequence[Array]], eval_context: EvalContext) -> list[Side]:
         """Returns all the rows of each side, given its input rows."""
         size, layout, views = self._layout(eval_context.columns)
-        memory = np.empty(size)
+        memory = np.empty(size) if size < _LEAST_ALIGNED else _aligned(size)
         sides: list[Side] = []
         for number, side in enumerate(inputs):
             sides.append(arrays := [])
@@ -91,7 +98,7 @@ class Tape:
             width = len(each.parents)
             fields += size, width, each.real, parents
             views.append(((plan_height, width), 8 * size, 8 * plan_height * width))
-            size += height * width
+            size += -(-height * width // _LINE) * _LINE
             parents += width * (len(views) > 1)
         found = _Layout(size, np.concatenate([fields, *[each.parents for each in columns[1:]]]), views)
         if is_small and len(self._layouts) < _MOST_LAYOUTS:

@@ -15,9 +15,17 @@ from expert.util.intrinsics import where
 
 EXIT, EXIT_IF, LOAD, COPY, TO_INSTANCES, SUM_UP, FMIN_UP, FMAX_UP, MINIMUM_UP = range(9)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, FMIN, FMAX, MINIMUM, MAXIMUM, COPYSIGN = range(9, 18)
-LESS, AT_MOST, EQUAL, UNEQUAL, NEGATIVE, ABSOLUTE, RINT, FLOOR, SQRT, WHERE = range(18, 28)
-DECIMAL, POWER_OF_TEN, EXACT_FLOOR, WHOLE_POWER, EXACT_ADD, EXACT_MULTIPLY, EXACT_DIVIDE, GAP = range(28, 36)
+LESS, AT_MOST, EQUAL, UNEQUAL, NEGATIVE, ABSOLUTE, RINT, FLOOR, SQRT, WHERE_LESS = range(18, 28)
+DECIMAL, POWER_OF_TEN, EXACT_FLOOR, DECIMAL_SCALE, EXACT_ADD, EXACT_MULTIPLY, EXACT_DIVIDE, GAP = range(
+    28, 36
+)
 STEP_VALUE, FIRST_HIT = range(36, 38)
+
+
+def where_less(a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Most choices follow a comparison, so the two are one instruction."""
+    return where(a < b, then, otherwise)
+
 
 # Each gives the same bits compiled as in numpy, which a logarithm or a power would not.
 ELEMENTWISE: dict[Callable[..., Any], tuple[int, int]] = {
@@ -39,11 +47,11 @@ ELEMENTWISE: dict[Callable[..., Any], tuple[int, int]] = {
     np.rint: (RINT, 1),
     np.floor: (FLOOR, 1),
     np.sqrt: (SQRT, 1),
-    np.where: (WHERE, 1),
+    where_less: (WHERE_LESS, 1),
     exact.decimal: (DECIMAL, 3),
     exact.power_of_ten: (POWER_OF_TEN, 3),
     exact.floor: (EXACT_FLOOR, 3),
-    exact.whole_power: (WHOLE_POWER, 3),
+    exact.decimal_scale: (DECIMAL_SCALE, 1),
     exact.add: (EXACT_ADD, 3),
     exact.multiply: (EXACT_MULTIPLY, 3),
     exact.divide: (EXACT_DIVIDE, 3),
@@ -66,11 +74,11 @@ def play(instructions: Any, operands: Any, constants: Any, memory: Any, layout: 
 
     `layout` has the `LAYOUT_FIELDS` of each context, and then the parents of all instances.
     """
-    # Only a helper counts no references to its arrays, which would take longer than most instructions do.
     return _play(instructions, operands, constants, memory, layout, first)
 
 
 def _play(instructions: Any, operands: Any, constants: Any, memory: Any, layout: Any, first: int) -> int:
+    """Does the work as a helper, since numba would count references to the arrays in each `Span`."""
     for at in range(first, len(instructions)):
         opcode, own = instructions[at, 0], instructions[at, 1] * LAYOUT_FIELDS
         # Unsigned places need no test for wrapping round, which would keep the loops from being vectorised.
@@ -131,18 +139,18 @@ def _play_plain(opcode: int, span: Span) -> None:
     elif opcode == SQRT:
         _unary(np.sqrt, span)
     else:
-        _ternary(where, span)
+        _where_less(span)
 
 
 def _play_exact(opcode: int, span: Span) -> None:
     if opcode == DECIMAL:
-        _many(_decimal, span, 1)
+        _many(_decimal, span, 3)
     elif opcode == POWER_OF_TEN:
         _many(_power_of_ten, span, 1)
     elif opcode == EXACT_FLOOR:
         _many(_floor, span, 3)
-    elif opcode == WHOLE_POWER:
-        _many(_whole_power, span, 4)
+    elif opcode == DECIMAL_SCALE:
+        _unary(exact.decimal_scale, span)
     elif opcode == EXACT_ADD:
         _many(exact.add, span, 6)
     elif opcode == EXACT_MULTIPLY:
@@ -205,7 +213,7 @@ def _maximum(a: float, b: float) -> Any:
 
 
 def _decimal(a: float, b: float, c: float, d: float, e: float, f: float) -> Any:
-    return exact.decimal(a)
+    return exact.decimal(a, b, c)
 
 
 def _power_of_ten(a: float, b: float, c: float, d: float, e: float, f: float) -> Any:
@@ -214,10 +222,6 @@ def _power_of_ten(a: float, b: float, c: float, d: float, e: float, f: float) ->
 
 def _floor(a: float, b: float, c: float, d: float, e: float, f: float) -> Any:
     return exact.floor(a, b, c)
-
-
-def _whole_power(a: float, b: float, c: float, d: float, e: float, f: float) -> Any:
-    return exact.whole_power(a, b, c, d)
 
 
 def _gap(a: float, b: float, c: float, d: float, e: float, f: float) -> Any:
@@ -253,15 +257,16 @@ def _binary(function: Any, span: Span) -> None:
             memory[result + column] = function(memory[a + column], memory[b + column])
 
 
-def _ternary(function: Any, span: Span) -> None:
+def _where_less(span: Span) -> None:
     memory, _, start, stop, _, width = span
-    for at in range(start, stop, np.uint64(4)):
-        a, b, c, result = _row(span, at, 0), _row(span, at, 1), _row(span, at, 2), _row(span, at, 3)
+    for at in range(start, stop, np.uint64(5)):
+        a, b, c, d = _row(span, at, 0), _row(span, at, 1), _row(span, at, 2), _row(span, at, 3)
+        result = _row(span, at, 4)
         if width == 1:
-            memory[result] = function(memory[a], memory[b], memory[c])
+            memory[result] = where_less(memory[a], memory[b], memory[c], memory[d])
         else:
-            for column in range(width):
-                memory[result + column] = function(memory[a + column], memory[b + column], memory[c + column])
+            for i in range(width):
+                memory[result + i] = where_less(memory[a + i], memory[b + i], memory[c + i], memory[d + i])
 
 
 def _many(function: Any, span: Span, reads: int, writes: int = 3) -> None:

@@ -48,6 +48,8 @@ class Instruction(NamedTuple):
     source: int
     """The context of its first operand."""
     step: int
+    is_scan: bool = False
+    """Whether each element reads what the one before it writes."""
 
 
 class Tracer:
@@ -89,6 +91,8 @@ class Tracer:
         """Records an elementwise function that the kernel has, and returns its result or results."""
         if function not in kernel.ELEMENTWISE:
             raise Unrecordable
+        if function is np.multiply and type(operands[1]) is float and operands[1] == 1:
+            return operands[0].copy()  # It only turns a truth into a number.
         opcode, count = kernel.ELEMENTWISE[function]
         context = next(each.context for each in operands if isinstance(each, TracedArray))
         reads = np.broadcast_arrays(*(self.addresses_of(each, context) for each in operands))
@@ -105,6 +109,13 @@ class Tracer:
         self.emit(opcode, [start, *x.addresses.reshape(-1, 1)], results.addresses, x.context)
         return results
 
+    def scan(self, ufunc: np.ufunc, x: TracedArray) -> TracedArray:
+        """Records `ufunc.accumulate` as one instruction, since the kernel takes its elements in order."""
+        result = np.concatenate([x.addresses[:1], self.allocate(x[1:].shape, x.context).addresses])
+        self.emit(kernel.ELEMENTWISE[ufunc][0], [result[:-1], x.addresses[1:]], [result[1:]], x.context)
+        self.instructions[-1] = self.instructions[-1]._replace(is_scan=True)
+        return x.at(result)
+
     def exit_if(self, truths: TracedArray) -> None:
         self.emit(kernel.EXIT_IF, [truths.addresses], [], truths.context)
 
@@ -120,6 +131,14 @@ class Tracer:
         return result
 
 
+def _as_less(ufunc: np.ufunc, *operands: Any) -> list[Any]:
+    """Returns the operands of a `<` that gives what this operation does, or none."""
+    a, b = (each.copy() if isinstance(each, TracedArray) else each for each in (operands[0], operands[-1]))
+    if ufunc is np.less_equal and not isinstance(b, TracedArray) and np.all(np.isfinite(b)):
+        return [a, np.nextafter(b, np.inf)]
+    return [a, b] if ufunc is np.less else []
+
+
 class TracedArray(NDArrayOperatorsMixin):
     """Stands in for an array with one column. It holds addresses, so indexing it records nothing."""
 
@@ -129,6 +148,8 @@ class TracedArray(NDArrayOperatorsMixin):
         self.context = context
         self.shape = addresses.shape
         self.size = addresses.size
+        self.less: list[Any] = []
+        """If it is the result of `<`, the two operands."""
 
     def at(self, addresses: Indices) -> TracedArray:
         return TracedArray(self.tracer, addresses, self.context)
@@ -143,7 +164,7 @@ class TracedArray(NDArrayOperatorsMixin):
         return self.at(self.addresses[index])
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        self.addresses[index] = self._addresses_of(values)
+        self.addresses[index], self.less = self._addresses_of(values), []
 
     def copy(self) -> TracedArray:
         return self.at(self.addresses.copy())
@@ -165,13 +186,17 @@ class TracedArray(NDArrayOperatorsMixin):
         if method == "reduce" and not options.get("axis") and "initial" not in options:
             is_extreme = ufunc in (np.maximum, np.minimum, np.fmax, np.fmin)
             result = reduce_by_halves(ufunc, inputs[0]) if is_extreme else reduce(ufunc, inputs[0])
+        elif method == "accumulate" and not options:
+            result = self.tracer.scan(ufunc, inputs[0])
         elif method != "__call__":
             raise Unrecordable
         else:
             result = _REWRITTEN[ufunc](*inputs) if ufunc in _REWRITTEN else self.tracer.apply(ufunc, *inputs)
+            result.less = result.less or _as_less(ufunc, *inputs)
         if out is None:
             return result
-        out[0][...] = result if where is None else np.where(where, result, out[0])
+        out[0][...] = result = result if where is None else np.where(where, result, out[0])
+        out[0].less = result.less
         return out[0]
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
@@ -182,7 +207,9 @@ class TracedArray(NDArrayOperatorsMixin):
         if function is not np.where:
             return _REWRITTEN.get(function, self._refuse)(*arguments, **options)
         if isinstance(arguments[0], TracedArray):
-            return self.tracer.apply(np.where, *arguments)
+            return self.tracer.apply(
+                kernel.where_less, *(arguments[0].less or (0.0, arguments[0])), *arguments[1:]
+            )
         return self.at(np.where(arguments[0], *map(self._addresses_of, arguments[1:])))
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
