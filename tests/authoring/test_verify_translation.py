@@ -19,7 +19,7 @@ from expert.authoring.verifying.answer_space import AnswerSpace, key_of, paths_o
 from expert.authoring.verifying.claims import Replay, has_violation
 from expert.authoring.verifying.graph_encoder import GraphEncoder
 from expert.authoring.verifying.smtlib import negated, real
-from expert.authoring.verifying.values import Symbolic
+from expert.authoring.verifying.symbolic import Symbolic
 from expert.compiler.lowering.graph import node_of
 from expert.util import switches
 

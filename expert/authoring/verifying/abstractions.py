@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Sequence
 
 from expert.authoring.verifying.answer_space import InstancePath
-from expert.authoring.verifying.arithmetic import HUGE, within
+from expert.authoring.verifying.arithmetic import HUGE
 from expert.authoring.verifying.predicates import has_one_value, rules_may_fail
-from expert.authoring.verifying.smtlib import EXACT, TRUE, absolute, negated, real
+from expert.authoring.verifying.smtlib import EXACT, TRUE, ZERO, absolute, negated, real, within
+from expert.authoring.verifying.symbolic import APPROXIMATE, WHOLE, Precision, Symbolic, error_of, size_of
 from expert.authoring.verifying.values import (
     UNKNOWN,
     NodeValue,
-    Symbolic,
     ValueScript,
     constant,
 )
@@ -21,12 +21,16 @@ from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Conclusion, Program
 from expert.operators.base import Operator
 from expert.operators.best_value import BestPart, BestValue
+from expert.operators.dates import CalendarFunction
 from expert.operators.functions import FUNCTIONS, TEXT_ORDER
 from expert.operators.relational import BestValueOfBags, Output, Relational
-from expert.operators.scalars import FAILURE, PythonCall
-from expert.values import TEXT, YES_NO, Codec
+from expert.operators.scalars import FAILURE, Arithmetic, PythonCall
+from expert.values import NUMBER, TEXT, YES_NO, Codec
 
 _MOST_INSTANCES = 1e12
+_POWER = FUNCTIONS["^"][0].operator
+_ANY_FLOAT = Precision(relative=1e-14, may_be_approximate=True)
+"""A float from outside the graph. Reading it as a decimal may move it in its last digits."""
 _ALWAYS_DEFINED = {TEXT_ORDER.operator} | {
     signature.operator
     for name in "year month day weekday months_between years_between sin cos text length lower upper trim "
@@ -48,9 +52,12 @@ class Abstractions:
     def certainty(self, key: Hashable, least: float = -1.0) -> NodeValue:
         return Symbolic(TRUE, self.script.free("Real", key, lambda name: f"(<= {real(least)} {name} 1.0)"))
 
-    def number(self, key: Hashable, defined: str | None = None) -> NodeValue:
+    def number(
+        self, key: Hashable, defined: str | None = None, precision: Precision = _ANY_FLOAT
+    ) -> Symbolic:
         script = self.script
-        return Symbolic(defined or script.free("Bool", (key, "defined")), script.free("Real", key))
+        term = script.free("Real", key, lambda name: f"(is_int {name})" if precision is WHOLE else TRUE)
+        return Symbolic(defined or script.free("Bool", (key, "defined")), term, precision)
 
     def violation(self, key: Hashable) -> NodeValue:
         """Returns a free violation. The search for a counterexample assumes that there is none."""
@@ -70,17 +77,20 @@ class Abstractions:
             step = self.graph.operators[self.graph.args[node][0]]
             if param == BestPart.CONFLICT and len(args) == 2 and has_one_value(_subject(step)):
                 return constant(-1.0)
-            return self._best_value(param, place)
+            return self._best_value(param, place, args)
         if isinstance(operator, BestValue):
-            return self._best_value(
-                param, (type(operator).__name__, operator.cutoff, operator.ties_conflict, param, repr(args))
-            )
+            key = type(operator).__name__, operator.cutoff, operator.ties_conflict, param, repr(args)
+            return self._best_value(param, key, args)
         return self._function(operator, param, place, args)
 
-    def _best_value(self, param: float, key: Hashable) -> NodeValue:
+    def _best_value(self, param: float, key: Hashable, args: Sequence[NodeValue]) -> NodeValue:
         if param == BestPart.CONFLICT:
             return self.violation(key)
-        return self.number(key) if param == BestPart.VALUE else self.certainty(key, 0.0)
+        if param == BestPart.VALUE:
+            found = (self.script.as_number(each).precision for each in args)
+            is_sharp = all(each.extra == ZERO and each.relative <= _ANY_FLOAT.relative for each in found)
+            return self.number(key, None, _ANY_FLOAT if is_sharp else self._unknown_precision(key))
+        return self.certainty(key, 0.0)
 
     def _function(
         self, operator: Operator, param: float, place: Hashable, args: Sequence[NodeValue]
@@ -89,11 +99,45 @@ class Abstractions:
         defined = (
             script.all(script.is_defined(each) for each in args) if operator in _ALWAYS_DEFINED else None
         )
-        number = self.number(key, defined)
+        number = self.number(key, defined, self._precision(operator, key, args))
+        if isinstance(operator, Arithmetic) and operator.may_fail:
+            fails = script.free("Bool", (key, "unsettled"))
+            known = script.all(map(script.is_defined, args))
+            return number._replace(
+                unsettled=script.all([negated(EXACT), negated(number.defined), known, fails])
+            )
         if not (isinstance(operator, PythonCall) and operator.result is YES_NO):
             return number
         truth = script.either(script.free("Bool", (key, "true")))
         return script.select(script.is_defined(number), truth, constant(UNKNOWN))
+
+    def _precision(self, operator: Operator, key: Hashable, args: Sequence[NodeValue]) -> Precision:
+        """Returns what is known of the digits of a function's result."""
+        if isinstance(operator, CalendarFunction):
+            return WHOLE
+        if isinstance(operator, PythonCall):
+            if operator.host_name:
+                return _ANY_FLOAT if operator.result is NUMBER else Precision()
+            return WHOLE
+        if not isinstance(operator, Arithmetic):
+            return _ANY_FLOAT
+        if operator is _POWER and (isinstance(args[1], Symbolic) or any(each % 1 == 0 for each in args[1])):
+            return self._precision_of_power(key, *map(self.script.as_number, args))
+        if operator.approximates:
+            return APPROXIMATE._replace(relative=1e-14)  # A logarithm to a base is a quotient of two.
+        return self._unknown_precision(key)
+
+    def _unknown_precision(self, key: Hashable, bound: str = "") -> Precision:
+        """Returns the precision of a result that may be exact or approximate, with any error."""
+        allowed = f"(and (>= {{0}} 0.0) {bound or TRUE})".format
+        return _ANY_FLOAT._replace(extra=self.script.free("Real", (key, "error"), allowed))
+
+    def _precision_of_power(self, key: Hashable, base: Symbolic, exponent: Symbolic) -> Precision:
+        """A whole power multiplies its base's relative error by the exponent. Any other is approximate."""
+        script = self.script
+        is_sharp = f"(<= {error_of(script, base)} (* {real(1e-24)} {size_of(script, base.term)}))"
+        is_modest = f"(<= {size_of(script, exponent.term)} {real(1e6)})"
+        return self._unknown_precision(key, f"(=> (and {is_sharp} {is_modest}) (= {{0}} 0.0))")
 
     def _key_of(self, operator: Operator, param: float, args: Sequence[NodeValue]) -> Hashable:
         """Returns a key by which two versions can share the result of a call, or None if they cannot.
@@ -159,7 +203,7 @@ class Abstractions:
         The items must include the list's least and greatest, and an undefined one if it has any.
         """
         script, numbers = self.script, [self.script.as_number(each) for each in items]
-        is_whole = all(isinstance(each, dict) and all(x % 1 == 0 for x in each) for each in items)
+        is_whole = all(each.precision == WHOLE for each in numbers)
         sizes = " ".join(absolute(each.term) for each in numbers)
         ceiling = script.named("Real", f"(* {real(_MOST_INSTANCES)} (+ 0.0 {sizes}))")
 
@@ -175,7 +219,20 @@ class Abstractions:
             "Bool", ("finite", ceiling, key), lambda name: f"(or {name} (> {ceiling} {HUGE}))"
         )
         defined = script.all([finite, *(each.defined for each in numbers)])
-        return Symbolic(defined, script.free("Real", (key, repr(items)), allowed))
+        key = key, repr(items)
+        if is_whole:  # Beyond 2^53 it has an error like any sum's.
+            precision = WHOLE._replace(extra=f"(* {real(1e-24)} {ceiling})")
+        elif all(each.precision.extra == ZERO for each in numbers):
+            relative = max(1e-24, *(each.precision.relative * 2 for each in numbers))
+            # Terms of one sign add up to their sizes, and then the error is relative to the total.
+            term = script.free("Real", key, allowed)
+            signs = (script.all(f"({sign} {each.term} 0.0)" for each in numbers) for sign in (">=", "<="))
+            size = script.if_then_else("Real", script.any(signs), size_of(script, term), ceiling)
+            is_approximate = any(each.precision.may_be_approximate for each in numbers)
+            precision = Precision(extra=f"(* {real(relative)} {size})", may_be_approximate=is_approximate)
+        else:
+            precision = self._unknown_precision(key)
+        return Symbolic(defined, script.free("Real", key, allowed), precision)
 
 
 def _subject(step: Operator) -> terms.Term | Conclusion | Advice | None:

@@ -7,19 +7,18 @@ from itertools import combinations
 
 import numpy as np
 
-from expert.authoring.verifying.arithmetic import rounded, rounding_error, within
-from expert.authoring.verifying.smtlib import FALSE, TRUE, absolute, negated
+from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, negated, real, within
+from expert.authoring.verifying.symbolic import Symbolic, error_of, size_of
 from expert.authoring.verifying.values import (
     UNKNOWN,
     Enumerated,
     NodeValue,
-    Symbolic,
     ValueScript,
     constant,
     enumerated,
 )
 from expert.operators.base import Array
-from expert.operators.best_value import BestPart, BestValue, combine_by_value
+from expert.operators.best_value import BestPart, BestValue, OnlyValue, combine_by_value
 from expert.operators.certainty import TOLERANCE
 
 
@@ -29,16 +28,16 @@ def best_value(
     """Returns the best value, its certainty or whether there is a clash, as `reading` selects."""
     values, contributions, nothing = args[0::2], args[1::2], constant(0.0)
     is_listed = all(isinstance(each, dict) for each in values)
-    candidates: list[NodeValue]
     if is_listed:
-        by_value = defaultdict(list)
+        by_head = defaultdict(list)
         for value, contribution in zip(values, contributions, strict=True):
             for each, guard in enumerated(value).items():
                 if math.isfinite(each):  # A rule whose value is undefined does not fire.
-                    by_value[each].append(script.select(guard, contribution, nothing))
-        candidates, evidence = [constant(each) for each in by_value], list(by_value.values())
+                    by_head[float(each)].append((each, script.select(guard, contribution, nothing)))
+        evidence = [[contribution for _, contribution in group] for group in by_head.values()]
+    elif isinstance(operator, OnlyValue):
+        evidence = [[each] for each in contributions]
     else:
-        candidates = [_nearly(script, each) for each in values]
         evidence = [
             [
                 script.select(_same(script, value, other), contribution, nothing)
@@ -52,35 +51,59 @@ def best_value(
     if reading == BestPart.CERTAINTY:
         return top
     leads = [script.above(script.apply_to_all(_is_best, [each, top])) for each in certainties]
-    tied = _two_of(script, leads) if is_listed else _two_values(script, leads, values)
+    if is_listed:
+        tied = _two_of(script, leads)
+    else:
+        tied = FALSE if isinstance(operator, OnlyValue) else _two_values(script, leads, values)
     if reading == BestPart.CONFLICT:
         clash = script.all([tied, TRUE if operator.ties_conflict else enumerated(top).get(1.0, FALSE)])
         return script.either(script.any([clash, *(_opposed(script, each) for each in evidence)]))
     alone = [script.all([each, negated(tied)]) for each in leads]
-    if is_listed:
-        return script.merge_guards(
-            [*zip(by_value, alone, strict=True), (UNKNOWN, negated(script.any(alone)))]
+    if not is_listed:
+        gives = (
+            script.all([lead, script.above(each)]) for lead, each in zip(alone, contributions, strict=True)
         )
+        return _any_of(script, [*zip(values, gives, strict=True)], isinstance(operator, OnlyValue))
+    pairs = [(UNKNOWN, negated(script.any(alone)))]
+    for lead, group in zip(alone, by_head.values(), strict=True):
+        found = constant(group[0][0])
+        if len({each for each, _ in group}) > 1:
+            found = enumerated(_any_of(script, [(constant(x), script.above(size)) for x, size in group]))
+        pairs += [(each, script.all([lead, guard])) for each, guard in found.items()]
+    return script.merge_guards(pairs)
+
+
+def _any_of(script: ValueScript, offers: list[tuple[NodeValue, str]], is_sole: bool = False) -> NodeValue:
+    """Returns one of the values whose formulas are true. They have one head, but their tails may differ."""
     best: NodeValue = constant(UNKNOWN)
-    for guard, candidate in zip(alone, candidates, strict=True):
-        best = script.select(guard, candidate, best)
+    is_found = FALSE
+    for value, is_offered in offers:
+        replaces = TRUE if is_sole else script.free("Bool", ("replaces", repr(value), repr(best)))
+        best = script.select(script.all([is_offered, script.any([negated(is_found), replaces])]), value, best)
+        is_found = script.any([is_found, is_offered])
     return best
 
 
-def _nearly(script: ValueScript, value: NodeValue) -> Symbolic:
-    defined, term = script.as_number(value)
-    if isinstance(value, Symbolic):
-        term = rounded(script, term, rounding_error(absolute(term)))
-    return Symbolic(defined, term)
-
-
 def _same(script: ValueScript, first: NodeValue, second: NodeValue) -> str:
-    """Returns a formula for "the engine finds the values equal", as it may if they differ by rounding."""
-    a, b = sorted(script.as_number(each).term for each in (first, second))
-    if a == b:
+    """Returns a formula for two values having the same nearest float, which pools their evidence."""
+    a, b = sorted((script.as_number(each) for each in (first, second)), key=repr)
+    if a[1:3] == b[1:3]:
         return TRUE
-    near = within(a, b, rounding_error(absolute(b), 3))
-    return script.free("Bool", ("same", a, b), lambda name: f"(ite {name} {near} (distinct {a} {b}))")
+    equal = script.named("Bool", f"(= {a.term} {b.term})")
+    if a.precision.is_plain and b.precision.is_plain:
+        return equal
+    errors, size = f"(+ {error_of(script, a)} {error_of(script, b)})", size_of(script, b.term)
+    digits = 2e-14 if a.precision.may_be_approximate or b.precision.may_be_approximate else 3e-16
+    near = within(a.term, b.term, f"(+ {errors} (* {real(digits)} {size}))")
+    sure = script.all([equal, script.any([EXACT, _rounds_one_way(a, size, errors)])])
+    near = script.all([near, script.any([equal, negated(EXACT)])])
+    return script.free("Bool", ("same", near, sure), lambda name: f"(ite {name} {near} (not {sure}))")
+
+
+def _rounds_one_way(number: Symbolic, size: str, error: str) -> str:
+    """Returns a formula for being 0, or a short decimal that is clear of the midpoints between floats."""
+    is_short = f"(and (< {size} {real(1e13)}) (is_int (* 100.0 {number.term})))"
+    return f"(or (= {size} 0.0) (and {is_short} (< {error} (* {real(1e-19)} {size}))))"
 
 
 def _pooled(script: ValueScript, contributions: list[NodeValue]) -> Enumerated:

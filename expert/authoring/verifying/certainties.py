@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from expert.authoring.verifying.arithmetic import rounded
-from expert.authoring.verifying.smtlib import TRUE, absolute, negated, real
+from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, absolute, negated, real, within
+from expert.authoring.verifying.symbolic import Precision, Symbolic, computed
 from expert.authoring.verifying.values import (
     NodeValue,
-    Symbolic,
     ValueScript,
     constant,
     is_small,
@@ -25,6 +24,15 @@ from expert.operators.certainty import (
 _ZERO, _ONE = constant(0.0), constant(1.0)
 _NOISE = real(1e-12)
 """An upper bound on the rounding error of a certainty."""
+
+
+def rounded(script: ValueScript, exact: str, distance: str) -> str:
+    """Returns a variable that may be anything within `distance` of the exact term."""
+    return script.free(
+        "Real",
+        ("rounded", exact, distance),
+        lambda name: f"(and {within(name, exact, distance)} (=> {EXACT} (= {name} {exact})))",
+    )
 
 
 def shown_above(script: ValueScript, value: NodeValue, level: float) -> str:
@@ -79,14 +87,19 @@ def _exclusive(script: ValueScript, own: NodeValue, certain_count: NodeValue) ->
 
 
 def _strength(script: ValueScript, value: NodeValue) -> NodeValue:
-    defined, term = script.as_number(value)
-    fits = script.all([defined, script.named("Bool", f"(<= {absolute(term)} {real(1 + 1e-14)})")])
+    number = script.as_number(value)
+    term = computed(script, number)
+    fits = script.all([number.defined, script.named("Bool", f"(<= {absolute(term)} {real(1 + 1e-14)})")])
+    if not number.precision.is_plain:
+        term = rounded(script, term, f"(* {_NOISE} {absolute(term)})")
     clipped = script.maximum([script.minimum([Symbolic(TRUE, term), _ONE]), constant(-1.0)])
     return script.select(fits, clipped, _ZERO)
 
 
 def _as_number(script: ValueScript, value: NodeValue) -> NodeValue:
-    return Symbolic(TRUE, rounded(script, script.as_number(value).term, real(2e-9)))
+    return Symbolic(
+        TRUE, rounded(script, script.as_number(value).term, real(2e-9)), Precision(10**9, (), FALSE)
+    )
 
 
 def exceeds(script: ValueScript, pair: Sequence[NodeValue]) -> str:

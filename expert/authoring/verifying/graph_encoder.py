@@ -1,8 +1,10 @@
 """Translates the compiler's graph into SMT formulas, operator by operator."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +13,17 @@ from expert.authoring.verifying.answer_space import AnswerSpace, InstancePath, p
 from expert.authoring.verifying.arithmetic import ARITHMETIC
 from expert.authoring.verifying.best_value import best_value
 from expert.authoring.verifying.certainties import SYMBOLIC_CERTAINTIES, exceeds, is_certain, scaled
+from expert.authoring.verifying.constants import error_in, from_column
 from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, negated
+from expert.authoring.verifying.symbolic import WHOLE, Symbolic
 from expert.authoring.verifying.values import (
     UNKNOWN,
     NodeValue,
-    Symbolic,
     Unencodable,
     constant,
     is_small,
 )
+from expert.compiler.lowering.exactness import Exactness
 from expert.compiler.lowering.graph import node_of
 from expert.compiler.lowering.node_map import ModelStep
 from expert.compiler.program.declarations import Attribute, Context
@@ -36,14 +40,13 @@ from expert.operators.certainty import (
     NEGATE,
     Fire,
 )
-from expert.operators.double_double import heads
+from expert.operators.double_double import DoubleDouble
 from expert.operators.functions import FUNCTIONS, JOIN, WATCHED_JOIN
 from expert.operators.hit_policies import Eligibility
 from expert.operators.instances import Broadcast, Reduce
 from expert.operators.relational import BestValueOfBags
 from expert.operators.scalars import (
     ADD,
-    APPROXIMATE,
     DEFINED,
     FINITE,
     HIGHEST,
@@ -75,6 +78,8 @@ class GraphEncoder:
         self.any_length = any_length
         self.codec = Codec(self.graph.codec)
         self._abstractions = Abstractions(self.script, self.program, self.graph, self.codec)
+        exact_nodes = Exactness(self.program, self.graph, self.node_map).exact_nodes
+        self._shown = {node for node, each in exact_nodes.items() if each.shows}
         self._has_text_inputs = any(each.type is TEXT for each in self.program.inputs)
         self.read: set[int] = set()
         """The nodes that the formula being built depends on."""
@@ -216,6 +221,8 @@ class GraphEncoder:
             subject = self.plan.subjects.get(node)
             if isinstance(subject, Attribute):
                 return self._answer(subject, node, path)
+            if node in self.graph.constants:
+                return constant(*from_column(self.graph.constant_columns(node, 1)))
             return script.either(self.is_closed(subject, path), 1.0, 0.0) if subject else constant(param)
         if isinstance(operator, Reduce):
             return self._gathered(node, operator, path)
@@ -224,11 +231,13 @@ class GraphEncoder:
         if isinstance(operator, Eligibility):
             return self._eligibility(operator, int(param), path)
         # Proofs are about texts within the limit on their length.
-        if operator is UNSETTLED or (
-            isinstance(operator, Failed) and self.graph.operators[refs[0]] is WATCHED_JOIN
-        ):
+        if isinstance(operator, Failed) and self.graph.operators[refs[0]] is WATCHED_JOIN:
             return constant(-1.0)
         args = [self._at(ref, path) for ref in refs]
+        if operator is UNSETTLED:
+            if isinstance(args[0], Symbolic):
+                return script.either(args[0].unsettled)
+            return script.either(script.where(args[0], lambda each: error_in(each) == math.inf))
         if operator is FINITE and refs[0] >= 0 and self.graph.operators[refs[0]] is WATCHED_JOIN:
             return args[0]
         operator = JOIN.operator if operator is WATCHED_JOIN else operator
@@ -245,13 +254,15 @@ class GraphEncoder:
             arity = self._arities[self.graph.contexts[node].index, self.plan.rows[node]]
             args += [constant(0.0)] * (arity - len(args))
             args[0::2], args[1::2] = (script.merge_certain(args[side::2]) for side in (0, 1))
-        return self._apply(operator, args, param)
+        return self._apply(operator, args, param, node in self._shown)
 
-    def _apply(self, operator: Operator, args: Sequence[NodeValue], param: float = 0.0) -> NodeValue:
+    def _apply(
+        self, operator: Operator, args: Sequence[NodeValue], param: float = 0.0, shows: bool = False
+    ) -> NodeValue:
         script = self.script
         if isinstance(operator, External | BestValueOfBags | Failed) or getattr(operator, "host_name", None):
             raise Unencodable(_name_of(operator))
-        if operator in (IDENTITY, APPROXIMATE) or isinstance(operator, Broadcast):
+        if operator is IDENTITY or isinstance(operator, Broadcast):
             return args[0]
         if operator is NEGATE:
             return script.minus(args[0])
@@ -283,14 +294,13 @@ class GraphEncoder:
             return translation(script, *args)
         if not is_small(args) and isinstance(operator, Arithmetic | PythonCall):
             raise Unencodable(_name_of(operator))
-        return script.apply_to_all(
-            lambda x: heads(
-                operator.value(
-                    stack_arguments(operator, param, [*x]), np.array([[param]]), self._eval_context
-                )
-            )[0],
-            args,
-        )
+
+        def evaluate(columns: list[Any]) -> Any:
+            x = stack_arguments(operator, param, columns)
+            result: Any = operator.value(x, np.array([[param]]), self._eval_context)[0]
+            return result.with_shown_heads() if shows and isinstance(result, DoubleDouble) else result
+
+        return script.apply_to_columns(evaluate, args)
 
     def _eligibility(self, operator: Eligibility, row: int, path: InstancePath) -> NodeValue:
         """Encodes whether the hit policy lets the row fire, given the premises of its blockers."""
@@ -343,7 +353,9 @@ class GraphEncoder:
         if node in (inputs.answered, inputs.certainty):
             return script.either(known, 1.0, self.graph.params[node])
         if node == inputs.value and attribute.type.is_ordered:
-            return Symbolic(known, answers.amount(attribute, path))
+            amount, largest = answers.amount(attribute, path), max(map(abs, answers.range_of(attribute)))
+            precision = WHOLE if attribute.type.is_discrete else WHOLE._replace(answers=(amount,))
+            return Symbolic(known, amount, precision, largest=largest)
         if node == inputs.value:
             chosen = answers.chosen(attribute, path).items()
             texts = script.merge_guards(((self.codec.encode(text), guard) for text, guard in chosen))

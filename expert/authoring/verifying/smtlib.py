@@ -8,9 +8,9 @@ import z3  # type: ignore[import-untyped, unused-ignore]
 
 from expert.authoring.solving import Deadline, OutOfTime, check_within
 
-TRUE, FALSE = "true", "false"
+TRUE, FALSE, ZERO = "true", "false", "0.0"
 EXACT = "exact"
-"""An SMT flag that turns rounding off. Asserting it helps to find a case, but is unsound for a proof."""
+"""An SMT flag that makes all arithmetic rational. It helps to find a case, but is unsound for a proof."""
 
 Solution = dict[str, bool | Fraction]
 
@@ -18,13 +18,20 @@ _NAMES = re.compile(r"\bv\d+").findall
 
 
 def real(number: float | Fraction) -> str:
-    top, bottom = abs(Fraction(number)).as_integer_ratio()
+    """Returns a term for a fraction, or for a float's shortest decimal."""
+    top, bottom = abs(
+        number if isinstance(number, Fraction) else Fraction(str(float(number)))
+    ).as_integer_ratio()
     size = f"{top}.0" if bottom == 1 else f"(/ {top}.0 {bottom}.0)"
     return f"(- {size})" if number < 0 else size
 
 
 def absolute(term: str) -> str:
     return f"(ite (< {term} 0.0) (- {term}) {term})"
+
+
+def within(first: str, second: str, distance: str) -> str:
+    return f"(and (<= (- {first} {second}) {distance}) (<= (- {second} {first}) {distance}))"
 
 
 def negated(formula: str) -> str:
@@ -89,7 +96,7 @@ class Script:
         while waiting:
             if (name := waiting.pop()) not in found:
                 found[name] = True
-                waiting += _NAMES(self._constraints[name])
+                waiting += _NAMES(self._constraints[name] + self.linear_relaxations.get(name, ""))
         return list(found)
 
     def solve(self, formula: str, share: float = 1.0, is_relaxed: bool = False) -> Solution | None:

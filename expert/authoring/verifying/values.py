@@ -1,18 +1,29 @@
 """The value of a node of the graph as a function of the answers: enumerated or symbolic.
 
-Most nodes have only a few possible values, which the engine's own operator computes, with its rounding.
+Most nodes have only a few possible values, which the engine's own operator computes.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from expert.authoring.verifying.smtlib import FALSE, TRUE, Script, negated, real
+from expert.authoring.verifying.constants import WithTail, as_fraction, error_in, from_column, to_column
+from expert.authoring.verifying.smtlib import FALSE, TRUE, ZERO, Script, negated, real
+from expert.authoring.verifying.symbolic import (
+    ROUNDING,
+    WHOLE,
+    Precision,
+    Symbolic,
+    chosen,
+    common_grid,
+    negative,
+)
 from expert.operators.base import Array
+from expert.operators.double_double import heads
 from expert.util import switches
 
 Enumerated = dict[float, str]
@@ -20,13 +31,6 @@ Enumerated = dict[float, str]
 
 UNKNOWN = math.nan
 """A dict finds NaN by identity, so keys must use this very object."""
-
-
-class Symbolic(NamedTuple):
-    """A value with too many possibilities to enumerate: a formula for being defined, and a real term."""
-
-    defined: str
-    term: str
 
 
 NodeValue = Enumerated | Symbolic
@@ -89,27 +93,46 @@ class ValueScript(Script):
         return value.defined if isinstance(value, Symbolic) else self.where(value, math.isfinite)
 
     def apply_to_all(self, function: Callable[[Array], Array], args: Sequence[NodeValue]) -> Enumerated:
-        """Applies a function of `x[argument, combination]` to every combination of the arguments' values."""
+        """Applies a function of `x[argument, combination]` to every combination of the arguments' floats."""
+        return self.apply_to_columns(lambda columns: function(np.array([*map(heads, columns)])), args)
+
+    @np.errstate(all="ignore")
+    def apply_to_columns(self, function: Callable[[list[Any]], Any], args: Sequence[NodeValue]) -> Enumerated:
+        """Applies a function of a plain or exact column for each argument to every combination of values."""
         cases = [enumerated(each) for each in args]
         if not is_small(cases):
             raise Unencodable("so many combinations of uncertain evidence")
-        with np.errstate(all="ignore"):
-            results = function(np.array(list(product(*cases)), float).T.copy()).tolist()
+        results = from_column(function([*map(to_column, zip(*product(*cases), strict=True))]))
         guards = map(self.all, product(*(each.values() for each in cases)))
         return self.merge_guards(zip(results, guards, strict=True))
 
     def as_number(self, value: NodeValue) -> Symbolic:
         if isinstance(value, Symbolic):
             return value
-        finite = [(real(each), guard) for each, guard in value.items() if math.isfinite(each)]
-        term = finite.pop()[0] if finite else "0.0"
-        for each, guard in finite:
-            term = self.if_then_else("Real", guard, each, term)
-        return Symbolic(self.is_defined(value), term)
+        finite = [each for each in value if math.isfinite(each)]
+        term = real(as_fraction(finite[-1])) if finite else ZERO
+        for each in finite[:-1]:
+            term = self.if_then_else("Real", value[each], real(as_fraction(each)), term)
+        return Symbolic(
+            self.is_defined(value), term, self._precision(value), FALSE, max(map(abs, finite), default=0.0)
+        )
+
+    def _precision(self, value: Enumerated) -> Precision:
+        finite = [each for each in value if math.isfinite(each)]
+        precision = common_grid(self, [WHOLE], math.lcm(*(as_fraction(each).denominator for each in finite)))
+        if not (long := [each for each in finite if isinstance(each, WithTail)]):
+            return precision
+        if any(error_in(each) < 0 for each in long):
+            may_be_exact = self.where(value, lambda each: error_in(each) >= 0)
+            precision = Precision(may_be_approximate=True, may_be_exact=may_be_exact)
+        errors = [(abs(error_in(each)), abs(each)) for each in long]
+        relative = [error / size for error, size in errors if error < size * 1e-6]
+        extra = [error for error, size in errors if error >= size * 1e-6]
+        return precision._replace(relative=max([ROUNDING, *relative]), extra=real(max(extra, default=0.0)))
 
     def minus(self, value: NodeValue) -> NodeValue:
         if isinstance(value, Symbolic):
-            return Symbolic(value.defined, f"(- {value.term})")
+            return negative(self, value)
         return self.merge_guards(((-each, guard) for each, guard in value.items()))
 
     def select(self, condition: str, then: NodeValue, otherwise: NodeValue) -> NodeValue:
@@ -121,18 +144,7 @@ class ValueScript(Script):
             return self.merge_guards(
                 ((each, self.all([side, guard])) for side, cases in sides for each, guard in cases.items()),
             )
-        first, second = self.as_number(then), self.as_number(otherwise)
-        return Symbolic(
-            self.if_then_else("Bool", condition, first.defined, second.defined),
-            self.if_then_else("Real", condition, first.term, second.term),
-        )
-
-    def extreme(self, sign: str, *args: NodeValue) -> NodeValue:
-        operands = [self.as_number(each) for each in args]
-        term = operands[0].term
-        for each in operands[1:]:
-            term = self.if_then_else("Real", f"({sign} {each.term} {term})", each.term, term)
-        return Symbolic(self.all(each.defined for each in operands), term)
+        return chosen(self, condition, self.as_number(then), self.as_number(otherwise))
 
     def maximum(self, args: Sequence[NodeValue]) -> NodeValue:
         return self.minus(self.minimum([self.minus(each) for each in args]))
@@ -140,7 +152,10 @@ class ValueScript(Script):
     def minimum(self, args: Sequence[NodeValue]) -> NodeValue:
         """Returns the least of some certainties, which are never undefined."""
         if any(isinstance(each, Symbolic) for each in args):
-            return self.extreme("<", *args)
+            term, *others = (self.as_number(each).term for each in args)
+            for other in others:
+                term = self.if_then_else("Real", f"(< {other} {term})", other, term)
+            return Symbolic(TRUE, term)
         guards = defaultdict(list)
         for value, guard in (pair for each in args for pair in enumerated(each).items()):
             guards[value].append(guard)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expert.authoring.verifying.answer_space import Case, InstancePath, are_alike, paths_of, restricted_to
-from expert.authoring.verifying.arithmetic import rounding_error, within
 from expert.authoring.verifying.certainties import shown_above
 from expert.authoring.verifying.claims import Claim, Replay, certainties_of, concluded, has_violation
 from expert.authoring.verifying.graph_encoder import PREDICATES, GraphEncoder
-from expert.authoring.verifying.smtlib import FALSE, TRUE, absolute, negated
+from expert.authoring.verifying.smtlib import FALSE, TRUE, absolute, negated, real, within
+from expert.authoring.verifying.symbolic import computed
 from expert.authoring.verifying.values import (
     UNKNOWN,
     NodeValue,
@@ -185,8 +185,8 @@ def _apart(script: ValueScript, first: NodeValue, second: NodeValue, tolerance: 
         return script.above(
             script.apply_to_all(lambda x: np.abs(x[0] - x[1]) - tolerance * np.abs(x[1]), [first, second]),
         )
-    a, b = script.as_number(first).term, script.as_number(second).term
-    return negated(script.named("Bool", within(a, b, rounding_error(absolute(b), round(tolerance * 1e15)))))
+    a, b = (computed(script, script.as_number(each)) for each in (first, second))
+    return negated(script.named("Bool", within(a, b, f"(* {real(tolerance * 0.99)} {absolute(b)})")))
 
 
 def _differs(
