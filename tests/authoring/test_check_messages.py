@@ -95,6 +95,11 @@ def test_pence_have_no_gap_between_neighbouring_pence():
     assert len(gaps(INPUTS + table("t", "round(pay / 52, 2)", "0..242.98", "243..967"))) == 1
 
 
+def test_a_gap_is_found_between_limits_of_15_digits():
+    assert len(gaps(INPUTS + table("t", "pay", "<= 1234567890123.44", ">= 1234567890123.45"))) == 1
+    assert gaps(INPUTS + table("t", "pay", "< 1234567890123.45", ">= 1234567890123.45")) == []
+
+
 MODEL = """
 attribute temp: number
 attribute hot: {}

@@ -172,6 +172,7 @@ def test_claims_about_lists_models_and_texts(text, premise, is_proved, monkeypat
         ("if t is ?x and p(?x, ?y) then n is ?y", False),
         ("if t is ?x and ?n = count(?y where p(?x, ?y)) then small is ?n", False),
         ("if t is ?x then not p(?x, 2)", False),
+        ("if t is ?x and p(?x, ?y) and floor(?y / 3 * 3e30) > 0 then f", False),
         ("if t is known and listed(?x) then side is ?x cf 0.5", True),
         ("if t is known and (listed(?x) or p(?x, 1)) then side is ?x cf 0.5", False),
         ("if t is known and unproven listed(?x) and p(?x, 1) then side is ?x cf 0.5", False),
@@ -239,7 +240,7 @@ def test_advice_for_one_list_is_not_advice_for_another():
     new, old = (head + f'if {name} is known or {name} is unknown then advise "Look."' for name in "xy")
     assert expert.loads(new).run({"a": [{}], "b": []}).advice == ["Look."]
     assert expert.loads(old).run({"a": [{}], "b": []}).advice == []
-    assert statuses(new, against=expert.loads(old)) != ["proved"]
+    assert statuses(new, against=expert.loads(old), seconds=0.5) != ["proved"]
 
 
 def test_a_case_only_says_unknown_where_that_matters():

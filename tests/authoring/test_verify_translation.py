@@ -14,7 +14,7 @@ from tests.support.rules.generate import Generator
 from tests.support.rules.model import statements
 
 pytest.importorskip("z3")
-from expert.authoring.solving import Deadline
+from expert.authoring.solving import Deadline, OutOfTime
 from expert.authoring.verifying.answer_space import AnswerSpace, key_of, paths_of
 from expert.authoring.verifying.claims import Replay, has_violation
 from expert.authoring.verifying.graph_encoder import GraphEncoder
@@ -104,3 +104,40 @@ def test_rules_that_mix_all_the_features(seed):
         except expert.LoadError:
             continue
         return assert_allowed(kb, random)
+
+
+AWKWARD = [0, 1, -1, 0.1, 0.3, 21400, 1e-40, 1e-9, 1.00000000000001, 0.00123456789012345, 999999999999999]
+SHAPES = """{} + {}; {} - {}; {} * {}; {} / {}; {} / 3 * 3; {} * 0.06; {} / 52; min({}, {}); max({}, {}); abs({});
+floor({}); ceil({}); round({}); round({}, 2); mod({}, 0.3); {} * third; {} + sqrt(2); {} * sqrt(2)"""
+
+
+def formula(random, depth):
+    if not depth:
+        return random.choice(["x", "y", "x", "y", "third", "0.1", "1750"])
+    return f"({random.choice(SHAPES.split(';')).format(*(formula(random, depth - 1) for _ in 'ab'))})"
+
+
+@pytest.mark.xfail(raises=OutOfTime, reason="z3 cannot decide every formula", strict=False)
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_comparisons_where_digits_run_out(seed):
+    random = Random(seed)
+    first, second = formula(random, 2), formula(random, 1)
+    other = random.choice([second, f"{first} + {second} - {second}", f"{first} + y", f"{first} / 7 * 7"])
+    kb = compiled_kb(
+        expert.loads(f"""attribute x: number attribute y: number attribute a: yes/no attribute third: number
+            if a then third is 1 / 3 else third is -2 / 3
+            attribute less: yes/no = {first} < {other} attribute same: yes/no = {first} = {other}""")
+    )
+    script = ValueScript()
+    script.deadline = Deadline(20)
+    answers = AnswerSpace(script, [kb])
+    encoding = GraphEncoder(kb, answers, 0)
+    refs = [holding.refs()[0] for slot, holding in encoding.node_map.slots.items() if slot.attribute.formula]
+    for _ in range(4):
+        case = {"x": random.choice(AWKWARD), "y": random.choice(AWKWARD), "a": random.random() < 0.5}
+        replay, fails = Replay(kb, case), has_violation(encoding)
+        found = [fails if replay.error else negated(fails)]
+        for ref in () if replay.error else refs:
+            truth = replay.evaluated.state.read(ref, replay.evaluated.case)
+            found.append(equals(script, encoding.value(ref, ()), truth))
+        assert script.solve(script.all([*given(answers, case, 0), *found])) is not None, (first, other, case)

@@ -78,7 +78,7 @@ def _step_of_call(call: terms.Apply, steps: list[Step]) -> Step:
     if not isinstance(last, terms.Constant) or not isinstance(last.value, int | float):
         return None
     if call.name == "round" and abs(last.value) <= _MOST_PLACES:
-        return Fraction(10) ** -int(last.value)
+        return Fraction(10) ** -round(last.value)
     if call.name == "/" and first is not None and steps[1]:
         return _unless_tiny(first / steps[1])
     if call.name == "^" and first is not None and last.value in range(_MOST_PLACES):

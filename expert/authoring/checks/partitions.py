@@ -146,5 +146,6 @@ def _can_cut(subject: terms.Expression, operator: str, values: list[Any]) -> boo
         return False
     if subject.type is TEXT:
         return operator in ("=", "!=") and not (isinstance(subject, terms.Read) and subject.attribute.values)
-    # The engine treats numbers that differ only in their last digits as equal, so allow only short ones.
-    return all(float(f"{number:.12g}") == number for number in map(subject.type.encode, values))
+    # An answer compares exactly. A computed number may be approximate, and then its last digits do not count.
+    digits = 15 if isinstance(subject, terms.Read) and not subject.attribute.concluded else 12
+    return all(float(f"{number:.{digits}g}") == number for number in map(subject.type.encode, values))

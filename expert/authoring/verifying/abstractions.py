@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from expert.authoring.verifying.answer_space import InstancePath
 from expert.authoring.verifying.arithmetic import HUGE
-from expert.authoring.verifying.predicates import has_one_value, rules_may_fail
+from expert.authoring.verifying.predicates import has_one_value, may_be_unsettled, rules_may_fail
 from expert.authoring.verifying.smtlib import EXACT, TRUE, ZERO, absolute, negated, real, within
 from expert.authoring.verifying.symbolic import APPROXIMATE, WHOLE, Precision, Symbolic, error_of, size_of
 from expert.authoring.verifying.values import (
@@ -47,7 +47,7 @@ class Abstractions:
 
     def __init__(self, script: ValueScript, program: Program, graph: Graph, codec: Codec) -> None:
         self.script, self.graph, self.codec = script, graph, codec
-        self._rules_may_fail = rules_may_fail(program)
+        self._program, self._rules_may_fail = program, rules_may_fail(program)
 
     def certainty(self, key: Hashable, least: float = -1.0) -> NodeValue:
         return Symbolic(TRUE, self.script.free("Real", key, lambda name: f"(<= {real(least)} {name} 1.0)"))
@@ -192,7 +192,8 @@ class Abstractions:
 
     def _from_facts(self, step: Relational, output: float, key: Hashable) -> NodeValue:
         if output == Output.VIOLATION:
-            return self.violation(key) if self._rules_may_fail else constant(-1.0)
+            may_fail = self._rules_may_fail or may_be_unsettled(self._program, _subject(step))
+            return self.violation(key) if may_fail else constant(-1.0)
         if output == Output.VALUE:
             return self.number(key)
         return self.certainty(key, 0.0 if isinstance(_subject(step), Conclusion | Advice) else -1.0)

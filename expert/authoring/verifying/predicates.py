@@ -2,7 +2,16 @@
 
 from expert.compiler.analysis.rule_bodies import keeps_within, terms_of
 from expert.compiler.program import terms
-from expert.compiler.program.declarations import Attribute, Conclusion, Predicate, Program, Query, Rule
+from expert.compiler.program.declarations import (
+    Advice,
+    Attribute,
+    Conclusion,
+    Predicate,
+    Program,
+    Query,
+    Rule,
+)
+from expert.operators.scalars import Arithmetic
 
 
 def rules_may_fail(program: Program) -> bool:
@@ -21,6 +30,17 @@ def rules_may_fail(program: Program) -> bool:
         for each in slot.conclusions
         if each.by_binding
     )
+
+
+def may_be_unsettled(program: Program, subject: terms.Term | Conclusion | Advice | None) -> bool:
+    """Whether the subject, or a rule for a predicate, has a rounding or a remainder."""
+    found = [
+        term for owner in program.predicates.values() for each in owner.derivations for term in terms_of(each)
+    ]
+    if subject is not None:
+        found += terms_of(subject) if isinstance(subject, Conclusion | Advice) else [subject]
+    calls = (part for term in found for part in terms.walk(term) if isinstance(part, terms.Apply))
+    return any(isinstance(each := call.signature.operator, Arithmetic) and each.may_fail for call in calls)
 
 
 def _fits(value: terms.Expression, place: Attribute, rule: Rule) -> bool:
