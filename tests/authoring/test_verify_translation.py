@@ -117,7 +117,6 @@ def formula(random, depth):
     return f"({random.choice(SHAPES.split(';')).format(*(formula(random, depth - 1) for _ in 'ab'))})"
 
 
-@pytest.mark.xfail(raises=OutOfTime, reason="z3 cannot decide every formula", strict=False)
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_comparisons_where_digits_run_out(seed):
     random = Random(seed)
@@ -140,4 +139,8 @@ def test_comparisons_where_digits_run_out(seed):
         for ref in () if replay.error else refs:
             truth = replay.evaluated.state.read(ref, replay.evaluated.case)
             found.append(equals(script, encoding.value(ref, ()), truth))
-        assert script.solve(script.all([*given(answers, case, 0), *found])) is not None, (first, other, case)
+        try:
+            solution = script.solve(script.all([*given(answers, case, 0), *found]))
+        except OutOfTime:
+            pytest.skip("z3 cannot decide this formula")
+        assert solution is not None, (first, other, case)
