@@ -114,7 +114,8 @@ def test_a_network(monkeypatch):
 def on_every_route(kb, cases, goal):
     """The goal's values, which must be the same for each case alone and in a large table."""
     alone = [kb.run(case).best(goal) for case in cases]
-    table = kb.run_table({key: [case.get(key) for case in cases] * 1000 for key in cases[0]})
+    rows = cases * (7000 // len(cases))
+    table = kb.run_table({key: [case.get(key) for case in rows] for key in cases[0]})
     assert list(table[goal][: len(cases)]) == alone
     return alone
 

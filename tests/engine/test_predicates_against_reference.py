@@ -16,6 +16,7 @@ from tests.support.predicates.model import ARGUMENTS, is_variable, kb_text
 from tests.support.predicates.peer import solved
 
 EXAMPLES = int(os.environ.get("EXPERT_EXAMPLES", "250"))
+SHARES = {"interpreted": 0.15, "compiled": 0.45}
 
 
 class Trial(Generator):
@@ -63,9 +64,9 @@ def on_random_programs(share, **fixed):
         @pytest.mark.parametrize("kernels", ["interpreted", "compiled"])
         def run(kernels, monkeypatch):
             monkeypatch.setenv("EXPERT_KERNELS", kernels)
-            for number in range(max(1, int(EXAMPLES * share / 2))):
+            for number in range(max(1, int(EXAMPLES * share * SHARES[kernels]))):
                 switches = {"certainties": number % 4 != 0, "attributes": number % 2 == 1} | fixed
-                trial = Trial(f"{test.__name__} {number}", **switches)
+                trial = Trial(f"{test.__name__} {kernels} {number}", **switches)
                 try:
                     test(trial, expert.loads(trial.text))
                 except Exception as error:

@@ -184,7 +184,7 @@ def test_verify_stops_inside_the_solver(command):
     ("arguments", "function"),
     [
         ("learn t.csv --target symptom --kind tree --folds 50 -o old.kb --force", "cross_validate"),
-        ("run car t.csv -j 1 --explain -o old.csv", "_slab"),
+        ("run car t.csv -j 1 --explain -o old.csv", "_run_slab"),
     ],
 )
 def test_long_work_stops_and_leaves_the_old_output(command, arguments, function):

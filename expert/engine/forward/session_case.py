@@ -26,7 +26,7 @@ from expert.values import Codec
 
 MOST_CHANGES_IN_PLACE = 100  # Each copies a list of instances, so with more it is quicker to start again.
 INSTANCES_WORTH_SKIPPING = 50  # With fewer, all are evaluated at once, since a result may be wanted anyway.
-_SPARE_TEXTS = 1000
+_SPARE_TEXTS = 20
 
 
 class _Node:

@@ -132,7 +132,7 @@ def test_the_cases_lead_to_many_conclusions_and_some_errors(name):
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_http_agrees(name):
-    with TestClient(expert.asgi_app(load(name))) as server:
+    with TestClient(expert.asgi_app(load(name), any_goal=True)) as server:
         replies = [server.post("/run", json=case).json() for case in cases(name)]
         assert server.post("/batch", json=cases(name)).json() == replies
     assert [each["error"]["message"] if "error" in each else each for each in replies] == results(name)

@@ -62,6 +62,7 @@ class Evaluator:
                 self.rules[slot_of(conclusion.attribute, conclusion.value)].append((premise, conclusion))
         self.trial = {}
         self.held, self.by_rules, self.needs = cache(self.held), cache(self.by_rules), cache(self.needs)
+        self.reads, self.cycle_of = cache(self.reads), cache(self.cycle_of)
 
     def plain(self, rule):
         if isinstance(rule, Table):
