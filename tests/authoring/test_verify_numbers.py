@@ -123,6 +123,7 @@ def test_a_rounding_that_may_be_unsettled_is_not_proved_free_of_errors(formula, 
     [
         "attribute n: number = round(z * 0.15 / 12, 2)",
         "attribute n: number = round(x * y, 2)",
+        "context m attribute w of m: number 0..1e6 attribute n: number = round(sum(w for m) / 12, 2)",
         "attribute n: number = round(sqrt(x) * 3, 2)",
         "attribute n: number if x <= 100 then n is x * 0.1 if x >= 100 then n is 10 + (x - 100) * 0.2",
     ],

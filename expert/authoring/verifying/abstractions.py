@@ -22,12 +22,14 @@ from expert.compiler.program.declarations import Advice, Conclusion, Program
 from expert.operators.base import Operator
 from expert.operators.best_value import BestPart, BestValue
 from expert.operators.dates import CalendarFunction
+from expert.operators.double_double_kernel import LARGEST_WHOLE
 from expert.operators.functions import FUNCTIONS, TEXT_ORDER
 from expert.operators.relational import BestValueOfBags, Output, Relational
 from expert.operators.scalars import FAILURE, Arithmetic, PythonCall
 from expert.values import NUMBER, TEXT, YES_NO, Codec
 
-_MOST_INSTANCES = 1e12
+_MOST_INSTANCES, _SUM_ERROR = 1e6, 1e-26
+"""The engine's bound on the relative error of a sum holds for so many terms."""
 _POWER = FUNCTIONS["^"][0].operator
 _ANY_FLOAT = Precision(relative=1e-14, may_be_approximate=True)
 """A float from outside the graph. Reading it as a decimal may move it in its last digits."""
@@ -216,15 +218,13 @@ class Abstractions:
                 rules.append(f"(=> (and {one_sided}) (and {beyond}))")
             return f"(and {' '.join(rules)})"
 
-        finite = script.free(
-            "Bool", ("finite", ceiling, key), lambda name: f"(or {name} (> {ceiling} {HUGE}))"
-        )
-        defined = script.all([finite, *(each.defined for each in numbers)])
+        defined = script.all(each.defined for each in numbers)
         key = key, repr(items)
-        if is_whole:  # Beyond 2^53 it has an error like any sum's.
-            precision = WHOLE._replace(extra=f"(* {real(1e-24)} {ceiling})")
+        largest = _MOST_INSTANCES * max(each.largest for each in numbers)
+        if is_whole and largest <= LARGEST_WHOLE:
+            precision = WHOLE
         elif all(each.precision.extra == ZERO for each in numbers):
-            relative = max(1e-24, *(each.precision.relative * 2 for each in numbers))
+            relative = _SUM_ERROR + 2 * max(each.precision.relative for each in numbers)
             # Terms of one sign add up to their sizes, and then the error is relative to the total.
             term = script.free("Real", key, allowed)
             signs = (script.all(f"({sign} {each.term} 0.0)" for each in numbers) for sign in (">=", "<="))
@@ -233,7 +233,11 @@ class Abstractions:
             precision = Precision(extra=f"(* {real(relative)} {size})", may_be_approximate=is_approximate)
         else:
             precision = self._unknown_precision(key)
-        return Symbolic(defined, script.free("Real", key, allowed), precision)
+        if largest >= HUGE:
+            overflows = f"(> {ceiling} {real(HUGE)})"
+            finite = script.free("Bool", ("finite", key), lambda name: f"(or {name} {overflows})")
+            defined = script.all([defined, finite])
+        return Symbolic(defined, script.free("Real", key, allowed), precision, largest=largest)
 
 
 def _subject(step: Operator) -> terms.Term | Conclusion | Advice | None:

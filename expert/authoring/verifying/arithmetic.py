@@ -30,8 +30,9 @@ from expert.operators.base import Operator
 from expert.operators.double_double_kernel import LARGEST_WHOLE, SETTLED
 from expert.operators.functions import FUNCTIONS, NEGATION
 
-_HUGE = 1e290
-HUGE, _TINY, _LARGE = real(_HUGE), real(1e-250), real(1e50)
+HUGE = 1e290
+"""Beyond this, a result may overflow."""
+_TINY, _LARGE = real(1e-250), real(1e50)
 _CANCELLED = real(2.0**71)
 """A sum within this many times its error of 0 may be replaced by 0 or by a simple fraction."""
 _SIMPLE = 20
@@ -52,9 +53,9 @@ def _result(
     """Completes an operation on `a` and `b`. On overflow the result may be anything, or undefined."""
     precision, term = number.precision._replace(may_be_exact=_may_be_exact(script, a, b)), number.term
     defined = script.all([a.defined, b.defined, number.defined])
-    if number.largest < _HUGE and may_be_anything == FALSE:
+    if number.largest < HUGE and may_be_anything == FALSE:
         return number._replace(defined=defined, precision=precision)
-    is_lost = script.all([negated(EXACT), f"(or {may_be_anything} (> {size_of(script, term)} {HUGE}))"])
+    is_lost = script.all([negated(EXACT), f"(or {may_be_anything} (> {size_of(script, term)} {real(HUGE)}))"])
     key = term, precision
     finite = script.free("Bool", ("finite", key), lambda name: f"(or {name} {is_lost})")
     result = script.free("Real", ("result", key), lambda name: f"(or {is_lost} (= {name} {term}))")
@@ -160,7 +161,7 @@ def _scaled(sign: str, script: ValueScript, a: Symbolic, value: float) -> NodeVa
     exact = script.named("Real", f"(* {real(factor)} {a.term})")
     precision = grid._replace(relative=_relative_error(a, b), extra=extra)
     number = _without_underflow(script, exact, precision)
-    largest = a.largest * float(abs(factor)) if abs(factor) < _HUGE else math.inf
+    largest = a.largest * float(abs(factor)) if abs(factor) < HUGE else math.inf
     return _result(script, a, b, number._replace(largest=largest))
 
 
@@ -169,7 +170,10 @@ def _product(sign: str, script: ValueScript, a: Symbolic, b: Symbolic) -> Symbol
     exact = script.named("Real", f"({sign} {a.term} {b.term})")
     a_size, b_size, size = (size_of(script, term) for term in (a.term, b.term, exact))
     is_tame = f"(>= {b_size} (/ 1.0 {_LARGE}))" if sign == "/" else f"(<= {b_size} {_LARGE})"
-    script.linear_relaxations[exact] = f"(=> {is_tame} (<= {size} (* {_LARGE} {a_size})))"
+    shrinks = f"({'>=' if sign == '/' else '<='} {b_size} 1.0)"
+    script.linear_relaxations[exact] = (
+        f"(and (=> {is_tame} (<= {size} (* {_LARGE} {a_size}))) (=> {shrinks} (<= {size} {a_size})))"
+    )
     a_extra, b_extra, extra, is_lost = a.precision.extra, b.precision.extra, ZERO, FALSE
     grid = common_grid(script, [a.precision, b.precision], a.precision.denominator * b.precision.denominator)
     if sign == "/" or (a.precision.answers and b.precision.answers):
@@ -182,7 +186,9 @@ def _product(sign: str, script: ValueScript, a: Symbolic, b: Symbolic) -> Symbol
             ("carried", most),
             lambda name: f"(and (>= {name} 0.0) (or {EXACT} (= {b_size} 0.0) (<= {name} {most})))",
         )
-        script.linear_relaxations[extra] = f"(>= {extra} 0.0)"
+        is_sharp = f"(and {shrinks} (<= {b_extra} (* {real(1e-27)} {b_size})))"
+        bound = f"(+ (* 3.0 {a_extra}) (* {real(3e-27)} {size}))"
+        script.linear_relaxations[extra] = f"(and (>= {extra} 0.0) (=> {is_sharp} (<= {extra} {bound})))"
     if sign == "/" and b_extra != ZERO:  # A divisor with under 3 digits may be far from its term.
         is_noise = f"(< 0.0 {b_size} (* 1000.0 {b_extra}))"
         is_lost = script.all([is_noise, is_blurred(script, b.precision, b_extra, 1000)])
@@ -214,6 +220,7 @@ def _floor(script: ValueScript, arg: NodeValue) -> Symbolic:
     """Returns the floor. The engine takes a number whose interval holds a whole one for that one."""
     number, precision, unsettled = script.as_number(arg), WHOLE, FALSE
     term = script.named("Real", f"(to_real (to_int {number.term}))")
+    script.linear_relaxations[term] = f"(and (<= {term} {number.term}) (< {number.term} (+ {term} 1.0)))"
     if not number.precision.is_plain:
         error = error_of(script, number)
         high = f"(+ {number.term} {margins_of(script, number)[1]})"

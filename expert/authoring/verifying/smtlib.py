@@ -46,7 +46,7 @@ class Script:
     def __init__(self) -> None:
         self.deadline = Deadline(0)
         self.linear_relaxations: dict[str, str] = {}
-        """For each product or quotient of variables, a linear constraint that its definition implies."""
+        """For each floor, product or quotient of variables, a linear constraint that its own implies."""
         self._names: dict[Hashable, str] = {}
         self._sorts: dict[str, str] = {}
         self._constraints: dict[str, str] = {}

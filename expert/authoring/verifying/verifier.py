@@ -130,7 +130,7 @@ class Verifier:
                 if has_enough and self._is_unsatisfiable(counterexample, encoders):
                     return proved
             if not self._not_encoded and not claim.not_encoded:
-                return "the solver's cases did not break it when run, as happens where digits may run out"
+                return "the solver's cases did not break it when run, as happens where 30 digits may run out"
             if not any(kb.program.contexts[1:] for kb in claim.kbs):
                 break
         return "no case was found against it"
