@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from expert.authoring.verifying.constants import as_fraction, error_in
+from expert.authoring.verifying.constants import as_fraction
 from expert.authoring.verifying.relations import agreed, by_halves, equal, extreme, less
 from expert.authoring.verifying.smtlib import EXACT, FALSE, TRUE, ZERO, negated, real, within
 from expert.authoring.verifying.symbolic import (
@@ -21,7 +21,9 @@ from expert.authoring.verifying.symbolic import (
     common_grid,
     error_of,
     is_blurred,
+    is_coarse,
     margins_of,
+    most_error,
     size_of,
 )
 from expert.authoring.verifying.values import UNKNOWN, NodeValue, Unencodable, ValueScript, constant
@@ -61,7 +63,8 @@ def _result(
     result = script.free("Real", ("result", key), lambda name: f"(or {is_lost} (= {name} {term}))")
     if precision.extra != ZERO:
         extra = script.free("Real", ("extra", key), lambda name: f"(>= {name} 0.0)")
-        precision = precision._replace(extra=script.if_then_else("Real", is_lost, extra, precision.extra))
+        extra = script.if_then_else("Real", is_lost, extra, precision.extra)
+        precision = precision._replace(extra=extra, most_extra=math.inf)
     return Symbolic(script.all([defined, finite]), result, precision)
 
 
@@ -79,13 +82,17 @@ def _is_too_fine(script: ValueScript, grid: Precision, error: str) -> str:
     return script.any([grid.off_grid, f"(>= {scaled} 1.0)", *conditions])
 
 
+def _error_of_sum(script: ValueScript, *numbers: Symbolic) -> str:
+    errors = " ".join(error_of(script, each) for each in numbers)
+    sizes = " ".join(size_of(script, each.term) for each in numbers)
+    return script.named("Real", f"(+ {errors} (* {real((len(numbers) - 1) * ROUNDING)} (+ 0.0 {sizes})))")
+
+
 def _plus(script: ValueScript, a: Symbolic, b: Symbolic) -> Symbolic:
     """Returns a sum. Where nearly all its digits cancel, it may move within its error, keeping its sign."""
     exact = script.named("Real", f"(+ {a.term} {b.term})")
     grid, size = common_grid(script, [a.precision, b.precision]), size_of(script, exact)
-    sizes = f"(+ {size_of(script, a.term)} {size_of(script, b.term)})"
-    carried = f"(+ {error_of(script, a)} {error_of(script, b)} (* {real(ROUNDING)} {sizes}))"
-    error = script.named("Real", carried)
+    error = _error_of_sum(script, a, b)
     is_cancelled = f"(< 0.0 {size} (* {_CANCELLED} {error}))"
     is_possible = script.any([f"(> {size} (* 8.0 {error}))", is_blurred(script, grid, error)])
     may_move = script.all([negated(EXACT), is_cancelled, is_possible, _is_too_fine(script, grid, error)])
@@ -97,21 +104,20 @@ def _plus(script: ValueScript, a: Symbolic, b: Symbolic) -> Symbolic:
             f" (ite (> {exact} 0.0) (>= {name} 0.0) (<= {name} 0.0))) (= {name} {exact}))"
         ),
     )
-    precision = grid._replace(off_grid=script.any([grid.off_grid, may_move]), extra=error)
+    precision = grid._replace(
+        off_grid=script.any([grid.off_grid, may_move]), extra=error, most_extra=most_error(a, b)
+    )
     return _result(script, a, b, Symbolic(TRUE, term, precision, largest=a.largest + b.largest))
 
 
 def add(script: ValueScript, *args: NodeValue) -> Symbolic:
     numbers = [script.as_number(each) for each in args]
-    listed = [[*filter(math.isfinite, each), 0.0] for each in args if isinstance(each, dict)]
     grid = common_grid(script, [each.precision for each in numbers])
-    if len(listed) == len(args) and grid.off_grid == FALSE:  # As for a score, the error is known beforehand.
-        largest = sum(each.largest for each in numbers)
-        error = largest * (len(args) + 1) * ROUNDING + sum(max(map(error_in, each)) for each in listed)
-        if error * grid.denominator**2 < 0.01:
-            total = script.named("Real", f"(+ 0.0 {' '.join(each.term for each in numbers)})")
-            defined = script.all(each.defined for each in numbers)
-            return Symbolic(defined, total, grid._replace(extra=real(error)), largest=largest)
+    if is_coarse(grid, error := most_error(*numbers)):
+        total = script.named("Real", f"(+ 0.0 {' '.join(each.term for each in numbers)})")
+        defined, largest = script.all(each.defined for each in numbers), sum(each.largest for each in numbers)
+        precision = grid._replace(extra=_error_of_sum(script, *numbers), most_extra=error)
+        return Symbolic(defined, total, precision, largest=largest)
     return by_halves(partial(_plus, script), numbers)
 
 
@@ -159,9 +165,11 @@ def _scaled(sign: str, script: ValueScript, a: Symbolic, value: float) -> NodeVa
     extra = a.precision.extra
     extra = extra if extra == ZERO else script.named("Real", f"(* {real(abs(factor) * 2)} {extra})")
     exact = script.named("Real", f"(* {real(factor)} {a.term})")
-    precision = grid._replace(relative=_relative_error(a, b), extra=extra)
-    number = _without_underflow(script, exact, precision)
-    largest = a.largest * float(abs(factor)) if abs(factor) < HUGE else math.inf
+    size = max(float(abs(factor)), 1 / HUGE) if abs(factor) < HUGE else math.inf
+    precision = grid._replace(
+        relative=_relative_error(a, b), extra=extra, most_extra=a.precision.most_extra * size * 2
+    )
+    number, largest = _without_underflow(script, exact, precision), a.largest * size
     return _result(script, a, b, number._replace(largest=largest))
 
 
@@ -209,9 +217,11 @@ def _multiply_or_divide(sign: str, script: ValueScript, first: NodeValue, second
 _multiply, _divide = partial(_multiply_or_divide, "*"), partial(_multiply_or_divide, "/")
 
 
-def _may_be_unsettled(script: ValueScript, number: Symbolic, level: str) -> str:
+def _may_be_unsettled(script: ValueScript, number: Symbolic, level: float) -> str:
     """Returns a free choice of the engine giving up on an exact number whose error may be over the level."""
-    is_wide = f"(>= {error_of(script, number)} {level})"
+    if most_error(number) < level:
+        return FALSE
+    is_wide = f"(>= {error_of(script, number)} {real(level)})"
     choice = script.free("Bool", ("unsettled", number[1:3], level))
     return script.all([negated(EXACT), number.defined, number.precision.may_be_exact, is_wide, choice])
 
@@ -232,7 +242,7 @@ def _floor(script: ValueScript, arg: NodeValue) -> Symbolic:
             lambda name: f"(=> {blurred} (and (is_int {name}) (<= {name} {high}) (< {low} (+ {name} 1.0))))",
         )
         term = script.if_then_else("Real", blurred, snapped, term)
-        unsettled = _may_be_unsettled(script, number, real(SETTLED))
+        unsettled = _may_be_unsettled(script, number, SETTLED)
         if number.precision.may_be_approximate:  # Beyond 2^53 it stays approximate.
             is_large = f"(>= {size_of(script, term)} {real(LARGEST_WHOLE)})"
             extra = script.if_then_else("Real", is_large, f"(+ {error} 0.25)", ZERO)
@@ -272,7 +282,7 @@ def _remainder(script: ValueScript, first: NodeValue, second: NodeValue) -> Node
     def modulo(divisor: float) -> Symbolic:
         whole = _floor(script, _divide(script, first, constant(divisor)))
         rest = add(script, first, script.minus(_multiply(script, whole, constant(divisor))))
-        is_wide = _may_be_unsettled(script, rest, real(SETTLED * abs(divisor)))
+        is_wide = _may_be_unsettled(script, rest, SETTLED * abs(divisor))
         defined = script.all([rest.defined, negated(is_wide)])
         return rest._replace(defined=defined, unsettled=script.any([whole.unsettled, is_wide]))
 

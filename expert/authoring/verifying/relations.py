@@ -9,7 +9,9 @@ from expert.authoring.verifying.symbolic import (
     common_grid,
     error_of,
     is_blurred,
+    is_coarse,
     margins_of,
+    most_error,
     size_of,
 )
 from expert.authoring.verifying.values import Enumerated, NodeValue, ValueScript
@@ -22,9 +24,9 @@ def order(script: ValueScript, a: Symbolic, b: Symbolic) -> tuple[str, str]:
 
     It finds two numbers equal if their intervals meet, or if one is approximate and they share 14 digits.
     """
-    if a.precision.is_plain and b.precision.is_plain:
-        return script.named("Bool", f"(< {a.term} {b.term})"), script.named("Bool", f"(< {b.term} {a.term})")
     grid = common_grid(script, [a.precision, b.precision])
+    if (a.precision.is_plain and b.precision.is_plain) or is_coarse(grid, most_error(a, b)):
+        return script.named("Bool", f"(< {a.term} {b.term})"), script.named("Bool", f"(< {b.term} {a.term})")
     blurred = is_blurred(script, grid, f"(+ {error_of(script, a)} {error_of(script, b)})")
     slack = "0.0"
     if grid.may_be_approximate:

@@ -32,6 +32,12 @@ class Precision(NamedTuple):
     may_be_exact: str = TRUE
     margins: tuple[str, str] | None = None
     """How far the interval reaches below and above the term, if that is settled by another number's."""
+    most_extra: float = math.inf
+    """A bound on `extra` in every case."""
+
+    @property
+    def extra_bound(self) -> float:
+        return 0.0 if self.extra == ZERO else self.most_extra
 
     @property
     def is_plain(self) -> bool:
@@ -74,6 +80,19 @@ def error_of(script: Script, number: Symbolic) -> str:
     """Returns a term that bounds the number's error. The interval reaches at most twice as far."""
     relative = real(max(number.precision.relative, ROUNDING))
     return script.named("Real", f"(+ (* {relative} {size_of(script, number.term)}) {number.precision.extra})")
+
+
+def most_error(*numbers: Symbolic) -> float:
+    """Returns a bound, for every case, on the error of the numbers' sum."""
+    return sum(
+        each.largest * (each.precision.relative + (len(numbers) + 1) * ROUNDING) + each.precision.extra_bound
+        for each in numbers
+    )
+
+
+def is_coarse(grid: Precision, error: float) -> bool:
+    """Whether numbers with this error are those of fractions in every case, as a score or a count is."""
+    return grid.off_grid == FALSE and not grid.answers and error * grid.denominator**2 < 0.01
 
 
 def margins_of(script: Script, number: Symbolic) -> tuple[str, str]:
@@ -124,6 +143,7 @@ def chosen(script: Script, condition: str, then: Symbolic, otherwise: Symbolic) 
         precision = precision._replace(
             relative=max(a.relative, b.relative),
             extra=either("Real", a.extra, b.extra),
+            most_extra=max(a.extra_bound, b.extra_bound),
             may_be_exact=either("Bool", a.may_be_exact, b.may_be_exact),
             margins=(either("Real", a_below, b_below), either("Real", a_above, b_above)),
         )
