@@ -141,7 +141,7 @@ class AssembledJoin:
         elif result is not None:
             self._bound.add(result)
         elif compute.into is not None:
-            self._real(compute.into)
+            self._real(compute.into, 3)
         self.results.append(-1 if result is None else self._register(result))
         return stage
 
@@ -167,7 +167,7 @@ class AssembledJoin:
         room = 1 if stage.steps[-1][k.OP] == k.WRITE_BUFFER or self.sink.flags & k.REDERIVING else _QUEUE_SIZE
         defaults = k.CERTAINTIES + count + 1
         first_real = defaults + count
-        reals = storage.floats(first_real + self.real_count + room)
+        reals = storage.floats(first_real + self.real_count + 3 * room)
         reals.array[: k.CERTAINTIES + 1] = clause.floor, clause.ceiling, clause.threshold, clause.factor, 1.0
         code = [0, 1, reals.handle, snapshots.handle, registers, len(self.registers), self.real_count, key]
         code += [k.STEPS + (count - 1) * k.STEP_SIZE, queue, first_real + self.real_count, room, 0, 0]

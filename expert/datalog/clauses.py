@@ -74,7 +74,7 @@ class Lookup:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """Compares two numbers. `orderings` has some of LESS, EQUAL and GREATER. EQUAL can bind a side."""
+    """Compares two numbers. `orderings` has some of LESS, EQUAL, GREATER and EXACTLY. Just EQUAL binds."""
 
     orderings: int
     arguments: tuple[Argument, Argument]
@@ -83,7 +83,8 @@ class Comparison:
 class BindingBatch(NamedTuple):
     """Many bindings, as a column for each argument and real of a `Compute`."""
 
-    arguments: list[Array]
+    arguments: list[Any]
+    """Each is a `DoubleDouble`, or a plain array of whole numbers."""
     reals: list[Array]
     """Each is `[part, binding]`."""
     certainty: Array
@@ -96,13 +97,16 @@ class BindingBatch(NamedTuple):
 class Compute:
     """Calls a numpy function on a batch of bindings, for their certainties and perhaps a result."""
 
-    function: Callable[[BindingBatch], tuple[Array | float, Array | None]]
+    function: Callable[[BindingBatch], tuple[Array | float, Any]]
     arguments: tuple[Argument, ...]
     reals: tuple[Hashable, ...] = ()
     binds: Argument = None
     into: Hashable = None
+    """A real for the result's head, tail and error."""
     may_fail: bool = False
     """Whether it may raise, and so should only see the bindings that pass everything else."""
+    is_exact: bool = False
+    """Whether the variable that it binds keeps all the digits of the result."""
 
 
 Literal = Scan | Lookup | Comparison | Compute

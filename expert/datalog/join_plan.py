@@ -12,6 +12,7 @@ from expert.datalog.vm.memory import Block
 from expert.datalog.vm.script_kernel import run_schedule
 from expert.datalog.vm.storage_kernel import MAX_ROWS, ROW_COUNT, ROW_LIMIT
 from expert.errors import LimitError
+from expert.operators.double_double import DoubleDouble, heads, parts_of
 from expert.util.deadlines import check_deadline
 
 _FIRST_BATCH, _LARGEST_BATCH = 64, 16_384
@@ -95,7 +96,7 @@ class JoinPlan:
         cells_block, reals_block = self._buffers[position]
         cells = cells_block.array[: count * width].reshape(count, width).T
         reals = reals_block.array[: count * (join.real_count + 1)].reshape(count, -1).T
-        arguments = [storage.numbers(cells[join.registers[each]]) for each in compute.arguments]
+        arguments = [storage.exact_numbers(cells[join.registers[each]]) for each in compute.arguments]
         taken = [reals[join.reals[each] :] for each in compute.reals]
         batch = BindingBatch(arguments, taken, reals[-1], storage.codec, storage.lock)
         with np.errstate(all="ignore"):
@@ -103,12 +104,15 @@ class JoinPlan:
         # An instance that has no parameters as yet gives NaN, which the kernel takes for the end.
         np.fmax(np.minimum(reals[-1], certainty), -np.inf, out=reals[-1])
         if result is not None:
-            undefined = ~np.isfinite(result)
-            reals[-1, undefined] = -np.inf
-            if compute.into is None:
-                cells[join.results[position]] = storage.codes(np.where(undefined, 0.0, result))
+            if (undefined := ~np.isfinite(result)).any():
+                reals[-1, undefined], result = -np.inf, np.where(undefined, 0.0, result)
+            if compute.into is not None:
+                for at, part in enumerate(parts_of(result), join.reals[compute.into]):
+                    reals[at] = part
+            elif compute.is_exact and isinstance(result, DoubleDouble):
+                cells[join.results[position]] = storage.exact_codes(result)
             else:
-                reals[join.reals[compute.into]] = result
+                cells[join.results[position]] = storage.codes(heads(result))
         if fresh := storage.value_count - values:
             size = sum(map(getsizeof, storage.codec.decode_texts(list(range(texts, storage.codec.size)))))
             storage.invented_size += fresh * _FACTS_FOR_A_VALUE + size // _BYTES_FOR_A_FACT

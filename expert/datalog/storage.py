@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from expert.datalog.digits import restore_digits
+from expert.datalog.digits import is_short, restore_digits
 from expert.datalog.vm import storage_kernel as kernel
 from expert.datalog.vm.memory import Block, Memory
 from expert.datalog.vm.storage_kernel import DELETED_COUNT, INDEXED, KEY_COUNT, ROW_COUNT, ROW_LIMIT, VACUUMED
-from expert.datalog.vm.sum_kernel import has_two_free_nodes
+from expert.datalog.vm.sum_kernel import has_free_nodes
 from expert.errors import LimitError
 from expert.operators.base import Array
+from expert.operators.double_double import DoubleDouble, comparable, parts_of, plain_if_whole
+from expert.operators.double_double_kernel import SETTLED
 from expert.util import switches
 from expert.util.forking import data_lock
 from expert.util.interrupts import UNINTERRUPTED
@@ -60,7 +63,8 @@ class Storage:
     """What the extents of one database share: memory, a lock, limits, and the codes of values.
 
     A cell is 32 bits. A whole number that fits is its own code, and so is the number that `codec` gives a
-    text or a date. Any other number has a negative code.
+    text or a date. Any other number has a negative code. A fact's number is identified by its 15 digits.
+    An exact variable's number has the same code if a fact could hold it, and otherwise one of its own.
     """
 
     def __init__(self, mode: str, limits: Limits) -> None:
@@ -69,13 +73,14 @@ class Storage:
         self.limits = limits
         self.codec = Codec()
         self.derived: set[Extent] = set()
-        self.shared = self.ints(3)
+        self.shared = self.ints(4)
         self.usage = Usage()
         self.invented_size = 0
         """The memory of the numbers and texts that rules have worked out, in facts of two columns."""
-        self._codes: dict[float, int] = {}
+        self._codes: dict[Any, int] = {}
+        """By a fact's 15 digits, or else by a head, a tail and an error."""
         self.no_ints, self.no_floats = self.ints(0), self.floats(0)
-        self._numbers = self.no_floats
+        self._numbers = self._parts = self.no_floats
 
     def ints(self, count: int) -> Block:
         return Block(self.memory, np.zeros(count, np.int32))
@@ -96,11 +101,22 @@ class Storage:
         count: float = self.invented_size + sum(each.header[ROW_COUNT] * each.weight for each in self.derived)
         return count
 
-    def _make_room(self, count: int) -> None:
-        if count > len(self._numbers.array):
-            with UNINTERRUPTED:
-                self._numbers = self.block(np.resize(self._numbers.array, 2 * count))
-                self.shared.view[kernel.NUMBERS] = self._numbers.handle
+    def _interned(
+        self, keys: list[Any], work_out: Callable[[Array], tuple[Array, DoubleDouble]]
+    ) -> list[int]:
+        """Returns the code of each key. `work_out` gives the 15 digits and the numbers for new keys."""
+        known, before = self._codes, len(self._codes)
+        if fresh := dict.fromkeys(filterfalse(known.__contains__, keys)):
+            if (end := before + len(fresh)) > len(self._numbers.array):
+                with UNINTERRUPTED:
+                    self._numbers = self.block(np.resize(self._numbers.array, 2 * end))
+                    self._parts = self.block(np.resize(self._parts.array, 6 * end))
+                    self.shared.array[kernel.NUMBERS :] = self._numbers.handle, self._parts.handle
+            # The numbers are stored before they get codes, so that Ctrl-C between the two does no harm.
+            self._numbers.array[before:end], numbers = work_out(np.array(list(fresh)))
+            self._parts.array.reshape(-1, 3).T[:, before:end] = parts_of(numbers)
+            known.update(zip(fresh, range(~before, ~end, -1), strict=True))
+        return list(map(known.__getitem__, keys))
 
     def code(self, number: float) -> int:
         if 0 <= number < 2**31 and number == int(number):
@@ -115,24 +131,53 @@ class Storage:
         if len(odd):
             distinct, positions = np.unique(numbers[odd].astype(float), return_inverse=True)
             shown = np.array(list(map(plain_number, distinct.tolist())), float)
-            found, known, before = shown.astype(np.int32), self._codes, len(self._codes)
+            found = shown.astype(np.int32)
             rest = (found != shown) | (found < 0)
-            listed = shown[rest].tolist()
-            if fresh := dict.fromkeys(filterfalse(known.__contains__, listed)):
-                # The numbers are stored before they get codes, so that Ctrl-C between the two does no harm.
-                self._make_room(end := before + len(fresh))
-                self._numbers.array[before:end] = restore_digits(np.fromiter(fresh, float))
-                known.update(zip(fresh, range(~before, ~end, -1), strict=True))
-            found[rest] = list(map(known.__getitem__, listed))
+            found[rest] = self._interned(shown[rest].tolist(), lambda fresh: (fresh, restore_digits(fresh)))
             codes[odd] = found[positions]
         return codes
 
+    def exact_code(self, parts: tuple[float, float, float]) -> int:
+        if parts[1:] == (0, 0) and parts[0] % 1 == 0 and abs(parts[0]) < 2**31:
+            return self.code(parts[0])
+        return self._codes.get(parts) or int(self.exact_codes(DoubleDouble(*np.array([parts]).T))[0])
+
+    @np.errstate(all="ignore")
+    def exact_codes(self, numbers: DoubleDouble) -> Codes:
+        """Returns codes that keep all the digits of finite numbers. A short approximate one is exact."""
+        numbers = numbers.with_shown_heads()
+        codes = self.codes(numbers.head)
+        held = self._exact_numbers(codes)
+        is_held = (comparable(numbers, held)[0] == 0) & (held.error >= 0) & (numbers.error < SETTLED)
+        if (is_approximate := numbers.error < 0).any():
+            is_same = (held.error < 0) & (held.tail == numbers.tail)
+            is_held = np.where(is_approximate, is_short(numbers.head) | is_same, is_held)
+        if len(rest := np.flatnonzero(~is_held)):
+            keys = list(zip(*(part.tolist() for part in parts_of(numbers[rest])), strict=True))
+            codes[rest] = self._interned(
+                keys, lambda fresh: (self.numbers(self.codes(fresh[:, 0])), DoubleDouble(*fresh.T))
+            )
+        return codes
+
     def numbers(self, codes: Codes) -> Array:
+        """Returns the numbers to 15 digits."""
         numbers = codes.astype(float)
         if self._codes:
             odd = codes < 0
             numbers[odd] = self._numbers.array[~codes[odd]]
         return numbers
+
+    def exact_numbers(self, codes: Codes) -> Any:
+        """Returns the numbers in full: as a plain array if they are whole, and else as a `DoubleDouble`."""
+        if not (self._codes and np.count_nonzero(codes < 0)):
+            return codes.astype(float)
+        return plain_if_whole(self._exact_numbers(codes))
+
+    def _exact_numbers(self, codes: Codes) -> DoubleDouble:
+        parts, odd = np.zeros((3, len(codes))), np.flatnonzero(codes < 0)
+        parts[0] = codes
+        parts[:, odd] = self._parts.array.reshape(-1, 3).take(~codes.take(odd), 0).T
+        return DoubleDouble(*parts)
 
 
 class Index:
@@ -191,7 +236,7 @@ class _SumNodes:
         self.reserve(extent)
 
     def reserve(self, extent: Extent) -> None:
-        if has_two_free_nodes(self._links.view):
+        if has_free_nodes(self._links.view):
             return
         storage, old = extent.storage, len(self._links.array)
         new = max(2 * old, _FIRST_CAPACITY)

@@ -73,7 +73,7 @@ class EvalContext:
     failures: dict[Any, tuple[str, Exception]]
     """For a call that failed, how it reads and what it raised. For a relational step, its error."""
     bags: list[Bounds] = field(default_factory=list)
-    """The values that a rule with variables concludes, with the size of its evidence for each."""
+    """The values that a rule with variables concludes, as `[part, value]`, and its evidence for each."""
     beliefs: dict[Any, Any] = field(default_factory=dict)
     """By model, the posteriors that the engine has computed."""
     external: Callable[..., list[Array]] | None = None

@@ -71,7 +71,9 @@ class DoubleDouble(NDArrayOperatorsMixin):
 
     def with_shown_heads(self) -> DoubleDouble:
         """Moves all but 15 digits of each approximate head into its tail, so that callers see no noise."""
-        head = np.where(self.error < 0, DoubleDouble.from_decimals(self.head).head, self.head)
+        if not may_be_any(is_approximate := self.error < 0):
+            return self
+        head = np.where(is_approximate, DoubleDouble.from_decimals(self.head).head, self.head)
         return DoubleDouble(head, np.where(np.isfinite(head), self.head - head, 0.0) + self.tail, self.error)
 
     def __len__(self) -> int:
@@ -94,6 +96,29 @@ class DoubleDouble(NDArrayOperatorsMixin):
         return _where(*arguments) if function is np.where else NotImplemented
 
 
+class ExactFloat(float):
+    """A number that carries its head, tail and error through code that handles it as a float."""
+
+    parts: tuple[float, float, float]
+
+    @classmethod
+    def of(cls, number: float, parts: Sequence[float]) -> ExactFloat:
+        found = cls(number)
+        found.parts = parts[0], parts[1], parts[2]
+        return found
+
+
+def parts_of_value(number: float) -> tuple[float, float, float]:
+    """Returns the head, the tail and the error of one number. A plain one stands for its decimal."""
+    if isinstance(number, ExactFloat):
+        return number.parts
+    if not math.isfinite(number) or (number % 1 == 0 and abs(number) <= LARGEST_WHOLE):
+        return float(number), 0.0, 0.0
+    with np.errstate(all="ignore"):
+        head, tail, error = parts_of(DoubleDouble.from_decimals(np.array([number])))
+    return head.item(), tail.item(), error.item()
+
+
 def as_double_double(x: Any) -> DoubleDouble:
     return x if type(x) is DoubleDouble else DoubleDouble(x)
 
@@ -105,6 +130,19 @@ def parts_of(x: Any) -> kernel.Parts:
 def heads(x: Any) -> Any:
     """Returns the nearest floats of a `DoubleDouble`, and a plain array as it is."""
     return x.head if type(x) is DoubleDouble else x
+
+
+def whole_size(x: Any) -> float:
+    """Returns the greatest size in a plain array of whole numbers, and infinity for any other array."""
+    if type(x) is DoubleDouble or np.count_nonzero(np.floor(x) < x):
+        return math.inf
+    return float(np.fmax.reduce(np.abs(x), initial=0.0))
+
+
+def plain_if_whole(x: DoubleDouble) -> Any:
+    """Returns just the heads if they are whole and there is no more, since arithmetic on them is quicker."""
+    is_plain = not (np.count_nonzero(x.tail) or np.count_nonzero(x.error))
+    return x.head if is_plain and whole_size(x.head) <= LARGEST_WHOLE else x
 
 
 def undefined_where(truths: Any, x: Any) -> Any:

@@ -45,7 +45,7 @@ def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     return total, (a - (total - b_kept)) + (b - b_kept)
 
 
-def _two_product(a: Any, b: Any) -> tuple[Any, Any]:
+def two_product(a: Any, b: Any) -> tuple[Any, Any]:
     """Returns the float `a * b`, and exactly what rounding it lost."""
     a_top, b_top = a * _SPLITTER, b * _SPLITTER
     a_top, b_top = a_top - (a_top - a), b_top - (b_top - b)
@@ -84,7 +84,7 @@ def add(a: Any, a_tail: Any, a_error: Any, b: Any, b_tail: Any, b_error: Any) ->
 
 
 def multiply(a: Any, a_tail: Any, a_error: Any, b: Any, b_tail: Any, b_error: Any) -> Parts:
-    head, lost = _two_product(a, b)
+    head, lost = two_product(a, b)
     first, second = a * b_tail, a_tail * b
     cross = abs(first) + abs(second)
     carried = abs(a * b_error) + abs(b * a_error) + abs(a_error * b_error)
@@ -94,7 +94,7 @@ def multiply(a: Any, a_tail: Any, a_error: Any, b: Any, b_tail: Any, b_error: An
 
 def divide(a: Any, a_tail: Any, a_error: Any, b: Any, b_tail: Any, b_error: Any) -> Parts:
     head, inverse = a / b, 1.0 / b
-    product, lost = _two_product(head, b)
+    product, lost = two_product(head, b)
     remainder, cross = (a - product) - lost, head * b_tail
     rounded = 3 * _ROUNDING * (abs(remainder) + abs(a_tail) + abs(cross))
     error = (abs(a_error) + abs(head * b_error) + rounded) * abs(inverse)
@@ -149,7 +149,7 @@ def decimal_scale(x: Any) -> Any:
 
 def decimal(x: Any, scale: Any, scale_tail: Any) -> Parts:
     """Returns the nearest number to x that is whole when multiplied by the scale. With a scale of 0, x."""
-    digits, lost = _two_product(x, scale)
+    digits, lost = two_product(x, scale)
     cross = x * scale_tail
     excess = (digits - np.rint(digits)) + lost + cross
     excess = excess - np.rint(excess)  # Rounding the product can make a tie of what is none.

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from expert.operators.base import Array, Bounds, EvalContext, External
 from expert.operators.best_value import BestValue
+from expert.operators.double_double import DoubleDouble, heads, parts_of
 from expert.values import Value
 
 
@@ -17,6 +19,8 @@ class Output(IntEnum):
     CERTAINTY = -2
     VALUE = -3
     """An expression's value. For a rule it is the place in `EvalContext.bags` of all that it contributes."""
+    TAIL = -4
+    ERROR = -5
 
 
 class Relational(External):
@@ -34,34 +38,35 @@ class BestValueOfBags(BestValue):
     Such a pair is the bag's index in `EvalContext.bags`, and its strongest contribution.
     """
 
-    numbers = None
-
     def __init__(self, best_value: BestValue, bags: list[int]) -> None:
         super().__init__(best_value.cutoff, best_value.ties_conflict)
         self.plain = best_value
         self.bags = bags
 
-    def _spread(self, x: Array, eval_context: EvalContext, height: int) -> Array:
+    def _spread(self, x: Any, eval_context: EvalContext, height: int) -> Any:
         """Returns the arguments with each bag expanded into `height` ordinary pairs."""
-        x, extra = x.copy(), np.zeros((len(self.bags), 2 * height, *x.shape[1:]))
+        parts = np.array(parts_of(x) if isinstance(x, DoubleDouble) else [x])
+        extra = np.zeros((len(self.bags), len(parts), 2 * height, *parts.shape[2:]))
         for number, place in enumerate(self.bags):
-            is_bag = np.isfinite(x[2 * place])
-            bags, which = np.unique(x[2 * place, is_bag], return_inverse=True)
-            pairs = np.zeros((2 * height, len(bags)))
+            is_bag = np.isfinite(parts[0, 2 * place])
+            bags, which = np.unique(parts[0, 2 * place, is_bag], return_inverse=True)
+            pairs = np.zeros((3, 2 * height, len(bags)))
             for column, bag in enumerate(bags.tolist()):
                 values, sizes = eval_context.bags[int(bag)]
-                pairs[: 2 * len(values) : 2, column], pairs[1 : 2 * len(values) : 2, column] = values, sizes
-            pairs = pairs[:, which]
-            np.copysign(pairs[1::2], x[2 * place + 1, is_bag], out=pairs[1::2])
-            extra[number][:, is_bag] = pairs
-            x[2 * place : 2 * place + 2, is_bag] = 0.0
-        return np.concatenate([x, *extra])
+                pairs[:, : 2 * len(sizes) : 2, column] = values
+                pairs[0, 1 : 2 * len(sizes) : 2, column] = sizes
+            pairs = pairs[: len(parts), :, which]
+            np.copysign(pairs[0, 1::2], parts[0, 2 * place + 1, is_bag], out=pairs[0, 1::2])
+            extra[number][:, :, is_bag] = pairs
+            parts[:, 2 * place : 2 * place + 2, is_bag] = 0.0
+        spread = np.concatenate([parts, *extra], 1)
+        return DoubleDouble(*spread) if isinstance(x, DoubleDouble) else spread[0]
 
     def _height(self, x: Array, eval_context: EvalContext) -> int:
         """Returns the size of the largest bag."""
-        numbers = x[[2 * place for place in self.bags]]
+        numbers = heads(x)[[2 * place for place in self.bags]]
         return max(
-            (len(eval_context.bags[int(each)][0]) for each in numbers[np.isfinite(numbers)].tolist()),
+            (len(eval_context.bags[int(each)][1]) for each in numbers[np.isfinite(numbers)].tolist()),
             default=0,
         )
 

@@ -28,7 +28,14 @@ from expert.operators.base import (
     Window,
     sign_of,
 )
-from expert.operators.double_double import approximate_decimals, comparable, heads, parts_of, undefined_where
+from expert.operators.double_double import (
+    DoubleDouble,
+    approximate_decimals,
+    comparable,
+    heads,
+    parts_of,
+    undefined_where,
+)
 from expert.operators.tracing import reduce_by_halves
 from expert.util.deadlines import check_deadline, until_deadline
 from expert.util.grouping import group_equal_columns
@@ -148,6 +155,13 @@ class Approximate(Operator):
 
     def needs(self, node: OpenNode) -> Iterable[tuple[Ref, Window]]:
         return [(node.args[0], node.window)]
+
+
+class FromParts(Approximate):
+    """Makes one number of a head, a tail and an error from outside the graph."""
+
+    def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
+        return DoubleDouble(*heads(x))  # type: ignore[return-value]
 
 
 class MemoCodec(Codec):
@@ -369,6 +383,7 @@ def _agreed(low: Array, high: Array) -> Array:
 
 
 DEFINED, FAILURE, UNSETTLED, APPROXIMATE = Defined(), Failed(), Unsettled(), Approximate()
+FROM_PARTS = FromParts()
 SELECT, LESS, EQUAL = Select(), Less(), Equal()
 ADD = Fold(np.add, sum)
 LOWEST = Fold(np.minimum, computes=False)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from expert.operators.base import Array, Bounds, EvalContext, Operator
-from expert.operators.double_double import DoubleDouble, heads, parts_of
+from expert.operators.double_double import DoubleDouble, heads, parts_of, whole_size
+from expert.operators.double_double_kernel import LARGEST_WHOLE
 
 
 class ReadDecimals(Operator):
@@ -43,14 +44,32 @@ def _numbers(x: Array) -> Any:
     return DoubleDouble(x[:count], x[count : 2 * count], x[2 * count :])
 
 
-def stack_arguments(operator: Operator, param: float, args: Sequence[Any]) -> Any:
-    """Returns `x` for one node outside a plan, given the columns of each argument, plain or exact."""
+def stack_arguments(operator: Operator, param: float, args: Sequence[Any], is_exact: bool = False) -> Any:
+    """Returns `x` for one node outside a plan, given the columns of each argument, plain or exact.
+
+    Unless `is_exact`, it is a plain array where that loses nothing.
+    """
     numbers = operator.number_args(param)
-    if numbers is None or not (operator.computes or DoubleDouble in map(type, args[numbers])):
-        return np.array([*map(heads, args)])[:, None]
+    if numbers is None:
+        return np.array([*map(shown_heads, args)])[:, None]
+    is_plain = not is_exact and DoubleDouble not in map(type, args[numbers])
+    if is_plain and operator.computes:
+        is_plain = operator.whole_bound([*map(whole_size, args[numbers])]) <= LARGEST_WHOLE
+    if is_plain:
+        return np.array(args)[:, None]
     args = list(args)
-    args[numbers] = [x if type(x) is DoubleDouble else DoubleDouble.from_decimals(x) for x in args[numbers]]
+    args[numbers] = map(in_full, args[numbers])
     return DoubleDouble.stack(args)[:, None]
+
+
+def shown_heads(x: Any) -> Any:
+    """Returns the floats that anything other than arithmetic reads of plain or exact numbers."""
+    return x.with_shown_heads().head if type(x) is DoubleDouble else x
+
+
+def in_full(x: Any) -> Any:
+    """Returns numbers as a `DoubleDouble`, unless they are a plain array of whole numbers."""
+    return x if type(x) is DoubleDouble or whole_size(x) <= LARGEST_WHOLE else DoubleDouble.from_decimals(x)
 
 
 READ_DECIMALS = ReadDecimals()

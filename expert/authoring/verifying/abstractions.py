@@ -198,6 +198,8 @@ class Abstractions:
             return self.violation(key) if may_fail else constant(-1.0)
         if output == Output.VALUE:
             return self.number(key)
+        if output in (Output.TAIL, Output.ERROR):
+            return constant(0.0)
         return self.certainty(key, 0.0 if isinstance(_subject(step), Conclusion | Advice) else -1.0)
 
     def total(self, key: Hashable, items: Sequence[NodeValue]) -> NodeValue:

@@ -49,6 +49,7 @@ from expert.operators.scalars import (
     ADD,
     DEFINED,
     FINITE,
+    FROM_PARTS,
     HIGHEST,
     LOWEST,
     SELECT,
@@ -262,7 +263,7 @@ class GraphEncoder:
         script = self.script
         if isinstance(operator, External | BestValueOfBags | Failed) or getattr(operator, "host_name", None):
             raise Unencodable(_name_of(operator))
-        if operator is IDENTITY or isinstance(operator, Broadcast):
+        if operator in (IDENTITY, FROM_PARTS) or isinstance(operator, Broadcast):
             return args[0]
         if operator is NEGATE:
             return script.minus(args[0])

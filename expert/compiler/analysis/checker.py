@@ -6,13 +6,14 @@ from typing import TypeVar
 from expert.compiler.analysis.decision_tables import DecisionTableChecker
 from expert.compiler.analysis.decisions import DecisionChecker, attribute_for
 from expert.compiler.analysis.declarations import HostFunctions, declare
+from expert.compiler.analysis.exact_variables import mark_exact_variables
 from expert.compiler.analysis.expectations import check_tests
 from expert.compiler.analysis.model_queries import referred_to
 from expert.compiler.analysis.models import Kinds
 from expert.compiler.analysis.names import NameResolver
 from expert.compiler.analysis.predicates import declare_predicate
 from expert.compiler.analysis.queries import check_fact, check_goal
-from expert.compiler.analysis.rule_bodies import report_unbound_variables
+from expert.compiler.analysis.rule_bodies import program_terms, report_unbound_variables
 from expert.compiler.analysis.rules import RuleChecker
 from expert.compiler.analysis.stratify import stratify
 from expert.compiler.analysis.summed import mark_summed_predicates
@@ -102,6 +103,10 @@ class Analysis:
     def stratify(self) -> None:
         stratify(self.program)
 
+    def mark_exact_variables(self) -> None:
+        if self.program.is_relational:
+            mark_exact_variables(program_terms(self.program))
+
     def check_safety(self) -> None:
         if self.program.is_relational:
             report_unbound_variables(self.names, self.sources.error_positions())
@@ -119,6 +124,7 @@ STAGES = (
     Analysis.check_tests,
     Analysis.refuse_null_words,
     Analysis.stratify,
+    Analysis.mark_exact_variables,
     Analysis.check_safety,
 )
 

@@ -24,6 +24,8 @@ class ParameterSource(NamedTuple):
 
     subject: Term | Attribute | Context
     context: Context
+    is_exact: bool = False
+    """Whether the attribute's values keep all their digits."""
 
 
 class NonRecursivePart(NamedTuple):
@@ -153,13 +155,17 @@ def instance_conditions(context: Context, target: Context | None) -> list[Condit
 
 
 def operands(
-    expressions: Iterable[Expression], context: Context
+    expressions: Iterable[Expression], context: Context, is_exact: bool = False
 ) -> tuple[tuple[Operand, ...], list[Condition]]:
-    """Returns a variable or a constant for each expression, and the equations for the new variables."""
+    """Returns a variable or a constant for each expression, and the equations for the new variables.
+
+    Unless `is_exact`, each holds a number as a fact does.
+    """
     found: list[Operand] = []
     equations: list[Condition] = []
     for each in expressions:
-        found.append(each if isinstance(each, Variable | Constant) else Variable(each.type, "_"))
+        fits = isinstance(each, Constant) or (isinstance(each, Variable) and each.is_exact <= is_exact)
+        found.append(each if fits else Variable(each.type, "_", is_exact=is_exact))  # type: ignore[arg-type]
         if isinstance(variable := found[-1], Variable) and variable is not each:
             equations.append(Equation(variable, each, context))
     return tuple(found), equations
@@ -194,7 +200,7 @@ def flatten(term: Premise, sign: int, context: Context) -> list[Condition]:
             source = NonRecursivePart(predicate) if term.is_direct else predicate
             return [Use(source, arguments, sign, binds=sign > 0), *equations]
         case terms.BindsValue(attribute, variable):
-            values = ParameterSource(attribute, context)
+            values = ParameterSource(attribute, context, isinstance(variable, Variable) and variable.is_exact)
             return [Use(values, (*instance_of(context), variable), sign, binds=sign > 0)]
         case terms.Compare("=" | "!=" as operator, [left, right]) if (operator == "=") == (sign > 0):
             if isinstance(right, Variable) and not isinstance(left, Variable):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from expert.compiler.analysis.exact_variables import mark_exact_variables
 from expert.compiler.analysis.expressions import ExpressionTyper
 from expert.compiler.analysis.model_queries import ModelQueryTyper
 from expert.compiler.analysis.names import NameResolver
@@ -119,6 +120,7 @@ def _check(written: syntax.Query, names: NameResolver, is_query: bool = False) -
         text += f" top {top}"
     query = Query(name, text, premise, terms.free_variables(premise), ordering, top)
     _parameterize(query)
+    mark_exact_variables([query.premise])
     return query
 
 

@@ -11,6 +11,7 @@ from expert.compiler.analysis.relational_terms import report_unbound
 from expert.compiler.analysis.safety import SafetyAnalysis, UnboundVariable
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Derivation, Program
+from expert.values import NUMBER
 
 Consequent = Conclusion | Derivation | Advice
 
@@ -46,6 +47,11 @@ def head_of(consequent: Consequent) -> list[terms.Expression]:
     if isinstance(consequent, Derivation):
         return consequent.arguments
     return [*filter(None, [consequent.expression])]
+
+
+def concludes_number(consequent: Consequent) -> bool:
+    """Whether the consequent gives a value to a number attribute, which keeps all its digits."""
+    return isinstance(consequent, Conclusion) and consequent.attribute.type is NUMBER
 
 
 def terms_of(consequent: Consequent) -> list[terms.Term]:
@@ -104,7 +110,7 @@ def _is_within(source: Attribute, argument: Attribute) -> bool:
 def body_of(consequent: Consequent, program: Program, safety: SafetyAnalysis) -> Body:
     """Returns the consequent's conditions in a safe order, with its head. Raises `UnboundVariable`."""
     context = context_of(consequent) or program.contexts[0]
-    head, equations = operands(head_of(consequent), context)
+    head, equations = operands(head_of(consequent), context, concludes_number(consequent))
     instances, strength = context.lineage()[1:], getattr(consequent, "strength", None)
     conditions = flatten(premise_of(consequent), 1, context) + equations
     resolved = safety.resolve(conditions, instances, [*head, *terms.free_variables(strength)])
@@ -118,6 +124,13 @@ def consequents(program: Program) -> Iterator[Consequent]:
     slots = (slot for attribute in program.attributes.values() for slot in attribute.slots.values())
     yield from {(each.order, each.condition): each for slot in slots for each in slot.conclusions}.values()
     yield from program.advice
+
+
+def program_terms(program: Program) -> Iterator[terms.Term]:
+    """Yields the conditions and results of every rule, stop and test."""
+    expected = (each for test in program.tests for each in test.conditions())
+    for each in [*consequents(program), *program.stops, *expected]:
+        yield from [each[0].premise] if isinstance(each, tuple) else terms_of(each)
 
 
 def report_unbound_variables(names: NameResolver, error_positions: list[int]) -> None:

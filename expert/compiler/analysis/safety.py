@@ -24,8 +24,8 @@ class UnboundVariable(Exception):
 def _as_comparison(condition: Condition, origins: dict[Name, set[int]], position: int) -> Condition:
     """Turns an equation of numbers that could not serve as a join key into an ordinary comparison.
 
-    A key must match to 15 digits, whereas `=` allows for the rounding of the variables on the way. `origins`
-    has the positions of the conditions whose rows each variable comes from, and gains this condition's.
+    A key must match to 15 digits, whereas `=` compares them all. `origins` has the positions of the
+    conditions whose rows each variable comes from, and gains this condition's.
     """
     if not isinstance(condition, Equation):
         origins.update({name: {position} for name in c.bound_by(condition) if name not in origins})
@@ -35,7 +35,7 @@ def _as_comparison(condition: Condition, origins: dict[Name, set[int]], position
     is_arithmetic = isinstance(expression, terms.Apply) and variable.type is NUMBER
     if not condition.is_test:
         origins[variable] = read
-    elif is_arithmetic and origins.get(variable, {-1}) <= read:
+    elif variable.is_exact or (is_arithmetic and origins.get(variable, {-1}) <= read):
         return Filter(terms.Compare("=", (variable, expression)), 1, context)
     return condition
 

@@ -11,8 +11,8 @@ from expert.operators.base import Ref
 from expert.operators.best_value import BestPart, BestValue, OnlyValue
 from expert.operators.certainty import ABOVE, COMBINE, COUNT_CERTAIN, EXCLUSIVE, NEARLY_CERTAIN, NEGATE
 from expert.operators.relational import BestValueOfBags
-from expert.operators.scalars import EQUAL
-from expert.values import ONE_OF, Value
+from expert.operators.scalars import EQUAL, FROM_PARTS
+from expert.values import NUMBER, ONE_OF, Value
 
 
 class EvidenceLowering:
@@ -132,7 +132,9 @@ class EvidenceLowering:
             return SlotNodes(scalar=self._formula(evidence[0]))
         pairs = [(each.value, each.contribution) for each in evidence]
         if bags := [place for place, each in enumerate(evidence) if each.conclusion.is_bag]:
-            best_value = BestValueOfBags(best_value, bags)
+            best_value, zero = BestValueOfBags(best_value, bags), graph.constant(0.0)
+            for place in bags if attribute.type is NUMBER else ():  # The numbers in a bag have tails.
+                pairs[place] = graph.add(FROM_PARTS, pairs[place][0], zero, zero), pairs[place][1]
         elif _are_exclusive(evidence):
             best_value, by_value = self._only_value, defaultdict(list)
             for value, contribution in pairs:

@@ -25,6 +25,7 @@ from expert.operators.scalars import (
     DIVIDE,
     EQUAL,
     FINITE,
+    FROM_PARTS,
     HIGHEST,
     LESS,
     LOWEST,
@@ -230,7 +231,9 @@ class TermLowering:
                 return ValueNodes.exact(graph.broadcast(node), graph.and_(certainties))
             case terms.BindingAggregate():
                 total = self._relational(term, Output.VALUE)
-                total = graph.add(APPROXIMATE, total) if term.type is NUMBER else total
+                if term.type is NUMBER and term.operator != "count":
+                    rest = (self._relational(term, each) for each in (Output.TAIL, Output.ERROR))
+                    total = graph.add(FROM_PARTS, total, *rest)
                 return ValueNodes.exact(total, self._relational(term, Output.CERTAINTY))
         assert isinstance(term, terms.Aggregate)
         return self._aggregate(term)

@@ -145,6 +145,8 @@ class Variable:
     at: int = 0
     like: Attribute | None = None
     """An attribute whose listed values it takes."""
+    is_exact: bool = False
+    """Whether it keeps all the digits of a number, where a fact keeps 15."""
 
 
 @dataclass(eq=False, slots=True)

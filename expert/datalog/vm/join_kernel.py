@@ -4,13 +4,14 @@ import math  # noqa: I001
 from typing import Any
 
 from expert.util.intrinsics import floats, ints, is_compiled, prefetch
-from expert.datalog.vm.sum_kernel import add_evidence, add_exactly, has_two_free_nodes
+from expert.operators.double_double_kernel import gap
+from expert.datalog.vm.sum_kernel import add_evidence, add_exactly, has_free_nodes, tail_of_sum
 from expert.datalog.vm.storage_kernel import (
-    ARITY, CELLS, CF_SUM, DELETED_AT, DELETED_COUNT, DIRECT_BITS, EXACT_SUM, FIRST_UNREAD, HAS_VALUES, LINKS,
-    LOG_SUM, MASK, MAX_ROWS, MAY_REDERIVE, MERGE, NUMBERS, OLDER, PARTIALS, PARTS, PRIMARY, RESIDUES,
-    ROW_COUNT, ROW_LIMIT, SHARED, SIZE_LIST, SIZE_SUM, SLOTS, SUM_PARTS, TERM_COUNT, TERM_LIST, TIMESTAMPS,
-    TOMBSTONES, VACUUMED, VALUES, delete_row, find_slot, first_slot, has_residue, is_live, key_hash, live_row,
-    newest_row, row_at, row_value, store_row,
+    APPROXIMATE_COUNT, ARITY, CELLS, CF_SUM, DELETED_AT, DELETED_COUNT, DIRECT_BITS, ERROR_LIST, EXACT_SUM,
+    FIRST_UNREAD, HAS_VALUES, LINKS, LOG_SUM, MASK, MAX_ROWS, MAY_REDERIVE, MERGE, NUMBER_PARTS, NUMBERS,
+    OLDER, PARTIALS, PARTS, PRIMARY, RESIDUES, ROW_COUNT, ROW_LIMIT, SHARED, SLOTS, SUM_ERROR, SUM_PARTS,
+    SUM_TAIL, TERM_COUNT, TERM_LIST, TIMESTAMPS, TOMBSTONES, VACUUMED, VALUES, delete_row, find_slot,
+    first_slot, has_residue, is_live, key_hash, live_row, newest_row, row_at, row_value, store_row,
 )  # fmt: skip
 
 # A plan: this header, then its steps, their operands, the registers, room for a key, and the queue.
@@ -18,7 +19,8 @@ from expert.datalog.vm.storage_kernel import (
 (
     DEPTH, ENTERING, REALS, SNAPSHOTS, REGISTERS, REGISTER_COUNT, REAL_COUNT, KEY, LAST_STEP,
     QUEUE,  # Emitted rows wait here while their slots are prefetched. Each is a hash and a key.
-    QUEUE_VALUES, QUEUE_SIZE, QUEUED, DRAINED,
+    QUEUE_VALUES,  # The terms of an exact sum have their tails after these, and then their errors.
+    QUEUE_SIZE, QUEUED, DRAINED,
     STEPS,
 ) = range(15)  # fmt: skip
 # The fields of a step. One on a buffer has its cells in EXTENT, its reals in OTHER and its length in END.
@@ -46,6 +48,7 @@ SCAN, DELTA_ADDED, DELTA_REMOVED, READ_BUFFER, PROBE, FIND, COMPARE, COPY, WRITE
     EMIT_PRODUCT, EMIT_FLAG, EMIT_CERTAINTY, EMIT_LOG,  # See `Clause.emit`.
 ) = (1 << bit for bit in range(12))  # fmt: skip
 LESS, EQUAL, GREATER = 1, 2, 4
+EXACTLY = 8  # A comparison reads all the digits, where two codes may stand for equal numbers.
 # The first reals of a plan. The certainty before each step and then the real registers follow.
 FLOOR, CEILING, THRESHOLD, FACTOR, CERTAINTIES = range(5)
 
@@ -176,10 +179,22 @@ def _number(memory: Any, extent: Any, code: int) -> float:
     return number
 
 
+def _parts(memory: Any, extent: Any, code: int) -> tuple[float, float, float]:
+    if code >= 0:
+        return code + 0.0, 0.0, 0.0
+    parts, at = floats(memory, ints(memory, extent[SHARED])[NUMBER_PARTS]), 3 * ~code
+    return parts[at], parts[at + 1], parts[at + 2]
+
+
 def _compare(memory: Any, plan: Any, step: int) -> bool:
     extent, operands = ints(memory, plan[step + EXTENT]), plan[step + OPERANDS]
     left, right = plan[operands], plan[operands + 1]
     first, second = plan[left], plan[right]
+    if plan[step + FLAGS] & EXACTLY and (first < 0 or second < 0):
+        a, a_tail, a_error = _parts(memory, extent, first)
+        b, b_tail, b_error = _parts(memory, extent, second)
+        excess = gap(a, a_tail, a_error, b, b_tail, b_error)
+        return bool(plan[step + FLAGS] & (LESS if excess < 0 else GREATER if excess > 0 else EQUAL))
     is_less = first != second and _number(memory, extent, first) < _number(memory, extent, second)
     passes: bool = plan[step + FLAGS] & (EQUAL if first == second else LESS if is_less else GREATER) != 0
     return passes
@@ -235,6 +250,14 @@ def _emitted_value(memory: Any, plan: Any, reals: Any, step: int, certainty: flo
     return value
 
 
+def _emitted_term(memory: Any, plan: Any, reals: Any, step: int, extent: Any) -> tuple[float, float, float]:
+    """Returns the head, the tail and the error of a term of an exact sum."""
+    register, real = plan[step + INTO], plan[step + REAL]
+    if register:
+        return _parts(memory, extent, plan[register])
+    return (reals[real], reals[real + 1], reals[real + 2]) if real else (0.0, 0.0, 0.0)
+
+
 def _enqueue(memory: Any, plan: Any, reals: Any, step: int, certainty: float) -> None:
     extent, item = ints(memory, plan[step + EXTENT]), plan[QUEUED]
     index, base = ints(memory, extent[PRIMARY]), plan[QUEUE] + item * (extent[ARITY] + 1) + 1
@@ -242,7 +265,11 @@ def _enqueue(memory: Any, plan: Any, reals: Any, step: int, certainty: float) ->
     plan[base - 1] = hashed = key_hash(index, plan, base)
     if is_compiled():
         prefetch(ints(memory, index[SLOTS]), first_slot(index, hashed))
-    reals[plan[QUEUE_VALUES] + item] = _emitted_value(memory, plan, reals, step, certainty)
+    at, size = plan[QUEUE_VALUES] + item, plan[QUEUE_SIZE]
+    if extent[MERGE] == EXACT_SUM:
+        reals[at], reals[at + size], reals[at + 2 * size] = _emitted_term(memory, plan, reals, step, extent)
+    else:
+        reals[at] = _emitted_value(memory, plan, reals, step, certainty)
     plan[QUEUED] = item + 1
 
 
@@ -294,26 +321,32 @@ def _prefetch_rows(memory: Any, plan: Any, extent: Any) -> None:
 
 
 def _add_term(
-    memory: Any, extent: Any, slot: int, row: int, term: float, sign: float, plan: Any, base: int
+    memory: Any, extent: Any, slot: int, row: int, reals: Any, term: int, sign: float, plan: Any, base: int
 ) -> int:
-    """Adds a term to an exact sum, or with a sign of -1 takes it out."""
+    """Adds the queued term at this real to an exact sum, or with a sign of -1 takes it out."""
     values = floats(memory, extent[VALUES])
     partials, links = floats(memory, extent[PARTIALS]), ints(memory, extent[LINKS])
-    if not has_two_free_nodes(links):
+    if not has_free_nodes(links):
         return EXTENT_FULL
-    terms, sizes, count = 0, 0, sign
+    tail, error = reals[term + plan[QUEUE_SIZE]], reals[term + 2 * plan[QUEUE_SIZE]]
+    terms, errors, total_error, count, approximate = 0, 0, 0.0, sign, sign if error < 0 else 0.0
     if row >= 0:
         at = row * SUM_PARTS
-        terms, sizes = int(values[at + TERM_LIST]), int(values[at + SIZE_LIST])
-        count += values[at + TERM_COUNT]
-    terms, total = add_exactly(partials, links, terms, sign * term)
-    sizes, size = add_exactly(partials, links, sizes, sign * abs(term))
+        terms, errors = int(values[at + TERM_LIST]), int(values[at + ERROR_LIST])
+        total_error, count = values[at + SUM_ERROR], count + values[at + TERM_COUNT]
+        approximate += values[at + APPROXIMATE_COUNT]
+    terms, total = add_exactly(partials, links, terms, sign * reals[term])
+    if tail != 0:
+        terms, total = add_exactly(partials, links, terms, sign * tail)
+    if error != 0:
+        errors, total_error = add_exactly(partials, links, errors, sign * abs(error))
     if count == 0:
         delete_row(memory, extent, row)
         return DONE
     at = store_row(memory, extent, slot, plan[base - 1], row, total, plan, base) * SUM_PARTS
-    values[at + SIZE_SUM], values[at + TERM_COUNT] = size, count
-    values[at + TERM_LIST], values[at + SIZE_LIST] = terms + 0.0, sizes + 0.0
+    values[at + SUM_TAIL], values[at + SUM_ERROR] = tail_of_sum(partials, links, terms, total), total_error
+    values[at + TERM_COUNT], values[at + APPROXIMATE_COUNT] = count, approximate
+    values[at + TERM_LIST], values[at + ERROR_LIST] = terms + 0.0, errors + 0.0
     return DONE
 
 
@@ -329,15 +362,17 @@ def _add_candidate(memory: Any, candidates: Any, row: int, plan: Any, base: int)
     return DONE
 
 
-def _merge(memory: Any, plan: Any, step: int, extent: Any, base: int, value: float) -> int:
-    """Merges a value into the row with the key at `base`. If retracting, it makes the row a candidate."""
-    flags, merge = plan[step + FLAGS], extent[MERGE]
+def _merge(memory: Any, plan: Any, reals: Any, step: int, extent: Any, base: int, at: int) -> int:
+    """Merges the real `at` into the row with the key at `base`. If retracting, that becomes a candidate."""
+    flags, merge, value = plan[step + FLAGS], extent[MERGE], reals[at]
     slot = find_slot(memory, extent, ints(memory, extent[PRIMARY]), plan, base, plan[base - 1])
     row = live_row(memory, extent, slot)
     if extent[ROW_COUNT] >= extent[ROW_LIMIT] and not flags & REDERIVING:
         return EXTENT_FULL
     if merge == EXACT_SUM:
-        return _add_term(memory, extent, slot, row, value, -1.0 if flags & RETRACTING else 1.0, plan, base)
+        return _add_term(
+            memory, extent, slot, row, reals, at, -1.0 if flags & RETRACTING else 1.0, plan, base
+        )
     old = row_value(memory, extent, row) if row >= 0 else math.nan
     if flags & RETRACTING:
         may_fall = row >= 0 and (value >= old or (merge == CF_SUM and old < 1) or merge == LOG_SUM)
@@ -374,7 +409,7 @@ def _drain(memory: Any, plan: Any, reals: Any) -> int:
         _prefetch_rows(memory, plan, extent)
     for item in range(plan[DRAINED], plan[QUEUED]):
         base = plan[QUEUE] + item * (extent[ARITY] + 1) + 1
-        status = _merge(memory, plan, step, extent, base, reals[plan[QUEUE_VALUES] + item])
+        status = _merge(memory, plan, reals, step, extent, base, plan[QUEUE_VALUES] + item)
         if status > 0:
             plan[DRAINED] = item
             return status

@@ -40,12 +40,13 @@ from expert.util.intrinsics import floats, ints, is_compiled, prefetch
 # same on `-log(1 - cf)`. A GIVEN extent is only written from outside.
 GIVEN, MAXIMUM, CF_SUM, LOG_SUM, EXACT_SUM = range(5)
 
-# The parts of an exact sum: the sum of its terms and that of their sizes, both rounded; how many there are;
-# and where the lists of the two sums start. Only a live row's lists are still there.
-TERM_SUM, SIZE_SUM, TERM_COUNT, TERM_LIST, SIZE_LIST, SUM_PARTS = range(6)
+# The parts of an exact sum: its head and its tail; the sum of its terms' errors; how many terms there are,
+# and how many are approximate; and where the lists of the two sums start. Only a live row's lists are there.
+SUM_HEAD, SUM_TAIL, SUM_ERROR, TERM_COUNT, APPROXIMATE_COUNT, TERM_LIST, ERROR_LIST, SUM_PARTS = range(8)
 
-# The block that all the extents share.
-CLOCK, ALL_DELETED, NUMBERS = range(3)
+# The block that all the extents share. For each negative code, NUMBERS has the number's 15 digits, and
+# NUMBER_PARTS its head, tail and error.
+CLOCK, ALL_DELETED, NUMBERS, NUMBER_PARTS = range(4)
 
 # An index: a hash table with linear probing from a key to its newest row, and a chain to the older ones.
 # Rows count from 1, and above its row a slot has the top bits of the hash, which spares most comparisons.

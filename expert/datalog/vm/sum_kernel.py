@@ -8,25 +8,11 @@ are the nodes of a linked list, smallest first. Node 0 ends a list, and its link
 import math
 from typing import Any
 
+from expert.operators.double_double_kernel import two_product, two_sum
+
 # A term is scaled down, so that no partial overflows even if the whole sum does.
 _SCALE = 2.0**32
-_SPLITTER = 2.0**27 + 1
 _NEARLY_CERTAIN = math.nextafter(1.0, 0.0)
-
-
-def _two_sum(first: float, second: float) -> tuple[float, float]:
-    """Returns the rounded sum and its exact error (Knuth's TwoSum)."""
-    total = first + second
-    taken = total - first
-    return total, (first - (total - taken)) + (second - taken)
-
-
-def _two_product(first: float, second: float) -> tuple[float, float]:
-    """Returns the rounded product and its exact error (Dekker 1971)."""
-    high = first * _SPLITTER - (first * _SPLITTER - first)
-    other = second * _SPLITTER - (second * _SPLITTER - second)
-    low, other_low, product = first - high, second - other, first * second
-    return product, (((high * other - product) + high * other_low) + low * other) + low * other_low
 
 
 def add_evidence(old: float, residue: float, new: float, is_logarithm: bool) -> tuple[float, float]:
@@ -35,18 +21,28 @@ def add_evidence(old: float, residue: float, new: float, is_logarithm: bool) -> 
     The residue is what rounding has left out. With it there are about 32 digits, so the order of the evidence
     does not reach the 16 that are read.
     """
-    total, error = _two_sum(old, new)
+    total, error = two_sum(old, new)
     if is_logarithm:
-        return (total, 0.0) if math.isinf(total) else _two_sum(total, error + residue)
-    product, product_error = _two_product(old, new)
-    total, last_error = _two_sum(total, -product)
-    total, residue = _two_sum(total, error + last_error - product_error + residue * (1 - new))
+        return (total, 0.0) if math.isinf(total) else two_sum(total, error + residue)
+    product, product_error = two_product(old, new)
+    total, last_error = two_sum(total, -product)
+    total, residue = two_sum(total, error + last_error - product_error + residue * (1 - new))
     return (total, residue) if total < 1 else (_NEARLY_CERTAIN, 0.0)
 
 
-def has_two_free_nodes(links: Any) -> bool:
-    found: bool = links[0] != 0 and links[links[0]] != 0
+def has_free_nodes(links: Any) -> bool:
+    """Whether there are nodes for the head, the tail and the error of one more term."""
+    found: bool = links[0] != 0 and links[links[0]] != 0 and links[links[links[0]]] != 0
     return found
+
+
+def tail_of_sum(partials: Any, links: Any, node: int, head: float) -> float:
+    """Returns what the list that starts at a node has beyond the float nearest to its sum."""
+    total, lost = 0.0, 0.0
+    while node:
+        total, error = two_sum(total, partials[node])
+        node, lost = links[node] + 0, lost + error
+    return ((total - head / _SCALE) + lost) * _SCALE
 
 
 def add_exactly(partials: Any, links: Any, node: int, term: float) -> tuple[int, float]:
@@ -57,7 +53,7 @@ def add_exactly(partials: Any, links: Any, node: int, term: float) -> tuple[int,
     carried, largest = term / _SCALE, 0
     while node:
         following, partial = links[node] + 0, partials[node]
-        total, error = _two_sum(carried, partial)
+        total, error = two_sum(carried, partial)
         if error != 0:
             partials[node], links[node], largest = error, largest, node
         else:

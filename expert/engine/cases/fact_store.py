@@ -13,6 +13,7 @@ from expert.engine.cases.columns import DictionaryColumn
 from expert.engine.cases.fact_rows import FactRows, Row, read_argument, word_wrong_count
 from expert.errors import AnswerError
 from expert.operators.base import Array
+from expert.operators.double_double import DoubleDouble, ExactFloat, parts_of
 from expert.util import switches
 from expert.util.forking import data_lock, reset_in_child
 from expert.util.interrupts import UNINTERRUPTED
@@ -134,11 +135,21 @@ class FactStore:
         decoded = dict(zip(distinct, map(decode, numbers), strict=True))
         return list(map(decoded.__getitem__, listed))
 
-    def in_order(self, value_type: ValueType, codes: Codes) -> DictionaryColumn:
+    def exact_values(self, codes: Codes) -> list[Any]:
+        """Returns numbers as `values` does, but each one that is more than an int carries its parts."""
+        values = self.values(NUMBER, codes)
+        if not isinstance(numbers := self.database.storage.exact_numbers(codes), DoubleDouble):
+            return values
+        return [
+            value if parts == [value, 0, 0] and type(value) is int else ExactFloat.of(value, parts)
+            for value, parts in zip(values, np.array(parts_of(numbers)).T.tolist(), strict=True)
+        ]
+
+    def in_order(self, value_type: ValueType, codes: Codes, is_exact: bool = False) -> DictionaryColumn:
         """Returns the values as a column whose distinct values are sorted."""
         distinct, places = np.unique(codes, return_inverse=True)
         with self.lock:
-            values = self.values(value_type, distinct)
+            values = self.exact_values(distinct) if is_exact else self.values(value_type, distinct)
         order = sorted(range(len(values)), key=values.__getitem__)
         return DictionaryColumn([values[at] for at in order], np.argsort(order).take(places), value_type)
 
@@ -159,7 +170,9 @@ class FactStore:
         texts = self.values(TEXT, codes)
         return np.argsort(sorted(range(len(texts)), key=texts.__getitem__))
 
-    def code(self, value: Value) -> int:
+    def code(self, value: Value, is_exact: bool = False) -> int:
+        if is_exact and isinstance(value, ExactFloat):
+            return self.database.storage.exact_code(value.parts)
         return self.database.storage.code(self.database.storage.codec.encode(value))
 
     def key(self, predicate: Predicate, raws: Sequence[Any]) -> list[int]:

@@ -77,8 +77,10 @@ def scalar_contributions(state: State, evidence: Evidence, instance: Instance) -
     value, contribution = state.read(evidence.value, instance), state.read(evidence.contribution, instance)
     if not evidence.conclusion.is_bag:
         return [(value, contribution)]
-    values, sizes = state.eval_context.bags[int(value)] if contribution else np.zeros((2, 0))
-    return list(zip(values.tolist(), np.copysign(sizes, contribution).tolist(), strict=True))
+    if not contribution:
+        return []
+    values, sizes = state.eval_context.bags[int(value)]
+    return list(zip(values[0].tolist(), np.copysign(sizes, contribution).tolist(), strict=True))
 
 
 def value_certainties(

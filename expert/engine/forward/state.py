@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from expert.compiler.lowering.plan import Plan
 from expert.compiler.program.declarations import Context, Slot
 from expert.engine.cases.instances import Instance
 from expert.operators.base import Array, EvalContext, Indices, Ref
+from expert.operators.double_double import parts_of
 
 T = TypeVar("T")
 
@@ -36,6 +37,14 @@ class State:
         column = (instance if instance.context is context else instance.ancestor(context)).column
         value: float = self.arrays[context.index].item(self.plan.rows[node], column)
         return value if ref >= 0 else -value
+
+    def tail_and_error(self, node: int, columns: int | Indices) -> tuple[Any, Any] | None:
+        """Returns the rest of a number in some columns of its context, or None for a plain number."""
+        graph = self.plan.graph
+        if rows := self.plan.tail_rows.get(node):
+            array = self.arrays[graph.contexts[node].index]
+            return array[rows[0], columns], array[rows[1], columns]
+        return parts_of(graph.exact_constant(node))[1:] if node in graph.constants else None
 
     def read_rows(self, rows: Indices, instance: Instance) -> Array:
         """Returns the instance's values in some rows of its own context."""

@@ -11,7 +11,13 @@ from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Conclusion, Context
 from expert.engine.cases.columns import DictionaryColumn
 from expert.engine.predicates.block_queries import BlockQueries, BlockRows
-from expert.engine.predicates.step_outputs import declared_value, is_out_of_range
+from expert.engine.predicates.step_outputs import (
+    NUMBER_OUTPUTS,
+    declared_value,
+    head_columns,
+    is_out_of_range,
+    nearest_float,
+)
 from expert.operators.base import Array
 from expert.operators.relational import Output, Relational
 
@@ -49,20 +55,24 @@ def _value(queries: BlockQueries, expression: terms.Expression, context: Context
     lowering, names = queries.lowering, context.lineage()[1:]
     variable, equation = lowering.query_terms.equation(expression)
     rows = queries.read(*lowering.bindings_of(equation, context, names, Bound.ACTUAL))
-    value = queries.by_instance(rows, queries.encoded(rows.values[variable]), math.nan, context)
+    parts = {
+        output: queries.by_instance(rows, part, math.nan if output == Output.VALUE else 0.0, context)
+        for output, part in zip(map(int, NUMBER_OUTPUTS), queries.encoded(rows.values[variable]), strict=True)
+    }
+    value = parts[Output.VALUE]
     certainty = queries.by_instance(rows, rows.certainties, 1.0, context)
     if np.isnan(value).any() and (source := lowering.partial_of(equation, context, names, Bound.ACTUAL)):
         partial = queries.read(*source)
         certainty[
             np.isnan(value) & (queries.by_instance(partial, partial.certainties * 0, 1.0, context) == 0)
         ] = 0
-    return lambda output: value if output == Output.VALUE else certainty
+    return lambda output: parts.get(output, certainty)
 
 
 def block_evidence(queries: BlockQueries, consequent: Conclusion | Advice, context: Context) -> BlockRows:
     """Returns what a rule contributes, in the order of the instances and then of the values."""
     relation = queries.lowering.evidence(consequent, Bound.ACTUAL)
-    _, head = queries.lowering.query_terms.conclusion(consequent)
+    head = head_columns(queries.lowering, consequent)
     assert relation
     rows = queries.read(relation, [*context.lineage()[1:], *head])
     order = np.lexsort([*(rows.values[each].codes for each in reversed(head)), rows.columns])
@@ -78,7 +88,7 @@ def _evidence(
     def read(output: int) -> Array:
         if output == Output.VALUE:
             assert values is not None
-            return _bags(queries, rows, queries.encoded(values), count)
+            return _bags(queries, rows, values, count)
         sizes, strongest = rows.certainties, np.zeros(count)
         if output >= 0 and values is not None:
             is_wanted = np.array([each == step.values[output] for each in values.distinct], bool)
@@ -92,10 +102,11 @@ def _evidence(
 def _declared(queries: BlockQueries, conclusion: Conclusion, rows: BlockRows) -> DictionaryColumn:
     """Returns the values as declared. It sets apart a case with a wrong value, or two spellings of one."""
     (values,) = rows.values.values()
-    declared = [declared_value(conclusion.attribute, each) for each in values.distinct]
+    distinct = list(map(nearest_float, values.distinct))
+    declared = [declared_value(conclusion.attribute, each) for each in distinct]
     is_wrong = [
         each is None or is_out_of_range(conclusion, value)
-        for each, value in zip(declared, values.distinct, strict=True)
+        for each, value in zip(declared, distinct, strict=True)
     ]
     odd = [rows.columns[np.array(is_wrong, bool).take(values.codes)]]
     if len(firsts := {each: at for at, each in enumerate(declared)}) < len(declared):
@@ -105,16 +116,18 @@ def _declared(queries: BlockQueries, conclusion: Conclusion, rows: BlockRows) ->
     return DictionaryColumn([0 if each is None else each for each in declared], values.codes)
 
 
-def _bags(queries: BlockQueries, rows: BlockRows, values: Array, count: int) -> Array:
+def _bags(queries: BlockQueries, rows: BlockRows, values: DictionaryColumn, count: int) -> Array:
     """Stores each instance's values with their evidence, and returns the codes of these bags."""
     bags, starts = queries.state.eval_context.bags, rows.columns.searchsorted(np.arange(count + 1))
     codes, sizes = np.full(count, float(len(bags))), np.diff(starts)
-    bags.append((values[:0], values[:0]))
+    parts = queries.encoded(values)
+    bags.append((parts[:, :0], rows.certainties[:0]))
     single = starts[:-1][sizes == 1]
-    pairs, places = np.unique(values[single] + 1j * rows.certainties[single], return_inverse=True)
+    pairs = values.codes[single] + 1j * rows.certainties[single]
+    _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
     codes[sizes == 1] = len(bags) + places
-    bags += zip(pairs.real[:, None], pairs.imag[:, None], strict=True)
+    bags += zip(parts.T[single[firsts], :, None], rows.certainties[single[firsts], None], strict=True)
     for column in np.flatnonzero(sizes > 1).tolist():
         own, codes[column] = slice(starts[column], starts[column + 1]), len(bags)
-        bags.append((values[own], rows.certainties[own]))
+        bags.append((parts[:, own], rows.certainties[own]))
     return codes

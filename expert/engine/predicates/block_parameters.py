@@ -1,6 +1,7 @@
 """Makes the rows of parameters for a block of cases, as `Parameters` does for one case."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from expert.compiler.program.declarations import Attribute, Context, Slot
 from expert.datalog.clauses import Relation
 from expert.datalog.storage import Codes, Storage
 from expert.engine.forward.state import State
-from expert.engine.predicates.parameters import Parameters, nodes_of_slot, nodes_of_term
+from expert.engine.predicates.parameters import PLAIN, Parameters, nodes_of_slot, nodes_of_term
 from expert.operators.base import Array, Indices, Ref
-from expert.values import TEXT, Value
+from expert.operators.double_double import DoubleDouble
+from expert.values import NUMBER, TEXT, Value
 
 _Part = tuple[Indices, list[Codes], Array]
 """The column of each row's instance, the cells that follow that instance in its key, and its value."""
@@ -40,12 +42,12 @@ class BlockParameters:
 
     def rows(self, parameter: Relation) -> Iterator[tuple[Codes, Array]]:
         """Yields the keys of a parameter's rows, each of which starts with its case, and their values."""
-        (subject, context), _, is_partial = parameter.origin
+        (subject, context, is_exact), _, is_partial = parameter.origin
         if isinstance(subject, Context):
             assert subject.parent
             context, parts = subject.parent, [self._list(subject, subject.parent, is_partial)]
         elif isinstance(subject, Attribute):
-            parts = list(self._values(subject, context, is_partial))
+            parts = list(self._values(subject, context, is_partial, is_exact))
         else:
             parts = [self._term(subject, context)]
         for columns, cells, values in parts:
@@ -60,6 +62,10 @@ class BlockParameters:
         values: Array = row.take(ancestor_columns(self._state, context, columns, home))
         return values if ref >= 0 else -values
 
+    def _tail_and_error(self, node: Ref, context: Context, columns: Indices) -> list[Array]:
+        own = ancestor_columns(self._state, context, columns, self._state.plan.graph.contexts[node])
+        return [np.broadcast_to(each, len(own)) for each in self._state.tail_and_error(node, own) or PLAIN]
+
     def _recoded(self, numbers: Array) -> Array:
         """Returns the database's numbers for texts, given those of the evaluation."""
         is_text, eval_context = np.isfinite(numbers), self._state.eval_context
@@ -68,7 +74,9 @@ class BlockParameters:
         )
         return numbers
 
-    def _code(self, value: Value) -> int:
+    def _code(self, value: Any) -> int:
+        if type(value) is tuple:
+            return self._storage.exact_code(value)
         return self._storage.code(self._storage.codec.encode(value))
 
     def _list(self, context: Context, parent: Context, is_partial: bool) -> _Part:
@@ -86,13 +94,17 @@ class BlockParameters:
             return columns, [], self._read(refs, context, columns)
         value, certainty, low, high = (self._read(ref, context, columns) for ref in refs)
         values = np.array([value, low, high])
+        numbers = (refs.value, refs.low, refs.high) if term.type is NUMBER else ()
+        rest = [part for ref in numbers for part in self._tail_and_error(ref, context, columns)]
         return (
             columns,
             [],
-            np.column_stack([certainty, *(self._recoded(values) if term.type is TEXT else values)]),
+            np.column_stack([certainty, *(self._recoded(values) if term.type is TEXT else values), *rest]),
         )
 
-    def _values(self, attribute: Attribute, context: Context, is_partial: bool) -> Iterator[_Part]:
+    def _values(
+        self, attribute: Attribute, context: Context, is_partial: bool, is_exact: bool
+    ) -> Iterator[_Part]:
         columns, listed = self.instances(context), dict[Value, Ref]()
         for slot in attribute.slots.values():
             nodes = nodes_of_slot(self._node_map, slot, self._own)
@@ -110,17 +122,25 @@ class BlockParameters:
         best = self._read(nodes.scalar.best.value, context, columns)
         is_plain = is_certain & np.isfinite(best) & (slot is not self._own)
         best = self._recoded(best[is_plain]) if attribute.type is TEXT else best[is_plain]
-        yield columns[is_plain], [self._storage.codes(best)], np.ones(len(best))
+        if is_exact:
+            tail, error = self._tail_and_error(nodes.scalar.best.value, context, columns[is_plain])
+            exact = (
+                DoubleDouble.from_decimals(best) if np.isnan(tail).any() else DoubleDouble(best, tail, error)
+            )
+        codes = self._storage.exact_codes(exact) if is_exact else self._storage.codes(best)
+        yield columns[is_plain], [codes], np.ones(len(best))
         if len(best) < len(columns):
-            yield self._uncertain_values(attribute, context, columns[~is_plain])
+            yield self._uncertain_values(attribute, context, columns[~is_plain], is_exact)
 
-    def _uncertain_values(self, attribute: Attribute, context: Context, columns: Indices) -> _Part:
+    def _uncertain_values(
+        self, attribute: Attribute, context: Context, columns: Indices, is_exact: bool
+    ) -> _Part:
         """Reads a number, date or text one instance at a time, since the arrays only hold its best value."""
         instances, found = self._state.instances[context.index], []
         for column in columns.tolist():
             instance = instances[column]
             parameters = Parameters({Bound.ACTUAL: self._state}, instance.ancestor(self._root), self._own)
-            values = parameters.values(attribute, instance, Bound.ACTUAL, is_partial=False)
+            values = parameters.values(attribute, instance, Bound.ACTUAL, False, is_exact)
             found += [(column, self._code(value), cf) for (value,), cf in values.items()]
         own, codes, certainties = np.array(found).reshape(-1, 3).T
         return own.astype(np.intp), [codes.astype(np.int32)], certainties

@@ -14,6 +14,7 @@ from expert.engine.cases.columns import DictionaryColumn
 from expert.engine.forward.state import State
 from expert.engine.predicates.block_parameters import BlockParameters, ancestor_columns
 from expert.engine.predicates.case_block import CaseBlock, TooCostlyTogether
+from expert.engine.predicates.step_outputs import encoded_parts
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array, Indices
 from expert.util import switches
@@ -43,6 +44,11 @@ class BlockRows(NamedTuple):
             for name, each in self.values.items()
         }
         return BlockRows(self.context, self.columns[rows], values, self.certainties[rows])
+
+
+def _is_read_in_full(operand: terms.Variable | terms.Constant) -> bool:
+    """Whether its numbers go on into the plan's arrays. An author's variables are only shown."""
+    return isinstance(operand, terms.Variable) and operand.is_exact and operand.name == "_"
 
 
 class BlockQueries:
@@ -86,7 +92,7 @@ class BlockQueries:
         cells, certainties = map(np.concatenate, zip(*parts, strict=True))
         columns = cells[:, operands.index(home) + 1 if home.parent else 0].astype(np.intp)
         values = {
-            each: self._block.stated.store.in_order(each.type, cells[:, at])
+            each: self._block.stated.store.in_order(each.type, cells[:, at], _is_read_in_full(each))
             for at, each in enumerate(operands, 1)
             if isinstance(each, terms.Variable | terms.Constant)
         }
@@ -135,7 +141,6 @@ class BlockQueries:
         return found.take(ancestor_columns(self.state, context, columns, rows.context))
 
     def encoded(self, values: DictionaryColumn) -> Array:
-        """Returns the values as the numbers that stand for them in the plan's arrays."""
-        return np.array(list(map(self.state.eval_context.codec.encode, values.distinct)), float).take(
-            values.codes
-        )
+        """Returns the values as the numbers that stand for them in the plan's arrays, as `[part, value]`."""
+        parts = [encoded_parts(each, self.state.eval_context.codec) for each in values.distinct]
+        return np.array(parts, float).reshape(-1, 3).T.take(values.codes, 1)

@@ -9,6 +9,7 @@ from expert.compiler.analysis.rule_bodies import Consequent
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Context, Derivation, Predicate
 from expert.compiler.program.unparse import describe_claim, unparse_argument, unparse_atom
+from expert.datalog.digits import is_short
 from expert.engine.cases.fact_rows import Row
 from expert.engine.cases.keys import Fact
 from expert.engine.predicates.query_engine import Bindings, QueryEngine
@@ -26,9 +27,15 @@ class Firing(NamedTuple):
 
 
 def match_head(
-    query_engine: QueryEngine, consequent: Consequent, values: Sequence[Value | None]
+    query_engine: QueryEngine,
+    consequent: Consequent,
+    values: Sequence[Value | None],
+    binds_exact: bool = True,
 ) -> dict[Name, Value] | None:
-    """Unifies a rule's head with some values, of which None is any. Returns the bindings, or None."""
+    """Unifies a rule's head with some values, of which None is any. Returns the bindings, or None.
+
+    An exact variable may have more digits than the value. It is left unbound unless that is short.
+    """
     bindings: dict[Name, Value] = {}
     _, head = query_engine.lowering.query_terms.conclusion(consequent)
     for operand, value in zip(head, values, strict=True):
@@ -37,7 +44,11 @@ def match_head(
             return None
         if value is not None and not isinstance(operand, terms.Constant):
             bindings[operand] = value
-    return bindings
+    return {
+        name: value
+        for name, value in bindings.items()
+        if not getattr(name, "is_exact", False) or (binds_exact and is_short(value))
+    }
 
 
 def rule_firings(
@@ -68,7 +79,11 @@ def firings_by_row(
     premise: terms.Premise | None = None,
 ) -> dict[Row, list[Firing]]:
     found = defaultdict(list)
-    given = [bindings for row in rows if (bindings := match_head(query_engine, derivation, row)) is not None]
+    given = [
+        bindings
+        for row in rows
+        if (bindings := match_head(query_engine, derivation, row, binds_exact=False)) is not None
+    ]
     _, head = query_engine.lowering.query_terms.conclusion(derivation)
     root = query_engine.lowering.program.contexts[0]
     for firing in rule_firings(query_engine, derivation, root, given, premise) if given else ():

@@ -1,5 +1,6 @@
 """Turns what rules with variables read of a case's attributes and instances into small relations."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,17 +9,22 @@ from expert.compiler.lowering.clauses.registry import Bound
 from expert.compiler.lowering.node_map import NodeMap, SlotNodes
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Attribute, Context, Slot
+from expert.datalog.digits import is_short
 from expert.engine.cases.instances import Instance
 from expert.engine.forward.readout import certainties, value_certainties
 from expert.engine.forward.state import State
 from expert.operators.base import Ref
-from expert.values import TEXT, Codec, Value
+from expert.operators.double_double import parts_of_value
+from expert.values import NUMBER, TEXT, Codec, Value
 
-Contents = dict[tuple[Value, ...], Any]
+Contents = dict[tuple[Any, ...], Any]
 """Each row's certainty.
 
-An expression has that, its value and the ends of its range, with a text as itself.
+An expression has that, its value and the ends of its range, with a text as itself. A number has the
+tail and the error of those three too. An attribute's value that keeps all its digits is a tuple of its parts.
 """
+PLAIN = math.nan, 0.0
+"""Stands for the tail and the error of a plain number."""
 
 
 class Parameters:
@@ -51,14 +57,14 @@ class Parameters:
 
     def contents(self, source: ParameterSource, bound: Bound, is_partial: bool) -> Contents:
         """Returns the rows of a parameter's relation, or of its partial relation."""
-        subject, context = source
+        subject, context, is_exact = source
         if isinstance(subject, Context):
             return self._instances(subject, bound, is_partial)
         found: Contents = {}
         for instance in self.case.descendants(context):
             if isinstance(subject, Attribute):
                 key = self._key(instance)
-                for value, cf in self.values(subject, instance, bound, is_partial).items():
+                for value, cf in self.values(subject, instance, bound, is_partial, is_exact).items():
                     found[key + value] = cf
             else:
                 found[self._key(instance)] = self._term(subject, instance, bound)
@@ -86,9 +92,17 @@ class Parameters:
             value, low, high = (_text(state.eval_context.codec, each) for each in (value, low, high))
             if bound and self._could_change(refs.value, instance):
                 value = low = high = bound * float("inf")
-        return certainty, value, low, high
+        numbers = (refs.value, refs.low, refs.high) if term.type is NUMBER else ()
+        rest = (part for ref in numbers for part in self._tail_and_error(ref, instance, bound) or PLAIN)
+        return certainty, value, low, high, *rest
 
-    def values(self, attribute: Attribute, instance: Instance, bound: Bound, is_partial: bool) -> Contents:
+    def _tail_and_error(self, node: Ref, instance: Instance, bound: Bound) -> tuple[float, float] | None:
+        state = self.states[bound]
+        return state.tail_and_error(node, instance.ancestor(state.plan.graph.contexts[node]).column)
+
+    def values(
+        self, attribute: Attribute, instance: Instance, bound: Bound, is_partial: bool, is_exact: bool = False
+    ) -> Contents:
         """Returns the rows for `attribute is ?value` in one instance."""
         state, instance = self.states[bound], instance.ancestor(attribute.context)
         node_map, found = state.plan.node_map, Contents()
@@ -120,7 +134,12 @@ class Parameters:
             values = value_certainties(state, attribute, evidence, instance)
         else:
             values = certainties(state, attribute, instance)
-        return {(value,): cf for value, cf in values.items()}
+        found = {(value,): cf for value, cf in values.items()}
+        best = self._read(scalar.best.value, instance, bound) if is_exact else math.nan
+        if (best,) in found and (attribute.concluded or not is_short(best)):
+            rest = self._tail_and_error(scalar.best.value, instance, bound)
+            found[(best, *rest) if rest else parts_of_value(best),] = found.pop((best,))
+        return found
 
 
 def nodes_of_slot(node_map: NodeMap, slot: Slot, own: Slot | None) -> SlotNodes:

@@ -59,6 +59,10 @@ def _value_type(name: Name) -> ValueType:
     return NUMBER if isinstance(name, Context) else name.type
 
 
+def _is_exact(operand: object) -> bool:
+    return type(operand) is terms.Variable and operand.is_exact
+
+
 def facts_of(case: Instance, eval_context: EvalContext) -> Facts:
     """Returns the facts of a case. A row of a table only gets its own once it has to be evaluated alone."""
     case.facts = case.facts or eval_context.case_block.facts_of(case.column)
@@ -137,9 +141,11 @@ class QueryEngine:
         columns = [at for at, each in enumerate(operands) if type(each) in _CONSTANTS or each in first]
         if not columns:
             return (), _NO_KEY
-        known: list[Any] = [operands[at] for at in columns]
+        known: list[Any] = [(operands[at], _is_exact(operands[at])) for at in columns]
         keys = {
-            tuple([code(each.value if type(each) in _CONSTANTS else row[each]) for each in known]): None
+            tuple(
+                [code(each.value if type(each) in _CONSTANTS else row[each], exact) for each, exact in known]
+            ): None
             for row in given
         }
         return tuple(columns), np.array(list(keys), np.int32)
@@ -173,7 +179,10 @@ class QueryEngine:
         if not count:
             return
         for part in self._least_first(found) if count > _FEW else [found]:
-            columns = [store.values(_value_type(name), codes) for name, codes in part.columns.items()]
+            columns = [
+                store.exact_values(codes) if _is_exact(name) else store.values(_value_type(name), codes)
+                for name, codes in part.columns.items()
+            ]
             rows = until_deadline(zip(*columns, part.certainties.tolist(), strict=True))
             for row in until_deadline(sorted(rows)):
                 yield dict(zip(part.columns, row, strict=False)), row[-1]
@@ -287,7 +296,7 @@ def _replace_contents(store: FactStore, relation: Relation, old: Contents, new: 
         if row not in old or (value != old[row] and repr(value) != repr(old[row])):
             changes[row] = value
     for row, value in changes.items():
-        key = [store.code(each) for each in row]
+        key = [database.storage.exact_code(each) if type(each) is tuple else store.code(each) for each in row]
         if relation.parts == 1:
             database.put_one(extent, key, value)
         else:

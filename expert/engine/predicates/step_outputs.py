@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from expert.compiler.analysis.rule_bodies import head_of
+from expert.compiler.analysis.rule_bodies import concludes_number, head_of
 from expert.compiler.lowering.clauses.registry import Bound
+from expert.compiler.lowering.clauses.relations import RelationLowering
 from expert.compiler.lowering.relational_steps import Job
 from expert.compiler.program import terms
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion
@@ -17,16 +19,20 @@ from expert.engine.predicates.query_engine import Bindings, QueryEngine
 from expert.errors import RuleError
 from expert.operators.base import EvalContext
 from expert.operators.certainty import combine
+from expert.operators.double_double import ExactFloat, parts_of_value
 from expert.operators.relational import Output, Relational
 from expert.util.deadlines import until_deadline
 from expert.util.text import fold
-from expert.values import Value, plain_number
+from expert.values import NUMBER, Codec, Value, plain_number
 
 OutputValues = Sequence[float]
 """A node's value, or its least and its greatest."""
 Sizes = dict[tuple[Value, ...], float]
 
 WIDEST: dict[int, OutputValues] = {Output.VIOLATION: (-1.0, -1.0), Output.VALUE: (-math.inf, math.inf)}
+WIDEST |= {Output.TAIL: (0.0, 0.0), Output.ERROR: (0.0, 0.0)}
+NUMBER_OUTPUTS = Output.VALUE, Output.TAIL, Output.ERROR
+_CONCLUDED_NUMBER = terms.Variable(NUMBER, "_", is_exact=True)
 
 
 @dataclass(slots=True)
@@ -68,8 +74,10 @@ class StepOutputs:
         if len(self.bounds) > 1 and self.query_engine.could_change(expression, self.job.context, self.given):
             return lambda output: WIDEST.get(output, (0.0, 1.0))
         value, certainty = self.query_engine.value(expression, self.job.context, self.given, self.bounds[0])
-        number = math.nan if value is None else self.eval_context.codec.encode(value)
-        return lambda output: [number if output == Output.VALUE else certainty] * len(self.bounds)
+        parts = dict[int, float](
+            zip(NUMBER_OUTPUTS, encoded_parts(value, self.eval_context.codec), strict=True)
+        )
+        return lambda output: [parts.get(output, certainty)] * len(self.bounds)
 
     def _evidence(self, consequent: Conclusion | Advice) -> Callable[[int], OutputValues]:
         if len(self.bounds) > 1 and (self.given or self._varies(consequent)):
@@ -116,15 +124,34 @@ class StepOutputs:
 
     def _bag(self, sizes: Sizes) -> OutputValues:
         """Stores the values with their evidence, and returns the code that stands for them in the plan."""
-        values = [self.eval_context.codec.encode(value) for (value,) in until_deadline(sizes)]
-        self.eval_context.bags.append((np.array(values), np.array(list(sizes.values()))))
+        values = [encoded_parts(value, self.eval_context.codec) for (value,) in until_deadline(sizes)]
+        self.eval_context.bags.append((np.array(values).reshape(-1, 3).T, np.array(list(sizes.values()))))
         return [len(self.eval_context.bags) - 1.0] * len(self.bounds)
+
+
+def encoded_parts(value: Value | None, codec: Codec) -> tuple[float, float, float]:
+    """Returns the head, the tail and the error that stand for a value in the plan's arrays."""
+    if isinstance(value, float):
+        return parts_of_value(value)
+    return math.nan if value is None else codec.encode(value), 0.0, 0.0
+
+
+def head_columns(lowering: RelationLowering, consequent: Conclusion | Advice) -> list[Any]:
+    """Returns what to read the columns of a rule's evidence as, after those of its instances."""
+    _, head = lowering.query_terms.conclusion(consequent)
+    is_exact = concludes_number(consequent) and any(isinstance(each, terms.Variable) for each in head)
+    return [_CONCLUDED_NUMBER] if is_exact else head
+
+
+def nearest_float(value: Value) -> Value:
+    """Returns a number that has all its digits as the float nearest to it, rather than to 15 digits."""
+    return ExactFloat.of(value.parts[0], value.parts) if isinstance(value, ExactFloat) else value
 
 
 def declared_value(attribute: Attribute, value: Value) -> Value | None:
     """Returns the value as the attribute declares it, or None if it is not among those listed."""
     declared = attribute.values.get(fold(str(value))) if attribute.values else value
-    return plain_number(declared) if isinstance(declared, float) else declared
+    return plain_number(declared) if type(declared) is float else declared
 
 
 def is_out_of_range(conclusion: Conclusion, value: Value) -> bool:
@@ -139,11 +166,13 @@ def rule_evidence(
 ) -> Sizes:
     """Returns what the rule contributes to each value of its expression, or of its advice's variables."""
     relation = query_engine.lowering.evidence(consequent, bound)
-    _, head = query_engine.lowering.query_terms.conclusion(consequent)
+    head, sizes = head_columns(query_engine.lowering, consequent), Sizes()
     assert relation
-    rows = query_engine.decoded(query_engine.read(relation, [*given, *head], [given]))
-    return {
-        tuple(each.value if isinstance(each, terms.Constant) else row[each] for each in head): size
-        for row, size in rows
-        if size > 0
-    }
+    for row, size in query_engine.decoded(query_engine.read(relation, [*given, *head], [given])):
+        if _CONCLUDED_NUMBER in row:
+            key: tuple[Value, ...] = (nearest_float(row[_CONCLUDED_NUMBER]),)
+        else:
+            key = tuple(each.value if isinstance(each, terms.Constant) else row[each] for each in head)
+        if size > 0:
+            sizes[key] = combine([sizes[key], size]) if key in sizes else size
+    return sizes

@@ -183,8 +183,9 @@ class RelationalSteps:
     def _reads_of(self, step: Relational) -> _Reads:
         if step not in self._reads:
             certainties, texts = self._scalar_nodes
+            tails = [row for node in step.reads for row in self.plan.tail_rows.get(node, ())]
             self._reads[step] = _Reads(
-                np.array([self.plan.rows[node] for node in step.reads], np.intp),
+                np.array([self.plan.rows[node] for node in step.reads] + tails, np.intp),
                 [at for at, node in enumerate(step.reads) if node in certainties],
                 [at for at, node in enumerate(step.reads) if node in texts],
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,11 @@ from expert.compiler.program.declarations import Context
 from expert.datalog.clauses import BindingBatch
 from expert.errors import LimitError, RuleError, describe_failure
 from expert.operators.base import Bounds, EvalContext, Ref
-from expert.operators.double_double import DoubleDouble, approximate_decimals, heads
-from expert.operators.scalars import FAILED
-from expert.operators.tails import stack_arguments
+from expert.operators.double_double import DoubleDouble, parts_of
+from expert.operators.scalars import FAILED, PythonCall
+from expert.operators.tails import in_full, shown_heads, stack_arguments
 from expert.util.forking import calling_host
-from expert.values import NUMBER, TEXT
+from expert.values import TEXT
 
 Feed = Callable[[BindingBatch], Sequence[Bounds]]
 """The least and the greatest of each of a leaf's nodes."""
@@ -49,6 +49,8 @@ class BindingLowering(TermLowering):
         self.leaves: list[Leaf] = []
         self._failures = FailureLowering(self)
         self._failed: list[Ref] = []
+        self._first_watching = 0
+        """The nodes from here on only tell whether a failure counts."""
 
     def _leaf(self, term: terms.Term, count: int) -> list[int]:
         self.leaves.append(Leaf(term, nodes := [self.graph.add_input(math.nan) for _ in range(count)]))
@@ -73,66 +75,85 @@ class BindingLowering(TermLowering):
         may_be_range = any(reads) or any(isinstance(part, terms.Score) for part in terms.walk(term))
         return ValueNodes(value, certainty, low, high) if may_be_range else ValueNodes.exact(value, certainty)
 
-    def watch_failures(self, term: terms.Term) -> bool:
-        """Notes that a failed host function in the term must raise. Returns whether there is any."""
-        self._failed.append(self._failures.fails(term))
-        return bool(self._failures.calls)
+    def watch_failures(self, parts: Sequence[terms.Term]) -> bool:
+        """Makes a failure in these terms raise. Returns whether they call a host function."""
+        self._first_watching = len(self.graph.args)
+        self._failed = [self._failures.fails(each) for each in parts]
+        return any(isinstance(self.graph.operators[call], PythonCall) for call in self._failures.calls)
 
     def evaluate(
         self, batch: BindingBatch, feeds: Sequence[Feed], with_bounds: bool, label: str
-    ) -> Callable[[Ref], Bounds]:
-        """Evaluates the graph on a batch, and returns a reader of each node's least and greatest."""
-        graph, count, eval_context = self.graph, len(batch.certainty), EvalContext([], batch.codec, {}, {})
-        found: dict[int, Bounds] = {}
+    ) -> NodeValues:
+        """Evaluates the graph on a batch."""
+        graph, found = self.graph, NodeValues(self.graph, batch, with_bounds, label)
         for leaf, feed in zip(self.leaves, feeds, strict=True):
-            found.update(zip(leaf.nodes, feed(batch), strict=True))
+            found.values.update(zip(leaf.nodes, feed(batch), strict=True))
+        found.evaluate(range(first := self._first_watching or len(graph.args)))
+        calls = () if with_bounds else self._failures.calls
+        if any(call >= first or found.has_failed(call).any() for call in calls):
+            found.evaluate(range(first, len(graph.args)))
+            self._raise_failure(found, batch.certainty >= -graph.cutoff, label)
+        return found
 
-            if getattr(leaf.term, "type", None) is NUMBER:
-                for node in (leaf.nodes[0], *leaf.nodes[2:]):
-                    found[node] = tuple(map(approximate_decimals, found[node]))  # type: ignore[assignment]
-
-        def read(ref: Ref) -> Bounds:
-            low, high = found[node_of(ref)]
-            return (low, high) if ref >= 0 else (-high, -low)
-
-        def read_heads(ref: Ref) -> Bounds:
-            low, high = (heads(x.with_shown_heads() if isinstance(x, DoubleDouble) else x) for x in read(ref))
-            return low, high
-
-        for node, args in enumerate(graph.args):
-            if node in graph.constants:
-                found[node] = (graph.constant_columns(node, count),) * 2
-            elif args:
-                operator, param = graph.operators[node], np.array([[graph.params[node]]])
-                sides = list(map(read, args))
-                x = stack_arguments(operator, graph.params[node], [low for low, _ in sides])
-                highs = (
-                    stack_arguments(operator, graph.params[node], [high for _, high in sides])
-                    if with_bounds
-                    else x
-                )
-                try:
-                    with calling_host(batch.lock) if getattr(operator, "host_name", None) else nullcontext():
-                        if with_bounds:
-                            low, high = operator.bounds(x, highs, param, eval_context)
-                            found[node] = low[0], high[0]
-                        else:
-                            found[node] = (operator.value(x, param, eval_context)[0],) * 2
-                except LimitError as error:
-                    raise LimitError(f"in {label}, {error}") from None
-        if eval_context.failures and not with_bounds:
-            self._raise_failure(read_heads, batch.certainty >= -graph.cutoff, eval_context, label)
-        return read_heads
-
-    def _raise_failure(
-        self, read: Callable[[Ref], Bounds], counts: np.ndarray, eval_context: EvalContext, label: str
-    ) -> None:
+    def _raise_failure(self, found: NodeValues, counts: np.ndarray, label: str) -> None:
         for failed in self._failed:
-            for place in np.flatnonzero((read(failed)[0] > 0) & counts)[:1]:
-                call = next(call for call in self._failures.calls if read(call)[0][place] == FAILED)
-                arguments = [read(arg)[0].item(place) for arg in self.graph.args[call]]
-                what, cause = eval_context.failures[self.graph.operators[call], *arguments]
-                raise host_failure(label, what, cause)
+            for place in np.flatnonzero((found(failed)[0] > 0) & counts)[:1]:
+                call = next(call for call in self._failures.calls if found.has_failed(call)[place])
+                if not isinstance(operator := self.graph.operators[call], PythonCall):
+                    raise RuleError(f"{label} {UNSETTLED_ROUNDING}")
+                arguments = [found(arg)[0].item(place) for arg in self.graph.args[call]]
+                raise host_failure(label, *found.eval_context.failures[operator, *arguments])
+
+
+class NodeValues:
+    """The least and the greatest of each node for a batch. Calling it gives a node's nearest floats."""
+
+    def __init__(self, graph: Graph, batch: BindingBatch, with_bounds: bool, label: str) -> None:
+        self._graph, self._batch, self._with_bounds, self._label = graph, batch, with_bounds, label
+        self.eval_context = EvalContext([], batch.codec, {}, {})
+        self.values: dict[int, Bounds] = {}
+
+    def __call__(self, ref: Ref) -> Bounds:
+        low, high = self._read(ref)
+        return (least := shown_heads(low)), least if high is low else shown_heads(high)
+
+    def exact(self, ref: Ref) -> Any:
+        """Returns a node's least with all its digits. See `in_full`."""
+        x = in_full(self._read(ref)[0])
+        return x.with_shown_heads() if isinstance(x, DoubleDouble) else x
+
+    def has_failed(self, call: Ref) -> Any:
+        head, _, error = parts_of(self._read(call)[0])
+        return (head == FAILED) | (np.isnan(head) & (error == math.inf))
+
+    def _read(self, ref: Ref) -> Bounds:
+        low, high = self.values[node_of(ref)]
+        return (low, high) if ref >= 0 else (-high, -low)
+
+    def evaluate(self, nodes: range) -> None:
+        graph = self._graph
+        for node in nodes:
+            if node in graph.constants:
+                self.values[node] = (graph.constant_columns(node, len(self._batch.certainty)),) * 2
+            elif graph.args[node]:
+                is_host = getattr(graph.operators[node], "host_name", None)
+                try:
+                    with calling_host(self._batch.lock) if is_host else nullcontext():
+                        self.values[node] = self._apply(node)
+                except LimitError as error:
+                    raise LimitError(f"in {self._label}, {error}") from None
+
+    def _apply(self, node: int) -> Bounds:
+        operator, param = self._graph.operators[node], self._graph.params[node]
+        lows, highs = zip(*map(self._read, self._graph.args[node]), strict=True)
+        x, params = stack_arguments(operator, param, lows), np.array([[param]])
+        if not self._with_bounds:
+            return (operator.value(x, params, self.eval_context)[0],) * 2
+        most = stack_arguments(operator, param, highs)
+        if type(x) is not type(most):
+            x, most = (stack_arguments(operator, param, each, is_exact=True) for each in (lows, highs))
+        low, high = operator.bounds(x, most, params, self.eval_context)
+        return low[0], high[0]
 
 
 def host_failure(label: str, call: str, cause: Exception) -> RuleError:

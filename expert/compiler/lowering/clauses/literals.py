@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from expert.compiler.analysis import conditions as c
 from expert.compiler.analysis.conditions import Condition, Equation, Filter, Operand, ParameterSource, Use
-from expert.compiler.lowering.clauses.bindings import BindingLowering, Feed
+from expert.compiler.lowering.clauses.bindings import BindingLowering, Feed, NodeValues
 from expert.compiler.lowering.clauses.registry import Bound, Registry, arguments
 from expert.compiler.lowering.node_map import ValueNodes
 from expert.compiler.program import terms
@@ -23,12 +24,15 @@ from expert.datalog.clauses import (
     Relation,
     Scan,
 )
-from expert.datalog.vm.join_kernel import EQUAL, GREATER, LESS
-from expert.datalog.vm.storage_kernel import SIZE_SUM, TERM_COUNT, TERM_SUM
+from expert.datalog.digits import is_short, restore_digits
+from expert.datalog.vm import storage_kernel as k
+from expert.datalog.vm.join_kernel import EQUAL, EXACTLY, GREATER, LESS
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array, Bounds, Ref
+from expert.operators.double_double import DoubleDouble, heads, plain_if_whole, undefined_where, whole_size
+from expert.operators.double_double_kernel import LARGEST_WHOLE
 from expert.operators.scalars import is_open
-from expert.values import TEXT
+from expert.values import NUMBER, TEXT
 
 LONGEST_TEXT = 100_000
 
@@ -36,17 +40,9 @@ _ORDERINGS = {"<": LESS, "=": EQUAL, ">": GREATER}
 _ORDERINGS |= {"<=": LESS | EQUAL, "!=": LESS | GREATER, ">=": GREATER | EQUAL}
 _ANY_ORDERING = LESS | EQUAL | GREATER
 
-ReadNode = Callable[[Ref], Bounds]
-Amount = Callable[[ReadNode, BindingBatch], Array]
-Computed = tuple[Array | float, Array | None]
+Amount = Callable[[NodeValues, BindingBatch], Any]
+Computed = tuple[Array | float, Any]
 """The certainties of a batch of bindings, and perhaps a result for each."""
-
-
-def snap_to_decimal(x: Array, scale: Array) -> Array:
-    """Moves x onto a short decimal, if only the rounding of numbers of size `scale` kept it off one."""
-    unit = 10.0 ** np.maximum(12 - np.floor(np.log10(scale)), 0)
-    short = np.rint(x * unit) / unit
-    return np.where(np.abs(short - x) <= 1e-15 * scale, short, x)
 
 
 class BodyBuilder:
@@ -95,11 +91,14 @@ class BodyBuilder:
         orders_texts = term.operands[0].type is TEXT and term.operator not in ("=", "!=")
         if orders_texts or not all(isinstance(each, Variable | Constant) for each in term.operands):
             return False
+        exactly = EXACTLY if any(map(_is_exact, term.operands)) else 0
+        if exactly and any(map(_is_long, term.operands)):
+            return False
         first, *others = arguments(term.operands)  # type: ignore[arg-type]
         operators = (">=", "<=") if term.operator == "in" else [term.operator]
         for operator, other in zip(operators, others, strict=True):
-            orderings = _ORDERINGS[operator]
-            self.body.append(Comparison(orderings if sign > 0 else _ANY_ORDERING ^ orderings, (first, other)))
+            orderings = _ORDERINGS[operator] if sign > 0 else _ANY_ORDERING ^ _ORDERINGS[operator]
+            self.body.append(Comparison(orderings | exactly, (first, other)))
         return True
 
     def _unsettled(self, term: terms.Unsettled, context: Context) -> None:
@@ -109,7 +108,8 @@ class BodyBuilder:
 
     def _equation(self, equation: Equation) -> None:
         variable, expression = equation.variable, equation.expression
-        if isinstance(expression, Variable | Constant):
+        is_rounded = _is_long(expression) if variable.is_exact else _is_exact(expression)
+        if isinstance(expression, Variable | Constant) and not is_rounded:
             self.body.append(Comparison(EQUAL, (variable, *arguments([expression]))))  # type: ignore[arg-type]
             return
         computation = _ComputeBuilder(self, equation.context, expression)
@@ -117,13 +117,13 @@ class BodyBuilder:
         nodes = computation.lowering.value(expression)
         self.is_crisp &= isinstance(expression, terms.BindingAggregate) and not equation.is_test
 
-        def bind(read: ReadNode, batch: BindingBatch) -> Computed:
-            value, certainty = read(nodes.value)[0], read(nodes.certainty)[0]
+        def bind(read: NodeValues, batch: BindingBatch) -> Computed:
+            value, certainty = read.exact(nodes.value), read(nodes.certainty)[0]
             if expression.type is TEXT:
                 _require_short(value, batch, self.label)
             return np.where((certainty > cutoff) & ~_is_open(read, nodes), certainty, -1.0), value
 
-        def lacks_value(read: ReadNode, _: BindingBatch) -> Computed:
+        def lacks_value(read: NodeValues, _: BindingBatch) -> Computed:
             value, certainty, low, high = (read(ref)[0] for ref in nodes)
             is_unknown = (certainty <= cutoff) | (low < high) | (np.isnan(value) & equation.is_test)
             return np.where(_is_open(read, nodes), float(bound), is_unknown - 1.0), None
@@ -147,11 +147,20 @@ class BodyBuilder:
         label, cutoff = self.label, self.cutoff
 
         def check(batch: BindingBatch) -> Computed:
-            if error := find_error(np.unique(batch.arguments[0][batch.certainty > cutoff]), batch):
+            if error := find_error(np.unique(heads(batch.arguments[0])[batch.certainty > cutoff]), batch):
                 raise RuleError(f"{label} {error}")
             return 1.0, None
 
         self.body.append(Compute(check, (variable,), may_fail=True))
+
+
+def _is_exact(term: terms.Term) -> bool:
+    return isinstance(term, Variable) and term.is_exact
+
+
+def _is_long(term: terms.Term) -> bool:
+    """Whether the term is a numeral that a fact might not hold as it is written."""
+    return isinstance(term, Constant) and term.type is NUMBER and not is_short(float(term.value))  # type: ignore[arg-type]
 
 
 def _refs_of(lowering: BindingLowering, operands: Sequence[terms.Term]) -> list[Ref]:
@@ -162,7 +171,7 @@ def _refs_of(lowering: BindingLowering, operands: Sequence[terms.Term]) -> list[
     ]
 
 
-def _is_open(read: ReadNode, refs: Sequence[Ref]) -> np.ndarray:
+def _is_open(read: NodeValues, refs: Sequence[Ref]) -> np.ndarray:
     moving: np.ndarray = np.logical_or.reduce([is_open(*read(ref)) for ref in set(refs)])
     return moving
 
@@ -193,21 +202,23 @@ class _ComputeBuilder:
 
     def add(
         self,
-        finish: Callable[[ReadNode, BindingBatch], Computed],
-        binds: Argument = None,
+        finish: Callable[[NodeValues, BindingBatch], Computed],
+        binds: Variable | None = None,
         into: Hashable = None,
         may_fail: bool = False,
     ) -> None:
         lowering, label, with_bounds = self.lowering, self._builder.label, len(self._bounds) > 1
-        if self._registry.program.functions and self._builder.bound is Bound.ACTUAL:
-            may_fail |= any([lowering.watch_failures(part) for part in self._parts])  # noqa: C419
+        if self._builder.bound is Bound.ACTUAL:
+            may_fail |= lowering.watch_failures(self._parts)
         feeds = [self._feed(leaf.term) for leaf in lowering.leaves]
 
         def compute(batch: BindingBatch) -> Computed:
             return finish(lowering.evaluate(batch, feeds, with_bounds, label), batch)
 
         inputs = tuple(self._arguments), tuple(self._reals)
-        self._builder.body.append(Compute(compute, *inputs, binds, into, may_fail))
+        self._builder.body.append(
+            Compute(compute, *inputs, binds, into, may_fail, bool(binds and binds.is_exact))
+        )
 
     def _real(self, relation: Relation, key: tuple[Argument, ...], default: float) -> int:
         """Adds a lookup into a new real, and returns the position of that in a batch."""
@@ -234,31 +245,37 @@ class _ComputeBuilder:
         return feed
 
     def _parameter(self, term: terms.Expression) -> Feed:
-        """Feeds an expression from its row: its certainty, its value and the ends of its range."""
+        """Feeds an expression from its row: its certainty, its value and the ends of its range.
+
+        A number has the tail and the error of each of those three next. A tail of NaN marks a plain number.
+        """
         source, key = ParameterSource(term, self._context), c.instance_of(self._context)
+        is_number = term.type is NUMBER
         sides = [self._real(self._registry.of(source, bound), key, math.nan) for bound in self._bounds]
-        return lambda batch: [
-            (batch.reals[sides[0]][part], batch.reals[sides[-1]][part]) for part in (1, 0, 2, 3)
-        ]
+
+        def read(row: Array) -> list[Any]:
+            values = [
+                _number(row[at], *row[2 + 2 * at : 4 + 2 * at]) if is_number else row[at] for at in (1, 2, 3)
+            ]
+            return [values[0], row[0], *values[1:]]
+
+        def feed(batch: BindingBatch) -> list[Bounds]:
+            found = [read(batch.reals[side]) for side in sides]
+            return list(zip(found[0], found[-1], strict=True))
+
+        return feed
 
     def _aggregate(self, aggregate: terms.BindingAggregate) -> Feed:
         key, cutoff = c.names_in(aggregate, self._context), self._builder.cutoff
-        is_extreme = aggregate.operator in ("min", "max")
-        relations = self._registry.aggregate(aggregate, self._context, self._bounds[0])
-        total = self._real(relations[0], key, math.nan if is_extreme else 0.0)
-        negated, *unsettled = (self._real(each, key, -1.0) for each in relations[1:])
+        totals, *others = self._registry.aggregate(aggregate, self._context, self._bounds[0])
+        default = math.nan if aggregate.operator in ("min", "max") else 0.0
+        parts = [self._real(each, key, default) for each in totals]
+        negated, *unsettled = (self._real(each, key, -1.0) for (each,) in others)
 
         def feed(batch: BindingBatch) -> list[Bounds]:
-            parts, certainty = batch.reals[total], -batch.reals[negated][0]
-            if is_extreme:
-                value = parts[0] if aggregate.operator == "max" else -parts[0]
-            elif aggregate.operator == "count":
-                value = parts[TERM_COUNT]
-            else:
-                value = snap_to_decimal(parts[TERM_SUM], parts[SIZE_SUM])
-                value = value / parts[TERM_COUNT] if aggregate.operator == "avg" else value
-            is_known = certainty > cutoff
-            value, certainty = np.where(is_known & np.isfinite(value), value, np.nan), certainty * is_known
+            value = _total(aggregate.operator, [batch.reals[each] for each in parts])
+            is_known = (certainty := -batch.reals[negated][0]) > cutoff
+            value, certainty = undefined_where(~(is_known & np.isfinite(value)), value), certainty * is_known
             values, certainties = (value, value), (certainty, certainty)
             if unsettled:
                 moves = batch.reals[unsettled[0]][0] > 0
@@ -267,3 +284,25 @@ class _ComputeBuilder:
             return [values, certainties, values, values]
 
         return feed
+
+
+def _number(head: Array, tail: Array, error: Array) -> Any:
+    return head if np.isnan(tail).all() else plain_if_whole(DoubleDouble(head, tail, error))
+
+
+def _total(operator: str, rows: list[Array]) -> Any:
+    """Returns an aggregate's value, given its row in each relation of the total."""
+    row, *rest = rows
+    if operator == "count":
+        return row[k.TERM_COUNT]
+    if operator in ("min", "max"):
+        if rest:
+            greatest = plain_if_whole(DoubleDouble(row[0], *(np.nan_to_num(each[0]) for each in rest)))
+        else:
+            greatest = row[0] if whole_size(row[0]) <= LARGEST_WHOLE else restore_digits(row[0])
+        return greatest if operator == "max" else -greatest
+    error = row[k.SUM_ERROR] + np.abs(row[k.SUM_TAIL]) * 2.0**-50
+    total = DoubleDouble(row[k.SUM_HEAD], row[k.SUM_TAIL], np.where(row[k.APPROXIMATE_COUNT], -error, error))
+    if isinstance(whole := plain_if_whole(total), DoubleDouble):
+        whole = total = total + 0.0  # An addition tells a sum that has cancelled from its error.
+    return total / row[k.TERM_COUNT] if operator == "avg" else whole

@@ -7,6 +7,7 @@ from expert.compiler.analysis.rule_bodies import Consequent, head_of, premise_of
 from expert.compiler.program import terms
 from expert.compiler.program.terms import Logic, Variable
 from expert.util.forking import short_work
+from expert.values import NUMBER
 
 T = TypeVar("T")
 
@@ -32,9 +33,10 @@ class QueryTerms:
     def conjunction(self, premises: tuple[terms.Premise, ...]) -> terms.Premise:
         return self.memo(premises, "and", lambda: terms.all_of(premises))
 
-    def equation(self, expression: terms.Expression) -> tuple[Variable, terms.Premise]:
-        variable = Variable(expression.type, "_")
-        return self.memo(expression, "=", lambda: (variable, terms.Compare("=", (variable, expression))))
+    def equation(self, expression: terms.Expression, is_exact: bool = True) -> tuple[Variable, terms.Premise]:
+        variable = Variable(expression.type, "_", is_exact=is_exact and expression.type is NUMBER)
+        made = variable, terms.Compare("=", (variable, expression))
+        return self.memo(expression, ("=", is_exact), lambda: made)
 
     def unsettled(self, *parts: terms.Term) -> terms.Unsettled:
         return self.memo(parts, "unsettled", lambda: terms.Unsettled(parts))
@@ -52,7 +54,7 @@ class QueryTerms:
             head, conditions = [], [*terms.conjuncts(premise_of(consequent))]
             for each in head_of(consequent):
                 if not isinstance(each, Variable | terms.Constant):
-                    each, equation = self.equation(each)
+                    each, equation = self.equation(each, is_exact=False)
                     conditions.append(equation)
                 head.append(each)
             return terms.all_of(conditions), head

@@ -54,7 +54,7 @@ class Registry(ABC):
         """Returns the relation with a source's rows, or its partial relation."""
 
     @abstractmethod
-    def aggregate(self, term: terms.BindingAggregate, context: Context, bound: Bound) -> list[Relation]:
+    def aggregate(self, term: terms.BindingAggregate, context: Context, bound: Bound) -> list[list[Relation]]:
         """Returns the relations of an aggregate. See `aggregate_relations`."""
 
     def relation(self, key: Hashable, declared: Relation, fill: Callable[[], Clauses]) -> Relation:

@@ -24,6 +24,7 @@ from expert.compiler.program.declarations import Advice, Attribute, Conclusion, 
 from expert.datalog.clauses import Clause, Relation
 from expert.datalog.magic_sets import dependencies
 from expert.datalog.vm.storage_kernel import GIVEN
+from expert.values import NUMBER
 
 
 class RelationLowering(Registry):
@@ -60,7 +61,7 @@ class RelationLowering(Registry):
             return self.relation((source, bound, is_partial), declared, fill)
         return self.predicates.of(source, bound, is_partial)
 
-    def aggregate(self, term: terms.BindingAggregate, context: Context, bound: Bound) -> list[Relation]:
+    def aggregate(self, term: terms.BindingAggregate, context: Context, bound: Bound) -> list[list[Relation]]:
         return aggregate_relations(self, term, context, bound)
 
     def _parameter_relation(self, source: ParameterSource, bound: Bound, projection: Projection) -> Relation:
@@ -68,7 +69,7 @@ class RelationLowering(Registry):
         if isinstance(subject, Context):
             arity = len(c.instance_of(subject.parent)) + 1
         arity = arity + isinstance(subject, Attribute) if projection is None else len(projection)
-        parts = 4 if isinstance(subject, terms.Expression) else 1
+        parts = (10 if subject.type is NUMBER else 4) if isinstance(subject, terms.Expression) else 1
         origin = source, bound, projection is not None
         return self.relation(
             origin, Relation(arity, GIVEN, parts=parts, origin=origin, is_selective=True), list

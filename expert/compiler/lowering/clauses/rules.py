@@ -15,8 +15,8 @@ from expert.compiler.analysis.rule_bodies import (
     keeps_within,
     premise_of,
 )
-from expert.compiler.lowering.clauses.bindings import BindingLowering
-from expert.compiler.lowering.clauses.literals import Amount, BodyBuilder, ReadNode
+from expert.compiler.lowering.clauses.bindings import BindingLowering, NodeValues
+from expert.compiler.lowering.clauses.literals import Amount, BodyBuilder
 from expert.compiler.lowering.clauses.partial_relations import Projection, project
 from expert.compiler.lowering.clauses.registry import (
     Bound,
@@ -105,7 +105,7 @@ def _strength(consequent: Consequent, builder: BodyBuilder, context: Context) ->
     least, is_upper = 0 if is_one_sided else -1, bound is Bound.UPPER
 
     def make(_: BindingLowering, nodes: ValueNodes) -> Amount:
-        def size(read: ReadNode, batch: BindingBatch) -> Array:
+        def size(read: NodeValues, batch: BindingBatch) -> Array:
             (low, high), (least_sure, most_sure) = read(nodes.value), read(nodes.certainty)
             if not bound:
                 is_wrong = (low < least - 1e-14) | (low > 1 + 1e-14)
