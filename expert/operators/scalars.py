@@ -160,6 +160,8 @@ class Approximate(Operator):
 class FromParts(Approximate):
     """Makes one number of a head, a tail and an error from outside the graph."""
 
+    numbers = slice(0)  # They are not to be read as decimals.
+
     def value(self, x: Array, param: Array, eval_context: EvalContext) -> Array:
         return DoubleDouble(*heads(x))  # type: ignore[return-value]
 

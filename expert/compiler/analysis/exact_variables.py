@@ -30,7 +30,8 @@ def mark_exact_variables(roots: Iterable[Term]) -> None:
                     elif isinstance(one, Variable):
                         sources[one].update(() if isinstance(other, Constant) else [subquery])
     matched.update(variable for variable, found in sources.items() if len(found) > 1)
-    for variable in _with_aliases(sources, aliases) - _with_aliases(matched & {*sources, *aliases}, aliases):
+    held = _with_aliases((each for each in matched if isinstance(each, Variable)), aliases)
+    for variable in _with_aliases(sources, aliases) - held:
         variable.is_exact = variable.type is NUMBER
 
 

@@ -30,7 +30,7 @@ from expert.datalog.vm.join_kernel import EQUAL, EXACTLY, GREATER, LESS
 from expert.errors import LimitError, RuleError
 from expert.operators.base import Array, Bounds, Ref
 from expert.operators.double_double import DoubleDouble, heads, plain_if_whole, undefined_where, whole_size
-from expert.operators.double_double_kernel import LARGEST_WHOLE
+from expert.operators.double_double_kernel import LARGEST_WHOLE, SETTLED
 from expert.operators.scalars import is_open
 from expert.values import NUMBER, TEXT
 
@@ -302,7 +302,10 @@ def _total(operator: str, rows: list[Array]) -> Any:
             greatest = row[0] if whole_size(row[0]) <= LARGEST_WHOLE else restore_digits(row[0])
         return greatest if operator == "max" else -greatest
     error = row[k.SUM_ERROR] + np.abs(row[k.SUM_TAIL]) * 2.0**-50
-    total = DoubleDouble(row[k.SUM_HEAD], row[k.SUM_TAIL], np.where(row[k.APPROXIMATE_COUNT], -error, error))
+    total: Any = DoubleDouble(
+        row[k.SUM_HEAD], row[k.SUM_TAIL], np.where(row[k.APPROXIMATE_COUNT], -error, error)
+    )
     if isinstance(whole := plain_if_whole(total), DoubleDouble):
-        whole = total = total + 0.0  # An addition tells a sum that has cancelled from its error.
+        # Adding 0 restores the digits of a sum that has cancelled. With a great error it would give 0.
+        whole = total = np.where(error < SETTLED, total + 0.0, total)
     return total / row[k.TERM_COUNT] if operator == "avg" else whole
