@@ -7,6 +7,7 @@ from benchmarks.report import write_figures
 
 # A module is imported when one of its jobs runs, so that the other jobs can do without its peers.
 MODULES = {
+    "policy.jobs": ["policy_table", "policy_case", "policy_by_hand", "bundled"],
     "jobs": ["one_case", "table", "questions", "loading", "start"],
     "relational.jobs": list(relational.JOBS),
     "models.networks": ["network_marginals", "network_memory", "network_table", "network_questions"],

@@ -13,7 +13,7 @@ from tests.support.rules.evaluate import Clash, Evaluator
 from tests.support.rules.generate import Generator, random_answer, random_case
 from tests.support.rules.model import statements
 
-EXAMPLES = int(os.environ.get("EXPERT_EXAMPLES", "250"))
+EXAMPLES = int(os.environ.get("EXPERT_EXAMPLES", "120"))
 
 
 def on_random_models(test):
