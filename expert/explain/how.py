@@ -399,6 +399,7 @@ def condition_line(premise: terms.Premise, sign: float, scope: Scope) -> Explana
             for operand in operands
         )
         line.detail = "" if plain else ", ".join(scope.format_calculation(operand) for operand in operands)
+        line.detail = ", ".join(filter(None, [line.detail, scope.hidden_difference(premise.operands)]))
     return line
 
 

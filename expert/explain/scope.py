@@ -23,7 +23,7 @@ from expert.explain.lookup_cache import LookupCache
 from expert.explain.privacy import atoms_outside_aggregates
 from expert.operators.certainty import round_one_cf
 from expert.util.deadlines import check_deadline
-from expert.values import YES_NO, Value, show_value
+from expert.values import YES_NO, Value, plain_number, show_value
 from expert.values.number import show_rounded
 
 MOST_LISTED = 12
@@ -209,6 +209,8 @@ class Scope:
 
     def format_value(self, expression: terms.Expression) -> str:
         low, high = self.value_range(expression)
+        if isinstance(expression, terms.Constant):
+            return unparse(expression)
         if low is None or high is None:
             return "unknown"
         if low != high:
@@ -221,8 +223,20 @@ class Scope:
             and isinstance(low, float)
         ):
             return _READINGS[expression.function](low)
-        return unparse(
-            terms.Constant(expression.type, float(f"{low:.10g}") if isinstance(low, float) else low)
+        return (
+            _format_number(low) if isinstance(low, float) else unparse(terms.Constant(expression.type, low))
+        )
+
+    def hidden_difference(self, operands: Sequence[terms.Expression]) -> str:
+        """Returns more digits of the operands that differ from another but are shown alike, if any do."""
+        values = [self.value_range(each)[0] for each in operands]
+        numbers = {each: x for each, x in zip(operands, values, strict=True) if isinstance(x, int | float)}
+        return ", ".join(
+            f"{self.format_term(each)} is {x!r}"
+            for each, x in numbers.items()
+            if not isinstance(each, terms.Constant)
+            and (shown := plain_number(float(x))) != x
+            and any(other != x and plain_number(float(other)) == shown for other in numbers.values())
         )
 
     def format_calculation(self, expression: terms.Expression) -> str:
@@ -261,3 +275,12 @@ def and_more(items: Sequence[object], what: str) -> list[Explanation]:
 
 def undeclared_value_note(premise: terms.BindsValue, scope: Scope) -> Explanation:
     return note(f"{scope.format_value(premise.variable)} is not a value of {premise.attribute.name}")
+
+
+def _format_number(number: float) -> str:
+    """Writes a number in a calculation: with ten digits, unless it ends or they would mislead."""
+    rounded = float(f"{number:.10g}")
+    if round(number, 9) == number == plain_number(number) or abs(number) >= 1e7:
+        return show_value(number)
+    # Ten digits that end in zeros would pass for all of them.
+    return show_value(number if rounded == float(f"{number:.7g}") else rounded)

@@ -54,7 +54,7 @@ def stack_arguments(operator: Operator, param: float, args: Sequence[Any], is_ex
         return np.array([*map(shown_heads, args)])[:, None]
     is_plain = not is_exact and DoubleDouble not in map(type, args[numbers])
     if is_plain and operator.computes:
-        is_plain = operator.whole_bound([*map(whole_size, args[numbers])]) <= LARGEST_WHOLE
+        is_plain = operator.whole_bound([*map(whole_size, args[numbers])]) < LARGEST_WHOLE
     if is_plain:
         return np.array(args)[:, None]
     args = list(args)

@@ -4,7 +4,7 @@ import math
 import numbers
 import re
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,27 @@ def plain_number(number: float) -> int | float:
 
 def int_if_whole(number: float) -> int | float:
     return int(number) if number.is_integer() and abs(number) <= LARGEST_EXACT else number
+
+
+class LongNumeral(float):
+    """A numeral in a knowledge base with more digits than its float stands for."""
+
+    written: Decimal
+
+    def __neg__(self) -> float:
+        return read_numeral(str(self.written.copy_negate()))
+
+
+def read_numeral(text: str) -> float:
+    """Returns the float nearest to a numeral, as a `LongNumeral` if it does not stand for what is written."""
+    number = float(text)
+    if len(text) <= 15 or not 1e-290 < abs(number) < math.inf:
+        return number
+    if (written := Context(prec=40).create_decimal(text)) == Decimal(repr(plain_number(number))):
+        return number
+    numeral = LongNumeral(number)
+    numeral.written = written
+    return numeral
 
 
 class Number(OrderedType):
@@ -75,10 +96,13 @@ class Number(OrderedType):
         return np.where((domain.low <= found) & (found <= domain.high), found, math.nan)
 
     def encode(self, value: Any) -> float:
-        return float(value)
+        return value if type(value) is LongNumeral else float(value)
 
     def show(self, value: Any) -> str:
-        return f"{value + 0.0:.15g}" if isinstance(value, float) else str(value)
+        if type(value) is LongNumeral:
+            return str(value.written).lower()
+        is_float = isinstance(value, float) and not (value.is_integer() and abs(value) <= LARGEST_EXACT)
+        return f"{value:.15g}" if is_float else str(int(value) if isinstance(value, float) else value)
 
     def to_json(self, value: Any) -> Any:
         return int_if_whole(value) if isinstance(value, float) else value

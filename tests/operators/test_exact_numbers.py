@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 import expert
+from expert.authoring.testing import run_tests
 from tests.support.formulas import cases_with_values, limit_near, random_formula
 
 AMOUNTS = "attribute a: number  attribute b: number  attribute c: number  attribute limit: number\n"
@@ -171,3 +172,69 @@ def test_a_question_is_asked_exactly_when_it_could_matter():
         'attribute p: yes/no ask "P?"\nattribute x: yes/no = score(p: 1, 1 < 2: 0.1) + 0.2 > 0.3\ngoal x'
     )
     assert (kb.run().next.key, kb.run({"p": False}).best("x")) == ("p", False)
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("(3.14159265358979323846 - 3.14159265358979) * 10 ^ 15", pytest.approx(3.23846, rel=1e-14)),
+        ("(-0.10000000000000000001 + a) * 10 ^ 20", pytest.approx(-1, rel=1e-10)),
+        ("when(a < 0.10000000000000000001, 1, 0)", 1),
+        ("when(exists ?x (?x = a * 1 and ?x < 0.10000000000000000001), 1, 0)", 1),
+        ("1152921504606846976 - 2 ^ 60", 0),
+    ],
+)
+def test_a_long_numeral_stands_for_what_is_written(formula, expected):
+    assert value_of(formula, a=0.1) == expected
+
+
+@pytest.mark.parametrize(
+    ("expectation", "passes"),
+    [
+        ("x is 0.333333333333333", True),
+        ("x is 0.3333333333333333", True),
+        ("x = 0.333333333333333 and y is 0.333333333333333 cf 0.8", True),
+        ("y is 0.333333333333333 cf 0.9", False),
+        ("x is 0.3333333333", False),
+        ("b is 1234567890123.44", False),
+    ],
+)
+def test_an_expectation_matches_a_number_as_it_is_shown(expectation, passes):
+    kb = expert.loads(f"""{AMOUNTS}
+        attribute x: number = a / 3
+        attribute y: number
+        if a > 0 then y is x cf 0.8
+        test "t": given a is 1, b is 1234567890123.45 expect {expectation}
+    """)
+    assert [not each.failures for each in run_tests(kb).outcomes] == [passes]
+
+
+def test_explanations_and_advice_show_the_digits_that_decide():
+    result = expert.loads(f"""{AMOUNTS}
+        attribute x: number = a * 1.001
+        attribute over: yes/no
+        if x > 1235802458013.57 and a < 1700000000999999 then over and advise "x is {{x}}"
+        goal over
+    """).run({"a": 1234567890123.45})
+    words = str(result.how("over"))
+    assert "a * 1.001 = 1234567890123.45 * 1.001 = 1235802458013.57" in words
+    assert "x is 1235802458013.5735" in words and "a < 1700000000999999" in words
+    assert result.advice == ["x is 1235802458013.5735"]
+
+
+def test_long_numerals_in_a_large_table():
+    limits = [f"0.{'3' * digits}" for digits in range(1, 26)] + [str(each) for each in range(1, 200)]
+    rows = "\n".join(f"| <= {limit} | {limit} |" for limit in limits)
+    kb = expert.loads(f"""{AMOUNTS}
+        attribute top: number
+        attribute rest: number = (1 / 3 - top) * 3 * 10 ^ 20
+        table t
+        | a / 3 - b | then top |
+        {rows}
+        goal rest
+    """)
+    gaps = [Fraction(4, 10**digits) for digits in range(14, 22)]
+    tops = [min(x for x in map(Fraction, limits) if x >= Fraction(1, 3) - gap) for gap in gaps]
+    expected = pytest.approx([float((1 - 3 * top) * 10**20) for top in tops], rel=1e-9)
+    assert kb.run_table({"a": [1] * 800, "b": [*map(float, gaps)] * 100})["rest"][:8] == expected
+    assert [kb.run({"a": 1, "b": float(gap)}).best("rest") for gap in gaps] == expected

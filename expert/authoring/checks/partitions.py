@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from expert.authoring.checks.granularity import Granularity
+from expert.compiler.lowering.graph import is_plain
 from expert.compiler.program import terms
 from expert.compiler.program.unparse import unparse, unparse_argument
 from expert.util.caching import cached_property
@@ -148,4 +149,4 @@ def _can_cut(subject: terms.Expression, operator: str, values: list[Any]) -> boo
         return operator in ("=", "!=") and not (isinstance(subject, terms.Read) and subject.attribute.values)
     # An answer compares exactly. A computed number may be approximate, and then its last digits do not count.
     digits = 15 if isinstance(subject, terms.Read) and not subject.attribute.concluded else 12
-    return all(float(f"{number:.{digits}g}") == number for number in map(subject.type.encode, values))
+    return all(is_plain(x) and float(f"{x:.{digits}g}") == x for x in map(subject.type.encode, values))

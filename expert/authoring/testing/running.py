@@ -27,7 +27,7 @@ from expert.language.lexer import quote
 from expert.operators.certainty import TOLERANCE
 from expert.results.base_result import evaluated_case
 from expert.util.text import fold, printable
-from expert.values import SERIES
+from expert.values import SERIES, plain_number
 
 
 @dataclass
@@ -165,7 +165,8 @@ def _check_premise(
     if not (instance := evaluated.case.descendant(expectation.place)):
         return f"this case has no {format_path(expectation.place)}", None
     scope, premise = Scope(lookups, instance), expectation.rule.premise
-    certainty, holds = scope.certainty(premise), scope.holds(premise)
+    certainty = _certainty(premise, scope)
+    holds = certainty > scope.cutoff
     if holds and (not expectation.cf or _matches(certainty, expectation.cf)):
         return None
     why_not = WhyNot(evaluated.pending)
@@ -173,6 +174,28 @@ def _check_premise(
     verdict = f"it {'holds' if holds else 'does not hold'} (cf {certainty + 0.0:.6g})"
     actual = "; ".join([verdict, *dict.fromkeys(_values(premise, scope))])
     return actual, why_not.sections.finish(lines) if lines else None
+
+
+def _certainty(premise: terms.Premise, scope: Scope) -> float:
+    """Returns the certainty of an expectation, in which a numeral matches a number that is shown as it."""
+    certainty = scope.certainty(premise)
+    match premise:
+        case terms.Logic("and", operands) if certainty <= scope.cutoff:
+            return min(_certainty(each, scope) for each in operands)
+        case terms.Is(attribute, float(expected)) if certainty <= scope.cutoff:
+            found = findings(scope.state, attribute, scope.at(attribute).instance)
+            return next((cf for value, cf in found if _is_shown_as(value, expected)), certainty)
+        case terms.Compare("=", [actual, terms.Constant(_, float(expected))]):
+            return abs(certainty) if _is_shown_as(scope.value_range(actual)[0], expected) else certainty
+    return certainty
+
+
+def _is_shown_as(number: object, expected: float) -> bool:
+    """Whether they agree to 15 digits. Past the ninth decimal place, the last of those may be out."""
+    if not isinstance(number, int | float):
+        return False
+    is_near = abs(number - expected) <= min(abs(expected) * 1e-14, 1e-10) and round(expected, 9) != expected
+    return is_near or plain_number(float(number)) == plain_number(expected)
 
 
 def _values(premise: terms.Premise, scope: Scope) -> Iterator[str]:

@@ -27,7 +27,7 @@ from expert.values import (
     show_value,
 )
 from expert.values.base import Domain
-from expert.values.number import describe_range, loses_digits
+from expert.values.number import describe_range, loses_digits, read_numeral
 
 MAX_DEPTH = 100
 
@@ -179,7 +179,7 @@ class NameResolver:
 
     def number(self, numeral: Token, low: float = -math.inf, high: float = math.inf, what: str = "") -> float:
         """Returns the numeral's value, and reports one that is out of range or too long for a float."""
-        number = float(numeral.text)
+        number = read_numeral(numeral.text)
         if not math.isfinite(number):
             self.report(numeral.at, "this number is too large", "The largest is about 1e308.")
             return 0.0

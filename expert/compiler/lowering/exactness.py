@@ -63,7 +63,7 @@ class Exactness:
     def _classify(self, node: int) -> None:
         graph, operator = self._graph, self._graph.operators[node]
         args = graph.args[node][operator.number_args(graph.params[node]) or slice(0)]
-        if (bound := operator.whole_bound([*map(self._whole_bound, args)])) <= LARGEST_WHOLE:
+        if (bound := operator.whole_bound([*map(self._whole_bound, args)])) < LARGEST_WHOLE:
             self._whole_bounds[node] = bound
         if not ((operator.computes and node not in self._whole_bounds) or any(map(self._has_tail, args))):
             return

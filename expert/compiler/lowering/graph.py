@@ -11,12 +11,13 @@ import numpy as np
 from expert.compiler.program.declarations import Advice, Attribute, Conclusion, Context, Slot
 from expert.operators.base import EvalContext, Operator, Phase, Ref
 from expert.operators.certainty import ABOVE, AND, IDENTITY
-from expert.operators.double_double import DoubleDouble, comparable
+from expert.operators.double_double import DoubleDouble, comparable, parts_of
 from expert.operators.double_double_kernel import LARGEST_WHOLE, SETTLED
 from expert.operators.instances import Broadcast, ForAll, Reduce
 from expert.operators.scalars import SELECT
 from expert.operators.tails import stack_arguments
 from expert.values import Codec
+from expert.values.number import LongNumeral
 
 _PHASES = len(Phase)
 
@@ -28,6 +29,8 @@ def node_of(ref: Ref) -> int:
 
 def is_plain(number: float) -> bool:
     """Returns whether a constant needs no tail: it is whole, or has at most 15 digits, or is not finite."""
+    if type(number) is LongNumeral:
+        return False
     is_whole = abs(number) <= LARGEST_WHOLE and number % 1 == 0
     return is_whole or not math.isfinite(number) or float(f"{number:.15g}") == number
 
@@ -84,6 +87,9 @@ class Graph:
         return self._append(IDENTITY, (), initial, 0)
 
     def constant(self, value: float, tail_and_error: tuple[float, float] | None = None) -> Ref:
+        if type(value) is LongNumeral:
+            value, *rest = parts_of(DoubleDouble.from_fraction(Fraction(value.written)))
+            tail_and_error = rest[0], rest[1]
         key = self.context, None if math.isnan(value) else value, tail_and_error
         if (node := self._shared.get(key)) is None:
             node = self._shared[key] = self.add_input(value)

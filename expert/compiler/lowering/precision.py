@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -36,6 +37,8 @@ class Precision(NamedTuple):
         if not isinstance(value, float):
             return show_value(value)
         number = float(f"{value:.15g}")
+        if value != number == round(number, 9) and number in self.limits:  # 15 digits put it on the limit.
+            return f"{Decimal(repr(value)):f}"
         if self.is_short(number):
             return show_in_full(number)
         place = bisect_left(self.limits, number)

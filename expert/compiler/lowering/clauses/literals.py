@@ -33,6 +33,7 @@ from expert.operators.double_double import DoubleDouble, heads, plain_if_whole, 
 from expert.operators.double_double_kernel import LARGEST_WHOLE, SETTLED
 from expert.operators.scalars import is_open
 from expert.values import NUMBER, TEXT
+from expert.values.number import LongNumeral
 
 LONGEST_TEXT = 100_000
 
@@ -160,7 +161,8 @@ def _is_exact(term: terms.Term) -> bool:
 
 def _is_long(term: terms.Term) -> bool:
     """Whether the term is a numeral that a fact might not hold as it is written."""
-    return isinstance(term, Constant) and term.type is NUMBER and not is_short(float(term.value))  # type: ignore[arg-type]
+    value = getattr(term, "value", None)
+    return isinstance(value, float) and (type(value) is LongNumeral or not is_short(value))
 
 
 def _refs_of(lowering: BindingLowering, operands: Sequence[terms.Term]) -> list[Ref]:
