@@ -17,7 +17,7 @@ _MARCH_OF_YEAR_0 = -305
 
 
 class CalendarFunction(Arithmetic):
-    """One of the functions below. It takes the nearest floats, and gives a date or a small whole number."""
+    """Applies a function of this module to plain floats, giving a date or a small whole number."""
 
     numbers = slice(0)
 
@@ -107,7 +107,7 @@ def add_years(ordinal: Array, count: Array) -> Array:
 def _months_apart(start: Array, end: Array) -> Array:
     """Returns the most months that `add_months` can add to the earlier date without passing the later."""
     first_month, first_day = _split(np.minimum(start, end))
-    # Counting to the day after spares a test for the end of a short month.
+    # Counting to the day after the later date avoids a special case for the end of a short month.
     last_month, last_day = _split(np.maximum(start, end) + 1)
     return last_month - first_month - (last_day <= first_day)
 

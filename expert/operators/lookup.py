@@ -8,7 +8,7 @@ from expert.operators.tracing import is_traced
 
 
 class StepFunction(Operator):
-    """A constant that depends on how many of the rising `edges` the argument has reached."""
+    """Gives `values[n]`, where n is how many of the sorted `edges` are at or below the argument."""
 
     phase = Phase.BROADCAST
 

@@ -67,7 +67,7 @@ def _masks_by_level(spans: Sequence[Sequence[int]], stride: int, levels: int) ->
 
 
 def step_function(edges: Any, values: Any) -> Array:
-    """Packs a function that changes at each of the rising edges. `values[0]` is for what is below them."""
+    """Packs a step function into one array: `values[0]` below the first edge, and so on after each edge."""
     return np.concatenate([[len(edges)], edges, values], dtype=float)
 
 
@@ -86,10 +86,11 @@ def step_value(data: Any, start: int, x: float) -> float:
 
 
 def first_hit(index: Any, arguments: Arguments) -> tuple[float, float]:
-    """Returns the row that fires and its certainty. With no row, that is -1 if all the rows fail, else 0.
+    """Returns the row that fires and its certainty.
 
-    It is part of a kernel. The first arguments are the classes of the columns. The rows that may not fail
-    come up in order, and only the end of the loop is particular to the hit policy.
+    If none fires, the row is `NO_ROW`, and the certainty is -1 if all the rows fail and otherwise 0.
+    It is part of a kernel. The first arguments are the classes of the columns. The loop visits, in order, the
+    rows that the masks do not rule out. Only its innermost part depends on the hit policy.
     """
     row, level, span, wanted = 0, 0, 1, -1.0
     cutoff = index[_CUTOFF]

@@ -1,4 +1,4 @@
-"""What an operator calls where plain numpy code could not be recorded on a tape.
+"""Helpers that let an operator branch, reduce or cross contexts, and still be recorded on a tape.
 
 Each function takes arrays, or the stand-ins with which `engine/forward/tracer` traces an operator.
 """
@@ -37,14 +37,15 @@ def reduce_by_halves(ufunc: Callable[..., Any], x: Any) -> Any:
 
 
 def may_be_any(truths: Any) -> bool:
-    """Returns whether any is true, to skip needless work. A tape serves every case, so it gets True."""
+    """Returns whether any is true, to skip needless work. While tracing it is True, to serve every case."""
     return is_traced(truths) or bool(np.count_nonzero(truths))
 
 
 def any_rare(truths: Any) -> bool:
     """Returns whether any is true, where that is rare and what follows cannot be recorded.
 
-    A tape gets False and a *side exit*: whenever one is true, numpy runs the whole step instead.
+    While tracing, it returns False and records a *side exit*: if one is true when the tape is played, numpy
+    runs the whole step instead.
     """
     if is_traced(truths):
         truths.tracer.exit_if(truths)

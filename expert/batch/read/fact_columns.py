@@ -32,7 +32,7 @@ def gives_facts(key: Key) -> bool:
 
 
 class FactColumns:
-    """The facts in some rows of a batch. It does not word errors, but lists the rows that have one."""
+    """The facts in some rows of a batch. Rows with an error go in `wrong_rows`, for the caller to report."""
 
     def __init__(self, program: Program, columns: Mapping[Key, Column], notation: Notation) -> None:
         self._program, self._notation = program, notation

@@ -19,7 +19,7 @@ from expert.operators.base import Array, Indices
 
 
 class WordedAdvice(NamedTuple):
-    """Pieces of advice: the column of each, its index among the texts, and its strength."""
+    """Pieces of advice. Each has a column, the index of its wording in `texts`, and a strength."""
 
     columns: Indices
     texts: list[str]

@@ -17,7 +17,7 @@ from expert.values import NUMBER
 
 
 class QueryColumn:
-    """Gathers a query's rows, a block at a time. It adds to the `errors` of the batch's rows."""
+    """Gathers a query's rows, a block at a time. If a case's query fails, the message goes in `errors`."""
 
     def __init__(self, query: Query, errors: RowErrors) -> None:
         self._query, self._errors = query, errors

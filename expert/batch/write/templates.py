@@ -29,7 +29,7 @@ class TemplateFiller:
         }
 
     def fill(self, state: State, columns: Indices) -> tuple[Iterable[str], Indices]:
-        """Returns some texts, and for each of these columns of the context the index of its own text."""
+        """Returns the advice's different texts, and the index of the text for each of these columns."""
         values = {part: each.read(state, columns) for part, each in self._placeholders.items()}
         chosen, groups = group_equal_columns(np.concatenate(list(values.values())))
         words: dict[object, list[str]] = {}
@@ -57,7 +57,11 @@ class _Placeholder:
         self._known: dict[bytes, str] = {}
 
     def read(self, state: State, columns: Indices) -> Array:
-        """Returns what decides the words, as `[node, column]`: `goal_refs` and then `precision_refs`."""
+        """Returns the numbers that the text depends on, as `[node, column]`.
+
+        The attribute's own nodes (`goal_refs`) come first, and then those that decide its rounding
+        (`precision_refs`).
+        """
         read = []
         for home, reader in self._readers:
             own, above = columns, self._context
@@ -67,7 +71,7 @@ class _Placeholder:
         return np.concatenate(read)
 
     def words(self, state: State, columns: Indices, values: Array) -> np.ndarray:
-        """Returns the words for each column, given what `read` found there."""
+        """Returns the text that replaces the placeholder in each column. `values` comes from `read`."""
         words, is_certain = np.empty(len(columns), object), np.zeros(len(columns), bool)
         if self._attribute.type.is_scalar and state.plan.program.cutoff < 1:
             is_certain = np.isfinite(values[0]) & (values[1] == 1)
@@ -80,7 +84,7 @@ class _Placeholder:
         return words
 
     def _certain_words(self, state: State, columns: Indices, values: Array) -> list[str]:
-        """Returns the words for certain numbers, dates or texts, which need no ranking of rivals."""
+        """Returns the texts for numbers, dates or texts whose certainty is 1, so that no value competes."""
         value_type, numbers = self._attribute.type, values[0].tolist()
         found = (
             numbers if value_type is NUMBER else state.eval_context.codec.decode_all(value_type, values[0])

@@ -1,5 +1,6 @@
 """Forward chaining: runs a plan on arrays, and reads the conclusions out of them.
 
-`inputs` fills the input rows, `executor` runs the steps in a `workspace`, and the outcome is a `state`.
-`readout` and `ranking` turn that into findings. `tape` is a fast path for single cases.
+`inputs` fills the input rows, for `case_reader` and `session_case`. `executor` runs the `steps`, at first
+with numpy in a `workspace`, and later from a `tape`. The outcome is a `state`, which `readout` and `ranking`
+turn into findings.
 """

@@ -1,6 +1,7 @@
 """Records a whole plan as instructions, drops those that nothing needs, and gives each result a row.
 
-A context's memory has the plan's rows for each side, then the constants, and then scratch rows.
+Each context's memory starts with the plan's own rows: one set for values, or two for low and high bounds.
+The constants come next, and then scratch rows.
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ class Exit(NamedTuple):
 
     step: Step | Loop
     resume: int
-    """The instruction after it."""
+    """The instruction at which the kernel goes on after the step."""
     repeat: int
     """For a loop, its first instruction."""
 
@@ -36,7 +37,7 @@ class Code(NamedTuple):
 
 
 class Assembler:
-    """Makes the code of a plan, for one side or for two."""
+    """Records a plan as a tape's `Code`. `count` is 1 for its values, or 2 for its low and high bounds."""
 
     def __init__(self, plan: Plan, count: int) -> None:
         self._plan, self._tracer = plan, Tracer()
@@ -47,9 +48,9 @@ class Assembler:
         for node in plan.negated:
             self._is_negation_read[plan.graph.contexts[node].index][plan.rows[~node]] = True
         self._renamed: list[tuple[Indices, Indices]] = []
-        """Results that are computed straight into the plan's rows, with the addresses of those."""
+        """Pairs of addresses: results that need no copying, and the plan's rows where they are written."""
         self._steps: list[tuple[Step | Loop, int]] = []
-        """Each step, or the end of a loop with the number of its first step."""
+        """Each step, and each end of a loop, with the index in this list at which its loop starts."""
 
     def assemble(self) -> Code:
         for step in self._plan.steps:
@@ -118,7 +119,7 @@ class Assembler:
     def _trace(self, step: Step) -> None:
         operator, source, args, params, target, own, negated = step
         first, xs = self._tracer.size, self._rows[source][:, args]
-        no_context: Any = self._tracer.allocate((), 0)  # Whatever reads the EvalContext is unrecordable.
+        no_context: Any = self._tracer.allocate((), 0)  # Using it as an EvalContext raises Unrecordable.
         arguments: list[Any] = [*xs, params, no_context]  # type: ignore[misc]
         found: Any = [operator.value(*arguments)] if len(xs) == 1 else operator.bounds(*arguments)
         stores = []
@@ -139,7 +140,11 @@ class Assembler:
 
 
 def _needed(instructions: list[Instruction], is_live: np.ndarray) -> tuple[list[Instruction], np.ndarray]:
-    """Dead code elimination. Returns what the live addresses and the exits need, and what that reads."""
+    """Drops the instructions whose results nothing uses (dead code elimination). Exits are always kept.
+
+    `is_live` marks the addresses that must be computed. Returns the instructions that remain, and `is_live`
+    with the addresses that they read marked too.
+    """
     kept = []
     for each in reversed(instructions):
         if len(each.writes):

@@ -28,8 +28,10 @@ from expert.values.number import LARGEST_EXACT
 _LONGEST_SPELLING = 100
 
 _Snapshot = dict[str, Any]
-"""A copy of one instance's raw answers, in which nothing can change. A flag's `{"yes": cf}` is replaced by
-the cf, and anything else that `_Field` cannot look up by a tuple of what was read from it."""
+"""A copy of one instance's raw answers that the caller cannot change, for building its tree later.
+
+A flag's `{"yes": cf}` is stored as the cf. Any other answer that `_Field` cannot look up is stored as it was
+parsed, in a tuple of one item."""
 
 
 class _Unusual(Exception):
@@ -48,9 +50,9 @@ class _Field:
     is_flag: bool = False
     low: float = math.inf
     high: float = -math.inf
-    """With `low`, the ints and floats that stand for themselves."""
+    """An int or a float from `low` to `high` is a valid answer as it is, with no parsing."""
     number_cells: Cells = field(default_factory=lambda: array("d"))
-    """What any of those puts in `rows`, apart from its value."""
+    """What such a number puts in `rows`, before its own value is written in `row`."""
     spellings: dict[str | bool, Cells] = field(default_factory=dict)
     """What each text or bool that has been read before puts in `rows`."""
     answers: dict[str | bool, Answer] = field(default_factory=dict)
@@ -97,7 +99,7 @@ class CaseReader:
         return found
 
     def read(self, answers: Mapping[str, Any]) -> EncodedCase | Instance:
-        """Returns the case, already encoded unless it is unusual. Raises `AnswerError`."""
+        """Returns the case's input cells, or its tree if it needs `read_entries`. Raises `AnswerError`."""
         codec, root_cells = Codec(self._codec), self._blanks[0][:]
         cells = [root_cells]
         parents: list[list[int]] = []
@@ -198,7 +200,7 @@ class CaseReader:
         return snapshots
 
     def _tree(self, snapshot: _Snapshot, instance: Instance | None = None) -> Instance:
-        """Gives an instance, or else a new case, the answers and the instances in a snapshot."""
+        """Fills an instance, or a new root, with the snapshot's answers and child instances. Returns it."""
         instance = instance or Instance(self._root)
         fields, answers = self._fields[instance.context.index], instance.answers
         for key, raw in snapshot.items():

@@ -9,7 +9,7 @@ from expert.values import Codec
 
 
 class EncodedCase:
-    """The input cells of a case. Indexed by a context's index, it gives the instance in each column."""
+    """The input cells of a case. `case[context.index]` lists that context's instances, by column."""
 
     __slots__ = ("_make_tree", "_source", "_trees", "cells", "codec", "parents")
 

@@ -1,4 +1,4 @@
-"""Prepares, for each attribute, a function that returns what `readout.findings` does in less time."""
+"""Makes a function for each attribute that reads its findings: a quicker form of `readout.findings`."""
 
 from collections.abc import Callable
 from math import isfinite

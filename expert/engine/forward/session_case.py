@@ -59,17 +59,17 @@ class SessionCase(NamedTuple):
     size: int
     """How many instances are below the root."""
     codec: Codec
-    """Has the texts in the cells of this version and of the earlier ones."""
+    """Has the codes of all the texts in this version and in the earlier ones."""
 
     @classmethod
     def of(cls, encoder: InputEncoder, entries: Entries) -> SessionCase:
-        """Builds the case that has these answers. Raises `AnswerError` if they are at odds."""
+        """Builds the case that has these answers. Raises `AnswerError` if they contradict each other."""
         case = add_entries(Instance(encoder.plan.program.contexts[0]), entries.items())
         size = sum(1 for _ in case.walk()) - 1
         return cls(encoder, _as_node(case), size, Codec(encoder.plan.graph.codec))
 
     def answered(self, entries: Entries) -> SessionCase | None:
-        """Returns the case with these answers in place of earlier ones, or None if that takes `of`."""
+        """Returns a new version with these answers, or None if the caller must build it afresh with `of`."""
         encoder, root, size, codec = self
         has_stale_texts = codec.size > _SPARE_TEXTS + (size + 1) * len(encoder.answer_rows)
         if len(entries) > MOST_CHANGES_IN_PLACE or has_stale_texts:

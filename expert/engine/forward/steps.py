@@ -1,4 +1,4 @@
-"""Runs one step of a plan with numpy, and carries evidence round a loop."""
+"""Runs one step of a plan with numpy, and passes the results of a cycle of rules on to its next round."""
 
 import numpy as np
 
@@ -12,7 +12,10 @@ Side = list[Array]
 
 
 def run_step(step: Step, sides: list[Side], eval_context: EvalContext) -> None:
-    """Gathers the step's arguments, applies its operator and stores the result. Silence numpy first."""
+    """Gathers the step's arguments, applies its operator and stores the result.
+
+    Call it under `np.errstate(all="ignore")`, since operators compute with NaN and infinity.
+    """
     operator, source, args, params, target, own, negated = step
     if isinstance(operator, External):
         assert eval_context.external

@@ -38,13 +38,16 @@ class Unrecordable(Exception):
 
 
 class Instruction(NamedTuple):
-    """One operation on many rows. Addresses are `[operand or result, element]`."""
+    """One operation, repeated for many elements, each of which has its own operands and results.
+
+    `reads` has their addresses as `[operand, element]`, and `writes` as `[result, element]`.
+    """
 
     opcode: int
     reads: Indices
     writes: Indices
     context: int
-    """The context of what it writes, or of what it reads if it writes nothing."""
+    """The context of the results, or of the operands if there are no results."""
     source: int
     """The context of its first operand."""
     step: int
@@ -59,7 +62,7 @@ class Tracer:
         self.size = 0
         self.instructions: list[Instruction] = []
         self.constants: dict[tuple[int, int], int] = {}
-        """The address for each context and float, given by its bits."""
+        """The address of each constant, by its context and the bits of its float."""
         self.tables: list[Array] = []
         """The arrays that instructions search. They come first among the constants."""
         self.step = 0
@@ -70,7 +73,7 @@ class Tracer:
         return TracedArray(self, addresses, context)
 
     def addresses_of(self, values: Any, context: int) -> Indices:
-        """Returns the address of each number. Constants are given one first."""
+        """Returns the address of each number. A constant that is new gets a new address."""
         if isinstance(values, TracedArray):
             return values.addresses
         bits, known = np.array(values, float).view(np.int64), self.constants
@@ -78,7 +81,7 @@ class Tracer:
         return np.array(found, np.intp).reshape(bits.shape)
 
     def emit(self, opcode: int, reads: Any, writes: Any, context: int, source: int | None = None) -> None:
-        """Appends an instruction, given a sequence of addresses of one shape for each operand and result."""
+        """Appends an instruction. Each operand and result is an array of addresses, all of one shape."""
         size = max((each.size for each in (*reads, *writes)), default=0)
         flat = (np.array(each, np.intp).reshape(len(each), size) for each in (reads, writes))
         self.instructions.append(
@@ -101,7 +104,7 @@ class Tracer:
         return results[0] if count == 1 else tuple(results)  # type: ignore[arg-type]
 
     def search(self, function: Callable[..., Any], table: Array, x: TracedArray) -> TracedArray:
-        """Records a search of a constant array, which takes all of `x` as its arguments."""
+        """Records a call of `function`, which searches the constant `table` for the numbers in `x`."""
         opcode, count = kernel.SEARCHES[function]
         start = self.addresses_of([sum(map(len, self.tables))], x.context)
         self.tables.append(table)
@@ -132,7 +135,7 @@ class Tracer:
 
 
 def _as_less(ufunc: np.ufunc, *operands: Any) -> list[Any]:
-    """Returns the operands of a `<` that gives what this operation does, or none."""
+    """Returns `[a, b]` if this operation is the same as `a < b`, and otherwise an empty list."""
     a, b = (each.copy() if isinstance(each, TracedArray) else each for each in (operands[0], operands[-1]))
     if ufunc is np.less_equal and not isinstance(b, TracedArray) and np.all(np.isfinite(b)):
         return [a, np.nextafter(b, np.inf)]
@@ -149,7 +152,8 @@ class TracedArray(NDArrayOperatorsMixin):
         self.shape = addresses.shape
         self.size = addresses.size
         self.less: list[Any] = []
-        """If it is the result of `<`, the two operands."""
+        """If this array is the result of `a < b`, then `[a, b]`, so that `np.where` can compare and choose
+        in one instruction."""
 
     def at(self, addresses: Indices) -> TracedArray:
         return TracedArray(self.tracer, addresses, self.context)
