@@ -38,7 +38,8 @@ class DoubleDouble(NDArrayOperatorsMixin):
     @classmethod
     def from_decimals(cls, floats: Any) -> DoubleDouble:
         """Reads each float as its decimal of 15 digits, or as itself if it is a whole number up to 2^53."""
-        scale, scale_tail = elementwise(kernel.decimal_scale, floats), 0.0
+        scale_tail: Any = 0.0
+        scale = elementwise(kernel.decimal_scale, floats)
         if any_rare(is_extreme := np.isnan(scale)):
             places = 14 - np.floor(np.log10(size := np.abs(floats)))
             places += size * kernel.power_of_ten(places)[0] < 1e14  # The logarithm may have been rounded up.

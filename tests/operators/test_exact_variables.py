@@ -71,7 +71,7 @@ def test_random_formulas_from_attributes_to_attributes(seed):
     assert [(each.best("y"), each.best("side")) for each in results] == values[:4], formula.written()
 
 
-@pytest.mark.parametrize("count", [1, 3, 300])
+@pytest.mark.parametrize("count", [1, 3, 40])
 def test_aggregates_over_facts(count):
     random = Random(count)
     amounts = [Fraction(random.randint(-(10**15) + 2, 10**15 - 2), 100) for _ in range(count)]

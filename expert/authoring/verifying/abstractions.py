@@ -25,7 +25,7 @@ from expert.operators.dates import CalendarFunction
 from expert.operators.double_double_kernel import LARGEST_WHOLE
 from expert.operators.functions import FUNCTIONS, TEXT_ORDER
 from expert.operators.relational import BestValueOfBags, Output, Relational
-from expert.operators.scalars import FAILURE, Arithmetic, PythonCall
+from expert.operators.scalars import FAILURE, FROM_PARTS, Arithmetic, PythonCall
 from expert.values import NUMBER, TEXT, YES_NO, Codec
 
 _MOST_INSTANCES, _SUM_ERROR = 1e6, 1e-26
@@ -76,7 +76,9 @@ class Abstractions:
         if isinstance(operator, Relational):
             return self._from_facts(operator, param, place)
         if isinstance(operator, BestValueOfBags):
-            step = self.graph.operators[self.graph.args[node][0]]
+            bag = self.graph.args[node][0]
+            if (step := self.graph.operators[bag]) is FROM_PARTS:
+                step = self.graph.operators[self.graph.args[bag][0]]
             if param == BestPart.CONFLICT and len(args) == 2 and has_one_value(_subject(step)):
                 return constant(-1.0)
             return self._best_value(param, place, args)
