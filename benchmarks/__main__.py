@@ -9,6 +9,8 @@ from benchmarks.report import write_figures
 MODULES = {
     "policy.jobs": ["policy_table", "policy_case", "policy_by_hand", "bundled"],
     "jobs": ["one_case", "table", "questions", "loading", "start"],
+    "sessions": ["many_instances"],
+    "relational.tables": ["predicate_table"],
     "relational.jobs": list(relational.JOBS),
     "models.networks": ["network_marginals", "network_memory", "network_table", "network_questions"],
     "models.naive_bayes": ["naive_bayes"],
@@ -16,7 +18,7 @@ MODULES = {
     "learning.accuracy": ["accuracy", "interview"],
     "learning.networks": ["network_learning"],
     "learning.over_time": ["baum_welch"],
-    "decision_tables": ["decision_case", "decision_table"],
+    "decision_tables": ["decision_case", "decision_table", "decision_growth"],
     "tables": ["table_files", "table_memory", "mixed_table"],
     "frames": ["frames", "frame_features"],
     "authoring": ["check"],

@@ -17,6 +17,7 @@ goal total
 CONTRADICTABLE = (
     TOTALS + "attribute odd of item: yes/no  if weight > 90 then odd  if weight > 95 then not odd"
 )
+ROUNDED = TOTALS.replace("weight > 10", "round(weight * 0.3, 2) > 3")
 BOUNDED = TOTALS.replace("total: number", "total: number 0..")
 MONITORED = """
 attribute readings of item: series of number
@@ -60,6 +61,7 @@ def many_instances() -> Iterator[list[str]]:
         ("Adding an instance", TOTALS, _add),
         ("Changing an instance", TOTALS, _change),
         ("Adding one, where rules may contradict each other", CONTRADICTABLE, _add),
+        ("Adding one, where a rule rounds", ROUNDED, _add),
         ("Appending to one's series, with a Kalman filter for each", TOTALS + MONITORED, _append),
         ("Adding one, where the total has a range to check", BOUNDED, _add),
         ("Changing one, and reading the total", TOTALS, _change_and_read),

@@ -28,7 +28,7 @@ class CaseClauses:
         """For an overlay that a clause looks up, a new relation: its replaced keys and those of own rows."""
 
     def derive_all_rows(self, relation: Relation, demands: MagicClauses) -> MagicClauses:
-        """Gives the own relation clauses for all the rows of each case. Returns its magic clauses."""
+        """Writes the clauses that derive all of each case's rows of a relation. Returns the magic clauses."""
 
         def rewritten(clause: Clause, head: Relation) -> Iterator[Clause]:
             arguments = (_CASE, *clause.head) if head in self.own else clause.head
@@ -40,7 +40,7 @@ class CaseClauses:
         return [(self.own.get(magic, magic), new) for magic, old in demands for new in rewritten(old, magic)]
 
     def derive_changes(self, relation: Relation, demands: MagicClauses) -> MagicClauses:
-        """Gives the own relation clauses for the rows that gain or lose a binding. Returns its magic clauses.
+        """Writes the clauses that derive only the rows that a case changes. Returns the magic clauses.
 
         The replaced keys are derived as magic keys are, since they only grow, and call for further bindings.
         """

@@ -56,7 +56,7 @@ class CaseRewriter:
     # Which relations depend on the case
 
     def inputs(self, relation: Relation) -> frozenset[Relation]:
-        """Returns the given relations that this one depends on, and for which cases have rows."""
+        """Returns those of the relations filled by the cases that this relation depends on."""
         if relation not in self._inputs:
             with short_work():
                 reads: dict[Relation, list[Relation]] = {}
@@ -184,7 +184,10 @@ class CaseRewriter:
         source: ViewDefinition | None = None,
         is_shared: bool = False,
     ) -> None:
-        """Has a definition import a call: a given one, or one of `source` as it is or as it is rewritten."""
+        """Lets a definition read the rows of a call, from the relations `copies`.
+
+        `source` is the view that derives them, if any. With `is_shared`, they are the same for all cases.
+        """
         definition.adorned[call] = copies
         definition.imports.append(call)
         if source:

@@ -21,6 +21,7 @@ attribute northern: number = count(farm where region is "north")
 goal northern, load, heavy
 """
 LOCAL = ANIMALS + "if kind is hen and weight > 6 then not heavy"
+ROUNDED = ANIMALS + "if round(weight / 7, 40 * (limit - 7)) > 1 then heavy"  # Too many places are an error.
 AGGREGATED = ANIMALS.replace("load of farm: number", "load of farm: number 0..12")
 
 
@@ -48,7 +49,9 @@ def outcome(change, *arguments):
         return type(error), str(error)
 
 
-@pytest.mark.parametrize("source", [ANIMALS, LOCAL, AGGREGATED], ids=["safe", "local", "aggregated"])
+@pytest.mark.parametrize(
+    "source", [ANIMALS, LOCAL, ROUNDED, AGGREGATED], ids=["safe", "local", "rounded", "aggregated"]
+)
 @pytest.mark.parametrize("assume", [None, {"farm[2].region": "north"}])
 def test_changes_in_place_give_what_starting_again_does(source, assume, monkeypatch):
     monkeypatch.setattr(session_case, "INSTANCES_WORTH_SKIPPING", 0)

@@ -13,7 +13,10 @@ from expert.operators.double_double import DoubleDouble, parts_of
 
 
 class WithTail(float):
-    """A number that one float does not hold. As a float it is its head, and as a key it is all its parts."""
+    """A constant with more digits than a float holds.
+
+    Arithmetic sees its nearest float, while `==` and `hash` compare its head, tail and error.
+    """
 
     parts: tuple[float, float, float]
 
@@ -44,7 +47,7 @@ def error_in(number: float) -> float:
 
 
 def to_column(numbers: Sequence[float]) -> Any:
-    """Returns the numbers as an operator's argument."""
+    """Returns the numbers as an array: of floats, or a `DoubleDouble` if any has a tail."""
     floats = np.array(numbers, float)
     if WithTail not in map(type, numbers):
         return floats

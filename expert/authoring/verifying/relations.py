@@ -63,7 +63,7 @@ def agreed(script: ValueScript, low: NodeValue, high: NodeValue) -> Symbolic:
 
 
 def by_halves(combine: Callable[[Symbolic, Symbolic], Symbolic], numbers: Sequence[Symbolic]) -> Symbolic:
-    """Reduces the numbers in the engine's order."""
+    """Combines the numbers in pairs until one is left, in the same order as the engine does."""
     while half := len(numbers) // 2:
         numbers = [*map(combine, numbers[:half], numbers[half : 2 * half]), *numbers[2 * half :]]
     return numbers[0]

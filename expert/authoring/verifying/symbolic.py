@@ -62,7 +62,7 @@ class Symbolic(NamedTuple):
 
 
 def common_grid(script: Script, precisions: Sequence[Precision], denominator: int = 0) -> Precision:
-    """Returns a precision with no error, on a grid that holds each of the numbers and their sums."""
+    """Returns the precision of an exact sum of the numbers, from their common denominator."""
     denominator = denominator or math.lcm(*(each.denominator for each in precisions))
     is_approximate = any(each.may_be_approximate for each in precisions)
     if denominator > _LARGEST_DENOMINATOR:

@@ -60,7 +60,7 @@ def best_values(plan: Plan, goal: Attribute, rows: Array, codec: Codec) -> tuple
 def _first_true(truths: np.ndarray) -> np.ndarray:
     """Returns each column's first true row, from 1, or 0 for none. It is much quicker than `argmax`."""
     height = len(truths)
-    from_end = (truths * np.arange(height, 0, -1, np.min_scalar_type(height + 1))[:, None]).max(0)
+    from_end = (truths * np.arange(height, 0, -1, dtype=np.min_scalar_type(height + 1))[:, None]).max(0)
     first: np.ndarray = (height + 1 - from_end) * (from_end > 0)
     return first
 

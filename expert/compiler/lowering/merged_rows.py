@@ -112,7 +112,7 @@ class RowMerger:
         return ValueNodes.exact(value, self.graph.constant(1.0))
 
     def _by_row(self, found: Ref, numbers: dict[int, Any], otherwise: float) -> Ref:
-        """Returns a node for the number of the row that was found. It is NaN if no row was."""
+        """Returns a node for `numbers[row]`, or `otherwise`, of the row that was found. With no row, NaN."""
         edges = sorted({0, *numbers, *(row + 1 for row in numbers)})
         values = np.array([np.nan, *(numbers.get(row, otherwise) for row in edges)], float)
         changes = values[1:] != values[:-1]

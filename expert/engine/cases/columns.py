@@ -119,7 +119,7 @@ def plain_dates(cells: Column) -> Array | None:
     days, is_empty = cells.astype(_DAYS, copy=False), np.isnat(cells)
     if days is not cells and not ((days == cells) | is_empty).all():
         return None
-    ordinals: Array = days.view(np.int64) + float(_ORDINAL_OF_EPOCH)
+    ordinals: Array = np.add(days.view(np.int64), _ORDINAL_OF_EPOCH, dtype=float)
     is_valid = (ordinals >= 1) & (ordinals <= date.max.toordinal())
     ordinals[is_empty] = np.nan
     return ordinals if (is_valid | is_empty).all() else None

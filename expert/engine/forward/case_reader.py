@@ -11,6 +11,7 @@ import math
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from expert.compiler.program.declarations import Attribute, Context, Predicate
@@ -22,7 +23,7 @@ from expert.engine.forward.encoded_case import EncodedCase
 from expert.engine.forward.inputs import MOST_CACHED_ANSWERS, Cells, InputEncoder
 from expert.errors import AnswerError
 from expert.util.deadlines import until_deadline
-from expert.values import NUMBER, Codec, InvalidAnswer
+from expert.values import DATE, NUMBER, Codec, InvalidAnswer, Value
 from expert.values.number import LARGEST_EXACT
 
 _LONGEST_SPELLING = 100
@@ -51,8 +52,9 @@ class _Field:
     low: float = math.inf
     high: float = -math.inf
     """An int or a float from `low` to `high` is a valid answer as it is, with no parsing."""
-    number_cells: Cells = field(default_factory=lambda: array("d"))
-    """What such a number puts in `rows`, before its own value is written in `row`."""
+    scalar_cells: Cells = field(default_factory=lambda: array("d"))
+    """What any of those numbers, or any date, puts in `rows`, apart from its value."""
+    takes_dates: bool = False
     spellings: dict[str | bool, Cells] = field(default_factory=dict)
     """What each text or bool that has been read before puts in `rows`."""
     answers: dict[str | bool, Answer] = field(default_factory=dict)
@@ -93,10 +95,15 @@ class CaseReader:
                 max(attribute.low, 1 - LARGEST_EXACT),
                 min(attribute.high, LARGEST_EXACT - 1),
             )
-            cells = self._blanks[attribute.context.index][:]
-            self._encoder.write(cells, attribute, {0.0: 1.0}, self._codec)
-            found.number_cells = cells[rows]
+            found.scalar_cells = self._cells_for(attribute, 0.0)[rows]
+        elif attribute.type is DATE and cache is not None and not attribute.missing_markers:
+            found.takes_dates, found.scalar_cells = True, self._cells_for(attribute, date.min)[rows]
         return found
+
+    def _cells_for(self, attribute: Attribute, value: Value) -> Cells:
+        cells = self._blanks[attribute.context.index][:]
+        self._encoder.write(cells, attribute, {value: 1.0}, self._codec)
+        return cells
 
     def read(self, answers: Mapping[str, Any]) -> EncodedCase | Instance:
         """Returns the case's input cells, or its tree if it needs `read_entries`. Raises `AnswerError`."""
@@ -149,8 +156,12 @@ class CaseReader:
                     cells[own.rows] = own.spellings[raw]
                     continue
             elif (kind is int or kind is float) and raw >= own.low and raw <= own.high:  # A chain is slower.
-                cells[own.rows] = own.number_cells
+                cells[own.rows] = own.scalar_cells
                 cells[own.row] = raw
+                continue
+            elif kind is date and own.takes_dates:
+                cells[own.rows] = own.scalar_cells
+                cells[own.row] = raw.toordinal()
                 continue
             subject = own.subject
             if type(subject) is Attribute:
@@ -208,6 +219,8 @@ class CaseReader:
             subject = own.subject
             if kind is bool or kind is str:
                 answers[subject] = own.answers[raw]
+            elif kind is date:
+                answers[subject] = {raw: 1.0}
             elif kind is not tuple:
                 answers[subject] = raw if own.is_flag else {float(raw): 1.0}
             elif type(subject) is Attribute:

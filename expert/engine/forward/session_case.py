@@ -21,6 +21,7 @@ from expert.engine.cases.instances import Entries, Instance, add_entries
 from expert.engine.cases.keys import MAX_INSTANCES, Fact, Key, Path
 from expert.engine.forward.encoded_case import EncodedCase
 from expert.engine.forward.inputs import InputEncoder
+from expert.operators.scalars import PythonCall
 from expert.util.gc_pause import gc_paused
 from expert.values import Codec
 
@@ -170,8 +171,10 @@ def _answered(node: _Node, path: Path, key: Key, answer: Answer) -> tuple[_Node,
 def violations_are_local(plan: Plan) -> bool:
     """Whether each contradiction or error in an instance depends only on it and on its ancestors."""
     graph, node_map = plan.graph, plan.node_map
-    if plan.program.is_relational or any(each.category == "host" for each in node_map.violations):
+    if plan.program.is_relational:
         return False
+    if any(isinstance(each, PythonCall) and each.may_fail for each in graph.operators):
+        return False  # A call that succeeds now might fail when the whole case is evaluated.
     waiting = [each.ref for each in node_map.violations]
     waiting += [ref for step in node_map.models.values() for ref in (*step.reads, *step.nodes.values())]
     reached = set()
