@@ -117,22 +117,25 @@ def policy_case() -> Rows:
 
 
 def policy_by_hand() -> Rows:
-    """Three rule bases with dates, texts, instances and advice, over a polars frame of 200,000 rows"""
+    """Six rule bases with dates, texts, instances and advice, over a polars frame of 200,000 rows"""
     import polars as pl
 
-    from benchmarks.policy.by_hand import RULE_BASES
+    from benchmarks.policy import held_out, tuned
 
-    yield _HEADINGS
-    for name, (cases, by_hand) in RULE_BASES.items():
+    yield [_HEADINGS[0], "The engine was tuned on it", *_HEADINGS[1:]]
+    for name, (cases, by_hand) in (tuned.RULE_BASES | held_out.RULE_BASES).items():
         kb, table = expert.load(source := Path(__file__).with_name(f"{name}.kb")), cases(ROWS)
         found, expected = kb.run_table(frame := pl.DataFrame(table)), by_hand(frame)
-        for column in set(found.columns).intersection(expected.columns).difference(frame.columns):
-            ours, theirs = found[column], expected[column]
-            # polars rounds floats, so it may miss a half cent.
-            if not (np.allclose(ours, theirs, 0, 0.0101) if ours.dtype.is_float() else ours.equals(theirs)):
+        for column in (*kb.goals, "advice"):
+            if found[column].to_list() != expected[column].to_list():
                 raise SystemExit(f"polars and expert disagree on {column} of {name}")
         cells = _beside(partial(kb.run_table, frame), 1, "polars", {"by hand": partial(by_hand, frame)}, 1)
-        yield [f"`{name}.kb`", *cells, _first_call(source, table)]
+        yield [
+            f"`{name}.kb`",
+            "yes" if name in tuned.RULE_BASES else "no",
+            *cells,
+            _first_call(source, table),
+        ]
 
 
 def bundled() -> Rows:

@@ -1,73 +1,37 @@
-"""Cases for three rule bases with dates, texts and instances, and each one's job written by hand in polars.
+"""Cases for the three rule bases that the engine was tuned on, and their jobs written by hand in polars.
 
 The code by hand checks no input, and has no place for an unknown or uncertain answer.
 """
-
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from polars import col, lit, when
 
-_DAY = np.datetime64("2026-01-04")
-
-
-class _Draws:
-    """Seeded random columns of one length."""
-
-    def __init__(self, count: int) -> None:
-        self.count, self.random = count, np.random.default_rng(count)
-
-    def whole(self, least: int, most: int) -> np.ndarray:
-        return self.random.integers(least, most + 1, self.count)
-
-    def among(self, *words: str) -> pa.Array:
-        return pa.array(words).take(self.whole(0, len(words) - 1))
-
-    def texts(self, pattern: str, *parts: pa.Array | np.ndarray) -> list[str]:
-        return list(map(pattern.format, *(each.tolist() for each in parts)))
-
-
-def _lists(sizes: np.ndarray, **fields: object) -> pa.Array:
-    return pa.ListArray.from_arrays(np.append(0, sizes.cumsum()), pa.record_batch(fields).to_struct_array())
-
-
-def _items(frame: pl.DataFrame, name: str, *inherited: str) -> pl.DataFrame:
-    """Returns a row for each item of a column of lists, none of which may be empty."""
-    return frame.select(name, *inherited).with_row_index().explode(name).unnest(name).set_sorted("index")
-
-
-def _with_totals(frame: pl.DataFrame, items: pl.DataFrame, **totals: pl.Expr) -> pl.DataFrame:
-    return frame.hstack(items.group_by("index", maintain_order=True).agg(**totals))
-
-
-def _years(start: pl.Expr, end: pl.Expr) -> pl.Expr:
-    return _months(start, end) // 12
-
-
-def _months(start: pl.Expr, end: pl.Expr) -> pl.Expr:
-    months = (end.dt.year() - start.dt.year()) * 12 + end.dt.month() - start.dt.month()
-    return months - (end.dt.day() < pl.min_horizontal(start.dt.day(), end.dt.days_in_month()))
-
-
-def _advice(*texts: pl.Expr) -> pl.Expr:
-    return pl.concat_list(texts).list.drop_nulls()
+from benchmarks.policy.draws import DAY, Draws, lists
+from benchmarks.policy.polars_parts import (
+    advice_list,
+    as_text,
+    items_of,
+    months_between,
+    to_cents,
+    with_totals,
+    years_between,
+)
 
 
 def _timesheets(count: int) -> pa.Table:
-    row = _Draws(count)
-    shift = _Draws((sizes := row.whole(3, 6)).sum())
+    row = Draws(count)
+    shift = Draws((sizes := row.whole(3, 6)).sum())
     return pa.table(
         {
-            "week_ending": np.full(count, _DAY),
-            "hired": _DAY - row.whole(7, 7000),
+            "week_ending": np.full(count, DAY),
+            "hired": DAY - row.whole(7, 7000),
             "grade": row.among("trainee", "operator", "technician", "supervisor"),
             "cost_centre": row.texts("{}-{}", row.among("OFF", "PLT", "WHS", "LAB"), row.whole(100, 199)),
-            "shift": _lists(
+            "shift": lists(
                 sizes,
-                worked_on=_DAY - shift.whole(0, 6),
+                worked_on=DAY - shift.whole(0, 6),
                 hours=shift.whole(12, 22) / 2,
                 night=shift.whole(0, 4) == 0,
             ),
@@ -77,10 +41,10 @@ def _timesheets(count: int) -> pa.Table:
 
 def _payroll(frame: pl.DataFrame) -> pl.DataFrame:
     uplift = when(col("worked_on").dt.weekday() >= 6).then(1.5).when("night").then(1.25).otherwise(1)
-    shifts = _items(frame, "shift").with_columns(paid=col("hours") * uplift)
-    frame = _with_totals(frame, shifts, hours=col("hours").sum(), paid=col("paid").sum())
+    shifts = items_of(frame, "shift").with_columns(paid=col("hours") * uplift)
+    frame = with_totals(frame, shifts, hours=col("hours").sum(), paid=col("paid").sum())
     frame = frame.with_columns(
-        service=_years(col("hired"), col("week_ending")), overtime=(col("hours") - 38).clip(0)
+        service=years_between(col("hired"), col("week_ending")), overtime=(col("hours") - 38).clip(0)
     )
     grade, is_senior = col("grade"), col("service") >= 5
     rate = (
@@ -91,12 +55,12 @@ def _payroll(frame: pl.DataFrame) -> pl.DataFrame:
     )  # fmt: skip
     allowance = col("cost_centre").str.starts_with("OFF") * 30 * col("shift").list.len()
     frame = frame.with_columns(
-        gross=((col("paid") + col("overtime") / 2) * rate + allowance).round(2),
+        gross=to_cents((col("paid") + col("overtime") / 2) * rate + allowance),
         next_review=col("hired").dt.offset_by(pl.format("{}y", col("service") + 1)),
     )
-    hours, review = col("hours").cast(pl.String).str.strip_suffix(".0"), col("next_review")
+    hours, review = as_text(col("hours")), col("next_review")
     return frame.with_columns(
-        advice=_advice(
+        advice=advice_list(
             when(col("hours") > 48).then(pl.format("{} hours is over the weekly limit.", hours)),
             when((review - col("week_ending")).dt.total_days() <= 28).then(
                 pl.format("A pay review is due on {}.", review)
@@ -106,19 +70,19 @@ def _payroll(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _proposals(count: int) -> pa.Table:
-    row = _Draws(count)
-    driver = _Draws((sizes := row.whole(1, 3)).sum())
-    licensed = _DAY - driver.whole(1, 9000)
+    row = Draws(count)
+    driver = Draws((sizes := row.whole(1, 3)).sum())
+    licensed = DAY - driver.whole(1, 9000)
     areas = row.among("EC", "nw", "SE", "IV", "TR", "LS", "bs", "CF", "NE", "OX")
     return pa.table(
         {
-            "start": _DAY + row.whole(0, 364),
+            "start": DAY + row.whole(0, 364),
             "postcode": row.texts(
                 "{}{} {}{}", areas, row.whole(1, 30), row.whole(0, 9), row.among(*"ABDEFGHJ")
             ),
             "cover": row.among("third_party", "comprehensive"),
             "car_value": row.whole(10, 650) * 100,
-            "driver": _lists(
+            "driver": lists(
                 sizes,
                 born=licensed - driver.whole(6300, 20_000),
                 licensed=licensed,
@@ -136,9 +100,9 @@ def _motor(frame: pl.DataFrame) -> pl.DataFrame:
         .when(claims >= 2).then(1.5)
         .otherwise(1)
     )  # fmt: skip
-    drivers = _items(frame, "driver", "start").with_columns(age=_years(col("born"), col("start")))
-    drivers = drivers.with_columns(loading=loading, novice=_months(col("licensed"), col("start")) < 12)
-    frame = _with_totals(
+    drivers = items_of(frame, "driver", "start").with_columns(age=years_between(col("born"), col("start")))
+    drivers = drivers.with_columns(loading=loading, novice=months_between(col("licensed"), col("start")) < 12)
+    frame = with_totals(
         frame, drivers, claims=claims.sum(), loading=col("loading").max(), novice=col("novice").any()
     )
     frame = frame.with_columns(area=col("postcode").str.head(2).str.to_uppercase())
@@ -147,14 +111,14 @@ def _motor(frame: pl.DataFrame) -> pl.DataFrame:
     )
     base = 280 + (col("cover") == "comprehensive") * col("car_value") * 0.012
     frame = frame.with_columns(
-        premium=(base * factor * col("loading") + col("novice") * 150).round(2),
+        premium=to_cents(base * factor * col("loading") + col("novice") * 150),
         expiry=col("start").dt.offset_by("1y") - pl.duration(days=1),
         decision=when(claims >= 5).then(lit("decline"))
         .when(col("car_value") > 60_000).then(lit("refer"))
         .otherwise(lit("accept")),
     )  # fmt: skip
     return frame.with_columns(
-        advice=_advice(
+        advice=advice_list(
             when("novice", decision="accept").then(lit("A driving recorder would lower the premium.")),
             when(decision="refer").then(pl.format("Ask whether the car has a garage in {}.", area)),
         )
@@ -162,8 +126,8 @@ def _motor(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _invoices(count: int) -> pa.Table:
-    row = _Draws(count)
-    line, supplier = _Draws((sizes := row.whole(1, 4)).sum()), row.whole(1, 20_000)
+    row = Draws(count)
+    line, supplier = Draws((sizes := row.whole(1, 4)).sum()), row.whole(1, 20_000)
     goods = line.among("Paper", "Toner", "Textbook", "Cable", "Consulting", "Book of forms", "Freight")
     domains = np.where(supplier % 25, "supplier", "FreeMail")
     return pa.table(
@@ -171,9 +135,9 @@ def _invoices(count: int) -> pa.Table:
             "reference": row.texts("INV-{:07}", np.arange(count)),
             "sender": row.texts("Billing{}@{}.example", supplier, domains),
             "vat_number": row.texts("{}{:09}", np.where(supplier % 4, "DE", "NL"), supplier * 4001),
-            "issued": _DAY + row.whole(0, 364),
+            "issued": DAY + row.whole(0, 364),
             "terms": row.among("days_14", "days_30", "end_of_next_month"),
-            "line": _lists(
+            "line": lists(
                 sizes,
                 description=line.texts("{}, item {}", goods, line.whole(1, 500)),
                 quantity=line.whole(1, 12),
@@ -190,10 +154,10 @@ def _invoice_checks(frame: pl.DataFrame) -> pl.DataFrame:
         .then(0.07)
         .otherwise(0.19)
     )
-    lines = _items(frame, "line").with_columns(net=amount, vat=amount * rate)
-    frame = _with_totals(frame, lines, net=col("net").sum(), vat=col("vat").sum())
+    lines = items_of(frame, "line").with_columns(net=amount, vat=amount * rate)
+    frame = with_totals(frame, lines, net=col("net").sum(), vat=col("vat").sum())
     frame = frame.with_columns(
-        total=(col("net") + col("vat_number").str.starts_with("DE") * col("vat").round(2)).round(2),
+        total=(col("net") + col("vat_number").str.starts_with("DE") * to_cents(col("vat"))).round(2),
         private=col("sender").str.to_lowercase().str.ends_with("@freemail.example"),
         due=when(terms="end_of_next_month")
         .then(issued.dt.offset_by("1mo").dt.month_end())
@@ -204,18 +168,13 @@ def _invoice_checks(frame: pl.DataFrame) -> pl.DataFrame:
         approver=when(total > 10_000).then(lit("director"))
         .when(col("private") | (total > 2500)).then(lit("manager"))
         .otherwise(lit("nobody")),
-        advice=_advice(when("private").then(warning)),
+        advice=advice_list(when("private").then(warning)),
     )  # fmt: skip
 
 
-class RuleBase(NamedTuple):
-    cases: Callable[[int], pa.Table]
-    by_hand: Callable[[pl.DataFrame], pl.DataFrame]
-
-
 RULE_BASES = {
-    "payroll": RuleBase(_timesheets, _payroll),
-    "motor": RuleBase(_proposals, _motor),
-    "invoices": RuleBase(_invoices, _invoice_checks),
+    "payroll": (_timesheets, _payroll),
+    "motor": (_proposals, _motor),
+    "invoices": (_invoices, _invoice_checks),
 }
-"""By the name of the file of rules, which is beside this one."""
+"""The maker of cases and the job, by the name of the file of rules."""
