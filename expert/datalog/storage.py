@@ -123,6 +123,13 @@ class Storage:
             return int(number)
         return self._codes.get(number) or int(self.codes(np.array([number], float))[0])
 
+    def few_codes(self, numbers: Array) -> list[int]:
+        """Returns what `codes` does, without numpy if all the numbers are small and whole."""
+        listed = numbers.tolist()
+        if all([0 <= each < 2**31 and each % 1 == 0 for each in listed]):  # noqa: C419
+            return [*map(int, listed)]
+        return self.codes(numbers).tolist() if len(listed) > 1 else [self.code(*listed)]
+
     @np.errstate(all="ignore")
     def codes(self, numbers: Array) -> Codes:
         """Returns the codes of finite numbers. Those that agree to 15 digits get one code."""

@@ -111,7 +111,7 @@ class FactStore:
             return [(extent, self.encode(facts), facts.certainties)]
         storage = self.database.storage
         columns = [
-            map(storage.code, numbers.tolist())
+            storage.few_codes(numbers)
             if texts is None
             else [int(storage.codec.encode(texts[at])) for at in numbers.tolist()]
             for numbers, texts in facts.columns
