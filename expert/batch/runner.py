@@ -27,7 +27,7 @@ from expert.engine.evaluator import Evaluator
 from expert.engine.forward.state import State
 from expert.engine.predicates.case_block import TooCostlyTogether
 from expert.io.cells import Notation
-from expert.operators.scalars import MemoCodec
+from expert.operators.scalars import MemoCodec, PythonCall
 from expert.results.question import Question
 from expert.util import switches
 from expert.util.caching import cached_property
@@ -37,6 +37,7 @@ from expert.values import Codec
 # A block is evaluated at once. Results are made a chunk of blocks at a time, and cells are read a slab of
 # chunks at a time, to spread what each column costs.
 _BLOCK_CELLS = 300_000  # With fewer, threads spend their time waiting for Python's lock.
+_BLOCK_CELLS_WITH_CALLS = 1_500_000  # Starting each function of texts costs more than the cache saves.
 _CHUNK_CELLS = 2_000_000
 _SLAB_ROWS = 131_072
 
@@ -66,7 +67,9 @@ class BatchRunner:
         self._outputs = OutputPlan(evaluator, pursued, headings)
         self._cell_reader = CellReader(notation or Notation())
         self._columnar_reader = ColumnarReader(evaluator, headings, self._cell_reader)
-        self._block_rows = max(64, _BLOCK_CELLS // (sum(plan.heights) + 1))
+        calls_python = any(isinstance(step.operator, PythonCall) for step in plan.flat_steps())
+        cells = _BLOCK_CELLS_WITH_CALLS if calls_python else _BLOCK_CELLS
+        self._block_rows = max(64, cells // (sum(plan.heights) + 1))
         goal_rows = sum(len(getattr(goal, "values", ())) + 2 for goal in pursued)
         most_rows = min(_CHUNK_CELLS // (len(plan.input_rows[0].initial) + goal_rows + 1), 32_768)
         self._chunk_rows = self._block_rows * max(1, most_rows // self._block_rows)

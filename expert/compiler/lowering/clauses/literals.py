@@ -119,7 +119,8 @@ class BodyBuilder:
         self.is_crisp &= isinstance(expression, terms.BindingAggregate) and not equation.is_test
 
         def bind(read: NodeValues, batch: BindingBatch) -> Computed:
-            value, certainty = read.exact(nodes.value), read(nodes.certainty)[0]
+            value = read.exact(nodes.value) if expression.type is NUMBER else read(nodes.value)[0]
+            certainty = read(nodes.certainty)[0]
             if expression.type is TEXT:
                 _require_short(value, batch, self.label)
             return np.where((certainty > cutoff) & ~_is_open(read, nodes), certainty, -1.0), value
