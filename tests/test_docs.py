@@ -22,11 +22,13 @@ def blocks(language, pages=PAGES):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", blocks("kb"), ids=lambda text: text[:30])
 def test_knowledge_bases_load_and_have_a_question(text):
     assert expert.loads(text).run().next
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code[15:60])
 def test_programs_run_and_their_assertions_hold(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

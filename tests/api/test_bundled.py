@@ -15,6 +15,7 @@ def test_the_car_adviser_has_thirty_rules_and_the_medical_one_says_what_it_is_fo
     assert "for teaching" in expert.load("mycin").title
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "answers", "goal", "best", "most_questions"),
     [
@@ -64,6 +65,7 @@ def test_typical_consultations_are_short_and_right(name, answers, goal, best, mo
     assert len(keys) <= most_questions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("members", "savings", "grant"),
     [
@@ -104,6 +106,7 @@ def test_help_topics_on_queries_that_it_has_not_seen():
     assert sum(topic in order[:3] for topic, order in ranked) == 37
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", expert.examples())
 def test_any_answers_lead_to_conclusions_that_can_be_explained(name):
     kb, random = expert.load(name), Random(name)
@@ -125,6 +128,7 @@ def test_any_answers_lead_to_conclusions_that_can_be_explained(name):
         assert str(session.result().how())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", expert.examples())
 def test_a_copy_has_its_data_and_replaces_nothing(name, command, tmp_path):
     assert command("examples", name, "--to", "mine").status == 0

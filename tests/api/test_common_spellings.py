@@ -39,6 +39,7 @@ def outcome(run, case):
         return str(error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("markers", ["", 'table with missing 0.5, "other", "2024-02-29"'])
 def test_each_spelling_gives_the_same_the_first_time_and_later(markers):
     kb = expert.loads(SOURCE + markers)

@@ -79,6 +79,7 @@ def tables_of(key, raw):
     yield table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "spellings", "meant"), READINGS, ids=lambda each: str(each)[:20])
 def test_a_raw_value_has_one_reading(key, spellings, meant):
     goal = f"{key}_read"
@@ -217,6 +218,7 @@ goal level, is_read
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limits", ["", "0..100"])
 @pytest.mark.parametrize(
     "raw",

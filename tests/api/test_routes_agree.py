@@ -56,6 +56,7 @@ def difference(found, expected):
     return f"{found}, not {expected}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernels", ["interpreted", "compiled"])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_route_gives_what_a_fresh_knowledge_base_does(seed, kernels, command, monkeypatch):

@@ -49,6 +49,7 @@ def outcome(change, *arguments):
         return type(error), str(error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source", [ANIMALS, LOCAL, ROUNDED, AGGREGATED], ids=["safe", "local", "rounded", "aggregated"]
 )

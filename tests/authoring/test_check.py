@@ -15,6 +15,8 @@ from tests.support.rules.evaluate import Clash, Evaluator, slot_of
 from tests.support.rules.generate import Generator, random_case
 from tests.support.rules.model import Model, statements
 
+pytestmark = pytest.mark.slow
+
 DECLARATIONS = {
     "a": "attribute a: yes/no",
     "b": "attribute b: yes/no",

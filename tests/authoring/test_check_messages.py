@@ -80,6 +80,7 @@ WHOLE = (
 ).split("; ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expression", FRACTIONAL + WHOLE)
 def test_only_what_is_whole_has_no_gap_between_whole_limits(expression):
     ways = [(f"{INPUTS}attribute y: number = {expression}", "y"), (INPUTS, expression)]

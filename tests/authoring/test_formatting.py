@@ -61,6 +61,7 @@ def outcome(kb, case):
     return result.conclusions, result.advice, result.next and result.next.key
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_knowledge_bases_keep_their_results_and_comments(seed):
     random = Random(seed)
@@ -73,6 +74,7 @@ def test_random_knowledge_bases_keep_their_results_and_comments(seed):
     assert formatted(scrambled(text, random, comments=False)) == formatted(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS // 3))
 def test_random_programs_keep_their_results_and_comments(seed):
     random = Random(seed)
@@ -80,6 +82,7 @@ def test_random_programs_keep_their_results_and_comments(seed):
     assert outcome(expert.loads(checked(scrambled(text, random))), {}) == outcome(expert.loads(text), {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", BUNDLED, ids=lambda path: path.stem)
 def test_bundled_knowledge_bases_are_in_the_layout_and_keep_their_results_and_comments(path):
     text, random = path.read_text(encoding="utf-8"), Random(1)
@@ -199,6 +202,7 @@ def test_neighbouring_rules_all_line_up_or_none_do():
     assert formatted(ragged) == ragged
 
 
+@pytest.mark.slow
 def test_deep_and_long_expressions():
     checked(f"if {'(a and ' * 1200}b{')' * 1200} then c")
     assert max(map(len, checked(f"if {' - '.join(['a'] * 1500)} > 0 then c").splitlines())) <= 110

@@ -162,6 +162,7 @@ def test_files_are_not_lost(command):
     assert "rule freeze" in Path("old.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_picture_past_the_limit_is_refused():
     graph = graphs.Graph("large")
     for place in range(50_001):

@@ -142,6 +142,7 @@ def covered(text, where):
     return text[offset(text, where.start) : offset(text, where.end)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["", "\ufeff", "# \x0c\u2028\r\n"])
 def test_an_error_is_placed_in_utf16_and_goes_when_put_right(editor, folder, start):
     text = start + 'rule "😀😀": if fevr then advise "Rest"\r\nattribute fever: yes/no ask'
@@ -151,6 +152,7 @@ def test_an_error_is_placed_in_utf16_and_goes_when_put_right(editor, folder, sta
     assert errors(editor.diagnostics(uri)) == []
 
 
+@pytest.mark.slow
 def test_warnings_carry_their_names(editor):
     editor.type(
         uri := "untitled:Untitled-1", 'attribute a: yes/no ask\nattribute spare: number\nif a then advise "x"'
@@ -261,6 +263,7 @@ goal fee, @
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RENAMES)
 def test_rename_changes_the_name_and_nothing_spelt_like_it(editor, folder, name):
     files = {saved(folder / file, text.replace("@", name)): text for file, text in RENAMES[name].items()}

@@ -17,6 +17,7 @@ START = [
 SHUTDOWN, EXIT = {"id": 2, "method": "shutdown"}, {"method": "exit"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "status"), [([SHUTDOWN, EXIT], 0), ([EXIT], 1), ([], 0)])
 def test_it_ends_quietly_with_the_status_of_the_protocol(ending, status):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

@@ -119,6 +119,7 @@ def random_formula(rng, depth, atom, variables=None):
     return f"({left[0]} {operator} {right[0]})", PYTHON[operator].format(left[1], right[1])
 
 
+@pytest.mark.slow
 def test_random_formulas_of_letters_agree_with_enumeration(no_z3):
     rng, seen = random.Random(1), set()
     for _ in range(200):
@@ -161,6 +162,7 @@ def written(clauses):
     )
 
 
+@pytest.mark.slow
 def test_hard_random_clauses_of_sixty_letters_agree_with_z3(z3):
     rng, seen = random.Random(2), set()
     for _ in range(10):
@@ -195,6 +197,7 @@ def test_long_chains_of_xor_in_any_order(no_z3):
     assert equivalent(" xor ".join(letters), " xor ".join(shuffled[1:])).model.letters[shuffled[0]]
 
 
+@pytest.mark.slow
 def test_a_dozen_different_things(z3):
     assert satisfiable(*(f"c{a} != c{b}" for a, b in combinations(range(12), 2))).model.size == 12
 
@@ -203,6 +206,7 @@ def subsets(items):
     return [set(each) for size in range(len(items) + 1) for each in combinations(items, size)]
 
 
+@pytest.mark.slow
 def test_random_first_order_formulas_agree_with_enumeration(z3):
     rng, seen = random.Random(3), set()
 
@@ -247,6 +251,7 @@ def test_a_wrong_model_from_the_solver_is_not_shown(z3, monkeypatch):
     assert (prove(BOYS).name, prove(BOYS).model) == ("undecided", None)
 
 
+@pytest.mark.slow
 def test_only_infinite_counterexamples_leave_it_undecided(z3, command):
     run = command(
         "prove",
@@ -260,6 +265,7 @@ def test_only_infinite_counterexamples_leave_it_undecided(z3, command):
     assert (run.status, run.out.split(":")[0]) == (1, "undecided")
 
 
+@pytest.mark.slow
 def test_the_time_limit_holds_for_letters_too():
     housed = [" or ".join(f"p{bird}_{hole}" for hole in range(12)) for bird in range(13)]
     alone = [

@@ -32,6 +32,7 @@ def outcome(text, expectation, given="turns_over, smell is yes cf 0.5"):
     return run_tests(expert.loads(f'{text}test "t": given {given} expect {expectation}')).outcomes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(expert.examples()))
 def test_bundled_tests_pass_and_fire_every_rule(name):
     report = run_tests(expert.load(name), coverage=True)
@@ -153,6 +154,7 @@ def test_the_command(tmp_path, capsys):
     assert [(each["rule"], each["line"]) for each in data["coverage"]["unfired"]] == [("rule flood", 3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(expert.examples()))
 def test_a_bundled_consultation_is_saved_as_a_test_that_passes(name, tmp_path):
     kb = expert.load(name)
@@ -164,6 +166,7 @@ def test_a_bundled_consultation_is_saved_as_a_test_that_passes(name, tmp_path):
     assert 'test "mine":' in (tmp_path / "new.kb").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old", ["# My tests", "\ufeff# My tests\r\n", "\n\n", "\ufeff"])
 def test_a_file_with_no_statements_gets_an_include(old, tmp_path):
     kb, path = expert.load("car"), tmp_path / "mine.kb"
@@ -191,6 +194,7 @@ def test_saving_from_the_prompt_keeps_what_the_file_holds(tmp_path, monkeypatch)
     assert path.read_bytes() == saved
 
 
+@pytest.mark.slow
 def test_the_pytest_plug_in(tmp_path):
     def run():
         command = [sys.executable, "-m", "pytest", "-q", "-p", "pytest_expert"]

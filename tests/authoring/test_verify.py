@@ -76,6 +76,7 @@ def run(kb, case):
         return None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_the_solver_agrees_with_trying_every_case(seed, solver_alone):
     model, columns = small_model(seed)
@@ -117,6 +118,7 @@ def test_the_solver_agrees_with_trying_every_case(seed, solver_alone):
     assert itself.status == "proved" or itself.not_encoded
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_what_a_case_shows_is_never_proved_impossible(seed, solver_alone, monkeypatch):
     """With no case to refute it, and with stand-ins for nearly all evidence and for lists."""
@@ -188,6 +190,7 @@ def test_consistency_with_predicates(rules, is_proved, monkeypatch):
     assert (statuses(head + rules)[0] == "proved") == is_proved
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("emission", "status"), [("[0.9, 0.1]", "proved"), ("[1, 0]", "refuted")])
 def test_a_model_is_consistent_if_it_rules_nothing_out(emission, status):
     text = f"""attribute seen: series of x, y model m: hmm states = [a, b] start = [1, 0]
@@ -195,6 +198,7 @@ def test_a_model_is_consistent_if_it_rules_nothing_out(emission, status):
     assert statuses(text) == [status]
 
 
+@pytest.mark.slow
 def test_versions_that_differ_in_layout_agree_whatever_they_hold():
     text = expert.examples()["tank"].read_text(encoding="utf-8")
     old = expert.loads(text)
@@ -235,6 +239,7 @@ def test_texts_are_compared_across_versions_by_their_spelling(solver_alone):
     assert statuses(head + "".join(rules).replace('"q"', '"r"'), against=old) == ["refuted"]
 
 
+@pytest.mark.slow
 def test_advice_for_one_list_is_not_advice_for_another():
     head = "context a context b attribute x of a: yes/no attribute y of b: yes/no\n"
     new, old = (head + f'if {name} is known or {name} is unknown then advise "Look."' for name in "xy")
@@ -256,6 +261,7 @@ def test_advice_is_part_of_a_version(solver_alone):
     assert verdict.case["age"] == 70
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "premise", "gap"),
     [
@@ -278,6 +284,7 @@ def test_a_case_with_instances_is_found(solver_alone):
     assert kb.run(verdict.case).best("n") == 17
 
 
+@pytest.mark.slow
 def test_a_model_with_few_cases_is_settled_by_running_them():
     verdict = verify(expert.load("chest"))[0]
     assert (verdict.status, verdict.detail.endswith("by running each case")) == ("proved", True)

@@ -14,6 +14,8 @@ from expert.authoring.verifying import verify
 from expert.authoring.verifying.verifier import Verifier
 from expert.util import switches
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
 HEAD = """attribute x: number 0..1000000 attribute y: number 0..1000000 attribute z: number attribute d: date
     attribute a: yes/no attribute third: number if a then third is 1 / 3 else third is 2 / 3\n"""

@@ -23,6 +23,8 @@ from expert.authoring.verifying.symbolic import Symbolic
 from expert.compiler.lowering.graph import node_of
 from expert.util import switches
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("EXPERT_EXAMPLES", "8"))
 
 

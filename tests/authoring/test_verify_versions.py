@@ -7,6 +7,8 @@ import pytest
 import expert
 from expert.authoring.verifying import verify
 
+pytestmark = pytest.mark.slow
+
 POLICIES = Path(__file__).parents[3] / "shared" / "data" / "policy"
 LEASE = """
 context driver

@@ -193,6 +193,7 @@ def test_a_text_that_cannot_be_encoded_does_not_stop_the_table():
     assert KB.run_table(frame)["called"].tolist() == ["a\\ud800", "b"]
 
 
+@pytest.mark.slow
 def test_rates_with_and_without_all_their_counts_share_a_table():
     kb = expert.loads("""attribute total: number attribute a: number attribute b: number
         model m: rate
@@ -248,6 +249,7 @@ def test_a_misspelt_field_of_an_instance_is_the_rows_error():
     assert "Did you mean income?" in row["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples())
 def test_the_schema_depends_on_no_cell(name):
     kb = expert.load(name)
@@ -261,6 +263,7 @@ def test_the_schema_depends_on_no_cell(name):
     )
 
 
+@pytest.mark.slow
 def test_a_table_of_many_slabs_keeps_its_order():
     random, count = np.random.default_rng(0), 140_000
     weights, names = random.integers(0, 502, count), np.array([f"n{row // 1000}" for row in range(count)])
@@ -303,6 +306,7 @@ def test_a_decision_table_over_many_rows_agrees_with_single_runs():
         assert found[name] == [alone[case][name][0] for case in cases]
 
 
+@pytest.mark.slow
 def test_computed_numbers_have_the_digits_of_a_single_run():
     kb = expert.loads("attribute x: number\nattribute y: number = x * 1.1")
     random = np.random.default_rng(0)
@@ -310,6 +314,7 @@ def test_computed_numbers_have_the_digits_of_a_single_run():
     assert kb.run_table({"x": cells})["y"].tolist() == [kb.run({"x": x}).best("y") for x in cells.tolist()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["car", "mycin", "access", "tank"])
 def test_threads_can_share_a_run(name):
     kb = expert.load(name)
@@ -335,6 +340,7 @@ def test_an_explanation_is_one_line_of_sentences():
     ]
 
 
+@pytest.mark.slow
 def test_a_dict_of_columns_needs_no_table_library():
     code = "import sys, expert; expert.load('car').run_table({'left_on': [True]}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

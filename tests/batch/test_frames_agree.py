@@ -14,6 +14,8 @@ from tests.support.batch.random_tables import KINDS, columns_of, flattened, rand
 from tests.support.rules.generate import Generator, random_case
 from tests.support.rules.model import statements
 
+pytestmark = pytest.mark.slow
+
 
 def outcome(kb, case):
     """The result, or else the error that a row should have."""

@@ -30,6 +30,7 @@ def names():
     return sorted(path.name for path in Path().iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", ["linux", "darwin"])
 def test_several_processes_give_what_one_gives(command, monkeypatch, platform):
     monkeypatch.setattr(switches, "SECONDS_BEFORE_WORKERS", -1)
@@ -49,6 +50,7 @@ def test_a_fault_that_a_worker_finds_names_its_line(command, monkeypatch):
     assert (done.status, Path("out.csv").read_text()) == (2, "old") and "in.csv:9002:1" in done.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("whom", "how", "status"),
     [
@@ -85,6 +87,7 @@ def test_a_disk_that_fills_up(command, form):
     assert (names(), Path("out.csv").read_text()) == (["a.kb", "in.csv", "out.csv"], "old")
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_no_control_codes():
     Path("in.csv").write_text("age,\x1b[31mnote\n5,\x1b[2J\x9b\u202e\n", encoding="utf-8")
     shown = pexpect.run(" ".join(RUN), encoding="utf-8")

@@ -16,6 +16,8 @@ from tests.engine.test_predicates_against_reference import assert_rows, on_rando
 from tests.robustness.test_endings import interrupted_at
 from tests.support.batch.random_tables import columns_of, rows_of
 
+pytestmark = pytest.mark.slow
+
 FIRM = """
 context team
 context worker in team
@@ -142,7 +144,6 @@ def evaluated_alone(monkeypatch):
     return found
 
 
-@pytest.mark.slow
 @on_random_programs(0.08)
 def test_random_programs_give_each_row_its_own_results(trial, _):
     goals = [*trial.program.goals, *((each, ()) for each in trial.program.derived() if each.is_attribute)]
@@ -164,7 +165,6 @@ def test_random_programs_give_each_row_its_own_results(trial, _):
                     assert_rows(row[relation.key(pattern)], expected, relation, pattern)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kernels", ["interpreted", "compiled"])
 @pytest.mark.parametrize("risk", [0, 0.04])
 def test_instances_advice_and_failing_rows(kernels, risk, monkeypatch):
@@ -254,7 +254,6 @@ def test_threads_and_single_cases_share_the_database_with_tables():
         assert list(pool.map(work, range(1, 13))) == [(list(range(n, n + 10)), n) for n in range(1, 13)]
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_an_interrupted_table_leaves_nothing_behind():
     kb = expert.loads(COUNTING + "fact start(1)")

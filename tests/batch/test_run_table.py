@@ -150,6 +150,7 @@ def test_no_rows_give_empty_columns():
     assert KB.run_table({"smoker": []})["risks"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_column", [list, np.array, lambda cells: np.array(cells, object)])
 def test_a_long_column_of_many_spellings_is_read_cell_by_cell(as_column):
     kb = expert.loads("attribute a: yes/no\nattribute b: yes/no\nif a then b\ngoal b")

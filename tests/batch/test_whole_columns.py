@@ -10,6 +10,8 @@ import pytest
 import expert
 from tests.support.batch.random_tables import KINDS, columns_of, rows_of
 
+pytestmark = pytest.mark.slow
+
 RETURNS = """
 context line ask first "Any?" ask "More?"
 attribute email: text ask "?"

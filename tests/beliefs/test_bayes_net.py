@@ -27,6 +27,7 @@ from tests.support.models.networks import (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["tree", "sparse tree", "elimination", "lines of descent", "logarithms"])
 def test_random_networks_match_enumeration(way, mode, monkeypatch):
     if way == "sparse tree":
@@ -136,6 +137,7 @@ def test_two_tests_with_the_same_table_both_count():
     assert chance(model, "user", first="yes", second="yes") == pytest.approx(0.9801)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cases", "mode"), [(1, "interpreted"), (1, "compiled"), (1000, "compiled")])
 def test_hundreds_of_findings_that_pull_both_ways_do_not_underflow(cases, mode, monkeypatch):
     monkeypatch.setenv("EXPERT_KERNELS", mode)
@@ -189,6 +191,7 @@ def test_connected_variables_are_those_that_can_move_the_target():
         assert written(**options).connected([target], {hard}, {soft}, set(unasked)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -221,6 +224,7 @@ def test_posteriors_match_pyagrum(name, monkeypatch):
         )
 
 
+@pytest.mark.slow
 def test_exact_inference_stays_within_its_memory():
     model = shared("networks/link.bif", memory=400.0)
     random = np.random.default_rng(0)
@@ -272,6 +276,7 @@ def test_sampling_never_mistakes_the_rare_for_the_impossible():
         given(model, dict.fromkeys(signs, "yes")).marginal("rare0")
 
 
+@pytest.mark.slow
 def test_a_network_that_no_memory_could_hold_is_sampled():
     random = np.random.default_rng(0)
     causes = {f"c{number}": 0.1 for number in range(120)}
@@ -300,6 +305,7 @@ def test_a_sampled_network_finds_a_rare_cause():
     assert impossible.log_evidence[0] == -np.inf and not np.isnan(impossible.marginals()).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_samples_of_a_conditioned_network_against_enumeration(seed):
     random = np.random.default_rng(seed)

@@ -132,6 +132,7 @@ def test_a_fault_in_a_file_is_named_at_its_line(name, old, new, line, message):
     assert [(each.file, each.line) for each in caught.value.diagnostics] == [(name, line)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*TEXTS, "x.bif.gz"])
 def test_a_damaged_file_is_refused_or_gives_a_sound_network(name):
     whole = TEXTS[name].encode() if name in TEXTS else gzip.compress(BIF.encode(), mtime=0)
@@ -148,6 +149,7 @@ def test_a_damaged_file_is_refused_or_gives_a_sound_network(name):
     assert refused > 300
 
 
+@pytest.mark.slow
 def test_small_files_that_stand_for_huge_networks_are_refused():
     with pytest.raises(LoadError, match="more than 64 MB"):
         load("x.bif.gz", gzip.compress(b" " * 2**20) * 5000)

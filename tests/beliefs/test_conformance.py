@@ -79,12 +79,14 @@ SOUND = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOUND)
 def test_sound_models_pass(name, mode):
     for seed in range(3):
         check_model(SOUND[name](), texts=["cheap pills", "at noon"], seed=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outcomes", ["ab", "abc"])
 def test_rates_pass_on_counts_that_are_possible(outcomes, monkeypatch):
     """The kit's random numbers are not whole, so by themselves they only make impossible cases."""

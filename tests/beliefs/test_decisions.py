@@ -136,6 +136,7 @@ def test_the_worth_of_a_number():
     assert kb.run().worth("call")["level"] == pytest.approx(NormalDist().cdf(1) - 0.5, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_utilities_and_worths_match_enumeration(seed):
     random, names = Random(seed), "abcde"

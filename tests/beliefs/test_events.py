@@ -60,6 +60,7 @@ def tail(z):
     return math.erfc(z / math.sqrt(2)) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("belief", [TableBelief, AbleBelief])
 @pytest.mark.parametrize("seed", range(30))
 def test_events_on_states_match_enumeration(belief, seed):
@@ -117,6 +118,7 @@ def test_known_numbers_are_compared_exactly(seed):
     assert chance(Gaussian(values, np.zeros((2, 2))), event, *limits) == holds(event, values, limits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", [-1, -0.999999, -0.6, 0, 0.3, 0.95, 1 - 1e-10, 1])
 def test_two_normal_numbers(correlation):
     model = Gaussian([1, -2], [[4, 6 * correlation], [6 * correlation, 9]])

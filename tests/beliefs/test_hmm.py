@@ -78,6 +78,7 @@ def enumerated(options, values, steps):
     return table
 
 
+@pytest.mark.slow
 def test_tree_rings(mode):
     belief = seeing(build(RINGS), [0, 1, 0, 2])
     assert_allclose(np.exp(belief.log_evidence), [0.0096296])
@@ -88,6 +89,7 @@ def test_tree_rings(mode):
     assert belief.most_probable("state").tolist() == [1, 1, 1, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_everything_matches_enumeration(mode, seed):
     """Blocks of cases with different lengths, which arrive in two parts."""
@@ -152,6 +154,7 @@ def test_a_joint_may_hold_observations(mode):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "steps"), [(2, 100_000), (7, 1000), (35, 1000)])
 @pytest.mark.parametrize("is_normal", [False, True])
 def test_long_series_match_hmmlearn(compiled, size, steps, is_normal):
@@ -174,6 +177,7 @@ def test_long_series_match_hmmlearn(compiled, size, steps, is_normal):
     assert score == pytest.approx(peer.decode(values[:, None])[0], rel=1e-10)
 
 
+@pytest.mark.slow
 def test_a_state_that_was_all_but_ruled_out_comes_back(mode):
     steps = 100_000 if mode == "compiled" else 600
     model = build(STUCK, symbols=["x", "y", "z"], emission=[[0.9, 0.1, 0.0], [0.1, 0.8, 0.1]])
@@ -188,6 +192,7 @@ def test_a_state_that_was_all_but_ruled_out_comes_back(mode):
     assert_allclose(seeing(even, [0] * steps + [1] * steps).history("state").probabilities[0], 0.3, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_sparse_models_with_wild_values_match_plain_logarithms(mode, seed):
     random = np.random.default_rng(seed)
@@ -294,6 +299,7 @@ def test_a_file_and_an_unknown_symbol_are_refused():
         seeing(build(RINGS), [0, 3])
 
 
+@pytest.mark.slow
 def test_a_stream_keeps_earlier_beliefs_and_little_but_its_data(compiled):
     model, values = build(RINGS), np.random.default_rng(0).integers(3, size=10_000)
     whole, steps = seeing(model, values), [evidence([symbol]) for symbol in range(3)]

@@ -40,6 +40,7 @@ def test_the_nile(mode):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_a_block_with_controls_and_gaps_matches_the_joint_gaussian(mode, seed):
     random = np.random.default_rng(seed)
@@ -56,6 +57,7 @@ def test_a_block_with_controls_and_gaps_matches_the_joint_gaussian(mode, seed):
         check(CART, belief, place, case)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("vague", "process", "sensor"), [(1e12, 1e-12, 1e-12), (1e20, 0, 1e-6), (1e30, 1, 1), (1e16, 1e-8, 0)]
 )
@@ -72,12 +74,14 @@ def test_a_vague_start_with_tiny_noise(mode, vague, process, sensor):
     check(options, seeing(options, case), 0, case, tolerance=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_singular_covariances(mode, seed):
     options, case = singular_problem(seed)
     check(options, seeing(options, case), 0, case, floor=1e-9)
 
 
+@pytest.mark.slow
 def test_exact_readings_must_agree(mode):
     options = TANK | {"process_noise": [[0]], "observation_noise": [[0]]}
     assert_allclose(seeing(options, [0.1, 0.1, 0.1]).log_evidence, seeing(options, [0.1]).log_evidence)
@@ -85,6 +89,7 @@ def test_exact_readings_must_agree(mode):
     assert belief.log_evidence[0] == -np.inf and np.isfinite(belief.history("level").mean).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gaps", [0, 0.01, 0.3])
 def test_a_long_series_matches_statsmodels(monkeypatch, gaps):
     monkeypatch.setenv("EXPERT_KERNELS", "compiled")
@@ -114,6 +119,7 @@ def test_a_long_series_matches_statsmodels(monkeypatch, gaps):
         assert_allclose([history.mean[step], history.sd[step]], [right.mean[0], right.sd[0]])
 
 
+@pytest.mark.slow
 def test_far_steps(mode):
     belief = seeing(TANK, [5] + [GAP] * 2500)
     known, far = 1 / (1 / 1e7 + 1 / 15099), 10**6
@@ -133,6 +139,7 @@ def test_overflow_is_an_error_rather_than_nan(mode):
         seeing(TANK, [math.inf])
 
 
+@pytest.mark.slow
 def test_variables_and_empty_series():
     variables = build(CART).variables
     assert [name for name, each in variables.items() if each.takes_evidence] == ["left", "right", "thrust"]

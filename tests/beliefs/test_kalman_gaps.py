@@ -38,6 +38,7 @@ def check_among_many(options, case, **tolerances):
     check(options, build(options).prior(100).observe(evidence(options, case, *fewer)), 0, case, **tolerances)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("vague", "process", "sensor"),
     [(1, 1, 1), (1e3, 1, 1), (1e12, 1e-12, 1e-12), (1e20, 0, 1e-6), (1, 1, 1e-12)],
@@ -48,11 +49,13 @@ def test_a_large_block_matches_the_joint_gaussian(vague, process, sensor):
     check_among_many(CART | {name: scale * EYE for name, scale in changes.items()}, case, tolerance=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_singular_covariances_in_a_large_block(seed):
     check_among_many(*singular_problem(seed), floor=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "silence"),
     [

@@ -117,6 +117,7 @@ goal k.x
 """
 
 
+@pytest.mark.slow
 def test_an_append_cannot_land_before_another_sensors_last_step():
     kb = expert.loads(CART.format(" of cart"))
     session = kb.session()
@@ -158,6 +159,7 @@ def test_a_shared_or_assumed_sensor_counts_too():
 DAYS = pd.to_datetime(["2026-01-01", "2026-01-02", "2026-01-09", "2026-01-10"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("index", "problem"),
     [
@@ -198,6 +200,7 @@ def test_readings_at_regular_times_are_steps(index):
     assert given.mean("k.p") == kb.run({"pressure": [1, 2, 3, 4]}).mean("k.p")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 @pytest.mark.parametrize("months", [1, 3, 12])
 @pytest.mark.parametrize("start", ["2026-01-15", "2026-01-30 09:30", "2027-01-29", "2025-12-02"])

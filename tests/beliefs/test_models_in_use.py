@@ -274,6 +274,7 @@ def test_each_chosen_node_gets_its_questions_and_is_never_asked(command):
     assert "Is PBC" not in out and "Is gallstones" not in out
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="it needs a pty")
 def test_a_terminal_shows_the_running_probability(tmp_path):
     from tests.repl.test_terminal import Console

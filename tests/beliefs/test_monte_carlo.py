@@ -35,6 +35,7 @@ def test_the_fourth_moment_of_a_normal():
     assert mean == approx(3, abs=3 * error) and error < 0.25
 
 
+@pytest.mark.slow
 def test_the_reported_error_is_the_scatter_between_seeds():
     runs = [metropolis(normal, 0, draws=500, warm_up=200, chains=2, seed=seed) for seed in range(50)]
     assert np.std([each.mean / each.error for each in runs]) == approx(1, abs=0.25)
@@ -42,6 +43,7 @@ def test_the_reported_error_is_the_scatter_between_seeds():
     assert np.array_equal(metropolis(normal, 0, draws=500, warm_up=200, chains=2).draws, runs[0].draws)
 
 
+@pytest.mark.slow
 def test_steps_tune_themselves_to_unlike_scales_and_correlation():
     centre, sds = np.array([0.02, 3e4, -5]), np.array([1e-6, 1e4, 1])
     precision = np.linalg.inv([[1, 0.98, 0], [0.98, 1, 0], [0, 0, 1]])
@@ -113,6 +115,7 @@ def test_samples_as_a_belief():
     assert prior.sd("m.mu") == approx(1, abs=0.06) and prior.approximate and not prior.advice
 
 
+@pytest.mark.slow
 def test_an_uncertain_number_and_instances():
     text = "attribute sure: yes/no\nattribute reading: number\nif sure then reading = 6 cf 0.5\n"
     assert expert.loads(text + LEVEL, kinds=KINDS).run({"sure": True}).mean("m.mu") == approx(2, abs=0.08)

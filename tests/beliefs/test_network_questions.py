@@ -113,6 +113,7 @@ def test_a_noisy_or_that_is_not_given_can_be_set():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["exact", "gibbs"])
 def test_interventions_match_the_product_of_the_other_tables(method):
     for seed in range(12):

@@ -98,6 +98,7 @@ def test_one_count_of_three_against_weighted_draws_from_the_prior():
     assert not result.approximate
 
 
+@pytest.mark.slow
 def test_an_uncounted_rate_cannot_take_what_a_counted_one_has():
     result = bag(red_count=500, total=1000)
     # Blue is uniform up to w, the rate of all but red, which is Beta(502, 501). The mean of 1/w is 2.
@@ -124,6 +125,7 @@ def test_an_uncounted_rate_against_scipy(prior, red, total):
         assert result.probability(f"bag.blue_rate > {limit:.15f}") == approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prior", [0.01, 0.5, 1.0, 2.5])
 def test_tails_and_quantiles_against_scipy(prior, mode):
     special = pytest.importorskip("scipy.special")

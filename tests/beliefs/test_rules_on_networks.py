@@ -111,6 +111,7 @@ class Puzzle:
         assert result.certainty("backed") == approx(0.5 * support if support > 0.2 else 0, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_a_run_and_a_table_match_enumeration(seed):
     puzzle = Puzzle(seed)
@@ -123,6 +124,7 @@ def test_a_run_and_a_table_match_enumeration(seed):
         assert table["backed"][row] == result.best("backed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_a_consultation_asks_what_tells_most_for_its_cost_and_skips_nothing_that_matters(seed):
     puzzle = Puzzle(seed)

@@ -31,6 +31,7 @@ def check_routes(monkeypatch, build, evidence, figures, cases, random):
         assert_array_equal(figures(stream)[:, 0], expected[:, place])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
@@ -120,6 +121,7 @@ def on_every_route(kb, cases, goal):
     return alone
 
 
+@pytest.mark.slow
 def test_readings_that_cancel_leave_no_drift(mode):
     kb = expert.loads("""
         attribute y: series of number
@@ -157,6 +159,7 @@ def exact_trend(readings):
     return mean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("read", "weights"),
     [("drift", [0, 1]), ("drift[+2]", [0, 1]), ("level", [1, 0]), ("level[+2]", [1, 2]), ("y[+1]", [1, 1])],
@@ -170,6 +173,7 @@ def test_a_kalman_mean_has_the_sign_of_the_exact_one(mode, read, weights):
     assert on_every_route(kb, [{"y": each} for each in series], "side") == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("readings", [[2, 1], [6, 3, 3], [2] + [1] * 80, [2, 1, None] + [1, 1, None] * 30])
 def test_a_smoothed_drift_of_zero(mode, readings):
     result = expert.loads(f"{trend()}\ngoal m.drift").run({"y": readings})

@@ -27,6 +27,7 @@ from tests.support.models.networks import (
 METHODS = ["direct", "rejection", "likelihood_weighting", "gibbs"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_rain_given_sprinkler_and_wet(method):
     result = expert.loads(f"{LAWN} method = {method} goal lawn.rain").run({"sprinkler": True, "wet": True})
@@ -38,6 +39,7 @@ def test_rain_given_sprinkler_and_wet(method):
     assert "too large" not in remark and "unreliable" not in remark
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_the_errors_are_the_size_of_the_misses(method):
     misses = []
@@ -56,6 +58,7 @@ def test_the_errors_are_the_size_of_the_misses(method):
     assert 0.75 < np.std(misses) < 1.25 and np.abs(misses).max() < 4.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_tables_with_zeros_give_honest_errors_or_impossibility(method):
     impossible = 0
@@ -73,6 +76,7 @@ def test_tables_with_zeros_give_honest_errors_or_impossibility(method):
     assert impossible
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_a_seed_fixes_the_estimate_alone_in_a_table_and_after_pickling(method):
     kb = expert.loads(f"{LAWN} goal lawn.rain").using(method, samples=4000, seed=3)
@@ -85,6 +89,7 @@ def test_a_seed_fixes_the_estimate_alone_in_a_table_and_after_pickling(method):
         kb.run({"wet": True, "rain": False, "sprinkler": False})
 
 
+@pytest.mark.slow
 def test_gibbs_is_the_same_compiled_and_not(monkeypatch):
     found = []
     for mode in ("interpreted", "compiled"):

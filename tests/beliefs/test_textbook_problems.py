@@ -146,6 +146,7 @@ def test_the_nile():
     assert found == approx([798.370, 63.4993, 0.0547454], rel=2e-6)
 
 
+@pytest.mark.slow
 def test_hundreds_of_findings_that_cancel_leave_the_prior():
     findings = "".join(node(f"sign{n}", ["cause"], 0.999, 0.001) for n in range(400))
     kb = expert.loads(f"model m: bayes_net cause = 0.3\n{findings} given all except cause")
@@ -177,6 +178,7 @@ def test_the_cancer_test_has_different_map_and_maximum_likelihood_hypotheses():
     assert max(likelihoods, key=likelihoods.get) == "yes"
 
 
+@pytest.mark.slow
 def test_the_probability_of_a_portfolio_going_up_down_up_equals_enumeration():
     start, rises = [0.5, 0.2, 0.3], [0.8, 0.1, 0.5]
     moves = [[0.6, 0.2, 0.2], [0.5, 0.3, 0.2], [0.4, 0.1, 0.5]]

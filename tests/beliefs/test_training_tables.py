@@ -58,12 +58,14 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_people_save_it_gives_the_same_model(form, route):
     np.testing.assert_equal(astuple(read(SAVED[form])), astuple(read(CLEAN)))
     assert read(SAVED[form]).features["petal_size"].means == pytest.approx([-0.375, 5.75])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "line", "message"),
     [
@@ -158,6 +160,7 @@ def test_arrow_reads_exactly_the_numbers_that_python_reads(monkeypatch):
     assert [cells.distinct[code] for code in cells.codes] == labels
 
 
+@pytest.mark.slow
 def test_a_large_file_is_read_in_pieces():
     rows = [(row / 8, f"v{row // 1000 % 170}") for row in range(300_000)]
     content = "".join(f"{x},{label}\r\n" for x, label in rows).encode()
@@ -166,6 +169,7 @@ def test_a_large_file_is_read_in_pieces():
     assert len(cells.distinct) == 170
 
 
+@pytest.mark.slow
 def test_the_two_readers_agree_on_damaged_files(monkeypatch):
     def outcome(text, large):
         monkeypatch.setattr(switches, "BYTES_BEFORE_ARROW", large)
@@ -184,6 +188,7 @@ def test_the_two_readers_agree_on_damaged_files(monkeypatch):
         np.testing.assert_equal(outcome(text, 0), outcome(text, 10**9), repr(text))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not TABLES.exists(), reason="the reference tables are absent")
 @pytest.mark.parametrize(
     ("name", "classes", "features", "kind"),

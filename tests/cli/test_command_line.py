@@ -36,6 +36,7 @@ def test_the_module_runs_as_a_program():
     assert done.stdout == f"expert {expert.__version__}\n"
 
 
+@pytest.mark.slow
 def test_a_reader_that_goes_away_ends_it_quietly():
     Path("in.csv").write_text("age\n" + "1\n" * 100_000)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -44,6 +45,7 @@ def test_a_reader_that_goes_away_ends_it_quietly():
         assert (child.stderr.read(), child.wait()) == (b"", 141)
 
 
+@pytest.mark.slow
 def test_examples_are_listed_and_can_be_copied(command):
     assert [line.split()[0] for line in command("examples").out.splitlines()] == sorted(
         path.stem for path in (Path(__file__).parents[2] / "knowledge_bases").glob("*.kb")

@@ -39,6 +39,7 @@ def test_faults_of_every_stage_come_at_once_and_cause_no_others():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "at", "said"),
     [
@@ -145,6 +146,7 @@ def test_a_cycle_through_all_of_an_attribute_or_a_table_names_its_slots(rules, b
     assert f"a cycle goes through {barrier} (" in error.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "premise",
     ["not " * 5000 + "a", "n" + " - 1" * 5000 + " > 0", "abs(" * 5000 + "n" + ")" * 5000 + " > 0"],
@@ -159,6 +161,7 @@ def test_errors_can_cross_between_processes():
     assert [str(pickle.loads(pickle.dumps(error))) for error in errors] == [str(error) for error in errors]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", expert.examples())
 def test_a_damaged_file_gives_a_load_error_or_a_working_knowledge_base(name):
     random, words = Random(name), expert.examples()[name].read_text(encoding="utf-8").split(" ")

@@ -63,6 +63,7 @@ def test_an_explanation_has_only_the_branch_that_held():
     assert [line.key for line in explanation.walk() if line.key] == ["x", "b"]
 
 
+@pytest.mark.slow
 def test_sessions_in_threads_are_independent():
     kb = expert.loads('attribute t: text attribute n: number attribute x: text = t + "-" + text(n * 2)')
 

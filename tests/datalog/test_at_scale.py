@@ -41,6 +41,7 @@ def test_a_wide_row_counts_for_more():
         count(30)
 
 
+@pytest.mark.slow
 def test_how_goes_down_a_long_chain_of_predicates_within_a_linear_limit():
     lines = [f"predicate p{each}(x)" for each in range(61)]
     lines += [f"if p{each}(?x) and p0(?x) then p{each + 1}(?x)" for each in range(60)]
@@ -164,6 +165,7 @@ def test_forgotten_tables_are_freed_without_the_collector():
         assert tables and not any(table() for table in tables)
 
 
+@pytest.mark.slow
 def test_a_closure_with_cycles_and_certainties_follows_many_changes(monkeypatch):
     monkeypatch.setenv("EXPERT_KERNELS", "compiled")
     random, kb, edges = Random(3), expert.loads(CLOSURE), {}

@@ -25,6 +25,7 @@ def best_paths(edges):
     return best
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("certainties", [[1], [1, 1, 0.5, 0.75]])
 @pytest.mark.parametrize("mode", ["interpreted", "compiled"])
 @pytest.mark.parametrize("seed", range(4))

@@ -51,6 +51,7 @@ def values(result):
     return [result.best(goal) for goal in ("total", "typical", "most", "many")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("amounts", [[1e308, 1e308], [-1e308, -1e308], [1e308, -1e308, 1e308], [1e16, 0.1]])
 def test_an_earlier_case_leaves_no_trace_in_a_sum(amounts, kernels):
     kb = expert.loads(SUMS)
@@ -83,12 +84,14 @@ def test_a_sum_is_only_undefined_if_all_of_it_is_too_large(kernels):
     assert {kb.run(case_of(each)).best("total") for each in permutations([1e308, 1e308, -1e308])} == {1e308}
 
 
+@pytest.mark.slow
 def test_terms_of_very_different_sizes_cancel_in_any_order(kernels):
     kb = expert.loads(SUMS)
     orders = permutations([1e100, 1e50, -1e50, -1e100])
     assert {kb.run(case_of(each)).best("total") for each in orders} == {7}
 
 
+@pytest.mark.slow
 def test_a_sum_is_the_nearest_number_to_the_exact_one(kernels):
     random, session, held = Random(1), expert.loads(SUMS).session(), {}
     for _ in range(150):
@@ -102,6 +105,7 @@ def test_a_sum_is_the_nearest_number_to_the_exact_one(kernels):
         assert session.result().best("total") == float(7 + sum(Fraction(f"{x:.15g}") for x in held.values()))
 
 
+@pytest.mark.slow
 def test_a_used_knowledge_base_and_a_session_agree_with_a_fresh_one(kernels):
     random, kb = Random(0), expert.loads(SUMS)
     session = kb.session()
@@ -146,6 +150,7 @@ AWKWARD = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("others", [0, 9, 200])
 @pytest.mark.parametrize("way", ["remove", "forget", "answer", "as shown", "replace"])
 def test_any_number_can_be_taken_back(way, others):
@@ -211,6 +216,7 @@ goal alarm
 """
 
 
+@pytest.mark.slow
 def test_certainties_agree_to_the_last_digit_whatever_came_before(kernels):
     def certainties(result):
         return [result.certainty(key) for key in ("ill(ann)", "worn(ann)", "alarm")]

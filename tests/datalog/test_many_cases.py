@@ -11,6 +11,8 @@ import expert
 from expert.engine.compiled import compiled_kb
 from expert.util import switches
 
+pytestmark = pytest.mark.slow
+
 SHARES = """
 attribute a: number  attribute b: number  attribute parts: number  attribute whole: number
 predicate share(n: number)

@@ -55,6 +55,7 @@ def test_advice_of_several_contexts_and_bindings_is_as_written():
     assert list(map(list, table["advice"])) == [expected] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "a", "shown"),
     [
@@ -84,6 +85,7 @@ def test_a_number_is_shown_in_full_unless_its_decimal_goes_on(formula, a, shown)
     assert advice_on_every_route(kb, [{"a": a}]) == [[shown]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rule",
     [

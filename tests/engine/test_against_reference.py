@@ -13,6 +13,8 @@ from tests.support.rules.evaluate import Clash, Evaluator
 from tests.support.rules.generate import Generator, random_answer, random_case
 from tests.support.rules.model import statements
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("EXPERT_EXAMPLES", "120"))
 
 

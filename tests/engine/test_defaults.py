@@ -51,6 +51,7 @@ RULES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "rule", "needed", "value", "default"), RULES)
 def test_a_rule_that_fires_without_a_value_leaves_it_unknown(kind, rule, needed, value, default):
     kb = expert.loads(f"{INPUTS}attribute out: {kind}\n{rule}")
@@ -148,6 +149,7 @@ attribute pay: number default 0  goal pay
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rule",
     [

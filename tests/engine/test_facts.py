@@ -97,6 +97,7 @@ def test_nothing_is_taken_for_missing_and_a_text_stays_as_it_is():
     assert held(result, "p(?x, 0, no)") == ["", "007", "7", "No", "no"]
 
 
+@pytest.mark.slow
 def test_threads_on_one_knowledge_base_keep_their_facts_apart():
     kb = expert.loads(
         CLOSURE
@@ -183,6 +184,7 @@ def test_a_long_run_of_changes_leaves_the_right_facts():
 # Limits
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "premise",
     ["path(?x, ?y) and edge(?y, ?z)", "edge(?x, ?y) and path(?y, ?z)", "path(?x, ?y) and path(?y, ?z)"],
@@ -305,6 +307,7 @@ def test_each_row_of_a_table_has_its_own_facts(command, tmp_path):
     assert '"george, parent"' in command("run", "family", "cases.csv").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("account", "resource", "action", "more", "decision"),
     [

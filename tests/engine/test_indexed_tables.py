@@ -168,6 +168,7 @@ def is_indexed(kb):
     return compiled_kb(kb).evaluator.quickest_for(0).full is not None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_an_index_changes_no_result(seed, index_everything, monkeypatch):
     random = Random(seed)
@@ -183,6 +184,7 @@ def test_an_index_changes_no_result(seed, index_everything, monkeypatch):
     assert is_indexed(kb) and not is_indexed(plain)
 
 
+@pytest.mark.slow
 def test_each_case_finds_the_first_of_thousands_of_rows_in_any_order():
     random = np.random.default_rng(0)
     codes, lows = random.integers(0, 1500, 6000), random.integers(0, 100, 6000)

@@ -118,6 +118,7 @@ def outcome(run, case):
     return result.to_dict(), [result.best(goal) for goal in result.conclusions]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "extra"), list(enumerate(BESIDE + MORE_BESIDE)))
 def test_a_case_gets_what_a_session_gives_it(seed, extra):
     random = Random(seed)
@@ -145,6 +146,7 @@ def answers_that_vary(random):
     return case
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "extra"), list(enumerate(["", *WITH_FORMULAS])))
 def test_a_case_gets_its_own_values_from_formulas(seed, extra):
     random = Random(seed)
@@ -156,6 +158,7 @@ def test_a_case_gets_its_own_values_from_formulas(seed, extra):
         assert outcome(kb.run, case) == outcome(lambda each: fresh.session(each).result(), case), case
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "extra"), list(enumerate(["", *WITH_FORMULAS])))
 def test_each_row_of_a_long_table_gets_its_own_values_from_formulas(seed, extra):
     random = Random(seed)
@@ -168,6 +171,7 @@ def test_each_row_of_a_long_table_gets_its_own_values_from_formulas(seed, extra)
         assert long[name] == short[name] * 12, name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "extra"), list(enumerate([*BESIDE, *WITH_FORMULAS[:3], *MORE_BESIDE, MANY_RULES]))
 )
@@ -192,6 +196,7 @@ sqrt(x); exp(x); ln(x); log(x, y); log10(x); sin(x) * cos(y); tan(x); days_betwe
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", [each.strip() for each in FORMULAS.split(";")])
 def test_a_formula_in_a_cell_gives_what_a_session_gives(formula):
     kb = expert.loads(f"""
@@ -219,6 +224,7 @@ def one_row(headings, cells):
     return f"{inputs} attribute z: number\ntable t\n| ok | {headings} |\n| yes | {cells} |"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "formula", ["x ^ 0.5 - y", "x ^ -1 - y", " + ".join(f"x / {n} + y / -{n + 1}" for n in range(1, 7))]
 )
@@ -302,6 +308,7 @@ def test_changing_a_result_changes_no_other(postage):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_a_tape_gives_what_numpy_gives(seed, monkeypatch):
     random = Random(seed)
@@ -315,6 +322,7 @@ def test_a_tape_gives_what_numpy_gives(seed, monkeypatch):
     assert found[0] == found[1]
 
 
+@pytest.mark.slow
 def test_threads_that_share_tapes_and_an_index_get_their_own_results(monkeypatch):
     random = Random(0)
     text = "\n".join([INPUTS, OUTPUTS, random_table(random, 8)])
@@ -328,6 +336,7 @@ def test_threads_that_share_tapes_and_an_index_get_their_own_results(monkeypatch
         assert list(threads.map(lambda case: outcome(kb.run, case), cases)) == expected
 
 
+@pytest.mark.slow
 def test_numba_is_imported_for_many_cases_and_not_for_few(monkeypatch):
     monkeypatch.delenv("EXPERT_KERNELS", raising=False)
     script = """

@@ -324,6 +324,7 @@ def test_rules_for_an_askable_predicate_come_first_and_an_answer_wins():
     assert rows(kb.run({"trusted(a)": False}), "welcome(?p)") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ['say "hi", (then) go\\', "?x", "_", "if", "007", "é ü", "", "1.50"])
 def test_the_key_of_any_fact_leads_back_to_it(text):
     kb = expert.loads(
@@ -339,6 +340,7 @@ def test_the_key_of_any_fact_leads_back_to_it(text):
 DECLARED = "attribute a: yes/no attribute c: one of red, white predicate p(x) predicate q(x, y) predicate n(x: number) predicate w(x: c)\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "place", "message"),
     [
@@ -519,6 +521,7 @@ def test_a_key_on_the_command_line_may_quote_an_equals_sign(command, tmp_path):
     assert "-3" in out
 
 
+@pytest.mark.slow
 def test_an_assumed_fact_takes_the_place_of_its_rules():
     kb = expert.loads("""
         predicate edge(a, b)  predicate path(a, b)  predicate cut(a, b)  goal path(a, ?y)

@@ -15,6 +15,8 @@ from tests.support.predicates.generate import Generator
 from tests.support.predicates.model import ARGUMENTS, is_variable, kb_text
 from tests.support.predicates.peer import solved
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("EXPERT_EXAMPLES", "120"))
 SHARES = {"interpreted": 0.15, "compiled": 0.45}
 

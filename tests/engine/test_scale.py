@@ -3,8 +3,12 @@
 import json
 import pickle
 
+import pytest
+
 import expert
 from tests.support.helpers import asked, flags
+
+pytestmark = pytest.mark.slow
 
 
 def chain(length, closing=""):

@@ -128,6 +128,7 @@ def formatted(rows, code):
     book.save("in.xlsx")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "code", "shown"),
     [
@@ -231,6 +232,7 @@ def test_a_byte_order_mark_is_kept_in_a_file(run, mark, ending):
     assert Path("out.jsonl").read_bytes().startswith(b"{")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "utf16"])
 def test_an_encoding_is_taken_by_every_reader(run, command, monkeypatch, encoding):
     monkeypatch.setattr(switches, "BYTES_AT_ONCE", 7)

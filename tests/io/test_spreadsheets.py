@@ -148,6 +148,7 @@ def test_any_day_is_read_rightly_or_refused():
                 assert "%y" in form or ("/" in form and day.day <= 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "notation",
     [

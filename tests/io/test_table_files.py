@@ -82,6 +82,7 @@ def load(name):
         return list(csv.DictReader(stream, delimiter="\t" if path.suffix == ".tsv" else ","))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("out", [*FORMS, "json"])
 @pytest.mark.parametrize("form", FORMS)
 def test_any_format_in_and_any_out(command, form, out):
@@ -101,6 +102,7 @@ def test_any_format_in_and_any_out(command, form, out):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("out", [*FORMS, "json"])
 @pytest.mark.parametrize("form", ["csv", "parquet", "xlsx"])
 def test_a_table_of_no_rows(command, form, out):
@@ -139,6 +141,7 @@ def test_parquet_keeps_its_types_and_other_formats_lose_no_digits(command):
     assert load("out.json")[0]["nested"] == {"a": [1, 2]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_blocks_of_messy_text_are_read_as_the_plain_reader_reads_them(monkeypatch, seed):
     chance = random.Random(seed)

@@ -207,6 +207,7 @@ def _random_answers(kb, goal, rng):
     return answers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["car", "chest", "clinic"])
 def test_replays_are_the_interviews_that_a_session_holds(name):
     kb, rng = expert.loads(CLINIC) if name == "clinic" else expert.load(name), random.Random(1)

@@ -69,6 +69,7 @@ def test_it_scores_the_text_that_is_written():
     assert cross_validate(read_dataset(cases(40, [1, 0.5]), "state"), contrary, Settings(), 4).accuracy == 0
 
 
+@pytest.mark.slow
 def test_a_level_that_saves_questions_holds_on_new_rows():
     table = cases(3000, [0.93, 0.9, 0.9, 0.85] + [0.6] * 8)
     learned = expert.learn({name: cells[:1000] for name, cells in table.items()}, "state")
@@ -79,6 +80,7 @@ def test_a_level_that_saves_questions_holds_on_new_rows():
     assert found.accuracy > found.interviews.accuracy_with_all - 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "reason"),
     [
@@ -99,11 +101,13 @@ def test_it_gives_up_on_interviews_that_are_too_long_to_try(monkeypatch):
     assert (until, "--until" in note) == (None, True)
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_still_looked_for():
     learned = expert.learn(table := cases(4000, [0.97] * 8, share=0.007), "state")
     assert expert.evaluate(learned.kb, table, "state", consult=True).classes["sick"].recall > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not SHARED.exists(), reason="the reference data is absent")
 def test_soybean_takes_a_quarter_of_the_questions():
     """On the rows that it learned from. The benchmark `interview` does the same on others."""

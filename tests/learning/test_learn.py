@@ -75,6 +75,7 @@ VALUES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_spelling_survives(command, kind):
     chance = random.Random(0)
@@ -87,6 +88,7 @@ def test_any_spelling_survives(command, kind):
         assert found == [row[-1].replace("\n", " ") for row in rows], Path("out.kb").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("text", "flags"),
@@ -224,6 +226,7 @@ def test_a_blank_line_in_one_column_is_a_gap(command):
     )
 
 
+@pytest.mark.slow
 def test_a_network_is_saved_as_bif(command):
     Path("cases.csv").write_text(FRUIT)
     assert (
@@ -241,6 +244,7 @@ def test_folds_and_progress_are_reported(command, monkeypatch):
     assert "Learning from 12 rows" in done.err
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not TABLES.exists(), reason="needs the shared tables")
 def test_messages_with_no_headings_run_as_they_are(command):
     table = TABLES / "sms.tsv"

@@ -43,6 +43,7 @@ def test_tan_is_the_maximum_spanning_tree(seed):
     assert {tuple(sorted([node.name, *node.parents[1:]])) for node in others if node.parents[1:]} == set(best)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("score", "prior"), [("bdeu", 1), ("bdeu", 20), ("bic", None)])
 @pytest.mark.parametrize(("seed", "most"), [(0, 4), (1, 4), (2, 2), (3, 1)])
 def test_hill_climbing_ends_at_a_peak(seed, most, score, prior):
@@ -124,6 +125,7 @@ def test_a_text_is_left_out():
     assert any("remark" in note and "texts" in note for note in result.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("structure", ["tan", "hill_climbing"])
 def test_any_spelling_survives(structure):
     values = ["-", "a|b", 'say "x"', "yes", "given", "#1", "é", "seed", "back\\slash", "<5"]

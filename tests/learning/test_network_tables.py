@@ -61,6 +61,7 @@ def test_only_maximum_likelihood_makes_a_new_case_impossible(written):
         learned(many, structure=written(RAIN), prior=0).kb.run(case).marginals()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("missing", [0, 0.2])
 def test_tables_are_pyagrums(written, tmp_path, missing):
     nodes, path = random_nodes(1, 4), tmp_path / "rows.csv"

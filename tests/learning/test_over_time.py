@@ -127,6 +127,7 @@ def restricted_likelihood(series, variances):
     return total / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 2])
 def test_kalman_noise_is_at_the_top_of_the_likelihood(size):
     random, series = np.random.default_rng(size), []

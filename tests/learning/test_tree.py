@@ -96,6 +96,7 @@ def test_many_states_are_grouped_and_words_are_tested():
     assert "3 leaves" in learned.text
 
 
+@pytest.mark.slow
 def test_it_is_about_as_accurate_as_scikit_learn():
     numbers, classes = load_wine(return_X_y=True)
     folds, scores = StratifiedKFold(10, shuffle=True, random_state=0), []

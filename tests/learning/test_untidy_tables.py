@@ -96,6 +96,7 @@ def test_folds_count_the_rows_with_new_values(command):
     assert "2 of 23 rows had a value" in done.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["naive_bayes", "tree", "bayes_net"])
 @pytest.mark.parametrize("pair", [("Cost ($)", "Cost (%)"), ("C+", "C-"), ("C", "C+"), ("c", "C")])
 @pytest.mark.parametrize("kept", [0, 1])
@@ -134,6 +135,7 @@ def test_a_column_wiped_by_a_marker_says_so(cells):
     assert "--missing takes out 0" in learned("x", cells, missing=0).left_out["x"]
 
 
+@pytest.mark.slow
 def test_a_symbol_may_have_a_comma(command):
     write([["day", "sign"], *enumerate(["a, b", "c", "c"] * 6)])
     command("learn", "cases.csv", "--target", "sign", "--kind", "hmm", "-o", "out.kb")

@@ -72,6 +72,7 @@ def test_adding_keeps_within_the_month_and_the_calendar(function, months):
     assert results("date", f"{function}(a, n)", a=days, n=counts).to_pylist() == expected
 
 
+@pytest.mark.slow
 def test_whole_months_and_years_between_two_dates():
     leap = [date(2024, 1, 1) + timedelta(days) for days in range(0, 92)]
     pairs = [*product(NEAR_MONTH_ENDS[::2], NEAR_MONTH_ENDS), *product(leap, leap)]

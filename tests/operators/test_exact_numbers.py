@@ -10,6 +10,8 @@ import expert
 from expert.authoring.testing import run_tests
 from tests.support.formulas import cases_with_values, limit_near, random_formula
 
+pytestmark = pytest.mark.slow
+
 AMOUNTS = "attribute a: number  attribute b: number  attribute c: number  attribute limit: number\n"
 
 

@@ -31,6 +31,7 @@ def random_cases(seed, count):
     return formula, cases, values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_random_formulas_of_facts(seed):
     formula, cases, values = random_cases(seed, 100)
@@ -50,6 +51,7 @@ def test_random_formulas_of_facts(seed):
     assert found == [(at, values[at][1]) for at in kept], formula.written()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30, 50))
 def test_random_formulas_from_attributes_to_attributes(seed):
     formula, cases, values = random_cases(seed, 60)
@@ -71,6 +73,7 @@ def test_random_formulas_from_attributes_to_attributes(seed):
     assert [(each.best("y"), each.best("side")) for each in results] == values[:4], formula.written()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 3, 40])
 def test_aggregates_over_facts(count):
     random = Random(count)
@@ -120,6 +123,7 @@ ROUTES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
 def test_the_same_on_every_route(route):
     for formula, a, b, value in EXAMPLES:

@@ -17,6 +17,7 @@ def value_of(kind, expression):
     return expert.loads(f"{INPUTS}attribute x: {kind} = {expression}").run(CASE).best("x")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [

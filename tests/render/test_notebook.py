@@ -13,6 +13,7 @@ def shown(thing):
     return ElementTree.fromstring(thing._repr_html_().replace("<details open>", "<details>"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", expert.examples())
 def test_every_example_shows_each_goal(name):
     result = expert.load(name).run()

@@ -75,6 +75,7 @@ def console(tmp_path):
         each.child.close(force=True)
 
 
+@pytest.mark.slow
 def test_car_runs_to_its_conclusions_and_the_prompt_stays_open(console):
     terminal = console("car")
     terminal.enter("cranks", "none", "empty", "how fault")
@@ -86,6 +87,7 @@ def test_car_runs_to_its_conclusions_and_the_prompt_stays_open(console):
     assert terminal.status() == 0
 
 
+@pytest.mark.slow
 def test_mycin_runs_to_its_conclusions_without_colour(console):
     terminal = console("mycin", NO_COLOR="1")
     terminal.enter(*({True: "y", False: "n"}.get(answer, answer) for answer in MYCIN.values()))
@@ -94,6 +96,7 @@ def test_mycin_runs_to_its_conclusions_without_colour(console):
     assert terminal.colours() == {"default"}
 
 
+@pytest.mark.slow
 def test_completion_history_and_inline_validation(console):
     terminal = console("car")
     terminal.child.send("blue\r")
@@ -108,6 +111,7 @@ def test_completion_history_and_inline_validation(console):
     terminal.wait_until(lambda: terminal.line() == "> cranks")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["\x03", "\x04"], ids=["ctrl-c", "ctrl-d"])
 def test_leaving_by_a_control_key_offers_to_save(console, tmp_path, key):
     terminal = console("car")
@@ -121,6 +125,7 @@ def test_leaving_by_a_control_key_offers_to_save(console, tmp_path, key):
     assert json.loads((tmp_path / "case.json").read_text()) == {"symptom": "cranks"}
 
 
+@pytest.mark.slow
 def test_long_lines_break_between_words_under_their_guides(console):
     terminal = console("car", COLUMNS="50")
     terminal.enter("cranks", "none", "empty", "how out_of_fuel")
@@ -129,6 +134,7 @@ def test_long_lines_break_between_words_under_their_guides(console):
     assert max(len(line.rstrip()) for line in terminal.screen.display[:-1]) < 50
 
 
+@pytest.mark.slow
 def test_saving_over_another_file_asks_first(console, tmp_path):
     (tmp_path / "notes.json").write_text("mine")
     terminal = console("car")

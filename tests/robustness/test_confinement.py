@@ -164,6 +164,7 @@ def test_a_name_finds_no_code(text, fault, tmp_path, monkeypatch):
     assert not (tmp_path / "made").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", expert.examples())
 def test_a_run_opens_only_its_own_files(name, monkeypatch):
     monkeypatch.setenv("EXPERT_KERNELS", "interpreted")

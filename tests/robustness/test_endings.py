@@ -24,6 +24,8 @@ from expert.util import switches
 from tests.repl.test_terminal import console  # noqa: F401
 from tests.support.helpers import ROOT
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource")
 
 ENDLESS = (
@@ -123,7 +125,6 @@ def test_facts_stay_right_wherever_a_change_to_them_is_interrupted(monkeypatch):
         attempt(step)
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("kernels", ["interpreted", "compiled"])
 def test_a_session_goes_on_in_any_thread_wherever_it_is_interrupted(kernels, monkeypatch):

@@ -79,6 +79,7 @@ def test_from_inside_a_host_function():
     assert expert.loads(TEXT % "toll(?n)", functions={"toll": toll}).run(chain(2)).best("total") == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("term", ["?n", "toll(?n)"])
 def test_at_any_moment(term):
     def load():

@@ -243,6 +243,7 @@ def test_an_event_has_no_predicate_in_it():
         loaded("attribute e: number = avg(P(k.l > count(?y where p(?y))) for c)")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.__name__)
 def test_only_expert_errors_come_out(target, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -11,6 +11,7 @@ import expert
 from tests.support.helpers import ROOT, flags, load_errors
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only there can memory be capped")
 def test_each_limit_refuses_within_2_gb_and_10_seconds(tmp_path):
     from tests.support.fuzzing import past_limits
@@ -23,6 +24,7 @@ def test_each_limit_refuses_within_2_gb_and_10_seconds(tmp_path):
     assert (done.stderr, done.stdout.splitlines()) == ("", names)
 
 
+@pytest.mark.slow
 def test_includes_may_be_deep_and_meet_again_by_any_spelling(tmp_path):
     (tmp_path / "inner").mkdir()
     for number in range(1200):

@@ -29,6 +29,7 @@ def restless():
     sys.setswitchinterval(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", expert.examples())
 def test_cold_and_warm(name, restless, monkeypatch):
     if expert.load(name).models:  # Their last digits would change if the kernels were compiled midway.

@@ -7,6 +7,8 @@ import pytest
 
 import expert
 
+pytestmark = pytest.mark.slow
+
 VERSIONS = sorted(Path(__file__).parent.glob("version_*"))
 KNOWLEDGE_BASES = [path for folder in VERSIONS for path in sorted(folder.glob("knowledge_bases/*.kb"))]
 RECORDS = [

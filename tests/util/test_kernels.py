@@ -66,6 +66,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_damaged_cache_file_is_replaced(start, tmp_path, suffix, damage):
@@ -81,6 +82,7 @@ def test_a_cache_file_that_cannot_be_replaced_is_done_without(start, tmp_path):
     assert start() == (8, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("old", "new", "result"), [("= 1", "= 2", 10), ("+", "-", 4)])
 def test_a_change_to_a_helper_in_another_file_is_noticed(start, tmp_path, old, new, result):
     helper = tmp_path / "helper.py"
@@ -88,6 +90,7 @@ def test_a_change_to_a_helper_in_another_file_is_noticed(start, tmp_path, old, n
     assert [start(), start()] == [(result, False), (result, True)]
 
 
+@pytest.mark.slow
 def test_every_kernel_runs_without_the_compiler(tmp_path):
     expected = python(EVERY_FAMILY, EXPERT_KERNELS="interpreted").stdout
     assert expected.split()[::2] == ["210", "8"]
@@ -114,6 +117,7 @@ def test_an_error_in_a_running_kernel_is_not_taken_for_the_compilers():
     assert counts[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
 def test_a_child_that_is_forked_while_a_thread_compiles_goes_on():
     script = """

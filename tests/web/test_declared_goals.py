@@ -66,6 +66,7 @@ def test_a_declared_goal_can_be_chosen_and_keeps_its_top():
         assert conclusions(goal) == {"desk(?who, ?floor)": [{"who": "bob", "floor": 2, "cf": 1}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", expert.examples())
 def test_each_goal_in_the_document_is_served(name):
     client = client_for(kb := expert.load(name))

@@ -77,6 +77,7 @@ FAULTY = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("body", "expected"), FAULTY, ids=lambda each: str(each)[:40])
 def test_a_bad_case_names_its_key_alone_and_in_a_batch(body, expected):
     client = client_for(ROOMS)
@@ -122,6 +123,7 @@ def test_a_byte_order_mark_and_an_empty_batch_are_fine():
     assert client.post("/batch", json=[]).json() == []
 
 
+@pytest.mark.slow
 def test_a_long_batch_keeps_its_order():
     cases = [{"symptom": "slow_crank", "battery_age": n / 10, "left_on": True} for n in range(300)]
     assert client_for(CAR).post("/batch", json=cases).json() == [CAR.run(each).to_dict() for each in cases]
@@ -239,6 +241,7 @@ def test_a_slow_sender_holds_up_nobody():
     exchange(expert.asgi_app(CAR), talk)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "slow", "quick"),
     [
@@ -292,6 +295,7 @@ def test_a_slow_search_for_a_question_holds_up_no_other(monkeypatch):
     assert slow.next.key == "symptom"
 
 
+@pytest.mark.slow
 def test_without_the_extra():
     code = "import sys; sys.modules['starlette'] = None; from expert.cli import main; sys.exit(main(['serve', 'car']))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)

@@ -15,6 +15,8 @@ from starlette.routing import Mount
 import expert
 from expert.web import asgi_app
 
+pytestmark = pytest.mark.slow
+
 FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;"
 TEXTS = {

@@ -103,6 +103,7 @@ def any_value(question, chance):
     return chance.choice(values or ["1", "3"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", examples())
 def test_each_example_asks_what_a_session_asks_and_can_go_back(name):
     kb, chance = expert.load(name), random.Random(1)

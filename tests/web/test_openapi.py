@@ -9,6 +9,8 @@ from starlette.testclient import TestClient
 
 import expert
 
+pytestmark = pytest.mark.slow
+
 EVERY_TYPE = """
 title "Every type"
 context pièce

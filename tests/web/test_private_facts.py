@@ -30,6 +30,7 @@ def replies(rules, case=CASE, **settings):
     return [each.text for each in found]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rules",
     [

@@ -20,6 +20,7 @@ def returned(value, model=None):
     return TestClient(app).get("/").json()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "case"), QUESTIONS)
 def test_a_question_is_plain_data(name, case):
     question = expert.load(name).run(case).next
@@ -30,6 +31,7 @@ def test_a_question_is_plain_data(name, case):
     assert dataclasses.asdict(question) == expected | {"range": question.range}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "case"), QUESTIONS)
 def test_a_copy_of_a_question_keeps_its_reasons(name, case):
     question = expert.load(name).run(case).next

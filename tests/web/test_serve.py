@@ -11,8 +11,11 @@ from queue import Queue
 from threading import Thread
 
 import httpx2
+import pytest
 
 import expert
+
+pytestmark = pytest.mark.slow
 
 
 @contextmanager

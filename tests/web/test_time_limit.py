@@ -12,6 +12,8 @@ import pytest
 import expert
 from tests.web.test_http import client_for, error_in
 
+pytestmark = pytest.mark.slow
+
 LIMIT = 0.3
 NUMBERS = "predicate e(x: number)\n"
 NETWORK = expert.load("chest")

@@ -14,6 +14,8 @@ from starlette.testclient import TestClient
 import expert
 from tests.support.batch.workers import one_killed_midway
 
+pytestmark = pytest.mark.slow
+
 CASES, PARTS = 72, 6
 FLAG = [True, False]
 ORGANISM = {

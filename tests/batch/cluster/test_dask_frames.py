@@ -37,6 +37,7 @@ def test_nothing_is_computed_until_it_is_asked_for():
         result.compute(scheduler="sync")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"goals": "low_power", "next": True, "explain": True}])
 def test_the_result_is_that_of_pandas_with_the_same_divisions_and_a_true_meta(options):
     frame = dd.from_pandas(cars(), 3)
@@ -74,6 +75,7 @@ def test_faults_that_need_no_rows_are_raised_at_once():
         expert.loads(TWICE, functions={"twice": lambda n: lock and n}).run_table(frame)
 
 
+@pytest.mark.slow
 def test_a_knowledge_base_travels_with_its_files_and_its_functions(client, tmp_path):
     folder = tmp_path / "kb"
     folder.mkdir()
@@ -104,6 +106,7 @@ def test_a_knowledge_base_travels_with_its_files_and_its_functions(client, tmp_p
     ]
 
 
+@pytest.mark.slow
 def test_it_is_in_one_task_and_is_built_once_in_each_worker(client, tmp_path):
     kb = expert.loads(TWICE + "# a telling remark", functions={"twice": Doubler(tmp_path / "log")})
     result = kb.run_table(dd.from_pandas(pd.DataFrame({"n": range(40)}), 20))
@@ -115,6 +118,7 @@ def test_it_is_in_one_task_and_is_built_once_in_each_worker(client, tmp_path):
     assert set(builders) <= set(client.run(os.getpid).values())
 
 
+@pytest.mark.slow
 def test_workers_with_another_version_are_refused(client):
     client.run(set_version, "0.0.1")
     try:

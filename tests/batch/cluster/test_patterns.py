@@ -60,6 +60,7 @@ def column(name, heading="twice"):
     return [row[heading] for row in csv.DictReader(Path(name).read_text().splitlines())]
 
 
+@pytest.mark.slow
 def test_files_of_one_name_keep_their_folders_and_each_keeps_its_format(run_anywhere):
     write("in/2025/a.csv", "n\n1\n")
     write("in/2026/a.csv", "n\n2\n")
@@ -83,6 +84,7 @@ def test_results_that_would_share_a_name_do_not(run):
     assert [json.loads(Path("out", name).read_text())[0]["twice"] for name in files("out")] == [2, 4]
 
 
+@pytest.mark.slow
 def test_the_options_for_a_table_apply_to_each_part(run_anywhere, run):
     write("in/a.csv", 'n,day\n"1,234",03/04/2026\n"20,5",\n,01/12/2026\n')
     options = "--explain --next --set keen=yes --goal big --goal month --dates dmy --decimal comma".split()
@@ -94,6 +96,7 @@ def test_the_options_for_a_table_apply_to_each_part(run_anywhere, run):
     assert "keen" in column("out/a.csv", "explanation")[1]
 
 
+@pytest.mark.slow
 def test_bad_rows_are_counted_over_all_the_parts_and_the_first_are_named(run_anywhere):
     write("in/a.csv", "id,n\na,1\nb,101\nc,102\n")
     write("in/b.csv", "id,n\n" + "d,103\n" * 4 + "e,5\n")
@@ -106,6 +109,7 @@ def test_bad_rows_are_counted_over_all_the_parts_and_the_first_are_named(run_any
     assert column("out/b.csv") == ["", "", "", "", "10"]
 
 
+@pytest.mark.slow
 def test_a_long_parquet_file_is_cut_between_row_groups(run, address, monkeypatch):
     monkeypatch.setattr(switches, "MOST_PART_ROWS", 25)
     pq.write_table(pa.table({"n": range(32, 102)}), "long.parquet", row_group_size=10)
@@ -115,6 +119,7 @@ def test_a_long_parquet_file_is_cut_between_row_groups(run, address, monkeypatch
     assert ran.err.startswith("long.parquet:70:1: error: n: ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["footer", "page", "heading"])
 def test_a_part_that_cannot_be_run_is_named_and_nothing_is_written(run_anywhere, damage):
     Path("in").mkdir()
@@ -188,6 +193,7 @@ def test_a_scheduler_that_does_not_answer(run, monkeypatch, is_listening):
     assert beside() == ["a.csv", "n.kb"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "wrong", "right", "message"),
     [
@@ -206,6 +212,7 @@ def test_workers_that_lack_this_version(run, client, address, change, wrong, rig
     assert beside() == ["a.csv", "n.kb"]
 
 
+@pytest.mark.slow
 def test_a_local_cluster_runs_a_pattern_and_asks_for_certificates(run, monkeypatch):
     from expert.batch.cluster import connection
 
@@ -225,6 +232,7 @@ def test_a_local_cluster_runs_a_pattern_and_asks_for_certificates(run, monkeypat
     assert (schemes, listening["ssl_context"].verify_mode.name) == ({"tls"}, "CERT_REQUIRED")
 
 
+@pytest.mark.slow
 def test_a_local_cluster_shows_progress_stays_on_loopback_and_ends_cleanly_at_ctrl_c(tmp_path):
     # The reasons for so many rows would take minutes.
     pq.write_table(pa.table({"days_parked": np.arange(900_000) / 1000}), tmp_path / "a.parquet")
@@ -258,6 +266,7 @@ def test_a_local_cluster_shows_progress_stays_on_loopback_and_ends_cleanly_at_ct
     assert workers and not any(each.is_running() for each in workers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "twice"),
     [("n=1/lake/*.csv", ""), ("n=1/lake/n=2/*.csv", "4"), ("n=1/lake/*/*.csv", "4"), ("n=1/all.csv", "")],
