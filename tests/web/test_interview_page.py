@@ -96,7 +96,7 @@ def start(page, origin):
 
 
 def settle(page):
-    page.wait_for_function("() => document.body.ariaBusy == 'false'", polling=5)
+    page.wait_for_selector("body[aria-busy=false]", state="attached")
 
 
 def press(page, label):

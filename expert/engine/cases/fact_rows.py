@@ -351,7 +351,7 @@ def may_be_repeated(facts: FactRows) -> np.ndarray:
         ordered = np.sort(hashes)
         if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
             return np.zeros(0, np.intp)
-    return np.flatnonzero(np.isin(hashes, shared))
+    return np.flatnonzero(np.isin(hashes, shared, kind="sort"))  # The table method overflows in numpy 2.0.
 
 
 def word_repeated(predicate: Predicate, row: Row, earlier: float) -> str:
