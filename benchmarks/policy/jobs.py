@@ -1,5 +1,6 @@
 """Times real rule bases, as one case and as a table."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -18,7 +19,7 @@ from benchmarks.timing import race, shown, times
 Rows = Iterator[list[str]]
 Columns = dict[str, list]
 
-POLICY = Path(__file__).resolve().parents[3] / "shared" / "data" / "policy"
+POLICY = Path(os.environ.get("POLICY") or Path(__file__).resolve().parents[3] / "shared" / "data" / "policy")
 ROWS, _CASES, _WARM_SECONDS = 200_000, 300, 3
 _HEADINGS = ["Work", "expert", "Peer", "expert's first call"]
 
