@@ -150,6 +150,7 @@ class DuckDB(Peer):
 
     def _run_here(self, listing: bool) -> Run:
         self.connection = duckdb.connect(config={"threads": 1})
+        self.connection.execute("SET enable_progress_bar = false")
         for name in self.workload.given:
             self.connection.register(f"given_{name}", pq.read_table(f"{self.facts}-{name}"))
         with time_limit():
