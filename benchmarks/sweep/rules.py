@@ -28,6 +28,7 @@ from expert.repl.piped import run_piped
 from expert.repl.toolbar import toolbar_text
 from expert.web.interview import step
 from expert.web.openapi import document
+from expert.web.settings import ServerSettings
 
 Work = Callable[[], object]
 
@@ -208,7 +209,8 @@ def interview(subject: Subject) -> Work:
 
 
 def openapi(subject: Subject) -> Work:
-    return lambda: json.dumps(document(subject.kb, 1000))
+    settings = ServerSettings(allowed_hosts=None, max_body=1000, any_goal=False, time_limit=None)
+    return lambda: json.dumps(document(subject.kb, settings))
 
 
 def look_up(subject: Subject) -> Work:
