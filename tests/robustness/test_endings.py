@@ -75,12 +75,18 @@ def test_a_compiled_derivation_stops_and_the_session_goes_on(monkeypatch):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+BESIDE_A_WITH_BLOCK = {("c_return", "__enter__"), ("c_call", "__exit__")}
+
+
 def interrupted_at(work, step, is_counted):
     """Sends Ctrl-C at that call or return among those that count. Gives how many it came to."""
     steps = 0
 
-    def count(frame, event, _):
+    def count(frame, event, function):
         nonlocal steps
+        # A profiler runs between a built-in lock's methods and its `with` block, but no real signal does.
+        if event.startswith("c_") and (event, function.__name__) in BESIDE_A_WITH_BLOCK:
+            return
         if is_counted(frame.f_code, event) and (steps := steps + 1) == step:
             signal.raise_signal(signal.SIGINT)
 
